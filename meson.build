@@ -1,0 +1,35 @@
+project(
+  'fathom',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFATHOM_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers',
+  '-fstack-protector-strong',
+  language: 'c',
+)
+
+libraries = [
+  dependency('libbpf'),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('threads'),
+  compiler.find_library('Zydis'),
+]
+headers = include_directories('src')
+
+# Each folder adds its files to `sources`.
+sources = []
+subdir('src/base')
+
+fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
+fathom_dependency = declare_dependency(link_with: fathom_library, include_directories: headers, dependencies: libraries)

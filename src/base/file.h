@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Appends all that can be read from `descriptor`. Fails with EFBIG beyond `limit` bytes. `name` is for messages. */
+MUST_CHECK struct error *file_read_descriptor(int descriptor, const char *name, size_t limit, struct text *out);
+MUST_CHECK struct error *file_read(const char *path, size_t limit, struct text *out);
+
+/* Writes all of the bytes, and waits where `descriptor` would block. */
+MUST_CHECK struct error *file_write(int descriptor, const char *name, const void *bytes, size_t length);

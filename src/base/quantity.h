@@ -1,0 +1,12 @@
+/* Numbers with units, as options and probe names spell them. Each returns false for anything else, or on overflow. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Decimal, octal or hexadecimal, with no sign and no unit. */
+bool quantity_count(const char *text, uint64_t *count);
+/* Bytes, with an optional k, m, g or t in either case. */
+bool quantity_size(const char *text, uint64_t *bytes);
+/* A period (ns, us, ms, s, m, h, d, or their long forms), or a frequency: hz, or no unit at all. */
+bool quantity_interval(const char *text, uint64_t *nanoseconds);

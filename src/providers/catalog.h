@@ -1,0 +1,29 @@
+/* All the probes that could be enabled. Providers make probes only when a description asks for them. */
+#pragma once
+
+#include "base/error.h"
+#include "providers/probe.h"
+
+struct catalog;
+struct kernel_image;
+struct processes;
+
+/* Both must outlive the catalog. A description such as pid123 opens its process in `processes`. */
+struct catalog *catalog_create(struct processes *processes, struct kernel_image *kernel, struct warner warner);
+void catalog_destroy(struct catalog *catalog);
+
+/* Appends the probes that match, each once. Fields of `pattern` are globs, and "" matches anything. The same probe
+ * is always the same pointer, valid as long as the catalog. No match is not an error. */
+MUST_CHECK struct error *catalog_match(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,
+                                       struct probes *out);
+
+/* The probe with this id, or NULL. Only probes that exist without being asked for keep their ids between runs. */
+MUST_CHECK struct error *catalog_find(struct catalog *catalog, uint32_t id, const struct probe **out);
+
+struct mismatch {
+    int field;          /* the first field at fault, 0 for the provider to 3 for the name; or -1 */
+    const char *advice; /* such as "did you mean read?"; or NULL */
+};
+
+/* Says why nothing matches `pattern`. */
+struct mismatch catalog_explain(struct catalog *catalog, const struct probe_name *pattern);

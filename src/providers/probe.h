@@ -1,0 +1,123 @@
+/* What providers say of a probe: its name, its arguments, and the sites at which it fires. Engines read these. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum site_kind {
+    SITE_BEGIN,
+    SITE_END,
+    SITE_ERROR,
+    SITE_SYSCALL_ENTRY,
+    SITE_SYSCALL_RETURN,
+    SITE_INSTRUCTION, /* in a process */
+    SITE_SAMPLE,      /* a timer or a counter overflows */
+    SITE_TRACEPOINT,
+};
+
+/* A mapped file of one process. All sites in it share one of these, so pointers compare. */
+struct site_file {
+    pid_t process;
+    const char *path; /* opens the very file that is mapped, for as long as the catalog lives */
+    const char *name; /* for messages */
+};
+
+enum instruction_role {
+    INSTRUCTION_ENTRY,  /* arg0... are the function's arguments */
+    INSTRUCTION_RETURN, /* arg0 is `function_offset`, arg1 and arg2 are %rax and %rdx */
+    INSTRUCTION_MARKER, /* arg0... are at `operands` */
+};
+
+/* Registers are numbered as x86 encodes them: rax rcx rdx rbx rsp rbp rsi rdi r8...r15. */
+enum { SITE_REGISTER_RIP = 16, SITE_REGISTER_NONE = 17 };
+
+/* base + index * scale + displacement, or what memory holds there. SITE_REGISTER_RIP is the site's own address. */
+struct site_operand {
+    uint8_t base, index, scale;
+    uint8_t shift; /* 8 for %ah and its kin */
+    uint8_t size;
+    bool is_signed;
+    bool in_memory;
+    int64_t displacement;
+};
+
+/* Some instructions leave their function only on some executions. */
+enum site_condition {
+    SITE_ALWAYS,
+    SITE_IF_FLAGS,  /* when `condition_code`, the low four bits of a jcc opcode, holds */
+    SITE_IF_LEAVES, /* when `jump_target` is outside the function: it may be a switch, or a tail call */
+};
+
+struct instruction_site {
+    const struct site_file *file;
+    uint64_t file_offset;
+    enum instruction_role role;
+    int64_t function_offset; /* the site's address less the function's */
+    uint64_t function_size;
+    enum site_condition condition;
+    uint8_t condition_code;
+    struct site_operand jump_target;
+    const struct site_operand *operands;
+    size_t operand_count;
+    uint64_t semaphore_offset; /* in the file, of a marker's is-enabled counter; or 0 */
+    uint8_t code[15];          /* the instruction */
+    uint8_t code_length;
+};
+
+struct sample_site {
+    uint32_t type; /* as in perf_event_attr */
+    uint64_t config;
+    uint64_t period;
+    bool every_cpu; /* otherwise on one */
+    bool exclude_user, exclude_kernel;
+};
+
+/* The D expressions here and in `probe_argument.value` see the tracepoint's own arguments as arg0, arg1... */
+struct tracepoint_site {
+    const char *name;
+    unsigned argument_count; /* the tracepoint's own */
+    const char *guard;       /* the probe fires only when this is not zero; or NULL */
+    const char *thread;      /* the task_struct in whose context it fires, if not the current one; or NULL */
+    int order;               /* probes on one tracepoint fire in rising order */
+};
+
+struct site {
+    enum site_kind kind;
+    union {
+        unsigned syscall_number;
+        struct instruction_site instruction;
+        struct sample_site sample;
+        struct tracepoint_site tracepoint;
+    };
+};
+
+struct sites {
+    VECTOR_OF(struct site);
+};
+
+struct probe_argument {
+    const char *type;       /* of argN, in D */
+    const char *translated; /* of args[N], if a translator makes it from `type`; or NULL */
+    const char *value;      /* tracepoints only: argN as a D expression. NULL is the tracepoint's own argN. */
+};
+
+enum probe_flow { PROBE_FLOW_NONE, PROBE_FLOW_CALL, PROBE_FLOW_RETURN, PROBE_FLOW_SYSCALL, PROBE_FLOW_SYSRETURN };
+
+struct probe_name {
+    const char *provider, *module, *function, *name;
+};
+
+struct probe {
+    uint32_t id;
+    struct probe_name name;
+    enum probe_flow flow;
+    const struct probe_argument *arguments; /* the typed ones, for args[] */
+    size_t argument_count;
+    struct sites sites; /* all of one kind */
+};
+
+struct probes {
+    VECTOR_OF(const struct probe *);
+};
