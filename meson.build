@@ -30,6 +30,7 @@ headers = include_directories('src')
 # Each folder adds its files to `sources`.
 sources = []
 subdir('src/base')
+subdir('src/lang')
 
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
 fathom_dependency = declare_dependency(link_with: fathom_library, include_directories: headers, dependencies: libraries)

@@ -36,7 +36,7 @@ void arena_free(struct arena *arena);
 
 /* Loops with `item` pointing at each element. The vector must not grow meanwhile. */
 #define VECTOR_EACH(item, vector)                                                                                      \
-    for (__typeof__((vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+    for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
 
 /* `items`, or a larger copy of it if it has no room for one more. */
 ARENA_RESULT void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size);

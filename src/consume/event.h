@@ -1,0 +1,49 @@
+/* What the consumer makes of the buffers. An event and all that it points to last only for the call that gets it. */
+#pragma once
+
+#include "base/cursor.h"
+#include "lang/action.h"
+#include "providers/probe.h"
+
+/* A field, decoded. */
+struct value {
+    const struct field *field;
+    uint64_t integer;     /* or an address */
+    pid_t process;        /* of a user address or stack */
+    const uint8_t *bytes; /* a string with its NUL, plain bytes, or the words of a stack */
+    size_t length;        /* characters, bytes or frames */
+};
+
+/* Decodes the next field. The bytes are not trusted: see `cursor->failed` afterwards. */
+struct value value_read(const struct field *field, struct cursor *cursor);
+
+struct performed_action {
+    const struct action *action;
+    const struct value *values; /* one for each of its fields */
+};
+
+/* One clause ran and recorded. With no actions, it is the default action. */
+struct firing {
+    const struct probe *probe;
+    uint64_t timestamp;
+    unsigned cpu;
+    pid_t thread;
+    uint64_t stack_pointer; /* at function entry and return probes, where the return address lies; otherwise 0 */
+    const struct performed_action *actions;
+    size_t action_count;
+};
+
+/* What one CPU added to one key of an aggregation since the last snapshot. The same key may come any number of times.
+ *
+ *     count                 words[0] = how many
+ *     sum, min, max         words[0] = how many, words[1] = the signed result
+ *     avg                   words[0] = how many, words[1] = the sum
+ *     stddev                as avg, and words[2], words[3] = the low and high half of the sum of squares
+ *     the three histograms  words[0] = how many, words[1] = the signed sum of the increments to `bucket` */
+struct aggregate_delta {
+    const struct aggregation *aggregation;
+    const uint8_t *key; /* the key fields, one after another */
+    size_t key_size;
+    uint32_t bucket;
+    uint64_t words[4];
+};

@@ -1,0 +1,48 @@
+/* What -x, `#pragma D option` and setopt() can set. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+enum buffer_policy { BUFFER_SWITCH, BUFFER_FILL, BUFFER_RING };
+enum engine_choice { ENGINE_AUTOMATIC, ENGINE_KERNEL };
+
+/* Members bear the options' own names. Sizes are in bytes, rates are periods in nanoseconds. */
+struct options {
+    /* The compiler's */
+    bool argref, cpp, defaultargs, destructive, empty, errtags, verbose, zdefs;
+    bool nolibs;
+    struct strings libdir;
+    struct strings cpp_arguments; /* from define, undef, incdir and cpphdrs, as cpp takes them */
+    const char *cpppath;
+    uint64_t strsize;                   /* the most characters in a string, not counting its NUL: 256 */
+    uint64_t scratchsize;               /* for alloca() and copyin() in one clause: 64k */
+    uint64_t printsize;                 /* the most that print() records: 16k */
+    uint64_t stackframes, ustackframes; /* 20 and 100 */
+    uint64_t maxframes;                 /* 127 */
+
+    /* The engine's */
+    enum engine_choice engine;
+    enum buffer_policy bufpolicy;
+    bool bufresize;                        /* true for "auto" */
+    uint64_t bufsize, aggsize, dynvarsize; /* 4m, 2m, 4m */
+    uint64_t nspec, specsize;              /* 1 and 32k */
+    int64_t cpu;                           /* -1 for all */
+
+    /* Those that setopt() can change while tracing runs */
+    uint64_t switchrate; /* 0 adapts to the load */
+    uint64_t aggrate;    /* 1 s */
+    bool quiet, flowindent, rawbytes, droptags;
+    bool aggsortkey, aggsortrev, agghist, aggpack, aggzoom;
+    uint64_t aggsortkeypos, aggsortpos;
+    uint64_t stackindent;
+};
+
+struct options options_default(void);
+
+/* `value` is NULL when the option stands alone. Strings are copied into `arena`. With `running`, only what setopt()
+ * may change is accepted. The message names the option and what it takes. */
+MUST_CHECK struct error *options_set(struct options *options, struct arena *arena, const char *name, const char *value,
+                                     bool running);

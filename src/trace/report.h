@@ -1,0 +1,30 @@
+/* The tracer's side of every action: keeps the aggregations, prints, runs commands, changes options. */
+#pragma once
+
+#include "base/error.h"
+#include "consume/event.h"
+#include "lang/options.h"
+
+struct kernel_image;
+struct processes;
+struct report;
+
+struct report_setup {
+    struct options *options; /* setopt() changes them */
+    const struct aggregations *aggregations;
+    struct processes *processes; /* these two name addresses */
+    struct kernel_image *kernel;
+    const char *output_path; /* appended to; NULL for standard output */
+    struct warner warner;
+};
+
+MUST_CHECK struct error *report_create(const struct report_setup *setup, struct report **out);
+void report_destroy(struct report *report);
+
+/* These fail only when output cannot be written. A closed pipe is an error whose number is EPIPE. */
+MUST_CHECK struct error *report_firing(struct report *report, const struct firing *firing);
+MUST_CHECK struct error *report_flush(struct report *report);
+/* Prints the aggregations that no printa() has printed, and flushes. */
+MUST_CHECK struct error *report_finish(struct report *report);
+
+void report_aggregate(struct report *report, const struct aggregate_delta *delta);
