@@ -1,0 +1,25 @@
+/* The running kernel's types and symbols. Nothing is read until it is asked for, and then only once. */
+#pragma once
+
+#include "base/error.h"
+#include "image/symbol.h"
+
+#include <stdbool.h>
+
+struct btf;
+struct kernel_image;
+
+struct kernel_image *kernel_image_create(void);
+void kernel_image_destroy(struct kernel_image *kernel);
+
+/* The types of a module, which include the kernel's own; or with NULL or "vmlinux", the kernel's alone. The image
+ * owns them. The first call costs some milliseconds and megabytes. */
+MUST_CHECK struct error *kernel_image_types(struct kernel_image *kernel, const char *module, struct btf **out);
+
+/* The address of a symbol in `module`, or anywhere if that is NULL. The error's number is ENOENT when there is no
+ * such symbol, and EPERM when the kernel hides addresses from this user. */
+MUST_CHECK struct error *kernel_image_find_symbol(struct kernel_image *kernel, const char *module, const char *name,
+                                                  uint64_t *address);
+
+/* Names an address. The kernel itself is the module "vmlinux". The strings live as long as the image. */
+struct symbolic_address kernel_image_symbolize(struct kernel_image *kernel, uint64_t address);

@@ -1,0 +1,67 @@
+/* What a provider gives the catalog, and what the catalog lends it. To add one, define a `struct provider` in a file
+ * of its own, declare it here and list it in catalog.c. */
+#pragma once
+
+#include "base/table.h"
+#include "providers/catalog.h"
+
+/* One for each provider in each catalog. */
+struct provider_context {
+    struct arena *arena; /* lives as long as the catalog */
+    struct processes *processes;
+    struct kernel_image *kernel;
+    const struct warner *warner;
+    void *state; /* the provider's own, in `arena`; NULL at first */
+    struct catalog *catalog;
+};
+
+/* One description being matched. */
+struct search {
+    struct probe_name pattern;
+    struct arena *arena; /* of `found` */
+    struct probes *found;
+};
+
+/* Probes that exist without being asked for have ids that are the same in every run: each provider numbers its own
+ * from its first. The rest get theirs from provider_new_probe(). */
+enum {
+    FIRST_ID_DTRACE = 1,
+    FIRST_ID_SYSCALL = 4,
+    FIRST_ID_PROFILE = 1100,
+    FIRST_ID_CPC = 1200,
+    FIRST_ID_SCHED = 1300,
+    FIRST_ID_PROC = 1400,
+    FIRST_ID_IO = 1500,
+    FIRST_ID_TCP = 1600,
+    FIRST_ID_SDT = 2000,
+    FIRST_ID_ON_DEMAND = 20000,
+};
+
+struct provider {
+    /* The catalog calls on the provider only for descriptions whose first field matches this. NULL for a provider whose
+     * name holds a process id: it sees them all. */
+    const char *name;
+    uint32_t first_id; /* or 0 if all its probes are made on demand */
+    /* Offers each probe that may match to search_offer(), once. A description such as BEGIN comes to every provider,
+     * so rule it out before reading anything large. */
+    struct error *(*match)(struct provider_context *context, struct search *search);
+    /* Optional. Says why nothing matched, or returns false to leave that to the catalog, which compares the description
+     * with the probes that the provider lists. */
+    bool (*explain)(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out);
+};
+
+extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider;
+extern const struct provider pid_provider, usdt_provider;
+
+/* Whether one field of a description matches: it is a glob, and "" matches anything. */
+bool field_matches(const char *pattern, const char *text);
+/* Whether the field can match only its own text. */
+bool field_is_literal(const char *pattern);
+
+/* Adds the probe to the result if all four fields match. It must live as long as the catalog. */
+void search_offer(struct search *search, const struct probe *probe);
+/* Adds a probe that the provider has matched in its own way. */
+void search_add(struct search *search, const struct probe *probe);
+
+/* A probe in the catalog's arena with the next free id, by which catalog_find() knows it. The names are not copied. */
+struct probe *provider_new_probe(struct provider_context *context, struct probe_name name);

@@ -1,0 +1,57 @@
+/* The live processes of one run: finding them, starting them and ending them. What is in a process is in
+ * target/space.h, and names for its addresses are in target/symbolizer.h.
+ *
+ * Every id here is as the tracer's own PID namespace has it. Nothing here may be used by two threads at once. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process;
+struct processes;
+struct space;
+
+/* Raises the tracer's limit on descriptors as far as it may, since each mapped file and each probe can take one.
+ * Launched commands get the limit that was in force before, so nothing else should raise it first. */
+struct processes *processes_create(void);
+/* Kills and reaps the launched processes that still run. Processes that were only opened are not touched. */
+void processes_destroy(struct processes *processes);
+
+/* The process with this id, which joins the set if it is new. Opening neither stops nor changes it. The error's number
+ * is ESRCH when there is no such process. */
+MUST_CHECK struct error *processes_open(struct processes *processes, pid_t id, struct process **out);
+
+/* Starts a command, found through PATH, and holds it once its libraries are loaded and relocated, before any
+ * constructor has run. `arguments` ends with NULL. The command gets an empty signal mask and the default SIGPIPE.
+ * If the calling thread ends before process_release(), however it ends, the kernel kills the command. */
+MUST_CHECK struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out);
+
+/* The members in the order in which they joined, and then NULL. */
+struct process *processes_at(const struct processes *processes, size_t index);
+/* The member with this id, or NULL. */
+struct process *processes_find(const struct processes *processes, pid_t id);
+
+/* Notes what each member has mapped now. Call it now and then, so that the libraries that a member loads late still
+ * have names after it has gone. */
+void processes_refresh(struct processes *processes);
+
+pid_t process_id(const struct process *process);
+/* A pidfd, which polls as readable once the process has ended. The process owns it. */
+int process_descriptor(const struct process *process);
+/* Its modules and memory. The modules outlast the process. */
+struct space *process_space(struct process *process);
+bool process_was_launched(const struct process *process);
+
+/* Lets a held process run, no longer under ptrace. Call it on the thread that launched the process. Does nothing to a
+ * process that is not held. */
+MUST_CHECK struct error *process_release(struct process *process);
+
+struct process_end {
+    int status; /* given to exit(); 0 after a signal, and for a process that was not launched */
+    int signal; /* that killed it, or 0 */
+};
+
+/* Whether the process has ended, and if so how. Never waits. `out` may be NULL. */
+bool process_has_ended(struct process *process, struct process_end *out);

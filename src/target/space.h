@@ -1,0 +1,48 @@
+/* An address space: which files are mapped where, and what memory holds. It gives no control over a process, so that
+ * a live process and a core file can both stand behind it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct elf_image;
+struct space;
+
+/* An ELF file that is mapped with code in it. It is valid as long as its space, even after it is unmapped. */
+struct module {
+    const char *path; /* as the process knows it: for messages, not for opening */
+    const char *name; /* the last part of `path` */
+    uint64_t start, end;
+    uint64_t bias; /* an address in the process, less the same address in the file */
+    bool is_program;
+    bool is_vdso;            /* the kernel's own code, which has no file to put probes in */
+    struct elf_image *image; /* the very file that is mapped, even if deleted or replaced since; or NULL */
+    const char *problem;     /* why `image` is NULL */
+};
+
+struct modules {
+    VECTOR_OF(const struct module *);
+};
+
+/* What stands behind a space. */
+struct space_source {
+    /* Appends the modules that are mapped now, by rising address. The same module is always the same pointer. */
+    struct error *(*list)(void *context, struct arena *arena, struct modules *out);
+    struct error *(*read)(void *context, uint64_t address, void *bytes, size_t length);
+    void (*destroy)(void *context);
+};
+
+struct space *space_create(const struct space_source *source, void *context);
+void space_destroy(struct space *space);
+
+/* Looks again at what is mapped. On failure, and once a process has ended, the last view stays. */
+MUST_CHECK struct error *space_refresh(struct space *space);
+/* The modules at the last refresh, by rising address. The list is valid until the next. */
+const struct modules *space_modules(const struct space *space);
+/* The module that holds the address; failing that, the last one that did; or NULL. */
+const struct module *space_module_at(const struct space *space, uint64_t address);
+
+/* Reads all of the bytes, or fails. */
+MUST_CHECK struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length);
