@@ -34,3 +34,5 @@ subdir('src/lang')
 
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
 fathom_dependency = declare_dependency(link_with: fathom_library, include_directories: headers, dependencies: libraries)
+
+subdir('tests/unit')

@@ -1,0 +1,62 @@
+"""Checks that the files named include only what their folder under src/ may use."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A folder may use those listed for it, and whatever they may use. "engine" is the interface that both engines share.
+USES: dict[str, list[str]] = {
+    "base": [],
+    "runtime": [],
+    "lang": ["base"],
+    "image": ["base"],
+    "target": ["image"],
+    "compile": ["lang", "runtime"],
+    "providers": ["image", "target"],
+    "engine": ["compile", "providers"],
+    "engine/kernel": ["engine"],
+    "engine/process": ["engine"],
+    "consume": ["engine"],
+    "render": ["consume"],
+    "trace": ["render", "engine/kernel", "engine/process"],
+    "diagnose": ["trace"],
+    "cli": ["diagnose"],
+}
+INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+
+
+def layer_of(path: str) -> str | None:
+    """The layer of a path under src/."""
+    return next((str(folder) for folder in Path(path).parents if str(folder) in USES), None)
+
+
+def reach(layer: str) -> set[str]:
+    return {layer}.union(*(reach(used) for used in USES[layer]))
+
+
+def faults(file: Path) -> Iterator[str]:
+    layer = layer_of(str(file.relative_to("src")))
+    if layer is None:
+        yield f"{file}: its folder is not a layer; add it to the table in {sys.argv[0]}"
+        return
+    for number, line in enumerate(file.read_text().splitlines(), 1):
+        include = INCLUDE.match(line)
+        if not include:
+            continue
+        used = layer_of(include[1])
+        if ".." in Path(include[1]).parts:
+            yield f"{file}:{number}: name {include[1]} by its path under src/"
+        elif used is not None and used not in reach(layer):
+            yield f"{file}:{number}: {layer} may not use {used}"
+
+
+def main() -> int:
+    found = [fault for name in sys.argv[1:] for fault in faults(Path(name))]
+    for fault in found:
+        print(fault)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

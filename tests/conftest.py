@@ -1,0 +1,36 @@
+import contextlib
+
+import pytest
+
+from harness import apache as apache_server
+from harness import programs
+from harness.process import Process
+from harness.tracer import Fathom
+
+pytest_plugins = ["guest_plugin"]
+
+
+@pytest.fixture
+def fathom():
+    """fathom.run(ARGUMENT...) and fathom.trace(SCRIPT, ARGUMENT...) give a Result, fathom.start(...) a Process."""
+    with Fathom() as tracer:
+        yield tracer
+
+
+@pytest.fixture(scope="session")
+def compile_program():
+    """compile_program("name.c", FLAG...) gives the path of a program from tests/programs."""
+    return programs.compile_program
+
+
+@pytest.fixture
+def spawn():
+    """spawn(PROGRAM, ARGUMENT...) gives a Process that ends with the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *command, **options: stack.enter_context(Process(command, **options))
+
+
+@pytest.fixture
+def apache():
+    with apache_server.serve() as server:
+        yield server
