@@ -1,3 +1,5 @@
 sources += files(
+  'format.c',
+  'options.c',
   'type.c',
 )

@@ -38,6 +38,12 @@ struct options {
     bool aggsortkey, aggsortrev, agghist, aggpack, aggzoom;
     uint64_t aggsortkeypos, aggsortpos;
     uint64_t stackindent;
+    bool noresolve; /* user addresses are shown without their symbols */
+    bool utf8;      /* from encoding: packed histograms may use block characters */
+
+    /* The command line's */
+    struct strings environment; /* from setenv and unsetenv: NAME=VALUE, or NAME alone to remove it */
+    bool command_line_ended;    /* from then on, options that act before a script is read are refused */
 };
 
 struct options options_default(void);
@@ -46,3 +52,6 @@ struct options options_default(void);
  * may change is accepted. The message names the option and what it takes. */
 MUST_CHECK struct error *options_set(struct options *options, struct arena *arena, const char *name, const char *value,
                                      bool running);
+
+/* The name of each option in turn, and then NULL. */
+const char *options_name(size_t index);
