@@ -30,6 +30,9 @@ headers = include_directories('src')
 # Each folder adds its files to `sources`.
 sources = []
 subdir('src/base')
+subdir('src/image')
+subdir('src/target')
+subdir('src/providers')
 subdir('src/lang')
 
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)

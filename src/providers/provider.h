@@ -11,7 +11,8 @@ struct provider_context {
     struct processes *processes;
     struct kernel_image *kernel;
     const struct warner *warner;
-    void *state; /* the provider's own, in `arena`; NULL at first */
+    void *state;          /* the provider's own, in `arena`; NULL at first */
+    struct table *shared; /* in `arena`, for what several providers must agree on */
     struct catalog *catalog;
 };
 
@@ -53,6 +54,9 @@ struct provider {
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider;
 extern const struct provider pid_provider, usdt_provider;
 
+enum name_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME };
+
+const char *name_field(const struct probe_name *name, enum name_field field);
 /* Whether one field of a description matches: it is a glob, and "" matches anything. */
 bool field_matches(const char *pattern, const char *text);
 /* Whether the field can match only its own text. */
@@ -65,3 +69,7 @@ void search_add(struct search *search, const struct probe *probe);
 
 /* A probe in the catalog's arena with the next free id, by which catalog_find() knows it. The names are not copied. */
 struct probe *provider_new_probe(struct provider_context *context, struct probe_name name);
+/* The sites of a probe that has just one. */
+struct sites provider_one_site(struct provider_context *context, struct site site);
+/* "did you mean NAME?", or NULL for NULL. */
+const char *provider_suggest(struct provider_context *context, const char *name);

@@ -1,0 +1,88 @@
+/* With symbols, a cold part is named for what it is. In a stripped file it is a nameless range in .eh_frame, as is a
+ * static function. These tell them apart:
+ *
+ *   - No function is entered with a stack frame already built.
+ *   - A cold part's FDE directly follows its function's, though GNU linkers put its code before all ordinary code.
+ *   - No function jumps into the middle of its caller. */
+#include "image/cold_part.h"
+
+#include "image/elf_symbols.h"
+#include "image/frames.h"
+#include "image/x86.h"
+
+static bool decode_in_file(struct elf_image *image, uint64_t address, struct x86_instruction *out)
+{
+    uint8_t code[X86_LONGEST];
+    return x86_decode(code, elf_image_read(image, address, code, sizeof code), address, out);
+}
+
+/* The PLT's FDE describes a frame that is part built, so it must be ruled out first. */
+static bool is_linkage_stub(struct elf_image *image, uint64_t address)
+{
+    struct x86_instruction first;
+    if (!decode_in_file(image, address, &first))
+        return false;
+    if (first.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64 &&
+        !decode_in_file(image, address + first.decoded.length, &first))
+        return false;
+    return first.flow == X86_JUMPS_INDIRECTLY && (first.decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE);
+}
+
+static bool jumps_back(struct elf_image *image, struct code_range part, struct code_range function)
+{
+    struct x86_instruction instruction;
+    for (uint64_t address = part.start; address < part.end && decode_in_file(image, address, &instruction);
+         address += instruction.decoded.length) {
+        bool is_direct = instruction.flow == X86_JUMPS || instruction.flow == X86_BRANCHES;
+        if (is_direct && instruction.target != function.start && code_range_holds(function, instruction.target))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t next_in_frames(struct elf_image *image, struct code_range function)
+{
+    const struct frame_range *own = frame_range_at(image, function.start);
+    return own ? own->next_start : 0;
+}
+
+/* A size that is only guessed may reach over nameless code. */
+static const struct elf_symbol *sure_symbol_at(struct elf_image *image, uint64_t address)
+{
+    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    return symbol && symbol->size_is_guess && symbol->address != address ? NULL : symbol;
+}
+
+bool cold_part_at(struct elf_image *image, struct code_range function, uint64_t target, struct code_range *out)
+{
+    const struct elf_symbol *symbol = sure_symbol_at(image, target);
+    if (symbol) {
+        *out = (struct code_range){symbol->address, symbol->address + symbol->size};
+        return symbol->kind == ELF_SYMBOL_COLD_PART && code_range_holds(*out, target);
+    }
+    const struct frame_range *frame = frame_range_at(image, target);
+    if (!frame || is_linkage_stub(image, target))
+        return false;
+    *out = (struct code_range){frame->start, frame->end};
+    if (frame->start != next_in_frames(image, function))
+        return frame_is_built(image, frame->start);
+    return frame->start < function.start || frame_is_built(image, frame->start) || jumps_back(image, *out, function);
+}
+
+bool cold_part_of(struct elf_image *image, struct code_range function, struct code_range *out)
+{
+    uint64_t start = next_in_frames(image, function);
+    const struct frame_range *frame = start ? frame_range_at(image, start) : NULL;
+    if (!frame)
+        return false;
+    *out = (struct code_range){frame->start, frame->end};
+    const struct elf_symbol *symbol = sure_symbol_at(image, start);
+    if (symbol)
+        return symbol->kind == ELF_SYMBOL_COLD_PART;
+
+    GElf_Shdr linkage;
+    if (elf_image_named_section(image, ".plt", &linkage) && linkage.sh_addr == start)
+        return false;
+    return !frame->is_signal_frame &&
+           (frame_is_built(image, start) || (start < function.start && jumps_back(image, *out, function)));
+}

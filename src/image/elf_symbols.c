@@ -1,0 +1,186 @@
+#include "image/elf_symbols.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    VERSION_HIDDEN = 0x8000,
+    NESTING_SEARCHED = 16, /* how many symbols back one that encloses others is looked for */
+};
+
+static bool is_cold_name(const char *name)
+{
+    const char *suffix = strstr(name, ".cold");
+    return suffix && (suffix[5] == '\0' || suffix[5] == '.');
+}
+
+static bool classify(const GElf_Sym *entry, const char *name, enum elf_symbol_kind *kind)
+{
+    switch (GELF_ST_TYPE(entry->st_info)) {
+    case STT_FUNC:
+        *kind = is_cold_name(name) ? ELF_SYMBOL_COLD_PART : ELF_SYMBOL_FUNCTION;
+        return true;
+    case STT_GNU_IFUNC:
+        *kind = ELF_SYMBOL_INDIRECT;
+        return true;
+    case STT_OBJECT:
+        *kind = ELF_SYMBOL_VARIABLE;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static uint64_t room_in_section(Elf *elf, const GElf_Sym *entry)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(elf_getscn(elf, entry->st_shndx), &header) || entry->st_value - header.sh_addr > header.sh_size)
+        return 0;
+    return header.sh_addr + header.sh_size - entry->st_value;
+}
+
+/* .symtab spells versions out: name@OLD and name@@CURRENT. */
+static void strip_version(struct elf_symbol *symbol, struct arena *arena)
+{
+    const char *mark = strchr(symbol->name + 1, '@');
+    if (!mark)
+        return;
+    symbol->is_superseded = mark[1] != '@';
+    symbol->name = arena_copy(arena, symbol->name, mark - symbol->name);
+}
+
+static Elf_Data *section_data(struct elf_image *image, uint32_t type, GElf_Shdr *header)
+{
+    Elf_Scn *section = elf_image_next_section(image, NULL, type, header);
+    return section ? elf_getdata(section, NULL) : NULL;
+}
+
+static void read_section(struct elf_image *image, uint32_t type, struct arena *arena, struct elf_symbols *out)
+{
+    Elf *elf = elf_image_handle(image);
+    GElf_Shdr header;
+    Elf_Data *versions = type == SHT_DYNSYM ? section_data(image, SHT_GNU_versym, &header) : NULL;
+    Elf_Data *data = section_data(image, type, &header);
+    GElf_Sym entry;
+    for (int index = 0; data && gelf_getsym(data, index, &entry); index++) {
+        if (entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS || entry.st_value > INT64_MAX)
+            continue;
+        struct elf_symbol symbol = {.name = elf_strptr(elf, header.sh_link, entry.st_name),
+                                    .address = entry.st_value,
+                                    .size = smaller(entry.st_size, INT64_MAX),
+                                    .is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL};
+        if (!symbol.name || !*symbol.name || !classify(&entry, symbol.name, &symbol.kind))
+            continue;
+        GElf_Versym version = 0;
+        symbol.is_superseded = versions && gelf_getversym(versions, index, &version) && (version & VERSION_HIDDEN);
+        strip_version(&symbol, arena);
+        symbol.size_is_guess = !symbol.size && symbol.kind != ELF_SYMBOL_VARIABLE;
+        if (symbol.size_is_guess)
+            symbol.size = smaller(room_in_section(elf, &entry), INT64_MAX);
+        VECTOR_PUSH(arena, out, symbol);
+    }
+}
+
+static int compare_numbers(uint64_t first, uint64_t second)
+{
+    return (first > second) - (first < second);
+}
+
+int elf_symbol_compare_names(const struct elf_symbol *first, const struct elf_symbol *second)
+{
+    int order = compare_numbers(strspn(first->name, "_"), strspn(second->name, "_"));
+    if (!order)
+        order = first->is_superseded - second->is_superseded;
+    if (!order)
+        order = first->is_local - second->is_local;
+    if (!order)
+        order = compare_numbers(strlen(first->name), strlen(second->name));
+    return order ? order : strcmp(first->name, second->name);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct elf_symbol *first = left;
+    const struct elf_symbol *second = right;
+    int order = compare_numbers(first->address, second->address);
+    return order ? order : elf_symbol_compare_names(first, second);
+}
+
+/* Code without a size takes an alias's, or else ends where the next symbol starts. */
+static void settle_sizes(struct elf_symbols *symbols)
+{
+    for (size_t first = 0, next = 0; first < symbols->count; first = next) {
+        uint64_t address = symbols->items[first].address;
+        uint64_t stated = 0;
+        for (; next < symbols->count && symbols->items[next].address == address; next++)
+            if (!symbols->items[next].size_is_guess)
+                stated = larger(stated, symbols->items[next].size);
+        uint64_t room = next < symbols->count ? symbols->items[next].address - address : UINT64_MAX;
+        for (struct elf_symbol *symbol = &symbols->items[first]; symbol < symbols->items + next; symbol++) {
+            if (symbol->size_is_guess) {
+                symbol->size = stated ? stated : smaller(symbol->size, room);
+                symbol->size_is_guess = !stated;
+            }
+        }
+    }
+}
+
+static size_t count_entries(struct elf_image *image, uint32_t type)
+{
+    GElf_Shdr header;
+    const Elf_Data *data = section_data(image, type, &header);
+    return data ? data->d_size / sizeof(Elf64_Sym) : 0;
+}
+
+static void *read_symbols(struct elf_image *image, struct arena *arena)
+{
+    struct elf_symbols *symbols = ARENA_NEW(arena, struct elf_symbols);
+    symbols->capacity = count_entries(image, SHT_SYMTAB) + count_entries(image, SHT_DYNSYM);
+    symbols->items = ARENA_ARRAY(arena, struct elf_symbol, symbols->capacity);
+    read_section(image, SHT_SYMTAB, arena, symbols);
+    symbols->is_stripped = symbols->count == 0;
+    read_section(image, SHT_DYNSYM, arena, symbols);
+    qsort(symbols->items, symbols->count, sizeof *symbols->items, compare_symbols);
+    settle_sizes(symbols);
+    return symbols;
+}
+
+const struct elf_symbols *elf_symbols_of(struct elf_image *image)
+{
+    static const struct elf_table kind = {read_symbols};
+    return elf_image_table(image, &kind);
+}
+
+const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address)
+{
+    const struct elf_symbols *symbols = elf_symbols_of(image);
+    size_t low = 0;
+    for (size_t high = symbols->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (symbols->items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+
+    const struct elf_symbol *best = NULL;
+    for (size_t back = 1; back <= low; back++) {
+        const struct elf_symbol *symbol = &symbols->items[low - back];
+        if (best ? symbol->address != best->address : back > NESTING_SEARCHED)
+            break;
+        if (address - symbol->address < larger(symbol->size, 1))
+            best = symbol;
+    }
+    return best;
+}
+
+const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name)
+{
+    const struct elf_symbol *best = NULL;
+    VECTOR_EACH(symbol, elf_symbols_of(image))
+        if (string_equals(symbol->name, name) && (!best || elf_symbol_compare_names(symbol, best) < 0))
+            best = symbol;
+    return best;
+}

@@ -1,0 +1,37 @@
+/* The functions and variables that an ELF file defines, from .symtab and .dynsym. All results live as long as the
+ * image. */
+#pragma once
+
+#include "image/elf_image.h"
+
+enum elf_symbol_kind {
+    ELF_SYMBOL_FUNCTION,
+    ELF_SYMBOL_INDIRECT,  /* an IFUNC: the address is that of a resolver, which chooses the implementation */
+    ELF_SYMBOL_COLD_PART, /* the unlikely paths of a function, which the compiler has moved away */
+    ELF_SYMBOL_VARIABLE,
+};
+
+struct elf_symbol {
+    const char *name; /* without a version */
+    uint64_t address;
+    uint64_t size; /* where the file gives none for code, the room before the next symbol or the section's end */
+    enum elf_symbol_kind kind;
+    bool size_is_guess;
+    bool is_local;
+    bool is_superseded; /* a version that only old programs link to */
+};
+
+struct elf_symbols {
+    VECTOR_OF(struct elf_symbol); /* by address, and at one address the best name first */
+    bool is_stripped;             /* only exported symbols are known */
+};
+
+const struct elf_symbols *elf_symbols_of(struct elf_image *image);
+
+/* The best name for what covers `address`, or NULL. */
+const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address);
+/* The symbol with this name, a global and current one for choice; or NULL. */
+const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name);
+
+/* Orders aliases, the one that a programmer would write first: malloc before __libc_malloc, free before cfree. */
+int elf_symbol_compare_names(const struct elf_symbol *first, const struct elf_symbol *second);

@@ -1,0 +1,147 @@
+#include "image/frames.h"
+
+#include "base/cursor.h"
+#include "base/table.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+
+enum { DWARF_RSP = 7, ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
+
+struct frames {
+    VECTOR_OF(struct frame_range); /* by address */
+    Dwarf_CFI *rules;
+};
+
+/* What a CIE says of the FDEs that refer to it. */
+struct common_entry {
+    uint8_t address_encoding;
+    bool has_landing_pads;
+    bool is_signal_frame;
+};
+
+/* Reads a value in one of the fixed-size formats, which are all that linkers leave. */
+static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
+{
+    switch (encoding & ENCODING_FORMAT) {
+    case DW_EH_PE_udata4:
+        return cursor_integer(cursor, 4);
+    case DW_EH_PE_sdata4:
+        return (int32_t)cursor_integer(cursor, 4);
+    case DW_EH_PE_absptr:
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
+        return cursor_integer(cursor, 8);
+    default:
+        cursor->failed = true;
+        return 0;
+    }
+}
+
+static struct common_entry *read_common_entry(const Dwarf_CIE *cie, struct arena *arena)
+{
+    struct common_entry *common = ARENA_NEW(arena, struct common_entry);
+    struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
+    for (const char *letter = cie->augmentation; *letter; letter++) {
+        if (*letter == 'R')
+            common->address_encoding = cursor_integer(&data, 1);
+        else if (*letter == 'P')
+            read_encoded(&data, cursor_integer(&data, 1));
+        else if (*letter == 'L')
+            common->has_landing_pads = cursor_integer(&data, 1) != DW_EH_PE_omit;
+        else if (*letter == 'S')
+            common->is_signal_frame = true;
+    }
+    return data.failed ? NULL : common;
+}
+
+/* `address` is where the FDE's first field is loaded. */
+static bool read_range(const Dwarf_FDE *fde, const struct common_entry *common, uint64_t address,
+                       struct frame_range *out)
+{
+    struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
+    uint8_t base = common->address_encoding & ENCODING_BASE;
+    uint64_t start = read_encoded(&cursor, common->address_encoding) + (base == DW_EH_PE_pcrel ? address : 0);
+    uint64_t end = start + read_encoded(&cursor, common->address_encoding);
+    *out = (struct frame_range){start, end, 0, common->has_landing_pads, common->is_signal_frame};
+    return !cursor.failed && start < end && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
+}
+
+static void read_ranges(Elf *elf, Elf_Data *data, uint64_t address, struct arena *arena, struct frames *frames)
+{
+    const unsigned char *identity = elf64_getehdr(elf)->e_ident;
+    struct table commons = {0};
+    Dwarf_CFI_Entry entry;
+    for (Dwarf_Off offset = 0, next = 0; dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0;
+         offset = next) {
+        if (dwarf_cfi_cie_p(&entry)) {
+            *table_slot(&commons, arena, &offset, sizeof offset) = read_common_entry(&entry.cie, arena);
+            continue;
+        }
+        const struct common_entry *common = table_find(&commons, &entry.fde.CIE_pointer, sizeof offset);
+        struct frame_range range;
+        if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
+            continue;
+        if (frames->count)
+            frames->items[frames->count - 1].next_start = range.start;
+        VECTOR_PUSH(arena, frames, range);
+    }
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct frame_range *first = left;
+    const struct frame_range *second = right;
+    return (first->start > second->start) - (first->start < second->start);
+}
+
+static void *read_frames(struct elf_image *image, struct arena *arena)
+{
+    struct frames *frames = ARENA_NEW(arena, struct frames);
+    GElf_Shdr header;
+    Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
+    Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    if (!data || !data->d_buf)
+        return frames;
+    read_ranges(elf_image_handle(image), data, header.sh_addr, arena, frames);
+    if (frames->count) {
+        qsort(frames->items, frames->count, sizeof *frames->items, compare_ranges);
+        frames->rules = dwarf_getcfi_elf(elf_image_handle(image));
+    }
+    return frames;
+}
+
+static void release_frames(void *table)
+{
+    dwarf_cfi_end(((struct frames *)table)->rules);
+}
+
+static const struct elf_table frames_kind = {read_frames, release_frames};
+
+static int compare_with_range(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct frame_range *range = item;
+    return (address >= range->end) - (address < range->start);
+}
+
+const struct frame_range *frame_range_at(struct elf_image *image, uint64_t address)
+{
+    const struct frames *frames = elf_image_table(image, &frames_kind);
+    if (!frames->count)
+        return NULL;
+    return bsearch(&address, frames->items, frames->count, sizeof *frames->items, compare_with_range);
+}
+
+bool frame_is_built(struct elf_image *image, uint64_t address)
+{
+    const struct frames *frames = elf_image_table(image, &frames_kind);
+    SCOPED(memory_release) Dwarf_Frame *frame = NULL;
+    Dwarf_Op *rule = NULL;
+    size_t length = 0;
+    if (dwarf_cfi_addrframe(frames->rules, address, &frame) != 0 || dwarf_frame_cfa(frame, &rule, &length) != 0 ||
+        length == 0)
+        return false;
+    return length != 1 || rule->atom != DW_OP_bregx || rule->number != DWARF_RSP || rule->number2 != 8;
+}

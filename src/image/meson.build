@@ -1,0 +1,11 @@
+sources += files(
+  'cold_part.c',
+  'elf_image.c',
+  'elf_symbols.c',
+  'frames.c',
+  'function.c',
+  'kallsyms.c',
+  'kernel.c',
+  'markers.c',
+  'x86.c',
+)

@@ -1,0 +1,115 @@
+#include "image/x86.h"
+
+#include <string.h>
+
+static ZydisDecoder make_decoder(void)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return decoder;
+}
+
+static bool tests_flags(const ZydisDecodedInstruction *decoded)
+{
+    unsigned row = decoded->opcode & 0xf0;
+    return decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT ? row == 0x70 : row == 0x80;
+}
+
+static enum x86_flow flow_of(const ZydisDecodedInstruction *decoded)
+{
+    bool is_relative = decoded->raw.imm[0].is_relative;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_RET:
+        return X86_RETURNS;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_relative ? X86_JUMPS : X86_JUMPS_INDIRECTLY;
+    case ZYDIS_MNEMONIC_CALL:
+        return X86_GOES_ON;
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+        return X86_STOPS;
+    default:
+        if (!is_relative)
+            return X86_GOES_ON;
+        return tests_flags(decoded) ? X86_BRANCHES : X86_BRANCHES_OTHER;
+    }
+}
+
+bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out)
+{
+    ZydisDecoder decoder = make_decoder();
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &out->context, bytes, length, &out->decoded)))
+        return false;
+    out->address = address;
+    out->flow = flow_of(&out->decoded);
+    out->target = address + out->decoded.length + out->decoded.raw.imm[0].value.u;
+    return true;
+}
+
+bool x86_decode_operands(const struct x86_instruction *instruction, ZydisDecodedOperand out[ZYDIS_MAX_OPERAND_COUNT])
+{
+    ZydisDecoder decoder = make_decoder();
+    memset(out, 0, ZYDIS_MAX_OPERAND_COUNT * sizeof *out);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &instruction->context, &instruction->decoded, out,
+                                                   ZYDIS_MAX_OPERAND_COUNT));
+}
+
+static bool convert_register(ZydisRegister name, struct x86_operand *out)
+{
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return false;
+    *out = (struct x86_operand){.base = whole - ZYDIS_REGISTER_RAX,
+                                .index = X86_NO_REGISTER,
+                                .shift = name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH ? 8 : 0,
+                                .size = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name) / 8};
+    return true;
+}
+
+static bool number_address_register(ZydisRegister name, uint8_t *number)
+{
+    if (name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15)
+        *number = name - ZYDIS_REGISTER_RAX;
+    else if (name == ZYDIS_REGISTER_RIP)
+        *number = X86_RIP;
+    else if (name == ZYDIS_REGISTER_NONE)
+        *number = X86_NO_REGISTER;
+    else
+        return false;
+    return true;
+}
+
+bool x86_convert_operand(const struct x86_instruction *instruction, const ZydisDecodedOperand *operand,
+                         struct x86_operand *out)
+{
+    *out = (struct x86_operand){.base = X86_NO_REGISTER, .index = X86_NO_REGISTER, .size = sizeof(uint64_t)};
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return convert_register(operand->reg.value, out);
+    if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        out->displacement = operand->imm.value.s;
+        return true;
+    }
+    const ZydisDecodedOperandMem *memory = &operand->mem;
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->segment == ZYDIS_REGISTER_FS ||
+        memory->segment == ZYDIS_REGISTER_GS || operand->size > 64)
+        return false;
+    out->in_memory = memory->type == ZYDIS_MEMOP_TYPE_MEM;
+    if (out->in_memory)
+        out->size = operand->size / 8;
+    out->scale = memory->scale;
+    out->displacement = memory->disp.value + (memory->base == ZYDIS_REGISTER_RIP ? instruction->decoded.length : 0);
+    return number_address_register(memory->base, &out->base) && number_address_register(memory->index, &out->index);
+}
+
+bool x86_register_named(const char *name, size_t length, struct x86_operand *out)
+{
+    for (ZydisRegister candidate = ZYDIS_REGISTER_AL; candidate <= ZYDIS_REGISTER_R15; candidate++) {
+        const char *spelt = ZydisRegisterGetString(candidate);
+        if (strlen(spelt) == length && memcmp(spelt, name, length) == 0)
+            return convert_register(candidate, out);
+    }
+    return false;
+}

@@ -1,0 +1,51 @@
+/* Decodes x86-64 instructions, and says where control goes after each. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { X86_LONGEST = 15 };
+
+/* General registers are numbered as instructions encode them: rax rcx rdx rbx rsp rbp rsi rdi r8...r15. */
+enum { X86_RSP = 4, X86_REGISTERS = 16, X86_RIP = 16, X86_NO_REGISTER = 17 };
+
+/* base + index * scale + displacement, or what memory holds there. X86_RIP is the instruction's own address. */
+struct x86_operand {
+    uint8_t base, index, scale;
+    uint8_t shift; /* 8 for %ah and its kin */
+    uint8_t size;
+    bool is_signed;
+    bool in_memory;
+    int64_t displacement;
+};
+
+enum x86_flow {
+    X86_GOES_ON, /* calls too */
+    X86_RETURNS,
+    X86_JUMPS,
+    X86_BRANCHES,       /* on the flags */
+    X86_BRANCHES_OTHER, /* loop, jrcxz, xbegin */
+    X86_JUMPS_INDIRECTLY,
+    X86_STOPS, /* hlt, ud2, int3 */
+};
+
+struct x86_instruction {
+    uint64_t address;
+    enum x86_flow flow;
+    uint64_t target; /* of a direct jump or branch */
+    ZydisDecodedInstruction decoded;
+    ZydisDecoderContext context;
+};
+
+bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out);
+
+/* Decodes the operands, implicit ones last. Most callers have no need of them, and they double the cost. */
+bool x86_decode_operands(const struct x86_instruction *instruction, ZydisDecodedOperand out[ZYDIS_MAX_OPERAND_COUNT]);
+
+/* Fails for anything but a constant, a general register, or memory that general registers address. */
+bool x86_convert_operand(const struct x86_instruction *instruction, const ZydisDecodedOperand *operand,
+                         struct x86_operand *out);
+
+/* Makes an operand of a general register's name, of any width and without its %. */
+bool x86_register_named(const char *name, size_t length, struct x86_operand *out);

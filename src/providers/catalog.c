@@ -1,0 +1,185 @@
+#include "providers/catalog.h"
+
+#include "base/spelling.h"
+#include "base/text.h"
+#include "providers/provider.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* In the order of their ids, which is the order of a listing. */
+static const struct provider *const providers[] = {
+    &dtrace_provider,  /* BEGIN, END and ERROR */
+    &syscall_provider, /* system calls */
+    &profile_provider, /* timers */
+    &cpc_provider,     /* counters */
+    &usdt_provider,    /* static probes in a process */
+    &pid_provider,     /* functions in a process */
+};
+
+struct catalog {
+    struct provider_context contexts[COUNT_OF(providers)];
+    struct probes on_demand; /* by id */
+    struct table shared;
+    struct warner warner;
+    struct arena arena;
+};
+
+struct catalog *catalog_create(struct processes *processes, struct kernel_image *kernel, struct warner warner)
+{
+    struct catalog *catalog = memory_allocate(1, sizeof *catalog);
+    catalog->warner = warner;
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        catalog->contexts[index] = (struct provider_context){.arena = &catalog->arena,
+                                                             .processes = processes,
+                                                             .kernel = kernel,
+                                                             .warner = &catalog->warner,
+                                                             .shared = &catalog->shared,
+                                                             .catalog = catalog};
+    return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    if (!catalog)
+        return;
+    arena_free(&catalog->arena);
+    free(catalog);
+}
+
+bool field_is_literal(const char *pattern)
+{
+    return *pattern && !strpbrk(pattern, "*?[\\");
+}
+
+bool field_matches(const char *pattern, const char *text)
+{
+    if (field_is_literal(pattern))
+        return string_equals(pattern, text);
+    return !*pattern || fnmatch(pattern, text, 0) == 0;
+}
+
+const char *name_field(const struct probe_name *name, enum name_field field)
+{
+    const char *const fields[] = {name->provider, name->module, name->function, name->name};
+    return fields[field];
+}
+
+void search_add(struct search *search, const struct probe *probe)
+{
+    VECTOR_PUSH(search->arena, search->found, probe);
+}
+
+void search_offer(struct search *search, const struct probe *probe)
+{
+    for (enum name_field field = FIELD_PROVIDER; field <= FIELD_NAME; field++)
+        if (!field_matches(name_field(&search->pattern, field), name_field(&probe->name, field)))
+            return;
+    search_add(search, probe);
+}
+
+struct probe *provider_new_probe(struct provider_context *context, struct probe_name name)
+{
+    struct catalog *catalog = context->catalog;
+    struct probe *probe = ARENA_NEW(&catalog->arena, struct probe);
+    probe->id = FIRST_ID_ON_DEMAND + catalog->on_demand.count;
+    probe->name = name;
+    VECTOR_PUSH(&catalog->arena, &catalog->on_demand, probe);
+    return probe;
+}
+
+struct sites provider_one_site(struct provider_context *context, struct site site)
+{
+    return (struct sites){arena_copy(context->arena, &site, sizeof site), 1, 1};
+}
+
+static bool is_asked(const struct provider *provider, const struct probe_name *pattern)
+{
+    return !provider->name || field_matches(pattern->provider, provider->name);
+}
+
+struct error *catalog_match(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,
+                            struct probes *out)
+{
+    struct search search = {*pattern, arena, out};
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        if (is_asked(providers[index], pattern))
+            TRY(providers[index]->match(&catalog->contexts[index], &search));
+    return NULL;
+}
+
+struct error *catalog_find(struct catalog *catalog, uint32_t id, const struct probe **out)
+{
+    *out = NULL;
+    if (id >= FIRST_ID_ON_DEMAND) {
+        if (id - FIRST_ID_ON_DEMAND < catalog->on_demand.count)
+            *out = catalog->on_demand.items[id - FIRST_ID_ON_DEMAND];
+        return NULL;
+    }
+
+    size_t owner = 0;
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        if (providers[index]->first_id <= id && providers[index]->first_id > providers[owner]->first_id)
+            owner = index;
+    SCOPED(arena_free) struct arena arena = {0};
+    struct probes all = {0};
+    TRY(providers[owner]->match(&catalog->contexts[owner], &(struct search){{"", "", "", ""}, &arena, &all}));
+    VECTOR_EACH(probe, &all)
+        if ((*probe)->id == id)
+            *out = *probe;
+    return NULL;
+}
+
+const char *provider_suggest(struct provider_context *context, const char *name)
+{
+    return name ? arena_format(context->arena, "did you mean %s?", name) : NULL;
+}
+
+/* Keeps the probes that match in one field. If there are none, gives the nearest miss instead. */
+static const char *narrow_down(struct probes *probes, const struct probe_name *pattern, enum name_field field)
+{
+    struct spelling spelling = {.written = name_field(pattern, field)};
+    size_t kept = 0;
+    VECTOR_EACH(probe, probes) {
+        const char *text = name_field(&(*probe)->name, field);
+        if (field_matches(spelling.written, text))
+            probes->items[kept++] = *probe;
+        else
+            spelling_consider(&spelling, text);
+    }
+    probes->count = kept;
+    return spelling.best;
+}
+
+static struct mismatch compare_with_listing(struct catalog *catalog, const struct probe_name *pattern)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct probes probes = {0};
+    error_free(catalog_match(catalog, &(struct probe_name){pattern->provider, "", "", ""}, &arena, &probes));
+    if (!probes.count) {
+        struct spelling spelling = {.written = pattern->provider};
+        for (size_t index = 0; index < COUNT_OF(providers); index++)
+            if (providers[index]->name)
+                spelling_consider(&spelling, providers[index]->name);
+        return (struct mismatch){FIELD_PROVIDER, provider_suggest(catalog->contexts, spelling.best)};
+    }
+    for (enum name_field field = FIELD_MODULE; field <= FIELD_NAME; field++) {
+        const char *nearest = narrow_down(&probes, pattern, field);
+        if (!probes.count)
+            return (struct mismatch){field, provider_suggest(catalog->contexts, nearest)};
+    }
+    return (struct mismatch){-1, NULL};
+}
+
+struct mismatch catalog_explain(struct catalog *catalog, const struct probe_name *pattern)
+{
+    struct mismatch mismatch = {-1, NULL};
+    for (size_t index = 0; index < COUNT_OF(providers); index++) {
+        const struct provider *provider = providers[index];
+        if (provider->explain && is_asked(provider, pattern) &&
+            provider->explain(&catalog->contexts[index], pattern, &mismatch))
+            return mismatch;
+    }
+    return compare_with_listing(catalog, pattern);
+}

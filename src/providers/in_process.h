@@ -1,0 +1,37 @@
+/* What the providers of probes in a process have in common. */
+#pragma once
+
+#include "base/text.h"
+#include "image/x86.h"
+#include "providers/provider.h"
+#include "target/process.h"
+#include "target/space.h"
+
+/* The length of a provider's name without the process id that ends it: 3 for pid123. Sets `*id` to -1 if there is none.
+ * An id of one of the run's processes is preferred, so that the name itself may end in a digit. */
+size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id);
+
+/* Appends the modules in which probes can be put and which `pattern` names. libc.so.6 is also libc.so and libc, and
+ * the program is also a.out. A file that is mapped twice comes once. */
+void find_modules(struct process *process, const char *pattern, struct arena *arena, struct modules *out);
+
+/* Says why `pattern` names no module. */
+const char *advise_on_module(struct provider_context *context, struct process *process, const char *pattern);
+
+/* A site at `address`, as the file has it, with the members that depend on its role left zero. */
+struct site instruction_site_at(struct provider_context *context, const struct process *process,
+                                const struct module *module, uint64_t address);
+
+struct site_operand site_operand_from(const struct x86_operand *operand);
+
+/* Gathers what a description matched but cannot probe, for one line to the user. A zeroed one is empty. */
+struct omissions {
+    size_t count;
+    struct text examples;
+};
+
+/* `name` is within `module`, or NULL for all of it. Each thing is told of once in a run. */
+void omissions_add(struct omissions *omissions, struct provider_context *context, const struct module *module,
+                   const char *name, const char *reason);
+/* Tells the user, and leaves `omissions` empty. */
+void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider);

@@ -1,0 +1,17 @@
+sources += files(
+  'catalog.c',
+  'cpc.c',
+  'dtrace.c',
+  'in_process.c',
+  'pid.c',
+  'profile.c',
+  'sampled.c',
+  'syscall.c',
+  'usdt.c',
+)
+
+sources += custom_target(
+  output: 'syscall_names.inc',
+  command: [find_program('list-syscalls'), compiler.cmd_array()],
+  capture: true,
+)

@@ -1,0 +1,272 @@
+/* Entry to and return from the functions of one process: pid123:MODULE:FUNCTION:entry.
+ *
+ * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
+ * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
+#include "base/spelling.h"
+#include "image/elf_symbols.h"
+#include "image/function.h"
+#include "providers/in_process.h"
+#include "target/indirect.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct pid_state {
+    struct table functions; /* by image and address */
+    struct table probes;    /* by process, symbol and role */
+};
+
+/* One description in one module. */
+struct hunt {
+    struct provider_context *context;
+    struct process *process;
+    const char *provider;
+    const struct module *module;
+    struct omissions omissions;
+    struct arena scratch;
+};
+
+struct candidate {
+    const struct elf_symbol *symbol;
+    uint64_t address; /* in the file */
+};
+
+struct candidates {
+    VECTOR_OF(struct candidate);
+};
+
+static const char *const role_names[] = {[INSTRUCTION_ENTRY] = "entry", [INSTRUCTION_RETURN] = "return"};
+
+static struct pid_state *state_of(struct provider_context *context)
+{
+    if (!context->state)
+        context->state = ARENA_NEW(context->arena, struct pid_state);
+    return context->state;
+}
+
+static const struct function *function_at(struct provider_context *context, struct elf_image *image, uint64_t address)
+{
+    const uint64_t key[] = {(uintptr_t)image, address};
+    void **slot = table_slot(&state_of(context)->functions, context->arena, key, sizeof key);
+    if (!*slot) {
+        struct function function = function_examine(image, address, context->arena);
+        *slot = arena_copy(context->arena, &function, sizeof function);
+    }
+    return *slot;
+}
+
+static bool is_function(const struct elf_symbol *symbol)
+{
+    return symbol->kind == ELF_SYMBOL_FUNCTION || symbol->kind == ELF_SYMBOL_INDIRECT;
+}
+
+/* Finds the code that runs when the symbol is called. Gives why it cannot, or NULL. */
+static const char *locate(struct process *process, const struct module *module, struct candidate *candidate)
+{
+    candidate->address = candidate->symbol->address;
+    if (candidate->symbol->kind != ELF_SYMBOL_INDIRECT)
+        return NULL;
+    uint64_t chosen = indirect_resolve(process_space(process), module, candidate->address);
+    if (!chosen)
+        return "is an IFUNC whose choice cannot be told";
+    if (chosen < module->start || chosen >= module->end)
+        return "is an IFUNC that leads to another module";
+    candidate->address = chosen - module->bias;
+    return NULL;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *first = left;
+    const struct candidate *second = right;
+    if (first->address != second->address)
+        return first->address < second->address ? -1 : 1;
+    int order = elf_symbol_compare_names(first->symbol, second->symbol);
+    return order ? order : (first->symbol > second->symbol) - (first->symbol < second->symbol);
+}
+
+/* By address, and at one address the best name first. */
+static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
+{
+    struct candidates candidates = {0};
+    VECTOR_EACH(symbol, elf_symbols_of(hunt->module->image)) {
+        if (!is_function(symbol) || !field_matches(pattern, symbol->name))
+            continue;
+        struct candidate candidate = {symbol};
+        const char *problem = locate(hunt->process, hunt->module, &candidate);
+        if (problem)
+            omissions_add(&hunt->omissions, hunt->context, hunt->module, symbol->name, problem);
+        else
+            VECTOR_PUSH(&hunt->scratch, &candidates, candidate);
+    }
+    if (candidates.count)
+        qsort(candidates.items, candidates.count, sizeof *candidates.items, compare_candidates);
+    return candidates;
+}
+
+static struct site make_site(struct hunt *hunt, const struct function *function, const struct function_point *point,
+                             enum instruction_role role)
+{
+    static const enum site_condition conditions[] = {
+        [EXIT_ALWAYS] = SITE_ALWAYS, [EXIT_IF_FLAGS] = SITE_IF_FLAGS, [EXIT_IF_LEAVES] = SITE_IF_LEAVES};
+    struct site site = instruction_site_at(hunt->context, hunt->process, hunt->module, point->address);
+    struct instruction_site *instruction = &site.instruction;
+    instruction->role = role;
+    instruction->function_offset = (int64_t)(point->address - function->address);
+    instruction->function_size = function->size;
+    instruction->condition = conditions[point->condition];
+    instruction->condition_code = point->condition_code;
+    if (point->condition == EXIT_IF_LEAVES)
+        instruction->jump_target = site_operand_from(&point->jump_target);
+    instruction->code_length = point->code_length;
+    memcpy(instruction->code, point->code, sizeof instruction->code);
+    return site;
+}
+
+static const struct probe *probe_for(struct hunt *hunt, const struct elf_symbol *symbol,
+                                     const struct function *function, enum instruction_role role)
+{
+    struct provider_context *context = hunt->context;
+    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)symbol, role};
+    void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
+    if (*slot)
+        return *slot;
+
+    struct probe *probe = provider_new_probe(
+        context, (struct probe_name){hunt->provider, hunt->module->name, symbol->name, role_names[role]});
+    bool is_entry = role == INSTRUCTION_ENTRY;
+    const struct function_point *points = is_entry ? &function->entry : function->exits.items;
+    size_t count = is_entry ? 1 : function->exits.count;
+    probe->flow = is_entry ? PROBE_FLOW_CALL : PROBE_FLOW_RETURN;
+    probe->sites = (struct sites){ARENA_ARRAY(context->arena, struct site, count), count, count};
+    for (size_t index = 0; index < count; index++)
+        probe->sites.items[index] = make_site(hunt, function, &points[index], role);
+    *slot = probe;
+    return probe;
+}
+
+static void match_in_module(struct hunt *hunt, struct search *search)
+{
+    bool wants_entry = field_matches(search->pattern.name, "entry");
+    bool wants_return = field_matches(search->pattern.name, "return");
+    struct candidates candidates = find_candidates(hunt, search->pattern.function);
+    VECTOR_EACH(candidate, &candidates) {
+        if (candidate > candidates.items && candidate->address == candidate[-1].address)
+            continue;
+        const struct function *function = function_at(hunt->context, hunt->module->image, candidate->address);
+        if (function->problem)
+            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate->symbol->name, function->problem);
+        if (wants_entry && !function->problem)
+            search_add(search, probe_for(hunt, candidate->symbol, function, INSTRUCTION_ENTRY));
+        if (wants_return && function->exits.count)
+            search_add(search, probe_for(hunt, candidate->symbol, function, INSTRUCTION_RETURN));
+    }
+}
+
+/* The process that a description's provider names, or -1 if it is not ours. */
+static pid_t id_in(const struct provider_context *context, const char *provider)
+{
+    pid_t id = -1;
+    size_t length = split_provider_name(NULL, provider, &id);
+    return id >= 0 && length && field_matches(arena_copy(context->arena, provider, length), "pid") ? id : -1;
+}
+
+static bool names_a_role(const char *pattern)
+{
+    return field_matches(pattern, "entry") || field_matches(pattern, "return");
+}
+
+static struct error *match(struct provider_context *context, struct search *search)
+{
+    pid_t id = id_in(context, search->pattern.provider);
+    if (id < 0)
+        return NULL;
+    struct hunt hunt = {.context = context, .provider = arena_format(context->arena, "pid%d", id)};
+    struct error *error = processes_open(context->processes, id, &hunt.process);
+    if (error) {
+        error->tag = id ? "D_PROC_GRAB" : "D_PROC_BADPID";
+        return error;
+    }
+    if (!names_a_role(search->pattern.name))
+        return NULL;
+
+    struct modules modules = {0};
+    find_modules(hunt.process, search->pattern.module, &hunt.scratch, &modules);
+    VECTOR_EACH(module, &modules) {
+        hunt.module = *module;
+        if (hunt.module->image)
+            match_in_module(&hunt, search);
+        else
+            omissions_add(&hunt.omissions, context, hunt.module, NULL, hunt.module->problem);
+    }
+    omissions_report(&hunt.omissions, context, hunt.provider);
+    arena_free(&hunt.scratch);
+    return NULL;
+}
+
+/* Says why a function that the description names has no such probe. */
+static struct mismatch explain_function(struct provider_context *context, struct process *process,
+                                        const struct module *module, const struct elf_symbol *symbol)
+{
+    struct candidate candidate = {symbol};
+    const char *problem = locate(process, module, &candidate);
+    if (!problem)
+        problem = function_at(context, module->image, candidate.address)->problem;
+    if (problem)
+        return (struct mismatch){FIELD_FUNCTION, arena_format(context->arena, "%s %s", symbol->name, problem)};
+    return (struct mismatch){FIELD_NAME,
+                             arena_format(context->arena, "%s has no instruction that returns", symbol->name)};
+}
+
+static const char *advise_on_symbols(struct provider_context *context, const struct modules *modules)
+{
+    VECTOR_EACH(module, modules)
+        if (!(*module)->image)
+            return (*module)->problem;
+    VECTOR_EACH(module, modules)
+        if (((*module)->is_program || modules->count == 1) && elf_symbols_of((*module)->image)->is_stripped)
+            return arena_format(context->arena, "%s is stripped, so only the functions that it exports have names",
+                                (*module)->name);
+    return "there is no function of that name; it may have been inlined";
+}
+
+static struct mismatch explain_in_process(struct provider_context *context, struct process *process,
+                                          const struct probe_name *pattern)
+{
+    struct modules modules = {0};
+    find_modules(process, pattern->module, context->arena, &modules);
+    if (!modules.count)
+        return (struct mismatch){FIELD_MODULE, advise_on_module(context, process, pattern->module)};
+
+    struct spelling spelling = {.written = pattern->function};
+    VECTOR_EACH(module, &modules) {
+        if (!(*module)->image)
+            continue;
+        VECTOR_EACH(symbol, elf_symbols_of((*module)->image)) {
+            if (!is_function(symbol))
+                continue;
+            if (!field_matches(pattern->function, symbol->name))
+                spelling_consider(&spelling, symbol->name);
+            else if (names_a_role(pattern->name))
+                return explain_function(context, process, *module, symbol);
+            else
+                return (struct mismatch){FIELD_NAME, "a function's probes are entry and return"};
+        }
+    }
+    return (struct mismatch){FIELD_FUNCTION, spelling.best ? provider_suggest(context, spelling.best)
+                                                           : advise_on_symbols(context, &modules)};
+}
+
+static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+{
+    if (string_equals(pattern->provider, "pid") || string_equals(pattern->provider, "pid*")) {
+        *out = (struct mismatch){FIELD_PROVIDER, "name one process: pid123, or pid$target with -p or -c"};
+        return true;
+    }
+    struct process *process = processes_find(context->processes, id_in(context, pattern->provider));
+    if (process)
+        *out = explain_in_process(context, process, pattern);
+    return process != NULL;
+}
+
+const struct provider pid_provider = {.match = match, .explain = explain};

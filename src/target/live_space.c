@@ -1,0 +1,225 @@
+#include "target/live_space.h"
+
+#include "base/file.h"
+#include "base/table.h"
+#include "image/elf_image.h"
+#include "target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, LARGEST_VDSO = 1 << 20 };
+static const char vdso_name[] = "[vdso]";
+static const char deleted_mark[] = " (deleted)";
+
+struct live_space {
+    int directory;
+    int memory; /* opened when first needed; a refresh closes it, since it does not follow an exec */
+    struct elf_pool *pool;
+    struct table by_mapping;
+    struct modules all;
+    struct arena arena;
+};
+
+/* An executable line of /proc/PID/maps. */
+struct mapping {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    const char *path;
+};
+
+static struct error *read_memory(void *context, uint64_t address, void *bytes, size_t length)
+{
+    struct live_space *live = context;
+    if (live->memory < 0)
+        live->memory = openat(live->directory, "mem", O_RDONLY | O_CLOEXEC);
+    if (live->memory < 0)
+        return error_system(errno, "cannot open the process's memory");
+    ssize_t done = pread(live->memory, bytes, length, (off_t)address);
+    if (done != (ssize_t)length)
+        return error_system(done == 0 ? ESRCH : EFAULT, "cannot read %zu bytes at %#" PRIx64, length, address);
+    return NULL;
+}
+
+static bool parse_mapping(char *line, struct mapping *out)
+{
+    char *next = line;
+    out->start = strtoull(next, &next, 16);
+    out->end = strtoull(next + (*next == '-'), &next, 16);
+    if (strnlen(next, 6) < 6 || next[3] != 'x')
+        return false;
+    out->offset = strtoull(next + 6, &next, 16);
+    out->device = strtoull(next, &next, 16) << 32;
+    out->device |= strtoull(next + (*next == ':'), &next, 16);
+    out->inode = strtoull(next, &next, 10);
+    next += strspn(next, " ");
+    if (string_ends_with(next, deleted_mark))
+        next[strlen(next) - strlen(deleted_mark)] = '\0';
+    out->path = next;
+    return out->inode || string_equals(next, vdso_name);
+}
+
+/* Opens only a regular file, with this inode number unless that is 0: the target chooses what its paths lead to, and
+ * merely opening a device or a pipe has effects. */
+static int open_regular(int directory, const char *path, uint64_t inode)
+{
+    SCOPED(descriptor_close) int place = openat(directory, path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) < 0)
+        return -1;
+    if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode)) {
+        errno = inode ? ESTALE : ENOEXEC;
+        return -1;
+    }
+    SCOPED(text_free) struct text link = {0};
+    text_format(&link, "/proc/self/fd/%d", place);
+    return open(text_string(&link), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* map_files leads to the very file wherever it is, but only for root. A path may be from the root of the process's
+ * mount namespace, or from ours if it is merely in a chroot. */
+static struct error *open_mapped_file(const struct live_space *live, const struct mapping *mapping, int *out)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    *out = open_regular(live->directory,
+                        arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), 0);
+    if (*out < 0 && errno == ENOEXEC)
+        return error_system(errno, "%s is not a file", mapping->path);
+    const char *const others[] = {"exe", mapping->path, arena_format(&arena, "root%s", mapping->path)};
+    for (size_t index = 0; *out < 0 && index < COUNT_OF(others); index++)
+        *out = open_regular(live->directory, others[index], mapping->inode);
+    if (*out >= 0)
+        return NULL;
+    if (errno == ENOENT || errno == ESTALE)
+        return error_new("%s was deleted or replaced after it was loaded; only root can still read it", mapping->path);
+    return error_system(errno, "cannot open %s", mapping->path);
+}
+
+static struct error *copy_vdso(struct live_space *live, const struct mapping *mapping, int *out)
+{
+    size_t size = smaller(mapping->end - mapping->start, LARGEST_VDSO);
+    SCOPED(memory_release) void *bytes = memory_allocate(size, 1);
+    TRY(read_memory(live, mapping->start, bytes, size));
+    SCOPED(descriptor_close) int copy = memfd_create("vdso", MFD_CLOEXEC);
+    if (copy < 0)
+        return error_system(errno, "cannot copy the vDSO");
+    TRY(file_write(copy, "a copy of the vDSO", bytes, size));
+    *out = copy;
+    copy = -1;
+    return NULL;
+}
+
+/* Works out the whole module's place from one mapping of its code. */
+static bool place_module(struct module *module, const struct mapping *mapping)
+{
+    uint64_t lowest = UINT64_MAX;
+    uint64_t highest = 0;
+    const struct segment *code = NULL;
+    VECTOR_EACH(segment, elf_image_segments(module->image)) {
+        lowest = smaller(lowest, segment->address / PAGE * PAGE);
+        highest = larger(highest, segment->address + segment->memory_size);
+        if (!code && segment->executable && mapping->offset < segment->offset + segment->file_size &&
+            segment->offset < mapping->offset + (mapping->end - mapping->start))
+            code = segment;
+    }
+    if (!code)
+        return false;
+    module->bias = mapping->start - mapping->offset + code->offset - code->address;
+    module->start = lowest + module->bias;
+    module->end = highest + module->bias;
+    return true;
+}
+
+/* False for a mapping that is no module, such as a JIT compiler's shared memory. */
+static bool load_module(struct live_space *live, const struct mapping *mapping, struct module *out)
+{
+    *out = (struct module){.start = mapping->start, .end = mapping->end, .is_vdso = !mapping->inode};
+    out->bias = mapping->start - mapping->offset;
+    int descriptor = -1;
+    struct error *error =
+        out->is_vdso ? copy_vdso(live, mapping, &descriptor) : open_mapped_file(live, mapping, &descriptor);
+    if (!error)
+        error = elf_image_open(live->pool, descriptor, mapping->path, &out->image);
+    if (error) {
+        out->problem = error->number == ENOEXEC ? NULL : arena_string(&live->arena, error->message);
+        error_free(error);
+        return out->problem != NULL;
+    }
+    if (place_module(out, mapping))
+        return true;
+    elf_image_close(out->image);
+    return false;
+}
+
+static const struct module *keep_module(struct live_space *live, const struct mapping *mapping, struct module *module)
+{
+    VECTOR_EACH(known, &live->all) {
+        if (module->image && (*known)->image == module->image && (*known)->bias == module->bias) {
+            elf_image_close(module->image);
+            return *known;
+        }
+    }
+    module->path = arena_string(&live->arena, mapping->path);
+    const char *slash = strrchr(module->path, '/');
+    module->name = slash ? slash + 1 : module->path;
+    uint64_t entry = procfs_auxiliary_value(live->directory, AT_ENTRY);
+    module->is_program = entry >= module->start && entry < module->end;
+    const struct module *kept = arena_copy(&live->arena, module, sizeof *module);
+    VECTOR_PUSH(&live->arena, &live->all, kept);
+    return kept;
+}
+
+static const struct module *module_for(struct live_space *live, const struct mapping *mapping)
+{
+    const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset};
+    const struct module *known = table_find(&live->by_mapping, key, sizeof key);
+    struct module module;
+    if (known || !load_module(live, mapping, &module))
+        return known;
+    known = keep_module(live, mapping, &module);
+    *table_slot(&live->by_mapping, &live->arena, key, sizeof key) = (void *)known;
+    return known;
+}
+
+static struct error *list_modules(void *context, struct arena *arena, struct modules *out)
+{
+    struct live_space *live = context;
+    SCOPED(text_free) struct text maps = {0};
+    TRY(procfs_read(live->directory, "maps", &maps));
+    if (!maps.length)
+        return error_system(ESRCH, "it has no memory");
+    descriptor_close(&live->memory);
+
+    char *rest = maps.bytes;
+    for (char *line = NULL; (line = strsep(&rest, "\n"));) {
+        struct mapping mapping;
+        const struct module *module = parse_mapping(line, &mapping) ? module_for(live, &mapping) : NULL;
+        if (module && (!out->count || out->items[out->count - 1] != module))
+            VECTOR_PUSH(arena, out, module);
+    }
+    return NULL;
+}
+
+static void destroy(void *context)
+{
+    struct live_space *live = context;
+    VECTOR_EACH(module, &live->all)
+        elf_image_close((*module)->image);
+    descriptor_close(&live->memory);
+    arena_free(&live->arena);
+    free(live);
+}
+
+struct space *live_space_create(int directory, struct elf_pool *pool)
+{
+    static const struct space_source source = {list_modules, read_memory, destroy};
+    struct live_space *live = memory_allocate(1, sizeof *live);
+    *live = (struct live_space){.directory = directory, .memory = -1, .pool = pool};
+    return space_create(&source, live);
+}

@@ -1,0 +1,10 @@
+/* The address space of a running process, read through /proc. */
+#pragma once
+
+#include "target/space.h"
+
+struct elf_pool;
+
+/* `directory` is the process's in /proc. It and `pool` must outlive the space, which has no modules until it is
+ * refreshed. A refresh fails with ESRCH once the process has ended. */
+struct space *live_space_create(int directory, struct elf_pool *pool);

@@ -1,0 +1,9 @@
+sources += files(
+  'indirect.c',
+  'launch.c',
+  'live_space.c',
+  'process.c',
+  'procfs.c',
+  'space.c',
+  'symbolizer.c',
+)

@@ -1,0 +1,177 @@
+#include "target/process.h"
+
+#include "image/elf_image.h"
+#include "target/launch.h"
+#include "target/live_space.h"
+#include "target/procfs.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct process {
+    pid_t id;
+    int pidfd, directory;
+    struct space *space;
+    bool was_launched, is_held, has_ended;
+    struct process_end end;
+};
+
+struct processes {
+    VECTOR_OF(struct process *);
+    struct elf_pool pool;
+    struct rlimit original_limit;
+    struct arena arena;
+};
+
+struct processes *processes_create(void)
+{
+    struct processes *processes = memory_allocate(1, sizeof *processes);
+    getrlimit(RLIMIT_NOFILE, &processes->original_limit);
+    rlim_t most = processes->original_limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    return processes;
+}
+
+/* A child's id cannot pass to another process before it is reaped, so it is safe to signal. */
+static void close_process(struct process *process)
+{
+    if (process->was_launched && !process_has_ended(process, NULL)) {
+        kill(process->id, SIGKILL);
+        int status = 0;
+        while (TEMP_FAILURE_RETRY(waitpid(process->id, &status, 0)) > 0 && WIFSTOPPED(status))
+            continue;
+    }
+    space_destroy(process->space);
+    descriptor_close(&process->pidfd);
+    descriptor_close(&process->directory);
+}
+
+void processes_destroy(struct processes *processes)
+{
+    if (!processes)
+        return;
+    VECTOR_EACH(process, processes)
+        close_process(*process);
+    setrlimit(RLIMIT_NOFILE, &processes->original_limit);
+    arena_free(&processes->arena);
+    free(processes);
+}
+
+static struct error *look_into(struct processes *processes, struct process *process, const char *name)
+{
+    TRY(procfs_open(process->id, &process->pidfd, &process->directory));
+    TRY(procfs_check_traceable(process->directory, name));
+    process->space = live_space_create(process->directory, &processes->pool);
+    return NULL;
+}
+
+/* Adds the process to the set, or after an error closes it. */
+static struct error *admit(struct processes *processes, struct process *process, struct error *error,
+                           struct process **out)
+{
+    if (error) {
+        close_process(process);
+        return error;
+    }
+    *out = arena_copy(&processes->arena, process, sizeof *process);
+    VECTOR_PUSH(&processes->arena, processes, *out);
+    return NULL;
+}
+
+struct error *processes_open(struct processes *processes, pid_t id, struct process **out)
+{
+    *out = processes_find(processes, id);
+    if (*out)
+        return NULL;
+    SCOPED(text_free) struct text name = {0};
+    text_format(&name, "process %d", id);
+    struct process process = {.id = id, .pidfd = -1, .directory = -1};
+    struct error *error = look_into(processes, &process, text_string(&name));
+    if (!error)
+        error = error_prefix(space_refresh(process.space), "cannot inspect process %d", id);
+    return admit(processes, &process, error, out);
+}
+
+struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out)
+{
+    if (!arguments[0])
+        return error_new("the command to run is empty");
+    struct process process = {.pidfd = -1, .directory = -1, .is_held = true};
+    struct error *error = launch_start(arguments, &processes->original_limit, &process.id);
+    process.was_launched = process.id > 0;
+    if (!error)
+        error = look_into(processes, &process, "it");
+    if (!error)
+        error = launch_advance(process.id, process.directory, process.space);
+    return admit(processes, &process, error_prefix(error, "cannot run %s", arguments[0]), out);
+}
+
+struct process *processes_at(const struct processes *processes, size_t index)
+{
+    return index < processes->count ? processes->items[index] : NULL;
+}
+
+struct process *processes_find(const struct processes *processes, pid_t id)
+{
+    VECTOR_EACH(process, processes)
+        if ((*process)->id == id)
+            return *process;
+    return NULL;
+}
+
+void processes_refresh(struct processes *processes)
+{
+    VECTOR_EACH(process, processes)
+        if (!(*process)->has_ended)
+            error_free(space_refresh((*process)->space));
+}
+
+pid_t process_id(const struct process *process)
+{
+    return process->id;
+}
+
+int process_descriptor(const struct process *process)
+{
+    return process->pidfd;
+}
+
+struct space *process_space(struct process *process)
+{
+    return process->space;
+}
+
+bool process_was_launched(const struct process *process)
+{
+    return process->was_launched;
+}
+
+struct error *process_release(struct process *process)
+{
+    if (!process->is_held)
+        return NULL;
+    /* ESRCH means that something has killed it meanwhile, which its pidfd will tell. */
+    if (ptrace(PTRACE_DETACH, process->id, NULL, NULL) < 0 && errno != ESRCH)
+        return error_system(errno, "cannot release process %d", process->id);
+    process->is_held = false;
+    return NULL;
+}
+
+bool process_has_ended(struct process *process, struct process_end *out)
+{
+    if (!process->has_ended && poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0) {
+        process->has_ended = true;
+        int status = 0;
+        if (process->was_launched && waitpid(process->id, &status, WNOHANG) > 0)
+            process->end = (struct process_end){.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                                                .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+    }
+    if (out)
+        *out = process->end;
+    return process->has_ended;
+}

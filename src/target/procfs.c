@@ -1,0 +1,122 @@
+#include "target/procfs.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { LARGEST_FILE = 256 << 20, PATH_SIZE = 64, FLAG_KERNEL_THREAD = 0x00200000 };
+
+struct error *procfs_read(int directory, const char *name, struct text *out)
+{
+    SCOPED(descriptor_close) int descriptor = openat(directory, name, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_system(errno, "cannot open its %s in /proc", name);
+    return file_read_descriptor(descriptor, name, LARGEST_FILE, out);
+}
+
+/* The number after `label` in a file, or 0. */
+static long read_field(const char *path, const char *label)
+{
+    SCOPED(text_free) struct text contents = {0};
+    error_free(file_read(path, LARGEST_FILE, &contents));
+    const char *field = strstr(text_string(&contents), label);
+    return field ? strtol(field + strlen(label), NULL, 10) : 0;
+}
+
+static struct error *gone(struct error *error)
+{
+    error->number = ESRCH;
+    return error;
+}
+
+static struct error *explain_refusal(pid_t id, int number)
+{
+    if (number == ESRCH || id <= 0)
+        return gone(error_new("there is no process %d", id));
+    if (number != EINVAL && number != ENOENT)
+        return error_system(number, "cannot open process %d", id);
+    char path[PATH_SIZE];
+    (void)snprintf(path, sizeof path, "/proc/%d/status", id);
+    long group = read_field(path, "\nTgid:");
+    if (group > 0 && group != id)
+        return error_new("%d is a thread, not a process; trace its process, %ld, and test tid in a predicate", id,
+                         group);
+    return gone(error_new("there is no process %d; it may be the id of a thread", id));
+}
+
+struct error *procfs_open(pid_t id, int *pidfd, int *directory)
+{
+    SCOPED(descriptor_close) int handle = (int)syscall(SYS_pidfd_open, id, 0);
+    if (handle < 0)
+        return explain_refusal(id, errno);
+
+    /* This gives the id as the mounted /proc has it, and -1 once the process has been reaped. */
+    char information[PATH_SIZE];
+    (void)snprintf(information, sizeof information, "/proc/self/fdinfo/%d", handle);
+    long listed = read_field(information, "\nPid:");
+    if (listed == 0)
+        return error_new("cannot find process %d in /proc; mount a /proc for this PID namespace", id);
+
+    char path[PATH_SIZE];
+    (void)snprintf(path, sizeof path, "/proc/%ld", listed);
+    SCOPED(descriptor_close) int opened = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int number = errno;
+    if (read_field(information, "\nPid:") < 0)
+        return gone(error_new("process %d has exited", id));
+    if (opened < 0)
+        return error_system(number, "cannot open %s", path);
+    *pidfd = handle;
+    *directory = opened;
+    handle = opened = -1;
+    return NULL;
+}
+
+uint64_t procfs_auxiliary_value(int directory, uint64_t type)
+{
+    SCOPED(text_free) struct text vector = {0};
+    error_free(procfs_read(directory, "auxv", &vector));
+    for (struct cursor cursor = cursor_over(vector.bytes, vector.length); cursor.left;) {
+        uint64_t key = cursor_integer(&cursor, 8);
+        uint64_t value = cursor_integer(&cursor, 8);
+        if (key == type)
+            return value;
+    }
+    return 0;
+}
+
+/* The flags are the seventh field after the command's name, which may itself hold anything. */
+static bool is_kernel_thread(int directory)
+{
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read(directory, "stat", &status));
+    const char *field = strrchr(text_string(&status), ')');
+    for (int skipped = 0; field && skipped < 7; skipped++)
+        field = strchr(field + 1, ' ');
+    return field && (strtoul(field, NULL, 10) & FLAG_KERNEL_THREAD);
+}
+
+struct error *procfs_check_traceable(int directory, const char *name)
+{
+    if (is_kernel_thread(directory))
+        return error_new("%s is a kernel thread and has no user code; test pid in a predicate instead", name);
+
+    SCOPED(descriptor_close) int program = openat(directory, "exe", O_PATH | O_CLOEXEC);
+    if (program < 0 && (errno == ENOENT || errno == ESRCH))
+        return gone(error_new("%s has exited, or its main thread has", name));
+    if (program < 0)
+        return error_advise(error_system(errno, "may not inspect %s", name), "run as its owner or as root");
+
+    /* A program that may be run but not read gets the benefit of the doubt. */
+    SCOPED(descriptor_close) int file = openat(directory, "exe", O_RDONLY | O_CLOEXEC);
+    unsigned char identity[EI_NIDENT];
+    if (file >= 0 && read(file, identity, sizeof identity) == sizeof identity && identity[EI_CLASS] == ELFCLASS32)
+        return error_new("%s is a 32-bit program; only x86-64 programs can be traced", name);
+    return NULL;
+}

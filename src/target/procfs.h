@@ -1,0 +1,20 @@
+/* A process's directory in /proc. A descriptor for it stays with that process even when its id is used again. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <sys/types.h>
+
+/* Opens a pidfd and the directory, which is found even if /proc belongs to an outer PID namespace. The error's number
+ * is ESRCH when there is no such process. */
+MUST_CHECK struct error *procfs_open(pid_t id, int *pidfd, int *directory);
+
+MUST_CHECK struct error *procfs_read(int directory, const char *name, struct text *out);
+
+/* A value from the auxiliary vector of a 64-bit process, or 0. */
+uint64_t procfs_auxiliary_value(int directory, uint64_t type);
+
+/* Fails, with the reason, for a process that cannot be traced: a kernel thread, another user's, a 32-bit one, a
+ * zombie. `name` is for the message. */
+MUST_CHECK struct error *procfs_check_traceable(int directory, const char *name);

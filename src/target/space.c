@@ -1,0 +1,90 @@
+#include "target/space.h"
+
+#include <stdlib.h>
+
+struct space {
+    const struct space_source *source;
+    void *context;
+    struct modules current;
+    struct arena current_arena;
+    struct modules former; /* those that have been unmapped, the latest last */
+    struct arena arena;
+};
+
+struct space *space_create(const struct space_source *source, void *context)
+{
+    struct space *space = memory_allocate(1, sizeof *space);
+    space->source = source;
+    space->context = context;
+    return space;
+}
+
+void space_destroy(struct space *space)
+{
+    if (!space)
+        return;
+    space->source->destroy(space->context);
+    arena_free(&space->current_arena);
+    arena_free(&space->arena);
+    free(space);
+}
+
+static bool is_among(const struct modules *modules, const struct module *module)
+{
+    VECTOR_EACH(each, modules)
+        if (*each == module)
+            return true;
+    return false;
+}
+
+static void retire(struct space *space, const struct module *module)
+{
+    size_t kept = 0;
+    VECTOR_EACH(each, &space->former)
+        if (*each != module)
+            space->former.items[kept++] = *each;
+    space->former.count = kept;
+    VECTOR_PUSH(&space->arena, &space->former, module);
+}
+
+struct error *space_refresh(struct space *space)
+{
+    struct arena arena = {0};
+    struct modules listed = {0};
+    struct error *error = space->source->list(space->context, &arena, &listed);
+    if (error) {
+        arena_free(&arena);
+        return error;
+    }
+    VECTOR_EACH(module, &space->current)
+        if (!is_among(&listed, *module))
+            retire(space, *module);
+    arena_free(&space->current_arena);
+    space->current_arena = arena;
+    space->current = listed;
+    return NULL;
+}
+
+const struct modules *space_modules(const struct space *space)
+{
+    return &space->current;
+}
+
+static const struct module *last_holder(const struct modules *modules, uint64_t address)
+{
+    for (size_t index = modules->count; index-- > 0;)
+        if (address >= modules->items[index]->start && address < modules->items[index]->end)
+            return modules->items[index];
+    return NULL;
+}
+
+const struct module *space_module_at(const struct space *space, uint64_t address)
+{
+    const struct module *module = last_holder(&space->current, address);
+    return module ? module : last_holder(&space->former, address);
+}
+
+struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length)
+{
+    return space->source->read(space->context, address, bytes, length);
+}

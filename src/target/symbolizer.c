@@ -1,0 +1,125 @@
+#include "target/symbolizer.h"
+
+#include "base/clock.h"
+#include "image/elf_symbols.h"
+#include "target/live_space.h"
+#include "target/process.h"
+#include "target/procfs.h"
+
+#include <stdlib.h>
+
+enum { REMEMBERED = 64 };
+
+/* How old a view may be when it holds an address, which an exec may since have changed, and when it does not. */
+#define FRESH_FOR_HIT (200 * MILLISECOND)
+#define FRESH_FOR_MISS (10 * MILLISECOND)
+
+struct view {
+    pid_t id;
+    int directory;       /* of a process that is not a member, if `space` is set */
+    struct space *space; /* likewise; a member has its own */
+    uint64_t refreshed, used;
+};
+
+struct symbolizer {
+    struct processes *processes;
+    struct elf_pool pool;
+    struct view views[REMEMBERED];
+};
+
+struct symbolizer *symbolizer_create(struct processes *processes)
+{
+    struct symbolizer *symbolizer = memory_allocate(1, sizeof *symbolizer);
+    symbolizer->processes = processes;
+    return symbolizer;
+}
+
+static void close_view(struct view *view)
+{
+    if (view->space) {
+        space_destroy(view->space);
+        descriptor_close(&view->directory);
+    }
+    view->space = NULL;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    for (size_t index = 0; index < REMEMBERED; index++)
+        close_view(&symbolizer->views[index]);
+    free(symbolizer);
+}
+
+static struct view *view_for(struct symbolizer *symbolizer, pid_t id)
+{
+    struct view *oldest = symbolizer->views;
+    for (struct view *view = symbolizer->views; view < symbolizer->views + REMEMBERED; view++) {
+        if (view->id == id)
+            return view;
+        if (view->used < oldest->used)
+            oldest = view;
+    }
+    close_view(oldest);
+    *oldest = (struct view){.id = id};
+    return oldest;
+}
+
+static bool succeeds(struct error *error)
+{
+    bool success = !error;
+    error_free(error);
+    return success;
+}
+
+/* The view of a process that has ended is kept until another process is found under its id. */
+static void refresh_stranger(struct symbolizer *symbolizer, struct view *view)
+{
+    if (view->space && succeeds(space_refresh(view->space)))
+        return;
+    struct view fresh = *view;
+    SCOPED(descriptor_close) int pidfd = -1;
+    if (!succeeds(procfs_open(view->id, &pidfd, &fresh.directory)))
+        return;
+    fresh.space = live_space_create(fresh.directory, &symbolizer->pool);
+    if (succeeds(space_refresh(fresh.space))) {
+        close_view(view);
+        *view = fresh;
+    } else {
+        close_view(&fresh);
+    }
+}
+
+static const struct module *module_in(const struct view *view, struct process *member, uint64_t address)
+{
+    const struct space *space = member ? process_space(member) : view->space;
+    return space ? space_module_at(space, address) : NULL;
+}
+
+static const struct module *find_module(struct symbolizer *symbolizer, pid_t id, uint64_t address)
+{
+    struct process *member = processes_find(symbolizer->processes, id);
+    struct view *view = view_for(symbolizer, id);
+    view->used = clock_now();
+    const struct module *module = module_in(view, member, address);
+    if (view->used - view->refreshed < (module ? FRESH_FOR_HIT : FRESH_FOR_MISS))
+        return module;
+    if (member)
+        error_free(space_refresh(process_space(member)));
+    else
+        refresh_stranger(symbolizer, view);
+    view->refreshed = clock_now();
+    return module_in(view, member, address);
+}
+
+struct symbolic_address symbolizer_find(struct symbolizer *symbolizer, pid_t process, uint64_t address)
+{
+    const struct module *module = process > 0 ? find_module(symbolizer, process, address) : NULL;
+    if (!module)
+        return (struct symbolic_address){.offset = address};
+    const struct elf_symbol *symbol = module->image ? elf_symbol_at(module->image, address - module->bias) : NULL;
+    if (!symbol)
+        return (struct symbolic_address){.module = module->name, .offset = address - module->start};
+    return (struct symbolic_address){module->name, symbol->name, address - module->bias - symbol->address};
+}
