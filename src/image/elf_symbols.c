@@ -33,6 +33,11 @@ static bool classify(const GElf_Sym *entry, const char *name, enum elf_symbol_ki
     }
 }
 
+static uint8_t rank_binding(unsigned binding)
+{
+    return binding == STB_LOCAL ? 2 : binding == STB_WEAK;
+}
+
 static uint64_t room_in_section(Elf *elf, const GElf_Sym *entry)
 {
     GElf_Shdr header;
@@ -70,7 +75,7 @@ static void read_section(struct elf_image *image, uint32_t type, struct arena *a
         struct elf_symbol symbol = {.name = elf_strptr(elf, header.sh_link, entry.st_name),
                                     .address = entry.st_value,
                                     .size = smaller(entry.st_size, INT64_MAX),
-                                    .is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL};
+                                    .binding = rank_binding(GELF_ST_BIND(entry.st_info))};
         if (!symbol.name || !*symbol.name || !classify(&entry, symbol.name, &symbol.kind))
             continue;
         GElf_Versym version = 0;
@@ -94,7 +99,7 @@ int elf_symbol_compare_names(const struct elf_symbol *first, const struct elf_sy
     if (!order)
         order = first->is_superseded - second->is_superseded;
     if (!order)
-        order = first->is_local - second->is_local;
+        order = first->binding - second->binding;
     if (!order)
         order = compare_numbers(strlen(first->name), strlen(second->name));
     return order ? order : strcmp(first->name, second->name);

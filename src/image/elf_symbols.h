@@ -17,7 +17,7 @@ struct elf_symbol {
     uint64_t size; /* where the file gives none for code, the room before the next symbol or the section's end */
     enum elf_symbol_kind kind;
     bool size_is_guess;
-    bool is_local;
+    uint8_t binding;    /* 0 for a global symbol, 1 for a weak one, 2 for a local one */
     bool is_superseded; /* a version that only old programs link to */
 };
 

@@ -79,6 +79,13 @@ static void add_exit(struct walk *walk, struct function_point point)
     VECTOR_PUSH(walk->arena, &walk->function->exits, point);
 }
 
+/* Old libraries do this when there is one thread. It is the one overlap of instructions that is sound. */
+static bool skips_lock_prefix(const struct part *part, const struct x86_instruction *jump)
+{
+    return jump->flow == X86_BRANCHES && jump->target == jump->address + jump->decoded.length + 1 &&
+           part->code[jump->target - 1 - part->range.start] == LOCK_PREFIX;
+}
+
 static void follow_jump(struct walk *walk, const struct part *from, const struct x86_instruction *jump)
 {
     struct part *part = part_at(walk, jump->target);
@@ -87,7 +94,8 @@ static void follow_jump(struct walk *walk, const struct part *from, const struct
         part = add_part(walk, cold);
     if (part && jump->target != walk->function->address) {
         part->marks[jump->target - part->range.start] |= BYTE_IS_TARGET;
-        VECTOR_PUSH(&walk->scratch, &walk->pending, jump->target);
+        if (part != from || !skips_lock_prefix(part, jump))
+            VECTOR_PUSH(&walk->scratch, &walk->pending, jump->target);
         return;
     }
 
@@ -138,11 +146,9 @@ static void follow_indirect_jump(struct walk *walk, const struct part *part, con
     add_exit(walk, point);
 }
 
-/* Old libraries jump over a lock prefix when there is one thread, which is the one overlap that is sound. */
+/* False if the bytes overlap another instruction. */
 static bool claim_bytes(struct part *part, uint64_t offset, size_t length)
 {
-    if (part->code[offset] == LOCK_PREFIX)
-        length = 1;
     bool is_clear = !(part->marks[offset] & BYTE_CONTINUES);
     part->marks[offset] |= BYTE_STARTS;
     for (size_t index = 1; index < length; index++) {
@@ -152,12 +158,32 @@ static bool claim_bytes(struct part *part, uint64_t offset, size_t length)
     return is_clear;
 }
 
+/* Hand-written code may run off its end into the next function: a tail call made by its last instruction. After a call
+ * or a system call, the end only means that there is no coming back. */
+static void fall_off_end(struct walk *walk, const struct part *part, uint64_t last_address)
+{
+    struct x86_instruction last;
+    if (!decode_at(part, last_address, &last) || last.decoded.mnemonic == ZYDIS_MNEMONIC_CALL ||
+        last.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL || last.flow == X86_BRANCHES_OTHER)
+        return;
+    struct function_point point = point_at(part, &last);
+    struct function *function = walk->function;
+    if (function->exits.count && function->exits.items[function->exits.count - 1].address == last_address) {
+        function->exits.count--;
+    } else if (last.flow == X86_BRANCHES) {
+        point.condition = EXIT_IF_FLAGS;
+        point.condition_code = (last.decoded.opcode & 0x0f) ^ 1;
+    }
+    add_exit(walk, point);
+}
+
 /* Decodes from `address` until control stops, leaves, or joins what is decoded already. */
 static void follow_run(struct walk *walk, uint64_t address)
 {
     struct part *part = part_at(walk, address);
     struct x86_instruction pair[2];
     const struct x86_instruction *previous = NULL;
+    uint64_t last_work = 0; /* the last instruction that is not padding */
     while (address < part->range.end && !(part->marks[address - part->range.start] & BYTE_STARTS)) {
         uint64_t offset = address - part->range.start;
         struct x86_instruction *instruction = &pair[previous == pair];
@@ -174,9 +200,13 @@ static void follow_run(struct walk *walk, uint64_t address)
             follow_jump(walk, part, instruction);
         if (flow != X86_GOES_ON && flow != X86_BRANCHES && flow != X86_BRANCHES_OTHER)
             return;
-        address += part->code[offset] == LOCK_PREFIX ? 1 : instruction->decoded.length;
+        if (instruction->decoded.mnemonic != ZYDIS_MNEMONIC_NOP)
+            last_work = address;
+        address += instruction->decoded.length;
         previous = instruction;
     }
+    if (address == part->range.end && last_work)
+        fall_off_end(walk, part, last_work);
 }
 
 static void follow_all(struct walk *walk, uint64_t address)

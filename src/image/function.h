@@ -26,7 +26,7 @@ struct function {
      * refuse to probe those, or mistake them for branches. */
     struct function_point entry;
     /* Returns and tail calls, by address. A jump to the function's own first instruction counts as a tail call, since
-     * the entry is passed again. */
+     * the entry is passed again. So does the last instruction of code that runs on into the next function. */
     struct {
         VECTOR_OF(struct function_point);
     } exits;

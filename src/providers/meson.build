@@ -1,6 +1,9 @@
 sources += files(
   'catalog.c',
   'cpc.c',
+  'definition.c',
+  'definition_header.c',
+  'definition_object.c',
   'dtrace.c',
   'in_process.c',
   'pid.c',

@@ -60,6 +60,14 @@ static bool is_function(const struct elf_symbol *symbol)
     return symbol->kind == ELF_SYMBOL_FUNCTION || symbol->kind == ELF_SYMBOL_INDIRECT;
 }
 
+static bool is_in_vdso(struct process *process, const char *name)
+{
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if ((*module)->is_vdso && (*module)->image)
+            return elf_symbol_named((*module)->image, name + strspn(name, "_")) != NULL;
+    return false;
+}
+
 /* Finds the code that runs when the symbol is called. Gives why it cannot, or NULL. */
 static const char *locate(struct process *process, const struct module *module, struct candidate *candidate)
 {
@@ -67,12 +75,13 @@ static const char *locate(struct process *process, const struct module *module, 
     if (candidate->symbol->kind != ELF_SYMBOL_INDIRECT)
         return NULL;
     uint64_t chosen = indirect_resolve(process_space(process), module, candidate->address);
-    if (!chosen)
-        return "is an IFUNC whose choice cannot be told";
-    if (chosen < module->start || chosen >= module->end)
-        return "is an IFUNC that leads to another module";
-    candidate->address = chosen - module->bias;
-    return NULL;
+    if (chosen >= module->start && chosen < module->end) {
+        candidate->address = chosen - module->bias;
+        return NULL;
+    }
+    if (is_in_vdso(process, candidate->symbol->name))
+        return "runs in the vDSO";
+    return chosen ? "is an IFUNC that leads to another module" : "is an IFUNC whose choice cannot be told";
 }
 
 static int compare_candidates(const void *left, const void *right)

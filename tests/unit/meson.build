@@ -1,6 +1,9 @@
 # Each name is a cmocka program, test_NAME.c.
 unit_tests = [
   'base',
+  'image',
+  'providers',
+  'target',
 ]
 
 cmocka = dependency('cmocka', required: false)
