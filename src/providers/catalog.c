@@ -14,6 +14,11 @@ static const struct provider *const providers[] = {
     &syscall_provider, /* system calls */
     &profile_provider, /* timers */
     &cpc_provider,     /* counters */
+    &sched_provider,   /* the scheduler */
+    &proc_provider,    /* processes, threads and signals */
+    &io_provider,      /* block devices */
+    &tcp_provider,     /* connections */
+    &sdt_provider,     /* every tracepoint */
     &usdt_provider,    /* static probes in a process */
     &pid_provider,     /* functions in a process */
 };

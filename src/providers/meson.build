@@ -6,10 +6,16 @@ sources += files(
   'definition_object.c',
   'dtrace.c',
   'in_process.c',
+  'io.c',
   'pid.c',
+  'proc.c',
   'profile.c',
   'sampled.c',
+  'sched.c',
+  'sdt.c',
   'syscall.c',
+  'tcp.c',
+  'tracepoint.c',
   'usdt.c',
 )
 

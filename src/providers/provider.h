@@ -52,6 +52,7 @@ struct provider {
 };
 
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider;
+extern const struct provider sched_provider, proc_provider, io_provider, tcp_provider, sdt_provider;
 extern const struct provider pid_provider, usdt_provider;
 
 enum name_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME };

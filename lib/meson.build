@@ -1,0 +1,11 @@
+library_files = files(
+  'cpu.d',
+  'errno.d',
+  'file.d',
+  'io.d',
+  'net.d',
+  'process.d',
+  'registers.d',
+  'signal.d',
+  'tcp.d',
+)

@@ -1,0 +1,121 @@
+/* The arguments of the tcp provider. */
+
+inline int TCP_STATE_ESTABLISHED = 1;
+inline int TCP_STATE_SYN_SENT = 2;
+inline int TCP_STATE_SYN_RECEIVED = 3;
+inline int TCP_STATE_FIN_WAIT_1 = 4;
+inline int TCP_STATE_FIN_WAIT_2 = 5;
+inline int TCP_STATE_TIME_WAIT = 6;
+inline int TCP_STATE_CLOSED = 7;
+inline int TCP_STATE_CLOSE_WAIT = 8;
+inline int TCP_STATE_LAST_ACK = 9;
+inline int TCP_STATE_LISTEN = 10;
+inline int TCP_STATE_CLOSING = 11;
+
+inline string tcp_state_string[int state] =
+    state == TCP_STATE_ESTABLISHED ? "state-established" :
+    state == TCP_STATE_SYN_SENT ? "state-syn-sent" :
+    state == TCP_STATE_SYN_RECEIVED ? "state-syn-received" :
+    state == TCP_STATE_FIN_WAIT_1 ? "state-fin-wait1" :
+    state == TCP_STATE_FIN_WAIT_2 ? "state-fin-wait2" :
+    state == TCP_STATE_TIME_WAIT ? "state-time-wait" :
+    state == TCP_STATE_CLOSED ? "state-closed" :
+    state == TCP_STATE_CLOSE_WAIT ? "state-close-wait" :
+    state == TCP_STATE_LAST_ACK ? "state-last-ack" :
+    state == TCP_STATE_LISTEN ? "state-listen" :
+    state == TCP_STATE_CLOSING ? "state-closing" :
+    "<unknown>";
+
+inline int TH_FIN = 0x01;
+inline int TH_SYN = 0x02;
+inline int TH_RST = 0x04;
+inline int TH_PUSH = 0x08;
+inline int TH_ACK = 0x10;
+inline int TH_URG = 0x20;
+inline int TH_ECE = 0x40;
+inline int TH_CWR = 0x80;
+
+typedef struct tcpsinfo {
+    uintptr_t tcps_addr;
+    int tcps_local; /* both ends have the same address */
+    uint16_t tcps_lport;
+    uint16_t tcps_rport;
+    string tcps_laddr;
+    string tcps_raddr;
+    int32_t tcps_state;
+    uint32_t tcps_suna;
+    uint32_t tcps_snxt;
+    uint32_t tcps_rack;
+    uint32_t tcps_rnxt;
+    uint32_t tcps_swnd;
+    int32_t tcps_snd_ws;
+    uint32_t tcps_rwnd;
+    int32_t tcps_rcv_ws;
+    uint32_t tcps_cwnd;          /* in bytes */
+    uint32_t tcps_cwnd_ssthresh; /* in bytes */
+    uint32_t tcps_srtt;          /* in microseconds */
+    uint32_t tcps_mss;
+    int tcps_retransmit;
+} tcpsinfo_t;
+
+typedef struct tcplsinfo {
+    int32_t tcps_state;
+} tcplsinfo_t;
+
+typedef struct tcpinfo {
+    uint16_t tcp_sport;
+    uint16_t tcp_dport;
+    uint8_t tcp_flags;
+} tcpinfo_t;
+
+/*
+ * These translators take a socket's address shifted left by a byte, which loses nothing because the top byte of a
+ * kernel address is all ones. The low byte is a note of what the socket itself does not show. For tcpsinfo_t that is
+ * the state. For the others it is the segment's flags, with the direction in the place of TH_CWR.
+ */
+inline int __TH_RECEIVED = 0x80;
+inline struct sock_common *__socket[uint64_t N] = (struct sock_common *)(N >> 8 | 0xff00000000000000);
+inline struct tcp_sock *__tcp[uint64_t N] = (struct tcp_sock *)__socket[N];
+inline uint16_t __local_port[uint64_t N] = ntohs(__tcp[N]->inet_conn.icsk_inet.inet_sport);
+inline uint16_t __remote_port[uint64_t N] = ntohs(__socket[N]->skc_dport);
+
+translator tcpsinfo_t < uint64_t N > {
+    tcps_addr = (uintptr_t)__socket[N];
+    tcps_local = __local_address[__socket[N]] == __remote_address[__socket[N]];
+    tcps_lport = __local_port[N];
+    tcps_rport = __remote_port[N];
+    tcps_laddr = __local_address[__socket[N]];
+    tcps_raddr = __remote_address[__socket[N]];
+    tcps_state = N & 0xff;
+    tcps_suna = __tcp[N]->snd_una;
+    tcps_snxt = __tcp[N]->snd_nxt;
+    tcps_rack = __tcp[N]->rcv_wup;
+    tcps_rnxt = __tcp[N]->rcv_nxt;
+    tcps_swnd = __tcp[N]->snd_wnd;
+    tcps_snd_ws = __tcp[N]->rx_opt.snd_wscale;
+    tcps_rwnd = __tcp[N]->rcv_wnd;
+    tcps_rcv_ws = __tcp[N]->rx_opt.rcv_wscale;
+    tcps_cwnd = __tcp[N]->snd_cwnd * __tcp[N]->mss_cache;
+    /* Until the first loss there is no threshold, which the kernel writes as 0x7fffffff segments. */
+    tcps_cwnd_ssthresh = __tcp[N]->snd_ssthresh == 0x7fffffff ? 0x7fffffff
+                                                              : __tcp[N]->snd_ssthresh * __tcp[N]->mss_cache;
+    tcps_srtt = __tcp[N]->srtt_us >> 3;
+    tcps_mss = __tcp[N]->mss_cache;
+    tcps_retransmit = __tcp[N]->retrans_out != 0 || __tcp[N]->inet_conn.icsk_retransmits != 0;
+};
+
+translator tcplsinfo_t < int S > {
+    tcps_state = S;
+};
+
+translator tcpinfo_t < uint64_t N > {
+    tcp_sport = N & __TH_RECEIVED ? __remote_port[N] : __local_port[N];
+    tcp_dport = N & __TH_RECEIVED ? __local_port[N] : __remote_port[N];
+    tcp_flags = N & 0xff & ~__TH_RECEIVED;
+};
+
+translator ipinfo_t < uint64_t N > {
+    ip_ver = __ip_version[__socket[N]];
+    ip_saddr = N & __TH_RECEIVED ? __remote_address[__socket[N]] : __local_address[__socket[N]];
+    ip_daddr = N & __TH_RECEIVED ? __local_address[__socket[N]] : __remote_address[__socket[N]];
+};
