@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -59,6 +60,7 @@ class Process:
         self._child = subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=self._stdout, stderr=self._stderr,
                                        cwd=cwd, env={**os.environ, **(env or {})}, start_new_session=True)
         self.pid = self._child.pid
+        self._ended = os.pidfd_open(self.pid)
 
     def __enter__(self) -> "Process":
         return self
@@ -68,6 +70,7 @@ class Process:
             os.killpg(self.pid, signal.SIGKILL)
         self._child.wait()
         self._close_input()
+        os.close(self._ended)
         self._stdout.close()
         self._stderr.close()
 
@@ -101,7 +104,7 @@ class Process:
                 raise self.failure(f"ended with status {self._child.returncode} before {what}")
             if time.monotonic() > deadline:
                 raise self.failure(f"ran for {timeout:g} s without {what}")
-            time.sleep(0.05 if IN_GUEST else 0.002)
+            select.select([self._ended], [], [], 0.05 if IN_GUEST else 0.005)
 
     def wait_for_output(self, text: str, timeout: float = TIME_LIMIT) -> None:
         self.wait_until(lambda: text in self.stdout, f"printing {text!r}", timeout)

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from harness.process import FATHOM, TIME_LIMIT, Process, Result, Word, run
@@ -33,6 +33,15 @@ class Fathom(contextlib.ExitStack):
         else:
             process.wait_for_output(ready, timeout)
         return process
+
+    def watch(self, script: str, work: Callable[[], object], *arguments: Word) -> Result:
+        """Runs D text under -q while `work` is done. Any status but 0, a drop or a fault is a Failure."""
+        tracer = self.start("-q", "-n", 'BEGIN { printf("live\\n"); }', "-n", script, *arguments, ready="live\n")
+        work()
+        result = tracer.stop()
+        if result.status != 0 or result.stderr:
+            raise tracer.failure(f"ended with status {result.status}")
+        return Result(result.status, result.stdout.replace("live\n", "", 1), result.stderr)
 
 
 def matched_probes(stderr: str) -> int:

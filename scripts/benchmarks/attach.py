@@ -1,0 +1,29 @@
+"""attach and detach a probe on every entry and return of Apache and its libraries"""
+
+import time
+
+from benchmarks.measure import expect, judge, show
+from harness.apache import Apache, serve
+from harness.demo import SCRIPT
+from harness.tracer import Fathom, matched_probes
+
+
+def trial(apache: Apache) -> tuple[int, float, float]:
+    with Fathom() as fathom:
+        started = time.perf_counter()
+        tracer = fathom.start("-s", SCRIPT, "-p", apache.pid)
+        live = time.perf_counter()
+        apache.fetch()
+        stopping = time.perf_counter()
+        result = tracer.stop()
+        gone = time.perf_counter()
+    expect("requests in the flow", sum(row[-2:] == ["->", "ap_read_request"] for row in result.rows), 1)
+    return matched_probes(result.stderr), (live - started) * 1e3, (gone - stopping) * 1e3
+
+
+def run(quick: bool) -> None:
+    with serve() as apache:
+        probes, attaching, detaching = zip(*(trial(apache) for _ in range(1 if quick else 7)))
+    print(f"  {probes[0]:,} probes")
+    judge("seconds to attach", show("start to live", attaching, "ms") / 1e3, 2)
+    judge("seconds to detach", show("SIGINT to exit", detaching, "ms") / 1e3, 2)
