@@ -34,8 +34,21 @@ subdir('src/image')
 subdir('src/target')
 subdir('src/providers')
 subdir('src/lang')
+subdir('src/consume')
+subdir('src/render')
+subdir('src/trace')
+subdir('src/cli')
 
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
 fathom_dependency = declare_dependency(link_with: fathom_library, include_directories: headers, dependencies: libraries)
+
+executable(
+  'fathom',
+  program_sources,
+  dependencies: fathom_dependency,
+  link_args: ['-Wl,--as-needed'],
+  build_by_default: program_is_built,
+  install: program_is_built,
+)
 
 subdir('tests/unit')

@@ -24,13 +24,10 @@ static inline uint32_t quantize_bucket(int64_t value)
 {
     uint64_t rest = bucket_magnitude(value);
     rest -= rest >> 63; /* INT64_MIN shares the lowest bucket */
-    uint64_t bits = 0;
-    for (unsigned half = 32; half; half /= 2) {
-        uint64_t shift = (-(rest >> half) >> 63) * half;
-        rest >>= shift;
-        bits += shift;
-    }
-    bits += rest;
+    /* With every bit below the highest set too, counting the bits gives its position. */
+    for (unsigned shift = 1; shift < 64; shift *= 2)
+        rest |= rest >> shift;
+    int bits = __builtin_popcountll(rest);
     return (uint32_t)(value < 0 ? QUANTIZE_ZERO_BUCKET - bits : QUANTIZE_ZERO_BUCKET + bits);
 }
 

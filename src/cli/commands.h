@@ -1,0 +1,8 @@
+/* Each command gets the arguments from its own name on, and returns the status to exit with. */
+#pragma once
+
+/* The command line of dtrace(1). */
+int dtrace_command(int count, char **words);
+
+int help_command(int count, char **words);
+int version_command(int count, char **words);

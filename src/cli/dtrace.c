@@ -1,0 +1,210 @@
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/dtrace_flags.h"
+#include "cli/messages.h"
+#include "cli/provider_files.h"
+#include "render/listing.h"
+#include "trace/destination.h"
+#include "trace/preprocess.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool terminal_shows_utf8(void)
+{
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t index = 0; index < COUNT_OF(variables); index++) {
+        const char *locale = getenv(variables[index]);
+        if (locale && locale[0])
+            return (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8")) && isatty(STDOUT_FILENO);
+    }
+    return false;
+}
+
+/* DTRACE_OPT_BUFSIZE=8m is -x bufsize=8m, as in Oracle's DTrace. */
+static struct error *set_options_from_environment(struct options *options, struct arena *arena)
+{
+    static const char prefix[] = "DTRACE_OPT_";
+    for (char **variable = environ; *variable; variable++) {
+        if (!string_starts_with(*variable, prefix))
+            continue;
+        char *value = arena_string(arena, *variable + strlen(prefix));
+        char *name = strsep(&value, "=");
+        for (char *letter = name; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        TRY(error_prefix(options_set(options, arena, name, value && value[0] ? value : NULL, false), "%s", *variable));
+    }
+    return NULL;
+}
+
+static struct error *set_options(struct dtrace_flags *flags, struct arena *arena)
+{
+    struct options *options = &flags->request.options;
+    *options = options_default();
+    options->utf8 = !flags->request.output_path && terminal_shows_utf8();
+    TRY(set_options_from_environment(options, arena));
+    VECTOR_EACH(setting, &flags->settings)
+        TRY(options_set(options, arena, setting->name, setting->value, false));
+    options->command_line_ended = true;
+
+    VECTOR_EACH(change, &options->environment) {
+        char *value = arena_string(arena, *change);
+        const char *name = strsep(&value, "=");
+        if (value ? setenv(name, value, true) : unsetenv(name))
+            return error_new("cannot change %s in the environment", name);
+    }
+    return NULL;
+}
+
+static struct error *read_script(struct script *script, struct arena *arena)
+{
+    SCOPED(text_free) struct text text = {0};
+    if (string_equals(script->path, "-"))
+        script->path = "/dev/stdin";
+    /* It is not opened by that name, which fails for a socket and for another user's pipe. */
+    if (string_equals(script->path, "/dev/stdin"))
+        TRY(file_read_descriptor(STDIN_FILENO, script->path, SCRIPT_SIZE_LIMIT, &text));
+    else
+        TRY(file_read(script->path, SCRIPT_SIZE_LIMIT, &text));
+    script->text = arena_copy(arena, text.bytes, text.length);
+    script->length = text.length;
+    return NULL;
+}
+
+/* Under errtags, every fault in a script has a tag. */
+static struct error *with_some_tag(struct error *error)
+{
+    if (error && !error->tag && (error->excerpt || !error->number))
+        error->tag = "D_UNKNOWN";
+    return error;
+}
+
+static struct error *read_scripts(struct trace_request *request, struct arena *arena)
+{
+    VECTOR_EACH(script, &request->scripts) {
+        if (!script->path)
+            continue;
+        TRY(read_script(script, arena));
+        if (request->options.cpp)
+            TRY(with_some_tag(preprocess(script, &request->options, arena)));
+    }
+    return NULL;
+}
+
+/* Several definitions make one file, which is named after the first. */
+static struct error *write_provider_file(const struct dtrace_flags *flags)
+{
+    const struct trace_request *request = &flags->request;
+    SCOPED(text_free) struct text definitions = {0};
+    VECTOR_EACH(script, &request->scripts) {
+        text_append(&definitions, script->text, script->length);
+        text_add(&definitions, "\n");
+    }
+    return provider_file_write(&(struct provider_file_request){
+        .kind = flags->job == DTRACE_HEADER ? PROVIDER_FILE_HEADER : PROVIDER_FILE_OBJECT,
+        .script_path = request->scripts.items[0].path,
+        .script = text_string(&definitions),
+        .output = request->output_path,
+        .objects = request->arguments,
+    });
+}
+
+static struct error *list_probes(const struct dtrace_flags *flags, struct trace *trace, struct page *page)
+{
+    struct probes probes = {0};
+    TRY(trace_list_probes(trace, &probes));
+    render_listing(page, &probes, flags->in_detail);
+    return NULL;
+}
+
+static struct error *report_stability(const struct dtrace_flags *flags, struct trace *trace, struct page *page)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    for (size_t index = 0; index < flags->request.scripts.count; index++) {
+        const struct script *script = &flags->request.scripts.items[index];
+        const char *subject =
+            script->path ? arena_format(&arena, "script %s", script->path)
+                         : arena_format(&arena, "description %.*s", (int)strcspn(script->text, "{/\n"), script->text);
+        render_stability(page, subject, trace_script_probes(trace, index));
+    }
+    return NULL;
+}
+
+static struct error *print_page(const struct dtrace_flags *flags, struct trace *trace,
+                                struct error *(*fill)(const struct dtrace_flags *, struct trace *, struct page *))
+{
+    SCOPED(destination_close) struct destination destination = {0};
+    TRY(destination_open(flags->request.output_path, &destination));
+    struct page page = {.options = &flags->request.options, .reaches_terminal = destination.current.reaches_terminal};
+    struct error *error = fill(flags, trace, &page);
+    if (!error)
+        error = destination_write(&destination, &page.text);
+    text_free(&page.text);
+    return error;
+}
+
+static bool enables_probes(const struct trace_request *request, const struct trace *trace)
+{
+    for (size_t index = 0; index < request->scripts.count; index++)
+        if (trace_script_probes(trace, index)->count)
+            return true;
+    return false;
+}
+
+static struct error *use_trace(const struct dtrace_flags *flags, struct trace *trace, int *status)
+{
+    const struct options *options = &flags->request.options;
+    if (flags->job == DTRACE_LIST)
+        return flags->compiles_only ? NULL : print_page(flags, trace, list_probes);
+
+    SCOPED(text_free) struct text listing = {0};
+    TRY(with_some_tag(trace_compile(trace, options->verbose ? &listing : NULL)));
+    TRY(file_write(STDERR_FILENO, "standard error", listing.bytes, listing.length));
+    if (flags->in_detail)
+        TRY(print_page(flags, trace, report_stability));
+    if (flags->compiles_only)
+        return NULL;
+    if (!options->zdefs && !enables_probes(&flags->request, trace))
+        return error_new("no probes matched: the program has no clause");
+    return trace_run(trace, status);
+}
+
+static struct error *do_job(struct dtrace_flags *flags, struct arena *arena, int *status)
+{
+    struct trace_request *request = &flags->request;
+    if (flags->refusal)
+        return error_new("%s", flags->refusal);
+    TRY(set_options(flags, arena));
+    TRY(read_scripts(request, arena));
+    if (flags->job == DTRACE_HEADER || flags->job == DTRACE_OBJECT)
+        return write_provider_file(flags);
+    if (flags->job == DTRACE_RUN && !request->scripts.count)
+        return NULL;
+
+    request->program_name = messages_program();
+    request->warner = messages_warner;
+    struct trace *trace = NULL;
+    TRY(with_some_tag(trace_open(request, &trace)));
+    struct error *error = use_trace(flags, trace, status);
+    trace_close(trace);
+    return error;
+}
+
+int dtrace_command(int count, char **words)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct dtrace_flags flags;
+    struct error *error = dtrace_flags_read(count, words, &arena, &flags);
+    if (error)
+        return messages_misuse(error);
+    if (flags.job == DTRACE_HELP)
+        return help_command(1, words);
+    if (flags.job == DTRACE_VERSION)
+        return version_command(1, words);
+
+    int status = STATUS_SUCCESS;
+    error = do_job(&flags, &arena, &status);
+    return error ? messages_fail(error, flags.request.options.errtags) : status;
+}

@@ -1,0 +1,122 @@
+#include "base/file.h"
+#include "base/spelling.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct command {
+    const char *name;
+    int (*run)(int count, char **words);
+    const char *summary;
+} commands[] = {
+    {"help", help_command, "print this text"},
+    {"version", version_command, "print the version"},
+};
+
+static const char flags_help[] =
+    "What to trace (each may be repeated):\n"
+    "  -n PROGRAM     D text; a short probe description ends in a probe's name\n"
+    "  -P, -m, -f, -i the same, ending in a provider, a module, a function, or being an id\n"
+    "  -s FILE        D text from a file, or with - from standard input\n"
+    "  -c COMMAND     start a command, and stop when it ends; the first -c or -p is $target\n"
+    "  -p PID         watch a running process, and stop when it ends\n"
+    "\n"
+    "Output:\n"
+    "  -q             print only what the program traces\n"
+    "  -F             indent by the flow of calls\n"
+    "  -o FILE        append to a file\n"
+    "\n"
+    "Options:\n"
+    "  -x NAME[=VALUE] set an option, as #pragma D option does\n"
+    "  -b SIZE        the size of each CPU's buffer\n"
+    "  -w             allow destructive actions\n"
+    "  -Z             allow descriptions that match no probe\n"
+    "  -L DIRECTORY   read the D libraries in a directory\n"
+    "  -C             run cpp on -s files, with -D NAME[=VALUE], -U NAME, -I DIRECTORY and -H\n"
+    "\n"
+    "Instead of tracing, or before it:\n"
+    "  -l             list the probes that match, or all of them\n"
+    "  -v             report the probes' stability; with -l, also their argument types\n"
+    "  -e             compile, and stop\n"
+    "  -S             show the compiled code\n"
+    "  -h, -G         make the header, or the object file, for a provider definition\n"
+    "  -V, --help     print the version, or this text\n";
+
+static int print(const char *text)
+{
+    return messages_fail(file_write(STDOUT_FILENO, "standard output", text, strlen(text)), false);
+}
+
+int help_command(int count, char **words)
+{
+    if (count > 1)
+        return messages_misuse(error_new("%s takes no arguments", words[0]));
+    const char *program = messages_program();
+    SCOPED(text_free) struct text help = {0};
+    text_format(&help, "Usage: %s [FLAG...] (-n PROGRAM | -s FILE) [-p PID | -c COMMAND] [ARGUMENT...]\n", program);
+    text_format(&help, "       %s COMMAND [ARGUMENT...]\n\n%s\nCommands:\n", program, flags_help);
+    for (size_t index = 0; index < COUNT_OF(commands); index++)
+        text_format(&help, "  %-14s %s\n", commands[index].name, commands[index].summary);
+    text_format(&help, "\nFor example, to count the system calls of a command:\n");
+    text_format(&help, "  %s -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' -c ls\n", program);
+    return print(text_string(&help));
+}
+
+int version_command(int count, char **words)
+{
+    if (count > 1)
+        return messages_misuse(error_new("%s takes no arguments", words[0]));
+    return print("fathom " FATHOM_VERSION "\n");
+}
+
+static void leave_for_lack_of_memory(void)
+{
+    fputs(messages_program(), stderr);
+    fputs(": out of memory\n", stderr);
+    _exit(STATUS_FAILURE);
+}
+
+/* Otherwise the next file to be opened would take a closed stream's number, and get its output. Reading and writing
+ * the stand-in fail just as they would have. */
+static void reserve_standard_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/", O_PATH) < 0)
+            _exit(STATUS_FAILURE);
+}
+
+static int run_command(int count, char **words)
+{
+    struct spelling spelling = {.written = words[0]};
+    for (size_t index = 0; index < COUNT_OF(commands); index++) {
+        if (string_equals(commands[index].name, words[0]))
+            return commands[index].run(count, words);
+        spelling_consider(&spelling, commands[index].name);
+    }
+    struct error *error = error_new("there is no command \"%s\"", words[0]);
+    if (spelling.best)
+        error = error_advise(error, "did you mean %s?", spelling.best);
+    else if (access(words[0], R_OK) == 0)
+        error = error_advise(error, "to run a script, put -s before it");
+    else if (strpbrk(words[0], "{:"))
+        error = error_advise(error, "to run D text, put -n before it");
+    return messages_misuse(error);
+}
+
+int main(int count, char **words)
+{
+    messages_set_program(words[0]);
+    memory_on_exhaustion(leave_for_lack_of_memory);
+    reserve_standard_streams();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if it were inherited as ignored, no child could be waited for */
+    if (count < 2 || words[1][0] == '-' || string_equals(messages_program(), "dtrace"))
+        return dtrace_command(count, words);
+    return run_command(count - 1, words + 1);
+}

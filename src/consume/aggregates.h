@@ -1,0 +1,52 @@
+/* The tracer's copy of every aggregation, which is the only one that clear(), trunc() and printa() see.
+ *
+ * A key that is a symbol is named as it arrives, and is a string from then on. So all addresses in a function share a
+ * row, whichever process they are in, and the name outlives the process. */
+#pragma once
+
+#include "consume/names.h"
+#include "consume/tally.h"
+#include "lang/options.h"
+
+struct aggregates;
+
+/* `aggregations` must outlive the store. */
+struct aggregates *aggregates_create(const struct aggregations *aggregations, struct namer namer);
+void aggregates_destroy(struct aggregates *store);
+
+/* False for a delta that no program could have made, which is left out. */
+bool aggregates_merge(struct aggregates *store, const struct aggregate_delta *delta);
+
+/* Empties the values and keeps the keys. */
+void aggregates_clear(struct aggregates *store, const struct aggregation *aggregation);
+/* Frees all but the `keep` greatest values, or if it is negative, the least. */
+void aggregates_truncate(struct aggregates *store, const struct aggregation *aggregation, int64_t keep);
+/* What values are divided by when they are shown. It must be above 0. */
+void aggregates_normalize(struct aggregates *store, const struct aggregation *aggregation, int64_t divisor);
+
+struct aggregate_column {
+    const struct aggregation *aggregation;
+    int64_t divisor;
+};
+
+struct aggregate_cell {
+    const struct tally *tally; /* an empty one where the column lacks the row's key */
+    long double rank;          /* what it sorts by: its result, or the weighted sum of a histogram */
+    int64_t zeroes;            /* breaks ties between histograms: the count in the bucket of zero */
+};
+
+struct aggregate_row {
+    struct value *keys;
+    struct aggregate_cell *cells;
+};
+
+struct aggregate_table {
+    struct aggregate_column *columns;
+    struct aggregate_row *rows;
+    size_t column_count, row_count, key_count;
+};
+
+/* Joins one or more aggregations, whose keys are of the same kinds, and sorts the rows as the options say. The table
+ * lives in `arena`, and is good until the store next changes. */
+struct aggregate_table aggregates_join(const struct aggregates *store, const struct aggregations *joined,
+                                       const struct options *options, struct arena *arena);

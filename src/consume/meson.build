@@ -1,0 +1,7 @@
+sources += files(
+  'aggregates.c',
+  'names.c',
+  'ordering.c',
+  'tally.c',
+  'value.c',
+)

@@ -1,0 +1,23 @@
+/* Addresses in words. Whoever knows the symbols provides a `struct namer`. */
+#pragma once
+
+#include "base/text.h"
+#include "consume/event.h"
+#include "image/symbol.h"
+
+/* In the place of a process. The second is for an address that came without one: it is looked for in $target. */
+enum { NAMER_KERNEL = -1, NAMER_TARGET = -2 };
+
+struct namer {
+    /* The strings last until the next call. */
+    struct symbolic_address (*find)(void *context, pid_t process, uint64_t address);
+    void *context;
+};
+
+/* Whether the field is what func(), umod() or one of their kin yields. */
+bool field_is_symbol(const struct field *field);
+
+/* These append a name, or the address in hexadecimal where there is none. Names come from files that are not trusted.
+ * An address is module`symbol+0x1f; a value, for which field_is_symbol() holds, has only the parts it asks for. */
+void name_address(const struct namer *namer, pid_t process, uint64_t address, struct text *out);
+void name_value(const struct namer *namer, const struct value *value, struct text *out);

@@ -1,0 +1,12 @@
+sources += files(
+  'aggregation.c',
+  'escape.c',
+  'flow.c',
+  'histogram.c',
+  'lines.c',
+  'listing.c',
+  'page.c',
+  'printf.c',
+  'typed.c',
+  'values.c',
+)

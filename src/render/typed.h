@@ -1,0 +1,7 @@
+#pragma once
+
+#include "render/page.h"
+
+/* What print() shows: the value at `address`, with its types, without the members that are zero. `value` has its
+ * first bytes, of which printsize are used; dots stand for the rest. */
+void render_typed(struct page *page, uint64_t address, const struct value *value);

@@ -1,0 +1,6 @@
+sources += files(
+  'destination.c',
+  'helper.c',
+  'preprocess.c',
+  'report.c',
+)
