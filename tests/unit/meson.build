@@ -1,6 +1,11 @@
 # Each name is a cmocka program, test_NAME.c.
 unit_tests = [
+  'aggregates',
   'base',
+  'dtrace_flags',
+  'flow',
+  'format',
+  'options',
   'image',
   'providers',
   'target',
