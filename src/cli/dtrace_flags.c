@@ -106,11 +106,14 @@ static struct error *unknown_flag(const char *word)
     return error_new("there is no flag %s", word);
 }
 
-static struct error *add_alias(struct dtrace_flags *flags, struct arena *arena, int letter, const char *word)
+static struct error *add_alias(struct dtrace_flags *flags, struct arena *arena, int letter, const char *value,
+                               const char *word)
 {
     for (size_t index = 0; index < COUNT_OF(aliases); index++) {
         if (aliases[index].letter == letter) {
-            VECTOR_PUSH(arena, &flags->settings, (struct dtrace_setting){aliases[index].option, optarg});
+            bool takes_value = strchr(short_flags, letter)[1] == ':';
+            VECTOR_PUSH(arena, &flags->settings,
+                        (struct dtrace_setting){aliases[index].option, takes_value ? value : NULL});
             return NULL;
         }
     }
@@ -118,35 +121,35 @@ static struct error *add_alias(struct dtrace_flags *flags, struct arena *arena, 
 }
 
 /* `word` is the argument in which getopt found it. */
-static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, int letter, const char *word)
+static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, int letter, const char *value,
+                               const char *word)
 {
     static const char description_flags[] = "Pmfni"; /* in the order of enum description_field */
     struct trace_request *request = &flags->request;
     switch (letter) {
     case OPERAND:
-        VECTOR_PUSH(arena, &request->arguments, optarg);
+        VECTOR_PUSH(arena, &request->arguments, value);
         return NULL;
     case 'P':
     case 'm':
     case 'f':
     case 'n':
     case 'i':
-        VECTOR_PUSH(
-            arena, &request->scripts,
-            (struct script){NULL, optarg, strlen(optarg), strchr(description_flags, letter) - description_flags});
+        VECTOR_PUSH(arena, &request->scripts,
+                    (struct script){NULL, value, strlen(value), strchr(description_flags, letter) - description_flags});
         return NULL;
     case 's':
-        VECTOR_PUSH(arena, &request->scripts, (struct script){.path = optarg, .last_field = FIELD_OF_NAME});
+        VECTOR_PUSH(arena, &request->scripts, (struct script){.path = value, .last_field = FIELD_OF_NAME});
         return NULL;
     case 'c':
-        return add_command(request, arena, optarg);
+        return add_command(request, arena, value);
     case 'p':
-        return add_process(request, arena, optarg);
+        return add_process(request, arena, value);
     case 'o':
-        request->output_path = optarg;
+        request->output_path = value;
         return NULL;
     case 'x':
-        add_setting(flags, arena, optarg);
+        add_setting(flags, arena, value);
         return NULL;
     case 'e':
         flags->compiles_only = true;
@@ -163,7 +166,7 @@ static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, 
         return NULL;
     case '3':
     case '6':
-        return choose_data_model(flags, letter, optarg);
+        return choose_data_model(flags, letter, value);
     case 'l':
         return choose_job(flags, DTRACE_LIST);
     case 'h':
@@ -177,7 +180,7 @@ static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, 
     case ':':
         return strchr("36", optopt) ? unknown_flag(word) : error_new("-%c needs a value", optopt);
     default:
-        return add_alias(flags, arena, letter, word);
+        return add_alias(flags, arena, letter, value, word);
     }
 }
 
@@ -205,11 +208,10 @@ struct error *dtrace_flags_read(int count, char **words, struct arena *arena, st
     optind = 0;
     for (;;) {
         size_t position = larger(optind, 1);
-        optarg = NULL;
         int letter = getopt_long((int)all.count, (char *const *)all.items, short_flags, long_flags, NULL);
         if (letter < 0)
             break;
-        TRY(take_flag(out, arena, letter, all.items[position]));
+        TRY(take_flag(out, arena, letter, optarg ? optarg : "", all.items[position]));
     }
     for (size_t index = optind; index < all.count; index++)
         VECTOR_PUSH(arena, &out->request.arguments, all.items[index]);

@@ -89,9 +89,10 @@ TEST(characters_strings_times_addresses_and_floats)
 
 TEST(a_terminal_gets_no_traced_control_character)
 {
-    struct value hostile = string_value("\033]0;x\a\r\x7f\xc2\x9b\x9b\xc0\x9b\xed\xa0\x80\xe2\x80\xae\xe2\x82");
+    struct value hostile = string_value("\033]0;x\a\r\x7f\xc2\x9b\x9b\xc0\x9b\xed\xa0\x80\xe2\x80\xae\xe2\x80\xac\xe2");
     assert_string_equal(fill(true, "\033[1m%s", &hostile),
-                        "\033[1m\\033]0;x\\a\\r\\177\\302\\233\\233\\300\\233\\355\\240\\200\\342\\200\\256\\342\\202");
+                        "\033[1m\\033]0;x\\a\\r\\177\\302\\233\\233\\300\\233\\355\\240\\200\\342\\200\\256"
+                        "\\342\\200\\254\\342");
     struct value fair = string_value("caf\xc3\xa9\t\xf0\x9f\x90\x9f\n");
     assert_string_equal(fill(true, "%s", &fair), fair.bytes);
     assert_string_equal(fill(false, "%s", &hostile), hostile.bytes);
