@@ -1,6 +1,7 @@
 sources += files(
   'dtrace_flags.c',
   'messages.c',
+  'provider_files.c',
   'words.c',
 )
 
