@@ -205,6 +205,8 @@ struct error *dtrace_flags_read(int count, char **words, struct arena *arena, st
     struct strings all = {0};
     TRY(gather_words(count, words, arena, &all));
     *out = (struct dtrace_flags){0};
+    VECTOR_PUSH(arena, &all, NULL);
+    all.count--; /* getopt wants the NULL, but not in its count */
     optind = 0;
     for (;;) {
         size_t position = larger(optind, 1);

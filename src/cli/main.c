@@ -2,7 +2,9 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "render/escape.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -91,6 +93,21 @@ static void reserve_standard_streams(void)
             _exit(STATUS_FAILURE);
 }
 
+/* Web pages turn the hyphen of a flag into a dash, and the flag would then be taken for an operand. */
+static struct error *find_pasted_dash(int count, char **words)
+{
+    for (int index = 1; index < count && !string_equals(words[index], "--"); index++) {
+        const uint8_t *word = (const uint8_t *)words[index];
+        uint32_t first = 0;
+        size_t size = word[0] ? utf8_decode(word, strlen(words[index]), &first) : 0;
+        bool is_dash = (first >= 0x2010 && first <= 0x2015) || first == 0x2212;
+        if (size && is_dash && isalpha(word[size]))
+            return error_new("\"%s\" starts with a dash (U+%04X), but a flag starts with a plain -", words[index],
+                             first);
+    }
+    return NULL;
+}
+
 static int run_command(int count, char **words)
 {
     struct spelling spelling = {.written = words[0]};
@@ -116,6 +133,9 @@ int main(int count, char **words)
     reserve_standard_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* if it were inherited as ignored, no child could be waited for */
+    struct error *error = find_pasted_dash(count, words);
+    if (error)
+        return messages_misuse(error);
     if (count < 2 || words[1][0] == '-' || string_equals(messages_program(), "dtrace"))
         return dtrace_command(count, words);
     return run_command(count - 1, words + 1);
