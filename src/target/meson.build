@@ -1,4 +1,5 @@
 sources += files(
+  'freeze.c',
   'indirect.c',
   'launch.c',
   'live_space.c',

@@ -146,6 +146,16 @@ struct space *process_space(struct process *process)
     return process->space;
 }
 
+int process_directory(const struct process *process)
+{
+    return process->directory;
+}
+
+bool process_is_held(const struct process *process)
+{
+    return process->is_held;
+}
+
 bool process_was_launched(const struct process *process)
 {
     return process->was_launched;

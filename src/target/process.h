@@ -42,7 +42,10 @@ pid_t process_id(const struct process *process);
 int process_descriptor(const struct process *process);
 /* Its modules and memory. The modules outlast the process. */
 struct space *process_space(struct process *process);
+/* Its directory in /proc, for target/procfs.h. The process owns it. */
+int process_directory(const struct process *process);
 bool process_was_launched(const struct process *process);
+bool process_is_held(const struct process *process);
 
 /* Lets a held process run, no longer under ptrace. Call it on the thread that launched the process. Does nothing to a
  * process that is not held. */

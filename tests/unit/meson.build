@@ -5,6 +5,7 @@ unit_tests = [
   'dtrace_flags',
   'flow',
   'format',
+  'freeze',
   'options',
   'image',
   'providers',

@@ -1,0 +1,305 @@
+/* A thread that is not yet stopped can start another, so the threads are listed and stopped over and over, until the
+ * kernel's count of them equals ours. A listing alone proves nothing: it can miss threads while others end.
+ *
+ * Waiting is by polling. A blocking wait would never return for a thread in an uninterruptible sleep, nor for a main
+ * thread that ends while others live. */
+#include "target/freeze.h"
+
+#include "base/clock.h"
+#include "target/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The kernel's own results, which it turns into a restart or into EINTR on the way back to the program. */
+enum { RESTART_SYS = 512, RESTART_NO_INTERRUPT = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
+
+enum { FEWEST_ROUNDS = 100 };
+
+struct freeze {
+    struct process *process;
+    struct frozen_threads threads;
+    bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
+    struct arena arena;
+};
+
+/* These give EINTR after a mere stop (those on sockets only with a timeout), and have then done nothing. */
+static const uint16_t repeatable_calls[] = {
+    SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop,
+    SYS_read,       SYS_readv,       SYS_recvfrom,     SYS_recvmsg,         SYS_recvmmsg, SYS_io_getevents,
+    SYS_write,      SYS_writev,      SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg, SYS_io_uring_enter,
+    SYS_accept,     SYS_accept4,     SYS_connect,      SYS_sendfile,        SYS_splice,
+};
+
+struct error *freeze_get_registers(pid_t thread, struct user_regs_struct *out)
+{
+    if (ptrace(PTRACE_GETREGS, thread, NULL, out) < 0)
+        return error_system(errno, "cannot read the registers of thread %d", thread);
+    return NULL;
+}
+
+struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers)
+{
+    if (ptrace(PTRACE_SETREGS, thread, NULL, registers) < 0)
+        return error_system(errno, "cannot set the registers of thread %d", thread);
+    return NULL;
+}
+
+bool freeze_will_restart(const struct user_regs_struct *registers)
+{
+    uint64_t code = -registers->rax;
+    return (int64_t)registers->orig_rax >= 0 &&
+           ((code >= RESTART_SYS && code <= RESTART_NO_HANDLER) || code == RESTART_BLOCK);
+}
+
+/* The kernel then restarts the call, unless a signal handler runs first, in which case EINTR is the right result. */
+static void hide_interruption(pid_t thread)
+{
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) < 0 || (int64_t)registers.rax != -EINTR)
+        return;
+    for (size_t index = 0; index < COUNT_OF(repeatable_calls); index++)
+        if (registers.orig_rax == repeatable_calls[index])
+            ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, regs.rax), (long)-RESTART_NO_HANDLER);
+}
+
+static void read_status(const struct freeze *freeze, pid_t thread, struct text *out)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "task/%d/status", thread);
+    error_free(procfs_read(process_directory(freeze->process), name, out));
+}
+
+static long status_number(const struct text *status, const char *label)
+{
+    const char *field = strstr(text_string(status), label);
+    return field ? strtol(field + strlen(label), NULL, 10) : 0;
+}
+
+static bool shows_death(const struct text *status)
+{
+    return !status->length || strstr(status->bytes, "\nState:\tZ") || strstr(status->bytes, "\nState:\tX");
+}
+
+static struct error *numbered(int number, struct error *error)
+{
+    error->number = number;
+    return error;
+}
+
+/* NULL if the thread was only dying. */
+static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, int number)
+{
+    pid_t id = process_id(freeze->process);
+    SCOPED(text_free) struct text status = {0};
+    read_status(freeze, thread, &status);
+    if (number == ESRCH || shows_death(&status))
+        return NULL;
+    long tracer = status_number(&status, "\nTracerPid:");
+    if (tracer)
+        return numbered(
+            EBUSY, error_new("process %d is already under a debugger, process %ld; detach that first", id, tracer));
+    if (id == getpid())
+        return numbered(EPERM, error_new("process %d is fathom itself, which cannot stop itself", id));
+    return error_advise(error_system(number, "may not stop process %d", id),
+                        "run as root, or as its owner with the sysctl kernel.yama.ptrace_scope at 0");
+}
+
+static struct frozen_thread *find_thread(const struct freeze *freeze, pid_t id)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        if (thread->id == id)
+            return thread;
+    return NULL;
+}
+
+/* Seizing does not disturb a thread. */
+static struct error *seize_new_threads(struct freeze *freeze)
+{
+    int descriptor = openat(process_directory(freeze->process), "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!listing) {
+        descriptor_close(&descriptor);
+        return error_system(errno == ENOENT ? ESRCH : errno, "cannot list the threads of process %d",
+                            process_id(freeze->process));
+    }
+    struct error *error = NULL;
+    for (const struct dirent *entry = NULL; !error && (entry = readdir(listing));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id <= 0 || find_thread(freeze, id))
+            continue;
+        if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0)
+            VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = id});
+        else
+            error = explain_refusal(freeze, id, errno);
+    }
+    closedir(listing);
+    return error;
+}
+
+static void note_stop(struct frozen_thread *thread, int stop)
+{
+    thread->is_stopped = true;
+    thread->is_job_stopped = stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP;
+    if (stop >> 8 == 0)
+        ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
+    if (!thread->is_job_stopped)
+        hide_interruption(thread->id);
+}
+
+/* Takes in what has become of the thread. False if it has ended. */
+static bool poll_thread(const struct freeze *freeze, struct frozen_thread *thread)
+{
+    /* The exit status of a launched process is for process_has_ended() to collect. */
+    bool is_main = thread->id == process_id(freeze->process);
+    int events = WSTOPPED | (is_main && process_was_launched(freeze->process) ? 0 : WEXITED);
+    siginfo_t event = {0};
+    if (waitid(P_PID, thread->id, &event, events | WNOHANG | __WALL) < 0)
+        return false;
+    if (event.si_pid && event.si_code == CLD_TRAPPED)
+        note_stop(thread, event.si_status);
+    if (event.si_pid || !is_main)
+        return !event.si_pid || event.si_code == CLD_TRAPPED;
+    SCOPED(text_free) struct text status = {0};
+    read_status(freeze, thread->id, &status);
+    return !shows_death(&status);
+}
+
+/* Forgets the threads that have ended, and says whether all the rest are stopped. */
+static bool poll_threads(struct freeze *freeze)
+{
+    size_t kept = 0;
+    bool all_stopped = true;
+    VECTOR_EACH(thread, &freeze->threads) {
+        if (!thread->is_stopped && !poll_thread(freeze, thread))
+            continue;
+        all_stopped &= thread->is_stopped;
+        freeze->threads.items[kept++] = *thread;
+    }
+    freeze->threads.count = kept;
+    return all_stopped;
+}
+
+static void stop_threads(struct freeze *freeze, uint64_t deadline)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        if (!thread->is_stopped)
+            ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);
+    for (uint64_t pause = 10 * MICROSECOND; !poll_threads(freeze) && clock_now() < deadline;) {
+        struct timespec span = clock_span(pause);
+        nanosleep(&span, NULL);
+        pause = smaller(pause + pause / 2, 5 * MILLISECOND);
+    }
+}
+
+static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
+{
+    pid_t id = process_id(freeze->process);
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read(process_directory(freeze->process), "status", &status));
+    if (status.length && status_number(&status, "\nPid:") != id)
+        return error_new("cannot list the threads of process %d; mount a /proc for this PID namespace", id);
+
+    for (size_t round = 0;; round++) {
+        struct error *error = seize_new_threads(freeze);
+        /* Even after an error, since only a stopped thread can be let go. */
+        stop_threads(freeze, larger(deadline, clock_now() + 10 * MILLISECOND));
+        TRY(error);
+        text_truncate(&status, 0);
+        read_status(freeze, id, &status);
+        /* A main thread that has ended is counted until the rest have. */
+        long alive = status_number(&status, "\nThreads:") - (shows_death(&status) && !find_thread(freeze, id));
+        if (alive <= 0)
+            return numbered(ESRCH, error_new("process %d has exited", id));
+        if ((size_t)alive == freeze->threads.count)
+            return NULL;
+        if (round > FEWEST_ROUNDS && clock_now() > deadline)
+            return error_new("the threads of process %d come and go faster than they can be stopped", id);
+    }
+}
+
+struct error *freeze_process(struct process *process, uint64_t patience, struct freeze **out)
+{
+    struct freeze *freeze = memory_allocate(1, sizeof *freeze);
+    *freeze = (struct freeze){.process = process, .is_borrowed = process_is_held(process)};
+    struct error *error = NULL;
+    if (freeze->is_borrowed)
+        VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){process_id(process), .is_stopped = true});
+    else
+        error = stop_all(freeze, clock_now() + patience);
+    if (error)
+        freeze_destroy(freeze);
+    *out = error ? NULL : freeze;
+    return error;
+}
+
+const struct frozen_threads *freeze_threads(const struct freeze *freeze)
+{
+    return &freeze->threads;
+}
+
+struct error *freeze_check_complete(const struct freeze *freeze)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        if (!thread->is_stopped)
+            return error_new(
+                "thread %d of process %d is in an uninterruptible sleep and does not stop; try again later", thread->id,
+                process_id(freeze->process));
+    return NULL;
+}
+
+/* A stopped thread that cannot be let go is being killed. The process's parent hears of that only once we have reaped
+ * them all, and the main thread can be reaped only after the rest. */
+static void reap_killed(struct freeze *freeze)
+{
+    pid_t main_thread = process_id(freeze->process);
+    bool main_is_dying = false;
+    size_t kept = 0;
+    VECTOR_EACH(thread, &freeze->threads) {
+        if (!thread->is_stopped)
+            freeze->threads.items[kept++] = *thread;
+        else if (thread->id == main_thread)
+            main_is_dying = true;
+        else
+            TEMP_FAILURE_RETRY(waitpid(thread->id, NULL, __WALL));
+    }
+    freeze->threads.count = kept;
+    if (!process_was_launched(freeze->process))
+        TEMP_FAILURE_RETRY(waitpid(main_thread, NULL, __WALL | (main_is_dying && !kept ? 0 : WNOHANG)));
+}
+
+bool freeze_thaw(struct freeze *freeze)
+{
+    if (freeze->is_borrowed)
+        return true;
+    poll_threads(freeze);
+    size_t kept = 0;
+    VECTOR_EACH(thread, &freeze->threads) {
+        if (thread->signal.si_signo)
+            ptrace(PTRACE_SETSIGINFO, thread->id, NULL, &thread->signal);
+        if (thread->is_stopped && ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) == 0)
+            continue;
+        freeze->threads.items[kept++] = (struct frozen_thread){thread->id, .is_stopped = thread->is_stopped};
+    }
+    freeze->threads.count = kept;
+
+    reap_killed(freeze);
+    return !freeze->threads.count;
+}
+
+void freeze_destroy(struct freeze *freeze)
+{
+    if (!freeze)
+        return;
+    freeze_thaw(freeze);
+    arena_free(&freeze->arena);
+    free(freeze);
+}

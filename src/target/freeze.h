@@ -1,0 +1,50 @@
+/* Stops every thread of a process with ptrace, and lets them go again so that the process cannot tell.
+ *
+ * - A system call that the stop interrupts is restarted, even one such as epoll_wait that would give EINTR. The kernel
+ *   keeps no record of how long those had waited, so their timeouts start afresh.
+ * - No signal is lost, and a process that job control had stopped stays stopped.
+ * - If the tracer dies meanwhile, the kernel lets the threads go.
+ *
+ * All calls for one freeze must come from one thread, which for a launched process is the one that launched it. */
+#pragma once
+
+#include "base/arena.h"
+#include "target/process.h"
+
+#include <signal.h>
+#include <sys/user.h>
+
+struct freeze;
+
+struct frozen_thread {
+    pid_t id;
+    bool is_stopped;     /* false for one that was still in an uninterruptible sleep when patience ran out */
+    bool is_job_stopped; /* by SIGSTOP or its kin */
+    siginfo_t signal;    /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
+};
+
+struct frozen_threads {
+    VECTOR_OF(struct frozen_thread);
+};
+
+/* Returns once no thread can run another instruction, or after `patience` nanoseconds. Threads that start or end
+ * meanwhile are dealt with. A launched process that is still held may be frozen, and stays held afterwards.
+ * The error's number is ESRCH if the process has ended, EBUSY if it is under a debugger, EPERM if it is not allowed. */
+MUST_CHECK struct error *freeze_process(struct process *process, uint64_t patience, struct freeze **out);
+
+/* The main thread comes first, unless it has ended. */
+const struct frozen_threads *freeze_threads(const struct freeze *freeze);
+/* Fails, naming the thread, if one has not stopped. It runs none of its own code, but its registers are out of reach.
+ */
+MUST_CHECK struct error *freeze_check_complete(const struct freeze *freeze);
+
+MUST_CHECK struct error *freeze_get_registers(pid_t thread, struct user_regs_struct *out);
+MUST_CHECK struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers);
+/* Whether the thread is in a system call that will be restarted: it then goes on at rip - 2, the `syscall` itself. */
+bool freeze_will_restart(const struct user_regs_struct *registers);
+
+/* Lets the threads go. False if some have yet to stop: those will stop when they wake and stay so until this is called
+ * again or the calling thread ends. */
+bool freeze_thaw(struct freeze *freeze);
+/* Thaws first. NULL is allowed. */
+void freeze_destroy(struct freeze *freeze);
