@@ -29,11 +29,15 @@ headers = include_directories('src')
 
 # Each folder adds its files to `sources`.
 sources = []
+subdir('lib')
 subdir('src/base')
 subdir('src/image')
 subdir('src/target')
 subdir('src/providers')
 subdir('src/lang')
+subdir('src/runtime')
+subdir('src/compile')
+subdir('src/engine')
 subdir('src/consume')
 subdir('src/render')
 subdir('src/trace')
@@ -47,8 +51,7 @@ executable(
   program_sources,
   dependencies: fathom_dependency,
   link_args: ['-Wl,--as-needed'],
-  build_by_default: program_is_built,
-  install: program_is_built,
+  install: true,
 )
 
 subdir('tests/unit')

@@ -1,6 +1,7 @@
 library_files = files(
   'cpu.d',
   'errno.d',
+  'fault.d',
   'file.d',
   'io.d',
   'net.d',

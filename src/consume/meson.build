@@ -1,7 +1,11 @@
 sources += files(
   'aggregates.c',
+  'batch.c',
+  'consumer.c',
   'names.c',
   'ordering.c',
+  'quiescence.c',
+  'snapshot.c',
   'tally.c',
   'value.c',
 )

@@ -1,0 +1,111 @@
+#include "consume/batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The size is what was checked, whatever the bytes say by now. */
+static void add(struct batch *batch, uint32_t lane, const void *bytes, uint32_t size)
+{
+    if (batch->count == batch->capacity) {
+        batch->capacity = larger(2 * batch->capacity, 64);
+        batch->entries = memory_resize(batch->entries, batch->capacity, sizeof *batch->entries);
+    }
+    uint64_t offset = batch->bytes.length;
+    text_append(&batch->bytes, bytes, size);
+    struct rt_record *record = (struct rt_record *)(batch->bytes.bytes + offset);
+    record->size = size;
+    batch->entries[batch->count++] = (struct batch_entry){record->timestamp, offset, lane};
+}
+
+static bool is_record_size(const struct layout *layout, uint64_t size)
+{
+    return size >= sizeof(struct rt_record) && size % sizeof(uint64_t) == 0 && size <= layout->record_mask;
+}
+
+void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to)
+{
+    const struct layout *layout = &engine->layout;
+    const uint8_t *buffer = engine->buffers + lane * layout->buffer_stride;
+    uint64_t offset = from % layout->buffer_size;
+    for (uint64_t left = to - from; left;) {
+        uint32_t size = offset % sizeof(uint64_t) ? 0 : *(const volatile uint32_t *)(buffer + offset);
+        if (!is_record_size(layout, size) || size > left || left > layout->buffer_size) {
+            batch->damaged++;
+            return;
+        }
+        add(batch, lane, buffer + offset, size);
+        left -= size;
+        offset += size;
+        offset -= offset >= layout->buffer_size ? layout->buffer_size : 0;
+    }
+}
+
+void batch_copy_ring(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to)
+{
+    const struct layout *layout = &engine->layout;
+    const struct rt_lane *state = (const struct rt_lane *)(engine->memory + layout_lane(layout, lane));
+    if (from == to)
+        return;
+    SCOPED(memory_release) uint8_t *copy = memory_resize(NULL, layout->buffer_stride, 1);
+    memcpy(copy, engine->buffers + lane * layout->buffer_stride, layout->buffer_stride);
+    uint64_t head = larger(__atomic_load_n(&state->head, __ATOMIC_ACQUIRE), to);
+    uint64_t oldest = larger(from, head - smaller(head, layout->buffer_size));
+
+    /* Back from the newest by the trailers, to find the oldest that is whole; then forward from that. */
+    SCOPED(arena_free) struct arena arena = {0};
+    struct {
+        VECTOR_OF(uint64_t);
+    } sizes = {0};
+    uint64_t position = to;
+    while (position > oldest) {
+        uint64_t size = 0;
+        memcpy(&size, copy + (position - sizeof size) % layout->buffer_size, sizeof size);
+        if (!is_record_size(layout, size) || size + sizeof size > position - oldest)
+            break;
+        VECTOR_PUSH(&arena, &sizes, size);
+        position -= size + sizeof size;
+    }
+    while (sizes.count) {
+        uint64_t size = sizes.items[--sizes.count];
+        add(batch, lane, copy + position % layout->buffer_size, size);
+        position += size + sizeof size;
+    }
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const struct batch_entry *mine = first;
+    const struct batch_entry *theirs = second;
+    if (mine->timestamp != theirs->timestamp)
+        return mine->timestamp < theirs->timestamp ? -1 : 1;
+    return (mine->offset > theirs->offset) - (mine->offset < theirs->offset);
+}
+
+void batch_sort(struct batch *batch)
+{
+    size_t sorted = 1;
+    while (sorted < batch->count && batch->entries[sorted - 1].timestamp <= batch->entries[sorted].timestamp)
+        sorted++;
+    if (sorted < batch->count)
+        qsort(batch->entries, batch->count, sizeof *batch->entries, compare_entries);
+}
+
+/* What stays is little: the records of the last few microseconds. */
+void batch_discard(struct batch *batch, size_t count)
+{
+    struct batch rest = {0};
+    for (size_t index = count; index < batch->count; index++)
+        add(&rest, batch->entries[index].lane, batch_record(batch, index), batch_record(batch, index)->size);
+    batch->count = 0;
+    text_truncate(&batch->bytes, 0);
+    for (size_t index = 0; index < rest.count; index++)
+        add(batch, rest.entries[index].lane, batch_record(&rest, index), batch_record(&rest, index)->size);
+    batch_free(&rest);
+}
+
+void batch_free(struct batch *batch)
+{
+    text_free(&batch->bytes);
+    free(batch->entries);
+    *batch = (struct batch){0};
+}

@@ -1,0 +1,33 @@
+/* Records that have been copied out of the lanes' buffers, and wait to be put in order and decoded. */
+#pragma once
+
+#include "base/text.h"
+#include "engine/engine.h"
+
+struct batch_entry {
+    uint64_t timestamp;
+    uint64_t offset; /* in the batch's bytes; also the order of arrival */
+    uint32_t lane;
+};
+
+struct batch {
+    struct text bytes;
+    struct batch_entry *entries;
+    size_t count, capacity;
+    uint64_t damaged; /* how many times a buffer held something that was no record */
+};
+
+/* Copies the records between two positions of a lane's buffer. Their writers must all have finished. */
+void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to);
+/* The same for the ring policy, where writers may go on meanwhile: copies the newest whole records. */
+void batch_copy_ring(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to);
+
+void batch_sort(struct batch *batch);
+/* Forgets the first `count` entries. */
+void batch_discard(struct batch *batch, size_t count);
+void batch_free(struct batch *batch);
+
+static inline const struct rt_record *batch_record(const struct batch *batch, size_t index)
+{
+    return (const struct rt_record *)(batch->bytes.bytes + batch->entries[index].offset);
+}

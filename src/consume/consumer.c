@@ -1,0 +1,244 @@
+#include "consume/consumer.h"
+
+#include "base/clock.h"
+#include "consume/batch.h"
+#include "consume/quiescence.h"
+#include "consume/snapshot.h"
+
+#include <stdlib.h>
+
+#define PATIENCE (100 * MILLISECOND)
+#define LAST_PATIENCE (2 * SECOND)
+
+/* The tracer keeps its own copy of all that it relies on, since a traced process can write to a lane. */
+struct lane {
+    const struct engine *engine;
+    uint32_t index;
+    struct rt_lane *shared;
+    uint64_t tail, head;
+    uint64_t drops[RT_DROP_KINDS];
+};
+
+struct consumer {
+    const struct plan *plan;
+    const struct engines *engines;
+    struct consumer_sink sink;
+    struct arena arena;
+    struct {
+        VECTOR_OF(struct lane);
+    } lanes;
+    struct batch batch;
+    struct {
+        VECTOR_OF(struct performed_action);
+    } actions;
+    struct value *values; /* room for those of the largest record */
+    size_t value_room;
+
+    unsigned generation;
+    bool is_switching; /* the other generation has yet to be emptied */
+    bool is_fresh;     /* there has been a snapshot in this round */
+    bool is_last;
+};
+
+struct consumer *consumer_create(const struct plan *plan, const struct engines *engines, struct consumer_sink sink)
+{
+    struct consumer *consumer = memory_allocate(1, sizeof *consumer);
+    *consumer = (struct consumer){.plan = plan, .engines = engines, .sink = sink};
+    VECTOR_EACH(engine, engines) {
+        for (uint32_t index = 0; index < (*engine)->layout.lane_count; index++) {
+            struct rt_lane *shared = (struct rt_lane *)((*engine)->memory + layout_lane(&(*engine)->layout, index));
+            VECTOR_PUSH(&consumer->arena, &consumer->lanes, (struct lane){*engine, index, shared});
+        }
+    }
+    VECTOR_EACH(action, &plan->compilation->program->actions)
+        consumer->value_room += (*action)->fields.count;
+    consumer->values = ARENA_ARRAY(&consumer->arena, struct value, consumer->value_room);
+    return consumer;
+}
+
+void consumer_destroy(struct consumer *consumer)
+{
+    if (!consumer)
+        return;
+    batch_free(&consumer->batch);
+    arena_free(&consumer->arena);
+    free(consumer);
+}
+
+static bool await(const struct consumer *consumer)
+{
+    return await_firings(consumer->engines, consumer->is_last ? LAST_PATIENCE : PATIENCE) || consumer->is_last;
+}
+
+static bool finish_switch(struct consumer *consumer)
+{
+    if (!await(consumer))
+        return false;
+    struct snapshot_sink sink = {consumer->sink.aggregate, consumer->sink.context};
+    VECTOR_EACH(engine, consumer->engines)
+        consumer->batch.damaged +=
+            snapshot_generation(*engine, consumer->plan->compilation, !consumer->generation, sink);
+    consumer->is_switching = false;
+    return true;
+}
+
+void consumer_snapshot(struct consumer *consumer, bool is_last)
+{
+    consumer->is_last = is_last;
+    if (consumer->plan->compilation->program->aggregations.count == 0 ||
+        (consumer->is_switching && !finish_switch(consumer)))
+        return;
+    consumer->generation = !consumer->generation;
+    consumer->is_switching = true;
+    VECTOR_EACH(engine, consumer->engines)
+        __atomic_store_n(&(*engine)->control->generation, consumer->generation, __ATOMIC_SEQ_CST);
+    finish_switch(consumer);
+}
+
+bool consumer_snapshot_is_due(const struct consumer *consumer)
+{
+    VECTOR_EACH(engine, consumer->engines)
+        if (snapshot_is_due(*engine, consumer->generation))
+            return true;
+    return false;
+}
+
+/* False if the bytes are not a list of this program's actions. */
+static bool decode_actions(struct consumer *consumer, struct cursor *body)
+{
+    const struct actions *actions = &consumer->plan->compilation->program->actions;
+    size_t used = 0;
+    consumer->actions.count = 0;
+    while (body->left) {
+        uint64_t index = cursor_integer(body, sizeof index);
+        if (index >= actions->count || used + actions->items[index]->fields.count > consumer->value_room)
+            return false;
+        const struct action *action = actions->items[index];
+        VECTOR_PUSH(&consumer->arena, &consumer->actions, (struct performed_action){action, &consumer->values[used]});
+        VECTOR_EACH(field, &action->fields)
+            consumer->values[used++] = value_read(field, body);
+        if (action->aggregations.count && !consumer->is_fresh) {
+            consumer_snapshot(consumer, consumer->is_last);
+            consumer->is_fresh = true;
+        }
+    }
+    return !body->failed;
+}
+
+static struct error *deliver(struct consumer *consumer, const struct rt_record *record, unsigned cpu, bool is_nested);
+
+static struct error *deliver_speculation(struct consumer *consumer, struct cursor body, unsigned cpu)
+{
+    while (body.left) {
+        const struct rt_record *record = cursor_take(&body, sizeof *record);
+        if (!record || record->size % sizeof(uint64_t) || !cursor_take(&body, record->size - sizeof *record)) {
+            consumer->batch.damaged++;
+            break;
+        }
+        TRY(deliver(consumer, record, cpu, true));
+    }
+    return NULL;
+}
+
+static struct error *deliver(struct consumer *consumer, const struct rt_record *record, unsigned cpu, bool is_nested)
+{
+    const struct plan *plan = consumer->plan;
+    const struct probe *probe = record->probe < plan->probes.count ? plan->probes.items[record->probe]->probe : NULL;
+    struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
+    if (probe && record->kind == RT_RECORD_FIRING && decode_actions(consumer, &body)) {
+        const struct firing firing = {probe,
+                                      record->timestamp,
+                                      cpu,
+                                      (pid_t)record->thread,
+                                      record->stack_pointer,
+                                      consumer->actions.items,
+                                      consumer->actions.count};
+        return consumer->sink.firing(consumer->sink.context, &firing);
+    }
+    if (record->kind == RT_RECORD_COMMIT && !is_nested)
+        return deliver_speculation(consumer, body, cpu);
+    const struct rt_fault_report *report = cursor_take(&body, sizeof *report);
+    if (probe && record->kind == RT_RECORD_FAULT && report && report->place < plan->compilation->places.count)
+        return consumer->sink.fault(
+            consumer->sink.context,
+            &(struct fault){probe, record->timestamp, cpu, report->fault, report->value, report->place});
+    consumer->batch.damaged++;
+    return NULL;
+}
+
+/* Returns whether any lane has something new. */
+static bool read_heads(struct consumer *consumer)
+{
+    bool any = false;
+    VECTOR_EACH(lane, &consumer->lanes) {
+        lane->head = __atomic_load_n(&lane->shared->head, __ATOMIC_ACQUIRE);
+        any |= lane->head != lane->tail;
+    }
+    return any;
+}
+
+static unsigned copy_lanes(struct consumer *consumer)
+{
+    uint64_t load = 0;
+    VECTOR_EACH(lane, &consumer->lanes) {
+        const struct layout *layout = &lane->engine->layout;
+        load = larger(load, smaller(lane->head - lane->tail, layout->buffer_size) * 256 / layout->buffer_size);
+        (layout->buffer_policy == BUFFER_RING ? batch_copy_ring : batch_copy)(&consumer->batch, lane->engine,
+                                                                              lane->index, lane->tail, lane->head);
+        lane->tail = lane->head;
+        __atomic_store_n(&lane->shared->tail, lane->tail, __ATOMIC_RELEASE);
+    }
+    return load;
+}
+
+struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *load)
+{
+    struct batch *batch = &consumer->batch;
+    uint64_t horizon = is_last ? UINT64_MAX : clock_now();
+    consumer->is_last = is_last;
+    consumer->is_fresh = false;
+    *load = 0;
+    if ((!is_last && !read_heads(consumer) && batch->count == 0) || !await(consumer))
+        return NULL;
+    /* The heads now cover all up to the horizon, and perhaps later records that are still being written. */
+    read_heads(consumer);
+    if (!await(consumer))
+        return NULL;
+    *load = copy_lanes(consumer);
+    batch_sort(batch);
+
+    struct error *error = NULL;
+    size_t done = 0;
+    uint64_t impossible = clock_now() + SECOND; /* a time from a damaged record must not hold memory for ever */
+    for (; !error && done < batch->count && batch->entries[done].timestamp <= horizon; done++)
+        error = deliver(consumer, batch_record(batch, done), batch->entries[done].lane, false);
+    for (; batch->count > done && batch->entries[batch->count - 1].timestamp > impossible; batch->count--)
+        batch->damaged++;
+    batch_discard(batch, done);
+    return error;
+}
+
+uint64_t consumer_take_drops(struct consumer *consumer, size_t index, enum rt_drop kind)
+{
+    struct lane *lane = &consumer->lanes.items[index];
+    uint64_t known = lane->drops[kind];
+    lane->drops[kind] = __atomic_load_n(&lane->shared->drops[kind], __ATOMIC_RELAXED);
+    return lane->drops[kind] - known;
+}
+
+size_t consumer_lane_count(const struct consumer *consumer)
+{
+    return consumer->lanes.count;
+}
+
+unsigned consumer_lane_cpu(const struct consumer *consumer, size_t lane)
+{
+    return consumer->lanes.items[lane].index;
+}
+
+uint64_t consumer_take_damage(struct consumer *consumer)
+{
+    uint64_t damaged = consumer->batch.damaged;
+    consumer->batch.damaged = 0;
+    return damaged;
+}

@@ -1,0 +1,9 @@
+/* Waiting for the firings that are under way. Probes take no lock that the tracer shares and never wait for it; this
+ * is all that the two sides have by way of synchronisation. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Returns once every firing that had a frame at the call has ended, or false after `patience` nanoseconds: a firing
+ * can sleep on a page fault, or be stopped with its process. */
+bool await_firings(const struct engines *engines, uint64_t patience);

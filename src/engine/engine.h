@@ -1,0 +1,50 @@
+/* What runs the probes. An engine is made with its probes attached but idle; the tracer then sets `running` in the
+ * control block, and reads results straight from the engine's memory. */
+#pragma once
+
+#include "engine/layout.h"
+
+struct engine;
+struct kernel_image;
+
+struct engine_operations {
+    /* Runs BEGIN or END to its end. */
+    struct error *(*fire)(struct engine *engine, const struct enabled_probe *probe);
+    /* Starts what ticks. */
+    struct error *(*start)(struct engine *engine);
+    /* Takes every probe away. The memory stays, and END can still be fired. */
+    void (*detach)(struct engine *engine);
+    /* How many firings, in all so far, never reached the runtime. */
+    uint64_t (*count_missed)(struct engine *engine);
+    /* Adds to `counts`, by variable index, how many values each dynamic variable has now. It has room for the hidden
+     * ones. */
+    void (*count_values)(struct engine *engine, uint64_t *counts);
+    void (*destroy)(struct engine *engine);
+};
+
+struct engine {
+    const struct engine_operations *operations;
+    struct layout layout;
+    uint8_t *memory, *buffers, *tables;
+    struct rt_control *control;
+};
+
+struct engines {
+    VECTOR_OF(struct engine *);
+};
+
+/* The running kernel's layout, for the runtime's RT_OFFSET(). */
+struct kernel_offsets {
+    struct error *(*find)(void *context, const char *structure, const char *member, uint64_t *offset);
+    void *context;
+};
+
+struct engine_setup {
+    const struct plan *plan;
+    struct enabled_probes probes; /* those that this engine is to serve */
+    struct kernel_image *kernel;
+    struct kernel_offsets offsets;
+    struct warner warner;
+};
+
+MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out);

@@ -1,0 +1,202 @@
+/* Links a program for this kernel, and hands it over. */
+#include "engine/kernel/state.h"
+
+#include "image/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FUNCTION_LIMIT = 256, LOG_SIZE = 64 << 20, HELPER_WRITE_USER = 36 };
+
+/* The kernel lets only a program that calls itself compatible with the GPL read memory. The MIT licence is. */
+static const char license[] = "Dual MIT/GPL";
+
+struct loading {
+    struct kernel_engine *engine;
+    const struct program_request *request;
+};
+
+struct error *kernel_refusal(int number, const char *what)
+{
+    struct error *error = error_system(number, "%s", what);
+    if (number == ENOSYS)
+        return error_advise(error, "this kernel lacks BPF, or a seccomp filter forbids it");
+    if (number != EPERM && number != EACCES)
+        return error;
+    if (geteuid() == 0)
+        return error_advise(
+            error, "tracing in the kernel needs CAP_BPF and CAP_PERFMON in the first user namespace, and no lockdown");
+    return error_advise(error, "tracing in the kernel needs root: run this with sudo");
+}
+
+/* offset__STRUCTURE__MEMBER and symbol__NAME */
+static struct error *resolve_in_kernel(const struct engine_setup *setup, const char *name, uint64_t *value)
+{
+    const char *rest = strstr(name, "__");
+    if (!rest)
+        return error_new("the runtime names %s, which the kernel engine does not define", name);
+    if (string_starts_with(name, "symbol__"))
+        return kernel_image_find_symbol(setup->kernel, NULL, rest + 2, value);
+    const char *member = strstr(rest + 2, "__");
+    char structure[64];
+    snprintf(structure, sizeof structure, "%.*s", (int)(member - rest - 2), rest + 2);
+    return setup->offsets.find(setup->offsets.context, structure, member + 2, value);
+}
+
+static struct error *resolve(void *context, const char *name, uint32_t table, struct link_value *out)
+{
+    const struct loading *loading = context;
+    const struct kernel_engine *engine = loading->engine;
+    const struct program_request *request = loading->request;
+    const struct storage *storage = &engine->setup.plan->compilation->storage;
+    bool has_table = table < engine->variable_maps.count;
+    const struct {
+        const char *name;
+        struct link_value value;
+    } symbols[] = {
+        {"rt_memory", {LINK_MAP_VALUE, engine->memory_map}},
+        {"rt_buffers", {LINK_MAP, engine->buffers_map}},
+        {"rt_tables", {LINK_MAP, engine->tables_map}},
+        {"rt_table", {LINK_MAP, has_table ? engine->variable_maps.items[table] : -1}},
+        {"table_value_size", {LINK_CONSTANT, has_table ? storage->tables.items[table].value_size : 0}},
+        {"argument_count", {LINK_CONSTANT, request->service.argument_count}},
+        {"dispatch", {LINK_CONSTANT, request->dispatch}},
+        {"only_cpu", {LINK_CONSTANT, string_equals(request->entry, "rt_on_request") ? -1 : engine->options->cpu}},
+        {"pid_namespace", {LINK_CONSTANT, engine->pid_namespace}},
+    };
+    for (size_t index = 0; index < COUNT_OF(symbols); index++) {
+        if (string_equals(symbols[index].name, name)) {
+            *out = symbols[index].value;
+            return NULL;
+        }
+    }
+    out->kind = LINK_CONSTANT;
+    return layout_constant(&engine->engine.layout, name, &out->value)
+               ? NULL
+               : resolve_in_kernel(&engine->setup, name, &out->value);
+}
+
+/* The verifier takes a function alone only if BTF calls it global, and knows the context by its type's name. */
+static struct btf *describe_functions(const struct linked_program *program, enum bpf_prog_type type,
+                                      struct bpf_func_info *infos)
+{
+    static const char *const parameter_names[] = {"a", "b", "c", "d", "e"};
+    struct btf *types = btf__new_empty();
+    if (!types)
+        memory_exhausted();
+    const char *context_name = type == BPF_PROG_TYPE_KPROBE       ? "bpf_user_pt_regs_t"
+                               : type == BPF_PROG_TYPE_PERF_EVENT ? "bpf_perf_event_data"
+                                                                  : "bpf_raw_tracepoint_args";
+    int integer = btf__add_int(types, "long", sizeof(long), BTF_INT_SIGNED);
+    int context = btf__add_ptr(types, btf__add_struct(types, context_name, 0));
+    VECTOR_EACH(function, &program->functions) {
+        const struct code *code = function->code;
+        int prototype = btf__add_func_proto(types, integer);
+        for (int index = 0; !code->is_static && index < code->parameter_count; index++)
+            btf__add_func_param(types, parameter_names[index], index == code->context_parameter ? context : integer);
+        int id = btf__add_func(types, code->name, code->is_static ? BTF_FUNC_STATIC : BTF_FUNC_GLOBAL, prototype);
+        *infos++ = (struct bpf_func_info){.insn_off = function->start, .type_id = id};
+    }
+    return types;
+}
+
+int load_trial(const struct program_request *request, const struct bpf_insn *instructions, size_t count)
+{
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = request->attach_type,
+                .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0);
+    return bpf_prog_load(request->type, "fathom_trial", license, instructions, count, &options);
+}
+
+static struct error *check_user_writes(const struct program_request *request)
+{
+    const struct bpf_insn writes[] = {
+        {BPF_ST | BPF_MEM | BPF_DW, BPF_REG_10, 0, -8, 0},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_1},
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_2, BPF_REG_10},
+        {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, 0, 0, -8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 8},
+        {BPF_JMP | BPF_CALL, 0, 0, 0, HELPER_WRITE_USER},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0},
+        {BPF_JMP | BPF_EXIT},
+    };
+    SCOPED(descriptor_close) int trial = load_trial(request, writes, COUNT_OF(writes));
+    if (trial < 0)
+        return error_new("copyout() and copyoutstr() need bpf_probe_write_user, which this kernel refuses");
+    return NULL;
+}
+
+/* The verifier's log means nothing to a user. FATHOM_VERIFIER_LOG names a file to keep it in, for a bug report. */
+static struct error *explain_rejection(const struct program_request *request, const struct linked_program *program,
+                                       struct bpf_prog_load_opts *options, int number)
+{
+    const char *path = secure_getenv("FATHOM_VERIFIER_LOG");
+    FILE *file = path ? fopen(path, "we") : NULL;
+    if (file) {
+        SCOPED(memory_release) char *log = memory_allocate(LOG_SIZE, 1);
+        options->log_buf = log;
+        options->log_size = LOG_SIZE;
+        options->log_level = 1;
+        SCOPED(descriptor_close)
+        __attribute__((unused)) int again = bpf_prog_load(request->type, "fathom", license, program->instructions.items,
+                                                          program->instructions.count, options);
+        fputs(log, file);
+        fclose(file);
+    }
+    if (number == E2BIG)
+        return error_new("the clauses of one kind of probe are too much for the kernel to verify; split the largest");
+    if (number != EACCES && number != EINVAL)
+        return kernel_refusal(number, "cannot load a BPF program");
+    return error_new(
+        "the kernel rejected the compiled script: it needs Linux 6.1 or later, with a BPF JIT and no lockdown. "
+        "If this is one, it is a bug: report it with the file that FATHOM_VERIFIER_LOG=FILE writes");
+}
+
+static struct error *load_linked(const struct program_request *request, const struct linked_program *program, int *out)
+{
+    SCOPED(memory_release) struct bpf_func_info *infos = memory_allocate(program->functions.count, sizeof *infos);
+    struct btf *types = describe_functions(program, request->type, infos);
+    struct error *error =
+        btf__load_into_kernel(types) ? kernel_refusal(errno, "cannot describe a BPF program to the kernel") : NULL;
+    if (!error) {
+        LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = request->attach_type,
+                    .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0, .prog_btf_fd = btf__fd(types),
+                    .func_info = infos, .func_info_cnt = program->functions.count, .func_info_rec_size = sizeof *infos);
+        *out = bpf_prog_load(request->type, "fathom", license, program->instructions.items, program->instructions.count,
+                             &options);
+        if (*out < 0)
+            error = explain_rejection(request, program, &options, errno);
+    }
+    btf__free(types);
+    return error;
+}
+
+struct error *load_program(struct kernel_engine *engine, const struct program_request *request, int *out)
+{
+    const char *const layers[] = {request->speaks_for_others || engine->pid_namespace ? "task" : "",
+                                  request->can_sleep ? "sleeping" : "", "kernel", "common", NULL};
+    SCOPED(arena_free) struct arena arena = {0};
+    struct loading loading = {engine, request};
+    struct link_request linking = {
+        .entry = request->entry,
+        .layers = layers,
+        .driver = request->service.driver,
+        .resolve = resolve,
+        .context = &loading,
+    };
+    struct linked_program program;
+    if (request->service.needs & NEED_USER_WRITES)
+        TRY(check_user_writes(request));
+    TRY(link_program(engine->setup.plan->compilation, &linking, &arena, &program));
+    if (program.functions.count > FUNCTION_LIMIT)
+        return error_new(
+            "the script needs %zu functions in the kernel, whose limit is %d; use fewer sizes of dynamic variable",
+            program.functions.count, FUNCTION_LIMIT);
+    TRY(load_linked(request, &program, out));
+    VECTOR_PUSH(&engine->arena, &engine->programs, *out);
+    return NULL;
+}

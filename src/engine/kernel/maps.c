@@ -1,0 +1,135 @@
+/* The engine's memory: three arrays that the tracer maps, and a hash map for each table of dynamic variables.
+ * The kernel charges them to the tracer's cgroup, not to its limit on locked memory. */
+#include "engine/kernel/state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    ENTRY_OVERHEAD = 64, /* what the kernel keeps for each element of a hash map */
+    FORGIVEN_OVERHEAD = 4096,
+    SMALLEST_RESIZE = 64 << 10,
+};
+
+/* Returns 0 or an errno value. */
+static int create_array(const char *name, uint64_t size, uint64_t count, int *map, uint8_t **mapping)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+    *map = bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), size, count, &options);
+    if (*map < 0)
+        return errno;
+    void *address = mmap(NULL, size * count, PROT_READ | PROT_WRITE, MAP_SHARED, *map, 0);
+    if (address == MAP_FAILED) {
+        descriptor_close(map);
+        return errno;
+    }
+    *mapping = address;
+    return 0;
+}
+
+struct resizable {
+    const char *name, *option;
+    uint64_t count;
+    const uint64_t *size, *stride;
+    void (*set_size)(struct layout *layout, uint64_t size);
+};
+
+/* Under bufresize=auto, halves the size until the kernel has the memory. */
+static struct error *create_resizable(struct kernel_engine *engine, const struct resizable *array, int *map,
+                                      uint8_t **mapping)
+{
+    uint64_t wanted = *array->size;
+    int failure = 0;
+    while ((failure = create_array(array->name, *array->stride, array->count, map, mapping))) {
+        bool lacks_memory = failure == ENOMEM || failure == E2BIG;
+        if (!lacks_memory)
+            return kernel_refusal(failure, "cannot create a buffer in the kernel");
+        if (!engine->options->bufresize || *array->size <= SMALLEST_RESIZE)
+            return error_advise(error_system(failure, "cannot allocate %s=%llu for each CPU", array->option,
+                                             (unsigned long long)*array->size),
+                                "lower it");
+        array->set_size(&engine->engine.layout, *array->size / 2);
+    }
+    if (*array->size != wanted)
+        warn_user(&engine->setup.warner, "%s lowered to %llu, for lack of memory", array->option,
+                  (unsigned long long)*array->size);
+    return NULL;
+}
+
+/* The tables share dynvarsize equally. It covers the kernel's own overhead too, all but the first page of that. */
+static struct error *create_variable_maps(struct kernel_engine *engine)
+{
+    const struct storage *storage = &engine->setup.plan->compilation->storage;
+    VECTOR_EACH(table, &storage->tables) {
+        uint64_t share = engine->options->dynvarsize / storage->tables.count;
+        uint64_t cost = table->key_size + table->value_size + ENTRY_OVERHEAD;
+        uint64_t count = smaller(share / table->declared_size, larger((share + FORGIVEN_OVERHEAD) / cost, 1));
+        if (count == 0)
+            return error_new("dynvarsize is too small to hold one value of each variable: raise it to at least %llu",
+                             (unsigned long long)table->declared_size * storage->tables.count);
+        int map = bpf_map_create(BPF_MAP_TYPE_HASH, "fathom_values", table->key_size, table->value_size,
+                                 smaller(count, INT32_MAX), NULL);
+        if (map < 0)
+            return error_advise(error_system(errno, "cannot allocate memory for dynamic variables"),
+                                "lower dynvarsize");
+        VECTOR_PUSH(&engine->arena, &engine->variable_maps, map);
+    }
+    return NULL;
+}
+
+struct error *maps_create(struct kernel_engine *engine)
+{
+    struct engine *base = &engine->engine;
+    struct layout *layout = &base->layout;
+    int failure = create_array("fathom_memory", layout->memory_size, 1, &engine->memory_map, &base->memory);
+    if (failure)
+        return kernel_refusal(failure, "cannot create a BPF map");
+    base->control = (struct rt_control *)(base->memory + RT_CONTROL);
+    layout_initialize(layout, engine->setup.plan, base->memory);
+
+    const struct resizable buffers = {"fathom_buffers",       "bufsize",
+                                      layout->lane_count,     &layout->buffer_size,
+                                      &layout->buffer_stride, layout_set_buffers};
+    const struct resizable tables = {"fathom_tables",        "aggsize",
+                                     2 * layout->lane_count, &layout->table_size,
+                                     &layout->table_stride,  layout_set_tables};
+    TRY(create_resizable(engine, &buffers, &engine->buffers_map, &base->buffers));
+    TRY(create_resizable(engine, &tables, &engine->tables_map, &base->tables));
+    return create_variable_maps(engine);
+}
+
+void maps_destroy(struct kernel_engine *engine)
+{
+    const struct engine *base = &engine->engine;
+    if (base->memory)
+        munmap(base->memory, base->layout.memory_size);
+    if (base->buffers)
+        munmap(base->buffers, base->layout.buffer_stride * base->layout.lane_count);
+    if (base->tables)
+        munmap(base->tables, base->layout.table_stride * 2 * base->layout.lane_count);
+    descriptor_close(&engine->memory_map);
+    descriptor_close(&engine->buffers_map);
+    descriptor_close(&engine->tables_map);
+    VECTOR_EACH(map, &engine->variable_maps)
+        close(*map);
+}
+
+/* A walk starts over when its key is deleted under it, so it is cut off after one table's worth of steps. */
+void maps_count_values(const struct kernel_engine *engine, uint64_t *counts)
+{
+    const struct storage *storage = &engine->setup.plan->compilation->storage;
+    for (size_t index = 0; index < engine->variable_maps.count; index++) {
+        int map = engine->variable_maps.items[index];
+        struct bpf_map_info info = {0};
+        if (bpf_obj_get_info_by_fd(map, &info, &(uint32_t){sizeof info}) != 0)
+            continue;
+        SCOPED(memory_release) struct rt_variable_key *key = memory_allocate(1, info.key_size);
+        for (uint32_t step = 0; step < info.max_entries && bpf_map_get_next_key(map, step ? key : NULL, key) == 0;
+             step++)
+            if (key->variable <= storage->virtual_time_variable)
+                counts[key->variable]++;
+    }
+}

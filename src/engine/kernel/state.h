@@ -1,0 +1,64 @@
+/* What the parts of the kernel engine share. All that it holds in the kernel is owned by a descriptor, so nothing
+ * outlives the tracer, however that ends. */
+#pragma once
+
+#include "compile/link.h"
+#include "engine/engine.h"
+
+struct descriptors {
+    VECTOR_OF(int);
+};
+
+struct kernel_engine {
+    struct engine engine;
+    struct engine_setup setup;
+    const struct options *options;
+    struct arena arena;
+
+    int memory_map, buffers_map, tables_map;
+    struct descriptors variable_maps;
+    struct descriptors programs;
+    struct descriptors links;
+    struct descriptors timers; /* perf events, not enabled until the start */
+    int request_program;       /* for BEGIN and END, or -1 */
+    uint64_t pid_namespace;    /* the tracer's inode number; 0 for the first namespace */
+};
+
+/* One program to link and load. */
+struct program_request {
+    const char *entry;
+    enum bpf_prog_type type;
+    unsigned attach_type;
+    struct service service;
+    uint64_t dispatch; /* the constant of that name */
+    bool can_sleep;
+    bool speaks_for_others; /* its probe fires in the context of another thread */
+};
+
+/* maps.c */
+MUST_CHECK struct error *maps_create(struct kernel_engine *engine);
+void maps_destroy(struct kernel_engine *engine);
+void maps_count_values(const struct kernel_engine *engine, uint64_t *counts);
+
+/* load.c. The engine owns the program. */
+MUST_CHECK struct error *load_program(struct kernel_engine *engine, const struct program_request *request, int *out);
+/* Whether the kernel takes these few instructions as a program of this kind. Gives its descriptor, or -errno. */
+int load_trial(const struct program_request *request, const struct bpf_insn *instructions, size_t count);
+/* As error_system(), with advice where the cause is a lack of privilege. */
+ERROR_MAKER struct error *kernel_refusal(int number, const char *what);
+
+/* tracepoints.c. `dispatch` is the offsets of the two tables that syscalls_add_tables() made. */
+void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2]);
+MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2]);
+MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
+
+/* samples.c */
+MUST_CHECK struct error *samples_attach(struct kernel_engine *engine);
+/* Attaches a program to a perf event, whose descriptor may then be closed. Returns 0 or -errno. */
+int link_perf_event(struct kernel_engine *engine, int program, int event, uint64_t cookie);
+
+/* uprobes.c */
+MUST_CHECK struct error *uprobes_attach(struct kernel_engine *engine, const struct probed_instructions *instructions);
+
+/* kernel.c */
+struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind);

@@ -1,0 +1,168 @@
+#include "engine/layout.h"
+
+#include <string.h>
+
+enum {
+    CACHE_LINE = 64,
+    PATH_ROOM = 4096 + CACHE_LINE,
+    MEMORY_LIMIT = 256 << 20, /* the verifier follows offsets up to twice this */
+    BUFFER_LIMIT = 256 << 20,
+    BYTES_PER_CHAIN = 128,
+    SMALLEST_TABLE = 128,
+};
+
+static uint64_t power_of_two_above(uint64_t value)
+{
+    uint64_t power = 1;
+    while (power <= value)
+        power *= 2;
+    return power;
+}
+
+static void plan_frame(const struct compilation *compilation, struct layout *layout)
+{
+    const struct options *options = compilation->program->options;
+    unsigned needs = compilation->program->needs;
+    uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM), sizeof(uint64_t) * layout->most_frames);
+    layout->work_offset = align_up(compilation->frame_size, CACHE_LINE);
+    layout->tokens_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
+    layout->scratch_offset =
+        layout->tokens_offset + (needs & NEED_TOKENIZER ? align_up(layout->string_size, CACHE_LINE) : 0);
+    layout->scratch_size = needs & NEED_SCRATCH ? options->scratchsize : 0;
+    layout->slots_offset = layout->scratch_offset + align_up(layout->scratch_size, CACHE_LINE);
+    layout->slots_size = align_up(compilation->storage.slots_size, CACHE_LINE);
+    layout->frame_size = layout->slots_offset + 2 * layout->slots_size;
+}
+
+/* BEGIN and END fire once, so where nothing else records or aggregates, the most that can be needed is known. */
+static void plan_buffers(const struct plan *plan, const struct enabled_probes *probes, struct layout *layout)
+{
+    const struct compilation *compilation = plan->compilation;
+    const struct options *options = compilation->program->options;
+    uint64_t fault_size = sizeof(struct rt_record) + sizeof(struct rt_fault_report) + sizeof(uint64_t);
+    uint64_t records = compilation->program->needs & NEED_SPECULATION ? BUFFER_LIMIT : fault_size;
+    uint64_t entries = 0;
+    VECTOR_EACH(enabled, probes) {
+        bool fires_once = *enabled == plan->begin || *enabled == plan->end;
+        bool arguments_fault =
+            (*enabled)->prologue || (enabled_kind(*enabled) == SITE_INSTRUCTION && (*enabled)->arguments_used);
+        VECTOR_EACH(index, &(*enabled)->clauses) {
+            const struct compiled_clause *clause = &compilation->clauses[*index];
+            bool records_anything = clause->record_size || clause->may_fault || arguments_fault;
+            records += fires_once ? clause->record_size + fault_size : records_anything ? BUFFER_LIMIT : 0;
+            entries += fires_once ? clause->table_size : clause->table_size ? BUFFER_LIMIT : 0;
+        }
+    }
+    layout->buffer_policy = options->bufpolicy;
+    layout->record_mask =
+        power_of_two_above(larger(compilation->largest_record, layout->speculation_size + sizeof(struct rt_record))) -
+        1;
+    layout_set_buffers(layout, smaller(options->bufsize, records));
+    layout_set_tables(layout, smaller(options->aggsize, 2 * entries + SMALLEST_TABLE));
+}
+
+void layout_set_buffers(struct layout *layout, uint64_t size)
+{
+    layout->buffer_size = smaller(size, BUFFER_LIMIT) & ~(sizeof(uint64_t) - 1);
+    layout->buffer_stride = align_up(layout->buffer_size + layout->record_mask + 1, CACHE_LINE);
+}
+
+void layout_set_tables(struct layout *layout, uint64_t size)
+{
+    layout->table_size = smaller(size, BUFFER_LIMIT) & ~(sizeof(uint64_t) - 1);
+    layout->chain_mask = power_of_two_above(larger(layout->table_size / BYTES_PER_CHAIN, 2) - 1) - 1;
+    layout->table_stride = align_up(layout->table_size + sizeof(struct rt_entry) + layout->record_mask + 1, CACHE_LINE);
+}
+
+static uint64_t largest_object(const struct compilation *compilation)
+{
+    uint64_t largest = 0;
+    for (size_t index = 0; index < compilation->program->variables.count; index++)
+        largest = larger(largest, compilation->storage.variables[index].size);
+    VECTOR_EACH(table, &compilation->storage.tables)
+        largest = larger(largest, larger(table->key_size, table->value_size));
+    return largest;
+}
+
+struct error *layout_plan(const struct plan *plan, const struct enabled_probes *probes, uint64_t lane_count,
+                          uint64_t levels, struct layout *out)
+{
+    const struct compilation *compilation = plan->compilation;
+    const struct options *options = compilation->program->options;
+    bool speculates = compilation->program->needs & NEED_SPECULATION;
+    if (compilation->program->aggregations.count && options->aggsize < SMALLEST_TABLE)
+        return error_new("aggsize is too small to hold any aggregation: it must be at least %d bytes", SMALLEST_TABLE);
+    *out = (struct layout){
+        .globals_end = compilation->storage.globals_end,
+        .tables_end = compilation->storage.data.length,
+        .speculations = align_up(compilation->storage.data.length, CACHE_LINE),
+        .speculation_count = speculates ? options->nspec : 0,
+        .speculation_size = speculates ? options->specsize & ~(sizeof(uint64_t) - 1) : 0,
+        .lane_count = lane_count,
+        .levels = levels,
+        .string_size = options->strsize + 1,
+        .most_frames = options->maxframes,
+        .probe_count = plan->probes.count,
+        .error_probe = plan->error ? plan->error->offset : 0,
+        .virtual_time_variable = compilation->storage.virtual_time_variable,
+    };
+    plan_frame(compilation, out);
+    plan_buffers(plan, probes, out);
+    out->lanes =
+        align_up(out->speculations + out->speculation_count * (sizeof(struct rt_speculation) + out->speculation_size),
+                 CACHE_LINE);
+    out->lane_size = sizeof(struct rt_lane) + levels * out->frame_size;
+    out->memory_mask = power_of_two_above(layout_lane(out, lane_count)) - 1;
+    out->word_mask = out->memory_mask & ~(sizeof(uint64_t) - 1);
+    out->size_mask =
+        power_of_two_above(larger(larger(out->frame_size, out->record_mask), largest_object(compilation))) - 1;
+    out->memory_size = out->memory_mask + 1 + out->size_mask + 1;
+    if (out->memory_mask >= MEMORY_LIMIT || out->size_mask >= MEMORY_LIMIT / 2)
+        return error_new(
+            "the script needs more than the limit of %d MB for its variables, speculations and scratch memory; "
+            "lower nspec, specsize, scratchsize or strsize",
+            MEMORY_LIMIT >> 20);
+    return NULL;
+}
+
+#define CONSTANT(name)                                                                                                 \
+    {                                                                                                                  \
+#name, offsetof(struct layout, name)                                                                           \
+    }
+
+bool layout_constant(const struct layout *layout, const char *name, uint64_t *value)
+{
+    static const struct {
+        const char *name;
+        size_t offset;
+    } constants[] = {
+        CONSTANT(memory_mask),  CONSTANT(word_mask),     CONSTANT(size_mask),         CONSTANT(globals_end),
+        CONSTANT(tables_end),   CONSTANT(speculations),  CONSTANT(speculation_count), CONSTANT(speculation_size),
+        CONSTANT(lanes),        CONSTANT(lane_count),    CONSTANT(lane_size),         CONSTANT(frame_size),
+        CONSTANT(work_offset),  CONSTANT(tokens_offset), CONSTANT(scratch_offset),    CONSTANT(scratch_size),
+        CONSTANT(slots_offset), CONSTANT(slots_size),    CONSTANT(buffer_policy),     CONSTANT(buffer_size),
+        CONSTANT(record_mask),  CONSTANT(table_size),    CONSTANT(chain_mask),        CONSTANT(string_size),
+        CONSTANT(most_frames),  CONSTANT(probe_count),   CONSTANT(error_probe),       CONSTANT(virtual_time_variable),
+    };
+    for (size_t index = 0; index < COUNT_OF(constants); index++) {
+        if (string_equals(constants[index].name, name)) {
+            memcpy(value, (const char *)layout + constants[index].offset, sizeof *value);
+            return true;
+        }
+    }
+    return false;
+}
+
+void layout_initialize(const struct layout *layout, const struct plan *plan, uint8_t *memory)
+{
+    memcpy(memory, plan->compilation->storage.data.bytes, layout->tables_end);
+    for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
+        for (uint64_t level = 0; level < layout->levels; level++) {
+            struct rt_frame *frame = (struct rt_frame *)(memory + layout_frame(layout, lane, level));
+            frame->self = layout_frame(layout, lane, level);
+            frame->lane = layout_lane(layout, lane);
+            frame->lane_index = frame->cpu = lane;
+            frame->level = level;
+        }
+    }
+}

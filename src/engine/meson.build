@@ -1,0 +1,11 @@
+sources += files(
+  'kernel/kernel.c',
+  'kernel/load.c',
+  'kernel/maps.c',
+  'kernel/samples.c',
+  'kernel/tracepoints.c',
+  'kernel/uprobes.c',
+  'layout.c',
+  'refusals.c',
+  'plan.c',
+)

@@ -1,0 +1,55 @@
+/* Which probes a program enables, and which clauses each runs. */
+#pragma once
+
+#include "compile/driver.h"
+#include "providers/probe.h"
+
+struct enabled_probe {
+    const struct probe *probe;
+    uint32_t offset; /* of its rt_probe in linear memory */
+    struct {
+        VECTOR_OF(uint32_t);
+    } clauses;
+    uint32_t arguments_used;                /* a bit for each */
+    const struct compiled_clause *prologue; /* of a probe on a tracepoint; or NULL */
+};
+
+struct enabled_probes {
+    VECTOR_OF(struct enabled_probe *);
+};
+
+struct plan {
+    struct compilation *compilation;
+    struct enabled_probes probes;                    /* by rt_probe.index */
+    const struct enabled_probe *begin, *end, *error; /* or NULL */
+};
+
+/* Adds the probes' rows to the compilation's data, and lives in its arena. */
+void plan_create(struct compilation *compilation, struct plan *out);
+
+enum site_kind enabled_kind(const struct enabled_probe *enabled);
+
+/* What one BPF program must do to serve some of the probes. */
+struct service {
+    struct driver_request driver;
+    unsigned needs;          /* enum subroutine_need */
+    unsigned argument_count; /* its clauses read none beyond */
+};
+
+struct service plan_service(const struct plan *plan, const struct enabled_probes *probes, struct arena *arena);
+
+/* An instruction at which one or more probes fire. */
+struct probed_instruction {
+    const struct instruction_site *site; /* of one of them */
+    const struct probe *probe;
+    uint32_t first; /* the offset of the first rt_site in the chain */
+};
+
+struct probed_instructions {
+    VECTOR_OF(struct probed_instruction);
+};
+
+/* Adds the sites of those probes that are in processes to the compilation's data. The result is sorted by file, and
+ * within a file by offset. */
+MUST_CHECK struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes,
+                                           struct probed_instructions *out);

@@ -1,0 +1,67 @@
+/* D's subroutines and built-in variables. Each is one row, and one function in src/runtime. */
+#pragma once
+
+#include "lang/type.h"
+
+enum value_class {
+    VALUE_NONE,
+    VALUE_INT,
+    VALUE_UNSIGNED,
+    VALUE_UINT16,
+    VALUE_INT64,
+    VALUE_UINT64,
+    VALUE_STRING,         /* as an argument, NULL is a fault */
+    VALUE_STRING_OR_NULL, /* arguments only */
+    VALUE_ADDRESS,        /* arguments only: an integer or a pointer */
+    VALUE_POINTER,        /* to anything */
+    VALUE_SOURCE,         /* arguments only: a pointer, or a string */
+    VALUE_IPV6,           /* arguments only: a pointer to 16 bytes */
+    VALUE_TASK,           /* struct task_struct * */
+    VALUE_SAME,           /* results only: the type of the first argument */
+};
+
+/* What the engine must provide for a program that calls it. */
+enum subroutine_need {
+    NEED_SCRATCH = 1 << 0,
+    NEED_USER_MEMORY = 1 << 1,
+    NEED_USER_WRITES = 1 << 2,
+    NEED_SPECULATION = 1 << 3,
+    NEED_VIRTUAL_TIME = 1 << 4,
+    NEED_USER_STACK = 1 << 5,
+    NEED_TOKENIZER = 1 << 6,
+};
+
+enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };
+
+/* The runtime function takes the frame; then the probe's context if `takes_context`; then, if it returns a string,
+ * where to put it; then the arguments. */
+struct subroutine {
+    const char *name;
+    const char *runtime;
+    enum value_class returns;
+    enum value_class takes[SUBROUTINE_ARGUMENT_LIMIT];
+    bool last_is_optional;
+    int64_t fallback;     /* for the optional argument */
+    uint32_t string_size; /* of the result, where it is below strsize */
+    unsigned needs;
+    bool faults;
+    bool nullable; /* its string may be NULL */
+    bool takes_context;
+    bool destructive;
+    const char *refusal; /* why Linux cannot do it; there is no runtime function then */
+};
+
+struct subroutine_table {
+    const struct subroutine *rows;
+    size_t count;
+};
+
+extern const struct subroutine_table builtin_subroutines, builtin_variables;
+/* What uregs[] calls. */
+extern const struct subroutine builtin_user_register;
+
+const struct subroutine *subroutine_find(const struct subroutine_table *table, const char *name);
+
+/* int32_t, size_t and their kin, which need no library and no kernel. NULL past the last. */
+const struct type *builtin_typedef_at(size_t index);
+const struct type *builtin_typedef(const char *name);

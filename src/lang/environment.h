@@ -1,0 +1,46 @@
+/* All that the language needs to know of the world outside the script. */
+#pragma once
+
+#include "base/error.h"
+#include "lang/type.h"
+
+struct probe;
+
+struct probe_handles {
+    VECTOR_OF(const struct probe *);
+};
+
+struct probe_query {
+    const char *fields[4]; /* provider, module, function, name */
+    bool by_id;
+    uint32_t id;
+};
+
+struct probe_answer {
+    struct probe_handles probes;
+    /* When there are none: */
+    int field_at_fault; /* or -1 */
+    const char *advice; /* or NULL */
+};
+
+/* One of a probe's typed arguments, in D. */
+struct argument_types {
+    const char *native;
+    const char *translated; /* or NULL */
+};
+
+struct environment {
+    void *context;
+    struct error *(*match_probes)(void *context, const struct probe_query *query, struct arena *arena,
+                                  struct probe_answer *out);
+    /* False when the probe has no typed argument with this index. */
+    bool (*describe_argument)(void *context, const struct probe *probe, size_t index, struct argument_types *out);
+    /* A kernel type: `kind` is TYPE_TYPEDEF or that of a tag. `module` may be NULL. Gives NULL if there is none. */
+    struct error *(*find_type)(void *context, const char *module, enum type_kind kind, const char *name,
+                               const struct type **out);
+    /* A kernel symbol. Gives address 0 if there is none, and a NULL type if the kernel does not say. */
+    struct error *(*find_symbol)(void *context, const char *module, const char *name, uint64_t *address,
+                                 const struct type **type);
+    bool (*has_module)(void *context, const char *name);
+    struct warner warner;
+};

@@ -1,0 +1,31 @@
+#include "lang/tree.h"
+
+struct field node_field(const struct node *node)
+{
+    struct field field = {.kind = FIELD_BYTES, .type = node->type, .size = type_size(node->type)};
+    if (type_is_scalar(node->type)) {
+        field.kind = FIELD_INTEGER;
+    } else if (type_kind(node->type) == TYPE_STRING) {
+        field.kind = FIELD_STRING;
+        field.size = node->string_size;
+    } else if (node->kind == NODE_STACK) {
+        field.kind = node->field;
+        field.size = (node->value + 1 + (node->field == FIELD_USER_STACK)) * sizeof(uint64_t);
+    } else if (node->kind == NODE_SYMBOL) {
+        field.kind = node->field;
+        field.size = (node->field == FIELD_SYMBOL || node->field == FIELD_MODULE ? 1 : 2) * sizeof(uint64_t);
+    }
+    return field;
+}
+
+bool node_has_effects(const struct node *node)
+{
+    if (!node)
+        return false;
+    if (node->kind == NODE_ASSIGN || node->kind == NODE_UPDATE)
+        return true;
+    VECTOR_EACH(child, &node->list)
+        if (node_has_effects(*child))
+            return true;
+    return node_has_effects(node->condition) || node_has_effects(node->left) || node_has_effects(node->right);
+}

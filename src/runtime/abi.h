@@ -1,0 +1,223 @@
+/* The memory that probes and the tracer share. This header is compiled both to BPF and natively.
+ *
+ * All that a program owns lies in one linear memory, and the runtime passes offsets into it, never pointers:
+ *
+ *     0        64          globals        tables                lanes
+ *     | zeroes | rt_control | D's globals | strings, probes, sites, speculations | lane 0 | lane 1 | ... | zeroes
+ *
+ *     a lane:  | rt_lane | frame 0 | frame 1 | ... one for each firing that can be under way on a CPU at once
+ *     a frame: | rt_frame | this-> variables | a clause's temporaries | work | scratch | aggregation slots |
+ *
+ * Every access is `memory + (offset & mask)`. That is all the verifier needs to see, whatever the offset came from,
+ * so each runtime function takes plain integers and is verified once. A D string is an offset too, and offset 0, which
+ * reads as "", is the NULL string.
+ *
+ * Each lane also has a buffer of records and two tables of aggregations, which lie outside, being large. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    RT_CONTROL = 64,
+    RT_LEVELS = 8,
+    RT_ARGUMENTS = 12,
+    RT_SYSCALLS = 1024,
+    RT_SITE_CHAIN = 16,      /* how many probes one instruction can fire */
+    RT_NULL_STRING = 0x7f00, /* the first two bytes of a string variable that was assigned NULL */
+    RT_STRING_ROOM = 96,     /* the least room in which a function is asked to make a string */
+};
+
+/* A D pointer into linear memory is its offset plus this, which is the address of nothing else. */
+#define RT_POINTER_BASE UINT64_C(0xfa00000000000000)
+
+struct rt_control {
+    uint64_t running;     /* probes other than BEGIN and END fire only while this is set */
+    uint64_t generation;  /* which of a lane's two aggregation tables is in use */
+    uint64_t wall_offset; /* walltimestamp less timestamp */
+    uint64_t exited;
+    uint64_t status;
+    uint64_t filled; /* a buffer is full, under the fill policy */
+    uint64_t unused[2];
+};
+
+enum rt_drop {
+    RT_DROP_RECORD,
+    RT_DROP_AGGREGATION,
+    RT_DROP_VARIABLE,
+    RT_DROP_SPECULATION,      /* its buffer was full */
+    RT_DROP_NO_SPECULATION,   /* speculation() found all in use */
+    RT_DROP_BUSY_SPECULATION, /* or being committed or discarded */
+    RT_DROP_FIRING,           /* no frame was free */
+    RT_DROP_KINDS,
+};
+
+struct rt_lane {
+    uint64_t head; /* how many bytes have ever been reserved in the buffer */
+    uint64_t drops[RT_DROP_KINDS];
+    uint64_t slice_start; /* when the current thread got this CPU */
+    uint64_t unused[7];
+    uint64_t tail; /* how many the tracer has read; on a cache line of its own */
+    uint64_t unused_too[7];
+};
+
+/* The numbers are DTrace's DTRACEFLT_ constants. */
+enum rt_fault {
+    RT_FAULT_NONE,
+    RT_FAULT_BAD_ADDRESS = 1,
+    RT_FAULT_ILLEGAL = 3,
+    RT_FAULT_DIVISION = 4,
+    RT_FAULT_NO_SCRATCH = 5,
+    RT_FAULT_BAD_INDEX = 11,
+};
+
+enum rt_record_kind {
+    RT_RECORD_FIRING, /* then for each action: a word with its index, and its fields */
+    RT_RECORD_FAULT,  /* then an rt_fault_report */
+    RT_RECORD_COMMIT, /* then the whole records of a speculation */
+};
+
+/* Under the ring policy a word follows each record, with its size, so that the ring can be read from its newest end. */
+struct rt_record {
+    uint32_t size; /* with this header; a multiple of 8 */
+    uint32_t kind;
+    uint64_t timestamp;
+    uint32_t probe; /* rt_probe.index */
+    uint32_t thread;
+    uint64_t stack_pointer;
+};
+
+struct rt_fault_report {
+    uint64_t fault;
+    uint64_t value;
+    uint64_t place; /* as the compiler numbered it */
+};
+
+struct rt_probe {
+    uint32_t index; /* among the enabled probes */
+    uint32_t id;
+    uint32_t names[4];
+    uint32_t clauses; /* a byte for each clause of the program: whether this probe runs it */
+    uint32_t unused;
+};
+
+/* Registers are numbered as x86 encodes them. */
+enum {
+    RT_RAX,
+    RT_RCX,
+    RT_RDX,
+    RT_RBX,
+    RT_RSP,
+    RT_RBP,
+    RT_RSI,
+    RT_RDI,
+    RT_R8,
+    RT_R9,
+    RT_RIP = 16,
+    RT_ZERO,
+    RT_FLAGS,
+    RT_REGISTERS
+};
+
+struct rt_operand {
+    uint8_t base, index, scale, shift, size, is_signed, in_memory, unused;
+    int64_t displacement;
+};
+
+enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_MARKER };
+enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES };
+
+/* One reason for a probe to fire. Its operands follow it: a marker's arguments, or the target of a jump. */
+struct rt_site {
+    uint32_t probe;
+    uint32_t next; /* another site at the same place, or 0 */
+    uint8_t role, condition, condition_code, operand_count;
+    uint32_t function_size;
+    int64_t function_offset;
+};
+
+enum rt_frame_flag {
+    RT_FRAME_ENDING = 1 << 0,         /* END runs all its clauses, whichever calls exit() */
+    RT_FRAME_KERNEL_STACK = 1 << 1,   /* the probe interrupted the kernel */
+    RT_FRAME_USER_REGISTERS = 1 << 2, /* `registers` holds the thread's */
+};
+
+struct rt_frame {
+    uint64_t sequence;                      /* odd while a firing has the frame */
+    uint64_t self, lane, lane_index, level; /* set by the engine, for good */
+    uint64_t cpu;
+
+    /* Of the firing */
+    uint64_t generation, flags;
+    uint64_t probe, clauses;
+    uint64_t timestamp; /* 0 until it is asked for */
+    uint64_t thread;    /* what tells this thread from all others that exist */
+    uint64_t stack_pointer;
+    uint64_t error_number;
+    uint64_t done; /* run no more clauses */
+
+    /* Of the clause */
+    uint64_t clause, place;
+    uint64_t fault, fault_value;
+    uint64_t scratch_used, tokens, speculation;
+
+    uint64_t arguments[RT_ARGUMENTS];
+    uint64_t registers[32];
+    struct {
+        uint64_t probe, arguments[6];
+    } interrupted; /* while ERROR runs */
+
+    struct {
+        struct rt_record header;
+        struct rt_fault_report report;
+    } fault_record;
+    uint64_t loops[2][10];
+    uint64_t word;
+    uint8_t bytes[72];
+};
+
+/* An aggregation table: this, a uint32_t for each hash bucket, and entries one after another. An entry is updated by
+ * one frame only, so plain additions do; the same key may have several, which the tracer adds up. */
+struct rt_table {
+    uint64_t used; /* bytes of entries; may overshoot the room */
+};
+
+/* The first word of an entry's key. */
+union rt_key_head {
+    struct {
+        uint32_t bucket;
+        uint16_t level;
+        uint16_t aggregation;
+    };
+    uint64_t word;
+};
+
+struct rt_entry {
+    uint32_t next;
+    uint32_t key_size; /* with its head; 0 ends the table */
+    uint64_t hash;
+    uint64_t words[4]; /* see struct aggregate_delta */
+};
+
+enum rt_combiner { RT_COMBINE_SUM, RT_COMBINE_MIN, RT_COMBINE_MAX, RT_COMBINE_SQUARES };
+
+/* The key of a dynamic variable starts with this. */
+struct rt_variable_key {
+    uint64_t variable;
+    uint64_t thread; /* 0 for a global */
+};
+
+/* Its records follow it, after room for the header of the record that commits them. */
+struct rt_speculation {
+    uint64_t state; /* RT_SPECULATION_ flags, and below them how many firings are inside it */
+    uint64_t used;
+    uint64_t records;
+    struct rt_record commit;
+};
+
+enum {
+    RT_SPECULATION_VISITORS = (1 << 24) - 1,
+    RT_SPECULATION_ACTIVE = 1 << 24,
+    RT_SPECULATION_COMMIT = 1 << 25,
+    RT_SPECULATION_DISCARD = 1 << 26,
+    RT_SPECULATION_FINISHING = 1 << 27,
+};

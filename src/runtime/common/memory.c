@@ -1,0 +1,142 @@
+/* D's pointers. One that lies above RT_POINTER_BASE is into our own memory, and is checked against what the clause
+ * may touch. Any other is the kernel's, and is only ever read. A process's memory takes the copyin() family. */
+#include "runtime/runtime.h"
+
+RT_INLINE bool is_ours(u64 address)
+{
+    return address - RT_POINTER_BASE <= RT_CONSTANT(memory_mask);
+}
+
+RT_INLINE u64 room_between(u64 offset, u64 start, u64 end)
+{
+    return offset >= start && offset < end ? end - offset : 0;
+}
+
+/* How many bytes a clause may use from `address` on, which is ours. */
+u64 rt_room_at(u64 frame, u64 address, u64 to_write)
+{
+    u64 offset = address - RT_POINTER_BASE;
+    u64 scratch = frame + RT_CONSTANT(scratch_offset);
+    return room_between(offset, scratch, scratch + rt_frame(frame)->scratch_used) |
+           room_between(offset, frame + sizeof(struct rt_frame), rt_work(frame)) |
+           room_between(offset, RT_CONTROL + sizeof(struct rt_control),
+                        to_write ? RT_CONSTANT(globals_end) : RT_CONSTANT(tables_end));
+}
+
+/* The offset that `address` stands for, or 0 after a fault. */
+RT_INLINE u64 checked(u64 frame, u64 address, u64 size, bool to_write)
+{
+    if (!is_ours(address) || rt_room_at(frame, address, to_write) < size)
+        return rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+    return address - RT_POINTER_BASE;
+}
+
+u64 rt_copy(u64 to, u64 from, u64 size)
+{
+    rt_copy_bytes(to, from, size);
+    return 0;
+}
+
+u64 rt_clear(u64 to, u64 size)
+{
+    helper_copy(rt_at(to), rt_bounded(size), rt_zeroes());
+    return 0;
+}
+
+/* Returns whether it could. A fault through a null pointer is at 0, whatever the member. */
+u64 rt_read(u64 frame, u64 to, u64 pointer, u64 offset, u64 size)
+{
+    u64 address = pointer + offset;
+    if (!pointer)
+        return rt_fail(frame, RT_FAULT_BAD_ADDRESS, 0);
+    if (!is_ours(address))
+        return rt_read_kernel(to, address, size) ? true : rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+    u64 from = checked(frame, address, size, false);
+    if (from)
+        rt_copy_bytes(to, from, size);
+    return from;
+}
+
+u64 rt_load(u64 frame, u64 pointer, u64 offset, u64 size)
+{
+    struct rt_frame *state = rt_frame(frame);
+    state->word = 0;
+    rt_read(frame, frame + offsetof(struct rt_frame, word), pointer, offset, size);
+    return state->word;
+}
+
+u64 rt_read_userland(u64 frame, u64 to, u64 pointer, u64 offset, u64 size)
+{
+    return rt_read_user(to, pointer + offset, size) ? true : rt_fail(frame, RT_FAULT_BAD_ADDRESS, pointer + offset);
+}
+
+/* Where in our memory a store through a pointer goes. */
+u64 rt_writable(u64 frame, u64 pointer, u64 offset, u64 size)
+{
+    return checked(frame, pointer + offset, size, true);
+}
+
+/* stringof() */
+u64 rt_read_string(u64 frame, u64 out, u64 address, u64 size)
+{
+    if (!address)
+        return 0;
+    if (!is_ours(address))
+        return rt_read_kernel_string(out, address, size) ? out : rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+    u64 room = rt_room_at(frame, address, false);
+    if (!room)
+        return rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+    rt_copy_string(out, address - RT_POINTER_BASE, rt_min(size, room + 1));
+    return out;
+}
+
+u64 rt_alloca(u64 frame, u64 size)
+{
+    struct rt_frame *state = rt_frame(frame);
+    u64 start = (state->scratch_used + 7) & ~(u64)7;
+    if (size > RT_CONSTANT(scratch_size) || start + size > RT_CONSTANT(scratch_size))
+        return rt_fail(frame, RT_FAULT_NO_SCRATCH, size);
+    state->scratch_used = start + size;
+    u64 block = frame + RT_CONSTANT(scratch_offset) + start;
+    rt_clear(block, size);
+    return RT_POINTER_BASE + block;
+}
+
+u64 rt_bcopy(u64 frame, u64 from, u64 to, u64 size)
+{
+    u64 target = checked(frame, to, size, true);
+    return target && size ? rt_read(frame, target, from, 0, size) : 0;
+}
+
+u64 rt_copyinto(u64 frame, u64 address, u64 size, u64 to)
+{
+    u64 target = checked(frame, to, size, true);
+    return target && size ? rt_read_userland(frame, target, address, 0, size) : 0;
+}
+
+u64 rt_copyin(u64 frame, u64 address, u64 size)
+{
+    u64 block = rt_alloca(frame, size);
+    if (block)
+        rt_copyinto(frame, address, size, block);
+    return block;
+}
+
+u64 rt_copyinstr(u64 frame, u64 out, u64 address, u64 most)
+{
+    if (!rt_read_user_string(frame, out, address, rt_min(most, rt_string_size() - 1) + 1))
+        return rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+    return out;
+}
+
+u64 rt_copyout(u64 frame, u64 from, u64 address, u64 size)
+{
+    u64 source = checked(frame, from, size, false);
+    return !source || !size || rt_write_user(address, source, size) ? 0 : rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+}
+
+u64 rt_copyoutstr(u64 frame, u64 string, u64 address, u64 most)
+{
+    u64 size = rt_min(rt_strlen(frame, string) + 1, most);
+    return !size || rt_write_user(address, string, size) ? 0 : rt_fail(frame, RT_FAULT_BAD_ADDRESS, address);
+}

@@ -1,0 +1,75 @@
+/* Records go from the frame, where a clause assembles them, into the lane's buffer.
+ *
+ * A buffer is a ring with room for the largest record after its end, so that a record is never split. Firings that
+ * nest on one lane reserve their space with an exchange. Nothing marks a record as complete: the tracer reads `head`,
+ * and then waits for the firings under way to end. */
+#include "runtime/runtime.h"
+
+extern u8 rt_buffers[];
+
+enum { POLICY_SWITCH, POLICY_FILL, POLICY_RING, RESERVE_ATTEMPTS = 2 * RT_LEVELS };
+
+/* Fills in the header, and returns the record's size. */
+u64 rt_seal(u64 frame, u64 record, u64 end, u64 kind)
+{
+    const struct rt_frame *state = rt_frame(frame);
+    struct rt_record *header = rt_at(record);
+    header->size = end - record;
+    header->kind = kind;
+    header->probe = ((struct rt_probe *)rt_at(state->probe))->index;
+    header->stack_pointer = state->stack_pointer;
+    header->timestamp = rt_timestamp(frame);
+    header->thread = rt_tid(frame);
+    return end - record;
+}
+
+RT_INLINE u8 *place_in(u8 *buffer, u64 position)
+{
+    u64 size = RT_CONSTANT(buffer_size);
+    u64 offset = size & (size - 1) ? position % size : position & (size - 1);
+    RT_PIN(offset);
+    return offset < size ? buffer + offset : buffer;
+}
+
+/* Returns the position, or -1. */
+RT_INLINE s64 reserve(struct rt_lane *lane, u64 size)
+{
+    for (unsigned attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
+        u64 head = RT_READ(lane->head);
+        u64 held = RT_CONSTANT(buffer_policy) == POLICY_RING ? 0 : head - RT_READ(lane->tail);
+        if (held + size > RT_CONSTANT(buffer_size))
+            break;
+        if (__sync_val_compare_and_swap(&lane->head, head, head + size) == head)
+            return (s64)head;
+    }
+    return -1;
+}
+
+/* `count` is how many of the script's records are lost if this one is. */
+u64 rt_publish(u64 frame, u64 record, u64 size, u64 count)
+{
+    const struct rt_frame *state = rt_frame(frame);
+    u32 lane_index = state->lane_index;
+    u8 *buffer = helper_lookup(rt_buffers, &lane_index);
+    u64 trailer = RT_CONSTANT(buffer_policy) == POLICY_RING ? sizeof(u64) : 0;
+    s64 position = reserve(rt_aligned(state->lane), size + trailer);
+    if (position < 0 || !buffer) {
+        if (RT_CONSTANT(buffer_policy) == POLICY_FILL) {
+            RT_READ(rt_control()->running) = false;
+            RT_READ(rt_control()->filled) = true;
+        }
+        rt_count_drops(state->lane, RT_DROP_RECORD, count);
+        return 0;
+    }
+    u64 bounded = size & RT_CONSTANT(record_mask);
+    RT_PIN(bounded);
+    helper_copy(place_in(buffer, position), bounded, rt_at(record));
+    if (trailer)
+        *(u64 *)place_in(buffer, position + size) = size;
+    return 0;
+}
+
+u64 rt_record(u64 frame, u64 record, u64 end)
+{
+    return rt_publish(frame, record, rt_seal(frame, record, end, RT_RECORD_FIRING), 1);
+}

@@ -1,0 +1,190 @@
+/* The programs that the kernel calls, one for each kind of attachment. Each takes a frame, says in it which probe
+ * fired and with what, and runs the clauses. */
+#include "runtime/fire.h"
+#include "runtime/kernel/kernel.h"
+
+enum { CODE_SEGMENT_32 = 0x23, LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
+
+/* A frame of this CPU, or 0. Programs do not migrate, but interrupts nest and uprobes are preempted. */
+u64 rt_claim(u64 probe, u64 flags)
+{
+    u64 cpu = helper_cpu();
+    if (cpu != RT_CONSTANT(only_cpu) && (s64)RT_CONSTANT(only_cpu) >= 0)
+        return 0;
+    u64 frame = lane_of(cpu) + sizeof(struct rt_lane);
+    for (unsigned level = 0; level < RT_LEVELS; level++, frame += RT_CONSTANT(frame_size)) {
+        struct rt_frame *state = rt_frame(frame);
+        if (rt_try_frame(state)) {
+            rt_enter_probe(state, probe);
+            state->flags = flags;
+            state->stack_pointer = 0;
+            state->error_number = 0;
+            state->thread = helper_task();
+            return frame;
+        }
+    }
+    rt_count_drops(lane_of(cpu), RT_DROP_FIRING, 1);
+    return 0;
+}
+
+RT_INLINE u64 claim_if_running(u64 probe, u64 flags)
+{
+    return probe && RT_READ(rt_control()->running) ? rt_claim(probe, flags) : 0;
+}
+
+/* Sets the first two arguments and clears the rest, if the program reads any. */
+RT_INLINE void set_arguments(struct rt_frame *state, u64 first, u64 second)
+{
+    if (!RT_CONSTANT(argument_count))
+        return;
+    state->arguments[0] = first;
+    state->arguments[1] = second;
+    for (unsigned index = 2; index < RT_ARGUMENTS; index++)
+        state->arguments[index] = 0;
+}
+
+RT_INLINE int run(u64 frame, void *context)
+{
+    rt_clauses(frame, context);
+    rt_release_frame(rt_frame(frame));
+    return 0;
+}
+
+/* BEGIN and END, which the tracer fires itself. Returns whether it did. */
+int rt_on_request(const u64 *arguments)
+{
+    u64 frame = rt_claim(arguments[0], arguments[1]);
+    if (!frame)
+        return false;
+    set_arguments(rt_frame(frame), 0, 0);
+    run(frame, (void *)arguments);
+    return true;
+}
+
+/* A 32-bit process has other numbers for its system calls. */
+RT_INLINE u64 claim_for_syscall(u64 registers, u64 number)
+{
+    u64 probe = number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
+    if (!probe || kernel_word(registers + offsetof(struct registers, cs)) == CODE_SEGMENT_32)
+        return 0;
+    return claim_if_running(probe, RT_FRAME_KERNEL_STACK);
+}
+
+int rt_on_syscall_entry(const u64 *arguments)
+{
+    u64 frame = claim_for_syscall(arguments[0], arguments[1]);
+    if (!frame)
+        return 0;
+    if (RT_CONSTANT(argument_count)) {
+        struct rt_frame *state = rt_frame(frame);
+        struct registers *registers = (struct registers *)state->registers;
+        helper_read_kernel(registers, offsetof(struct registers, orig_rax), arguments[0]);
+        set_arguments(state, registers->rdi, registers->rsi);
+        state->arguments[2] = registers->rdx;
+        state->arguments[3] = registers->r10;
+        state->arguments[4] = registers->r8;
+        state->arguments[5] = registers->r9;
+    }
+    return run(frame, (void *)arguments);
+}
+
+/* As the caller of a C library sees it: -1 for a failure, with the reason in errno. */
+int rt_on_syscall_return(const u64 *arguments)
+{
+    u64 frame = claim_for_syscall(arguments[0], kernel_word(arguments[0] + offsetof(struct registers, orig_rax)));
+    if (!frame)
+        return 0;
+    struct rt_frame *state = rt_frame(frame);
+    u64 result = arguments[1];
+    if (result >= (u64)-LARGEST_ERRNO) {
+        state->error_number = -result;
+        result = -1;
+    }
+    set_arguments(state, result, result);
+    return run(frame, (void *)arguments);
+}
+
+/* arg0 is the program counter if that was in the kernel, and arg1 if it was in a process. */
+int rt_on_sample(const struct registers *registers)
+{
+    bool in_process = registers->cs & 3;
+    u64 pc = registers->rip;
+    u64 frame = claim_if_running(helper_cookie((void *)registers), in_process ? 0 : RT_FRAME_KERNEL_STACK);
+    if (!frame)
+        return 0;
+    set_arguments(rt_frame(frame), in_process ? 0 : pc, in_process ? pc : 0);
+    return run(frame, (void *)registers);
+}
+
+/* The kernel attaches a program only to a tracepoint with as many arguments as it reads. */
+#define TAKE_ARGUMENT(index)                                                                                           \
+    if (RT_CONSTANT(argument_count) > (index)) {                                                                       \
+        u64 value;                                                                                                     \
+        __asm__ volatile("%0 = *(u64 *)(%1 + 8 * " #index ")" : "=r"(value) : "r"(arguments));                         \
+        state->arguments[index] = value;                                                                               \
+    }
+
+int rt_on_tracepoint(const u64 *arguments)
+{
+    u64 frame = claim_if_running(RT_CONSTANT(dispatch), RT_FRAME_KERNEL_STACK);
+    if (!frame)
+        return 0;
+    struct rt_frame *state = rt_frame(frame);
+    for (unsigned index = 0; index < RT_ARGUMENTS; index++)
+        state->arguments[index] = 0;
+    TAKE_ARGUMENT(0)
+    TAKE_ARGUMENT(1) TAKE_ARGUMENT(2) TAKE_ARGUMENT(3) TAKE_ARGUMENT(4) TAKE_ARGUMENT(5) TAKE_ARGUMENT(6)
+        TAKE_ARGUMENT(7) TAKE_ARGUMENT(8) TAKE_ARGUMENT(9) TAKE_ARGUMENT(10)
+            TAKE_ARGUMENT(11) return run(frame, (void *)arguments);
+}
+
+RT_INLINE void take_registers(u64 *to, const struct registers *from)
+{
+    to[0] = from->rax, to[1] = from->rcx, to[2] = from->rdx, to[3] = from->rbx;
+    to[4] = from->rsp, to[5] = from->rbp, to[6] = from->rsi, to[7] = from->rdi;
+    to[8] = from->r8, to[9] = from->r9, to[10] = from->r10, to[11] = from->r11;
+    to[12] = from->r12, to[13] = from->r13, to[14] = from->r14, to[15] = from->r15;
+    to[RT_RIP] = from->rip, to[RT_ZERO] = 0, to[RT_FLAGS] = from->flags;
+}
+
+int rt_on_instruction(const struct registers *registers)
+{
+    u64 site = helper_cookie((void *)registers);
+    u64 frame = claim_if_running(((struct rt_site *)rt_at(site))->probe, 0);
+    if (!frame)
+        return 0;
+    struct rt_frame *state = rt_frame(frame);
+    take_registers(state->registers, registers);
+#pragma nounroll
+    for (unsigned count = 0; count < RT_SITE_CHAIN && site && !state->done; count++) {
+        rt_fire_site(frame, site, (void *)registers);
+        site = ((struct rt_site *)rt_at(site))->next;
+    }
+    rt_release_frame(state);
+    return 0;
+}
+
+/* On sched_process_exit or sched_process_free, whose first argument is the task. */
+int rt_on_thread_end(const u64 *arguments)
+{
+    rt_forget_thread(arguments[0]);
+    return 0;
+}
+
+/* On sched_switch(preempted, previous, next, state), after off-cpu and before on-cpu. */
+int rt_on_last_switch(const u64 *arguments)
+{
+    if (arguments[3] & TASK_DEAD)
+        rt_forget_thread(arguments[1]);
+    return 0;
+}
+
+int rt_on_slice_end(const u64 *arguments)
+{
+    struct rt_lane *lane = rt_at(lane_of(helper_cpu()));
+    u64 now = helper_clock();
+    if (lane->slice_start)
+        rt_add_virtual_time(arguments[1], now - lane->slice_start, false);
+    lane->slice_start = now;
+    return 0;
+}

@@ -1,0 +1,46 @@
+#include "trace/libraries.h"
+
+#include "base/file.h"
+#include "trace/preprocess.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+
+static int is_library(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && string_ends_with(entry->d_name, ".d");
+}
+
+static struct error *add_file(const char *path, struct arena *arena, struct library_files *out)
+{
+    SCOPED(text_free) struct text text = {0};
+    TRY(file_read(path, SCRIPT_SIZE_LIMIT, &text));
+    VECTOR_PUSH(arena, out, (struct library_file){path, arena_copy(arena, text.bytes, text.length), text.length});
+    return NULL;
+}
+
+static struct error *add_folder(const char *folder, struct arena *arena, struct library_files *out)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_library, alphasort);
+    if (count < 0)
+        return error_system(errno, "cannot read the library folder %s", folder);
+    struct error *error = NULL;
+    for (int index = 0; index < count; index++) {
+        if (!error)
+            error = add_file(arena_format(arena, "%s/%s", folder, entries[index]->d_name), arena, out);
+        free(entries[index]);
+    }
+    free(entries);
+    return error;
+}
+
+struct error *libraries_gather(const struct options *options, struct arena *arena, struct library_files *out)
+{
+    VECTOR_EACH(folder, &options->libdir)
+        TRY(add_folder(*folder, arena, out));
+    for (size_t index = 0; index < embedded_library_count && !options->nolibs; index++)
+        VECTOR_PUSH(arena, out, embedded_libraries[index]);
+    return NULL;
+}

@@ -1,0 +1,135 @@
+#include "trace/mishaps.h"
+
+enum { HOLDERS_NAMED = 5 };
+
+static const struct drop_kind {
+    const char *tag, *noun, *explanation;
+    bool is_per_cpu;
+} drop_kinds[RT_DROP_KINDS] = {
+    [RT_DROP_RECORD] = {"DTRACEDROP_PRINCIPAL", "drop", "raise bufsize, or record less", true},
+    [RT_DROP_AGGREGATION] = {"DTRACEDROP_AGGREGATION", "aggregation drop", "raise aggsize", true},
+    [RT_DROP_VARIABLE] = {"DTRACEDROP_DYNAMIC", "dynamic variable drop",
+                          "assign 0 to free a value, or raise dynvarsize"},
+    [RT_DROP_SPECULATION] = {"DTRACEDROP_SPEC", "speculative drop", "raise specsize"},
+    [RT_DROP_NO_SPECULATION] = {"DTRACEDROP_SPECUNAVAIL", "failed speculation",
+                                "no speculative buffer was available: raise nspec"},
+    [RT_DROP_BUSY_SPECULATION] = {"DTRACEDROP_SPECBUSY", "failed speculation",
+                                  "the speculative buffers were busy: raise nspec"},
+    [RT_DROP_FIRING] = {"DTRACEDROP_FIRING", "dropped firing",
+                        "too many were under way on one CPU at once: enable fewer probes"},
+};
+
+static const char *place_in_words(struct mishaps *mishaps, uint32_t index)
+{
+    if (!mishaps->places)
+        mishaps->places = ARENA_ARRAY(&mishaps->arena, const char *, mishaps->compilation->places.count);
+    if (index == 0)
+        return "while reading its arguments";
+    if (!mishaps->places[index]) {
+        struct position position = place_position(mishaps->compilation->places.items[index]);
+        mishaps->places[index] =
+            arena_format(&mishaps->arena, "at %s:%u:%u", position.file, position.line, position.column);
+    }
+    return mishaps->places[index];
+}
+
+static void describe_fault(const struct fault *fault, struct text *out)
+{
+    switch (fault->kind) {
+    case RT_FAULT_BAD_ADDRESS:
+        text_format(out, "invalid address (0x%llx)", (unsigned long long)fault->value);
+        break;
+    case RT_FAULT_DIVISION:
+        text_add(out, "divide-by-zero");
+        break;
+    case RT_FAULT_NO_SCRATCH:
+        text_format(out, "out of scratch space (%llu more bytes: raise scratchsize)", (unsigned long long)fault->value);
+        break;
+    case RT_FAULT_BAD_INDEX:
+        text_format(out, "index out of bounds (%lld)", (long long)fault->value);
+        break;
+    default:
+        text_format(out, "illegal operation (on %lld)", (long long)fault->value);
+    }
+}
+
+void mishaps_tell_fault(struct mishaps *mishaps, const struct fault *fault)
+{
+    SCOPED(text_free) struct text what = {0};
+    const struct probe_name *name = &fault->probe->name;
+    describe_fault(fault, &what);
+    warn_user(&mishaps->warner, "error on enabled probe (ID %u: %s:%s:%s:%s): %s %s", fault->probe->id, name->provider,
+              name->module, name->function, name->name, text_string(&what), place_in_words(mishaps, fault->place));
+}
+
+static const char *variable_name(const struct compilation *compilation, size_t index)
+{
+    if (index < compilation->program->variables.count)
+        return compilation->program->variables.items[index]->name;
+    return index == compilation->storage.virtual_time_variable ? "vtimestamp" : "threads with self-> arrays";
+}
+
+static void describe_holders(const struct mishaps *mishaps, struct text *out)
+{
+    size_t count = mishaps->compilation->storage.virtual_time_variable + 1;
+    SCOPED(memory_release) uint64_t *values = memory_allocate(count, sizeof *values);
+    VECTOR_EACH(engine, mishaps->engines)
+        (*engine)->operations->count_values(*engine, values);
+    for (size_t rank = 0; rank < HOLDERS_NAMED; rank++) {
+        size_t most = 0;
+        for (size_t index = 1; index < count; index++)
+            most = values[index] > values[most] ? index : most;
+        if (values[most] == 0)
+            break;
+        text_format(out, "%s %s (%llu value%s)", rank ? "," : "; the space is held by",
+                    variable_name(mishaps->compilation, most), (unsigned long long)values[most],
+                    values[most] == 1 ? "" : "s");
+        values[most] = 0;
+    }
+}
+
+static void tell(const struct mishaps *mishaps, enum rt_drop which, uint64_t count, unsigned cpu)
+{
+    const struct drop_kind *kind = &drop_kinds[which];
+    SCOPED(text_free) struct text message = {0};
+    if (count == 0)
+        return;
+    if (mishaps->compilation->program->options->droptags)
+        text_format(&message, "[%s] ", kind->tag);
+    text_format(&message, "%llu %s%s", (unsigned long long)count, kind->noun, count == 1 ? "" : "s");
+    if (kind->is_per_cpu)
+        text_format(&message, " on CPU %u", cpu);
+    if (which == RT_DROP_VARIABLE)
+        describe_holders(mishaps, &message);
+    warn_user(&mishaps->warner, "%s; %s", text_string(&message), kind->explanation);
+}
+
+void mishaps_tell_drops(struct mishaps *mishaps)
+{
+    uint64_t told = mishaps->missed;
+    mishaps->missed = 0;
+    VECTOR_EACH(engine, mishaps->engines)
+        mishaps->missed += (*engine)->operations->count_missed(*engine);
+
+    for (enum rt_drop kind = 0; kind < RT_DROP_KINDS; kind++) {
+        uint64_t total = kind == RT_DROP_FIRING ? mishaps->missed - told : 0;
+        for (size_t lane = 0; lane < consumer_lane_count(mishaps->consumer); lane++) {
+            uint64_t count = consumer_take_drops(mishaps->consumer, lane, kind);
+            if (drop_kinds[kind].is_per_cpu)
+                tell(mishaps, kind, count, consumer_lane_cpu(mishaps->consumer, lane));
+            else
+                total += count;
+        }
+        tell(mishaps, kind, total, 0);
+    }
+    uint64_t damage = consumer_take_damage(mishaps->consumer);
+    if (damage)
+        warn_user(&mishaps->warner,
+                  "lost records in %llu damaged part%s of a buffer: the traced process wrote there, or died in a probe",
+                  (unsigned long long)damage, damage == 1 ? "" : "s");
+}
+
+void mishaps_free(struct mishaps *mishaps)
+{
+    arena_free(&mishaps->arena);
+}

@@ -1,0 +1,266 @@
+/* The life of a trace: attach, BEGIN, consume until something ends it, detach, END. */
+#include "trace/state.h"
+
+#include "base/clock.h"
+#include "target/process.h"
+#include "trace/mishaps.h"
+#include "trace/report.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* Probes never wake the tracer, which would cost them more than all else that they do. It looks by itself: often enough
+ * that the fastest probe cannot fill a default buffer in between, and sooner when it finds one filling. */
+#define IDLE_PAUSE (10 * MILLISECOND)
+#define BUSY_PAUSE MILLISECOND
+enum { BUSY_LOAD = 8, URGENT_LOAD = 32 };
+
+enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_TARGETS };
+
+struct run {
+    struct trace *trace;
+    const struct options *options;
+    struct report *report;
+    struct consumer *consumer;
+    struct mishaps mishaps;
+    struct pollfd *watched;
+    size_t targets_left;
+    bool is_over;
+    unsigned load;
+    uint64_t last_drain, last_snapshot, last_status;
+};
+
+static struct error *on_firing(void *context, const struct firing *firing)
+{
+    return report_firing(((struct run *)context)->report, firing);
+}
+
+static struct error *on_fault(void *context, const struct fault *fault)
+{
+    struct run *run = context;
+    TRY(report_flush(run->report));
+    mishaps_tell_fault(&run->mishaps, fault);
+    return NULL;
+}
+
+static void on_aggregate(void *context, const struct aggregate_delta *delta)
+{
+    report_aggregate(((struct run *)context)->report, delta);
+}
+
+static struct error *drain(struct run *run, bool is_last)
+{
+    TRY(consumer_drain(run->consumer, is_last, &run->load));
+    return report_flush(run->report);
+}
+
+static void set_running(const struct run *run, bool running)
+{
+    VECTOR_EACH(engine, &run->trace->engines)
+        __atomic_store_n(&(*engine)->control->running, running, __ATOMIC_SEQ_CST);
+}
+
+static bool script_has_ended(const struct run *run)
+{
+    VECTOR_EACH(engine, &run->trace->engines)
+        if (__atomic_load_n(&(*engine)->control->exited, __ATOMIC_ACQUIRE) || (*engine)->control->filled)
+            return true;
+    return false;
+}
+
+/* The wall clock can be set at any time. */
+static void set_wall_offset(const struct run *run)
+{
+    uint64_t offset = clock_read(CLOCK_REALTIME) - clock_now();
+    VECTOR_EACH(engine, &run->trace->engines) {
+        uint64_t *known = &(*engine)->control->wall_offset;
+        if (offset - *known + MILLISECOND > 2 * MILLISECOND)
+            *known = offset;
+    }
+}
+
+static void tell_matches(const struct trace *trace)
+{
+    const struct trace_request *request = trace->request;
+    for (size_t index = 0; index < request->scripts.count && !request->options.quiet; index++) {
+        const struct script *script = &request->scripts.items[index];
+        const char *name = script->path ? script->path : script->text;
+        size_t count = trace->script_probes[index].count;
+        warn_user(&request->warner, "%s '%.*s' matched %zu probe%s", script->path ? "script" : "description",
+                  (int)strcspn(name, script->path ? "" : "{/\n"), name, count, count == 1 ? "" : "s");
+    }
+}
+
+static struct error *begin(struct run *run)
+{
+    struct trace *trace = run->trace;
+    struct engine *first = trace_first_engine(trace);
+    set_wall_offset(run);
+    if (trace->plan.begin)
+        TRY(first->operations->fire(first, trace->plan.begin));
+    run->is_over = script_has_ended(run);
+    if (!run->is_over) {
+        set_running(run, true);
+        VECTOR_EACH(engine, &trace->engines)
+            TRY((*engine)->operations->start(*engine));
+    }
+    tell_matches(trace);
+    if (run->is_over)
+        return NULL;
+    if (run->options->bufpolicy == BUFFER_SWITCH)
+        TRY(drain(run, false));
+    VECTOR_EACH(target, &trace->targets)
+        TRY(process_release(*target));
+    return NULL;
+}
+
+static void tell_end(const struct run *run, struct process *target)
+{
+    const struct warner *warner = &run->trace->request->warner;
+    struct process_end end = {0};
+    process_has_ended(target, &end);
+    if (run->options->quiet)
+        return;
+    if (end.signal)
+        warn_user(warner, "pid %d terminated by SIG%s", process_id(target), sigabbrev_np(end.signal) ?: "RT");
+    else if (end.status)
+        warn_user(warner, "pid %d exited with status %d", process_id(target), end.status);
+    else
+        warn_user(warner, "pid %d has exited", process_id(target));
+}
+
+static struct error *await_news(struct run *run, uint64_t pause)
+{
+    size_t targets = run->trace->targets.count;
+    struct timespec timeout = clock_span(pause);
+    if (ppoll(run->watched, WATCH_TARGETS + targets, &timeout, NULL) <= 0)
+        return NULL;
+    if (run->watched[WATCH_OUTPUT].revents & POLLERR)
+        return error_system(EPIPE, "cannot write to standard output");
+    if (run->watched[WATCH_OUTPUT].revents)
+        run->watched[WATCH_OUTPUT].fd = -1;
+
+    struct signalfd_siginfo signal;
+    if (run->watched[WATCH_SIGNALS].revents && read(run->watched[WATCH_SIGNALS].fd, &signal, sizeof signal) > 0) {
+        if (signal.ssi_signo == SIGUSR1)
+            TRY(drain(run, false));
+        else
+            run->is_over = true;
+    }
+    for (size_t index = 0; index < targets; index++) {
+        if (run->watched[WATCH_TARGETS + index].revents) {
+            run->watched[WATCH_TARGETS + index].fd = -1;
+            run->is_over |= --run->targets_left == 0;
+            if (run->options->bufpolicy == BUFFER_SWITCH)
+                TRY(drain(run, false));
+            tell_end(run, run->trace->targets.items[index]);
+        }
+    }
+    return NULL;
+}
+
+static bool is_due(uint64_t *last, uint64_t period, uint64_t now)
+{
+    if (now - *last < period)
+        return false;
+    *last = now;
+    return true;
+}
+
+static struct error *consume(struct run *run)
+{
+    const struct options *options = run->options;
+    run->last_drain = run->last_snapshot = run->last_status = clock_now();
+    while (!run->is_over && !script_has_ended(run)) {
+        uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
+        TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
+        uint64_t now = clock_now();
+        if (options->bufpolicy == BUFFER_SWITCH && is_due(&run->last_drain, options->switchrate, now))
+            TRY(drain(run, false));
+        if (consumer_snapshot_is_due(run->consumer) || is_due(&run->last_snapshot, options->aggrate, now))
+            consumer_snapshot(run->consumer, false);
+        if (is_due(&run->last_status, SECOND, now)) {
+            mishaps_tell_drops(&run->mishaps);
+            set_wall_offset(run);
+            processes_refresh(run->trace->world.processes);
+        }
+    }
+    return NULL;
+}
+
+/* The buffers are emptied before END fires, so that it always has room. */
+static struct error *end(struct run *run, int *status)
+{
+    struct trace *trace = run->trace;
+    struct engine *first = trace_first_engine(trace);
+    set_running(run, false);
+    processes_refresh(trace->world.processes);
+    VECTOR_EACH(engine, &trace->engines)
+        (*engine)->operations->detach(*engine);
+    TRY(drain(run, true));
+    VECTOR_EACH(engine, &trace->engines)
+        if ((*engine)->control->exited)
+            first->control->status = (*engine)->control->status;
+    if (trace->plan.end) {
+        TRY(first->operations->fire(first, trace->plan.end));
+        TRY(drain(run, true));
+    }
+    consumer_snapshot(run->consumer, true);
+    mishaps_tell_drops(&run->mishaps);
+    *status = (int)first->control->status;
+    return report_finish(run->report);
+}
+
+static struct error *run_with_signals(struct run *run, int signals, int *status)
+{
+    struct trace *trace = run->trace;
+    struct trace_request *request = trace->request;
+    TRY(report_create(&(struct report_setup){.options = &request->options,
+                                             .aggregations = &trace->program->aggregations,
+                                             .processes = trace->world.processes,
+                                             .kernel = trace->world.kernel,
+                                             .output_path = request->output_path,
+                                             .warner = request->warner},
+                      &run->report));
+    TRY(trace_create_engines(trace));
+    run->consumer =
+        consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
+    run->mishaps = (struct mishaps){&trace->compilation, &trace->engines, run->consumer, request->warner};
+
+    run->targets_left = trace->targets.count;
+    run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);
+    run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
+    run->watched[WATCH_OUTPUT].fd = request->output_path ? -1 : STDOUT_FILENO;
+    for (size_t index = 0; index < trace->targets.count; index++)
+        run->watched[WATCH_TARGETS + index] =
+            (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};
+    TRY(begin(run));
+    TRY(consume(run));
+    return end(run, status);
+}
+
+/* The signals stay blocked afterwards, so that a second Ctrl-C cannot cut the clean-up short. */
+struct error *trace_run(struct trace *trace, int *status)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    SCOPED(descriptor_close) int signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        return error_system(errno, "cannot watch for signals");
+
+    struct run run = {.trace = trace, .options = &trace->request->options};
+    struct error *error = run_with_signals(&run, signals, status);
+    mishaps_free(&run.mishaps);
+    consumer_destroy(run.consumer);
+    if (run.report)
+        report_destroy(run.report);
+    return error;
+}

@@ -1,0 +1,28 @@
+/* What the parts of a trace share. */
+#pragma once
+
+#include "trace/trace.h"
+#include "trace/world.h"
+
+struct trace {
+    struct arena arena;
+    struct trace_request *request;
+    struct world world;
+    struct {
+        VECTOR_OF(struct process *);
+    } targets;
+
+    struct program_input input;
+    struct program *program;
+    struct checker *checker;
+    struct probes *script_probes;
+
+    struct compilation compilation;
+    struct plan plan;
+    struct engines engines;
+};
+
+/* engines.c: decides which engine serves each probe, and makes them with their probes attached. */
+MUST_CHECK struct error *trace_create_engines(struct trace *trace);
+/* The engine that runs BEGIN and END. */
+struct engine *trace_first_engine(const struct trace *trace);

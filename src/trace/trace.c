@@ -1,0 +1,141 @@
+/* From a request to compiled code. run.c takes it from there. */
+#include "trace/state.h"
+
+#include "providers/catalog.h"
+#include "target/process.h"
+#include "trace/libraries.h"
+
+#include <stdlib.h>
+
+static struct error *open_targets(struct trace *trace)
+{
+    VECTOR_EACH(target, &trace->request->targets) {
+        struct process *process = NULL;
+        if (target->command)
+            TRY(processes_launch(trace->world.processes, target->command, &process));
+        else
+            TRY(processes_open(trace->world.processes, target->process, &process));
+        VECTOR_PUSH(&trace->arena, &trace->targets, process);
+    }
+    return NULL;
+}
+
+static struct error *gather_libraries(void *context, struct library_files *out)
+{
+    struct trace *trace = context;
+    return libraries_gather(&trace->request->options, &trace->arena, out);
+}
+
+static struct error *check_scripts(struct trace *trace)
+{
+    struct trace_request *request = trace->request;
+    trace->input = (struct program_input){
+        .scripts = &request->scripts,
+        .gather_libraries = gather_libraries,
+        .context = trace,
+        .program_name = request->program_name,
+        .arguments = request->arguments,
+        .target = trace->targets.count ? process_id(trace->targets.items[0]) : 0,
+        .options = &request->options,
+        .environment = world_environment(&trace->world),
+    };
+    TRY(program_check(&trace->arena, &trace->input, &trace->program, &trace->checker));
+    trace->script_probes = ARENA_ARRAY(&trace->arena, struct probes, request->scripts.count);
+    VECTOR_EACH(clause, &trace->program->clauses)
+        VECTOR_EACH(probe, &(*clause)->probes)
+            VECTOR_PUSH(&trace->arena, &trace->script_probes[(*clause)->script], *probe);
+    return NULL;
+}
+
+struct error *trace_open(struct trace_request *request, struct trace **out)
+{
+    struct trace *trace = memory_allocate(1, sizeof *trace);
+    trace->request = request;
+    world_open(&trace->world, &trace->arena, request->warner);
+    struct error *error = open_targets(trace);
+    if (!error)
+        error = check_scripts(trace);
+    if (error)
+        trace_close(trace);
+    else
+        *out = trace;
+    return error;
+}
+
+void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    while (trace->engines.count) {
+        struct engine *engine = trace->engines.items[--trace->engines.count];
+        engine->operations->destroy(engine);
+    }
+    compilation_free(&trace->compilation);
+    world_close(&trace->world);
+    arena_free(&trace->arena);
+    free(trace);
+}
+
+static int compare_ids(const void *first, const void *second)
+{
+    uint32_t mine = (*(const struct probe *const *)first)->id;
+    uint32_t theirs = (*(const struct probe *const *)second)->id;
+    return (mine > theirs) - (mine < theirs);
+}
+
+struct error *trace_list_probes(struct trace *trace, struct probes *out)
+{
+    struct probes all = {0};
+    if (trace->request->scripts.count == 0)
+        TRY(catalog_match(trace->world.catalog, &(struct probe_name){"*", "", "", ""}, &trace->arena, &all));
+    for (size_t script = 0; script < trace->request->scripts.count; script++)
+        VECTOR_EACH(probe, &trace->script_probes[script])
+            VECTOR_PUSH(&trace->arena, &all, *probe);
+    if (all.items)
+        qsort(all.items, all.count, sizeof(void *), compare_ids);
+    VECTOR_EACH(probe, &all)
+        if (probe == all.items || probe[-1] != *probe)
+            VECTOR_PUSH(&trace->arena, out, *probe);
+    return NULL;
+}
+
+const struct probes *trace_script_probes(const struct trace *trace, size_t script)
+{
+    return &trace->script_probes[script];
+}
+
+/* Only the arguments that some clause reads are worked out. */
+static struct error *add_prologue(struct trace *trace, struct enabled_probe *enabled)
+{
+    const struct probe *probe = enabled->probe;
+    const struct tracepoint_site *site = &probe->sites.items[0].tracepoint;
+    struct prologue_text text = {
+        .probe_name = arena_format(&trace->arena, "%s:::%s", probe->name.provider, probe->name.name),
+        .guard = site->guard,
+        .thread = site->thread,
+    };
+    bool is_needed = text.guard || text.thread;
+    for (size_t index = 0; index < smaller(probe->argument_count, PROBE_ARGUMENT_LIMIT); index++) {
+        text.arguments[index] = enabled->arguments_used >> index & 1 ? probe->arguments[index].value : NULL;
+        is_needed |= text.arguments[index] != NULL;
+    }
+    if (!is_needed)
+        return NULL;
+    struct prologue prologue;
+    struct compiled_clause *compiled = ARENA_NEW(&trace->arena, struct compiled_clause);
+    TRY(program_add_prologue(trace->checker, &text, &prologue));
+    enabled->prologue = compiled;
+    return compile_prologue(&trace->compilation, &prologue, compiled);
+}
+
+struct error *trace_compile(struct trace *trace, struct text *listing)
+{
+    TRY(compile_program(trace->program, &trace->arena, &trace->compilation));
+    plan_create(&trace->compilation, &trace->plan);
+    VECTOR_EACH(enabled, &trace->plan.probes)
+        if (enabled_kind(*enabled) == SITE_TRACEPOINT)
+            TRY(add_prologue(trace, *enabled));
+    if (listing)
+        compilation_list(&trace->compilation, listing);
+    return NULL;
+}
