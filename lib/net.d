@@ -65,3 +65,7 @@ inline string __local_address[struct sock_common *S] =
     __ip_version[S] == 4 ? inet_ntoa((ipaddr_t *)&S->skc_rcv_saddr) : inet_ntoa6(&S->skc_v6_rcv_saddr);
 inline string __remote_address[struct sock_common *S] =
     __ip_version[S] == 4 ? inet_ntoa((ipaddr_t *)&S->skc_daddr) : inet_ntoa6(&S->skc_v6_daddr);
+
+/* The kinds of hardware address that link_ntop() knows. */
+inline int ARPHRD_ETHER = 1;
+inline int ARPHRD_INFINIBAND = 32;

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-enum { OBJECT_SIZE_LIMIT = 16 << 20 };
+enum { OBJECT_SIZE_LIMIT = 256 << 20 };
 
 static const struct type *stand_in(const struct node *failure)
 {

@@ -117,6 +117,21 @@ static bool at_declaration(struct parser *parser)
     return isalpha((unsigned char)next) || next == '_' || next == '*' || next == '(';
 }
 
+/* System headers define small functions, which D can neither call nor use. */
+static bool skip_function(struct parser *parser)
+{
+    const char *text = parser->lexer.source->text + parser->lexer.offset;
+    if (!string_starts_with(text, "static inline") && !string_starts_with(text, "static __inline"))
+        return false;
+    for (int open = 0; parser_peek(parser)->kind != TOKEN_END;) {
+        struct token token = parser_take(parser);
+        open += token_is(&token, "{");
+        if (token_is(&token, "}") && --open == 0)
+            break;
+    }
+    return true;
+}
+
 static struct parser parser_for(struct parse_context *context, struct source *source, struct parsed_file *file)
 {
     return (struct parser){
@@ -135,7 +150,7 @@ struct error *parse_file(struct parse_context *context, struct source *source, s
     while (skip_space(&parser) && parser.lexer.offset < source->length) {
         if (source->text[parser.lexer.offset] == ';')
             parser.lexer.offset++;
-        else
+        else if (!skip_function(&parser))
             VECTOR_PUSH(context->arena, &out->items,
                         at_declaration(&parser) ? parse_declaration(&parser) : parse_clause(&parser));
     }
