@@ -227,6 +227,18 @@ static void follow_hidden_entries(struct walk *walk)
                 follow_all(walk, address);
 }
 
+static bool reads_general_register(const struct x86_instruction *instruction, const ZydisDecodedOperand *operands)
+{
+    struct x86_operand general;
+    for (size_t index = 0; index < instruction->decoded.operand_count; index++)
+        if ((operands[index].actions & ZYDIS_OPERAND_ACTION_MASK_READ) &&
+            x86_convert_operand(instruction, &operands[index], &general))
+            return true;
+    return false;
+}
+
+/* It may store below the stack pointer. It may fill a general register from vector ones alone: that register then held
+ * nothing that the function uses. */
 static bool is_harmless_vector_instruction(const struct x86_instruction *instruction)
 {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -238,11 +250,13 @@ static bool is_harmless_vector_instruction(const struct x86_instruction *instruc
         struct x86_operand general;
         if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             continue;
-        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+            if (operand->mem.base != ZYDIS_REGISTER_RSP || operand->mem.index || operand->mem.disp.value >= 0)
+                return false;
+        } else if (x86_convert_operand(instruction, operand, &general) &&
+                   reads_general_register(instruction, operands)) {
             return false;
-        /* %rax, which is number 0, holds no argument. */
-        if (x86_convert_operand(instruction, operand, &general) && general.base != 0)
-            return false;
+        }
     }
     return true;
 }

@@ -22,7 +22,7 @@ struct function_point {
 struct function {
     uint64_t address;
     uint64_t size; /* without its cold part */
-    /* The first instruction, or the first after some vector instructions that leave the arguments as they are: kernels
+    /* The first instruction, or the first after some vector instructions that spare the arguments in use: kernels
      * refuse to probe those, or mistake them for branches. */
     struct function_point entry;
     /* Returns and tail calls, by address. A jump to the function's own first instruction counts as a tail call, since
