@@ -109,7 +109,9 @@ static struct node *check_print(struct checker *checker, const struct syntax *ca
         let->right = node;
         address = node_new(checker, NODE_BOUND, value->type, call->place);
         address->value = let->value;
-        value = memory_at(checker, address, smaller(type_size(type), checker->options->printsize));
+        /* setopt() may raise a low printsize again, so that limit is applied when the value is shown. */
+        uint64_t most = larger(checker->options->printsize, options_default().printsize);
+        value = memory_at(checker, address, smaller(type_size(type), most));
     }
     add_field(checker, node, address);
     add_field(checker, node, value)->type = type;

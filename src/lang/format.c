@@ -176,11 +176,8 @@ static void read_text(struct arena *arena, const char **next, struct conversion 
 
 struct error *format_parse(struct arena *arena, const char *function, const char *text, struct format **out)
 {
-    bool is_path = string_equals(function, "freopen");
-    if (!text[0] && !is_path)
+    if (!text[0] && !string_equals(function, "freopen"))
         return tagged("D_PRINTF_FMT_EMPTY", error_new("the format of %s() is empty", function));
-    if (is_path && string_equals(text, "."))
-        return tagged("D_FREOPEN_INVALID", error_new("freopen() cannot open \".\"; \"\" restores the first output"));
 
     struct format *format = ARENA_NEW(arena, struct format);
     format->function = arena_string(arena, function);
@@ -206,7 +203,7 @@ bool format_wants_string(const struct format *format, size_t index)
     VECTOR_EACH(conversion, format) {
         argument += conversion->takes_width + conversion->takes_precision;
         if (!conversion->takes_aggregate && argument++ == index)
-            return conversion->kind == CONVERSION_STRING;
+            return conversion->kind == CONVERSION_STRING || conversion->kind == CONVERSION_WIDE_STRING;
     }
     return false;
 }

@@ -104,9 +104,15 @@ static void add_character(struct page *page, const struct conversion *conversion
         page_add_untrusted(page, &byte, 1);
 }
 
+/* In DTrace, unlike C, a precision of 0 does not cut text short. */
+static size_t most_text(const struct conversion *conversion)
+{
+    return conversion->precision > 0 ? (size_t)conversion->precision : SIZE_MAX;
+}
+
 static void add_string(struct page *page, const struct conversion *conversion, const struct value *value)
 {
-    size_t most = conversion->precision < 0 ? SIZE_MAX : (size_t)conversion->precision;
+    size_t most = most_text(conversion);
     if (conversion->letter == 's') {
         render_text(page, value, most);
         return;
@@ -120,7 +126,7 @@ static void add_string(struct page *page, const struct conversion *conversion, c
 static void add_wide_string(struct page *page, const struct conversion *conversion, const struct value *value)
 {
     struct cursor cursor = cursor_over(value->bytes, value->length);
-    for (int count = 0; count != conversion->precision; count++) {
+    for (size_t count = 0; count < most_text(conversion); count++) {
         uint32_t character = cursor_integer(&cursor, sizeof character);
         if (!character)
             break;
@@ -145,13 +151,13 @@ static void add_time(struct page *page, const struct conversion *conversion, con
     char words[128];
     const char *format = conversion->letter == 'Y' ? "%Y %b %e %H:%M:%S" : "%a, %d %b %Y %H:%M:%S %Z";
     size_t length = strftime(words, sizeof words, format, &parts);
-    text_append(&page->text, words, conversion->precision < 0 ? length : smaller(length, conversion->precision));
+    text_append(&page->text, words, smaller(length, most_text(conversion)));
 }
 
 static void add_address(struct page *page, const struct conversion *conversion, const struct value *value)
 {
     if (value->field->kind != FIELD_INTEGER)
-        render_text(page, value, conversion->precision < 0 ? SIZE_MAX : (size_t)conversion->precision);
+        render_text(page, value, most_text(conversion));
     else
         render_address(page, conversion->letter == 'a' ? NAMER_KERNEL : NAMER_TARGET, value->integer);
 }

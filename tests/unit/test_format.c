@@ -66,6 +66,7 @@ TEST(stars_take_arguments_and_are_bounded)
     struct value minus_four = integer_value(&int_field, -4);
     assert_string_equal(FILL("%*s|", minus_four, string_value("a")), "a   |");
     assert_string_equal(FILL("%.*s%%", minus_four, string_value("whole")), "whole%");
+    assert_string_equal(FILL("%.0s", string_value("whole")), "whole");
     assert_int_equal(strlen(FILL("%*s", integer_value(&long_field, INT64_MIN), string_value(""))), 65536);
 }
 

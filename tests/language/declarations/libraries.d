@@ -1,0 +1,6 @@
+/* flags: -L library */
+BEGIN
+{
+    printf("%d %d %d\n", AREA, ENOENT, SIGKILL);
+    exit(0);
+}

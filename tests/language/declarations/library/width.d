@@ -1,0 +1,1 @@
+inline int WIDTH = 9;

@@ -1,0 +1,1 @@
+BEGIN { printf("%d of %s\n", 1, 2); }

@@ -1,0 +1,2 @@
+#pragma D option bufsiz=1m
+BEGIN { }

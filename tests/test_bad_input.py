@@ -1,0 +1,148 @@
+"""Bad input gets one message with the place, the cause and the remedy. Untidy input works."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.process import run
+
+HELLO = 'BEGIN { printf("hello\\n"); exit(0); }'
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def assert_refused(result, status, *words):
+    assert (result.status, result.stdout) == (status, ""), result.stderr
+    assert result.stderr.startswith("fathom: ") and result.stderr.count("fathom: ") == 1, result.stderr
+    assert [word for word in words if word not in result.stderr] == [], result.stderr
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ([], "no probes specified"),
+    (["-q"], "no probes specified"),
+    (["-Y"], "no flag -Y"),
+    (["--quiet"], "no flag --quiet"),
+    (["-n"], "-n needs a value"),
+    (["-n", HELLO, "-p", "apache2"], 'not "apache2"'),
+    (["-n", HELLO, "-p", ""], "one process id"),
+    (["-n", HELLO, "-c", "echo 'open"], "never closed"),
+    (["-l", "-G"], "only one of"),
+    (["verison"], "did you mean version?"),
+    ([__file__], "put -s before it"),
+    ([HELLO], "put -n before it"),
+])
+def test_wrong_usage(fathom, arguments, words):
+    assert_refused(fathom.run(*arguments), 2, words, "--help")
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["-a"], "anonymous tracing"),
+    (["-A"], "anonymous tracing"),
+    (["-x", "grabanon"], "anonymous tracing"),
+    (["-32"], "64-bit"),
+    (["-x", "queit"], "did you mean quiet?"),
+    (["-b", "lots"], "bufsize takes a size"),
+    (["-x", "bufresize=manual", "-b", "1g"], "at most 256m"),
+    (["-s", "/no/such.d"], "/no/such.d: No such file"),
+    (["-s", "/"], "Is a directory"),
+    (["-s", "/dev/zero"], "over the limit of 16777216 bytes"),
+    (["-o", "/no/such/file"], "/no/such/file"),
+    (["-q", "-o", "/dev/full"], "No space left"),
+    (["-p", 2**31 - 1], str(2**31 - 1)),
+    (["-c", "no-such-command"], "no-such-command"),
+    (["-C", "-xcpppath=/no/cpp", "-s", "/dev/null"], "cannot run /no/cpp"),
+    (["-n", "BEGIN { panic(); }", "-e"], "panic"),
+    (["-n", "BEGIN { breakpoint(); }", "-e"], "breakpoint"),
+    (["unused"], "unused"),
+])
+def test_failures_name_their_cause(fathom, arguments, words):
+    assert_refused(fathom.run("-n", HELLO, *arguments), 1, words)
+
+
+@pytest.mark.parametrize("text", ["", "/* nothing */\n", "\0", "\x7fELF\x02\x01\x01\0\0\0"])
+def test_a_file_with_no_program(fathom, tmp_path, text):
+    (tmp_path / "a.d").write_text(text)
+    assert_refused(fathom.run("-s", "a.d", cwd=tmp_path), 1, "a.d")
+
+
+def test_a_failure_of_the_preprocessor_names_the_line(fathom, tmp_path):
+    (tmp_path / "a.d").write_text('#!/usr/bin/fathom -Cs\n\n#include "absent.h"\n')
+    result = fathom.run("-Cs", "a.d", cwd=tmp_path)
+    assert result.status == 1 and "a.d:3:" in result.stderr and "absent.h" in result.stderr
+
+
+@pytest.mark.parametrize("text", ["BEGIN { ) }", "pid$target::no_such_function:entry { }", 'BEGIN { trace(2 * ""); }'])
+def test_a_bad_script_leaves_no_child_behind(fathom, tmp_path, text):
+    program = shutil.copy("/bin/touch", tmp_path)
+    assert_refused(fathom.run("-n", text, "-c", f"{program} {tmp_path}/ran"), 1)
+    assert [link for link in Path("/proc").glob("[0-9]*/exe") if os.path.realpath(link) == program] == []
+    assert not (tmp_path / "ran").exists()
+
+
+def test_lack_of_privilege(fathom):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        program = shutil.copy(fathom.path, folder)
+        assert_refused(run([*NOBODY, program, "-n", HELLO], cwd=folder), 1, "root")
+        run([*NOBODY, program, "-e", "-n", HELLO], cwd=folder, check=True)
+
+
+CLEAN = """#!/usr/bin/fathom -s
+#pragma D option quiet
+/* Überprüfung: 深さ */
+BEGIN
+{
+    printf("café %d\\n", 1 +
+           2); // naïve
+    exit(0);
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-C"]])
+@pytest.mark.parametrize("text", [CLEAN, CLEAN.replace("\n", "\r\n"), "\ufeff" + CLEAN,
+                                  "\ufeff" + CLEAN.split("\n", 1)[1].replace("\n", "\r\n"), CLEAN.rstrip()],
+                         ids=["clean", "crlf", "mark", "mark-and-crlf", "no-last-newline"])
+def test_untidy_files_give_the_same_result(fathom, tmp_path, text, flags):
+    (tmp_path / "a.d").write_bytes(text.encode())
+    result = fathom.run(*flags, "-s", tmp_path / "a.d", check=True)
+    assert (result.lines, result.stderr) == (["café 3"], "")
+
+
+@pytest.mark.parametrize("flags", [[], ["-C"]])
+@pytest.mark.parametrize("text, name", [
+    ("BEGIN { trace(\u201chi\u201d); }", "U+201C"),
+    ("BEGIN { trace(\u2018x\u2019); }", "U+2018"),
+    ("BEGIN { trace(2 \u2013 1); }", "U+2013"),
+    ("BEGIN { self\u2014>n = 1; }", "U+2014"),
+    ("BEGIN {\u00a0exit(0); }", "U+00A0"),
+    ("BEGIN\u00a0{ exit(0); }", "U+00A0"),
+])
+def test_pasted_characters_are_named(fathom, tmp_path, text, name, flags):
+    (tmp_path / "a.d").write_bytes(text.encode())
+    assert_refused(fathom.run(*flags, "-s", "a.d", cwd=tmp_path), 1, "a.d:1:", name)
+
+
+def test_a_pasted_dash_before_a_flag_is_named(fathom):
+    assert_refused(fathom.run("\u2013n", HELLO), 2, "U+2013")
+    assert_refused(fathom.run("-q", "\u2014n", HELLO), 2, "U+2014")
+
+
+@pytest.mark.parametrize("text", [
+    "BEGIN { trace(" + "(" * 100000 + "1" + ")" * 100000 + "); }",
+    "BEGIN { trace(" + "!" * 100000 + "1); }",
+    "BEGIN { " + "if (1) { " * 100000 + "}" * 100000 + " }",
+    "struct a { " + "struct { " * 100000,
+], ids=["parentheses", "operators", "blocks", "structs"])
+def test_endless_nesting_is_refused_briefly(fathom, tmp_path, text):
+    (tmp_path / "a.d").write_text(text)
+    result = fathom.run("-es", "a.d", cwd=tmp_path)
+    assert_refused(result, 1, "a.d:1:", "nest")
+    assert len(result.stderr) < 1000
+
+
+def test_messages_quote_no_control_character(fathom):
+    result = fathom.run("-n", 'BEGIN { trace("\x1b[2J" + ); }')
+    assert result.status == 1 and "\x1b" not in result.stderr

@@ -1,0 +1,53 @@
+"""Runs each tests/language/AREA/NAME.d under -q -x errtags -x droptags, and holds it against NAME.out.
+
+A script's first line may be `/* flags: ... */`, with more flags and arguments. The .out file is the standard output,
+without white space at the ends of lines or blank lines at the end, and with `#` for the CPU, the probe id and the
+address that print() shows. If the run fails or warns, there follow a line `--- status N`, and then lines that standard
+error must contain. Otherwise standard error must be empty.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+LANGUAGE = Path(__file__).parent / "language"
+SCRIPTS = sorted(LANGUAGE.glob("*/*.d"))
+
+
+def evened(output):
+    output = re.sub(r"^[ \d]{2}\d [ \d]{5}\d(?= +\S*:\S)", "  #      #", output, flags=re.MULTILINE)
+    output = re.sub(r"^0x[0-9a-f]+ = \*$", "0x# = *", output, flags=re.MULTILINE)
+    return "\n".join(line.rstrip() for line in output.splitlines()).rstrip()
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: f"{script.parent.name}/{script.stem}")
+def test_script(fathom, script):
+    flags = re.match(r"/\* flags: (.*) \*/", script.read_text())
+    output, *ending = re.split(r"^--- status (\d+)\n", script.with_suffix(".out").read_text(), flags=re.MULTILINE)
+    status, complaints = (int(ending[0]), ending[1].splitlines()) if ending else (0, [])
+
+    result = fathom.run("-q", "-xerrtags", "-xdroptags", "-s", script.name, *shlex.split(flags[1] if flags else ""),
+                        cwd=script.parent, env={"TZ": "UTC"})
+
+    assert result.status == status, result.stderr
+    assert evened(result.stdout) == output.rstrip(), result.stderr
+    assert [complaint for complaint in complaints if complaint not in result.stderr] == [], result.stderr
+    assert bool(result.stderr) == bool(complaints), result.stderr
+
+
+def test_every_expected_output_has_its_script():
+    assert SCRIPTS
+    assert sorted(path.with_suffix(".d") for path in LANGUAGE.glob("*/*.out")) == SCRIPTS
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("action, written", [
+    ('copyout("XY", arg1, 2)', "XYcd"),
+    ('copyoutstr("Z", arg1, 4)', "Z\0cd"),
+])
+def test_writing_to_a_process(fathom, action, written):
+    """Some kernels refuse this, so it runs in the guest."""
+    result = fathom.trace(f"syscall::write:entry /pid == $target/ {{ {action}; }}", "-w", "-c", "echo abcd")
+    assert result.lines == [written]

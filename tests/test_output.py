@@ -1,0 +1,96 @@
+"""Where output goes, and in what state it gets there."""
+
+import contextlib
+import os
+import pty
+import subprocess
+
+import pytest
+
+from harness.process import TIME_LIMIT, run
+
+HOSTILE = r"""BEGIN {
+    s = "a\033[2J\302\233\377\tb";
+    printf("\033[1m%s\n", s);
+    trace(s);
+    @[s] = count();
+    setopt(s);
+    exit(0);
+}"""
+
+
+def on_terminal(*command):
+    """What a terminal is sent by a command that has it as standard output and standard error."""
+    screen, terminal = pty.openpty()
+    subprocess.run(command, stdout=terminal, stderr=terminal, timeout=TIME_LIMIT, check=True)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as reader:
+        while chunk := reader.read(4096):
+            shown += chunk
+    return shown
+
+
+@pytest.mark.parametrize("pipeline", ['"$0" -qn "$1"', '"$0" -qn "$1" | cat'])
+def test_traced_control_characters_do_not_reach_a_terminal(fathom, pipeline):
+    shown = on_terminal("sh", "-c", pipeline, fathom.path, HOSTILE)
+    assert shown.count(b"a\\033[2J\\302\\233\\377\tb") == 4
+    assert shown.count(b"\033") == shown.count(b"\033[1m") == 1
+
+
+def test_a_file_gets_the_bytes_that_were_traced(fathom, tmp_path):
+    on_terminal(fathom.path, "-qn", HOSTILE, "-o", tmp_path / "out")
+    assert (tmp_path / "out").read_bytes().count(b"a\033[2J\302\233\377\tb") == 3
+
+
+def test_a_closed_pipe_ends_the_run_quietly(fathom):
+    endless = 'tick-1ms { printf("x\\n"); }'
+    result = run(["bash", "-c", 'set -o pipefail; "$0" -qn "$1" | head -1', fathom.path, endless])
+    assert (result.status, result.stdout, result.stderr) == (0, "x\n", "")
+
+
+def test_closed_standard_output_is_a_failure(fathom):
+    result = run(["sh", "-c", '"$0" -qn "BEGIN { trace(1); exit(0); }" >&-', fathom.path])
+    assert result.status == 1 and "cannot write to standard output" in result.stderr
+
+
+def test_commands_write_in_order_to_the_output_file(fathom, tmp_path):
+    fathom.trace('BEGIN { printf("1 "); system("printf %d", 2); printf(" 3"); exit(0); }', "-wo", tmp_path / "out")
+    assert (tmp_path / "out").read_text() == "1 2 3\n"
+
+
+def test_commands_inherit_no_blocked_signal_and_no_descriptor(fathom):
+    result = fathom.trace('BEGIN { system("grep ^Sig[BI] /proc/self/status; ls /proc/self/fd"); exit(0); }', "-w")
+    blocked, ignored, *descriptors = result.rows
+    assert int(blocked[1], 16) == 0 and not int(ignored[1], 16) & 1 << 12
+    assert descriptors == [["0"], ["1"], ["2"], ["3"]]
+
+
+def test_freopen_switches_files_and_comes_back(fathom, tmp_path):
+    result = fathom.run("-wqn", """BEGIN {
+        printf("first ");
+        freopen("log.%d", 1); printf("one ");
+        freopen("/no/such/file"); printf("still one");
+        freopen("log.%d", 2); printf("gone"); ftruncate(); printf("two");
+        freopen(""); printf("last");
+        exit(0);
+    }""", cwd=tmp_path, check=True)
+    assert result.lines == ["first last"] and "cannot open /no/such/file" in result.stderr
+    assert [(tmp_path / name).read_text() for name in ("log.1", "log.2")] == ["one still one", "two"]
+
+
+def test_ftruncate_leaves_a_pipe_alone(fathom):
+    text = 'BEGIN { printf("kept "); ftruncate(); printf("too"); exit(0); }'
+    result = run(["sh", "-c", '"$0" -wqn "$1" | cat', fathom.path, text])
+    assert (result.lines, result.stderr) == (["kept too"], "")
+
+
+def test_printing_and_clearing_on_a_tick_loses_and_doubles_nothing(fathom, compile_program):
+    program = compile_program("flow_shapes.cc")
+    result = fathom.trace("""syscall::getppid:entry /pid == $target/ { @[tid % 3] = count(); }
+                             tick-2ms, END { printa("%d %@d\\n", @); clear(@); }
+                             tick-7ms { printa("%d %@d\\n", @); trunc(@); }""",
+                          "-xaggrate=1ms", "-c", f"{program} crowd")
+    counts = [int(count) for _, count in result.rows]
+    assert (sum(counts), result.stderr) == (4 * 250000, "")
+    assert len([count for count in counts if count]) > 3
