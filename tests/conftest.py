@@ -34,3 +34,8 @@ def spawn():
 def apache():
     with apache_server.serve() as server:
         yield server
+
+
+@pytest.fixture(params=["here", pytest.param("guest", marks=pytest.mark.guest)])
+def on_both_kernels():
+    """Runs a test twice: on this machine's kernel and on the guest's."""

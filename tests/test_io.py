@@ -1,0 +1,80 @@
+"""The io provider, on the guest's blank disk."""
+
+import errno
+import mmap
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.process import run
+
+pytestmark = pytest.mark.guest
+
+DISK = "/dev/vda"
+
+
+def test_direct_reads_and_writes_start_and_finish(fathom):
+    def work():
+        disk = os.open(DISK, os.O_RDWR | os.O_DIRECT)
+        os.pwritev(disk, [mmap.mmap(-1, 8192)], 512 * 4000)
+        os.preadv(disk, [mmap.mmap(-1, 4096)], 512 * 8000)
+        os.close(disk)
+
+    result = fathom.watch(r"""
+        io:::start { started[arg0] = timestamp; }
+        io:::start, io:::done
+        {
+            printf("%s %s %d %d %d ", probename, args[0]->b_flags == (B_READ | B_PHYS) ? "R" :
+                args[0]->b_flags == (B_WRITE | B_PHYS) ? "W" : "?", args[0]->b_blkno, args[0]->b_bcount,
+                args[0]->b_error);
+            printf("%s %s %d:%d %s %d\n", args[1]->dev_statname, args[1]->dev_pathname, args[1]->dev_major,
+                args[1]->dev_minor, args[2]->fi_pathname, started[arg0] != 0);
+        }""", work)
+    device = os.stat(DISK).st_rdev
+    rest = f"0 vda {DISK} {os.major(device)}:{os.minor(device)} <none> 1"
+    assert result.lines == [f"start W 4000 8192 {rest}", f"done W 4000 8192 {rest}",
+                            f"start R 8000 4096 {rest}", f"done R 8000 4096 {rest}"]
+
+
+def test_io_of_the_page_cache_names_its_file(fathom, tmp_path):
+    def work():
+        (tmp_path / "letters").mkdir()
+        with open(tmp_path / "letters/alpha", "wb") as file:
+            file.write(bytes(12288))
+            file.flush()
+            os.fsync(file.fileno())
+
+    run(["busybox", "mke2fs", "-b", 4096, DISK, 4096], check=True)
+    run(["mount", "-t", "ext4", DISK, tmp_path], check=True)
+    try:
+        rows = fathom.watch(r"""
+            io:::start, io:::done { @events[probename] = count(); }
+            io:::done /args[2]->fi_name == "alpha" && args[0]->b_flags & B_PAGEIO/
+            {
+                @bytes[args[2]->fi_pathname, args[2]->fi_fs] = sum(args[0]->b_bcount);
+            }
+            END { printa(@bytes); printa(@events); }""", work).rows
+    finally:
+        run(["umount", tmp_path], check=True)
+    assert rows[0] == ["??/letters/alpha", "ext4", "12288"]
+    assert rows[1][1] == rows[2][1]
+
+
+def test_a_failed_read_reports_its_error(fathom):
+    def work():
+        disk = os.open("/dev/nullb0", os.O_RDONLY | os.O_DIRECT)
+        with pytest.raises(OSError):
+            os.preadv(disk, [mmap.mmap(-1, 4096)], 0)
+        os.close(disk)
+
+    run(["modprobe", "--all", "configfs"], check=True)
+    run(["modprobe", "null_blk", "nr_devices=0"], check=True)
+    run(["mount", "-t", "configfs", "configfs", "/sys/kernel/config"], check=True)
+    settings = Path("/sys/kernel/config/nullb/nullb0")
+    settings.mkdir()
+    (settings / "badblocks").write_text("+0-7")
+    (settings / "power").write_text("1")
+    assert fathom.watch(r"""io:::done { printf("%s %d %d %d\n", args[1]->dev_name, args[0]->b_error, args[0]->b_resid,
+                                               (args[0]->b_flags & B_ERROR) != 0); }""",
+                        work).lines == [f"nullb0 {errno.EIO} 4096 1"]

@@ -1,0 +1,160 @@
+"""The sched provider, and the recorder that is built on it."""
+
+import collections
+import os
+import re
+import select
+import signal
+from pathlib import Path
+
+import pytest
+
+from benchmarks import churn, soak
+from harness import EXAMPLES
+from harness.process import TIME_LIMIT
+
+RECORDER = EXAMPLES / "sched-recorder.c"
+
+
+def histories(rows):
+    """From rows of a thread and an event, the events of each thread as one string."""
+    events = collections.defaultdict(str)
+    for thread, event in rows:
+        events[thread] += event + " "
+    return events
+
+
+@pytest.mark.guest
+def test_slices_pair_up_in_time_order_to_the_exit(fathom):
+    rows = fathom.trace(r"""sched:::on-cpu, sched:::off-cpu, proc:::lwp-exit /pid == $target/
+                            { printf("%d %s %s\n", timestamp, probename, execname); }""", "-c", "sleep 1").rows
+    times = [int(row[0]) for row in rows]
+    assert times == sorted(times)
+    assert times[-1] - times[0] >= 1e9
+    assert {row[2] for row in rows} == {"sleep"}
+    slices = "(off-cpu on-cpu )"
+    assert re.fullmatch(f"on-cpu {slices}+lwp-exit {slices}*off-cpu", " ".join(row[1] for row in rows))
+
+
+@pytest.mark.guest(programs=["lives.c"])
+def test_a_threads_whole_life_on_the_queues_and_cpus(fathom, compile_program):
+    rows = fathom.trace(r"""
+        sched:::on-cpu, sched:::off-cpu, sched:::sleep, sched:::preempt /pid == $target && tid != pid/
+        {
+            printf("%d %s\n", tid, probename);
+        }
+        sched:::enqueue, sched:::dequeue /args[1]->pr_pid == $target && args[0]->pr_lwpid != $target/
+        {
+            printf("%d %s\n", args[0]->pr_lwpid, probename);
+        }""", "-c", f"{compile_program('lives.c')} contention").rows
+    threads = histories(rows)
+    assert len(threads) == 4
+    waits = "(enqueue dequeue )+"
+    leaves = "(sleep off-cpu enqueue |preempt enqueue off-cpu )(dequeue enqueue )*dequeue "
+    for events in threads.values():
+        assert re.fullmatch(f"{waits}on-cpu ({leaves}on-cpu )+off-cpu ", events)
+        assert "sleep" in events
+    assert any("preempt" in events for events in threads.values())
+
+
+@pytest.mark.guest(programs=["lives.c"])
+def test_off_cpu_names_the_thread_that_on_cpu_fires_in(fathom, compile_program):
+    counts = dict(fathom.trace("""
+        int next[int];
+        sched:::off-cpu { next[cpu] = args[0]->pr_lwpid + 1; }
+        sched:::on-cpu /next[cpu]/
+        {
+            this->same = next[cpu] == tid + 1 && curlwpsinfo->pr_lwpid == tid && curcpu->cpu_id == cpu;
+            @[this->same ? "same" : "other"] = count();
+        }""", "-c", f"{compile_program('lives.c')} contention").rows)
+    assert list(counts) == ["same"]
+    assert int(counts["same"]) >= 80
+
+
+@pytest.mark.guest(programs=["lives.c"])
+def test_vtimestamp_adds_up_the_slices(fathom, compile_program):
+    rows = fathom.trace(r"""
+        sched:::on-cpu /pid == $target && tid != pid/
+        {
+            self->start = timestamp;
+            self->first = self->first ? self->first : vtimestamp + 1;
+        }
+        sched:::off-cpu /self->start/ { @slices[tid] = sum(timestamp - self->start); }
+        sched:::off-cpu /self->start/ { @virtual[tid] = max(vtimestamp - self->first); }
+        END { printa("%d %@d %@d\n", @slices, @virtual); }
+        """, "-c", f"{compile_program('lives.c')} contention").rows
+    assert len(rows) == 4
+    for _, slices, virtual in rows:
+        assert int(virtual) == pytest.approx(int(slices), rel=0.1)
+
+
+@pytest.mark.guest
+def test_wakeup_fires_in_the_waker(fathom, spawn):
+    sleeper = spawn("cat")
+    sleeper.wait_until(lambda: Path(f"/proc/{sleeper.pid}/syscall").read_text().startswith("0 0x0 "), "reading")
+    result = fathom.watch(rf"""sched:::wakeup /args[1]->pr_pid == {sleeper.pid}/
+                               {{ printf("%d %s %c\n", pid, args[1]->pr_fname, args[0]->pr_sname); }}""", sleeper.send)
+    assert result.rows[0] == [str(os.getpid()), "cat", "S"]
+
+
+@pytest.fixture
+def start_recorder(fathom, compile_program, spawn):
+    def start(rounds):
+        return spawn(compile_program(RECORDER), EXAMPLES / "sched-recorder.d", rounds,
+                     env={"PATH": f"{fathom.path.parent}:{os.environ['PATH']}"})
+    return start
+
+
+def recorded_slices(output):
+    *lines, last = output.strip().splitlines()
+    length = int(re.fullmatch(r"recorded for (\d+) ns", last)[1])
+    slices = [(*map(int, line.split()[:5]), line.split(None, 5)[5]) for line in lines]
+    free_since = collections.defaultdict(int)
+    for start, end, cpu, *_ in slices:
+        assert free_since[cpu] <= start <= end <= length
+        free_since[cpu] = end
+    return slices
+
+
+@pytest.mark.guest(programs=[RECORDER])
+def test_the_recorder_runs_until_the_program_stops_it(start_recorder):
+    driver = start_recorder(25)
+    result = driver.wait()
+    assert (result.status, result.stderr) == (0, "sched-recorder: recording\n")
+    workers = {(tid, pid) for _, _, _, tid, pid, name in recorded_slices(result.stdout) if name == "worker"}
+    assert len(workers) == 100
+    assert {pid for _, pid in workers} == {driver.pid}
+
+
+@pytest.mark.guest(programs=[RECORDER])
+def test_the_recorder_stops_when_the_program_is_killed(start_recorder):
+    driver = start_recorder(1 << 60)
+    driver.wait_until(lambda: "recording" in driver.stderr and len(os.listdir(f"/proc/{driver.pid}/task")) > 1, "work")
+    recorder = os.pidfd_open(int(Path(f"/proc/{driver.pid}/task/{driver.pid}/children").read_text()))
+    assert driver.stop(signal.SIGTERM).status == -signal.SIGTERM
+    assert select.select([recorder], [], [], TIME_LIMIT)[0]
+    os.close(recorder)
+    assert any(pid == driver.pid for *_, pid, _ in recorded_slices(driver.stdout))
+
+
+def test_threads_that_exit_with_a_variable_set_leave_nothing():
+    churn.churn(40_000)
+
+
+@pytest.mark.guest(programs=["thread_churn.c"])
+def test_a_reused_thread_id_reads_zero():
+    limit = Path("/proc/sys/kernel/pid_max")
+    usual = limit.read_text()
+    limit.write_text("500")
+    try:
+        churn.churn(2000)
+    finally:
+        limit.write_text(usual)
+
+
+@pytest.mark.guest(programs=["thread_churn.c"])
+def test_a_short_soak_holds_memory_flat():
+    result = soak.soak(10)
+    assert result.exits > 1000
+    assert soak.growth(result.tracer) <= soak.ALLOWED_GROWTH
+    assert soak.growth(result.kernel) <= soak.ALLOWED_GROWTH
