@@ -17,7 +17,7 @@ def test_every_tracepoint_of_the_kernel_is_listed(fathom):
 
 def test_a_listing_shows_argument_types(fathom):
     listing = fathom.run("-lv", "-n", "sdt:::task_rename", "-n", "sched:::wakeup", check=True).stdout
-    assert re.findall(r"args\[\d\]: (.*)", listing) == ["struct task_struct *", "char *", "lwpsinfo_t *", "psinfo_t *"]
+    assert re.findall(r"args\[\d\]: (.*)", listing) == ["lwpsinfo_t *", "psinfo_t *", "struct task_struct *", "char *"]
 
 
 @pytest.mark.usefixtures("on_both_kernels")

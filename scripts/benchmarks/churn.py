@@ -9,6 +9,8 @@ from harness.tracer import Fathom
 
 # Each thread calls getppid() twice. The first call must find nothing, and the second what the first left.
 SCRIPT = """
+self int64_t owner;
+
 syscall::getppid:entry /pid == $target/
 {
     @[self->owner == 0 ? "fresh" : self->owner == arg0 ? "kept" : "stale"] = count();
