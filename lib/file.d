@@ -41,6 +41,7 @@ translator fileinfo_t < struct file *F > {
     fi_pathname = F != NULL ? d_path(&F->f_path) : "<none>";
     fi_offset = F != NULL ? F->f_pos : 0;
     fi_fs = F != NULL ? stringof(F->f_path.dentry->d_sb->s_type->name) : "<none>";
+    fi_mount = F != NULL ? d_mountpoint(F->f_path.mnt) : "<none>";
     fi_oflags = F != NULL ? F->f_flags : 0;
 };
 

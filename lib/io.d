@@ -31,10 +31,12 @@ typedef struct devinfo {
 
 inline struct block_device *__request_device[struct request *R] = R->part != NULL ? R->part : R->q->disk->part0;
 
-/* Only in the page cache does a page's `mapping` lie inside the inode that it names. Anonymous memory sets bit 0. */
+/* Only in the page cache does a page's `mapping` lie inside the inode that it names. Anonymous memory sets bit 0.
+ * Shared memory is in that cache too, but its file system lacks FS_REQUIRES_DEV (1) and it is no block device. */
 inline int __page_is_cached[struct page *P] =
     ((uintptr_t)P->mapping & 0xff00000000000007) == 0xff00000000000000 &&
-    (uintptr_t)P->mapping->host + offsetof(struct inode, i_data) == (uintptr_t)P->mapping;
+    (uintptr_t)P->mapping->host + offsetof(struct inode, i_data) == (uintptr_t)P->mapping &&
+    (P->mapping->host->i_sb->s_type->fs_flags & 1 || (P->mapping->host->i_mode & 0170000) == 0060000);
 inline struct dentry *__page_dentry[struct page *P] = (struct dentry *)(
     __page_is_cached[P] && P->mapping->host->i_dentry.first != NULL
         ? (uintptr_t)P->mapping->host->i_dentry.first -

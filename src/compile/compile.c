@@ -98,6 +98,16 @@ void compilation_free(struct compilation *compilation)
     storage_free(&compilation->storage);
 }
 
+/* An argument that is a string becomes a pointer to it. It must last through the firing, so it is made beyond the
+ * temporaries of every clause. */
+static struct operand lower_argument(struct lowering *lowering, const struct node *node)
+{
+    if (type_kind(node->type) != TYPE_STRING)
+        return lower_value(lowering, node);
+    lowering->temporaries = larger(lowering->temporaries, lowering->compilation->frame_size);
+    return ir_operate(lowering->ir, BPF_OR, lower_string(lowering, node), ir_constant(RT_POINTER_BASE));
+}
+
 struct error *compile_prologue(struct compilation *compilation, const struct prologue *prologue,
                                struct compiled_clause *out)
 {
@@ -113,7 +123,7 @@ struct error *compile_prologue(struct compilation *compilation, const struct pro
     struct operand values[PROBE_ARGUMENT_LIMIT] = {0};
     for (size_t index = 0; index < PROBE_ARGUMENT_LIMIT; index++)
         if (prologue->arguments[index])
-            values[index] = lower_value(&lowering, prologue->arguments[index]);
+            values[index] = lower_argument(&lowering, prologue->arguments[index]);
     for (size_t index = 0; index < PROBE_ARGUMENT_LIMIT; index++)
         if (prologue->arguments[index])
             ir_store(&ir, ir_add(&ir, IR_FRAME_FIELD(arguments), 8 * index), 8, values[index]);

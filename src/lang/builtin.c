@@ -32,6 +32,7 @@ static const struct subroutine subroutines[] = {
     {"dirname", "rt_dirname", VALUE_STRING, {VALUE_STRING}},
     {"cleanpath", "rt_cleanpath", VALUE_STRING, {VALUE_STRING}},
     {"d_path", "rt_d_path", VALUE_STRING, {VALUE_POINTER}, .faults = true},
+    {"d_mountpoint", "rt_d_mountpoint", VALUE_STRING, {VALUE_POINTER}, .faults = true},
     {"d_execargs", "rt_d_execargs", VALUE_STRING, {VALUE_POINTER}, .faults = true},
 
     {"lltostr", "rt_lltostr", VALUE_STRING, {VALUE_INT64, VALUE_INT}, OPTIONAL(10), .faults = true},

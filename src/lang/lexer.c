@@ -198,7 +198,8 @@ static struct error *read_macro(struct lexer *lexer, struct token *token)
 static struct error *read_token(struct lexer *lexer, struct token *token)
 {
     const char *text = here(lexer);
-    if (isdigit((unsigned char)text[0])) {
+    /* A module's name may start with a digit, as in 9pnet`p9_client. */
+    if (isdigit((unsigned char)text[0]) && !memchr(text, '`', name_length(text))) {
         token->place.length = name_length(text);
         if (text[token->place.length] == '.')
             return error_locate(error_new("D has no floating-point constants"), token->place, "D_SYNTAX", NULL);

@@ -99,8 +99,8 @@ static struct node *check_provider_expression(struct checker *checker, const cha
     if (check_keep(checker, parse_lone_expression(&checker->parsing, source, &syntax), (struct place){0}, NULL))
         return NULL;
     struct node *node = convert_array(checker, check_expression(checker, syntax));
-    if (!type_is_scalar(node->type))
-        check_fail(checker, syntax->place, "D_UNKNOWN", "a probe's argument must be an integer or a pointer");
+    if (!type_is_scalar(node->type) && !node_is_string(node))
+        check_fail(checker, syntax->place, "D_UNKNOWN", "a probe's argument must be an integer, a pointer or a string");
     return node;
 }
 

@@ -12,8 +12,8 @@
 #define CALL_IS(native, compatible) REGISTER("orig_ax") " == " BY_ABI(native, compatible)
 #define IS_EXECVE CALL_IS("59", "11")
 #define EXEC_FAILED "arg1 < 0 && (" IS_EXECVE " || " CALL_IS("322", "358") ")"
-#define FAILED_PATH                                                                                                    \
-    "copyinstr(" IS_EXECVE " ? " BY_ABI(REGISTER("di"), REGISTER("bx")) " : " BY_ABI(REGISTER("si"), REGISTER("cx")) ")"
+#define PATH_ADDRESS IS_EXECVE " ? " BY_ABI(REGISTER("di"), REGISTER("bx")) " : " BY_ABI(REGISTER("si"), REGISTER("cx"))
+#define FAILED_PATH "arg1 == -EFAULT ? \"\" : copyinstr(" PATH_ADDRESS ")"
 #define SIGTIMEDWAIT_SUCCEEDED "arg1 > 0 && " CALL_IS("128", "177")
 
 /* In an exec, task_rename(thread, name) points at the last part of the path. The kernels that lack sched_prepare_exec

@@ -40,14 +40,10 @@ RT_LOOP(ascend, struct ascent)
 }
 
 /* What hangs in no tree, such as a socket, gives its bare name. */
-u64 rt_d_path(u64 frame, u64 out, u64 path)
+u64 rt_path_text(u64 frame, u64 out, u64 mount, u64 dentry)
 {
-    u64 mount = rt_load(frame, path, RT_OFFSET(path, mnt), 8);
-    u64 dentry = rt_load(frame, path, RT_OFFSET(path, dentry), 8);
     u64 root = kernel_word(rt_frame(frame)->thread + RT_OFFSET(task_struct, fs)) + RT_OFFSET(fs_struct, root);
     u64 end = rt_work(frame) + PATH_LIMIT;
-    if (!dentry)
-        return rt_fail(frame, RT_FAULT_BAD_ADDRESS, path);
 
     struct ascent *state = rt_loop_state(frame);
     *state = (struct ascent){.dentry = dentry, .mount = mount, .start = end, .limit = rt_work(frame)};
@@ -59,4 +55,18 @@ u64 rt_d_path(u64 frame, u64 out, u64 path)
         rt_put(--state->start, '/');
     rt_copy_string(out, state->start + !state->is_rooted, rt_string_size());
     return out;
+}
+
+u64 rt_d_path(u64 frame, u64 out, u64 path)
+{
+    u64 mount = rt_load(frame, path, RT_OFFSET(path, mnt), 8);
+    u64 dentry = rt_load(frame, path, RT_OFFSET(path, dentry), 8);
+    return dentry ? rt_path_text(frame, out, mount, dentry) : rt_fail(frame, RT_FAULT_BAD_ADDRESS, path);
+}
+
+/* Where a struct vfsmount is mounted. */
+u64 rt_d_mountpoint(u64 frame, u64 out, u64 mount)
+{
+    u64 dentry = rt_load(frame, mount, RT_OFFSET(vfsmount, mnt_root), 8);
+    return dentry ? rt_path_text(frame, out, mount, dentry) : rt_fail(frame, RT_FAULT_BAD_ADDRESS, mount);
 }
