@@ -48,7 +48,8 @@ def test_exit_fires_once_however_the_threads_end(play):
 
 def test_exec_names_a_path_that_the_process_never_touched(play):
     assert play("execs", r"""
-        proc:::exec /pid == $target/ { printf("%s runs %s\n", execname, args[0]); self->path = args[0]; }
+        proc:::exec /pid == $target/ { printf("%s runs %s\n", execname, args[0]); }
+        proc:::exec /pid == $target/ { self->path = stringof(arg0); }
         proc:::exec-failure /pid == $target/ { printf("%s fails with %d\n", self->path, args[0]); }
         proc:::exec-success /pid == $target/ { printf("%s is %s\n", execname, curpsinfo->pr_psargs); }
         """).lines == [

@@ -74,11 +74,8 @@ def test_off_cpu_names_the_thread_that_on_cpu_fires_in(fathom, compile_program):
 @pytest.mark.guest(programs=["lives.c"])
 def test_vtimestamp_adds_up_the_slices(fathom, compile_program):
     rows = fathom.trace(r"""
-        sched:::on-cpu /pid == $target && tid != pid/
-        {
-            self->start = timestamp;
-            self->first = self->first ? self->first : vtimestamp + 1;
-        }
+        sched:::on-cpu /pid == $target && tid != pid/ { self->start = timestamp; }
+        sched:::on-cpu /self->start && !self->first/ { self->first = vtimestamp + 1; }
         sched:::off-cpu /self->start/ { @slices[tid] = sum(timestamp - self->start); }
         sched:::off-cpu /self->start/ { @virtual[tid] = max(vtimestamp - self->first); }
         END { printa("%d %@d %@d\n", @slices, @virtual); }
