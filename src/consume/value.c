@@ -45,5 +45,9 @@ struct value value_read(const struct field *field, struct cursor *cursor)
         read_stack(&value, cursor);
         break;
     }
-    return cursor->failed ? (struct value){.field = field, .bytes = (const uint8_t *)""} : value;
+    if (cursor->failed) {
+        value.bytes = (const uint8_t *)"";
+        value.length = 0;
+    }
+    return value;
 }

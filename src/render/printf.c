@@ -197,20 +197,23 @@ static void add_cell(struct page *page, const struct conversion *conversion, con
     add_value(page, conversion, &(struct value){.field = &field, .integer = result});
 }
 
-/* The conversion with each * replaced by the argument that it takes. */
-static struct conversion settle(const struct conversion *conversion, const struct value **arguments)
+/* The conversion itself, or if it has a *, a copy in `room` with the arguments that it takes filled in. */
+static const struct conversion *settle(const struct conversion *conversion, const struct value **arguments,
+                                       struct conversion *room)
 {
-    struct conversion settled = *conversion;
+    if (!conversion->takes_width && !conversion->takes_precision)
+        return conversion;
+    *room = *conversion;
     if (conversion->takes_width) {
         int64_t width = (int64_t)(*arguments)++->integer;
-        settled.left |= width < 0;
-        settled.width = (int)smaller(bucket_magnitude(width), CONVERSION_WIDTH_LIMIT);
+        room->left |= width < 0;
+        room->width = (int)smaller(bucket_magnitude(width), CONVERSION_WIDTH_LIMIT);
     }
     if (conversion->takes_precision) {
         int64_t precision = (int64_t)(*arguments)++->integer;
-        settled.precision = precision < 0 ? -1 : (int)smaller(precision, CONVERSION_WIDTH_LIMIT);
+        room->precision = precision < 0 ? -1 : (int)smaller(precision, CONVERSION_WIDTH_LIMIT);
     }
-    return settled;
+    return room;
 }
 
 void render_printf(struct page *page, const struct format *format, const struct value *arguments)
@@ -219,8 +222,9 @@ void render_printf(struct page *page, const struct format *format, const struct 
         text_append(&page->text, conversion->text, conversion->text_length);
         if (conversion->kind == CONVERSION_NONE)
             break;
-        struct conversion settled = settle(conversion, &arguments);
-        add_value(page, &settled, arguments++);
+        struct conversion room;
+        const struct conversion *settled = settle(conversion, &arguments, &room);
+        add_value(page, settled, arguments++);
     }
 }
 
@@ -233,12 +237,13 @@ static void render_row(struct page *page, const struct format *format, const str
         text_append(&page->text, conversion->text, conversion->text_length);
         if (conversion->kind == CONVERSION_NONE)
             break;
-        struct conversion settled = settle(conversion, &keys);
+        struct conversion room;
+        const struct conversion *settled = settle(conversion, &keys, &room);
         if (conversion->takes_aggregate) {
-            add_cell(page, &settled, &table->columns[column], row->cells[column].tally);
+            add_cell(page, settled, &table->columns[column], row->cells[column].tally);
             column += column + 1 < table->column_count;
         } else {
-            add_value(page, &settled, keys++);
+            add_value(page, settled, keys++);
         }
     }
 }
