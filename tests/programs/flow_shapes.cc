@@ -8,7 +8,8 @@
 #include <unistd.h>
 #include <vector>
 
-#define TRACED extern "C" __attribute__((noipa)) void
+// Weak, so that the compiler can assume nothing of them and keeps every call.
+#define TRACED extern "C" __attribute__((weak)) void
 
 static sigjmp_buf landing;
 static sem_t turns[2];
