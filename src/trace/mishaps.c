@@ -57,6 +57,7 @@ void mishaps_tell_fault(struct mishaps *mishaps, const struct fault *fault)
 {
     SCOPED(text_free) struct text what = {0};
     const struct probe_name *name = &fault->probe->name;
+    ++*mishaps->losses;
     describe_fault(fault, &what);
     warn_user(&mishaps->warner, "error on enabled probe (ID %u: %s:%s:%s:%s): %s %s", fault->probe->id, name->provider,
               name->module, name->function, name->name, text_string(&what), place_in_words(mishaps, fault->place));
@@ -94,6 +95,7 @@ static void tell(const struct mishaps *mishaps, enum rt_drop which, uint64_t cou
     SCOPED(text_free) struct text message = {0};
     if (count == 0)
         return;
+    *mishaps->losses += count;
     if (mishaps->compilation->program->options->droptags)
         text_format(&message, "[%s] ", kind->tag);
     text_format(&message, "%llu %s%s", (unsigned long long)count, kind->noun, count == 1 ? "" : "s");
@@ -123,6 +125,7 @@ void mishaps_tell_drops(struct mishaps *mishaps)
         tell(mishaps, kind, total, 0);
     }
     uint64_t damage = consumer_take_damage(mishaps->consumer);
+    *mishaps->losses += damage;
     if (damage)
         warn_user(&mishaps->warner,
                   "lost records in %llu damaged part%s of a buffer: the traced process wrote there, or died in a probe",

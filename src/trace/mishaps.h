@@ -8,6 +8,7 @@ struct mishaps {
     const struct engines *engines;
     struct consumer *consumer;
     struct warner warner;
+    uint64_t *losses; /* counts each drop and fault that is told */
     struct arena arena;
     const char **places; /* each in words, once it has been needed */
     uint64_t missed;     /* as told so far */

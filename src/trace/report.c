@@ -1,6 +1,5 @@
 #include "trace/report.h"
 
-#include "consume/aggregates.h"
 #include "image/kernel.h"
 #include "render/aggregation.h"
 #include "render/lines.h"
@@ -88,6 +87,16 @@ struct error *report_flush(struct report *report)
 void report_aggregate(struct report *report, const struct aggregate_delta *delta)
 {
     report->damaged_deltas += !aggregates_merge(report->aggregates, delta);
+}
+
+struct namer report_namer(const struct report *report)
+{
+    return report->page.namer;
+}
+
+const struct aggregates *report_aggregates(const struct report *report)
+{
+    return report->aggregates;
 }
 
 /* An action that fails is reported, after the output that came before it, and tracing goes on. Takes `failure`. */

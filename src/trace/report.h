@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "consume/event.h"
+#include "consume/aggregates.h"
 #include "lang/options.h"
 
 struct kernel_image;
@@ -28,3 +28,6 @@ MUST_CHECK struct error *report_flush(struct report *report);
 MUST_CHECK struct error *report_finish(struct report *report);
 
 void report_aggregate(struct report *report, const struct aggregate_delta *delta);
+
+struct namer report_namer(const struct report *report);
+const struct aggregates *report_aggregates(const struct report *report);

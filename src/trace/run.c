@@ -36,7 +36,11 @@ struct run {
 
 static struct error *on_firing(void *context, const struct firing *firing)
 {
-    return report_firing(((struct run *)context)->report, firing);
+    struct run *run = context;
+    const struct trace_observer *observer = run->trace->request->observer;
+    if (!observer)
+        return report_firing(run->report, firing);
+    return observer->firing ? observer->firing(observer->context, firing) : NULL;
 }
 
 static struct error *on_fault(void *context, const struct fault *fault)
@@ -171,10 +175,19 @@ static bool is_due(uint64_t *last, uint64_t period, uint64_t now)
     return true;
 }
 
+static bool has_had_enough(const struct trace_request *request, uint64_t elapsed)
+{
+    const struct trace_observer *observer = request->observer;
+    if (observer && observer->progress && !observer->progress(observer->context, elapsed))
+        return true;
+    return request->duration && elapsed >= request->duration;
+}
+
 static struct error *consume(struct run *run)
 {
     const struct options *options = run->options;
-    run->last_drain = run->last_snapshot = run->last_status = clock_now();
+    uint64_t start = clock_now();
+    run->last_drain = run->last_snapshot = run->last_status = start;
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
@@ -188,6 +201,7 @@ static struct error *consume(struct run *run)
             set_wall_offset(run);
             processes_refresh(run->trace->world.processes);
         }
+        run->is_over |= has_had_enough(run->trace->request, now - start);
     }
     return NULL;
 }
@@ -212,7 +226,7 @@ static struct error *end(struct run *run, int *status)
     consumer_snapshot(run->consumer, true);
     mishaps_tell_drops(&run->mishaps);
     *status = (int)first->control->status;
-    return report_finish(run->report);
+    return trace->request->observer ? NULL : report_finish(run->report);
 }
 
 static struct error *run_with_signals(struct run *run, int signals, int *status)
@@ -225,16 +239,18 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                                              .kernel = trace->world.kernel,
                                              .output_path = request->output_path,
                                              .warner = request->warner},
-                      &run->report));
+                      &trace->report));
+    run->report = trace->report;
     TRY(trace_create_engines(trace));
     run->consumer =
         consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
-    run->mishaps = (struct mishaps){&trace->compilation, &trace->engines, run->consumer, request->warner};
+    run->mishaps =
+        (struct mishaps){&trace->compilation, &trace->engines, run->consumer, request->warner, &trace->losses};
 
     run->targets_left = trace->targets.count;
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);
     run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
-    run->watched[WATCH_OUTPUT].fd = request->output_path ? -1 : STDOUT_FILENO;
+    run->watched[WATCH_OUTPUT].fd = request->output_path || request->observer ? -1 : STDOUT_FILENO;
     for (size_t index = 0; index < trace->targets.count; index++)
         run->watched[WATCH_TARGETS + index] =
             (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};
@@ -260,7 +276,5 @@ struct error *trace_run(struct trace *trace, int *status)
     struct error *error = run_with_signals(&run, signals, status);
     mishaps_free(&run.mishaps);
     consumer_destroy(run.consumer);
-    if (run.report)
-        report_destroy(run.report);
     return error;
 }

@@ -20,6 +20,9 @@ struct trace {
     struct compilation compilation;
     struct plan plan;
     struct engines engines;
+
+    struct report *report;
+    uint64_t losses;
 };
 
 /* engines.c: decides which engine serves each probe, and makes them with their probes attached. */

@@ -4,6 +4,7 @@
 #include "providers/catalog.h"
 #include "target/process.h"
 #include "trace/libraries.h"
+#include "trace/report.h"
 
 #include <stdlib.h>
 
@@ -70,6 +71,7 @@ void trace_close(struct trace *trace)
         struct engine *engine = trace->engines.items[--trace->engines.count];
         engine->operations->destroy(engine);
     }
+    report_destroy(trace->report);
     compilation_free(&trace->compilation);
     world_close(&trace->world);
     arena_free(&trace->arena);
@@ -138,4 +140,29 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
     if (listing)
         compilation_list(&trace->compilation, listing);
     return NULL;
+}
+
+struct process *trace_process(const struct trace *trace)
+{
+    return trace->targets.count ? trace->targets.items[0] : NULL;
+}
+
+struct namer trace_namer(const struct trace *trace)
+{
+    return report_namer(trace->report);
+}
+
+struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena)
+{
+    VECTOR_EACH(aggregation, &trace->program->aggregations)
+        if (string_equals((*aggregation)->name, name))
+            return aggregates_join(report_aggregates(trace->report),
+                                   &(struct aggregations){.items = aggregation, .count = 1}, &trace->request->options,
+                                   arena);
+    return (struct aggregate_table){0};
+}
+
+uint64_t trace_losses(const struct trace *trace)
+{
+    return trace->losses;
 }

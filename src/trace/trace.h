@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "consume/aggregates.h"
 #include "lang/options.h"
 #include "lang/script.h"
 #include "providers/probe.h"
@@ -10,6 +11,15 @@
 struct trace_target {
     char *const *command; /* -c: NULL-terminated words; or NULL */
     pid_t process;        /* -p */
+};
+
+/* For a subcommand that makes its own report. Nothing is printed: it takes the firings, in time order, and asks for the
+ * aggregations afterwards. Faults and drops still go to the warner. Either function may be NULL. */
+struct trace_observer {
+    struct error *(*firing)(void *context, const struct firing *firing);
+    /* Called every few milliseconds, with the time since the probes were enabled. False ends the run. */
+    bool (*progress)(void *context, uint64_t elapsed);
+    void *context;
 };
 
 struct trace_request {
@@ -22,8 +32,11 @@ struct trace_request {
     } targets; /* the first is $target */
     const char *output_path;
     struct warner warner;
+    uint64_t duration;                     /* in nanoseconds; 0 for no limit */
+    const struct trace_observer *observer; /* NULL for the text report */
 };
 
+struct process;
 struct trace;
 
 /* Starts the commands, held; opens the processes; parses and checks the scripts. `request` must outlive the trace.
@@ -44,3 +57,14 @@ MUST_CHECK struct error *trace_compile(struct trace *trace, struct text *listing
  * commands, and consumes until exit(), SIGINT, SIGTERM or the end of the last target. Then runs END and prints the
  * aggregations. `*status` is what exit() was given, or 0. The caller must have SIGPIPE ignored. */
 MUST_CHECK struct error *trace_run(struct trace *trace, int *status);
+
+/* The process that is $target, or NULL. */
+struct process *trace_process(const struct trace *trace);
+
+/* These serve from the first firing until trace_close(). */
+struct namer trace_namer(const struct trace *trace);
+/* The aggregation with this name, @ included, in one column; no rows if there is none. It is as of the last snapshot,
+ * complete once trace_run() has returned, and good until the run goes on. */
+struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena);
+/* The drops and faults told so far. */
+uint64_t trace_losses(const struct trace *trace);
