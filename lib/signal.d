@@ -70,9 +70,9 @@ typedef struct {
     void *si_addr;
 } siginfo_t;
 
-/* The kernel keeps no information for a SIGKILL. */
+/* The kernel keeps no information for a signal that kills at once. */
 translator siginfo_t < struct kernel_siginfo *S > {
-    si_signo = S != NULL ? S->si_signo : SIGKILL;
+    si_signo = S != NULL ? S->si_signo : curthread->signal->group_exit_code & 0x7f;
     si_errno = S != NULL ? S->si_errno : 0;
     si_code = S != NULL ? S->si_code : SI_KERNEL;
     si_pid = S != NULL ? S->_sifields._kill._pid : 0;

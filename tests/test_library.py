@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness import ROOT
-from harness.process import run
+from harness.process import IN_GUEST, run
 
 
 @pytest.fixture
@@ -51,6 +51,24 @@ def test_fds_and_directories(observe):
                           "cwd", "root"]) == [
             "3", "0", "ostype", "/proc/sys/kernel", "/proc/sys/kernel/ostype", "proc", "/proc", "<none>", "<none>",
             os.getcwd(), "/"]
+
+
+def test_ids_are_those_of_the_tracers_namespace(fathom):
+    script = r"""BEGIN { printf("%d %d %d %d", curpsinfo->pr_pid, curpsinfo->pr_pgid, curpsinfo->pr_sid,
+                                curlwpsinfo->pr_lwpid); exit(0); }"""
+    result = run(["unshare", "--pid", "--fork", "--mount-proc", "setsid", fathom.path, "-qn", script], check=True)
+    assert result.lines == ["1 1 1 1"]
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_every_member_of_every_translator_compiles(fathom):
+    text = "".join(path.read_text() for path in sorted((ROOT / "lib").glob("*.d")))
+    uses = [f"BEGIN {{ trace(xlate <{output}> (({given})arg0).{member}); }}"
+            for output, given, body in re.findall(r"^translator (\w+) < (.*?)\w+ > {(.*?)^};", text, re.M | re.S)
+            for member in re.findall(r"^    (\w+) = ", body, re.M)
+            if IN_GUEST or member not in ("cpu_chip", "cpu_lgrp")]  # these need CONFIG_KALLSYMS_ALL
+    assert len(uses) > 90
+    fathom.run("-e", "-n", "\n".join(uses), check=True)
 
 
 def test_curcpu(observe):

@@ -75,6 +75,6 @@ def test_signals_are_sent_handled_discarded_and_cleared(play):
         f"signal-send {signal.SIGHUP} lives", f"signal-clear {signal.SIGHUP}"]
 
 
-def test_threads_ended_by_exit_handle_no_signal(play):
-    rows = play("endings", "proc:::signal-handle /ppid == $target && args[0] == SIGKILL/ { @ = count(); }").rows
-    assert rows == []
+def test_a_fatal_signal_is_handled_once_and_an_exit_is_no_signal(play):
+    rows = play("endings", "proc:::signal-handle /ppid == $target/ { @[args[0], args[1]->si_signo] = count(); }").rows
+    assert rows == [[str(signal.SIGTERM.value), str(signal.SIGTERM.value), "20"]]

@@ -41,8 +41,11 @@
     {                                                                                                                  \
         "int", .value = "(int)arg0"                                                                                    \
     }
-/* exit() and exec end the other threads by a SIGKILL that nobody sent. */
-#define REAL_SIGNAL "arg1 != 0 || (" EXIT_STATUS " & 0x7f) == SIGKILL"
+/* signal_deliver(signal, information, action). However a process ends, each of its threads gets a SIGKILL with no
+ * information. That is all that shows of a fatal signal, unless it dumps core, so the leader reports the true one. */
+#define FATAL_SIGNAL "(" EXIT_STATUS " & 0x7f)"
+#define REPORTS_FATAL_SIGNAL "curthread->signal->core_state == NULL && (" IS_LEADER("curthread") " || " LEADER_LEFT ")"
+#define IS_REAL_SIGNAL "arg1 != 0 || " FATAL_SIGNAL " && " REPORTS_FATAL_SIGNAL
 
 static const struct tracepoint_probe rows[] = {
     {"create", "sched_process_fork", IS_LEADER(TASK("arg1")), .arguments = {PROCESS_ARGUMENT("arg1")}},
@@ -68,8 +71,8 @@ static const struct tracepoint_probe rows[] = {
 
     {"signal-send", "signal_generate", "arg4 != 1", .arguments = {SIGNAL_ARGUMENTS}},
     {"signal-discard", "signal_generate", "arg4 == 1", .arguments = {SIGNAL_ARGUMENTS}},
-    {"signal-handle", "signal_deliver", REAL_SIGNAL,
-     .arguments = {{"int"},
+    {"signal-handle", "signal_deliver", IS_REAL_SIGNAL,
+     .arguments = {{"int", .value = "arg1 != 0 ? arg0 : " FATAL_SIGNAL},
                    {"struct kernel_siginfo *", "siginfo_t *"},
                    {"void *", .value = "(uintptr_t)((struct k_sigaction *)arg2)->sa.sa_handler"}}},
     {"signal-clear", "sys_exit", SIGTIMEDWAIT_SUCCEEDED, .arguments = {{"int", .value = "arg1"}}},
