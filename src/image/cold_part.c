@@ -28,16 +28,21 @@ static bool is_linkage_stub(struct elf_image *image, uint64_t address)
     return first.flow == X86_JUMPS_INDIRECTLY && (first.decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE);
 }
 
-static bool jumps_back(struct elf_image *image, struct code_range part, struct code_range function)
+static bool jumps_into(struct elf_image *image, struct code_range from, struct code_range to)
 {
     struct x86_instruction instruction;
-    for (uint64_t address = part.start; address < part.end && decode_in_file(image, address, &instruction);
+    for (uint64_t address = from.start; address < from.end && decode_in_file(image, address, &instruction);
          address += instruction.decoded.length) {
         bool is_direct = instruction.flow == X86_JUMPS || instruction.flow == X86_BRANCHES;
-        if (is_direct && instruction.target != function.start && code_range_holds(function, instruction.target))
+        if (is_direct && code_range_holds(to, instruction.target))
             return true;
     }
     return false;
+}
+
+static bool jumps_back(struct elf_image *image, struct code_range part, struct code_range function)
+{
+    return jumps_into(image, part, (struct code_range){function.start + 1, function.end});
 }
 
 static uint64_t next_in_frames(struct elf_image *image, struct code_range function)
@@ -46,16 +51,9 @@ static uint64_t next_in_frames(struct elf_image *image, struct code_range functi
     return own ? own->next_start : 0;
 }
 
-/* A size that is only guessed may reach over nameless code. */
-static const struct elf_symbol *sure_symbol_at(struct elf_image *image, uint64_t address)
-{
-    const struct elf_symbol *symbol = elf_symbol_at(image, address);
-    return symbol && symbol->size_is_guess && symbol->address != address ? NULL : symbol;
-}
-
 bool cold_part_at(struct elf_image *image, struct code_range function, uint64_t target, struct code_range *out)
 {
-    const struct elf_symbol *symbol = sure_symbol_at(image, target);
+    const struct elf_symbol *symbol = elf_symbol_surely_at(image, target);
     if (symbol) {
         *out = (struct code_range){symbol->address, symbol->address + symbol->size};
         return symbol->kind == ELF_SYMBOL_COLD_PART && code_range_holds(*out, target);
@@ -76,7 +74,7 @@ bool cold_part_of(struct elf_image *image, struct code_range function, struct co
     if (!frame)
         return false;
     *out = (struct code_range){frame->start, frame->end};
-    const struct elf_symbol *symbol = sure_symbol_at(image, start);
+    const struct elf_symbol *symbol = elf_symbol_surely_at(image, start);
     if (symbol)
         return symbol->kind == ELF_SYMBOL_COLD_PART;
 
@@ -85,4 +83,9 @@ bool cold_part_of(struct elf_image *image, struct code_range function, struct co
         return false;
     return !frame->is_signal_frame &&
            (frame_is_built(image, start) || (start < function.start && jumps_back(image, *out, function)));
+}
+
+bool cold_part_follows(struct elf_image *image, struct code_range function, struct code_range next)
+{
+    return next.start < function.start && (jumps_back(image, next, function) || jumps_into(image, function, next));
 }

@@ -18,3 +18,6 @@ bool cold_part_at(struct elf_image *image, struct code_range function, uint64_t 
 
 /* Finds a cold part of `function` to which no direct jump need lead. */
 bool cold_part_of(struct elf_image *image, struct code_range function, struct code_range *out);
+
+/* Whether `next`, which has no name and comes directly after `function` in .eh_frame, is its cold part. */
+bool cold_part_follows(struct elf_image *image, struct code_range function, struct code_range next);

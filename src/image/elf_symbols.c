@@ -95,7 +95,9 @@ static int compare_numbers(uint64_t first, uint64_t second)
 
 int elf_symbol_compare_names(const struct elf_symbol *first, const struct elf_symbol *second)
 {
-    int order = compare_numbers(strspn(first->name, "_"), strspn(second->name, "_"));
+    int order = (first->binding == ELF_BINDING_MADE_UP) - (second->binding == ELF_BINDING_MADE_UP);
+    if (!order)
+        order = compare_numbers(strspn(first->name, "_"), strspn(second->name, "_"));
     if (!order)
         order = first->is_superseded - second->is_superseded;
     if (!order)
@@ -179,6 +181,12 @@ const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address
             best = symbol;
     }
     return best;
+}
+
+const struct elf_symbol *elf_symbol_surely_at(struct elf_image *image, uint64_t address)
+{
+    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    return symbol && symbol->size_is_guess && symbol->address != address ? NULL : symbol;
 }
 
 const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name)

@@ -11,6 +11,8 @@ enum elf_symbol_kind {
     ELF_SYMBOL_VARIABLE,
 };
 
+enum { ELF_BINDING_MADE_UP = 3 }; /* of a name that is not in the file */
+
 struct elf_symbol {
     const char *name; /* without a version */
     uint64_t address;
@@ -30,6 +32,8 @@ const struct elf_symbols *elf_symbols_of(struct elf_image *image);
 
 /* The best name for what covers `address`, or NULL. */
 const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address);
+/* The same, unless only a guessed size says so: that may reach over nameless code. */
+const struct elf_symbol *elf_symbol_surely_at(struct elf_image *image, uint64_t address);
 /* The symbol with this name, a global and current one for choice; or NULL. */
 const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name);
 

@@ -10,7 +10,7 @@
 enum { DWARF_RSP = 7, ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
 
 struct frames {
-    VECTOR_OF(struct frame_range); /* by address */
+    struct frame_ranges ranges;
     Dwarf_CFI *rules;
 };
 
@@ -68,7 +68,7 @@ static bool read_range(const Dwarf_FDE *fde, const struct common_entry *common, 
     return !cursor.failed && start < end && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
 }
 
-static void read_ranges(Elf *elf, Elf_Data *data, uint64_t address, struct arena *arena, struct frames *frames)
+static void read_ranges(Elf *elf, Elf_Data *data, uint64_t address, struct arena *arena, struct frame_ranges *ranges)
 {
     const unsigned char *identity = elf64_getehdr(elf)->e_ident;
     struct table commons = {0};
@@ -83,9 +83,9 @@ static void read_ranges(Elf *elf, Elf_Data *data, uint64_t address, struct arena
         struct frame_range range;
         if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
             continue;
-        if (frames->count)
-            frames->items[frames->count - 1].next_start = range.start;
-        VECTOR_PUSH(arena, frames, range);
+        if (ranges->count)
+            ranges->items[ranges->count - 1].next_start = range.start;
+        VECTOR_PUSH(arena, ranges, range);
     }
 }
 
@@ -104,9 +104,9 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
     Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     if (!data || !data->d_buf)
         return frames;
-    read_ranges(elf_image_handle(image), data, header.sh_addr, arena, frames);
-    if (frames->count) {
-        qsort(frames->items, frames->count, sizeof *frames->items, compare_ranges);
+    read_ranges(elf_image_handle(image), data, header.sh_addr, arena, &frames->ranges);
+    if (frames->ranges.count) {
+        qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
         frames->rules = dwarf_getcfi_elf(elf_image_handle(image));
     }
     return frames;
@@ -119,6 +119,16 @@ static void release_frames(void *table)
 
 static const struct elf_table frames_kind = {read_frames, release_frames};
 
+const struct frame_ranges *frame_ranges_of(struct elf_image *image)
+{
+    return &((struct frames *)elf_image_table(image, &frames_kind))->ranges;
+}
+
+Dwarf_CFI *frame_rules_of(struct elf_image *image)
+{
+    return ((struct frames *)elf_image_table(image, &frames_kind))->rules;
+}
+
 static int compare_with_range(const void *key, const void *item)
 {
     uint64_t address = *(const uint64_t *)key;
@@ -128,10 +138,10 @@ static int compare_with_range(const void *key, const void *item)
 
 const struct frame_range *frame_range_at(struct elf_image *image, uint64_t address)
 {
-    const struct frames *frames = elf_image_table(image, &frames_kind);
-    if (!frames->count)
+    const struct frame_ranges *ranges = frame_ranges_of(image);
+    if (!ranges->count)
         return NULL;
-    return bsearch(&address, frames->items, frames->count, sizeof *frames->items, compare_with_range);
+    return bsearch(&address, ranges->items, ranges->count, sizeof *ranges->items, compare_with_range);
 }
 
 bool frame_is_built(struct elf_image *image, uint64_t address)

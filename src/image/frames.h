@@ -3,6 +3,8 @@
 
 #include "image/elf_image.h"
 
+#include <elfutils/libdw.h>
+
 /* The code that one FDE describes: a function, or a part of one. */
 struct frame_range {
     uint64_t start, end;
@@ -10,6 +12,14 @@ struct frame_range {
     bool has_landing_pads;
     bool is_signal_frame;
 };
+
+struct frame_ranges {
+    VECTOR_OF(struct frame_range); /* by address */
+};
+
+/* These two live as long as the image. The rules are NULL if there are no ranges. */
+const struct frame_ranges *frame_ranges_of(struct elf_image *image);
+Dwarf_CFI *frame_rules_of(struct elf_image *image);
 
 /* The range that covers `address`, or NULL. It lives as long as the image. */
 const struct frame_range *frame_range_at(struct elf_image *image, uint64_t address);

@@ -7,5 +7,6 @@ sources += files(
   'kallsyms.c',
   'kernel.c',
   'markers.c',
+  'unnamed.c',
   'x86.c',
 )

@@ -12,6 +12,7 @@ struct probe_handles {
 
 struct probe_query {
     const char *fields[4]; /* provider, module, function, name */
+    bool with_unnamed;     /* as the option `unnamed` is now */
     bool by_id;
     uint32_t id;
 };

@@ -250,6 +250,7 @@ static const struct option table[] = {
     {"switchrate", set_rate, IN(switchrate), ANY_TIME},
     {"syslibdir", add_text, IN(libdir), BEFORE_SCRIPTS},
     {"undef", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-U"},
+    {"unnamed", set_flag, IN(unnamed)},
     {"unsetenv", add_removal, IN(environment), BEFORE_SCRIPTS},
     {"ustackframes", set_count, IN(ustackframes), .least = 1, .most = INT32_MAX},
     {"verbose", set_flag, IN(verbose)},

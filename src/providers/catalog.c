@@ -53,6 +53,12 @@ void catalog_destroy(struct catalog *catalog)
     free(catalog);
 }
 
+void catalog_include_unnamed(struct catalog *catalog, bool included)
+{
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        catalog->contexts[index].with_unnamed = included;
+}
+
 bool field_is_literal(const char *pattern)
 {
     return *pattern && !strpbrk(pattern, "*?[\\");

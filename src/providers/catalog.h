@@ -12,6 +12,9 @@ struct processes;
 struct catalog *catalog_create(struct processes *processes, struct kernel_image *kernel, struct warner warner);
 void catalog_destroy(struct catalog *catalog);
 
+/* Whether wildcards, from now on, also match the functions that have no symbol. */
+void catalog_include_unnamed(struct catalog *catalog, bool included);
+
 /* Appends the probes that match, each once. Fields of `pattern` are globs, and "" matches anything. The same probe
  * is always the same pointer, valid as long as the catalog. No match is not an error. */
 MUST_CHECK struct error *catalog_match(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,

@@ -5,6 +5,7 @@
 #include "base/spelling.h"
 #include "image/elf_symbols.h"
 #include "image/function.h"
+#include "image/unnamed.h"
 #include "providers/in_process.h"
 #include "target/indirect.h"
 
@@ -94,11 +95,10 @@ static int compare_candidates(const void *left, const void *right)
     return order ? order : (first->symbol > second->symbol) - (first->symbol < second->symbol);
 }
 
-/* By address, and at one address the best name first. */
-static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
+static void add_candidates(struct hunt *hunt, const struct elf_symbols *symbols, const char *pattern,
+                           struct candidates *out)
 {
-    struct candidates candidates = {0};
-    VECTOR_EACH(symbol, elf_symbols_of(hunt->module->image)) {
+    VECTOR_EACH(symbol, symbols) {
         if (!is_function(symbol) || !field_matches(pattern, symbol->name))
             continue;
         struct candidate candidate = {symbol};
@@ -106,8 +106,18 @@ static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
         if (problem)
             omissions_add(&hunt->omissions, hunt->context, hunt->module, symbol->name, problem);
         else
-            VECTOR_PUSH(&hunt->scratch, &candidates, candidate);
+            VECTOR_PUSH(&hunt->scratch, out, candidate);
     }
+}
+
+/* By address, and at one address the best name first. */
+static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
+{
+    struct candidates candidates = {0};
+    struct elf_image *image = hunt->module->image;
+    add_candidates(hunt, elf_symbols_of(image), pattern, &candidates);
+    if (string_starts_with(pattern, UNNAMED_PREFIX) || (hunt->context->with_unnamed && !field_is_literal(pattern)))
+        add_candidates(hunt, unnamed_functions_of(image), pattern, &candidates);
     if (candidates.count)
         qsort(candidates.items, candidates.count, sizeof *candidates.items, compare_candidates);
     return candidates;
@@ -234,7 +244,9 @@ static const char *advise_on_symbols(struct provider_context *context, const str
             return (*module)->problem;
     VECTOR_EACH(module, modules)
         if (((*module)->is_program || modules->count == 1) && elf_symbols_of((*module)->image)->is_stripped)
-            return arena_format(context->arena, "%s is stripped, so only the functions that it exports have names",
+            return arena_format(context->arena,
+                                "%s is stripped, so only the functions that it exports have names; "
+                                "-x unnamed lets wildcards match the rest",
                                 (*module)->name);
     return "there is no function of that name; it may have been inlined";
 }

@@ -14,6 +14,7 @@ struct provider_context {
     void *state;          /* the provider's own, in `arena`; NULL at first */
     struct table *shared; /* in `arena`, for what several providers must agree on */
     struct catalog *catalog;
+    bool with_unnamed;
 };
 
 /* One description being matched. */

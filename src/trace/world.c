@@ -35,6 +35,7 @@ static struct error *match_probes(void *context, const struct probe_query *query
     }
     const struct probe_name pattern = {query->fields[0], query->fields[1], query->fields[2], query->fields[3]};
     struct probes probes = {0};
+    catalog_include_unnamed(world->catalog, query->with_unnamed);
     TRY(catalog_match(world->catalog, &pattern, arena, &probes));
     out->probes = (struct probe_handles){probes.items, probes.count, probes.capacity};
     if (probes.count == 0) {
