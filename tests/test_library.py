@@ -87,7 +87,7 @@ def test_constants_are_those_of_c(fathom, compile_program, tmp_path):
              if not re.fullmatch("ERESTART.+|SIGRTMIN|O_LARGEFILE", name)]
     assert len(names) > 200
     prints = [f'printf("{name} %ld\\n", (long){name});' for name in names]
-    headers = "".join(f"#include <{name}.h>\n" for name in ("errno", "fcntl", "netinet/in", "signal", "stdio"))
+    headers = "".join(f"#include <{name}.h>\n" for name in "errno fcntl net/if_arp netinet/in signal stdio".split())
     (tmp_path / "constants.c").write_text(f"{headers}int main(void) {{ {' '.join(prints)} }}")
     script = "".join(f"BEGIN {{ {line} }}\n" for line in prints) + "BEGIN { exit(0); }"
     assert fathom.trace(script).lines == run([compile_program(tmp_path / "constants.c")], check=True).lines
