@@ -46,6 +46,7 @@ struct operand lower_field(struct lowering *lowering, const struct node *node, s
     case FIELD_BYTES:
         return put_bytes(lowering, node, to);
     case FIELD_STACK:
+        lowering->clause->needs |= NEED_KERNEL_STACK;
         return IR_CALL(ir, "rt_append_stack", FRAME, IR_CONTEXT, to, ir_constant(node->value));
     case FIELD_USER_STACK:
         lowering->clause->needs |= NEED_USER_STACK;

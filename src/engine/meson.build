@@ -1,5 +1,7 @@
 sources += files(
+  'kernel/functions.c',
   'kernel/kernel.c',
+  'kernel/kprobes.c',
   'kernel/load.c',
   'kernel/maps.c',
   'kernel/samples.c',

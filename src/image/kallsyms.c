@@ -15,8 +15,9 @@ enum { LAST_SYMBOL_REACH = 64 * 1024 };
 struct entry {
     uint64_t address;
     uint32_t name;
-    uint32_t module : 31;
+    uint32_t module : 30;
     uint32_t is_global : 1;
+    uint32_t is_code : 1;
 };
 
 struct kallsyms {
@@ -57,8 +58,8 @@ static void read_line(struct kallsyms *symbols, char *line, uint32_t *module)
         symbols->capacity = larger(2 * symbols->capacity, 1024);
         symbols->entries = memory_resize(symbols->entries, symbols->capacity, sizeof *symbols->entries);
     }
-    symbols->entries[symbols->count++] =
-        (struct entry){address, keep_name(symbols, name), *module, isupper((unsigned char)*type) != 0};
+    symbols->entries[symbols->count++] = (struct entry){
+        address, keep_name(symbols, name), *module, isupper((unsigned char)*type) != 0, strchr("tTwW", *type) != NULL};
 }
 
 struct error *kallsyms_read(const char *path, struct kallsyms **out)
@@ -108,6 +109,25 @@ bool kallsyms_find(const struct kallsyms *symbols, const char *module, const cha
             break;
     }
     return found;
+}
+
+bool kallsyms_at(const struct kallsyms *symbols, size_t index, struct kernel_symbol *out)
+{
+    if (index >= symbols->count)
+        return false;
+    const struct entry *entry = &symbols->entries[index];
+    *out = (struct kernel_symbol){entry->address, name_at(symbols, entry->module), name_at(symbols, entry->name),
+                                  entry->is_code};
+    return true;
+}
+
+uint64_t kallsyms_extent(const struct kallsyms *symbols, uint64_t address)
+{
+    uint64_t extent = 0;
+    for (const struct entry *entry = symbols->entries; entry < symbols->entries + symbols->count; entry++)
+        if (entry->address > address && (!extent || entry->address - address < extent))
+            extent = entry->address - address;
+    return extent;
 }
 
 /* Of the names for one address the best comes last, which is where a search ends. */

@@ -14,5 +14,17 @@ void kallsyms_destroy(struct kallsyms *symbols);
 
 /* `module` may be NULL for any. A global symbol is preferred to a static one. */
 bool kallsyms_find(const struct kallsyms *symbols, const char *module, const char *name, uint64_t *address);
+
+struct kernel_symbol {
+    uint64_t address; /* of a per-CPU variable, its offset in each CPU's area */
+    const char *module, *name;
+    bool is_code;
+};
+
+/* Visits the symbols in no order: counts up from 0, until it gives false. */
+bool kallsyms_at(const struct kallsyms *symbols, size_t index, struct kernel_symbol *out);
+/* How far it is from `address` to the next symbol, or 0 if there is none. */
+uint64_t kallsyms_extent(const struct kallsyms *symbols, uint64_t address);
+
 /* The first call sorts the list. */
 struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t address);

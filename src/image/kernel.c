@@ -1,13 +1,15 @@
 #include "image/kernel.h"
 
 #include "base/arena.h"
-#include "base/text.h"
+#include "base/file.h"
 #include "image/kallsyms.h"
 
 #include <bpf/btf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct module_types {
     const char *name;
@@ -75,6 +77,21 @@ struct error *kernel_image_types(struct kernel_image *kernel, const char *module
     return NULL;
 }
 
+/* libbpf reads the types of a module only from a file. */
+struct error *kernel_image_add_types(struct kernel_image *kernel, const char *module, const void *bytes, size_t size)
+{
+    struct btf *base = NULL;
+    TRY(kernel_image_types(kernel, NULL, &base));
+    SCOPED(descriptor_close) int file = memfd_create("types", MFD_CLOEXEC);
+    TRY(file_write(file, "a temporary file", bytes, size));
+    struct btf *types = btf__parse_raw_split(arena_format(&kernel->arena, "/proc/self/fd/%d", file), base);
+    if (!types)
+        return error_advise(error_system(errno, "cannot read the types in the file of the module %s", module),
+                            "was it built for this kernel?");
+    VECTOR_PUSH(&kernel->arena, &kernel->modules, (struct module_types){arena_string(&kernel->arena, module), types});
+    return NULL;
+}
+
 static bool load_symbols(struct kernel_image *kernel)
 {
     if (!kernel->symbols && !kernel->symbols_error)
@@ -82,17 +99,26 @@ static bool load_symbols(struct kernel_image *kernel)
     return !kernel->symbols_error;
 }
 
+struct error *kernel_image_symbols(struct kernel_image *kernel, const struct kallsyms **out)
+{
+    if (!load_symbols(kernel)) {
+        struct error *error = error_new("%s", kernel->symbols_error->message);
+        error->number = kernel->symbols_error->number;
+        return error;
+    }
+    *out = kernel->symbols;
+    return NULL;
+}
+
 struct error *kernel_image_find_symbol(struct kernel_image *kernel, const char *module, const char *name,
                                        uint64_t *address)
 {
-    struct error *error = NULL;
-    if (!load_symbols(kernel)) {
-        error = error_new("%s", kernel->symbols_error->message);
-        error->number = kernel->symbols_error->number;
-    } else if (!kallsyms_find(kernel->symbols, module, name, address)) {
-        error = error_new("%s has no symbol %s", module ? module : "the kernel", name);
-        error->number = ENOENT;
-    }
+    const struct kallsyms *symbols = NULL;
+    TRY(kernel_image_symbols(kernel, &symbols));
+    if (kallsyms_find(symbols, module, name, address))
+        return NULL;
+    struct error *error = error_new("%s has no symbol %s", module ? module : "the kernel", name);
+    error->number = ENOENT;
     return error;
 }
 
@@ -101,4 +127,9 @@ struct symbolic_address kernel_image_symbolize(struct kernel_image *kernel, uint
     if (address <= INT64_MAX || !load_symbols(kernel))
         return (struct symbolic_address){.offset = address};
     return kallsyms_symbolize(kernel->symbols, address);
+}
+
+bool kernel_has_kprobes(void)
+{
+    return access("/sys/bus/event_source/devices/kprobe", F_OK) == 0;
 }

@@ -5,8 +5,10 @@
 #include "image/symbol.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct btf;
+struct kallsyms;
 struct kernel_image;
 
 struct kernel_image *kernel_image_create(void);
@@ -16,6 +18,13 @@ void kernel_image_destroy(struct kernel_image *kernel);
  * owns them. The first call costs some milliseconds and megabytes. */
 MUST_CHECK struct error *kernel_image_types(struct kernel_image *kernel, const char *module, struct btf **out);
 
+/* Takes the types of a module that is not loaded from the BTF of its file. */
+MUST_CHECK struct error *kernel_image_add_types(struct kernel_image *kernel, const char *module, const void *bytes,
+                                                size_t size);
+
+/* All the symbols. The image owns them. */
+MUST_CHECK struct error *kernel_image_symbols(struct kernel_image *kernel, const struct kallsyms **out);
+
 /* The address of a symbol in `module`, or anywhere if that is NULL. The error's number is ENOENT when there is no
  * such symbol, and EPERM when the kernel hides addresses from this user. */
 MUST_CHECK struct error *kernel_image_find_symbol(struct kernel_image *kernel, const char *module, const char *name,
@@ -23,3 +32,5 @@ MUST_CHECK struct error *kernel_image_find_symbol(struct kernel_image *kernel, c
 
 /* Names an address. The kernel itself is the module "vmlinux". The strings live as long as the image. */
 struct symbolic_address kernel_image_symbolize(struct kernel_image *kernel, uint64_t address);
+
+bool kernel_has_kprobes(void);

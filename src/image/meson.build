@@ -7,6 +7,7 @@ sources += files(
   'kallsyms.c',
   'kernel.c',
   'markers.c',
+  'module_file.c',
   'unnamed.c',
   'x86.c',
 )

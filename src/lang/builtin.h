@@ -29,6 +29,7 @@ enum subroutine_need {
     NEED_VIRTUAL_TIME = 1 << 4,
     NEED_USER_STACK = 1 << 5,
     NEED_TOKENIZER = 1 << 6,
+    NEED_KERNEL_STACK = 1 << 7,
 };
 
 enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };

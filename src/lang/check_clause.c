@@ -10,7 +10,8 @@
 static bool parse_query(struct checker *checker, const struct description *description, enum description_field last,
                         struct probe_query *query)
 {
-    *query = (struct probe_query){.fields = {"", "", "", ""}, .with_unnamed = checker->options->unnamed};
+    *query = (struct probe_query){
+        .fields = {"", "", "", ""}, .with_unnamed = checker->options->unnamed, .may_wait = checker->options->zdefs};
     uint64_t id = 0;
     if (last >= FIELD_OF_NAME && quantity_count(description->text, &id) && id <= UINT32_MAX) {
         query->by_id = true;

@@ -14,6 +14,7 @@ struct probe_query {
     const char *fields[4]; /* provider, module, function, name */
     bool with_unnamed;     /* as the option `unnamed` is now */
     bool by_id;
+    bool may_wait; /* probes that do not exist yet will do, if no others match */
     uint32_t id;
 };
 

@@ -10,17 +10,19 @@
 
 /* In the order of their ids, which is the order of a listing. */
 static const struct provider *const providers[] = {
-    &dtrace_provider,  /* BEGIN, END and ERROR */
-    &syscall_provider, /* system calls */
-    &profile_provider, /* timers */
-    &cpc_provider,     /* counters */
-    &sched_provider,   /* the scheduler */
-    &proc_provider,    /* processes, threads and signals */
-    &io_provider,      /* block devices */
-    &tcp_provider,     /* connections */
-    &sdt_provider,     /* every tracepoint */
-    &usdt_provider,    /* static probes in a process */
-    &pid_provider,     /* functions in a process */
+    &dtrace_provider,   /* BEGIN, END and ERROR */
+    &syscall_provider,  /* system calls */
+    &profile_provider,  /* timers */
+    &cpc_provider,      /* counters */
+    &sched_provider,    /* the scheduler */
+    &proc_provider,     /* processes, threads and signals */
+    &io_provider,       /* block devices */
+    &tcp_provider,      /* connections */
+    &lockstat_provider, /* contention on the kernel's locks */
+    &sdt_provider,      /* every tracepoint */
+    &fbt_provider,      /* functions in the kernel */
+    &usdt_provider,     /* static probes in a process */
+    &pid_provider,      /* functions in a process */
 };
 
 struct catalog {
@@ -117,6 +119,16 @@ struct error *catalog_match(struct catalog *catalog, const struct probe_name *pa
     for (size_t index = 0; index < COUNT_OF(providers); index++)
         if (is_asked(providers[index], pattern))
             TRY(providers[index]->match(&catalog->contexts[index], &search));
+    return NULL;
+}
+
+struct error *catalog_anticipate(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,
+                                 struct probes *out)
+{
+    struct search search = {*pattern, arena, out};
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        if (providers[index]->anticipate && is_asked(providers[index], pattern))
+            TRY(providers[index]->anticipate(&catalog->contexts[index], &search));
     return NULL;
 }
 

@@ -20,6 +20,10 @@ void catalog_include_unnamed(struct catalog *catalog, bool included);
 MUST_CHECK struct error *catalog_match(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,
                                        struct probes *out);
 
+/* The same for probes that will exist later, such as those of a kernel module that is not loaded. */
+MUST_CHECK struct error *catalog_anticipate(struct catalog *catalog, const struct probe_name *pattern,
+                                            struct arena *arena, struct probes *out);
+
 /* The probe with this id, or NULL. Only probes that exist without being asked for keep their ids between runs. */
 MUST_CHECK struct error *catalog_find(struct catalog *catalog, uint32_t id, const struct probe **out);
 

@@ -15,6 +15,7 @@ enum site_kind {
     SITE_INSTRUCTION, /* in a process */
     SITE_SAMPLE,      /* a timer or a counter overflows */
     SITE_TRACEPOINT,
+    SITE_FUNCTION, /* of the kernel */
 };
 
 /* A mapped file of one process. All sites in it share one of these, so pointers compare. */
@@ -81,6 +82,16 @@ struct tracepoint_site {
     const char *guard;       /* the probe fires only when this is not zero; or NULL */
     const char *thread;      /* the task_struct in whose context it fires, if not the current one; or NULL */
     int order;               /* probes on one tracepoint fire in rising order */
+    bool ends_wait;          /* for a lock: arg2 is then how long it took, and arg3 the flags of contention_begin */
+};
+
+#define FUNCTION_LACKS_HOOK "the function was compiled without a hook for tracing (notrace)"
+
+struct function_site {
+    uint64_t address; /* 0 in a module that is not loaded yet */
+    uint32_t type_id; /* of the function in BTF, or 0 */
+    bool is_return, in_module;
+    const char *obstacle; /* why it cannot be enabled, or NULL */
 };
 
 struct site {
@@ -90,6 +101,7 @@ struct site {
         struct instruction_site instruction;
         struct sample_site sample;
         struct tracepoint_site tracepoint;
+        struct function_site function;
     };
 };
 

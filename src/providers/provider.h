@@ -35,6 +35,7 @@ enum {
     FIRST_ID_PROC = 1400,
     FIRST_ID_IO = 1500,
     FIRST_ID_TCP = 1600,
+    FIRST_ID_LOCKSTAT = 1700,
     FIRST_ID_SDT = 2000,
     FIRST_ID_ON_DEMAND = 20000,
 };
@@ -50,10 +51,13 @@ struct provider {
     /* Optional. Says why nothing matched, or returns false to leave that to the catalog, which compares the description
      * with the probes that the provider lists. */
     bool (*explain)(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out);
+    /* Optional. As `match`, for probes that do not exist yet but can be enabled ahead. */
+    struct error *(*anticipate)(struct provider_context *context, struct search *search);
 };
 
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider;
 extern const struct provider sched_provider, proc_provider, io_provider, tcp_provider, sdt_provider;
+extern const struct provider fbt_provider, lockstat_provider;
 extern const struct provider pid_provider, usdt_provider;
 
 enum name_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME };

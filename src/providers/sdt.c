@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "image/kernel.h"
+#include "providers/kernel_arguments.h"
 
 #include <bpf/btf.h>
 #include <dirent.h>
@@ -12,57 +13,16 @@
 #define KERNEL "vmlinux"
 
 struct module {
-    const char *name;
-    const struct btf *types;
-    uint32_t first_type; /* those before it are the kernel's */
-    struct arena *arena;
+    struct kernel_module types;
     struct probes probes;
 };
-
-/* Steps over qualifiers, and if asked over typedefs. */
-static uint32_t strip(const struct btf *types, uint32_t id, bool typedefs)
-{
-    const struct btf_type *type = btf__type_by_id(types, id);
-    return btf_is_mod(type) || (typedefs && btf_is_typedef(type)) ? strip(types, type->type, typedefs) : id;
-}
-
-/* A type as D spells it. One with no name, such as a function's, is "void". */
-static const char *spell(const struct module *module, uint32_t id)
-{
-    id = strip(module->types, id, false);
-    const struct btf_type *type = btf__type_by_id(module->types, id);
-    const char *name = btf__name_by_offset(module->types, type->name_off);
-    if (btf_is_ptr(type)) {
-        const char *target = spell(module, type->type);
-        return arena_format(module->arena, "%s%s*", target, string_ends_with(target, "*") ? "" : " ");
-    }
-    if (!name[0] || btf_is_fwd(type))
-        return btf_is_any_enum(type) ? "int" : "void";
-    if (btf_is_int(type))
-        return btf_int_encoding(type) & BTF_INT_BOOL ? "unsigned char" : name;
-
-    const char *keyword = btf_is_struct(type)     ? "struct "
-                          : btf_is_union(type)    ? "union "
-                          : btf_is_any_enum(type) ? "enum "
-                                                  : "";
-    if (id >= module->first_type && !string_equals(module->name, KERNEL))
-        return arena_format(module->arena, "%s%s`%s", keyword, module->name, name);
-    return arena_format(module->arena, "%s%s", keyword, name);
-}
-
-/* Every argument arrives as one word, even a small struct. */
-static const char *spell_argument(const struct module *module, uint32_t id)
-{
-    const struct btf_type *type = btf__type_by_id(module->types, strip(module->types, id, true));
-    return btf_is_ptr(type) || btf_is_int(type) || btf_is_any_enum(type) ? spell(module, id) : "uint64_t";
-}
 
 static void add_probe(struct provider_context *context, struct module *module, const char *tracepoint,
                       const struct btf_type *prototype)
 {
-    struct probe_name name = {sdt_provider.name, module->name, "", tracepoint};
+    struct probe_name name = {sdt_provider.name, module->types.name, "", tracepoint};
     struct probe *probe = NULL;
-    if (string_equals(module->name, KERNEL)) {
+    if (string_equals(module->types.name, KERNEL)) {
         probe = ARENA_NEW(context->arena, struct probe);
         *probe = (struct probe){.id = FIRST_ID_SDT + module->probes.count, .name = name};
     } else {
@@ -72,7 +32,7 @@ static void add_probe(struct provider_context *context, struct module *module, c
     unsigned count = btf_vlen(prototype) - 1;
     struct probe_argument *arguments = ARENA_ARRAY(context->arena, struct probe_argument, count);
     for (unsigned index = 0; index < count; index++)
-        arguments[index].type = spell_argument(module, btf_params(prototype)[index + 1].type);
+        arguments[index].type = kernel_argument_type(&module->types, btf_params(prototype)[index + 1].type);
     probe->arguments = arguments;
     probe->argument_count = count;
     probe->sites = provider_one_site(context, (struct site){SITE_TRACEPOINT, .tracepoint = {tracepoint, count}});
@@ -83,12 +43,10 @@ static struct error *read_module(struct provider_context *context, const char *n
 {
     struct btf *types = NULL;
     TRY(kernel_image_types(context->kernel, name, &types));
-    const struct btf *base = btf__base_btf(types);
     struct module *module = ARENA_NEW(context->arena, struct module);
-    *module =
-        (struct module){arena_string(context->arena, name), types, base ? btf__type_cnt(base) : 1, context->arena};
+    module->types = kernel_module_of(context->arena, name, types);
 
-    for (uint32_t id = module->first_type; id < btf__type_cnt(types); id++) {
+    for (uint32_t id = module->types.first_type; id < btf__type_cnt(types); id++) {
         const struct btf_type *type = btf__type_by_id(types, id);
         const char *type_name = btf_is_typedef(type) ? btf__name_by_offset(types, type->name_off) : "";
         const struct btf_type *prototype =

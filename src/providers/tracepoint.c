@@ -30,7 +30,8 @@ static struct error *describe(struct provider_context *context, const struct tra
 {
     struct btf *types = NULL;
     TRY(kernel_image_types(context->kernel, NULL, &types));
-    struct tracepoint_site site = {row->tracepoint, .guard = row->guard, .thread = row->thread, .order = row->order};
+    struct tracepoint_site site = {row->tracepoint, .guard = row->guard, .thread = row->thread, .order = row->order,
+                                   .ends_wait = row->ends_wait};
     if ((row->is_fallback && will_do(types, row - 1, &site.argument_count)) ||
         !will_do(types, row, &site.argument_count))
         return NULL;

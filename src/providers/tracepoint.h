@@ -25,6 +25,7 @@ struct tracepoint_probe {
     int order;
     struct probe_argument arguments[TRACEPOINT_PROBE_ARGUMENTS];
     unsigned needs_arguments; /* the tracepoint will not do with fewer than this */
+    bool ends_wait;           /* as in `struct tracepoint_site` */
     bool is_fallback;         /* it stands in for the row above, on kernels where that will not do */
 };
 

@@ -200,6 +200,14 @@ struct rt_entry {
 
 enum rt_combiner { RT_COMBINE_SUM, RT_COMBINE_MIN, RT_COMBINE_MAX, RT_COMBINE_SQUARES };
 
+/* A thread's wait for one of the kernel's locks. */
+struct rt_wait {
+    uint64_t key; /* 0 if the slot is free */
+    uint64_t start, flags;
+};
+
+enum { RT_WAITS = 8192 };
+
 /* The key of a dynamic variable starts with this. */
 struct rt_variable_key {
     uint64_t variable;

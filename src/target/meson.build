@@ -1,6 +1,7 @@
 sources += files(
   'freeze.c',
   'indirect.c',
+  'kernel_memory.c',
   'launch.c',
   'live_space.c',
   'process.c',

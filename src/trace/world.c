@@ -37,6 +37,8 @@ static struct error *match_probes(void *context, const struct probe_query *query
     struct probes probes = {0};
     catalog_include_unnamed(world->catalog, query->with_unnamed);
     TRY(catalog_match(world->catalog, &pattern, arena, &probes));
+    if (probes.count == 0 && query->may_wait)
+        TRY(catalog_anticipate(world->catalog, &pattern, arena, &probes));
     out->probes = (struct probe_handles){probes.items, probes.count, probes.capacity};
     if (probes.count == 0) {
         struct mismatch mismatch = catalog_explain(world->catalog, &pattern);

@@ -69,6 +69,7 @@ static void detach(struct engine *base)
     struct closing closing = {.links = &engine->links};
     pthread_t threads[CLOSING_THREADS];
     pthread_attr_t attributes;
+    functions_count_missed(engine);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, CLOSING_STACK);
     size_t started = 0;
@@ -82,12 +83,13 @@ static void detach(struct engine *base)
     VECTOR_EACH(timer, &engine->timers)
         close(*timer);
     engine->links.count = engine->timers.count = 0;
+    functions_forget(engine);
 }
 
 /* The kernel does not run a program inside itself, and counts the times that it would have had to. */
 static uint64_t count_missed(struct engine *base)
 {
-    uint64_t missed = 0;
+    uint64_t missed = functions_count_missed(kernel_engine_of(base));
     VECTOR_EACH(program, &kernel_engine_of(base)->programs) {
         struct bpf_prog_info info = {0};
         if (bpf_obj_get_info_by_fd(*program, &info, &(uint32_t){sizeof info}) == 0)
@@ -146,10 +148,12 @@ static struct error *set_up(struct kernel_engine *engine)
     uint32_t dispatch[2];
     struct probed_instructions instructions = {0};
     syscalls_add_tables(engine, dispatch);
+    tracepoints_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &instructions));
     TRY(layout_plan(setup->plan, &setup->probes, cpus, RT_LEVELS, &engine->engine.layout));
     TRY(maps_create(engine));
     TRY(load_requests(engine));
+    TRY(functions_attach(engine));
     TRY(samples_attach(engine));
     TRY(tracepoints_attach(engine));
     TRY(syscalls_attach(engine, dispatch));

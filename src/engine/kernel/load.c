@@ -66,6 +66,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"table_value_size", {LINK_CONSTANT, has_table ? storage->tables.items[table].value_size : 0}},
         {"argument_count", {LINK_CONSTANT, request->service.argument_count}},
         {"dispatch", {LINK_CONSTANT, request->dispatch}},
+        {"waits", {LINK_CONSTANT, engine->waits}},
         {"only_cpu", {LINK_CONSTANT, string_equals(request->entry, "rt_on_request") ? -1 : engine->options->cpu}},
         {"pid_namespace", {LINK_CONSTANT, engine->pid_namespace}},
     };
@@ -91,6 +92,7 @@ static struct btf *describe_functions(const struct linked_program *program, enum
         memory_exhausted();
     const char *context_name = type == BPF_PROG_TYPE_KPROBE       ? "bpf_user_pt_regs_t"
                                : type == BPF_PROG_TYPE_PERF_EVENT ? "bpf_perf_event_data"
+                               : type == BPF_PROG_TYPE_TRACING    ? ""
                                                                   : "bpf_raw_tracepoint_args";
     int integer = btf__add_int(types, "long", sizeof(long), BTF_INT_SIGNED);
     int context = btf__add_ptr(types, btf__add_struct(types, context_name, 0));
@@ -108,7 +110,7 @@ static struct btf *describe_functions(const struct linked_program *program, enum
 int load_trial(const struct program_request *request, const struct bpf_insn *instructions, size_t count)
 {
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = request->attach_type,
-                .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0);
+                .attach_btf_id = request->function_id, .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0);
     return bpf_prog_load(request->type, "fathom_trial", license, instructions, count, &options);
 }
 
@@ -164,8 +166,9 @@ static struct error *load_linked(const struct program_request *request, const st
         btf__load_into_kernel(types) ? kernel_refusal(errno, "cannot describe a BPF program to the kernel") : NULL;
     if (!error) {
         LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = request->attach_type,
-                    .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0, .prog_btf_fd = btf__fd(types),
-                    .func_info = infos, .func_info_cnt = program->functions.count, .func_info_rec_size = sizeof *infos);
+                    .attach_btf_id = request->function_id, .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0,
+                    .prog_btf_fd = btf__fd(types), .func_info = infos, .func_info_cnt = program->functions.count,
+                    .func_info_rec_size = sizeof *infos);
         *out = bpf_prog_load(request->type, "fathom", license, program->instructions.items, program->instructions.count,
                              &options);
         if (*out < 0)

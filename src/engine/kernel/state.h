@@ -9,6 +9,12 @@ struct descriptors {
     VECTOR_OF(int);
 };
 
+struct function_probes {
+    struct descriptors multi_links; /* which `links` owns */
+    struct kprobes *kprobes;        /* or NULL */
+    uint64_t missed;                /* when last counted, since the counts go with the probes */
+};
+
 struct kernel_engine {
     struct engine engine;
     struct engine_setup setup;
@@ -20,8 +26,10 @@ struct kernel_engine {
     struct descriptors programs;
     struct descriptors links;
     struct descriptors timers; /* perf events, not enabled until the start */
-    int request_program;       /* for BEGIN and END, or -1 */
-    uint64_t pid_namespace;    /* the tracer's inode number; 0 for the first namespace */
+    struct function_probes functions;
+    uint32_t waits;         /* the offset of the table of rt_wait, or 0 */
+    int request_program;    /* for BEGIN and END, or -1 */
+    uint64_t pid_namespace; /* the tracer's inode number; 0 for the first namespace */
 };
 
 /* One program to link and load. */
@@ -29,6 +37,7 @@ struct program_request {
     const char *entry;
     enum bpf_prog_type type;
     unsigned attach_type;
+    uint32_t function_id; /* for fentry and fexit, in the kernel's BTF */
     struct service service;
     uint64_t dispatch; /* the constant of that name */
     bool can_sleep;
@@ -50,6 +59,7 @@ ERROR_MAKER struct error *kernel_refusal(int number, const char *what);
 /* tracepoints.c. `dispatch` is the offsets of the two tables that syscalls_add_tables() made. */
 void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2]);
 MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2]);
+void tracepoints_add_tables(struct kernel_engine *engine);
 MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
 
 /* samples.c */
@@ -59,6 +69,12 @@ int link_perf_event(struct kernel_engine *engine, int program, int event, uint64
 
 /* uprobes.c */
 MUST_CHECK struct error *uprobes_attach(struct kernel_engine *engine, const struct probed_instructions *instructions);
+
+/* functions.c */
+MUST_CHECK struct error *functions_attach(struct kernel_engine *engine);
+uint64_t functions_count_missed(struct kernel_engine *engine);
+/* Once the links are closed. */
+void functions_forget(struct kernel_engine *engine);
 
 /* kernel.c */
 struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind);

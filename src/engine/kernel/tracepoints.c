@@ -62,6 +62,16 @@ struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispa
     return NULL;
 }
 
+void tracepoints_add_tables(struct kernel_engine *engine)
+{
+    struct enabled_probes probes = probes_of_kind(engine, SITE_TRACEPOINT);
+    VECTOR_EACH(enabled, &probes)
+        if ((*enabled)->probe->sites.items[0].tracepoint.ends_wait && !engine->waits)
+            engine->waits =
+                storage_add(&engine->setup.plan->compilation->storage,
+                            ARENA_ARRAY(&engine->arena, struct rt_wait, RT_WAITS), RT_WAITS * sizeof(struct rt_wait));
+}
+
 struct hook {
     struct enabled_probe *enabled;
     const struct tracepoint_site *site;
@@ -79,7 +89,7 @@ static struct error *attach_hook(struct kernel_engine *engine, struct hook *hook
 {
     struct enabled_probes one = {&hook->enabled, 1};
     struct program_request request = {
-        .entry = "rt_on_tracepoint",
+        .entry = hook->site->ends_wait ? "rt_on_wait_end" : "rt_on_tracepoint",
         .service = plan_service(engine->setup.plan, &one, &engine->arena),
         .dispatch = hook->enabled->offset,
         .speaks_for_others = hook->site->thread,
@@ -97,6 +107,10 @@ static struct error *attach_housekeeping(struct kernel_engine *engine, bool fire
     const struct compilation *compilation = engine->setup.plan->compilation;
     if (compilation->program->needs & NEED_VIRTUAL_TIME)
         TRY(attach(engine, (struct program_request){.entry = "rt_on_slice_end"}, "sched_switch"));
+    if (engine->waits) {
+        TRY(attach(engine, (struct program_request){.entry = "rt_on_wait_over"}, "contention_end"));
+        TRY(attach(engine, (struct program_request){.entry = "rt_on_wait_begin"}, "contention_begin"));
+    }
     if (!compilation->storage.has_thread_variables)
         return NULL;
     TRY(attach(engine, (struct program_request){.entry = "rt_on_thread_end"}, "sched_process_free"));
@@ -131,7 +145,7 @@ struct error *tracepoints_attach(struct kernel_engine *engine)
         if (!hook->site->thread)
             TRY(attach_hook(engine, hook));
     if (!fires_only_on_request(engine))
-        TRY(attach_housekeeping(engine, hooks.count));
+        TRY(attach_housekeeping(engine, hooks.count || probes_of_kind(engine, SITE_FUNCTION).count));
     VECTOR_EACH(hook, &hooks)
         if (hook->site->thread)
             TRY(attach_hook(engine, hook));

@@ -1,7 +1,7 @@
 /* The programs that the kernel calls, one for each kind of attachment. Each takes a frame, says in it which probe
  * fired and with what, and runs the clauses. */
 #include "runtime/fire.h"
-#include "runtime/kernel/kernel.h"
+#include "runtime/kernel/firing.h"
 
 enum { CODE_SEGMENT_32 = 0x23, LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
 
@@ -24,29 +24,6 @@ u64 rt_claim(u64 probe, u64 flags)
         }
     }
     rt_count_drops(lane_of(cpu), RT_DROP_FIRING, 1);
-    return 0;
-}
-
-RT_INLINE u64 claim_if_running(u64 probe, u64 flags)
-{
-    return probe && RT_READ(rt_control()->running) ? rt_claim(probe, flags) : 0;
-}
-
-/* Sets the first two arguments and clears the rest, if the program reads any. */
-RT_INLINE void set_arguments(struct rt_frame *state, u64 first, u64 second)
-{
-    if (!RT_CONSTANT(argument_count))
-        return;
-    state->arguments[0] = first;
-    state->arguments[1] = second;
-    for (unsigned index = 2; index < RT_ARGUMENTS; index++)
-        state->arguments[index] = 0;
-}
-
-RT_INLINE int run(u64 frame, void *context)
-{
-    rt_clauses(frame, context);
-    rt_release_frame(rt_frame(frame));
     return 0;
 }
 
@@ -133,9 +110,9 @@ int rt_on_tracepoint(const u64 *arguments)
     for (unsigned index = 0; index < RT_ARGUMENTS; index++)
         state->arguments[index] = 0;
     TAKE_ARGUMENT(0)
-    TAKE_ARGUMENT(1) TAKE_ARGUMENT(2) TAKE_ARGUMENT(3) TAKE_ARGUMENT(4) TAKE_ARGUMENT(5) TAKE_ARGUMENT(6)
-        TAKE_ARGUMENT(7) TAKE_ARGUMENT(8) TAKE_ARGUMENT(9) TAKE_ARGUMENT(10)
-            TAKE_ARGUMENT(11) return run(frame, (void *)arguments);
+    TAKE_ARGUMENT(1)
+    TAKE_ARGUMENT(2) TAKE_ARGUMENT(3) TAKE_ARGUMENT(4) TAKE_ARGUMENT(5) TAKE_ARGUMENT(6) TAKE_ARGUMENT(7)
+        TAKE_ARGUMENT(8) TAKE_ARGUMENT(9) TAKE_ARGUMENT(10) TAKE_ARGUMENT(11) return run(frame, (void *)arguments);
 }
 
 RT_INLINE void take_registers(u64 *to, const struct registers *from)

@@ -1,0 +1,47 @@
+"""Builds examples/driver for a kernel of scripts/guest, outside the guest, where it takes a fraction of the time."""
+
+import hashlib
+import lzma
+import shutil
+from pathlib import Path
+
+from harness import BUILD, EXAMPLES, ROOT
+from harness.process import run
+
+SOURCE = EXAMPLES / "driver"
+XZ_MAGIC = b"\xfd7zXZ\0"
+
+
+def driver_folder(series: str) -> Path:
+    return BUILD / "driver" / series
+
+
+def extract_kernel(image: Path, to: Path) -> None:
+    """The ELF file inside a boot image, which has the same types as /sys/kernel/btf/vmlinux will."""
+    packed = image.read_bytes()
+    setup_size = (packed[0x1f1] + 1) * 512
+    start = setup_size + int.from_bytes(packed[0x248:0x24c], "little")
+    payload = packed[start:start + int.from_bytes(packed[0x24c:0x250], "little") - 4]
+    if payload.startswith(XZ_MAGIC):
+        to.write_bytes(lzma.decompress(payload))
+    else:
+        to.with_suffix(".zst").write_bytes(payload)
+        run(["zstd", "--decompress", "--rm", "--force", to.with_suffix(".zst")], check=True)
+
+
+def build_driver(series: str) -> Path:
+    """A copy of examples/driver in which `make` has been run."""
+    headers = Path(run([ROOT / "scripts/guest-headers", series], check=True, timeout=900).stdout.strip())
+    sources = sorted(SOURCE.iterdir())
+    digest = hashlib.sha256(repr((headers, [file.read_bytes() for file in sources])).encode()).hexdigest()
+    folder = driver_folder(series)
+    stamp = folder / "built-from"
+    if not stamp.exists() or stamp.read_text() != digest:
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(SOURCE, folder)
+        kernel = folder.with_name(f"vmlinux-{series.replace('.', '-')}")
+        extract_kernel(headers.parents[3] / f"linux-{series}" / "vmlinuz", kernel)
+        run(["make", f"KERNEL={headers}", f"BASE_TYPES={kernel}"], cwd=folder, check=True, timeout=600)
+        kernel.unlink()
+        stamp.write_text(digest)
+    return folder
