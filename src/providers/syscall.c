@@ -25,7 +25,12 @@ static const struct {
     const char *name;
     enum site_kind kind;
     enum probe_flow flow;
-} sides[] = {{"entry", SITE_SYSCALL_ENTRY, PROBE_FLOW_SYSCALL}, {"return", SITE_SYSCALL_RETURN, PROBE_FLOW_SYSRETURN}};
+    size_t argument_count;
+} sides[] = {{"entry", SITE_SYSCALL_ENTRY, PROBE_FLOW_SYSCALL, 6},
+             {"return", SITE_SYSCALL_RETURN, PROBE_FLOW_SYSRETURN, 2}};
+
+/* The kernel's types do not say what each call takes. */
+static const struct probe_argument words[] = {{"long"}, {"long"}, {"long"}, {"long"}, {"long"}, {"long"}};
 
 static const char *name_of(unsigned number)
 {
@@ -49,6 +54,8 @@ static const struct probe *probe_for(struct provider_context *context, unsigned 
             .id = FIRST_ID_SYSCALL + index,
             .name = {"syscall", "vmlinux", name_of(number), sides[side].name},
             .flow = sides[side].flow,
+            .arguments = words,
+            .argument_count = sides[side].argument_count,
             .sites = provider_one_site(context, (struct site){sides[side].kind, .syscall_number = number}),
         };
     }
