@@ -91,9 +91,9 @@ static const struct subroutine subroutines[] = {
     {"commit", "rt_commit", VALUE_NONE, {VALUE_INT}, .faults = true, .needs = NEED_SPECULATION},
     {"discard", "rt_discard", VALUE_NONE, {VALUE_INT}, .faults = true, .needs = NEED_SPECULATION},
 
-    {"breakpoint", .refusal = "a probe cannot enter a kernel debugger on Linux"},
-    {"panic", .refusal = "a probe cannot halt Linux"},
-    {"chill", .takes = {VALUE_INT64}, .refusal = "a probe cannot spin on Linux"},
+    {"breakpoint", .destructive = true, .refusal = "a probe cannot enter a kernel debugger on Linux"},
+    {"panic", .destructive = true, .refusal = "a probe cannot halt Linux"},
+    {"chill", .takes = {VALUE_INT64}, .destructive = true, .refusal = "a probe cannot spin on Linux"},
     {"pidresume", .takes = {VALUE_INT}, .refusal = "use system(\"kill -CONT %d\", pid)"},
     {"msgsize", .takes = {VALUE_ADDRESS}, .refusal = no_streams},
     {"msgdsize", .takes = {VALUE_ADDRESS}, .refusal = no_streams},

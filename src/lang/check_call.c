@@ -124,8 +124,9 @@ struct node *call_subroutine(struct checker *checker, const struct subroutine *s
     if (subroutine->string_size)
         node->string_size = smaller(node->string_size, subroutine->string_size);
     if (subroutine->refusal)
-        return check_fail(checker, place, "D_UNKNOWN", "%s is not available: %s", subroutine->name,
-                          subroutine->refusal);
+        return check_fail(checker, place,
+                          subroutine->destructive && checker->state.speculates ? "D_ACT_SPEC" : "D_UNKNOWN",
+                          "%s is not available: %s", subroutine->name, subroutine->refusal);
     if (subroutine->destructive)
         check_destructive(checker, subroutine->name, place);
     check_allocation(checker, node);
