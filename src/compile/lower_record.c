@@ -35,6 +35,13 @@ static struct operand put_bytes(struct lowering *lowering, const struct node *no
     return ir_add(lowering->ir, to, padded);
 }
 
+/* A script that asks for fewer frames than usual wants only the top, and need not be told that there are more. */
+static struct operand wants_all(const struct node *stack)
+{
+    struct options usual = options_default();
+    return ir_constant(stack->value >= (stack->field == FIELD_STACK ? usual.stackframes : usual.ustackframes));
+}
+
 struct operand lower_field(struct lowering *lowering, const struct node *node, struct operand to)
 {
     struct ir *ir = lowering->ir;
@@ -47,10 +54,10 @@ struct operand lower_field(struct lowering *lowering, const struct node *node, s
         return put_bytes(lowering, node, to);
     case FIELD_STACK:
         lowering->clause->needs |= NEED_KERNEL_STACK;
-        return IR_CALL(ir, "rt_append_stack", FRAME, IR_CONTEXT, to, ir_constant(node->value));
+        return IR_CALL(ir, "rt_append_stack", FRAME, IR_CONTEXT, to, ir_constant(node->value), wants_all(node));
     case FIELD_USER_STACK:
         lowering->clause->needs |= NEED_USER_STACK;
-        return IR_CALL(ir, "rt_append_user_stack", FRAME, to, ir_constant(node->value));
+        return IR_CALL(ir, "rt_append_user_stack", FRAME, to, ir_constant(node->value), wants_all(node));
     case FIELD_SYMBOL:
     case FIELD_MODULE:
         return put_word(lowering, to, lower_value(lowering, node->left));

@@ -38,6 +38,7 @@ struct storage {
     uint32_t slots_size; /* of one generation */
     uint32_t locals_end; /* in the frame */
     uint32_t globals_end;
+    uint32_t stacks; /* the rt_stacks of a program that takes any */
 
     struct text data; /* linear memory as it starts, up to the lanes */
     struct table shared;

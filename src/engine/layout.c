@@ -1,5 +1,7 @@
 #include "engine/layout.h"
 
+#include "runtime/stacks.h"
+
 #include <string.h>
 
 enum {
@@ -23,7 +25,8 @@ static void plan_frame(const struct compilation *compilation, struct layout *lay
 {
     const struct options *options = compilation->program->options;
     unsigned needs = compilation->program->needs;
-    uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM), sizeof(uint64_t) * layout->most_frames);
+    uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM),
+                                sizeof(uint64_t) * (layout->most_frames + 1 + RT_TRACING_FRAMES));
     layout->work_offset = align_up(compilation->frame_size, CACHE_LINE);
     layout->tokens_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
     layout->scratch_offset =
@@ -102,6 +105,7 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
         .levels = levels,
         .string_size = options->strsize + 1,
         .most_frames = options->maxframes,
+        .stacks = compilation->storage.stacks,
         .probe_count = plan->probes.count,
         .error_probe = plan->error ? plan->error->offset : 0,
         .virtual_time_variable = compilation->storage.virtual_time_variable,
@@ -143,6 +147,7 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
         CONSTANT(slots_offset), CONSTANT(slots_size),    CONSTANT(buffer_policy),     CONSTANT(buffer_size),
         CONSTANT(record_mask),  CONSTANT(table_size),    CONSTANT(chain_mask),        CONSTANT(string_size),
         CONSTANT(most_frames),  CONSTANT(probe_count),   CONSTANT(error_probe),       CONSTANT(virtual_time_variable),
+        CONSTANT(stacks),
     };
     for (size_t index = 0; index < COUNT_OF(constants); index++) {
         if (string_equals(constants[index].name, name)) {

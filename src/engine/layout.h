@@ -22,7 +22,7 @@ struct layout {
     uint64_t buffer_policy, buffer_size, buffer_stride, record_mask;
     uint64_t table_size, table_stride, chain_mask;
 
-    uint64_t string_size, most_frames;
+    uint64_t string_size, most_frames, stacks;
     uint64_t probe_count, error_probe, virtual_time_variable;
 };
 

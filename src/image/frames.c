@@ -129,6 +129,24 @@ Dwarf_CFI *frame_rules_of(struct elf_image *image)
     return ((struct frames *)elf_image_table(image, &frames_kind))->rules;
 }
 
+static void *read_digest(struct elf_image *image, struct arena *arena)
+{
+    GElf_Shdr header = {0};
+    Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
+    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    const struct segments *segments = elf_image_segments(image);
+    const uint64_t parts[] = {data && data->d_buf ? hash_bytes(data->d_buf, data->d_size) : 0, header.sh_addr,
+                              segments->count ? segments->items[0].address : 0};
+    uint64_t digest = hash_bytes(parts, sizeof parts);
+    return arena_copy(arena, &digest, sizeof digest);
+}
+
+uint64_t frames_digest(struct elf_image *image)
+{
+    static const struct elf_table kind = {read_digest};
+    return *(uint64_t *)elf_image_table(image, &kind);
+}
+
 static int compare_with_range(const void *key, const void *item)
 {
     uint64_t address = *(const uint64_t *)key;

@@ -143,12 +143,31 @@ static int compare_entries(const void *left, const void *right, void *symbols)
     return order ? order : (first->name < second->name) - (first->name > second->name);
 }
 
-struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t address)
+static void sort_entries(struct kallsyms *symbols)
 {
     if (!symbols->is_sorted)
         qsort_r(symbols->entries, symbols->count, sizeof *symbols->entries, compare_entries, symbols);
     symbols->is_sorted = true;
+}
 
+struct symbol_bounds kallsyms_bounds(struct kallsyms *symbols, bool (*is_chosen)(const char *name), struct arena *arena)
+{
+    sort_entries(symbols);
+    struct symbol_bounds bounds = {0};
+    for (size_t first = 0, next = 0; first < symbols->count; first = next) {
+        uint64_t address = symbols->entries[first].address;
+        bool is_inside = false;
+        for (; next < symbols->count && symbols->entries[next].address == address; next++)
+            is_inside |= is_chosen(name_at(symbols, symbols->entries[next].name));
+        if (is_inside != bounds.count % 2)
+            VECTOR_PUSH(arena, &bounds, address);
+    }
+    return bounds;
+}
+
+struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t address)
+{
+    sort_entries(symbols);
     size_t low = 0;
     for (size_t high = symbols->count; low < high;) {
         size_t middle = low + (high - low) / 2;

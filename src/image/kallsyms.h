@@ -28,3 +28,6 @@ uint64_t kallsyms_extent(const struct kallsyms *symbols, uint64_t address);
 
 /* The first call sorts the list. */
 struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t address);
+/* Of the symbols whose names are chosen. This sorts the list too. */
+struct symbol_bounds kallsyms_bounds(struct kallsyms *symbols, bool (*is_chosen)(const char *name),
+                                     struct arena *arena);

@@ -129,6 +129,12 @@ struct symbolic_address kernel_image_symbolize(struct kernel_image *kernel, uint
     return kallsyms_symbolize(kernel->symbols, address);
 }
 
+struct symbol_bounds kernel_image_bounds(struct kernel_image *kernel, bool (*is_chosen)(const char *name),
+                                         struct arena *arena)
+{
+    return load_symbols(kernel) ? kallsyms_bounds(kernel->symbols, is_chosen, arena) : (struct symbol_bounds){0};
+}
+
 bool kernel_has_kprobes(void)
 {
     return access("/sys/bus/event_source/devices/kprobe", F_OK) == 0;

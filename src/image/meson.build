@@ -9,5 +9,6 @@ sources += files(
   'markers.c',
   'module_file.c',
   'unnamed.c',
+  'unwind_table.c',
   'x86.c',
 )

@@ -257,7 +257,7 @@ static struct node *check_stack(struct checker *checker, const struct syntax *ca
             node->value = number->value;
     }
     node->value = smaller(node->value, options->maxframes);
-    checker->program->needs |= rule->field == FIELD_USER_STACK ? NEED_USER_STACK : 0;
+    checker->program->needs |= rule->field == FIELD_USER_STACK ? NEED_USER_STACK : NEED_KERNEL_STACK;
     return node;
 }
 

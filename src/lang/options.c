@@ -252,6 +252,7 @@ static const struct option table[] = {
     {"undef", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-U"},
     {"unnamed", set_flag, IN(unnamed)},
     {"unsetenv", add_removal, IN(environment), BEFORE_SCRIPTS},
+    {"unwindsize", set_size, IN(unwindsize), .least = 1, .most = 128 * MEGABYTE},
     {"ustackframes", set_count, IN(ustackframes), .least = 1, .most = INT32_MAX},
     {"verbose", set_flag, IN(verbose)},
     {"zdefs", set_flag, IN(zdefs)},

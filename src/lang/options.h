@@ -29,6 +29,7 @@ struct options {
     enum buffer_policy bufpolicy;
     bool bufresize;                        /* true for "auto" */
     uint64_t bufsize, aggsize, dynvarsize; /* 4m, 2m, 4m */
+    uint64_t unwindsize;                   /* 0 chooses by whether the run has processes of its own */
     uint64_t nspec, specsize;              /* 1 and 32k */
     int64_t cpu;                           /* -1 for all */
 

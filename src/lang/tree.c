@@ -10,7 +10,8 @@ struct field node_field(const struct node *node)
         field.size = node->string_size;
     } else if (node->kind == NODE_STACK) {
         field.kind = node->field;
-        field.size = (node->value + 1 + (node->field == FIELD_USER_STACK)) * sizeof(uint64_t);
+        /* The frames, their count, the mark of a stack that was cut short, and perhaps the process. */
+        field.size = (node->value + 2 + (node->field == FIELD_USER_STACK)) * sizeof(uint64_t);
     } else if (node->kind == NODE_SYMBOL) {
         field.kind = node->field;
         field.size = (node->field == FIELD_SYMBOL || node->field == FIELD_MODULE ? 1 : 2) * sizeof(uint64_t);

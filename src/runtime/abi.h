@@ -139,6 +139,7 @@ enum rt_frame_flag {
     RT_FRAME_ENDING = 1 << 0,         /* END runs all its clauses, whichever calls exit() */
     RT_FRAME_KERNEL_STACK = 1 << 1,   /* the probe interrupted the kernel */
     RT_FRAME_USER_REGISTERS = 1 << 2, /* `registers` holds the thread's */
+    RT_FRAME_EXACT_STACK = 1 << 3,    /* the kernel's stack starts at the probed place, with no tracing above it */
 };
 
 struct rt_frame {

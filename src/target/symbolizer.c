@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { REMEMBERED = 64 };
+enum { REMEMBERED = 256 };
 
 /* How old a view may be when it holds an address, which an exec may since have changed, and when it does not. */
 #define FRESH_FOR_HIT (200 * MILLISECOND)
@@ -91,26 +91,41 @@ static void refresh_stranger(struct symbolizer *symbolizer, struct view *view)
     }
 }
 
-static const struct module *module_in(const struct view *view, struct process *member, uint64_t address)
+static const struct space *space_in(const struct symbolizer *symbolizer, const struct view *view)
 {
-    const struct space *space = member ? process_space(member) : view->space;
-    return space ? space_module_at(space, address) : NULL;
+    struct process *member = processes_find(symbolizer->processes, view->id);
+    return member ? process_space(member) : view->space;
 }
 
-static const struct module *find_module(struct symbolizer *symbolizer, pid_t id, uint64_t address)
+const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t process)
 {
-    struct process *member = processes_find(symbolizer->processes, id);
-    struct view *view = view_for(symbolizer, id);
-    view->used = clock_now();
-    const struct module *module = module_in(view, member, address);
-    if (view->used - view->refreshed < (module ? FRESH_FOR_HIT : FRESH_FOR_MISS))
-        return module;
+    struct process *member = processes_find(symbolizer->processes, process);
+    struct view *view = view_for(symbolizer, process);
     if (member)
         error_free(space_refresh(process_space(member)));
     else
         refresh_stranger(symbolizer, view);
-    view->refreshed = clock_now();
-    return module_in(view, member, address);
+    view->used = view->refreshed = clock_now();
+    return space_in(symbolizer, view);
+}
+
+/* A process that went unseen may have been forked from the first member. Where that has a module at a random place, an
+ * address in it is as good as proof. */
+static const struct module *inherited_module(const struct symbolizer *symbolizer, uint64_t address)
+{
+    struct process *first = processes_at(symbolizer->processes, 0);
+    const struct module *module = first ? space_module_at(process_space(first), address) : NULL;
+    return module && module->bias ? module : NULL;
+}
+
+static const struct module *find_module(struct symbolizer *symbolizer, pid_t id, uint64_t address)
+{
+    struct view *view = view_for(symbolizer, id);
+    view->used = clock_now();
+    const struct space *space = space_in(symbolizer, view);
+    if (view->used - view->refreshed >= (space && space_module_at(space, address) ? FRESH_FOR_HIT : FRESH_FOR_MISS))
+        space = symbolizer_look_at(symbolizer, id);
+    return space ? space_module_at(space, address) : inherited_module(symbolizer, address);
 }
 
 struct symbolic_address symbolizer_find(struct symbolizer *symbolizer, pid_t process, uint64_t address)

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 struct processes;
+struct space;
 struct symbolizer;
 
 /* `processes` must outlive the symbolizer. Creation reads nothing. */
@@ -15,3 +16,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* The strings are valid until the next call. */
 struct symbolic_address symbolizer_find(struct symbolizer *symbolizer, pid_t process, uint64_t address);
+
+/* Notes what the process has mapped now, so that it has names after it has gone. The space is valid until the next call
+ * of either function. NULL for a process that has never been seen, and cannot be. */
+const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t process);

@@ -8,6 +8,7 @@ sources += files(
   'preprocess.c',
   'report.c',
   'run.c',
+  'stack_tables.c',
   'trace.c',
   'world.c',
 )

@@ -6,6 +6,7 @@
 #include "render/printf.h"
 #include "render/typed.h"
 #include "render/values.h"
+#include "runtime/stacks.h"
 #include "target/process.h"
 #include "target/symbolizer.h"
 #include "trace/destination.h"
@@ -20,7 +21,6 @@ enum { BATCH_SIZE = 128 * 1024 };
 
 struct report {
     struct report_setup setup;
-    struct symbolizer *symbolizer;
     struct aggregates *aggregates;
     bool *was_printed; /* by printa(), for each aggregation */
     uint64_t damaged_deltas;
@@ -32,7 +32,14 @@ struct report {
 
 static struct symbolic_address find_name(void *context, pid_t process, uint64_t address)
 {
+    static const char *const cuts[RT_CUT_KINDS] = {
+        [RT_CUT_TOO_DEEP] = "[cut short: too deep]",
+        [RT_CUT_NO_RULE] = "[cut short: no unwind table]",
+        [RT_CUT_UNREADABLE] = "[cut short: unreadable]",
+    };
     struct report *report = context;
+    if (address > RT_CUT_MARK && address - RT_CUT_MARK < RT_CUT_KINDS)
+        return (struct symbolic_address){.symbol = cuts[address - RT_CUT_MARK]};
     if (process == NAMER_KERNEL)
         return kernel_image_symbolize(report->setup.kernel, address);
     if (process == NAMER_TARGET) {
@@ -41,7 +48,7 @@ static struct symbolic_address find_name(void *context, pid_t process, uint64_t 
     }
     if (process <= 0)
         return (struct symbolic_address){.offset = address};
-    struct symbolic_address found = symbolizer_find(report->symbolizer, process, address);
+    struct symbolic_address found = symbolizer_find(report->setup.symbolizer, process, address);
     if (report->setup.options->noresolve)
         found.symbol = NULL;
     return found;
@@ -55,7 +62,6 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
     struct namer namer = {find_name, report};
     *report = (struct report){
         .setup = *setup,
-        .symbolizer = symbolizer_create(setup->processes),
         .aggregates = aggregates_create(setup->aggregations, namer),
         .was_printed = memory_allocate(setup->aggregations->count, sizeof(bool)),
         .destination = destination,
@@ -74,7 +80,6 @@ void report_destroy(struct report *report)
     destination_close(&report->destination);
     free(report->was_printed);
     aggregates_destroy(report->aggregates);
-    symbolizer_destroy(report->symbolizer);
     free(report);
 }
 

@@ -12,7 +12,8 @@ struct report;
 struct report_setup {
     struct options *options; /* setopt() changes them */
     const struct aggregations *aggregations;
-    struct processes *processes; /* these two name addresses */
+    struct processes *processes; /* these three name addresses */
+    struct symbolizer *symbolizer;
     struct kernel_image *kernel;
     const char *output_path; /* appended to; NULL for standard output */
     struct warner warner;

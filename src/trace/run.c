@@ -5,6 +5,7 @@
 #include "target/process.h"
 #include "trace/mishaps.h"
 #include "trace/report.h"
+#include "trace/stack_tables.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -26,6 +27,7 @@ struct run {
     const struct options *options;
     struct report *report;
     struct consumer *consumer;
+    struct stack_tables *stack_tables;
     struct mishaps mishaps;
     struct pollfd *watched;
     size_t targets_left;
@@ -191,6 +193,7 @@ static struct error *consume(struct run *run)
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
+        stack_tables_serve(run->stack_tables);
         uint64_t now = clock_now();
         if (options->bufpolicy == BUFFER_SWITCH && is_due(&run->last_drain, options->switchrate, now))
             TRY(drain(run, false));
@@ -200,6 +203,7 @@ static struct error *consume(struct run *run)
             mishaps_tell_drops(&run->mishaps);
             set_wall_offset(run);
             processes_refresh(run->trace->world.processes);
+            stack_tables_refresh(run->stack_tables);
         }
         run->is_over |= has_had_enough(run->trace->request, now - start);
     }
@@ -236,11 +240,13 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     TRY(report_create(&(struct report_setup){.options = &request->options,
                                              .aggregations = &trace->program->aggregations,
                                              .processes = trace->world.processes,
+                                             .symbolizer = trace->world.symbolizer,
                                              .kernel = trace->world.kernel,
                                              .output_path = request->output_path,
                                              .warner = request->warner},
                       &trace->report));
     run->report = trace->report;
+    run->stack_tables = stack_tables_create(&trace->compilation, &trace->world, &trace->engines);
     TRY(trace_create_engines(trace));
     run->consumer =
         consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
@@ -276,5 +282,6 @@ struct error *trace_run(struct trace *trace, int *status)
     struct error *error = run_with_signals(&run, signals, status);
     mishaps_free(&run.mishaps);
     consumer_destroy(run.consumer);
+    stack_tables_destroy(run.stack_tables);
     return error;
 }

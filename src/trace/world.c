@@ -3,6 +3,7 @@
 #include "image/kernel.h"
 #include "providers/catalog.h"
 #include "target/process.h"
+#include "target/symbolizer.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -12,11 +13,13 @@ void world_open(struct world *world, struct arena *arena, struct warner warner)
     *world = (struct world){
         .arena = arena, .processes = processes_create(), .kernel = kernel_image_create(), .warner = warner};
     world->catalog = catalog_create(world->processes, world->kernel, warner);
+    world->symbolizer = symbolizer_create(world->processes);
     world->types = (struct kernel_types){.arena = arena, .kernel = world->kernel};
 }
 
 void world_close(struct world *world)
 {
+    symbolizer_destroy(world->symbolizer);
     catalog_destroy(world->catalog);
     processes_destroy(world->processes);
     kernel_image_destroy(world->kernel);

@@ -10,6 +10,7 @@ struct world {
     struct processes *processes;
     struct kernel_image *kernel;
     struct catalog *catalog;
+    struct symbolizer *symbolizer;
     struct kernel_types types;
     struct warner warner;
 };

@@ -222,11 +222,11 @@ TEST(other_processes_are_named_within_a_bound)
     struct processes *processes = processes_create();
     struct symbolizer *symbolizer = symbolizer_create(processes);
     size_t when_full = 0;
-    for (int round = 0; round < 200; round++) {
+    for (int round = 0; round < 400; round++) {
         pid_t child = fork_sleeper();
         assert_string_equal(symbolizer_find(symbolizer, child, (uintptr_t)fork_sleeper).symbol, "fork_sleeper");
         end_child(child);
-        if (round == 100)
+        if (round == 300)
             when_full = count_descriptors();
     }
     assert_int_equal(count_descriptors(), when_full);

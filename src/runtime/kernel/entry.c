@@ -86,7 +86,8 @@ int rt_on_sample(const struct registers *registers)
 {
     bool in_process = registers->cs & 3;
     u64 pc = registers->rip;
-    u64 frame = claim_if_running(helper_cookie((void *)registers), in_process ? 0 : RT_FRAME_KERNEL_STACK);
+    u64 frame = claim_if_running(helper_cookie((void *)registers),
+                                 in_process ? 0 : RT_FRAME_KERNEL_STACK | RT_FRAME_EXACT_STACK);
     if (!frame)
         return 0;
     set_arguments(rt_frame(frame), in_process ? 0 : pc, in_process ? pc : 0);
@@ -111,8 +112,9 @@ int rt_on_tracepoint(const u64 *arguments)
         state->arguments[index] = 0;
     TAKE_ARGUMENT(0)
     TAKE_ARGUMENT(1)
-    TAKE_ARGUMENT(2) TAKE_ARGUMENT(3) TAKE_ARGUMENT(4) TAKE_ARGUMENT(5) TAKE_ARGUMENT(6) TAKE_ARGUMENT(7)
-        TAKE_ARGUMENT(8) TAKE_ARGUMENT(9) TAKE_ARGUMENT(10) TAKE_ARGUMENT(11) return run(frame, (void *)arguments);
+    TAKE_ARGUMENT(2)
+    TAKE_ARGUMENT(3) TAKE_ARGUMENT(4) TAKE_ARGUMENT(5) TAKE_ARGUMENT(6) TAKE_ARGUMENT(7) TAKE_ARGUMENT(8)
+        TAKE_ARGUMENT(9) TAKE_ARGUMENT(10) TAKE_ARGUMENT(11) return run(frame, (void *)arguments);
 }
 
 RT_INLINE void take_registers(u64 *to, const struct registers *from)

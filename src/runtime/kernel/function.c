@@ -36,7 +36,7 @@ int rt_on_function_return(const u64 *context)
 /* Kprobes of either kind. One program serves any number, and the cookie says which probe fired. */
 int rt_on_kprobe_entry(const struct registers *registers)
 {
-    u64 frame = claim_if_running(helper_cookie((void *)registers), RT_FRAME_KERNEL_STACK);
+    u64 frame = claim_if_running(helper_cookie((void *)registers), RT_FRAME_KERNEL_STACK | RT_FRAME_EXACT_STACK);
     if (!frame)
         return 0;
     struct rt_frame *state = rt_frame(frame);
@@ -55,7 +55,7 @@ int rt_on_kprobe_entry(const struct registers *registers)
 
 int rt_on_kprobe_return(const struct registers *registers)
 {
-    u64 frame = claim_if_running(helper_cookie((void *)registers), RT_FRAME_KERNEL_STACK);
+    u64 frame = claim_if_running(helper_cookie((void *)registers), RT_FRAME_KERNEL_STACK | RT_FRAME_EXACT_STACK);
     if (!frame)
         return 0;
     set_arguments(rt_frame(frame), 0, registers->rax);
