@@ -23,7 +23,9 @@ libraries = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('threads'),
+  dependency('zlib'),
   compiler.find_library('Zydis'),
+  compiler.find_library('iberty'),
 ]
 headers = include_directories('src')
 

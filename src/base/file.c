@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct error *file_read_descriptor(int descriptor, const char *name, size_t limit, struct text *out)
@@ -42,4 +43,19 @@ struct error *file_write(int descriptor, const char *name, const void *bytes, si
             return error_system(errno, "cannot write to %s", name);
     }
     return NULL;
+}
+
+int file_open_regular(int directory, const char *path, uint64_t inode)
+{
+    SCOPED(descriptor_close) int place = openat(directory, path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) < 0)
+        return -1;
+    if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode)) {
+        errno = inode ? ESTALE : ENOEXEC;
+        return -1;
+    }
+    SCOPED(text_free) struct text link = {0};
+    text_format(&link, "/proc/self/fd/%d", place);
+    return open(text_string(&link), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }

@@ -9,3 +9,8 @@ MUST_CHECK struct error *file_read(const char *path, size_t limit, struct text *
 
 /* Writes all of the bytes, and waits where `descriptor` would block. */
 MUST_CHECK struct error *file_write(int descriptor, const char *name, const void *bytes, size_t length);
+
+/* As openat() for reading, but only a regular file, and with this inode number unless that is 0. Where someone else
+ * chooses what a path leads to, merely opening a device or a pipe has effects. Anything else gives ENOEXEC, or ESTALE
+ * if an inode was asked for. */
+int file_open_regular(int directory, const char *path, uint64_t inode);

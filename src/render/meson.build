@@ -3,6 +3,7 @@ sources += files(
   'escape.c',
   'flow.c',
   'histogram.c',
+  'json.c',
   'lines.c',
   'listing.c',
   'page.c',

@@ -8,10 +8,7 @@
 #include "base/clock.h"
 #include "target/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -22,12 +19,13 @@
 /* The kernel's own results, which it turns into a restart or into EINTR on the way back to the program. */
 enum { RESTART_SYS = 512, RESTART_NO_INTERRUPT = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
 
-enum { FEWEST_ROUNDS = 100 };
+enum { FEWEST_ROUNDS = 100, MOST_SERVED = 1000 };
 
 struct freeze {
     struct process *process;
     struct frozen_threads threads;
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
+    bool is_watching;
     struct arena arena;
 };
 
@@ -73,20 +71,7 @@ static void hide_interruption(pid_t thread)
 
 static void read_status(const struct freeze *freeze, pid_t thread, struct text *out)
 {
-    char name[32];
-    (void)snprintf(name, sizeof name, "task/%d/status", thread);
-    error_free(procfs_read(process_directory(freeze->process), name, out));
-}
-
-static long status_number(const struct text *status, const char *label)
-{
-    const char *field = strstr(text_string(status), label);
-    return field ? strtol(field + strlen(label), NULL, 10) : 0;
-}
-
-static bool shows_death(const struct text *status)
-{
-    return !status->length || strstr(status->bytes, "\nState:\tZ") || strstr(status->bytes, "\nState:\tX");
+    error_free(procfs_read_thread(process_directory(freeze->process), thread, "status", out));
 }
 
 static struct error *numbered(int number, struct error *error)
@@ -101,9 +86,9 @@ static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, 
     pid_t id = process_id(freeze->process);
     SCOPED(text_free) struct text status = {0};
     read_status(freeze, thread, &status);
-    if (number == ESRCH || shows_death(&status))
+    if (number == ESRCH || procfs_shows_death(&status))
         return NULL;
-    long tracer = status_number(&status, "\nTracerPid:");
+    long tracer = procfs_number(&status, "\nTracerPid:");
     if (tracer)
         return numbered(
             EBUSY, error_new("process %d is already under a debugger, process %ld; detach that first", id, tracer));
@@ -121,36 +106,63 @@ static struct frozen_thread *find_thread(const struct freeze *freeze, pid_t id)
     return NULL;
 }
 
+/* The threads that a watched thread starts are ours from birth. */
+static bool seize(const struct freeze *freeze, pid_t id)
+{
+    return (freeze->is_watching && waitid(P_PID, id, &(siginfo_t){0}, WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0) ||
+           ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0;
+}
+
 /* Seizing does not disturb a thread. */
 static struct error *seize_new_threads(struct freeze *freeze)
 {
-    int descriptor = openat(process_directory(freeze->process), "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!listing) {
-        descriptor_close(&descriptor);
-        return error_system(errno == ENOENT ? ESRCH : errno, "cannot list the threads of process %d",
-                            process_id(freeze->process));
-    }
-    struct error *error = NULL;
-    for (const struct dirent *entry = NULL; !error && (entry = readdir(listing));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id <= 0 || find_thread(freeze, id))
+    SCOPED(arena_free) struct arena arena = {0};
+    struct ids ids = {0};
+    TRY(error_prefix(procfs_list(process_directory(freeze->process), "task", &arena, &ids), "cannot stop process %d",
+                     process_id(freeze->process)));
+    VECTOR_EACH(id, &ids) {
+        if (find_thread(freeze, *id))
             continue;
-        if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0)
-            VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = id});
+        if (seize(freeze, *id))
+            VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = *id});
         else
-            error = explain_refusal(freeze, id, errno);
+            TRY(explain_refusal(freeze, *id, errno));
     }
-    closedir(listing);
-    return error;
+    return NULL;
 }
 
-static void note_stop(struct frozen_thread *thread, int stop)
+bool signal_is_crash(int number)
+{
+    static const int dumping[] = {SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
+    for (size_t index = 0; index < COUNT_OF(dumping); index++)
+        if (number == dumping[index])
+            return true;
+    return false;
+}
+
+/* Where a fault's signal is blocked or ignored, the kernel has put the default action back by now. */
+static bool is_crashing(const struct freeze *freeze, const struct frozen_thread *thread)
+{
+    if (!signal_is_crash(thread->signal.si_signo))
+        return false;
+    SCOPED(text_free) struct text status = {0};
+    read_status(freeze, thread->id, &status);
+    static const char *const labels[] = {"\nSigIgn:", "\nSigCgt:"};
+    for (size_t index = 0; index < COUNT_OF(labels); index++) {
+        const char *mask = strstr(text_string(&status), labels[index]);
+        if (mask && (strtoull(mask + strlen(labels[index]), NULL, 16) >> (thread->signal.si_signo - 1) & 1))
+            return false;
+    }
+    return true;
+}
+
+static void note_stop(const struct freeze *freeze, struct frozen_thread *thread, int stop)
 {
     thread->is_stopped = true;
     thread->is_job_stopped = stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP;
     if (stop >> 8 == 0)
         ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
+    thread->is_crashing = is_crashing(freeze, thread);
     if (!thread->is_job_stopped)
         hide_interruption(thread->id);
 }
@@ -165,12 +177,12 @@ static bool poll_thread(const struct freeze *freeze, struct frozen_thread *threa
     if (waitid(P_PID, thread->id, &event, events | WNOHANG | __WALL) < 0)
         return false;
     if (event.si_pid && event.si_code == CLD_TRAPPED)
-        note_stop(thread, event.si_status);
+        note_stop(freeze, thread, event.si_status);
     if (event.si_pid || !is_main)
         return !event.si_pid || event.si_code == CLD_TRAPPED;
     SCOPED(text_free) struct text status = {0};
     read_status(freeze, thread->id, &status);
-    return !shows_death(&status);
+    return !procfs_shows_death(&status);
 }
 
 /* Forgets the threads that have ended, and says whether all the rest are stopped. */
@@ -205,7 +217,7 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
     pid_t id = process_id(freeze->process);
     SCOPED(text_free) struct text status = {0};
     error_free(procfs_read(process_directory(freeze->process), "status", &status));
-    if (status.length && status_number(&status, "\nPid:") != id)
+    if (status.length && procfs_number(&status, "\nPid:") != id)
         return error_new("cannot list the threads of process %d; mount a /proc for this PID namespace", id);
 
     for (size_t round = 0;; round++) {
@@ -216,7 +228,7 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
         text_truncate(&status, 0);
         read_status(freeze, id, &status);
         /* A main thread that has ended is counted until the rest have. */
-        long alive = status_number(&status, "\nThreads:") - (shows_death(&status) && !find_thread(freeze, id));
+        long alive = procfs_number(&status, "\nThreads:") - (procfs_shows_death(&status) && !find_thread(freeze, id));
         if (alive <= 0)
             return numbered(ESRCH, error_new("process %d has exited", id));
         if ((size_t)alive == freeze->threads.count)
@@ -256,6 +268,67 @@ struct error *freeze_check_complete(const struct freeze *freeze)
     return NULL;
 }
 
+const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        if (thread->is_crashing)
+            return thread;
+    return NULL;
+}
+
+static void resume_watched(struct frozen_thread *thread)
+{
+    ptrace(thread->is_job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, NULL, (long)thread->signal.si_signo);
+    *thread = (struct frozen_thread){.id = thread->id};
+}
+
+void freeze_watch(struct freeze *freeze)
+{
+    process_take_over(freeze->process);
+    freeze->is_borrowed = false;
+    freeze->is_watching = true;
+    VECTOR_EACH(thread, &freeze->threads) {
+        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, (long)PTRACE_O_TRACECLONE);
+        if (thread->is_stopped && !thread->is_crashing)
+            resume_watched(thread);
+    }
+}
+
+/* The thread that has something to report, or NULL. */
+static struct frozen_thread *next_watched(struct freeze *freeze)
+{
+    siginfo_t event = {0};
+    if (waitid(P_ALL, 0, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !event.si_pid)
+        return NULL;
+    if (!find_thread(freeze, event.si_pid))
+        VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = event.si_pid});
+    return find_thread(freeze, event.si_pid);
+}
+
+bool freeze_serve(struct freeze *freeze)
+{
+    pid_t process = process_id(freeze->process);
+    for (size_t served = 0; served < MOST_SERVED && !freeze_crashed_thread(freeze); served++) {
+        struct frozen_thread *thread = next_watched(freeze);
+        if (!thread)
+            break;
+        bool is_kept = poll_thread(freeze, thread);
+        /* clone() can also make a process, which is none of our business. */
+        if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
+            is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;
+        if (is_kept && thread->is_stopped && !thread->is_crashing)
+            resume_watched(thread);
+        if (!is_kept)
+            *thread = freeze->threads.items[--freeze->threads.count];
+    }
+    return freeze_crashed_thread(freeze) != NULL;
+}
+
+struct error *freeze_again(struct freeze *freeze, uint64_t patience)
+{
+    return stop_all(freeze, clock_now() + patience);
+}
+
 /* A stopped thread that cannot be let go is being killed. The process's parent hears of that only once we have reaped
  * them all, and the main thread can be reaped only after the rest. */
 static void reap_killed(struct freeze *freeze)
@@ -280,6 +353,9 @@ bool freeze_thaw(struct freeze *freeze)
 {
     if (freeze->is_borrowed)
         return true;
+    if (freeze->is_watching)
+        error_free(stop_all(freeze, clock_now() + SECOND));
+    freeze->is_watching = false;
     poll_threads(freeze);
     size_t kept = 0;
     VECTOR_EACH(thread, &freeze->threads) {

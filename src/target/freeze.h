@@ -20,6 +20,7 @@ struct frozen_thread {
     pid_t id;
     bool is_stopped;     /* false for one that was still in an uninterruptible sleep when patience ran out */
     bool is_job_stopped; /* by SIGSTOP or its kin */
+    bool is_crashing;    /* `signal` is one that dumps core, and the program does not handle it */
     siginfo_t signal;    /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
 };
 
@@ -42,6 +43,20 @@ MUST_CHECK struct error *freeze_get_registers(pid_t thread, struct user_regs_str
 MUST_CHECK struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers);
 /* Whether the thread is in a system call that will be restarted: it then goes on at rip - 2, the `syscall` itself. */
 bool freeze_will_restart(const struct user_regs_struct *registers);
+
+/* Whether the signal's default action is to dump core. */
+bool signal_is_crash(int number);
+/* The first that is crashing, or NULL. */
+const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze);
+
+/* Lets the threads of a complete freeze run, but keeps them and those that they start under ptrace, so as to see a
+ * crash before it ends the process. A held process is thereby released. The caller must have no other child. */
+void freeze_watch(struct freeze *freeze);
+/* A watched thread stops at each signal, and we get SIGCHLD: call this then. It never waits. True once a thread is
+ * crashing, which stays stopped. */
+bool freeze_serve(struct freeze *freeze);
+/* Stops all watched threads, as freeze_process() would. */
+MUST_CHECK struct error *freeze_again(struct freeze *freeze, uint64_t patience);
 
 /* Lets the threads go. False if some have yet to stop: those will stop when they wake and stay so until this is called
  * again or the calling thread ends. */

@@ -10,15 +10,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, LARGEST_VDSO = 1 << 20 };
+enum { PAGE = 4096 };
 static const char vdso_name[] = "[vdso]";
 static const char deleted_mark[] = " (deleted)";
 
 struct live_space {
+    struct space *space;
     int directory;
     int memory; /* opened when first needed; a refresh closes it, since it does not follow an exec */
     struct elf_pool *pool;
@@ -65,54 +64,23 @@ static bool parse_mapping(char *line, struct mapping *out)
     return out->inode || string_equals(next, vdso_name);
 }
 
-/* Opens only a regular file, with this inode number unless that is 0: the target chooses what its paths lead to, and
- * merely opening a device or a pipe has effects. */
-static int open_regular(int directory, const char *path, uint64_t inode)
-{
-    SCOPED(descriptor_close) int place = openat(directory, path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (place < 0 || fstat(place, &status) < 0)
-        return -1;
-    if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode)) {
-        errno = inode ? ESTALE : ENOEXEC;
-        return -1;
-    }
-    SCOPED(text_free) struct text link = {0};
-    text_format(&link, "/proc/self/fd/%d", place);
-    return open(text_string(&link), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 /* map_files leads to the very file wherever it is, but only for root. A path may be from the root of the process's
  * mount namespace, or from ours if it is merely in a chroot. */
 static struct error *open_mapped_file(const struct live_space *live, const struct mapping *mapping, int *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    *out = open_regular(live->directory,
-                        arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), 0);
+    *out = file_open_regular(live->directory,
+                             arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), 0);
     if (*out < 0 && errno == ENOEXEC)
         return error_system(errno, "%s is not a file", mapping->path);
     const char *const others[] = {"exe", mapping->path, arena_format(&arena, "root%s", mapping->path)};
     for (size_t index = 0; *out < 0 && index < COUNT_OF(others); index++)
-        *out = open_regular(live->directory, others[index], mapping->inode);
+        *out = file_open_regular(live->directory, others[index], mapping->inode);
     if (*out >= 0)
         return NULL;
     if (errno == ENOENT || errno == ESTALE)
         return error_new("%s was deleted or replaced after it was loaded; only root can still read it", mapping->path);
     return error_system(errno, "cannot open %s", mapping->path);
-}
-
-static struct error *copy_vdso(struct live_space *live, const struct mapping *mapping, int *out)
-{
-    size_t size = smaller(mapping->end - mapping->start, LARGEST_VDSO);
-    SCOPED(memory_release) void *bytes = memory_allocate(size, 1);
-    TRY(read_memory(live, mapping->start, bytes, size));
-    SCOPED(descriptor_close) int copy = memfd_create("vdso", MFD_CLOEXEC);
-    if (copy < 0)
-        return error_system(errno, "cannot copy the vDSO");
-    TRY(file_write(copy, "a copy of the vDSO", bytes, size));
-    *out = copy;
-    copy = -1;
-    return NULL;
 }
 
 /* Works out the whole module's place from one mapping of its code. */
@@ -142,9 +110,10 @@ static bool load_module(struct live_space *live, const struct mapping *mapping, 
     *out = (struct module){.start = mapping->start, .end = mapping->end, .is_vdso = !mapping->inode};
     out->bias = mapping->start - mapping->offset;
     int descriptor = -1;
-    struct error *error =
-        out->is_vdso ? copy_vdso(live, mapping, &descriptor) : open_mapped_file(live, mapping, &descriptor);
-    if (!error)
+    struct error *error = out->is_vdso
+                              ? space_copy_image(live->space, mapping->start, mapping->end, live->pool, &out->image)
+                              : open_mapped_file(live, mapping, &descriptor);
+    if (!error && !out->is_vdso)
         error = elf_image_open(live->pool, descriptor, mapping->path, &out->image);
     if (error) {
         out->problem = error->number == ENOEXEC ? NULL : arena_string(&live->arena, error->message);
@@ -221,5 +190,6 @@ struct space *live_space_create(int directory, struct elf_pool *pool)
     static const struct space_source source = {list_modules, read_memory, destroy};
     struct live_space *live = memory_allocate(1, sizeof *live);
     *live = (struct live_space){.directory = directory, .memory = -1, .pool = pool};
-    return space_create(&source, live);
+    live->space = space_create(&source, live);
+    return live->space;
 }

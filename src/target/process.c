@@ -17,7 +17,7 @@ struct process {
     pid_t id;
     int pidfd, directory;
     struct space *space;
-    bool was_launched, is_held, has_ended;
+    bool was_launched, is_held, is_spared, has_ended;
     struct process_end end;
 };
 
@@ -40,7 +40,7 @@ struct processes *processes_create(void)
 /* A child's id cannot pass to another process before it is reaped, so it is safe to signal. */
 static void close_process(struct process *process)
 {
-    if (process->was_launched && !process_has_ended(process, NULL)) {
+    if (process->was_launched && !process->is_spared && !process_has_ended(process, NULL)) {
         kill(process->id, SIGKILL);
         int status = 0;
         while (TEMP_FAILURE_RETRY(waitpid(process->id, &status, 0)) > 0 && WIFSTOPPED(status))
@@ -170,6 +170,16 @@ struct error *process_release(struct process *process)
         return error_system(errno, "cannot release process %d", process->id);
     process->is_held = false;
     return NULL;
+}
+
+void process_take_over(struct process *process)
+{
+    process->is_held = false;
+}
+
+void process_spare(struct process *process)
+{
+    process->is_spared = true;
 }
 
 bool process_has_ended(struct process *process, struct process_end *out)

@@ -51,6 +51,11 @@ bool process_is_held(const struct process *process);
  * process that is not held. */
 MUST_CHECK struct error *process_release(struct process *process);
 
+/* For a caller that has itself resumed a held process, and will detach from it. */
+void process_take_over(struct process *process);
+/* A launched process is from now on left running when the set is destroyed. */
+void process_spare(struct process *process);
+
 struct process_end {
     int status; /* given to exit(); 0 after a signal, and for a process that was not launched */
     int signal; /* that killed it, or 0 */

@@ -3,11 +3,14 @@
 #include "base/cursor.h"
 #include "base/file.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,8 +29,7 @@ static long read_field(const char *path, const char *label)
 {
     SCOPED(text_free) struct text contents = {0};
     error_free(file_read(path, LARGEST_FILE, &contents));
-    const char *field = strstr(text_string(&contents), label);
-    return field ? strtol(field + strlen(label), NULL, 10) : 0;
+    return procfs_number(&contents, label);
 }
 
 static struct error *gone(struct error *error)
@@ -119,4 +121,56 @@ struct error *procfs_check_traceable(int directory, const char *name)
     if (file >= 0 && read(file, identity, sizeof identity) == sizeof identity && identity[EI_CLASS] == ELFCLASS32)
         return error_new("%s is a 32-bit program; only x86-64 programs can be traced", name);
     return NULL;
+}
+
+struct error *procfs_read_thread(int directory, pid_t thread, const char *name, struct text *out)
+{
+    char path[PATH_SIZE];
+    (void)snprintf(path, sizeof path, "task/%d/%s", thread, name);
+    return procfs_read(directory, path, out);
+}
+
+struct error *procfs_list(int directory, const char *name, struct arena *arena, struct ids *out)
+{
+    int descriptor = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!listing) {
+        descriptor_close(&descriptor);
+        return error_system(errno == ENOENT ? ESRCH : errno, "cannot list its %s in /proc", name);
+    }
+    for (const struct dirent *entry = NULL; (entry = readdir(listing));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            VECTOR_PUSH(arena, out, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(listing);
+    return NULL;
+}
+
+long procfs_number(const struct text *status, const char *label)
+{
+    const char *field = strstr(text_string(status), label);
+    return field ? strtol(field + strlen(label), NULL, 10) : 0;
+}
+
+pid_t procfs_inner_id(const struct text *status)
+{
+    const char *line = strstr(text_string(status), "\nNSpid:\t");
+    if (!line)
+        return (pid_t)procfs_number(status, "\nPid:");
+    return (pid_t)strtol(memrchr(line, '\t', strcspn(line + 1, "\n") + 1), NULL, 10);
+}
+
+bool procfs_shows_death(const struct text *status)
+{
+    return !status->length || strstr(status->bytes, "\nState:\tZ") || strstr(status->bytes, "\nState:\tX");
+}
+
+const char *procfs_root(int directory, pid_t id, struct arena *arena)
+{
+    struct statx theirs;
+    struct statx ours;
+    if (statx(directory, "root", 0, STATX_INO | STATX_MNT_ID, &theirs) < 0 ||
+        statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) < 0 ||
+        (theirs.stx_ino == ours.stx_ino && theirs.stx_mnt_id == ours.stx_mnt_id))
+        return "";
+    return arena_format(arena, "/proc/%d/root", id);
 }

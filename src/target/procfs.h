@@ -1,6 +1,7 @@
 /* A process's directory in /proc. A descriptor for it stays with that process even when its id is used again. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -18,3 +19,23 @@ uint64_t procfs_auxiliary_value(int directory, uint64_t type);
 /* Fails, with the reason, for a process that cannot be traced: a kernel thread, another user's, a 32-bit one, a
  * zombie. `name` is for the message. */
 MUST_CHECK struct error *procfs_check_traceable(int directory, const char *name);
+
+MUST_CHECK struct error *procfs_read_thread(int directory, pid_t thread, const char *name, struct text *out);
+
+struct ids {
+    VECTOR_OF(pid_t);
+};
+
+/* Appends the entries that are numbers: of "task", of "fd", or of /proc itself. */
+MUST_CHECK struct error *procfs_list(int directory, const char *name, struct arena *arena, struct ids *out);
+
+/* These read the text of a status file, which is empty for a thread that has gone. */
+
+/* The number after a label such as "\nPPid:", or 0. */
+long procfs_number(const struct text *status, const char *label);
+/* The id in the thread's own PID namespace. */
+pid_t procfs_inner_id(const struct text *status);
+bool procfs_shows_death(const struct text *status);
+
+/* A path that leads to the process's root directory, or "" if that is ours. */
+const char *procfs_root(int directory, pid_t id, struct arena *arena);

@@ -1,6 +1,11 @@
 #include "target/space.h"
 
+#include "base/file.h"
+#include "image/elf_image.h"
+
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct space {
     const struct space_source *source;
@@ -87,4 +92,20 @@ const struct module *space_module_at(const struct space *space, uint64_t address
 struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length)
 {
     return space->source->read(space->context, address, bytes, length);
+}
+
+struct error *space_copy_image(struct space *space, uint64_t start, uint64_t end, struct elf_pool *pool,
+                               struct elf_image **out)
+{
+    enum { LARGEST_VDSO = 1 << 20 };
+    size_t size = smaller(end - start, LARGEST_VDSO);
+    SCOPED(memory_release) void *bytes = memory_allocate(size, 1);
+    TRY(space_read(space, start, bytes, size));
+    SCOPED(descriptor_close) int copy = memfd_create("vdso", MFD_CLOEXEC);
+    if (copy < 0)
+        return error_system(errno, "cannot copy the vDSO");
+    TRY(file_write(copy, "a copy of the vDSO", bytes, size));
+    int given = copy;
+    copy = -1;
+    return elf_image_open(pool, given, "the vDSO", out);
 }

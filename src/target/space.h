@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 struct elf_image;
+struct elf_pool;
 struct space;
 
 /* An ELF file that is mapped with code in it. It is valid as long as its space, even after it is unmapped. */
@@ -46,3 +47,6 @@ const struct module *space_module_at(const struct space *space, uint64_t address
 
 /* Reads all of the bytes, or fails. */
 MUST_CHECK struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length);
+/* An image of an ELF file that exists only in memory, as the vDSO does. */
+MUST_CHECK struct error *space_copy_image(struct space *space, uint64_t start, uint64_t end, struct elf_pool *pool,
+                                          struct elf_image **out);

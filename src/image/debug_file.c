@@ -1,0 +1,201 @@
+#include "image/debug_file.h"
+
+#include "base/file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+struct search {
+    struct debug_file found; /* first, so that a pointer to it is one to the search */
+    bool is_done, is_read;
+    const char *root;
+    struct elf_pool pool;
+    struct elf_image *separate, *supplement;
+    Dwarf *dwarf, *supplement_dwarf;
+    struct arena *arena;
+};
+
+/* What a debug file must have: this build id, or where there is none, this checksum. */
+struct proof {
+    const char *build_id;
+    uint32_t checksum;
+};
+
+const char *build_id_format(struct arena *arena, const void *bytes, size_t length)
+{
+    SCOPED(text_free) struct text text = {0};
+    for (size_t index = 0; index < length; index++)
+        text_format(&text, "%02x", ((const uint8_t *)bytes)[index]);
+    return arena_string(arena, text_string(&text));
+}
+
+static void *read_build_id(struct elf_image *image, struct arena *arena)
+{
+    const void *bytes = NULL;
+    ssize_t length = dwelf_elf_gnu_build_id(elf_image_handle(image), &bytes);
+    return (void *)build_id_format(arena, bytes, length > 0 ? length : 0);
+}
+
+const char *build_id_of(struct elf_image *image)
+{
+    static const struct elf_table kind = {read_build_id};
+    const char *id = elf_image_table(image, &kind);
+    return *id ? id : NULL;
+}
+
+static uint32_t checksum_of(const struct elf_image *image)
+{
+    uint8_t block[1 << 14];
+    uLong sum = 0;
+    ssize_t done = 0;
+    for (off_t at = 0; (done = pread(elf_image_descriptor(image), block, sizeof block, at)) > 0; at += done)
+        sum = crc32(sum, block, done);
+    return sum;
+}
+
+static bool has_dwarf(const struct elf_image *image)
+{
+    GElf_Shdr header;
+    return elf_image_named_section(image, ".debug_info", &header) ||
+           elf_image_named_section(image, ".zdebug_info", &header);
+}
+
+static struct elf_image *open_matching(struct search *search, const char *path, struct proof proof)
+{
+    int descriptor = file_open_regular(AT_FDCWD, path, 0);
+    if (descriptor < 0)
+        return NULL;
+    struct elf_image *image = NULL;
+    error_free(elf_image_open(&search->pool, descriptor, path, &image));
+    const char *id = image ? build_id_of(image) : NULL;
+    if (image && (proof.build_id ? id && string_equals(id, proof.build_id) : checksum_of(image) == proof.checksum))
+        return image;
+    search->found.problem = arena_format(search->arena, "%s does not match, and is not used", path);
+    elf_image_close(image);
+    return NULL;
+}
+
+/* Tries each path under the root, and then as it is. */
+static struct elf_image *open_first(struct search *search, const struct strings *paths, struct proof proof,
+                                    const char **found_path)
+{
+    for (const char *root = search->root;; root = "") {
+        VECTOR_EACH(path, paths) {
+            const char *full = arena_format(search->arena, "%s%s", root, *path);
+            struct elf_image *image = open_matching(search, full, proof);
+            if (image) {
+                search->found.problem = NULL;
+                *found_path = full;
+                return image;
+            }
+        }
+        if (!*root)
+            return NULL;
+    }
+}
+
+static void add_build_id_path(struct arena *arena, struct strings *paths, const char *id)
+{
+    if (id)
+        VECTOR_PUSH(arena, paths, arena_format(arena, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2));
+}
+
+static const char *directory_of(struct arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? arena_copy(arena, path, slash - path) : ".";
+}
+
+static void find_separate(struct search *search, struct elf_image *image, const char *path)
+{
+    struct arena *arena = search->arena;
+    struct proof proof = {build_id_of(image)};
+    struct strings paths = {0};
+    add_build_id_path(arena, &paths, proof.build_id);
+    const char *link = dwelf_elf_gnu_debuglink(elf_image_handle(image), &proof.checksum);
+    if (link && !strchr(link, '/')) {
+        const char *directory = directory_of(arena, path);
+        if (!string_equals(link, basename(path)))
+            VECTOR_PUSH(arena, &paths, arena_format(arena, "%s/%s", directory, link));
+        VECTOR_PUSH(arena, &paths, arena_format(arena, "%s/.debug/%s", directory, link));
+        VECTOR_PUSH(arena, &paths, arena_format(arena, DEBUG_DIRECTORY "%s/%s", directory, link));
+        VECTOR_PUSH(arena, &paths, arena_format(arena, "/%s", link));
+    }
+    search->found.image = search->separate = open_first(search, &paths, proof, &search->found.path);
+}
+
+static void *begin_search(struct elf_image *image, struct arena *arena)
+{
+    struct search *search = ARENA_NEW(arena, struct search);
+    search->arena = arena;
+    search->found.image = has_dwarf(image) ? image : NULL;
+    return search;
+}
+
+static void end_search(void *table)
+{
+    struct search *search = table;
+    dwarf_end(search->dwarf);
+    dwarf_end(search->supplement_dwarf);
+    elf_image_close(search->supplement);
+    elf_image_close(search->separate);
+}
+
+struct debug_file *debug_file_find(struct elf_image *image, const char *path, const char *root)
+{
+    static const struct elf_table kind = {begin_search, end_search};
+    struct search *search = elf_image_table(image, &kind);
+    if (!search->is_done) {
+        search->is_done = true;
+        search->root = arena_string(search->arena, root);
+        if (!search->found.image)
+            find_separate(search, image, path);
+    }
+    return &search->found;
+}
+
+/* dwz moves what several debug files share into a supplement. Left to itself, libdw would open that unchecked. */
+static bool attach_supplement(struct search *search)
+{
+    const char *name = NULL;
+    const void *id = NULL;
+    ssize_t length = dwelf_dwarf_gnu_debugaltlink(search->dwarf, &name, &id);
+    if (length <= 0)
+        return length == 0;
+    struct arena *arena = search->arena;
+    struct proof proof = {build_id_format(arena, id, length)};
+    struct strings paths = {0};
+    add_build_id_path(arena, &paths, proof.build_id);
+    if (*name != '/' && search->found.path)
+        name = arena_format(arena, "%s/%s", directory_of(arena, search->found.path), name);
+    VECTOR_PUSH(arena, &paths, name);
+    search->supplement = open_first(search, &paths, proof, &name);
+    if (search->supplement)
+        search->supplement_dwarf = dwarf_begin_elf(elf_image_handle(search->supplement), DWARF_C_READ, NULL);
+    if (search->supplement_dwarf)
+        dwarf_setalt(search->dwarf, search->supplement_dwarf);
+    else
+        search->found.problem = arena_format(arena, "its DWARF needs %s, which is missing or does not match", name);
+    return search->supplement_dwarf != NULL;
+}
+
+Dwarf *debug_file_dwarf(struct debug_file *file)
+{
+    struct search *search = (struct search *)file;
+    if (search->is_read || !file->image)
+        return search->dwarf;
+    search->is_read = true;
+    search->dwarf = dwarf_begin_elf(elf_image_handle(file->image), DWARF_C_READ, NULL);
+    if (search->dwarf && attach_supplement(search))
+        return search->dwarf;
+    if (!file->problem)
+        file->problem = arena_format(search->arena, "its DWARF cannot be read: %s", dwarf_errmsg(-1));
+    dwarf_end(search->dwarf);
+    search->dwarf = NULL;
+    return NULL;
+}

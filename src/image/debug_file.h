@@ -1,0 +1,23 @@
+/* Finds the DWARF that belongs to an ELF file. A file that does not match is never used. */
+#pragma once
+
+#include "image/elf_image.h"
+
+#include <elfutils/libdw.h>
+
+struct debug_file {
+    struct elf_image *image; /* the file itself if it holds DWARF, a separate file, or NULL */
+    const char *path;        /* of a separate file, or NULL */
+    const char *problem;     /* why what was found cannot be used, or NULL */
+};
+
+/* In hexadecimal, or NULL if the file has none. */
+const char *build_id_of(struct elf_image *image);
+const char *build_id_format(struct arena *arena, const void *bytes, size_t length);
+
+/* Looks by build id and by debug link, under `root` ("" for none) and then on this machine. `path` is the file's own,
+ * from `root`. The first call decides, and the result lives as long as the image. It reads no DWARF. */
+struct debug_file *debug_file_find(struct elf_image *image, const char *path, const char *root);
+
+/* The first call reads the DWARF. NULL if there is none, or if it is damaged, which sets `problem`. */
+Dwarf *debug_file_dwarf(struct debug_file *file);

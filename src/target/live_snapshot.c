@@ -1,0 +1,154 @@
+#include "target/live_snapshot.h"
+
+#include "target/procfs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct region parse_region(struct arena *arena, char *line)
+{
+    struct region region = {.start = strtoull(line, &line, 16), .path = ""};
+    region.end = strtoull(line + (*line == '-'), &line, 16);
+    if (strnlen(line, 6) < 6)
+        return region;
+    region.readable = line[1] == 'r';
+    region.writable = line[2] == 'w';
+    region.executable = line[3] == 'x';
+    region.is_shared = line[4] == 's';
+    region.offset = strtoull(line + 6, &line, 16);
+    line += strspn(line, " ");
+    (void)strtoull(line + strcspn(line, " "), &line, 10);
+    region.path = arena_string(arena, line + strspn(line, " "));
+    region.is_file = region.path[0] && region.path[0] != '[';
+    return region;
+}
+
+static void note_detail(struct region *region, const char *line)
+{
+    static const char *const counts[] = {"Anonymous:", "Swap:", "Private_Hugetlb:"};
+    for (size_t index = 0; index < COUNT_OF(counts); index++)
+        if (string_starts_with(line, counts[index]) && strtoull(line + strlen(counts[index]), NULL, 10))
+            region->has_own_pages = true;
+    if (string_starts_with(line, "VmFlags:"))
+        region->is_withheld = strstr(line, " dd") || strstr(line, " io") || strstr(line, " pf");
+}
+
+static struct error *read_regions(struct snapshot *snapshot, enum snapshot_depth depth)
+{
+    SCOPED(text_free) struct text maps = {0};
+    TRY(procfs_read(process_directory(snapshot->process), depth == SNAPSHOT_FOR_DUMP ? "smaps" : "maps", &maps));
+    struct regions *regions = &snapshot->regions;
+    char *rest = maps.bytes;
+    for (char *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
+        if (!isupper((unsigned char)*line))
+            VECTOR_PUSH(&snapshot->arena, regions, parse_region(&snapshot->arena, line));
+        else if (regions->count)
+            note_detail(&regions->items[regions->count - 1], line);
+    }
+    return NULL;
+}
+
+/* The file holds "running"; or -1, rsp and rip; or a call's number, its six arguments, rsp and rip. */
+static void read_sleeper(int directory, struct thread *thread)
+{
+    SCOPED(text_free) struct text call = {0};
+    error_free(procfs_read_thread(directory, thread->id, "syscall", &call));
+    if (!call.length || call.bytes[0] == 'r')
+        return;
+    struct user_regs_struct *all = &thread->registers;
+    unsigned long long *const places[] = {&all->rdi, &all->rsi, &all->rdx, &all->r10,
+                                          &all->r8,  &all->r9,  &all->rsp, &all->rip};
+    char *next = call.bytes;
+    long number = strtol(next, &next, 10);
+    for (size_t index = number < 0 ? COUNT_OF(places) - 2 : 0; index < COUNT_OF(places); index++)
+        *places[index] = strtoull(next, &next, 16);
+    all->orig_rax = number;
+    all->rax = -ENOSYS;
+    thread->extent = REGISTERS_OF_CALL;
+}
+
+static void add_thread(struct snapshot *snapshot, pid_t id, const struct frozen_thread *frozen)
+{
+    int directory = process_directory(snapshot->process);
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read_thread(directory, id, "status", &status));
+    if (procfs_shows_death(&status))
+        return;
+    struct thread thread = {id, procfs_inner_id(&status), .is_uninterruptible = frozen && !frozen->is_stopped};
+    const char *name = status.bytes + strlen("Name:\t");
+    (void)snprintf(thread.name, sizeof thread.name, "%.*s", (int)strcspn(name, "\n"), name);
+    struct error *error = frozen && frozen->is_stopped ? freeze_get_registers(id, &thread.registers) : NULL;
+    if (frozen && frozen->is_stopped && !error)
+        thread.extent = REGISTERS_ALL;
+    else
+        read_sleeper(directory, &thread);
+    error_free(error);
+    snapshot->is_job_stopped |= frozen ? frozen->is_job_stopped : strstr(status.bytes, "\nState:\tT") != NULL;
+    snapshot->user = procfs_number(&status, "\nUid:");
+    snapshot->group = procfs_number(&status, "\nGid:");
+    VECTOR_PUSH(&snapshot->arena, &snapshot->threads, thread);
+}
+
+static struct error *read_threads(struct snapshot *snapshot, const struct freeze *freeze)
+{
+    if (!freeze) {
+        struct ids ids = {0};
+        TRY(procfs_list(process_directory(snapshot->process), "task", &snapshot->arena, &ids));
+        VECTOR_EACH(id, &ids)
+            add_thread(snapshot, *id, NULL);
+        return NULL;
+    }
+    const struct frozen_thread *crashed = freeze_crashed_thread(freeze);
+    if (crashed) {
+        snapshot->signal = crashed->signal;
+        add_thread(snapshot, crashed->id, crashed);
+    }
+    VECTOR_EACH(thread, freeze_threads(freeze))
+        if (thread != crashed)
+            add_thread(snapshot, thread->id, thread);
+    return NULL;
+}
+
+static const char *read_command(struct snapshot *snapshot)
+{
+    SCOPED(text_free) struct text words = {0};
+    error_free(procfs_read(process_directory(snapshot->process), "cmdline", &words));
+    while (words.length && !words.bytes[words.length - 1])
+        words.length--;
+    for (size_t index = 0; index < words.length; index++)
+        if (!words.bytes[index])
+            words.bytes[index] = ' ';
+    return arena_string(&snapshot->arena, text_string(&words));
+}
+
+static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze, enum snapshot_depth depth)
+{
+    TRY(space_refresh(snapshot->space));
+    TRY(read_regions(snapshot, depth));
+    TRY(read_threads(snapshot, freeze));
+    if (!snapshot->threads.count)
+        return error_system(ESRCH, "it has no threads");
+    snapshot->command = read_command(snapshot);
+    snapshot->root = procfs_root(process_directory(snapshot->process), snapshot->id, &snapshot->arena);
+    VECTOR_EACH(each, space_modules(snapshot->space)) {
+        struct elf_image *image = (*each)->image;
+        VECTOR_PUSH(&snapshot->arena, &snapshot->identities,
+                    (struct identity){*each, image ? build_id_of(image) : NULL, image ? FILE_MATCHES : FILE_MISSING});
+    }
+    return NULL;
+}
+
+struct error *live_snapshot_take(struct process *process, const struct freeze *freeze, enum snapshot_depth depth,
+                                 struct snapshot **out)
+{
+    struct snapshot *snapshot = memory_allocate(1, sizeof *snapshot);
+    *snapshot = (struct snapshot){process_id(process), .process = process, .space = process_space(process)};
+    struct error *error = error_prefix(fill(snapshot, freeze, depth), "cannot inspect process %d", snapshot->id);
+    if (error)
+        snapshot_release(&snapshot);
+    *out = snapshot;
+    return error;
+}

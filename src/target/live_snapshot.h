@@ -1,0 +1,15 @@
+/* A snapshot of a running process. */
+#pragma once
+
+#include "target/freeze.h"
+#include "target/snapshot.h"
+
+enum snapshot_depth {
+    SNAPSHOT_PLAIN,
+    SNAPSHOT_FOR_DUMP, /* also what each region holds, for which the kernel walks the page tables */
+};
+
+/* Memory is read on demand, so the snapshot is of one moment only for as long as `freeze` lasts. Without a freeze the
+ * process is not disturbed at all, and only of its sleeping threads is anything known. */
+MUST_CHECK struct error *live_snapshot_take(struct process *process, const struct freeze *freeze,
+                                            enum snapshot_depth depth, struct snapshot **out);

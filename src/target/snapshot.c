@@ -1,0 +1,140 @@
+#include "target/snapshot.h"
+
+#include "image/elf_symbols.h"
+#include "target/freeze.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    if (!snapshot->process)
+        space_destroy(snapshot->space);
+    arena_free(&snapshot->arena);
+    free(snapshot);
+}
+
+void snapshot_release(struct snapshot **snapshot)
+{
+    snapshot_destroy(*snapshot);
+    *snapshot = NULL;
+}
+
+static const uint8_t *page_at(struct snapshot *snapshot, uint64_t address)
+{
+    const uint8_t *known = table_find(&snapshot->pages, &address, sizeof address);
+    if (known || !snapshot_region_at(snapshot, address))
+        return known;
+    uint8_t bytes[PAGE_SIZE];
+    struct error *error = space_read(snapshot->space, address, bytes, sizeof bytes);
+    void *page = error ? NULL : arena_copy(&snapshot->arena, bytes, sizeof bytes);
+    if (page)
+        *table_slot(&snapshot->pages, &snapshot->arena, &address, sizeof address) = page;
+    error_free(error);
+    return page;
+}
+
+bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        size_t offset = (address + done) % PAGE_SIZE;
+        size_t part = smaller(length - done, PAGE_SIZE - offset);
+        const uint8_t *page = page_at(snapshot, address + done - offset);
+        if (!page)
+            return false;
+        memcpy((uint8_t *)bytes + done, page + offset, part);
+        done += part;
+    }
+    return true;
+}
+
+uint64_t snapshot_integer(struct snapshot *snapshot, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+    return snapshot_read(snapshot, address, &value, size) ? value : 0;
+}
+
+const char *snapshot_string(struct snapshot *snapshot, uint64_t address, size_t limit)
+{
+    char *string = arena_allocate(&snapshot->arena, limit + 1, 1);
+    size_t length = 0;
+    while (length < limit && snapshot_read(snapshot, address + length, &string[length], 1) && string[length])
+        length++;
+    return length ? string : NULL;
+}
+
+static bool read_for_expression(void *context, uint64_t address, void *bytes, size_t length)
+{
+    return snapshot_read(context, address, bytes, length);
+}
+
+struct memory_reader snapshot_reader(struct snapshot *snapshot)
+{
+    return (struct memory_reader){read_for_expression, snapshot};
+}
+
+static int compare_with_region(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct region *region = item;
+    return (address >= region->end) - (address < region->start);
+}
+
+const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address)
+{
+    const struct regions *regions = &snapshot->regions;
+    return regions->count
+               ? bsearch(&address, regions->items, regions->count, sizeof *regions->items, compare_with_region)
+               : NULL;
+}
+
+bool snapshot_is_code(const struct snapshot *snapshot, uint64_t address)
+{
+    const struct region *region = snapshot_region_at(snapshot, address);
+    return region && region->executable;
+}
+
+uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name)
+{
+    VECTOR_EACH(module, space_modules(snapshot->space)) {
+        const struct elf_symbol *symbol = (*module)->image ? elf_symbol_named((*module)->image, name) : NULL;
+        if (symbol)
+            return symbol->address + (*module)->bias;
+    }
+    return 0;
+}
+
+struct debug_file *snapshot_debug_file(const struct snapshot *snapshot, const struct module *module)
+{
+    return module->image ? debug_file_find(module->image, module->path, snapshot->root) : NULL;
+}
+
+pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread)
+{
+    /* glibc's record points at itself from its first word and from its third. */
+    if (snapshot_integer(snapshot, pthread, 8) != pthread || snapshot_integer(snapshot, pthread + 16, 8) != pthread)
+        return 0;
+    return (pid_t)snapshot_integer(snapshot, pthread + PTHREAD_ID_OFFSET, sizeof(pid_t));
+}
+
+struct registers thread_registers(const struct thread *thread)
+{
+    static const uint32_t known[] = {
+        [REGISTERS_OF_CALL] = 1 << DWARF_RIP | 1 << DWARF_RSP, [REGISTERS_ALL] = (1 << DWARF_REGISTERS) - 1};
+    const struct user_regs_struct *all = &thread->registers;
+    return (struct registers){{all->rax, all->rdx, all->rcx, all->rbx, all->rsi, all->rdi, all->rbp, all->rsp, all->r8,
+                               all->r9, all->r10, all->r11, all->r12, all->r13, all->r14, all->r15, all->rip},
+                              known[thread->extent]};
+}
+
+long thread_system_call(const struct thread *thread)
+{
+    /* rax holds ENOSYS until a call has a result. A stop or a fatal signal leaves EINTR or a wish to restart. */
+    int64_t result = (int64_t)thread->registers.rax;
+    bool is_unfinished = result == -ENOSYS || result == -EINTR || freeze_will_restart(&thread->registers);
+    long number = (long)thread->registers.orig_rax;
+    return thread->extent != REGISTERS_NONE && is_unfinished && number >= 0 ? number : -1;
+}

@@ -1,0 +1,104 @@
+/* A process at one moment: its threads, its memory and its modules. A live process (target/live_snapshot.h) and a core
+ * file (target/core_file.h) both give one, so whatever reads it serves both. Nothing in it is trusted. */
+#pragma once
+
+#include "base/table.h"
+#include "image/debug_file.h"
+#include "image/expression.h"
+#include "target/space.h"
+
+#include <signal.h>
+#include <sys/user.h>
+
+enum { THREAD_NAME_SIZE = 16 };
+
+struct process;
+
+struct thread {
+    pid_t id;
+    pid_t inner_id; /* as the process itself knows it, which in a container differs */
+    char name[THREAD_NAME_SIZE];
+    enum {
+        REGISTERS_NONE,
+        REGISTERS_OF_CALL, /* rip, rsp, and the number and arguments of a system call: what /proc tells of a sleeper */
+        REGISTERS_ALL,
+    } extent;
+    struct user_regs_struct registers;
+    bool is_uninterruptible; /* and stayed so when asked to stop */
+};
+
+struct threads {
+    VECTOR_OF(struct thread);
+};
+
+/* A mapping. */
+struct region {
+    uint64_t start, end;
+    uint64_t offset;  /* in its file */
+    const char *path; /* of its file, or a name such as [stack], or "" */
+    bool readable, writable, executable;
+    /* These are known only of a live process, and the last two only with SNAPSHOT_FOR_DUMP. */
+    bool is_file, is_shared;
+    bool has_own_pages; /* that no file holds */
+    bool is_withheld;   /* a device's memory, or marked MADV_DONTDUMP */
+};
+
+struct regions {
+    VECTOR_OF(struct region);
+};
+
+enum file_match { FILE_MATCHES, FILE_UNVERIFIED, FILE_DIFFERS, FILE_MISSING };
+
+/* Whether the file that stands for a module is the one that the process had loaded. */
+struct identity {
+    const struct module *module;
+    const char *build_id; /* or NULL */
+    enum file_match match;
+};
+
+struct snapshot {
+    pid_t id;
+    uid_t user;
+    gid_t group;
+    const char *command;
+    struct process *process; /* NULL for a core file */
+    struct space *space;
+    const char *root; /* under which its paths are valid; "" for this machine's */
+    struct threads threads;
+    siginfo_t signal;       /* that is killing the first thread; si_signo is 0 for none */
+    bool is_job_stopped;    /* by SIGSTOP or its kin */
+    struct regions regions; /* by rising address */
+    struct {
+        VECTOR_OF(struct identity);
+    } identities;
+    struct strings problems; /* what is missing, in sentences for the user */
+    struct table pages;      /* those read so far, by address */
+    struct arena arena;
+};
+
+void snapshot_destroy(struct snapshot *snapshot);
+/* For SCOPED. */
+void snapshot_release(struct snapshot **snapshot);
+
+/* Reads all of the bytes, or fails. Each page is read once, and kept. */
+bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *bytes, size_t length);
+/* An integer of `size` bytes, or 0 if it cannot be read. */
+uint64_t snapshot_integer(struct snapshot *snapshot, uint64_t address, size_t size);
+/* At most `limit` characters, in the snapshot's arena; NULL if none can be read. */
+const char *snapshot_string(struct snapshot *snapshot, uint64_t address, size_t limit);
+struct memory_reader snapshot_reader(struct snapshot *snapshot);
+
+const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address);
+bool snapshot_is_code(const struct snapshot *snapshot, uint64_t address);
+/* The address of a symbol in the first module that defines it, or 0. */
+uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name);
+/* NULL for a module without an image. */
+struct debug_file *snapshot_debug_file(const struct snapshot *snapshot, const struct module *module);
+
+/* The id in glibc's record of a thread, to which its fs_base and its pthread_t point; or 0 if that is none. */
+pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread);
+enum { PTHREAD_ID_OFFSET = 720 };
+
+struct registers thread_registers(const struct thread *thread);
+/* The number of the system call that the thread sleeps in, or -1. */
+long thread_system_call(const struct thread *thread);
