@@ -43,6 +43,7 @@ subdir('src/engine')
 subdir('src/consume')
 subdir('src/render')
 subdir('src/trace')
+subdir('src/diagnose')
 subdir('src/cli')
 
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)

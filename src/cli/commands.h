@@ -4,5 +4,7 @@
 /* The command line of dtrace(1). */
 int dtrace_command(int count, char **words);
 
+int analyze_command(int count, char **words);
+int dump_command(int count, char **words);
 int help_command(int count, char **words);
 int version_command(int count, char **words);

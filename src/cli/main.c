@@ -17,6 +17,8 @@ static const struct command {
     int (*run)(int count, char **words);
     const char *summary;
 } commands[] = {
+    {"dump", dump_command, "write a core file now, or on a crash or a hang"},
+    {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
     {"help", help_command, "print this text"},
     {"version", version_command, "print the version"},
 };

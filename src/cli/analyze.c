@@ -1,0 +1,95 @@
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/subcommand.h"
+#include "diagnose/analysis_report.h"
+#include "target/core_file.h"
+#include "target/live_snapshot.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+static const char help[] =
+    "Usage: fathom analyze [--json] [-o FILE] ([--sysroot DIRECTORY] CORE | -p PID)\n"
+    "\n"
+    "Says why a process crashed, or what each of its threads waits for. A live process is stopped for a moment.\n"
+    "\n"
+    "  --sysroot DIRECTORY  look there for the programs, libraries and debug files that a core names\n"
+    "  -o FILE.dot          also write the wait graph, for Graphviz; so does FILE.gv\n"
+    "  -o FILE              write the report there; as JSON if the name ends in .json\n"
+    "  --json               report in JSON\n"
+    "\n"
+    "For example, to see why a server hangs, and draw it:\n"
+    "  fathom analyze -p 4711 -o waits.dot\n";
+
+static struct error *report(const struct invocation *invocation, const struct analysis *analysis)
+{
+    const char *path = invocation->output_path;
+    SCOPED(text_free) struct text text = {0};
+    if (path && (string_ends_with(path, ".dot") || string_ends_with(path, ".gv"))) {
+        analysis_report_graph(analysis, &text);
+        TRY(subcommand_write(path, text.bytes, text.length));
+        text_truncate(&text, 0);
+        path = NULL;
+    }
+    if (invocation->wants_json || (path && string_ends_with(path, ".json")))
+        analysis_report_json(analysis, &text);
+    else
+        analysis_report_text(analysis, &text);
+    VECTOR_EACH(problem, &analysis->problems)
+        messages_say(*problem);
+    return subcommand_write(path, text.bytes, text.length);
+}
+
+static struct error *analyze_core(const struct invocation *invocation, const char *root)
+{
+    struct stat status;
+    if (*root && (stat(root, &status) < 0 || !S_ISDIR(status.st_mode)))
+        return error_new("the sysroot %s is not a directory", root);
+    struct stat output;
+    if (invocation->output_path && stat(invocation->output_path, &output) == 0 &&
+        stat(invocation->operand, &status) == 0 && output.st_dev == status.st_dev && output.st_ino == status.st_ino)
+        return error_new("the report would replace the core, %s; give -o another name", invocation->operand);
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    TRY(core_file_open(invocation->operand, root, &snapshot));
+    SCOPED(analysis_free) struct analysis analysis = {0};
+    analysis_run(snapshot, NULL, &analysis);
+    return report(invocation, &analysis);
+}
+
+static struct error *analyze_live(const struct invocation *invocation, struct processes *processes)
+{
+    struct process *process = NULL;
+    TRY(invocation_open_target(invocation, processes, &process));
+    analysis_prepare(process);
+    struct freeze *freeze = NULL;
+    TRY(freeze_process(process, SECOND, &freeze));
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    SCOPED(analysis_free) struct analysis analysis = {0};
+    struct error *error = live_snapshot_take(process, freeze, SNAPSHOT_PLAIN, &snapshot);
+    if (!error)
+        analysis_run(snapshot, processes, &analysis);
+    freeze_destroy(freeze);
+    return error ? error : report(invocation, &analysis);
+}
+
+int analyze_command(int count, char **words)
+{
+    struct strings roots = {0};
+    const struct flag flags[] = {{"--sysroot", .values = &roots}, {0}};
+    SCOPED(invocation_free) struct invocation invocation = {0};
+    int status = 0;
+    if (!subcommand_parse(&(struct subcommand){help, flags, .takes_operand = true}, count, words, &invocation, &status))
+        return status;
+    if (!invocation.process && !invocation.operand)
+        return subcommand_misuse(words[0], error_new("there is nothing to analyze; give a core file or -p PID"));
+    if (invocation.process && roots.count)
+        return subcommand_misuse(words[0], error_new("--sysroot is for cores; a live process has its files at hand"));
+    /* This also raises the limit on descriptors, of which each module takes one. */
+    struct processes *processes = processes_create();
+    struct error *error = invocation.operand
+                              ? analyze_core(&invocation, roots.count ? roots.items[roots.count - 1] : "")
+                              : analyze_live(&invocation, processes);
+    processes_destroy(processes);
+    return messages_fail(error, false);
+}

@@ -1,0 +1,148 @@
+#include "cli/subcommand.h"
+
+#include "base/file.h"
+#include "base/quantity.h"
+#include "base/spelling.h"
+#include "cli/messages.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+struct common_values {
+    bool wants_help;
+    struct strings outputs, processes, durations;
+};
+
+static const struct flag *find_flag(const struct flag *flags, const char *name, struct spelling *spelling)
+{
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (string_equals(flag->name, name))
+            return flag;
+        spelling_consider(spelling, flag->name);
+    }
+    return NULL;
+}
+
+/* Steps `*next` over the flag and its value. */
+static struct error *read_flag(const struct flag *common, const struct flag *own, char ***next, struct arena *arena)
+{
+    const char *word = *(*next)++;
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    const char *name = arena_copy(arena, word, length);
+    const char *value = word[length] ? word + length + is_long : NULL;
+    struct spelling spelling = {.written = name};
+    const struct flag *flag = find_flag(common, name, &spelling);
+    if (!flag)
+        flag = find_flag(own, name, &spelling);
+    if (!flag && is_long && spelling.best)
+        return error_new("there is no flag %s; did you mean %s?", name, spelling.best);
+    if (!flag)
+        return error_new("there is no flag %s", is_long ? name : word);
+    if (flag->is_given) {
+        *flag->is_given = true;
+        return value ? error_new("%s takes no value", name) : NULL;
+    }
+    if (!value && **next)
+        value = *(*next)++;
+    if (!value || !*value)
+        return error_new("%s needs a value", name);
+    VECTOR_PUSH(arena, flag->values, value);
+    return NULL;
+}
+
+struct error *subcommand_read_time(const char *what, const char *text, uint64_t *nanoseconds)
+{
+    bool has_unit = *text && isalpha((unsigned char)text[strlen(text) - 1]) && !strcasestr(text, "hz");
+    if (!has_unit || !quantity_interval(text, nanoseconds) || !*nanoseconds)
+        return error_new("%s needs a time with its unit, such as 5s or 200ms, not \"%s\"", what, text);
+    return NULL;
+}
+
+static struct error *settle(const struct common_values *values, struct invocation *out)
+{
+    if (values->processes.count + (out->command != NULL) + (out->operand != NULL) > 1)
+        return error_new("more than one target is given");
+    if (out->command && !out->command[0])
+        return error_new("no command follows --");
+    VECTOR_EACH(text, &values->processes) {
+        uint64_t id = 0;
+        if (!quantity_count(*text, &id) || !id || id > INT_MAX)
+            return error_new("-p needs the id of a process, not \"%s\"", *text);
+        out->process = (pid_t)id;
+    }
+    VECTOR_EACH(text, &values->durations)
+        TRY(subcommand_read_time("--duration", *text, &out->duration));
+    VECTOR_EACH(path, &values->outputs)
+        out->output_path = *path;
+    return NULL;
+}
+
+static struct error *read_words(const struct subcommand *subcommand, char **next, struct common_values *values,
+                                struct invocation *out)
+{
+    const struct flag common[] = {
+        {"--help", &values->wants_help},
+        {"-h", &values->wants_help},
+        {"--json", &out->wants_json},
+        {"-o", .values = &values->outputs},
+        {"-p", .values = &values->processes},
+        {subcommand->watches ? "--duration" : NULL, .values = &values->durations},
+        {0},
+    };
+    while (*next && !out->command) {
+        if (string_equals(*next, "--") && subcommand->watches)
+            out->command = next + 1;
+        else if ((*next)[0] == '-' && (*next)[1])
+            TRY(read_flag(common, subcommand->flags, &next, &out->arena));
+        else if (subcommand->takes_operand && !out->operand)
+            out->operand = *next++;
+        else
+            return error_new("\"%s\" is not expected here%s", *next,
+                             subcommand->watches ? "; put -p before a process id, or -- before a command" : "");
+    }
+    return settle(values, out);
+}
+
+int subcommand_misuse(const char *name, struct error *error)
+{
+    messages_fail(error_advise(error, "see %s %s --help", messages_program(), name), false);
+    return STATUS_USAGE;
+}
+
+bool subcommand_parse(const struct subcommand *subcommand, int count, char **words, struct invocation *out, int *status)
+{
+    struct common_values values = {0};
+    struct error *error = read_words(subcommand, words + (count > 0), &values, out);
+    if (error)
+        *status = subcommand_misuse(words[0], error);
+    else if (values.wants_help)
+        *status = messages_fail(subcommand_write(NULL, subcommand->help, strlen(subcommand->help)), false);
+    return !error && !values.wants_help;
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    arena_free(&invocation->arena);
+}
+
+struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,
+                                     struct process **out)
+{
+    return invocation->command ? processes_launch(processes, invocation->command, out)
+                               : processes_open(processes, invocation->process, out);
+}
+
+struct error *subcommand_write(const char *path, const char *bytes, size_t length)
+{
+    if (!path)
+        return file_write(STDOUT_FILENO, "standard output", bytes, length);
+    SCOPED(descriptor_close) int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+    if (descriptor < 0)
+        return error_system(errno, "cannot open %s for output", path);
+    return file_write(descriptor, path, bytes, length);
+}

@@ -1,0 +1,44 @@
+/* The flags that subcommands share, and their TARGET. */
+#pragma once
+
+#include "base/arena.h"
+#include "target/process.h"
+
+/* One of a subcommand's own. A value is the next word, or follows `=`. */
+struct flag {
+    const char *name; /* with its dashes */
+    bool *is_given;   /* for a flag without a value */
+    struct strings *values;
+};
+
+struct subcommand {
+    const char *help;
+    const struct flag *flags; /* ends with a zeroed one */
+    bool watches;             /* takes --duration and a command */
+    bool takes_operand;
+};
+
+struct invocation {
+    bool wants_json;
+    const char *output_path; /* or NULL */
+    uint64_t duration;       /* nanoseconds, or 0 */
+    pid_t process;           /* or 0 */
+    char **command;          /* the words after --, or NULL */
+    const char *operand;     /* or NULL */
+    struct arena arena;
+};
+
+/* False if there is nothing more to do: help or a misuse was printed, and `*status` is what to exit with. */
+bool subcommand_parse(const struct subcommand *subcommand, int count, char **words, struct invocation *out,
+                      int *status);
+void invocation_free(struct invocation *invocation);
+/* As messages_misuse(), but points at the subcommand's own help. */
+int subcommand_misuse(const char *name, struct error *error);
+
+/* A span of time, which must have a unit. `what` is for the message. */
+MUST_CHECK struct error *subcommand_read_time(const char *what, const char *text, uint64_t *nanoseconds);
+/* Opens the process of -p, or starts the command and holds it. */
+MUST_CHECK struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,
+                                                struct process **out);
+/* Replaces the file at `path`, or with NULL writes to standard output. */
+MUST_CHECK struct error *subcommand_write(const char *path, const char *bytes, size_t length);

@@ -1,0 +1,61 @@
+#include "diagnose/dump.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "diagnose/core_copy.h"
+#include "diagnose/core_headers.h"
+#include "diagnose/draft.h"
+#include "target/live_snapshot.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* All that needs the process to be stopped. Warnings wait, since standard error can block. */
+static struct error *capture(struct process *process, const struct freeze *freeze, const struct dump_request *request,
+                             int descriptor, uint64_t *unreadable, struct dump_result *out)
+{
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    TRY(live_snapshot_take(process, freeze, SNAPSHOT_FOR_DUMP, &snapshot));
+    struct pieces pieces = core_plan(snapshot, request->is_small);
+    SCOPED(text_free) struct text headers = {0};
+    out->size = core_headers_make(snapshot, &pieces, &headers);
+    out->threads = snapshot->threads.count;
+    out->signal = snapshot->signal.si_signo;
+    if (ftruncate(descriptor, (off_t)out->size) < 0)
+        return error_system(errno, "cannot write %s", request->path);
+    TRY(file_write(descriptor, request->path, headers.bytes, headers.length));
+    return error_prefix(core_copy(snapshot, &pieces, descriptor, unreadable), "cannot write %s", request->path);
+}
+
+struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)
+{
+    SCOPED(draft_close) struct draft draft = {0};
+    TRY(draft_open(request->path, &draft));
+    struct moment moment;
+    uint64_t unreadable = 0;
+    struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);
+    *out = (struct dump_result){moment.reason};
+    struct error *straggler = error ? NULL : freeze_check_complete(moment.freeze);
+    /* A limit on the size of files must be an error, not the end of us. */
+    sighandler_t handler = signal(SIGXFSZ, SIG_IGN);
+    if (!error)
+        error = capture(process, moment.freeze, request, draft.descriptor, &unreadable, out);
+    freeze_destroy(moment.freeze);
+    out->pause = clock_now() - moment.stopped_at;
+    (void)signal(SIGXFSZ, handler);
+
+    if (straggler)
+        warn_user(&request->warner, "a thread is in an uninterruptible sleep, so the core lacks most of its registers");
+    error_free(straggler);
+    if (unreadable)
+        warn_user(&request->warner, "%" PRIu64 " bytes of memory cannot be read, and are zero in the core", unreadable);
+    if (!error)
+        error = draft_publish(&draft);
+    if (error && (error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG))
+        return error_advise(error, "nothing was kept, and the process goes on; make room, or try --small");
+    struct stat status;
+    out->stored = fstat(draft.descriptor, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+    return error;
+}

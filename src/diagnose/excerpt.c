@@ -1,0 +1,104 @@
+#include "diagnose/excerpt.h"
+
+#include "base/file.h"
+#include "diagnose/access.h"
+#include "image/demangle.h"
+#include "image/elf_symbols.h"
+#include "image/frames.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/fsuid.h>
+
+enum { BEFORE = 4, AFTER = 2, LINES_ROUND = 2, LARGEST_FUNCTION = 1 << 20, LARGEST_SOURCE = 64 << 20, WIDEST = 200 };
+
+static const char *format_instruction(struct snapshot *snapshot, const struct x86_instruction *instruction)
+{
+    ZydisFormatter formatter;
+    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED);
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    char text[WIDEST];
+    if (!x86_decode_operands(instruction, operands) ||
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &instruction->decoded, operands,
+                                                      instruction->decoded.operand_count_visible, text, sizeof text,
+                                                      instruction->address, NULL)))
+        return "(bad)";
+    uint64_t target = instruction->address + instruction->decoded.length + instruction->decoded.raw.imm[0].value.s;
+    const struct module *module =
+        instruction->decoded.raw.imm[0].is_relative ? space_module_at(snapshot->space, target) : NULL;
+    const struct elf_symbol *symbol = module && module->image ? elf_symbol_at(module->image, target - module->bias) : 0;
+    if (symbol && symbol->address + module->bias == target)
+        return arena_format(&snapshot->arena, "%s <%s>", text, demangle_name(&snapshot->arena, symbol->name));
+    return arena_string(&snapshot->arena, text);
+}
+
+/* Instructions cannot be decoded backwards, so this goes forwards from the start of the function. */
+static uint64_t back_up(struct snapshot *snapshot, const struct frame *frame)
+{
+    const struct module *module = frame->module;
+    uint64_t site = frame_site(frame);
+    const struct frame_range *range = module && module->image ? frame_range_at(module->image, site - module->bias) : 0;
+    if (!range || site - module->bias - range->start > LARGEST_FUNCTION)
+        return frame_pc(frame);
+    uint64_t recent[BEFORE + 1];
+    size_t count = 0;
+    uint64_t address = range->start + module->bias;
+    for (struct x86_instruction each; address <= site && access_decode(snapshot, address, &each);
+         address += each.decoded.length)
+        recent[count++ % COUNT_OF(recent)] = address;
+    if (address <= site)
+        return frame_pc(frame);
+    return recent[count > BEFORE ? count % COUNT_OF(recent) : 0];
+}
+
+struct excerpt excerpt_disassemble(struct snapshot *snapshot, const struct frame *frame)
+{
+    struct excerpt excerpt = {0};
+    struct x86_instruction each;
+    size_t after = 0;
+    for (uint64_t address = back_up(snapshot, frame); after < AFTER && access_decode(snapshot, address, &each);
+         address += each.decoded.length) {
+        after += address > frame_site(frame);
+        VECTOR_PUSH(&snapshot->arena, &excerpt,
+                    (struct excerpt_line){address, format_instruction(snapshot, &each),
+                                          frame_site(frame) - address < each.decoded.length});
+    }
+    return excerpt;
+}
+
+/* Only root can change these ids. Anyone else has no more rights than their own. */
+static int open_as_user(const struct snapshot *snapshot, const char *path)
+{
+    int group = setfsgid(snapshot->group);
+    int user = setfsuid(snapshot->user);
+    int descriptor = file_open_regular(AT_FDCWD, path, 0);
+    setfsuid(user);
+    setfsgid(group);
+    return descriptor;
+}
+
+struct excerpt excerpt_source(struct snapshot *snapshot, const struct call *call)
+{
+    struct excerpt excerpt = {0};
+    if (!call->file || *call->file != '/' || call->line <= 0)
+        return excerpt;
+    SCOPED(descriptor_close)
+    int descriptor = open_as_user(snapshot, arena_format(&snapshot->arena, "%s%s", snapshot->root, call->file));
+    if (descriptor < 0)
+        descriptor = open_as_user(snapshot, call->file);
+    SCOPED(text_free) struct text source = {0};
+    if (descriptor >= 0)
+        error_free(file_read_descriptor(descriptor, call->file, LARGEST_SOURCE, &source));
+    char *rest = source.bytes;
+    for (int number = 1; rest && *rest && number - LINES_ROUND <= call->line; number++) {
+        const char *line = strsep(&rest, "\n");
+        if (number >= call->line - LINES_ROUND)
+            VECTOR_PUSH(&snapshot->arena, &excerpt,
+                        (struct excerpt_line){number,
+                                              arena_copy(&snapshot->arena, line, smaller(strcspn(line, "\r"), WIDEST)),
+                                              number == call->line});
+    }
+    return excerpt;
+}

@@ -1,0 +1,30 @@
+/* What can be wrong with a process. */
+#pragma once
+
+enum verdict {
+    VERDICT_HEALTHY,
+    VERDICT_BLOCKED,
+    VERDICT_DEADLOCK,
+    VERDICT_DEAD_OWNER,
+    VERDICT_NULL_DEREFERENCE,
+    VERDICT_WILD_POINTER,
+    VERDICT_READ_ONLY_WRITE,
+    VERDICT_BAD_CALL,
+    VERDICT_STACK_EXHAUSTION,
+    VERDICT_SMASHED_STACK,
+    VERDICT_MISALIGNED_ACCESS,
+    VERDICT_BUS_ERROR,
+    VERDICT_DIVISION_BY_ZERO,
+    VERDICT_ARITHMETIC_FAULT,
+    VERDICT_ILLEGAL_INSTRUCTION,
+    VERDICT_FAILED_ASSERTION,
+    VERDICT_HEAP_CORRUPTION,
+    VERDICT_BUFFER_OVERFLOW,
+    VERDICT_UNCAUGHT_EXCEPTION,
+    VERDICT_ABORT,
+    VERDICT_SIGNAL,
+};
+
+/* As JSON and signatures have it, for ever. */
+const char *verdict_key(enum verdict verdict);
+const char *verdict_title(enum verdict verdict);

@@ -1,0 +1,115 @@
+"""fathom analyze on processes that wait."""
+
+import json
+import shutil
+
+import pytest
+
+from diagnosis import BUILDS, analyze, assert_agrees_with_gdb, dump, settle
+from harness.process import run
+
+CYCLES = ["normal", "recursive", "errorcheck", "adaptive", "robust", "inherit", "timed", "heap", "rwlock-read",
+          "rwlock-write", "join", "std-mutex"]
+GALLERY = {**{kind: ("deadlock", 2) for kind in CYCLES}, "self": ("deadlock", 1), "dead-owner": ("dead-owner", 1),
+           "chain": ("blocked", 3), "upgrade": ("blocked", 1), "idle": ("healthy", 0)}
+
+
+@pytest.fixture
+def hang(compile_program, spawn):
+    def start(kind, *arguments, flags=()):
+        if kind == "std-mutex":
+            return settle(spawn(compile_program("faults.cc", *flags), "deadlock"))
+        return settle(spawn(compile_program("hangs.c", *flags), kind, *arguments))
+    return start
+
+
+@pytest.mark.parametrize("flavour", BUILDS)
+@pytest.mark.parametrize("kind", GALLERY)
+def test_gallery_live_and_in_a_small_core(fathom, hang, tmp_path, kind, flavour):
+    target = hang(kind, flags=BUILDS[flavour])
+    live = analyze(fathom, "-p", target.pid)
+    assert (live["verdict"], len(live["chain"])) == GALLERY[kind], live["summary"]
+    settle(target)
+    saved = analyze(fathom, dump(fathom, tmp_path, "--small", "-p", target.pid))
+    assert (saved["summary"], saved["signature"]) == (live["summary"], live["signature"])
+    assert target.running and target.stdout == "ready\n"
+
+
+@pytest.mark.parametrize("kind", ["normal", "robust", "join", "idle"])
+def test_static_and_stripped(fathom, hang, kind):
+    assert analyze(fathom, "-p", hang(kind, flags=["-static", "-s"]).pid)["verdict"] == GALLERY[kind][0]
+
+
+def test_locks_are_named_by_symbol_and_threads_by_line(fathom, hang):
+    first = fathom.run("analyze", "-p", hang("normal").pid, check=True).lines[0]
+    for words in "transfer (hangs.c:", "mutex ledger", "(reconciler), in reconcile (hangs.c:", "mutex accounts":
+        assert words in first
+    summary = analyze(fathom, "-p", hang("std-mutex").pid)["summary"]
+    assert "mutex shop::till" in summary and "shop::deadlock (faults.cc:" in summary
+    assert "read-write lock catalog, held by thread" in analyze(fathom, "-p", hang("rwlock-write").pid)["summary"]
+
+
+def test_the_head_of_a_chain_is_named(fathom, hang):
+    report = analyze(fathom, "-p", hang("chain").pid)
+    assert report["summary"].startswith(f"Blocked: thread {report['chain'][-1]}, in hold (hangs.c:")
+
+
+def test_idle_threads_are_grouped_and_their_waits_have_no_owner(fathom, hang):
+    report = analyze(fathom, "-p", hang("idle").pid)
+    assert [thread["object"] for thread in report["threads"]] == [None, "semaphore slots",
+                                                                  *["condition variable work"] * 4]
+    assert not any(thread["owners"] for thread in report["threads"])
+    assert [len(stack["threads"]) for stack in report["stacks"]] == [1, 1, 4]
+
+
+def test_a_busy_process_is_healthy(fathom, compile_program, spawn):
+    target = spawn(compile_program("hangs.c"), "busy")
+    target.wait_for_output("ready")
+    assert analyze(fathom, "-p", target.pid)["verdict"] == "healthy"
+
+
+def test_an_idle_apache_is_healthy(fathom, apache, tmp_path):
+    assert analyze(fathom, "-p", apache.pid)["verdict"] == "healthy"
+    core = dump(fathom, tmp_path, "-p", apache.pid)
+    report = analyze(fathom, core)
+    assert report["verdict"] == "healthy" and apache.fetch()
+    assert_agrees_with_gdb(report, "/usr/sbin/apache2", core)
+
+
+@pytest.mark.parametrize("kind, wait", [("flock", "file-lock"), ("posix-lock", "file-lock"), ("ofd-lock", "file-lock"),
+                                        ("pipe", "pipe"), ("shared", "mutex")])
+def test_deadlocks_across_processes(fathom, hang, tmp_path, kind, wait):
+    target = hang(kind, *[tmp_path / "lock"] * (wait == "file-lock"))
+    report = analyze(fathom, "-p", target.pid)
+    parent, child = report["threads"]
+    assert report["verdict"] == "deadlock" and (parent["wait"], child["wait"]) == ("child", wait)
+    assert target.pid in child["owners"] and "hangs.c" in child["place"]
+    assert analyze(fathom, "-p", child["id"])["verdict"] == "deadlock"
+
+
+def test_a_shell_that_waits_for_a_pipeline_is_healthy(fathom, spawn):
+    target = settle(spawn("sh", "-c", "(echo ready; exec sleep 600) | cat"))
+    assert analyze(fathom, "-p", target.pid)["verdict"] == "healthy"
+
+
+@pytest.mark.parametrize("kind", ["normal", "idle"])
+def test_gcores_core_and_gdbs_stacks(fathom, hang, tmp_path, kind):
+    target = hang(kind)
+    run(["gcore", "-o", tmp_path / "core", target.pid], check=True)
+    core = tmp_path / f"core.{target.pid}"
+    report = analyze(fathom, core)
+    assert report["verdict"] == GALLERY[kind][0]
+    assert_agrees_with_gdb(report, target.command[0], core)
+
+
+def test_graphviz_reads_the_graph_and_odd_names_stay_text(fathom, compile_program, spawn, tmp_path):
+    program = tmp_path / 'a"b\\\033&\udcff'
+    shutil.copy(compile_program("hangs.c", "-s"), program)
+    target = settle(spawn(program, "normal"))
+    text = fathom.run("analyze", "-p", target.pid, "-o", tmp_path / "waits.dot", check=True).stdout
+    assert text.startswith("Deadlock: ") and "\033" not in text
+    drawn = run(["dot", "-Tjson", tmp_path / "waits.dot"], check=True)
+    graph = json.loads(drawn.stdout)
+    assert (len(graph["objects"]), len(graph["edges"]), drawn.stderr) == (4, 4, "")
+    fathom.run("analyze", "-p", target.pid, "-o", tmp_path / "report.json", check=True)
+    assert 'a"b\\\033&\ufffd' in json.loads((tmp_path / "report.json").read_bytes())["command"]
