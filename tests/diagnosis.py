@@ -44,7 +44,7 @@ def kernel_core(folder, *command):
 def settle(process):
     """Waits until the program has said that it is ready, and all threads of it and of its children sleep."""
     def is_asleep(pid):
-        return all("State:\tS" in status.read_text() for status in Path(f"/proc/{pid}/task").glob("*/status"))
+        return all(b"State:\tS" in status.read_bytes() for status in Path(f"/proc/{pid}/task").glob("*/status"))
 
     process.wait_for_output("ready")
     children = run(["pgrep", "-P", process.pid]).lines

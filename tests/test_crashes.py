@@ -101,7 +101,7 @@ def test_the_evidence(fathom, compile_program, tmp_path, compiler):
     lines = fathom.run("analyze", core, check=True).lines
     assert lines[0].startswith("Null dereference: ") and "in price_of (crashes.c:" in lines[0]
     marked = [line for line in lines if line.startswith("=>")]
-    assert "return order->price;" in marked[0] and "8(%rdi)" in marked[1]
+    assert "= order->price;" in marked[0] and "8(%rdi)" in marked[1]
     assert any("price_of(order=0x0)" in line and "[inlined]" in line for line in lines)
     assert any("total(order=0x0" in line and "count=3" in line for line in lines)
     assert any("rdi 0000000000000000" in line for line in lines)

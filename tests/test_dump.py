@@ -115,7 +115,7 @@ def test_bad_destinations(fathom, idle, tmp_path):
     for path, words in (tmp_path / "link", "not a regular file"), (tmp_path / "no/core", "No such file"):
         result = fathom.run("dump", "-o", path, "-p", idle.pid)
         assert result.status == 1 and words in result.stderr
-    limited = run(["sh", "-c", 'ulimit -f 8; "$0" dump -p $1', fathom.path, idle.pid], cwd=tmp_path)
+    limited = run(["sh", "-c", 'ulimit -f 1000; "$0" dump -p $1', fathom.path, idle.pid], cwd=tmp_path)
     assert limited.status == 1 and "File too large" in limited.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["link"]
     assert_unharmed(idle)
@@ -158,3 +158,21 @@ def test_the_action_that_fails_leaves_nothing_stopped(fathom, hangs, spawn, tmp_
     target = settle(spawn(hangs, "idle"))
     tracer = fathom.start("-w", "-n", f'pid$target::puts:entry {{ dump("{tmp_path}/no/core"); }}', "-p", target.pid)
     assert target.wait().lines == ["ready", "finished"] and "cannot create" in tracer.wait().stderr
+
+
+def test_the_action_never_stops_the_tracer(fathom):
+    assert "fathom itself" in fathom.run("-w", "-n", "BEGIN { dump(); exit(0); }", check=True).stderr
+
+
+def test_a_lost_record_or_a_dead_tracer_leaves_nothing_stopped(fathom, hangs, spawn):
+    target = settle(spawn(hangs, "idle"))
+    fathom.start("-w", "-n", "pid$target::puts:entry { dump(); trace(*(int *)0); }", "-p", target.pid)
+    assert target.wait().status == 0
+
+    target = settle(spawn(hangs, "idle"))
+    tracer = fathom.start("-w", "-n", "pid$target::puts:entry { dump(); }", "-p", target.pid)
+    tracer.signal(signal.SIGSTOP)
+    target.send()
+    target.wait_until(lambda: "State:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "stopping")
+    tracer.stop(signal.SIGKILL)
+    assert target.wait().status == 0

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,14 @@ def test_a_busy_process_is_healthy(fathom, compile_program, spawn):
     target = spawn(compile_program("hangs.c"), "busy")
     target.wait_for_output("ready")
     assert analyze(fathom, "-p", target.pid)["verdict"] == "healthy"
+
+
+def test_a_thread_that_cannot_be_stopped(fathom, compile_program, spawn, tmp_path):
+    target = spawn(compile_program("hangs.c"), "vfork")
+    target.wait_until(lambda: "State:\tD" in Path(f"/proc/{target.pid}/status").read_text(), "sleeping")
+    for report in analyze(fathom, "-p", target.pid), analyze(fathom, dump(fathom, tmp_path, "-p", target.pid)):
+        assert report["verdict"] == "blocked" and "uninterruptible" in report["summary"]
+    assert target.wait().status == 0
 
 
 def test_an_idle_apache_is_healthy(fathom, apache, tmp_path):

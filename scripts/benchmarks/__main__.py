@@ -7,7 +7,7 @@ import sys
 
 from harness.process import Failure
 
-BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "scaling", "throughput", "churn", "soak"]
+BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "scaling", "throughput", "churn", "diagnose", "soak"]
 
 
 def main() -> int:

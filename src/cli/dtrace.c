@@ -3,6 +3,7 @@
 #include "cli/dtrace_flags.h"
 #include "cli/messages.h"
 #include "cli/provider_files.h"
+#include "diagnose/dump.h"
 #include "render/listing.h"
 #include "trace/destination.h"
 #include "trace/preprocess.h"
@@ -185,6 +186,7 @@ static struct error *do_job(struct dtrace_flags *flags, struct arena *arena, int
 
     request->program_name = messages_program();
     request->warner = messages_warner;
+    request->dump = dump_at_probe;
     struct trace *trace = NULL;
     TRY(with_some_tag(trace_open(request, &trace)));
     struct error *error = use_trace(flags, trace, status);

@@ -18,6 +18,7 @@ static struct error *capture(struct process *process, const struct freeze *freez
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     TRY(live_snapshot_take(process, freeze, SNAPSHOT_FOR_DUMP, &snapshot));
+    snapshot->is_job_stopped &= !request->is_at_probe;
     struct pieces pieces = core_plan(snapshot, request->is_small);
     SCOPED(text_free) struct text headers = {0};
     out->size = core_headers_make(snapshot, &pieces, &headers);
@@ -42,6 +43,8 @@ struct error *dump_process(struct process *process, const struct dump_request *r
     sighandler_t handler = signal(SIGXFSZ, SIG_IGN);
     if (!error)
         error = capture(process, moment.freeze, request, draft.descriptor, &unreadable, out);
+    if (moment.freeze && request->is_at_probe)
+        freeze_end_job_stop(moment.freeze);
     freeze_destroy(moment.freeze);
     out->pause = clock_now() - moment.stopped_at;
     (void)signal(SIGXFSZ, handler);
@@ -57,5 +60,25 @@ struct error *dump_process(struct process *process, const struct dump_request *r
         return error_advise(error, "nothing was kept, and the process goes on; make room, or try --small");
     struct stat status;
     out->stored = fstat(draft.descriptor, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+    return error;
+}
+
+struct error *dump_at_probe(pid_t id, const char *path, const struct warner *warner)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct dump_request request = {path ? path : arena_format(&arena, "core.%d", id), .is_at_probe = true,
+                                   .warner = *warner};
+    for (int count = 1; !path && access(request.path, F_OK) == 0; count++)
+        request.path = arena_format(&arena, "core.%d.%d", id, count);
+    struct processes *processes = processes_create();
+    struct process *process = NULL;
+    struct error *error = processes_open(processes, id, &process);
+    if (!error)
+        error = dump_process(process, &request, &(struct dump_result){0});
+    processes_destroy(processes);
+    if (!error)
+        warn_user(warner, "dumped process %d to %s", id, request.path);
+    else if (id > 0 && error->number != ESRCH)
+        kill(id, SIGCONT);
     return error;
 }

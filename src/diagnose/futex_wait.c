@@ -83,15 +83,15 @@ static bool is_awaited_mutex(const struct futex *futex, const struct __pthread_m
 }
 
 /* When the kernel refuses a priority-inheriting mutex, for a deadlock or a dead owner, glibc sleeps for ever on a word
- * of its own stack. The mutex is then still in a register. */
-static bool find_refused_mutex(const struct futex *futex, struct wait *out)
+ * of its own stack. A register then still points `offset` bytes into the mutex. */
+static bool find_refused_mutex(const struct futex *futex, size_t offset, struct wait *out)
 {
     if (futex->expected || futex->address - frame_sp(futex->stack->items) > PAGE_SIZE / 4)
         return false;
     const struct frame *first = futex->stack->items;
     for (const struct frame *frame = first; frame < first + smaller(futex->stack->count, LIBRARY_FRAMES); frame++) {
         for (unsigned number = 0; frame->module == first->module && number < DWARF_RIP; number++) {
-            uint64_t address = frame->registers.values[number];
+            uint64_t address = frame->registers.values[number] - offset;
             struct __pthread_mutex_s mutex;
             if (registers_have(&frame->registers, number) && read_mutex(futex, address, &mutex) &&
                 (mutex.__kind & KIND_INHERIT) && mutex.__owner > 0 && mutex.__count == 1 &&
@@ -161,7 +161,8 @@ static struct wait classify(const struct futex *futex)
     if (futex->expected == CONTENDED && writer > 0) {
         wait = wait_for(futex, WAIT_MUTEX, "stream lock", futex->address);
         wait.owner = writer;
-    } else if (!find_refused_mutex(futex, &wait) && is_semaphore(futex)) {
+    } else if (!find_refused_mutex(futex, offsetof(__typeof__(mutex), __kind), &wait) &&
+               !find_refused_mutex(futex, 0, &wait) && is_semaphore(futex)) {
         wait = wait_for(futex, WAIT_SEMAPHORE, "semaphore", futex->address);
     }
     return wait;

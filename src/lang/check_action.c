@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "lang/format.h"
 
+#include <unistd.h>
+
 enum { TRACEMEM_LIMIT = 1 << 20 };
 
 struct action_rule {
@@ -242,6 +244,31 @@ static struct node *check_exit(struct checker *checker, const struct syntax *cal
     return sequence;
 }
 
+/* The process is stopped, so that its core shows this moment, and the tracer continues it. The tracer's own process,
+ * in which BEGIN fires, is not: nothing would continue that. */
+static struct node *check_dump(struct checker *checker, const struct syntax *call, const struct action_rule *rule)
+{
+    if (checker->state.speculates)
+        return check_fail(checker, call->place, "D_ACT_SPEC", "dump() cannot follow speculate()");
+    check_destructive(checker, rule->name, call->place);
+    struct syntax pid = {SYNTAX_NAME, .place = call->place, .text = "pid"};
+    struct syntax tracer = {SYNTAX_INTEGER, .place = call->place, .value = getpid(), .literal_type = &type_int};
+    struct syntax is_other = {SYNTAX_BINARY, OPERATION_NOT_EQUAL, .place = call->place,
+                              .text = "!=",  .left = &pid,        .right = &tracer};
+    struct node *record = new_action(checker, rule->kind, call->place);
+    add_field(checker, record, check_expression(checker, &pid));
+    if (call->list.count)
+        add_field(checker, record, check_argument(checker, rule->name, &call->list, 0, VALUE_STRING));
+    struct node *stop = node_over(
+        checker, NODE_CONDITIONAL, &type_void,
+        call_subroutine(checker, subroutine_find(&builtin_subroutines, "stop"), &(struct syntax_list){0}, call->place));
+    stop->condition = check_expression(checker, &is_other);
+    struct node *sequence = node_new(checker, NODE_SEQUENCE, &type_void, call->place);
+    VECTOR_PUSH(checker->arena, &sequence->list, record);
+    VECTOR_PUSH(checker->arena, &sequence->list, stop);
+    return sequence;
+}
+
 static struct node *check_stack(struct checker *checker, const struct syntax *call, const struct action_rule *rule)
 {
     const struct options *options = checker->options;
@@ -308,6 +335,7 @@ static const struct action_rule rules[] = {
     {"normalize", check_on_aggregation, 2, 2, ACTION_NORMALIZE, .tag = "D_NORMALIZE_AGGARG"},
     {"denormalize", check_on_aggregation, 1, 1, ACTION_DENORMALIZE, .tag = "D_NORMALIZE_AGGARG"},
     {"exit", check_exit, 1, 1, ACTION_EXIT},
+    {"dump", check_dump, 0, 1, ACTION_DUMP},
     {"stack", check_stack, 0, 1, .field = FIELD_STACK, .tag = "D_STACK_SIZE"},
     {"ustack", check_stack, 0, 2, .field = FIELD_USER_STACK, .tag = "D_USTACK_FRAMES"},
     {"jstack", check_stack, 0, 2, .field = FIELD_USER_STACK, .tag = "D_USTACK_FRAMES"},

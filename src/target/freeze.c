@@ -276,6 +276,13 @@ const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze)
     return NULL;
 }
 
+void freeze_end_job_stop(const struct freeze *freeze)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        hide_interruption(thread->id);
+    syscall(SYS_pidfd_send_signal, process_descriptor(freeze->process), SIGCONT, NULL, 0);
+}
+
 static void resume_watched(struct frozen_thread *thread)
 {
     ptrace(thread->is_job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, NULL, (long)thread->signal.si_signo);

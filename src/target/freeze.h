@@ -2,6 +2,7 @@
  *
  * - A system call that the stop interrupts is restarted, even one such as epoll_wait that would give EINTR. The kernel
  *   keeps no record of how long those had waited, so their timeouts start afresh.
+ * - A call that had already moved some of its bytes returns that count, as it would after any signal.
  * - No signal is lost, and a process that job control had stopped stays stopped.
  * - If the tracer dies meanwhile, the kernel lets the threads go.
  *
@@ -43,6 +44,9 @@ MUST_CHECK struct error *freeze_get_registers(pid_t thread, struct user_regs_str
 MUST_CHECK struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers);
 /* Whether the thread is in a system call that will be restarted: it then goes on at rip - 2, the `syscall` itself. */
 bool freeze_will_restart(const struct user_regs_struct *registers);
+
+/* Undoes a SIGSTOP of our own making: when thawed the process runs, and no system call gives EINTR for it. */
+void freeze_end_job_stop(const struct freeze *freeze);
 
 /* Whether the signal's default action is to dump core. */
 bool signal_is_crash(int number);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 void snapshot_destroy(struct snapshot *snapshot)
 {
@@ -136,5 +137,7 @@ long thread_system_call(const struct thread *thread)
     int64_t result = (int64_t)thread->registers.rax;
     bool is_unfinished = result == -ENOSYS || result == -EINTR || freeze_will_restart(&thread->registers);
     long number = (long)thread->registers.orig_rax;
+    /* A write that was waiting for room has been cut short by the stop. */
+    is_unfinished |= number == SYS_write && result > 0 && (uint64_t)result < thread->registers.rdx;
     return thread->extent != REGISTERS_NONE && is_unfinished && number >= 0 ? number : -1;
 }

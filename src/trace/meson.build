@@ -7,6 +7,7 @@ sources += files(
   'mishaps.c',
   'preprocess.c',
   'report.c',
+  'rescue.c',
   'run.c',
   'stack_tables.c',
   'trace.c',

@@ -217,11 +217,14 @@ static struct error *perform(struct report *report, const struct performed_actio
         return normalize(report, action->aggregations.items[0], 1);
     case ACTION_SETOPT:
         return set_option(report, performed);
+    case ACTION_DUMP:
+        return report->setup.dump((pid_t)values[0].integer,
+                                  action->fields.count > 1 ? (const char *)values[1].bytes : NULL,
+                                  &report->setup.warner);
     case ACTION_EXIT:
-        return NULL;
-    default:
-        return error_new("this version of Fathom cannot carry out one of the clause's actions");
+        break;
     }
+    return NULL;
 }
 
 struct error *report_firing(struct report *report, const struct firing *firing)

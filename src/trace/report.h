@@ -5,9 +5,14 @@
 #include "consume/aggregates.h"
 #include "lang/options.h"
 
+#include <sys/types.h>
+
 struct kernel_image;
 struct processes;
 struct report;
+
+/* Carries out dump(), which is a higher layer's work. It must continue the process. `path` may be NULL. */
+typedef struct error *dump_function(pid_t process, const char *path, const struct warner *warner);
 
 struct report_setup {
     struct options *options; /* setopt() changes them */
@@ -17,6 +22,7 @@ struct report_setup {
     struct kernel_image *kernel;
     const char *output_path; /* appended to; NULL for standard output */
     struct warner warner;
+    dump_function *dump; /* needed if the program calls dump() */
 };
 
 MUST_CHECK struct error *report_create(const struct report_setup *setup, struct report **out);

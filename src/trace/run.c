@@ -5,6 +5,7 @@
 #include "target/process.h"
 #include "trace/mishaps.h"
 #include "trace/report.h"
+#include "trace/rescue.h"
 #include "trace/stack_tables.h"
 
 #include <errno.h>
@@ -33,6 +34,8 @@ struct run {
     size_t targets_left;
     bool is_over;
     unsigned load;
+    int rescuer;
+    uint64_t rescued_losses;
     uint64_t last_drain, last_snapshot, last_status;
 };
 
@@ -201,6 +204,9 @@ static struct error *consume(struct run *run)
             consumer_snapshot(run->consumer, false);
         if (is_due(&run->last_status, SECOND, now)) {
             mishaps_tell_drops(&run->mishaps);
+            if (run->rescued_losses != run->trace->losses)
+                rescue_ask(run->rescuer);
+            run->rescued_losses = run->trace->losses;
             set_wall_offset(run);
             processes_refresh(run->trace->world.processes);
             stack_tables_refresh(run->stack_tables);
@@ -243,7 +249,8 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                                              .symbolizer = trace->world.symbolizer,
                                              .kernel = trace->world.kernel,
                                              .output_path = request->output_path,
-                                             .warner = request->warner},
+                                             .warner = request->warner,
+                                             .dump = request->dump},
                       &trace->report));
     run->report = trace->report;
     run->stack_tables = stack_tables_create(&trace->compilation, &trace->world, &trace->engines);
@@ -279,7 +286,10 @@ struct error *trace_run(struct trace *trace, int *status)
         return error_system(errno, "cannot watch for signals");
 
     struct run run = {.trace = trace, .options = &trace->request->options};
-    struct error *error = run_with_signals(&run, signals, status);
+    struct error *error = rescue_start(trace, &run.rescuer);
+    if (!error)
+        error = run_with_signals(&run, signals, status);
+    descriptor_close(&run.rescuer);
     mishaps_free(&run.mishaps);
     consumer_destroy(run.consumer);
     stack_tables_destroy(run.stack_tables);

@@ -7,6 +7,7 @@
 #include "lang/options.h"
 #include "lang/script.h"
 #include "providers/probe.h"
+#include "trace/report.h"
 
 struct trace_target {
     char *const *command; /* -c: NULL-terminated words; or NULL */
@@ -32,6 +33,7 @@ struct trace_request {
     } targets; /* the first is $target */
     const char *output_path;
     struct warner warner;
+    dump_function *dump;
     uint64_t duration;                     /* in nanoseconds; 0 for no limit */
     const struct trace_observer *observer; /* NULL for the text report */
 };

@@ -24,7 +24,9 @@ static volatile long sink;
 
 static inline __attribute__((always_inline)) long price_of(const struct order *order)
 {
-    return order->price;
+    long price = order->price;
+    HIDE(price);
+    return price;
 }
 
 APART long total(const struct order *order, const char *customer, int count)

@@ -58,6 +58,9 @@ static void *reconcile(void *second)
     pthread_setname_np(pthread_self(), "reconciler");
     pthread_mutex_lock(second);
     sem_post(&started);
+    /* The kernel refuses the second thread of such a cycle to ask, which should be this one. */
+    while (is("inherit") && ((volatile pthread_mutex_t *)second)->__data.__lock > 0)
+        sched_yield();
     if (is("rwlock-read"))
         pthread_rwlock_rdlock(&catalog);
     else if (is("rwlock-write"))
@@ -153,7 +156,9 @@ static void wait_across_processes(const char *path)
             lock_file(path);
         else if (is("shared"))
             pthread_mutex_lock(shared);
-        _exit(write(ends[1], flood, sizeof flood) < 0);
+        while (write(ends[1], flood, sizeof flood) > 0)
+            continue;
+        _exit(0);
     }
     close(ends[1]);
     ready();
@@ -187,6 +192,11 @@ int main(int count, char **words)
             pthread_mutex_lock(&accounts);
         ready();
         pthread_mutex_lock(is("chain") ? &ledger : &accounts);
+    } else if (is("vfork")) {
+        ready();
+        // NOLINTNEXTLINE(clang-analyzer-*): a parent in an uninterruptible sleep is what is wanted
+        if (vfork() == 0 && read(STDIN_FILENO, &(char){0}, 1) >= 0)
+            _exit(0);
     } else if (is("upgrade")) {
         pthread_rwlock_rdlock(&catalog);
         ready();

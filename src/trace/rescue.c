@@ -1,0 +1,82 @@
+#include "trace/rescue.h"
+
+#include "target/process.h"
+#include "target/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool is_needed_by_rescuer(const struct trace *trace, int descriptor)
+{
+    VECTOR_EACH(target, &trace->targets)
+        if (descriptor == process_descriptor(*target) || descriptor == process_directory(*target))
+            return true;
+    return false;
+}
+
+/* Its copies of the tracer's descriptors would keep the probes attached. */
+static void close_the_rest(const struct trace *trace, int channel)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct ids descriptors = {0};
+    error_free(procfs_list(-1, "/proc/self/fd", &arena, &descriptors));
+    VECTOR_EACH(descriptor, &descriptors)
+        if (*descriptor != channel && !is_needed_by_rescuer(trace, *descriptor))
+            close(*descriptor);
+}
+
+static void continue_targets(const struct trace *trace)
+{
+    VECTOR_EACH(target, &trace->targets) {
+        SCOPED(text_free) struct text status = {0};
+        error_free(procfs_read(process_directory(*target), "status", &status));
+        if (strstr(text_string(&status), "\nState:\tT"))
+            syscall(SYS_pidfd_send_signal, process_descriptor(*target), SIGCONT, NULL, 0);
+    }
+}
+
+/* A dead tracer's probes go on firing for a moment, until the kernel has taken them all out. */
+static _Noreturn void become_rescuer(const struct trace *trace, int channel)
+{
+    enum { LAST_LOOKS = 20, LOOK_MICROSECONDS = 100000 };
+    setsid();
+    close_the_rest(trace, channel);
+    while (TEMP_FAILURE_RETRY(read(channel, &(char){0}, 1)) > 0)
+        continue_targets(trace);
+    for (int look = 0; look < LAST_LOOKS; look++) {
+        continue_targets(trace);
+        usleep(LOOK_MICROSECONDS);
+    }
+    _exit(0);
+}
+
+struct error *rescue_start(const struct trace *trace, int *channel)
+{
+    *channel = -1;
+    bool dumps = false;
+    VECTOR_EACH(action, &trace->program->actions)
+        dumps |= (*action)->kind == ACTION_DUMP;
+    if (dumps && trace->request->options.bufpolicy != BUFFER_SWITCH)
+        return error_new("dump() needs bufpolicy=switch, or its process would stay stopped until tracing ends");
+    if (!dumps || !trace->targets.count)
+        return NULL;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_system(errno, "cannot make a socket pair");
+    SCOPED(descriptor_close) int theirs = ends[1];
+    *channel = ends[0];
+    pid_t id = fork();
+    if (id == 0)
+        become_rescuer(trace, theirs);
+    return id < 0 ? error_system(errno, "cannot fork") : NULL;
+}
+
+void rescue_ask(int channel)
+{
+    if (channel >= 0)
+        send(channel, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
