@@ -217,7 +217,8 @@ static void store_at(struct lowering *lowering, const struct object *object, str
     if (type_is_scalar(type))
         ir_store(lowering->ir, to, smaller(object->size, sizeof(uint64_t)), value);
     else if (type_kind(type) == TYPE_STRING)
-        IR_CALL(lowering->ir, "rt_string_store", to, value, ir_constant(object->size));
+        IR_CALL(lowering->ir, object->node->kind == NODE_VARIABLE ? "rt_string_store" : "rt_string_store_member", to,
+                value, ir_constant(object->size));
     else if (value.kind == OPERAND_CONSTANT && value.value == 0)
         lower_clear(lowering, to, object->size);
     else

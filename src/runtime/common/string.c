@@ -14,6 +14,14 @@ u64 rt_string_store(u64 to, u64 string, u64 size)
     return 0;
 }
 
+/* A struct is copied, shown and compared as bytes, so a member keeps nothing of a longer string before it. */
+u64 rt_string_store_member(u64 to, u64 string, u64 size)
+{
+    u64 length = rt_copy_string(to, string, size);
+    helper_copy(rt_at(to + length), rt_bounded(size - length), rt_zeroes());
+    return string ? 0 : rt_string_store(to, string, size);
+}
+
 u64 rt_string_load(u64 from)
 {
     return *(uint16_t *)rt_at(from) == RT_NULL_STRING ? 0 : from;
