@@ -37,6 +37,21 @@ static void plan_frame(const struct compilation *compilation, struct layout *lay
     layout->frame_size = layout->slots_offset + 2 * layout->slots_size;
 }
 
+/* Each of END's clauses either records or faults, and a fault runs ERROR's clauses. */
+static uint64_t room_for_end(const struct plan *plan, uint64_t fault_size)
+{
+    const struct compiled_clause *clauses = plan->compilation->clauses;
+    uint64_t after_fault = fault_size;
+    uint64_t room = 0;
+    if (plan->error)
+        VECTOR_EACH(index, &plan->error->clauses)
+            after_fault += larger(clauses[*index].record_size + sizeof(uint64_t), fault_size);
+    if (plan->end)
+        VECTOR_EACH(index, &plan->end->clauses)
+            room += larger(clauses[*index].record_size + sizeof(uint64_t), clauses[*index].may_fault ? after_fault : 0);
+    return room;
+}
+
 /* BEGIN and END fire once, so where nothing else records or aggregates, the most that can be needed is known. */
 static void plan_buffers(const struct plan *plan, const struct enabled_probes *probes, struct layout *layout)
 {
@@ -60,7 +75,7 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
     layout->record_mask =
         power_of_two_above(larger(compilation->largest_record, layout->speculation_size + sizeof(struct rt_record))) -
         1;
-    layout_set_buffers(layout, smaller(options->bufsize, records));
+    layout_set_buffers(layout, larger(smaller(options->bufsize, records), room_for_end(plan, fault_size)));
     layout_set_tables(layout, smaller(options->aggsize, 2 * entries + SMALLEST_TABLE));
 }
 
