@@ -163,6 +163,15 @@ def test_a_threads_arrays_go_with_it(fathom, compile_program, company):
     assert (result.rows, result.stderr) == ([["0", "0", "5000"], ["1", "1", "5000"]], "")
 
 
+def test_a_key_that_threads_fight_over_spoils_no_other(press):
+    """Each time that it is freed, its entry goes to a thread's own key, which is given the same value."""
+    turn = """n[0] = -1; n[0] = -2; misread += n[0] > 0; n[0] = 0; n[tid] = -1; spoiled += n[tid] != -1; n[tid] = tid;
+              n[tid] = 0;"""
+    result = press(f'{CALL} {{ {turn * 4} }} END {{ printf("misread=%d\\nspoiled=%d\\n", misread, spoiled); }}',
+                   "free 4 100000")
+    assert (totals(result), result.stderr) == ({"misread": 0, "spoiled": 0}, "")
+
+
 @overloaded
 def test_records_add_up(press, probes):
     result = press(f'{probes} /pid == $target/ {{ printf("%d\\n", ++fired); }} END {{ printf("fired=%d\\n", fired); }}',

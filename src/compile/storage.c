@@ -46,10 +46,11 @@ static struct error *place_dynamic(struct storage *storage, struct arena *arena,
     if (keys + place->size > DYNAMIC_LIMIT)
         return error_new("one value of %s and its keys take more than the limit of %d bytes", variable->name,
                          DYNAMIC_LIMIT);
+    bool is_shared_word = variable->scope == SCOPE_GLOBAL && type_is_scalar(variable->type);
     place->table = table_for(storage, arena,
                              (struct variable_table){
                                  .key_size = size_class(sizeof(struct rt_variable_key) + keys),
-                                 .value_size = size_class(place->size),
+                                 .value_size = is_shared_word ? sizeof(struct rt_shared_word) : size_class(place->size),
                                  .declared_size = larger(place->size + (keys ? keys + sizeof(uint64_t) : 0), 1),
                                  .has_thread_arrays = variable->scope == SCOPE_THREAD && keys,
                              });

@@ -215,6 +215,12 @@ struct rt_variable_key {
     uint64_t thread; /* 0 for a global */
 };
 
+/* The room for a number in a global array. The mask is random, and new each time that the key gets a value: so an
+ * exchange that comes too late cannot succeed on what has become another key's entry. */
+struct rt_shared_word {
+    uint64_t masked, mask;
+};
+
 /* Its records follow it, after room for the header of the record that commits them. */
 struct rt_speculation {
     uint64_t state; /* RT_SPECULATION_ flags, and below them how many firings are inside it */

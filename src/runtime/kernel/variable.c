@@ -4,7 +4,7 @@
 
 extern u8 rt_table[];
 
-enum { ONLY_IF_NEW = 1 };
+enum { ONLY_IF_NEW = 1, ALREADY_THERE = -17 };
 
 /* An entry is changed where it is: replacing it would free the old one under another CPU's feet. */
 RT_INLINE void *find_or_add(const void *key)
@@ -16,8 +16,44 @@ RT_INLINE void *find_or_add(const void *key)
     return helper_lookup(rt_table, key);
 }
 
+RT_INLINE bool words_are_shared(void)
+{
+    return RT_CONSTANT(table_value_size) == sizeof(struct rt_shared_word);
+}
+
+/* The kernel gives a deleted entry to the next new key at once, even while another CPU is looking at it. So this takes
+ * a copy, and trusts it only if the key still has the entry afterwards. If not, it had no value for a moment. */
+RT_INLINE struct rt_shared_word *find_shared(u64 key, struct rt_shared_word *copy)
+{
+    struct rt_shared_word *entry = helper_lookup(rt_table, rt_at(key));
+    if (!entry)
+        return NULL;
+    copy->mask = RT_READ(entry->mask);
+    copy->masked = RT_READ(entry->masked);
+    entry = helper_lookup(rt_table, rt_at(key));
+    return entry && RT_READ(entry->mask) == copy->mask ? entry : NULL;
+}
+
+/* Returns whether there was room. A store that loses a race counts as made just before the one that won. */
+RT_INLINE bool store_shared(u64 key, u64 word)
+{
+    struct rt_shared_word value;
+    struct rt_shared_word *entry = find_shared(key, &value);
+    if (entry) {
+        __sync_val_compare_and_swap(&entry->masked, value.masked, word ^ value.mask);
+        return true;
+    }
+    value.mask = (u64)helper_random() << 32 | helper_random();
+    value.masked = word ^ value.mask;
+    int outcome = (int)helper_update(rt_table, rt_at(key), &value, ONLY_IF_NEW);
+    return outcome == 0 || outcome == ALREADY_THERE;
+}
+
 u64 rt_variable_load(u64 key)
 {
+    struct rt_shared_word copy;
+    if (words_are_shared())
+        return find_shared(key, &copy) ? copy.masked ^ copy.mask : 0;
     const u64 *value = helper_lookup(rt_table, rt_at(key));
     return value ? *value : 0;
 }
@@ -35,6 +71,8 @@ u64 rt_variable_store(u64 frame, u64 key, u64 word)
         helper_delete(rt_table, rt_at(key));
         return true;
     }
+    if (words_are_shared())
+        return store_shared(key, word) ? true : rt_drop(frame, RT_DROP_VARIABLE);
     u64 *value = helper_lookup(rt_table, rt_at(key));
     if (value) {
         *value = word;
