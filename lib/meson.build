@@ -10,3 +10,14 @@ library_files = files(
   'signal.d',
   'tcp.d',
 )
+
+# The programs of the subcommands. They are not libraries.
+script_files = files(
+  'scripts/flow-from.d',
+  'scripts/flow-to.d',
+  'scripts/flow-until.d',
+  'scripts/flow.d',
+  'scripts/profile-calls.d',
+  'scripts/profile-off-cpu.d',
+  'scripts/profile-sampled.d',
+)

@@ -8,3 +8,5 @@ sources += files(
   'table.c',
   'text.c',
 )
+
+embed_files = find_program('embed-files')

@@ -17,6 +17,8 @@ static const struct command {
     int (*run)(int count, char **words);
     const char *summary;
 } commands[] = {
+    {"flow", flow_command, "show the calls of a process, with their durations"},
+    {"profile", profile_command, "show where its time goes"},
     {"dump", dump_command, "write a core file now, or on a crash or a hang"},
     {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
     {"help", help_command, "print this text"},

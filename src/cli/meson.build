@@ -1,8 +1,10 @@
 sources += files(
   'dtrace_flags.c',
   'messages.c',
+  'pictures.c',
   'provider_files.c',
   'subcommand.c',
+  'terminal.c',
   'words.c',
 )
 
@@ -10,5 +12,7 @@ program_sources = files(
   'analyze.c',
   'dtrace.c',
   'dump.c',
+  'flow.c',
   'main.c',
+  'profile.c',
 )

@@ -1,6 +1,7 @@
 #include "cli/messages.h"
 
 #include "base/file.h"
+#include "cli/terminal.h"
 #include "render/escape.h"
 
 #include <errno.h>
@@ -38,6 +39,7 @@ static void say(const char *tag, const char *message, const char *excerpt)
     add_lines(&text, message);
     if (excerpt && excerpt[0])
         add_lines(&text, excerpt);
+    terminal_clear_status();
     error_free(file_write(STDERR_FILENO, "standard error", text.bytes, text.length));
 }
 

@@ -1,11 +1,15 @@
 sources += files(
   'aggregates.c',
   'batch.c',
+  'call_log.c',
   'consumer.c',
   'names.c',
   'ordering.c',
+  'profile.c',
   'quiescence.c',
+  'routines.c',
   'snapshot.c',
+  'stack_keys.c',
   'tally.c',
   'value.c',
 )

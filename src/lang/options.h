@@ -43,6 +43,8 @@ struct options {
     bool noresolve; /* user addresses are shown without their symbols */
     bool utf8;      /* from encoding: packed histograms may use block characters */
 
+    bool json; /* from oformat */
+
     /* The command line's */
     struct strings environment; /* from setenv and unsetenv: NAME=VALUE, or NAME alone to remove it */
     bool command_line_ended;    /* from then on, options that act before a script is read are refused */

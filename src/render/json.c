@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void add_quoted(struct text *text, const char *string)
+static void add_quoted(struct text *text, const char *string, size_t left)
 {
     text_add(text, "\"");
-    for (size_t left = strlen(string); left;) {
+    while (left) {
         uint32_t character = 0;
         size_t size = utf8_decode((const uint8_t *)string, left, &character);
         if (!size)
@@ -31,7 +31,7 @@ static void begin_value(struct json *json, const char *key)
         text_add(json->text, ",");
     json->needs_comma = true;
     if (key) {
-        add_quoted(json->text, key);
+        add_quoted(json->text, key, strlen(key));
         text_add(json->text, ":");
     }
 }
@@ -68,15 +68,27 @@ void json_string(struct json *json, const char *key, const char *value)
 {
     begin_value(json, key);
     if (value)
-        add_quoted(json->text, value);
+        add_quoted(json->text, value, strlen(value));
     else
         text_add(json->text, "null");
+}
+
+void json_bytes(struct json *json, const char *key, const char *bytes, size_t length)
+{
+    begin_value(json, key);
+    add_quoted(json->text, bytes, length);
 }
 
 void json_integer(struct json *json, const char *key, int64_t value)
 {
     begin_value(json, key);
     text_format(json->text, "%" PRId64, value);
+}
+
+void json_unsigned(struct json *json, const char *key, uint64_t value)
+{
+    begin_value(json, key);
+    text_format(json->text, "%" PRIu64, value);
 }
 
 void json_boolean(struct json *json, const char *key, bool value)

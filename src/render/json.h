@@ -16,7 +16,10 @@ void json_close_array(struct json *json);
 
 /* NULL gives null. A byte that is not part of a UTF-8 character becomes U+FFFD. */
 void json_string(struct json *json, const char *key, const char *value);
+/* The same for a string that may hold NULs. */
+void json_bytes(struct json *json, const char *key, const char *bytes, size_t length);
 void json_integer(struct json *json, const char *key, int64_t value);
+void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_boolean(struct json *json, const char *key, bool value);
 /* A string such as "0x7f00", since many readers keep only 53 bits of a number. */
 void json_address(struct json *json, const char *key, uint64_t value);

@@ -1,13 +1,31 @@
 sources += files(
   'aggregation.c',
+  'chrome_trace.c',
   'escape.c',
   'flow.c',
+  'flow_text.c',
+  'folded.c',
+  'graphviz.c',
   'histogram.c',
+  'html.c',
   'json.c',
+  'json_lines.c',
   'lines.c',
   'listing.c',
   'page.c',
+  'picture.c',
+  'picture_json.c',
+  'pprof.c',
   'printf.c',
+  'top_list.c',
   'typed.c',
   'values.c',
+  'wording.c',
+)
+
+sources += custom_target(
+  input: files('web/chart.js', 'web/flame.js', 'web/flow.js', 'web/page.css', 'web/page.html', 'web/page.js'),
+  output: 'web_files.c',
+  command: [embed_files, 'web_files', '@INPUT@'],
+  capture: true,
 )

@@ -55,7 +55,7 @@ static bool is_stack(const struct value *value)
     return value->field->kind == FIELD_STACK || value->field->kind == FIELD_USER_STACK;
 }
 
-static void render_frame(struct page *page, const struct value *stack, size_t frame)
+void render_frame(struct page *page, const struct value *stack, size_t frame)
 {
     uint64_t address = 0;
     memcpy(&address, stack->bytes + frame * sizeof address, sizeof address);

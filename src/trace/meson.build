@@ -1,15 +1,21 @@
 sources += files(
   'destination.c',
   'engines.c',
+  'follower.c',
   'helper.c',
   'kernel_types.c',
   'libraries.c',
   'mishaps.c',
+  'patterns.c',
   'preprocess.c',
   'report.c',
   'rescue.c',
   'run.c',
+  'stack_export.c',
   'stack_tables.c',
+  'survey.c',
+  'survey_calls.c',
+  'survey_stacks.c',
   'trace.c',
   'world.c',
 )
@@ -18,5 +24,12 @@ sources += custom_target(
   input: library_files,
   output: 'embedded_libraries.c',
   command: [find_program('embed-libraries'), '@INPUT@'],
+  capture: true,
+)
+
+sources += custom_target(
+  input: script_files,
+  output: 'script_files.c',
+  command: [embed_files, 'script_files', '@INPUT@'],
   capture: true,
 )

@@ -59,8 +59,10 @@ void mishaps_tell_fault(struct mishaps *mishaps, const struct fault *fault)
     const struct probe_name *name = &fault->probe->name;
     ++*mishaps->losses;
     describe_fault(fault, &what);
-    warn_user(&mishaps->warner, "error on enabled probe (ID %u: %s:%s:%s:%s): %s %s", fault->probe->id, name->provider,
-              name->module, name->function, name->name, text_string(&what), place_in_words(mishaps, fault->place));
+    text_format(&what, " %s", place_in_words(mishaps, fault->place));
+    report_error(mishaps->report, fault->probe, fault->timestamp, text_string(&what));
+    warn_user(&mishaps->warner, "error on enabled probe (ID %u: %s:%s:%s:%s): %s", fault->probe->id, name->provider,
+              name->module, name->function, name->name, text_string(&what));
 }
 
 static const char *variable_name(const struct compilation *compilation, size_t index)
@@ -103,7 +105,9 @@ static void tell(const struct mishaps *mishaps, enum rt_drop which, uint64_t cou
         text_format(&message, " on CPU %u", cpu);
     if (which == RT_DROP_VARIABLE)
         describe_holders(mishaps, &message);
-    warn_user(&mishaps->warner, "%s; %s", text_string(&message), kind->explanation);
+    text_format(&message, "; %s", kind->explanation);
+    report_drop(mishaps->report, kind->tag, count, kind->is_per_cpu ? (int)cpu : -1, text_string(&message));
+    warn_user(&mishaps->warner, "%s", text_string(&message));
 }
 
 void mishaps_tell_drops(struct mishaps *mishaps)
@@ -126,6 +130,8 @@ void mishaps_tell_drops(struct mishaps *mishaps)
     }
     uint64_t damage = consumer_take_damage(mishaps->consumer);
     *mishaps->losses += damage;
+    if (damage)
+        report_drop(mishaps->report, "damage", damage, -1, "records were lost in damaged parts of a buffer");
     if (damage)
         warn_user(&mishaps->warner,
                   "lost records in %llu damaged part%s of a buffer: the traced process wrote there, or died in a probe",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "consume/consumer.h"
+#include "trace/report.h"
 
 struct mishaps {
     const struct compilation *compilation;
@@ -9,6 +10,7 @@ struct mishaps {
     struct consumer *consumer;
     struct warner warner;
     uint64_t *losses; /* counts each drop and fault that is told */
+    struct report *report;
     struct arena arena;
     const char **places; /* each in words, once it has been needed */
     uint64_t missed;     /* as told so far */

@@ -2,6 +2,7 @@
 
 #include "image/kernel.h"
 #include "render/aggregation.h"
+#include "render/json_lines.h"
 #include "render/lines.h"
 #include "render/printf.h"
 #include "render/typed.h"
@@ -11,6 +12,7 @@
 #include "target/symbolizer.h"
 #include "trace/destination.h"
 #include "trace/helper.h"
+#include "trace/stack_export.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,6 +27,7 @@ struct report {
     bool *was_printed; /* by printa(), for each aggregation */
     uint64_t damaged_deltas;
     struct destination destination;
+    struct stack_export export;
     struct page page;
     struct lines lines;
     uint64_t last_timestamp;
@@ -57,7 +60,10 @@ static struct symbolic_address find_name(void *context, pid_t process, uint64_t 
 struct error *report_create(const struct report_setup *setup, struct report **out)
 {
     struct destination destination = {0};
-    TRY(destination_open(setup->output_path, &destination));
+    struct stack_export export = {0};
+    if (!setup->options->json)
+        TRY(stack_export_open(setup->output_path, setup->aggregations, setup->actions, &export));
+    TRY(destination_open(export.format ? NULL : setup->output_path, &destination));
     struct report *report = memory_allocate(1, sizeof *report);
     struct namer namer = {find_name, report};
     *report = (struct report){
@@ -65,8 +71,11 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
         .aggregates = aggregates_create(setup->aggregations, namer),
         .was_printed = memory_allocate(setup->aggregations->count, sizeof(bool)),
         .destination = destination,
+        .export = export,
         .page = {.options = setup->options, .namer = namer, .reaches_terminal = destination.current.reaches_terminal},
     };
+    if (setup->options->json)
+        json_lines_header(&report->page);
     *out = report;
     return NULL;
 }
@@ -78,6 +87,7 @@ void report_destroy(struct report *report)
     lines_free(&report->lines);
     text_free(&report->page.text);
     destination_close(&report->destination);
+    stack_export_close(&report->export);
     free(report->was_printed);
     aggregates_destroy(report->aggregates);
     free(report);
@@ -104,11 +114,24 @@ const struct aggregates *report_aggregates(const struct report *report)
     return report->aggregates;
 }
 
+void report_drop(struct report *report, const char *kind, uint64_t count, int cpu, const char *message)
+{
+    if (report->setup.options->json)
+        json_lines_drop(&report->page, kind, count, cpu, message);
+}
+
+void report_error(struct report *report, const struct probe *probe, uint64_t timestamp, const char *message)
+{
+    if (report->setup.options->json)
+        json_lines_error(&report->page, probe, timestamp, message);
+}
+
 /* An action that fails is reported, after the output that came before it, and tracing goes on. Takes `failure`. */
 static struct error *carry_on_after(struct report *report, const struct firing *firing, struct error *failure)
 {
     if (!failure)
         return NULL;
+    report_error(report, firing->probe, firing->timestamp, failure->message);
     struct error *error = report_flush(report);
     const struct probe_name *name = &firing->probe->name;
     warn_user(&report->setup.warner, "error on probe ID %" PRIu32 " (%s:%s:%s:%s): %s", firing->probe->id,
@@ -130,7 +153,9 @@ static struct error *run_command(struct report *report, const struct performed_a
     SCOPED(memory_release) char *command = fill_format(report, performed);
     const char *const arguments[] = {"/bin/sh", "-c", "--", command, NULL};
     pid_t shell = 0;
-    TRY(helper_start(arguments, STDIN_FILENO, report->destination.current.descriptor, &shell));
+    /* What a command prints is not JSON. */
+    int output = report->setup.options->json ? STDERR_FILENO : report->destination.current.descriptor;
+    TRY(helper_start(arguments, STDIN_FILENO, output, &shell));
     helper_wait(shell);
     return NULL;
 }
@@ -160,12 +185,15 @@ static struct error *normalize(struct report *report, const struct aggregation *
     return NULL;
 }
 
-static void print_aggregations(struct report *report, const struct action *action)
+/* `line` is NULL for text. */
+static void print_aggregations(struct report *report, const struct action *action, struct json *line)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct aggregate_table table =
         aggregates_join(report->aggregates, &action->aggregations, report->setup.options, &arena);
-    if (action->format) {
+    if (line) {
+        json_lines_printa(line, &report->page, action, &table);
+    } else if (action->format) {
         render_printa(&report->page, action->format, &table);
     } else {
         text_add(&report->page.text, "\n");
@@ -202,7 +230,7 @@ static struct error *perform(struct report *report, const struct performed_actio
     case ACTION_FTRUNCATE:
         return destination_truncate(&report->destination);
     case ACTION_PRINTA:
-        print_aggregations(report, action);
+        print_aggregations(report, action, NULL);
         return NULL;
     case ACTION_CLEAR:
         aggregates_clear(report->aggregates, action->aggregations.items[0]);
@@ -227,6 +255,27 @@ static struct error *perform(struct report *report, const struct performed_actio
     return NULL;
 }
 
+static struct error *report_firing_as_json(struct report *report, const struct firing *firing)
+{
+    SCOPED(text_free) struct text text = {0};
+    struct json line = {.text = &text};
+    json_lines_begin_firing(&line, firing);
+    for (size_t index = 0; index < firing->action_count; index++) {
+        const struct performed_action *performed = &firing->actions[index];
+        enum action_kind kind = performed->action->kind;
+        if (kind == ACTION_TRACE || kind == ACTION_TRACEMEM || kind == ACTION_PRINT || kind == ACTION_PRINTF) {
+            json_lines_action(&line, &report->page, performed);
+        } else if (kind == ACTION_PRINTA) {
+            print_aggregations(report, performed->action, &line);
+        } else {
+            TRY(report_flush(report));
+            TRY(carry_on_after(report, firing, perform(report, performed)));
+        }
+    }
+    json_lines_end_firing(&line, &report->page);
+    return NULL;
+}
+
 struct error *report_firing(struct report *report, const struct firing *firing)
 {
     /* The clauses of one firing stay on one page, where the flow's columns can still be put right. */
@@ -234,6 +283,8 @@ struct error *report_firing(struct report *report, const struct firing *firing)
     if (report->page.text.length >= limit)
         TRY(report_flush(report));
     report->last_timestamp = firing->timestamp;
+    if (report->setup.options->json)
+        return report_firing_as_json(report, firing);
 
     lines_begin(&report->lines, &report->page, firing);
     for (size_t index = 0; index < firing->action_count; index++) {
@@ -246,20 +297,28 @@ struct error *report_firing(struct report *report, const struct firing *firing)
     return NULL;
 }
 
-struct error *report_finish(struct report *report)
+struct error *report_finish(struct report *report, uint64_t losses)
 {
     const struct aggregations *all = report->setup.aggregations;
     const struct options *options = report->setup.options;
-    text_add(&report->page.text, "\n");
+    text_add(&report->page.text, options->json || report->export.format ? "" : "\n");
     for (size_t step = 0; step < all->count; step++) {
         struct aggregations one = {.items = &all->items[options->aggsortrev ? all->count - 1 - step : step],
                                    .count = 1};
-        if (report->was_printed[one.items[0]->index])
+        uint32_t index = one.items[0]->index;
+        if (report->was_printed[index] || (report->export.format && report->export.takes[index]))
             continue;
         SCOPED(arena_free) struct arena arena = {0};
         struct aggregate_table table = aggregates_join(report->aggregates, &one, options, &arena);
-        render_aggregation(&report->page, &table);
+        if (options->json)
+            json_lines_aggregation(&report->page, &table);
+        else
+            render_aggregation(&report->page, &table);
     }
+    if (report->damaged_deltas)
+        report_drop(report, "damage", report->damaged_deltas, -1, "updates to aggregations arrived damaged");
+    TRY(stack_export_write(&report->export, &(struct stack_source){all, report->aggregates, options, report->page.namer,
+                                                                   losses, report->setup.warner}));
     TRY(report_flush(report));
     if (report->damaged_deltas)
         warn_user(&report->setup.warner, "%" PRIu64 " updates to aggregations arrived damaged, and were left out",

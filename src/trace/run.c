@@ -236,7 +236,7 @@ static struct error *end(struct run *run, int *status)
     consumer_snapshot(run->consumer, true);
     mishaps_tell_drops(&run->mishaps);
     *status = (int)first->control->status;
-    return trace->request->observer ? NULL : report_finish(run->report);
+    return trace->request->observer ? NULL : report_finish(run->report, trace->losses);
 }
 
 static struct error *run_with_signals(struct run *run, int signals, int *status)
@@ -247,6 +247,7 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                                              .aggregations = &trace->program->aggregations,
                                              .processes = trace->world.processes,
                                              .symbolizer = trace->world.symbolizer,
+                                             .actions = &trace->program->actions,
                                              .kernel = trace->world.kernel,
                                              .output_path = request->output_path,
                                              .warner = request->warner,
@@ -257,8 +258,8 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     TRY(trace_create_engines(trace));
     run->consumer =
         consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
-    run->mishaps =
-        (struct mishaps){&trace->compilation, &trace->engines, run->consumer, request->warner, &trace->losses};
+    run->mishaps = (struct mishaps){&trace->compilation, &trace->engines, run->consumer,
+                                    request->warner,     &trace->losses,  run->report};
 
     run->targets_left = trace->targets.count;
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);

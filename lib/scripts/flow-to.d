@@ -1,0 +1,5 @@
+pid$target:${TO}:return
+/self->open/
+{
+    trace(--self->open);
+}

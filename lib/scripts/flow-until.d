@@ -1,0 +1,4 @@
+pid$target:${TO}:return
+{
+    exit(0);
+}

@@ -1,0 +1,24 @@
+/* Every record bears its time, thread and stack pointer, so there is nothing more to trace. */
+#pragma D option quiet
+#pragma D option unnamed
+#pragma D option bufsize=32m
+/* A pattern of --only is tried both as a module and as a function. */
+#pragma D option zdefs=${HAS_PATTERNS}
+
+${FUNCTIONS}
+/${FOLLOWED}/
+{
+}
+
+/* These share no variable with the clauses in the process, which can therefore run without the kernel. */
+syscall:::entry
+/pid == $target/
+{
+}
+
+syscall:::return
+/pid == $target/
+{
+    trace(errno ? (int64_t)-errno : (int64_t)arg0);
+}
+

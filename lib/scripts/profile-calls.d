@@ -1,0 +1,11 @@
+/* The counts are exact even if records are dropped. */
+${ENTRIES}
+{
+    @calls[id] = count();
+}
+
+syscall:::entry
+/pid == $target/
+{
+    @calls[id] = count();
+}

@@ -1,0 +1,10 @@
+#pragma D option quiet
+#pragma D option unnamed
+#pragma D option aggsize=16m
+#pragma D option maxframes=256
+
+${PROBE}
+/progenyof($target)/
+{
+    @stacks[execname, ustack(256), stack(64)] = count();
+}

@@ -1,0 +1,99 @@
+#include "cli/pictures.h"
+
+#include "base/quantity.h"
+#include "cli/messages.h"
+#include "cli/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *picture_last_value(const struct strings *values)
+{
+    return values->count ? values->items[values->count - 1] : NULL;
+}
+
+struct error *picture_read_number(const char *flag, const struct strings *values, uint64_t least, uint64_t most,
+                                  uint64_t *out)
+{
+    const char *text = picture_last_value(values);
+    if (text && (!quantity_count(text, out) || *out < least || *out > most))
+        return error_new("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", flag, least, most,
+                         text);
+    return NULL;
+}
+
+static picture_format *choose_format(const struct invocation *invocation, bool is_flow)
+{
+    const char *path = invocation->output_path ?: "";
+    if (invocation->wants_json)
+        return is_flow ? render_flow_json : render_profile_json;
+    if (string_ends_with(path, ".json"))
+        return is_flow ? render_chrome_trace : render_profile_json;
+    return stack_format_of(path) ?: is_flow ? render_flow_text : render_top_list;
+}
+
+/* Before the run, which may be long and hard to repeat. What is at `path` is left as it is. */
+static struct error *check_writable(const char *path)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0) {
+        close(descriptor);
+        unlink(path);
+        return NULL;
+    }
+    if (errno != EEXIST || (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0 && errno != ENOENT))
+        return error_system(errno, "cannot write to %s", path);
+    struct stat status;
+    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return is_folder ? error_system(EISDIR, "cannot write to %s", path) : NULL;
+}
+
+static struct error *write_picture(const struct picture_job *job, struct survey *survey)
+{
+    const char *path = job->invocation->output_path;
+    bool is_flow = job->calls && job->calls->most_calls;
+    struct picture picture = job->picture;
+    picture.title = arena_format(&survey->arena, "%s %s", job->heading, survey->subject);
+    picture.profile = &survey->profile;
+    picture.log = is_flow ? &survey->log : NULL;
+    picture.losses = survey->losses;
+    picture.has_colour = !path && terminal_wants_colour(STDOUT_FILENO);
+
+    SCOPED(text_free) struct text text = {0};
+    terminal_show_status("drawing");
+    choose_format(job->invocation, is_flow)(&picture, &text);
+    terminal_clear_status();
+    return subcommand_write(path, text.bytes, text.length);
+}
+
+static struct error *do_job(const struct picture_job *job)
+{
+    const struct invocation *invocation = job->invocation;
+    SCOPED(survey_free)
+    struct survey survey = {
+        .target = {invocation->command, invocation->process},
+        .duration = invocation->duration,
+        .warner = messages_warner,
+        .show_status = terminal_show_status,
+    };
+    if (job->shows_script) {
+        const char *script = job->calls ? survey_calls_script(job->calls, &survey.arena)
+                                        : survey_stacks_script(job->stacks, &survey.arena);
+        return subcommand_write(invocation->output_path, script, strlen(script));
+    }
+    if (invocation->output_path)
+        TRY(check_writable(invocation->output_path));
+    TRY(job->calls ? survey_calls(&survey, job->calls) : survey_stacks(&survey, job->stacks));
+    return write_picture(job, &survey);
+}
+
+int picture_job_run(const struct picture_job *job)
+{
+    if (!job->shows_script && !job->invocation->command && !job->invocation->process)
+        return subcommand_misuse(job->command, error_new("%s needs a target: -p PID, or -- COMMAND", job->command));
+    return messages_fail(do_job(job), false);
+}

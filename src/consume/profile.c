@@ -1,0 +1,109 @@
+#include "consume/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine)
+{
+    const void *key[] = {parent, routine};
+    void **slot = table_slot(&profile->by_parent, &profile->arena, key, sizeof key);
+    if (!*slot) {
+        struct path path = {.routine = routine, .parent = parent, .depth = parent->depth + 1};
+        *slot = arena_copy(&profile->arena, &path, sizeof path);
+        VECTOR_PUSH(&profile->arena, &profile->paths, *slot);
+    }
+    return *slot;
+}
+
+const struct path *path_next(const struct path *path)
+{
+    if (path->child)
+        return path->child;
+    while (path && !path->sibling)
+        path = path->parent;
+    return path ? path->sibling : NULL;
+}
+
+static int compare_names(const struct routine *first, const struct routine *second)
+{
+    return strcmp(first->name, second->name) ?: strcmp(first->module, second->module);
+}
+
+static int compare_paths(const void *first, const void *second)
+{
+    return compare_names((*(struct path *const *)first)->routine, (*(struct path *const *)second)->routine);
+}
+
+static void link_paths(struct profile *profile)
+{
+    size_t count = profile->paths.count;
+    SCOPED(memory_release) struct path **sorted = memory_allocate(count + 1, sizeof(void *));
+    size_t kept = 0;
+    profile->root.total = profile->root.self;
+    while (count--) {
+        struct path *path = profile->paths.items[count];
+        path->total += path->self;
+        path->parent->total += path->total;
+        if (path->total || path->calls)
+            sorted[kept++] = path;
+    }
+    qsort(sorted, kept, sizeof(void *), compare_paths);
+    while (kept--) {
+        sorted[kept]->sibling = sorted[kept]->parent->child;
+        sorted[kept]->parent->child = sorted[kept];
+    }
+}
+
+void profile_finish(struct profile *profile)
+{
+    link_paths(profile);
+    profile->costs = ARENA_ARRAY(&profile->arena, struct routine_cost, profile->routines.count);
+    VECTOR_EACH(routine, &profile->routines)
+        profile->costs[(*routine)->index].routine = *routine;
+
+    /* How often each routine is on the way from the root to `last`. */
+    SCOPED(memory_release) uint32_t *open = memory_allocate(profile->routines.count + 1, sizeof *open);
+    const struct path *last = &profile->root;
+    for (const struct path *path = path_next(last); path; last = path, path = path_next(path)) {
+        for (; last != path->parent; last = last->parent)
+            open[last->routine->index]--;
+        struct routine_cost *cost = &profile->costs[path->routine->index];
+        cost->self += path->self;
+        cost->calls += path->calls;
+        cost->total += open[path->routine->index]++ ? 0 : path->total;
+    }
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    const struct routine_cost *first = left;
+    const struct routine_cost *second = right;
+    if (first->self != second->self)
+        return first->self > second->self ? -1 : 1;
+    if (first->total != second->total)
+        return first->total > second->total ? -1 : 1;
+    return compare_names(first->routine, second->routine);
+}
+
+struct routine_cost *profile_rank(const struct profile *profile, struct arena *arena, size_t *count)
+{
+    struct routine_cost *ranked = ARENA_ARRAY(arena, struct routine_cost, profile->routines.count);
+    *count = 0;
+    for (size_t index = 0; index < profile->routines.count; index++)
+        if (profile->costs[index].total || profile->costs[index].calls)
+            ranked[(*count)++] = profile->costs[index];
+    qsort(ranked, *count, sizeof *ranked, compare_costs);
+    return ranked;
+}
+
+const char *profile_unit(const struct profile *profile)
+{
+    return profile->unit ?: "nanoseconds";
+}
+
+void profile_free(struct profile *profile)
+{
+    routines_free(&profile->routines);
+    arena_free(&profile->arena);
+    *profile = (struct profile){0};
+}

@@ -1,0 +1,49 @@
+/* Stacks with weights, merged into a tree of paths. A zeroed `struct profile` is empty. */
+#pragma once
+
+#include "consume/routines.h"
+
+#include <stdbool.h>
+
+/* One way of reaching a routine. */
+struct path {
+    const struct routine *routine; /* NULL at the root */
+    struct path *parent, *child, *sibling;
+    uint32_t depth; /* 0 at the root */
+    uint64_t self, calls;
+    uint64_t total; /* set by profile_finish() */
+};
+
+/* A routine, over all its paths. Recursion counts once in `total`. */
+struct routine_cost {
+    const struct routine *routine;
+    uint64_t self, total, calls;
+};
+
+struct profile {
+    const char *unit; /* of the weights, in the plural; NULL for nanoseconds */
+    bool has_calls;
+    struct routines routines;
+    struct path root;
+
+    /* Set by profile_finish(). */
+    struct routine_cost *costs; /* by the routine's index */
+
+    struct {
+        VECTOR_OF(struct path *);
+    } paths; /* a parent before its children */
+    struct table by_parent;
+    struct arena arena;
+};
+
+/* Adds it if it is new. */
+struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine);
+/* Works out the totals, drops the paths that have nothing, and puts siblings in the order of their names. */
+void profile_finish(struct profile *profile);
+void profile_free(struct profile *profile);
+
+/* After profile_finish(): the next path, depth first, or NULL. Start from the root. */
+const struct path *path_next(const struct path *path);
+/* A copy of the costs that are not empty, the greatest self first. */
+struct routine_cost *profile_rank(const struct profile *profile, struct arena *arena, size_t *count);
+const char *profile_unit(const struct profile *profile);

@@ -1,0 +1,30 @@
+#include "consume/routines.h"
+
+#include "base/text.h"
+
+const struct routine *routines_intern(struct routines *routines, enum routine_kind kind, const char *module,
+                                      const char *name)
+{
+    SCOPED(text_free) struct text key = {0};
+    text_format(&key, "%d%s%c%s", kind, module, '\0', name);
+    struct arena *arena = &routines->arena;
+    void **slot = table_slot(&routines->by_name, arena, key.bytes, key.length);
+    if (!*slot) {
+        struct routine routine = {routines->count, kind, arena_string(arena, module), arena_string(arena, name)};
+        *slot = arena_copy(arena, &routine, sizeof routine);
+        VECTOR_PUSH(arena, routines, *slot);
+    }
+    return *slot;
+}
+
+void routines_free(struct routines *routines)
+{
+    arena_free(&routines->arena);
+    *routines = (struct routines){0};
+}
+
+const char *routine_kind_name(enum routine_kind kind)
+{
+    static const char *const names[] = {"user", "kernel", "syscall", "label"};
+    return names[kind];
+}

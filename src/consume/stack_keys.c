@@ -1,0 +1,90 @@
+#include "consume/stack_keys.h"
+
+#include <inttypes.h>
+
+static bool is_stack(const struct field *field)
+{
+    return field->kind == FIELD_STACK || field->kind == FIELD_USER_STACK;
+}
+
+bool aggregation_has_stack(const struct aggregation *aggregation)
+{
+    VECTOR_EACH(key, &aggregation->keys)
+        if (is_stack(key))
+            return true;
+    return false;
+}
+
+static const struct routine *label_of(struct profile *profile, const struct namer *namer, const struct value *value)
+{
+    SCOPED(text_free) struct text label = {0};
+    if (field_is_symbol(value->field))
+        name_value(namer, value, &label);
+    else if (value->field->kind == FIELD_INTEGER)
+        text_format(&label, type_is_signed(value->field->type) ? "%" PRId64 : "%" PRIu64, value->integer);
+    else
+        text_append(&label, value->bytes, value->length);
+    return routines_intern(&profile->routines, ROUTINE_LABEL, "", text_string(&label));
+}
+
+static const struct routine *routine_at(struct profile *profile, const struct namer *namer, const struct value *stack,
+                                        size_t frame)
+{
+    bool in_kernel = stack->field->kind == FIELD_STACK;
+    uint64_t address = 0;
+    memcpy(&address, stack->bytes + frame * sizeof address, sizeof address);
+    /* A return address lies past the end of a function whose last instruction is a call. In a user stack, a word with
+     * its top bit set is a mark, and no address. */
+    bool is_return = frame > 0 && (in_kernel || (int64_t)address > 0);
+    struct symbolic_address found =
+        namer->find(namer->context, in_kernel ? NAMER_KERNEL : stack->process, address - is_return);
+    return routines_intern(&profile->routines, in_kernel ? ROUTINE_KERNEL : ROUTINE_USER, found.module ?: "",
+                           found.symbol ?: "[unknown]");
+}
+
+static struct path *walk_stacks(struct profile *profile, struct path *path, const struct namer *namer,
+                                const struct value *values, size_t count, enum field_kind kind)
+{
+    for (const struct value *value = values; value < values + count; value++)
+        for (size_t frame = value->field->kind == kind ? value->length : 0; frame--;)
+            path = profile_step(profile, path, routine_at(profile, namer, value, frame));
+    return path;
+}
+
+struct path *stack_keys_walk(struct profile *profile, struct path *from, const struct namer *namer,
+                             const struct value *values, size_t count)
+{
+    struct path *path = from;
+    for (const struct value *value = values; value < values + count; value++)
+        if (!is_stack(value->field))
+            path = profile_step(profile, path, label_of(profile, namer, value));
+    path = walk_stacks(profile, path, namer, values, count, FIELD_USER_STACK);
+    path = walk_stacks(profile, path, namer, values, count, FIELD_STACK);
+    if (path == &profile->root)
+        return profile_step(profile, path, routines_intern(&profile->routines, ROUTINE_LABEL, "", "[no stack]"));
+    return path;
+}
+
+static int64_t weight_of(const struct aggregate_column *column, const struct tally *tally)
+{
+    if (!aggregation_is_histogram(column->aggregation))
+        return tally_result(tally, column->aggregation->function) / column->divisor;
+    __int128 sum = 0;
+    for (uint32_t index = 0; index < tally->bucket_count; index++)
+        sum += tally->buckets[index].count;
+    return (int64_t)(sum / column->divisor);
+}
+
+size_t stack_keys_add(struct profile *profile, struct path *from, const struct namer *namer,
+                      const struct aggregate_table *table)
+{
+    size_t negative = 0;
+    for (size_t index = 0; index < table->row_count; index++) {
+        const struct aggregate_row *row = &table->rows[index];
+        int64_t weight = weight_of(&table->columns[0], row->cells[0].tally);
+        negative += weight < 0;
+        if (weight > 0)
+            stack_keys_walk(profile, from, namer, row->keys, table->key_count)->self += weight;
+    }
+    return negative;
+}

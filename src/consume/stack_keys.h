@@ -1,0 +1,17 @@
+/* Recorded stacks, as paths of a profile. */
+#pragma once
+
+#include "consume/aggregates.h"
+#include "consume/profile.h"
+
+/* The path below `from` that the values spell: first those that are no stack, as labels, then user stacks, then
+ * kernel stacks. All addresses in one function make the same step. */
+struct path *stack_keys_walk(struct profile *profile, struct path *from, const struct namer *namer,
+                             const struct value *values, size_t count);
+
+/* Adds each row of a table's first column; a histogram weighs as much as its counts. Returns how many rows were left
+ * out for being negative. */
+size_t stack_keys_add(struct profile *profile, struct path *from, const struct namer *namer,
+                      const struct aggregate_table *table);
+
+bool aggregation_has_stack(const struct aggregation *aggregation);

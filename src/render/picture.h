@@ -1,0 +1,29 @@
+/* A flow or a profile, and the formats that it can take. Each format has a file of its own. */
+#pragma once
+
+#include "base/text.h"
+#include "consume/call_log.h"
+#include "consume/profile.h"
+
+struct picture {
+    const char *title;             /* not trusted */
+    const struct profile *profile; /* finished */
+    const struct call_log *log;    /* NULL for a profile alone */
+    uint64_t losses;               /* drops and faults: if there were any, the picture is incomplete */
+
+    /* For text */
+    bool has_colour;
+    bool keeps_repeats; /* a flow's repeated calls are not folded */
+    size_t most_rows;   /* of a top list; 0 for all */
+};
+
+typedef void picture_format(const struct picture *picture, struct text *out);
+
+/* These need the log. */
+picture_format render_flow_text, render_flow_json, render_chrome_trace;
+picture_format render_top_list, render_profile_json, render_folded, render_pprof, render_graphviz;
+/* A call tree and a timeline; without a log, a flame graph. */
+picture_format render_html;
+
+/* The format for stacks that the extension of `path` names, or NULL. */
+picture_format *stack_format_of(const char *path);

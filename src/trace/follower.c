@@ -1,0 +1,174 @@
+/* render/flow.h says how deep each firing is, from its stack pointer. So a call ends with the first firing that is no
+ * deeper than it: its own return, or else a sign that it was jumped out of. */
+#include "trace/follower.h"
+
+#include "render/flow.h"
+
+#include <stdlib.h>
+
+struct open_call {
+    unsigned level; /* as render/flow.h counts, with the calls that are left out */
+    bool is_kept;
+    struct path *path; /* its own, or if it is left out, its caller's */
+    uint64_t start;
+    uint64_t inner_time; /* of the kept calls that it made */
+    size_t position;     /* in the log */
+};
+
+struct followed_thread {
+    VECTOR_OF(struct open_call);
+    struct logged_thread *logged;
+    bool is_in_span;
+};
+
+struct follower {
+    struct follower_setup setup;
+    struct flow *flow;
+    struct table threads;
+    uint64_t origin; /* 0 until the first call */
+    uint64_t calls, too_deep;
+    struct arena arena;
+};
+
+struct follower *follower_create(const struct follower_setup *setup)
+{
+    struct follower *follower = memory_allocate(1, sizeof *follower);
+    *follower = (struct follower){.setup = *setup, .flow = flow_create()};
+    return follower;
+}
+
+void follower_destroy(struct follower *follower)
+{
+    if (!follower)
+        return;
+    flow_destroy(follower->flow);
+    arena_free(&follower->arena);
+    free(follower);
+}
+
+static struct followed_thread *find_thread(struct follower *follower, pid_t id)
+{
+    void **slot = table_slot(&follower->threads, &follower->arena, &id, sizeof id);
+    if (!*slot)
+        *slot = ARENA_NEW(&follower->arena, struct followed_thread);
+    return *slot;
+}
+
+static void close_call(struct follower *follower, struct followed_thread *thread, uint64_t timestamp, enum call_end end,
+                       int64_t result)
+{
+    const struct open_call *call = &thread->items[--thread->count];
+    uint64_t duration = larger(timestamp, call->start + call->inner_time) - call->start;
+    bool stays = call->is_kept && duration >= follower->setup.shortest;
+    if (thread->count)
+        thread->items[thread->count - 1].inner_time += stays ? duration : call->inner_time;
+    if (stays) {
+        call->path->calls++;
+        call->path->self += duration - call->inner_time;
+    }
+    follower->calls -= call->is_kept && !stays;
+    if (!call->is_kept || !thread->logged)
+        return;
+
+    struct logged_call *logged = &thread->logged->calls[call->position];
+    logged->duration = duration;
+    logged->size = thread->logged->count - call->position;
+    logged->end = end;
+    logged->result = result;
+    if (!stays)
+        thread->logged->count = call->position;
+}
+
+static void open_call(struct follower *follower, struct followed_thread *thread, const struct firing *firing,
+                      const struct routine *routine, unsigned level)
+{
+    const struct follower_setup *setup = &follower->setup;
+    struct path *caller = thread->count ? thread->items[thread->count - 1].path : &setup->profile->root;
+    struct open_call call = {level, routine && caller->depth < setup->depth, caller, firing->timestamp};
+    follower->too_deep += routine && !call.is_kept;
+    if (call.is_kept) {
+        follower->calls++;
+        follower->origin = follower->origin ?: call.start;
+        call.path = profile_step(setup->profile, caller, routine);
+    }
+    if (call.is_kept && setup->log) {
+        thread->logged = thread->logged ?: call_log_add_thread(setup->log, firing->thread);
+        call.position = thread->logged->count;
+        uint64_t start = larger(call.start, follower->origin) - follower->origin;
+        call_log_append(thread->logged, (struct logged_call){routine, start, .depth = caller->depth});
+    }
+    VECTOR_PUSH(&follower->arena, thread, call);
+}
+
+static void close_all(struct follower *follower, struct followed_thread *thread, uint64_t timestamp)
+{
+    while (thread->count)
+        close_call(follower, thread, timestamp, CALL_UNFINISHED, 0);
+}
+
+/* Ends the calls that lie deeper than the firing. Returns its thread, or NULL if the firing is of no interest. */
+static struct followed_thread *arrive(struct follower *follower, const struct firing *firing, unsigned *level)
+{
+    struct followed_thread *thread = find_thread(follower, firing->thread);
+    if (follower->setup.has_spans && !thread->is_in_span)
+        return NULL;
+    struct flow_step step = flow_follow(follower->flow, firing);
+    if (step.is_repeat)
+        return NULL;
+    *level = step.depth;
+    while (thread->count && thread->items[thread->count - 1].level > step.depth)
+        close_call(follower, thread, firing->timestamp, CALL_LEFT, 0);
+    return thread;
+}
+
+static bool is_open_at(const struct followed_thread *thread, unsigned level)
+{
+    return thread && thread->count && thread->items[thread->count - 1].level == level;
+}
+
+void follower_enter(struct follower *follower, const struct firing *firing, const struct routine *routine)
+{
+    unsigned level = 0;
+    struct followed_thread *thread = arrive(follower, firing, &level);
+    if (is_open_at(thread, level))
+        close_call(follower, thread, firing->timestamp, CALL_LEFT, 0);
+    if (thread)
+        open_call(follower, thread, firing, routine, level);
+}
+
+void follower_leave(struct follower *follower, const struct firing *firing, int64_t result)
+{
+    unsigned level = 0;
+    struct followed_thread *thread = arrive(follower, firing, &level);
+    if (is_open_at(thread, level))
+        close_call(follower, thread, firing->timestamp, CALL_RETURNED, result);
+}
+
+void follower_begin(struct follower *follower, pid_t thread)
+{
+    find_thread(follower, thread)->is_in_span = true;
+}
+
+void follower_end(struct follower *follower, pid_t thread, uint64_t timestamp)
+{
+    struct followed_thread *followed = find_thread(follower, thread);
+    close_all(follower, followed, timestamp);
+    followed->is_in_span = false;
+}
+
+void follower_finish(struct follower *follower, uint64_t timestamp)
+{
+    void *thread = NULL;
+    for (size_t position = 0; table_next(&follower->threads, &position, &thread);)
+        close_all(follower, thread, timestamp);
+}
+
+uint64_t follower_calls(const struct follower *follower)
+{
+    return follower->calls;
+}
+
+uint64_t follower_too_deep(const struct follower *follower)
+{
+    return follower->too_deep;
+}

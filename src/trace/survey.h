@@ -1,0 +1,57 @@
+/* A run of one of the D programs in lib/scripts, which ends in a flow or a profile. */
+#pragma once
+
+#include "consume/call_log.h"
+#include "consume/profile.h"
+#include "trace/trace.h"
+
+struct survey {
+    /* The caller's to set */
+    struct trace_target target;
+    uint64_t duration; /* 0 for no limit */
+    struct warner warner;
+    void (*show_status)(const char *words); /* what is going on now; called often */
+
+    /* The results. The profile is finished. */
+    struct profile profile;
+    struct call_log log;
+    const char *subject; /* the target, in words */
+    uint64_t losses;
+
+    struct arena arena;
+    struct trace_request request;
+    struct trace *trace;
+    uint64_t end_time; /* the latest moment that is known to have been watched */
+    bool has_begun;
+};
+
+void survey_free(struct survey *survey);
+
+/* A function is NAME or MODULE`NAME. A pattern is one of those, or a module. All may be globs. */
+struct call_survey {
+    const char *from, *to; /* functions, or NULL */
+    struct strings only, hide;
+    uint64_t depth;      /* 0 for no limit */
+    uint64_t shortest;   /* nanoseconds */
+    uint64_t most_calls; /* to keep in the log; with 0 there is no log, and only the profile is made */
+};
+
+const char *survey_calls_script(const struct call_survey *plan, struct arena *arena);
+MUST_CHECK struct error *survey_calls(struct survey *survey, const struct call_survey *plan);
+
+struct stack_survey {
+    const char *probe; /* the description to sample at; or NULL to measure the time off the CPU */
+    const char *unit;  /* of the samples */
+};
+
+const char *survey_stacks_script(const struct stack_survey *plan, struct arena *arena);
+MUST_CHECK struct error *survey_stacks(struct survey *survey, const struct stack_survey *plan);
+
+/* For the two kinds of survey. */
+
+/* Appends a file of lib/scripts, with each ${NAME} replaced. `values` has names and values in turn, and then NULL. */
+void survey_add_script(struct text *out, const char *file, const char *const *values);
+MUST_CHECK struct error *survey_open(struct survey *survey, const char *name, const char *script);
+MUST_CHECK struct error *survey_run(struct survey *survey, const struct trace_observer *observer);
+/* From the observer's `progress`. The first call tells the user that the probes are on. */
+void survey_progress(struct survey *survey, uint64_t elapsed, const char *activity, uint64_t count, const char *unit);

@@ -1,0 +1,205 @@
+/* Surveys that see every call: fathom flow, and fathom profile --calls. */
+#include "trace/survey.h"
+
+#include "trace/follower.h"
+#include "trace/patterns.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct gathering {
+    struct survey *survey;
+    const struct call_survey *plan;
+    const struct routine **routines; /* by probe id */
+    size_t id_limit;
+    struct follower *follower;
+    bool is_full;
+};
+
+const char *survey_calls_script(const struct call_survey *plan, struct arena *arena)
+{
+    const char *to = plan->to ?: plan->from;
+    const char *entries = patterns_describe(&plan->only, "entry", arena);
+    const char *returns = patterns_describe(&plan->only, "return", arena);
+    /* clang-format off */
+    const char *const values[] = {
+        "FROM", pattern_function_fields(plan->from ?: "", arena),
+        "TO", pattern_function_fields(to ?: "", arena),
+        "NESTS", plan->from && string_equals(plan->from, to) ? "1" : "0",
+        "FOLLOWED", plan->from ? "self->open" : "1",
+        "FUNCTIONS", arena_format(arena, "%s,\n%s", entries, returns),
+        "ENTRIES", entries,
+        "HAS_PATTERNS", plan->only.count ? "yes" : "no",
+        NULL,
+    };
+    /* clang-format on */
+    SCOPED(text_free) struct text script = {0};
+    if (plan->from)
+        survey_add_script(&script, "flow-from.d", values);
+    survey_add_script(&script, "flow.d", values);
+    if (to)
+        survey_add_script(&script, plan->from ? "flow-to.d" : "flow-until.d", values);
+    if (!plan->most_calls)
+        survey_add_script(&script, "profile-calls.d", values);
+    return arena_string(arena, text_string(&script));
+}
+
+/* Marks, by probe id, the entries that one of the patterns names. Fails if a pattern names none. */
+static struct error *mark_named(struct gathering *gathering, const char *flag, const struct strings *patterns,
+                                bool *is_named)
+{
+    struct survey *survey = gathering->survey;
+    VECTOR_EACH(pattern, patterns)
+        if (!pattern_mark(*pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), is_named))
+            return error_new("%s %s names no module or function that is followed in %s", flag, *pattern,
+                             survey->subject);
+    return NULL;
+}
+
+/* Under --only, the compiler lets a description match nothing. */
+static struct error *check_function(struct survey *survey, const char *flag, const char *function, bool *scratch)
+{
+    if (!function)
+        return NULL;
+    const char *pattern = strchr(function, '`') ? function : arena_format(&survey->arena, "*`%s", function);
+    if (!pattern_mark(pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), scratch))
+        return error_new("%s %s names no function in %s", flag, function, survey->subject);
+    return NULL;
+}
+
+static struct error *choose_routines(struct gathering *gathering)
+{
+    struct survey *survey = gathering->survey;
+    const struct probes *probes = trace_script_probes(survey->trace, 0);
+    VECTOR_EACH(probe, probes)
+        gathering->id_limit = larger(gathering->id_limit, (*probe)->id + 1);
+    bool *is_hidden = ARENA_ARRAY(&survey->arena, bool, gathering->id_limit);
+    TRY(mark_named(gathering, "--only", &gathering->plan->only, is_hidden));
+    if (gathering->plan->only.count) {
+        TRY(check_function(survey, "--from", gathering->plan->from, is_hidden));
+        TRY(check_function(survey, "--to", gathering->plan->to, is_hidden));
+    }
+    memset(is_hidden, 0, gathering->id_limit);
+    TRY(mark_named(gathering, "--hide", &gathering->plan->hide, is_hidden));
+
+    /* Few of the functions are ever called, so a routine is made when it first is. Until then this stands for it. */
+    static const struct routine wanted = {0};
+    gathering->routines = ARENA_ARRAY(&survey->arena, const struct routine *, gathering->id_limit);
+    VECTOR_EACH(probe, probes)
+        gathering->routines[(*probe)->id] = is_hidden[(*probe)->id] ? NULL : &wanted;
+    return NULL;
+}
+
+static const struct routine *routine_of(struct gathering *gathering, const struct probe *probe)
+{
+    const struct routine **routine = &gathering->routines[probe->id];
+    bool is_system_call = probe->flow == PROBE_FLOW_SYSCALL;
+    if (*routine && !(*routine)->name)
+        *routine =
+            routines_intern(&gathering->survey->profile.routines, is_system_call ? ROUTINE_SYSTEM_CALL : ROUTINE_USER,
+                            is_system_call ? SYSTEM_CALL_MODULE : probe->name.module, probe->name.function);
+    return *routine;
+}
+
+static struct error *on_firing(void *context, const struct firing *firing)
+{
+    struct gathering *gathering = context;
+    const struct probe *probe = firing->probe;
+    struct follower *follower = gathering->follower;
+    if (gathering->is_full)
+        return NULL;
+    gathering->survey->end_time = larger(gathering->survey->end_time, firing->timestamp);
+    bool has_value = firing->action_count && firing->actions[0].action->kind == ACTION_TRACE;
+    int64_t value = has_value ? (int64_t)firing->actions[0].values[0].integer : 0;
+    if (has_value && probe->flow == PROBE_FLOW_CALL) {
+        follower_begin(follower, firing->thread);
+    } else if (has_value && probe->flow == PROBE_FLOW_RETURN) {
+        if (value == 0)
+            follower_end(follower, firing->thread, firing->timestamp);
+    } else if (probe->flow == PROBE_FLOW_CALL || probe->flow == PROBE_FLOW_SYSCALL) {
+        follower_enter(follower, firing, routine_of(gathering, probe));
+        if (probe->flow == PROBE_FLOW_SYSCALL && string_equals(probe->name.function, "exit"))
+            follower_end(follower, firing->thread, firing->timestamp);
+    } else {
+        follower_leave(follower, firing, value);
+    }
+    if (gathering->plan->most_calls && follower_calls(follower) >= gathering->plan->most_calls) {
+        gathering->is_full = true;
+        follower_finish(follower, firing->timestamp);
+    }
+    return NULL;
+}
+
+static bool on_progress(void *context, uint64_t elapsed)
+{
+    struct gathering *gathering = context;
+    survey_progress(gathering->survey, elapsed, "following", follower_calls(gathering->follower), "calls");
+    return !gathering->is_full;
+}
+
+/* Finishes the profile, with the counts that the probes kept in the place of those from the records. */
+static void finish_with_exact_counts(struct gathering *gathering)
+{
+    struct survey *survey = gathering->survey;
+    struct aggregate_table table = trace_aggregation(survey->trace, "@calls", &survey->arena);
+    uint64_t *counts = ARENA_ARRAY(&survey->arena, uint64_t, gathering->id_limit);
+    for (const struct aggregate_row *row = table.rows; row && row < table.rows + table.row_count; row++)
+        if (row->keys[0].integer < gathering->id_limit)
+            counts[row->keys[0].integer] = row->cells[0].tally->count;
+    const struct probes *probes = trace_script_probes(survey->trace, 0);
+    VECTOR_EACH(probe, probes)
+        if (counts[(*probe)->id])
+            routine_of(gathering, *probe);
+
+    profile_finish(&survey->profile);
+    for (size_t index = 0; index < survey->profile.routines.count; index++)
+        survey->profile.costs[index].calls = 0;
+    for (size_t id = 0; id < gathering->id_limit; id++)
+        if (counts[id] && gathering->routines[id])
+            survey->profile.costs[gathering->routines[id]->index].calls += counts[id];
+}
+
+static void tell_gaps(const struct gathering *gathering)
+{
+    const struct call_survey *plan = gathering->plan;
+    const struct warner *warner = &gathering->survey->warner;
+    if (gathering->is_full)
+        warn_user(warner,
+                  "stopped at %" PRIu64 " calls; keep fewer with --from, --only, --depth or --min-time, "
+                  "or raise --max-calls",
+                  plan->most_calls);
+    if (!plan->depth && follower_too_deep(gathering->follower))
+        warn_user(warner, "left out %" PRIu64 " calls that were nested more than %d deep",
+                  follower_too_deep(gathering->follower), FOLLOWER_DEEPEST);
+    if (gathering->survey->losses)
+        warn_user(warner, "records were lost, so %s; follow less with --only",
+                  plan->most_calls ? "calls are missing" : "the counts are exact but the times are not");
+    if (!follower_calls(gathering->follower))
+        warn_user(warner, "no calls were seen%s%s", plan->from ? " from " : "", plan->from ?: "");
+}
+
+struct error *survey_calls(struct survey *survey, const struct call_survey *plan)
+{
+    struct gathering gathering = {survey, plan};
+    TRY(survey_open(survey, "flow.d", survey_calls_script(plan, &survey->arena)));
+    TRY(choose_routines(&gathering));
+    survey->profile.has_calls = true;
+    gathering.follower = follower_create(&(struct follower_setup){
+        .profile = &survey->profile,
+        .log = plan->most_calls ? &survey->log : NULL,
+        .has_spans = plan->from != NULL,
+        .depth = smaller(plan->depth ?: FOLLOWER_DEEPEST, FOLLOWER_DEEPEST),
+        .shortest = plan->shortest,
+    });
+    struct error *error = survey_run(survey, &(struct trace_observer){on_firing, on_progress, &gathering});
+    if (!error) {
+        follower_finish(gathering.follower, survey->end_time);
+        if (plan->most_calls)
+            profile_finish(&survey->profile);
+        else
+            finish_with_exact_counts(&gathering);
+        tell_gaps(&gathering);
+    }
+    follower_destroy(gathering.follower);
+    return error;
+}
