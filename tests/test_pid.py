@@ -95,6 +95,15 @@ def test_every_way_out_fires_return_once(fathom, compile_program, flags, shape, 
     assert run(command).lines[0] in result.lines
 
 
+def test_result_follows_a_tail_call_into_unexported_code(fathom, compile_program):
+    """glibc's aligned_alloc() is little more than a jump."""
+    result = fathom.trace("""pid$target::aligned_alloc:entry /arg1 == 640/ { self->frame = uregs[R_SP]; }
+                             pid$target::aligned_alloc:result /self->frame == uregs[R_SP]/ {
+                                 printf("%d %d\\n", arg1 > 4096, arg1 % 64); self->frame = 0; }""",
+                          "-c", compile_program("heap_leaks.c"))
+    assert result.lines == ["1 0"]
+
+
 def test_a_cold_part_has_no_probes_of_its_own(fathom, compile_program):
     program = compile_program("tail_calls.c", "-O2")
     assert "shape_split.cold" in run(["nm", program]).stdout

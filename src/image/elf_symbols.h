@@ -11,7 +11,7 @@ enum elf_symbol_kind {
     ELF_SYMBOL_VARIABLE,
 };
 
-enum { ELF_BINDING_MADE_UP = 3 }; /* of a name that is not in the file */
+enum { ELF_BINDING_LOCAL = 2, ELF_BINDING_MADE_UP = 3 }; /* the second is of a name that is not in the file */
 
 struct elf_symbol {
     const char *name; /* without a version */

@@ -125,6 +125,7 @@ static const struct subroutine variables[] = {
     {"stackdepth", "rt_stackdepth", VALUE_UNSIGNED, .needs = NEED_KERNEL_STACK, .takes_context = true},
     {"ucaller", "rt_ucaller", VALUE_UINT64, .needs = NEED_USER_STACK},
     {"ustackdepth", "rt_ustackdepth", VALUE_UNSIGNED, .needs = NEED_USER_STACK},
+    {"ustackhash", "rt_ustackhash", VALUE_UINT64, .needs = NEED_USER_STACK},
     {"ipl", .refusal = "Linux has no interrupt priority levels"},
 };
 

@@ -38,6 +38,8 @@ struct candidates {
 
 static const char *const role_names[] = {[INSTRUCTION_ENTRY] = "entry", [INSTRUCTION_RETURN] = "return"};
 
+static const char result_name[] = "result"; /* no wildcard matches it */
+
 static struct pid_state *state_of(struct provider_context *context)
 {
     if (!context->state)
@@ -164,10 +166,60 @@ static const struct probe *probe_for(struct hunt *hunt, const struct elf_symbol 
     return probe;
 }
 
+/* Where a tail call leads, if that is a function that other files cannot call; or 0. */
+static uint64_t private_callee(struct elf_image *image, const struct x86_instruction *jump)
+{
+    if ((jump->flow != X86_JUMPS && jump->flow != X86_BRANCHES) || linkage_table_at(image, jump->target))
+        return 0;
+    const struct elf_symbol *symbol = elf_symbol_surely_at(image, jump->target);
+    return symbol && symbol->binding < ELF_BINDING_LOCAL ? 0 : jump->target;
+}
+
+/* At a tail call there is no result yet. So this probe is on each `ret` of the function, and of the private functions
+ * that it hands its work to. It also fires when those are reached in other ways: the stack pointer tells. */
+static const struct probe *result_probe_for(struct hunt *hunt, const struct candidate *candidate)
+{
+    struct provider_context *context = hunt->context;
+    struct elf_image *image = hunt->module->image;
+    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol};
+    void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
+    if (*slot)
+        return *slot;
+
+    struct sites sites = {0};
+    struct candidates functions = {0};
+    VECTOR_PUSH(&hunt->scratch, &functions, *candidate);
+    for (size_t index = 0; index < functions.count; index++) {
+        const struct function *function = function_at(context, image, functions.items[index].address);
+        if (index && function->problem)
+            omissions_add(&hunt->omissions, context, hunt->module, unnamed_name(context->arena, function->address),
+                          function->problem);
+        VECTOR_EACH(point, &function->exits) {
+            struct x86_instruction last;
+            if (!x86_decode(point->code, point->code_length, point->address, &last))
+                continue;
+            if (last.flow == X86_RETURNS)
+                VECTOR_PUSH(context->arena, &sites, make_site(hunt, function, point, INSTRUCTION_RETURN));
+            uint64_t callee = private_callee(image, &last);
+            VECTOR_EACH(known, &functions)
+                callee = known->address == callee ? 0 : callee;
+            if (callee)
+                VECTOR_PUSH(&hunt->scratch, &functions, (struct candidate){.address = callee});
+        }
+    }
+    if (!sites.count)
+        return NULL;
+    struct probe *probe = *slot = provider_new_probe(
+        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->symbol->name, result_name});
+    probe->sites = sites;
+    return probe;
+}
+
 static void match_in_module(struct hunt *hunt, struct search *search)
 {
     bool wants_entry = field_matches(search->pattern.name, "entry");
     bool wants_return = field_matches(search->pattern.name, "return");
+    bool wants_result = string_equals(search->pattern.name, result_name);
     struct candidates candidates = find_candidates(hunt, search->pattern.function);
     VECTOR_EACH(candidate, &candidates) {
         if (candidate > candidates.items && candidate->address == candidate[-1].address)
@@ -179,6 +231,9 @@ static void match_in_module(struct hunt *hunt, struct search *search)
             search_add(search, probe_for(hunt, candidate->symbol, function, INSTRUCTION_ENTRY));
         if (wants_return && function->exits.count)
             search_add(search, probe_for(hunt, candidate->symbol, function, INSTRUCTION_RETURN));
+        const struct probe *result = wants_result ? result_probe_for(hunt, candidate) : NULL;
+        if (result)
+            search_add(search, result);
     }
 }
 
@@ -192,7 +247,7 @@ static pid_t id_in(const struct provider_context *context, const char *provider)
 
 static bool names_a_role(const char *pattern)
 {
-    return field_matches(pattern, "entry") || field_matches(pattern, "return");
+    return field_matches(pattern, "entry") || field_matches(pattern, "return") || string_equals(pattern, result_name);
 }
 
 static struct error *match(struct provider_context *context, struct search *search)

@@ -36,7 +36,7 @@ struct run {
     unsigned load;
     int rescuer;
     uint64_t rescued_losses;
-    uint64_t last_drain, last_snapshot, last_status;
+    uint64_t last_drain, last_snapshot, last_status, last_checkpoint;
 };
 
 static struct error *on_firing(void *context, const struct firing *firing)
@@ -65,6 +65,17 @@ static struct error *drain(struct run *run, bool is_last)
 {
     TRY(consumer_drain(run->consumer, is_last, &run->load));
     return report_flush(run->report);
+}
+
+static struct error *checkpoint(struct run *run)
+{
+    const struct trace_observer *observer = run->trace->request->observer;
+    TRY(drain(run, false));
+    if (!observer || !observer->checkpoint)
+        return NULL;
+    consumer_snapshot(run->consumer, false);
+    mishaps_tell_drops(&run->mishaps);
+    return observer->checkpoint(observer->context);
 }
 
 static void set_running(const struct run *run, bool running)
@@ -156,7 +167,7 @@ static struct error *await_news(struct run *run, uint64_t pause)
     struct signalfd_siginfo signal;
     if (run->watched[WATCH_SIGNALS].revents && read(run->watched[WATCH_SIGNALS].fd, &signal, sizeof signal) > 0) {
         if (signal.ssi_signo == SIGUSR1)
-            TRY(drain(run, false));
+            TRY(checkpoint(run));
         else
             run->is_over = true;
     }
@@ -192,7 +203,8 @@ static struct error *consume(struct run *run)
 {
     const struct options *options = run->options;
     uint64_t start = clock_now();
-    run->last_drain = run->last_snapshot = run->last_status = start;
+    run->last_drain = run->last_snapshot = run->last_status = run->last_checkpoint = start;
+    uint64_t period = run->trace->request->observer ? run->trace->request->observer->checkpoint_period : 0;
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
@@ -212,6 +224,8 @@ static struct error *consume(struct run *run)
             stack_tables_refresh(run->stack_tables);
         }
         run->is_over |= has_had_enough(run->trace->request, now - start);
+        if (period && !run->is_over && is_due(&run->last_checkpoint, period, now))
+            TRY(checkpoint(run));
     }
     return NULL;
 }

@@ -21,6 +21,9 @@ struct trace_observer {
     /* Called every few milliseconds, with the time since the probes were enabled. False ends the run. */
     bool (*progress)(void *context, uint64_t elapsed);
     void *context;
+    /* Called on SIGUSR1, and each period unless that is 0, with the firings and aggregations up to date; or NULL. */
+    struct error *(*checkpoint)(void *context);
+    uint64_t checkpoint_period;
 };
 
 struct trace_request {

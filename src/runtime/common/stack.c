@@ -246,6 +246,26 @@ u64 rt_ustackdepth(u64 frame)
     return rt_user_frames(frame, rt_work(frame), RT_CONSTANT(most_frames));
 }
 
+struct digest {
+    u64 frames, hash;
+};
+
+RT_LOOP(digest_frame, struct digest)
+{
+    state->hash = (state->hash ^ state->hash >> 32 ^ *(u64 *)rt_at(state->frames + 8 * index)) * 0x9e3779b97f4a7c15;
+    return true;
+}
+
+/* Never 0, so that a variable can hold it. */
+u64 rt_ustackhash(u64 frame)
+{
+    u64 count = rt_user_frames(frame, rt_work(frame), RT_CONSTANT(most_frames));
+    struct digest *state = rt_loop_state(frame);
+    *state = (struct digest){rt_work(frame), 0};
+    rt_repeat(count, digest_frame, state);
+    return state->hash | 1;
+}
+
 u64 rt_ucaller(u64 frame)
 {
     return rt_user_frames(frame, rt_work(frame), 2) > 1 ? *(u64 *)rt_at(rt_work(frame) + 8) : 0;
