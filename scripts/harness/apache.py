@@ -3,11 +3,11 @@
 import contextlib
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.process import TIME_LIMIT, Failure, Process
+from harness.process import TIME_LIMIT, Failure, Process, Word
 
 PAGE = "<h1>Full fathom five</h1>\n"
 CONFIGURATION = """\
@@ -28,10 +28,7 @@ ErrorLog /dev/stderr
 class Apache:
     process: Process
     port: int
-
-    @property
-    def pid(self) -> int:
-        return self.process.pid
+    pid: int
 
     def fetch(self) -> str:
         """The page. Reads until Apache closes the connection, by when it has finished processing it."""
@@ -56,14 +53,17 @@ def free_port() -> int:
 
 
 @contextlib.contextmanager
-def serve() -> Iterator[Apache]:
+def serve(directives: str = "", launcher: Sequence[Word] = ()) -> Iterator[Apache]:
+    """`launcher` is a command that runs Apache as its child."""
     with tempfile.TemporaryDirectory(prefix="fathom-apache-") as name:
         folder, port = Path(name), free_port()
-        (folder / "apache.conf").write_text(CONFIGURATION.format(folder=folder, port=port))
+        (folder / "apache.conf").write_text(CONFIGURATION.format(folder=folder, port=port) + directives)
         (folder / "index.html").write_text(PAGE)
         (folder / "index.html").chmod(0o644)
         folder.chmod(0o755)
-        with Process(["/usr/sbin/apache2", "-X", "-d", folder, "-f", "apache.conf"]) as process:
-            apache = Apache(process, port)
+        with Process([*launcher, "/usr/sbin/apache2", "-X", "-d", folder, "-f", "apache.conf"]) as process:
+            pid_file = folder / "apache.pid"
+            process.wait_until(lambda: pid_file.exists() and pid_file.read_text(), "writing its id")
+            apache = Apache(process, port, int(pid_file.read_text()))
             apache.wait_until_idle()
             yield apache

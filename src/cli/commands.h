@@ -7,6 +7,7 @@ int dtrace_command(int count, char **words);
 int analyze_command(int count, char **words);
 int dump_command(int count, char **words);
 int flow_command(int count, char **words);
+int guard_command(int count, char **words);
 int help_command(int count, char **words);
 int profile_command(int count, char **words);
 int version_command(int count, char **words);

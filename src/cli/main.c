@@ -21,6 +21,7 @@ static const struct command {
     {"profile", profile_command, "show where its time goes"},
     {"dump", dump_command, "write a core file now, or on a crash or a hang"},
     {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
+    {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
     {"help", help_command, "print this text"},
     {"version", version_command, "print the version"},
 };

@@ -13,6 +13,7 @@ program_sources = files(
   'dtrace.c',
   'dump.c',
   'flow.c',
+  'guard.c',
   'main.c',
   'profile.c',
 )

@@ -48,11 +48,15 @@ static void explain_crash(struct analysis *analysis)
     struct snapshot *snapshot = analysis->snapshot;
     const struct stack *stack = &analysis->graph.waiters.items[0]->stack;
     analysis->crash = crash_examine(snapshot, stack);
+    analysis->finding = guard_finding_examine(snapshot, stack, &analysis->crash);
     analysis->verdict = analysis->crash.verdict;
     const struct frame *frame = &stack->items[analysis->crash.frame];
     analysis->blamed = backtrace_blame(&analysis->groups.items[0]->backtrace, frame);
     if (analysis->blamed)
         analysis->source = excerpt_source(snapshot, analysis->blamed);
+    /* The guard library's own trap says nothing of the program. */
+    if (analysis->finding.is_trap && analysis->blamed)
+        frame = analysis->blamed->frame;
     /* After a call to nowhere, the call is the instruction at fault. */
     if (!snapshot_is_code(snapshot, frame_pc(frame)) && analysis->crash.frame + 1 < stack->count && !frame[1].is_guess)
         frame++;

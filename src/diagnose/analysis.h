@@ -3,6 +3,7 @@
 
 #include "diagnose/crash.h"
 #include "diagnose/excerpt.h"
+#include "diagnose/guard_finding.h"
 #include "diagnose/wait_graph.h"
 
 /* Threads of one process with the same stack. */
@@ -24,6 +25,7 @@ struct analysis {
     struct table group_by_waiter;
     bool has_crashed;
     struct crash crash;
+    struct guard_finding finding;
     const struct call *blamed; /* whose source is shown; or NULL */
     struct excerpt source, instructions;
     struct strings problems; /* what was missing, and so what the report may lack */

@@ -70,6 +70,30 @@ static void add_call(struct json *json, const struct call *call)
     json_close_object(json);
 }
 
+static void add_event(struct json *json, const char *key, const struct block_event *event)
+{
+    json_open_object(json, key);
+    json_integer(json, "thread", event->thread);
+    json_open_array(json, "frames");
+    VECTOR_EACH(call, &event->backtrace)
+        add_call(json, call);
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void add_block(struct json *json, const struct guard_finding *finding)
+{
+    json_open_object(json, "block");
+    json_address(json, "address", finding->start);
+    json_integer(json, "size", (int64_t)finding->size);
+    json_integer(json, "offset", finding->offset);
+    json_boolean(json, "found_later", finding->is_deferred);
+    add_event(json, "allocated", &finding->allocation);
+    if (finding->release.thread)
+        add_event(json, "freed", &finding->release);
+    json_close_object(json);
+}
+
 static void add_ids(struct json *json, const char *key, const struct waiters *waiters)
 {
     json_open_array(json, key);
@@ -132,6 +156,8 @@ void analysis_report_json(const struct analysis *analysis, struct text *out)
     json_string(json, "command", analysis->snapshot->command);
     if (analysis->has_crashed)
         add_crash(json, analysis);
+    if (analysis->finding.has_block)
+        add_block(json, &analysis->finding);
     add_ids(json, "chain", &analysis->graph.chain);
     json_open_array(json, "threads");
     VECTOR_EACH(waiter, &analysis->graph.waiters)

@@ -16,7 +16,10 @@ static void add_facts(const struct analysis *analysis, struct text *out)
     struct snapshot *snapshot = analysis->snapshot;
     const struct crash *crash = &analysis->crash;
     text_format(out, "%s\n\n  Process    %d: %s\n", analysis->sentence, snapshot->id, snapshot->command);
-    if (analysis->has_crashed) {
+    if (analysis->finding.has_block)
+        text_format(out, "  Block      %" PRIu64 " bytes at 0x%" PRIx64 "\n", analysis->finding.size,
+                    analysis->finding.start);
+    if (analysis->has_crashed && !analysis->finding.is_trap) {
         text_format(out, "  Signal     %s (%s)", crash_signal_name(&snapshot->arena, crash->signal.si_signo),
                     sigdescr_np(crash->signal.si_signo));
         if (crash->has_address)
@@ -118,6 +121,16 @@ static void add_group(const struct analysis *analysis, const struct group *group
     add_backtrace(&analysis->snapshot->arena, group, out);
 }
 
+static void add_event(struct arena *arena, const char *deed, const struct block_event *event, struct text *out)
+{
+    if (event->thread)
+        text_format(out, "\n%s by thread %d\n", deed, event->thread);
+    VECTOR_EACH(call, &event->backtrace)
+        add_call(arena, call, out);
+    if (event->thread && !event->backtrace.count)
+        text_add(out, "       ... the stack could not be kept\n");
+}
+
 static bool waits_alike(const struct waiter *first, const struct waiter *second)
 {
     return first->wait.object && second->wait.object && first->wait.owner == second->wait.owner &&
@@ -177,6 +190,8 @@ void analysis_report_text(const struct analysis *analysis, struct text *out)
     if (analysis->has_crashed) {
         add_code(analysis, &raw);
         add_group(analysis, analysis->groups.items[0], &raw);
+        add_event(&analysis->snapshot->arena, "Freed", &analysis->finding.release, &raw);
+        add_event(&analysis->snapshot->arena, "Allocated", &analysis->finding.allocation, &raw);
     }
     add_waits(analysis, &raw);
     for (size_t index = analysis->has_crashed; index < analysis->groups.count; index++)

@@ -1,6 +1,7 @@
 #include "diagnose/backtrace.h"
 
 #include "base/text.h"
+#include "diagnose/preload/abi.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -97,8 +98,8 @@ static bool starts_with_any(const char *string, const char *const *prefixes)
 
 bool frame_is_in_runtime(const struct frame *frame)
 {
-    static const char *const modules[] = {"libc.so",  "libc-",    "libpthread", "libstdc++",
-                                          "libgcc_s", "ld-linux", "[vdso]",     NULL};
+    static const char *const modules[] = {"libc.so",  "libc-",  "libpthread",       "libstdc++", "libgcc_s",
+                                          "ld-linux", "[vdso]", GUARD_LIBRARY_NAME, NULL};
     /* For a static program. */
     static const char *const functions[] = {"__",         "_int_",    "_IO_",    "_ZSt",    "_ZNSt", "_ZN9__gnu_cxx",
                                             "_ZN10__cxx", "pthread_", "malloc_", "gsignal", NULL};

@@ -1,6 +1,7 @@
 sources += files(
   'abort_cause.c',
   'access.c',
+  'allocator.c',
   'analysis.c',
   'analysis_graph.c',
   'analysis_json.c',
@@ -14,6 +15,9 @@ sources += files(
   'dump.c',
   'excerpt.c',
   'futex_wait.c',
+  'guard.c',
+  'guard_finding.c',
+  'guard_setup.c',
   'kernel_wait.c',
   'signature.c',
   'trigger.c',
@@ -22,3 +26,5 @@ sources += files(
   'wait_graph.c',
   'wording.c',
 )
+
+subdir('preload')

@@ -1,0 +1,81 @@
+#include "diagnose/guard.h"
+#include "base/quantity.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/subcommand.h"
+#include "diagnose/analysis_report.h"
+
+static const char help[] =
+    "Usage: fathom guard [--underrun] [--sample N] [--json] [-o FILE] -- COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Stops a command, or any process that it starts, at the instruction that misuses the heap: an overrun, a use "
+    "after\n"
+    "free, a double free or a free of a bad pointer. The status is then 1, and otherwise the command's own.\n"
+    "\n"
+    "  --underrun  put the guard page before each block, not after it\n"
+    "  --sample N  guard one block in N, chosen at random\n"
+    "  -o FILE     write the report there; as JSON if the name ends in .json\n"
+    "  --json      report in JSON\n"
+    "\n"
+    "For example, to watch a server in production:\n"
+    "  fathom guard --sample 1000 -o corruption.txt -- ./server\n";
+
+struct reporter {
+    const struct invocation *invocation;
+    struct text so_far;
+};
+
+static struct error *report(void *context, const struct analysis *analysis)
+{
+    struct reporter *reporter = context;
+    const char *path = reporter->invocation->output_path;
+    struct text *text = &reporter->so_far;
+    if (!path)
+        text_truncate(text, 0);
+    if (reporter->invocation->wants_json || (path && string_ends_with(path, ".json")))
+        analysis_report_json(analysis, text);
+    else
+        analysis_report_text(analysis, text);
+    if (path)
+        warn_user(&messages_warner, "%s in process %d; see %s", verdict_title(analysis->verdict),
+                  analysis->snapshot->id, path);
+    return subcommand_write(path, text->bytes, text->length);
+}
+
+static struct error *read_request(const struct invocation *invocation, const struct strings *samples,
+                                  struct guard_request *out)
+{
+    if (invocation->process)
+        return error_new("a running process cannot be guarded, since its blocks are placed already; give -- COMMAND");
+    if (!invocation->command)
+        return error_new("there is nothing to guard; give -- COMMAND");
+    if (invocation->duration)
+        return error_new("--duration does not apply, since a command is guarded for as long as it runs");
+    out->command = invocation->command;
+    VECTOR_EACH(text, samples)
+        if (!quantity_count(*text, &out->sample) || !out->sample || out->sample > UINT32_MAX)
+            return error_new("--sample needs a number from 1 to %u, not \"%s\"", UINT32_MAX, *text);
+    return NULL;
+}
+
+int guard_command(int count, char **words)
+{
+    SCOPED(invocation_free) struct invocation invocation = {0};
+    struct reporter reporter = {&invocation};
+    struct guard_request request = {.sample = 1, .warner = messages_warner, .report = report, .context = &reporter};
+    struct strings samples = {0};
+    const struct flag flags[] = {{"--sample", .values = &samples}, {"--underrun", &request.guards_underruns}, {0}};
+    int status = 0;
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true}, count, words, &invocation, &status))
+        return status;
+    struct error *error = read_request(&invocation, &samples, &request);
+    if (error)
+        return subcommand_misuse(words[0], error);
+    /* A report that has nowhere to go should be known of now, not at the crash. */
+    if (invocation.output_path)
+        error = subcommand_write(invocation.output_path, "", 0);
+    if (!error)
+        error = guard_run(&request, &status);
+    text_free(&reporter.so_far);
+    return error ? messages_fail(error, false) : status;
+}

@@ -1,0 +1,18 @@
+/* Runs a command, and all that it starts, with the guard library. */
+#pragma once
+
+#include "diagnose/analysis.h"
+
+struct guard_request {
+    char *const *command;
+    uint64_t sample; /* one block in so many is guarded */
+    bool guards_underruns;
+    struct warner warner;
+    /* Hears of the corruption that ends the run, and of any other crash, which takes its course. */
+    struct error *(*report)(void *context, const struct analysis *analysis);
+    void *context;
+};
+
+/* Returns when the last of the processes has ended, with the command's status as a shell would give it. At the first
+ * corruption it kills them all, and the status is 1. The caller must have no other child. */
+MUST_CHECK struct error *guard_run(const struct guard_request *request, int *status);

@@ -1,0 +1,18 @@
+# It runs inside other programs: so none of this build's sanitizers, and no library but libc.
+guard_library = shared_module(
+  'fathom-guard',
+  files('interpose.c', 'operators.c', 'pages.c', 'pool.c', 'stacks.c'),
+  include_directories: headers,
+  c_args: ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-free', '-fasynchronous-unwind-tables'],
+  link_args: ['-static-libgcc', '-Wl,-z,now', '-Wl,--exclude-libs,ALL', '-Wl,--strip-debug',
+              '-Wl,--wrap=_Unwind_Find_FDE'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_coverage=false', 'optimization=2'],
+)
+
+sources += custom_target(
+  input: guard_library,
+  output: 'guard_library.c',
+  command: [find_program('embed'), '@INPUT@'],
+  capture: true,
+)

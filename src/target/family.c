@@ -1,0 +1,202 @@
+#include "target/family.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/launch.h"
+#include "target/live_snapshot.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STATUS_LIMIT = 1 << 20 };
+
+static sigset_t awaited_signals(void)
+{
+    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t index = 0; index < COUNT_OF(numbers); index++)
+        sigaddset(&set, numbers[index]);
+    return set;
+}
+
+static void forget(struct family *family, pid_t thread)
+{
+    for (size_t index = 0; index < family->members.count; index++) {
+        if (family->members.items[index] == thread) {
+            family->members.items[index] = family->members.items[--family->members.count];
+            return;
+        }
+    }
+}
+
+static void remember(struct family *family, pid_t thread)
+{
+    forget(family, thread);
+    VECTOR_PUSH(&family->arena, &family->members, thread);
+}
+
+struct error *family_start(char *const *arguments, struct family *out, struct family_event *first)
+{
+    sigset_t set = awaited_signals();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct error *error = launch_start(arguments, &limit, &out->command);
+    if (out->command)
+        remember(out, out->command);
+    TRY(error_prefix(error, "cannot run %s", arguments[0]));
+    long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC;
+    if (ptrace(PTRACE_SETOPTIONS, out->command, NULL, options) < 0)
+        return error_system(errno, "cannot follow the children of %s", arguments[0]);
+    /* launch_start() leaves the stop to be reported again. */
+    waitpid(out->command, NULL, WNOHANG | __WALL);
+    *first = (struct family_event){FAMILY_EXEC, out->command};
+    return NULL;
+}
+
+/* True for a stop that the caller should hear of. Any other is dealt with. */
+static bool take_stop(struct family *family, pid_t thread, int status, struct family_event *event)
+{
+    int signal = WSTOPSIG(status);
+    int cause = status >> 16;
+    if (cause == PTRACE_EVENT_EXEC) {
+        unsigned long former = 0;
+        ptrace(PTRACE_GETEVENTMSG, thread, NULL, &former);
+        forget(family, (pid_t)former);
+        remember(family, thread);
+        *event = (struct family_event){FAMILY_EXEC, thread};
+        return true;
+    }
+    if (!cause && signal_is_crash(signal)) {
+        *event = (struct family_event){FAMILY_FAULT, thread};
+        return ptrace(PTRACE_GETSIGINFO, thread, NULL, &event->signal) == 0;
+    }
+    if (cause == PTRACE_EVENT_STOP)
+        remember(family, thread); /* a new member starts with such a stop */
+    bool is_job_stop = cause == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, thread, NULL, (long)(cause ? 0 : signal));
+    return false;
+}
+
+static void take_end(struct family *family, pid_t thread, int status)
+{
+    forget(family, thread);
+    if (thread == family->command && !family->has_ended) {
+        family->status = status;
+        family->has_ended = true;
+    }
+}
+
+/* A terminal sends its signals to the command too. Once that has ended, what it left running stands in for it. */
+static void pass_on(const struct family *family, const siginfo_t *signal)
+{
+    if (!family->has_ended && signal->si_code != SI_KERNEL)
+        kill(family->command, signal->si_signo);
+    VECTOR_EACH(member, &family->members)
+        if (family->has_ended && family_process_of(*member) == *member)
+            kill(*member, signal->si_signo);
+}
+
+void family_next(struct family *family, struct family_event *event)
+{
+    if (event->thread)
+        ptrace(PTRACE_CONT, event->thread, NULL, (long)event->signal.si_signo);
+    sigset_t set = awaited_signals();
+    for (uint64_t deadline = clock_now() + SECOND;;) {
+        int status = 0;
+        pid_t thread = waitpid(-1, &status, WNOHANG | __WALL);
+        if (thread > 0 && !WIFSTOPPED(status))
+            take_end(family, thread, status);
+        else if (thread > 0 && take_stop(family, thread, status, event))
+            return;
+        uint64_t now = clock_now();
+        if (thread < 0 || now >= deadline) {
+            *event = (struct family_event){thread < 0 ? FAMILY_GONE : FAMILY_QUIET};
+            return;
+        }
+        siginfo_t signal;
+        struct timespec patience = clock_span(thread ? 0 : deadline - now);
+        if (sigtimedwait(&set, &signal, &patience) > 0 && signal.si_signo != SIGCHLD)
+            pass_on(family, &signal);
+    }
+}
+
+void family_end(struct family *family)
+{
+    /* An id cannot be used again until its tracer has waited for it. */
+    VECTOR_EACH(member, &family->members)
+        kill(*member, SIGKILL);
+    int status = 0;
+    for (pid_t thread = 0; family->command && (thread = waitpid(-1, &status, __WALL)) > 0;)
+        if (WIFSTOPPED(status))
+            kill(thread, SIGKILL);
+    arena_free(&family->arena);
+    *family = (struct family){0};
+}
+
+pid_t family_process_of(pid_t thread)
+{
+    char path[40];
+    (void)snprintf(path, sizeof path, "/proc/%d/status", thread);
+    SCOPED(text_free) struct text status = {0};
+    error_free(file_read(path, STATUS_LIMIT, &status));
+    return (pid_t)procfs_number(&status, "\nTgid:");
+}
+
+static void note_registers(struct thread *thread)
+{
+    if (ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) == 0)
+        thread->extent = REGISTERS_ALL;
+}
+
+struct error *family_snapshot(struct process *process, const struct family_event *fault, struct snapshot **out)
+{
+    TRY(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, out));
+    struct threads *threads = &(*out)->threads;
+    VECTOR_EACH(thread, threads) {
+        if (thread->id == fault->thread) {
+            struct thread faulted = *thread;
+            *thread = threads->items[0];
+            threads->items[0] = faulted;
+            note_registers(threads->items);
+            (*out)->signal = fault->signal;
+            return NULL;
+        }
+    }
+    return error_system(ESRCH, "thread %d has gone", fault->thread);
+}
+
+void family_stop_others(struct snapshot *snapshot)
+{
+    struct threads *threads = &snapshot->threads;
+    for (size_t index = 1; index < threads->count; index++)
+        ptrace(PTRACE_INTERRUPT, threads->items[index].id, NULL, NULL);
+    uint64_t deadline = clock_now() + SECOND;
+    for (size_t index = 1; index < threads->count; index++) {
+        struct thread *thread = &threads->items[index];
+        siginfo_t change = {0};
+        while (waitid(P_PID, thread->id, &change, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+               !change.si_pid && clock_now() < deadline)
+            usleep(100);
+        note_registers(thread);
+    }
+}
+
+bool family_fault_is_fatal(struct process *process, const struct family_event *fault)
+{
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read(process_directory(process), "status", &status));
+    static const char *const labels[] = {"\nSigIgn:", "\nSigCgt:"};
+    for (size_t index = 0; index < COUNT_OF(labels); index++) {
+        const char *line = strstr(text_string(&status), labels[index]);
+        if (!line || strtoull(line + strlen(labels[index]), NULL, 16) >> (fault->signal.si_signo - 1) & 1)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,44 @@
+/* A command and all its descendants, under ptrace, so that their faults are seen before their own handlers see them.
+ * They stop only for signals and when they start threads, processes and programs. If the tracer dies, they run on.
+ *
+ * The caller must have no other child. SIGINT, SIGTERM and their kin are passed on to the command. */
+#pragma once
+
+#include "target/procfs.h"
+#include "target/snapshot.h"
+
+struct family {
+    pid_t command;
+    int status;         /* as wait() gave it, once the command has ended */
+    bool has_ended;     /* the command */
+    struct ids members; /* threads */
+    struct arena arena;
+};
+
+struct family_event {
+    enum {
+        FAMILY_QUIET, /* for a second */
+        FAMILY_EXEC,  /* `thread` has a new program, of which nothing has run */
+        FAMILY_FAULT, /* `thread` is about to take a signal that by default dumps core */
+        FAMILY_GONE,
+    } kind;
+    pid_t thread;
+    siginfo_t signal;
+};
+
+/* `*first` is the command's exec. The signals that are passed on stay blocked from here on. */
+MUST_CHECK struct error *family_start(char *const *arguments, struct family *out, struct family_event *first);
+/* Lets the thread of `*event` go on, with its signal, and waits for the next event. */
+void family_next(struct family *family, struct family_event *event);
+/* Kills those that are left, and waits for them. A zeroed family may be ended too. */
+void family_end(struct family *family);
+
+/* The process to which a member belongs, or 0 if it has gone. */
+pid_t family_process_of(pid_t thread);
+/* The process of a fault, with that thread first. Of the others, only what /proc tells is known. */
+MUST_CHECK struct error *family_snapshot(struct process *process, const struct family_event *fault,
+                                         struct snapshot **out);
+/* Stops the other threads of the snapshot, and notes their registers. They go on after the next family_next(). */
+void family_stop_others(struct snapshot *snapshot);
+/* Whether the signal of a fault will end the process. */
+bool family_fault_is_fatal(struct process *process, const struct family_event *fault);
