@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from harness import ROOT
+from harness.driver import build_driver
 from harness.process import IN_GUEST, run
 from harness.programs import compile_program
 
@@ -65,6 +66,8 @@ class Outside:
         marks = [mark for item in items for mark in item.iter_markers("guest")]
         for program in {program for mark in marks for program in mark.kwargs.get("programs", ())}:
             compile_program(program)
+        if any(mark.kwargs.get("driver") for mark in marks):
+            build_driver(self.config.option.kernel)
 
         command = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", f"PYTHONPYCACHEPREFIX={sys.pycache_prefix or ''}",
                    "/usr/bin/python3", "-m", "pytest", "-q", *(item.nodeid for item in items)]

@@ -30,7 +30,7 @@ def extract_kernel(image: Path, to: Path) -> None:
 
 
 def build_driver(series: str) -> Path:
-    """A copy of examples/driver in which `make` has been run."""
+    """A copy of examples/driver in which `make` has been run, with a link to the kernel's `headers`."""
     headers = Path(run([ROOT / "scripts/guest-headers", series], check=True, timeout=900).stdout.strip())
     sources = sorted(SOURCE.iterdir())
     digest = hashlib.sha256(repr((headers, [file.read_bytes() for file in sources])).encode()).hexdigest()
@@ -43,5 +43,6 @@ def build_driver(series: str) -> Path:
         extract_kernel(headers.parents[3] / f"linux-{series}" / "vmlinuz", kernel)
         run(["make", f"KERNEL={headers}", f"BASE_TYPES={kernel}"], cwd=folder, check=True, timeout=600)
         kernel.unlink()
+        (folder / "headers").symlink_to(headers)
         stamp.write_text(digest)
     return folder

@@ -8,6 +8,7 @@ int analyze_command(int count, char **words);
 int dump_command(int count, char **words);
 int flow_command(int count, char **words);
 int guard_command(int count, char **words);
+int kernel_command(int count, char **words);
 int help_command(int count, char **words);
 int profile_command(int count, char **words);
 int version_command(int count, char **words);

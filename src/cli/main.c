@@ -22,6 +22,7 @@ static const struct command {
     {"dump", dump_command, "write a core file now, or on a crash or a hang"},
     {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
     {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
+    {"kernel", kernel_command, "look into the running kernel"},
     {"help", help_command, "print this text"},
     {"version", version_command, "print the version"},
 };

@@ -14,6 +14,7 @@ program_sources = files(
   'dump.c',
   'flow.c',
   'guard.c',
+  'kernel.c',
   'main.c',
   'profile.c',
 )

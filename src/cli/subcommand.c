@@ -99,6 +99,8 @@ static struct error *read_words(const struct subcommand *subcommand, char **next
             out->command = next + 1;
         else if ((*next)[0] == '-' && (*next)[1])
             TRY(read_flag(common, subcommand->flags, &next, &out->arena));
+        else if (subcommand->takes_words)
+            VECTOR_PUSH(&out->arena, &out->words, *next++);
         else if (subcommand->takes_operand && !out->operand)
             out->operand = *next++;
         else

@@ -16,6 +16,7 @@ struct subcommand {
     const struct flag *flags; /* ends with a zeroed one */
     bool watches;             /* takes --duration and a command */
     bool takes_operand;
+    bool takes_words; /* any number, none of which is a target */
 };
 
 struct invocation {
@@ -25,6 +26,7 @@ struct invocation {
     pid_t process;           /* or 0 */
     char **command;          /* the words after --, or NULL */
     const char *operand;     /* or NULL */
+    struct strings words;
     struct arena arena;
 };
 

@@ -1,4 +1,6 @@
 /* Entry to and return from each system call of the x86-64 ABI. A probe's id follows from the call's number. */
+#include "providers/syscall.h"
+
 #include "providers/provider.h"
 
 enum { NUMBERS = 512, NAME_SIZE = 32 };
@@ -32,9 +34,9 @@ static const struct {
 /* The kernel's types do not say what each call takes. */
 static const struct probe_argument words[] = {{"long"}, {"long"}, {"long"}, {"long"}, {"long"}, {"long"}};
 
-static const char *name_of(unsigned number)
+const char *syscall_name(unsigned number)
 {
-    if (*in_headers[number])
+    if (number < NUMBERS && *in_headers[number])
         return in_headers[number];
     for (size_t index = 0; index < COUNT_OF(newer); index++)
         if (newer[index].number == number)
@@ -52,7 +54,7 @@ static const struct probe *probe_for(struct provider_context *context, unsigned 
         *probe = ARENA_NEW(context->arena, struct probe);
         **probe = (struct probe){
             .id = FIRST_ID_SYSCALL + index,
-            .name = {"syscall", "vmlinux", name_of(number), sides[side].name},
+            .name = {"syscall", "vmlinux", syscall_name(number), sides[side].name},
             .flow = sides[side].flow,
             .arguments = words,
             .argument_count = sides[side].argument_count,
@@ -66,7 +68,7 @@ static struct error *match(struct provider_context *context, struct search *sear
 {
     const bool wanted[] = {field_matches(search->pattern.name, "entry"), field_matches(search->pattern.name, "return")};
     for (unsigned number = 0; (wanted[0] || wanted[1]) && number < NUMBERS; number++) {
-        const char *name = name_of(number);
+        const char *name = syscall_name(number);
         if (!name || !field_matches(search->pattern.function, name))
             continue;
         for (size_t side = 0; side < COUNT_OF(sides); side++)

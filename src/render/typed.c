@@ -14,12 +14,13 @@ struct walk {
     const uint8_t *bytes;
     uint64_t bit_count;
     size_t open_records; /* depths below this have a bracket or a brace to close; the deepest are braces */
+    bool is_alone;       /* not within a trace's columns: see render_object() */
     size_t cut_depth;    /* of the first member that was not recorded in full, or 0 */
 };
 
 static void indent(struct walk *walk, size_t depth)
 {
-    text_repeat(&walk->page->text, ' ', MARGIN + depth);
+    text_repeat(&walk->page->text, ' ', walk->is_alone ? 4 * depth : MARGIN + depth);
 }
 
 static void end_item(struct walk *walk, size_t depth)
@@ -88,6 +89,12 @@ static void add_integer(struct walk *walk, const struct type *type, const struct
     }
     if (type->kind == TYPE_POINTER) {
         text_format(text, "0x%" PRIx64, number);
+        const struct namer *namer = &walk->page->namer;
+        if (walk->is_alone && namer->find(namer->context, NAMER_KERNEL, number).symbol) {
+            text_add(text, " <");
+            name_address(namer, NAMER_KERNEL, number, text);
+            text_add(text, ">");
+        }
     } else if (is_character(type) && !item->bit_width) {
         text_add(text, "'");
         escape_as_source(text, &number, 1, '\'');
@@ -104,7 +111,7 @@ static void add_scalar(struct walk *walk, const struct member *item)
     struct text *text = &walk->page->text;
     if (type->kind == TYPE_FLOAT) {
         text_format(text, "%Lg", float_from_bytes(bytes, type->size));
-    } else if (type->kind == TYPE_STRING) {
+    } else if (type->kind == TYPE_STRING || type->kind == TYPE_ARRAY) {
         text_add(text, "\"");
         escape_as_source(text, bytes, strnlen((const char *)bytes, type->size), '"');
         text_add(text, "\"");
@@ -167,7 +174,8 @@ static void add_item(struct walk *walk, const struct member *item, size_t depth)
     if (type_is_record(item->type)) {
         begin_item(walk, item, depth);
         add_members(walk, item, depth);
-    } else if (type_kind(item->type) == TYPE_ARRAY) {
+    } else if (type_kind(item->type) == TYPE_ARRAY &&
+               !(walk->is_alone && is_character(type_resolve(item->type)->target))) {
         begin_item(walk, item, depth);
         add_elements(walk, item, depth);
     } else if (item->bit_offset + bits_of(item) <= walk->bit_count) {
@@ -191,6 +199,15 @@ void render_typed(struct page *page, uint64_t address, const struct value *value
         indent(&walk, walk.cut_depth);
         text_add(&page->text, "...\n");
     }
+    close_down_to(&walk, 0);
+    arena_free(&walk.arena);
+}
+
+void render_object(struct page *page, uint64_t address, const struct type *type, const uint8_t *bytes)
+{
+    struct walk walk = {.page = page, .bytes = bytes, .bit_count = 8 * type_size(type), .is_alone = true};
+    text_format(&page->text, "0x%" PRIx64 " = ", address);
+    add_item(&walk, &(struct member){.name = "", .type = type}, 0);
     close_down_to(&walk, 0);
     arena_free(&walk.arena);
 }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct log_request {
+    int output;
+    const char *output_name;
+    bool wants_json;   /* an object on each line */
+    bool skips_old;    /* shows only what comes from now on */
+    bool follows;      /* waits for more */
+    uint64_t duration; /* nanoseconds, or 0 to wait until SIGINT or SIGTERM */
+    struct warner warner;
+};
+
+/* Copies the kernel's messages to the output. They stay there for other readers. */
+MUST_CHECK struct error *kernel_log_copy(const struct log_request *request);

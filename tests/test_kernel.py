@@ -1,0 +1,167 @@
+"""fathom kernel. Whatever reads the kernel as a whole runs in the guest."""
+
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.driver import driver_folder
+from harness.process import FATHOM, run
+
+guest = pytest.mark.guest(driver=True)
+
+# A /proc in which `kcore` does not exist.
+WITHOUT_KCORE = """
+mkdir -p /run/real && mount --bind /proc /run/real && mount -t tmpfs none /proc &&
+ln -s /run/real/{self,kallsyms} /proc/ && exec "$@"
+"""
+
+
+def ask(fathom, *words):
+    return json.loads(fathom.run("kernel", *words, "--json", check=True).stdout)
+
+
+def in_own_mounts(script, *words):
+    return run(["unshare", "--mount", "bash", "-c", script, "-", FATHOM, "kernel", *words])
+
+
+def threads_in_proc():
+    threads = {}
+    for path in Path("/proc").glob("[0-9]*/task/*/stat"):
+        try:
+            name, state, parent = re.match(r"\d+ \((.*)\) (.) (\d+)", path.read_text()).groups()
+            threads[int(path.parts[4])] = (int(path.parts[2]), int(parent), name, state)
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+    return threads
+
+
+@pytest.fixture(scope="module")
+def symbols():
+    lines = run(["grep", "-wE", "vfs_read|init_task", "/proc/kallsyms"]).rows
+    return {row[2]: int(row[0], 16) for row in lines}
+
+
+@pytest.mark.parametrize("words, cause", [
+    ([], "say what to look at"),
+    (["sycalls"], "did you mean syscalls?"),
+    (["print"], "print needs a type"),
+    (["memory", "jiffies", "0"], "the count must be from 1"),
+    (["dis", "a", "b"], '"b" is not expected here'),
+    (["syscalls", "--stacks"], "only for ps"),
+    (["ps", "--once"], "only for log"),
+])
+def test_wrong_usage(fathom, words, cause):
+    result = fathom.run("kernel", *words)
+    assert (result.status, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+@guest
+def test_ps_agrees_with_proc(fathom, spawn):
+    threaded = spawn("python3", "-c", "import threading, time\n"
+                     "for _ in range(3): threading.Thread(target=time.sleep, args=[999]).start()\n"
+                     "print('ready', flush=True)")
+    stopped, zombie = spawn("sleep", 999), spawn("true")
+    threaded.wait_for_output("ready")
+    stopped.signal(signal.SIGSTOP)
+    before = threads_in_proc()
+    tasks = {task["tid"]: task for task in ask(fathom, "ps", "--stacks")["tasks"]}
+    after = threads_in_proc()
+
+    for tid in before.keys() & after.keys():
+        process, parent, name, _ = after[tid]
+        assert (tasks[tid]["pid"], tasks[tid]["ppid"]) == (process, parent)
+        assert name.startswith(tasks[tid]["command"])  # /proc adds to the names of kernel threads
+    extra = [tasks[tid]["command"] for tid in tasks.keys() - before.keys() - after.keys()]
+    assert [name for name in extra if not name.startswith("kworker")] == ["fathom"]
+    assert not any(task["hidden"] for task in tasks.values())
+    assert [task["state"] for task in tasks.values() if task["pid"] == threaded.pid] == ["S"] * 4
+    assert (tasks[stopped.pid]["state"], tasks[zombie.pid]["state"]) == ("T", "Z")
+    assert {task["state"] for task in tasks.values() if task["command"].startswith("rcu_tasks")} <= {"I", "R"}
+    assert any(frame.startswith("vmlinux`do_signal_stop+") for frame in tasks[stopped.pid]["stack"])
+
+
+@guest
+def test_ps_flags_a_task_that_proc_does_not_show(spawn):
+    """While other tasks come and go."""
+    hidden = spawn("sleep", 999)
+    spawn("bash", "-c", "while :; do /bin/true; done")
+    result = in_own_mounts(f'mount -t tmpfs none /proc/{hidden.pid} && exec "$@"', "ps")
+    assert [row[0] for row in result.rows if "HIDDEN" in row] == [str(hidden.pid)], result.stderr
+
+
+@guest
+def test_syscalls_agree_with_the_kernels_headers(fathom):
+    cache = driver_folder(os.environ["FATHOM_GUEST"]) / "headers"
+    table = (cache / "arch/x86/include/generated/asm/syscalls_64.h").read_text()
+    handlers = [f"__x64_{name}" for name in re.findall(r"\(\d+, (\w+)\)", table)]
+    numbers = (cache / "arch/x86/include/generated/uapi/asm/unistd_64.h").read_text()
+    names = dict(re.findall(r"__NR_(\w+) (\d+)", numbers))
+    calls = ask(fathom, "syscalls")["syscalls"]
+    assert [(call["number"], call["handler"], call["module"]) for call in calls] == \
+        [(number, handler, "vmlinux") for number, handler in enumerate(handlers)]
+    assert all(calls[int(number)]["name"] == name for name, number in names.items() if name != "syscalls")
+
+
+@guest
+def test_print_shows_layouts_and_objects(fathom, symbols):
+    assert fathom.run("kernel", "print", "struct", "list_head").rows[2:] == [
+        ["0", "8", "struct", "list_head", "*", "next"], ["8", "8", "struct", "list_head", "*", "prev"]]
+    assert f'.release = (char [65])"{os.uname().release}",' in fathom.run("kernel", "print", "init_uts_ns").lines
+    task, = ask(fathom, "print", "task_struct", f"{symbols['init_task']:x}")["objects"]
+    assert (task["value"]["comm"], task["value"]["pid"], task["value"]["prio"]) == ("swapper/0", 0, 120)
+    assert [(queue["cpu"], queue["value"]["cpu"]) for queue in ask(fathom, "print", "runqueues")["objects"]] == \
+        [(0, 0), (1, 1)]
+
+
+@guest
+def test_memory_is_the_same_through_kcore_and_bpf(fathom):
+    words = ["memory", "sys_call_table+8", "600"]
+    result = fathom.run("kernel", *words, check=True)
+    assert result.rows[0][-1] == "vmlinux`__x64_sys_write"
+    assert len(result.lines) == 600
+    assert in_own_mounts(WITHOUT_KCORE, *words) == result
+
+
+@guest
+def test_dis_shows_the_live_code(fathom, symbols):
+    fathom.start("-n", "fbt::vfs_read:entry /0/ {}")
+    code = ask(fathom, "dis", "vfs_read")["instructions"]
+    assert int(code[0]["address"], 16) == symbols["vfs_read"]
+    assert next(line["text"] for line in code if line["bytes"][:4] not in ("f30f", "660f")).startswith("call")
+    assert "(bad)" not in [line["text"] for line in code]
+    assert "vmlinux`security_file_permission" in [line["target"] for line in code] or \
+        "vmlinux`rw_verify_area" in [line["target"] for line in code]
+
+
+@guest
+def test_log_follows_and_leaves_messages_for_others(fathom):
+    Path("/dev/kmsg").write_text("<3>an \x1b old message\n")
+    messages = [json.loads(line) for line in fathom.run("kernel", "log", "--once", "--json", check=True).lines]
+    assert (messages[-1]["level"], messages[-1]["message"]) == ("err", "an \\x1b old message")
+    assert "old message" in fathom.run("kernel", "log", "--duration", "1s", check=True).lines[-1]
+
+
+@guest
+@pytest.mark.parametrize("words, cause", [
+    (["memory", "0xffffd00000000000"], "0xffffd00000000000 is not mapped in the kernel"),
+    (["print", "struct", "file", "0x1000"], "0x1000 is not a kernel address"),
+    (["print", "struct", "no_such_thing"], "has the type struct no_such_thing"),
+    (["dis", "vfs_raed"], "no symbol vfs_raed; did you mean vfs_read?"),
+    (["dis", "init_task"], "init_task is not in a function"),
+])
+def test_bad_input(fathom, words, cause):
+    result = fathom.run("kernel", *words, "--json")
+    assert (result.status, result.stdout) == (1, "")
+    assert cause in result.stderr
+
+
+@guest
+def test_a_refused_kcore_is_not_worked_round():
+    result = run(["setpriv", "--bounding-set", "-sys_rawio", FATHOM, "kernel", "memory", "jiffies"])
+    assert (result.status, result.stdout) == (1, "")
+    assert "from /proc/kcore: Operation not permitted; the kernel is locked down" in result.stderr
