@@ -85,8 +85,8 @@ def test_lack_of_privilege(fathom):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         program = shutil.copy(fathom.path, folder)
-        assert_refused(run([*NOBODY, program, "-n", HELLO], cwd=folder), 1, "root")
-        run([*NOBODY, program, "-e", "-n", HELLO], cwd=folder, check=True)
+        assert_refused(run([*NOBODY, program, "-n", "syscall::read:entry"], cwd=folder), 1, "root")
+        run([*NOBODY, program, "-e", "-n", "syscall::read:entry"], cwd=folder, check=True)
 
 
 CLEAN = """#!/usr/bin/fathom -s

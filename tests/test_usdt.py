@@ -78,11 +78,11 @@ def test_a_probe_with_two_sites_is_one_probe(fathom, build):
     assert result.lines[-1] == "2"
 
 
-@pytest.mark.parametrize("ending", [2, 9], ids=["SIGINT", "SIGKILL"])
-def test_the_semaphore_is_up_only_while_traced(fathom, build, spawn, ending):
+@pytest.mark.parametrize("engine, ending", [("kernel", 2), ("kernel", 9), ("process", 2)])
+def test_the_semaphore_is_up_only_while_traced(fathom, build, spawn, engine, ending):
     target = spawn(build(), "loop")
     target.wait_for_output("enabled 00\n")
-    tracer = fathom.start("-n", SOLD, "-p", target.pid)
+    tracer = fathom.start("-x", f"engine={engine}", "-n", SOLD, "-p", target.pid)
     target.send()
     target.wait_for_output("enabled 10\n")
     tracer.stop(ending)

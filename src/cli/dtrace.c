@@ -187,6 +187,7 @@ static struct error *do_job(struct dtrace_flags *flags, struct arena *arena, int
     request->program_name = messages_program();
     request->warner = messages_warner;
     request->dump = dump_at_probe;
+    request->explains_engines = flags->in_detail;
     struct trace *trace = NULL;
     TRY(with_some_tag(trace_open(request, &trace)));
     struct error *error = use_trace(flags, trace, status);

@@ -10,6 +10,9 @@ struct compiled_clause {
     uint32_t table_size;  /* the most that it adds to an aggregation table */
     bool may_fault, may_exit, uses_locals;
     unsigned needs; /* enum subroutine_need */
+    struct {
+        VECTOR_OF(uint32_t);
+    } variables; /* the index of each that it uses, as often as it does */
 };
 
 struct compilation {

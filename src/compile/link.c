@@ -29,6 +29,8 @@ static uint32_t include(struct linker *linker, const struct code *code, uint32_t
 static void patch_value(struct bpf_insn *load, struct link_value value)
 {
     static const uint8_t sources[] = {[LINK_MAP] = BPF_PSEUDO_MAP_FD, [LINK_MAP_VALUE] = BPF_PSEUDO_MAP_VALUE};
+    if (value.kind == LINK_CONSTANT)
+        value.value += (uint32_t)load[0].imm;
     load[0].src_reg = sources[value.kind];
     load[1].imm = value.kind == LINK_MAP_VALUE ? load[0].imm : (int32_t)(value.value >> 32);
     load[0].imm = (int32_t)value.value;

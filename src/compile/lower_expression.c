@@ -264,6 +264,7 @@ static void lower_speculate(struct lowering *lowering, const struct node *node)
     lower_check_fault(lowering, node);
     ir_branch(lowering->ir, BPF_JEQ, goes_on, ir_constant(0), lowering->end);
     lowering->speculates = true;
+    lowering->clause->needs |= NEED_SPECULATION;
 }
 
 struct operand lower_value(struct lowering *lowering, const struct node *node)
@@ -271,6 +272,8 @@ struct operand lower_value(struct lowering *lowering, const struct node *node)
     struct compilation *compilation = lowering->compilation;
     switch (node->kind) {
     case NODE_INTEGER:
+        if (type_is_pointer(node->type) && node->value >= RT_POINTER_BASE && node->value < (uint64_t)-4096)
+            lowering->clause->needs |= NEED_KERNEL_MEMORY;
         return ir_constant(node->value);
     case NODE_STRING:
         return ir_constant(storage_string(lowering->storage, compilation->arena, node->text, node->string_size - 1));

@@ -46,6 +46,7 @@ static struct object variable_object(struct lowering *lowering, const struct nod
     struct object object =
         object_at(node, variable->scope == SCOPE_GLOBAL ? ir_constant(storage->offset) : ir_frame(storage->offset));
     object.size = storage->size;
+    VECTOR_PUSH(lowering->compilation->arena, &lowering->clause->variables, variable->index);
     lowering->clause->uses_locals |= variable->scope == SCOPE_CLAUSE;
     if (variable_is_dynamic(variable)) {
         object.space = OBJECT_DYNAMIC;

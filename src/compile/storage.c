@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    PAGE_SIZE = 4096,
+
     TABLE_LIMIT = 32, /* a program may use 64 maps and 256 functions */
     GLOBALS_LIMIT = 64 << 20,
     LOCALS_LIMIT = 4 << 20,
@@ -99,7 +99,7 @@ static struct error *plan_variables(struct storage *storage, const struct progra
     storage->locals_end = locals;
     storage->globals_end = globals;
     /* The globals have pages of their own, which two engines can share. */
-    text_repeat(&storage->data, 0, align_up(globals, PAGE_SIZE));
+    text_repeat(&storage->data, 0, align_up(globals, PAGE_BYTES));
     return NULL;
 }
 

@@ -6,6 +6,8 @@
 
 struct engine;
 struct kernel_image;
+struct process;
+struct processes;
 
 struct engine_operations {
     /* Runs BEGIN or END to its end. */
@@ -42,9 +44,29 @@ struct kernel_offsets {
 struct engine_setup {
     const struct plan *plan;
     struct enabled_probes probes; /* those that this engine is to serve */
+    struct processes *processes;
     struct kernel_image *kernel;
     struct kernel_offsets offsets;
     struct warner warner;
 };
 
 MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out);
+/* Whether this user may use it. */
+bool kernel_engine_is_allowed(void);
+/* The descriptor of its linear memory. */
+int kernel_engine_memory(const struct engine *engine);
+
+/* What a clause needs that the process engine does not have, such as "curthread"; or NULL. */
+const char *process_engine_lacks(const struct compiled_clause *clause);
+
+struct coverage {
+    size_t sites, refused;
+};
+
+/* The process engine is made in two steps. The first patches nothing, and fails where it cannot serve. With
+ * `sharing_globals`, a kernel engine, the second makes that engine's globals and control block its own too. */
+MUST_CHECK struct error *process_engine_survey(const struct engine_setup *setup, struct engine **out,
+                                               struct coverage *coverage);
+MUST_CHECK struct error *process_engine_attach(struct engine *engine, const struct engine *sharing_globals);
+/* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. */
+MUST_CHECK struct error *process_engine_vacate(struct process *process);

@@ -11,6 +11,7 @@ enum {
     BUFFER_LIMIT = 256 << 20,
     BYTES_PER_CHAIN = 128,
     SMALLEST_TABLE = 128,
+    FORGIVEN_OVERHEAD = 4096,
 };
 
 static uint64_t power_of_two_above(uint64_t value)
@@ -141,6 +142,19 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
             "the script needs more than the limit of %d MB for its variables, speculations and scratch memory; "
             "lower nspec, specsize, scratchsize or strsize",
             MEMORY_LIMIT >> 20);
+    return NULL;
+}
+
+/* The tables share dynvarsize equally. It covers the engine's own overhead too, all but the first page of that. */
+struct error *layout_table_capacity(const struct compilation *compilation, const struct variable_table *table,
+                                    uint64_t cost, uint64_t *count)
+{
+    size_t tables = compilation->storage.tables.count;
+    uint64_t share = compilation->program->options->dynvarsize / tables;
+    *count = smaller(smaller(share / table->declared_size, larger((share + FORGIVEN_OVERHEAD) / cost, 1)), INT32_MAX);
+    if (*count == 0)
+        return error_new("dynvarsize is too small to hold one value of each variable: raise it to at least %llu",
+                         (unsigned long long)table->declared_size * tables);
     return NULL;
 }
 

@@ -32,6 +32,10 @@ MUST_CHECK struct error *layout_plan(const struct plan *plan, const struct enabl
 void layout_set_buffers(struct layout *layout, uint64_t size);
 void layout_set_tables(struct layout *layout, uint64_t size);
 
+/* How many values a table of dynamic variables is to hold, at `cost` bytes each. */
+MUST_CHECK struct error *layout_table_capacity(const struct compilation *compilation,
+                                               const struct variable_table *table, uint64_t cost, uint64_t *count);
+
 /* False if there is no constant of that name. */
 bool layout_constant(const struct layout *layout, const char *name, uint64_t *value);
 

@@ -1,6 +1,7 @@
 #include "engine/plan.h"
 
 #include "runtime/abi.h"
+#include "target/space.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -139,6 +140,7 @@ static uint32_t add_site(struct storage *storage, const struct probed_site *prob
         .operand_count = site->condition == SITE_IF_LEAVES ? 1 : smaller(site->operand_count, RT_ARGUMENTS),
         .function_size = site->function_size,
         .function_offset = site->function_offset,
+        .address = site->file->module->bias + site->address,
     };
     uint32_t offset = storage_add(storage, &row, sizeof row);
     for (const struct site_operand *each = operands; each && each < operands + row.operand_count; each++) {

@@ -30,6 +30,7 @@ enum subroutine_need {
     NEED_USER_STACK = 1 << 5,
     NEED_TOKENIZER = 1 << 6,
     NEED_KERNEL_STACK = 1 << 7,
+    NEED_KERNEL_MEMORY = 1 << 8, /* a clause has a kernel address as a constant */
 };
 
 enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };

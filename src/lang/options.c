@@ -229,7 +229,7 @@ static const struct option table[] = {
     {"dynvarsize", set_size, IN(dynvarsize), .least = 1, .most = LARGEST_BUFFER},
     {"empty", set_flag, IN(empty)},
     {"encoding", set_either, IN(utf8), ANY_TIME, .words = "ascii|utf8"},
-    {"engine", set_choice, IN(engine), .words = "auto|kernel"},
+    {"engine", set_choice, IN(engine), .words = "auto|kernel|process"},
     {"errtags", set_flag, IN(errtags)},
     {"flowindent", set_flag, IN(flowindent), ANY_TIME},
     {"incdir", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-I"},

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 enum buffer_policy { BUFFER_SWITCH, BUFFER_FILL, BUFFER_RING };
-enum engine_choice { ENGINE_AUTOMATIC, ENGINE_KERNEL };
+enum engine_choice { ENGINE_AUTOMATIC, ENGINE_KERNEL, ENGINE_PROCESS };
 
 /* Members bear the options' own names. Sizes are in bytes, rates are periods in nanoseconds. */
 struct options {

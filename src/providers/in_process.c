@@ -93,7 +93,8 @@ static const struct site_file *file_for(struct provider_context *context, pid_t 
     void **slot = table_slot(context->shared, context->arena, key, sizeof key);
     if (!*slot) {
         const char *path = arena_format(context->arena, "/proc/self/fd/%d", elf_image_descriptor(module->image));
-        *slot = arena_copy(context->arena, &(struct site_file){process, path, module->name}, sizeof(struct site_file));
+        *slot = arena_copy(context->arena, &(struct site_file){process, module, path, module->name},
+                           sizeof(struct site_file));
     }
     return *slot;
 }
@@ -104,6 +105,7 @@ struct site instruction_site_at(struct provider_context *context, const struct p
     struct site site = {SITE_INSTRUCTION};
     site.instruction = (struct instruction_site){
         .file = file_for(context, process_id(process), module),
+        .address = address,
         .file_offset = segment_file_offset(elf_image_segment_at(module->image, address), address),
     };
     return site;

@@ -18,9 +18,12 @@ enum site_kind {
     SITE_FUNCTION, /* of the kernel */
 };
 
+struct module;
+
 /* A mapped file of one process. All sites in it share one of these, so pointers compare. */
 struct site_file {
     pid_t process;
+    const struct module *module;
     const char *path; /* opens the very file that is mapped, for as long as the catalog lives */
     const char *name; /* for messages */
 };
@@ -54,6 +57,7 @@ enum site_condition {
 struct instruction_site {
     const struct site_file *file;
     uint64_t file_offset;
+    uint64_t address; /* as the file has it */
     enum instruction_role role;
     int64_t function_offset; /* the site's address less the function's */
     uint64_t function_size;

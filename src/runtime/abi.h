@@ -37,7 +37,8 @@ struct rt_control {
     uint64_t exited;
     uint64_t status;
     uint64_t filled; /* a buffer is full, under the fill policy */
-    uint64_t unused[2];
+    uint32_t owner;  /* the process engine's: a thread of the tracer, while that lives */
+    uint32_t unused[3];
 };
 
 enum rt_drop {
@@ -133,6 +134,7 @@ struct rt_site {
     uint8_t role, condition, condition_code, operand_count;
     uint32_t function_size;
     int64_t function_offset;
+    uint64_t address; /* in the process */
 };
 
 enum rt_frame_flag {
@@ -143,9 +145,11 @@ enum rt_frame_flag {
 };
 
 struct rt_frame {
-    uint64_t sequence;                      /* odd while a firing has the frame */
-    uint64_t self, lane, lane_index, level; /* set by the engine, for good */
-    uint64_t cpu;
+    uint64_t sequence;   /* odd while a firing has the frame */
+    uint64_t self, lane; /* the engine sets these for good, and the three after the registers */
+    uint64_t registers[32];
+    uint64_t lane_index, level, cpu;
+    uint64_t random;
 
     /* Of the firing */
     uint64_t generation, flags;
@@ -162,7 +166,6 @@ struct rt_frame {
     uint64_t scratch_used, tokens, speculation;
 
     uint64_t arguments[RT_ARGUMENTS];
-    uint64_t registers[32];
     struct {
         uint64_t probe, arguments[6];
     } interrupted; /* while ERROR runs */
@@ -220,6 +223,17 @@ struct rt_variable_key {
 struct rt_shared_word {
     uint64_t masked, mask;
 };
+
+/* A place for a dynamic variable, in the process engine's tables. The key and the value follow it. */
+struct rt_slot {
+    uint32_t tag;   /* 0 if free, RT_SLOT_FILLING, or bits of the key's hash with RT_SLOT_IN_USE */
+    uint32_t reach; /* the keys whose home this is lie within this many slots */
+};
+
+enum { RT_SLOT_FILLING = 1, RT_SLOT_IN_USE = 2, RT_SLOT_WINDOW = 64 };
+
+/* The helpers that only the process engine has. */
+enum { RT_HELPER_THREAD = 1001, RT_HELPER_SYSCALL };
 
 /* Its records follow it, after room for the header of the record that commits them. */
 struct rt_speculation {

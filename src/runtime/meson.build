@@ -20,6 +20,9 @@ runtime_sources = [
   'kernel/task.c',
   'kernel/variable.c',
   'kernel/wait.c',
+  'process/entry.c',
+  'process/host.c',
+  'process/variable.c',
   'sleeping/memory.c',
   'task/identity.c',
 ]

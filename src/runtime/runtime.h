@@ -206,6 +206,12 @@ RT_INLINE void rt_enter_probe(struct rt_frame *state, u64 probe)
     state->done = 0;
 }
 
+RT_INLINE void rt_start_frame(struct rt_frame *state)
+{
+    state->generation = RT_READ(rt_control()->generation) & 1;
+    state->timestamp = 0;
+}
+
 /* Takes a frame if it is free. The exchange is a full barrier, so a tracer that changes the generation and then sees
  * the frame free, or taken anew, knows that no firing still has the old one. */
 RT_INLINE bool rt_try_frame(struct rt_frame *state)
@@ -213,8 +219,7 @@ RT_INLINE bool rt_try_frame(struct rt_frame *state)
     u64 sequence = RT_READ(state->sequence);
     if (sequence & 1 || __sync_val_compare_and_swap(&state->sequence, sequence, sequence + 1) != sequence)
         return false;
-    state->generation = RT_READ(rt_control()->generation) & 1;
-    state->timestamp = 0;
+    rt_start_frame(state);
     return true;
 }
 

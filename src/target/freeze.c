@@ -9,6 +9,7 @@
 #include "target/procfs.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -385,4 +386,33 @@ void freeze_destroy(struct freeze *freeze)
     freeze_thaw(freeze);
     arena_free(&freeze->arena);
     free(freeze);
+}
+
+/* The end of a thread is left for the thaw to collect. */
+bool freeze_await_stop(struct freeze *freeze, pid_t thread, siginfo_t *event)
+{
+    for (unsigned round = 1;; round++) {
+        *event = (siginfo_t){0};
+        if (waitid(P_PID, thread, event, WSTOPPED | WNOHANG | __WALL) < 0)
+            return false;
+        if (event->si_pid)
+            return true;
+        if (round < FEWEST_ROUNDS) {
+            sched_yield();
+            continue;
+        }
+        SCOPED(text_free) struct text status = {0};
+        read_status(freeze, thread, &status);
+        if (procfs_shows_death(&status))
+            return false;
+        struct timespec span = clock_span(50 * MICROSECOND);
+        nanosleep(&span, NULL);
+    }
+}
+
+void freeze_note_signal(struct freeze *freeze, pid_t id)
+{
+    struct frozen_thread *thread = find_thread(freeze, id);
+    if (thread)
+        ptrace(PTRACE_GETSIGINFO, id, NULL, &thread->signal);
 }

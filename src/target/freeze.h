@@ -67,3 +67,8 @@ MUST_CHECK struct error *freeze_again(struct freeze *freeze, uint64_t patience);
 bool freeze_thaw(struct freeze *freeze);
 /* Thaws first. NULL is allowed. */
 void freeze_destroy(struct freeze *freeze);
+
+/* For a caller that resumes one of the threads itself. The first waits for it to stop again, and is false if it has
+ * ended instead. The second keeps the signal that it has stopped for, to be delivered at the thaw. */
+bool freeze_await_stop(struct freeze *freeze, pid_t thread, siginfo_t *event);
+void freeze_note_signal(struct freeze *freeze, pid_t thread);

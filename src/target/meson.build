@@ -6,6 +6,7 @@ sources += files(
   'frame.c',
   'freeze.c',
   'indirect.c',
+  'inject.c',
   'kernel_memory.c',
   'launch.c',
   'live_snapshot.c',

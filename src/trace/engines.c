@@ -1,18 +1,193 @@
+/* Which engine serves each probe. Probes in processes go to the process engine wherever it can serve them. BEGIN, END
+ * and tick follow them there when no other probe needs the kernel, so that such a script needs no privileges. */
 #include "trace/state.h"
 
-struct error *trace_create_engines(struct trace *trace)
+#include "target/process.h"
+
+#include <linux/perf_event.h>
+
+/* Where more sites than this in a hundred cannot be patched, uprobes serve better. */
+enum { TOLERATED_REFUSALS = 1 };
+
+struct division {
+    struct enabled_probes kernel, process;
+    bool shares_globals;
+};
+
+static bool is_tick(const struct enabled_probe *enabled)
 {
-    const struct engine_setup setup = {
+    const struct sample_site *site = &enabled->probe->sites.items[0].sample;
+    return enabled_kind(enabled) == SITE_SAMPLE && site->type == PERF_TYPE_SOFTWARE &&
+           site->config == PERF_COUNT_SW_CPU_CLOCK && !site->every_cpu;
+}
+
+static bool can_run_in_tracer(const struct enabled_probe *enabled)
+{
+    return enabled_kind(enabled) <= SITE_ERROR || is_tick(enabled);
+}
+
+/* Why the process engine cannot run the probe's clauses, or NULL. */
+static struct error *find_obstacle(const struct compilation *compilation, const struct enabled_probe *enabled)
+{
+    VECTOR_EACH(index, &enabled->clauses) {
+        const char *lacking = process_engine_lacks(&compilation->clauses[*index]);
+        if (lacking) {
+            struct position position = place_position(compilation->program->clauses.items[*index]->place);
+            return error_new("the clause at %s:%u needs %s, which only the kernel engine has", position.file,
+                             position.line, lacking);
+        }
+    }
+    return NULL;
+}
+
+/* Marks the variables that the probes' clauses use, and returns their needs. */
+static unsigned mark_variables(const struct compilation *compilation, const struct enabled_probes *probes,
+                               bool *is_used)
+{
+    unsigned needs = 0;
+    VECTOR_EACH(enabled, probes) {
+        VECTOR_EACH(index, &(*enabled)->clauses) {
+            needs |= compilation->clauses[*index].needs;
+            VECTOR_EACH(variable, &compilation->clauses[*index].variables)
+                is_used[*variable] = true;
+        }
+    }
+    return needs;
+}
+
+static struct error *check_sharing(struct trace *trace, struct division *division)
+{
+    const struct variables *variables = &trace->program->variables;
+    bool *in_kernel = ARENA_ARRAY(&trace->arena, bool, variables->count);
+    bool *in_process = ARENA_ARRAY(&trace->arena, bool, variables->count);
+    unsigned needs = mark_variables(&trace->compilation, &division->kernel, in_kernel);
+    if (needs & mark_variables(&trace->compilation, &division->process, in_process) & NEED_SPECULATION)
+        return error_new("speculations are shared with a probe in the kernel");
+    VECTOR_EACH(variable, variables) {
+        if (!in_kernel[(*variable)->index] || !in_process[(*variable)->index])
+            continue;
+        if (variable_is_dynamic(*variable))
+            return error_new("%s is shared with a probe in the kernel", (*variable)->name);
+        division->shares_globals |= (*variable)->scope == SCOPE_GLOBAL;
+    }
+    return NULL;
+}
+
+/* Fails, with the reason, where the process engine cannot have its part. */
+static struct error *divide(struct trace *trace, struct division *division)
+{
+    const struct plan *plan = &trace->plan;
+    struct error *tracer_obstacle = NULL;
+    bool has_instructions = false;
+    VECTOR_EACH(enabled, &plan->probes) {
+        const struct probe_name *name = &(*enabled)->probe->name;
+        has_instructions |= enabled_kind(*enabled) == SITE_INSTRUCTION;
+        if (enabled_kind(*enabled) == SITE_INSTRUCTION || tracer_obstacle)
+            continue;
+        tracer_obstacle = can_run_in_tracer(*enabled)
+                              ? find_obstacle(&trace->compilation, *enabled)
+                              : error_new("%s:::%s fires in the kernel", name->provider, name->name);
+    }
+    bool uses_kernel = tracer_obstacle;
+    if (!has_instructions)
+        TRY(tracer_obstacle);
+    error_free(has_instructions ? tracer_obstacle : NULL);
+    if (trace->request->options.cpu >= 0)
+        return error_new("the cpu option is set");
+
+    VECTOR_EACH(enabled, &plan->probes) {
+        enum site_kind kind = enabled_kind(*enabled);
+        if (uses_kernel && kind != SITE_INSTRUCTION)
+            VECTOR_PUSH(&trace->arena, &division->kernel, *enabled);
+        if (uses_kernel && kind != SITE_INSTRUCTION && kind != SITE_ERROR)
+            continue;
+        TRY(find_obstacle(&trace->compilation, *enabled));
+        VECTOR_PUSH(&trace->arena, &division->process, *enabled);
+    }
+    return check_sharing(trace, division);
+}
+
+static struct engine_setup setup_for(struct trace *trace, struct enabled_probes probes)
+{
+    return (struct engine_setup){
         .plan = &trace->plan,
-        .probes = trace->plan.probes,
+        .probes = probes,
+        .processes = trace->world.processes,
         .kernel = trace->world.kernel,
         .offsets = world_offsets(&trace->world),
         .warner = trace->request->warner,
     };
+}
+
+static bool has_instruction_probes(const struct enabled_probes *probes)
+{
+    VECTOR_EACH(enabled, probes)
+        if (enabled_kind(*enabled) == SITE_INSTRUCTION)
+            return true;
+    return false;
+}
+
+/* A uprobe in the middle of one of our jumps would wreck the process. */
+static struct error *add_kernel_engine(struct trace *trace, struct enabled_probes probes)
+{
+    struct process *process = NULL;
+    for (size_t index = 0; has_instruction_probes(&probes) && (process = processes_at(trace->world.processes, index));
+         index++)
+        TRY(process_engine_vacate(process));
+    const struct engine_setup setup = setup_for(trace, probes);
     struct engine *engine = NULL;
     TRY(kernel_engine_create(&setup, &engine));
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
     return NULL;
+}
+
+/* Touches no process. */
+static struct error *survey(struct trace *trace, bool has_choice, struct division *division, struct engine **out)
+{
+    if (has_choice && !has_instruction_probes(&trace->plan.probes))
+        return error_new("no probe is in a process");
+    TRY(divide(trace, division));
+    const struct engine_setup setup = setup_for(trace, division->process);
+    struct coverage coverage;
+    TRY(process_engine_survey(&setup, out, &coverage));
+    if (!has_choice || 100 * coverage.refused <= TOLERATED_REFUSALS * coverage.sites)
+        return NULL;
+    (*out)->operations->destroy(*out);
+    return error_new("%zu of %zu sites cannot be patched", coverage.refused, coverage.sites);
+}
+
+static void explain(const struct trace *trace, const char *engines, const char *reason)
+{
+    if (trace->request->explains_engines)
+        warn_user(&trace->request->warner, "using %s: %s", engines, reason);
+}
+
+struct error *trace_create_engines(struct trace *trace)
+{
+    enum engine_choice choice = trace->request->options.engine;
+    bool has_choice = choice == ENGINE_AUTOMATIC && kernel_engine_is_allowed();
+    struct division division = {0};
+    struct engine *engine = NULL;
+    struct error *obstacle = choice == ENGINE_KERNEL ? error_new("the engine option says so")
+                                                     : survey(trace, has_choice, &division, &engine);
+    if (obstacle && choice == ENGINE_PROCESS)
+        return error_prefix(obstacle, "the process engine cannot run this");
+    if (obstacle) {
+        explain(trace, "the kernel engine", obstacle->message);
+        struct error *error = add_kernel_engine(trace, trace->plan.probes);
+        if (error && choice == ENGINE_AUTOMATIC && !has_choice)
+            error = error_advise(error, "the process engine needs no root, but %s", obstacle->message);
+        error_free(obstacle);
+        return error;
+    }
+
+    if (division.kernel.count)
+        explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
+    else
+        explain(trace, "the process engine", "no probe needs the kernel");
+    struct error *error = division.kernel.count ? add_kernel_engine(trace, division.kernel) : NULL;
+    VECTOR_PUSH(&trace->arena, &trace->engines, engine);
+    return error ? error : process_engine_attach(engine, division.shares_globals ? trace_first_engine(trace) : NULL);
 }
 
 struct engine *trace_first_engine(const struct trace *trace)

@@ -33,7 +33,8 @@ struct trace_request {
     struct strings arguments; /* $1... */
     struct {
         VECTOR_OF(struct trace_target);
-    } targets; /* the first is $target */
+    } targets;             /* the first is $target */
+    bool explains_engines; /* says which are used, and why */
     const char *output_path;
     struct warner warner;
     dump_function *dump;

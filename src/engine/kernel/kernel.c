@@ -180,3 +180,16 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         *out = &engine->engine;
     return error;
 }
+
+bool kernel_engine_is_allowed(void)
+{
+    libbpf_set_print(NULL);
+    SCOPED(descriptor_close)
+    int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), sizeof(uint64_t), 1, NULL);
+    return map >= 0;
+}
+
+int kernel_engine_memory(const struct engine *engine)
+{
+    return ((const struct kernel_engine *)engine)->memory_map;
+}

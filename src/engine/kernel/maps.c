@@ -10,7 +10,6 @@
 
 enum {
     ENTRY_OVERHEAD = 64, /* what the kernel keeps for each element of a hash map */
-    FORGIVEN_OVERHEAD = 4096,
     SMALLEST_RESIZE = 64 << 10,
 };
 
@@ -59,19 +58,13 @@ static struct error *create_resizable(struct kernel_engine *engine, const struct
     return NULL;
 }
 
-/* The tables share dynvarsize equally. It covers the kernel's own overhead too, all but the first page of that. */
 static struct error *create_variable_maps(struct kernel_engine *engine)
 {
-    const struct storage *storage = &engine->setup.plan->compilation->storage;
-    VECTOR_EACH(table, &storage->tables) {
-        uint64_t share = engine->options->dynvarsize / storage->tables.count;
-        uint64_t cost = table->key_size + table->value_size + ENTRY_OVERHEAD;
-        uint64_t count = smaller(share / table->declared_size, larger((share + FORGIVEN_OVERHEAD) / cost, 1));
-        if (count == 0)
-            return error_new("dynvarsize is too small to hold one value of each variable: raise it to at least %llu",
-                             (unsigned long long)table->declared_size * storage->tables.count);
-        int map = bpf_map_create(BPF_MAP_TYPE_HASH, "fathom_values", table->key_size, table->value_size,
-                                 smaller(count, INT32_MAX), NULL);
+    const struct compilation *compilation = engine->setup.plan->compilation;
+    VECTOR_EACH(table, &compilation->storage.tables) {
+        uint64_t count = 0;
+        TRY(layout_table_capacity(compilation, table, table->key_size + table->value_size + ENTRY_OVERHEAD, &count));
+        int map = bpf_map_create(BPF_MAP_TYPE_HASH, "fathom_values", table->key_size, table->value_size, count, NULL);
         if (map < 0)
             return error_advise(error_system(errno, "cannot allocate memory for dynamic variables"),
                                 "lower dynvarsize");

@@ -1,0 +1,137 @@
+#include "engine/process/eviction.h"
+
+#include "base/clock.h"
+#include "engine/process/mappings.h"
+#include "engine/process/resumption.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+
+enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
+
+struct error *eviction_lock(const struct process *process, int *lock)
+{
+    *lock = openat(process_directory(process), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) == 0)
+        return NULL;
+    descriptor_close(lock);
+    if (errno != EWOULDBLOCK)
+        return error_system(errno, "cannot lock process %d", process_id(process));
+    struct error *error =
+        error_new("another fathom has patched process %d; end that one first, or give both -x engine=kernel",
+                  process_id(process));
+    error->number = EBUSY;
+    return error;
+}
+
+static bool is_ours(const struct mapping *mapping)
+{
+    return mapping->kind == MAPPING_OUR_CODE || mapping->kind == MAPPING_OUR_DATA;
+}
+
+bool eviction_is_needed(const struct process *process)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct mappings mappings = {0};
+    error_free(mappings_read(process, &arena, &mappings));
+    VECTOR_EACH(mapping, &mappings)
+        if (is_ours(mapping))
+            return true;
+    return false;
+}
+
+/* A thread that is about to take one of the jumps is sent on its way, since the jump may lie in padding. */
+static void take_jump(void *context, uint64_t *address)
+{
+    VECTOR_EACH(patch, (const struct patches *)context) {
+        int32_t distance = 0;
+        memcpy(&distance, patch->patched + 1, sizeof distance);
+        if (patch->address == *address && patch->length == JUMP_SIZE)
+            *address += JUMP_SIZE + distance;
+    }
+}
+
+/* A patch that is not there was never made, or its library has been unloaded. The journal is the process's to forge,
+ * which gains it nothing: only its own memory is written. */
+static struct error *undo_journal(struct process *process, const struct injector *injector, struct mapping *mapping)
+{
+    struct journal journal;
+    if (mapping->kind != MAPPING_OUR_CODE || mapping->offset ||
+        !injector_read(injector, mapping->start, &journal, sizeof journal))
+        return NULL;
+    if (journal.magic != JOURNAL_MAGIC || journal.version != JOURNAL_VERSION || journal.size > SIZE_LIMIT ||
+        journal.patch_count > journal.size / sizeof(struct patch))
+        return error_new("the process holds patches that this version of fathom cannot undo");
+    mapping->end = mapping->start + journal.size;
+    SCOPED(memory_release) struct patch *patches = memory_allocate(journal.patch_count, sizeof *patches);
+    if (!injector_read(injector, mapping->start + sizeof journal, patches, journal.patch_count * sizeof *patches))
+        return error_new("cannot read the list of patches in the process");
+    struct patches present = {patches};
+    for (const struct patch *patch = patches; patch < patches + journal.patch_count; patch++) {
+        uint8_t now[JUMP_SIZE];
+        if (patch->length <= JUMP_SIZE && injector_read(injector, patch->address, now, patch->length) &&
+            memcmp(now, patch->patched, patch->length) == 0)
+            patches[present.count++] = *patch;
+    }
+    TRY(resumptions_visit(process, injector, take_jump, &present));
+    for (const struct patch *patch = patches + present.count; patch-- > patches;)
+        if (!injector_write(injector, patch->address, patch->original, patch->length))
+            return error_system(errno, "cannot take the patch at 0x%llx away", (unsigned long long)patch->address);
+    return NULL;
+}
+
+struct occupancy {
+    struct mappings mappings;
+    bool is_occupied;
+};
+
+static void note_occupant(void *context, uint64_t *address)
+{
+    struct occupancy *occupancy = context;
+    VECTOR_EACH(mapping, &occupancy->mappings)
+        occupancy->is_occupied |= *address >= mapping->start && *address < mapping->end;
+}
+
+/* The journals go last, so that a run that is killed here leaves the next all that it needs. */
+static struct error *unmap(struct injector *injector, const struct mappings *mappings)
+{
+    for (int last = 0; last <= 1; last++)
+        VECTOR_EACH(mapping, mappings)
+            if ((mapping->kind == MAPPING_OUR_CODE && mapping->offset == 0) == last)
+                TRY(INJECT(injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
+    return NULL;
+}
+
+static struct error *try_to_evict(struct process *process, bool *is_done)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    SCOPED(injector_close) struct injector *injector = NULL;
+    struct mappings all;
+    struct occupancy occupancy = {0};
+    TRY(injector_open(process, &injector));
+    TRY(mappings_read(process, &arena, &all));
+    VECTOR_EACH(mapping, &all) {
+        TRY(undo_journal(process, injector, mapping));
+        if (is_ours(mapping))
+            VECTOR_PUSH(&arena, &occupancy.mappings, *mapping);
+    }
+    TRY(resumptions_visit(process, injector, note_occupant, &occupancy));
+    *is_done = !occupancy.is_occupied || !occupancy.mappings.count;
+    /* Under a seccomp filter even munmap() may be fatal. */
+    return *is_done && injector_is_safe(process) ? unmap(injector, &occupancy.mappings) : NULL;
+}
+
+struct error *evict(struct process *process)
+{
+    bool is_done = !eviction_is_needed(process);
+    for (unsigned attempt = 0; attempt < ATTEMPTS && !is_done; attempt++) {
+        struct timespec pause = clock_span(attempt ? MILLISECOND << attempt : 0);
+        nanosleep(&pause, NULL);
+        TRY(try_to_evict(process, &is_done));
+    }
+    return NULL;
+}

@@ -1,0 +1,55 @@
+#include "engine/process/mappings.h"
+
+#include "base/text.h"
+#include "target/procfs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define REACH (UINT64_C(2040) << 20)
+#define STACK_ROOM (UINT64_C(1) << 30)
+enum { LOWEST_ADDRESS = 1 << 20 };
+
+struct error *mappings_read(const struct process *process, struct arena *arena, struct mappings *out)
+{
+    SCOPED(text_free) struct text text = {0};
+    TRY(procfs_read(process_directory(process), "maps", &text));
+    *out = (struct mappings){0};
+    for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + 1, &line, 16);
+        mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
+        const char *name = line + strcspn(line, "/[");
+        if (string_equals(name, "/memfd:" DATA_FILE_NAME " (deleted)"))
+            mapping.kind = MAPPING_OUR_DATA;
+        else if (string_equals(name, "/memfd:" CODE_FILE_NAME " (deleted)"))
+            mapping.kind = MAPPING_OUR_CODE;
+        else if (string_equals(name, "[stack]"))
+            mapping.kind = MAPPING_STACK;
+        /* Where globals are shared with the kernel engine, its pages have replaced the first of our data. */
+        if (mapping.kind == MAPPING_OUR_DATA && out->count &&
+            out->items[out->count - 1].start == mapping.start - mapping.offset)
+            mapping.start -= mapping.offset;
+        VECTOR_PUSH(arena, out, mapping);
+    }
+    return NULL;
+}
+
+/* Below is best, and as near as can be. Above, it is as far as can be: the heap grows up from a program's end. */
+uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size)
+{
+    uint64_t lowest = larger(end - smaller(end, REACH), LOWEST_ADDRESS);
+    uint64_t highest = (start + REACH) & -(uint64_t)PAGE_BYTES;
+    uint64_t below = 0;
+    uint64_t above = 0;
+    uint64_t free_from = 0;
+    VECTOR_EACH(mapping, mappings) {
+        uint64_t free_to = smaller(mapping->start - (mapping->kind == MAPPING_STACK ? STACK_ROOM : 0), highest);
+        if (free_to >= larger(free_from, lowest) + size)
+            *(free_to <= start ? &below : &above) = free_to - size;
+        free_from = mapping->end;
+        if (mapping->kind == MAPPING_STACK)
+            break;
+    }
+    return below ? below : above;
+}

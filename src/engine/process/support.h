@@ -1,0 +1,83 @@
+/* The hand-written code that goes into a process with the translated BPF: see support.S. This header is for both. */
+#pragma once
+
+/* Offsets in struct support_parameters */
+#define PARAMETER_GATE 0
+#define PARAMETER_OWNER 8
+#define PARAMETER_MEMORY 16
+#define PARAMETER_LANES 24
+#define PARAMETER_LANE_COUNT 32
+#define PARAMETER_LANE_SIZE 40
+#define PARAMETER_FRAME_SIZE 48
+#define PARAMETER_LEVELS 56
+#define PARAMETER_ENTRY 64
+#define PARAMETER_CLOCK 72
+#define PARAMETER_THREAD_OFFSET 80
+#define PARAMETER_HAS_RDPID 88
+#define PARAMETER_STACKS 96
+#define PARAMETERS_SIZE 192
+
+/* Offsets in struct gate */
+#define GATE_IS_OPEN 0
+#define GATE_IS_FILTERED 4
+
+/* Offsets in the structures of runtime/abi.h */
+#define CONTROL_RUNNING 64
+#define LANE_FIRING_DROPS 56
+#define LANE_SIZE 192
+#define FRAME_SELF 8
+#define FRAME_REGISTERS 24
+
+#define OWN_STACK_SHIFT 12
+
+/* Sites that are no probes: the entries of libc's prctl() and syscall(), by which a seccomp filter is installed. */
+#define SITE_PRCTL 1
+#define SITE_SYSCALL 2
+
+#ifndef __ASSEMBLER__
+
+#include "runtime/abi.h"
+
+#include <stddef.h>
+
+/* Private to the process, and zeroed in a child that it forks: so a child runs untraced. */
+struct gate {
+    uint32_t is_open;
+    uint32_t is_filtered; /* the process may have installed a seccomp filter, so no system call is safe */
+};
+
+/* What helper_lookup() takes for a map. */
+struct support_array {
+    uint64_t address, stride;
+};
+
+/* The code starts with these. Addresses are as the process has them. */
+struct support_parameters {
+    uint64_t gate;
+    uint64_t owner; /* a word with the id of a thread of the tracer, which the kernel clears when that dies */
+    uint64_t memory;
+    uint64_t lanes, lane_count, lane_size, frame_size, levels;
+    uint64_t entry;         /* rt_on_site() */
+    uint64_t clock;         /* the vDSO's clock_gettime() */
+    uint64_t thread_offset; /* where the thread's id lies from %fs; 0 to ask the kernel each time */
+    uint64_t has_rdpid;
+    uint64_t stacks; /* one for each frame, where the thread's own may be too small to borrow; or 0 */
+    struct support_array buffers, tables;
+};
+
+extern const char support_start[], support_end[];
+extern const char support_fire[], support_lookup[], support_copy[], support_copy_string[], support_loop[];
+extern const char support_clock[], support_thread[], support_syscall[];
+
+_Static_assert(offsetof(struct support_parameters, stacks) == PARAMETER_STACKS &&
+                   sizeof(struct support_parameters) <= PARAMETERS_SIZE,
+               "support.S reads the parameters");
+_Static_assert(RT_CONTROL + offsetof(struct rt_control, running) == CONTROL_RUNNING,
+               "support.S reads the control block");
+_Static_assert(offsetof(struct rt_lane, drops[RT_DROP_FIRING]) == LANE_FIRING_DROPS &&
+                   sizeof(struct rt_lane) == LANE_SIZE,
+               "support.S counts drops");
+_Static_assert(offsetof(struct rt_frame, self) == FRAME_SELF && offsetof(struct rt_frame, registers) == FRAME_REGISTERS,
+               "support.S fills the frame");
+
+#endif

@@ -1,0 +1,171 @@
+/*     area:  dq fire
+ *            ...
+ *     copy:  lea  rsp, [rsp - 128]     step over the red zone      \
+ *            push 152                  how far rsp will have moved  | before an instruction
+ *            push site                                              | that is a site
+ *            call [area]                                            |
+ *            lea  rsp, [rsp + 144]                                 /
+ *            the instruction, adjusted for its new place
+ *            ...
+ *            jmp  the instruction after the window, or its copy */
+#include "engine/process/trampolines.h"
+
+#include <string.h>
+
+enum { RED_ZONE = 128, FIRING_SIZE = 32, LONGEST_GROWTH = 20 };
+
+/* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
+struct link {
+    size_t end;
+    uint64_t target; /* in the file */
+};
+
+struct emitter {
+    const struct module_plan *plan;
+    struct arena *arena;
+    struct text *code;
+    struct table copies; /* by address in the file, the offset in `code` */
+    struct {
+        VECTOR_OF(struct link);
+    } links;
+};
+
+static bool is_endbr(const struct code_map *map, uint64_t address)
+{
+    struct x86_instruction instruction;
+    return code_map_decode(map, address, &instruction) && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+}
+
+/* An indirect call must find endbr64 where it lands, so the probe goes just after one where nothing else leads there.
+ */
+bool module_plan_add(struct module_plan *plan, struct arena *arena, uint64_t address, uint32_t site)
+{
+    uint64_t after = address + 4;
+    bool moves = is_endbr(&plan->map, address) &&
+                 !(code_map_marks(&plan->map, after) & (CODE_PINNED | CODE_BRANCHED_TO)) &&
+                 windows_capture(&plan->map, after, plan->uses_islands, arena, &plan->windows);
+    if (!moves && !windows_capture(&plan->map, address, plan->uses_islands, arena, &plan->windows))
+        return false;
+    struct firings **firings =
+        (struct firings **)table_slot(&plan->sites, arena, moves ? &after : &address, sizeof address);
+    if (!*firings)
+        *firings = ARENA_NEW(arena, struct firings);
+    VECTOR_PUSH(arena, *firings, site);
+    plan->firing_count++;
+    return true;
+}
+
+uint64_t trampolines_size(const struct module_plan *plan)
+{
+    uint64_t size = sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
+    VECTOR_EACH(window, &plan->windows)
+        size += 3 * (window->end - window->start) + LONGEST_GROWTH + JUMP_SIZE;
+    return size;
+}
+
+static void put(struct emitter *emitter, const char *opcode, uint32_t operand)
+{
+    text_add(emitter->code, opcode);
+    text_append(emitter->code, &operand, sizeof operand);
+}
+
+static void put_link(struct emitter *emitter, const char *opcode, uint64_t target)
+{
+    put(emitter, opcode, 0);
+    VECTOR_PUSH(emitter->arena, &emitter->links, (struct link){emitter->code->length, target});
+}
+
+static void put_firing(struct emitter *emitter, uint32_t site)
+{
+    uint32_t skipped = emitter->plan->map.is_go ? 0 : RED_ZONE;
+    if (skipped)
+        text_add(emitter->code, "\x48\x8d\x64\x24\x80");
+    put(emitter, "\x68", skipped + 3 * sizeof(uint64_t));
+    put(emitter, "\x68", site);
+    put(emitter, "\xff\x15", -(uint32_t)(emitter->code->length + 6));
+    put(emitter, "\x48\x8d\xa4\x24", skipped + 2 * sizeof(uint64_t));
+}
+
+static void put_copy(struct emitter *emitter, const struct x86_instruction *instruction)
+{
+    const struct module_plan *plan = emitter->plan;
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    uint64_t target = instruction_target(instruction);
+    bool is_call = decoded->mnemonic == ZYDIS_MNEMONIC_CALL;
+    if (is_call) {
+        uint64_t back = plan->module->bias + instruction->address + decoded->length;
+        put(emitter, "\x68", back);
+        put(emitter, "\xc7\x44\x24\x04", back >> 32);
+    }
+    if (target) {
+        const char branch[] = {0x0f, (char)(0x80 | (decoded->opcode & 0x0f)), 0};
+        put_link(emitter, instruction->flow == X86_BRANCHES ? branch : "\xe9", target);
+        return;
+    }
+    size_t start = emitter->code->length;
+    text_append(emitter->code, plan->map.bytes + (instruction->address - plan->map.start), decoded->length);
+    if (is_call)
+        emitter->code->bytes[start + decoded->raw.modrm.offset] = 0x25; /* call [rip + x] becomes jmp [rip + x] */
+    if (instruction_reference(instruction)) {
+        uint32_t distance =
+            plan->module->bias + instruction_reference(instruction) - (plan->area + emitter->code->length);
+        memcpy(emitter->code->bytes + start + decoded->raw.disp.offset, &distance, sizeof distance);
+    }
+}
+
+static void put_window(struct emitter *emitter, const struct window *window, struct counterparts *counterparts)
+{
+    const struct module_plan *plan = emitter->plan;
+    struct x86_instruction instruction = {0};
+    for (uint64_t address = window->start; address < window->end && code_map_decode(&plan->map, address, &instruction);
+         address += instruction.decoded.length) {
+        size_t offset = emitter->code->length;
+        *table_slot(&emitter->copies, emitter->arena, &address, sizeof address) =
+            arena_copy(emitter->arena, &offset, sizeof offset);
+        VECTOR_PUSH(emitter->arena, counterparts,
+                    (struct counterpart){plan->module->bias + address, plan->area + offset,
+                                         address != window->start || !window->is_entered});
+        const struct firings *firings = table_find(&plan->sites, &address, sizeof address);
+        for (size_t index = 0; firings && index < firings->count; index++)
+            put_firing(emitter, firings->items[index]);
+        put_copy(emitter, &instruction);
+    }
+    if (instruction_falls_through(&instruction) && instruction.decoded.mnemonic != ZYDIS_MNEMONIC_CALL)
+        put_link(emitter, "\xe9", window->end);
+}
+
+/* Where the instruction at `address` runs once the patches are in. */
+static uint64_t place_of(const struct emitter *emitter, uint64_t address)
+{
+    const size_t *offset = table_find(&emitter->copies, &address, sizeof address);
+    return offset ? emitter->plan->area + *offset : emitter->plan->module->bias + address;
+}
+
+void trampolines_emit(const struct module_plan *plan, uint64_t fire, struct arena *arena, struct text *code,
+                      struct counterparts *counterparts, struct patches *patches)
+{
+    struct emitter emitter = {.plan = plan, .arena = arena, .code = code};
+    text_append(code, &fire, sizeof fire);
+    VECTOR_EACH(window, &plan->windows)
+        put_window(&emitter, window, counterparts);
+    VECTOR_EACH(link, &emitter.links) {
+        uint32_t distance = place_of(&emitter, link->target) - (plan->area + link->end);
+        memcpy(code->bytes + link->end - sizeof distance, &distance, sizeof distance);
+    }
+    VECTOR_EACH(window, &plan->windows) {
+        if (!window->is_entered)
+            continue;
+        uint64_t address = window->island ? window->island : window->start;
+        struct patch patch = {plan->module->bias + address, JUMP_SIZE, .patched = {0xe9}};
+        uint32_t distance = place_of(&emitter, window->start) - (patch.address + JUMP_SIZE);
+        memcpy(patch.original, plan->map.bytes + (address - plan->map.start), JUMP_SIZE);
+        memcpy(patch.patched + 1, &distance, sizeof distance);
+        VECTOR_PUSH(arena, patches, patch);
+        if (!window->island)
+            continue;
+        patch = (struct patch){plan->module->bias + window->start, SHORT_JUMP_SIZE,
+                               .patched = {0xeb, window->island - window->start - SHORT_JUMP_SIZE}};
+        memcpy(patch.original, plan->map.bytes + (window->start - plan->map.start), SHORT_JUMP_SIZE);
+        VECTOR_PUSH(arena, patches, patch);
+    }
+}

@@ -1,0 +1,54 @@
+/* The patches of one module: which instructions are copied, the code that holds the copies, and the jumps to it. */
+#pragma once
+
+#include "base/table.h"
+#include "base/text.h"
+#include "engine/process/windows.h"
+#include "target/space.h"
+
+/* The same point in the program: before an instruction, and before its copy. Both are addresses in the process. */
+struct counterpart {
+    uint64_t original, copy;
+    bool is_covered; /* it is inside a window, so the original must not be run */
+};
+
+struct counterparts {
+    VECTOR_OF(struct counterpart);
+};
+
+/* Bytes to write into the process. This is kept there, for whoever comes after a tracer that was killed. */
+struct patch {
+    uint64_t address;
+    uint8_t length;
+    uint8_t original[JUMP_SIZE], patched[JUMP_SIZE];
+};
+
+struct patches {
+    VECTOR_OF(struct patch);
+};
+
+/* The sites to fire before one instruction. */
+struct firings {
+    VECTOR_OF(uint32_t);
+};
+
+struct module_plan {
+    const struct module *module;
+    struct code_map map;
+    struct windows windows;
+    struct table sites; /* firings, by address in the file */
+    size_t firing_count;
+    bool uses_islands;
+    uint64_t area; /* where the trampolines go in the process */
+    uint64_t area_size;
+};
+
+/* False if the instruction cannot be patched. */
+bool module_plan_add(struct module_plan *plan, struct arena *arena, uint64_t address, uint32_t site);
+
+/* At most how many bytes trampolines_emit() makes. */
+uint64_t trampolines_size(const struct module_plan *plan);
+
+/* `fire` is the address of support_fire in the process. */
+void trampolines_emit(const struct module_plan *plan, uint64_t fire, struct arena *arena, struct text *code,
+                      struct counterparts *counterparts, struct patches *patches);

@@ -1,0 +1,398 @@
+#include "engine/process/translate.h"
+
+#include "engine/process/support.h"
+
+#include <string.h>
+
+enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
+
+/* r1 to r5 are the argument registers, and r6 to r10 are preserved across calls, in both. R10 and R11 are spare. */
+static const uint8_t machine_registers[] = {RAX, RDI, RSI, RDX, RCX, R8, RBX, R13, R14, R15, RBP};
+
+/* Flags of encode() */
+enum { WIDE = 1, OF_BYTE = 2, OF_HALF = 4, LOCKED = 8 };
+
+struct fixup {
+    size_t end; /* of the instruction whose last four bytes are the distance */
+    size_t target;
+};
+
+struct translator {
+    struct text *code;
+    struct arena arena;
+    size_t *positions; /* of each BPF instruction */
+    struct {
+        VECTOR_OF(struct fixup);
+    } fixups;
+    unsigned saved;     /* a bit for each BPF register that this function preserves */
+    int32_t stack_size; /* of this function */
+};
+
+static void put(struct translator *translator, uint64_t value, size_t size)
+{
+    text_append(translator->code, &value, size);
+}
+
+/* Prefixes and the opcode, which has a second byte if it is above 0xff. */
+static void put_opcode(struct translator *translator, unsigned flags, unsigned opcode, unsigned first, unsigned second)
+{
+    unsigned rex = (flags & WIDE ? 8 : 0) | (first >> 3) << 2 | second >> 3;
+    if (flags & LOCKED)
+        put(translator, 0xf0, 1);
+    if (flags & OF_HALF)
+        put(translator, 0x66, 1);
+    if (rex || flags & OF_BYTE)
+        put(translator, 0x40 | rex, 1);
+    if (opcode > 0xff)
+        put(translator, opcode >> 8, 1);
+    put(translator, opcode, 1);
+}
+
+/* `first` is the ModRM reg field: a register, or more of the opcode. */
+static void encode(struct translator *translator, unsigned flags, unsigned opcode, unsigned first, unsigned second)
+{
+    put_opcode(translator, flags, opcode, first, second);
+    put(translator, 0xc0 | (first & 7) << 3 | (second & 7), 1);
+}
+
+/* No base is ever RSP or R12, which would need a SIB byte. */
+static void encode_memory(struct translator *translator, unsigned flags, unsigned opcode, unsigned first, unsigned base,
+                          int16_t offset)
+{
+    bool is_short = offset == (int8_t)offset;
+    put_opcode(translator, flags, opcode, first, base);
+    put(translator, (is_short ? 0x40 : 0x80) | (first & 7) << 3 | (base & 7), 1);
+    put(translator, offset, is_short ? 1 : 4);
+}
+
+static void move(struct translator *translator, unsigned flags, unsigned to, unsigned from)
+{
+    encode(translator, flags, 0x8b, to, from);
+}
+
+static void move_constant(struct translator *translator, unsigned to, uint64_t value)
+{
+    put_opcode(translator, value > UINT32_MAX ? WIDE : 0, 0xb8 | (to & 7), 0, to);
+    put(translator, value, value > UINT32_MAX ? 8 : 4);
+}
+
+/* `operation` is one of x86's eight: add or adc sbb and sub xor cmp. */
+static void operate_constant(struct translator *translator, unsigned flags, unsigned operation, unsigned to,
+                             int32_t value)
+{
+    encode(translator, flags, value == (int8_t)value ? 0x83 : 0x81, operation, to);
+    put(translator, value, value == (int8_t)value ? 1 : 4);
+}
+
+static void put_target(struct translator *translator, size_t target)
+{
+    put(translator, 0, 4);
+    VECTOR_PUSH(&translator->arena, &translator->fixups, (struct fixup){translator->code->length, target});
+}
+
+/* The second operand, into R11. */
+static void take_source(struct translator *translator, const struct bpf_insn *instruction, unsigned flags)
+{
+    if (BPF_SRC(instruction->code) == BPF_X)
+        move(translator, flags, R11, machine_registers[instruction->src_reg]);
+    else
+        move_constant(translator, R11, flags & WIDE ? (uint64_t)(int64_t)instruction->imm : (uint32_t)instruction->imm);
+}
+
+/* In BPF, a division by zero gives zero, and its remainder is the dividend. */
+static void translate_division(struct translator *translator, const struct bpf_insn *instruction, unsigned flags,
+                               unsigned to)
+{
+    bool divides = BPF_OP(instruction->code) == BPF_DIV;
+    take_source(translator, instruction, flags);
+    move(translator, WIDE, R10, RAX);
+    move(translator, WIDE, R9, RDX);
+    move(translator, flags, RAX, to);
+    move(translator, flags, RDX, RAX);
+    encode(translator, WIDE, 0x85, R11, R11);
+    put(translator, 0x0774, 2); /* jz, over the next three */
+    put(translator, 0xd231, 2); /* xor edx, edx */
+    encode(translator, flags, 0xf7, 6, R11);
+    put(translator, 0x02eb, 2); /* jmp, over the next */
+    put(translator, 0xc031, 2); /* xor eax, eax */
+    move(translator, WIDE, R11, divides ? RAX : RDX);
+    move(translator, WIDE, RAX, R10);
+    move(translator, WIDE, RDX, R9);
+    move(translator, flags, to, R11);
+}
+
+static void translate_shift(struct translator *translator, const struct bpf_insn *instruction, unsigned flags,
+                            unsigned to)
+{
+    unsigned kind = BPF_OP(instruction->code) == BPF_LSH ? 4 : BPF_OP(instruction->code) == BPF_RSH ? 5 : 7;
+    if (BPF_SRC(instruction->code) == BPF_K) {
+        encode(translator, flags, 0xc1, kind, to);
+        put(translator, instruction->imm, 1);
+        return;
+    }
+    move(translator, flags, R11, to);
+    move(translator, WIDE, R10, RCX);
+    move(translator, 0, RCX, machine_registers[instruction->src_reg]);
+    encode(translator, flags, 0xd3, kind, R11);
+    move(translator, WIDE, RCX, R10);
+    move(translator, flags, to, R11);
+}
+
+static void translate_byte_order(struct translator *translator, const struct bpf_insn *instruction, unsigned to)
+{
+    bool swaps = BPF_SRC(instruction->code) == BPF_TO_BE;
+    if (swaps)
+        put_opcode(translator, WIDE, 0x0fc8 | (to & 7), 0, to);
+    for (int shift = swaps ? 5 : 4; shift <= 5 && instruction->imm < 64; shift++) {
+        encode(translator, WIDE, 0xc1, shift, to);
+        put(translator, 64 - instruction->imm, 1);
+    }
+}
+
+static void translate_arithmetic(struct translator *translator, const struct bpf_insn *instruction)
+{
+    static const uint8_t operations[] = {
+        [BPF_ADD >> 4] = 0, [BPF_OR >> 4] = 1, [BPF_AND >> 4] = 4, [BPF_SUB >> 4] = 5, [BPF_XOR >> 4] = 6};
+    unsigned flags = BPF_CLASS(instruction->code) == BPF_ALU64 ? WIDE : 0;
+    unsigned to = machine_registers[instruction->dst_reg];
+    unsigned from = machine_registers[instruction->src_reg];
+    bool has_register = BPF_SRC(instruction->code) == BPF_X;
+    switch (BPF_OP(instruction->code)) {
+    case BPF_MOV:
+        if (has_register)
+            move(translator, flags, to, from);
+        else
+            move_constant(translator, to, flags ? (uint64_t)(int64_t)instruction->imm : (uint32_t)instruction->imm);
+        break;
+    case BPF_MUL:
+        encode(translator, flags, has_register ? 0x0faf : 0x69, to, has_register ? from : to);
+        put(translator, instruction->imm, has_register ? 0 : 4);
+        break;
+    case BPF_NEG:
+        encode(translator, flags, 0xf7, 3, to);
+        break;
+    case BPF_DIV:
+    case BPF_MOD:
+        translate_division(translator, instruction, flags, to);
+        break;
+    case BPF_LSH:
+    case BPF_RSH:
+    case BPF_ARSH:
+        translate_shift(translator, instruction, flags, to);
+        break;
+    case BPF_END:
+        translate_byte_order(translator, instruction, to);
+        break;
+    default:
+        if (has_register)
+            encode(translator, flags, operations[instruction->code >> 4] << 3 | 3, to, from);
+        else
+            operate_constant(translator, flags, operations[instruction->code >> 4], to, instruction->imm);
+    }
+}
+
+static void translate_atomic(struct translator *translator, const struct bpf_insn *instruction, unsigned flags)
+{
+    unsigned base = machine_registers[instruction->dst_reg];
+    unsigned value = machine_registers[instruction->src_reg];
+    if (instruction->imm == BPF_CMPXCHG) {
+        encode_memory(translator, flags | LOCKED, 0x0fb1, value, base, instruction->off);
+        move(translator, flags, RAX, RAX);
+    } else if (BPF_OP(instruction->imm) == BPF_ADD) {
+        encode_memory(translator, flags | LOCKED, instruction->imm & BPF_FETCH ? 0x0fc1 : 0x01, value, base,
+                      instruction->off);
+    } else {
+        /* and, or: x86 has no form that fetches, so exchange until it holds. */
+        move(translator, WIDE, R9, base);
+        move(translator, WIDE, R10, value);
+        put_opcode(translator, 0, 0x50 | RAX, 0, 0);
+        size_t again = translator->code->length;
+        encode_memory(translator, flags, 0x8b, RAX, R9, instruction->off);
+        move(translator, flags, R11, RAX);
+        encode(translator, flags, BPF_OP(instruction->imm) == BPF_AND ? 0x23 : 0x0b, R11, R10);
+        encode_memory(translator, flags | LOCKED, 0x0fb1, R11, R9, instruction->off);
+        put(translator, 0x75 | (again - translator->code->length - 2) << 8, 2);
+        move(translator, flags, R11, RAX);
+        put_opcode(translator, 0, 0x58 | RAX, 0, 0);
+        if (instruction->imm & BPF_FETCH)
+            move(translator, flags, value, R11);
+    }
+}
+
+static void translate_memory(struct translator *translator, const struct bpf_insn *instruction)
+{
+    unsigned size = BPF_SIZE(instruction->code);
+    unsigned flags = size == BPF_DW ? WIDE : size == BPF_H ? OF_HALF : size == BPF_B ? OF_BYTE : 0;
+    unsigned first = machine_registers[instruction->dst_reg];
+    unsigned second = machine_registers[instruction->src_reg];
+    if (BPF_CLASS(instruction->code) == BPF_LDX) {
+        encode_memory(translator, flags & WIDE,
+                      size == BPF_B   ? 0x0fb6
+                      : size == BPF_H ? 0x0fb7
+                                      : 0x8b,
+                      first, second, instruction->off);
+    } else if (BPF_CLASS(instruction->code) == BPF_ST) {
+        encode_memory(translator, flags, size == BPF_B ? 0xc6 : 0xc7, 0, first, instruction->off);
+        put(translator, instruction->imm, size == BPF_B ? 1 : size == BPF_H ? 2 : 4);
+    } else if (BPF_MODE(instruction->code) == BPF_ATOMIC) {
+        translate_atomic(translator, instruction, flags);
+    } else {
+        encode_memory(translator, flags, size == BPF_B ? 0x88 : 0x89, second, first, instruction->off);
+    }
+}
+
+static struct error *translate_call(struct translator *translator, const struct bpf_insn *instruction, size_t index)
+{
+    static const struct {
+        int32_t number;
+        const char *code;
+    } helpers[] = {
+        {1, support_lookup},
+        {5, support_clock},
+        {113, support_copy},
+        {115, support_copy_string},
+        {181, support_loop},
+        {RT_HELPER_THREAD, support_thread},
+        {RT_HELPER_SYSCALL, support_syscall},
+    };
+    put(translator, 0xe8, 1);
+    if (instruction->src_reg == BPF_PSEUDO_CALL) {
+        put_target(translator, index + 1 + instruction->imm);
+        return NULL;
+    }
+    for (size_t each = 0; each < COUNT_OF(helpers); each++) {
+        if (helpers[each].number == instruction->imm) {
+            put(translator, (size_t)(helpers[each].code - support_start) - translator->code->length - 4, 4);
+            return NULL;
+        }
+    }
+    return error_new("the runtime calls helper %d, which the process engine lacks", instruction->imm);
+}
+
+static void translate_branch(struct translator *translator, const struct bpf_insn *instruction, size_t index)
+{
+    static const uint8_t conditions[] = {[BPF_JEQ >> 4] = 4,   [BPF_JNE >> 4] = 5,   [BPF_JSET >> 4] = 5,
+                                         [BPF_JGT >> 4] = 7,   [BPF_JGE >> 4] = 3,   [BPF_JLT >> 4] = 2,
+                                         [BPF_JLE >> 4] = 6,   [BPF_JSGT >> 4] = 15, [BPF_JSGE >> 4] = 13,
+                                         [BPF_JSLT >> 4] = 12, [BPF_JSLE >> 4] = 14};
+    unsigned flags = BPF_CLASS(instruction->code) == BPF_JMP ? WIDE : 0;
+    unsigned first = machine_registers[instruction->dst_reg];
+    if (BPF_OP(instruction->code) == BPF_JA) {
+        put(translator, 0xe9, 1);
+    } else {
+        if (BPF_OP(instruction->code) == BPF_JSET) {
+            take_source(translator, instruction, flags);
+            encode(translator, flags, 0x85, first, R11);
+        } else if (BPF_SRC(instruction->code) == BPF_X) {
+            encode(translator, flags, 0x3b, first, machine_registers[instruction->src_reg]);
+        } else {
+            operate_constant(translator, flags, 7, first, instruction->imm);
+        }
+        put(translator, 0x0f | (0x80 | conditions[instruction->code >> 4]) << 8, 2);
+    }
+    put_target(translator, index + 1 + instruction->off);
+}
+
+/* clang reaches the stack through r10 itself, or through a copy to which it then adds a constant. */
+static void survey_function(struct translator *translator, const struct bpf_insn *instructions, size_t count)
+{
+    unsigned copies = 0;
+    int32_t lowest = 0;
+    translator->saved = 0;
+    for (const struct bpf_insn *each = instructions; each < instructions + count; each++) {
+        unsigned class = BPF_CLASS(each->code);
+        int32_t reached = 0;
+        if (class == BPF_LDX ? each->src_reg == BPF_REG_10
+                             : (class == BPF_ST || class == BPF_STX) && each->dst_reg == BPF_REG_10)
+            reached = each->off;
+        else if (each->code == (BPF_ALU64 | BPF_MOV | BPF_X) && each->src_reg == BPF_REG_10)
+            copies |= 1U << each->dst_reg;
+        else if (each->code == (BPF_ALU64 | BPF_ADD | BPF_K) && copies >> each->dst_reg & 1)
+            reached = each->imm < -512 ? 0 : each->imm;
+        lowest = reached < lowest ? reached : lowest;
+        translator->saved |= 1U << each->dst_reg;
+    }
+    translator->stack_size = (int32_t)align_up(-lowest, 8);
+    translator->saved =
+        (translator->saved & ((1U << BPF_REG_10) - (1U << BPF_REG_6))) | (lowest ? 1U << BPF_REG_10 : 0);
+}
+
+static void put_prologue(struct translator *translator)
+{
+    for (unsigned each = BPF_REG_6; each <= BPF_REG_10; each++)
+        if (translator->saved >> each & 1)
+            put_opcode(translator, 0, 0x50 | (machine_registers[each] & 7), 0, machine_registers[each]);
+    if (translator->stack_size) {
+        move(translator, WIDE, RBP, RSP);
+        operate_constant(translator, WIDE, 5, RSP, translator->stack_size);
+    }
+}
+
+static void put_epilogue(struct translator *translator)
+{
+    if (translator->stack_size)
+        move(translator, WIDE, RSP, RBP);
+    for (unsigned each = BPF_REG_10; each >= BPF_REG_6; each--)
+        if (translator->saved >> each & 1)
+            put_opcode(translator, 0, 0x58 | (machine_registers[each] & 7), 0, machine_registers[each]);
+    put(translator, 0xc3, 1);
+}
+
+static void translate_wide_load(struct translator *translator, const struct bpf_insn *load, size_t index)
+{
+    unsigned to = machine_registers[load->dst_reg];
+    if (load->src_reg == BPF_PSEUDO_FUNC) {
+        put_opcode(translator, WIDE, 0x8d, to, 0);
+        put(translator, (to & 7) << 3 | RBP, 1); /* from the next instruction */
+        put_target(translator, index + 1 + load->imm);
+    } else {
+        move_constant(translator, to, (uint64_t)load[1].imm << 32 | (uint32_t)load->imm);
+    }
+}
+
+/* The position of the first instruction is that of the prologue, so only a call may go there. */
+static struct error *translate_function(struct translator *translator, const struct linked_program *program,
+                                        const struct linked_function *function)
+{
+    const struct bpf_insn *instructions = program->instructions.items;
+    survey_function(translator, instructions + function->start, function->code->instruction_count);
+    text_repeat(translator->code, (char)0xcc, -translator->code->length % 16);
+    for (size_t index = function->start; index < function->start + function->code->instruction_count; index++) {
+        const struct bpf_insn *instruction = &instructions[index];
+        unsigned class = BPF_CLASS(instruction->code);
+        translator->positions[index] = translator->code->length;
+        if (index == function->start)
+            put_prologue(translator);
+        if (class == BPF_ALU || class == BPF_ALU64)
+            translate_arithmetic(translator, instruction);
+        else if (class == BPF_LD)
+            translate_wide_load(translator, instruction, index++);
+        else if (class != BPF_JMP && class != BPF_JMP32)
+            translate_memory(translator, instruction);
+        else if (BPF_OP(instruction->code) == BPF_EXIT)
+            put_epilogue(translator);
+        else if (BPF_OP(instruction->code) == BPF_CALL)
+            TRY(translate_call(translator, instruction, index));
+        else if (index + 1 + instruction->off == function->start)
+            return error_new("%s loops back to its first instruction", function->code->name);
+        else
+            translate_branch(translator, instruction, index);
+    }
+    return NULL;
+}
+
+struct error *translate_program(const struct linked_program *program, struct text *code, size_t *entry)
+{
+    struct translator translator = {.code = code};
+    translator.positions = ARENA_ARRAY(&translator.arena, size_t, program->instructions.count);
+    struct error *error = NULL;
+    for (size_t index = 0; index < program->functions.count && !error; index++)
+        error = translate_function(&translator, program, &program->functions.items[index]);
+    VECTOR_EACH(fixup, &translator.fixups) {
+        int32_t distance = (int32_t)(translator.positions[fixup->target] - fixup->end);
+        memcpy(code->bytes + fixup->end - sizeof distance, &distance, sizeof distance);
+    }
+    *entry = translator.positions[0];
+    arena_free(&translator.arena);
+    return error;
+}

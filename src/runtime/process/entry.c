@@ -1,0 +1,38 @@
+/* The ways in. Both are called with a frame that has just been taken. */
+#include "runtime/fire.h"
+#include "runtime/process/process.h"
+
+RT_INLINE struct rt_frame *start(u64 frame, u64 flags)
+{
+    struct rt_frame *state = rt_frame(frame);
+    rt_start_frame(state);
+    state->flags = flags;
+    if (RT_CONSTANT(has_thread_variables))
+        state->thread = helper_thread();
+    return state;
+}
+
+/* At a patched instruction. The frame holds the thread's registers, and is for the caller to give back. */
+u64 rt_on_site(u64 frame, u64 site)
+{
+    struct rt_frame *state = start(frame, RT_FRAME_USER_REGISTERS);
+    state->registers[RT_RIP] = ((struct rt_site *)rt_at(site))->address;
+    do {
+        rt_fire_site(frame, site, 0);
+        site = ((struct rt_site *)rt_at(site))->next;
+    } while (site && !state->done);
+    return 0;
+}
+
+/* BEGIN, END and tick, in the tracer itself. `pc` is arg1 of a tick. */
+u64 rt_on_request(u64 frame, u64 probe, u64 flags, u64 pc)
+{
+    struct rt_frame *state = start(frame, flags);
+    rt_enter_probe(state, probe);
+    state->stack_pointer = 0;
+    for (unsigned index = 0; index < RT_ARGUMENTS; index++)
+        state->arguments[index] = index == 1 ? pc : 0;
+    rt_clauses(frame, 0);
+    rt_release_frame(state);
+    return 0;
+}

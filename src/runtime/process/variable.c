@@ -1,0 +1,167 @@
+/* Dynamic variables, in hash tables without locks: a thread may be preempted, or interrupted by a signal handler that
+ * fires a probe, anywhere. The linker makes a copy of these functions for each table, with `rt_table` bound to it.
+ *
+ * A key lies within RT_SLOT_WINDOW slots of its home, and the home remembers how far off any of its keys has been put.
+ * So a slot is free again as soon as its tag is cleared, and there are no tombstones. */
+#include "runtime/process/process.h"
+
+extern u8 rt_table[];
+
+struct search {
+    const u64 *key;
+    u64 home;
+    u32 tag;
+};
+
+RT_INLINE struct rt_slot *slot_at(u64 index)
+{
+    return (struct rt_slot *)(rt_table + index * RT_CONSTANT(table_slot_size));
+}
+
+RT_INLINE u64 *value_of(struct rt_slot *slot)
+{
+    return (u64 *)((u8 *)(slot + 1) + RT_CONSTANT(table_key_size));
+}
+
+RT_INLINE struct search search_for(u64 key)
+{
+    struct search search = {rt_at(key)};
+    u64 hash = 0;
+#pragma nounroll
+    for (u64 index = 0; index < RT_CONSTANT(table_key_size) / 8; index++)
+        hash = (hash ^ hash >> 32 ^ search.key[index]) * 0x9e3779b97f4a7c15;
+    search.home = (hash >> 32) * RT_CONSTANT(table_homes) >> 32;
+    search.tag = (u32)(hash >> 16) | RT_SLOT_IN_USE;
+    return search;
+}
+
+RT_INLINE bool holds(const struct rt_slot *slot, const struct search *search)
+{
+    if (RT_READ(slot->tag) != search->tag)
+        return false;
+    __asm__ volatile("" ::: "memory");
+#pragma nounroll
+    for (u64 index = 0; index < RT_CONSTANT(table_key_size) / 8; index++)
+        if (((const u64 *)(slot + 1))[index] != search->key[index])
+            return false;
+    return true;
+}
+
+RT_INLINE struct rt_slot *find(const struct search *search)
+{
+    u64 reach = RT_READ(slot_at(search->home)->reach) % (RT_SLOT_WINDOW + 1);
+    for (u64 distance = 0; distance < reach; distance++)
+        if (holds(slot_at(search->home + distance), search))
+            return slot_at(search->home + distance);
+    return 0;
+}
+
+RT_INLINE void extend_reach(struct rt_slot *home, u32 reach)
+{
+    for (u32 known; (known = RT_READ(home->reach)) < reach;)
+        __sync_val_compare_and_swap(&home->reach, known, reach);
+}
+
+/* With a value of zeroes. When two threads add one key at once, both end up using the first slot. */
+RT_INLINE struct rt_slot *add(const struct search *search, bool is_shared_word)
+{
+    for (u64 distance = 0; distance < RT_CONSTANT(table_window); distance++) {
+        struct rt_slot *slot = slot_at(search->home + distance);
+        if (RT_READ(slot->tag) || __sync_val_compare_and_swap(&slot->tag, 0, RT_SLOT_FILLING))
+            continue;
+        helper_copy(slot + 1, RT_CONSTANT(table_key_size), search->key);
+        helper_copy(value_of(slot), RT_CONSTANT(table_value_size), rt_zeroes());
+        if (is_shared_word)
+            value_of(slot)[0] = value_of(slot)[1] = (helper_clock() + search->tag) * 0x9e3779b97f4a7c15;
+        extend_reach(slot_at(search->home), distance + 1);
+        __asm__ volatile("" ::: "memory");
+        RT_READ(slot->tag) = search->tag;
+        if (((const struct rt_variable_key *)search->key)->thread)
+            return slot;
+        __sync_fetch_and_or(&slot->tag, 0);
+        struct rt_slot *first = find(search);
+        if (first && first != slot)
+            __sync_val_compare_and_swap(&slot->tag, search->tag, 0);
+        return first ? first : slot;
+    }
+    return 0;
+}
+
+RT_INLINE struct rt_slot *find_or_add(const struct search *search, bool is_shared_word)
+{
+    struct rt_slot *slot = find(search);
+    return slot ? slot : add(search, is_shared_word);
+}
+
+/* A number in a global array is an rt_shared_word, since another thread may free its slot at any moment. */
+RT_INLINE bool words_are_shared(void)
+{
+    return RT_CONSTANT(table_value_size) == sizeof(struct rt_shared_word);
+}
+
+/* Returns whether the slot was still the key's after the copy. If not, the key had no value for a moment. */
+RT_INLINE bool copy_shared(struct rt_slot *slot, const struct search *search, struct rt_shared_word *copy)
+{
+    const struct rt_shared_word *word = (struct rt_shared_word *)value_of(slot);
+    copy->mask = RT_READ(word->mask);
+    copy->masked = RT_READ(word->masked);
+    return holds(slot, search) && RT_READ(word->mask) == copy->mask;
+}
+
+u64 rt_variable_load(u64 key)
+{
+    struct search search = search_for(key);
+    struct rt_slot *slot = find(&search);
+    struct rt_shared_word copy;
+    if (slot && words_are_shared())
+        return copy_shared(slot, &search, &copy) ? copy.masked ^ copy.mask : 0;
+    return slot ? *value_of(slot) : 0;
+}
+
+/* A thread's own key has one slot, which nobody else frees while the thread lives. */
+u64 rt_variable_delete(u64 key)
+{
+    struct search search = search_for(key);
+    for (struct rt_slot *slot; (slot = find(&search));) {
+        if (((const struct rt_variable_key *)search.key)->thread)
+            return RT_READ(slot->tag) = 0;
+        __sync_val_compare_and_swap(&slot->tag, search.tag, 0);
+    }
+    return 0;
+}
+
+/* Returns whether there was room. */
+u64 rt_variable_store(u64 frame, u64 key, u64 word)
+{
+    if (!word)
+        return !rt_variable_delete(key);
+    struct search search = search_for(key);
+    struct rt_slot *slot = find_or_add(&search, words_are_shared());
+    struct rt_shared_word copy;
+    if (!slot)
+        return rt_drop(frame, RT_DROP_VARIABLE);
+    if (!words_are_shared())
+        *value_of(slot) = word;
+    else if (copy_shared(slot, &search, &copy))
+        __sync_val_compare_and_swap(value_of(slot), copy.masked, word ^ copy.mask);
+    return true;
+}
+
+/* Copies part of a value, or zeroes if it has none. Returns `to` if it has, and otherwise 0. */
+u64 rt_variable_read(u64 key, u64 to, u64 offset, u64 size)
+{
+    struct search search = search_for(key);
+    struct rt_slot *slot = find(&search);
+    helper_copy(rt_at(to), size, slot ? (u8 *)value_of(slot) + offset : rt_zeroes());
+    return slot ? to : 0;
+}
+
+u64 rt_variable_write(u64 frame, u64 key, u64 from, u64 offset, u64 size)
+{
+    struct search search = search_for(key);
+    struct rt_slot *slot = find_or_add(&search, false);
+    if (!slot)
+        return rt_drop(frame, RT_DROP_VARIABLE);
+    helper_copy((u8 *)value_of(slot) + offset, size, rt_at(from));
+    return true;
+}

@@ -1,0 +1,212 @@
+"""The process engine: it gives what the kernel engine gives, needs no root, and leaves the process as it was."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import endurance
+from harness.apache import PAGE, free_port
+from harness.demo import SCRIPT as APACHE_SCRIPT
+from harness.process import Process, run
+from harness.programs import PROGRAMS
+from harness.tracer import matched_probes
+
+PROCESS = ("-x", "engine=process")
+KERNEL = ("-x", "engine=kernel")
+EVERYTHING = "pid$target:::entry, pid$target:::return { @ = count(); }"
+EACH_FUNCTION = "pid$target:a.out::entry, pid$target:a.out::return { @[probefunc, probename] = count(); }"
+AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+
+
+def runs_as_if_untraced(fathom, tmp_path, *command):
+    """Returns how many probes fired."""
+    untraced = run(command, check=True)
+    output = tmp_path / "trace"
+    traced = fathom.trace(EVERYTHING, *PROCESS, "-o", output, "-c", " ".join(map(str, command)))
+    assert traced.stdout == untraced.stdout
+    assert not re.search(r"\d drop|dropped|error on", traced.stderr)
+    return int(output.read_text())
+
+
+def refused_sites(stderr):
+    found = re.search(r"left out (\d+) sites?, because no jump", stderr)
+    return int(found[1]) if found else 0
+
+
+@pytest.fixture
+def public_folder():
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-O0"]), ("gcc", ["-O2"]), ("gcc", ["-Os"]), ("gcc", ["-fcf-protection"]), ("gcc", ["-no-pie", "-fno-pie"]),
+    ("clang", ["-O2"]), ("clang", ["-Os"]),
+])
+@pytest.mark.parametrize("source", ["call_tree.c", "tail_calls.c"])
+def test_counts_equal_the_kernel_engines(fathom, compile_program, source, compiler, flags):
+    program = compile_program(source, *flags, "-w", compiler=compiler)
+    ours, theirs = (fathom.trace(EACH_FUNCTION, *engine, "-c", program) for engine in (PROCESS, KERNEL))
+    left_out = {tuple(name.split(":")[1:]) for name in re.findall(r"\S+:\w+:\w+", ours.stderr + theirs.stderr)}
+    assert len(left_out) <= 2
+    assert len(ours.rows) > 6
+    assert ([row for row in ours.rows if tuple(row[:2]) not in left_out] ==
+            [row for row in theirs.rows if tuple(row[:2]) not in left_out])
+
+
+def test_a_static_program(fathom, compile_program, tmp_path):
+    assert runs_as_if_untraced(fathom, tmp_path, compile_program("call_tree.c", "-static")) > 100
+
+
+def test_a_program_that_throws(fathom, compile_program, tmp_path):
+    assert runs_as_if_untraced(fathom, tmp_path, compile_program("unwinding.cc")) > 100
+
+
+def test_python(fathom, tmp_path):
+    script = tmp_path / "work.py"
+    script.write_text("import json, re, threading\n"
+                      "def work(): print(len(json.dumps([re.sub('1+', 'b', str(i) * 3) for i in range(9999)])))\n"
+                      "thread = threading.Thread(target=work); thread.start(); thread.join(); work()\n")
+    assert runs_as_if_untraced(fathom, tmp_path, sys.executable, script) > 100_000
+
+
+def test_rust(fathom, tmp_path):
+    run(["/usr/bin/rustc", "-O", "-o", tmp_path / "tally", PROGRAMS / "tally.rs"], check=True)
+    assert runs_as_if_untraced(fathom, tmp_path, tmp_path / "tally") > 10_000
+
+
+def test_go(fathom, tmp_path):
+    run(["/usr/bin/go", "build", "-o", tmp_path / "tally", PROGRAMS / "tally.go"], check=True, timeout=300)
+    assert runs_as_if_untraced(fathom, tmp_path, tmp_path / "tally") > 100_000
+
+
+def test_redis(fathom, spawn, tmp_path):
+    port = free_port()
+    server = spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", tmp_path)
+    server.wait_for_output("Ready to accept")
+    before = endurance.code_of(server.pid)
+    tracer = fathom.start(*PROCESS, "-n", EVERYTHING, "-p", server.pid)
+    with socket.create_connection(("127.0.0.1", port), 60) as connection, connection.makefile("rb") as replies:
+        connection.sendall(b"".join(b"INCRBY total %d\r\n" % step for step in range(2000)))
+        totals = [int(replies.readline()[1:]) for _ in range(2000)]
+    assert totals == [step * (step + 1) // 2 for step in range(2000)]
+    assert int(tracer.stop().lines[-1]) > 20_000
+    assert endurance.code_of(server.pid) == before
+
+
+def test_apaches_flow_is_that_of_the_kernel_engine(fathom, apache):
+    apache.fetch()
+    flows = []
+    for engine in (PROCESS, KERNEL):
+        tracer = fathom.start(*engine, "-s", APACHE_SCRIPT, "-p", apache.pid)
+        assert apache.fetch() == PAGE
+        result = tracer.stop()
+        assert refused_sites(result.stderr) < 0.005 * matched_probes(result.stderr) / 2
+        # How often the clock is read, and what is done when the second has changed, differs between requests.
+        flows.append([row[1:] for row in result.rows if row[-1].startswith(("ap_run_", "ap_read", "apr_socket"))])
+    assert len(flows[0]) > 50
+    assert flows[0] == flows[1]
+
+
+def test_the_process_goes_about_its_own_affairs(fathom, compile_program, tmp_path):
+    program = compile_program("own_affairs.c")
+    assert runs_as_if_untraced(fathom, tmp_path, program) > 100
+    script = "pid$target::step:entry { @calls = count(); trace(copyinstr(arg0)); } ERROR { @faults = count(); }"
+    result = fathom.trace(script, *PROCESS, "-c", program)
+    assert result.lines == ["fault handled 1", "child 5", "spawned 1", "library 4", "3", "3"]
+    assert "invalid address (0x7)" in result.stderr
+
+
+def test_it_needs_no_root(fathom, compile_program, public_folder):
+    tracer = shutil.copy(fathom.path, public_folder)
+    script = 'BEGIN { n = 0; } pid$target::mix:entry { n++; } tick-20ms /n/ { exit(0); } END { trace("seen"); }'
+    with Process([*AS_NOBODY, shutil.copy(compile_program("steady_load.c"), public_folder)]) as target:
+        target.wait_for_output("rounds")
+        assert run([*AS_NOBODY, tracer, "-qn", script, "-p", target.pid], check=True).stdout.strip() == "seen"
+    refusal = run([*AS_NOBODY, tracer, "-n", "syscall::read:entry"])
+    assert refusal.status == 1
+    assert "needs root" in refusal.stderr and "syscall:::entry fires in the kernel" in refusal.stderr
+
+
+@pytest.mark.parametrize("script, choice", [
+    ("pid$target::step:entry { @ = count(); }", "the process engine"),
+    ("pid$target::step:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "both engines"),
+    ("pid$target::step:entry { self->n = 1; } syscall::write:entry /self->n/ { }", "the kernel engine: self->n is shared"),
+    ("pid$target::step:entry { trace(curthread->pid); }", "the kernel engine: the clause at .* needs curthread"),
+])
+def test_the_choice_of_engine_is_explained(fathom, compile_program, script, choice):
+    assert re.search(f"using {choice}", fathom.trace(script, "-v", "-c", compile_program("own_affairs.c")).stderr)
+
+
+def test_two_engines_share_globals_aggregations_and_time_order(fathom, compile_program, tmp_path):
+    script = """BEGIN { n = 100; }
+                pid$target::note:entry { printf("note %d\\n", ++n); @ = count(); }
+                syscall::write:entry /pid == $target/ { printf("write %d\\n", ++n); @ = count(); }"""
+    result = fathom.trace(script, "-v", "-o", tmp_path / "trace", "-c", compile_program("sandboxed.c"))
+    assert "both engines" in result.stderr
+    assert (tmp_path / "trace").read_text().split()[-9:] == "note 101 write 102 note 103 write 104 4".split()
+
+
+def test_a_filter_that_comes_later_is_not_run_into(fathom, compile_program):
+    result = fathom.trace("pid$target::note:entry { @[copyinstr(arg0)] = count(); }", *PROCESS,
+                          "-c", compile_program("sandboxed.c"))
+    assert result.rows == [["free"], ["confined"], ["free", "1"]]
+    assert "invalid address" in result.stderr
+
+
+def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program, spawn):
+    target = spawn(compile_program("sandboxed.c"), "wait")
+    target.wait_for_output("confined")
+    script = "pid$target::note:entry { } BEGIN { exit(0); }"
+    refusal = fathom.run(*PROCESS, "-n", script, "-p", target.pid)
+    assert refusal.status == 1 and "seccomp" in refusal.stderr
+    assert "using the kernel engine" in fathom.trace(script, "-v", "-p", target.pid).stderr
+    assert target.wait().status == 0
+
+
+def test_a_second_tracer_is_turned_away(fathom):
+    with endurance.steady_load() as target:
+        first = fathom.start(*endurance.ARGUMENTS, target.pid)
+        second = fathom.run("-n", "pid$target::mix:entry { @ = count(); }", "-p", target.pid)
+        assert second.status == 1 and "another fathom has patched" in second.stderr
+        assert first.stop().status == 0
+
+
+def test_a_stopped_process_stays_stopped(fathom, compile_program, spawn):
+    target = spawn(compile_program("steady_load.c"))
+    target.wait_for_output("rounds")
+    state = Path(f"/proc/{target.pid}/status")
+    target.signal(signal.SIGSTOP)
+    target.wait_until(lambda: "State:\tT" in state.read_text(), "stopping")
+    assert fathom.start(*endurance.ARGUMENTS, target.pid).stop().status == 0
+    target.wait_until(lambda: "State:\tT" in state.read_text(), "staying stopped")
+
+
+def test_detaching_puts_every_byte_back():
+    with endurance.steady_load() as target:
+        before = endurance.code_of(target.pid)
+        target.wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/fd")) == 4, "opening its epoll queue")
+        for _ in range(25):
+            endurance.cycle(target)
+        assert endurance.code_of(target.pid) == before
+        assert endurance.leftovers(target.pid) == 0
+        assert len(os.listdir(f"/proc/{target.pid}/fd")) == 4
+
+
+def test_killing_the_tracer_does_no_harm(fathom):
+    with endurance.steady_load() as target:
+        endurance.kill_at_random(target, times=40, seed=1)
+        fathom.start(*endurance.ARGUMENTS, target.pid).stop(signal.SIGKILL)
+        assert endurance.leftovers(target.pid) > 0
+        result = fathom.trace("pid$target::work:entry { exit(0); }", *KERNEL, "-p", target.pid)
+        assert result.status == 0
+        assert endurance.leftovers(target.pid) == 0
+        endurance.cycle(target)
