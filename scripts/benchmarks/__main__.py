@@ -7,7 +7,7 @@ import sys
 
 from harness.process import Failure
 
-BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "scaling", "throughput", "churn", "diagnose", "soak"]
+BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "probes", "endurance", "scaling", "throughput", "churn", "diagnose", "soak"]
 
 
 def main() -> int:
