@@ -8,7 +8,8 @@
 
 extern u8 rt_tables[];
 
-enum { LONGEST_CHAIN = 16 };
+/* A key of up to SHORT_WORDS words is hashed and compared in line, and only the rest of it in a loop. */
+enum { LONGEST_CHAIN = 16, SHORT_WORDS = 4 };
 
 RT_INLINE void add_square(u64 *words, s64 value)
 {
@@ -45,11 +46,27 @@ struct key {
     u64 start, hash, table, entry, differs;
 };
 
+RT_INLINE u64 mix(u64 hash, u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
 RT_LOOP(hash_word, struct key)
 {
-    u64 hash = (state->hash ^ *(u64 *)rt_at(state->start + 8 * index)) * 0x9e3779b97f4a7c15;
-    state->hash = hash ^ hash >> 29;
+    state->hash = mix(state->hash, *(u64 *)rt_at(state->start + 8 * (SHORT_WORDS + index)));
     return true;
+}
+
+RT_INLINE void hash_key(struct key *key, u64 count)
+{
+    const u64 *words = rt_at(key->start);
+    u64 hash = count;
+    for (u64 index = 0; index < SHORT_WORDS && index < count; index++)
+        hash = mix(hash, words[index]);
+    key->hash = hash;
+    if (count > SHORT_WORDS)
+        rt_repeat(count - SHORT_WORDS, hash_word, key);
 }
 
 /* The table has room for the largest entry after its end. */
@@ -63,9 +80,23 @@ RT_LOOP(compare_word, struct key)
 {
     u32 table_index = state->table;
     u8 *table = helper_lookup(rt_tables, &table_index);
+    index += SHORT_WORDS;
     state->differs = !table || *(u64 *)in_table(table, state->entry + sizeof(struct rt_entry) + 8 * index) !=
                                    *(u64 *)rt_at(state->start + 8 * index);
     return !state->differs;
+}
+
+RT_INLINE bool holds_key(u8 *table, struct key *key, u64 count)
+{
+    const u64 *mine = rt_at(key->start);
+    const u64 *its = (u64 *)((struct rt_entry *)in_table(table, key->entry) + 1);
+    u64 differences = 0;
+    for (u64 index = 0; index < SHORT_WORDS && index < count; index++)
+        differences |= mine[index] ^ its[index];
+    key->differs = differences;
+    if (!differences && count > SHORT_WORDS)
+        rt_repeat(count - SHORT_WORDS, compare_word, key);
+    return !RT_READ(key->differs);
 }
 
 /* The first entry in the chain with the key's hash, or 0. */
@@ -108,17 +139,17 @@ u64 rt_aggregate(u64 frame, u64 start, u64 end, u64 combiner, s64 value)
     u8 *table = helper_lookup(rt_tables, &table_index);
     if (!table)
         return rt_drop(frame, RT_DROP_AGGREGATION);
-    ((union rt_key_head *)rt_at(start))->level = firing->level;
+    /* As a whole word: a load that follows a narrower store has to wait for it. */
+    *(u64 *)rt_at(start) |= (union rt_key_head){.level = firing->level}.word;
 
     u64 size = end - start;
     struct key *key = rt_loop_state(frame);
-    *key = (struct key){.start = start, .hash = size, .table = table_index, .differs = true};
-    rt_repeat(size / 8, hash_word, key);
+    key->start = start;
+    key->table = table_index;
+    hash_key(key, size / 8);
     u32 *chain = in_table(table, sizeof(struct rt_table) + sizeof(u32) * (key->hash >> 32 & RT_CONSTANT(chain_mask)));
     key->entry = find_entry(table, *chain, key->hash);
-    if (RT_READ(key->entry))
-        rt_repeat(size / 8, compare_word, key);
-    if (key->differs)
+    if (!RT_READ(key->entry) || !holds_key(table, key, size / 8))
         key->entry = add_entry(table, chain, key, size);
     if (!RT_READ(key->entry))
         return rt_drop(frame, RT_DROP_AGGREGATION);

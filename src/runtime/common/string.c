@@ -1,6 +1,8 @@
 /* The string subroutines. One that returns a string is given `out`, room for strsize characters and more. */
 #include "runtime/runtime.h"
 
+enum { SHORT_WORDS = 4 };
+
 u64 rt_strlen(u64 frame, u64 string)
 {
     return rt_copy_string(rt_work(frame), string, rt_string_size());
@@ -30,6 +32,16 @@ u64 rt_string_load(u64 from)
 /* Writes a field of a record or a key, and returns where the next one goes. */
 u64 rt_string_append(u64 to, u64 string, u64 size)
 {
+    /* Most are short, and a word at a time is several times quicker than the helper. */
+    const u64 *words = rt_at(string);
+    u64 *out = rt_at(to);
+    for (u64 index = 0; index < SHORT_WORDS && 8 * (index + 1) <= size; index++) {
+        u64 word = words[index];
+        u64 zeroes = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+        out[index] = word & (((zeroes & -zeroes) >> 7) - 1);
+        if (zeroes)
+            return to + 8 * (index + 1);
+    }
     u64 length = rt_copy_string(to, string, size);
     *(u64 *)rt_at(to + length) = 0;
     return to + (length | 7) + 1;

@@ -41,7 +41,7 @@ u64 rt_gid(__attribute__((unused)) u64 frame)
 u64 rt_execname(__attribute__((unused)) u64 frame, u64 out)
 {
     helper_command(rt_at(out), COMMAND_SIZE);
-    return rt_finish_string(out, out + COMMAND_SIZE - 1);
+    return rt_string_size() < COMMAND_SIZE ? rt_finish_string(out, out + COMMAND_SIZE - 1) : out;
 }
 
 /* A uprobe can be preempted between reading the total and the start of the slice. */
