@@ -103,7 +103,7 @@ def test_on_memory_and_a_command_goes_on(fathom, hangs, spawn, tmp_path):
 
 
 def test_a_full_disk(fathom, idle, tmp_path):
-    script = 'mount -t tmpfs -o size=1m none "$1" && cd "$1" && echo old >core; "$2" dump -o core -p $3; ls -A; cat core'
+    script = 'mount -t tmpfs -o size=1m none $1 && cd $1 && echo old >core; $2 dump -o core -p $3; ls -A; cat core'
     result = run(["unshare", "--mount", "--map-root-user"][:2 + bool(os.getuid())] +
                  ["sh", "-c", script, "sh", tmp_path, fathom.path, idle.pid])
     assert "No space left on device" in result.stderr and result.lines == ["core", "old"]

@@ -76,7 +76,7 @@ struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stac
         size_t skipped = count_repeats(stack, next, ++shown, &period);
         if (!skipped && backtrace.count >= MOST_INNER && stack->count - next > 2 * MOST_OUTER)
             skipped = stack->count - next - MOST_OUTER;
-        if (!skipped)
+        if (!skipped || !backtrace.count)
             continue;
         struct call *last = &backtrace.items[backtrace.count - 1];
         last->period = count_calls(snapshot, stack, next - period, period);

@@ -42,7 +42,7 @@ static uint64_t back_up(struct snapshot *snapshot, const struct frame *frame)
     const struct frame_range *range = module && module->image ? frame_range_at(module->image, site - module->bias) : 0;
     if (!range || site - module->bias - range->start > LARGEST_FUNCTION)
         return frame_pc(frame);
-    uint64_t recent[BEFORE + 1];
+    uint64_t recent[BEFORE + 1] = {0};
     size_t count = 0;
     uint64_t address = range->start + module->bias;
     for (struct x86_instruction each; address <= site && access_decode(snapshot, address, &each);
