@@ -50,7 +50,7 @@ static const char flags_help[] =
     "\n"
     "Instead of tracing, or before it:\n"
     "  -l             list the probes that match, or all of them\n"
-    "  -v             report the probes' stability; with -l, also their argument types\n"
+    "  -v             report the probes' stability and the engine; with -l, their argument types\n"
     "  -e             compile, and stop\n"
     "  -S             show the compiled code\n"
     "  -h, -G         make the header, or the object file, for a provider definition\n"
