@@ -2,7 +2,6 @@
  * between its two records is charged to that stack. */
 #pragma D option quiet
 #pragma D option unnamed
-#pragma D option bufsize=16m
 #pragma D option maxframes=256
 
 sched:::sleep,

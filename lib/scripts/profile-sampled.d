@@ -1,6 +1,5 @@
 #pragma D option quiet
 #pragma D option unnamed
-#pragma D option aggsize=16m
 #pragma D option maxframes=256
 
 ${PROBE}

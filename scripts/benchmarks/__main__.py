@@ -7,7 +7,8 @@ import sys
 
 from harness.process import Failure
 
-BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "probes", "endurance", "scaling", "throughput", "churn", "diagnose", "soak"]
+BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "probes", "endurance", "scaling", "throughput", "churn",
+              "diagnose", "profiling", "soak"]
 
 
 def main() -> int:

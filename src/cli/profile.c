@@ -35,7 +35,7 @@ struct choices {
 };
 
 /* An event that comes without a count gets one that suits how often it happens. */
-static struct error *choose_event(const char *event, struct arena *arena, struct stack_survey *plan)
+static struct error *choose_event(const char *event, struct arena *arena, const char **out)
 {
     size_t length = strlen(event);
     for (size_t index = 0; index < length; index++)
@@ -50,7 +50,7 @@ static struct error *choose_event(const char *event, struct arena *arena, struct
         bool is_missed = strstr(name, "misses");
         event = arena_format(arena, "%s-all-%d", name, is_rare ? 1 : is_missed ? 10000 : 1000000);
     }
-    plan->probe = arena_format(arena, "cpc:::%s", event);
+    *out = event;
     return NULL;
 }
 
@@ -76,8 +76,10 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
     }
     plan->unit = "samples";
     if (given->event.count) {
-        TRY(choose_event(given->event.items[0], arena, plan));
-        job->heading = arena_format(arena, "%s in", strrchr(plan->probe, ':') + 1);
+        const char *event = "";
+        TRY(choose_event(given->event.items[0], arena, &event));
+        plan->probe = arena_format(arena, "cpc:::%s", event);
+        job->heading = arena_format(arena, "%s in", event);
         return NULL;
     }
     uint64_t rate = DEFAULT_RATE;
