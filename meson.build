@@ -24,6 +24,7 @@ libraries = [
   dependency('libdw'),
   dependency('threads'),
   dependency('zlib'),
+  dependency('liblzma'),
   compiler.find_library('Zydis'),
   compiler.find_library('iberty'),
 ]

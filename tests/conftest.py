@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import pytest
 
@@ -8,6 +9,7 @@ from harness.process import Process
 from harness.tracer import Fathom
 
 pytest_plugins = ["guest_plugin"]
+os.environ.pop("DEBUGINFOD_URLS", None)  # Debian's login shells may set it, and no test is to leave the machine
 
 
 @pytest.fixture

@@ -137,7 +137,9 @@ def test_each_thread_has_its_own_flow_across_cpus(fathom, compile_program):
 def test_aliases_fire_once_under_the_public_name(fathom, library_calls):
     result = fathom.trace(BETWEEN_MARKS + "pid$target:libc:*malloc:entry, pid$target:libc.so.6:*free:entry"
                           "/self->on/ { @[probefunc] = count(); }", "-c", library_calls)
-    assert counts(result) == {"result": 1002, "malloc": 10, "free": 10}
+    private = {"_int_malloc", "_int_free", "sysmalloc"}  # other functions, which have names if libc6-dbg is installed
+    public = {name: count for name, count in counts(result).items() if name not in private}
+    assert public == {"result": 1002, "malloc": 10, "free": 10}
 
 
 @pytest.mark.parametrize("linking", ["-Wl,-z,lazy", "-Wl,-z,now", "-static"])

@@ -74,7 +74,8 @@ def test_through_lazy_binding(fathom, compile_program):
     program = compile_program("stack_shapes.c", "-Wl,-z,lazy")
     result = fathom.trace("pid$target::shape_leaf:entry { self->on = 1; }"
                           "pid$target:ld-*::entry /self->on/ { ustack(); }"
-                          "syscall::getppid:entry /self->on/ { self->on = 0; }", "-x", "unnamed", "-c", f"{program} plain")
+                          "syscall::getppid:entry /self->on/ { self->on = 0; }",
+                          "-x", "unnamed", "-c", f"{program} plain")
     found = stacks(result.stdout)
     assert len(found) > 3
     assert {tuple(own(stack)) for stack in found} == {tuple(WAYS["plain"])}
@@ -145,7 +146,8 @@ def test_tables_that_do_not_fit_are_told_of(fathom, late):
 
 
 def check_kernel_stack(fathom, shapes):
-    result = fathom.trace('sched:::off-cpu /pid == $target && !done++/ { stack(); printf("%d", stackdepth); func(caller); }',
+    result = fathom.trace('sched:::off-cpu /pid == $target && !done++/'
+                          '{ stack(); printf("%d", stackdepth); func(caller); }',
                           "-c", f"{shapes} thread")
     *frames, (depth, caller) = result.rows
     assert frames[0][0].startswith("vmlinux`__schedule+")

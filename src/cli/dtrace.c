@@ -115,7 +115,7 @@ static struct error *write_provider_file(const struct dtrace_flags *flags)
 static struct error *list_probes(const struct dtrace_flags *flags, struct trace *trace, struct page *page)
 {
     struct probes probes = {0};
-    TRY(trace_list_probes(trace, &probes));
+    TRY(trace_list_probes(trace, flags->in_detail, &probes));
     render_listing(page, &probes, flags->in_detail);
     return NULL;
 }

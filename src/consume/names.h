@@ -21,3 +21,18 @@ bool field_is_symbol(const struct field *field);
  * An address is module`symbol+0x1f; a value, for which field_is_symbol() holds, has only the parts it asks for. */
 void name_address(const struct namer *namer, pid_t process, uint64_t address, struct text *out);
 void name_value(const struct namer *namer, const struct value *value, struct text *out);
+
+/* Names the frames of a stack in turn, the innermost first. */
+struct stack_reader {
+    const struct namer *namer;
+    pid_t process;
+    struct cursor frames;
+    uint64_t address; /* of the frame that was given last */
+    bool next_is_return;
+};
+
+struct stack_reader stack_reader_over(const struct namer *namer, const struct value *stack);
+bool stack_reader_next(struct stack_reader *reader, struct symbolic_address *out);
+
+/* A line for each frame, the innermost first; and where the namer gives places, for each inlined function too. */
+struct strings name_stack(const struct namer *namer, const struct value *stack, struct arena *arena);

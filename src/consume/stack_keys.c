@@ -27,27 +27,26 @@ static const struct routine *label_of(struct profile *profile, const struct name
     return routines_intern(&profile->routines, ROUTINE_LABEL, "", text_string(&label));
 }
 
-static const struct routine *routine_at(struct profile *profile, const struct namer *namer, const struct value *stack,
-                                        size_t frame)
+static struct path *walk_stack(struct profile *profile, struct path *path, const struct namer *namer,
+                               const struct value *stack)
 {
-    bool in_kernel = stack->field->kind == FIELD_STACK;
-    uint64_t address = 0;
-    memcpy(&address, stack->bytes + frame * sizeof address, sizeof address);
-    /* A return address lies past the end of a function whose last instruction is a call. In a user stack, a word with
-     * its top bit set is a mark, and no address. */
-    bool is_return = frame > 0 && (in_kernel || (int64_t)address > 0);
-    struct symbolic_address found =
-        namer->find(namer->context, in_kernel ? NAMER_KERNEL : stack->process, address - is_return);
-    return routines_intern(&profile->routines, in_kernel ? ROUTINE_KERNEL : ROUTINE_USER, found.module ?: "",
-                           found.symbol ?: "[unknown]");
+    enum routine_kind kind = stack->field->kind == FIELD_STACK ? ROUTINE_KERNEL : ROUTINE_USER;
+    SCOPED(memory_release) const struct routine **routines = memory_allocate(stack->length, sizeof(void *));
+    size_t count = 0;
+    struct stack_reader reader = stack_reader_over(namer, stack);
+    for (struct symbolic_address found; stack_reader_next(&reader, &found);)
+        routines[count++] = routines_intern(&profile->routines, kind, found.module ?: "", found.symbol ?: "[unknown]");
+    while (count)
+        path = profile_step(profile, path, routines[--count]);
+    return path;
 }
 
 static struct path *walk_stacks(struct profile *profile, struct path *path, const struct namer *namer,
                                 const struct value *values, size_t count, enum field_kind kind)
 {
     for (const struct value *value = values; value < values + count; value++)
-        for (size_t frame = value->field->kind == kind ? value->length : 0; frame--;)
-            path = profile_step(profile, path, routine_at(profile, namer, value, frame));
+        if (value->field->kind == kind)
+            path = walk_stack(profile, path, namer, value);
     return path;
 }
 

@@ -1,6 +1,7 @@
 #include "image/arguments.h"
 
 #include "base/text.h"
+#include "image/entries.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -32,23 +33,10 @@ static struct machine with_frame_base(const struct activation *activation)
     return machine;
 }
 
-static bool referent(Dwarf_Die *entry, unsigned name, Dwarf_Die *out)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(entry, name, &attribute), out) != NULL;
-}
-
 /* Without typedefs and qualifiers. */
 static bool type_of(Dwarf_Die *entry, Dwarf_Die *out)
 {
-    return referent(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0;
-}
-
-static uint64_t encoding_of(Dwarf_Die *type)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word encoding = 0;
-    return dwarf_formudata(dwarf_attr(type, DW_AT_encoding, &attribute), &encoding) == 0 ? encoding : 0;
+    return entry_referent(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0;
 }
 
 static const char *format_number(struct arena *arena, uint64_t encoding, uint64_t bits, size_t size)
@@ -85,7 +73,7 @@ static void read_text(const struct machine *machine, Dwarf_Die *pointer, uint64_
                       struct argument *out)
 {
     Dwarf_Die target;
-    if (!type_of(pointer, &target) || encoding_of(&target) != DW_ATE_signed_char)
+    if (!type_of(pointer, &target) || entry_number(&target, DW_AT_encoding) != DW_ATE_signed_char)
         return;
     char text[LONGEST_TEXT];
     size_t length = 0;
@@ -114,7 +102,7 @@ static void read_value(const struct machine *machine, Dwarf_Die *type, struct lo
     } else if (tag == DW_TAG_enumeration_type) {
         out->value = format_enumeration(arena, type, bits, size);
     } else {
-        out->value = format_number(arena, encoding_of(type), bits, size);
+        out->value = format_number(arena, entry_number(type, DW_AT_encoding), bits, size);
     }
 }
 
@@ -132,17 +120,6 @@ static struct argument read_argument(const struct machine *machine, Dwarf_Die *p
     return argument;
 }
 
-/* The copy of `declared` among the children of `scope`, or failing that `declared` itself. */
-static Dwarf_Die concrete_parameter(Dwarf_Die *scope, Dwarf_Die *declared)
-{
-    Dwarf_Die child;
-    Dwarf_Die origin;
-    for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child))
-        if (referent(&child, DW_AT_abstract_origin, &origin) && origin.addr == declared->addr)
-            return child;
-    return *declared;
-}
-
 struct arguments arguments_of(const struct activation *activation, size_t index, struct arena *arena)
 {
     struct arguments arguments = {0};
@@ -150,15 +127,12 @@ struct arguments arguments_of(const struct activation *activation, size_t index,
     if (!frame->has_scope)
         return arguments;
     struct machine machine = with_frame_base(activation);
-    /* An inlined or cloned function lists its parameters in any order, and may leave some out. */
-    Dwarf_Die declaration;
-    if (!referent(&frame->scope, DW_AT_abstract_origin, &declaration))
-        declaration = frame->scope;
+    Dwarf_Die declaration = entry_declaration(&frame->scope);
     Dwarf_Die child;
     for (int end = dwarf_child(&declaration, &child); !end; end = dwarf_siblingof(&child, &child)) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
-        Dwarf_Die parameter = concrete_parameter(&frame->scope, &child);
+        Dwarf_Die parameter = entry_concrete(&frame->scope, &child);
         struct argument argument = read_argument(&machine, &parameter, activation->address, arena);
         if (argument.name)
             VECTOR_PUSH(arena, &arguments, argument);
@@ -197,7 +171,7 @@ static const char *linked_name(Dwarf_Die *function)
 static bool calls(Dwarf_Die *call, Dwarf_Die *callee)
 {
     Dwarf_Die called;
-    if (!referent(call, DW_AT_call_origin, &called) && !referent(call, DW_AT_abstract_origin, &called))
+    if (!entry_referent(call, DW_AT_call_origin, &called) && !entry_referent(call, DW_AT_abstract_origin, &called))
         return false;
     const char *wanted = linked_name(&called);
     const char *found = linked_name(callee);

@@ -1,10 +1,12 @@
 #include "image/debug_file.h"
 
 #include "base/file.h"
+#include "image/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -14,6 +16,7 @@ struct search {
     struct debug_file found; /* first, so that a pointer to it is one to the search */
     bool is_done, is_read;
     const char *root;
+    uid_t owner; /* of the file whose DWARF is sought */
     struct elf_pool pool;
     struct elf_image *separate, *supplement;
     Dwarf *dwarf, *supplement_dwarf;
@@ -65,22 +68,59 @@ static bool has_dwarf(const struct elf_image *image)
            elf_image_named_section(image, ".zdebug_info", &header);
 }
 
-static struct elf_image *open_matching(struct search *search, const char *path, struct proof proof)
+static uid_t owner_of(int descriptor)
 {
-    int descriptor = file_open_regular(AT_FDCWD, path, 0);
-    if (descriptor < 0)
-        return NULL;
+    struct stat status;
+    return fstat(descriptor, &status) == 0 ? status.st_uid : (uid_t)-1;
+}
+
+/* Takes over `descriptor`. */
+static struct elf_image *keep_matching(struct search *search, int descriptor, const char *path, struct proof proof)
+{
     struct elf_image *image = NULL;
     error_free(elf_image_open(&search->pool, descriptor, path, &image));
     const char *id = image ? build_id_of(image) : NULL;
     if (image && (proof.build_id ? id && string_equals(id, proof.build_id) : checksum_of(image) == proof.checksum))
         return image;
-    search->found.problem = arena_format(search->arena, "%s does not match, and is not used", path);
+    search->found.problem =
+        arena_format(search->arena, "%s %s, and is not used", path, image ? "does not match" : "is damaged");
     elf_image_close(image);
     return NULL;
 }
 
-/* Tries each path under the root, and then as it is. */
+/* Whoever owns a program chooses where its debug link leads, and must not lead root to a file of someone else's. */
+static struct elf_image *open_matching(struct search *search, const char *path, struct proof proof)
+{
+    int descriptor = file_open_regular(AT_FDCWD, path, 0);
+    if (descriptor < 0)
+        return NULL;
+    bool is_installed = string_starts_with(path, DEBUG_DIRECTORY "/") && !strstr(path, "/../");
+    if (is_installed || geteuid() != 0 || owner_of(descriptor) == search->owner)
+        return keep_matching(search, descriptor, path, proof);
+    descriptor_close(&descriptor);
+    search->found.problem = arena_format(search->arena, "%s has another owner, and is not used", path);
+    return NULL;
+}
+
+static struct elf_image *fetch_matching(struct search *search, struct proof proof, const char **found_path)
+{
+    int descriptor = -1;
+    struct error *error = proof.build_id ? debuginfod_fetch(proof.build_id, &descriptor) : NULL;
+    if (error)
+        search->found.problem = arena_string(search->arena, error->message);
+    error_free(error);
+    if (descriptor < 0)
+        return NULL;
+    const char *name = arena_format(search->arena, "debuginfod's file for %s", proof.build_id);
+    struct elf_image *image = keep_matching(search, descriptor, name, proof);
+    if (image) {
+        search->found.problem = NULL;
+        *found_path = name;
+    }
+    return image;
+}
+
+/* Tries each path under the root, then each as it is, and then debuginfod. */
 static struct elf_image *open_first(struct search *search, const struct strings *paths, struct proof proof,
                                     const char **found_path)
 {
@@ -95,7 +135,7 @@ static struct elf_image *open_first(struct search *search, const struct strings 
             }
         }
         if (!*root)
-            return NULL;
+            return fetch_matching(search, proof, found_path);
     }
 }
 
@@ -133,6 +173,7 @@ static void *begin_search(struct elf_image *image, struct arena *arena)
 {
     struct search *search = ARENA_NEW(arena, struct search);
     search->arena = arena;
+    search->owner = owner_of(elf_image_descriptor(image));
     search->found.image = has_dwarf(image) ? image : NULL;
     return search;
 }

@@ -15,8 +15,9 @@ struct debug_file {
 const char *build_id_of(struct elf_image *image);
 const char *build_id_format(struct arena *arena, const void *bytes, size_t length);
 
-/* Looks by build id and by debug link, under `root` ("" for none) and then on this machine. `path` is the file's own,
- * from `root`. The first call decides, and the result lives as long as the image. It reads no DWARF. */
+/* Looks by build id and by debug link, under `root` ("" for none) and then on this machine, and last asks debuginfod.
+ * `path` is the file's own, from `root`. The first call decides, and the result lives as long as the image. It reads no
+ * DWARF. */
 struct debug_file *debug_file_find(struct elf_image *image, const char *path, const char *root);
 
 /* The first call reads the DWARF. NULL if there is none, or if it is damaged, which sets `problem`. */

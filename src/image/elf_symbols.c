@@ -1,6 +1,8 @@
 #include "image/elf_symbols.h"
 
+#include "base/table.h"
 #include "base/text.h"
+#include "image/demangle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +10,12 @@
 enum {
     VERSION_HIDDEN = 0x8000,
     NESTING_SEARCHED = 16, /* how many symbols back one that encloses others is looked for */
+};
+
+struct symbol_table {
+    struct elf_symbols symbols;
+    struct table demangled;
+    struct arena *arena;
 };
 
 static bool is_cold_name(const char *name)
@@ -68,6 +76,7 @@ static void read_section(struct elf_image *image, uint32_t type, struct arena *a
     GElf_Shdr header;
     Elf_Data *versions = type == SHT_DYNSYM ? section_data(image, SHT_GNU_versym, &header) : NULL;
     Elf_Data *data = section_data(image, type, &header);
+    out->is_damaged |= !data && elf_image_next_section(image, NULL, type, &header);
     GElf_Sym entry;
     for (int index = 0; data && gelf_getsym(data, index, &entry); index++) {
         if (entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS || entry.st_value > INT64_MAX)
@@ -76,6 +85,7 @@ static void read_section(struct elf_image *image, uint32_t type, struct arena *a
                                     .address = entry.st_value,
                                     .size = smaller(entry.st_size, INT64_MAX),
                                     .binding = rank_binding(GELF_ST_BIND(entry.st_info))};
+        out->is_damaged |= !symbol.name;
         if (!symbol.name || !*symbol.name || !classify(&entry, symbol.name, &symbol.kind))
             continue;
         GElf_Versym version = 0;
@@ -141,23 +151,87 @@ static size_t count_entries(struct elf_image *image, uint32_t type)
     return data ? data->d_size / sizeof(Elf64_Sym) : 0;
 }
 
+/* Moves the symbols to where there is room for more. */
+static void make_room(struct symbol_table *table, size_t more)
+{
+    struct elf_symbols *symbols = &table->symbols;
+    symbols->capacity = symbols->count + more;
+    struct elf_symbol *items = ARENA_ARRAY(table->arena, struct elf_symbol, symbols->capacity);
+    if (symbols->count)
+        memcpy(items, symbols->items, symbols->count * sizeof *items);
+    symbols->items = items;
+}
+
+static void put_in_order(struct elf_symbols *symbols)
+{
+    qsort(symbols->items, symbols->count, sizeof *symbols->items, compare_symbols);
+    settle_sizes(symbols);
+}
+
+/* Section headers come last in a file, so they are the first thing that truncation takes. */
+static bool has_lost_sections(const struct elf_image *image)
+{
+    Elf *elf = elf_image_handle(image);
+    GElf_Shdr header;
+    return elf64_getehdr(elf)->e_shoff && !gelf_getshdr(elf_nextscn(elf, NULL), &header);
+}
+
 static void *read_symbols(struct elf_image *image, struct arena *arena)
 {
-    struct elf_symbols *symbols = ARENA_NEW(arena, struct elf_symbols);
-    symbols->capacity = count_entries(image, SHT_SYMTAB) + count_entries(image, SHT_DYNSYM);
-    symbols->items = ARENA_ARRAY(arena, struct elf_symbol, symbols->capacity);
+    struct symbol_table *table = ARENA_NEW(arena, struct symbol_table);
+    struct elf_symbols *symbols = &table->symbols;
+    table->arena = arena;
+    symbols->is_damaged = has_lost_sections(image);
+    make_room(table, count_entries(image, SHT_SYMTAB) + count_entries(image, SHT_DYNSYM));
     read_section(image, SHT_SYMTAB, arena, symbols);
     symbols->is_stripped = symbols->count == 0;
     read_section(image, SHT_DYNSYM, arena, symbols);
-    qsort(symbols->items, symbols->count, sizeof *symbols->items, compare_symbols);
-    settle_sizes(symbols);
-    return symbols;
+    put_in_order(symbols);
+    return table;
+}
+
+static struct symbol_table *table_of(struct elf_image *image)
+{
+    static const struct elf_table kind = {read_symbols};
+    return elf_image_table(image, &kind);
 }
 
 const struct elf_symbols *elf_symbols_of(struct elf_image *image)
 {
-    static const struct elf_table kind = {read_symbols};
-    return elf_image_table(image, &kind);
+    return &table_of(image)->symbols;
+}
+
+void elf_symbols_add(struct elf_image *image, struct elf_image *other)
+{
+    struct symbol_table *table = table_of(image);
+    struct elf_symbols *symbols = &table->symbols;
+    size_t known = symbols->count;
+    make_room(table, count_entries(other, SHT_SYMTAB));
+    read_section(other, SHT_SYMTAB, table->arena, symbols);
+    symbols->is_damaged |= has_lost_sections(other);
+    symbols->is_stripped &= symbols->count == known;
+    put_in_order(symbols);
+}
+
+/* A dot in a Rust name is part of it, or starts a number that means nothing. */
+static const char *compiler_suffix(const char *name)
+{
+    const char *dot = strchr(name, '.');
+    return dot && dot[1] != '.' && !strchr(name, '$') && !string_starts_with(dot, ".llvm.") ? dot : "";
+}
+
+const char *elf_symbol_demangled(struct elf_image *image, const struct elf_symbol *symbol)
+{
+    if (symbol->name[0] != '_' || (symbol->name[1] != 'Z' && symbol->name[1] != 'R'))
+        return symbol->name;
+    struct symbol_table *table = table_of(image);
+    const char **slot = (const char **)table_slot(&table->demangled, table->arena, &symbol->name, sizeof symbol->name);
+    if (!*slot) {
+        *slot = demangle_name(table->arena, symbol->name);
+        if (*slot != symbol->name && *compiler_suffix(symbol->name))
+            *slot = arena_format(table->arena, "%s%s", *slot, compiler_suffix(symbol->name));
+    }
+    return *slot;
 }
 
 const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address)

@@ -26,9 +26,16 @@ struct elf_symbol {
 struct elf_symbols {
     VECTOR_OF(struct elf_symbol); /* by address, and at one address the best name first */
     bool is_stripped;             /* only exported symbols are known */
+    bool is_damaged;              /* some could not be read */
 };
 
 const struct elf_symbols *elf_symbols_of(struct elf_image *image);
+
+/* Adds the .symtab of a file that describes `image`, and lives as long. Symbols that were found before stay valid. */
+void elf_symbols_add(struct elf_image *image, struct elf_image *other);
+
+/* The name as a programmer writes it, with any suffix of the compiler's such as .cold. */
+const char *elf_symbol_demangled(struct elf_image *image, const struct elf_symbol *symbol);
 
 /* The best name for what covers `address`, or NULL. */
 const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address);

@@ -7,7 +7,7 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
-enum { DWARF_RSP = 7, ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
+enum { DWARF_RSP = 7, DWARF_RIP = 16, ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
 
 struct frames {
     struct frame_ranges ranges;
@@ -172,4 +172,14 @@ bool frame_is_built(struct elf_image *image, uint64_t address)
         length == 0)
         return false;
     return length != 1 || rule->atom != DW_OP_bregx || rule->number != DWARF_RSP || rule->number2 != 8;
+}
+
+bool frame_is_outermost(struct elf_image *image, uint64_t address)
+{
+    SCOPED(memory_release) Dwarf_Frame *frame = NULL;
+    Dwarf_Op room[3];
+    Dwarf_Op *rule = NULL;
+    size_t length = 0;
+    return dwarf_cfi_addrframe(frame_rules_of(image), address, &frame) == 0 &&
+           dwarf_frame_register(frame, DWARF_RIP, room, &rule, &length) == 0 && length == 0;
 }

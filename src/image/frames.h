@@ -30,3 +30,6 @@ const struct frame_range *frame_range_at(struct elf_image *image, uint64_t addre
 /* Whether the stack is known to hold more than the return address just before the instruction at `address` runs. If
  * so, no function starts there and no tail call is made there. */
 bool frame_is_built(struct elf_image *image, uint64_t address);
+
+/* Whether the code at `address` starts a program or a thread, and so has no caller. */
+bool frame_is_outermost(struct elf_image *image, uint64_t address);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "image/demangle.h"
 #include "image/elf_symbols.h"
+#include "image/entries.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -109,13 +110,6 @@ static const char *string_attribute(Dwarf_Die *entry, unsigned name)
     return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
 }
 
-static uint64_t number_attribute(Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number = 0;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) == 0 ? number : 0;
-}
-
 static const char *function_name(struct arena *arena, Dwarf_Die *scope)
 {
     const char *linked = string_attribute(scope, DW_AT_linkage_name);
@@ -174,8 +168,8 @@ static void read_frames(struct source *source, Dwarf_Die *unit, uint64_t address
         frame.function = function_name(arena, &frame.scope);
         if (out->count == DEEPEST_NESTING || !find_inlined(&frame.scope, address, 0, &inner))
             break;
-        frame.file = full_path(arena, unit, dwarf_filesrc(files, number_attribute(&inner, DW_AT_call_file), 0, 0));
-        frame.line = (int)number_attribute(&inner, DW_AT_call_line);
+        frame.file = full_path(arena, unit, dwarf_filesrc(files, entry_number(&inner, DW_AT_call_file), 0, 0));
+        frame.line = (int)entry_number(&inner, DW_AT_call_line);
         VECTOR_PUSH(arena, out, frame);
     }
     Dwarf_Line *line = find_line(unit, address);

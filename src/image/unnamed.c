@@ -37,7 +37,8 @@ static bool is_unnamed_function(struct elf_image *image, const struct frame_rang
 {
     const struct segment *segment = elf_image_segment_at(image, range->start);
     return segment && segment->executable && !range->is_signal_frame && !elf_symbol_surely_at(image, range->start) &&
-           !linkage_table_at(image, range->start) && !frame_is_built(image, range->start);
+           !linkage_table_at(image, range->start) && !frame_is_built(image, range->start) &&
+           !frame_is_outermost(image, range->start);
 }
 
 static void *read_unnamed(struct elf_image *image, struct arena *arena)

@@ -6,6 +6,31 @@
 
 #include <string.h>
 
+/* Whether the text is names with :: between them. */
+static bool is_qualified_name(const char *text, size_t length)
+{
+    const char *end = text + length;
+    bool is_qualified = false;
+    for (const char *colon = NULL; (colon = memchr(text, ':', end - text)); text = colon + 2) {
+        if (colon == text || end - colon < 3 || colon[1] != ':')
+            return false;
+        is_qualified = true;
+    }
+    return is_qualified;
+}
+
+/* Where the field starts that ends at `end`. A description that has its provider and its module may have a function of
+ * C++ or Rust, with colons of its own. */
+static const char *field_start(const char *text, size_t end, int field)
+{
+    const char *module = memchr(text, ':', end);
+    const char *function = module ? memchr(module + 1, ':', text + end - module - 1) : NULL;
+    if (field == FIELD_OF_FUNCTION && function && is_qualified_name(function + 1, text + end - function - 1))
+        return function + 1;
+    const char *colon = memrchr(text, ':', end);
+    return colon ? colon + 1 : text;
+}
+
 /* A shortened description lacks its first fields, and has its last in `last`. */
 static bool parse_query(struct checker *checker, const struct description *description, enum description_field last,
                         struct probe_query *query)
@@ -22,11 +47,10 @@ static bool parse_query(struct checker *checker, const struct description *descr
         check_fail(checker, description->place, "D_PDESC_INVAL", "a probe id must be a number; -l lists them");
     char *text = arena_string(checker->arena, description->text);
     for (int field = last; !checker->error; field--) {
-        char *colon = strrchr(text, ':');
-        query->fields[field] = colon ? colon + 1 : text;
-        if (!colon)
+        query->fields[field] = field_start(text, strlen(text), field);
+        if (query->fields[field] == text)
             break;
-        *colon = '\0';
+        text[query->fields[field] - text - 1] = '\0';
         if (field == 0)
             check_fail(checker, description->place, "D_PDESC_INVAL",
                        "too many fields: a full description is provider:module:function:name");
@@ -40,11 +64,10 @@ static struct place field_place(struct place place, int field, int last)
     const char *text = place.source->text + place.offset;
     uint32_t end = place.length;
     for (int current = last; field >= 0 && field <= current; current--) {
-        const char *colon = memrchr(text, ':', end);
-        uint32_t start = colon ? colon + 1 - text : 0;
+        uint32_t start = field_start(text, end, current) - text;
         if (current == field && end > start)
             return (struct place){place.source, place.offset + start, end - start};
-        if (!colon)
+        if (start == 0)
             break;
         end = start - 1;
     }

@@ -126,6 +126,18 @@ static bool same_text(const char *first, const char *second)
     return first && second ? string_equals(first, second) : first == second;
 }
 
+/* Two programs, or two of one's source files, may mean different structs by one name. */
+static uint64_t size_behind(const struct type *type)
+{
+    return !type ? 0 : type_size(type_is_pointer(type) ? type_resolve(type)->target : type);
+}
+
+static bool same_argument(const struct argument_types *first, const struct argument_types *second)
+{
+    return same_text(first->native, second->native) && same_text(first->translated, second->translated) &&
+           first->slot == second->slot && size_behind(first->type) == size_behind(second->type);
+}
+
 static const struct type *parse_argument_type(struct checker *checker, const char *text, struct place place)
 {
     struct type_syntax *syntax = NULL;
@@ -153,7 +165,10 @@ static struct node *check_typed_argument(struct checker *checker, uint64_t index
             index < PROBE_ARGUMENT_LIMIT && environment->describe_argument(environment->context, *probe, index, &types);
         if (probe == probes->items)
             first = types;
-        if (!same_text(first.native, types.native) || !same_text(first.translated, types.translated))
+        if (types.problem)
+            return check_fail(checker, place, "D_ARGS_IDX", "cannot read args[%lld]: %s", (long long)index,
+                              types.problem);
+        if (!same_argument(&first, &types))
             return check_fail(checker, place, "D_ARGS_MULTI",
                               "this argument differs between the probes that the description matches");
         if (!exists)
@@ -164,8 +179,8 @@ static struct node *check_typed_argument(struct checker *checker, uint64_t index
                           "the probe has no typed argument %lld; -lv lists those it has, and arg0 to arg9 are untyped",
                           (long long)index);
 
-    const struct type *native = parse_argument_type(checker, first.native, place);
-    struct node *node = argument_node(checker, index, place);
+    const struct type *native = first.type ?: parse_argument_type(checker, first.native, place);
+    struct node *node = argument_node(checker, first.slot, place);
     if (type_is_scalar(native))
         node = convert_scalar(checker, node, native);
     else if (type_kind(native) == TYPE_STRING)

@@ -28,7 +28,10 @@ struct probe_answer {
 /* One of a probe's typed arguments, in D. */
 struct argument_types {
     const char *native;
-    const char *translated; /* or NULL */
+    const char *translated;  /* or NULL */
+    const struct type *type; /* what `native` names, if the script's own types cannot say; or NULL */
+    unsigned slot;           /* it is in this one of arg0, arg1... */
+    const char *problem;     /* why it cannot be read, or why there is none; or NULL */
 };
 
 struct environment {

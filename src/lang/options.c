@@ -234,6 +234,7 @@ static const struct option table[] = {
     {"flowindent", set_flag, IN(flowindent), ANY_TIME},
     {"incdir", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-I"},
     {"libdir", add_text, IN(libdir)},
+    {"lines", set_flag, IN(lines)},
     {"maxframes", set_count, IN(maxframes), .least = 1, .most = 1024},
     {"nolibs", set_flag, IN(nolibs)},
     {"noresolve", set_flag, IN(noresolve)},

@@ -40,6 +40,7 @@ struct options {
     bool aggsortkey, aggsortrev, agghist, aggpack, aggzoom;
     uint64_t aggsortkeypos, aggsortpos;
     uint64_t stackindent;
+    bool lines;     /* user addresses are shown with their files, lines and inlined functions */
     bool noresolve; /* user addresses are shown without their symbols */
     bool utf8;      /* from encoding: packed histograms may use block characters */
 

@@ -48,7 +48,7 @@ struct type {
     uint64_t size;    /* not of a typedef: see type_size() */
     bool is_signed;
     bool is_incomplete;
-    bool is_foreign;           /* the kernel's, not the script's */
+    bool is_foreign;           /* the kernel's or a program's, not the script's */
     bool is_userland;          /* a pointer into the traced process */
     const struct type *target; /* of a pointer, an array, a typedef, or a function's result */
     uint64_t count;            /* of an array's elements; 0 if open */

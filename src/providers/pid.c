@@ -3,18 +3,18 @@
  * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
  * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
 #include "base/spelling.h"
-#include "image/elf_symbols.h"
 #include "image/function.h"
 #include "image/unnamed.h"
 #include "providers/in_process.h"
 #include "target/indirect.h"
+#include "target/module_names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct pid_state {
     struct table functions; /* by image and address */
-    struct table probes;    /* by process, symbol and role */
+    struct table probes;    /* by process, symbol, name and role */
 };
 
 /* One description in one module. */
@@ -29,6 +29,7 @@ struct hunt {
 
 struct candidate {
     const struct elf_symbol *symbol;
+    const char *name; /* as the description has it: demangled or not */
     uint64_t address; /* in the file */
 };
 
@@ -61,6 +62,16 @@ static const struct function *function_at(struct provider_context *context, stru
 static bool is_function(const struct elf_symbol *symbol)
 {
     return symbol->kind == ELF_SYMBOL_FUNCTION || symbol->kind == ELF_SYMBOL_INDIRECT;
+}
+
+/* The symbol's name if the pattern matches it, demangled for choice; or NULL. */
+static const char *matching_name(const struct module *module, const struct elf_symbol *symbol, const char *pattern)
+{
+    const char *demangled = elf_symbol_demangled(module->image, symbol);
+    if (field_matches(pattern, demangled))
+        return demangled;
+    bool may_be_mangled = demangled != symbol->name && string_starts_with(pattern, "_");
+    return may_be_mangled && field_matches(pattern, symbol->name) ? symbol->name : NULL;
 }
 
 static bool is_in_vdso(struct process *process, const char *name)
@@ -101,12 +112,13 @@ static void add_candidates(struct hunt *hunt, const struct elf_symbols *symbols,
                            struct candidates *out)
 {
     VECTOR_EACH(symbol, symbols) {
-        if (!is_function(symbol) || !field_matches(pattern, symbol->name))
+        struct candidate candidate = {symbol,
+                                      is_function(symbol) ? matching_name(hunt->module, symbol, pattern) : NULL};
+        if (!candidate.name)
             continue;
-        struct candidate candidate = {symbol};
         const char *problem = locate(hunt->process, hunt->module, &candidate);
         if (problem)
-            omissions_add(&hunt->omissions, hunt->context, hunt->module, symbol->name, problem);
+            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate.name, problem);
         else
             VECTOR_PUSH(&hunt->scratch, out, candidate);
     }
@@ -117,7 +129,7 @@ static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
 {
     struct candidates candidates = {0};
     struct elf_image *image = hunt->module->image;
-    add_candidates(hunt, elf_symbols_of(image), pattern, &candidates);
+    add_candidates(hunt, module_symbols(hunt->module, hunt->context->warner), pattern, &candidates);
     if (string_starts_with(pattern, UNNAMED_PREFIX) || (hunt->context->with_unnamed && !field_is_literal(pattern)))
         add_candidates(hunt, unnamed_functions_of(image), pattern, &candidates);
     if (candidates.count)
@@ -144,17 +156,19 @@ static struct site make_site(struct hunt *hunt, const struct function *function,
     return site;
 }
 
-static const struct probe *probe_for(struct hunt *hunt, const struct elf_symbol *symbol,
+static const struct probe *probe_for(struct hunt *hunt, const struct candidate *candidate,
                                      const struct function *function, enum instruction_role role)
 {
     struct provider_context *context = hunt->context;
-    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)symbol, role};
+    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name, role};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     if (*slot)
         return *slot;
 
     struct probe *probe = provider_new_probe(
-        context, (struct probe_name){hunt->provider, hunt->module->name, symbol->name, role_names[role]});
+        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, role_names[role]});
+    probe->module = hunt->module;
+    probe->function_address = function->address;
     bool is_entry = role == INSTRUCTION_ENTRY;
     const struct function_point *points = is_entry ? &function->entry : function->exits.items;
     size_t count = is_entry ? 1 : function->exits.count;
@@ -210,7 +224,7 @@ static const struct probe *result_probe_for(struct hunt *hunt, const struct cand
     if (!sites.count)
         return NULL;
     struct probe *probe = *slot = provider_new_probe(
-        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->symbol->name, result_name});
+        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, result_name});
     probe->sites = sites;
     return probe;
 }
@@ -226,11 +240,11 @@ static void match_in_module(struct hunt *hunt, struct search *search)
             continue;
         const struct function *function = function_at(hunt->context, hunt->module->image, candidate->address);
         if (function->problem)
-            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate->symbol->name, function->problem);
+            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate->name, function->problem);
         if (wants_entry && !function->problem)
-            search_add(search, probe_for(hunt, candidate->symbol, function, INSTRUCTION_ENTRY));
+            search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_ENTRY));
         if (wants_return && function->exits.count)
-            search_add(search, probe_for(hunt, candidate->symbol, function, INSTRUCTION_RETURN));
+            search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_RETURN));
         const struct probe *result = wants_result ? result_probe_for(hunt, candidate) : NULL;
         if (result)
             search_add(search, result);
@@ -321,8 +335,8 @@ static struct mismatch explain_in_process(struct provider_context *context, stru
         VECTOR_EACH(symbol, elf_symbols_of((*module)->image)) {
             if (!is_function(symbol))
                 continue;
-            if (!field_matches(pattern->function, symbol->name))
-                spelling_consider(&spelling, symbol->name);
+            if (!matching_name(*module, symbol, pattern->function))
+                spelling_consider(&spelling, elf_symbol_demangled((*module)->image, symbol));
             else if (names_a_role(pattern->name))
                 return explain_function(context, process, *module, symbol);
             else

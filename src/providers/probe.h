@@ -132,6 +132,9 @@ struct probe {
     const struct probe_argument *arguments; /* the typed ones, for args[] */
     size_t argument_count;
     struct sites sites; /* all of one kind */
+    /* For a function in a process, whose typed arguments DWARF has: its module, and its address in that file. */
+    const struct module *module;
+    uint64_t function_address;
 };
 
 struct probes {

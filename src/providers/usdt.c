@@ -3,6 +3,7 @@
 #include "image/elf_symbols.h"
 #include "image/markers.h"
 #include "providers/in_process.h"
+#include "target/module_names.h"
 
 #include <errno.h>
 #include <string.h>
@@ -168,6 +169,7 @@ static bool name_if_wanted(struct hunt *hunt, const struct marker *marker, struc
     if (!field_matches(pattern->name, out->name) ||
         !(hunt->stem ? field_matches(hunt->stem, marker->provider) : field_matches(pattern->provider, out->provider)))
         return false;
+    module_symbols(hunt->module, hunt->context->warner);
     out->function = function_name(elf_symbol_at(hunt->module->image, marker->address), &hunt->scratch);
     return field_matches(pattern->function, out->function);
 }

@@ -37,8 +37,10 @@ static void add_stack(struct json *json, const char *key, const struct page *pag
 {
     struct page scratch = scratch_like(page);
     json_open_array(json, key);
-    for (size_t frame = 0; frame < stack->length; frame++) {
-        render_frame(&scratch, stack, frame);
+    SCOPED(arena_free) struct arena arena = {0};
+    struct strings frames = name_stack(&page->namer, stack, &arena);
+    VECTOR_EACH(frame, &frames) {
+        page_add_untrusted(&scratch, *frame, strlen(*frame));
         add_text(json, NULL, &scratch);
     }
     json_close_array(json);

@@ -55,20 +55,15 @@ static bool is_stack(const struct value *value)
     return value->field->kind == FIELD_STACK || value->field->kind == FIELD_USER_STACK;
 }
 
-void render_frame(struct page *page, const struct value *stack, size_t frame)
-{
-    uint64_t address = 0;
-    memcpy(&address, stack->bytes + frame * sizeof address, sizeof address);
-    render_address(page, stack->field->kind == FIELD_STACK ? NAMER_KERNEL : stack->process, address);
-}
-
 void render_stack(struct page *page, const struct value *stack, size_t indent, int width)
 {
     text_add(&page->text, "\n");
-    for (size_t frame = 0; frame < stack->length; frame++) {
+    SCOPED(arena_free) struct arena arena = {0};
+    struct strings frames = name_stack(&page->namer, stack, &arena);
+    VECTOR_EACH(frame, &frames) {
         text_repeat(&page->text, ' ', indent);
         size_t start = page->text.length;
-        render_frame(page, stack, frame);
+        page_add_untrusted(page, *frame, strlen(*frame));
         page_align(page, start, width);
         text_add(&page->text, "\n");
     }
@@ -147,9 +142,11 @@ void render_bare_key(struct page *page, const struct value *value)
     if (value->field->kind == FIELD_INTEGER) {
         render_integer_key(page, value, 0);
     } else if (is_stack(value)) {
-        for (size_t frame = 0; frame < value->length; frame++) {
-            text_add(&page->text, frame ? " < " : "");
-            render_frame(page, value, frame);
+        SCOPED(arena_free) struct arena arena = {0};
+        struct strings frames = name_stack(&page->namer, value, &arena);
+        VECTOR_EACH(frame, &frames) {
+            text_add(&page->text, frame > frames.items ? " < " : "");
+            page_add_untrusted(page, *frame, strlen(*frame));
         }
     } else if (is_binary(value)) {
         for (size_t index = 0; index < value->length; index++)

@@ -16,7 +16,6 @@ void render_memory(struct page *page, const uint8_t *bytes, size_t length);
 /* The characters of a string or a character array, or the name of a symbol: at most `most` bytes of them. */
 void render_text(struct page *page, const struct value *value, size_t most);
 void render_address(struct page *page, pid_t process, uint64_t address);
-void render_frame(struct page *page, const struct value *stack, size_t frame);
 /* A newline, then a line for each frame: `indent` spaces, and its name aligned to `width`. */
 void render_stack(struct page *page, const struct value *stack, size_t indent, int width);
 

@@ -132,7 +132,7 @@ static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze
     if (!snapshot->threads.count)
         return error_system(ESRCH, "it has no threads");
     snapshot->command = read_command(snapshot);
-    snapshot->root = procfs_root(process_directory(snapshot->process), snapshot->id, &snapshot->arena);
+    snapshot->root = procfs_root(process_directory(snapshot->process), &snapshot->arena);
     VECTOR_EACH(each, space_modules(snapshot->space)) {
         struct elf_image *image = (*each)->image;
         VECTOR_PUSH(&snapshot->arena, &snapshot->identities,

@@ -135,6 +135,7 @@ static const struct module *keep_module(struct live_space *live, const struct ma
         }
     }
     module->path = arena_string(&live->arena, mapping->path);
+    module->root = procfs_root(live->directory, &live->arena);
     const char *slash = strrchr(module->path, '/');
     module->name = slash ? slash + 1 : module->path;
     uint64_t entry = procfs_auxiliary_value(live->directory, AT_ENTRY);

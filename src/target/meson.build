@@ -11,6 +11,8 @@ sources += files(
   'launch.c',
   'live_snapshot.c',
   'live_space.c',
+  'module_names.c',
+  'perf_map.c',
   'process.c',
   'procfs.c',
   'snapshot.c',

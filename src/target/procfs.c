@@ -164,7 +164,7 @@ bool procfs_shows_death(const struct text *status)
     return !status->length || strstr(status->bytes, "\nState:\tZ") || strstr(status->bytes, "\nState:\tX");
 }
 
-const char *procfs_root(int directory, pid_t id, struct arena *arena)
+const char *procfs_root(int directory, struct arena *arena)
 {
     struct statx theirs;
     struct statx ours;
@@ -172,5 +172,5 @@ const char *procfs_root(int directory, pid_t id, struct arena *arena)
         statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) < 0 ||
         (theirs.stx_ino == ours.stx_ino && theirs.stx_mnt_id == ours.stx_mnt_id))
         return "";
-    return arena_format(arena, "/proc/%d/root", id);
+    return arena_format(arena, "/proc/self/fd/%d/root", directory);
 }

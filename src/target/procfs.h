@@ -37,5 +37,5 @@ long procfs_number(const struct text *status, const char *label);
 pid_t procfs_inner_id(const struct text *status);
 bool procfs_shows_death(const struct text *status);
 
-/* A path that leads to the process's root directory, or "" if that is ours. */
-const char *procfs_root(int directory, pid_t id, struct arena *arena);
+/* A path that leads to the process's root directory, or "" if that is ours. It needs `directory` to stay open. */
+const char *procfs_root(int directory, struct arena *arena);

@@ -15,6 +15,7 @@ struct space;
 struct module {
     const char *path; /* as the process knows it: for messages, not for opening */
     const char *name; /* the last part of `path` */
+    const char *root; /* in a live process, a path to its root directory while it runs; or "" if that is ours */
     uint64_t start, end;
     uint64_t bias; /* an address in the process, less the same address in the file */
     bool is_program;

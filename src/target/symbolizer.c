@@ -1,8 +1,11 @@
 #include "target/symbolizer.h"
 
 #include "base/clock.h"
-#include "image/elf_symbols.h"
+#include "image/frames.h"
+#include "image/unnamed.h"
 #include "target/live_space.h"
+#include "target/module_names.h"
+#include "target/perf_map.h"
 #include "target/process.h"
 #include "target/procfs.h"
 
@@ -18,19 +21,24 @@ struct view {
     pid_t id;
     int directory;       /* of a process that is not a member, if `space` is set */
     struct space *space; /* likewise; a member has its own */
+    struct perf_map *perf_map;
+    bool is_member;
     uint64_t refreshed, used;
 };
 
 struct symbolizer {
     struct processes *processes;
+    struct warner warner;
+    struct arena answer; /* what the last one points at */
     struct elf_pool pool;
     struct view views[REMEMBERED];
 };
 
-struct symbolizer *symbolizer_create(struct processes *processes)
+struct symbolizer *symbolizer_create(struct processes *processes, struct warner warner)
 {
     struct symbolizer *symbolizer = memory_allocate(1, sizeof *symbolizer);
     symbolizer->processes = processes;
+    symbolizer->warner = warner;
     return symbolizer;
 }
 
@@ -41,6 +49,8 @@ static void close_view(struct view *view)
         descriptor_close(&view->directory);
     }
     view->space = NULL;
+    perf_map_destroy(view->perf_map);
+    view->perf_map = NULL;
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
@@ -49,6 +59,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
         return;
     for (size_t index = 0; index < REMEMBERED; index++)
         close_view(&symbolizer->views[index]);
+    arena_free(&symbolizer->answer);
     free(symbolizer);
 }
 
@@ -58,7 +69,7 @@ static struct view *view_for(struct symbolizer *symbolizer, pid_t id)
     for (struct view *view = symbolizer->views; view < symbolizer->views + REMEMBERED; view++) {
         if (view->id == id)
             return view;
-        if (view->used < oldest->used)
+        if (view->is_member != oldest->is_member ? oldest->is_member : view->used < oldest->used)
             oldest = view;
     }
     close_view(oldest);
@@ -78,7 +89,7 @@ static void refresh_stranger(struct symbolizer *symbolizer, struct view *view)
 {
     if (view->space && succeeds(space_refresh(view->space)))
         return;
-    struct view fresh = *view;
+    struct view fresh = {.id = view->id};
     SCOPED(descriptor_close) int pidfd = -1;
     if (!succeeds(procfs_open(view->id, &pidfd, &fresh.directory)))
         return;
@@ -105,6 +116,9 @@ const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t proc
         error_free(space_refresh(process_space(member)));
     else
         refresh_stranger(symbolizer, view);
+    if (member || view->space)
+        perf_map_follow(&view->perf_map, member ? process_directory(member) : view->directory);
+    view->is_member = member != NULL;
     view->used = view->refreshed = clock_now();
     return space_in(symbolizer, view);
 }
@@ -128,13 +142,56 @@ static const struct module *find_module(struct symbolizer *symbolizer, pid_t id,
     return space ? space_module_at(space, address) : inherited_module(symbolizer, address);
 }
 
+static struct symbolic_address name_in_file(struct symbolizer *symbolizer, const struct module *module,
+                                            uint64_t address)
+{
+    struct elf_image *image = module->image;
+    module_symbols(module, &symbolizer->warner);
+    const struct frame_range *range = frame_range_at(image, address);
+    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    if (symbol && symbol->size_is_guess && range && range->start > symbol->address)
+        symbol = NULL;
+    struct symbolic_address found = {module->name, .offset = address + module->bias - module->start};
+    found.is_signal_frame = range && range->is_signal_frame;
+    if (symbol) {
+        found.symbol = elf_symbol_demangled(image, symbol);
+        found.offset = address - symbol->address;
+    } else if (range) {
+        found.symbol = linkage_table_at(image, address) ?: unnamed_name(&symbolizer->answer, range->start);
+        found.offset = address - range->start;
+    }
+    return found;
+}
+
+static struct symbolic_address name_in(struct symbolizer *symbolizer, pid_t process, const struct module *module,
+                                       uint64_t address)
+{
+    arena_free(&symbolizer->answer);
+    struct symbolic_address found = {.offset = address};
+    if (module && module->image)
+        found = name_in_file(symbolizer, module, address - module->bias);
+    else if (module)
+        found = (struct symbolic_address){.module = module->name, .offset = address - module->start};
+    else if (process > 0)
+        perf_map_find(view_for(symbolizer, process)->perf_map, address, &symbolizer->warner, &found);
+    return found;
+}
+
 struct symbolic_address symbolizer_find(struct symbolizer *symbolizer, pid_t process, uint64_t address)
 {
+    return name_in(symbolizer, process, process > 0 ? find_module(symbolizer, process, address) : NULL, address);
+}
+
+struct symbolic_address symbolizer_find_source(struct symbolizer *symbolizer, pid_t process, uint64_t address)
+{
     const struct module *module = process > 0 ? find_module(symbolizer, process, address) : NULL;
-    if (!module)
-        return (struct symbolic_address){.offset = address};
-    const struct elf_symbol *symbol = module->image ? elf_symbol_at(module->image, address - module->bias) : NULL;
-    if (!symbol)
-        return (struct symbolic_address){.module = module->name, .offset = address - module->start};
-    return (struct symbolic_address){module->name, symbol->name, address - module->bias - symbol->address};
+    struct symbolic_address found = name_in(symbolizer, process, module, address);
+    if (!module || !module->image)
+        return found;
+    const struct source_frames *frames = module_source(module, address - module->bias, &symbolizer->warner);
+    struct source_place *places = ARENA_ARRAY(&symbolizer->answer, struct source_place, frames->count);
+    VECTOR_EACH(frame, frames)
+        places[found.place_count++] = (struct source_place){frame->function, frame->file, frame->line};
+    found.places = places;
+    return found;
 }

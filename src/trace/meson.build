@@ -8,6 +8,7 @@ sources += files(
   'mishaps.c',
   'patterns.c',
   'preprocess.c',
+  'process_types.c',
   'report.c',
   'rescue.c',
   'run.c',

@@ -51,8 +51,11 @@ static struct symbolic_address find_name(void *context, pid_t process, uint64_t 
     }
     if (process <= 0)
         return (struct symbolic_address){.offset = address};
+    const struct options *options = report->setup.options;
+    if (options->lines && !options->noresolve)
+        return symbolizer_find_source(report->setup.symbolizer, process, address);
     struct symbolic_address found = symbolizer_find(report->setup.symbolizer, process, address);
-    if (report->setup.options->noresolve)
+    if (options->noresolve)
         found.symbol = NULL;
     return found;
 }
@@ -76,6 +79,9 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
     };
     if (setup->options->json)
         json_lines_header(&report->page);
+    /* They may be gone by the time that an address needs a name. */
+    for (size_t index = 0; processes_at(setup->processes, index); index++)
+        symbolizer_look_at(setup->symbolizer, process_id(processes_at(setup->processes, index)));
     *out = report;
     return NULL;
 }

@@ -85,7 +85,7 @@ static int compare_ids(const void *first, const void *second)
     return (mine > theirs) - (mine < theirs);
 }
 
-struct error *trace_list_probes(struct trace *trace, struct probes *out)
+struct error *trace_list_probes(struct trace *trace, bool in_detail, struct probes *out)
 {
     struct probes all = {0};
     if (trace->request->scripts.count == 0)
@@ -97,7 +97,7 @@ struct error *trace_list_probes(struct trace *trace, struct probes *out)
         qsort(all.items, all.count, sizeof(void *), compare_ids);
     VECTOR_EACH(probe, &all)
         if (probe == all.items || probe[-1] != *probe)
-            VECTOR_PUSH(&trace->arena, out, *probe);
+            VECTOR_PUSH(&trace->arena, out, in_detail ? world_describe_probe(&trace->world, *probe) : *probe);
     return NULL;
 }
 

@@ -52,7 +52,7 @@ MUST_CHECK struct error *trace_open(struct trace_request *request, struct trace 
 void trace_close(struct trace *trace);
 
 /* The probes that the scripts enable, in the order of their ids; with no scripts, all that there are. */
-MUST_CHECK struct error *trace_list_probes(struct trace *trace, struct probes *out);
+MUST_CHECK struct error *trace_list_probes(struct trace *trace, bool in_detail, struct probes *out);
 /* The probes that one script enables, once for each clause and description that matches. */
 const struct probes *trace_script_probes(const struct trace *trace, size_t script);
 

@@ -13,7 +13,8 @@ void world_open(struct world *world, struct arena *arena, struct warner warner)
     *world = (struct world){
         .arena = arena, .processes = processes_create(), .kernel = kernel_image_create(), .warner = warner};
     world->catalog = catalog_create(world->processes, world->kernel, warner);
-    world->symbolizer = symbolizer_create(world->processes);
+    world->symbolizer = symbolizer_create(world->processes, warner);
+    world->process_types = (struct process_types){.arena = arena, .warner = &world->warner};
     world->types = (struct kernel_types){.arena = arena, .kernel = world->kernel};
 }
 
@@ -53,11 +54,25 @@ static struct error *match_probes(void *context, const struct probe_query *query
 
 static bool describe_argument(void *context, const struct probe *probe, size_t index, struct argument_types *out)
 {
-    (void)context;
+    if (probe->module)
+        return process_types_describe(&((struct world *)context)->process_types, probe, index, out);
     if (index >= probe->argument_count)
         return false;
-    *out = (struct argument_types){probe->arguments[index].type, probe->arguments[index].translated};
+    *out = (struct argument_types){probe->arguments[index].type, probe->arguments[index].translated, .slot = index};
     return true;
+}
+
+const struct probe *world_describe_probe(struct world *world, const struct probe *probe)
+{
+    if (!probe->module)
+        return probe;
+    struct probe *copy = arena_copy(world->arena, probe, sizeof *probe);
+    struct probe_argument *arguments = ARENA_ARRAY(world->arena, struct probe_argument, PROBE_ARGUMENT_LIMIT);
+    struct argument_types types = {0};
+    while (copy->argument_count < PROBE_ARGUMENT_LIMIT && describe_argument(world, probe, copy->argument_count, &types))
+        arguments[copy->argument_count++].type = types.native;
+    copy->arguments = arguments;
+    return copy;
 }
 
 static struct error *find_type(void *context, const char *module, enum type_kind kind, const char *name,

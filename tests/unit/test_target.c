@@ -68,6 +68,11 @@ static void assert_childless(void)
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
+static void fail_on_warning(__attribute__((unused)) void *context, const char *message)
+{
+    fail_msg("%s", message);
+}
+
 TEST(a_launched_command_is_held_with_its_libraries_and_then_runs_untraced)
 {
     struct processes *processes = processes_create();
@@ -194,7 +199,7 @@ TEST(a_member_keeps_its_names_after_it_ends)
     const struct module *libc = module_named(process, "libc.so.6");
     finish(process);
 
-    struct symbolizer *symbolizer = symbolizer_create(processes);
+    struct symbolizer *symbolizer = symbolizer_create(processes, (struct warner){fail_on_warning});
     uint64_t address = libc->bias + elf_symbol_named(libc->image, "malloc")->address + 4;
     struct symbolic_address found = symbolizer_find(symbolizer, process_id(process), address);
     assert_string_equal(found.module, "libc.so.6");
@@ -220,7 +225,7 @@ TEST(other_processes_are_named_within_a_bound)
 {
     size_t at_first = count_descriptors();
     struct processes *processes = processes_create();
-    struct symbolizer *symbolizer = symbolizer_create(processes);
+    struct symbolizer *symbolizer = symbolizer_create(processes, (struct warner){fail_on_warning});
     size_t when_full = 0;
     for (int round = 0; round < 400; round++) {
         pid_t child = fork_sleeper();

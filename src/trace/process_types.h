@@ -1,0 +1,19 @@
+/* A traced program's DWARF, as D types. Every pointer leads into the process. The DWARF is not trusted: what would make
+ * no sense as a type is left out. */
+#pragma once
+
+#include "base/table.h"
+#include "lang/environment.h"
+
+struct process_types {
+    struct arena *arena;
+    const struct warner *warner;
+    struct Dwarf *dwarf; /* of the module whose types are being read */
+    struct table by_entry;
+    struct table scanned;                      /* the files whose records are listed in the next two */
+    struct table definitions, qualified_names; /* by file and name; and of declarations, by entry */
+};
+
+/* For a probe of the pid provider. False when it has no such argument, and then `out->problem` may say why. */
+bool process_types_describe(struct process_types *types, const struct probe *probe, size_t index,
+                            struct argument_types *out);
