@@ -20,6 +20,7 @@ add_project_arguments(
 
 libraries = [
   dependency('libbpf'),
+  dependency('json-c'),
   dependency('libelf'),
   dependency('libdw'),
   dependency('threads'),

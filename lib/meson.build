@@ -17,6 +17,7 @@ script_files = files(
   'scripts/flow-to.d',
   'scripts/flow-until.d',
   'scripts/flow.d',
+  'scripts/leaks.d',
   'scripts/profile-calls.d',
   'scripts/profile-off-cpu.d',
   'scripts/profile-sampled.d',

@@ -10,5 +10,6 @@ int flow_command(int count, char **words);
 int guard_command(int count, char **words);
 int kernel_command(int count, char **words);
 int help_command(int count, char **words);
+int leaks_command(int count, char **words);
 int profile_command(int count, char **words);
 int version_command(int count, char **words);

@@ -21,6 +21,7 @@ static const struct command {
     {"profile", profile_command, "show where its time goes"},
     {"dump", dump_command, "write a core file now, or on a crash or a hang"},
     {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
+    {"leaks", leaks_command, "show what grows in a heap, by the stack that allocated it"},
     {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
     {"kernel", kernel_command, "look into the running kernel"},
     {"help", help_command, "print this text"},

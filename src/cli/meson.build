@@ -15,6 +15,7 @@ program_sources = files(
   'flow.c',
   'guard.c',
   'kernel.c',
+  'leaks.c',
   'main.c',
   'profile.c',
 )

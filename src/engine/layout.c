@@ -145,12 +145,31 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
     return NULL;
 }
 
-/* The tables share dynvarsize equally. It covers the engine's own overhead too, all but the first page of that. */
+static bool holds_arrays(const struct variable_table *table)
+{
+    return table->key_size > sizeof(struct rt_variable_key);
+}
+
+/* The tables share dynvarsize equally, up to what is ample for plain self-> variables. The rest goes to arrays. */
+static uint64_t share_of(const struct compilation *compilation, const struct variable_table *table)
+{
+    const uint64_t ample = 8 << 20;
+    uint64_t whole = compilation->program->options->dynvarsize;
+    size_t tables = compilation->storage.tables.count;
+    size_t with_arrays = 0;
+    VECTOR_EACH(each, &compilation->storage.tables)
+        with_arrays += holds_arrays(each);
+    if (!with_arrays || whole / tables <= ample)
+        return whole / tables;
+    return holds_arrays(table) ? (whole - (tables - with_arrays) * ample) / with_arrays : ample;
+}
+
+/* A table's share covers the engine's own overhead too, all but the first page of that. */
 struct error *layout_table_capacity(const struct compilation *compilation, const struct variable_table *table,
                                     uint64_t cost, uint64_t *count)
 {
     size_t tables = compilation->storage.tables.count;
-    uint64_t share = compilation->program->options->dynvarsize / tables;
+    uint64_t share = share_of(compilation, table);
     *count = smaller(smaller(share / table->declared_size, larger((share + FORGIVEN_OVERHEAD) / cost, 1)), INT32_MAX);
     if (*count == 0)
         return error_new("dynvarsize is too small to hold one value of each variable: raise it to at least %llu",

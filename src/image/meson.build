@@ -16,6 +16,7 @@ sources += files(
   'mini_debug.c',
   'module_file.c',
   'prototype.c',
+  'results.c',
   'source.c',
   'unnamed.c',
   'unwind_step.c',

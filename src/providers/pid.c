@@ -3,7 +3,7 @@
  * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
  * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
 #include "base/spelling.h"
-#include "image/function.h"
+#include "image/results.h"
 #include "image/unnamed.h"
 #include "providers/in_process.h"
 #include "target/indirect.h"
@@ -180,52 +180,37 @@ static const struct probe *probe_for(struct hunt *hunt, const struct candidate *
     return probe;
 }
 
-/* Where a tail call leads, if that is a function that other files cannot call; or 0. */
-static uint64_t private_callee(struct elf_image *image, const struct x86_instruction *jump)
+static struct site make_result_site(struct hunt *hunt, const struct result_point *result)
 {
-    if ((jump->flow != X86_JUMPS && jump->flow != X86_BRANCHES) || linkage_table_at(image, jump->target))
-        return 0;
-    const struct elf_symbol *symbol = elf_symbol_surely_at(image, jump->target);
-    return symbol && symbol->binding < ELF_BINDING_LOCAL ? 0 : jump->target;
+    static const struct site_operand first_argument[] = {
+        {SITE_REGISTER_NONE, SITE_REGISTER_NONE, .size = sizeof(uint64_t)},
+        {X86_RDI, SITE_REGISTER_NONE, .size = sizeof(uint64_t)},
+    };
+    if (!result->is_first_argument)
+        return make_site(hunt, result->function, result->point, INSTRUCTION_RETURN);
+    struct site site = make_site(hunt, result->function, result->point, INSTRUCTION_MARKER);
+    site.instruction.operands = first_argument;
+    site.instruction.operand_count = COUNT_OF(first_argument);
+    return site;
 }
 
-/* At a tail call there is no result yet. So this probe is on each `ret` of the function, and of the private functions
- * that it hands its work to. It also fires when those are reached in other ways: the stack pointer tells. */
+/* NULL if the function has no such place. */
 static const struct probe *result_probe_for(struct hunt *hunt, const struct candidate *candidate)
 {
     struct provider_context *context = hunt->context;
-    struct elf_image *image = hunt->module->image;
     const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     if (*slot)
         return *slot;
-
-    struct sites sites = {0};
-    struct candidates functions = {0};
-    VECTOR_PUSH(&hunt->scratch, &functions, *candidate);
-    for (size_t index = 0; index < functions.count; index++) {
-        const struct function *function = function_at(context, image, functions.items[index].address);
-        if (index && function->problem)
-            omissions_add(&hunt->omissions, context, hunt->module, unnamed_name(context->arena, function->address),
-                          function->problem);
-        VECTOR_EACH(point, &function->exits) {
-            struct x86_instruction last;
-            if (!x86_decode(point->code, point->code_length, point->address, &last))
-                continue;
-            if (last.flow == X86_RETURNS)
-                VECTOR_PUSH(context->arena, &sites, make_site(hunt, function, point, INSTRUCTION_RETURN));
-            uint64_t callee = private_callee(image, &last);
-            VECTOR_EACH(known, &functions)
-                callee = known->address == callee ? 0 : callee;
-            if (callee)
-                VECTOR_PUSH(&hunt->scratch, &functions, (struct candidate){.address = callee});
-        }
-    }
-    if (!sites.count)
+    struct result_points results = results_find(hunt->module->image, candidate->address, context->arena);
+    if (results.problem)
+        omissions_add(&hunt->omissions, context, hunt->module, candidate->name, results.problem);
+    if (results.problem || !results.count)
         return NULL;
     struct probe *probe = *slot = provider_new_probe(
         context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, result_name});
-    probe->sites = sites;
+    VECTOR_EACH(result, &results)
+        VECTOR_PUSH(context->arena, &probe->sites, make_result_site(hunt, result));
     return probe;
 }
 
@@ -245,7 +230,7 @@ static void match_in_module(struct hunt *hunt, struct search *search)
             search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_ENTRY));
         if (wants_return && function->exits.count)
             search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_RETURN));
-        const struct probe *result = wants_result ? result_probe_for(hunt, candidate) : NULL;
+        const struct probe *result = wants_result && !function->problem ? result_probe_for(hunt, candidate) : NULL;
         if (result)
             search_add(search, result);
     }

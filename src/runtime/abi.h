@@ -177,6 +177,9 @@ struct rt_frame {
     uint64_t loops[2][10];
     uint64_t word;
     uint8_t bytes[72];
+    struct {
+        uint64_t process, low, high;
+    } readable; /* pages of a stack: see process/stack.c */
 };
 
 /* An aggregation table: this, a uint32_t for each hash bucket, and entries one after another. An entry is updated by

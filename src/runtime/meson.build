@@ -22,6 +22,7 @@ runtime_sources = [
   'kernel/wait.c',
   'process/entry.c',
   'process/host.c',
+  'process/stack.c',
   'process/variable.c',
   'sleeping/memory.c',
   'task/identity.c',

@@ -75,12 +75,15 @@ void shared_storage_destroy(struct process_engine *engine)
     descriptor_close(&engine->data_file);
 }
 
-static void visit_slots(const struct process_engine *engine,
+static void visit_slots(const struct process_engine *engine, bool only_of_threads,
                         void (*visit)(void *context, struct rt_slot *slot, uint32_t tag, struct rt_variable_key key),
                         void *context)
 {
     for (size_t table = 0; table < engine->setup.plan->compilation->storage.tables.count; table++) {
         const struct slot_table *slots = &engine->slot_tables[table];
+        const struct variable_table *kind = &engine->setup.plan->compilation->storage.tables.items[table];
+        if (only_of_threads && kind->key_size > sizeof(struct rt_variable_key) && !kind->has_thread_arrays)
+            continue;
         for (uint64_t index = 0; index < slots->homes + slots->window - 1; index++) {
             struct rt_slot *slot = (struct rt_slot *)(engine->engine.memory + slots->offset + index * slots->slot_size);
             uint32_t tag = __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE);
@@ -99,7 +102,7 @@ static void free_if_orphaned(void *context, struct rt_slot *slot, uint32_t tag, 
 
 void shared_storage_sweep(struct process_engine *engine)
 {
-    visit_slots(engine, free_if_orphaned, NULL);
+    visit_slots(engine, true, free_if_orphaned, NULL);
 }
 
 struct census {
@@ -118,6 +121,6 @@ static void count_value(void *context, struct rt_slot *slot, uint32_t tag, struc
 
 void shared_storage_count_values(const struct process_engine *engine, uint64_t *counts)
 {
-    visit_slots(engine, count_value,
+    visit_slots(engine, false, count_value,
                 &(struct census){counts, engine->setup.plan->compilation->storage.virtual_time_variable});
 }

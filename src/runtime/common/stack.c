@@ -252,7 +252,7 @@ struct digest {
 
 RT_LOOP(digest_frame, struct digest)
 {
-    state->hash = (state->hash ^ state->hash >> 32 ^ *(u64 *)rt_at(state->frames + 8 * index)) * 0x9e3779b97f4a7c15;
+    state->hash = rt_stack_hash(state->hash, *(u64 *)rt_at(state->frames + 8 * index));
     return true;
 }
 

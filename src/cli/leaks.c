@@ -1,0 +1,186 @@
+#include "diagnose/leaks.h"
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/pictures.h"
+#include "cli/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { USUAL_BLOCKS = 1 << 20, MOST_BLOCKS = 1 << 21, USUAL_FRAMES = 24, MOST_FRAMES = 126, USUAL_TOP = 10 };
+
+static const char help[] =
+    "Usage: fathom leaks [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "       fathom leaks [--json] [-o FILE] --diff BEFORE AFTER\n"
+    "\n"
+    "Reports the memory that was allocated and not freed, by the stack that allocated it, largest first.\n"
+    "\n"
+    "  --every TIME     take a snapshot that often, and show what grew since the last; SIGUSR1 takes one too\n"
+    "  --save PREFIX    keep the snapshots, the last included, as PREFIX.1.json, PREFIX.2.json...\n"
+    "  --diff A B       show what grew from one saved snapshot to another\n"
+    "  --top N          show that many stacks: 10, or with 0 all\n"
+    "  --frames N       tell stacks apart by that many frames: 24\n"
+    "  --blocks N       make room for that many live blocks: 1048576\n"
+    "  --duration TIME  stop after that long\n"
+    "  -o FILE.html     also write a flame graph; or FILE.folded, FILE.pprof, FILE.dot\n"
+    "  -o FILE          write the reports there; as JSON if the name ends in .json\n"
+    "  --json           report in JSON, one line for each report\n"
+    "  --show-script    print the D program, and stop\n"
+    "\n"
+    "For example, to see what keeps growing in a server:\n"
+    "  fathom leaks --every 10s -p 4711\n";
+
+struct reporter {
+    const struct invocation *invocation;
+    uint64_t top;
+    const char *save_prefix;
+    picture_format *picture_format; /* or NULL */
+    int output;
+    unsigned saved;
+    bool wants_json, has_reported;
+};
+
+static struct error *open_output(struct reporter *reporter)
+{
+    const char *path = reporter->invocation->output_path;
+    reporter->picture_format = path ? stack_format_of(path) : NULL;
+    reporter->wants_json = reporter->invocation->wants_json || (path && string_ends_with(path, ".json"));
+    if (reporter->picture_format)
+        TRY(subcommand_write(path, "", 0));
+    reporter->output = path && !reporter->picture_format
+                           ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
+                           : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    return reporter->output < 0 ? error_system(errno, "cannot open %s for output", path ?: "standard output") : NULL;
+}
+
+static struct error *draw(const struct reporter *reporter, const struct heap_snapshot *snapshot)
+{
+    SCOPED(profile_free) struct profile profile = {0};
+    SCOPED(text_free) struct text title = {0};
+    SCOPED(text_free) struct text bytes = {0};
+    heap_snapshot_profile(snapshot, &profile);
+    text_format(&title, "%s of %s", snapshot->is_growth ? "Heap growth" : "Outstanding memory", snapshot->subject);
+    reporter->picture_format(&(struct picture){title.bytes, &profile, .losses = snapshot->losses}, &bytes);
+    return subcommand_write(reporter->invocation->output_path, text_string(&bytes), bytes.length);
+}
+
+static struct error *show(struct reporter *reporter, const struct heap_snapshot *snapshot, bool is_last)
+{
+    SCOPED(text_free) struct text text = {0};
+    text_add(&text, reporter->has_reported && !reporter->wants_json ? "\n" : "");
+    reporter->has_reported = true;
+    if (reporter->wants_json)
+        heap_snapshot_json(snapshot, &text);
+    else
+        heap_snapshot_text(snapshot, reporter->top, &text);
+    terminal_clear_status();
+    TRY(file_write(reporter->output, "the report", text.bytes, text.length));
+    return is_last && reporter->picture_format ? draw(reporter, snapshot) : NULL;
+}
+
+static struct error *take(void *context, const struct heap_snapshot *snapshot, const struct heap_snapshot *growth)
+{
+    struct reporter *reporter = context;
+    struct error *error = NULL;
+    if (reporter->save_prefix) {
+        SCOPED(text_free) struct text path = {0};
+        SCOPED(text_free) struct text json = {0};
+        text_format(&path, "%s.%u.json", reporter->save_prefix, ++reporter->saved);
+        heap_snapshot_json(snapshot, &json);
+        error = subcommand_write(path.bytes, json.bytes, json.length);
+    }
+    return error_first(error, show(reporter, growth ?: snapshot, !growth));
+}
+
+static struct error *compare(struct reporter *reporter, const char *first, const char *second)
+{
+    SCOPED(heap_snapshot_free) struct heap_snapshot before = {0};
+    SCOPED(heap_snapshot_free) struct heap_snapshot after = {0};
+    SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
+    TRY(heap_snapshot_load(first, &before));
+    TRY(heap_snapshot_load(second, &after));
+    TRY(open_output(reporter));
+    heap_snapshot_subtract(&after, &before, &growth);
+    return show(reporter, &growth, true);
+}
+
+/* Better said now than after an hour's watching. */
+static struct error *check_prefix(const char *prefix)
+{
+    const char *slash = prefix ? strrchr(prefix, '/') : NULL;
+    SCOPED(text_free) struct text folder = {0};
+    text_format(&folder, "%.*s", slash ? (int)(slash - prefix + 1) : 1, slash ? prefix : ".");
+    return prefix && access(folder.bytes, W_OK) < 0 ? error_system(errno, "cannot save in %s", folder.bytes) : NULL;
+}
+
+static struct error *watch(struct reporter *reporter, const struct leaks_request *request)
+{
+    const struct invocation *invocation = reporter->invocation;
+    TRY(check_prefix(reporter->save_prefix));
+    TRY(open_output(reporter));
+    SCOPED(survey_free)
+    struct survey survey = {.target = {invocation->command, invocation->process},
+                            .duration = invocation->duration,
+                            .warner = messages_warner,
+                            .show_status = terminal_show_status};
+    return leaks_watch(&survey, request);
+}
+
+struct choices {
+    struct strings every, save, diff, top, frames, blocks;
+    bool shows_script;
+};
+
+static struct error *read_choices(const struct choices *choices, struct reporter *reporter, struct leaks_request *out)
+{
+    const struct invocation *invocation = reporter->invocation;
+    if (choices->diff.count && !invocation->operand)
+        return error_new("--diff needs two snapshots");
+    if (choices->diff.count && (choices->every.count || choices->save.count || invocation->duration))
+        return error_new("--diff watches nothing, so it takes no --every, --save or --duration");
+    if (!choices->diff.count && invocation->operand)
+        return error_new("\"%s\" is not expected here; put -p before a process id, or -- before a command",
+                         invocation->operand);
+    if (!invocation->process && !invocation->command && !invocation->operand && !choices->shows_script)
+        return error_new("there is nothing to watch; give -p PID or -- COMMAND");
+    VECTOR_EACH(text, &choices->every)
+        TRY(subcommand_read_time("--every", *text, &out->period));
+    reporter->save_prefix = picture_last_value(&choices->save);
+    TRY(picture_read_number("--top", &choices->top, 0, UINT32_MAX, &reporter->top));
+    TRY(picture_read_number("--frames", &choices->frames, 1, MOST_FRAMES, &out->most_frames));
+    return picture_read_number("--blocks", &choices->blocks, 256, MOST_BLOCKS, &out->most_blocks);
+}
+
+int leaks_command(int count, char **words)
+{
+    struct choices choices = {0};
+    const struct flag flags[] = {
+        {"--every", .values = &choices.every},    {"--save", .values = &choices.save},
+        {"--diff", .values = &choices.diff},      {"--top", .values = &choices.top},
+        {"--frames", .values = &choices.frames},  {"--blocks", .values = &choices.blocks},
+        {"--show-script", &choices.shows_script}, {0},
+    };
+    SCOPED(invocation_free) struct invocation invocation = {0};
+    const struct subcommand subcommand = {help, flags, .watches = true, .takes_operand = true};
+    int status = 0;
+    if (!subcommand_parse(&subcommand, count, words, &invocation, &status))
+        return status;
+    struct reporter reporter = {&invocation, USUAL_TOP, .output = -1};
+    struct leaks_request request = {USUAL_BLOCKS, USUAL_FRAMES, .take = take, .context = &reporter};
+    struct error *error = read_choices(&choices, &reporter, &request);
+    if (error)
+        return subcommand_misuse(words[0], error);
+    if (choices.shows_script) {
+        const char *script = leaks_script(&request, &invocation.arena);
+        error = subcommand_write(NULL, script, strlen(script));
+    } else if (invocation.operand) {
+        error = compare(&reporter, picture_last_value(&choices.diff), invocation.operand);
+    } else {
+        error = watch(&reporter, &request);
+    }
+    descriptor_close(&reporter.output);
+    return messages_fail(error, false);
+}

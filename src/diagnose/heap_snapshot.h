@@ -1,0 +1,60 @@
+/* What a heap holds at one moment, or how that changed, by the stack that allocated it. A zeroed one is empty. */
+#pragma once
+
+#include "base/error.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "consume/profile.h"
+
+/* No string here is trusted. */
+struct heap_frame {
+    const char *module, *function, *file; /* each may be NULL */
+    uint64_t offset;                      /* of the return address in the module's file; without one, the address */
+    int line;
+};
+
+struct heap_frames {
+    VECTOR_OF(struct heap_frame);
+};
+
+struct heap_site {
+    struct heap_frames frames; /* innermost first; none if the record of them was dropped */
+    bool is_mapping;           /* from mmap() */
+    int64_t bytes, blocks;
+    int64_t rises; /* in how many of the intervals it grew */
+};
+
+struct heap_snapshot {
+    const char *subject;
+    bool is_growth;
+    int64_t since, time;                 /* milliseconds from the start of watching; the first is for growth */
+    int64_t intervals;                   /* between snapshots, so far */
+    int64_t missed_bytes, missed_blocks; /* allocations for which the table had no room, freed since or not */
+    int64_t losses;                      /* drops and faults of any kind */
+    struct {
+        VECTOR_OF(struct heap_site *);
+    } sites;
+    struct table by_stack;
+    struct arena arena;
+};
+
+void heap_snapshot_free(struct heap_snapshot *snapshot);
+
+/* Adds the amounts to the site with that stack. The frames must outlive the snapshot. */
+void heap_snapshot_add(struct heap_snapshot *snapshot, const struct heap_site *site);
+/* Drops the sites that have nothing, and puts the largest first. */
+void heap_snapshot_finish(struct heap_snapshot *snapshot);
+/* Carries the counts of rises on from the snapshot before. */
+void heap_snapshot_follow(struct heap_snapshot *snapshot, const struct heap_snapshot *before);
+/* Both must outlive `out`. */
+void heap_snapshot_subtract(const struct heap_snapshot *after, const struct heap_snapshot *before,
+                            struct heap_snapshot *out);
+struct heap_site heap_snapshot_total(const struct heap_snapshot *snapshot);
+
+/* Safe to show on a terminal. `most_sites` is 0 for all. */
+void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites, struct text *out);
+/* One line. */
+void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out);
+MUST_CHECK struct error *heap_snapshot_load(const char *path, struct heap_snapshot *out);
+/* In bytes, finished. What shrank is left out. */
+void heap_snapshot_profile(const struct heap_snapshot *snapshot, struct profile *out);
