@@ -57,10 +57,13 @@ def test_each_way_is_followed_to_its_start(fathom, compile_program, compiler, fl
     assert own(fathom.trace(IN_LEAF + "{ ustack(); }", "-c", f"{program} {way}").lines) == WAYS[way]
 
 
-@pytest.mark.parametrize("probe", ["entry", "return"])
-def test_from_a_first_instruction_and_from_a_ret(fathom, shapes, probe):
-    result = fathom.trace(f"pid$target::shape_leaf:{probe} {{ @[ustack()] = count(); }}", "-c", f"{shapes} realigned")
-    assert own(result.lines) == WAYS["realigned"]
+@pytest.mark.parametrize("engine", ["kernel", "process"])
+@pytest.mark.parametrize("probe, way", [("entry", "realigned"), ("return", "realigned"), ("entry", "signal"),
+                                        ("return", "callback"), ("entry", "thread")])
+def test_from_a_first_instruction_and_from_a_ret(fathom, shapes, engine, probe, way):
+    result = fathom.trace(f"pid$target::shape_leaf:{probe} {{ @[ustack()] = count(); }}", "-x", f"engine={engine}",
+                          "-c", f"{shapes} {way}")
+    assert own(result.lines) == WAYS[way]
 
 
 def test_through_the_vdso(fathom, shapes):
@@ -138,6 +141,13 @@ def test_late_libraries_and_other_processes_get_tables_and_keep_names(fathom, la
     assert all(stack == whole or stack[-1].startswith("[cut short") for stack in found)
 
 
+def test_the_process_engine_gets_the_table_of_a_late_library(fathom, late):
+    tracer = fathom.start("-x", "engine=process", "-n", "pid$target:a.out:shape_leaf:entry { ustack(); }",
+                          "-p", late.pid)
+    call_until_whole(tracer, late)
+    assert ["shape_leaf", "shape_relay", "shape_late", "main", "_start"] in map(own, stacks(tracer.stop().stdout))
+
+
 def test_tables_that_do_not_fit_are_told_of(fathom, late):
     tracer = fathom.start("-x", "unwindsize=1k", "-n", f"syscall::getppid:entry /pid == {late.pid}/ {{ ustack(); }}")
     late.send("\n\n")
@@ -162,7 +172,8 @@ def test_a_kernel_stack_has_no_frames_of_the_tracing(fathom, shapes):
 def test_stacks_on_debians_kernel(fathom, shapes):
     check_kernel_stack(fathom, shapes)
     for probe in IN_LEAF, "pid$target::shape_leaf:entry":
-        result = fathom.trace(probe + "{ @[ustack()] = count(); } ERROR { ustack(); }", "-c", f"{shapes} signal")
+        result = fathom.trace(probe + "{ @[ustack()] = count(); } ERROR { ustack(); }", "-x", "engine=kernel",
+                              "-c", f"{shapes} signal")
         assert own(result.lines) == WAYS["signal"]
 
 

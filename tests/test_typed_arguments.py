@@ -14,7 +14,8 @@ def build(compile_program):
 
 
 @pytest.mark.parametrize("compiler, flags", BUILDS)
-def test_members_and_places(fathom, build, compiler, flags):
+@pytest.mark.parametrize("engine", ["kernel", "process"])
+def test_members_and_places(fathom, build, compiler, flags, engine):
     result = fathom.trace(r"""
         pid$target::typed_order:entry {
             self->order = args[0];
@@ -24,7 +25,7 @@ def test_members_and_places(fathom, build, compiler, flags):
         pid$target::typed_order:return { printf("%d %d\n", args[1]->number, self->order->hidden->secret); }
         pid$target::typed_other:return { printf("%d\n", args[1]); }
         pid$target::typed_mixed:entry { printf("%d %d %d %s\n", args[1], args[4], args[6], copyinstr(args[7])); }
-        """, "-c", build(compiler, flags))
+        """, "-x", f"engine={engine}", "-c", build(compiler, flags))
     assert (result.lines, result.stderr) == (["7 Ariel 1 5 -3 12 pearl -1", "8 99", "-1", "1 2 4 end"], "")
 
 

@@ -1,7 +1,7 @@
 /* Rows and rules are only ever added, until their room is used up. Lists of mappings come and go with processes: when
  * their room is used up all are forgotten, and those that are still needed are asked for again.
  *
- * A traced process can read and write its engine's memory. So only the first engine may ask about a process that is not
+ * A traced process can read and write its engine's memory. So only a private engine may ask about a process that is not
  * the run's own, and only it learns where such a process has its code. */
 #include "trace/stack_tables.h"
 
@@ -19,6 +19,7 @@
 #include <string.h>
 
 enum {
+    PAGE_SIZE = 4096,
     LISTS_SIZE = 256 << 10,
     SPARE_FOR_LIBRARIES = 4 << 20,
     SPARE_FOR_MACHINE = 32 << 20,
@@ -75,7 +76,7 @@ static void publish(struct stack_tables *tables, uint32_t offset, const void *by
     if (!is_secret)
         store((uint8_t *)tables->storage->data.bytes + offset, bytes, size);
     VECTOR_EACH(engine, tables->engines)
-        if (!is_secret || engine == tables->engines->items)
+        if (!is_secret || (*engine)->is_private)
             store((*engine)->memory + offset, bytes, size);
 }
 
@@ -265,7 +266,7 @@ void stack_tables_serve(struct stack_tables *tables)
         struct rt_stacks *stacks = (struct rt_stacks *)((*engine)->memory + tables->storage->stacks);
         for (uint32_t *wanted = stacks->wanted; wanted < stacks->wanted + RT_WANTED; wanted++) {
             pid_t id = (pid_t)__atomic_load_n(wanted, __ATOMIC_RELAXED);
-            if (id <= 0 || (engine != tables->engines->items && !processes_find(tables->world->processes, id)))
+            if (id <= 0 || (!(*engine)->is_private && !processes_find(tables->world->processes, id)))
                 continue;
             if (look_at(tables, id))
                 __atomic_store_n(wanted, 0, __ATOMIC_RELAXED);
@@ -305,6 +306,7 @@ struct stack_tables *stack_tables_create(struct compilation *compilation, const 
     struct storage *storage = tables->storage = &compilation->storage;
     tables->world = world;
     tables->engines = engines;
+    reserve(storage, PAGE_SIZE); /* engines may share the page in which the globals end */
     storage->stacks = reserve(storage, sizeof(struct rt_stacks)).start;
     if (program->needs & NEED_KERNEL_STACK)
         add_tracing_code(tables);

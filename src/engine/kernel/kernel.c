@@ -166,6 +166,7 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
     struct kernel_engine *engine = memory_allocate(1, sizeof *engine);
     *engine = (struct kernel_engine){
         .engine.operations = &operations,
+        .engine.is_private = true,
         .setup = *setup,
         .options = setup->plan->compilation->program->options,
         .memory_map = -1,

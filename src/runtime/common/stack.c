@@ -208,7 +208,8 @@ u64 rt_user_frames(u64 frame, u64 to, u64 most)
     struct rt_frame *firing = rt_frame(frame);
     u32 process = rt_pid(frame);
     struct walk *state = rt_loop_state(frame);
-    *state = (struct walk){frame, to + 8, to + 8 * most, .saved = {IN_THREAD, IN_THREAD}, .context = IN_THREAD};
+    *state = (struct walk){
+        .frame = frame, .next = to + 8, .end = to + 8 * most, .saved = {IN_THREAD, IN_THREAD}, .context = IN_THREAD};
     state->process = process;
     state->is_frameless = firing->stack_pointer != 0;
     state->pc = rt_user_register(frame, THREAD_PC);

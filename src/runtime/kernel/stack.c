@@ -29,7 +29,7 @@ RT_INLINE u64 kernel_frames(u64 frame, void *context, u64 most)
 {
     u64 flags = rt_frame(frame)->flags;
     struct skipping *state = rt_loop_state(frame);
-    *state = (struct skipping){rt_work(frame)};
+    *state = (struct skipping){.frames = rt_work(frame)};
     if (!(flags & RT_FRAME_KERNEL_STACK))
         return 0;
     long size = helper_stack(context, rt_at(rt_work(frame)), rt_bounded(8 * (most + 1 + RT_TRACING_FRAMES)), 0);
