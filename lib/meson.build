@@ -13,6 +13,7 @@ library_files = files(
 
 # The programs of the subcommands. They are not libraries.
 script_files = files(
+  'scripts/dis.d',
   'scripts/flow-from.d',
   'scripts/flow-to.d',
   'scripts/flow-until.d',

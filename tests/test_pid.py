@@ -145,7 +145,7 @@ def test_aliases_fire_once_under_the_public_name(fathom, library_calls):
 @pytest.mark.parametrize("linking", ["-Wl,-z,lazy", "-Wl,-z,now", "-static"])
 def test_ifuncs_fire_where_the_work_is_done(fathom, compile_program, linking):
     functions = ["strlen", "strchr", "memset", "strstr", "sin", "cosf"]
-    probes = ", ".join(f"pid$target::{function}:" for function in functions)
+    probes = ", ".join(f"pid$target::{function}:{name}" for function in functions for name in ("entry", "return"))
     result = fathom.trace(BETWEEN_MARKS + probes + "/self->on/ { @[probefunc, probename] = count(); }",
                           "-c", compile_program("library_calls.c", "-fno-builtin", "-lm", linking))
     found = counts(result)

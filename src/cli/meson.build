@@ -10,6 +10,7 @@ sources += files(
 
 program_sources = files(
   'analyze.c',
+  'dis.c',
   'dtrace.c',
   'dump.c',
   'flow.c',

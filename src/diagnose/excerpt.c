@@ -14,17 +14,8 @@ enum { BEFORE = 4, AFTER = 2, LINES_ROUND = 2, LARGEST_FUNCTION = 1 << 20, LARGE
 
 static const char *format_instruction(struct snapshot *snapshot, const struct x86_instruction *instruction)
 {
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED);
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    char text[WIDEST];
-    if (!x86_decode_operands(instruction, operands) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &instruction->decoded, operands,
-                                                      instruction->decoded.operand_count_visible, text, sizeof text,
-                                                      instruction->address, NULL)))
-        return "(bad)";
+    char text[X86_TEXT_SIZE];
+    x86_format(instruction, text);
     uint64_t target = instruction->address + instruction->decoded.length + instruction->decoded.raw.imm[0].value.s;
     const struct module *module =
         instruction->decoded.raw.imm[0].is_relative ? space_module_at(snapshot->space, target) : NULL;

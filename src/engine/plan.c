@@ -42,6 +42,9 @@ static uint32_t add_row(struct compilation *compilation, const struct enabled_pr
     for (size_t field = 0; field < COUNT_OF(names); field++)
         row.names[field] = storage_string(&compilation->storage, compilation->arena, names[field],
                                           compilation->program->options->strsize);
+    row.instruction =
+        storage_string(&compilation->storage, compilation->arena, probe->instruction ? probe->instruction : "",
+                       compilation->program->options->strsize);
     memset(flags, 0, clause_count);
     VECTOR_EACH(clause, &enabled->clauses)
         flags[*clause] = true;
@@ -113,7 +116,8 @@ static int compare_places(const struct instruction_site *first, const struct ins
 /* Where one instruction is both, a function is entered before it returns. */
 static int compare_sites(const void *first_pointer, const void *second_pointer)
 {
-    static const int ranks[] = {[INSTRUCTION_ENTRY] = 0, [INSTRUCTION_MARKER] = 1, [INSTRUCTION_RETURN] = 2};
+    static const int ranks[] = {
+        [INSTRUCTION_ENTRY] = 0, [INSTRUCTION_PLAIN] = 1, [INSTRUCTION_MARKER] = 1, [INSTRUCTION_RETURN] = 2};
     const struct probed_site *first = first_pointer;
     const struct probed_site *second = second_pointer;
     int order = compare_places(first->site, second->site);
@@ -126,6 +130,7 @@ static uint32_t add_site(struct storage *storage, const struct probed_site *prob
 {
     static const uint8_t roles[] = {[INSTRUCTION_ENTRY] = RT_ROLE_ENTRY,
                                     [INSTRUCTION_RETURN] = RT_ROLE_RETURN,
+                                    [INSTRUCTION_PLAIN] = RT_ROLE_PLAIN,
                                     [INSTRUCTION_MARKER] = RT_ROLE_MARKER};
     static const uint8_t conditions[] = {
         [SITE_ALWAYS] = RT_ALWAYS, [SITE_IF_FLAGS] = RT_IF_FLAGS, [SITE_IF_LEAVES] = RT_IF_LEAVES};

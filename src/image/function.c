@@ -330,3 +330,19 @@ struct function function_examine(struct elf_image *image, uint64_t address, stru
         qsort(function.exits.items, function.exits.count, sizeof *function.exits.items, compare_points);
     return function;
 }
+
+struct function_points function_instructions(struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    const struct frame_range *frame = frame_range_at(image, address);
+    struct function function = {.address = address, .size = find_size(image, address, frame)};
+    struct walk walk = {.image = image, .function = &function, .arena = &walk.scratch};
+    struct function_points points = {0};
+    examine(&walk, frame);
+    for (uint64_t offset = 0; offset < function.size && !function.problem; offset++) {
+        struct x86_instruction instruction;
+        if (walk.parts[0].marks[offset] & BYTE_STARTS && decode_at(&walk.parts[0], address + offset, &instruction))
+            VECTOR_PUSH(arena, &points, point_at(&walk.parts[0], &instruction));
+    }
+    arena_free(&walk.scratch);
+    return points;
+}

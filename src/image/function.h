@@ -33,5 +33,12 @@ struct function {
     const char *problem; /* why no probe may be put in it, such as "does not decode"; or NULL */
 };
 
+struct function_points {
+    VECTOR_OF(struct function_point);
+};
+
+/* Every instruction that control can reach, without those of cold parts, by address. None if it has a problem. */
+struct function_points function_instructions(struct elf_image *image, uint64_t address, struct arena *arena);
+
 /* Examines the function that starts at `address`. It need have no symbol if .eh_frame knows it. */
 struct function function_examine(struct elf_image *image, uint64_t address, struct arena *arena);

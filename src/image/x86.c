@@ -113,3 +113,17 @@ bool x86_register_named(const char *name, size_t length, struct x86_operand *out
     }
     return false;
 }
+
+void x86_format(const struct x86_instruction *instruction, char text[X86_TEXT_SIZE])
+{
+    ZydisFormatter formatter;
+    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED);
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (!x86_decode_operands(instruction, operands) ||
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &instruction->decoded, operands,
+                                                      instruction->decoded.operand_count_visible, text, X86_TEXT_SIZE,
+                                                      instruction->address, NULL)))
+        memcpy(text, "(bad)", sizeof "(bad)");
+}

@@ -43,6 +43,11 @@ bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_i
 /* Decodes the operands, implicit ones last. Most callers have no need of them, and they double the cost. */
 bool x86_decode_operands(const struct x86_instruction *instruction, ZydisDecodedOperand out[ZYDIS_MAX_OPERAND_COUNT]);
 
+enum { X86_TEXT_SIZE = 200 };
+
+/* In AT&T syntax, with the targets of branches as addresses; "(bad)" if it has none. */
+void x86_format(const struct x86_instruction *instruction, char text[X86_TEXT_SIZE]);
+
 /* Fails for anything but a constant, a general register, or memory that general registers address. */
 bool x86_convert_operand(const struct x86_instruction *instruction, const ZydisDecodedOperand *operand,
                          struct x86_operand *out);

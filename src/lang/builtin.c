@@ -121,6 +121,7 @@ static const struct subroutine variables[] = {
     {"probemod", "rt_probemod", VALUE_STRING},
     {"probefunc", "rt_probefunc", VALUE_STRING},
     {"probename", "rt_probename", VALUE_STRING},
+    {"probeinsn", "rt_probeinsn", VALUE_STRING},
     {"caller", "rt_caller", VALUE_UINT64, .needs = NEED_KERNEL_STACK, .takes_context = true},
     {"stackdepth", "rt_stackdepth", VALUE_UNSIGNED, .needs = NEED_KERNEL_STACK, .takes_context = true},
     {"ucaller", "rt_ucaller", VALUE_UINT64, .needs = NEED_USER_STACK},

@@ -9,6 +9,7 @@
 #include "target/indirect.h"
 #include "target/module_names.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -214,6 +215,39 @@ static const struct probe *result_probe_for(struct hunt *hunt, const struct cand
     return probe;
 }
 
+/* A probe's name may be an offset, in hexadecimal. */
+static bool may_name_offsets(const char *pattern)
+{
+    return strspn(pattern, "0123456789abcdef*?[]!^-") == strlen(pattern);
+}
+
+static void match_offsets(struct hunt *hunt, const struct candidate *candidate, const struct function *function,
+                          struct search *search)
+{
+    struct provider_context *context = hunt->context;
+    struct function_points points = function_instructions(hunt->module->image, function->address, &hunt->scratch);
+    VECTOR_EACH(point, &points) {
+        const char *name = arena_format(&hunt->scratch, "%" PRIx64, point->address - function->address);
+        struct x86_instruction instruction;
+        if (!field_matches(search->pattern.name, name) ||
+            !x86_decode(point->code, point->code_length, point->address, &instruction))
+            continue;
+        const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
+                                 INSTRUCTION_PLAIN, point->address};
+        struct probe **probe = (struct probe **)table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
+        if (!*probe) {
+            char text[X86_TEXT_SIZE];
+            x86_format(&instruction, text);
+            *probe =
+                provider_new_probe(context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name,
+                                                                arena_string(context->arena, name)});
+            (*probe)->instruction = arena_string(context->arena, text);
+            VECTOR_PUSH(context->arena, &(*probe)->sites, make_site(hunt, function, point, INSTRUCTION_PLAIN));
+        }
+        search_add(search, *probe);
+    }
+}
+
 static void match_in_module(struct hunt *hunt, struct search *search)
 {
     bool wants_entry = field_matches(search->pattern.name, "entry");
@@ -230,6 +264,8 @@ static void match_in_module(struct hunt *hunt, struct search *search)
             search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_ENTRY));
         if (wants_return && function->exits.count)
             search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_RETURN));
+        if (may_name_offsets(search->pattern.name))
+            match_offsets(hunt, candidate, function, search);
         const struct probe *result = wants_result && !function->problem ? result_probe_for(hunt, candidate) : NULL;
         if (result)
             search_add(search, result);
@@ -246,7 +282,8 @@ static pid_t id_in(const struct provider_context *context, const char *provider)
 
 static bool names_a_role(const char *pattern)
 {
-    return field_matches(pattern, "entry") || field_matches(pattern, "return") || string_equals(pattern, result_name);
+    return field_matches(pattern, "entry") || field_matches(pattern, "return") || string_equals(pattern, result_name) ||
+           may_name_offsets(pattern);
 }
 
 static struct error *match(struct provider_context *context, struct search *search)
@@ -322,10 +359,14 @@ static struct mismatch explain_in_process(struct provider_context *context, stru
                 continue;
             if (!matching_name(*module, symbol, pattern->function))
                 spelling_consider(&spelling, elf_symbol_demangled((*module)->image, symbol));
+            else if (may_name_offsets(pattern->name) && !field_matches(pattern->name, "entry"))
+                return (struct mismatch){
+                    FIELD_NAME, "no instruction starts at that offset; leave the name empty with -l to list them"};
             else if (names_a_role(pattern->name))
                 return explain_function(context, process, *module, symbol);
             else
-                return (struct mismatch){FIELD_NAME, "a function's probes are entry and return"};
+                return (struct mismatch){FIELD_NAME,
+                                         "a function's probes are entry, return, and offsets in hexadecimal"};
         }
     }
     return (struct mismatch){FIELD_FUNCTION, spelling.best ? provider_suggest(context, spelling.best)

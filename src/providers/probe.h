@@ -31,6 +31,7 @@ struct site_file {
 enum instruction_role {
     INSTRUCTION_ENTRY,  /* arg0... are the function's arguments */
     INSTRUCTION_RETURN, /* arg0 is `function_offset`, arg1 and arg2 are %rax and %rdx */
+    INSTRUCTION_PLAIN,  /* any instruction: arg0... are what the argument registers hold by then */
     INSTRUCTION_MARKER, /* arg0... are at `operands` */
 };
 
@@ -129,6 +130,7 @@ struct probe {
     uint32_t id;
     struct probe_name name;
     enum probe_flow flow;
+    const char *instruction; /* of a probe at an offset in a function: the original one, disassembled; or NULL */
     const struct probe_argument *arguments; /* the typed ones, for args[] */
     size_t argument_count;
     struct sites sites; /* all of one kind */

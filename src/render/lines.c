@@ -105,11 +105,13 @@ void lines_begin(struct lines *lines, struct page *page, const struct firing *fi
     lines->is_open = page->options->flowindent || !page->options->quiet;
     if (page->options->flowindent) {
         begin_flow_line(lines, page, firing);
-        return;
+    } else {
+        lines->return_end = 0;
+        if (lines->is_open)
+            add_probe_columns(lines, page, firing);
     }
-    lines->return_end = 0;
-    if (lines->is_open)
-        add_probe_columns(lines, page, firing);
+    if (lines->is_open && firing->probe->instruction && firing->action_count == 0)
+        text_add(&page->text, firing->probe->instruction);
 }
 
 void lines_end(struct lines *lines, struct page *page)

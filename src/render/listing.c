@@ -49,7 +49,9 @@ static void add_details(struct page *page, const struct probe *probe)
     text_add(&page->text, "\n");
 }
 
-static void add_names(struct page *page, const struct probe_name *name)
+enum { OFFSET_WIDTH = 6 };
+
+static void add_names(struct page *page, const struct probe_name *name, const char *instruction)
 {
     const char *const fields[] = {name->provider, name->module, name->function, name->name};
     static const int widths[] = {10, 17, 33, 0};
@@ -57,6 +59,9 @@ static void add_names(struct page *page, const struct probe_name *name)
         text_add(&page->text, " ");
         page_add_name(page, fields[index], widths[index]);
     }
+    if (instruction)
+        text_format(&page->text, "%*s%s", (int)(OFFSET_WIDTH - smaller(strlen(name->name), OFFSET_WIDTH - 1)), "",
+                    instruction);
     text_add(&page->text, "\n");
 }
 
@@ -64,10 +69,10 @@ void render_listing(struct page *page, const struct probes *probes, bool in_deta
 {
     enum { ID_WIDTH = 5 };
     page_add_name(page, "ID", ID_WIDTH);
-    add_names(page, &(struct probe_name){"PROVIDER", "MODULE", "FUNCTION", "NAME"});
+    add_names(page, &(struct probe_name){"PROVIDER", "MODULE", "FUNCTION", "NAME"}, NULL);
     VECTOR_EACH(probe, probes) {
         page_add_decimal(page, (*probe)->id, false, ID_WIDTH);
-        add_names(page, &(*probe)->name);
+        add_names(page, &(*probe)->name, (*probe)->instruction);
         if (in_detail)
             add_details(page, *probe);
     }

@@ -1,6 +1,7 @@
 sources += files(
   'aggregation.c',
   'chrome_trace.c',
+  'disassembly.c',
   'escape.c',
   'flow.c',
   'flow_text.c',

@@ -97,8 +97,8 @@ struct rt_probe {
     uint32_t index; /* among the enabled probes */
     uint32_t id;
     uint32_t names[4];
-    uint32_t clauses; /* a byte for each clause of the program: whether this probe runs it */
-    uint32_t unused;
+    uint32_t clauses;     /* a byte for each clause of the program: whether this probe runs it */
+    uint32_t instruction; /* probeinsn */
 };
 
 /* Registers are numbered as x86 encodes them. */
@@ -124,7 +124,7 @@ struct rt_operand {
     int64_t displacement;
 };
 
-enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_MARKER };
+enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER };
 enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES };
 
 /* One reason for a probe to fire. Its operands follow it: a marker's arguments, or the target of a jump. */

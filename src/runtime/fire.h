@@ -9,7 +9,7 @@ RT_INLINE void rt_fire_site(u64 frame, u64 offset, void *context)
     const struct rt_site *site = rt_at(offset);
     rt_enter_probe(state, site->probe);
     state->place = 0;
-    state->stack_pointer = site->role == RT_ROLE_MARKER ? 0 : state->registers[RT_RSP];
+    state->stack_pointer = site->role >= RT_ROLE_PLAIN ? 0 : state->registers[RT_RSP];
     bool applies = site->condition == RT_ALWAYS || rt_site_applies(frame, offset);
     if (applies && RT_CONSTANT(argument_count))
         rt_site_arguments(frame, offset);

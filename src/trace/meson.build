@@ -16,6 +16,7 @@ sources += files(
   'stack_tables.c',
   'survey.c',
   'survey_calls.c',
+  'survey_instructions.c',
   'survey_stacks.c',
   'trace.c',
   'world.c',

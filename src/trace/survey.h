@@ -1,7 +1,8 @@
-/* A run of one of the D programs in lib/scripts, which ends in a flow or a profile. */
+/* A run of one of the D programs in lib/scripts, which ends in a flow, a profile or counts. */
 #pragma once
 
 #include "consume/call_log.h"
+#include "consume/coverage.h"
 #include "consume/profile.h"
 #include "trace/trace.h"
 
@@ -47,7 +48,12 @@ struct stack_survey {
 const char *survey_stacks_script(const struct stack_survey *plan, struct arena *arena);
 MUST_CHECK struct error *survey_stacks(struct survey *survey, const struct stack_survey *plan);
 
-/* For the two kinds of survey. */
+/* `function` is NAME or MODULE`NAME. The result lives as long as the survey. */
+const char *survey_instructions_script(const char *function, struct arena *arena);
+MUST_CHECK struct error *survey_instructions(struct survey *survey, const char *function,
+                                             struct covered_instructions *out);
+
+/* For every kind of survey. */
 
 /* Appends a file of lib/scripts, with each ${NAME} replaced. `values` has names and values in turn, and then NULL. */
 void survey_add_script(struct text *out, const char *file, const char *const *values);

@@ -60,6 +60,11 @@ u64 rt_probename(u64 frame, __attribute__((unused)) u64 out)
     return current_probe(frame)->names[3];
 }
 
+u64 rt_probeinsn(u64 frame, __attribute__((unused)) u64 out)
+{
+    return current_probe(frame)->instruction;
+}
+
 u64 rt_exit(u64 frame, u64 status)
 {
     struct rt_control *control = rt_control();

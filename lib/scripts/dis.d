@@ -1,0 +1,11 @@
+#pragma D option quiet
+
+self unsigned int last;
+
+/* Each instruction, counted under the one that its thread ran before it. That tells which way a branch went. */
+pid$target:${FUNCTION}:
+/probeinsn != ""/
+{
+    @steps[id, self->last] = count();
+    self->last = id;
+}

@@ -1,0 +1,70 @@
+/* fathom dis */
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/subcommand.h"
+#include "cli/terminal.h"
+#include "render/disassembly.h"
+#include "trace/survey.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: fathom dis [FLAG...] FUNCTION (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "\n"
+    "Disassembles a function, with its source lines, how often each instruction ran and how often each branch was\n"
+    "taken. FUNCTION is NAME or MODULE`NAME, and may be a glob.\n"
+    "\n"
+    "  --duration TIME   stop after this long, such as 10s\n"
+    "  -o FILE           write to a file\n"
+    "  --json            write JSON\n"
+    "  --show-script     print the D program, and run nothing\n"
+    "\n"
+    "For example:\n"
+    "  fathom dis 'libc`malloc' -- ls /\n";
+
+static struct error *disassemble(const struct invocation *invocation, const char *function)
+{
+    SCOPED(survey_free)
+    struct survey survey = {
+        .target = {invocation->command, invocation->process},
+        .duration = invocation->duration,
+        .warner = messages_warner,
+        .show_status = terminal_show_status,
+    };
+    struct covered_instructions instructions = {0};
+    struct error *error = survey_instructions(&survey, function, &instructions);
+    terminal_clear_status();
+    TRY(error);
+
+    struct page page = {.options = &survey.request.options,
+                        .reaches_terminal = !invocation->output_path && isatty(STDOUT_FILENO)};
+    if (invocation->wants_json)
+        render_disassembly_json(&page.text, &instructions, trace_losses(survey.trace));
+    else
+        render_disassembly(&page, &instructions);
+    error = subcommand_write(invocation->output_path, page.text.bytes, page.text.length);
+    text_free(&page.text);
+    return error;
+}
+
+int dis_command(int count, char **words)
+{
+    bool shows_script = false;
+    const struct flag flags[] = {{"--show-script", &shows_script}, {0}};
+    SCOPED(invocation_free) struct invocation invocation = {0};
+    int status = 0;
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .takes_words = true}, count, words,
+                          &invocation, &status))
+        return status;
+    if (invocation.words.count != 1)
+        return subcommand_misuse("dis", error_new("dis needs one function"));
+    const char *function = invocation.words.items[0];
+    if (shows_script) {
+        const char *script = survey_instructions_script(function, &invocation.arena);
+        return messages_fail(subcommand_write(invocation.output_path, script, strlen(script)), false);
+    }
+    if (!invocation.command && !invocation.process)
+        return subcommand_misuse("dis", error_new("dis needs a target: -p PID, or -- COMMAND"));
+    return messages_fail(disassemble(&invocation, function), false);
+}

@@ -1,0 +1,71 @@
+/* The survey behind fathom dis. */
+#include "trace/survey.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "image/source.h"
+#include "image/x86.h"
+#include "target/process.h"
+#include "target/procfs.h"
+#include "target/space.h"
+#include "trace/patterns.h"
+
+const char *survey_instructions_script(const char *function, struct arena *arena)
+{
+    SCOPED(text_free) struct text script = {0};
+    survey_add_script(&script, "dis.d",
+                      (const char *const[]){"FUNCTION", pattern_function_fields(function, arena), NULL});
+    return arena_string(arena, text_string(&script));
+}
+
+static struct covered_instruction describe(const struct probe *probe, const char *root)
+{
+    const struct instruction_site *site = &probe->sites.items[0].instruction;
+    const struct module *module = site->file->module;
+    const struct source_frames *frames =
+        source_frames_at(module->image, debug_file_find(module->image, module->path, root), site->address);
+    struct x86_instruction instruction;
+    bool is_branch = x86_decode(site->code, site->code_length, site->address, &instruction) &&
+                     (instruction.flow == X86_BRANCHES || instruction.flow == X86_BRANCHES_OTHER);
+    return (struct covered_instruction){probe, site->function_offset, frames->items[0].file, frames->items[0].line,
+                                        .is_branch = is_branch};
+}
+
+/* A branch was taken whenever the next instruction that its thread ran was not the one after it. */
+static void count_steps(struct survey *survey, struct covered_instructions *instructions)
+{
+    struct table by_id = {0};
+    VECTOR_EACH(each, instructions)
+        *table_slot(&by_id, &survey->arena, &(uint64_t){each->probe->id}, sizeof(uint64_t)) = each;
+    struct aggregate_table table = trace_aggregation(survey->trace, "@steps", &survey->arena);
+    for (const struct aggregate_row *row = table.rows; row && row < table.rows + table.row_count; row++) {
+        struct covered_instruction *ran = table_find(&by_id, &row->keys[0].integer, sizeof(uint64_t));
+        struct covered_instruction *before = table_find(&by_id, &row->keys[1].integer, sizeof(uint64_t));
+        uint64_t count = row->cells[0].tally->count;
+        if (!ran)
+            continue;
+        ran->hits += count;
+        ran->taken += count;
+        if (before && before + 1 == ran)
+            before->taken -= count;
+    }
+}
+
+static bool on_progress(void *context, uint64_t elapsed)
+{
+    survey_progress(context, elapsed, "counting", elapsed / SECOND, "s");
+    return true;
+}
+
+struct error *survey_instructions(struct survey *survey, const char *function, struct covered_instructions *out)
+{
+    TRY(survey_open(survey, "dis.d", survey_instructions_script(function, &survey->arena)));
+    const struct process *process = trace_process(survey->trace);
+    const char *root = procfs_root(process_directory(process), &survey->arena);
+    VECTOR_EACH(probe, trace_script_probes(survey->trace, 0))
+        if ((*probe)->instruction)
+            VECTOR_PUSH(&survey->arena, out, describe(*probe, root));
+    TRY(survey_run(survey, &(struct trace_observer){.progress = on_progress, .context = survey}));
+    count_steps(survey, out);
+    return NULL;
+}

@@ -1,0 +1,56 @@
+"""Probes at single instructions, and fathom dis."""
+
+import json
+
+import pytest
+
+ENGINES = pytest.mark.parametrize("engine", ["kernel", "process"])
+
+
+@pytest.fixture
+def sorter(compile_program):
+    return compile_program("sorter.c")
+
+
+@ENGINES
+def test_an_empty_name_is_every_instruction(fathom, sorter, engine):
+    result = fathom.trace("pid$target::classify: { @[probename] = count(); }", f"-xengine={engine}", "-c", sorter)
+    assert dict(result.rows) == {"entry": "100", "0": "100", "5": "100", "9": "100", "b": "70", "10": "100",
+                                 "return": "100"}
+
+
+@ENGINES
+def test_the_original_instruction_and_the_registers_are_seen(fathom, sorter, engine):
+    script = 'pid$target::classify:10 /uregs[R_RDI] == 99/ { printf("%s %d", probeinsn, uregs[R_RAX]); }'
+    assert fathom.trace(script, f"-xengine={engine}", "-c", sorter).lines == ["ret 1"]
+
+
+def test_the_listing_and_the_default_and_flow_output_show_the_instruction(fathom, sorter):
+    assert fathom.run("-ln", "pid$target::classify:b", "-c", sorter).lines[1].endswith("classify b     mov $0x01, %eax")
+    one = "pid$target::classify:b /arg0 == 30/"
+    assert fathom.run("-n", one, "-c", sorter).lines[1].endswith("classify:b mov $0x01, %eax")
+    assert fathom.run("-Fn", one, "-c", sorter).rows[1][1:] == ["|", "classify:b", "mov", "$0x01,", "%eax"]
+
+
+def test_an_offset_inside_an_instruction_is_refused(fathom, sorter):
+    result = fathom.run("-n", "pid$target::classify:1", "-c", sorter)
+    assert result.status == 1
+    assert "no instruction starts at that offset" in result.stderr
+
+
+def test_dis_counts_instructions_and_branches(fathom, sorter):
+    report = json.loads(fathom.run("dis", "--json", "classify", "--", sorter, check=True).stdout)
+    assert [(each["offset"], each["hits"], each.get("taken")) for each in report["instructions"]] == [
+        (0, 100, None), (5, 100, None), (9, 100, 30), (11, 70, None), (16, 100, None)]
+    assert "taken 30 (30%)" in fathom.run("dis", "classify", "--", sorter, check=True).stdout
+
+
+def test_dis_shows_source_lines(fathom, sorter):
+    assert any("sorter.c:" in line for line in fathom.run("dis", "a.out`main", "--", sorter, check=True).lines)
+
+
+def test_dis_needs_a_function_that_exists(fathom, sorter):
+    assert fathom.run("dis", "--", sorter).status == 2
+    result = fathom.run("dis", "clasify", "--", sorter)
+    assert result.status == 1
+    assert "did you mean classify?" in result.stderr
