@@ -50,11 +50,11 @@ struct line {
     uint64_t address, offset;
     const uint8_t *bytes;
     size_t length;
-    char text[256];
+    char text[X86_TEXT_SIZE];
     const char *target; /* the name of the address that it refers to, or NULL */
 };
 
-static void decode(struct kernel_view *view, const ZydisFormatter *formatter, size_t left, struct line *line)
+static void decode(struct kernel_view *view, size_t left, struct line *line)
 {
     struct x86_instruction instruction;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -62,8 +62,7 @@ static void decode(struct kernel_view *view, const ZydisFormatter *formatter, si
         return;
     const ZydisDecodedInstruction *decoded = &instruction.decoded;
     line->length = decoded->length;
-    ZydisFormatterFormatInstruction(formatter, decoded, operands, decoded->operand_count_visible, line->text,
-                                    sizeof line->text, line->address, NULL);
+    x86_format(&instruction, line->text);
     for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count_visible;
          operand++) {
         ZyanU64 target = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? operand->imm.value.u : 0;
@@ -136,9 +135,6 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
         error_free(error);
     }
 
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
     if (view->wants_json) {
         json_string(&view->json, "function", kernel_view_name(view, address));
         json_open_array(&view->json, "instructions");
@@ -147,7 +143,7 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
     }
     for (uint64_t offset = 0; !is_padding(code + offset, size - offset);) {
         struct line line = {address + offset, offset, code + offset, 1, "(bad)"};
-        decode(view, &formatter, size - offset, &line);
+        decode(view, size - offset, &line);
         add_line(view, &line);
         offset += line.length;
     }
