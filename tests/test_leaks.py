@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -70,7 +71,7 @@ def test_equal_to_valgrind(fathom, compile_program, tmp_path, source, leakers):
         assert sizes == sorted(sizes, reverse=True)
 
 
-def test_mappings_in_pieces(fathom, leaker, on_both_kernels):
+def test_mappings_in_pieces(fathom, leaker):
     assert by_function(stacks_of(report_on(fathom, "--", leaker)), "map_") == {"map_pages": (26 * 4096, 3)}
 
 
@@ -143,9 +144,12 @@ def test_pictures(fathom, leaker, tmp_path):
     assert b"leak_calloc" in gzip.decompress((tmp_path / "heap.pprof").read_bytes())
 
 
-def test_shown_script_runs_by_itself(fathom, leaker, tmp_path):
-    (tmp_path / "leaks.d").write_text(fathom.run("leaks", "--show-script", check=True).stdout)
-    assert "leak_calloc" in fathom.run("-s", tmp_path / "leaks.d", "-c", leaker, check=True).stdout
+@pytest.mark.parametrize("engine", ["process", "kernel"])
+def test_shown_script_runs_by_itself(fathom, leaker, tmp_path, engine, on_both_kernels):
+    (tmp_path / "leaks.d").write_text(fathom.run("leaks", "--blocks", 9000, "--show-script", check=True).stdout)
+    result = fathom.run("-x", f"engine={engine}", "-s", tmp_path / "leaks.d", "-c", leaker, check=True)
+    assert "leak_calloc" in result.stdout
+    assert [row[1] for row in result.rows if len(row) == 2].count("77") == 1
 
 
 def test_allocators_out_of_reach(fathom, compile_program, leaker, tmp_path):
@@ -157,6 +161,14 @@ def test_allocators_out_of_reach(fathom, compile_program, leaker, tmp_path):
         result = fathom.run("leaks", "--", program)
         assert (result.status, result.stdout) == (1, "")
         assert cause in result.stderr
+
+
+def test_exec_is_not_passed_over(fathom, leaker):
+    result = fathom.run("leaks", "--", "env", leaker)
+    assert (result.status, result.stdout) == (1, "")
+    assert "ran another program" in result.stderr
+    spawner = "import os; os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)"
+    assert report_on(fathom, "--", sys.executable, "-S", "-c", spawner)["losses"] == 0
 
 
 @pytest.mark.parametrize("text, cause", [

@@ -205,3 +205,18 @@ pid$target::mremap:result
     }
     self->moved = self->moved_length = self->new_length = 0;
 }
+
+/* After an exec the blocks are gone, and the probes with them. A child of vfork() runs these probes too. */
+pid$target::execve:entry,
+pid$target::execveat:entry
+/ppid != $target/
+{
+    @execs[0] = sum(1);
+}
+
+pid$target::execve:result,
+pid$target::execveat:result
+/ppid != $target/
+{
+    @execs[0] = sum(-1);
+}

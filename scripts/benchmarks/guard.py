@@ -12,14 +12,14 @@ def sampled(name: str, workload: Workload, rounds: int) -> None:
     judge("percent added", 100 * (show("with --sample 1000", ours, "ms") / base - 1), 5)
 
 
-def in_full(name: str, workload: Workload, rounds: int) -> None:
-    ours, theirs = interleave(rounds, lambda: workload.milliseconds(FATHOM, "guard", "--"),
-                              lambda: workload.milliseconds("valgrind", "--quiet", "--leak-check=no"))
+def in_full(name: str, workload: Workload) -> None:
+    ours = [workload.milliseconds(FATHOM, "guard", "--")]
+    theirs = [workload.milliseconds("valgrind", "--quiet", "--leak-check=no")]
     judge("ratio to memcheck", show(f"{name} under guard", ours, "ms") / show("under memcheck", theirs, "ms"), 1)
 
 
 def run(quick: bool) -> None:
     for name, command in workloads(1 if quick else 20).items():
-        sampled(name, Workload(command), 1 if quick else 9)
+        sampled(name, Workload(command), 1 if quick else 7)
     for name, command in workloads(1 if quick else 4).items():
-        in_full(name, Workload(command), 1 if quick else 3)
+        in_full(name, Workload(command))

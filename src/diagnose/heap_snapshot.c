@@ -52,14 +52,14 @@ void heap_snapshot_finish(struct heap_snapshot *snapshot)
         qsort(snapshot->sites.items, kept, sizeof(void *), compare_sites);
 }
 
-void heap_snapshot_follow(struct heap_snapshot *snapshot, const struct heap_snapshot *before)
+void heap_snapshot_follow(struct heap_snapshot *snapshot, const struct heap_snapshot *before, bool ends_interval)
 {
-    snapshot->intervals = before->intervals + 1;
+    snapshot->intervals = before->intervals + ends_interval;
     VECTOR_EACH(site, &snapshot->sites) {
         SCOPED(text_free) struct text key = {0};
         make_key(*site, &key);
         const struct heap_site *old = table_find(&before->by_stack, key.bytes, key.length);
-        (*site)->rises = old ? old->rises + ((*site)->bytes > old->bytes) : 1;
+        (*site)->rises = (old ? old->rises : 0) + (ends_interval && (!old || (*site)->bytes > old->bytes));
     }
 }
 

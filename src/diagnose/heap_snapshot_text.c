@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LONGEST_SUBJECT = 48 };
+
 static void add_number(int64_t number, bool has_sign, struct text *out)
 {
     SCOPED(text_free) struct text digits = {0};
@@ -51,10 +53,12 @@ static void add_site(const struct heap_snapshot *snapshot, const struct heap_sit
 
 static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
 {
+    text_format(out, "%s %.*s%s", snapshot->is_growth ? "Growth of" : "Outstanding in", LONGEST_SUBJECT,
+                snapshot->subject, strlen(snapshot->subject) > LONGEST_SUBJECT ? "..." : "");
     if (snapshot->is_growth)
-        text_format(out, "Growth of %s from %.1f s to", snapshot->subject, (double)snapshot->since / 1000);
+        text_format(out, " from %.1f s to", (double)snapshot->since / 1000);
     else
-        text_format(out, "Outstanding in %s after", snapshot->subject);
+        text_add(out, " after");
     text_format(out, " %.1f s: ", (double)snapshot->time / 1000);
     struct heap_site total = heap_snapshot_total(snapshot);
     add_amount(&total, snapshot->is_growth, out);

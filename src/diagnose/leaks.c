@@ -88,8 +88,22 @@ static void add_blocks(struct watch *watch, struct heap_snapshot *out)
     }
 }
 
+static bool has_run_another_program(const struct watch *watch)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct aggregate_table execs = trace_aggregation(watch->survey->trace, "@execs", &arena);
+    return execs.row_count && execs.rows->cells->tally->result > 0;
+}
+
 static struct error *take_snapshot(struct watch *watch, bool is_last)
 {
+    if (has_run_another_program(watch))
+        return error_new("cannot follow the heap of %s: it ran another program in its place; "
+                         "give that one as the command, or attach to it with -p",
+                         watch->survey->subject);
+    if (is_last && !watch->stacks.by_hash.count)
+        warn_user(&watch->survey->warner,
+                  "no allocation was seen: the process was idle, or it has an allocator of its own");
     struct heap_snapshot snapshot = {.subject = watch->survey->subject,
                                      .time = (int64_t)(watch->elapsed / MILLISECOND),
                                      .losses = (int64_t)trace_losses(watch->survey->trace)};
@@ -98,7 +112,7 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
         heap_snapshot_add(&snapshot, &(struct heap_site){heap_stacks_describe(&watch->stacks, range->stack), true,
                                                          (int64_t)(range->end - range->start), 1});
     heap_snapshot_finish(&snapshot);
-    heap_snapshot_follow(&snapshot, &watch->previous);
+    heap_snapshot_follow(&snapshot, &watch->previous, !is_last);
     SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
     heap_snapshot_subtract(&snapshot, &watch->previous, &growth);
     struct error *error = watch->request->take(watch->request->context, &snapshot, is_last ? NULL : &growth);
@@ -124,8 +138,6 @@ static struct error *follow(struct watch *watch)
                                                     .checkpoint = on_checkpoint,
                                                     .checkpoint_period = watch->request->period,
                                                     .context = watch}));
-    if (!watch->stacks.by_hash.count)
-        warn_user(&survey->warner, "no allocation was seen: the process was idle, or it has an allocator of its own");
     return take_snapshot(watch, true);
 }
 

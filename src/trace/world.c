@@ -44,7 +44,7 @@ static struct error *match_probes(void *context, const struct probe_query *query
     if (probes.count == 0 && query->may_wait)
         TRY(catalog_anticipate(world->catalog, &pattern, arena, &probes));
     out->probes = (struct probe_handles){probes.items, probes.count, probes.capacity};
-    if (probes.count == 0) {
+    if (probes.count == 0 && !query->may_wait) {
         struct mismatch mismatch = catalog_explain(world->catalog, &pattern);
         out->field_at_fault = mismatch.field;
         out->advice = mismatch.advice;
