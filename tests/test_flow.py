@@ -121,6 +121,7 @@ def test_apache(fathom, apache):
     assert result.status == 0 and names[0] == "ap_run_create_connection"
     assert names.index("ap_read_request") < names.index("ap_invoke_handler")
     assert any(name.startswith("=> writev = ") for name in names) and any("unnamed_" in name for name in names)
+    assert not any("process_vm_readv" in name for name in names), "the probes' own calls are not Apache's"
     assert apache.fetch() == PAGE
 
 

@@ -10,9 +10,12 @@ ${FUNCTIONS}
 {
 }
 
+/* A probe in the process makes this call to see where an indirect jump leads. */
+inline int is_of_a_probe = arg0 == tid && probefunc == "process_vm_readv";
+
 /* These share no variable with the clauses in the process, which can therefore run without the kernel. */
 syscall:::entry
-/pid == $target/
+/pid == $target && !is_of_a_probe/
 {
 }
 

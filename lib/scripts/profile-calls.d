@@ -5,7 +5,7 @@ ${ENTRIES}
 }
 
 syscall:::entry
-/pid == $target/
+/pid == $target && !is_of_a_probe/
 {
     @calls[id] = count();
 }

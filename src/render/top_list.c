@@ -28,8 +28,10 @@ void render_top_list(const struct picture *picture, struct text *out)
     size_t shown = smaller(count, picture->most_rows ?: count);
 
     wording_add_name(out, picture->title, "");
-    text_format(out, ": %s%s%s\n", wording_weight(profile, profile->root.total).text, profile->unit ? " " : "",
-                profile->unit ?: "");
+    text_format(out, ": %s %s", wording_weight(profile, profile->root.total).text, profile->unit ?: "");
+    while (out->bytes[out->length - 1] == ' ')
+        text_truncate(out, out->length - 1);
+    text_add(out, "\n");
     text_format(out, "%s%16s  %16s  %sFUNCTION%s\n", wording_colour(picture->has_colour, COLOUR_BOLD), "SELF", "TOTAL",
                 profile->has_calls ? "     CALLS  " : "", wording_colour(picture->has_colour, COLOUR_NONE));
     uint64_t rest = profile->root.total;
