@@ -133,7 +133,10 @@ class Chart {
     });
     canvas.addEventListener("pointercancel", () => { drag = null; });
     canvas.addEventListener("pointerleave", event => this.showTip(event, -1));
-    canvas.addEventListener("dblclick", event => this.hasAxis && this.spanAt(event) >= 0 && this.zoomTo(this.spanAt(event)));
+    canvas.addEventListener("dblclick", event => {
+      if (this.hasAxis && this.spanAt(event) >= 0)
+        this.zoomTo(this.spanAt(event));
+    });
     byId("reset").addEventListener("click", () => this.zoom(0, this.whole));
     document.addEventListener("keydown", event => event.key === "Escape" && this.zoom(0, this.whole));
     this.box.addEventListener("scroll", () => this.draw());
@@ -209,7 +212,9 @@ class Chart {
       pen.fillStyle = "#8893a333";
       pen.fillRect(Math.round(this.xOf(tick)), 5, 1, height);
       pen.fillStyle = "#7a8798";
-      pen.fillText(`${grouped(tick / size)} ${unit}`, this.xOf(tick) + 4, 12);
+      const label = `${grouped(tick / size)} ${unit}`;
+      if (this.xOf(tick) + 4 + label.length * this.letter < width)
+        pen.fillText(label, this.xOf(tick) + 4, 12);
     }
   }
 }

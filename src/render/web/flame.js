@@ -27,7 +27,8 @@ function makeRow(row) {
     element("span", "number", percent(one.self)), element("span", "number faint", weight(one.self)),
     element("span", "number", percent(one.total)), element("span", "number faint", weight(one.total)),
     data.hasCalls ? element("span", "number", grouped(one.calls)) : "", shareBar(one[order] / (listed[0][order] || 1)),
-    swatch(one.colour), element("span", "name", one.name), element("span", "wide"), element("span", "faint", one.module));
+    swatch(one.colour), element("span", "name", one.name), element("span", "wide"),
+    element("span", "faint", one.module));
   made.addEventListener("click", () => {
     byId("search").value = `${one.module}\`${one.name}`;
     byId("search").dispatchEvent(new Event("input"));
