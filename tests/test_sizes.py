@@ -26,7 +26,8 @@ CALLS = """
 NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data symbols, and not all others do
 DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid
-               probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash cwd""".split()
+               probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash probeinsn
+               cwd""".split()
 STATEMENTS = ["@a[stack(), ustack(), s] = quantize(n)", "@b = stddev(n)", "@c[n] = llquantize(n, 10, 0, 6, 20)",
               "self->names[s] = s", "self->pair.second = n"]
 
