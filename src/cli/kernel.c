@@ -147,7 +147,7 @@ int kernel_command(int count, char **words)
     const struct subcommand subcommand = {help, flags, .watches = true, .takes_words = true};
     int status = 0;
     if (subcommand_parse(&subcommand, count, words, &request.invocation, &status)) {
-        const struct topic *topic = NULL;
+        const struct topic *topic = topics;
         struct error *misuse = check_usage(&request, &topic);
         status = misuse ? subcommand_misuse(words[0], misuse)
                         : messages_fail(topic->show ? show(topic, &request) : follow_log(&request), false);
