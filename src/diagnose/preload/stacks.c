@@ -1,13 +1,14 @@
 /* libgcc unwinds by the tables, which is right without frame pointers but costs more than all else in an allocation.
- * So each step that it makes is remembered: from this return address with this stack pointer, the next return address
- * lies so far up. A stack whose every step is known is then read directly. */
+ * So each step that it makes is remembered: from this return address, the next lies so far up the stack. A stack whose
+ * every step is known is then read directly. A frame with a frame pointer may vary in size, so its step is remembered
+ * only for the same stack pointer. */
 #include "diagnose/preload/stacks.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <unwind.h>
 
-enum { STEP_BITS = 16, DISTANCE_BITS = 20, BUCKET_BITS = 16, DEPOT_WORDS = 32 << 20 };
+enum { DWARF_RBP = 6, STEP_BITS = 16, DISTANCE_BITS = 20, BUCKET_BITS = 16, DEPOT_WORDS = 32 << 20 };
 #define DISTANCE_MASK ((UINT64_C(1) << DISTANCE_BITS) - 1)
 
 /* The top of a hash and a distance, 0 for the outermost frame, in one word so that threads need no lock. */
@@ -19,19 +20,26 @@ static uint64_t mix(uint64_t first, uint64_t second)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static void remember_step(struct caller from, uint64_t distance)
+static void remember_step(struct caller from, bool may_vary, uint64_t distance)
 {
-    uint64_t hash = mix(from.return_address, from.stack_pointer);
+    uint64_t hash = mix(from.return_address, may_vary ? from.stack_pointer : 0);
     if (distance <= DISTANCE_MASK)
         __atomic_store_n(&steps[hash % (1 << STEP_BITS)], (hash & ~DISTANCE_MASK) | distance, __ATOMIC_RELAXED);
+}
+
+static bool recall_step(uint64_t return_address, uint64_t stack_pointer, uint64_t *step)
+{
+    uint64_t hash = mix(return_address, stack_pointer);
+    *step = __atomic_load_n(&steps[hash % (1 << STEP_BITS)], __ATOMIC_RELAXED);
+    return (*step ^ hash) <= DISTANCE_MASK;
 }
 
 static bool retrace(struct caller caller, struct taken_stack *out)
 {
     for (out->count = 0; out->count < GUARD_MOST_FRAMES;) {
-        uint64_t hash = mix(caller.return_address, caller.stack_pointer);
-        uint64_t step = __atomic_load_n(&steps[hash % (1 << STEP_BITS)], __ATOMIC_RELAXED);
-        if ((step ^ hash) > DISTANCE_MASK)
+        uint64_t step = 0;
+        if (!recall_step(caller.return_address, 0, &step) &&
+            !recall_step(caller.return_address, caller.stack_pointer, &step))
             return false;
         out->frames[out->count++] = caller.return_address;
         if (!(step & DISTANCE_MASK))
@@ -66,6 +74,7 @@ const void *__wrap__Unwind_Find_FDE(void *address, struct table_bases *bases)
 struct walk {
     struct caller last;
     struct taken_stack *out;
+    uint64_t last_rbp;
 };
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *state)
@@ -75,12 +84,15 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *state)
     struct caller caller = {_Unwind_GetIPInfo(context, &was_interrupted), _Unwind_GetCFA(context)};
     if (!walk->out->count && caller.stack_pointer != walk->last.stack_pointer)
         return _URC_NO_REASON; /* one of the library's own frames */
+    bool may_vary = walk->last_rbp >= walk->last.stack_pointer && walk->last_rbp < caller.stack_pointer;
     if (walk->out->count && !was_interrupted)
-        remember_step(walk->last, caller.return_address ? caller.stack_pointer - walk->last.stack_pointer : 0);
+        remember_step(walk->last, may_vary,
+                      caller.return_address ? caller.stack_pointer - walk->last.stack_pointer : 0);
     if (!caller.return_address || walk->out->count == GUARD_MOST_FRAMES)
         return _URC_END_OF_STACK;
     walk->out->frames[walk->out->count++] = caller.return_address;
     walk->last = caller;
+    walk->last_rbp = _Unwind_GetGR(context, DWARF_RBP);
     return _URC_NO_REASON;
 }
 
