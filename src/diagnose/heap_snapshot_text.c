@@ -53,8 +53,9 @@ static void add_site(const struct heap_snapshot *snapshot, const struct heap_sit
 
 static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
 {
-    text_format(out, "%s %.*s%s", snapshot->is_growth ? "Growth of" : "Outstanding in", LONGEST_SUBJECT,
-                snapshot->subject, strlen(snapshot->subject) > LONGEST_SUBJECT ? "..." : "");
+    int shown = (int)smaller(strcspn(snapshot->subject, "\n"), LONGEST_SUBJECT);
+    text_format(out, "%s %.*s%s", snapshot->is_growth ? "Growth of" : "Outstanding in", shown, snapshot->subject,
+                snapshot->subject[shown] ? "..." : "");
     if (snapshot->is_growth)
         text_format(out, " from %.1f s to", (double)snapshot->since / 1000);
     else

@@ -40,7 +40,7 @@ static KEPT void drop_block(void *block)
 
 static KEPT void write_byte(volatile char *block, long offset)
 {
-    block[offset] = 1;
+    block[offset] = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static KEPT void read_byte(const volatile char *block, long offset)

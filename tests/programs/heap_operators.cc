@@ -30,5 +30,5 @@ int main(int count, char **)
     }
     long *number = kept(new long(0));
     delete kept(number);
-    return count > 1 ? static_cast<int>(*number) : 0;
+    return count > 1 ? static_cast<int>(*number) : 0; // NOLINT(clang-analyzer-cplusplus.NewDelete)
 }
