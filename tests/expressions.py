@@ -75,6 +75,8 @@ class Integers:
         first = self.value(self.random.randrange(depth))
         if kind < 6:
             operator = self.pick(ARITHMETIC)
+            if operator == "*":  # A product of constants that overflows is undefined in C, and widened in D.
+                first = form("({} ^ {})", first, self.place(0))
             return form("({} {} {})", first, operator, self.right_operand(operator, depth - 1))
         second = self.value(depth - 1)
         if kind < 8:

@@ -121,6 +121,12 @@ static struct node *integer_operation(struct checker *checker, enum operation op
         return node_binary(checker, operation, type, convert_scalar(checker, left, type), right);
     }
     const struct type *type = type_common(left->type, right->type);
+    /* So it is with 5 * 1000000000. */
+    int32_t product;
+    if (operation == OPERATION_MULTIPLY && left->kind == NODE_INTEGER && right->kind == NODE_INTEGER &&
+        type_is_signed(type) && type_size(type) == 4 &&
+        __builtin_mul_overflow((int32_t)left->value, (int32_t)right->value, &product))
+        type = &type_long;
     return node_binary(checker, operation, operation_compares(operation) ? &type_int : type,
                        convert_scalar(checker, left, type), convert_scalar(checker, right, type));
 }
