@@ -48,7 +48,8 @@ def public_folder():
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("gcc", ["-O0"]), ("gcc", ["-O2"]), ("gcc", ["-Os"]), ("gcc", ["-fcf-protection"]), ("gcc", ["-no-pie", "-fno-pie"]),
+    ("gcc", ["-O0"]), ("gcc", ["-O2"]), ("gcc", ["-Os"]), ("gcc", ["-fcf-protection"]),
+    ("gcc", ["-no-pie", "-fno-pie"]),
     ("clang", ["-O2"]), ("clang", ["-Os"]),
 ])
 @pytest.mark.parametrize("source", ["call_tree.c", "tail_calls.c"])
@@ -139,7 +140,8 @@ def test_it_needs_no_root(fathom, compile_program, public_folder):
 @pytest.mark.parametrize("script, choice", [
     ("pid$target::step:entry { @ = count(); }", "the process engine"),
     ("pid$target::step:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "both engines"),
-    ("pid$target::step:entry { self->n = 1; } syscall::write:entry /self->n/ { }", "the kernel engine: self->n is shared"),
+    ("pid$target::step:entry { self->n = 1; } syscall::write:entry /self->n/ { }",
+     "the kernel engine: self->n is shared"),
     ("pid$target::step:entry { trace(curthread->pid); }", "the kernel engine: the clause at .* needs curthread"),
 ])
 def test_the_choice_of_engine_is_explained(fathom, compile_program, script, choice):

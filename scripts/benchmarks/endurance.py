@@ -24,4 +24,5 @@ def run(quick: bool) -> None:
         endurance.kill_at_random(target, kills, seed=2)
         endurance.cycle(target)
         expect("mappings left in the process", endurance.leftovers(target.pid), 0)
-        print(f"  {kills} kills: the program kept working, and was traced again; address space{address_space(target.pid)}")
+        print(f"  {kills} kills: the program kept working, and was traced again;",
+              f"address space{address_space(target.pid)}")

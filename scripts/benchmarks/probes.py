@@ -73,5 +73,6 @@ def run(quick: bool) -> None:
 
     compare("count", added(count), added(peer_count), "ns", 1 / 50)
     compare("latency", added(latency), added(peer_latency), "ns", 1 / 25)
-    judge("record, ratio", show("record, Fathom", added(record), "ns") / show("record, uftrace", added(peer_record), "ns"),
+    judge("record, ratio",
+          show("record, Fathom", added(record), "ns") / show("record, uftrace", added(peer_record), "ns"),
           1 / 2)

@@ -74,7 +74,7 @@ static struct address frame_address(struct emitter *emitter, uint64_t offset, ui
     if (offset <= INT16_MAX)
         return (struct address){FRAME_REGISTER, (int16_t)offset};
     put_move(emitter, spare, FRAME_REGISTER);
-    put(emitter, BPF_ALU64 | BPF_ADD | BPF_K, spare, 0, 0, (int32_t)offset);
+    put(emitter, BPF_ALU64 + BPF_ADD + BPF_K, spare, 0, 0, (int32_t)offset);
     return (struct address){spare, 0};
 }
 
@@ -102,7 +102,7 @@ static void load_operand(struct emitter *emitter, uint8_t to, struct operand ope
     } else if (operand.kind == OPERAND_FRAME) {
         put_load(emitter, to, (struct address){FRAME_REGISTER, offsetof(struct rt_frame, self)}, 8);
         if (operand.value)
-            put(emitter, BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, (int32_t)operand.value);
+            put(emitter, BPF_ALU64 + BPF_ADD + BPF_K, to, 0, 0, (int32_t)operand.value);
     } else if (fits_immediate(operand)) {
         put(emitter, BPF_ALU64 | BPF_MOV | BPF_K, to, 0, 0, (int32_t)operand.value);
     } else {

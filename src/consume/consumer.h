@@ -40,7 +40,7 @@ void consumer_snapshot(struct consumer *consumer, bool is_last);
 bool consumer_snapshot_is_due(const struct consumer *consumer);
 
 /* How many drops of one kind a lane has had since the last call. Lanes are numbered through all the engines. */
-uint64_t consumer_take_drops(struct consumer *consumer, size_t lane, enum rt_drop kind);
+uint64_t consumer_take_drops(struct consumer *consumer, size_t index, enum rt_drop kind);
 size_t consumer_lane_count(const struct consumer *consumer);
 unsigned consumer_lane_cpu(const struct consumer *consumer, size_t lane);
 /* How many times, since the last call, memory that a process shares has held nonsense. */

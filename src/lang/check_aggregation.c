@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <assert.h>
+
 enum { LEVEL_LIMIT = UINT16_MAX };
 
 /* A constant argument of lquantize() or llquantize(), with the tags of what can be wrong with it. */
@@ -89,17 +91,18 @@ static int64_t check_parameter(struct checker *checker, const struct syntax *cal
     const struct node *node = check_expression(checker, call->list.items[index]);
     int64_t value = (int64_t)node->value;
     bool is_constant = node->kind == NODE_INTEGER;
-    if (!is_constant || value < parameter->least || value > parameter->most)
-        check_fail(checker, node->place,
-                   !is_constant || (parameter->is_step && value < 1) ? parameter->not_constant
-                                                                     : parameter->out_of_range,
-                   "the %s of %s() must be a constant from %lld to %lld", parameter->name, call->left->text,
-                   (long long)parameter->least, (long long)parameter->most);
-    return value;
+    if (is_constant && value >= parameter->least && value <= parameter->most)
+        return value;
+    check_fail(checker, node->place,
+               !is_constant || (parameter->is_step && value < 1) ? parameter->not_constant : parameter->out_of_range,
+               "the %s of %s() must be a constant from %lld to %lld", parameter->name, call->left->text,
+               (long long)parameter->least, (long long)parameter->most);
+    return 1;
 }
 
 static void check_linear(struct checker *checker, const int64_t *parameters, struct place place)
 {
+    assert(parameters[2] > 0);
     int64_t levels = (parameters[1] - parameters[0]) / parameters[2];
     if (levels == 0)
         check_fail(checker, place, "D_LQUANT_STEPLARGE", "the step of lquantize() is larger than its range");
@@ -114,6 +117,7 @@ static void check_log_linear(struct checker *checker, const int64_t *parameters,
     int64_t low = parameters[1];
     int64_t high = parameters[2];
     int64_t steps = parameters[3];
+    assert(factor > 0 && steps > 0);
     if (high < low)
         check_fail(checker, place, "D_LLQUANT_HMAGVAL", "the high magnitude of llquantize() is below the low one");
     /* Magnitude 0 has no more buckets than integers, so the first that the steps must divide is 1. */

@@ -279,9 +279,8 @@ static struct error *receive_descriptors(struct injector *injector, int socket, 
 {
     struct {
         struct msghdr message;
-        struct cmsghdr header;
-        int descriptors[MOST_PASSED];
-    } block = {.message.msg_controllen = sizeof block.header + sizeof block.descriptors};
+        uint8_t control[CMSG_SPACE(MOST_PASSED * sizeof(int))];
+    } block = {.message.msg_controllen = sizeof block.control};
     uint64_t words[sizeof block / sizeof(uint64_t)];
     memcpy(words, &block, sizeof block);
     size_t control = offsetof(struct msghdr, msg_control) / sizeof *words;
@@ -289,9 +288,11 @@ static struct error *receive_descriptors(struct injector *injector, int socket, 
     TRY(injector_call(injector, "recvmsg", SYS_recvmsg, (const uint64_t[6]){socket, 0, MSG_CMSG_CLOEXEC | MSG_DONTWAIT},
                       &(struct call_memory){words, COUNT_OF(words), 1U << control, 1U << 1}, NULL));
     memcpy(&block, words, sizeof block);
+    struct cmsghdr header;
+    memcpy(&header, block.control, sizeof header);
     size_t received =
-        block.header.cmsg_len >= CMSG_LEN(0) ? smaller((block.header.cmsg_len - CMSG_LEN(0)) / sizeof(int), count) : 0;
-    memcpy(theirs, block.descriptors, received * sizeof(int));
+        header.cmsg_len >= CMSG_LEN(0) ? smaller((header.cmsg_len - CMSG_LEN(0)) / sizeof(int), count) : 0;
+    memcpy(theirs, block.control + CMSG_LEN(0), received * sizeof(int));
     if (received == count)
         return NULL;
     for (size_t index = 0; index < received; index++)

@@ -24,7 +24,7 @@ bool injector_is_safe(const struct process *process);
 /* Freezes the process. See freeze_process() for the errors. */
 MUST_CHECK struct error *injector_open(struct process *process, struct injector **out);
 /* Thaws it. For SCOPED. */
-void injector_close(struct injector **injector);
+void injector_close(struct injector **pointer);
 
 /* The threads, all stopped. A call may have to let them run for a moment, so ask again after each. */
 const struct frozen_threads *injector_threads(const struct injector *injector);

@@ -120,7 +120,7 @@ static struct error *check_user_writes(const struct program_request *request)
         {BPF_ST | BPF_MEM | BPF_DW, BPF_REG_10, 0, -8, 0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_1},
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_2, BPF_REG_10},
-        {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, 0, 0, -8},
+        {BPF_ALU64 + BPF_ADD + BPF_K, BPF_REG_2, 0, 0, -8},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 8},
         {BPF_JMP | BPF_CALL, 0, 0, 0, HELPER_WRITE_USER},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0},

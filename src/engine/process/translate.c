@@ -307,7 +307,7 @@ static void survey_function(struct translator *translator, const struct bpf_insn
             reached = each->off;
         else if (each->code == (BPF_ALU64 | BPF_MOV | BPF_X) && each->src_reg == BPF_REG_10)
             copies |= 1U << each->dst_reg;
-        else if (each->code == (BPF_ALU64 | BPF_ADD | BPF_K) && copies >> each->dst_reg & 1)
+        else if (each->code == (BPF_ALU64 + BPF_ADD + BPF_K) && copies >> each->dst_reg & 1)
             reached = each->imm < -512 ? 0 : each->imm;
         lowest = reached < lowest ? reached : lowest;
         translator->saved |= 1U << each->dst_reg;

@@ -25,7 +25,7 @@ RT_INLINE u64 *value_of(struct rt_slot *slot)
 
 RT_INLINE struct search search_for(u64 key)
 {
-    struct search search = {rt_at(key)};
+    struct search search = {.key = rt_at(key)};
     u64 hash = 0;
 #pragma nounroll
     for (u64 index = 0; index < RT_CONSTANT(table_key_size) / 8; index++)
