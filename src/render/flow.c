@@ -104,6 +104,11 @@ static bool is_entry(const struct probe *probe)
     return probe->flow == PROBE_FLOW_CALL || probe->flow == PROBE_FLOW_SYSCALL;
 }
 
+static bool is_of_function(const struct firing *firing, const struct call *call)
+{
+    return string_equals(firing->probe->name.function, call->probe->name.function);
+}
+
 /* Whether the firing shows that the call is over: it is its return, or it begins where the call began. */
 static bool ends_call(const struct firing *firing, const struct call *call)
 {
@@ -111,19 +116,28 @@ static bool ends_call(const struct firing *firing, const struct call *call)
         return firing->stack_pointer == call->stack_pointer;
     if (is_system_call(firing->probe) || is_system_call(call->probe))
         return is_system_call(firing->probe) && is_system_call(call->probe);
-    return !is_entry(firing->probe) && string_equals(firing->probe->name.function, call->probe->name.function);
+    return !is_entry(firing->probe) && is_of_function(firing, call);
+}
+
+/* The dynamic linker's resolver is entered with words on the stack, and takes them off before it leaves. */
+static bool returns_above(const struct firing *firing, const struct call *call)
+{
+    return !is_entry(firing->probe) && call->stack_pointer && firing->stack_pointer > call->stack_pointer &&
+           !call->is_passed && is_of_function(firing, call);
 }
 
 /* Forgets the newest call that the firing ends, with all inside it. Returns it, good until the next push; or NULL. */
 static const struct call *end_call(struct thread *thread, const struct firing *firing)
 {
-    for (size_t index = thread->count; index--;) {
-        if (ends_call(firing, &thread->calls[index])) {
-            thread->count = index;
-            return &thread->calls[index];
-        }
-    }
-    return NULL;
+    struct call *ended = NULL;
+    for (size_t index = thread->count; !ended && index--;)
+        ended = ends_call(firing, &thread->calls[index]) ? &thread->calls[index] : NULL;
+    if (thread->count && returns_above(firing, &thread->calls[thread->count - 1]) &&
+        !(ended && is_of_function(firing, ended)))
+        ended = &thread->calls[thread->count - 1];
+    if (ended)
+        thread->count = ended - thread->calls;
+    return ended;
 }
 
 /* A call at `depth` has returned, so those that led to it are still open. */

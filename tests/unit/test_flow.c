@@ -51,6 +51,14 @@ TEST(a_jump_out_of_calls_ends_them)
     STEPS({call, STACK - 16, 0}, {call, STACK - 32, 1}, {call, STACK, 0});
 }
 
+TEST(a_function_that_pops_its_arguments_leaves_nothing_open)
+{
+    const struct probe *resolve = PROBE("resolve", "entry", PROBE_FLOW_CALL);
+    const struct probe *resolved = PROBE("resolve", "return", PROBE_FLOW_RETURN);
+    STEPS({resolve, STACK - 16, 0}, {resolved, STACK, 0}, {call, STACK, 0}, {resolve, STACK - 32, 1},
+          {resolved, STACK - 16, 1}, {call, STACK - 16, 1}, {back, STACK - 16, 1}, {back, STACK, 0});
+}
+
 TEST(missing_entries_and_returns_do_not_drift)
 {
     STEPS({call, STACK, 0}, {call, STACK - 16, 1}, {call, STACK - 16, 1}, {call, STACK, 0});
@@ -132,6 +140,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_and_system_calls_nest),
         cmocka_unit_test(a_jump_out_of_calls_ends_them),
+        cmocka_unit_test(a_function_that_pops_its_arguments_leaves_nothing_open),
         cmocka_unit_test(missing_entries_and_returns_do_not_drift),
         cmocka_unit_test(a_signal_handler_on_its_own_stack_leaves_the_rest_in_place),
         cmocka_unit_test(memory_is_bounded_in_threads_and_in_depth),
