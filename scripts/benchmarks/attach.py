@@ -8,10 +8,10 @@ from harness.demo import SCRIPT
 from harness.tracer import Fathom, matched_probes
 
 
-def trial(apache: Apache) -> tuple[int, float, float]:
+def trial(apache: Apache, engine: str) -> tuple[int, float, float]:
     with Fathom() as fathom:
         started = time.perf_counter()
-        tracer = fathom.start("-s", SCRIPT, "-p", apache.pid)
+        tracer = fathom.start("-x", f"engine={engine}", "-s", SCRIPT, "-p", apache.pid)
         live = time.perf_counter()
         apache.fetch()
         stopping = time.perf_counter()
@@ -22,8 +22,9 @@ def trial(apache: Apache) -> tuple[int, float, float]:
 
 
 def run(quick: bool) -> None:
-    with serve() as apache:
-        probes, attaching, detaching = zip(*(trial(apache) for _ in range(1 if quick else 7)))
-    print(f"  {probes[0]:,} probes")
-    judge("seconds to attach", show("start to live", attaching, "ms") / 1e3, 2)
-    judge("seconds to detach", show("SIGINT to exit", detaching, "ms") / 1e3, 2)
+    for engine, goal in ("kernel", 2), ("process", 0.5):
+        with serve() as apache:
+            probes, attaching, detaching = zip(*(trial(apache, engine) for _ in range(1 if quick else 7)))
+        print(f"  {probes[0]:,} probes in the {engine} engine")
+        judge("seconds to attach", show("start to live", attaching, "ms") / 1e3, goal)
+        judge("seconds to detach", show("SIGINT to exit", detaching, "ms") / 1e3, 2)
