@@ -94,7 +94,7 @@ TEST(timers_and_counters_are_made_from_their_names)
 TEST(a_module_has_several_names)
 {
     static const char *const names[] = {"pid%d:libc:malloc:entry", "pid%d:libc.so:malloc:entry",
-                                        "pid%d:libc.so.6:malloc:entry", "p*%d:l?bc:mallo[c]:e*"};
+                                        "pid%d:libc.so.6:malloc:entry", "p*%d:l?bc:mallo[c]:en*"};
     for (size_t index = 0; index < COUNT_OF(names); index++)
         assert_ptr_equal(only(names[index], apache), only("pid%d::malloc:entry", apache));
     assert_ptr_equal(only("pid%d:a.out:ap_read_request:entry", apache),
@@ -146,7 +146,7 @@ TEST(a_mismatch_names_its_field_and_a_remedy)
     assert_explained("pid%d:libapr-2::entry", apache, 1, "did you mean libapr-1?");
     assert_explained("pid%d::ap_run_create_conection:entry", apache, 2, "did you mean ap_run_create_connection?");
     assert_explained("pid%d:a.out:read_request_line:entry", apache, 2, "apache2 is stripped");
-    assert_explained("pid%d::malloc:enter", apache, 3, "entry and return");
+    assert_explained("pid%d::malloc:enter", apache, 3, "entry, return, and offsets");
     assert_explained("pid%d::abort:return", apache, 3, "no instruction that returns");
     assert_explained("pyhton%d:::", python, 0, "did you mean python");
     assert_explained("python%d:::function__entry", python, 3, "did you mean function-entry?");
