@@ -110,13 +110,19 @@ int rt_on_tracepoint(const u64 *arguments)
     struct rt_frame *state = rt_frame(frame);
     for (unsigned index = 0; index < RT_ARGUMENTS; index++)
         state->arguments[index] = 0;
-    TAKE_ARGUMENT(0)
-    TAKE_ARGUMENT(1)
-    TAKE_ARGUMENT(2)
-    TAKE_ARGUMENT(3)
-    TAKE_ARGUMENT(4)
-    TAKE_ARGUMENT(5) TAKE_ARGUMENT(6) TAKE_ARGUMENT(7) TAKE_ARGUMENT(8) TAKE_ARGUMENT(9) TAKE_ARGUMENT(10)
-        TAKE_ARGUMENT(11) return run(frame, (void *)arguments);
+    TAKE_ARGUMENT(0);
+    TAKE_ARGUMENT(1);
+    TAKE_ARGUMENT(2);
+    TAKE_ARGUMENT(3);
+    TAKE_ARGUMENT(4);
+    TAKE_ARGUMENT(5);
+    TAKE_ARGUMENT(6);
+    TAKE_ARGUMENT(7);
+    TAKE_ARGUMENT(8);
+    TAKE_ARGUMENT(9);
+    TAKE_ARGUMENT(10);
+    TAKE_ARGUMENT(11);
+    return run(frame, (void *)arguments);
 }
 
 RT_INLINE void take_registers(u64 *to, const struct registers *from)
