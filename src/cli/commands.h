@@ -6,6 +6,7 @@ int dtrace_command(int count, char **words);
 
 int analyze_command(int count, char **words);
 int dis_command(int count, char **words);
+int doctor_command(int count, char **words);
 int dump_command(int count, char **words);
 int flow_command(int count, char **words);
 int guard_command(int count, char **words);

@@ -8,9 +8,8 @@
 static const char help[] =
     "Usage: fathom guard [--underrun] [--sample N] [--json] [-o FILE] -- COMMAND [ARGUMENT...]\n"
     "\n"
-    "Stops a command, or any process that it starts, at the instruction that misuses the heap: an overrun, a use "
-    "after\n"
-    "free, a double free or a free of a bad pointer. The status is then 1, and otherwise the command's own.\n"
+    "Stops a command, or any process that it starts, at the instruction that misuses the heap: an overrun, a use\n"
+    "after free, a double free or a free of a bad pointer. The status is then 1, and otherwise the command's own.\n"
     "\n"
     "  --underrun  put the guard page before each block, not after it\n"
     "  --sample N  guard one block in N, chosen at random\n"

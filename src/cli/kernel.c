@@ -27,7 +27,9 @@ static const char help[] =
     "  log [--new] [--once | --duration TIME]\n"
     "                           follow the kernel's messages; --new skips old ones, --once does not wait\n"
     "\n"
-    "An ADDRESS is a number, or [MODULE`]SYMBOL[+OFFSET]. For example:\n"
+    "An ADDRESS is a number, or [MODULE`]SYMBOL[+OFFSET].\n"
+    "\n"
+    "For example, to see the kernel's name and release:\n"
     "  fathom kernel print struct uts_namespace init_uts_ns\n";
 
 struct request {

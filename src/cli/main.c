@@ -25,54 +25,73 @@ static const struct command {
     {"leaks", leaks_command, "show what grows in a heap, by the stack that allocated it"},
     {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
     {"kernel", kernel_command, "look into the running kernel"},
-    {"help", help_command, "print this text"},
+    {"doctor", doctor_command, "say what this machine allows, and how to get the rest"},
+    {"help", help_command, "print this text, or with a command's name its own"},
     {"version", version_command, "print the version"},
 };
 
 static const char flags_help[] =
     "What to trace (each may be repeated):\n"
-    "  -n PROGRAM     D text; a short probe description ends in a probe's name\n"
-    "  -P, -m, -f, -i the same, ending in a provider, a module, a function, or being an id\n"
-    "  -s FILE        D text from a file, or with - from standard input\n"
-    "  -c COMMAND     start a command, and stop when it ends; the first -c or -p is $target\n"
-    "  -p PID         watch a running process, and stop when it ends\n"
+    "  -n PROGRAM       D text; a short probe description ends in a probe's name\n"
+    "  -f PROGRAM       the same, but it ends in a function\n"
+    "  -m PROGRAM       the same, but it ends in a module\n"
+    "  -P PROGRAM       the same, but it ends in a provider\n"
+    "  -i PROGRAM       the same, with a probe's id for a description\n"
+    "  -s FILE          D text from a file, or with - from standard input\n"
+    "  -c COMMAND       start a command, and stop when it ends; the first -c or -p is $target\n"
+    "  -p PID           watch a running process, and stop when it ends\n"
     "\n"
     "Output:\n"
-    "  -q             print only what the program traces\n"
-    "  -F             indent by the flow of calls\n"
-    "  -o FILE        append to a file\n"
+    "  -q               print only what the program traces\n"
+    "  -F               indent by the flow of calls\n"
+    "  -o FILE          append to a file\n"
     "\n"
     "Options:\n"
-    "  -x NAME[=VALUE] set an option, as #pragma D option does\n"
-    "  -b SIZE        the size of each CPU's buffer\n"
-    "  -w             allow destructive actions\n"
-    "  -Z             allow descriptions that match no probe\n"
-    "  -L DIRECTORY   read the D libraries in a directory\n"
-    "  -C             run cpp on -s files, with -D NAME[=VALUE], -U NAME, -I DIRECTORY and -H\n"
+    "  -x NAME[=VALUE]  set an option, as #pragma D option does\n"
+    "  -b SIZE          the size of each CPU's buffer\n"
+    "  -w               allow destructive actions\n"
+    "  -Z               allow descriptions that match no probe\n"
+    "  -L DIRECTORY     read the D libraries in a directory\n"
+    "  -C               run cpp on -s files\n"
+    "  -D NAME[=VALUE]  with -C, define a macro\n"
+    "  -U NAME          with -C, undefine a macro\n"
+    "  -I DIRECTORY     with -C, look there for headers\n"
+    "  -H               with -C, name the headers that are read\n"
     "\n"
     "Instead of tracing, or before it:\n"
-    "  -l             list the probes that match, or all of them\n"
-    "  -v             report the probes' stability and the engine; with -l, their argument types\n"
-    "  -e             compile, and stop\n"
-    "  -S             show the compiled code\n"
-    "  -h, -G         make the header, or the object file, for a provider definition\n"
-    "  -V, --help     print the version, or this text\n";
+    "  -l               list the probes that match, or all of them\n"
+    "  -v               report the probes' stability and the engine; with -l, their argument types\n"
+    "  -e               compile, and stop\n"
+    "  -S               show the compiled code\n"
+    "  -h               make the header for a provider definition\n"
+    "  -G               make the object file for a provider definition\n"
+    "  -V               print the version\n"
+    "  --help           print this text\n";
 
 static int print(const char *text)
 {
     return messages_fail(file_write(STDOUT_FILENO, "standard output", text, strlen(text)), false);
 }
 
+static bool asks_for_help(const char *word)
+{
+    return string_equals(word, "--help") || string_equals(word, "-h");
+}
+
+static int run_command(int count, char **words);
+
 int help_command(int count, char **words)
 {
-    if (count > 1)
-        return messages_misuse(error_new("%s takes no arguments", words[0]));
+    if (count > 2)
+        return messages_misuse(error_new("%s takes one command, or none", words[0]));
+    if (count == 2 && !asks_for_help(words[1]))
+        return run_command(2, (char *[]){words[1], "--help", NULL});
     const char *program = messages_program();
     SCOPED(text_free) struct text help = {0};
     text_format(&help, "Usage: %s [FLAG...] (-n PROGRAM | -s FILE) [-p PID | -c COMMAND] [ARGUMENT...]\n", program);
     text_format(&help, "       %s COMMAND [ARGUMENT...]\n\n%s\nCommands:\n", program, flags_help);
     for (size_t index = 0; index < COUNT_OF(commands); index++)
-        text_format(&help, "  %-14s %s\n", commands[index].name, commands[index].summary);
+        text_format(&help, "  %-16s %s\n", commands[index].name, commands[index].summary);
     text_format(&help, "\nFor example, to count the system calls of a command:\n");
     text_format(&help, "  %s -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' -c ls\n", program);
     return print(text_string(&help));
@@ -80,6 +99,8 @@ int help_command(int count, char **words)
 
 int version_command(int count, char **words)
 {
+    if (count == 2 && asks_for_help(words[1]))
+        return help_command(1, words);
     if (count > 1)
         return messages_misuse(error_new("%s takes no arguments", words[0]));
     return print("fathom " FATHOM_VERSION "\n");

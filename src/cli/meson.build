@@ -11,6 +11,7 @@ sources += files(
 program_sources = files(
   'analyze.c',
   'dis.c',
+  'doctor.c',
   'dtrace.c',
   'dump.c',
   'flow.c',

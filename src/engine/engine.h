@@ -54,6 +54,9 @@ struct engine_setup {
 MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out);
 /* Whether this user may use it. */
 bool kernel_engine_is_allowed(void);
+/* Whether one link can serve many sites. The engine does without either, more slowly. */
+bool kernel_engine_has_multi_uprobes(void);
+bool kernel_engine_has_multi_kprobes(const struct kernel_offsets *offsets);
 /* The descriptor of its linear memory. */
 int kernel_engine_memory(const struct engine *engine);
 

@@ -8,15 +8,25 @@
 #define FIND(library, name) ((__typeof__(&(name)))dlsym(library, #name))
 
 /* The client brings curl and TLS with it, so it is loaded only for those who ask for it. */
+static struct error *load_client(void **out)
+{
+    *out = dlopen("libdebuginfod.so.1", RTLD_NOW);
+    return *out ? NULL : error_new("the debuginfod client is missing");
+}
+
+struct error *debuginfod_check_client(void)
+{
+    return load_client(&(void *){0});
+}
+
 struct error *debuginfod_fetch(const char *build_id, int *out)
 {
     *out = -1;
     const char *servers = secure_getenv("DEBUGINFOD_URLS");
     if (!servers || !*servers)
         return NULL;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-    if (!library)
-        return error_new("DEBUGINFOD_URLS is set, but its client is missing: install libdebuginfod1");
+    void *library = NULL;
+    TRY(error_advise(load_client(&library), "install libdebuginfod1, or unset DEBUGINFOD_URLS"));
     debuginfod_client *client = FIND(library, debuginfod_begin)();
     if (!client)
         return error_new("cannot start the debuginfod client");

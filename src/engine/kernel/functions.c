@@ -45,13 +45,12 @@ static const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JM
 static const char refused[] = "the kernel refuses to probe that function";
 
 /* The first kernels with multi-attach do not tell what it missed, which rules it out. */
-static bool has_multi_attach(const struct kernel_engine *engine)
+bool kernel_engine_has_multi_kprobes(const struct kernel_offsets *offsets)
 {
     const struct program_request request = {.type = BPF_PROG_TYPE_KPROBE, .attach_type = BPF_TRACE_KPROBE_MULTI};
     SCOPED(descriptor_close) int program = load_trial(&request, nothing, COUNT_OF(nothing));
     if (program < 0 || bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, NULL) != -EINVAL)
         return false;
-    const struct kernel_offsets *offsets = &engine->setup.offsets;
     uint64_t offset = 0;
     error_free(offsets->find(offsets->context, "bpf_link_info", "kprobe_multi", &offset));
     return offset;
@@ -242,7 +241,8 @@ static void divide(struct attaching *attaching, const struct hooks *hooks, struc
     VECTOR_EACH(hook, hooks)
         in_modules += hook->site->in_module && hook->site->address;
     bool takes_modules = in_modules > FEW_MODULE_SITES;
-    bool uses_multi = (takes_modules || hooks->count - in_modules > FEW_SITES) && has_multi_attach(engine);
+    bool uses_multi = (takes_modules || hooks->count - in_modules > FEW_SITES) &&
+                      kernel_engine_has_multi_kprobes(&engine->setup.offsets);
     if (uses_multi && takes_modules)
         warn_user(&engine->setup.warner, "with more than %d probes in modules, those cannot be unloaded until the end",
                   FEW_MODULE_SITES);
@@ -260,7 +260,8 @@ struct error *functions_attach(struct kernel_engine *engine)
     if (attaching.probes.count == 0)
         return NULL;
     if (attaching.probes.count > MOST_SITES)
-        return too_many(attaching.probes.count, has_multi_attach(engine) ? MOST_SITES : MOST_ALONE);
+        return too_many(attaching.probes.count,
+                        kernel_engine_has_multi_kprobes(&engine->setup.offsets) ? MOST_SITES : MOST_ALONE);
     struct hooks hooks = usable_hooks(&attaching);
     struct hooks together[2] = {0};
     struct hooks alone = {0};

@@ -41,7 +41,7 @@ static int create_multi_link(struct multi_link link)
 
 /* A kernel with multi-attach gets as far as refusing a directory. The first ones to have it fired only in a process's
  * main thread; those that are mended also check the process id first. */
-static bool has_multi_attach(void)
+bool kernel_engine_has_multi_uprobes(void)
 {
     const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
     const struct program_request request = {.type = BPF_PROG_TYPE_KPROBE, .attach_type = ATTACH_UPROBE_MULTI};
@@ -159,7 +159,7 @@ struct error *uprobes_attach(struct kernel_engine *engine, const struct probed_i
     if (instructions->count == 0)
         return NULL;
     struct attaching attaching = {
-        .engine = engine, .has_multi = has_multi_attach(), .refusals = {.arena = &engine->arena}};
+        .engine = engine, .has_multi = kernel_engine_has_multi_uprobes(), .refusals = {.arena = &engine->arena}};
     if (!attaching.has_multi)
         TRY(prepare_events(&attaching, instructions->count));
     TRY(load_for_uprobes(&attaching));

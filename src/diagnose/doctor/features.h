@@ -1,0 +1,30 @@
+/* What Fathom asks of a machine, and how each thing is tried. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* A trial's D program prints this to show that its probe has fired. */
+#define FEATURE_PROOF "it fired"
+/* Words of a command that stand for the patient's id, and for a file to write. */
+#define FEATURE_PATIENT "PID"
+#define FEATURE_FILE "FILE"
+
+enum { FEATURE_WORDS = 8 };
+
+struct feature {
+    const char *name;
+    const char *gives, *needs; /* in words */
+    const char *builds_on;     /* an earlier feature without which a trial would say nothing new; or NULL */
+    /* The trial is one of these two, or both. The function is for what Fathom would quietly do without. */
+    struct error *(*ask)(void);
+    const char *command[FEATURE_WORDS]; /* Fathom's own arguments, and then NULL */
+    const char *input;                  /* for the command; or NULL */
+    const char *misgiving;              /* why it is tried only with leave; or NULL */
+};
+
+/* Ends with a zeroed one. */
+extern const struct feature features[];
+
+MUST_CHECK struct error *feature_find(const char *name, const struct feature **out);
