@@ -51,12 +51,13 @@ subdir('src/cli')
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
 fathom_dependency = declare_dependency(link_with: fathom_library, include_directories: headers, dependencies: libraries)
 
-executable(
+program = executable(
   'fathom',
   program_sources,
   dependencies: fathom_dependency,
-  link_args: ['-Wl,--as-needed'],
+  link_args: ['-Wl,--as-needed', '-Wl,-z,relro', '-Wl,-z,now'],
   install: true,
 )
 
+subdir('share')
 subdir('tests/unit')
