@@ -1,5 +1,7 @@
 import contextlib
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +32,14 @@ def spawn():
     """spawn(PROGRAM, ARGUMENT...) gives a Process that ends with the test."""
     with contextlib.ExitStack() as stack:
         yield lambda *command, **options: stack.enter_context(Process(command, **options))
+
+
+@pytest.fixture
+def public_folder():
+    """Unlike tmp_path, it is open to other users' reading."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
 
 
 @pytest.fixture

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import run
+from harness.process import AS_NOBODY, run
 
 HELLO = 'BEGIN { printf("hello\\n"); exit(0); }'
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def assert_refused(result, status, *words):
@@ -85,8 +84,8 @@ def test_lack_of_privilege(fathom):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         program = shutil.copy(fathom.path, folder)
-        assert_refused(run([*NOBODY, program, "-n", "syscall::read:entry"], cwd=folder), 1, "root")
-        run([*NOBODY, program, "-e", "-n", "syscall::read:entry"], cwd=folder, check=True)
+        assert_refused(run([*AS_NOBODY, program, "-n", "syscall::read:entry"], cwd=folder), 1, "root")
+        run([*AS_NOBODY, program, "-e", "-n", "syscall::read:entry"], cwd=folder, check=True)
 
 
 CLEAN = """#!/usr/bin/fathom -s

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from diagnosis import analyze, assert_agrees_with_gdb, dump, functions, settle
-from harness.process import run
+from harness.process import AS_NOBODY, run
 
 
 @pytest.fixture
@@ -124,13 +124,13 @@ def test_bad_destinations(fathom, idle, tmp_path):
 def test_ones_own_process_needs_no_root(fathom, hangs, spawn, idle):
     if os.getuid() != 0:
         pytest.skip("becoming another user needs root")
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o777)
         tool, program = shutil.copy(fathom.path, name), shutil.copy(hangs, name)
-        run([*nobody, tool, "dump", "--on", "hang=100ms", "-o", f"{name}/core", "--", program, "self"], check=True)
-        assert run([*nobody, tool, "analyze", f"{name}/core"], check=True).stdout.startswith("Deadlock")
-        refused = run([*nobody, tool, "analyze", "-p", idle.pid])
+        run([*AS_NOBODY, tool, "dump", "--on", "hang=100ms", "-o", f"{name}/core", "--", program, "self"],
+            check=True)
+        assert run([*AS_NOBODY, tool, "analyze", f"{name}/core"], check=True).stdout.startswith("Deadlock")
+        refused = run([*AS_NOBODY, tool, "analyze", "-p", idle.pid])
         assert refused.status == 1 and "run as its owner or as root" in refused.stderr
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import apache as apache_server
-from harness.process import run
+from harness.process import AS_NOBODY, run
 
 CLEAN = re.compile(r"no heap corruption found: (\d+) blocks were guarded")
 KERNELS = pytest.mark.parametrize("kernel", [[], ["old-kernel"]], ids=["marks", "mappings"])
@@ -155,7 +155,7 @@ def test_one_binary_without_root(fathom, misuse):
     try:
         folder.chmod(0o777)
         copies = [shutil.copy(program, folder) for program in (fathom.path, misuse)]
-        result = run(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", copies[0], "guard", "--",
+        result = run([*AS_NOBODY, copies[0], "guard", "--",
                       copies[1], "twice"], env={"TMPDIR": str(folder)})
         assert re.match(r"Double free: .* in drop_block", result.stdout)
         assert sorted(os.listdir(folder)) == ["fathom", "heap_misuse"]

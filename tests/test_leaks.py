@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import apache as apache_server
-from harness.process import Process, run
+from harness.process import AS_NOBODY, Process, run
 
 PLAIN = "-fno-optimize-sibling-calls"
 
@@ -116,11 +116,10 @@ def test_leak_in_a_module_of_a_running_apache(fathom, spawn, compile_program):
 
 
 def test_without_root(fathom, spawn, leaker):
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        command = [*nobody, shutil.copy(fathom.path, folder)]
-        with Process([*nobody, shutil.copy(leaker, folder), "steps"]) as target:
+        command = [*AS_NOBODY, shutil.copy(fathom.path, folder)]
+        with Process([*AS_NOBODY, shutil.copy(leaker, folder), "steps"]) as target:
             target.wait_for_output("step 0")
             tracer = attach(spawn, command, target.pid, "--json")
             target.send()

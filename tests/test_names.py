@@ -7,13 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import run
+from harness.process import NOBODY, run
 from harness.programs import PROGRAMS
 
 COUNT_STACKS = "syscall::getppid:entry /pid == $target/ { @[ustack()] = count(); }"
 STACK = "syscall::getppid:entry /pid == $target/ { ustack(); }"
 PLAIN = ["shape_leaf", "shape_plain", "main", "_start"]
-NOBODY = 65534
 RUST = """
 mod harbour {
     pub struct Ship(pub u32);

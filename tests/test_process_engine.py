@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ import pytest
 from harness import endurance
 from harness.apache import PAGE, free_port
 from harness.demo import SCRIPT as APACHE_SCRIPT
-from harness.process import Process, run
+from harness.process import AS_NOBODY, Process, run
 from harness.programs import PROGRAMS
 from harness.tracer import matched_probes
 
@@ -22,7 +21,6 @@ PROCESS = ("-x", "engine=process")
 KERNEL = ("-x", "engine=kernel")
 EVERYTHING = "pid$target:::entry, pid$target:::return { @ = count(); }"
 EACH_FUNCTION = "pid$target:a.out::entry, pid$target:a.out::return { @[probefunc, probename] = count(); }"
-AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 
 def runs_as_if_untraced(fathom, tmp_path, *command):
@@ -38,13 +36,6 @@ def runs_as_if_untraced(fathom, tmp_path, *command):
 def refused_sites(stderr):
     found = re.search(r"left out (\d+) sites?, because no jump", stderr)
     return int(found[1]) if found else 0
-
-
-@pytest.fixture
-def public_folder():
-    with tempfile.TemporaryDirectory() as name:
-        os.chmod(name, 0o755)
-        yield Path(name)
 
 
 @pytest.mark.parametrize("compiler, flags", [

@@ -19,6 +19,9 @@ FATHOM = Path(os.environ.get("FATHOM", BUILD / "fathom"))
 IN_GUEST = "FATHOM_GUEST" in os.environ
 TIME_LIMIT = 180.0 if IN_GUEST else 60.0
 
+NOBODY = 65534
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+
 Word = str | int | Path
 
 

@@ -48,8 +48,13 @@ struct error *file_write(int descriptor, const char *name, const void *bytes, si
 int file_open_regular(int directory, const char *path, uint64_t inode)
 {
     SCOPED(descriptor_close) int place = openat(directory, path, O_PATH | O_CLOEXEC);
+    return place < 0 ? -1 : file_reopen_regular(place, inode);
+}
+
+int file_reopen_regular(int place, uint64_t inode)
+{
     struct stat status;
-    if (place < 0 || fstat(place, &status) < 0)
+    if (fstat(place, &status) < 0)
         return -1;
     if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode)) {
         errno = inode ? ESTALE : ENOEXEC;

@@ -1,12 +1,15 @@
 sources += files(
   'arena.c',
+  'draft.c',
   'error.c',
   'file.c',
   'memory.c',
+  'path.c',
   'quantity.c',
   'spelling.c',
   'table.c',
   'text.c',
+  'viewpoint.c',
 )
 
 embed_files = find_program('embed-files')

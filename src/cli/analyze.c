@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/path.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand.h"
@@ -7,7 +8,6 @@
 #include "target/live_snapshot.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 static const char help[] =
     "Usage: fathom analyze [--json] [-o FILE] ([--sysroot DIRECTORY] CORE | -p PID)\n"
@@ -43,12 +43,7 @@ static struct error *report(const struct invocation *invocation, const struct an
 
 static struct error *analyze_core(const struct invocation *invocation, const char *root)
 {
-    struct stat status;
-    if (*root && (stat(root, &status) < 0 || !S_ISDIR(status.st_mode)))
-        return error_new("the sysroot %s is not a directory", root);
-    struct stat output;
-    if (invocation->output_path && stat(invocation->output_path, &output) == 0 &&
-        stat(invocation->operand, &status) == 0 && output.st_dev == status.st_dev && output.st_ino == status.st_ino)
+    if (invocation->output_path && path_is_same_file(invocation->output_path, invocation->operand))
         return error_new("the report would replace the core, %s; give -o another name", invocation->operand);
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     TRY(core_file_open(invocation->operand, root, &snapshot));

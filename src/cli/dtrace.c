@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/path.h"
 #include "cli/commands.h"
 #include "cli/dtrace_flags.h"
 #include "cli/messages.h"
@@ -68,7 +69,7 @@ static struct error *read_script(struct script *script, struct arena *arena)
     if (string_equals(script->path, "/dev/stdin"))
         TRY(file_read_descriptor(STDIN_FILENO, script->path, SCRIPT_SIZE_LIMIT, &text));
     else
-        TRY(file_read(script->path, SCRIPT_SIZE_LIMIT, &text));
+        TRY(path_read(script->path, PATH_UNPLANTED, SCRIPT_SIZE_LIMIT, &text));
     script->text = arena_copy(arena, text.bytes, text.length);
     script->length = text.length;
     return NULL;

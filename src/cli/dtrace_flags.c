@@ -1,6 +1,6 @@
 #include "cli/dtrace_flags.h"
 
-#include "base/file.h"
+#include "base/path.h"
 #include "base/quantity.h"
 #include "cli/words.h"
 
@@ -36,7 +36,8 @@ static bool is_interpreter_line(const char *flags, const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     SCOPED(text_free) struct text start = {0};
-    error_free(file_read(path, KERNEL_LINE_LIMIT, &start)); /* what was read before the limit is all that is needed */
+    /* What was read before the limit is all that is needed. */
+    error_free(path_read(path, PATH_ANYONES, KERNEL_LINE_LIMIT, &start));
     const char *line = text_string(&start);
     return string_starts_with(line, "#!") && memmem(line, strcspn(line, "\n"), flags, strlen(flags));
 }

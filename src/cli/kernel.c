@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
@@ -6,7 +7,6 @@
 #include "diagnose/kernel/log.h"
 #include "diagnose/kernel/view.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -129,9 +129,9 @@ static struct error *follow_log(const struct request *request)
 {
     const char *path = request->invocation.output_path;
     SCOPED(descriptor_close)
-    int file = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666) : -1;
-    if (path && file < 0)
-        return error_system(errno, "cannot open %s for output", path);
+    int file = -1;
+    if (path)
+        TRY(path_open_output(path, O_TRUNC, &file));
     return kernel_log_copy(&(struct log_request){.output = path ? file : STDOUT_FILENO,
                                                  .output_name = path ?: "standard output",
                                                  .wants_json = request->invocation.wants_json,

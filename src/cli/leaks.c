@@ -1,5 +1,6 @@
 #include "diagnose/leaks.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/pictures.h"
@@ -50,11 +51,11 @@ static struct error *open_output(struct reporter *reporter)
     reporter->picture_format = path ? stack_format_of(path) : NULL;
     reporter->wants_json = reporter->invocation->wants_json || (path && string_ends_with(path, ".json"));
     if (reporter->picture_format)
-        TRY(subcommand_write(path, "", 0));
-    reporter->output = path && !reporter->picture_format
-                           ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
-                           : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    return reporter->output < 0 ? error_system(errno, "cannot open %s for output", path ?: "standard output") : NULL;
+        TRY(path_check_output(path));
+    else if (path)
+        return path_open_output(path, O_TRUNC, &reporter->output);
+    reporter->output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    return reporter->output < 0 ? error_system(errno, "cannot use standard output") : NULL;
 }
 
 static struct error *draw(const struct reporter *reporter, const struct heap_snapshot *snapshot)
@@ -111,10 +112,9 @@ static struct error *compare(struct reporter *reporter, const char *first, const
 /* Better said now than after an hour's watching. */
 static struct error *check_prefix(const char *prefix)
 {
-    const char *slash = prefix ? strrchr(prefix, '/') : NULL;
-    SCOPED(text_free) struct text folder = {0};
-    text_format(&folder, "%.*s", slash ? (int)(slash - prefix + 1) : 1, slash ? prefix : ".");
-    return prefix && access(folder.bytes, W_OK) < 0 ? error_system(errno, "cannot save in %s", folder.bytes) : NULL;
+    SCOPED(text_free) struct text first = {0};
+    text_format(&first, "%s.1.json", prefix ?: "");
+    return prefix ? error_prefix(path_check_output(first.bytes), "cannot save snapshots") : NULL;
 }
 
 static struct error *watch(struct reporter *reporter, const struct leaks_request *request)

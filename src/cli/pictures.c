@@ -1,14 +1,12 @@
 #include "cli/pictures.h"
 
+#include "base/path.h"
 #include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/terminal.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const char *picture_last_value(const struct strings *values)
@@ -34,22 +32,6 @@ static picture_format *choose_format(const struct invocation *invocation, bool i
     if (string_ends_with(path, ".json"))
         return is_flow ? render_chrome_trace : render_profile_json;
     return stack_format_of(path) ?: is_flow ? render_flow_text : render_top_list;
-}
-
-/* Before the run, which may be long and hard to repeat. What is at `path` is left as it is. */
-static struct error *check_writable(const char *path)
-{
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor >= 0) {
-        close(descriptor);
-        unlink(path);
-        return NULL;
-    }
-    if (errno != EEXIST || (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0 && errno != ENOENT))
-        return error_system(errno, "cannot write to %s", path);
-    struct stat status;
-    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    return is_folder ? error_system(EISDIR, "cannot write to %s", path) : NULL;
 }
 
 static struct error *write_picture(const struct picture_job *job, struct survey *survey)
@@ -86,7 +68,7 @@ static struct error *do_job(const struct picture_job *job)
         return subcommand_write(invocation->output_path, script, strlen(script));
     }
     if (invocation->output_path)
-        TRY(check_writable(invocation->output_path));
+        TRY(path_check_output(invocation->output_path));
     TRY(job->calls ? survey_calls(&survey, job->calls) : survey_stacks(&survey, job->stacks));
     return write_picture(job, &survey);
 }

@@ -1,13 +1,12 @@
 #include "cli/subcommand.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "cli/messages.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -141,10 +140,5 @@ struct error *invocation_open_target(const struct invocation *invocation, struct
 
 struct error *subcommand_write(const char *path, const char *bytes, size_t length)
 {
-    if (!path)
-        return file_write(STDOUT_FILENO, "standard output", bytes, length);
-    SCOPED(descriptor_close) int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-    if (descriptor < 0)
-        return error_system(errno, "cannot open %s for output", path);
-    return file_write(descriptor, path, bytes, length);
+    return path ? path_write(path, bytes, length) : file_write(STDOUT_FILENO, "standard output", bytes, length);
 }

@@ -3,6 +3,7 @@
 #include "diagnose/signature.h"
 #include "diagnose/wording.h"
 #include "target/live_snapshot.h"
+#include "target/module_names.h"
 
 static struct group *group_for(struct analysis *analysis, struct table *by_stack, const struct waiter *waiter)
 {
@@ -72,7 +73,7 @@ static void gather_problems(struct analysis *analysis)
         VECTOR_PUSH(arena, &analysis->problems, *problem);
     VECTOR_EACH(identity, &snapshot->identities) {
         const struct module *module = identity->module;
-        const struct debug_file *debug = snapshot_debug_file(snapshot, module);
+        const struct debug_file *debug = module_find_debug_file(module);
         const char *advice = snapshot->process || module->is_vdso ? "" : "; give a copy of it with --sysroot";
         if (module->problem)
             VECTOR_PUSH(arena, &analysis->problems,

@@ -131,7 +131,7 @@ static void add_thread(struct json *json, const struct analysis *analysis, const
     json_close_object(json);
 }
 
-static void add_module(struct json *json, const struct analysis *analysis, const struct identity *identity)
+static void add_module(struct json *json, const struct identity *identity)
 {
     json_open_object(json, NULL);
     json_string(json, "name", identity->module->name);
@@ -140,7 +140,7 @@ static void add_module(struct json *json, const struct analysis *analysis, const
     json_address(json, "end", identity->module->end);
     json_string(json, "build_id", identity->build_id);
     json_string(json, "file", wording_file_state(identity));
-    json_string(json, "debug", wording_debug_state(analysis, identity));
+    json_string(json, "debug", wording_debug_state(identity));
     json_close_object(json);
 }
 
@@ -169,7 +169,7 @@ void analysis_report_json(const struct analysis *analysis, struct text *out)
     json_close_array(json);
     json_open_array(json, "modules");
     VECTOR_EACH(identity, &analysis->snapshot->identities)
-        add_module(json, analysis, identity);
+        add_module(json, identity);
     json_close_array(json);
     json_open_array(json, "missing");
     VECTOR_EACH(problem, &analysis->problems)

@@ -180,7 +180,7 @@ static void add_modules(const struct analysis *analysis, struct text *out)
     VECTOR_EACH(identity, &analysis->snapshot->identities)
         text_format(out, "  0x%-12" PRIx64 "  %-40s  %-10s  %-8s  %s\n", identity->module->start,
                     identity->build_id ? identity->build_id : "none", wording_file_state(identity),
-                    wording_debug_state(analysis, identity), identity->module->path);
+                    wording_debug_state(identity), identity->module->path);
 }
 
 void analysis_report_text(const struct analysis *analysis, struct text *out)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "diagnose/preload/abi.h"
+#include "target/module_names.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static struct activation activate(struct snapshot *snapshot, const struct frame 
     if (!module || !module->image)
         return (struct activation){&unknown};
     uint64_t address = (frame->is_signal_frame ? frame_pc(frame) : frame_site(frame)) - module->bias;
-    return (struct activation){source_frames_at(module->image, snapshot_debug_file(snapshot, module), address), address,
+    return (struct activation){source_frames_at(module->image, module_find_debug_file(module), address), address,
                                frame_machine(snapshot, frame)};
 }
 

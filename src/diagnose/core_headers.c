@@ -57,8 +57,8 @@ static void add_process(const struct snapshot *snapshot, struct text *out)
     SCOPED(text_free) struct text status = {0};
     error_free(procfs_read(directory, "status", &status));
     struct elf_prpsinfo process = {.pr_sname = 'R',
-                                   .pr_uid = snapshot->user,
-                                   .pr_gid = snapshot->group,
+                                   .pr_uid = space_viewpoint(snapshot->space)->user,
+                                   .pr_gid = space_viewpoint(snapshot->space)->group,
                                    .pr_pid = snapshot->id,
                                    .pr_ppid = procfs_number(&status, "\nPPid:")};
     VECTOR_EACH(thread, &snapshot->threads)

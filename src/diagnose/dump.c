@@ -1,10 +1,10 @@
 #include "diagnose/dump.h"
 
 #include "base/clock.h"
+#include "base/draft.h"
 #include "base/file.h"
 #include "diagnose/core_copy.h"
 #include "diagnose/core_headers.h"
-#include "diagnose/draft.h"
 #include "target/live_snapshot.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ static struct error *capture(struct process *process, const struct freeze *freez
 struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)
 {
     SCOPED(draft_close) struct draft draft = {0};
-    TRY(draft_open(request->path, &draft));
+    TRY(draft_open(request->path, S_IRUSR | S_IWUSR, &draft));
     struct moment moment;
     uint64_t unreadable = 0;
     struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);

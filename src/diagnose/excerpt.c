@@ -1,14 +1,13 @@
 #include "diagnose/excerpt.h"
 
 #include "base/file.h"
+#include "base/viewpoint.h"
 #include "diagnose/access.h"
 #include "image/demangle.h"
 #include "image/elf_symbols.h"
 #include "image/frames.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/fsuid.h>
 
 enum { BEFORE = 4, AFTER = 2, LINES_ROUND = 2, LARGEST_FUNCTION = 1 << 20, LARGEST_SOURCE = 64 << 20, WIDEST = 200 };
 
@@ -59,15 +58,14 @@ struct excerpt excerpt_disassemble(struct snapshot *snapshot, const struct frame
     return excerpt;
 }
 
-/* Only root can change these ids. Anyone else has no more rights than their own. */
-static int open_as_user(const struct snapshot *snapshot, const char *path)
+/* Its lines go into the report with no proof that it is the source, so even in a sysroot the user's rights count. */
+static int open_source(struct viewpoint viewpoint, const char *path)
 {
-    int group = setfsgid(snapshot->group);
-    int user = setfsuid(snapshot->user);
-    int descriptor = file_open_regular(AT_FDCWD, path, 0);
-    setfsuid(user);
-    setfsgid(group);
-    return descriptor;
+    struct viewpoint confined = viewpoint;
+    if (confined.root_kind == ROOT_SYSROOT)
+        confined.root_kind = ROOT_THEIRS;
+    int descriptor = viewpoint_open(&confined, SIDE_TARGET, path, 0);
+    return descriptor < 0 ? viewpoint_open(&viewpoint, SIDE_MACHINE, path, 0) : descriptor;
 }
 
 struct excerpt excerpt_source(struct snapshot *snapshot, const struct call *call)
@@ -76,9 +74,7 @@ struct excerpt excerpt_source(struct snapshot *snapshot, const struct call *call
     if (!call->file || *call->file != '/' || call->line <= 0)
         return excerpt;
     SCOPED(descriptor_close)
-    int descriptor = open_as_user(snapshot, arena_format(&snapshot->arena, "%s%s", snapshot->root, call->file));
-    if (descriptor < 0)
-        descriptor = open_as_user(snapshot, call->file);
+    int descriptor = open_source(*space_viewpoint(snapshot->space), call->file);
     SCOPED(text_free) struct text source = {0};
     if (descriptor >= 0)
         error_free(file_read_descriptor(descriptor, call->file, LARGEST_SOURCE, &source));

@@ -5,6 +5,7 @@
 
 #include "image/demangle.h"
 #include "image/elf_symbols.h"
+#include "target/module_names.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -32,7 +33,7 @@ static const char *name_object(struct snapshot *snapshot, const char *kind, uint
         return arena_format(arena, "%s 0x%" PRIx64, kind, address);
     uint64_t place = address - module->bias;
     const struct elf_symbol *symbol = module->image ? elf_symbol_at(module->image, place) : NULL;
-    const struct debug_file *debug = symbol ? NULL : snapshot_debug_file(snapshot, module);
+    const struct debug_file *debug = symbol ? NULL : module_find_debug_file(module);
     if (debug && debug->image)
         symbol = elf_symbol_at(debug->image, place);
     if (!symbol)

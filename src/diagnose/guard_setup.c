@@ -1,6 +1,7 @@
 #include "diagnose/guard_setup.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,15 +23,16 @@ static struct error *make_folder(struct guard_setup *setup)
     for (size_t index = 0; index < COUNT_OF(places); index++) {
         const char *place = places[index];
         struct statvfs system;
-        /* The loader splits its list at spaces and colons. */
+        /* The loader splits its list at spaces and colons. Whoever can rename the folder chooses what is loaded. */
         if (!place || *place != '/' || strpbrk(place, " :$") || statvfs(place, &system) < 0 ||
-            system.f_flag & ST_NOEXEC)
+            system.f_flag & ST_NOEXEC || !path_is_sheltered(place))
             continue;
         setup->folder = mkdtemp(arena_format(&setup->arena, "%s/fathom-guard-XXXXXX", place));
         if (setup->folder)
             return chmod(setup->folder, 0755) < 0 ? error_system(errno, "cannot share %s", setup->folder) : NULL;
     }
-    return error_new("there is nowhere to put the guard library; set TMPDIR to a folder that is not mounted noexec");
+    return error_new("there is nowhere to put the guard library; set TMPDIR to a folder of your own "
+                     "that is not mounted noexec");
 }
 
 static struct error *make_file(const char *path, mode_t mode, const void *bytes, size_t length, int *out)

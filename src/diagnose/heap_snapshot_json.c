@@ -1,7 +1,7 @@
 /* The stored form of a heap snapshot, both ways. docs/heap.md describes it. */
 #include "diagnose/heap_snapshot.h"
 
-#include "base/file.h"
+#include "base/path.h"
 #include "render/json.h"
 
 #include <inttypes.h>
@@ -140,7 +140,7 @@ static struct error *read_snapshot(struct json_object *root, struct heap_snapsho
 struct error *heap_snapshot_load(const char *path, struct heap_snapshot *out)
 {
     SCOPED(text_free) struct text text = {0};
-    TRY(file_read(path, LARGEST_FILE, &text));
+    TRY(path_read(path, PATH_ANYONES, LARGEST_FILE, &text));
     enum json_tokener_error fault = json_tokener_success;
     struct json_object *root = json_tokener_parse_verbose(text_string(&text), &fault);
     struct error *error =

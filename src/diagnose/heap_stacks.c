@@ -2,7 +2,7 @@
 
 #include "image/source.h"
 #include "runtime/stacks.h"
-#include "target/procfs.h"
+#include "target/module_names.h"
 #include "target/space.h"
 
 struct return_address {
@@ -37,8 +37,7 @@ void heap_stacks_add(struct heap_stacks *stacks, uint64_t hash, const struct val
     }
 }
 
-static void describe(struct heap_stacks *stacks, const struct return_address *place, const char *root,
-                     struct heap_frames *out)
+static void describe(struct heap_stacks *stacks, const struct return_address *place, struct heap_frames *out)
 {
     const struct module *module = place->module;
     struct heap_frame frame = {module ? module->name : NULL, .offset = place->address - (module ? module->bias : 0)};
@@ -46,7 +45,7 @@ static void describe(struct heap_stacks *stacks, const struct return_address *pl
         VECTOR_PUSH(&stacks->arena, out, frame);
         return;
     }
-    struct debug_file *debug = debug_file_find(module->image, module->path, root);
+    struct debug_file *debug = module_find_debug_file(module);
     VECTOR_EACH(source, source_frames_at(module->image, debug, frame.offset - 1))
         VECTOR_PUSH(&stacks->arena, out,
                     (struct heap_frame){frame.module, source->function, source->file, frame.offset, source->line});
@@ -59,9 +58,8 @@ struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t has
         return (struct heap_frames){0};
     if (known->frames.count)
         return known->frames;
-    const char *root = procfs_root(process_directory(stacks->process), &stacks->arena);
     VECTOR_EACH(place, known)
-        describe(stacks, place, root, &known->frames);
+        describe(stacks, place, &known->frames);
     if (known->is_cut)
         VECTOR_PUSH(&stacks->arena, &known->frames, (struct heap_frame){.function = "[truncated]"});
     return known->frames;

@@ -14,7 +14,6 @@ sources += files(
   'doctor/examination.c',
   'doctor/features.c',
   'doctor/trial.c',
-  'draft.c',
   'dump.c',
   'excerpt.c',
   'futex_wait.c',

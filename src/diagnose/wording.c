@@ -1,5 +1,7 @@
 #include "diagnose/wording.h"
 
+#include "target/module_names.h"
+
 #include <string.h>
 
 enum { MOST_IN_SENTENCE = 3, MOST_PROCESSES = 4 };
@@ -166,9 +168,9 @@ const char *wording_file_state(const struct identity *identity)
     return states[identity->match];
 }
 
-const char *wording_debug_state(const struct analysis *analysis, const struct identity *identity)
+const char *wording_debug_state(const struct identity *identity)
 {
-    const struct debug_file *debug = snapshot_debug_file(analysis->snapshot, identity->module);
+    const struct debug_file *debug = module_find_debug_file(identity->module);
     if (debug && debug->problem)
         return debug->image ? "damaged" : "differs";
     if (!debug || !debug->image)

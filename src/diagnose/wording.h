@@ -14,4 +14,4 @@ const char *wording_owner(const struct analysis *analysis, const struct waiter *
 const char *wording_activity(const struct analysis *analysis, const struct waiter *waiter);
 /* Such as "matches" and "missing". They are keys in JSON too. */
 const char *wording_file_state(const struct identity *identity);
-const char *wording_debug_state(const struct analysis *analysis, const struct identity *identity);
+const char *wording_debug_state(const struct identity *identity);

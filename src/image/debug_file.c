@@ -1,9 +1,10 @@
 #include "image/debug_file.h"
 
-#include "base/file.h"
+#include "base/text.h"
 #include "image/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,8 +16,8 @@
 struct search {
     struct debug_file found; /* first, so that a pointer to it is one to the search */
     bool is_done, is_read;
-    const char *root;
-    uid_t owner; /* of the file whose DWARF is sought */
+    struct viewpoint viewpoint; /* a copy, since processes share images and may go first */
+    uid_t owner;                /* of the file whose DWARF is sought */
     struct elf_pool pool;
     struct elf_image *separate, *supplement;
     Dwarf *dwarf, *supplement_dwarf;
@@ -88,13 +89,18 @@ static struct elf_image *keep_matching(struct search *search, int descriptor, co
     return NULL;
 }
 
-/* Whoever owns a program chooses where its debug link leads, and must not lead root to a file of someone else's. */
-static struct elf_image *open_matching(struct search *search, const char *path, struct proof proof)
+/* A third user could have put a file of their own beside the program. */
+static struct elf_image *open_matching(struct search *search, enum viewpoint_side side, const char *path,
+                                       struct proof proof)
 {
-    int descriptor = file_open_regular(AT_FDCWD, path, 0);
+    int descriptor = viewpoint_open(&search->viewpoint, side, path, 0);
+    if (descriptor < 0 && errno == EACCES && side == SIDE_TARGET && geteuid() == 0 && !search->found.problem)
+        search->found.problem =
+            arena_format(search->arena, "user %u may not read %s, so it is not used", search->viewpoint.user, path);
     if (descriptor < 0)
         return NULL;
-    bool is_installed = string_starts_with(path, DEBUG_DIRECTORY "/") && !strstr(path, "/../");
+    bool is_here = side == SIDE_MACHINE || search->viewpoint.root_kind == ROOT_OURS;
+    bool is_installed = is_here && string_starts_with(path, DEBUG_DIRECTORY "/") && !strstr(path, "/../");
     if (is_installed || geteuid() != 0 || owner_of(descriptor) == search->owner)
         return keep_matching(search, descriptor, path, proof);
     descriptor_close(&descriptor);
@@ -124,19 +130,18 @@ static struct elf_image *fetch_matching(struct search *search, struct proof proo
 static struct elf_image *open_first(struct search *search, const struct strings *paths, struct proof proof,
                                     const char **found_path)
 {
-    for (const char *root = search->root;; root = "") {
+    enum viewpoint_side last = search->viewpoint.root_kind == ROOT_OURS ? SIDE_TARGET : SIDE_MACHINE;
+    for (enum viewpoint_side side = SIDE_TARGET; side <= last; side++) {
         VECTOR_EACH(path, paths) {
-            const char *full = arena_format(search->arena, "%s%s", root, *path);
-            struct elf_image *image = open_matching(search, full, proof);
+            struct elf_image *image = open_matching(search, side, *path, proof);
             if (image) {
                 search->found.problem = NULL;
-                *found_path = full;
+                *found_path = *path;
                 return image;
             }
         }
-        if (!*root)
-            return fetch_matching(search, proof, found_path);
     }
+    return fetch_matching(search, proof, found_path);
 }
 
 static void add_build_id_path(struct arena *arena, struct strings *paths, const char *id)
@@ -185,15 +190,18 @@ static void end_search(void *table)
     dwarf_end(search->supplement_dwarf);
     elf_image_close(search->supplement);
     elf_image_close(search->separate);
+    viewpoint_close(&search->viewpoint);
 }
 
-struct debug_file *debug_file_find(struct elf_image *image, const char *path, const char *root)
+struct debug_file *debug_file_find(struct elf_image *image, const char *path, const struct viewpoint *viewpoint)
 {
     static const struct elf_table kind = {begin_search, end_search};
     struct search *search = elf_image_table(image, &kind);
     if (!search->is_done) {
         search->is_done = true;
-        search->root = arena_string(search->arena, root);
+        search->viewpoint = *viewpoint;
+        if (viewpoint->root_kind != ROOT_OURS)
+            search->viewpoint.root = fcntl(viewpoint->root, F_DUPFD_CLOEXEC, 0);
         if (!search->found.image)
             find_separate(search, image, path);
     }

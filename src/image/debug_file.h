@@ -1,6 +1,7 @@
 /* Finds the DWARF that belongs to an ELF file. A file that does not match is never used. */
 #pragma once
 
+#include "base/viewpoint.h"
 #include "image/elf_image.h"
 
 #include <elfutils/libdw.h>
@@ -15,10 +16,10 @@ struct debug_file {
 const char *build_id_of(struct elf_image *image);
 const char *build_id_format(struct arena *arena, const void *bytes, size_t length);
 
-/* Looks by build id and by debug link, under `root` ("" for none) and then on this machine, and last asks debuginfod.
- * `path` is the file's own, from `root`. The first call decides, and the result lives as long as the image. It reads no
- * DWARF. */
-struct debug_file *debug_file_find(struct elf_image *image, const char *path, const char *root);
+/* Looks by build id and by debug link, in the target's root and then on this machine, and last asks debuginfod. `path`
+ * is the file's own, as the target knows it. The first call decides, and the result lives as long as the image. It
+ * reads no DWARF. */
+struct debug_file *debug_file_find(struct elf_image *image, const char *path, const struct viewpoint *viewpoint);
 
 /* The first call reads the DWARF. NULL if there is none, or if it is damaged, which sets `problem`. */
 Dwarf *debug_file_dwarf(struct debug_file *file);

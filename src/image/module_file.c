@@ -1,9 +1,9 @@
 #include "image/module_file.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <glob.h>
@@ -100,13 +100,13 @@ static bool read_sections(Elf *elf, struct arena *arena, struct module_file *mod
 
 struct error *module_file_read(const char *name, struct arena *arena, const struct module_file **out)
 {
-    const char *path = find_here(name, arena) ?: find_installed(name, arena);
+    const char *nearby = find_here(name, arena);
+    const char *path = nearby ?: find_installed(name, arena);
     *out = NULL;
     if (!path)
         return NULL;
-    SCOPED(descriptor_close) int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return error_system(errno, "cannot open %s", path);
+    SCOPED(descriptor_close) int file = -1;
+    TRY(path_open(path, nearby ? PATH_OURS : PATH_ANYONES, O_RDONLY | O_NONBLOCK, &file));
     elf_version(EV_CURRENT);
     Elf *elf = dwelf_elf_begin(file); /* which decompresses */
     struct module_file *module = ARENA_NEW(arena, struct module_file);

@@ -1,7 +1,8 @@
 /* The headers are read here, not by libelf, which gives up on a file that is cut short. */
 #include "target/core_file.h"
 
-#include "base/file.h"
+#include "base/path.h"
+#include "base/viewpoint.h"
 #include "target/core_modules.h"
 
 #include <errno.h>
@@ -220,22 +221,34 @@ static void inspect_threads(struct snapshot *snapshot)
                                  snapshot->threads.count));
 }
 
-static struct error *load(struct core *core, const char *path, struct snapshot *snapshot)
+static struct error *open_sysroot(const char *root, struct viewpoint *viewpoint)
 {
+    if (!*root)
+        return NULL;
     struct stat status;
-    core->descriptor = file_open_regular(AT_FDCWD, path, 0);
-    if (core->descriptor < 0 && errno == ENOEXEC)
+    if (stat(root, &status) < 0 || !S_ISDIR(status.st_mode))
+        return error_new("the sysroot %s is not a directory", root);
+    SCOPED(text_free) struct text inside = {0};
+    text_format(&inside, "%s/", root);
+    TRY(path_open_folder(inside.bytes, &viewpoint->root));
+    viewpoint->root_kind = ROOT_SYSROOT;
+    return NULL;
+}
+
+static struct error *load(struct core *core, const char *path, const char *root, struct snapshot *snapshot)
+{
+    struct viewpoint *viewpoint = space_viewpoint(snapshot->space);
+    TRY(open_sysroot(root, viewpoint));
+    TRY(path_open(path, PATH_ANYONES, O_RDONLY | O_NONBLOCK, &core->descriptor));
+    struct stat status;
+    if (fstat(core->descriptor, &status) < 0 || !S_ISREG(status.st_mode))
         return error_new("%s is not a core file: it is not a regular file", path);
-    if (core->descriptor < 0 || fstat(core->descriptor, &status) < 0)
-        return error_system(errno, "cannot open %s", path);
     core->size = status.st_size;
-    struct core_facts facts = {0};
+    struct core_facts facts = {.user = USER_NOBODY, .group = USER_NOBODY};
     TRY(read_segments(core, path, snapshot, &facts));
     /* Whoever owns the file can have written any user into it. */
-    if (status.st_uid != 0) {
-        snapshot->user = status.st_uid;
-        snapshot->group = status.st_gid;
-    }
+    viewpoint->user = status.st_uid ?: facts.user;
+    viewpoint->group = status.st_uid ? status.st_gid : facts.group;
     core_modules_find(snapshot, &facts, &core->pool, &core->arena, &core->modules);
     TRY(space_refresh(snapshot->space));
     inspect_threads(snapshot);
@@ -248,8 +261,8 @@ struct error *core_file_open(const char *path, const char *root, struct snapshot
     struct core *core = memory_allocate(1, sizeof *core);
     struct snapshot *snapshot = memory_allocate(1, sizeof *snapshot);
     *snapshot = (struct snapshot){.command = "", .space = space_create(&source, core)};
-    snapshot->root = arena_string(&snapshot->arena, root);
-    struct error *error = load(core, path, snapshot);
+    core->descriptor = -1;
+    struct error *error = load(core, path, root, snapshot);
     if (error)
         snapshot_release(&snapshot);
     *out = snapshot;

@@ -2,10 +2,10 @@
  * lies even if its file is gone, and nearly always the build id. */
 #include "target/core_modules.h"
 
-#include "base/file.h"
+#include "base/text.h"
+#include "base/viewpoint.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -99,12 +99,19 @@ static enum file_match compare_file(struct elf_image *image, const struct first_
     return is_same || !page->is_saved ? FILE_UNVERIFIED : FILE_DIFFERS;
 }
 
-static void try_file(struct finder *finder, const char *path, const struct first_page *page, struct module *module,
-                     struct identity *identity)
+static struct error *explain_failure(const struct viewpoint *viewpoint, const char *path)
+{
+    if (errno == EACCES && geteuid() == 0)
+        return error_new("user %u, whose core it is, may not read %s", viewpoint->user, path);
+    return error_system(errno, "cannot open %s%s", path, viewpoint->root_kind == ROOT_SYSROOT ? " in the sysroot" : "");
+}
+
+static void try_file(struct finder *finder, enum viewpoint_side side, const char *path, const struct first_page *page,
+                     struct module *module, struct identity *identity)
 {
     struct elf_image *image = NULL;
-    int descriptor = file_open_regular(AT_FDCWD, path, 0);
-    struct error *error = descriptor < 0 ? error_system(errno, "cannot open %s", path)
+    int descriptor = viewpoint_open(module->viewpoint, side, path, 0);
+    struct error *error = descriptor < 0 ? explain_failure(module->viewpoint, path)
                                          : elf_image_open(finder->pool, descriptor, path, &image);
     if (error) {
         if (!module->problem)
@@ -124,13 +131,13 @@ static void try_file(struct finder *finder, const char *path, const struct first
 
 static void find_file(struct finder *finder, struct first_page *page, struct module *module, struct identity *identity)
 {
-    const char *root = finder->snapshot->root;
-    try_file(finder, arena_format(finder->arena, "%s%s", root, module->path), page, module, identity);
-    if (!module->image && *root)
-        try_file(finder, arena_format(finder->arena, "%s/%s", root, module->name), page, module, identity);
+    bool has_root = module->viewpoint->root_kind == ROOT_SYSROOT;
+    try_file(finder, SIDE_TARGET, module->path, page, module, identity);
+    if (!module->image && has_root)
+        try_file(finder, SIDE_TARGET, module->name, page, module, identity);
     /* A build id makes it safe to use this machine's copy of what the root lacks. */
-    if (!module->image && *root && identity->match == FILE_MISSING && identity->build_id)
-        try_file(finder, module->path, page, module, identity);
+    if (!module->image && has_root && identity->match == FILE_MISSING && identity->build_id)
+        try_file(finder, SIDE_MACHINE, module->path, page, module, identity);
     if (module->image && !page->is_saved && pread(elf_image_descriptor(module->image), page->bytes, PAGE_SIZE, 0) < 0)
         memset(page->bytes, 0, PAGE_SIZE);
 }
@@ -159,6 +166,7 @@ static void add_module(struct finder *finder, const struct region *first)
     struct module *module = ARENA_NEW(finder->arena, struct module);
     *module = (struct module){.path = arena_copy(finder->arena, first->path, length), .start = first->start};
     module->name = basename(module->path);
+    module->viewpoint = space_viewpoint(finder->snapshot->space);
     module->is_vdso = !first->is_file;
     struct identity identity = {module, saved_build_id(&page, finder->arena), FILE_MISSING};
     if (module->is_vdso)

@@ -49,14 +49,14 @@ static void read_signal(struct cursor *contents, struct snapshot *snapshot)
         snapshot->signal = signal;
 }
 
-static void read_process(struct cursor *contents, struct snapshot *snapshot)
+static void read_process(struct cursor *contents, struct snapshot *snapshot, struct core_facts *facts)
 {
     struct elf_prpsinfo process;
     if (!copy_out(contents, &process, sizeof process))
         return;
     snapshot->id = process.pr_pid;
-    snapshot->user = process.pr_uid;
-    snapshot->group = process.pr_gid;
+    facts->user = process.pr_uid;
+    facts->group = process.pr_gid;
     size_t length = strnlen(process.pr_psargs, sizeof process.pr_psargs);
     while (length && process.pr_psargs[length - 1] == ' ')
         length--;
@@ -119,7 +119,7 @@ bool core_notes_read(struct cursor notes, struct snapshot *snapshot, struct core
         else if (note.type == NT_SIGINFO)
             read_signal(&note.contents, snapshot);
         else if (note.type == NT_PRPSINFO)
-            read_process(&note.contents, snapshot);
+            read_process(&note.contents, snapshot, facts);
         else if (note.type == NT_AUXV)
             read_auxiliary(&note.contents, facts);
         else if (note.type == NT_FILE)

@@ -27,6 +27,8 @@ bool note_next(struct cursor *notes, struct note *out);
 struct core_facts {
     struct regions files; /* without their permissions */
     uint64_t entry, vdso;
+    uid_t user;
+    gid_t group;
 };
 
 /* Adds threads, the signal and the command to `snapshot`. False if the notes are damaged; what came before is kept. */

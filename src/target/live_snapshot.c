@@ -87,8 +87,6 @@ static void add_thread(struct snapshot *snapshot, pid_t id, const struct frozen_
         read_sleeper(directory, &thread);
     error_free(error);
     snapshot->is_job_stopped |= frozen ? frozen->is_job_stopped : strstr(status.bytes, "\nState:\tT") != NULL;
-    snapshot->user = procfs_number(&status, "\nUid:");
-    snapshot->group = procfs_number(&status, "\nGid:");
     VECTOR_PUSH(&snapshot->arena, &snapshot->threads, thread);
 }
 
@@ -132,7 +130,6 @@ static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze
     if (!snapshot->threads.count)
         return error_system(ESRCH, "it has no threads");
     snapshot->command = read_command(snapshot);
-    snapshot->root = procfs_root(process_directory(snapshot->process), &snapshot->arena);
     VECTOR_EACH(each, space_modules(snapshot->space)) {
         struct elf_image *image = (*each)->image;
         VECTOR_PUSH(&snapshot->arena, &snapshot->identities,

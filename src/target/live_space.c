@@ -73,9 +73,10 @@ static struct error *open_mapped_file(const struct live_space *live, const struc
                              arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), 0);
     if (*out < 0 && errno == ENOEXEC)
         return error_system(errno, "%s is not a file", mapping->path);
-    const char *const others[] = {"exe", mapping->path, arena_format(&arena, "root%s", mapping->path)};
-    for (size_t index = 0; *out < 0 && index < COUNT_OF(others); index++)
-        *out = file_open_regular(live->directory, others[index], mapping->inode);
+    if (*out < 0)
+        *out = file_open_regular(live->directory, "exe", mapping->inode);
+    for (enum viewpoint_side side = SIDE_TARGET; *out < 0 && side <= SIDE_MACHINE; side++)
+        *out = viewpoint_open(space_viewpoint(live->space), side, mapping->path, mapping->inode);
     if (*out >= 0)
         return NULL;
     if (errno == ENOENT || errno == ESTALE)
@@ -135,7 +136,7 @@ static const struct module *keep_module(struct live_space *live, const struct ma
         }
     }
     module->path = arena_string(&live->arena, mapping->path);
-    module->root = procfs_root(live->directory, &live->arena);
+    module->viewpoint = space_viewpoint(live->space);
     const char *slash = strrchr(module->path, '/');
     module->name = slash ? slash + 1 : module->path;
     uint64_t entry = procfs_auxiliary_value(live->directory, AT_ENTRY);
@@ -165,6 +166,7 @@ static struct error *list_modules(void *context, struct arena *arena, struct mod
     if (!maps.length)
         return error_system(ESRCH, "it has no memory");
     descriptor_close(&live->memory);
+    procfs_follow_viewpoint(live->directory, space_viewpoint(live->space));
 
     char *rest = maps.bytes;
     for (char *line = NULL; (line = strsep(&rest, "\n"));) {

@@ -20,6 +20,11 @@ static struct progress *progress_of(const struct module *module)
     return elf_image_table(module->image, &kind);
 }
 
+struct debug_file *module_find_debug_file(const struct module *module)
+{
+    return module->image ? debug_file_find(module->image, module->path, module->viewpoint) : NULL;
+}
+
 static void tell_problem(const struct module *module, const struct debug_file *debug, const struct warner *warner)
 {
     struct progress *progress = progress_of(module);
@@ -30,7 +35,7 @@ static void tell_problem(const struct module *module, const struct debug_file *d
 
 static void add_symbols(const struct module *module, const struct warner *warner)
 {
-    struct debug_file *debug = debug_file_find(module->image, module->path, module->root);
+    struct debug_file *debug = module_find_debug_file(module);
     tell_problem(module, debug, warner);
     if (debug->image && debug->image != module->image)
         elf_symbols_add(module->image, debug->image);
@@ -77,7 +82,7 @@ static void tell_damage(const struct module *module, const struct warner *warner
 struct debug_file *module_debug_file(const struct module *module, const struct warner *warner)
 {
     module_symbols(module, warner);
-    struct debug_file *debug = debug_file_find(module->image, module->path, module->root);
+    struct debug_file *debug = module_find_debug_file(module);
     struct progress *progress = progress_of(module);
     if (progress->has_dwarf)
         return debug;

@@ -1,4 +1,4 @@
-/* What is known of a module in a live process beyond its file's own symbols. Whatever is damaged or does not match is
+/* What is known of a module beyond its file's own symbols. Whatever is damaged or does not match is
  * left out, and the user is told once. */
 #pragma once
 
@@ -6,7 +6,10 @@
 #include "image/source.h"
 #include "target/space.h"
 
-/* All need a module that has an image. */
+/* Reads no DWARF, and tells nobody of problems. NULL for a module without an image. */
+struct debug_file *module_find_debug_file(const struct module *module);
+
+/* The rest need a module that has an image. */
 
 /* For a stripped file, first adds the symbols of its debug file, or failing that of its MiniDebugInfo. From then on
  * elf_symbols_of() and its kin know them too. */

@@ -4,14 +4,11 @@
 #include "base/file.h"
 #include "target/procfs.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     LARGEST = 128 << 20,
@@ -28,9 +25,9 @@ struct entry {
 };
 
 struct perf_map {
-    int root, file;
+    const struct viewpoint *viewpoint;
+    int file;
     pid_t inner_id;
-    uid_t user;
     bool is_refused;
     uint64_t looked;
     struct text text;
@@ -41,61 +38,53 @@ struct perf_map {
     struct arena arena;
 };
 
-void perf_map_follow(struct perf_map **map, int directory)
+struct perf_map *perf_map_create(int directory, const struct viewpoint *viewpoint)
 {
     SCOPED(text_free) struct text status = {0};
     error_free(procfs_read(directory, "status", &status));
-    int root = status.length ? openat(directory, "root", O_PATH | O_CLOEXEC) : -1;
-    if (root < 0)
-        return;
-    if (!*map) {
-        *map = memory_allocate(1, sizeof **map);
-        **map = (struct perf_map){.root = -1, .file = -1};
-    }
-    descriptor_close(&(*map)->root);
-    (*map)->root = root;
-    (*map)->inner_id = procfs_inner_id(&status);
-    (*map)->user = procfs_number(&status, "\nUid:");
+    if (!status.length)
+        return NULL;
+    struct perf_map *map = memory_allocate(1, sizeof *map);
+    *map = (struct perf_map){viewpoint, .file = -1, .inner_id = procfs_inner_id(&status)};
+    return map;
 }
 
 void perf_map_destroy(struct perf_map *map)
 {
     if (!map)
         return;
-    descriptor_close(&map->root);
     descriptor_close(&map->file);
     text_free(&map->text);
     arena_free(&map->arena);
     free(map);
 }
 
-static const char *objection_to(const struct perf_map *map, const struct stat *status)
+/* `file` is -1 with errno set if it could not be opened. */
+static const char *objection_to(const struct perf_map *map, int file)
 {
-    if (!S_ISREG(status->st_mode) || status->st_nlink != 1)
+    struct stat status;
+    if (file < 0 && errno == EACCES)
+        return "may not be read by the process's user";
+    if (file < 0 || fstat(file, &status) < 0 || status.st_nlink != 1)
         return "is a link, or no plain file";
-    if (status->st_uid != map->user && (status->st_uid != 0 || !(status->st_mode & S_IROTH)))
+    if (status.st_uid != map->viewpoint->user && status.st_uid != 0)
         return "belongs to another user than the process";
-    return status->st_size > LARGEST ? "is larger than 128 MB" : NULL;
+    return status.st_size > LARGEST ? "is larger than 128 MB" : NULL;
 }
 
 static void open_file(struct perf_map *map, const struct warner *warner)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/tmp/perf-%d.map", map->inner_id);
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    SCOPED(descriptor_close) int place = (int)syscall(SYS_openat2, map->root, path, &how, sizeof how);
-    struct stat status;
-    if (place < 0 || fstat(place, &status) < 0)
+    map->file = viewpoint_open_directly(map->viewpoint, path);
+    if (map->file < 0 && errno != EACCES && errno != ENOEXEC)
         return;
-    const char *objection = objection_to(map, &status);
+    const char *objection = objection_to(map, map->file);
     map->is_refused = objection != NULL;
     if (objection) {
         warn_user(warner, "%s %s, and is not used", path, objection);
-        return;
+        descriptor_close(&map->file);
     }
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", place);
-    map->file = file_open_regular(AT_FDCWD, path, 0);
 }
 
 static void parse_line(struct perf_map *map, char *line)

@@ -1,17 +1,17 @@
 /* Names for generated code, from the /tmp/perf-PID.map in which a JIT compiler lists it: START SIZE NAME on each line.
  *
  * Anyone can put a file there, so one is read only if it is a plain file with no other name, and belongs to the
- * process's user, or to root with all allowed to read it. */
+ * process's user, or to root. Either way, that user must be allowed to read it. */
 #pragma once
 
 #include "base/error.h"
 #include "image/symbol.h"
 
 struct perf_map;
+struct viewpoint;
 
-/* Notes who the process is, from its directory in /proc, so that the map can be read after it has ended. `*map` is NULL
- * at first, and stays as it is if the process has ended already. */
-void perf_map_follow(struct perf_map **map, int directory);
+/* `directory` is the process's in /proc. NULL if the process has ended already. `viewpoint` must outlive the map. */
+struct perf_map *perf_map_create(int directory, const struct viewpoint *viewpoint);
 void perf_map_destroy(struct perf_map *map);
 
 /* Reads what is new in the file if need be. Sets `*out` only if there is a name, which is valid until the next call.

@@ -164,13 +164,36 @@ bool procfs_shows_death(const struct text *status)
     return !status->length || strstr(status->bytes, "\nState:\tZ") || strstr(status->bytes, "\nState:\tX");
 }
 
-const char *procfs_root(int directory, struct arena *arena)
+static bool is_our_root(int root)
 {
     struct statx theirs;
     struct statx ours;
-    if (statx(directory, "root", 0, STATX_INO | STATX_MNT_ID, &theirs) < 0 ||
-        statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) < 0 ||
-        (theirs.stx_ino == ours.stx_ino && theirs.stx_mnt_id == ours.stx_mnt_id))
-        return "";
-    return arena_format(arena, "/proc/self/fd/%d/root", directory);
+    return statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
+           statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) == 0 && theirs.stx_ino == ours.stx_ino &&
+           theirs.stx_mnt_id == ours.stx_mnt_id;
+}
+
+static void read_groups(const struct text *status, struct viewpoint *out)
+{
+    char *next = strstr(text_string(status), "\nGroups:\t");
+    for (next = next ? next + strlen("\nGroups:\t") : NULL;
+         next && isdigit((unsigned char)*next) && out->group_count < COUNT_OF(out->groups); next += *next == ' ')
+        out->groups[out->group_count++] = strtoul(next, &next, 10);
+}
+
+/* The real ids count: a set-uid program does not make its owner's files those of whoever started it. */
+void procfs_follow_viewpoint(int directory, struct viewpoint *viewpoint)
+{
+    SCOPED(text_free) struct text status = {0};
+    struct error *error = procfs_read(directory, "status", &status);
+    int root = error ? -1 : openat(directory, "root", O_PATH | O_CLOEXEC);
+    error_free(error);
+    if (root < 0)
+        return;
+    viewpoint_close(viewpoint);
+    *viewpoint = (struct viewpoint){is_our_root(root) ? ROOT_OURS : ROOT_THEIRS, root, procfs_number(&status, "\nUid:"),
+                                    procfs_number(&status, "\nGid:")};
+    read_groups(&status, viewpoint);
+    if (viewpoint->root_kind == ROOT_OURS)
+        descriptor_close(&viewpoint->root);
 }

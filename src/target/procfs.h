@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/viewpoint.h"
 
 #include <sys/types.h>
 
@@ -37,5 +38,5 @@ long procfs_number(const struct text *status, const char *label);
 pid_t procfs_inner_id(const struct text *status);
 bool procfs_shows_death(const struct text *status);
 
-/* A path that leads to the process's root directory, or "" if that is ours. It needs `directory` to stay open. */
-const char *procfs_root(int directory, struct arena *arena);
+/* Brings `viewpoint` up to date with the process's user and root directory. Once the process has ended, it stays. */
+void procfs_follow_viewpoint(int directory, struct viewpoint *viewpoint);

@@ -108,11 +108,6 @@ uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name)
     return 0;
 }
 
-struct debug_file *snapshot_debug_file(const struct snapshot *snapshot, const struct module *module)
-{
-    return module->image ? debug_file_find(module->image, module->path, snapshot->root) : NULL;
-}
-
 pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread)
 {
     /* glibc's record points at itself from its first word and from its third. */

@@ -58,12 +58,9 @@ struct identity {
 
 struct snapshot {
     pid_t id;
-    uid_t user;
-    gid_t group;
     const char *command;
     struct process *process; /* NULL for a core file */
     struct space *space;
-    const char *root; /* under which its paths are valid; "" for this machine's */
     struct threads threads;
     siginfo_t signal;       /* that is killing the first thread; si_signo is 0 for none */
     bool is_job_stopped;    /* by SIGSTOP or its kin */
@@ -92,8 +89,6 @@ const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_
 bool snapshot_is_code(const struct snapshot *snapshot, uint64_t address);
 /* The address of a symbol in the first module that defines it, or 0. */
 uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name);
-/* NULL for a module without an image. */
-struct debug_file *snapshot_debug_file(const struct snapshot *snapshot, const struct module *module);
 
 /* The id in glibc's record of a thread, to which its fs_base and its pthread_t point; or 0 if that is none. */
 pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread);

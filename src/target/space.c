@@ -1,6 +1,7 @@
 #include "target/space.h"
 
 #include "base/file.h"
+#include "base/viewpoint.h"
 #include "image/elf_image.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 struct space {
     const struct space_source *source;
     void *context;
+    struct viewpoint viewpoint;
     struct modules current;
     struct arena current_arena;
     struct modules former; /* those that have been unmapped, the latest last */
@@ -21,6 +23,7 @@ struct space *space_create(const struct space_source *source, void *context)
     struct space *space = memory_allocate(1, sizeof *space);
     space->source = source;
     space->context = context;
+    space->viewpoint = (struct viewpoint){.user = USER_NOBODY, .group = USER_NOBODY};
     return space;
 }
 
@@ -29,9 +32,15 @@ void space_destroy(struct space *space)
     if (!space)
         return;
     space->source->destroy(space->context);
+    viewpoint_close(&space->viewpoint);
     arena_free(&space->current_arena);
     arena_free(&space->arena);
     free(space);
+}
+
+struct viewpoint *space_viewpoint(struct space *space)
+{
+    return &space->viewpoint;
 }
 
 static bool is_among(const struct modules *modules, const struct module *module)

@@ -102,7 +102,7 @@ static void refresh_stranger(struct symbolizer *symbolizer, struct view *view)
     }
 }
 
-static const struct space *space_in(const struct symbolizer *symbolizer, const struct view *view)
+static struct space *space_in(const struct symbolizer *symbolizer, const struct view *view)
 {
     struct process *member = processes_find(symbolizer->processes, view->id);
     return member ? process_space(member) : view->space;
@@ -116,11 +116,12 @@ const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t proc
         error_free(space_refresh(process_space(member)));
     else
         refresh_stranger(symbolizer, view);
-    if (member || view->space)
-        perf_map_follow(&view->perf_map, member ? process_directory(member) : view->directory);
+    struct space *space = space_in(symbolizer, view);
+    if (space && !view->perf_map)
+        view->perf_map = perf_map_create(member ? process_directory(member) : view->directory, space_viewpoint(space));
     view->is_member = member != NULL;
     view->used = view->refreshed = clock_now();
-    return space_in(symbolizer, view);
+    return space;
 }
 
 /* A process that went unseen may have been forked from the first member. Where that has a module at a random place, an

@@ -1,6 +1,7 @@
 #include "trace/destination.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,9 +20,9 @@ static bool reaches_terminal(int descriptor)
 
 static struct error *open_sink(const char *path, struct sink *out)
 {
-    int descriptor = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666) : STDOUT_FILENO;
-    if (descriptor < 0)
-        return error_system(errno, "cannot open %s for output", path);
+    int descriptor = STDOUT_FILENO;
+    if (path)
+        TRY(path_open_output(path, O_APPEND, &descriptor));
     struct text name = {0};
     text_add(&name, path ? path : "standard output");
     *out = (struct sink){descriptor, text_take(&name), reaches_terminal(descriptor)};

@@ -1,6 +1,6 @@
 #include "trace/libraries.h"
 
-#include "base/file.h"
+#include "base/path.h"
 #include "trace/preprocess.h"
 
 #include <dirent.h>
@@ -15,7 +15,7 @@ static int is_library(const struct dirent *entry)
 static struct error *add_file(const char *path, struct arena *arena, struct library_files *out)
 {
     SCOPED(text_free) struct text text = {0};
-    TRY(file_read(path, SCRIPT_SIZE_LIMIT, &text));
+    TRY(path_read(path, PATH_OURS, SCRIPT_SIZE_LIMIT, &text));
     VECTOR_PUSH(arena, out, (struct library_file){path, arena_copy(arena, text.bytes, text.length), text.length});
     return NULL;
 }

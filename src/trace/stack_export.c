@@ -1,10 +1,10 @@
 #include "trace/stack_export.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "consume/stack_keys.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,9 +22,8 @@ struct error *stack_export_open(const char *path, const struct aggregations *agg
             takes[(*aggregation)->index] &= (*action)->kind != ACTION_PRINTA;
     if (!memchr(takes, true, aggregations->count))
         return NULL;
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
-    if (descriptor < 0)
-        return error_system(errno, "cannot open %s for output", path);
+    int descriptor = -1;
+    TRY(path_open_output(path, 0, &descriptor));
     *out = (struct stack_export){path, format, descriptor, takes};
     takes = NULL;
     return NULL;

@@ -5,8 +5,7 @@
 #include "base/table.h"
 #include "image/source.h"
 #include "image/x86.h"
-#include "target/process.h"
-#include "target/procfs.h"
+#include "target/module_names.h"
 #include "target/space.h"
 #include "trace/patterns.h"
 
@@ -18,12 +17,11 @@ const char *survey_instructions_script(const char *function, struct arena *arena
     return arena_string(arena, text_string(&script));
 }
 
-static struct covered_instruction describe(const struct probe *probe, const char *root)
+static struct covered_instruction describe(const struct probe *probe)
 {
     const struct instruction_site *site = &probe->sites.items[0].instruction;
     const struct module *module = site->file->module;
-    const struct source_frames *frames =
-        source_frames_at(module->image, debug_file_find(module->image, module->path, root), site->address);
+    const struct source_frames *frames = source_frames_at(module->image, module_find_debug_file(module), site->address);
     struct x86_instruction instruction;
     bool is_branch = x86_decode(site->code, site->code_length, site->address, &instruction) &&
                      (instruction.flow == X86_BRANCHES || instruction.flow == X86_BRANCHES_OTHER);
@@ -60,11 +58,9 @@ static bool on_progress(void *context, uint64_t elapsed)
 struct error *survey_instructions(struct survey *survey, const char *function, struct covered_instructions *out)
 {
     TRY(survey_open(survey, "dis.d", survey_instructions_script(function, &survey->arena)));
-    const struct process *process = trace_process(survey->trace);
-    const char *root = procfs_root(process_directory(process), &survey->arena);
     VECTOR_EACH(probe, trace_script_probes(survey->trace, 0))
         if ((*probe)->instruction)
-            VECTOR_PUSH(&survey->arena, out, describe(*probe, root));
+            VECTOR_PUSH(&survey->arena, out, describe(*probe));
     TRY(survey_run(survey, &(struct trace_observer){.progress = on_progress, .context = survey}));
     count_steps(survey, out);
     return NULL;

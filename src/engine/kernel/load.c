@@ -1,6 +1,7 @@
 /* Links a program for this kernel, and hands it over. */
 #include "engine/kernel/state.h"
 
+#include "base/path.h"
 #include "image/kernel.h"
 
 #include <bpf/bpf.h>
@@ -137,8 +138,7 @@ static struct error *explain_rejection(const struct program_request *request, co
                                        struct bpf_prog_load_opts *options, int number)
 {
     const char *path = secure_getenv("FATHOM_VERIFIER_LOG");
-    FILE *file = path ? fopen(path, "we") : NULL;
-    if (file) {
+    if (path) {
         SCOPED(memory_release) char *log = memory_allocate(LOG_SIZE, 1);
         options->log_buf = log;
         options->log_size = LOG_SIZE;
@@ -146,8 +146,7 @@ static struct error *explain_rejection(const struct program_request *request, co
         SCOPED(descriptor_close)
         __attribute__((unused)) int again = bpf_prog_load(request->type, "fathom", license, program->instructions.items,
                                                           program->instructions.count, options);
-        fputs(log, file);
-        fclose(file);
+        TRY(error_prefix(path_write(path, log, strlen(log)), "the kernel rejected a program, and its log is lost"));
     }
     if (number == E2BIG)
         return error_new("the clauses of one kind of probe are too much for the kernel to verify; split the largest");

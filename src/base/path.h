@@ -1,0 +1,40 @@
+/* Opens the files that the operator names: scripts, cores and outputs. (For those that a target names, see
+ * base/viewpoint.h.)
+ *
+ * Such a path often runs through a folder in which others can write, and root must not be led astray there. So it is
+ * walked a step at a time, by descriptors, and what was judged is what gets opened. A stranger is any user but root and
+ * the one who called sudo. Without root there are no strangers.
+ *
+ * - A stranger's link may lead only to a file of that stranger's, or into a folder of theirs.
+ * - A file with several names is not written where a stranger could have made the link.
+ * - Beyond that, `enum path_trust` says whose the file may be. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum path_trust {
+    PATH_ANYONES,   /* data, such as a core; but a stranger's must be a regular file */
+    PATH_UNPLANTED, /* a script or an output: not what a stranger has put in a folder that is open to all */
+    PATH_OURS, /* what is found by a search and then obeyed: a regular file that no stranger owns or all may write */
+};
+
+/* `flags` are those of open(). With O_CREAT, a new file is as open to others as the umask allows. */
+MUST_CHECK struct error *path_open(const char *path, enum path_trust trust, int flags, int *out);
+MUST_CHECK struct error *path_read(const char *path, enum path_trust trust, size_t limit, struct text *out);
+
+/* Creates the file if need be. `flags` is O_TRUNC, O_APPEND or 0. */
+MUST_CHECK struct error *path_open_output(const char *path, int flags, int *out);
+/* Replaces what the file holds. */
+MUST_CHECK struct error *path_write(const char *path, const void *bytes, size_t length);
+/* Fails as path_write() would, but changes nothing: for use before a run that may be hard to repeat. */
+MUST_CHECK struct error *path_check_output(const char *path);
+
+/* The folder in which `path` has its last part, for the calls that end in "at". */
+MUST_CHECK struct error *path_open_folder(const char *path, int *out);
+
+/* Whether a name that we make in this folder will go on leading to our file, whatever strangers do. */
+bool path_is_sheltered(const char *folder);
+
+/* Whether both lead to one regular file. */
+bool path_is_same_file(const char *first_path, const char *second_path);
