@@ -1,4 +1,4 @@
-"""Runs each tests/language/AREA/NAME.d under -q -x errtags -x droptags, and holds it against NAME.out.
+"""Runs each tests/language/AREA/NAME.d on each engine, under -q -x errtags -x droptags, and holds it against NAME.out.
 
 A script's first line may be `/* flags: ... */`, with more flags and arguments. The .out file is the standard output,
 without white space at the ends of lines or blank lines at the end, and with `#` for the CPU, the probe id and the
@@ -14,6 +14,8 @@ import pytest
 
 LANGUAGE = Path(__file__).parent / "language"
 SCRIPTS = sorted(LANGUAGE.glob("*/*.d"))
+NEED_THE_KERNEL = {"raise", "stop", "copyin", "kernel-symbols", "kernel-types", "identity", "system-call-args",
+                   "system-call", "typed-arguments", "vtimestamp"}
 
 
 def evened(output):
@@ -22,15 +24,19 @@ def evened(output):
     return "\n".join(line.rstrip() for line in output.splitlines()).rstrip()
 
 
+@pytest.mark.parametrize("engine", ["kernel", "process"])
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: f"{script.parent.name}/{script.stem}")
-def test_script(fathom, script):
+def test_script(fathom, script, engine):
     flags = re.match(r"/\* flags: (.*) \*/", script.read_text())
     output, *ending = re.split(r"^--- status (\d+)\n", script.with_suffix(".out").read_text(), flags=re.MULTILINE)
     status, complaints = (int(ending[0]), ending[1].splitlines()) if ending else (0, [])
 
     result = fathom.run("-q", "-xerrtags", "-xdroptags", "-s", script.name, *shlex.split(flags[1] if flags else ""),
-                        cwd=script.parent, env={"TZ": "UTC"})
+                        cwd=script.parent, env={"TZ": "UTC", "DTRACE_OPT_ENGINE": engine})
 
+    if engine == "process" and script.stem in NEED_THE_KERNEL:
+        assert result.status == 1 and re.search("fires in the kernel|only the kernel engine has", result.stderr)
+        return
     assert result.status == status, result.stderr
     assert evened(result.stdout) == output.rstrip(), result.stderr
     assert [complaint for complaint in complaints if complaint not in result.stderr] == [], result.stderr

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import endurance
-from harness.apache import PAGE, free_port
+from harness.apache import PAGE, free_port, serve
 from harness.demo import SCRIPT as APACHE_SCRIPT
 from harness.process import AS_NOBODY, Process, run
 from harness.programs import PROGRAMS
@@ -92,6 +92,38 @@ def test_redis(fathom, spawn, tmp_path):
     assert totals == [step * (step + 1) // 2 for step in range(2000)]
     assert int(tracer.stop().lines[-1]) > 20_000
     assert endurance.code_of(server.pid) == before
+
+
+def test_apaches_threads_under_load(fathom):
+    with serve(mpm="event") as apache:
+        before = endurance.code_of(apache.pid)
+        script = EVERYTHING + "pid$target::ap_invoke_handler:entry { @requests = count(); }"
+        tracer = fathom.start(*PROCESS, "-n", script, "-p", apache.pid)
+        apache.load(2000)
+        result = tracer.stop()
+        assert int(result.lines[0]) > 1_000_000 and int(result.lines[1]) >= 2000
+        assert not re.search(r"\d drop|dropped|error on", result.stderr)
+        apache.load(100)
+        assert endurance.code_of(apache.pid) == before
+
+
+@pytest.mark.parametrize("module, command", [("a.out", "/usr/sbin/apache2 -v"), ("libc", "true"), ("libstdc++", None)])
+def test_nearly_every_function_is_patched_whole(fathom, compile_program, module, command):
+    description = f"pid$target:{module}::entry, pid$target:{module}::return"
+    target = ("-x", "unnamed", "-c", command or compile_program("unwinding.cc"))
+    functions = sum(row[-1] == "entry" for row in fathom.run("-ln", description, *target, check=True).rows)
+    refused = refused_sites(fathom.trace(description + " { @ = count(); }", *PROCESS, *target).stderr)
+    assert functions > 1000 and refused <= 0.005 * functions
+
+
+def test_counts_in_the_libraries_equal_the_kernel_engines(fathom, compile_program):
+    script = ", ".join(f"pid$target:{module}::entry, pid$target:{module}::return" for module in ("libc", "libstdc++"))
+    ours, theirs = (fathom.trace(script + "{ @[probemod, probefunc, probename] = count(); }", *engine,
+                                 "-c", compile_program("unwinding.cc")) for engine in (PROCESS, KERNEL))
+    told = ours.stderr + theirs.stderr
+    ours, theirs = ([row for row in result.rows if ":".join(row[:3]) not in told] for result in (ours, theirs))
+    assert len(ours) > 100
+    assert ours == theirs
 
 
 def test_apaches_flow_is_that_of_the_kernel_engine(fathom, apache):

@@ -38,8 +38,7 @@ def apache_seconds(apache: Apache) -> float:
 def under_load(apache: Apache, command: Sequence[Word], output: Path) -> tuple[float, float]:
     """The command's milliseconds of CPU, and Apache's microseconds of it for each request meanwhile."""
     before = apache_seconds(apache)
-    address = f"http://127.0.0.1:{apache.port}/index.html"
-    with Process(["ab", "-q", "-t", 600, "-n", 5_000_000, "-c", 4, address]) as load:
+    with Process(["ab", "-q", "-t", 600, "-n", 5_000_000, "-c", 4, apache.address]) as load:
         milliseconds = cpu_milliseconds(command, output)
         served = re.search(r"Complete requests: +(\d+)", load.stop().stdout)
         if not served:

@@ -6,6 +6,7 @@
 
 struct engine;
 struct kernel_image;
+struct module;
 struct process;
 struct processes;
 
@@ -74,3 +75,23 @@ MUST_CHECK struct error *process_engine_survey(const struct engine_setup *setup,
 MUST_CHECK struct error *process_engine_attach(struct engine *engine, const struct engine *sharing_globals);
 /* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. */
 MUST_CHECK struct error *process_engine_vacate(struct process *process);
+
+/* For the modules that come into a process once it is traced. */
+struct late_matcher {
+    /* Finds the instructions to probe in one, and adds their rows to the compilation's data. `origin` is the process
+     * that the script names: this one or a forebear. The result lives in `arena`. */
+    void (*match)(void *context, struct process *process, pid_t origin, const struct module *module,
+                  struct arena *arena, struct probed_instructions *out);
+    /* The process is about to go on, and is new or has new modules. */
+    void (*settle)(void *context, struct process *process);
+    void *context;
+    struct warner warner; /* for what each process with the same modules would give again */
+};
+
+/* A descriptor that is readable when a process waits to be followed: into a library, a child or another program. */
+int process_engine_news(struct engine *engine);
+void process_engine_serve(struct engine *engine, const struct late_matcher *matcher);
+/* Looks for what the processes have done without waiting. Call it every second or so. */
+void process_engine_review(struct engine *engine, const struct late_matcher *matcher);
+/* Forgets the processes that have ended, and says how many children are still being followed. */
+size_t process_engine_followed(struct engine *engine);

@@ -63,8 +63,7 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
     uint64_t entries = 0;
     VECTOR_EACH(enabled, probes) {
         bool fires_once = *enabled == plan->begin || *enabled == plan->end;
-        bool arguments_fault =
-            (*enabled)->prologue || (enabled_kind(*enabled) == SITE_INSTRUCTION && (*enabled)->arguments_used);
+        bool arguments_fault = (*enabled)->prologue || (enabled_is_in_process(*enabled) && (*enabled)->arguments_used);
         VECTOR_EACH(index, &(*enabled)->clauses) {
             const struct compiled_clause *clause = &compilation->clauses[*index];
             bool records_anything = clause->record_size || clause->may_fault || arguments_fault;
@@ -111,10 +110,13 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
     bool speculates = compilation->program->needs & NEED_SPECULATION;
     if (compilation->program->aggregations.count && options->aggsize < SMALLEST_TABLE)
         return error_new("aggsize is too small to hold any aggregation: it must be at least %d bytes", SMALLEST_TABLE);
+    uint64_t room = 0;
+    VECTOR_EACH(enabled, probes)
+        room = enabled_kind(*enabled) == SITE_AWAITED ? LATE_PROBES_ROOM : room;
     *out = (struct layout){
         .globals_end = compilation->storage.globals_end,
-        .tables_end = compilation->storage.data.length,
-        .speculations = align_up(compilation->storage.data.length, CACHE_LINE),
+        .tables_end = compilation->storage.data.length + room,
+        .speculations = align_up(compilation->storage.data.length + room, CACHE_LINE),
         .speculation_count = speculates ? options->nspec : 0,
         .speculation_size = speculates ? options->specsize & ~(sizeof(uint64_t) - 1) : 0,
         .lane_count = lane_count,
@@ -122,7 +124,7 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
         .string_size = options->strsize + 1,
         .most_frames = options->maxframes,
         .stacks = compilation->storage.stacks,
-        .probe_count = plan->probes.count,
+        .probe_count = plan->probes.count + room / sizeof(struct rt_probe),
         .error_probe = plan->error ? plan->error->offset : 0,
         .virtual_time_variable = compilation->storage.virtual_time_variable,
     };
@@ -208,7 +210,8 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
 
 void layout_initialize(const struct layout *layout, const struct plan *plan, uint8_t *memory)
 {
-    memcpy(memory, plan->compilation->storage.data.bytes, layout->tables_end);
+    memcpy(memory, plan->compilation->storage.data.bytes,
+           smaller(plan->compilation->storage.data.length, layout->tables_end));
     for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
         for (uint64_t level = 0; level < layout->levels; level++) {
             struct rt_frame *frame = (struct rt_frame *)(memory + layout_frame(layout, lane, level));

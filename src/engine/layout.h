@@ -5,6 +5,8 @@
 #include "engine/plan.h"
 #include "runtime/abi.h"
 
+enum { LATE_PROBES_ROOM = 16 << 20 }; /* after the tables, for the rows of probes that are enabled during the run */
+
 struct layout {
     /* Linear memory */
     uint64_t memory_size, memory_mask, word_mask, size_mask;

@@ -1,7 +1,6 @@
 #include "engine/plan.h"
 
 #include "runtime/abi.h"
-#include "target/space.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,11 @@
 enum site_kind enabled_kind(const struct enabled_probe *enabled)
 {
     return enabled->probe->sites.items[0].kind;
+}
+
+bool enabled_is_in_process(const struct enabled_probe *enabled)
+{
+    return enabled_kind(enabled) == SITE_INSTRUCTION || enabled_kind(enabled) == SITE_AWAITED;
 }
 
 static void collect(struct plan *plan, struct arena *scratch)
@@ -70,6 +74,30 @@ void plan_create(struct compilation *compilation, struct plan *out)
     }
 }
 
+struct enabled_probe *plan_enable(struct plan *plan, const struct probe *probe, const uint32_t *clauses, size_t count)
+{
+    struct compilation *compilation = plan->compilation;
+    SCOPED(memory_release) uint8_t *flags = memory_allocate(compilation->program->clauses.count, 1);
+    struct enabled_probe *enabled = ARENA_NEW(compilation->arena, struct enabled_probe);
+    enabled->probe = probe;
+    for (size_t index = 0; index < count; index++) {
+        VECTOR_PUSH(compilation->arena, &enabled->clauses, clauses[index]);
+        enabled->arguments_used |= compilation->program->clauses.items[clauses[index]]->arguments_used;
+    }
+    enabled->offset = add_row(compilation, enabled, plan->probes.count, flags);
+    VECTOR_PUSH(compilation->arena, &plan->probes, enabled);
+    return enabled;
+}
+
+void plan_await(struct plan *plan, struct probe_name description, pid_t process, const struct clause *clause)
+{
+    struct arena *arena = plan->compilation->arena;
+    struct probe *probe = ARENA_NEW(arena, struct probe);
+    probe->name = description;
+    VECTOR_PUSH(arena, &probe->sites, (struct site){SITE_AWAITED, .awaited_in = process});
+    plan_enable(plan, probe, clause ? &clause->index : NULL, clause != NULL);
+}
+
 struct service plan_service(const struct plan *plan, const struct enabled_probes *probes, struct arena *arena)
 {
     const struct compilation *compilation = plan->compilation;
@@ -126,7 +154,8 @@ static int compare_sites(const void *first_pointer, const void *second_pointer)
     return order ? order : compare_numbers(first->enabled->offset, second->enabled->offset);
 }
 
-static uint32_t add_site(struct storage *storage, const struct probed_site *probed, uint32_t next)
+/* A row says nothing of where its module is loaded, so all who load that share it. */
+static uint32_t add_site(struct compilation *compilation, const struct probed_site *probed, uint32_t next)
 {
     static const uint8_t roles[] = {[INSTRUCTION_ENTRY] = RT_ROLE_ENTRY,
                                     [INSTRUCTION_RETURN] = RT_ROLE_RETURN,
@@ -145,18 +174,18 @@ static uint32_t add_site(struct storage *storage, const struct probed_site *prob
         .operand_count = site->condition == SITE_IF_LEAVES ? 1 : smaller(site->operand_count, RT_ARGUMENTS),
         .function_size = site->function_size,
         .function_offset = site->function_offset,
-        .address = site->file->module->bias + site->address,
     };
-    uint32_t offset = storage_add(storage, &row, sizeof row);
+    SCOPED(text_free) struct text bytes = {0};
+    text_append(&bytes, &row, sizeof row);
     for (const struct site_operand *each = operands; each && each < operands + row.operand_count; each++) {
         struct rt_operand operand = {each->base, each->index,     each->scale,     each->shift,
                                      each->size, each->is_signed, each->in_memory, .displacement = each->displacement};
-        storage_add(storage, &operand, sizeof operand);
+        text_append(&bytes, &operand, sizeof operand);
     }
-    return offset;
+    return storage_share(&compilation->storage, compilation->arena, bytes.bytes, bytes.length);
 }
 
-struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes,
+struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes, struct arena *arena,
                                 struct probed_instructions *out)
 {
     SCOPED(arena_free) struct arena scratch = {0};
@@ -178,11 +207,11 @@ struct error *plan_instructions(const struct plan *plan, const struct enabled_pr
             return error_new("more than the limit of %d probes are at one instruction of %s", RT_SITE_CHAIN,
                              instruction.probe->name.function);
         for (size_t index = end; index-- > first;) {
-            instruction.first = add_site(&plan->compilation->storage, &sites.items[index], instruction.first);
+            instruction.first = add_site(plan->compilation, &sites.items[index], instruction.first);
             if (sites.items[index].site->semaphore_offset)
                 instruction.site = sites.items[index].site;
         }
-        VECTOR_PUSH(plan->compilation->arena, out, instruction);
+        VECTOR_PUSH(arena, out, instruction);
     }
     return NULL;
 }

@@ -27,7 +27,15 @@ struct plan {
 /* Adds the probes' rows to the compilation's data, and lives in its arena. */
 void plan_create(struct compilation *compilation, struct plan *out);
 
+/* Adds a stand-in for the probes that a description may come to match in `process`, so that the engine is made ready
+ * for them. `clause` may be NULL. */
+void plan_await(struct plan *plan, struct probe_name description, pid_t process, const struct clause *clause);
+/* Adds one such probe, during the run. */
+struct enabled_probe *plan_enable(struct plan *plan, const struct probe *probe, const uint32_t *clauses, size_t count);
+
 enum site_kind enabled_kind(const struct enabled_probe *enabled);
+/* Whether it is at an instruction, or stands in for some that will be. */
+bool enabled_is_in_process(const struct enabled_probe *enabled);
 
 /* What one BPF program must do to serve some of the probes. */
 struct service {
@@ -52,4 +60,4 @@ struct probed_instructions {
 /* Adds the sites of those probes that are in processes to the compilation's data. The result is sorted by file, and
  * within a file by offset. */
 MUST_CHECK struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes,
-                                           struct probed_instructions *out);
+                                           struct arena *arena, struct probed_instructions *out);

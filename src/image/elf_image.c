@@ -83,6 +83,12 @@ struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *
     return NULL;
 }
 
+struct elf_image *elf_image_share(struct elf_image *image)
+{
+    image->references++;
+    return image;
+}
+
 void elf_image_close(struct elf_image *image)
 {
     if (!image || --image->references)
@@ -111,16 +117,33 @@ uint64_t elf_image_entry(const struct elf_image *image)
     return image->entry;
 }
 
-const char *elf_image_soname(struct elf_image *image)
+/* `*strings` is the section that holds the names. */
+static bool find_dynamic_entry(struct elf_image *image, int64_t tag, GElf_Dyn *out, size_t *strings)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Scn *section = elf_image_next_section(image, NULL, SHT_DYNAMIC, &header);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    *strings = header.sh_link;
+    for (int index = 0; data && gelf_getdyn(data, index, out); index++)
+        if (out->d_tag == tag)
+            return true;
+    return false;
+}
+
+const char *elf_image_soname(struct elf_image *image)
+{
     GElf_Dyn entry;
-    for (int index = 0; data && gelf_getdyn(data, index, &entry); index++)
-        if (entry.d_tag == DT_SONAME)
-            return elf_strptr(image->elf, header.sh_link, entry.d_un.d_val);
-    return NULL;
+    size_t strings = 0;
+    return find_dynamic_entry(image, DT_SONAME, &entry, &strings) ? elf_strptr(image->elf, strings, entry.d_un.d_val)
+                                                                  : NULL;
+}
+
+bool elf_image_relocates_code(struct elf_image *image)
+{
+    GElf_Dyn entry;
+    size_t strings = 0;
+    return find_dynamic_entry(image, DT_TEXTREL, &entry, &strings) ||
+           (find_dynamic_entry(image, DT_FLAGS, &entry, &strings) && entry.d_un.d_val & DF_TEXTREL);
 }
 
 const struct segments *elf_image_segments(const struct elf_image *image)

@@ -18,6 +18,8 @@ struct elf_pool {
 /* Takes over `descriptor`, even on failure. The error's number is ENOEXEC if the file is not x86-64 ELF. */
 MUST_CHECK struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *name,
                                         struct elf_image **out);
+/* The same image, to be closed once more. */
+struct elf_image *elf_image_share(struct elf_image *image);
 /* Once for each successful open. */
 void elf_image_close(struct elf_image *image);
 
@@ -25,6 +27,8 @@ int elf_image_descriptor(const struct elf_image *image);
 uint64_t elf_image_entry(const struct elf_image *image);
 /* The name by which programs ask for this library, or NULL. */
 const char *elf_image_soname(struct elf_image *image);
+/* Whether the loader writes in its code. */
+bool elf_image_relocates_code(struct elf_image *image);
 
 struct segment {
     uint64_t address, memory_size;

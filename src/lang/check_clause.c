@@ -75,26 +75,25 @@ static struct place field_place(struct place place, int field, int last)
 }
 
 static struct probe_handles match_description(struct checker *checker, const struct description *description,
-                                              size_t script)
+                                              size_t script, struct probe_query *query)
 {
     const struct environment *environment = checker->environment;
     enum description_field last = checker->input->scripts->items[script].last_field;
     struct place place = description->place;
-    struct probe_query query;
     struct probe_answer answer = {.field_at_fault = -1};
     if (!checker->input->target &&
         memmem(place.source->text + place.offset, place.length, "$target", strlen("$target")))
         check_fail(checker, place, "D_PROC_BADPID", "$target is the process given with -p or -c, and there is none");
-    if (!parse_query(checker, description, last, &query) ||
-        check_keep(checker, environment->match_probes(environment->context, &query, checker->arena, &answer), place,
+    if (!parse_query(checker, description, last, query) ||
+        check_keep(checker, environment->match_probes(environment->context, query, checker->arena, &answer), place,
                    "D_PROC_GRAB"))
         return (struct probe_handles){0};
 
     if (answer.probes.count == 0 && !checker->options->zdefs) {
-        const char *const *fields = query.fields;
+        const char *const *fields = query->fields;
         struct error *error =
-            query.by_id ? error_new("no probe has the id %u", query.id)
-                        : error_new("no probe matches %s:%s:%s:%s", fields[0], fields[1], fields[2], fields[3]);
+            query->by_id ? error_new("no probe has the id %u", query->id)
+                         : error_new("no probe matches %s:%s:%s:%s", fields[0], fields[1], fields[2], fields[3]);
         checker->error = error_locate(
             error, field_place(place, answer.field_at_fault, (int)last), "D_PDESC_ZERO",
             answer.advice ? answer.advice : "-l lists the probes, and -Z allows a description that matches none");
@@ -121,7 +120,8 @@ static bool failed_on_a_name(const struct checker *checker)
     return tag && (string_equals(tag, "D_IDENT_UNDEF") || string_equals(tag, "D_VAR_UNDEF"));
 }
 
-static void add_clause(struct checker *checker, const struct item *item, size_t script, struct probe_handles probes)
+static void add_clause(struct checker *checker, const struct item *item, size_t script, struct probe_handles probes,
+                       size_t first_request)
 {
     struct clause *clause = ARENA_NEW(checker->arena, struct clause);
     *clause = (struct clause){.index = checker->program->clauses.count,
@@ -150,6 +150,8 @@ static void add_clause(struct checker *checker, const struct item *item, size_t 
                                                              clause->body->list.items[0]->kind == NODE_SPECULATE);
     checker->state = outside;
     VECTOR_PUSH(checker->arena, &checker->program->clauses, clause);
+    for (size_t index = first_request; index < checker->program->requests.count; index++)
+        checker->program->requests.items[index].clause = clause;
 }
 
 /* Whether any of `probes` is in `seen`, to which they are all added. */
@@ -171,19 +173,23 @@ void check_clause(struct checker *checker, const struct item *item, size_t scrip
     struct table seen = {0};
     bool typed = mentions_typed_arguments(item->predicate, 0) || mentions_typed_arguments(item->body, 0);
     struct probe_handles together = {0};
+    size_t first_request = checker->program->requests.count;
     VECTOR_EACH(description, &item->descriptions) {
-        struct probe_handles probes = match_description(checker, description, script);
+        struct probe_request request = {.is_typed = typed};
+        struct probe_handles probes = match_description(checker, description, script, &request.query);
         if (checker->error)
             return;
         bool repeats = item->descriptions.count > 1 && overlaps(&seen, &scratch, &probes);
         if ((repeats || typed) && together.count) {
-            add_clause(checker, item, script, together);
+            add_clause(checker, item, script, together, first_request);
             together = (struct probe_handles){0};
+            first_request = checker->program->requests.count;
         }
+        VECTOR_PUSH(checker->arena, &checker->program->requests, request);
         VECTOR_EACH(probe, &probes)
             VECTOR_PUSH(checker->arena, &together, *probe);
     }
     if (!checker->error && (together.count || !typed))
-        add_clause(checker, item, script, together);
+        add_clause(checker, item, script, together, first_request);
     checker->clauses_written++;
 }

@@ -232,6 +232,7 @@ static const struct option table[] = {
     {"engine", set_choice, IN(engine), .words = "auto|kernel|process"},
     {"errtags", set_flag, IN(errtags)},
     {"flowindent", set_flag, IN(flowindent), ANY_TIME},
+    {"follow", set_flag, IN(follow)},
     {"incdir", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-I"},
     {"libdir", add_text, IN(libdir)},
     {"lines", set_flag, IN(lines)},

@@ -14,6 +14,7 @@ struct options {
     /* The compiler's */
     bool argref, cpp, defaultargs, destructive, empty, errtags, verbose, zdefs;
     bool nolibs;
+    bool follow;  /* probes in a process go along into its children and the programs that they run */
     bool unnamed; /* wildcards also match the functions that have no symbol */
     struct strings libdir;
     struct strings cpp_arguments; /* from define, undef, incdir and cpphdrs, as cpp takes them */

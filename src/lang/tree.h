@@ -106,12 +106,22 @@ struct prologue {
     struct node *arguments[PROBE_ARGUMENT_LIMIT];
 };
 
+/* A description, kept so that it can be matched against what a process loads later. */
+struct probe_request {
+    struct probe_query query;
+    const struct clause *clause; /* NULL if that has args[] and no probe to give them types */
+    bool is_typed;               /* the clause uses args[] */
+};
+
 struct program {
     const struct options *options;
     const struct type *string_type;
     struct {
         VECTOR_OF(struct clause *);
     } clauses;
+    struct {
+        VECTOR_OF(struct probe_request);
+    } requests;
     struct variables variables;
     struct aggregations aggregations;
     struct actions actions;

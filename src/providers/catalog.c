@@ -3,7 +3,9 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "providers/provider.h"
+#include "target/process.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +63,12 @@ void catalog_include_unnamed(struct catalog *catalog, bool included)
         catalog->contexts[index].with_unnamed = included;
 }
 
+void catalog_confine(struct catalog *catalog, const struct module *module)
+{
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        catalog->contexts[index].only_module = module;
+}
+
 bool field_is_literal(const char *pattern)
 {
     return *pattern && !strpbrk(pattern, "*?[\\");
@@ -71,6 +79,26 @@ bool field_matches(const char *pattern, const char *text)
     if (field_is_literal(pattern))
         return string_equals(pattern, text);
     return !*pattern || fnmatch(pattern, text, 0) == 0;
+}
+
+static pid_t read_id(const char *digits)
+{
+    return (pid_t)smaller(strtoull(digits, NULL, 10), INT32_MAX);
+}
+
+size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id)
+{
+    size_t stem = strlen(name);
+    while (stem && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    *id = name[stem] ? read_id(name + stem) : -1;
+    for (size_t length = stem; processes && name[length]; length++) {
+        if (name[length] != '0' && processes_find(processes, read_id(name + length))) {
+            *id = read_id(name + length);
+            return length;
+        }
+    }
+    return stem;
 }
 
 const char *name_field(const struct probe_name *name, enum name_field field)
@@ -105,6 +133,18 @@ struct probe *provider_new_probe(struct provider_context *context, struct probe_
 struct sites provider_one_site(struct provider_context *context, struct site site)
 {
     return (struct sites){arena_copy(context->arena, &site, sizeof site), 1, 1};
+}
+
+const struct probe *catalog_keep_name(struct catalog *catalog, const struct probe *probe)
+{
+    struct arena *arena = &catalog->arena;
+    const struct probe_name *name = &probe->name;
+    struct probe *kept = provider_new_probe(
+        catalog->contexts, (struct probe_name){arena_string(arena, name->provider), arena_string(arena, name->module),
+                                               arena_string(arena, name->function), arena_string(arena, name->name)});
+    kept->flow = probe->flow;
+    kept->instruction = probe->instruction ? arena_string(arena, probe->instruction) : NULL;
+    return kept;
 }
 
 static bool is_asked(const struct provider *provider, const struct probe_name *pattern)

@@ -3,31 +3,9 @@
 #include "base/spelling.h"
 #include "image/elf_image.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { EXAMPLES_SHOWN = 4 };
-
-static pid_t read_id(const char *digits)
-{
-    return (pid_t)smaller(strtoull(digits, NULL, 10), INT32_MAX);
-}
-
-size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id)
-{
-    size_t stem = strlen(name);
-    while (stem && isdigit((unsigned char)name[stem - 1]))
-        stem--;
-    *id = name[stem] ? read_id(name + stem) : -1;
-    for (size_t length = stem; processes && name[length]; length++) {
-        if (name[length] != '0' && processes_find(processes, read_id(name + length))) {
-            *id = read_id(name + length);
-            return length;
-        }
-    }
-    return stem;
-}
 
 /* The name, and each that is left when it is cut at a dot, from the dot of .so onward. */
 static void add_names(const char *name, struct arena *arena, struct strings *out)
@@ -71,6 +49,15 @@ void find_modules(struct process *process, const char *pattern, struct arena *ar
     VECTOR_EACH(module, space_modules(process_space(process)))
         if (!(*module)->is_vdso && module_matches(*module, pattern, arena) && !has_image(out, (*module)->image))
             VECTOR_PUSH(arena, out, *module);
+}
+
+void search_modules(const struct provider_context *context, struct process *process, const char *pattern,
+                    struct arena *arena, struct modules *out)
+{
+    if (!context->only_module)
+        find_modules(process, pattern, arena, out);
+    else if (module_matches(context->only_module, pattern, arena))
+        VECTOR_PUSH(arena, out, context->only_module);
 }
 
 const char *advise_on_module(struct provider_context *context, struct process *process, const char *pattern)

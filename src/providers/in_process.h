@@ -7,13 +7,12 @@
 #include "target/process.h"
 #include "target/space.h"
 
-/* The length of a provider's name without the process id that ends it: 3 for pid123. Sets `*id` to -1 if there is none.
- * An id of one of the run's processes is preferred, so that the name itself may end in a digit. */
-size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id);
-
 /* Appends the modules in which probes can be put and which `pattern` names. libc.so.6 is also libc.so and libc, and
  * the program is also a.out. A file that is mapped twice comes once. */
 void find_modules(struct process *process, const char *pattern, struct arena *arena, struct modules *out);
+/* The same, within what the catalog is confined to. */
+void search_modules(const struct provider_context *context, struct process *process, const char *pattern,
+                    struct arena *arena, struct modules *out);
 
 /* Says why `pattern` names no module. */
 const char *advise_on_module(struct provider_context *context, struct process *process, const char *pattern);

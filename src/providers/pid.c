@@ -301,7 +301,7 @@ static struct error *match(struct provider_context *context, struct search *sear
         return NULL;
 
     struct modules modules = {0};
-    find_modules(hunt.process, search->pattern.module, &hunt.scratch, &modules);
+    search_modules(context, hunt.process, search->pattern.module, &hunt.scratch, &modules);
     VECTOR_EACH(module, &modules) {
         hunt.module = *module;
         if (hunt.module->image)

@@ -13,6 +13,7 @@ enum site_kind {
     SITE_SYSCALL_ENTRY,
     SITE_SYSCALL_RETURN,
     SITE_INSTRUCTION, /* in a process */
+    SITE_AWAITED,     /* in a module that a process has yet to load */
     SITE_SAMPLE,      /* a timer or a counter overflows */
     SITE_TRACEPOINT,
     SITE_FUNCTION, /* of the kernel */
@@ -103,6 +104,7 @@ struct site {
     enum site_kind kind;
     union {
         unsigned syscall_number;
+        pid_t awaited_in;
         struct instruction_site instruction;
         struct sample_site sample;
         struct tracepoint_site tracepoint;

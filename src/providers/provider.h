@@ -15,6 +15,7 @@ struct provider_context {
     struct table *shared; /* in `arena`, for what several providers must agree on */
     struct catalog *catalog;
     bool with_unnamed;
+    const struct module *only_module; /* or NULL */
 };
 
 /* One description being matched. */

@@ -204,7 +204,7 @@ static void match_in_process(struct provider_context *context, struct search *se
 {
     struct hunt hunt = {context, search, stem, process};
     struct modules modules = {0};
-    find_modules(process, search->pattern.module, &hunt.scratch, &modules);
+    search_modules(context, process, search->pattern.module, &hunt.scratch, &modules);
     VECTOR_EACH(module, &modules) {
         hunt.module = *module;
         if (hunt.module->image)

@@ -134,7 +134,6 @@ struct rt_site {
     uint8_t role, condition, condition_code, operand_count;
     uint32_t function_size;
     int64_t function_offset;
-    uint64_t address; /* in the process */
 };
 
 enum rt_frame_flag {
@@ -145,7 +144,7 @@ enum rt_frame_flag {
 };
 
 struct rt_frame {
-    uint64_t sequence;   /* odd while a firing has the frame */
+    uint64_t sequence;   /* odd while a firing has the frame; the high half may be the id of its process */
     uint64_t self, lane; /* the engine sets these for good, and the three after the registers */
     uint64_t registers[32];
     uint64_t lane_index, level, cpu;

@@ -24,6 +24,7 @@ runtime_sources = [
   'process/host.c',
   'process/stack.c',
   'process/variable.c',
+  'process/watch.c',
   'sleeping/memory.c',
   'task/identity.c',
 ]

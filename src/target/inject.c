@@ -108,7 +108,7 @@ static uint64_t find_slack(const struct module *module)
 static bool set_options(const struct injector *injector, pid_t thread)
 {
     long options =
-        PTRACE_O_TRACESYSGOOD | (process_is_held(injector->process) ? PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC : 0);
+        PTRACE_O_TRACESYSGOOD | (process_has_never_run(injector->process) ? PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC : 0);
     return ptrace(PTRACE_SETOPTIONS, thread, NULL, options) == 0;
 }
 

@@ -2,6 +2,7 @@ sources += files(
   'core_file.c',
   'core_modules.c',
   'core_notes.c',
+  'exec.c',
   'family.c',
   'frame.c',
   'freeze.c',

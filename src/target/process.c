@@ -9,20 +9,24 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { MOST_RETIRED = 128 };
 
 struct process {
     pid_t id;
     int pidfd, directory;
     struct space *space;
-    bool was_launched, is_held, is_spared, has_ended;
+    bool was_launched, is_held, has_run, is_spared, has_ended, is_retired;
     struct process_end end;
 };
 
 struct processes {
     VECTOR_OF(struct process *);
+    size_t retired_count;
     struct elf_pool pool;
     struct rlimit original_limit;
     struct arena arena;
@@ -55,8 +59,10 @@ void processes_destroy(struct processes *processes)
 {
     if (!processes)
         return;
-    VECTOR_EACH(process, processes)
+    VECTOR_EACH(process, processes) {
         close_process(*process);
+        free(*process);
+    }
     setrlimit(RLIMIT_NOFILE, &processes->original_limit);
     arena_free(&processes->arena);
     free(processes);
@@ -78,16 +84,14 @@ static struct error *admit(struct processes *processes, struct process *process,
         close_process(process);
         return error;
     }
-    *out = arena_copy(&processes->arena, process, sizeof *process);
+    *out = memory_allocate(1, sizeof *process);
+    **out = *process;
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
 
-struct error *processes_open(struct processes *processes, pid_t id, struct process **out)
+struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out)
 {
-    *out = processes_find(processes, id);
-    if (*out)
-        return NULL;
     SCOPED(text_free) struct text name = {0};
     text_format(&name, "process %d", id);
     struct process process = {.id = id, .pidfd = -1, .directory = -1};
@@ -95,6 +99,27 @@ struct error *processes_open(struct processes *processes, pid_t id, struct proce
     if (!error)
         error = error_prefix(space_refresh(process.space), "cannot inspect process %d", id);
     return admit(processes, &process, error, out);
+}
+
+struct error *processes_open(struct processes *processes, pid_t id, struct process **out)
+{
+    *out = processes_find(processes, id);
+    return *out ? NULL : processes_adopt(processes, id, out);
+}
+
+void processes_retire(struct processes *processes, struct process *process)
+{
+    descriptor_close(&process->pidfd);
+    process->is_retired = true;
+    if (++processes->retired_count <= MOST_RETIRED)
+        return;
+    struct process **oldest = processes->items;
+    while (!(*oldest)->is_retired)
+        oldest++;
+    close_process(*oldest);
+    free(*oldest);
+    memmove(oldest, oldest + 1, (processes->items + --processes->count - oldest) * sizeof(void *));
+    processes->retired_count--;
 }
 
 struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out)
@@ -118,9 +143,9 @@ struct process *processes_at(const struct processes *processes, size_t index)
 
 struct process *processes_find(const struct processes *processes, pid_t id)
 {
-    VECTOR_EACH(process, processes)
-        if ((*process)->id == id)
-            return *process;
+    for (size_t index = processes->count; index-- > 0;)
+        if (processes->items[index]->id == id)
+            return processes->items[index];
     return NULL;
 }
 
@@ -166,10 +191,24 @@ struct error *process_release(struct process *process)
     if (!process->is_held)
         return NULL;
     /* ESRCH means that something has killed it meanwhile, which its pidfd will tell. */
-    if (ptrace(PTRACE_DETACH, process->id, NULL, NULL) < 0 && errno != ESRCH)
+    bool is_released = ptrace(PTRACE_DETACH, process->id, NULL, NULL) == 0;
+    if (!is_released && errno != ESRCH)
         return error_system(errno, "cannot release process %d", process->id);
+    /* Its parent hears of that only after we have. */
+    if (!is_released && !process->was_launched)
+        TEMP_FAILURE_RETRY(waitpid(process->id, NULL, __WALL));
     process->is_held = false;
     return NULL;
+}
+
+bool process_has_never_run(const struct process *process)
+{
+    return process->is_held && !process->has_run;
+}
+
+void process_hold(struct process *process)
+{
+    process->is_held = process->has_run = true;
 }
 
 void process_take_over(struct process *process)

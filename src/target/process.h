@@ -28,6 +28,11 @@ MUST_CHECK struct error *processes_open(struct processes *processes, pid_t id, s
  * If the calling thread ends before process_release(), however it ends, the kernel kills the command. */
 MUST_CHECK struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out);
 
+/* The same as processes_open(), for a child that is being followed. Its id may be that of a member that has ended. */
+MUST_CHECK struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out);
+/* For such a child that has ended. The latest of them stay members, for the sake of their names; the rest are freed. */
+void processes_retire(struct processes *processes, struct process *process);
+
 /* The members in the order in which they joined, and then NULL. */
 struct process *processes_at(const struct processes *processes, size_t index);
 /* The member with this id, or NULL. */
@@ -46,11 +51,15 @@ struct space *process_space(struct process *process);
 int process_directory(const struct process *process);
 bool process_was_launched(const struct process *process);
 bool process_is_held(const struct process *process);
+/* Whether it is held since its launch, and so is to be killed if the tracer dies. */
+bool process_has_never_run(const struct process *process);
 
 /* Lets a held process run, no longer under ptrace. Call it on the thread that launched the process. Does nothing to a
  * process that is not held. */
 MUST_CHECK struct error *process_release(struct process *process);
 
+/* For a caller that has the process, with its one thread, stopped at an exec. */
+void process_hold(struct process *process);
 /* For a caller that has itself resumed a held process, and will detach from it. */
 void process_take_over(struct process *process);
 /* A launched process is from now on left running when the set is destroyed. */

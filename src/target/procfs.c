@@ -53,6 +53,13 @@ static struct error *explain_refusal(pid_t id, int number)
     return gone(error_new("there is no process %d; it may be the id of a thread", id));
 }
 
+int procfs_open_thread(pid_t thread)
+{
+    char path[PATH_SIZE];
+    (void)snprintf(path, sizeof path, "/proc/%d", thread);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 struct error *procfs_open(pid_t id, int *pidfd, int *directory)
 {
     SCOPED(descriptor_close) int handle = (int)syscall(SYS_pidfd_open, id, 0);

@@ -12,6 +12,9 @@
  * is ESRCH when there is no such process. */
 MUST_CHECK struct error *procfs_open(pid_t id, int *pidfd, int *directory);
 
+/* The directory of any thread, or -1. It needs a /proc of our own PID namespace. */
+int procfs_open_thread(pid_t thread);
+
 MUST_CHECK struct error *procfs_read(int directory, const char *name, struct text *out);
 
 /* A value from the auxiliary vector of a 64-bit process, or 0. */

@@ -81,8 +81,8 @@ static struct error *divide(struct trace *trace, struct division *division)
     bool has_instructions = false;
     VECTOR_EACH(enabled, &plan->probes) {
         const struct probe_name *name = &(*enabled)->probe->name;
-        has_instructions |= enabled_kind(*enabled) == SITE_INSTRUCTION;
-        if (enabled_kind(*enabled) == SITE_INSTRUCTION || tracer_obstacle)
+        has_instructions |= enabled_is_in_process(*enabled);
+        if (enabled_is_in_process(*enabled) || tracer_obstacle)
             continue;
         tracer_obstacle = can_run_in_tracer(*enabled)
                               ? find_obstacle(&trace->compilation, *enabled)
@@ -96,10 +96,10 @@ static struct error *divide(struct trace *trace, struct division *division)
         return error_new("the cpu option is set");
 
     VECTOR_EACH(enabled, &plan->probes) {
-        enum site_kind kind = enabled_kind(*enabled);
-        if (uses_kernel && kind != SITE_INSTRUCTION)
+        bool is_in_kernel = uses_kernel && !enabled_is_in_process(*enabled);
+        if (is_in_kernel)
             VECTOR_PUSH(&trace->arena, &division->kernel, *enabled);
-        if (uses_kernel && kind != SITE_INSTRUCTION && kind != SITE_ERROR)
+        if (is_in_kernel && enabled_kind(*enabled) != SITE_ERROR)
             continue;
         TRY(find_obstacle(&trace->compilation, *enabled));
         VECTOR_PUSH(&trace->arena, &division->process, *enabled);
@@ -122,7 +122,7 @@ static struct engine_setup setup_for(struct trace *trace, struct enabled_probes 
 static bool has_instruction_probes(const struct enabled_probes *probes)
 {
     VECTOR_EACH(enabled, probes)
-        if (enabled_kind(*enabled) == SITE_INSTRUCTION)
+        if (enabled_is_in_process(*enabled))
             return true;
     return false;
 }
@@ -134,7 +134,10 @@ static struct error *add_kernel_engine(struct trace *trace, struct enabled_probe
     for (size_t index = 0; has_instruction_probes(&probes) && (process = processes_at(trace->world.processes, index));
          index++)
         TRY(process_engine_vacate(process));
-    const struct engine_setup setup = setup_for(trace, probes);
+    struct engine_setup setup = setup_for(trace, (struct enabled_probes){0});
+    VECTOR_EACH(enabled, &probes)
+        if (enabled_kind(*enabled) != SITE_AWAITED)
+            VECTOR_PUSH(&trace->arena, &setup.probes, *enabled);
     struct engine *engine = NULL;
     TRY(kernel_engine_create(&setup, &engine));
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
@@ -165,13 +168,16 @@ static void explain(const struct trace *trace, const char *engines, const char *
 struct error *trace_create_engines(struct trace *trace)
 {
     enum engine_choice choice = trace->request->options.engine;
-    bool has_choice = choice == ENGINE_AUTOMATIC && kernel_engine_is_allowed();
+    bool follows = trace->request->options.follow && has_instruction_probes(&trace->plan.probes);
+    bool has_choice = choice == ENGINE_AUTOMATIC && !follows && kernel_engine_is_allowed();
     struct division division = {0};
     struct engine *engine = NULL;
     struct error *obstacle = choice == ENGINE_KERNEL ? error_new("the engine option says so")
                                                      : survey(trace, has_choice, &division, &engine);
     if (obstacle && choice == ENGINE_PROCESS)
         return error_prefix(obstacle, "the process engine cannot run this");
+    if (obstacle && follows)
+        return error_prefix(obstacle, "only the process engine can follow children, and it cannot run this");
     if (obstacle) {
         explain(trace, "the kernel engine", obstacle->message);
         struct error *error = add_kernel_engine(trace, trace->plan.probes);
@@ -187,6 +193,7 @@ struct error *trace_create_engines(struct trace *trace)
         explain(trace, "the process engine", "no probe needs the kernel");
     struct error *error = division.kernel.count ? add_kernel_engine(trace, division.kernel) : NULL;
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
+    trace->process_engine = engine;
     return error ? error : process_engine_attach(engine, division.shares_globals ? trace_first_engine(trace) : NULL);
 }
 

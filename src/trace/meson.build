@@ -4,6 +4,7 @@ sources += files(
   'follower.c',
   'helper.c',
   'kernel_types.c',
+  'latecomers.c',
   'libraries.c',
   'mishaps.c',
   'patterns.c',

@@ -59,8 +59,10 @@ bool pattern_mark(const char *written, struct process *process, const struct pro
         VECTOR_EACH(module, &modules)
             in_module |= string_equals((*module)->name, probe->name.module);
         bool by_name = field_matches(pattern.function, probe->name.function);
-        if (pattern.is_either ? in_module || by_name : in_module && by_name)
-            names_any = is_named[probe->id] = true;
+        bool matches = pattern.is_either ? in_module || by_name : in_module && by_name;
+        names_any |= matches;
+        if (matches && is_named)
+            is_named[probe->id] = true;
     }
     return names_any;
 }

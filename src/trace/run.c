@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "target/process.h"
+#include "trace/latecomers.h"
 #include "trace/mishaps.h"
 #include "trace/report.h"
 #include "trace/rescue.h"
@@ -21,7 +22,7 @@
 #define BUSY_PAUSE MILLISECOND
 enum { BUSY_LOAD = 8, URGENT_LOAD = 32 };
 
-enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_TARGETS };
+enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_LATECOMERS, WATCH_TARGETS };
 
 struct run {
     struct trace *trace;
@@ -29,6 +30,7 @@ struct run {
     struct report *report;
     struct consumer *consumer;
     struct stack_tables *stack_tables;
+    struct latecomers *latecomers;
     struct mishaps mishaps;
     struct pollfd *watched;
     size_t targets_left;
@@ -163,6 +165,8 @@ static struct error *await_news(struct run *run, uint64_t pause)
         return error_system(EPIPE, "cannot write to standard output");
     if (run->watched[WATCH_OUTPUT].revents)
         run->watched[WATCH_OUTPUT].fd = -1;
+    if (run->watched[WATCH_LATECOMERS].revents)
+        latecomers_serve(run->latecomers);
 
     struct signalfd_siginfo signal;
     if (run->watched[WATCH_SIGNALS].revents && read(run->watched[WATCH_SIGNALS].fd, &signal, sizeof signal) > 0) {
@@ -174,7 +178,7 @@ static struct error *await_news(struct run *run, uint64_t pause)
     for (size_t index = 0; index < targets; index++) {
         if (run->watched[WATCH_TARGETS + index].revents) {
             run->watched[WATCH_TARGETS + index].fd = -1;
-            run->is_over |= --run->targets_left == 0;
+            run->targets_left--;
             if (run->options->bufpolicy == BUFFER_SWITCH)
                 TRY(drain(run, false));
             tell_end(run, run->trace->targets.items[index]);
@@ -208,6 +212,7 @@ static struct error *consume(struct run *run)
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
+        run->is_over |= !latecomers_count(run->latecomers) && run->trace->targets.count && !run->targets_left;
         stack_tables_serve(run->stack_tables);
         uint64_t now = clock_now();
         if (options->bufpolicy == BUFFER_SWITCH && is_due(&run->last_drain, options->switchrate, now))
@@ -221,6 +226,7 @@ static struct error *consume(struct run *run)
             run->rescued_losses = run->trace->losses;
             set_wall_offset(run);
             processes_refresh(run->trace->world.processes);
+            latecomers_review(run->latecomers);
             stack_tables_refresh(run->stack_tables);
         }
         run->is_over |= has_had_enough(run->trace->request, now - start);
@@ -237,6 +243,7 @@ static struct error *end(struct run *run, int *status)
     struct engine *first = trace_first_engine(trace);
     set_running(run, false);
     processes_refresh(trace->world.processes);
+    latecomers_review(run->latecomers);
     VECTOR_EACH(engine, &trace->engines)
         (*engine)->operations->detach(*engine);
     TRY(drain(run, true));
@@ -270,6 +277,7 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     run->report = trace->report;
     run->stack_tables = stack_tables_create(&trace->compilation, &trace->world, &trace->engines);
     TRY(trace_create_engines(trace));
+    run->latecomers = latecomers_create(trace, run->stack_tables);
     run->consumer =
         consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
     run->mishaps = (struct mishaps){&trace->compilation, &trace->engines, run->consumer,
@@ -279,6 +287,7 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);
     run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     run->watched[WATCH_OUTPUT].fd = request->output_path || request->observer ? -1 : STDOUT_FILENO;
+    run->watched[WATCH_LATECOMERS] = (struct pollfd){.fd = latecomers_descriptor(run->latecomers), .events = POLLIN};
     for (size_t index = 0; index < trace->targets.count; index++)
         run->watched[WATCH_TARGETS + index] =
             (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};
@@ -307,6 +316,7 @@ struct error *trace_run(struct trace *trace, int *status)
     descriptor_close(&run.rescuer);
     mishaps_free(&run.mishaps);
     consumer_destroy(run.consumer);
+    latecomers_destroy(run.latecomers);
     stack_tables_destroy(run.stack_tables);
     return error;
 }

@@ -237,12 +237,18 @@ static bool update(struct stack_tables *tables, pid_t id, const struct space *sp
     return true;
 }
 
+void stack_tables_update(struct stack_tables *tables, struct process *member)
+{
+    if (tables && tables->lists.end)
+        update(tables, process_id(member), process_space(member));
+}
+
 void stack_tables_refresh(struct stack_tables *tables)
 {
     struct process *member = NULL;
-    for (size_t index = 0; tables && tables->lists.end && (member = processes_at(tables->world->processes, index));
-         index++)
-        update(tables, process_id(member), process_space(member));
+    for (size_t index = 0; tables && (member = processes_at(tables->world->processes, index)); index++)
+        if (!process_has_ended(member, NULL))
+            stack_tables_update(tables, member);
 }
 
 /* Returns false if it is too soon to look again. */

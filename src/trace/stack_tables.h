@@ -17,3 +17,5 @@ void stack_tables_destroy(struct stack_tables *tables);
 void stack_tables_serve(struct stack_tables *tables);
 /* Follows processes_refresh(), which may have found that a library has taken another's place. */
 void stack_tables_refresh(struct stack_tables *tables);
+/* The same for one member. */
+void stack_tables_update(struct stack_tables *tables, struct process *member);

@@ -20,6 +20,7 @@ struct trace {
     struct compilation compilation;
     struct plan plan;
     struct engines engines;
+    struct engine *process_engine; /* if it is one of them */
 
     struct report *report;
     uint64_t losses;

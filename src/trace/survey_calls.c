@@ -5,13 +5,14 @@
 #include "trace/patterns.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct gathering {
     struct survey *survey;
     const struct call_survey *plan;
     const struct routine **routines; /* by probe id */
-    size_t id_limit;
+    size_t id_limit, probes_seen;
     struct follower *follower;
     bool is_full;
 };
@@ -44,50 +45,59 @@ const char *survey_calls_script(const struct call_survey *plan, struct arena *ar
     return arena_string(arena, text_string(&script));
 }
 
-/* Marks, by probe id, the entries that one of the patterns names. Fails if a pattern names none. */
-static struct error *mark_named(struct gathering *gathering, const char *flag, const struct strings *patterns,
-                                bool *is_named)
+/* Fails if a pattern names nothing. */
+static struct error *check_patterns(struct survey *survey, const char *flag, const struct strings *patterns)
 {
-    struct survey *survey = gathering->survey;
     VECTOR_EACH(pattern, patterns)
-        if (!pattern_mark(*pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), is_named))
+        if (!pattern_mark(*pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), NULL))
             return error_new("%s %s names no module or function that is followed in %s", flag, *pattern,
                              survey->subject);
     return NULL;
 }
 
 /* Under --only, the compiler lets a description match nothing. */
-static struct error *check_function(struct survey *survey, const char *flag, const char *function, bool *scratch)
+static struct error *check_function(struct survey *survey, const char *flag, const char *function)
 {
     if (!function)
         return NULL;
     const char *pattern = strchr(function, '`') ? function : arena_format(&survey->arena, "*`%s", function);
-    if (!pattern_mark(pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), scratch))
+    if (!pattern_mark(pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), NULL))
         return error_new("%s %s names no function in %s", flag, function, survey->subject);
     return NULL;
 }
 
-static struct error *choose_routines(struct gathering *gathering)
+static struct error *check_plan(struct survey *survey, const struct call_survey *plan)
+{
+    TRY(check_patterns(survey, "--only", &plan->only));
+    if (plan->only.count) {
+        TRY(check_function(survey, "--from", plan->from));
+        TRY(check_function(survey, "--to", plan->to));
+    }
+    return check_patterns(survey, "--hide", &plan->hide);
+}
+
+/* For the probes that have been enabled since the last call. */
+static void choose_routines(struct gathering *gathering)
 {
     struct survey *survey = gathering->survey;
-    const struct probes *probes = trace_script_probes(survey->trace, 0);
-    VECTOR_EACH(probe, probes)
+    const struct probes *all = trace_script_probes(survey->trace, 0);
+    if (gathering->probes_seen == all->count)
+        return;
+    const struct probes probes = {all->items + gathering->probes_seen, all->count - gathering->probes_seen};
+    gathering->probes_seen = all->count;
+    size_t known = gathering->id_limit;
+    VECTOR_EACH(probe, &probes)
         gathering->id_limit = larger(gathering->id_limit, (*probe)->id + 1);
-    bool *is_hidden = ARENA_ARRAY(&survey->arena, bool, gathering->id_limit);
-    TRY(mark_named(gathering, "--only", &gathering->plan->only, is_hidden));
-    if (gathering->plan->only.count) {
-        TRY(check_function(survey, "--from", gathering->plan->from, is_hidden));
-        TRY(check_function(survey, "--to", gathering->plan->to, is_hidden));
-    }
-    memset(is_hidden, 0, gathering->id_limit);
-    TRY(mark_named(gathering, "--hide", &gathering->plan->hide, is_hidden));
+    gathering->routines = memory_resize(gathering->routines, gathering->id_limit, sizeof(void *));
+    memset(gathering->routines + known, 0, (gathering->id_limit - known) * sizeof(void *));
 
+    SCOPED(memory_release) bool *is_hidden = memory_allocate(gathering->id_limit, sizeof *is_hidden);
+    VECTOR_EACH(pattern, &gathering->plan->hide)
+        pattern_mark(*pattern, trace_process(survey->trace), &probes, is_hidden);
     /* Few of the functions are ever called, so a routine is made when it first is. Until then this stands for it. */
     static const struct routine wanted = {0};
-    gathering->routines = ARENA_ARRAY(&survey->arena, const struct routine *, gathering->id_limit);
-    VECTOR_EACH(probe, probes)
+    VECTOR_EACH(probe, &probes)
         gathering->routines[(*probe)->id] = is_hidden[(*probe)->id] ? NULL : &wanted;
-    return NULL;
 }
 
 static const struct routine *routine_of(struct gathering *gathering, const struct probe *probe)
@@ -108,6 +118,7 @@ static struct error *on_firing(void *context, const struct firing *firing)
     struct follower *follower = gathering->follower;
     if (gathering->is_full)
         return NULL;
+    choose_routines(gathering);
     gathering->survey->end_time = larger(gathering->survey->end_time, firing->timestamp);
     bool has_value = firing->action_count && firing->actions[0].action->kind == ACTION_TRACE;
     int64_t value = has_value ? (int64_t)firing->actions[0].values[0].integer : 0;
@@ -142,6 +153,7 @@ static void finish_with_exact_counts(struct gathering *gathering)
 {
     struct survey *survey = gathering->survey;
     struct aggregate_table table = trace_aggregation(survey->trace, "@calls", &survey->arena);
+    choose_routines(gathering);
     uint64_t *counts = ARENA_ARRAY(&survey->arena, uint64_t, gathering->id_limit);
     for (const struct aggregate_row *row = table.rows; row && row < table.rows + table.row_count; row++)
         if (row->keys[0].integer < gathering->id_limit)
@@ -182,7 +194,7 @@ struct error *survey_calls(struct survey *survey, const struct call_survey *plan
 {
     struct gathering gathering = {survey, plan};
     TRY(survey_open(survey, "flow.d", survey_calls_script(plan, &survey->arena)));
-    TRY(choose_routines(&gathering));
+    TRY(check_plan(survey, plan));
     survey->profile.has_calls = true;
     gathering.follower = follower_create(&(struct follower_setup){
         .profile = &survey->profile,
@@ -201,5 +213,6 @@ struct error *survey_calls(struct survey *survey, const struct call_survey *plan
         tell_gaps(&gathering);
     }
     follower_destroy(gathering.follower);
+    free(gathering.routines);
     return error;
 }

@@ -3,6 +3,7 @@
 
 #include "providers/catalog.h"
 #include "target/process.h"
+#include "trace/latecomers.h"
 #include "trace/libraries.h"
 #include "trace/report.h"
 
@@ -137,6 +138,7 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
     VECTOR_EACH(enabled, &trace->plan.probes)
         if (enabled_kind(*enabled) == SITE_TRACEPOINT)
             TRY(add_prologue(trace, *enabled));
+    latecomers_foresee(trace);
     if (listing)
         compilation_list(&trace->compilation, listing);
     return NULL;

@@ -53,7 +53,8 @@ void trace_close(struct trace *trace);
 
 /* The probes that the scripts enable, in the order of their ids; with no scripts, all that there are. */
 MUST_CHECK struct error *trace_list_probes(struct trace *trace, bool in_detail, struct probes *out);
-/* The probes that one script enables, once for each clause and description that matches. */
+/* The probes that one script enables, once for each clause and description that matches. Those in modules that are
+ * loaded during the run are added as they come. */
 const struct probes *trace_script_probes(const struct trace *trace, size_t script);
 
 /* Generates the code, and with `listing` writes it there as text. Needs no privileges. */

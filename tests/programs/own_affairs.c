@@ -16,6 +16,14 @@ __attribute__((noinline)) long step(long value)
     return value + 1;
 }
 
+/* Its first instruction refers to the address that is 0 in the file. */
+__attribute__((noinline)) const char *own_header(void)
+{
+    const char *header = NULL;
+    __asm__ volatile("lea __ehdr_start(%%rip), %0" : "=r"(header));
+    return header;
+}
+
 static void on_fault(int number)
 {
     siglongjmp(recovery, number);
@@ -30,6 +38,8 @@ static int status_of(pid_t child)
 
 int main(void)
 {
+    if (own_header()[1] != 'E')
+        return 1;
     signal(SIGSEGV, on_fault);
     if (sigsetjmp(recovery, 1) == 0)
         *(volatile int *)step(7) = 1; /* NOLINT(performance-no-int-to-ptr) */

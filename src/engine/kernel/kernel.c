@@ -149,7 +149,7 @@ static struct error *set_up(struct kernel_engine *engine)
     struct probed_instructions instructions = {0};
     syscalls_add_tables(engine, dispatch);
     tracepoints_add_tables(engine);
-    TRY(plan_instructions(setup->plan, &setup->probes, &instructions));
+    TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
     TRY(layout_plan(setup->plan, &setup->probes, cpus, RT_LEVELS, &engine->engine.layout));
     TRY(maps_create(engine));
     TRY(load_requests(engine));

@@ -43,7 +43,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"table_value_size", sizes->value_size},
         {"argument_count", assembly->service.argument_count},
         {"has_thread_variables", storage->has_thread_variables},
-        {"process_id", setting->process},
+        {"gate", setting->gate},
+        {"bell", setting->data + engine->bell_offset},
     };
     out->kind = LINK_CONSTANT;
     for (size_t index = 0; index < COUNT_OF(symbols); index++) {
@@ -57,27 +58,32 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
                : error_new("the process engine does not define %s", name);
 }
 
-static struct error *link_for(const struct process_engine *engine, bool is_for_requests, const struct setting *setting,
+enum way_in { BY_SITE, BY_REQUEST, BY_WATCH };
+
+static struct error *link_for(const struct process_engine *engine, enum way_in way, const struct setting *setting,
                               struct arena *arena, struct linked_program *out)
 {
+    static const char *const entries[] = {"rt_on_site", "rt_on_request", "rt_on_watch"};
     struct enabled_probes probes = {0};
     VECTOR_EACH(enabled, &engine->setup.probes)
-        if (enabled_kind(*enabled) != SITE_ERROR && (enabled_kind(*enabled) != SITE_INSTRUCTION) == is_for_requests)
+        if (enabled_kind(*enabled) != SITE_ERROR && way == (enabled_is_in_process(*enabled) ? BY_SITE : BY_REQUEST))
             VECTOR_PUSH(arena, &probes, *enabled);
     struct assembly assembly = {engine, setting, plan_service(engine->setup.plan, &probes, arena)};
-    const struct link_request request = {is_for_requests ? "rt_on_request" : "rt_on_site", layers,
-                                         assembly.service.driver, resolve, &assembly};
+    const struct link_request request = {entries[way], layers, assembly.service.driver, resolve, &assembly};
     return link_program(engine->setup.plan->compilation, &request, arena, out);
 }
 
-struct error *assemble_survey(struct process_engine *engine, bool *makes_system_calls)
+struct error *assemble_survey(struct process_engine *engine)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
-    TRY(link_for(engine, false, &(struct setting){0}, &arena, &program));
-    engine->code_size_limit = support_end - support_start + MOST_BYTES_PER_INSTRUCTION * program.instructions.count;
+    struct linked_program watch;
+    TRY(link_for(engine, BY_SITE, &(struct setting){0}, &arena, &program));
+    TRY(link_for(engine, BY_WATCH, &(struct setting){0}, &arena, &watch));
+    engine->code_size_limit = support_end - support_start +
+                              MOST_BYTES_PER_INSTRUCTION * (program.instructions.count + watch.instructions.count);
     VECTOR_EACH(instruction, &program.instructions)
-        *makes_system_calls |=
+        engine->makes_system_calls |=
             instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg && instruction->imm == RT_HELPER_SYSCALL;
     return NULL;
 }
@@ -94,9 +100,14 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
-    TRY(link_for(engine, is_for_requests, setting, &arena, &program));
+    TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, setting, &arena, &program));
     text_append(code, support_start, support_end - support_start);
     TRY(translate_program(&program, code, entry));
+    size_t watch = 0;
+    if (!is_for_requests) {
+        TRY(link_for(engine, BY_WATCH, setting, &arena, &program));
+        TRY(translate_program(&program, code, &watch));
+    }
 
     const struct layout *layout = &engine->engine.layout;
     const struct support_parameters parameters = {
@@ -110,7 +121,8 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .levels = layout->levels,
         .entry = setting->code + *entry,
         .clock = setting->clock,
-        .thread_offset = setting->thread_offset,
+        .watch = setting->code + watch,
+        .follows = engine->follows,
         .has_rdpid = has_rdpid(),
         .stacks = setting->stacks,
         .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride},

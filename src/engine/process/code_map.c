@@ -51,18 +51,25 @@ bool instruction_falls_through(const struct x86_instruction *instruction)
            instruction->flow == X86_BRANCHES_OTHER;
 }
 
+bool instruction_has_target(const struct x86_instruction *instruction)
+{
+    return instruction->decoded.raw.imm[0].is_relative;
+}
+
 uint64_t instruction_target(const struct x86_instruction *instruction)
 {
+    return instruction->address + instruction->decoded.length + instruction->decoded.raw.imm[0].value.s;
+}
+
+bool instruction_has_reference(const struct x86_instruction *instruction)
+{
     const ZydisDecodedInstruction *decoded = &instruction->decoded;
-    return decoded->raw.imm[0].is_relative ? instruction->address + decoded->length + decoded->raw.imm[0].value.s : 0;
+    return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 && decoded->raw.modrm.rm == 5;
 }
 
 uint64_t instruction_reference(const struct x86_instruction *instruction)
 {
-    const ZydisDecodedInstruction *decoded = &instruction->decoded;
-    bool is_relative =
-        decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 && decoded->raw.modrm.rm == 5;
-    return is_relative ? instruction->address + decoded->length + decoded->raw.disp.value : 0;
+    return instruction->address + instruction->decoded.length + instruction->decoded.raw.disp.value;
 }
 
 /* A switch in position-independent code adds the table's address to one of its 32-bit entries. The table has ended at
@@ -112,11 +119,11 @@ static void end_function(struct sweep *sweep, uint64_t end)
 static void note_reference(struct sweep *sweep, const struct x86_instruction *instruction, uint64_t function_end)
 {
     uint64_t reference = instruction_reference(instruction);
-    if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_LEA && reference) {
+    if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_LEA && instruction_has_reference(instruction)) {
         mark(sweep->map, reference, CODE_PINNED);
         sweep->takes_own_address |= reference > sweep->function_start && reference < function_end;
         VECTOR_PUSH(sweep->arena, &sweep->tables, reference);
-    } else if (sweep->is_fixed && instruction->decoded.raw.imm[0].size >= 32 && !instruction_target(instruction)) {
+    } else if (sweep->is_fixed && instruction->decoded.raw.imm[0].size >= 32 && !instruction_has_target(instruction)) {
         mark(sweep->map, instruction->decoded.raw.imm[0].value.u, CODE_PINNED);
     }
 }
@@ -152,10 +159,11 @@ static void note_instruction(struct sweep *sweep, const struct x86_instruction *
         mark(map, instruction->address, CODE_PINNED);
 
     bool can_redirect = instruction->flow == X86_JUMPS || instruction->flow == X86_BRANCHES;
-    if (target && mark(map, target, can_redirect ? CODE_BRANCHED_TO : CODE_PINNED) && can_redirect)
+    if (instruction_has_target(instruction) && mark(map, target, can_redirect ? CODE_BRANCHED_TO : CODE_PINNED) &&
+        can_redirect)
         VECTOR_PUSH(sweep->arena, &map->branches,
                     (struct code_branch){target - map->start, instruction->address - map->start});
-    sweep->jumps_indirectly |= instruction->flow == X86_JUMPS_INDIRECTLY && !instruction_reference(instruction);
+    sweep->jumps_indirectly |= instruction->flow == X86_JUMPS_INDIRECTLY && !instruction_has_reference(instruction);
     note_reference(sweep, instruction, function_end);
 }
 

@@ -37,11 +37,19 @@ bool eviction_is_needed(const struct process *process)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct mappings mappings = {0};
-    error_free(mappings_read(process, &arena, &mappings));
+    error_free(mappings_read(process_directory(process), &arena, &mappings));
     VECTOR_EACH(mapping, &mappings)
         if (is_ours(mapping))
             return true;
     return false;
+}
+
+bool patches_write(const struct injector *injector, const struct patches *patches)
+{
+    VECTOR_EACH(patch, patches)
+        if (!injector_write(injector, patch->address, patch->patched, patch->length))
+            return false;
+    return true;
 }
 
 /* A thread that is about to take one of the jumps is sent on its way, since the jump may lie in padding. */
@@ -60,8 +68,7 @@ static void take_jump(void *context, uint64_t *address)
 static struct error *undo_journal(struct process *process, const struct injector *injector, struct mapping *mapping)
 {
     struct journal journal;
-    if (mapping->kind != MAPPING_OUR_CODE || mapping->offset ||
-        !injector_read(injector, mapping->start, &journal, sizeof journal))
+    if (mapping->kind != MAPPING_OUR_CODE || !injector_read(injector, mapping->start, &journal, sizeof journal))
         return NULL;
     if (journal.magic != JOURNAL_MAGIC || journal.version != JOURNAL_VERSION || journal.size > SIZE_LIMIT ||
         journal.patch_count > journal.size / sizeof(struct patch))
@@ -77,6 +84,9 @@ static struct error *undo_journal(struct process *process, const struct injector
             memcmp(now, patch->patched, patch->length) == 0)
             patches[present.count++] = *patch;
     }
+    /* The first to be made is a whole jump. Without one, two bytes that match are another's, by chance. */
+    if (!present.count || patches->length != JUMP_SIZE)
+        return NULL;
     TRY(resumptions_visit(process, injector, take_jump, &present));
     for (const struct patch *patch = patches + present.count; patch-- > patches;)
         if (!injector_write(injector, patch->address, patch->original, patch->length))
@@ -96,33 +106,33 @@ static void note_occupant(void *context, uint64_t *address)
         occupancy->is_occupied |= *address >= mapping->start && *address < mapping->end;
 }
 
-/* The journals go last, so that a run that is killed here leaves the next all that it needs. */
-static struct error *unmap(struct injector *injector, const struct mappings *mappings)
-{
-    for (int last = 0; last <= 1; last++)
-        VECTOR_EACH(mapping, mappings)
-            if ((mapping->kind == MAPPING_OUR_CODE && mapping->offset == 0) == last)
-                TRY(INJECT(injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
-    return NULL;
-}
-
-static struct error *try_to_evict(struct process *process, bool *is_done)
+/* With `wing`, only the mapping that starts there. */
+static struct error *try_to_evict(struct process *process, uint64_t wing, bool *is_done)
 {
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED(injector_close) struct injector *injector = NULL;
     struct mappings all;
     struct occupancy occupancy = {0};
     TRY(injector_open(process, &injector));
-    TRY(mappings_read(process, &arena, &all));
+    TRY(mappings_read(process_directory(process), &arena, &all));
     VECTOR_EACH(mapping, &all) {
+        if (!is_ours(mapping) || (wing && mapping->start != wing))
+            continue;
         TRY(undo_journal(process, injector, mapping));
-        if (is_ours(mapping))
-            VECTOR_PUSH(&arena, &occupancy.mappings, *mapping);
+        VECTOR_PUSH(&arena, &occupancy.mappings, *mapping);
     }
     TRY(resumptions_visit(process, injector, note_occupant, &occupancy));
     *is_done = !occupancy.is_occupied || !occupancy.mappings.count;
     /* Under a seccomp filter even munmap() may be fatal. */
-    return *is_done && injector_is_safe(process) ? unmap(injector, &occupancy.mappings) : NULL;
+    if (*is_done && injector_is_safe(process))
+        VECTOR_EACH(mapping, &occupancy.mappings)
+            TRY(INJECT(injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
+    return NULL;
+}
+
+struct error *evict_wing(struct process *process, uint64_t start)
+{
+    return try_to_evict(process, start, &(bool){false});
 }
 
 struct error *evict(struct process *process)
@@ -131,7 +141,7 @@ struct error *evict(struct process *process)
     for (unsigned attempt = 0; attempt < ATTEMPTS && !is_done; attempt++) {
         struct timespec pause = clock_span(attempt ? MILLISECOND << attempt : 0);
         nanosleep(&pause, NULL);
-        TRY(try_to_evict(process, &is_done));
+        TRY(try_to_evict(process, 0, &is_done));
     }
     return NULL;
 }

@@ -3,17 +3,19 @@
 #pragma once
 
 #include "engine/process/trampolines.h"
-#include "target/process.h"
+#include "target/inject.h"
 
 #define JOURNAL_MAGIC UINT64_C(0x6c6e726a6d687466)
 enum { JOURNAL_VERSION = 1 };
 
-/* At the start of a run's code. The patches follow it, in the order in which they are made. */
+/* At the start of each mapping of code. The patches follow it, in the order in which they are made. */
 struct journal {
     uint64_t magic, version;
     uint64_t size; /* of this mapping, with the private pages after it */
     uint64_t patch_count;
 };
+
+bool patches_write(const struct injector *injector, const struct patches *patches);
 
 /* Only one run may patch a process. The lock lasts as long as `*lock` is open. The error's number is EBUSY if another
  * has it. */
@@ -25,3 +27,5 @@ bool eviction_is_needed(const struct process *process);
 /* With the lock held: puts every byte back, and unmaps our memory once no thread is in it. If one stays there, so does
  * the memory, for the next run to try again. */
 MUST_CHECK struct error *evict(struct process *process);
+/* The same for the trampolines of one module, which are mapped at `start`. */
+MUST_CHECK struct error *evict_wing(struct process *process, uint64_t start);

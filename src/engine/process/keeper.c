@@ -1,13 +1,12 @@
-/* A thread of the tracer. It fires tick probes and frees the variables of threads that have ended. And it owns a robust
- * futex in the shared memory, which the kernel marks when the tracer dies, however it dies: the probes check that
- * word, and go inert. */
+/* A thread of the tracer. It fires tick probes, frees the variables of threads that have ended, and wakes the main
+ * thread when a process rings. And it owns a robust futex in the shared memory, which the kernel marks when the tracer
+ * dies, however it dies: the probes check that word, and go inert. */
 #include "engine/process/state.h"
 
 #include "base/clock.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -16,8 +15,6 @@
 /* Short enough that no thread id comes round again in between. */
 #define SWEEP_PERIOD (100 * MILLISECOND)
 
-enum { ORDER_TICK = 1, ORDER_END = 2 };
-
 struct timer {
     const struct enabled_probe *probe; /* NULL for the sweep */
     uint64_t period, due;
@@ -25,17 +22,19 @@ struct timer {
 
 struct timers {
     VECTOR_OF(struct timer);
+    bool are_set;
 };
 
 static void set_timers(const struct process_engine *engine, struct arena *arena, struct timers *timers)
 {
     uint64_t now = clock_now();
+    timers->are_set = true;
     VECTOR_EACH(enabled, &engine->setup.probes) {
         uint64_t period = enabled_kind(*enabled) == SITE_SAMPLE ? (*enabled)->probe->sites.items[0].sample.period : 0;
         if (period)
             VECTOR_PUSH(arena, timers, (struct timer){*enabled, period, now + period});
     }
-    if (engine->residences.count && engine->setup.plan->compilation->storage.has_thread_variables)
+    if (engine->has_processes && engine->setup.plan->compilation->storage.has_thread_variables)
         VECTOR_PUSH(arena, timers, (struct timer){NULL, SWEEP_PERIOD, now + SWEEP_PERIOD});
 }
 
@@ -69,21 +68,32 @@ static void *keep(void *argument)
 
     SCOPED(arena_free) struct arena arena = {0};
     struct timers timers = {0};
-    for (eventfd_t orders = 0; !(orders & ORDER_END);) {
-        struct timespec pause = clock_span(run_timers(engine, &timers));
-        if (ppoll(&(struct pollfd){engine->keeper_orders, POLLIN}, 1, &pause, NULL) > 0 &&
-            eventfd_read(engine->keeper_orders, &orders) == 0)
+    for (uint32_t heard = 0; engine->keeper_order != KEEPER_ENDS;) {
+        if (engine->keeper_order == KEEPER_TICKS && !timers.are_set)
             set_timers(engine, &arena, &timers);
+        struct timespec pause = clock_span(smaller(run_timers(engine, &timers), SECOND));
+        syscall(SYS_futex, &engine->bell->rings, FUTEX_WAIT, heard, &pause);
+        uint32_t rings = __atomic_load_n(&engine->bell->rings, __ATOMIC_ACQUIRE);
+        if (rings != heard)
+            eventfd_write(engine->news, 1);
+        heard = rings;
     }
     return NULL;
 }
 
+static void give_order(struct process_engine *engine, int order)
+{
+    engine->keeper_order = order;
+    __atomic_fetch_add(&engine->bell->rings, 1, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &engine->bell->rings, FUTEX_WAKE, INT32_MAX);
+}
+
 struct error *keeper_create(struct process_engine *engine)
 {
-    engine->keeper_orders = eventfd(0, EFD_CLOEXEC);
-    int failure = engine->keeper_orders < 0 ? errno : pthread_create(&engine->keeper, NULL, keep, engine);
+    engine->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int failure = engine->news < 0 ? errno : pthread_create(&engine->keeper, NULL, keep, engine);
     if (failure) {
-        descriptor_close(&engine->keeper_orders);
+        descriptor_close(&engine->news);
         return error_system(failure, "cannot start a thread");
     }
     while (!__atomic_load_n(&engine->engine.control->owner, __ATOMIC_ACQUIRE))
@@ -93,14 +103,14 @@ struct error *keeper_create(struct process_engine *engine)
 
 void keeper_start_ticking(struct process_engine *engine)
 {
-    eventfd_write(engine->keeper_orders, ORDER_TICK);
+    give_order(engine, KEEPER_TICKS);
 }
 
 void keeper_destroy(struct process_engine *engine)
 {
-    if (engine->keeper_orders < 0)
+    if (engine->news < 0)
         return;
-    eventfd_write(engine->keeper_orders, ORDER_END);
+    give_order(engine, KEEPER_ENDS);
     pthread_join(engine->keeper, NULL);
-    descriptor_close(&engine->keeper_orders);
+    descriptor_close(&engine->news);
 }

@@ -10,15 +10,16 @@
 #define STACK_ROOM (UINT64_C(1) << 30)
 enum { LOWEST_ADDRESS = 1 << 20 };
 
-struct error *mappings_read(const struct process *process, struct arena *arena, struct mappings *out)
+struct error *mappings_read(int directory, struct arena *arena, struct mappings *out)
 {
     SCOPED(text_free) struct text text = {0};
-    TRY(procfs_read(process_directory(process), "maps", &text));
+    TRY(procfs_read(directory, "maps", &text));
     *out = (struct mappings){0};
     for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n")) && *line;) {
         struct mapping mapping = {.start = strtoull(line, &line, 16)};
         mapping.end = strtoull(line + 1, &line, 16);
         mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
+        mapping.inode = strtoull(line + 1 + strcspn(line + 1, " "), &line, 10);
         const char *name = line + strcspn(line, "/[");
         if (string_equals(name, "/memfd:" DATA_FILE_NAME " (deleted)"))
             mapping.kind = MAPPING_OUR_DATA;

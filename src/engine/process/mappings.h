@@ -9,7 +9,7 @@
 #define CODE_FILE_NAME "fathom-code"
 
 struct mapping {
-    uint64_t start, end, offset;
+    uint64_t start, end, offset, inode;
     enum { MAPPING_OTHER, MAPPING_STACK, MAPPING_OUR_DATA, MAPPING_OUR_CODE } kind;
 };
 
@@ -17,7 +17,8 @@ struct mappings {
     VECTOR_OF(struct mapping);
 };
 
-MUST_CHECK struct error *mappings_read(const struct process *process, struct arena *arena, struct mappings *out);
+/* `directory` is the process's in /proc. */
+MUST_CHECK struct error *mappings_read(int directory, struct arena *arena, struct mappings *out);
 
 /* A free range of `size` bytes from all of which a 32-bit distance reaches all from `start` to `end`; or 0. */
 uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size);

@@ -11,11 +11,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static struct process_engine *process_engine_of(struct engine *engine)
-{
-    return (struct process_engine *)engine;
-}
-
 bool fire_in_tracer(struct process_engine *engine, const struct enabled_probe *probe, uint64_t flags, uint64_t pc)
 {
     const struct layout *layout = &engine->engine.layout;
@@ -24,7 +19,7 @@ bool fire_in_tracer(struct process_engine *engine, const struct enabled_probe *p
         uint64_t offset = layout_frame(layout, lane, level);
         struct rt_frame *frame = (struct rt_frame *)(engine->engine.memory + offset);
         uint64_t sequence = frame->sequence & ~(uint64_t)1;
-        if (__atomic_compare_exchange_n(&frame->sequence, &sequence, sequence + 1, false, __ATOMIC_SEQ_CST,
+        if (__atomic_compare_exchange_n(&frame->sequence, &sequence, (uint32_t)sequence + 1, false, __ATOMIC_SEQ_CST,
                                         __ATOMIC_RELAXED)) {
             engine->run_request(offset, probe->offset, flags, pc);
             return true;
@@ -46,38 +41,27 @@ static struct error *start(struct engine *base)
     return NULL;
 }
 
-/* A thread that died in a probe never gives its frame back, and nobody is to wait for it. */
-static void release_frames(struct process_engine *engine)
+static void move_out(struct process_engine *engine, struct residence *residence)
 {
-    const struct layout *layout = &engine->engine.layout;
-    for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
-        for (uint64_t level = 0; level < layout->levels; level++) {
-            struct rt_frame *frame = (struct rt_frame *)(engine->engine.memory + layout_frame(layout, lane, level));
-            engine->missed += frame->sequence & 1;
-            frame->sequence += frame->sequence & 1;
-        }
-    }
+    struct process *process = residence->process;
+    bool is_in = residence->has_moved_in && !residence->is_borrowed && !process_has_ended(process, NULL);
+    struct error *error = is_in ? evict(process) : NULL;
+    if (error && error->number != ESRCH && !process_has_ended(process, NULL))
+        warn_user(&engine->setup.warner, "%s; the probes stay in process %d, inert, until it is next traced",
+                  error->message, process_id(process));
+    error_free(error);
+    if (residence->has_moved_in && !eviction_is_needed(process))
+        residence_release_frames(engine, residence);
+    residence_destroy(engine, residence);
 }
 
 static void detach(struct engine *base)
 {
     struct process_engine *engine = process_engine_of(base);
-    bool are_all_out = base->memory;
     keeper_destroy(engine);
-    VECTOR_EACH(each, &engine->residences) {
-        struct residence *residence = *each;
-        struct error *error =
-            residence->has_moved_in && !process_has_ended(residence->process, NULL) ? evict(residence->process) : NULL;
-        if (error && error->number != ESRCH && !process_has_ended(residence->process, NULL))
-            warn_user(&engine->setup.warner, "%s; the probes stay in process %d, inert, until it is next traced",
-                      error->message, process_id(residence->process));
-        are_all_out &= !eviction_is_needed(residence->process);
-        error_free(error);
-        descriptor_close(&residence->lock);
-    }
-    if (are_all_out && engine->residences.count)
-        release_frames(engine);
-    engine->residences.count = 0;
+    following_stop(engine);
+    while (engine->residences.count)
+        move_out(engine, engine->residences.items[engine->residences.count - 1]);
 }
 
 static uint64_t count_missed(struct engine *base)
@@ -97,6 +81,7 @@ static void destroy(struct engine *base)
     if (engine->request_code)
         munmap(engine->request_code, engine->request_code_size);
     shared_storage_destroy(engine);
+    atlas_free(&engine->atlas);
     arena_free(&engine->arena);
     free(engine);
 }
@@ -106,8 +91,11 @@ static const struct engine_operations operations = {fire, start, detach, count_m
 /* The first translation only measures: the second is for the address that the first has earned. */
 static struct error *load_requests(struct process_engine *engine)
 {
-    struct setting setting = {getpid(), .data = (uintptr_t)engine->engine.memory, .code = UINT64_MAX / 2,
-                              .gate = (uintptr_t)&engine->gate, .clock = (uintptr_t)clock_gettime};
+    engine->gate.process = getpid();
+    struct setting setting = {.data = (uintptr_t)engine->engine.memory,
+                              .code = UINT64_MAX / 2,
+                              .gate = (uintptr_t)&engine->gate,
+                              .clock = (uintptr_t)clock_gettime};
     SCOPED(text_free) struct text code = {0};
     size_t entry = 0;
     TRY(assemble_program(engine, true, &setting, &code, &entry));
@@ -130,8 +118,8 @@ struct error *process_engine_survey(const struct engine_setup *setup, struct eng
 {
     struct process_engine *engine = memory_allocate(1, sizeof *engine);
     *engine = (struct process_engine){
-        .engine.operations = &operations, .setup = *setup, .data_file = -1, .globals_map = -1, .keeper_orders = -1};
-    engine->refusals.arena = &engine->arena;
+        .engine.operations = &operations, .setup = *setup, .data_file = -1, .globals_map = -1, .news = -1};
+    engine->follows = setup->plan->compilation->program->options->follow;
     struct error *error = survey_processes(engine);
     *coverage = (struct coverage){engine->site_count, engine->refused_count};
     if (error)
@@ -148,10 +136,18 @@ struct error *process_engine_attach(struct engine *base, const struct engine *sh
     TRY(shared_storage_create(engine));
     TRY(load_requests(engine));
     TRY(keeper_create(engine));
-    VECTOR_EACH(residence, &engine->residences)
-        TRY(residence_move_in(engine, *residence));
-    refusals_report(&engine->refusals, &engine->setup.warner);
+    VECTOR_EACH(residence, &engine->residences) {
+        TRY(move_in(engine, *residence));
+        refusals_report(&(*residence)->draft.refusals, &engine->setup.warner);
+        survey_tell_blindness(engine, *residence, &engine->setup.warner);
+        draft_clear(&(*residence)->draft);
+    }
     return NULL;
+}
+
+int process_engine_news(struct engine *base)
+{
+    return process_engine_of(base)->news;
 }
 
 struct error *process_engine_vacate(struct process *process)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -36,12 +37,13 @@ static struct error *plan_file(struct process_engine *engine)
     struct layout *layout = &engine->engine.layout;
     uint64_t cpus = sysconf(_SC_NPROCESSORS_CONF);
     TRY(layout_plan(engine->setup.plan, &engine->setup.probes, cpus, RT_LEVELS, layout));
-    uint64_t levels = engine->residences.count ? smaller(FRAMES_BUDGET / (cpus * layout->frame_size), MOST_LEVELS) : 0;
+    uint64_t levels = engine->has_processes ? smaller(FRAMES_BUDGET / (cpus * layout->frame_size), MOST_LEVELS) : 0;
     if (levels > RT_LEVELS)
         TRY(layout_plan(engine->setup.plan, &engine->setup.probes, cpus, levels, layout));
     engine->buffers_offset = align_up(layout->memory_size, PAGE_BYTES);
     engine->tables_offset = engine->buffers_offset + cpus * layout->buffer_stride;
-    engine->data_size = align_up(engine->tables_offset + 2 * cpus * layout->table_stride, PAGE_BYTES);
+    engine->bell_offset = align_up(engine->tables_offset + 2 * cpus * layout->table_stride, PAGE_BYTES);
+    engine->data_size = engine->bell_offset + align_up(sizeof(struct rt_bell), PAGE_BYTES);
     engine->globals_size = align_up(layout->globals_end, PAGE_BYTES);
     return plan_slots(engine);
 }
@@ -61,6 +63,8 @@ struct error *shared_storage_create(struct process_engine *engine)
     base->buffers = base->memory + engine->buffers_offset;
     base->tables = base->memory + engine->tables_offset;
     base->control = (struct rt_control *)(base->memory + RT_CONTROL);
+    engine->bell = (struct rt_bell *)(base->memory + engine->bell_offset);
+    engine->published = engine->setup.plan->compilation->storage.data.length;
     layout_initialize(&base->layout, engine->setup.plan, base->memory);
     if (engine->globals_map >= 0 && mmap(data, engine->globals_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                                          engine->globals_map, 0) == MAP_FAILED)
@@ -73,6 +77,21 @@ void shared_storage_destroy(struct process_engine *engine)
     if (engine->engine.memory)
         munmap(engine->engine.memory, engine->data_size);
     descriptor_close(&engine->data_file);
+}
+
+/* A row lies after those that it leads to. */
+struct error *shared_storage_publish(struct process_engine *engine, const struct probed_instructions *instructions)
+{
+    const struct text *data = &engine->setup.plan->compilation->storage.data;
+    uint64_t end = smaller(data->length, engine->engine.layout.tables_end);
+    memcpy(engine->engine.memory + engine->published, data->bytes + engine->published, end - engine->published);
+    engine->published = end;
+    VECTOR_EACH(instruction, instructions)
+        if (instruction->first + sizeof(struct rt_site) + RT_ARGUMENTS * sizeof(struct rt_operand) >
+            engine->engine.layout.tables_end)
+            return error_new("the probes that came after the start have filled their %d MB; describe fewer",
+                             LATE_PROBES_ROOM >> 20);
+    return NULL;
 }
 
 static void visit_slots(const struct process_engine *engine, bool only_of_threads,

@@ -16,17 +16,20 @@ ENTRY(support_start)
 
 /* Fires the probes of one site, and changes no register and no flag. The trampoline has left the stack thus:
  *
- *     rsp + 0   return address      rsp + 8   site      rsp + 16   how far it moved rsp, with these three words */
+ *     rsp + 0   return address      rsp + 8   site      rsp + 16   from that address to the site's
+ *
+ * The instruction at the return address is the lea that takes rsp back to where the program had it. */
 ENTRY(support_fire)
         push rax
         seto al
         lahf
         push rax
+.Lat_gate:
         mov rax, PARAMETER(GATE)
-        cmp dword ptr [rax + GATE_IS_OPEN], 0
-        je .Lleave
-        cmp dword ptr [rsp + 24], SITE_SYSCALL
-        jbe .Lwatch_for_filter
+        cmp dword ptr [rax + GATE_STATE], GATE_OPEN
+        jne .Lnot_open
+        cmp dword ptr [rsp + 24], LAST_WATCH
+        jbe .Lwatched
         mov rax, PARAMETER(OWNER)
         test dword ptr [rax], 0x3fffffff
         jz .Lleave
@@ -57,7 +60,12 @@ ENTRY(support_fire)
         test al, 1
         jnz .Lnext_frame
         push rdx
-        lea rdx, [rax + 1]
+        mov rdx, PARAMETER(GATE)
+        mov rdx, [rdx] /* the process's id in the high half, and 1 in the low */
+        push rax
+        mov eax, eax
+        add rdx, rax
+        pop rax
         lock cmpxchg [rcx], rdx
         pop rdx
         jne .Lnext_frame
@@ -80,8 +88,11 @@ ENTRY(support_fire)
         mov rax, [rsi + 16]
         mov REGISTER(2), rax
         mov REGISTER(3), rbx
-        mov rax, [rsi + 64]
-        lea rax, [rsi + rax + 48]
+        mov rdx, [rsi + 48]
+        mov eax, [rdx + 4]
+        lea rax, [rsi + rax + 56]
+        add rdx, [rsi + 64]
+        mov REGISTER(16), rdx
         mov REGISTER(4), rax
         mov REGISTER(5), rbp
         mov rax, [rsi + 8]
@@ -145,19 +156,32 @@ ENTRY(support_fire)
         mov rsp, rdi
         jmp .Lhave_stack
 
-        /* prctl(PR_SET_SECCOMP, ...), syscall(SYS_seccomp, ...) or syscall(SYS_prctl, PR_SET_SECCOMP, ...) */
-.Lwatch_for_filter:
-        je 1f
-        cmp edi, 22
-        jmp 2f
-1:      cmp edi, 317
-        je 3f
-        cmp edi, 157
-        jne .Lleave
-        cmp esi, 22
-2:      jne .Lleave
-3:      mov dword ptr [rax + GATE_IS_FILTERED], 1
+.Lnot_open:
+        ja .Lleave
+        cmp PARAMETER(FOLLOWS), 0
+        je .Lleave
+        mov eax, WATCH_NEWBORN
+        call .Lwatch
+        jmp .Lat_gate
+.Lwatched:
+        mov eax, [rsp + 24]
+        call .Lwatch
         jmp .Lleave
+
+        /* rt_on_watch(rax, the program's rdi, rsi and rax) */
+.Lwatch:
+        .irp name, rcx, rdx, rsi, rdi, r8, r9, r10, r11
+        push \name
+        .endr
+        mov rdx, rsi
+        mov rsi, rdi
+        mov rdi, rax
+        mov rcx, [rsp + 80]
+        call PARAMETER(WATCH)
+        .irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx
+        pop \name
+        .endr
+        ret
 
 /* The helpers follow the System V convention, as the translated code does. */
 
@@ -243,7 +267,8 @@ ENTRY(support_clock)
         ret
 
 ENTRY(support_thread)
-        mov rax, PARAMETER(THREAD_OFFSET)
+        mov rax, PARAMETER(GATE)
+        mov rax, [rax + GATE_THREAD_OFFSET]
         test rax, rax
         jz 1f
         mov eax, fs:[rax]

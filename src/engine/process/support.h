@@ -12,14 +12,19 @@
 #define PARAMETER_LEVELS 56
 #define PARAMETER_ENTRY 64
 #define PARAMETER_CLOCK 72
-#define PARAMETER_THREAD_OFFSET 80
-#define PARAMETER_HAS_RDPID 88
-#define PARAMETER_STACKS 96
+#define PARAMETER_WATCH 80
+#define PARAMETER_FOLLOWS 88
+#define PARAMETER_HAS_RDPID 96
+#define PARAMETER_STACKS 104
 #define PARAMETERS_SIZE 192
 
-/* Offsets in struct gate */
-#define GATE_IS_OPEN 0
-#define GATE_IS_FILTERED 4
+/* From runtime/watch.h */
+#define GATE_STATE 0
+#define GATE_THREAD_OFFSET 8
+#define GATE_IS_FILTERED 4096
+#define GATE_OPEN 1
+#define WATCH_NEWBORN 1
+#define LAST_WATCH 8
 
 /* Offsets in the structures of runtime/abi.h */
 #define CONTROL_RUNNING 64
@@ -30,21 +35,12 @@
 
 #define OWN_STACK_SHIFT 12
 
-/* Sites that are no probes: the entries of libc's prctl() and syscall(), by which a seccomp filter is installed. */
-#define SITE_PRCTL 1
-#define SITE_SYSCALL 2
-
 #ifndef __ASSEMBLER__
 
 #include "runtime/abi.h"
+#include "runtime/watch.h"
 
 #include <stddef.h>
-
-/* Private to the process, and zeroed in a child that it forks: so a child runs untraced. */
-struct gate {
-    uint32_t is_open;
-    uint32_t is_filtered; /* the process may have installed a seccomp filter, so no system call is safe */
-};
 
 /* What helper_lookup() takes for a map. */
 struct support_array {
@@ -57,9 +53,10 @@ struct support_parameters {
     uint64_t owner; /* a word with the id of a thread of the tracer, which the kernel clears when that dies */
     uint64_t memory;
     uint64_t lanes, lane_count, lane_size, frame_size, levels;
-    uint64_t entry;         /* rt_on_site() */
-    uint64_t clock;         /* the vDSO's clock_gettime() */
-    uint64_t thread_offset; /* where the thread's id lies from %fs; 0 to ask the kernel each time */
+    uint64_t entry; /* rt_on_site() */
+    uint64_t clock; /* the vDSO's clock_gettime() */
+    uint64_t watch; /* rt_on_watch() */
+    uint64_t follows;
     uint64_t has_rdpid;
     uint64_t stacks; /* one for each frame, where the thread's own may be too small to borrow; or 0 */
     struct support_array buffers, tables;
@@ -79,5 +76,9 @@ _Static_assert(offsetof(struct rt_lane, drops[RT_DROP_FIRING]) == LANE_FIRING_DR
                "support.S counts drops");
 _Static_assert(offsetof(struct rt_frame, self) == FRAME_SELF && offsetof(struct rt_frame, registers) == FRAME_REGISTERS,
                "support.S fills the frame");
+_Static_assert(offsetof(struct rt_gate, thread_offset) == GATE_THREAD_OFFSET &&
+                   offsetof(struct rt_gate, is_filtered) == GATE_IS_FILTERED && RT_GATE_OPEN == GATE_OPEN &&
+                   RT_WATCH_NEWBORN == WATCH_NEWBORN && RT_WATCH_FEXECVE == LAST_WATCH,
+               "support.S reads the gate");
 
 #endif

@@ -2,7 +2,6 @@
 #include "engine/process/state.h"
 
 #include "engine/process/eviction.h"
-#include "image/elf_symbols.h"
 #include "target/inject.h"
 #include "target/procfs.h"
 
@@ -19,9 +18,10 @@ static bool shares_namespace(const struct process *process, const char *name, st
             ours.st_ino == theirs.st_ino);
 }
 
-static struct error *check_process(struct process *process, struct arena *arena)
+struct error *survey_check(struct process *process)
 {
     pid_t id = process_id(process);
+    SCOPED(arena_free) struct arena arena = {0};
     SCOPED(text_free) struct text status = {0};
     TRY(procfs_read(process_directory(process), "status", &status));
     if (!process_is_held(process) && !strstr(text_string(&status), "\nTracerPid:\t0\n"))
@@ -29,119 +29,77 @@ static struct error *check_process(struct process *process, struct arena *arena)
     if (!injector_is_safe(process))
         return error_new("process %d is under a seccomp filter or has a shadow stack, and the set-up might kill it",
                          id);
-    if (!shares_namespace(process, "pid", arena) || !shares_namespace(process, "time", arena))
+    if (!shares_namespace(process, "pid", &arena) || !shares_namespace(process, "time", &arena))
         return error_new("process %d is in another PID or time namespace", id);
     if (!find_clock(process))
         return error_new("process %d has no vDSO to read the time from", id);
     return NULL;
 }
 
+struct error *survey_watches(const struct process_engine *engine, struct residence *residence,
+                             const struct module *module)
+{
+    unsigned kinds = (engine->makes_system_calls || residence->awaits ? WATCHED_FILTERS : 0) |
+                     (residence->awaits ? WATCHED_LOADER : 0) | (engine->follows ? WATCHED_CHILDREN : 0);
+    return draft_add_watches(&residence->draft, module, kinds, &residence->watched);
+}
+
+void survey_tell_blindness(const struct process_engine *engine, const struct residence *residence,
+                           const struct warner *warner)
+{
+    if (engine->follows && (residence->needs_own_stacks || !(residence->watched & WATCHED_CHILDREN)))
+        warn_user(warner,
+                  "cannot follow the children of process %d: its program does not start them through a C "
+                  "library that has symbols",
+                  process_id(residence->process));
+}
+
+/* The probes were matched against the modules as they are known now, so those are noted before any fresh look. */
 static struct error *residence_for(struct process_engine *engine, pid_t id, struct residence **out)
 {
-    VECTOR_EACH(residence, &engine->residences)
-        if (process_id((*residence)->process) == id)
-            *out = *residence;
+    *out = residence_find(engine, id);
     if (*out)
         return NULL;
-    *out = ARENA_NEW(&engine->arena, struct residence);
-    **out = (struct residence){.process = processes_find(engine->setup.processes, id), .lock = -1};
-    VECTOR_PUSH(&engine->arena, &engine->residences, *out);
-    TRY(check_process((*out)->process, &engine->arena));
-    TRY(eviction_lock((*out)->process, &(*out)->lock));
-    return evict((*out)->process);
+    struct process *process = processes_find(engine->setup.processes, id);
+    *out = residence_create(engine, process, id);
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        VECTOR_PUSH(&(*out)->arena, &(*out)->wings, (struct wing){*module});
+    TRY(survey_check(process));
+    TRY(eviction_lock(process, &(*out)->lock));
+    return evict(process);
 }
 
-/* A debugger's breakpoint or a uprobe may be in the code. Nothing near one is moved. */
-static struct error *exclude_changes(struct process *process, struct module_plan *plan)
+static struct error *survey_residence(struct process_engine *engine, struct residence *residence,
+                                      const struct probed_instructions *instructions)
 {
-    struct code_map *map = &plan->map;
-    VECTOR_EACH(segment, elf_image_segments(plan->module->image)) {
-        if (!segment->executable)
-            continue;
-        SCOPED(memory_release) uint8_t *live = memory_resize(NULL, segment->file_size, 1);
-        TRY(space_read(process_space(process), plan->module->bias + segment->address, live, segment->file_size));
-        for (uint64_t offset = 0, start = segment->address - map->start; offset < segment->file_size; offset++)
-            if (live[offset] != map->bytes[start + offset])
-                map->marks[start + offset] |= CODE_TAKEN | CODE_PENDING;
-    }
-    return NULL;
-}
-
-static struct error *plan_for(struct process_engine *engine, struct residence *residence, const struct module *module,
-                              struct module_plan **out)
-{
-    VECTOR_EACH(plan, &residence->modules)
-        if ((*plan)->module == module)
-            *out = *plan;
-    if (*out)
-        return NULL;
-    *out = ARENA_NEW(&engine->arena, struct module_plan);
-    (*out)->module = module;
-    VECTOR_PUSH(&engine->arena, &residence->modules, *out);
-    TRY(error_prefix(code_map_create(module->image, &engine->arena, &(*out)->map), "cannot patch %s", module->name));
+    TRY(draft_add_probes(&residence->draft, instructions));
+    engine->refused_count += residence->draft.refused_count;
+    VECTOR_EACH(wing, &residence->wings)
+        TRY(survey_watches(engine, residence, wing->module));
     /* A goroutine that has been preempted will go on at an address that only Go's runtime knows of. */
-    if ((*out)->map.is_go && !process_is_held(residence->process))
-        return error_new("%s is a Go program that is already running", module->name);
-    residence->needs_own_stacks |= (*out)->map.is_go;
-    return exclude_changes(residence->process, *out);
-}
-
-/* See SITE_PRCTL. */
-static struct error *watch_for_filters(struct process_engine *engine, struct residence *residence)
-{
-    static const char *const names[] = {"prctl", "syscall"};
-    static const uint32_t sites[] = {SITE_PRCTL, SITE_SYSCALL};
-    VECTOR_EACH(module, space_modules(process_space(residence->process))) {
-        for (size_t index = 0; index < COUNT_OF(names) && (*module)->image; index++) {
-            const struct elf_symbol *symbol = elf_symbol_named((*module)->image, names[index]);
-            struct module_plan *plan = NULL;
-            if (!symbol || symbol->kind != ELF_SYMBOL_FUNCTION)
-                continue;
-            TRY(plan_for(engine, residence, *module, &plan));
-            if (!module_plan_add(plan, &engine->arena, symbol->address, sites[index]))
-                return error_new("cannot watch %s() for a seccomp filter, which a probe's system calls might run into",
-                                 names[index]);
-        }
-    }
-    return NULL;
-}
-
-/* Leaves in `instructions` those that it could not place. */
-static struct error *place_sites(struct process_engine *engine, struct probed_instructions *instructions,
-                                 bool uses_islands)
-{
-    struct probed_instructions left = {0};
-    VECTOR_EACH(instruction, instructions) {
-        const struct instruction_site *site = instruction->site;
-        struct residence *residence = NULL;
-        struct module_plan *plan = NULL;
-        TRY(residence_for(engine, site->file->process, &residence));
-        TRY(plan_for(engine, residence, site->file->module, &plan));
-        plan->uses_islands = uses_islands;
-        if (!module_plan_add(plan, &engine->arena, site->address, instruction->first))
-            VECTOR_PUSH(&engine->arena, &left, *instruction);
-        else if (site->semaphore_offset)
-            VECTOR_PUSH(&engine->arena, &residence->markers, *instruction);
-    }
-    *instructions = left;
+    if (residence->draft.is_go && !process_is_held(residence->process))
+        return error_new("process %d is a Go program that is already running", process_id(residence->process));
+    residence->needs_own_stacks = residence->draft.is_go;
     return NULL;
 }
 
 struct error *survey_processes(struct process_engine *engine)
 {
     struct probed_instructions instructions = {0};
-    TRY(plan_instructions(engine->setup.plan, &engine->setup.probes, &instructions));
+    TRY(plan_instructions(engine->setup.plan, &engine->setup.probes, &engine->arena, &instructions));
     engine->site_count = instructions.count;
-    TRY(place_sites(engine, &instructions, false));
-    TRY(place_sites(engine, &instructions, true));
-    engine->refused_count = instructions.count;
+    struct residence *residence = NULL;
     VECTOR_EACH(instruction, &instructions)
-        refusals_add(&engine->refusals, instruction->probe, "no jump can safely be put there");
-
-    bool makes_system_calls = false;
-    TRY(assemble_survey(engine, &makes_system_calls));
-    VECTOR_EACH(residence, &engine->residences)
-        if (makes_system_calls)
-            TRY(watch_for_filters(engine, *residence));
+        TRY(residence_for(engine, instruction->site->file->process, &residence));
+    VECTOR_EACH(enabled, &engine->setup.probes) {
+        if (enabled_kind(*enabled) == SITE_AWAITED) {
+            TRY(residence_for(engine, (*enabled)->probe->sites.items[0].awaited_in, &residence));
+            residence->awaits = true;
+        }
+    }
+    engine->has_processes = engine->residences.count;
+    TRY(assemble_survey(engine));
+    VECTOR_EACH(each, &engine->residences)
+        TRY(survey_residence(engine, *each, &instructions));
     return NULL;
 }

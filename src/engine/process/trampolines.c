@@ -1,10 +1,10 @@
 /*     area:  dq fire
  *            ...
  *     copy:  lea  rsp, [rsp - 128]     step over the red zone      \
- *            push 152                  how far rsp will have moved  | before an instruction
+ *            push distance             from back to the site        | before an instruction
  *            push site                                              | that is a site
  *            call [area]                                            |
- *            lea  rsp, [rsp + 144]                                 /
+ *     back:  lea  rsp, [rsp + 144]                                 /
  *            the instruction, adjusted for its new place
  *            ...
  *            jmp  the instruction after the window, or its copy */
@@ -50,7 +50,7 @@ bool module_plan_add(struct module_plan *plan, struct arena *arena, uint64_t add
         (struct firings **)table_slot(&plan->sites, arena, moves ? &after : &address, sizeof address);
     if (!*firings)
         *firings = ARENA_NEW(arena, struct firings);
-    VECTOR_PUSH(arena, *firings, site);
+    VECTOR_PUSH(arena, *firings, (struct firing_site){site, address});
     plan->firing_count++;
     return true;
 }
@@ -75,13 +75,15 @@ static void put_link(struct emitter *emitter, const char *opcode, uint64_t targe
     VECTOR_PUSH(emitter->arena, &emitter->links, (struct link){emitter->code->length, target});
 }
 
-static void put_firing(struct emitter *emitter, uint32_t site)
+static void put_firing(struct emitter *emitter, struct firing_site firing)
 {
-    uint32_t skipped = emitter->plan->map.is_go ? 0 : RED_ZONE;
+    enum { PUSHES_AND_CALL = 16 };
+    const struct module_plan *plan = emitter->plan;
+    uint32_t skipped = plan->map.is_go ? 0 : RED_ZONE;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
-    put(emitter, "\x68", skipped + 3 * sizeof(uint64_t));
-    put(emitter, "\x68", site);
+    put(emitter, "\x68", plan->module->bias + firing.address - (plan->area + emitter->code->length + PUSHES_AND_CALL));
+    put(emitter, "\x68", firing.site);
     put(emitter, "\xff\x15", -(uint32_t)(emitter->code->length + 6));
     put(emitter, "\x48\x8d\xa4\x24", skipped + 2 * sizeof(uint64_t));
 }
@@ -90,23 +92,22 @@ static void put_copy(struct emitter *emitter, const struct x86_instruction *inst
 {
     const struct module_plan *plan = emitter->plan;
     const ZydisDecodedInstruction *decoded = &instruction->decoded;
-    uint64_t target = instruction_target(instruction);
     bool is_call = decoded->mnemonic == ZYDIS_MNEMONIC_CALL;
     if (is_call) {
         uint64_t back = plan->module->bias + instruction->address + decoded->length;
         put(emitter, "\x68", back);
         put(emitter, "\xc7\x44\x24\x04", back >> 32);
     }
-    if (target) {
+    if (instruction_has_target(instruction)) {
         const char branch[] = {0x0f, (char)(0x80 | (decoded->opcode & 0x0f)), 0};
-        put_link(emitter, instruction->flow == X86_BRANCHES ? branch : "\xe9", target);
+        put_link(emitter, instruction->flow == X86_BRANCHES ? branch : "\xe9", instruction_target(instruction));
         return;
     }
     size_t start = emitter->code->length;
     text_append(emitter->code, plan->map.bytes + (instruction->address - plan->map.start), decoded->length);
     if (is_call)
         emitter->code->bytes[start + decoded->raw.modrm.offset] = 0x25; /* call [rip + x] becomes jmp [rip + x] */
-    if (instruction_reference(instruction)) {
+    if (instruction_has_reference(instruction)) {
         uint32_t distance =
             plan->module->bias + instruction_reference(instruction) - (plan->area + emitter->code->length);
         memcpy(emitter->code->bytes + start + decoded->raw.disp.offset, &distance, sizeof distance);

@@ -27,9 +27,14 @@ struct patches {
     VECTOR_OF(struct patch);
 };
 
-/* The sites to fire before one instruction. */
+/* What to fire before one instruction. */
+struct firing_site {
+    uint32_t site;
+    uint64_t address; /* of the probe, in the file: it may be that of an endbr64 just before */
+};
+
 struct firings {
-    VECTOR_OF(uint32_t);
+    VECTOR_OF(struct firing_site);
 };
 
 struct module_plan {
@@ -39,8 +44,10 @@ struct module_plan {
     struct table sites; /* firings, by address in the file */
     size_t firing_count;
     bool uses_islands;
+    struct {
+        VECTOR_OF(uint64_t);
+    } semaphores;  /* of its markers, as offsets in the file */
     uint64_t area; /* where the trampolines go in the process */
-    uint64_t area_size;
 };
 
 /* False if the instruction cannot be patched. */

@@ -37,8 +37,8 @@ static bool can_move(const struct code_map *map, const struct x86_instruction *i
     if (instruction->flow == X86_STOPS || instruction->flow == X86_BRANCHES_OTHER || decoded->address_width != 64 ||
         decoded->meta.category == ZYDIS_CATEGORY_SYSCALL || decoded->meta.category == ZYDIS_CATEGORY_INTERRUPT)
         return false;
-    if (decoded->mnemonic == ZYDIS_MNEMONIC_CALL && !instruction_target(instruction) &&
-        !instruction_reference(instruction))
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_CALL && !instruction_has_target(instruction) &&
+        !instruction_has_reference(instruction))
         return false;
     return !map->is_go || cannot_fault(instruction);
 }

@@ -16,7 +16,6 @@ RT_INLINE struct rt_frame *start(u64 frame, u64 flags)
 u64 rt_on_site(u64 frame, u64 site)
 {
     struct rt_frame *state = start(frame, RT_FRAME_USER_REGISTERS);
-    state->registers[RT_RIP] = ((struct rt_site *)rt_at(site))->address;
     do {
         rt_fire_site(frame, site, 0);
         site = ((struct rt_site *)rt_at(site))->next;

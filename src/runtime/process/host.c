@@ -12,7 +12,7 @@ u64 rt_clock(void)
 
 u64 rt_pid(__attribute__((unused)) u64 frame)
 {
-    return RT_CONSTANT(process_id);
+    return rt_gate()->process;
 }
 
 u64 rt_tid(__attribute__((unused)) u64 frame)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/watch.h"
 
 static u64 (*const helper_clock)(void) = (void *)5;
 static u64 (*const helper_thread)(void) = (void *)RT_HELPER_THREAD;
@@ -10,3 +11,8 @@ static u64 (*const helper_thread)(void) = (void *)RT_HELPER_THREAD;
 static s64 (*const helper_syscall)(u64 number, const u64 arguments[6]) = (void *)RT_HELPER_SYSCALL;
 
 #define SYSCALL(number, ...) helper_syscall(number, (const u64[6]){__VA_ARGS__})
+
+RT_INLINE struct rt_gate *rt_gate(void)
+{
+    return (struct rt_gate *)RT_CONSTANT(gate);
+}

@@ -28,19 +28,19 @@ u64 rt_stretch_readable(u64 frame, u64 address)
 RT_INLINE void find_readable(u64 frame, u64 sp)
 {
     struct rt_frame *state = rt_frame(frame);
-    bool is_ours = state->readable.process == RT_CONSTANT(process_id);
+    bool is_ours = state->readable.process == rt_gate()->process;
     if (is_ours && ((sp >= state->readable.low && sp < state->readable.high) || rt_stretch_readable(frame, sp)))
         return;
-    state->readable.process = RT_CONSTANT(process_id);
+    state->readable.process = rt_gate()->process;
     state->readable.low = state->readable.high = sp & -PAGE_SIZE;
 }
 
 RT_INLINE u64 find_mappings(const struct rt_stacks *stacks)
 {
-    const union rt_process *set = &stacks->processes[RT_PROCESS_WAYS * (RT_CONSTANT(process_id) % RT_PROCESS_SETS)];
+    const union rt_process *set = &stacks->processes[RT_PROCESS_WAYS * (rt_gate()->process % RT_PROCESS_SETS)];
     for (unsigned way = 0; way < RT_PROCESS_WAYS; way++) {
         union rt_process process = {.word = RT_READ(set[way].word)};
-        if (process.id == RT_CONSTANT(process_id))
+        if (process.id == rt_gate()->process)
             return process.mappings;
     }
     return 0;

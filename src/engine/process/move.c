@@ -1,0 +1,271 @@
+/* Carries out a draft. The process is stopped twice, briefly: to map our memory, and to patch. Between the two it runs,
+ * while the code is written for the addresses that it has got.
+ *
+ *     the hall, once:                  | journal | support.S and the programs | gate | stacks |
+ *     a wing, near each module:        | journal | trampolines |
+ *
+ * One file holds all that one move brings. Its parts lie a page apart, so that their mappings never merge. */
+#include "engine/process/state.h"
+
+#include "engine/process/eviction.h"
+#include "engine/process/mappings.h"
+#include "engine/process/resumption.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { GLIBC_THREAD_OFFSET = 0x2d0, HALL_JOURNAL_SIZE = 64 };
+enum { CODE, DATA, GLOBALS, FILES };
+
+struct new_wing {
+    struct module_plan *plan;
+    uint64_t offset; /* in the file */
+    uint64_t start, size, journal_size;
+    struct patches patches;
+};
+
+struct move {
+    struct process_engine *engine;
+    struct residence *residence;
+    struct arena *arena;
+    int code_file;
+    uint64_t hall_size, private_size; /* 0 if the hall is there already */
+    struct {
+        VECTOR_OF(struct new_wing);
+    } wings;
+    struct counterparts counterparts;
+};
+
+static struct error *write_code(const struct move *move, uint64_t offset, const void *bytes, size_t length)
+{
+    if (pwrite(move->code_file, bytes, length, (off_t)offset) != (ssize_t)length)
+        return error_system(errno, "cannot write the code for process %d", process_id(move->residence->process));
+    return NULL;
+}
+
+static struct error *write_journal(const struct move *move, uint64_t offset, uint64_t size, struct patches patches)
+{
+    const struct journal journal = {JOURNAL_MAGIC, JOURNAL_VERSION, size, patches.count};
+    TRY(write_code(move, offset + sizeof journal, patches.items, patches.count * sizeof(struct patch)));
+    return write_code(move, offset, &journal, sizeof journal);
+}
+
+static struct error *create_code_file(struct move *move)
+{
+    const struct layout *layout = &move->engine->engine.layout;
+    const struct residence *residence = move->residence;
+    if (!residence->setting.code) {
+        move->hall_size = align_up(HALL_JOURNAL_SIZE + move->engine->code_size_limit, PAGE_BYTES);
+        move->private_size = align_up(sizeof(struct rt_gate), PAGE_BYTES) +
+                             (residence->needs_own_stacks ? layout->lane_count * layout->levels << OWN_STACK_SHIFT : 0);
+    }
+    uint64_t end = move->hall_size;
+    VECTOR_EACH(plan, &residence->draft.modules) {
+        size_t patch_count = 2 * (*plan)->windows.count + (*plan)->semaphores.count;
+        struct new_wing wing = {*plan, end + PAGE_BYTES};
+        wing.journal_size = align_up(sizeof(struct journal) + patch_count * sizeof(struct patch), 64);
+        wing.size = align_up(wing.journal_size + trampolines_size(*plan), PAGE_BYTES);
+        end = wing.offset + wing.size;
+        if ((*plan)->windows.count)
+            VECTOR_PUSH(move->arena, &move->wings, wing);
+    }
+    move->code_file = memfd_create(CODE_FILE_NAME, MFD_CLOEXEC);
+    if (move->code_file < 0 || ftruncate(move->code_file, (off_t)end) != 0)
+        return error_system(errno, "cannot allocate memory for the code");
+    VECTOR_EACH(wing, &move->wings)
+        TRY(write_journal(move, wing->offset, wing->size, wing->patches));
+    return move->hall_size ? write_journal(move, 0, move->hall_size + move->private_size, (struct patches){0}) : NULL;
+}
+
+static struct error *map_wing(struct move *move, struct injector *injector, int file, struct new_wing *wing)
+{
+    const struct module *module = wing->plan->module;
+    struct mappings mappings;
+    uint64_t end = module->end;
+    VECTOR_EACH(segment, elf_image_segments(module->image))
+        end = larger(end, module->bias + segment->address + segment->memory_size);
+    TRY(mappings_read(process_directory(move->residence->process), move->arena, &mappings));
+    uint64_t room = mappings_find_room(&mappings, module->start, end, wing->size);
+    if (!room)
+        return error_new("process %d has no free addresses near %s", process_id(move->residence->process),
+                         module->name);
+    TRY(INJECT(injector, mmap, &wing->start, room, wing->size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
+               file, wing->offset));
+    wing->plan->area = wing->start + wing->journal_size;
+    return NULL;
+}
+
+static struct error *map_hall(struct move *move, struct injector *injector, const int *files)
+{
+    const struct process_engine *engine = move->engine;
+    struct setting *setting = &move->residence->setting;
+    uint64_t start = 0;
+    TRY(INJECT(injector, mmap, &start, 0, move->hall_size + move->private_size, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+               files[CODE], 0));
+    *setting = (struct setting){.code = start + HALL_JOURNAL_SIZE, .clock = find_clock(move->residence->process)};
+    TRY(INJECT(injector, mmap, &setting->gate, start + move->hall_size, move->private_size, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+    TRY(INJECT(injector, madvise, NULL, setting->gate, PAGE_BYTES, MADV_WIPEONFORK));
+    if (move->residence->needs_own_stacks)
+        setting->stacks = setting->gate + align_up(sizeof(struct rt_gate), PAGE_BYTES);
+    TRY(INJECT(injector, mmap, &setting->data, 0, engine->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA],
+               0));
+    TRY(INJECT(injector, madvise, NULL, setting->data, engine->data_size, MADV_DONTDUMP));
+    if (engine->globals_map >= 0)
+        TRY(INJECT(injector, mmap, NULL, setting->data, engine->globals_size, PROT_READ | PROT_WRITE,
+                   MAP_SHARED | MAP_FIXED, files[GLOBALS], 0));
+    return NULL;
+}
+
+static struct error *map_memory(struct move *move)
+{
+    SCOPED(injector_close) struct injector *injector = NULL;
+    TRY(injector_open(move->residence->process, &injector));
+    const int ours[FILES] = {move->code_file, move->engine->data_file, move->engine->globals_map};
+    int theirs[FILES] = {0};
+    size_t count = !move->hall_size ? DATA : move->engine->globals_map < 0 ? GLOBALS : FILES;
+    TRY(injector_pass(injector, ours, count, theirs));
+    move->residence->has_moved_in = true;
+    struct error *error = move->hall_size ? map_hall(move, injector, theirs) : NULL;
+    VECTOR_EACH(wing, &move->wings)
+        error = error ? error : map_wing(move, injector, theirs[CODE], wing);
+    for (size_t index = 0; index < count; index++)
+        error = error_first(error, INJECT(injector, close, NULL, theirs[index]));
+    return error;
+}
+
+static struct error *fill_code_file(struct move *move)
+{
+    const struct setting *setting = &move->residence->setting;
+    SCOPED(text_free) struct text code = {0};
+    if (move->hall_size) {
+        TRY(assemble_program(move->engine, false, setting, &code, &(size_t){0}));
+        TRY(write_code(move, HALL_JOURNAL_SIZE, code.bytes, code.length));
+    }
+    VECTOR_EACH(wing, &move->wings) {
+        text_truncate(&code, 0);
+        trampolines_emit(wing->plan, setting->code + (support_fire - support_start), move->arena, &code,
+                         &move->counterparts, &wing->patches);
+        if (wing->journal_size + code.length > wing->size)
+            return error_new("the trampolines for %s outgrew their room", wing->plan->module->name);
+        TRY(write_code(move, wing->offset + wing->journal_size, code.bytes, code.length));
+    }
+    return NULL;
+}
+
+/* A marker's semaphore counts the tracers that want it. Several markers may share one. */
+static void add_semaphores(struct move *move, const struct injector *injector, struct new_wing *wing)
+{
+    const struct module *module = wing->plan->module;
+    struct table seen = {0};
+    VECTOR_EACH(offset, &wing->plan->semaphores) {
+        VECTOR_EACH(segment, elf_image_segments(module->image)) {
+            struct patch patch = {module->bias + segment->address + (*offset - segment->offset), sizeof(uint16_t)};
+            uint16_t count = 0;
+            if (!segment->writable || *offset - segment->offset >= segment->file_size ||
+                !injector_read(injector, patch.address, &count, sizeof count))
+                continue;
+            memcpy(patch.original, &count, sizeof count);
+            memcpy(patch.patched, &(uint16_t){count + 1}, sizeof count);
+            void **slot = table_slot(&seen, move->arena, &patch.address, sizeof patch.address);
+            if (!*slot)
+                VECTOR_PUSH(move->arena, &wing->patches, patch);
+            *slot = move;
+        }
+    }
+}
+
+static void move_out_of_windows(void *context, uint64_t *address)
+{
+    VECTOR_EACH(counterpart, (const struct counterparts *)context)
+        if (counterpart->is_covered && counterpart->original == *address)
+            *address = counterpart->copy;
+}
+
+/* The process has run since it was last looked at, and may have called exec() or dlclose(). */
+static struct error *check_unchanged(const struct move *move, const struct injector *injector)
+{
+    uint64_t magic = 0;
+    bool is_same = injector_read(injector, move->residence->setting.code - HALL_JOURNAL_SIZE, &magic, sizeof magic) &&
+                   magic == JOURNAL_MAGIC;
+    VECTOR_EACH(wing, &move->wings) {
+        const struct module_plan *plan = wing->plan;
+        const struct code_map *map = &plan->map;
+        SCOPED(memory_release) uint8_t *live = memory_allocate(map->end - map->start, 1);
+        VECTOR_EACH(segment, elf_image_segments(plan->module->image))
+            if (segment->executable)
+                injector_read(injector, plan->module->bias + segment->address, live + (segment->address - map->start),
+                              segment->file_size);
+        VECTOR_EACH(window, &plan->windows)
+            is_same &= !memcmp(live + (window->start - map->start), map->bytes + (window->start - map->start),
+                               window->reach - window->start);
+    }
+    return is_same ? NULL
+                   : error_new("the code of process %d changed while it was being prepared; try again",
+                               process_id(move->residence->process));
+}
+
+/* glibc keeps each thread's id in its control block. That is believed only if it holds for every thread. */
+static uint64_t find_thread_offset(const struct injector *injector)
+{
+    VECTOR_EACH(thread, injector_threads(injector)) {
+        struct user_regs_struct registers = {0};
+        pid_t id = 0;
+        error_free(freeze_get_registers(thread->id, &registers));
+        if (!injector_read(injector, registers.fs_base + GLIBC_THREAD_OFFSET, &id, sizeof id) || id != thread->id)
+            return 0;
+    }
+    return GLIBC_THREAD_OFFSET;
+}
+
+static bool open_gate(const struct residence *residence, const struct injector *injector)
+{
+    const struct rt_gate gate = {RT_GATE_OPEN, process_id(residence->process), find_thread_offset(injector)};
+    return injector_write(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, rest_of_page));
+}
+
+/* In this order the process is sound after every step, should the tracer be killed there. */
+static struct error *patch_process(struct move *move)
+{
+    struct process *process = move->residence->process;
+    SCOPED(injector_close) struct injector *injector = NULL;
+    TRY(injector_open(process, &injector));
+    TRY(check_unchanged(move, injector));
+    VECTOR_EACH(wing, &move->wings) {
+        add_semaphores(move, injector, wing);
+        TRY(write_journal(move, wing->offset, wing->size, wing->patches));
+    }
+    if (move->wings.count)
+        TRY(resumptions_visit(process, injector, move_out_of_windows, &move->counterparts));
+    bool is_written = open_gate(move->residence, injector);
+    VECTOR_EACH(wing, &move->wings)
+        is_written = is_written && patches_write(injector, &wing->patches);
+    return is_written ? NULL : error_system(errno, "cannot patch process %d", process_id(process));
+}
+
+static void note_wings(const struct move *move)
+{
+    VECTOR_EACH(added, &move->wings)
+        if (added->patches.count)
+            VECTOR_PUSH(&move->residence->arena, &move->residence->wings,
+                        (struct wing){added->plan->module, added->start, added->patches.items[0]});
+}
+
+struct error *move_in(struct process_engine *engine, struct residence *residence)
+{
+    struct move move = {engine, residence, &residence->draft.arena, .code_file = -1};
+    struct error *error = create_code_file(&move);
+    if (!error && (move.hall_size || move.wings.count))
+        error = map_memory(&move);
+    if (!error)
+        error = fill_code_file(&move);
+    if (!error)
+        error = patch_process(&move);
+    note_wings(&move);
+    descriptor_close(&move.code_file);
+    return error;
+}

@@ -1,0 +1,185 @@
+"""Probes go along into the libraries that a process loads and, with -x follow, into its children and their programs."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import endurance
+from harness.process import AS_NOBODY, run
+
+FOLLOW = ("-x", "follow")
+STEPS = 'pid$target:a.out:step:entry { printf("%s %d %d\\n", copyinstr(arg0), pid == $target, pid == tid); }'
+WORK = "pid$target:plugin.so:plugin_work:entry { @[arg0] = count(); }"
+
+
+@pytest.fixture
+def offspring(compile_program):
+    return compile_program("offspring.c")
+
+
+@pytest.fixture
+def plugin(compile_program):
+    return compile_program("plugin.c", "-shared", "-fPIC", name="plugin.so")
+
+
+def command(*words):
+    return ("-c", " ".join(map(str, words)))
+
+
+def steps(fathom, tmp_path, *arguments):
+    """Each as its verb, whether it was in the first process, and whether it was in a main thread."""
+    result = fathom.trace(STEPS, "-o", tmp_path / "steps", *arguments)
+    assert (result.stdout, result.stderr) == ("done\n", "")
+    return (tmp_path / "steps").read_text().strip().splitlines()
+
+
+def test_a_library_is_probed_from_its_constructor_on_each_time_that_it_is_loaded(fathom, offspring, plugin):
+    result = fathom.trace(WORK, "-Z", *command(offspring, "load", plugin, 30))
+    assert (result.rows, result.stderr) == ([["done"], ["1", "30"], ["100", "30"]], "")
+
+
+def test_a_late_library_has_markers_stacks_and_flow(fathom, offspring, plugin):
+    marked = fathom.trace("plugin$target:::working /arg0 == 1/ { trace(probemod); ustack(2); }", "-Z",
+                          *command(offspring, "load", plugin, 1))
+    assert "plugin.so`plugin_work" in marked.stdout and "offspring`" in marked.stdout
+    calls = fathom.run("profile", "--calls", "--json", "--", offspring, "load", plugin, 7, check=True)
+    assert [each["calls"] for each in json.loads(calls.lines[-1])["functions"] if each["name"] == "plugin_work"] == [14]
+
+
+def test_unloading_leaves_nothing_behind(fathom, spawn, offspring, plugin):
+    target = spawn(offspring, "wait", "load", plugin, 20, "wait")
+    target.wait_for_output("waiting")
+    before = endurance.code_of(target.pid)
+    tracer = fathom.start("-Z", "-n", WORK, "-p", target.pid)
+    mappings = endurance.leftovers(target.pid)
+    target.send()
+    target.wait_for_output("waiting\nwaiting")
+    assert endurance.leftovers(target.pid) == mappings
+    assert tracer.stop().rows == [["1", "20"], ["100", "20"]]
+    assert (endurance.code_of(target.pid), endurance.leftovers(target.pid)) == (before, 0)
+
+
+def test_pythons_modules_are_probed(fathom):
+    script = "pid$target:_json*:PyInit__json:entry { @ = count(); }"
+    assert fathom.trace(script, "-Z", *command(sys.executable, "-c", "__import__(\"'_json'\")")).lines == ["1"]
+
+
+def test_a_stopped_tracer_does_not_hold_the_process_and_owns_up(fathom, spawn, offspring, plugin):
+    target = spawn(offspring, "wait", "keep", plugin)
+    target.wait_for_output("waiting")
+    tracer = fathom.start("-Z", "-n", "pid$target::plugin_work:entry { exit(7); }", "-p", target.pid)
+    tracer.signal(signal.SIGSTOP)
+    target.send()
+    target.wait_for_output("loaded")
+    result = tracer.stop(signal.SIGCONT)
+    assert result.status == 7 and "loaded plugin.so without waiting" in result.stderr
+    assert target.wait().status == 0
+
+
+@pytest.mark.parametrize("script, flags, complaint", [
+    (WORK, ["-x", "engine=kernel"], "left out 1 probe in plugin.so"),
+    ("pid$target::plugin_work:entry { trace(args[0]); } pid$target::step:entry { }", [], "a clause that uses args[]"),
+])
+def test_what_cannot_be_probed_late_is_told(fathom, spawn, offspring, plugin, script, flags, complaint):
+    target = spawn(offspring, "wait", "keep", plugin)
+    target.wait_for_output("waiting")
+    tracer = fathom.start("-Z", *flags, "-n", script, "-p", target.pid)
+    target.send()
+    tracer.wait_until(lambda: complaint in tracer.stderr, "saying so")
+
+
+@pytest.mark.parametrize("verb", ["fork", "clone", "orphan"])
+def test_a_child_is_followed(fathom, tmp_path, offspring, verb):
+    seen = steps(fathom, tmp_path, *FOLLOW, *command(offspring, verb, "fork"))
+    assert seen == ["start 1 1", f"{verb} 0 1", "fork 0 1"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-static", "-Wl,--no-warnings"], ["-no-pie"]])
+@pytest.mark.parametrize("verb", ["exec", "thread-exec", "spawn"])
+def test_another_program_is_followed(fathom, compile_program, tmp_path, offspring, verb, flags):
+    other = compile_program("offspring.c", *flags)
+    same = int(verb != "spawn")
+    assert (steps(fathom, tmp_path, *FOLLOW, *command(offspring, "fail", verb, other, "fork", "exec", offspring)) ==
+            ["start 1 1", "fail 1 1", f"start {same} 1", "fork 0 1", "start 0 1"])
+
+
+def test_children_are_not_followed_unasked(fathom, tmp_path, offspring):
+    assert steps(fathom, tmp_path, *command(offspring, "fork", "exec", offspring)) == ["start 1 1"]
+
+
+def test_a_shells_commands_and_their_libraries(fathom, tmp_path, offspring, plugin):
+    (tmp_path / "job").write_text(f"for n in 1 2 3; do {offspring} load {plugin} $n | cat; done")
+    script = WORK + "pid$target:::entry, pid$target:::return { @all = count(); }"
+    result = fathom.trace(script, "-Z", *FOLLOW, *command("sh", tmp_path / "job"))
+    assert result.rows[:5] == [["done"]] * 3 + [["1", "6"], ["100", "6"]]
+    assert "cannot follow" not in result.stderr
+
+
+def test_children_that_die_in_probes_hold_nothing_up(fathom, spawn, offspring):
+    target = spawn(offspring, "wait", "brood", 200, "wait")
+    target.wait_for_output("waiting")
+    script = 'pid$target:a.out:step:entry /copyinstr(arg0) == "born"/ { printf("%s\\n", probefunc); }'
+    tracer = fathom.start(*FOLLOW, "-n", script, "-p", target.pid)
+    target.send()
+    tracer.wait_until(lambda: tracer.stdout.count("step\n") == 200, "hearing from each child")
+    assert len(os.listdir(f"/proc/{tracer.pid}/fd")) < 500
+
+
+def test_detaching_restores_the_children_too(fathom, spawn, offspring):
+    target = spawn(offspring, "wait", "fork", "wait", "spawn", offspring, "wait")
+    target.wait_for_output("waiting")
+    tracer = fathom.start(*FOLLOW, "-n", STEPS, "-p", target.pid)
+    family = [target.pid]
+    for count in (2, 3):
+        target.send()
+        target.wait_for_output("waiting\n" * count)
+        family.append(int(Path(f"/proc/{family[-1]}/task/{family[-1]}/children").read_text()))
+    assert all(map(endurance.leftovers, family))
+    assert tracer.stop().status == 0
+    assert not any(map(endurance.leftovers, family))
+    assert endurance.code_of(family[0]) == endurance.code_of(family[1]) == endurance.code_of(family[2])
+    assert target.wait().status == 0
+
+
+def test_killing_the_tracer_while_it_follows_does_no_harm(fathom, spawn, tmp_path, offspring, plugin):
+    loop = f"while [ ! -e {tmp_path}/stop ]; do {offspring} fork load {plugin} 2 exec {offspring} || exit 1; done"
+    target = spawn("sh", "-c", loop)
+    for round in range(8):
+        tracer = fathom.start("-Z", *FOLLOW, "-n", STEPS + WORK, "-p", target.pid)
+        tracer.wait_until(lambda: tracer.stdout.count("step") > round, "following")
+        tracer.stop(signal.SIGKILL)
+    (tmp_path / "stop").touch()
+    assert target.wait().status == 0
+
+
+@pytest.mark.parametrize("flags, complaint", [([], "its probes are gone"), (FOLLOW, "without waiting")])
+def test_an_exec_that_goes_unseen_is_told(fathom, spawn, offspring, flags, complaint):
+    target = spawn(offspring, "wait", "bare-exec", offspring, "wait")
+    target.wait_for_output("waiting")
+    tracer = fathom.start(*flags, "-n", STEPS, "-p", target.pid)
+    target.send()
+    tracer.wait_until(lambda: complaint in tracer.stderr, "saying so")
+    assert target.wait().status == 0
+
+
+@pytest.mark.parametrize("as_root", [True, False])
+def test_a_set_user_id_program_keeps_its_rights_and_is_not_followed(fathom, public_folder, offspring, as_root):
+    tracer, plain = (shutil.copy(path, public_folder) for path in (fathom.path, offspring))
+    special = shutil.copy(offspring, public_folder / "special")
+    os.chown(special, 1, 1)
+    os.chmod(special, 0o4755)
+    untraced = run([*AS_NOBODY, special, "identity"])
+    result = run([*([] if as_root else AS_NOBODY), tracer, "-q", *FOLLOW, "-n", STEPS,
+                  *command(plain, "spawn", special, "identity")], check=True)
+    assert sorted(result.lines) == sorted(["start 1 1", *untraced.lines])
+    assert "set-user-id" in result.stderr
+
+
+def test_following_needs_the_process_engine(fathom, offspring):
+    result = fathom.run(*FOLLOW, "-n", "pid$target::step:entry { trace(curthread); }", *command(offspring))
+    assert result.status == 1 and "only the process engine can follow" in result.stderr
