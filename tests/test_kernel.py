@@ -165,3 +165,12 @@ def test_a_refused_kcore_is_not_worked_round():
     result = run(["setpriv", "--bounding-set", "-sys_rawio", FATHOM, "kernel", "memory", "jiffies"])
     assert (result.status, result.stdout) == (1, "")
     assert "from /proc/kcore: Operation not permitted; the kernel is locked down" in result.stderr
+
+
+@pytest.mark.parametrize("words", [["ps", "-p", os.getpid()], ["syscalls"], ["print", "init_uts_ns"]],
+                         ids=lambda words: words[0])
+def test_a_kernel_that_names_no_variables_is_said_to(tmp_path, words):
+    (tmp_path / "kallsyms").write_text("ffffffff81000000 T _stext\nffffffff81000100 T init_tasks\n")
+    result = run(["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /proc/kallsyms && exec "$@"',
+                  tmp_path / "kallsyms", FATHOM, "kernel", *words])
+    assert result.status == 1 and result.stderr.endswith("built without CONFIG_KALLSYMS_ALL\n")

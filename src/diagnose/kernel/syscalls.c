@@ -44,8 +44,7 @@ struct error *kernel_report_syscalls(struct kernel_view *view)
     const struct kallsyms *symbols = NULL;
     uint64_t address = 0;
     TRY(kernel_image_symbols(view->image, &symbols));
-    TRY(error_advise(kernel_image_find_symbol(view->image, "vmlinux", "sys_call_table", &address),
-                     "it lists its data only with CONFIG_KALLSYMS_ALL"));
+    TRY(kernel_view_symbol(view, "vmlinux`sys_call_table", &address));
 
     /* Nothing records the table's length. It reaches to the next symbol, or to the padding before that. */
     uint64_t table[MOST_CALLS];

@@ -63,6 +63,8 @@ struct error *kernel_view_symbol(struct kernel_view *view, const char *name, uin
     const char *module = tick ? arena_copy(&view->arena, name, tick - name) : NULL;
     struct spelling spelling = {.written = tick ? tick + 1 : name};
     struct error *error = kernel_image_find_symbol(view->image, module, spelling.written, address);
+    if (error && !kallsyms_find(symbols, NULL, "init_task", &(uint64_t){0}))
+        return error_advise(error, "it names no variables, since it was built without CONFIG_KALLSYMS_ALL");
     struct kernel_symbol symbol;
     for (size_t index = 0; error && kallsyms_at(symbols, index, &symbol); index++)
         if (!module || string_equals(module, symbol.module))
