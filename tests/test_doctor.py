@@ -6,13 +6,12 @@ import re
 import select
 import shutil
 import signal
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT
-from harness.process import FATHOM, TIME_LIMIT, run
+from harness.process import AS_NOBODY, FATHOM, TIME_LIMIT, run
 
 WITHOUT_ROOT = ["launch", "guard", "kernel-types", "cpp"]
 PROVIDERS = ["bpf", "syscall", "profile", "cpc", "sched", "proc", "io", "tcp", "lockstat", "uprobes", "signals"]
@@ -53,12 +52,10 @@ def test_as_root(fathom, spawn, tmp_path):
         assert found[name]["outcome"] == ("works" if direct.status == 0 else "fails")
 
 
-def test_as_an_ordinary_user():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        doctor = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", shutil.copy(FATHOM, folder), "doctor"]
-        found = findings(run([*doctor, "--json"], env={"TMPDIR": "/tmp"}, check=True))
-        asked = run([*doctor, "syscall", "io"])
+def test_as_an_ordinary_user(public_folder):
+    doctor = [*AS_NOBODY, shutil.copy(FATHOM, public_folder), "doctor"]
+    found = findings(run([*doctor, "--json"], env={"TMPDIR": "/tmp"}, check=True))
+    asked = run([*doctor, "syscall", "io"])
     assert outcomes(found, WITHOUT_ROOT) == all_work(WITHOUT_ROOT)
     yama = Path("/proc/sys/kernel/yama/ptrace_scope")
     assert found["attach"]["outcome"] == ("fails" if yama.exists() and int(yama.read_text()) else "works")

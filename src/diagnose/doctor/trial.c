@@ -153,7 +153,8 @@ static const char *last_message(const struct trial *trial)
         else if (*line && *line != ' ')
             message = line + (string_starts_with(line, NAME ": ") ? strlen(NAME ": ") : 0);
     }
-    return string_starts_with(message, place) ? strchrnul(message + strlen(place), ' ') + 1 : message;
+    const char *after_place = string_starts_with(message, place) ? strchr(message + strlen(place), ' ') : NULL;
+    return after_place ? after_place + 1 : message;
 }
 
 static const char *judge(const struct trial *trial, const struct feature *feature, int status)
