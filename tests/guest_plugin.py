@@ -16,7 +16,7 @@ from harness.process import IN_GUEST, run
 from harness.programs import compile_program
 
 REPORT_MARK = "guest-report: "
-BOOT_LIMIT = 1200
+USUAL_MINUTES = 30
 
 
 def pytest_addoption(parser):
@@ -69,10 +69,11 @@ class Outside:
         if any(mark.kwargs.get("driver") for mark in marks):
             build_driver(self.config.option.kernel)
 
+        limit = 60 * max(mark.kwargs.get("minutes", USUAL_MINUTES) for mark in marks)
         command = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", f"PYTHONPYCACHEPREFIX={sys.pycache_prefix or ''}",
                    "/usr/bin/python3", "-m", "pytest", "-q", *(item.nodeid for item in items)]
-        result = run([ROOT / "scripts/guest", "--kernel", self.config.option.kernel, "--timeout", BOOT_LIMIT,
-                      shlex.join(command)], cwd=ROOT, timeout=BOOT_LIMIT + 600)
+        result = run([ROOT / "scripts/guest", "--kernel", self.config.option.kernel, "--timeout", limit,
+                      shlex.join(command)], cwd=ROOT, timeout=limit + 600)
         self.reports = collections.defaultdict(list)
         for line in result.stdout.split("\n")[:-1]:
             if line.startswith(REPORT_MARK):

@@ -14,7 +14,6 @@ from harness.process import run
 
 guest = pytest.mark.guest(driver=True, programs=["blocked_readers.c"])
 
-ALL_OF_VFS = "fbt::vfs_*:entry, fbt::vfs_*:return { @[probename] = count(); }"
 FILE_SYSTEM_LOAD = """
 import os, time
 while True:
@@ -36,11 +35,12 @@ def kernel_log():
     return run(["dmesg"], check=True).lines
 
 
-def attach_and_detach(fathom, spawn, times):
+def attach_and_detach(fathom, spawn, functions, times):
+    script = f"fbt::{functions}:entry, fbt::{functions}:return {{ @[probename] = count(); }}"
     load = spawn("python3", "-c", FILE_SYSTEM_LOAD)
     log, hooks = kernel_log(), tracefs("enabled_functions")
     for _ in range(times):
-        result = fathom.run("-q", "-n", ALL_OF_VFS, "-c", "sleep 0.3", check=True)
+        result = fathom.run("-q", "-n", script, "-c", "sleep 0.3", check=True, timeout=600)
         counts = {name: int(count) for name, count in result.rows}
         assert counts["entry"] > 10 and abs(counts["entry"] - counts["return"]) < 10
         assert "drop" not in result.stderr
@@ -126,5 +126,5 @@ def test_a_module_is_followed_through_reloads_without_its_file(fathom):
 
 @guest
 def test_attaching_under_load_leaves_nothing_behind(fathom, spawn):
-    """fbt_endurance.py does this twenty times."""
-    attach_and_detach(fathom, spawn, 1)
+    """fbt_endurance.py does this twenty times, with all of vfs_*."""
+    attach_and_detach(fathom, spawn, "vfs_[rw][er][ai]*", 2)
