@@ -30,7 +30,7 @@ def untraced(calls: int) -> float:
 
 def with_fathom(script: str, calls: int) -> float:
     with Process([program(), calls]) as target, Fathom() as fathom:
-        tracer = fathom.start("-x", "engine=process", "-b", "256m", "-n", script, "-p", target.pid)
+        tracer = fathom.start("-x", "engine=process", "-b", "64m", "-n", script, "-p", target.pid)
         elapsed = let_run(target)
         rows = tracer.wait().rows
     if script == RECORD:

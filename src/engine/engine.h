@@ -68,11 +68,11 @@ struct coverage {
     size_t sites, refused;
 };
 
-/* The process engine is made in two steps. The first patches nothing, and fails where it cannot serve. With
- * `sharing_globals`, a kernel engine, the second makes that engine's globals and control block its own too. */
+/* The process engine is made in two steps. The first patches nothing, and fails where it cannot serve. `beside` is the
+ * run's kernel engine, or NULL. With `shares_globals`, that engine's globals and control block serve both. */
 MUST_CHECK struct error *process_engine_survey(const struct engine_setup *setup, struct engine **out,
                                                struct coverage *coverage);
-MUST_CHECK struct error *process_engine_attach(struct engine *engine, const struct engine *sharing_globals);
+MUST_CHECK struct error *process_engine_attach(struct engine *engine, const struct engine *beside, bool shares_globals);
 /* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. */
 MUST_CHECK struct error *process_engine_vacate(struct process *process);
 

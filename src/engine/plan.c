@@ -208,6 +208,7 @@ struct error *plan_instructions(const struct plan *plan, const struct enabled_pr
                              instruction.probe->name.function);
         for (size_t index = end; index-- > first;) {
             instruction.first = add_site(plan->compilation, &sites.items[index], instruction.first);
+            instruction.is_conditional |= sites.items[index].site->condition != SITE_ALWAYS;
             if (sites.items[index].site->semaphore_offset)
                 instruction.site = sites.items[index].site;
         }

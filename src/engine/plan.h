@@ -50,7 +50,8 @@ struct service plan_service(const struct plan *plan, const struct enabled_probes
 struct probed_instruction {
     const struct instruction_site *site; /* of one of them */
     const struct probe *probe;
-    uint32_t first; /* the offset of the first rt_site in the chain */
+    uint32_t first;      /* the offset of the first rt_site in the chain */
+    bool is_conditional; /* one of them fires only on some executions */
 };
 
 struct probed_instructions {

@@ -37,7 +37,7 @@ struct rt_control {
     uint64_t exited;
     uint64_t status;
     uint64_t filled; /* a buffer is full, under the fill policy */
-    uint32_t owner;  /* the process engine's: a thread of the tracer, while that lives */
+    uint32_t owner;  /* the process engine's: a thread of the tracer, which the kernel clears when that dies */
     uint32_t unused[3];
 };
 

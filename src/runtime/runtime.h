@@ -20,11 +20,12 @@ typedef uint8_t u8;
 
 #define RT_INLINE static inline __attribute__((always_inline))
 
-/* A value that the linker fills in, so that the verifier knows it and prunes what it rules out. */
+/* A value that the linker fills in, so that the verifier knows it and prunes what it rules out. It is loaded anew at
+ * each use: one that had been put on the stack would no longer be known. */
 #define RT_CONSTANT(name)                                                                                              \
     ({                                                                                                                 \
         u64 value_;                                                                                                    \
-        __asm__("%0 = " #name " ll" : "=r"(value_));                                                                   \
+        __asm__ volatile("%0 = " #name " ll" : "=r"(value_));                                                          \
         value_;                                                                                                        \
     })
 
@@ -175,6 +176,8 @@ u64 rt_read_user(u64 to, u64 address, u64 size);
 u64 rt_read_user_string(u64 frame, u64 to, u64 address, u64 size);
 u64 rt_write_user(u64 address, u64 from, u64 size);
 u64 rt_user_register(u64 frame, u64 index);
+/* A short cut for rt_user_frames(). Gives one more than `most` for a stack that goes on, and 0 to give up. */
+u64 rt_quick_frames(u64 frame, u64 to, u64 most);
 
 /* What the compiler generates: the clauses of the probes that this program serves. */
 u64 rt_clauses(u64 frame, void *context);

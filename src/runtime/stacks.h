@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 enum { RT_TRACING_FRAMES = 16 }; /* the most that are dropped from the top of a kernel stack */
-enum { RT_PROCESS_SETS = 512, RT_PROCESS_WAYS = 4, RT_WANTED = 256, RT_RECENT_RULE_BITS = 13 };
+enum { RT_PROCESS_SETS = 512, RT_PROCESS_WAYS = 4, RT_WANTED = 256, RT_RECENT_STEP_BITS = 13 };
 
 union rt_process {
     struct {
@@ -27,8 +27,9 @@ struct rt_stacks {
     uint64_t inherited; /* the mappings of the first process, which its children have until they exec */
     uint32_t wanted[RT_WANTED];
     union rt_process processes[RT_PROCESS_SETS * RT_PROCESS_WAYS];
-    /* The process engine's probes write these: bits of a hash of mappings and an address, then that address's rule. */
-    uint64_t recent_rules[1 << RT_RECENT_RULE_BITS];
+    /* The process engine's probes write these: bits of a hash of mappings and an address, then how to step from there.
+     */
+    uint64_t recent_steps[1 << RT_RECENT_STEP_BITS];
 };
 
 /* One step of ustackhash. */

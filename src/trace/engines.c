@@ -194,7 +194,9 @@ struct error *trace_create_engines(struct trace *trace)
     struct error *error = division.kernel.count ? add_kernel_engine(trace, division.kernel) : NULL;
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
     trace->process_engine = engine;
-    return error ? error : process_engine_attach(engine, division.shares_globals ? trace_first_engine(trace) : NULL);
+    return error ? error
+                 : process_engine_attach(engine, division.kernel.count ? trace_first_engine(trace) : NULL,
+                                         division.shares_globals);
 }
 
 struct engine *trace_first_engine(const struct trace *trace)

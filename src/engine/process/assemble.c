@@ -7,8 +7,6 @@
 #include <cpuid.h>
 #include <string.h>
 
-enum { MOST_BYTES_PER_INSTRUCTION = 48 };
-
 static const char *const layers[] = {"process", "common", NULL};
 
 struct assembly {
@@ -73,18 +71,35 @@ static struct error *link_for(const struct process_engine *engine, enum way_in w
     return link_program(engine->setup.plan->compilation, &request, arena, out);
 }
 
+static bool has_linked(const struct linked_program *program, const char *name)
+{
+    VECTOR_EACH(function, &program->functions)
+        if (string_equals(function->code->name, name))
+            return true;
+    return false;
+}
+
 struct error *assemble_survey(struct process_engine *engine)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
-    struct linked_program watch;
     TRY(link_for(engine, BY_SITE, &(struct setting){0}, &arena, &program));
-    TRY(link_for(engine, BY_WATCH, &(struct setting){0}, &arena, &watch));
-    engine->code_size_limit = support_end - support_start +
-                              MOST_BYTES_PER_INSTRUCTION * (program.instructions.count + watch.instructions.count);
     VECTOR_EACH(instruction, &program.instructions)
         engine->makes_system_calls |=
             instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg && instruction->imm == RT_HELPER_SYSCALL;
+    engine->reads_registers = has_linked(&program, "rt_user_register");
+    VECTOR_EACH(enabled, &engine->setup.probes)
+        engine->reads_registers |= enabled_is_in_process(*enabled) && (*enabled)->arguments_used;
+    return NULL;
+}
+
+/* How long the code is depends a little on the addresses in it. */
+struct error *assemble_measure(struct process_engine *engine, uint64_t *size)
+{
+    const uint64_t far = UINT64_C(1) << 44;
+    SCOPED(text_free) struct text code = {0};
+    TRY(assemble_program(engine, false, &(struct setting){far, 2 * far, 3 * far}, &code, &(size_t){0}));
+    *size = 2 * code.length;
     return NULL;
 }
 
@@ -102,17 +117,17 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
     struct linked_program program;
     TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, setting, &arena, &program));
     text_append(code, support_start, support_end - support_start);
-    TRY(translate_program(&program, code, entry));
+    TRY(translate_program(&program, setting->data, code, entry));
     size_t watch = 0;
     if (!is_for_requests) {
         TRY(link_for(engine, BY_WATCH, setting, &arena, &program));
-        TRY(translate_program(&program, code, &watch));
+        TRY(translate_program(&program, setting->data, code, &watch));
     }
 
     const struct layout *layout = &engine->engine.layout;
     const struct support_parameters parameters = {
         .gate = setting->gate,
-        .owner = setting->data + RT_CONTROL + offsetof(struct rt_control, owner),
+        .timebase = engine->timebase.shared ? setting->data + engine->timebase_offset : 0,
         .memory = setting->data,
         .lanes = setting->data + layout->lanes,
         .lane_count = layout->lane_count,
@@ -123,6 +138,7 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .clock = setting->clock,
         .watch = setting->code + watch,
         .follows = engine->follows,
+        .reads_registers = engine->reads_registers,
         .has_rdpid = has_rdpid(),
         .stacks = setting->stacks,
         .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride},

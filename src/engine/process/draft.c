@@ -1,5 +1,6 @@
 #include "engine/process/draft.h"
 
+#include "engine/process/support.h"
 #include "image/elf_symbols.h"
 #include "image/function.h"
 #include "runtime/watch.h"
@@ -83,7 +84,8 @@ static struct error *place_sites(struct draft *draft, struct probed_instructions
             continue;
         TRY(plan_for(draft, site->file->module, &plan));
         plan->uses_islands = uses_islands;
-        if (!module_plan_add(plan, &draft->arena, site->address, instruction->first))
+        if (!module_plan_add(plan, &draft->arena, site->address,
+                             instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0)))
             VECTOR_PUSH(&draft->arena, &left, *instruction);
         else if (site->semaphore_offset)
             VECTOR_PUSH(&draft->arena, &plan->semaphores, site->semaphore_offset);

@@ -16,7 +16,8 @@
 #define SWEEP_PERIOD (100 * MILLISECOND)
 
 struct timer {
-    const struct enabled_probe *probe; /* NULL for the sweep */
+    enum { TIMER_TICK, TIMER_SWEEP, TIMER_TIMEBASE } kind;
+    const struct enabled_probe *probe; /* of a tick */
     uint64_t period, due;
 };
 
@@ -32,10 +33,12 @@ static void set_timers(const struct process_engine *engine, struct arena *arena,
     VECTOR_EACH(enabled, &engine->setup.probes) {
         uint64_t period = enabled_kind(*enabled) == SITE_SAMPLE ? (*enabled)->probe->sites.items[0].sample.period : 0;
         if (period)
-            VECTOR_PUSH(arena, timers, (struct timer){*enabled, period, now + period});
+            VECTOR_PUSH(arena, timers, (struct timer){TIMER_TICK, *enabled, period, now + period});
     }
     if (engine->has_processes && engine->setup.plan->compilation->storage.has_thread_variables)
-        VECTOR_PUSH(arena, timers, (struct timer){NULL, SWEEP_PERIOD, now + SWEEP_PERIOD});
+        VECTOR_PUSH(arena, timers, (struct timer){TIMER_SWEEP, NULL, SWEEP_PERIOD, now + SWEEP_PERIOD});
+    if (engine->timebase.shared)
+        VECTOR_PUSH(arena, timers, (struct timer){TIMER_TIMEBASE, NULL, TIMEBASE_PERIOD, now + TIMEBASE_PERIOD / 4});
 }
 
 /* Runs the timer that is due first, if it is due, and returns how long until the next. Periods that have passed unseen
@@ -49,8 +52,10 @@ static uint64_t run_timers(struct process_engine *engine, const struct timers *t
     if (!first || first->due > now)
         return first ? first->due - now : SECOND;
     first->due += ((now - first->due) / first->period + 1) * first->period;
-    if (!first->probe)
+    if (first->kind == TIMER_SWEEP)
         shared_storage_sweep(engine);
+    else if (first->kind == TIMER_TIMEBASE)
+        timebase_update(&engine->timebase);
     else if (engine->engine.control->running && !fire_in_tracer(engine, first->probe, 0, (uintptr_t)run_timers))
         engine->missed++;
     return 0;

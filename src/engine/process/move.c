@@ -115,6 +115,9 @@ static struct error *map_hall(struct move *move, struct injector *injector, cons
     TRY(INJECT(injector, mmap, &setting->data, 0, engine->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA],
                0));
     TRY(INJECT(injector, madvise, NULL, setting->data, engine->data_size, MADV_DONTDUMP));
+    if (engine->are_buffers_resident)
+        error_free(INJECT(injector, madvise, NULL, setting->data + engine->buffers_offset,
+                          engine->tables_offset - engine->buffers_offset, MADV_POPULATE_READ));
     if (engine->globals_map >= 0)
         TRY(INJECT(injector, mmap, NULL, setting->data, engine->globals_size, PROT_READ | PROT_WRITE,
                    MAP_SHARED | MAP_FIXED, files[GLOBALS], 0));
@@ -144,6 +147,8 @@ static struct error *fill_code_file(struct move *move)
     SCOPED(text_free) struct text code = {0};
     if (move->hall_size) {
         TRY(assemble_program(move->engine, false, setting, &code, &(size_t){0}));
+        if (HALL_JOURNAL_SIZE + code.length > move->hall_size)
+            return error_new("the code outgrew its room");
         TRY(write_code(move, HALL_JOURNAL_SIZE, code.bytes, code.length));
     }
     VECTOR_EACH(wing, &move->wings) {

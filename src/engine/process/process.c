@@ -88,16 +88,16 @@ static void destroy(struct engine *base)
 
 static const struct engine_operations operations = {fire, start, detach, count_missed, count_values, destroy};
 
-/* The first translation only measures: the second is for the address that the first has earned. */
 static struct error *load_requests(struct process_engine *engine)
 {
     engine->gate.process = getpid();
     struct setting setting = {.data = (uintptr_t)engine->engine.memory,
-                              .code = UINT64_MAX / 2,
+                              .code = (uintptr_t)engine->engine.memory + engine->data_size,
                               .gate = (uintptr_t)&engine->gate,
                               .clock = (uintptr_t)clock_gettime};
     SCOPED(text_free) struct text code = {0};
     size_t entry = 0;
+    /* The first translation only measures, with an address that is as long as the real one. */
     TRY(assemble_program(engine, true, &setting, &code, &entry));
     void *memory = mmap(NULL, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
@@ -129,12 +129,16 @@ struct error *process_engine_survey(const struct engine_setup *setup, struct eng
     return error;
 }
 
-struct error *process_engine_attach(struct engine *base, const struct engine *sharing_globals)
+struct error *process_engine_attach(struct engine *base, const struct engine *beside, bool shares_globals)
 {
     struct process_engine *engine = process_engine_of(base);
-    engine->globals_map = sharing_globals ? kernel_engine_memory(sharing_globals) : -1;
+    engine->globals_map = shares_globals ? kernel_engine_memory(beside) : -1;
     TRY(shared_storage_create(engine));
+    if (engine->has_processes && !beside && timebase_is_possible())
+        timebase_start(&engine->timebase, (struct support_timebase *)(base->memory + engine->timebase_offset));
     TRY(load_requests(engine));
+    if (engine->has_processes)
+        TRY(assemble_measure(engine, &engine->code_size_limit));
     TRY(keeper_create(engine));
     VECTOR_EACH(residence, &engine->residences) {
         TRY(move_in(engine, *residence));
@@ -142,6 +146,8 @@ struct error *process_engine_attach(struct engine *base, const struct engine *sh
         survey_tell_blindness(engine, *residence, &engine->setup.warner);
         draft_clear(&(*residence)->draft);
     }
+    if (engine->timebase.shared)
+        timebase_update(&engine->timebase);
     return NULL;
 }
 

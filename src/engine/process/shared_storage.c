@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_LEVELS = 256, FRAMES_BUDGET = 96 << 20 };
+enum { MOST_LEVELS = 256, FRAMES_BUDGET = 96 << 20, MOST_RESIDENT = 256 << 20 };
 
 static struct error *plan_slots(struct process_engine *engine)
 {
@@ -43,7 +43,8 @@ static struct error *plan_file(struct process_engine *engine)
     engine->buffers_offset = align_up(layout->memory_size, PAGE_BYTES);
     engine->tables_offset = engine->buffers_offset + cpus * layout->buffer_stride;
     engine->bell_offset = align_up(engine->tables_offset + 2 * cpus * layout->table_stride, PAGE_BYTES);
-    engine->data_size = engine->bell_offset + align_up(sizeof(struct rt_bell), PAGE_BYTES);
+    engine->timebase_offset = align_up(engine->bell_offset + sizeof(struct rt_bell), PAGE_BYTES);
+    engine->data_size = engine->timebase_offset + PAGE_BYTES;
     engine->globals_size = align_up(layout->globals_end, PAGE_BYTES);
     return plan_slots(engine);
 }
@@ -65,6 +66,11 @@ struct error *shared_storage_create(struct process_engine *engine)
     base->control = (struct rt_control *)(base->memory + RT_CONTROL);
     engine->bell = (struct rt_bell *)(base->memory + engine->bell_offset);
     engine->published = engine->setup.plan->compilation->storage.data.length;
+    /* Otherwise a probe would take a page fault for each few records, and the process would be charged for the pages.
+     */
+    uint64_t buffers_size = engine->tables_offset - engine->buffers_offset;
+    engine->are_buffers_resident = engine->has_processes && buffers_size <= MOST_RESIDENT &&
+                                   madvise(base->buffers, buffers_size, MADV_POPULATE_WRITE) == 0;
     layout_initialize(&base->layout, engine->setup.plan, base->memory);
     if (engine->globals_map >= 0 && mmap(data, engine->globals_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                                          engine->globals_map, 0) == MAP_FAILED)

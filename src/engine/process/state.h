@@ -6,7 +6,7 @@
 
 #include "engine/engine.h"
 #include "engine/process/draft.h"
-#include "engine/process/support.h"
+#include "engine/process/timebase.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -57,15 +57,17 @@ struct process_engine {
     struct atlas atlas;
     size_t site_count, refused_count;
     uint64_t code_size_limit;
-    bool has_processes, follows, makes_system_calls;
+    bool has_processes, follows, makes_system_calls, reads_registers;
     struct {
         VECTOR_OF(struct residence *);
     } residences;
 
     int data_file;
-    uint64_t data_size, buffers_offset, tables_offset, bell_offset;
+    uint64_t data_size, buffers_offset, tables_offset, bell_offset, timebase_offset;
     uint64_t published; /* how much of the compilation's data is in the file */
     struct rt_bell *bell;
+    struct timebase timebase;
+    bool are_buffers_resident;
     struct slot_table *slot_tables;
     int globals_map; /* the kernel engine's memory, whose first pages replace ours; or -1 */
     uint64_t globals_size;
@@ -114,7 +116,9 @@ void shared_storage_count_values(const struct process_engine *engine, uint64_t *
 /* assemble.c: support.S with its parameters, and then the program. `*entry` is the offset of its first function. */
 MUST_CHECK struct error *assemble_program(struct process_engine *engine, bool is_for_requests,
                                           const struct setting *setting, struct text *code, size_t *entry);
-/* Sets `code_size_limit` and `makes_system_calls`. */
+/* At least how much room that takes in a traced process. */
+MUST_CHECK struct error *assemble_measure(struct process_engine *engine, uint64_t *size);
+/* Sets `makes_system_calls` and `reads_registers`. */
 MUST_CHECK struct error *assemble_survey(struct process_engine *engine);
 /* The address of the vDSO's clock_gettime(), or 0. */
 uint64_t find_clock(struct process *process);

@@ -7,6 +7,11 @@
 
 #define PARAMETER(name) qword ptr [rip + .Lstart + PARAMETER_##name]
 #define REGISTER(number) qword ptr [rcx + FRAME_REGISTERS + 8 * number]
+#define NOTE(number, word) mov rax, [rsp + 8 * word]; mov REGISTER(number), rax
+/* The trampoline's words, once support_fire has pushed its ten */
+#define BACK [rsp + 8 * 10]
+#define SITE [rsp + 8 * 11]
+#define DISTANCE [rsp + 8 * 12]
 #define ENTRY(name) .globl name; .hidden name; .p2align 4; name:
 
         .p2align 6
@@ -24,22 +29,27 @@ ENTRY(support_fire)
         seto al
         lahf
         push rax
-.Lat_gate:
-        mov rax, PARAMETER(GATE)
-        cmp dword ptr [rax + GATE_STATE], GATE_OPEN
-        jne .Lnot_open
-        cmp dword ptr [rsp + 24], LAST_WATCH
-        jbe .Lwatched
-        mov rax, PARAMETER(OWNER)
-        test dword ptr [rax], 0x3fffffff
-        jz .Lleave
-        mov rax, PARAMETER(MEMORY)
-        cmp qword ptr [rax + CONTROL_RUNNING], 0
-        je .Lleave
         push rcx
         push rdx
         push rsi
         push rdi
+        push r8
+        push r9
+        push r10
+        push r11
+.Lat_gate:
+        mov r8, PARAMETER(GATE)
+        mov r8, [r8 + GATE_STATE] /* with the process's id in the high half */
+        mov esi, SITE
+        cmp r8d, GATE_OPEN
+        jne .Lnot_open
+        cmp esi, LAST_WATCH
+        jbe .Lwatched
+        mov r9, PARAMETER(MEMORY)
+        test dword ptr [r9 + CONTROL_OWNER], 0x3fffffff
+        jz .Lleave
+        cmp qword ptr [r9 + CONTROL_RUNNING], 0
+        je .Lleave
 
         /* The lane is that of the CPU. A thread that moves meanwhile only shares it. */
         cmp PARAMETER(HAS_RDPID), 0
@@ -50,89 +60,79 @@ ENTRY(support_fire)
         cmp rdi, PARAMETER(LANE_COUNT)
         jae .Lno_such_lane
 .Lhave_lane:
-        mov rsi, rdi
-        imul rsi, PARAMETER(LANE_SIZE)
-        add rsi, PARAMETER(LANES)
-        lea rcx, [rsi + LANE_SIZE]
-        xor edx, edx
+        mov r10, PARAMETER(LANE_SIZE)
+        imul r10, rdi
+        add r10, PARAMETER(LANES)
+        lea rcx, [r10 + LANE_SIZE]
+        xor r11d, r11d
 .Ltry_frame:
         mov rax, [rcx]
         test al, 1
         jnz .Lnext_frame
-        push rdx
-        mov rdx, PARAMETER(GATE)
-        mov rdx, [rdx] /* the process's id in the high half, and 1 in the low */
-        push rax
-        mov eax, eax
-        add rdx, rax
-        pop rax
+        mov edx, eax
+        add rdx, r8 /* one more, and marked as this process's */
         lock cmpxchg [rcx], rdx
-        pop rdx
         jne .Lnext_frame
 
-        /* rcx is the frame. The stack holds rdi rsi rdx rcx flags rax, and then the trampoline's words. */
-        mov rsi, rsp
-        cmp PARAMETER(STACKS), 0
-        jne .Lswitch_stack
-.Lhave_stack:
-        push rsi
-        push rcx
-        push r8
-        push r9
-        push r10
-        push r11
-        mov rax, [rsi + 40]
-        mov REGISTER(0), rax
-        mov rax, [rsi + 24]
-        mov REGISTER(1), rax
-        mov rax, [rsi + 16]
-        mov REGISTER(2), rax
-        mov REGISTER(3), rbx
-        mov rdx, [rsi + 48]
+        /* rcx is the frame. */
+        mov rdx, BACK
         mov eax, [rdx + 4]
-        lea rax, [rsi + rax + 56]
-        add rdx, [rsi + 64]
-        mov REGISTER(16), rdx
+        lea rax, [rsp + rax + 8 * 11]
         mov REGISTER(4), rax
-        mov REGISTER(5), rbp
-        mov rax, [rsi + 8]
-        mov REGISTER(6), rax
-        mov rax, [rsi]
-        mov REGISTER(7), rax
-        mov REGISTER(8), r8
-        mov REGISTER(9), r9
-        mov REGISTER(10), r10
-        mov REGISTER(11), r11
-        mov REGISTER(12), r12
-        mov REGISTER(13), r13
-        mov REGISTER(14), r14
-        mov REGISTER(15), r15
-        movzx eax, byte ptr [rsi + 32]
-        movzx edx, byte ptr [rsi + 33]
-        shl eax, 11
-        or eax, edx
-        mov REGISTER(18), rax
-        mov rdi, [rcx + FRAME_SELF]
-        mov esi, [rsi + 56]
+        or esi, dword ptr [rip + .Lstart + PARAMETER_READS_REGISTERS]
+        test sil, SITE_READS_REGISTERS
+        jnz .Lnote_registers
+.Lhave_registers:
+        cmp PARAMETER(STACKS), 0
+        jne .Lon_own_stack
+        mov rdi, rcx
+        sub rdi, r9
+        push rcx
         call PARAMETER(ENTRY)
+        pop rcx
+.Lgive_back:
+        inc qword ptr [rcx]
+.Lleave:
         pop r11
         pop r10
         pop r9
         pop r8
-        pop rcx
-        pop rsp
-        inc qword ptr [rcx] /* gives the frame back, and with it any stack of its own */
-.Lrestore:
         pop rdi
         pop rsi
         pop rdx
         pop rcx
-.Lleave:
         pop rax
         add al, 0x7f
         sahf
         pop rax
         ret
+
+.Lnote_registers:
+        dec esi
+        add rdx, DISTANCE
+        mov REGISTER(16), rdx
+        NOTE(0, 9)
+        NOTE(1, 7)
+        NOTE(2, 6)
+        mov REGISTER(3), rbx
+        mov REGISTER(5), rbp
+        NOTE(6, 5)
+        NOTE(7, 4)
+        NOTE(8, 3)
+        NOTE(9, 2)
+        NOTE(10, 1)
+        NOTE(11, 0)
+        mov REGISTER(12), r12
+        mov REGISTER(13), r13
+        mov REGISTER(14), r14
+        mov REGISTER(15), r15
+        mov edx, [rsp + 8 * 8]
+        movzx eax, dl
+        movzx edx, dh
+        shl eax, 11
+        or eax, edx
+        mov REGISTER(18), rax
+        jmp .Lhave_registers
 
 .Lask_segment:
         mov edi, 0x7b
@@ -143,45 +143,44 @@ ENTRY(support_fire)
         jmp .Lhave_lane
 .Lnext_frame:
         add rcx, PARAMETER(FRAME_SIZE)
-        inc edx
-        cmp rdx, PARAMETER(LEVELS)
+        inc r11d
+        cmp r11, PARAMETER(LEVELS)
         jb .Ltry_frame
-        lock inc qword ptr [rsi + LANE_FIRING_DROPS]
-        jmp .Lrestore
-.Lswitch_stack:
+        lock inc qword ptr [r10 + LANE_FIRING_DROPS]
+        jmp .Lleave
+
+        /* That goes with the frame, so it is left before the frame is given back. */
+.Lon_own_stack:
         imul rdi, PARAMETER(LEVELS)
-        lea rdi, [rdi + rdx + 1]
+        lea rdi, [rdi + r11 + 1]
         shl rdi, OWN_STACK_SHIFT
         add rdi, PARAMETER(STACKS)
-        mov rsp, rdi
-        jmp .Lhave_stack
+        xchg rsp, rdi
+        push rdi
+        push rcx
+        mov rdi, rcx
+        sub rdi, r9
+        call PARAMETER(ENTRY)
+        pop rcx
+        pop rsp
+        jmp .Lgive_back
 
 .Lnot_open:
         ja .Lleave
         cmp PARAMETER(FOLLOWS), 0
         je .Lleave
-        mov eax, WATCH_NEWBORN
-        call .Lwatch
-        jmp .Lat_gate
-.Lwatched:
-        mov eax, [rsp + 24]
-        call .Lwatch
-        jmp .Lleave
-
-        /* rt_on_watch(rax, the program's rdi, rsi and rax) */
-.Lwatch:
-        .irp name, rcx, rdx, rsi, rdi, r8, r9, r10, r11
-        push \name
-        .endr
-        mov rdx, rsi
-        mov rsi, rdi
-        mov rdi, rax
-        mov rcx, [rsp + 80]
+        mov edi, WATCH_NEWBORN
         call PARAMETER(WATCH)
-        .irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx
-        pop \name
-        .endr
-        ret
+        jmp .Lat_gate
+
+        /* rt_on_watch(site, the program's rdi, rsi and rax) */
+.Lwatched:
+        mov edi, esi
+        mov rsi, [rsp + 8 * 4]
+        mov rdx, [rsp + 8 * 5]
+        mov rcx, [rsp + 8 * 9]
+        call PARAMETER(WATCH)
+        jmp .Lleave
 
 /* The helpers follow the System V convention, as the translated code does. */
 
@@ -196,6 +195,16 @@ ENTRY(support_copy)
         xor eax, eax
         cmp rsi, 256
         jae 3f
+        cmp rsi, 32
+        jb 2f
+        .irp offset, 0, 8, 16, 24
+        mov rcx, [rdx + \offset]
+        mov [rdi + \offset], rcx
+        .endr
+        sub rsi, 32
+        jz 5f
+        add rdx, 32
+        add rdi, 32
         jmp 2f
 1:      mov rcx, [rdx]
         mov [rdi], rcx
@@ -254,7 +263,27 @@ ENTRY(support_loop)
         ret
 
 ENTRY(support_clock)
-        push rbp
+        mov rsi, PARAMETER(TIMEBASE)
+        test rsi, rsi
+        jz 1f
+        mov rdi, [rsi + 64]
+        mov ecx, edi
+        and ecx, 1
+        shl ecx, 5
+        add rcx, rsi
+        rdtsc
+        shl rdx, 32
+        or rax, rdx
+        sub rax, [rcx]
+        cmp rax, [rcx + 24]
+        jae 1f
+        imul rax, [rcx + 16]
+        shr rax, SLOPE_SHIFT
+        add rax, [rcx + 8]
+        cmp rdi, [rsi + 64]
+        jne 1f
+        ret
+1:      push rbp
         mov rbp, rsp
         sub rsp, 16
         and rsp, -16

@@ -3,7 +3,7 @@
 
 /* Offsets in struct support_parameters */
 #define PARAMETER_GATE 0
-#define PARAMETER_OWNER 8
+#define PARAMETER_TIMEBASE 8
 #define PARAMETER_MEMORY 16
 #define PARAMETER_LANES 24
 #define PARAMETER_LANE_COUNT 32
@@ -15,7 +15,8 @@
 #define PARAMETER_WATCH 80
 #define PARAMETER_FOLLOWS 88
 #define PARAMETER_HAS_RDPID 96
-#define PARAMETER_STACKS 104
+#define PARAMETER_READS_REGISTERS 104
+#define PARAMETER_STACKS 112
 #define PARAMETERS_SIZE 192
 
 /* From runtime/watch.h */
@@ -28,12 +29,16 @@
 
 /* Offsets in the structures of runtime/abi.h */
 #define CONTROL_RUNNING 64
+#define CONTROL_OWNER 112
 #define LANE_FIRING_DROPS 56
 #define LANE_SIZE 192
-#define FRAME_SELF 8
 #define FRAME_REGISTERS 24
 
 #define OWN_STACK_SHIFT 12
+#define SLOPE_SHIFT 30
+
+/* Added to the offset of a site that needs all the registers in the frame, even if no clause does. */
+#define SITE_READS_REGISTERS 1
 
 #ifndef __ASSEMBLER__
 
@@ -47,10 +52,20 @@ struct support_array {
     uint64_t address, stride;
 };
 
+/* For up to `reach` ticks after `ticks`, the time is `time` plus that many times `slope`, shifted: see timebase.h. */
+struct support_line {
+    uint64_t ticks, time, slope, reach;
+};
+
+struct support_timebase {
+    struct support_line lines[2];
+    uint64_t sequence; /* its lowest bit picks the line */
+};
+
 /* The code starts with these. Addresses are as the process has them. */
 struct support_parameters {
     uint64_t gate;
-    uint64_t owner; /* a word with the id of a thread of the tracer, which the kernel clears when that dies */
+    uint64_t timebase; /* a struct support_timebase; or 0 */
     uint64_t memory;
     uint64_t lanes, lane_count, lane_size, frame_size, levels;
     uint64_t entry; /* rt_on_site() */
@@ -58,7 +73,8 @@ struct support_parameters {
     uint64_t watch; /* rt_on_watch() */
     uint64_t follows;
     uint64_t has_rdpid;
-    uint64_t stacks; /* one for each frame, where the thread's own may be too small to borrow; or 0 */
+    uint64_t reads_registers; /* SITE_READS_REGISTERS if a clause does */
+    uint64_t stacks;          /* one for each frame, where the thread's own may be too small to borrow; or 0 */
     struct support_array buffers, tables;
 };
 
@@ -69,13 +85,13 @@ extern const char support_clock[], support_thread[], support_syscall[];
 _Static_assert(offsetof(struct support_parameters, stacks) == PARAMETER_STACKS &&
                    sizeof(struct support_parameters) <= PARAMETERS_SIZE,
                "support.S reads the parameters");
-_Static_assert(RT_CONTROL + offsetof(struct rt_control, running) == CONTROL_RUNNING,
+_Static_assert(RT_CONTROL + offsetof(struct rt_control, running) == CONTROL_RUNNING &&
+                   RT_CONTROL + offsetof(struct rt_control, owner) == CONTROL_OWNER,
                "support.S reads the control block");
 _Static_assert(offsetof(struct rt_lane, drops[RT_DROP_FIRING]) == LANE_FIRING_DROPS &&
                    sizeof(struct rt_lane) == LANE_SIZE,
                "support.S counts drops");
-_Static_assert(offsetof(struct rt_frame, self) == FRAME_SELF && offsetof(struct rt_frame, registers) == FRAME_REGISTERS,
-               "support.S fills the frame");
+_Static_assert(offsetof(struct rt_frame, registers) == FRAME_REGISTERS, "support.S fills the frame");
 _Static_assert(offsetof(struct rt_gate, thread_offset) == GATE_THREAD_OFFSET &&
                    offsetof(struct rt_gate, is_filtered) == GATE_IS_FILTERED && RT_GATE_OPEN == GATE_OPEN &&
                    RT_WATCH_NEWBORN == WATCH_NEWBORN && RT_WATCH_FEXECVE == LAST_WATCH,

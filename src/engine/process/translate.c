@@ -1,5 +1,6 @@
 #include "engine/process/translate.h"
 
+#include "engine/process/simplify.h"
 #include "engine/process/support.h"
 
 #include <string.h>
@@ -7,25 +8,29 @@
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
 
 /* r1 to r5 are the argument registers, and r6 to r10 are preserved across calls, in both. R10 and R11 are spare. */
-static const uint8_t machine_registers[] = {RAX, RDI, RSI, RDX, RCX, R8, RBX, R13, R14, R15, RBP};
+static const uint8_t machine_registers[] = {RAX, RDI, RSI, RDX, RCX, R8, RBX, R13, R14, R15, RBP, R12};
 
 /* Flags of encode() */
 enum { WIDE = 1, OF_BYTE = 2, OF_HALF = 4, LOCKED = 8 };
 
 struct fixup {
     size_t end; /* of the instruction whose last four bytes are the distance */
-    size_t target;
+    const size_t *target;
 };
 
 struct translator {
     struct text *code;
     struct arena arena;
-    size_t *positions; /* of each BPF instruction */
+    uint64_t memory;
+    size_t *starts; /* of each routine */
     struct {
         VECTOR_OF(struct fixup);
     } fixups;
-    unsigned saved;     /* a bit for each BPF register that this function preserves */
-    int32_t stack_size; /* of this function */
+
+    /* Of the routine in hand */
+    size_t *positions; /* of each step */
+    unsigned saved;    /* a bit for each BPF register that it preserves */
+    int32_t stack_size;
 };
 
 static void put(struct translator *translator, uint64_t value, size_t size)
@@ -55,13 +60,13 @@ static void encode(struct translator *translator, unsigned flags, unsigned opcod
     put(translator, 0xc0 | (first & 7) << 3 | (second & 7), 1);
 }
 
-/* No base is ever RSP or R12, which would need a SIB byte. */
 static void encode_memory(struct translator *translator, unsigned flags, unsigned opcode, unsigned first, unsigned base,
                           int16_t offset)
 {
     bool is_short = offset == (int8_t)offset;
     put_opcode(translator, flags, opcode, first, base);
     put(translator, (is_short ? 0x40 : 0x80) | (first & 7) << 3 | (base & 7), 1);
+    put(translator, 0x24, (base & 7) == RSP); /* a SIB byte that names no index */
     put(translator, offset, is_short ? 1 : 4);
 }
 
@@ -78,29 +83,29 @@ static void move_constant(struct translator *translator, unsigned to, uint64_t v
 
 /* `operation` is one of x86's eight: add or adc sbb and sub xor cmp. */
 static void operate_constant(struct translator *translator, unsigned flags, unsigned operation, unsigned to,
-                             int32_t value)
+                             int64_t value)
 {
     encode(translator, flags, value == (int8_t)value ? 0x83 : 0x81, operation, to);
     put(translator, value, value == (int8_t)value ? 1 : 4);
 }
 
-static void put_target(struct translator *translator, size_t target)
+static void put_target(struct translator *translator, const size_t *target)
 {
     put(translator, 0, 4);
     VECTOR_PUSH(&translator->arena, &translator->fixups, (struct fixup){translator->code->length, target});
 }
 
 /* The second operand, into R11. */
-static void take_source(struct translator *translator, const struct bpf_insn *instruction, unsigned flags)
+static void take_source(struct translator *translator, const struct step *instruction, unsigned flags)
 {
     if (BPF_SRC(instruction->code) == BPF_X)
-        move(translator, flags, R11, machine_registers[instruction->src_reg]);
+        move(translator, flags, R11, machine_registers[instruction->from]);
     else
-        move_constant(translator, R11, flags & WIDE ? (uint64_t)(int64_t)instruction->imm : (uint32_t)instruction->imm);
+        move_constant(translator, R11, flags & WIDE ? (uint64_t)instruction->value : (uint32_t)instruction->value);
 }
 
 /* In BPF, a division by zero gives zero, and its remainder is the dividend. */
-static void translate_division(struct translator *translator, const struct bpf_insn *instruction, unsigned flags,
+static void translate_division(struct translator *translator, const struct step *instruction, unsigned flags,
                                unsigned to)
 {
     bool divides = BPF_OP(instruction->code) == BPF_DIV;
@@ -121,52 +126,53 @@ static void translate_division(struct translator *translator, const struct bpf_i
     move(translator, flags, to, R11);
 }
 
-static void translate_shift(struct translator *translator, const struct bpf_insn *instruction, unsigned flags,
-                            unsigned to)
+static void translate_shift(struct translator *translator, const struct step *instruction, unsigned flags, unsigned to)
 {
     unsigned kind = BPF_OP(instruction->code) == BPF_LSH ? 4 : BPF_OP(instruction->code) == BPF_RSH ? 5 : 7;
     if (BPF_SRC(instruction->code) == BPF_K) {
         encode(translator, flags, 0xc1, kind, to);
-        put(translator, instruction->imm, 1);
+        put(translator, instruction->value, 1);
         return;
     }
     move(translator, flags, R11, to);
     move(translator, WIDE, R10, RCX);
-    move(translator, 0, RCX, machine_registers[instruction->src_reg]);
+    move(translator, 0, RCX, machine_registers[instruction->from]);
     encode(translator, flags, 0xd3, kind, R11);
     move(translator, WIDE, RCX, R10);
     move(translator, flags, to, R11);
 }
 
-static void translate_byte_order(struct translator *translator, const struct bpf_insn *instruction, unsigned to)
+static void translate_byte_order(struct translator *translator, const struct step *instruction, unsigned to)
 {
     bool swaps = BPF_SRC(instruction->code) == BPF_TO_BE;
     if (swaps)
         put_opcode(translator, WIDE, 0x0fc8 | (to & 7), 0, to);
-    for (int shift = swaps ? 5 : 4; shift <= 5 && instruction->imm < 64; shift++) {
+    for (int shift = swaps ? 5 : 4; shift <= 5 && instruction->value < 64; shift++) {
         encode(translator, WIDE, 0xc1, shift, to);
-        put(translator, 64 - instruction->imm, 1);
+        put(translator, 64 - instruction->value, 1);
     }
 }
 
-static void translate_arithmetic(struct translator *translator, const struct bpf_insn *instruction)
+static void translate_arithmetic(struct translator *translator, const struct step *instruction)
 {
     static const uint8_t operations[] = {
         [BPF_ADD >> 4] = 0, [BPF_OR >> 4] = 1, [BPF_AND >> 4] = 4, [BPF_SUB >> 4] = 5, [BPF_XOR >> 4] = 6};
     unsigned flags = BPF_CLASS(instruction->code) == BPF_ALU64 ? WIDE : 0;
-    unsigned to = machine_registers[instruction->dst_reg];
-    unsigned from = machine_registers[instruction->src_reg];
+    unsigned to = machine_registers[instruction->to];
+    unsigned from = machine_registers[instruction->from];
     bool has_register = BPF_SRC(instruction->code) == BPF_X;
     switch (BPF_OP(instruction->code)) {
     case BPF_MOV:
-        if (has_register)
+        if (has_register && from == RBP)
+            encode_memory(translator, flags, 0x8d, to, from, instruction->offset);
+        else if (has_register)
             move(translator, flags, to, from);
         else
-            move_constant(translator, to, flags ? (uint64_t)(int64_t)instruction->imm : (uint32_t)instruction->imm);
+            move_constant(translator, to, flags ? (uint64_t)instruction->value : (uint32_t)instruction->value);
         break;
     case BPF_MUL:
         encode(translator, flags, has_register ? 0x0faf : 0x69, to, has_register ? from : to);
-        put(translator, instruction->imm, has_register ? 0 : 4);
+        put(translator, instruction->value, has_register ? 0 : 4);
         break;
     case BPF_NEG:
         encode(translator, flags, 0xf7, 3, to);
@@ -187,61 +193,61 @@ static void translate_arithmetic(struct translator *translator, const struct bpf
         if (has_register)
             encode(translator, flags, operations[instruction->code >> 4] << 3 | 3, to, from);
         else
-            operate_constant(translator, flags, operations[instruction->code >> 4], to, instruction->imm);
+            operate_constant(translator, flags, operations[instruction->code >> 4], to, instruction->value);
     }
 }
 
-static void translate_atomic(struct translator *translator, const struct bpf_insn *instruction, unsigned flags)
+static void translate_atomic(struct translator *translator, const struct step *instruction, unsigned flags)
 {
-    unsigned base = machine_registers[instruction->dst_reg];
-    unsigned value = machine_registers[instruction->src_reg];
-    if (instruction->imm == BPF_CMPXCHG) {
-        encode_memory(translator, flags | LOCKED, 0x0fb1, value, base, instruction->off);
+    unsigned base = machine_registers[instruction->to];
+    unsigned value = machine_registers[instruction->from];
+    if (instruction->value == BPF_CMPXCHG) {
+        encode_memory(translator, flags | LOCKED, 0x0fb1, value, base, instruction->offset);
         move(translator, flags, RAX, RAX);
-    } else if (BPF_OP(instruction->imm) == BPF_ADD) {
-        encode_memory(translator, flags | LOCKED, instruction->imm & BPF_FETCH ? 0x0fc1 : 0x01, value, base,
-                      instruction->off);
+    } else if (BPF_OP(instruction->value) == BPF_ADD) {
+        encode_memory(translator, flags | LOCKED, instruction->value & BPF_FETCH ? 0x0fc1 : 0x01, value, base,
+                      instruction->offset);
     } else {
         /* and, or: x86 has no form that fetches, so exchange until it holds. */
         move(translator, WIDE, R9, base);
         move(translator, WIDE, R10, value);
         put_opcode(translator, 0, 0x50 | RAX, 0, 0);
         size_t again = translator->code->length;
-        encode_memory(translator, flags, 0x8b, RAX, R9, instruction->off);
+        encode_memory(translator, flags, 0x8b, RAX, R9, instruction->offset);
         move(translator, flags, R11, RAX);
-        encode(translator, flags, BPF_OP(instruction->imm) == BPF_AND ? 0x23 : 0x0b, R11, R10);
-        encode_memory(translator, flags | LOCKED, 0x0fb1, R11, R9, instruction->off);
+        encode(translator, flags, BPF_OP(instruction->value) == BPF_AND ? 0x23 : 0x0b, R11, R10);
+        encode_memory(translator, flags | LOCKED, 0x0fb1, R11, R9, instruction->offset);
         put(translator, 0x75 | (again - translator->code->length - 2) << 8, 2);
         move(translator, flags, R11, RAX);
         put_opcode(translator, 0, 0x58 | RAX, 0, 0);
-        if (instruction->imm & BPF_FETCH)
+        if (instruction->value & BPF_FETCH)
             move(translator, flags, value, R11);
     }
 }
 
-static void translate_memory(struct translator *translator, const struct bpf_insn *instruction)
+static void translate_memory(struct translator *translator, const struct step *instruction)
 {
     unsigned size = BPF_SIZE(instruction->code);
     unsigned flags = size == BPF_DW ? WIDE : size == BPF_H ? OF_HALF : size == BPF_B ? OF_BYTE : 0;
-    unsigned first = machine_registers[instruction->dst_reg];
-    unsigned second = machine_registers[instruction->src_reg];
+    unsigned first = machine_registers[instruction->to];
+    unsigned second = machine_registers[instruction->from];
     if (BPF_CLASS(instruction->code) == BPF_LDX) {
         encode_memory(translator, flags & WIDE,
                       size == BPF_B   ? 0x0fb6
                       : size == BPF_H ? 0x0fb7
                                       : 0x8b,
-                      first, second, instruction->off);
+                      first, second, instruction->offset);
     } else if (BPF_CLASS(instruction->code) == BPF_ST) {
-        encode_memory(translator, flags, size == BPF_B ? 0xc6 : 0xc7, 0, first, instruction->off);
-        put(translator, instruction->imm, size == BPF_B ? 1 : size == BPF_H ? 2 : 4);
+        encode_memory(translator, flags, size == BPF_B ? 0xc6 : 0xc7, 0, first, instruction->offset);
+        put(translator, instruction->value, size == BPF_B ? 1 : size == BPF_H ? 2 : 4);
     } else if (BPF_MODE(instruction->code) == BPF_ATOMIC) {
         translate_atomic(translator, instruction, flags);
     } else {
-        encode_memory(translator, flags, size == BPF_B ? 0x88 : 0x89, second, first, instruction->off);
+        encode_memory(translator, flags, size == BPF_B ? 0x88 : 0x89, second, first, instruction->offset);
     }
 }
 
-static struct error *translate_call(struct translator *translator, const struct bpf_insn *instruction, size_t index)
+static struct error *translate_call(struct translator *translator, const struct step *instruction)
 {
     static const struct {
         int32_t number;
@@ -256,27 +262,27 @@ static struct error *translate_call(struct translator *translator, const struct 
         {RT_HELPER_SYSCALL, support_syscall},
     };
     put(translator, 0xe8, 1);
-    if (instruction->src_reg == BPF_PSEUDO_CALL) {
-        put_target(translator, index + 1 + instruction->imm);
+    if (instruction->from == BPF_PSEUDO_CALL) {
+        put_target(translator, &translator->starts[instruction->value]);
         return NULL;
     }
     for (size_t each = 0; each < COUNT_OF(helpers); each++) {
-        if (helpers[each].number == instruction->imm) {
+        if (helpers[each].number == instruction->value) {
             put(translator, (size_t)(helpers[each].code - support_start) - translator->code->length - 4, 4);
             return NULL;
         }
     }
-    return error_new("the runtime calls helper %d, which the process engine lacks", instruction->imm);
+    return error_new("the runtime calls helper %d, which the process engine lacks", (int)instruction->value);
 }
 
-static void translate_branch(struct translator *translator, const struct bpf_insn *instruction, size_t index)
+static void translate_branch(struct translator *translator, const struct step *instruction)
 {
     static const uint8_t conditions[] = {[BPF_JEQ >> 4] = 4,   [BPF_JNE >> 4] = 5,   [BPF_JSET >> 4] = 5,
                                          [BPF_JGT >> 4] = 7,   [BPF_JGE >> 4] = 3,   [BPF_JLT >> 4] = 2,
                                          [BPF_JLE >> 4] = 6,   [BPF_JSGT >> 4] = 15, [BPF_JSGE >> 4] = 13,
                                          [BPF_JSLT >> 4] = 12, [BPF_JSLE >> 4] = 14};
     unsigned flags = BPF_CLASS(instruction->code) == BPF_JMP ? WIDE : 0;
-    unsigned first = machine_registers[instruction->dst_reg];
+    unsigned first = machine_registers[instruction->to];
     if (BPF_OP(instruction->code) == BPF_JA) {
         put(translator, 0xe9, 1);
     } else {
@@ -284,44 +290,36 @@ static void translate_branch(struct translator *translator, const struct bpf_ins
             take_source(translator, instruction, flags);
             encode(translator, flags, 0x85, first, R11);
         } else if (BPF_SRC(instruction->code) == BPF_X) {
-            encode(translator, flags, 0x3b, first, machine_registers[instruction->src_reg]);
+            encode(translator, flags, 0x3b, first, machine_registers[instruction->from]);
         } else {
-            operate_constant(translator, flags, 7, first, instruction->imm);
+            operate_constant(translator, flags, 7, first, instruction->value);
         }
         put(translator, 0x0f | (0x80 | conditions[instruction->code >> 4]) << 8, 2);
     }
-    put_target(translator, index + 1 + instruction->off);
+    put_target(translator, &translator->positions[instruction->target]);
 }
 
-/* clang reaches the stack through r10 itself, or through a copy to which it then adds a constant. */
-static void survey_function(struct translator *translator, const struct bpf_insn *instructions, size_t count)
+static void push_or_pop(struct translator *translator, unsigned opcode, unsigned number)
 {
-    unsigned copies = 0;
-    int32_t lowest = 0;
-    translator->saved = 0;
-    for (const struct bpf_insn *each = instructions; each < instructions + count; each++) {
-        unsigned class = BPF_CLASS(each->code);
-        int32_t reached = 0;
-        if (class == BPF_LDX ? each->src_reg == BPF_REG_10
-                             : (class == BPF_ST || class == BPF_STX) && each->dst_reg == BPF_REG_10)
-            reached = each->off;
-        else if (each->code == (BPF_ALU64 | BPF_MOV | BPF_X) && each->src_reg == BPF_REG_10)
-            copies |= 1U << each->dst_reg;
-        else if (each->code == (BPF_ALU64 + BPF_ADD + BPF_K) && copies >> each->dst_reg & 1)
-            reached = each->imm < -512 ? 0 : each->imm;
-        lowest = reached < lowest ? reached : lowest;
-        translator->saved |= 1U << each->dst_reg;
+    if (translator->saved >> number & 1)
+        put_opcode(translator, 0, opcode | (machine_registers[number] & 7), 0, machine_registers[number]);
+}
+
+static void put_prologue(struct translator *translator, const struct routine_code *routine, bool is_entry)
+{
+    unsigned written = 0;
+    unsigned read = 0;
+    VECTOR_EACH(step, &routine->steps) {
+        written |= step_writes(step);
+        read |= step_reads(step);
     }
-    translator->stack_size = (int32_t)align_up(-lowest, 8);
+    translator->stack_size = read >> BPF_REG_10 & 1 ? routine->stack_size : 0;
     translator->saved =
-        (translator->saved & ((1U << BPF_REG_10) - (1U << BPF_REG_6))) | (lowest ? 1U << BPF_REG_10 : 0);
-}
-
-static void put_prologue(struct translator *translator)
-{
-    for (unsigned each = BPF_REG_6; each <= BPF_REG_10; each++)
-        if (translator->saved >> each & 1)
-            put_opcode(translator, 0, 0x50 | (machine_registers[each] & 7), 0, machine_registers[each]);
+        written | (translator->stack_size ? 1U << BPF_REG_10 : 0) | (unsigned)is_entry << REGISTER_MEMORY;
+    for (unsigned each = BPF_REG_6; each < REGISTER_COUNT; each++)
+        push_or_pop(translator, 0x50, each);
+    if (is_entry)
+        move_constant(translator, machine_registers[REGISTER_MEMORY], translator->memory);
     if (translator->stack_size) {
         move(translator, WIDE, RBP, RSP);
         operate_constant(translator, WIDE, 5, RSP, translator->stack_size);
@@ -331,68 +329,63 @@ static void put_prologue(struct translator *translator)
 static void put_epilogue(struct translator *translator)
 {
     if (translator->stack_size)
-        move(translator, WIDE, RSP, RBP);
-    for (unsigned each = BPF_REG_10; each >= BPF_REG_6; each--)
-        if (translator->saved >> each & 1)
-            put_opcode(translator, 0, 0x58 | (machine_registers[each] & 7), 0, machine_registers[each]);
+        operate_constant(translator, WIDE, 0, RSP, translator->stack_size);
+    for (unsigned each = REGISTER_COUNT; each-- > BPF_REG_6;)
+        push_or_pop(translator, 0x58, each);
     put(translator, 0xc3, 1);
 }
 
-static void translate_wide_load(struct translator *translator, const struct bpf_insn *load, size_t index)
+static void translate_wide_load(struct translator *translator, const struct step *load)
 {
-    unsigned to = machine_registers[load->dst_reg];
-    if (load->src_reg == BPF_PSEUDO_FUNC) {
+    unsigned to = machine_registers[load->to];
+    if (load->from == BPF_PSEUDO_FUNC) {
         put_opcode(translator, WIDE, 0x8d, to, 0);
         put(translator, (to & 7) << 3 | RBP, 1); /* from the next instruction */
-        put_target(translator, index + 1 + load->imm);
+        put_target(translator, &translator->starts[load->value]);
     } else {
-        move_constant(translator, to, (uint64_t)load[1].imm << 32 | (uint32_t)load->imm);
+        move_constant(translator, to, load->value);
     }
 }
 
-/* The position of the first instruction is that of the prologue, so only a call may go there. */
-static struct error *translate_function(struct translator *translator, const struct linked_program *program,
-                                        const struct linked_function *function)
+static struct error *translate_routine(struct translator *translator, const struct routine_code *routine, size_t index)
 {
-    const struct bpf_insn *instructions = program->instructions.items;
-    survey_function(translator, instructions + function->start, function->code->instruction_count);
     text_repeat(translator->code, (char)0xcc, -translator->code->length % 16);
-    for (size_t index = function->start; index < function->start + function->code->instruction_count; index++) {
-        const struct bpf_insn *instruction = &instructions[index];
+    translator->starts[index] = translator->code->length;
+    translator->positions = ARENA_ARRAY(&translator->arena, size_t, routine->steps.count);
+    put_prologue(translator, routine, index == 0);
+    VECTOR_EACH(instruction, &routine->steps) {
         unsigned class = BPF_CLASS(instruction->code);
-        translator->positions[index] = translator->code->length;
-        if (index == function->start)
-            put_prologue(translator);
+        translator->positions[instruction - routine->steps.items] = translator->code->length;
         if (class == BPF_ALU || class == BPF_ALU64)
             translate_arithmetic(translator, instruction);
         else if (class == BPF_LD)
-            translate_wide_load(translator, instruction, index++);
+            translate_wide_load(translator, instruction);
         else if (class != BPF_JMP && class != BPF_JMP32)
             translate_memory(translator, instruction);
         else if (BPF_OP(instruction->code) == BPF_EXIT)
             put_epilogue(translator);
         else if (BPF_OP(instruction->code) == BPF_CALL)
-            TRY(translate_call(translator, instruction, index));
-        else if (index + 1 + instruction->off == function->start)
-            return error_new("%s loops back to its first instruction", function->code->name);
+            TRY(translate_call(translator, instruction));
         else
-            translate_branch(translator, instruction, index);
+            translate_branch(translator, instruction);
     }
     return NULL;
 }
 
-struct error *translate_program(const struct linked_program *program, struct text *code, size_t *entry)
+struct error *translate_program(const struct linked_program *program, uint64_t memory, struct text *code, size_t *entry)
 {
-    struct translator translator = {.code = code};
-    translator.positions = ARENA_ARRAY(&translator.arena, size_t, program->instructions.count);
+    struct translator translator = {.code = code, .memory = memory};
+    struct routine_codes routines = simplify_program(program, memory, &translator.arena);
+    translator.starts = ARENA_ARRAY(&translator.arena, size_t, routines.count);
     struct error *error = NULL;
-    for (size_t index = 0; index < program->functions.count && !error; index++)
-        error = translate_function(&translator, program, &program->functions.items[index]);
+    for (size_t index = 0; index < routines.count && !error; index++)
+        if (routines.items[index].steps.count)
+            error = translate_routine(&translator, &routines.items[index], index);
     VECTOR_EACH(fixup, &translator.fixups) {
-        int32_t distance = (int32_t)(translator.positions[fixup->target] - fixup->end);
+        int32_t distance = (int32_t)(*fixup->target - fixup->end);
         memcpy(code->bytes + fixup->end - sizeof distance, &distance, sizeof distance);
     }
-    *entry = translator.positions[0];
+    *entry = translator.starts[0];
     arena_free(&translator.arena);
     return error;
 }

@@ -1,8 +1,10 @@
-/* Our BPF to x86-64. It is one instruction for one, since clang and the compiler have done the optimising. */
+/* Our BPF to x86-64: one instruction for one, once simplify.h has been over it. */
 #pragma once
 
 #include "compile/link.h"
 
 /* Appends the program to `code`, which must start with a copy of support.S. Functions follow the System V convention.
- * Sets `*entry` to the offset of the first. The result can be moved as a whole. */
-MUST_CHECK struct error *translate_program(const struct linked_program *program, struct text *code, size_t *entry);
+ * `memory` is the address of the linear memory. Sets `*entry` to the offset of the first function. The result can be
+ * moved as a whole. */
+MUST_CHECK struct error *translate_program(const struct linked_program *program, uint64_t memory, struct text *code,
+                                           size_t *entry);

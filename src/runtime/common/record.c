@@ -9,17 +9,18 @@ extern u8 rt_buffers[];
 
 enum { POLICY_SWITCH, POLICY_FILL, POLICY_RING, RESERVE_ATTEMPTS = 2 * RT_LEVELS };
 
-/* Fills in the header, and returns the record's size. */
+/* Fills in the header, and returns the record's size. It writes whole words, since the copy that follows would have to
+ * wait for narrower stores. */
 u64 rt_seal(u64 frame, u64 record, u64 end, u64 kind)
 {
+    u64 thread = rt_tid(frame);
+    u64 timestamp = rt_timestamp(frame);
     const struct rt_frame *state = rt_frame(frame);
-    struct rt_record *header = rt_at(record);
-    header->size = end - record;
-    header->kind = kind;
-    header->probe = ((struct rt_probe *)rt_at(state->probe))->index;
-    header->stack_pointer = state->stack_pointer;
-    header->timestamp = rt_timestamp(frame);
-    header->thread = rt_tid(frame);
+    u64 *header = rt_at(record);
+    header[offsetof(struct rt_record, size) / 8] = (end - record) | kind << 32;
+    header[offsetof(struct rt_record, timestamp) / 8] = timestamp;
+    header[offsetof(struct rt_record, probe) / 8] = ((struct rt_probe *)rt_at(state->probe))->index | thread << 32;
+    header[offsetof(struct rt_record, stack_pointer) / 8] = state->stack_pointer;
     return end - record;
 }
 

@@ -207,7 +207,13 @@ u64 rt_user_frames(u64 frame, u64 to, u64 most)
 {
     struct rt_frame *firing = rt_frame(frame);
     u32 process = rt_pid(frame);
+    u64 count = rt_quick_frames(frame, to, most);
     struct walk *state = rt_loop_state(frame);
+    if (count) {
+        state->process = process;
+        state->cut = count > most ? RT_CUT_TOO_DEEP : RT_CUT_NONE;
+        return rt_min(count, most);
+    }
     *state = (struct walk){
         .frame = frame, .next = to + 8, .end = to + 8 * most, .saved = {IN_THREAD, IN_THREAD}, .context = IN_THREAD};
     state->process = process;

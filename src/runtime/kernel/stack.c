@@ -66,3 +66,9 @@ u64 rt_caller(u64 frame, void *context)
 {
     return kernel_frames(frame, context, 1) > 1 ? *(u64 *)rt_at(found_frames(frame) + 8) : 0;
 }
+
+/* The kernel has no way to read a process's stack in place. */
+u64 rt_quick_frames(__attribute__((unused)) u64 frame, __attribute__((unused)) u64 to, __attribute__((unused)) u64 most)
+{
+    return 0;
+}

@@ -1,4 +1,4 @@
-/* ustackhash for probes as busy as malloc()'s. The common walk makes two searches and a system call for each frame.
+/* Stacks for probes as busy as malloc()'s. The common walk makes two searches and a system call for each frame.
  * This one remembers rules and reads the stack in place, and leaves whatever is unusual to the other.
  *
  * A read in place must never fault. So it is made only where the tables say that a live frame is, and only within an
@@ -46,61 +46,78 @@ RT_INLINE u64 find_mappings(const struct rt_stacks *stacks)
     return 0;
 }
 
-RT_INLINE u32 find_rule(struct rt_stacks *stacks, u64 mappings, u64 address)
+/* A rule of the usual kind, in 24 bits: how many words below the CFA rbp is saved, how many the CFA is above rsp or
+ * rbp, and flags. */
+enum { STEP_SAVED_MASK = 31, STEP_SIZE_SHIFT = 5, STEP_SIZE_MASK = 0xffff, STEP_BITS = 24 };
+enum { STEP_IS_FROM_RBP = 1 << 21, STEP_IS_PLAIN = 1 << 22, STEP_IS_LAST = 1 << 23 };
+
+u64 rt_make_step(u64 mappings, u64 address)
 {
-    u64 key = rt_stack_hash(rt_stack_hash(0, mappings), address);
-    u64 *place = &stacks->recent_rules[key >> (64 - RT_RECENT_RULE_BITS)];
-    u64 known = RT_READ(*place);
-    key = key << RT_RECENT_RULE_BITS >> 32;
-    if (known >> 32 == key)
-        return (u32)known;
-    u32 rule = rt_unwind_rule(mappings, address);
-    RT_READ(*place) = key << 32 | rule;
-    return rule;
+    u64 found = rt_unwind_rule(mappings, address);
+    const struct rt_unwind_rule *rule = rt_at(found);
+    if (found <= RT_NO_RULE || rule->kind != RT_UNWIND_DIRECT)
+        return found > RT_NO_RULE && rule->kind == RT_UNWIND_OUTERMOST ? STEP_IS_LAST : 0;
+    u64 size = rule->offset;
+    u64 saved = rule->saved_places[RT_SAVED_RBP] == RT_SAVED_AT_CFA ? -rule->saved_offsets[RT_SAVED_RBP] : 0;
+    if (rule->return_register != RT_RETURN_ON_STACK || (rule->base != DWARF_RSP && rule->base != DWARF_RBP) ||
+        rule->saved_places[RT_SAVED_RBP] > RT_SAVED_AT_CFA || size & ~(8UL * STEP_SIZE_MASK) ||
+        saved & ~(8UL * STEP_SAVED_MASK))
+        return 0;
+    return STEP_IS_PLAIN | (rule->base == DWARF_RBP ? STEP_IS_FROM_RBP : 0) | size / 8 << STEP_SIZE_SHIFT | saved / 8;
 }
 
-/* Gives 0 to give up. */
-RT_INLINE u64 hash_quickly(u64 frame)
+/* One multiplication lies between a return address and its step, since each frame has to wait for the one before. */
+RT_INLINE u64 find_step(u64 mappings, u64 address)
+{
+    u64 key = (address + (mappings << 32)) * 0x9e3779b97f4a7c15;
+    u64 *place =
+        &((struct rt_stacks *)rt_aligned(RT_CONSTANT(stacks)))->recent_steps[key >> (64 - RT_RECENT_STEP_BITS)];
+    u64 known = RT_READ(*place);
+    key = key << RT_RECENT_STEP_BITS >> STEP_BITS;
+    if (known >> STEP_BITS != key)
+        RT_READ(*place) = known = key << STEP_BITS | rt_make_step(mappings, address);
+    return known;
+}
+
+u64 rt_quick_frames(u64 frame, u64 to, u64 most)
 {
     const struct rt_frame *state = rt_frame(frame);
-    struct rt_stacks *stacks = rt_aligned(RT_CONSTANT(stacks));
-    u64 mappings = find_mappings(stacks);
+    u64 mappings = find_mappings(rt_aligned(RT_CONSTANT(stacks)));
+    if (!mappings || !(state->flags & RT_FRAME_USER_REGISTERS))
+        return 0;
     u64 site = state->registers[RT_RIP];
     u64 sp = state->registers[RT_RSP];
     u64 rbp = state->registers[RT_RBP];
-    if (!mappings || !(state->flags & RT_FRAME_USER_REGISTERS))
-        return 0;
     find_readable(frame, sp);
-    u64 hash = rt_stack_hash(0, site);
-    for (u64 left = RT_CONSTANT(most_frames); left > 1; left--) {
-        u32 found = find_rule(stacks, mappings, site);
-        const struct rt_unwind_rule *rule = rt_at(found);
-        if (found > RT_NO_RULE && rule->kind == RT_UNWIND_OUTERMOST)
-            break;
-        if (found <= RT_NO_RULE || rule->kind != RT_UNWIND_DIRECT || rule->return_register != RT_RETURN_ON_STACK ||
-            (rule->base != DWARF_RSP && rule->base != DWARF_RBP))
-            return 0;
-        u64 cfa = (rule->base == DWARF_RSP ? sp : rbp) + rule->offset;
+    u64 *frames = rt_at(to);
+    frames[0] = site;
+    for (u64 count = 1;; count++) {
+        u64 step = find_step(mappings, site);
+        if (!(step & STEP_IS_PLAIN))
+            return step & STEP_IS_LAST ? count : 0;
+        if (count >= most)
+            return count + 1;
+        u64 cfa = (step & STEP_IS_FROM_RBP ? rbp : sp) + 8 * (step >> STEP_SIZE_SHIFT & STEP_SIZE_MASK);
         if (cfa < sp + 8 || (cfa > state->readable.high && !rt_stretch_readable(frame, cfa - 1)))
             return 0;
-        u64 saved = cfa + rule->saved_offsets[RT_SAVED_RBP];
         /* A register that is said to lie below the stack pointer has been popped. */
-        if (rule->saved_places[RT_SAVED_RBP] == RT_SAVED_AT_CFA && saved >= sp && saved <= cfa - 8)
+        u64 saved = cfa - 8 * (step & STEP_SAVED_MASK);
+        if (saved != cfa && saved >= sp)
             rbp = *(const u64 *)saved;
-        else if (rule->saved_places[RT_SAVED_RBP] > RT_SAVED_AT_CFA)
-            return 0;
         sp = cfa;
-        site = ((const u64 *)cfa)[-1];
-        hash = rt_stack_hash(hash, site--);
+        frames[count] = site = ((const u64 *)cfa)[-1];
+        if (site-- < PAGE_SIZE)
+            return 0;
     }
-    return hash;
 }
 
+/* The same as the common one, without a call for each frame. */
 u64 rt_ustackhash(u64 frame)
 {
-    u64 hash = hash_quickly(frame);
-    u64 count = hash ? 0 : rt_user_frames(frame, rt_work(frame), RT_CONSTANT(most_frames));
+    u64 count = rt_user_frames(frame, rt_work(frame), RT_CONSTANT(most_frames));
+    const u64 *frames = rt_at(rt_work(frame));
+    u64 hash = 0;
     for (u64 index = 0; index < count; index++)
-        hash = rt_stack_hash(hash, *(u64 *)rt_at(rt_work(frame) + 8 * index));
+        hash = rt_stack_hash(hash, frames[index]);
     return hash | 1;
 }

@@ -13,6 +13,14 @@ struct search {
     u32 tag;
 };
 
+/* Runs a statement for each word of an object whose size the linker fills in: without a loop, if that is small. */
+#define EACH_WORD(size, statement)                                                                                     \
+    do {                                                                                                               \
+        u64 count = RT_CONSTANT(size) / 8;                                                                             \
+        _Pragma("unroll") for (u64 index = 0; index < 4; index++) if (index < count) statement;                        \
+        _Pragma("nounroll") for (u64 index = 4; index < count; index++) statement;                                     \
+    } while (0)
+
 RT_INLINE struct rt_slot *slot_at(u64 index)
 {
     return (struct rt_slot *)(rt_table + index * RT_CONSTANT(table_slot_size));
@@ -27,9 +35,7 @@ RT_INLINE struct search search_for(u64 key)
 {
     struct search search = {.key = rt_at(key)};
     u64 hash = 0;
-#pragma nounroll
-    for (u64 index = 0; index < RT_CONSTANT(table_key_size) / 8; index++)
-        hash = (hash ^ hash >> 32 ^ search.key[index]) * 0x9e3779b97f4a7c15;
+    EACH_WORD(table_key_size, hash = (hash ^ hash >> 32 ^ search.key[index]) * 0x9e3779b97f4a7c15);
     search.home = (hash >> 32) * RT_CONSTANT(table_homes) >> 32;
     search.tag = (u32)(hash >> 16) | RT_SLOT_IN_USE;
     return search;
@@ -40,16 +46,14 @@ RT_INLINE bool holds(const struct rt_slot *slot, const struct search *search)
     if (RT_READ(slot->tag) != search->tag)
         return false;
     __asm__ volatile("" ::: "memory");
-#pragma nounroll
-    for (u64 index = 0; index < RT_CONSTANT(table_key_size) / 8; index++)
-        if (((const u64 *)(slot + 1))[index] != search->key[index])
-            return false;
-    return true;
+    u64 differences = 0;
+    EACH_WORD(table_key_size, differences |= ((const u64 *)(slot + 1))[index] ^ search->key[index]);
+    return !differences;
 }
 
 RT_INLINE struct rt_slot *find(const struct search *search)
 {
-    u64 reach = RT_READ(slot_at(search->home)->reach) % (RT_SLOT_WINDOW + 1);
+    u64 reach = rt_min(RT_READ(slot_at(search->home)->reach), RT_SLOT_WINDOW);
     for (u64 distance = 0; distance < reach; distance++)
         if (holds(slot_at(search->home + distance), search))
             return slot_at(search->home + distance);
@@ -69,8 +73,8 @@ RT_INLINE struct rt_slot *add(const struct search *search, bool is_shared_word)
         struct rt_slot *slot = slot_at(search->home + distance);
         if (RT_READ(slot->tag) || __sync_val_compare_and_swap(&slot->tag, 0, RT_SLOT_FILLING))
             continue;
-        helper_copy(slot + 1, RT_CONSTANT(table_key_size), search->key);
-        helper_copy(value_of(slot), RT_CONSTANT(table_value_size), rt_zeroes());
+        EACH_WORD(table_key_size, RT_READ(((u64 *)(slot + 1))[index]) = search->key[index]);
+        EACH_WORD(table_value_size, RT_READ(value_of(slot)[index]) = 0);
         if (is_shared_word)
             value_of(slot)[0] = value_of(slot)[1] = (helper_clock() + search->tag) * 0x9e3779b97f4a7c15;
         extend_reach(slot_at(search->home), distance + 1);
