@@ -197,6 +197,25 @@ def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program
     assert target.wait().status == 0
 
 
+def test_a_clause_can_signal_and_stop_its_thread(fathom, compile_program):
+    program = compile_program("own_affairs.c")
+    killed = fathom.run(*PROCESS, "-wn", "pid$target::step:entry /arg0 == 15/ { raise(SIGTERM); }", "-c", program)
+    assert "terminated by SIGTERM" in killed.stderr and "library" not in killed.stdout
+    script = """pid$target::step:entry /arg0 == 15/ {
+        stop();
+        system("until grep -q 'State:.T' /proc/%d/status; do :; done; echo stopped; kill -CONT %d", pid, pid); }"""
+    assert {"stopped", "library 4"} <= set(fathom.trace(script, *PROCESS, "-w", "-c", program).lines)
+
+
+def test_time_from_the_counter_keeps_to_the_clock(fathom, compile_program):
+    """The program passes the time that it read last, and calls again after reading it anew."""
+    script = """int64_t early, late, back, last, n;
+                pid$target::tell_time:entry { early += timestamp + 100000 < arg0; back += timestamp < last;
+                    late += last > arg0 + 100000; last = timestamp; n++; }
+                END { printf("%d %d %d %d", early, late, back, n > 1000); }"""
+    assert fathom.trace(script, *PROCESS, "-c", compile_program("timekeeper.c")).rows == [["0", "0", "0", "1"]]
+
+
 def test_a_second_tracer_is_turned_away(fathom):
     with endurance.steady_load() as target:
         first = fathom.start(*endurance.ARGUMENTS, target.pid)

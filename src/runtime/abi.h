@@ -174,6 +174,7 @@ struct rt_frame {
         struct rt_fault_report report;
     } fault_record;
     uint64_t loops[2][10];
+    uint64_t signal; /* that the process engine is to raise, once the frame has been given back */
     uint64_t word;
     uint8_t bytes[72];
     struct {
@@ -229,10 +230,16 @@ struct rt_shared_word {
 /* A place for a dynamic variable, in the process engine's tables. The key and the value follow it. */
 struct rt_slot {
     uint32_t tag;   /* 0 if free, RT_SLOT_FILLING, or bits of the key's hash with RT_SLOT_IN_USE */
-    uint32_t reach; /* the keys whose home this is lie within this many slots */
+    uint32_t reach; /* the keys whose home this is lie within this many slots; and RT_SLOT_OVERFLOWED */
 };
 
-enum { RT_SLOT_FILLING = 1, RT_SLOT_IN_USE = 2, RT_SLOT_WINDOW = 64 };
+enum {
+    RT_SLOT_FILLING = 1,
+    RT_SLOT_IN_USE = 2,
+    RT_SLOT_WINDOW = 64,
+    RT_SLOT_OVERFLOWED = 128,
+    RT_SLOT_NEIGHBOURS = 256
+};
 
 /* The helpers that only the process engine has. */
 enum { RT_HELPER_THREAD = 1001, RT_HELPER_SYSCALL };

@@ -13,6 +13,7 @@
 /* Sites that are no probes. Their numbers are below that of any rt_site. */
 enum rt_watch {
     RT_WATCH_NEWBORN = 1, /* any site at all, the first time that a child comes to one */
+    RT_WATCH_RAISED,      /* a site at which a clause has called raise() */
     RT_WATCH_PRCTL,       /* these two can install a seccomp filter */
     RT_WATCH_SYSCALL,
     RT_WATCH_LOADER, /* it has loaded or unloaded something */

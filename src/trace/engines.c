@@ -149,6 +149,8 @@ static struct error *survey(struct trace *trace, bool has_choice, struct divisio
 {
     if (has_choice && !has_instruction_probes(&trace->plan.probes))
         return error_new("no probe is in a process");
+    if (has_choice && process_engine_raises(&trace->compilation))
+        return error_new("a signal that is raised from the kernel finds the thread at the probed place itself");
     TRY(divide(trace, division));
     const struct engine_setup setup = setup_for(trace, division->process);
     struct coverage coverage;

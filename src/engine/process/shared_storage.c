@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_LEVELS = 256, FRAMES_BUDGET = 96 << 20, MOST_RESIDENT = 256 << 20 };
+enum { MOST_LEVELS = 256, FRAMES_BUDGET = 96 << 20, MOST_RESIDENT = 256 << 20, SMALLEST_FOR_NEIGHBOURS = 1 << 16 };
 
 static struct error *plan_slots(struct process_engine *engine)
 {
@@ -24,9 +24,11 @@ static struct error *plan_slots(struct process_engine *engine)
         slots->slot_size = sizeof(struct rt_slot) + table->key_size + table->value_size;
         TRY(layout_table_capacity(compilation, table, slots->slot_size, &count));
         slots->offset = engine->data_size;
+        slots->count = count;
         slots->window = smaller(count, RT_SLOT_WINDOW);
-        slots->homes = count - slots->window + 1;
-        engine->data_size += align_up((slots->homes + RT_SLOT_WINDOW) * slots->slot_size, PAGE_BYTES);
+        slots->near_mask = count >= SMALLEST_FOR_NEIGHBOURS ? RT_SLOT_NEIGHBOURS - 1 : 0;
+        slots->homes = count - larger(slots->window, slots->near_mask ? RT_SLOT_NEIGHBOURS + 1 : 0) + 1;
+        engine->data_size += align_up((count + RT_SLOT_WINDOW) * slots->slot_size, PAGE_BYTES);
     }
     return NULL;
 }
@@ -109,7 +111,7 @@ static void visit_slots(const struct process_engine *engine, bool only_of_thread
         const struct variable_table *kind = &engine->setup.plan->compilation->storage.tables.items[table];
         if (only_of_threads && kind->key_size > sizeof(struct rt_variable_key) && !kind->has_thread_arrays)
             continue;
-        for (uint64_t index = 0; index < slots->homes + slots->window - 1; index++) {
+        for (uint64_t index = 0; index < slots->count; index++) {
             struct rt_slot *slot = (struct rt_slot *)(engine->engine.memory + slots->offset + index * slots->slot_size);
             uint32_t tag = __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE);
             if (tag & RT_SLOT_IN_USE)

@@ -14,7 +14,8 @@
 /* A table of dynamic variables. */
 struct slot_table {
     uint64_t offset; /* in the file */
-    uint64_t homes, window, slot_size;
+    uint64_t count, slot_size;
+    uint64_t homes, window, near_mask; /* see runtime/process/variable.c */
 };
 
 /* Where a translation will run. */

@@ -92,6 +92,8 @@ ENTRY(support_fire)
         pop rcx
 .Lgive_back:
         inc qword ptr [rcx]
+        test eax, eax
+        jnz .Lraise
 .Lleave:
         pop r11
         pop r10
@@ -164,6 +166,12 @@ ENTRY(support_fire)
         pop rcx
         pop rsp
         jmp .Lgive_back
+
+.Lraise:
+        mov edi, WATCH_RAISED
+        mov esi, eax
+        call PARAMETER(WATCH)
+        jmp .Lleave
 
 .Lnot_open:
         ja .Lleave

@@ -25,7 +25,8 @@
 #define GATE_IS_FILTERED 4096
 #define GATE_OPEN 1
 #define WATCH_NEWBORN 1
-#define LAST_WATCH 8
+#define WATCH_RAISED 2
+#define LAST_WATCH 9
 
 /* Offsets in the structures of runtime/abi.h */
 #define CONTROL_RUNNING 64
@@ -94,7 +95,8 @@ _Static_assert(offsetof(struct rt_lane, drops[RT_DROP_FIRING]) == LANE_FIRING_DR
 _Static_assert(offsetof(struct rt_frame, registers) == FRAME_REGISTERS, "support.S fills the frame");
 _Static_assert(offsetof(struct rt_gate, thread_offset) == GATE_THREAD_OFFSET &&
                    offsetof(struct rt_gate, is_filtered) == GATE_IS_FILTERED && RT_GATE_OPEN == GATE_OPEN &&
-                   RT_WATCH_NEWBORN == WATCH_NEWBORN && RT_WATCH_FEXECVE == LAST_WATCH,
+                   RT_WATCH_NEWBORN == WATCH_NEWBORN && RT_WATCH_RAISED == WATCH_RAISED &&
+                   RT_WATCH_FEXECVE == LAST_WATCH,
                "support.S reads the gate");
 
 #endif

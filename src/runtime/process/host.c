@@ -3,6 +3,7 @@
 #include "runtime/process/process.h"
 
 enum { GETUID = 102, GETGID = 104, GETPPID = 110, PRCTL = 157, CLOCK_GETTIME = 228, VM_READV = 310, VM_WRITEV = 311 };
+enum { GETTID = 186, TKILL = 200, SIGNAL_STOP = 19, LAST_SIGNAL = 64 };
 enum { GET_NAME = 16, COMMAND_SIZE = 16, THREAD_CPU_CLOCK = 3, PAGE_SIZE = 4096 };
 
 u64 rt_clock(void)
@@ -54,6 +55,25 @@ u64 rt_rand(u64 frame)
     struct rt_frame *state = rt_frame(frame);
     state->random = (state->random ? state->random : helper_clock()) * 6364136223846793005 + 1442695040888963407;
     return state->random >> 33;
+}
+
+/* The signal waits until the frame is free, since its handler may never return and a stop may last. */
+u64 rt_raise(u64 frame, u64 signal)
+{
+    if (signal > LAST_SIGNAL || SYSCALL(GETPPID, 0) < 0)
+        return rt_fail(frame, RT_FAULT_ILLEGAL, signal);
+    rt_frame(frame)->signal = signal;
+    return 0;
+}
+
+u64 rt_stop(u64 frame)
+{
+    return rt_raise(frame, SIGNAL_STOP);
+}
+
+u64 rt_send_signal(u64 signal)
+{
+    return SYSCALL(TKILL, SYSCALL(GETTID, 0), signal);
 }
 
 /* `index` is of a word of struct pt_regs. A digit of the constant gives the register for each of the first 15. */

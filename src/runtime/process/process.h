@@ -16,3 +16,6 @@ RT_INLINE struct rt_gate *rt_gate(void)
 {
     return (struct rt_gate *)RT_CONSTANT(gate);
 }
+
+/* To the current thread. */
+u64 rt_send_signal(u64 signal);

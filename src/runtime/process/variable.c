@@ -1,15 +1,20 @@
 /* Dynamic variables, in hash tables without locks: a thread may be preempted, or interrupted by a signal handler that
  * fires a probe, anywhere. The linker makes a copy of these functions for each table, with `rt_table` bound to it.
  *
- * A key lies within RT_SLOT_WINDOW slots of its home, and the home remembers how far off any of its keys has been put.
- * So a slot is free again as soon as its tag is cleared, and there are no tombstones. */
+ * A key's first choice is a pair of slots, which for keys that are nearby addresses are near one another: a table of
+ * heap blocks then misses the cache no more often than the heap does. If those are taken, it lies within RT_SLOT_WINDOW
+ * slots of a home that is scattered as usual. The pair remembers that a key has gone on, and a home how far off any has
+ * been put. So a slot is free again as soon as its tag is cleared, and there are no tombstones. */
 #include "runtime/process/process.h"
 
 extern u8 rt_table[];
 
+#define MIXER UINT64_C(0x9e3779b97f4a7c15)
+enum { NEAR_SHIFT = 4, PAIR = 2 };
+
 struct search {
     const u64 *key;
-    u64 home;
+    struct rt_slot *pair;
     u32 tag;
 };
 
@@ -31,14 +36,31 @@ RT_INLINE u64 *value_of(struct rt_slot *slot)
     return (u64 *)((u8 *)(slot + 1) + RT_CONSTANT(table_key_size));
 }
 
+RT_INLINE u64 scale(u64 hash)
+{
+    return (hash >> 32) * RT_CONSTANT(table_homes) >> 32;
+}
+
 RT_INLINE struct search search_for(u64 key)
 {
     struct search search = {.key = rt_at(key)};
+    u64 near = search.key[RT_CONSTANT(table_key_size) / 8 - 1] >> NEAR_SHIFT & RT_CONSTANT(table_near_mask);
     u64 hash = 0;
-    EACH_WORD(table_key_size, hash = (hash ^ hash >> 32 ^ search.key[index]) * 0x9e3779b97f4a7c15);
-    search.home = (hash >> 32) * RT_CONSTANT(table_homes) >> 32;
-    search.tag = (u32)(hash >> 16) | RT_SLOT_IN_USE;
+    EACH_WORD(table_key_size,
+              hash = (hash ^ hash >> 32 ^ search.key[index] ^ (index + 1 == count ? near << NEAR_SHIFT : 0)) * MIXER);
+    search.pair = slot_at(scale(hash) + near);
+    search.tag = ((u32)(hash >> 16) + (near << 2)) | RT_SLOT_IN_USE;
     return search;
+}
+
+RT_INLINE struct rt_slot *next_to(struct rt_slot *slot, u64 distance)
+{
+    return (struct rt_slot *)((u8 *)slot + distance * RT_CONSTANT(table_slot_size));
+}
+
+RT_INLINE struct rt_slot *home_of(const struct search *search)
+{
+    return slot_at(scale(search->tag * MIXER));
 }
 
 RT_INLINE bool holds(const struct rt_slot *slot, const struct search *search)
@@ -53,42 +75,64 @@ RT_INLINE bool holds(const struct rt_slot *slot, const struct search *search)
 
 RT_INLINE struct rt_slot *find(const struct search *search)
 {
-    u64 reach = rt_min(RT_READ(slot_at(search->home)->reach), RT_SLOT_WINDOW);
-    for (u64 distance = 0; distance < reach; distance++)
-        if (holds(slot_at(search->home + distance), search))
-            return slot_at(search->home + distance);
+    struct rt_slot *slot = search->pair;
+    if (holds(slot, search))
+        return slot;
+    if (holds(next_to(slot, 1), search))
+        return next_to(slot, 1);
+    if (!(RT_READ(slot->reach) & RT_SLOT_OVERFLOWED))
+        return 0;
+    slot = home_of(search);
+#pragma nounroll
+    for (u64 left = rt_min(RT_READ(slot->reach) % RT_SLOT_OVERFLOWED, RT_SLOT_WINDOW); left;
+         left--, slot = next_to(slot, 1))
+        if (holds(slot, search))
+            return slot;
     return 0;
 }
 
-RT_INLINE void extend_reach(struct rt_slot *home, u32 reach)
+RT_INLINE bool take(struct rt_slot *slot)
 {
-    for (u32 known; (known = RT_READ(home->reach)) < reach;)
-        __sync_val_compare_and_swap(&home->reach, known, reach);
+    return !RT_READ(slot->tag) && !__sync_val_compare_and_swap(&slot->tag, 0, RT_SLOT_FILLING);
+}
+
+/* Takes a slot where find() will look. */
+RT_INLINE struct rt_slot *take_slot(const struct search *search)
+{
+    for (u64 distance = 0; distance < rt_min(PAIR, RT_CONSTANT(table_window)); distance++)
+        if (take(next_to(search->pair, distance)))
+            return next_to(search->pair, distance);
+    __sync_fetch_and_or(&search->pair->reach, RT_SLOT_OVERFLOWED);
+    struct rt_slot *home = home_of(search);
+    for (u32 distance = 0; distance < RT_CONSTANT(table_window); distance++) {
+        if (!take(next_to(home, distance)))
+            continue;
+        for (u32 known; (known = RT_READ(home->reach)) % RT_SLOT_OVERFLOWED <= distance;)
+            __sync_val_compare_and_swap(&home->reach, known, (known & RT_SLOT_OVERFLOWED) + distance + 1);
+        return next_to(home, distance);
+    }
+    return 0;
 }
 
 /* With a value of zeroes. When two threads add one key at once, both end up using the first slot. */
 RT_INLINE struct rt_slot *add(const struct search *search, bool is_shared_word)
 {
-    for (u64 distance = 0; distance < RT_CONSTANT(table_window); distance++) {
-        struct rt_slot *slot = slot_at(search->home + distance);
-        if (RT_READ(slot->tag) || __sync_val_compare_and_swap(&slot->tag, 0, RT_SLOT_FILLING))
-            continue;
-        EACH_WORD(table_key_size, RT_READ(((u64 *)(slot + 1))[index]) = search->key[index]);
-        EACH_WORD(table_value_size, RT_READ(value_of(slot)[index]) = 0);
-        if (is_shared_word)
-            value_of(slot)[0] = value_of(slot)[1] = (helper_clock() + search->tag) * 0x9e3779b97f4a7c15;
-        extend_reach(slot_at(search->home), distance + 1);
-        __asm__ volatile("" ::: "memory");
-        RT_READ(slot->tag) = search->tag;
-        if (((const struct rt_variable_key *)search->key)->thread)
-            return slot;
-        __sync_fetch_and_or(&slot->tag, 0);
-        struct rt_slot *first = find(search);
-        if (first && first != slot)
-            __sync_val_compare_and_swap(&slot->tag, search->tag, 0);
-        return first ? first : slot;
-    }
-    return 0;
+    struct rt_slot *slot = take_slot(search);
+    if (!slot)
+        return 0;
+    EACH_WORD(table_key_size, RT_READ(((u64 *)(slot + 1))[index]) = search->key[index]);
+    EACH_WORD(table_value_size, RT_READ(value_of(slot)[index]) = 0);
+    if (is_shared_word)
+        value_of(slot)[0] = value_of(slot)[1] = (helper_clock() + search->tag) * MIXER;
+    __asm__ volatile("" ::: "memory");
+    RT_READ(slot->tag) = search->tag;
+    if (((const struct rt_variable_key *)search->key)->thread)
+        return slot;
+    __sync_fetch_and_add(&slot->tag, 0);
+    struct rt_slot *first = find(search);
+    if (first && first != slot)
+        __sync_val_compare_and_swap(&slot->tag, search->tag, 0);
+    return first ? first : slot;
 }
 
 RT_INLINE struct rt_slot *find_or_add(const struct search *search, bool is_shared_word)

@@ -79,6 +79,8 @@ u64 rt_on_watch(u64 watch, u64 first, u64 second, u64 result)
     if (watch == RT_WATCH_NEWBORN) {
         call_or_count(watch, 0, 0);
         __sync_val_compare_and_swap(&rt_gate()->state, RT_GATE_NEW, RT_GATE_CLOSED);
+    } else if (watch == RT_WATCH_RAISED) {
+        rt_send_signal(first);
     } else if (watch == RT_WATCH_PRCTL) {
         rt_gate()->is_filtered |= (u32)first == SET_SECCOMP;
     } else if (watch == RT_WATCH_SYSCALL) {
