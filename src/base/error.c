@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +40,8 @@ struct error *error_system(int number, const char *format, ...)
 
     struct text message = {0};
     text_format(&message, "%s: %s", error->message, strerror(number));
+    if (number == EMFILE)
+        text_add(&message, "; raise the limit (ulimit -n)");
     error->number = number;
     return reword(error, &message);
 }
@@ -58,8 +61,8 @@ struct error *error_prefix(struct error *error, const char *format, ...)
 
 struct error *error_advise(struct error *error, const char *format, ...)
 {
-    if (!error)
-        return NULL;
+    if (!error || error->number == EMFILE)
+        return error;
     struct text message = {0};
     text_format(&message, "%s; ", error->message);
     va_list arguments;

@@ -22,7 +22,8 @@ ERROR_MAKER PRINTF_LIKE(1, 0) struct error *error_from_list(const char *format, 
 ERROR_MAKER PRINTF_LIKE(2, 3) struct error *error_system(int number, const char *format, ...);
 /* Puts the words and a colon before the message of `error`, and returns it. NULL stays NULL. */
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *error_prefix(struct error *error, const char *format, ...);
-/* Puts a semicolon and the words after the message of `error`, and returns it. NULL stays NULL. */
+/* Puts a semicolon and the words after the message of `error`, and returns it. NULL stays NULL. So does the message for
+ * a lack of descriptors, which has its own remedy whatever was being done. */
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *error_advise(struct error *error, const char *format, ...);
 /* The first of the two that is not NULL. Frees the other. */
 MUST_CHECK struct error *error_first(struct error *first, struct error *second);

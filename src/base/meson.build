@@ -9,6 +9,7 @@ sources += files(
   'spelling.c',
   'table.c',
   'text.c',
+  'thread.c',
   'viewpoint.c',
 )
 

@@ -64,6 +64,7 @@ static struct error *analyze_live(const struct invocation *invocation, struct pr
     struct error *error = live_snapshot_take(process, freeze, SNAPSHOT_PLAIN, &snapshot);
     if (!error)
         analysis_run(snapshot, processes, &analysis);
+    error = error_first(error, freeze_check_alive(freeze));
     freeze_destroy(freeze);
     return error ? error : report(invocation, &analysis);
 }

@@ -160,7 +160,8 @@ int main(int count, char **words)
     messages_set_program(words[0]);
     memory_on_exhaustion(leave_for_lack_of_memory);
     reserve_standard_streams();
-    signal(SIGPIPE, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN); /* these two become errors, after which the probes are taken out in good order */
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* if it were inherited as ignored, no child could be waited for */
     struct error *error = find_pasted_dash(count, words);
     if (error)

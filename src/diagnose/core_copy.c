@@ -1,6 +1,7 @@
 #include "diagnose/core_copy.h"
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "target/process.h"
 
 #include <errno.h>
@@ -122,7 +123,7 @@ struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pi
     size_t wanted = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : MOST_THREADS;
     pthread_t threads[MOST_THREADS];
     size_t started = 0;
-    while (started + 1 < smaller(wanted, MOST_THREADS) && pthread_create(&threads[started], NULL, work, &copy) == 0)
+    while (started + 1 < smaller(wanted, MOST_THREADS) && thread_start(&threads[started], 0, work, &copy) == 0)
         started++;
     work(&copy);
     while (started)

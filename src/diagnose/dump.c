@@ -39,15 +39,12 @@ struct error *dump_process(struct process *process, const struct dump_request *r
     struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);
     *out = (struct dump_result){moment.reason};
     struct error *straggler = error ? NULL : freeze_check_complete(moment.freeze);
-    /* A limit on the size of files must be an error, not the end of us. */
-    sighandler_t handler = signal(SIGXFSZ, SIG_IGN);
     if (!error)
         error = capture(process, moment.freeze, request, draft.descriptor, &unreadable, out);
     if (moment.freeze && request->is_at_probe)
         freeze_end_job_stop(moment.freeze);
     freeze_destroy(moment.freeze);
     out->pause = clock_now() - moment.stopped_at;
-    (void)signal(SIGXFSZ, handler);
 
     if (straggler)
         warn_user(&request->warner, "a thread is in an uninterruptible sleep, so the core lacks most of its registers");

@@ -61,8 +61,9 @@ static void find_thread_owner(struct wait_graph *graph, struct processes *proces
     if (!processes || waiter->thread->inner_id != waiter->thread->id)
         return;
     SCOPED(text_free) struct text status = {0};
-    error_free(procfs_read(AT_FDCWD, arena_format(&graph->arena, "/proc/%d/status", wait->owner), &status));
-    waiter->owner_is_dead = procfs_shows_death(&status);
+    struct error *error = procfs_read(AT_FDCWD, arena_format(&graph->arena, "/proc/%d/status", wait->owner), &status);
+    waiter->owner_is_dead = error ? procfs_means_gone(error) : procfs_shows_death(&status);
+    error_free(error);
     if (!waiter->owner_is_dead)
         add_owners(graph, waiter, include_process(graph, processes, procfs_number(&status, "\nTgid:")), wait->owner);
     waiter->has_unseen_owner = !waiter->owner_is_dead && !waiter->owners.count;

@@ -66,7 +66,10 @@ struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *
     }
 
     elf_version(EV_CURRENT);
+    errno = 0;
     Elf *elf = elf_begin(owned, ELF_C_READ, NULL);
+    if (!elf && errno == ENOMEM)
+        memory_exhausted();
     const Elf64_Ehdr *header = elf ? elf64_getehdr(elf) : NULL;
     if (!header || header->e_machine != EM_X86_64 || header->e_ident[EI_DATA] != ELFDATA2LSB) {
         elf_end(elf);
@@ -122,7 +125,7 @@ static bool find_dynamic_entry(struct elf_image *image, int64_t tag, GElf_Dyn *o
 {
     GElf_Shdr header = {0};
     Elf_Scn *section = elf_image_next_section(image, NULL, SHT_DYNAMIC, &header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = elf_section_data(section);
     *strings = header.sh_link;
     for (int index = 0; data && gelf_getdyn(data, index, out); index++)
         if (out->d_tag == tag)
@@ -173,7 +176,7 @@ uint64_t elf_image_resolver_slot(struct elf_image *image, uint64_t resolver)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_image_next_section(image, section, SHT_RELA, &header));) {
-        Elf_Data *data = elf_getdata(section, NULL);
+        Elf_Data *data = elf_section_data(section);
         GElf_Rela entry;
         for (int index = 0; data && gelf_getrela(data, index, &entry); index++)
             if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE && (uint64_t)entry.r_addend == resolver)
@@ -206,6 +209,15 @@ Elf_Scn *elf_image_named_section(const struct elf_image *image, const char *name
             return section;
     }
     return NULL;
+}
+
+Elf_Data *elf_section_data(Elf_Scn *section)
+{
+    errno = 0;
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data && errno == ENOMEM)
+        memory_exhausted();
+    return data;
 }
 
 void *elf_image_table(struct elf_image *image, const struct elf_table *kind)

@@ -62,6 +62,10 @@ Elf *elf_image_handle(const struct elf_image *image);
 Elf_Scn *elf_image_next_section(const struct elf_image *image, Elf_Scn *previous, uint32_t type, GElf_Shdr *header);
 Elf_Scn *elf_image_named_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
 
+/* NULL for no section, and for one that is damaged. libelf says the same for a lack of memory, which must not pass for
+ * damage: code would then be patched without knowledge of its landing pads. */
+Elf_Data *elf_section_data(Elf_Scn *section);
+
 /* A table that is made from the file when it is first wanted, and kept with the image. */
 struct elf_table {
     void *(*read)(struct elf_image *image, struct arena *arena); /* never gives NULL */

@@ -66,8 +66,7 @@ static void strip_version(struct elf_symbol *symbol, struct arena *arena)
 
 static Elf_Data *section_data(struct elf_image *image, uint32_t type, GElf_Shdr *header)
 {
-    Elf_Scn *section = elf_image_next_section(image, NULL, type, header);
-    return section ? elf_getdata(section, NULL) : NULL;
+    return elf_section_data(elf_image_next_section(image, NULL, type, header));
 }
 
 static void read_section(struct elf_image *image, uint32_t type, struct arena *arena, struct elf_symbols *out)
@@ -77,6 +76,8 @@ static void read_section(struct elf_image *image, uint32_t type, struct arena *a
     Elf_Data *versions = type == SHT_DYNSYM ? section_data(image, SHT_GNU_versym, &header) : NULL;
     Elf_Data *data = section_data(image, type, &header);
     out->is_damaged |= !data && elf_image_next_section(image, NULL, type, &header);
+    if (data)
+        elf_section_data(elf_getscn(elf, header.sh_link)); /* the names */
     GElf_Sym entry;
     for (int index = 0; data && gelf_getsym(data, index, &entry); index++) {
         if (entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS || entry.st_value > INT64_MAX)

@@ -101,7 +101,7 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
     struct frames *frames = ARENA_NEW(arena, struct frames);
     GElf_Shdr header;
     Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
-    Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    Elf_Data *data = elf_section_data(section);
     if (!data || !data->d_buf)
         return frames;
     read_ranges(elf_image_handle(image), data, header.sh_addr, arena, &frames->ranges);
@@ -133,7 +133,7 @@ static void *read_digest(struct elf_image *image, struct arena *arena)
 {
     GElf_Shdr header = {0};
     Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
-    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    const Elf_Data *data = elf_section_data(section);
     const struct segments *segments = elf_image_segments(image);
     const uint64_t parts[] = {data && data->d_buf ? hash_bytes(data->d_buf, data->d_size) : 0, header.sh_addr,
                               segments->count ? segments->items[0].address : 0};

@@ -33,7 +33,7 @@ static void *read_markers(struct elf_image *image, struct arena *arena)
     GElf_Shdr header;
     uint64_t base = elf_image_named_section(image, ".stapsdt.base", &header) ? header.sh_addr : 0;
     for (Elf_Scn *section = NULL; (section = elf_image_next_section(image, section, SHT_NOTE, &header));) {
-        Elf_Data *data = elf_getdata(section, NULL);
+        Elf_Data *data = elf_section_data(section);
         GElf_Nhdr note;
         size_t owner = 0;
         size_t body = 0;

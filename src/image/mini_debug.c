@@ -53,7 +53,7 @@ struct error *mini_debug_add_symbols(struct elf_image *image)
     SCOPED(descriptor_close) int copy = memfd_create(section_name, MFD_CLOEXEC);
     if (copy < 0)
         return error_system(errno, "cannot unpack its %s", section_name);
-    TRY(unpack(elf_rawdata(section, NULL), copy));
+    TRY(unpack(elf_section_data(section), copy));
 
     struct unpacked *unpacked = elf_image_table(image, &kind);
     struct error *error = elf_image_open(&unpacked->pool, copy, section_name, &unpacked->image);

@@ -192,11 +192,5 @@ bool family_fault_is_fatal(struct process *process, const struct family_event *f
 {
     SCOPED(text_free) struct text status = {0};
     error_free(procfs_read(process_directory(process), "status", &status));
-    static const char *const labels[] = {"\nSigIgn:", "\nSigCgt:"};
-    for (size_t index = 0; index < COUNT_OF(labels); index++) {
-        const char *line = strstr(text_string(&status), labels[index]);
-        if (!line || strtoull(line + strlen(labels[index]), NULL, 16) >> (fault->signal.si_signo - 1) & 1)
-            return false;
-    }
-    return true;
+    return procfs_shows_default_action(&status, fault->signal.si_signo);
 }

@@ -27,6 +27,7 @@ struct freeze {
     struct frozen_threads threads;
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
     bool is_watching;
+    bool defers_suspension;
     struct arena arena;
 };
 
@@ -75,6 +76,11 @@ static void read_status(const struct freeze *freeze, pid_t thread, struct text *
     error_free(procfs_read_thread(process_directory(freeze->process), thread, "status", out));
 }
 
+static bool has_ended(const struct freeze *freeze, pid_t thread)
+{
+    return procfs_thread_has_ended(process_directory(freeze->process), thread);
+}
+
 static struct error *numbered(int number, struct error *error)
 {
     error->number = number;
@@ -87,7 +93,7 @@ static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, 
     pid_t id = process_id(freeze->process);
     SCOPED(text_free) struct text status = {0};
     read_status(freeze, thread, &status);
-    if (number == ESRCH || procfs_shows_death(&status))
+    if (number == ESRCH || has_ended(freeze, thread))
         return NULL;
     long tracer = procfs_number(&status, "\nTracerPid:");
     if (tracer)
@@ -148,13 +154,7 @@ static bool is_crashing(const struct freeze *freeze, const struct frozen_thread 
         return false;
     SCOPED(text_free) struct text status = {0};
     read_status(freeze, thread->id, &status);
-    static const char *const labels[] = {"\nSigIgn:", "\nSigCgt:"};
-    for (size_t index = 0; index < COUNT_OF(labels); index++) {
-        const char *mask = strstr(text_string(&status), labels[index]);
-        if (mask && (strtoull(mask + strlen(labels[index]), NULL, 16) >> (thread->signal.si_signo - 1) & 1))
-            return false;
-    }
-    return true;
+    return procfs_shows_default_action(&status, thread->signal.si_signo);
 }
 
 static void note_stop(const struct freeze *freeze, struct frozen_thread *thread, int stop)
@@ -179,11 +179,7 @@ static bool poll_thread(const struct freeze *freeze, struct frozen_thread *threa
         return false;
     if (event.si_pid && event.si_code == CLD_TRAPPED)
         note_stop(freeze, thread, event.si_status);
-    if (event.si_pid || !is_main)
-        return !event.si_pid || event.si_code == CLD_TRAPPED;
-    SCOPED(text_free) struct text status = {0};
-    read_status(freeze, thread->id, &status);
-    return !procfs_shows_death(&status);
+    return event.si_pid ? event.si_code == CLD_TRAPPED : !is_main || !has_ended(freeze, thread->id);
 }
 
 /* Forgets the threads that have ended, and says whether all the rest are stopped. */
@@ -201,8 +197,13 @@ static bool poll_threads(struct freeze *freeze)
     return all_stopped;
 }
 
+/* A tracer that died between a thread's stop and hide_interruption() would leave it with EINTR, so signals wait. */
 static void stop_threads(struct freeze *freeze, uint64_t deadline)
 {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     VECTOR_EACH(thread, &freeze->threads)
         if (!thread->is_stopped)
             ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);
@@ -211,6 +212,7 @@ static void stop_threads(struct freeze *freeze, uint64_t deadline)
         nanosleep(&span, NULL);
         pause = smaller(pause + pause / 2, 5 * MILLISECOND);
     }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
@@ -227,7 +229,11 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
         stop_threads(freeze, larger(deadline, clock_now() + 10 * MILLISECOND));
         TRY(error);
         text_truncate(&status, 0);
-        read_status(freeze, id, &status);
+        error = procfs_read_thread(process_directory(freeze->process), id, "status", &status);
+        if (!procfs_means_gone(error))
+            TRY(error_prefix(error, "cannot stop process %d", id));
+        else
+            error_free(error);
         /* A main thread that has ended is counted until the rest have. */
         long alive = procfs_number(&status, "\nThreads:") - (procfs_shows_death(&status) && !find_thread(freeze, id));
         if (alive <= 0)
@@ -239,10 +245,27 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
     }
 }
 
+/* Ctrl-Z must not suspend the tracer while it holds a process. A launched one shares the terminal, and stops too. */
+static void defer_suspension(const struct freeze *freeze, int change)
+{
+    static _Thread_local int holds;
+    if (!freeze->defers_suspension)
+        return;
+    sigset_t suspend;
+    sigemptyset(&suspend);
+    sigaddset(&suspend, SIGTSTP);
+    sigaddset(&suspend, SIGTTOU);
+    holds += change;
+    pthread_sigmask(holds ? SIG_BLOCK : SIG_UNBLOCK, &suspend, NULL);
+}
+
 struct error *freeze_process(struct process *process, uint64_t patience, struct freeze **out)
 {
     struct freeze *freeze = memory_allocate(1, sizeof *freeze);
-    *freeze = (struct freeze){.process = process, .is_borrowed = process_is_held(process)};
+    *freeze = (struct freeze){.process = process,
+                              .is_borrowed = process_is_held(process),
+                              .defers_suspension = !process_was_launched(process)};
+    defer_suspension(freeze, 1);
     struct error *error = NULL;
     if (freeze->is_borrowed)
         VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){process_id(process), .is_stopped = true});
@@ -266,6 +289,15 @@ struct error *freeze_check_complete(const struct freeze *freeze)
             return error_new(
                 "thread %d of process %d is in an uninterruptible sleep and does not stop; try again later", thread->id,
                 process_id(freeze->process));
+    return NULL;
+}
+
+struct error *freeze_check_alive(const struct freeze *freeze)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        if (thread->is_stopped && ptrace(PTRACE_GETEVENTMSG, thread->id, NULL, &(long){0}) < 0)
+            return numbered(
+                ESRCH, error_new("process %d was killed while it was being examined", process_id(freeze->process)));
     return NULL;
 }
 
@@ -384,6 +416,7 @@ void freeze_destroy(struct freeze *freeze)
     if (!freeze)
         return;
     freeze_thaw(freeze);
+    defer_suspension(freeze, -1);
     arena_free(&freeze->arena);
     free(freeze);
 }
@@ -401,9 +434,7 @@ bool freeze_await_stop(struct freeze *freeze, pid_t thread, siginfo_t *event)
             sched_yield();
             continue;
         }
-        SCOPED(text_free) struct text status = {0};
-        read_status(freeze, thread, &status);
-        if (procfs_shows_death(&status))
+        if (has_ended(freeze, thread))
             return false;
         struct timespec span = clock_span(50 * MICROSECOND);
         nanosleep(&span, NULL);

@@ -4,7 +4,8 @@
  *   keeps no record of how long those had waited, so their timeouts start afresh.
  * - A call that had already moved some of its bytes returns that count, as it would after any signal.
  * - No signal is lost, and a process that job control had stopped stays stopped.
- * - If the tracer dies meanwhile, the kernel lets the threads go.
+ * - If the tracer dies meanwhile, the kernel lets the threads go. Only SIGKILL can end it in the moment between a
+ *   thread's stop and the hiding of that EINTR. Ctrl-Z takes effect once the freeze is destroyed.
  *
  * All calls for one freeze must come from one thread, which for a launched process is the one that launched it. */
 #pragma once
@@ -39,6 +40,9 @@ const struct frozen_threads *freeze_threads(const struct freeze *freeze);
 /* Fails, naming the thread, if one has not stopped. It runs none of its own code, but its registers are out of reach.
  */
 MUST_CHECK struct error *freeze_check_complete(const struct freeze *freeze);
+
+/* Fails if the process has been killed since it was stopped, so that what was read of it may be incomplete. */
+MUST_CHECK struct error *freeze_check_alive(const struct freeze *freeze);
 
 MUST_CHECK struct error *freeze_get_registers(pid_t thread, struct user_regs_struct *out);
 MUST_CHECK struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers);

@@ -27,7 +27,7 @@ static const uint8_t stub[] = {0x0f, 0x05, 0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a, 0
 
 struct injector {
     struct process *process;
-    struct freeze *freeze;
+    struct freeze *freeze; /* NULL once a call has had to let the threads go, and has failed to stop them again */
     int memory;
     uint64_t stub_address; /* 0 until the first call */
     uint8_t under_stub[sizeof stub];
@@ -49,6 +49,8 @@ bool injector_is_safe(const struct process *process)
     SCOPED(text_free) struct text theirs = {0};
     error_free(file_read("/proc/self/status", 1 << 20, &ours));
     error_free(procfs_read(process_directory(process), "status", &theirs));
+    if (!theirs.length)
+        return false;
     long mode = procfs_number(&theirs, "\nSeccomp:");
     bool is_like_us = mode == procfs_number(&ours, "\nSeccomp:") &&
                       procfs_number(&theirs, "\nSeccomp_filters:") == procfs_number(&ours, "\nSeccomp_filters:");
@@ -239,6 +241,8 @@ struct error *injector_call(struct injector *injector, const char *name, long nu
                             const struct call_memory *memory, uint64_t *result)
 {
     pid_t id = process_id(injector->process);
+    if (!injector->freeze)
+        return error_system(ESRCH, "process %d could not be stopped again", id);
     if (!injector->stub_address)
         TRY(place_stub(injector));
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {

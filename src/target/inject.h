@@ -18,7 +18,7 @@ struct call_memory {
 };
 
 /* False if the process has a seccomp filter that the tracer does not have too, which might kill it for a call; or a
- * shadow stack, which would for the way back. */
+ * shadow stack, which would for the way back; or if that cannot be told. */
 bool injector_is_safe(const struct process *process);
 
 /* Freezes the process. See freeze_process() for the errors. */

@@ -31,6 +31,7 @@ static _Noreturn void become_command(char *const *arguments, const struct rlimit
     sigset_t none;
     sigemptyset(&none);
     (void)signal(SIGPIPE, SIG_DFL);
+    (void)signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setrlimit(RLIMIT_NOFILE, descriptor_limit);
     execvp(arguments[0], arguments);

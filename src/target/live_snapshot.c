@@ -70,13 +70,16 @@ static void read_sleeper(int directory, struct thread *thread)
     thread->extent = REGISTERS_OF_CALL;
 }
 
-static void add_thread(struct snapshot *snapshot, pid_t id, const struct frozen_thread *frozen)
+static struct error *add_thread(struct snapshot *snapshot, pid_t id, const struct frozen_thread *frozen)
 {
     int directory = process_directory(snapshot->process);
     SCOPED(text_free) struct text status = {0};
-    error_free(procfs_read_thread(directory, id, "status", &status));
+    struct error *unread = procfs_read_thread(directory, id, "status", &status);
+    if (unread && !procfs_means_gone(unread))
+        return unread;
+    error_free(unread);
     if (procfs_shows_death(&status))
-        return;
+        return NULL;
     struct thread thread = {id, procfs_inner_id(&status), .is_uninterruptible = frozen && !frozen->is_stopped};
     const char *name = status.bytes + strlen("Name:\t");
     (void)snprintf(thread.name, sizeof thread.name, "%.*s", (int)strcspn(name, "\n"), name);
@@ -88,6 +91,7 @@ static void add_thread(struct snapshot *snapshot, pid_t id, const struct frozen_
     error_free(error);
     snapshot->is_job_stopped |= frozen ? frozen->is_job_stopped : strstr(status.bytes, "\nState:\tT") != NULL;
     VECTOR_PUSH(&snapshot->arena, &snapshot->threads, thread);
+    return NULL;
 }
 
 static struct error *read_threads(struct snapshot *snapshot, const struct freeze *freeze)
@@ -96,17 +100,17 @@ static struct error *read_threads(struct snapshot *snapshot, const struct freeze
         struct ids ids = {0};
         TRY(procfs_list(process_directory(snapshot->process), "task", &snapshot->arena, &ids));
         VECTOR_EACH(id, &ids)
-            add_thread(snapshot, *id, NULL);
+            TRY(add_thread(snapshot, *id, NULL));
         return NULL;
     }
     const struct frozen_thread *crashed = freeze_crashed_thread(freeze);
     if (crashed) {
         snapshot->signal = crashed->signal;
-        add_thread(snapshot, crashed->id, crashed);
+        TRY(add_thread(snapshot, crashed->id, crashed));
     }
     VECTOR_EACH(thread, freeze_threads(freeze))
         if (thread != crashed)
-            add_thread(snapshot, thread->id, thread);
+            TRY(add_thread(snapshot, thread->id, thread));
     return NULL;
 }
 

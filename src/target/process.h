@@ -24,8 +24,8 @@ void processes_destroy(struct processes *processes);
 MUST_CHECK struct error *processes_open(struct processes *processes, pid_t id, struct process **out);
 
 /* Starts a command, found through PATH, and holds it once its libraries are loaded and relocated, before any
- * constructor has run. `arguments` ends with NULL. The command gets an empty signal mask and the default SIGPIPE.
- * If the calling thread ends before process_release(), however it ends, the kernel kills the command. */
+ * constructor has run. `arguments` ends with NULL. The command gets an empty signal mask and the default SIGPIPE and
+ * SIGXFSZ. If the calling thread ends before process_release(), however it ends, the kernel kills the command. */
 MUST_CHECK struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out);
 
 /* The same as processes_open(), for a child that is being followed. Its id may be that of a member that has ended. */

@@ -137,6 +137,20 @@ struct error *procfs_read_thread(int directory, pid_t thread, const char *name, 
     return procfs_read(directory, path, out);
 }
 
+bool procfs_means_gone(const struct error *error)
+{
+    return error && (error->number == ENOENT || error->number == ESRCH);
+}
+
+bool procfs_thread_has_ended(int directory, pid_t thread)
+{
+    SCOPED(text_free) struct text status = {0};
+    struct error *error = procfs_read_thread(directory, thread, "status", &status);
+    bool has_ended = error ? procfs_means_gone(error) : procfs_shows_death(&status);
+    error_free(error);
+    return has_ended;
+}
+
 struct error *procfs_list(int directory, const char *name, struct arena *arena, struct ids *out)
 {
     int descriptor = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -169,6 +183,17 @@ pid_t procfs_inner_id(const struct text *status)
 bool procfs_shows_death(const struct text *status)
 {
     return !status->length || strstr(status->bytes, "\nState:\tZ") || strstr(status->bytes, "\nState:\tX");
+}
+
+bool procfs_shows_default_action(const struct text *status, int signal)
+{
+    static const char *const labels[] = {"\nSigIgn:", "\nSigCgt:"};
+    for (size_t index = 0; index < COUNT_OF(labels); index++) {
+        const char *line = strstr(text_string(status), labels[index]);
+        if (!line || strtoull(line + strlen(labels[index]), NULL, 16) >> (signal - 1) & 1)
+            return false;
+    }
+    return true;
 }
 
 static bool is_our_root(int root)

@@ -26,6 +26,12 @@ MUST_CHECK struct error *procfs_check_traceable(int directory, const char *name)
 
 MUST_CHECK struct error *procfs_read_thread(int directory, pid_t thread, const char *name, struct text *out);
 
+/* Whether a failure to read means that the process or thread has gone. It may instead be the reader that is short of
+ * descriptors or memory, and then nothing is known. */
+bool procfs_means_gone(const struct error *error);
+/* False where it cannot be told. */
+bool procfs_thread_has_ended(int directory, pid_t thread);
+
 struct ids {
     VECTOR_OF(pid_t);
 };
@@ -40,6 +46,8 @@ long procfs_number(const struct text *status, const char *label);
 /* The id in the thread's own PID namespace. */
 pid_t procfs_inner_id(const struct text *status);
 bool procfs_shows_death(const struct text *status);
+/* Whether the process neither handles nor ignores the signal. */
+bool procfs_shows_default_action(const struct text *status, int signal);
 
 /* Brings `viewpoint` up to date with the process's user and root directory. Once the process has ended, it stays. */
 void procfs_follow_viewpoint(int directory, struct viewpoint *viewpoint);

@@ -12,6 +12,7 @@ struct error *helper_start(const char *const *arguments, int input, int output, 
     sigemptyset(&none);
     sigset_t restored = none;
     sigaddset(&restored, SIGPIPE);
+    sigaddset(&restored, SIGXFSZ);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);

@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 /* Finds the program through PATH. It gets `input` and `output` as its standard streams, no blocked signal, and the
- * default SIGPIPE. `arguments` ends with NULL. */
+ * default SIGPIPE and SIGXFSZ. `arguments` ends with NULL. */
 MUST_CHECK struct error *helper_start(const char *const *arguments, int input, int output, pid_t *out);
 /* Waits for its end, and says whether it exited with 0. */
 bool helper_wait(pid_t helper);

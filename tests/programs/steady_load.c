@@ -1,6 +1,7 @@
 /* A threaded program that checks itself for as long as it runs. Some threads compute sums whose values are known, one
  * waits in epoll_wait, threads come and go, and a fast timer signal runs a probed function on top of whatever else.
- * Each line of input gets a line with the progress so far. Any fault of its own ends it with status 1. */
+ * Each line of input gets a line with the progress so far. Any fault of its own ends it with status 1.
+ * With an argument it puts up with EINTR, which a tracer that gets SIGKILL just as it stops the threads cannot hide. */
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -72,16 +73,17 @@ static void *keep_working(void *expected)
     return NULL;
 }
 
-static void *wait_for_nothing(void *unused)
+static void *wait_for_nothing(void *allows_interruption)
 {
     struct epoll_event event;
     int queue = epoll_create1(0);
-    epoll_wait(queue, &event, 1, -1);
+    while (epoll_wait(queue, &event, 1, -1) < 0 && errno == EINTR && allows_interruption)
+        continue;
     die(strerror(errno));
-    return unused;
+    return NULL;
 }
 
-int main(void)
+int main(int count, char **words)
 {
     static unsigned long expected;
     expected = work();
@@ -93,7 +95,7 @@ int main(void)
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
 
     pthread_t thread;
-    pthread_create(&thread, NULL, wait_for_nothing, NULL);
+    pthread_create(&thread, NULL, wait_for_nothing, count > 1 ? words[1] : NULL);
     for (int index = 0; index < WORKERS; index++)
         pthread_create(&thread, NULL, keep_working, &expected);
     for (char line[16];;) {

@@ -1,6 +1,8 @@
 /* The kernel engine: the kernel's JIT runs the probes, with a lane for each CPU. */
 #include "engine/kernel/state.h"
 
+#include "base/thread.h"
+
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -68,18 +70,14 @@ static void detach(struct engine *base)
     struct kernel_engine *engine = kernel_engine_of(base);
     struct closing closing = {.links = &engine->links};
     pthread_t threads[CLOSING_THREADS];
-    pthread_attr_t attributes;
     functions_count_missed(engine);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, CLOSING_STACK);
     size_t started = 0;
     while (started < CLOSING_THREADS && started + 1 < engine->links.count &&
-           pthread_create(&threads[started], &attributes, close_some, &closing) == 0)
+           thread_start(&threads[started], CLOSING_STACK, close_some, &closing) == 0)
         started++;
     close_some(&closing);
     while (started > 0)
         pthread_join(threads[--started], NULL);
-    pthread_attr_destroy(&attributes);
     VECTOR_EACH(timer, &engine->timers)
         close(*timer);
     engine->links.count = engine->timers.count = 0;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/process/mappings.h"
 #include "engine/process/resumption.h"
+#include "target/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,11 +38,13 @@ bool eviction_is_needed(const struct process *process)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct mappings mappings = {0};
-    error_free(mappings_read(process_directory(process), &arena, &mappings));
+    struct error *error = mappings_read(process_directory(process), &arena, &mappings);
+    bool is_unknown = error && !procfs_means_gone(error);
+    error_free(error);
     VECTOR_EACH(mapping, &mappings)
         if (is_ours(mapping))
             return true;
-    return false;
+    return is_unknown;
 }
 
 bool patches_write(const struct injector *injector, const struct patches *patches)

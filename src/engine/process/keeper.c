@@ -4,6 +4,7 @@
 #include "engine/process/state.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -96,7 +97,7 @@ static void give_order(struct process_engine *engine, int order)
 struct error *keeper_create(struct process_engine *engine)
 {
     engine->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int failure = engine->news < 0 ? errno : pthread_create(&engine->keeper, NULL, keep, engine);
+    int failure = engine->news < 0 ? errno : thread_start(&engine->keeper, 0, keep, engine);
     if (failure) {
         descriptor_close(&engine->news);
         return error_system(failure, "cannot start a thread");
