@@ -220,7 +220,7 @@ def test_a_second_tracer_is_turned_away(fathom):
     with endurance.steady_load() as target:
         first = fathom.start(*endurance.ARGUMENTS, target.pid)
         second = fathom.run("-n", "pid$target::mix:entry { @ = count(); }", "-p", target.pid)
-        assert second.status == 1 and "another fathom has patched" in second.stderr
+        assert second.status == 1 and "another fathom has probes in" in second.stderr
         assert first.stop().status == 0
 
 

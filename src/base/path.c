@@ -1,6 +1,5 @@
 #include "base/path.h"
 
-#include "base/arena.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -10,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -231,15 +231,35 @@ struct error *path_open_folder(const char *path, int *out)
     return NULL;
 }
 
-bool path_is_sheltered(const char *folder)
+static bool is_sheltered(const char *folder)
 {
     SCOPED(text_free) struct text inside = {0};
     text_format(&inside, "%s/.", folder);
     SCOPED(walk_free) struct walk walk;
     struct error *error = walk_to(inside.bytes, &walk);
-    bool is_sheltered = !error && (!walk.is_exposed || geteuid() != 0);
+    bool is_safe = !error && (!walk.is_exposed || geteuid() != 0);
     error_free(error);
-    return is_sheltered;
+    return is_safe;
+}
+
+struct error *path_make_temporary_folder(const char *stem, struct arena *arena, const char **out)
+{
+    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    for (size_t index = 0; index < COUNT_OF(places); index++) {
+        const char *place = places[index];
+        struct statvfs system;
+        if (index == 0 && place && *place && statvfs(place, &system) < 0)
+            return error_advise(error_system(errno, "cannot make a folder in %s", place), "set TMPDIR to another");
+        /* The loader splits its list at spaces and colons. */
+        if (!place || *place != '/' || strpbrk(place, " :$") || statvfs(place, &system) < 0 ||
+            system.f_flag & ST_NOEXEC || !is_sheltered(place))
+            continue;
+        *out = mkdtemp(arena_format(arena, "%s/%s-XXXXXX", place, stem));
+        if (*out)
+            return NULL;
+    }
+    return error_new(
+        "there is nowhere to put temporary files; set TMPDIR to a folder of your own that is not mounted noexec");
 }
 
 bool path_is_same_file(const char *first_path, const char *second_path)

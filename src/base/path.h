@@ -10,6 +10,7 @@
  * - Beyond that, `enum path_trust` says whose the file may be. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -33,8 +34,9 @@ MUST_CHECK struct error *path_check_output(const char *path);
 /* The folder in which `path` has its last part, for the calls that end in "at". */
 MUST_CHECK struct error *path_open_folder(const char *path, int *out);
 
-/* Whether a name that we make in this folder will go on leading to our file, whatever strangers do. */
-bool path_is_sheltered(const char *folder);
+/* Makes a new folder with a name that starts with `stem`, under TMPDIR or a usual place. It is one from which a library
+ * can be preloaded, and that no stranger can rename or replace. The caller removes it. */
+MUST_CHECK struct error *path_make_temporary_folder(const char *stem, struct arena *arena, const char **out);
 
 /* Whether both lead to one regular file. */
 bool path_is_same_file(const char *first_path, const char *second_path);

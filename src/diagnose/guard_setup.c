@@ -7,33 +7,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Made at build time, by preload/embed. */
 extern const char guard_library[];
 extern const size_t guard_library_size;
-
-static struct error *make_folder(struct guard_setup *setup)
-{
-    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
-    for (size_t index = 0; index < COUNT_OF(places); index++) {
-        const char *place = places[index];
-        struct statvfs system;
-        /* The loader splits its list at spaces and colons. Whoever can rename the folder chooses what is loaded. */
-        if (!place || *place != '/' || strpbrk(place, " :$") || statvfs(place, &system) < 0 ||
-            system.f_flag & ST_NOEXEC || !path_is_sheltered(place))
-            continue;
-        setup->folder = mkdtemp(arena_format(&setup->arena, "%s/fathom-guard-XXXXXX", place));
-        if (setup->folder)
-            return chmod(setup->folder, 0755) < 0 ? error_system(errno, "cannot share %s", setup->folder) : NULL;
-    }
-    return error_new("there is nowhere to put the guard library; set TMPDIR to a folder of your own "
-                     "that is not mounted noexec");
-}
 
 static struct error *make_file(const char *path, mode_t mode, const void *bytes, size_t length, int *out)
 {
@@ -46,7 +26,9 @@ static struct error *make_file(const char *path, mode_t mode, const void *bytes,
 struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct guard_setup *out)
 {
     struct arena *arena = &out->arena;
-    TRY(make_folder(out));
+    TRY(path_make_temporary_folder("fathom-guard", arena, &out->folder));
+    if (chmod(out->folder, 0755) < 0)
+        return error_system(errno, "cannot share %s", out->folder);
     out->library_path = arena_format(arena, "%s/" GUARD_LIBRARY_NAME, out->folder);
     out->ledger_path = arena_format(arena, "%s/ledger", out->folder);
     SCOPED(descriptor_close) int library = -1;

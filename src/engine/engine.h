@@ -76,8 +76,9 @@ struct coverage {
 MUST_CHECK struct error *process_engine_survey(const struct engine_setup *setup, struct engine **out,
                                                struct coverage *coverage);
 MUST_CHECK struct error *process_engine_attach(struct engine *engine, const struct engine *beside, bool shares_globals);
-/* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. */
-MUST_CHECK struct error *process_engine_vacate(struct process *process);
+/* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. No other run
+ * puts any there until `*lock`, which may be -1, is closed. */
+MUST_CHECK struct error *process_engine_vacate(struct process *process, int *lock);
 
 /* For the modules that come into a process once it is traced. */
 struct late_matcher {

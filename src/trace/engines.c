@@ -132,8 +132,11 @@ static struct error *add_kernel_engine(struct trace *trace, struct enabled_probe
 {
     struct process *process = NULL;
     for (size_t index = 0; has_instruction_probes(&probes) && (process = processes_at(trace->world.processes, index));
-         index++)
-        TRY(process_engine_vacate(process));
+         index++) {
+        int lock = -1;
+        TRY(process_engine_vacate(process, &lock));
+        VECTOR_PUSH(&trace->arena, &trace->locks, lock);
+    }
     struct engine_setup setup = setup_for(trace, (struct enabled_probes){0});
     VECTOR_EACH(enabled, &probes)
         if (enabled_kind(*enabled) != SITE_AWAITED)

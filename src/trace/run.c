@@ -276,7 +276,7 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                       &trace->report));
     run->report = trace->report;
     run->stack_tables = stack_tables_create(&trace->compilation, &trace->world, &trace->engines);
-    TRY(trace_create_engines(trace));
+    TRY(trace_blame_ended_target(trace, trace_create_engines(trace)));
     run->latecomers = latecomers_create(trace, run->stack_tables);
     run->consumer =
         consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});

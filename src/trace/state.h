@@ -21,10 +21,16 @@ struct trace {
     struct plan plan;
     struct engines engines;
     struct engine *process_engine; /* if it is one of them */
+    struct {
+        VECTOR_OF(int);
+    } locks; /* on the processes that have uprobes */
 
     struct report *report;
     uint64_t losses;
 };
+
+/* A target that ends while it is being looked into causes all manner of errors. This says that it has. */
+MUST_CHECK struct error *trace_blame_ended_target(const struct trace *trace, struct error *error);
 
 /* engines.c: decides which engine serves each probe, and makes them with their probes attached. */
 MUST_CHECK struct error *trace_create_engines(struct trace *trace);

@@ -49,6 +49,14 @@ static struct error *check_scripts(struct trace *trace)
     return NULL;
 }
 
+struct error *trace_blame_ended_target(const struct trace *trace, struct error *error)
+{
+    VECTOR_EACH(target, &trace->targets)
+        if (error && process_has_ended(*target, NULL))
+            return error_prefix(error, "process %d ended before tracing began", process_id(*target));
+    return error;
+}
+
 struct error *trace_open(struct trace_request *request, struct trace **out)
 {
     struct trace *trace = memory_allocate(1, sizeof *trace);
@@ -56,7 +64,7 @@ struct error *trace_open(struct trace_request *request, struct trace **out)
     world_open(&trace->world, &trace->arena, request->warner);
     struct error *error = open_targets(trace);
     if (!error)
-        error = check_scripts(trace);
+        error = trace_blame_ended_target(trace, check_scripts(trace));
     if (error)
         trace_close(trace);
     else
@@ -72,6 +80,8 @@ void trace_close(struct trace *trace)
         struct engine *engine = trace->engines.items[--trace->engines.count];
         engine->operations->destroy(engine);
     }
+    VECTOR_EACH(lock, &trace->locks)
+        descriptor_close(lock);
     report_destroy(trace->report);
     compilation_free(&trace->compilation);
     world_close(&trace->world);

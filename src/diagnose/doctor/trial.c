@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,10 +91,7 @@ static bool has_word_with(const struct feature *feature, const char *text)
 
 static struct error *make_folder(struct trial *trial)
 {
-    const char *place = secure_getenv("TMPDIR") ?: "/tmp";
-    trial->folder = mkdtemp(arena_format(trial->arena, "%s/fathom-doctor-XXXXXX", place));
-    if (!trial->folder)
-        return error_advise(error_system(errno, "cannot make a folder in %s", place), "set TMPDIR to another");
+    TRY(path_make_temporary_folder("fathom-doctor", trial->arena, &trial->folder));
     trial->file = arena_format(trial->arena, "%s/file", trial->folder);
     return NULL;
 }

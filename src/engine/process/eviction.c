@@ -12,21 +12,43 @@
 #include <sys/file.h>
 #include <sys/syscall.h>
 
+#define MOVING_TIME (10 * SECOND)
+
 enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
 
-struct error *eviction_lock(const struct process *process, int *lock)
+static struct error *take_lock(const struct process *process, int kind, int *lock)
 {
     *lock = openat(process_directory(process), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) == 0)
+    if (*lock >= 0 && flock(*lock, kind | LOCK_NB) == 0)
         return NULL;
     descriptor_close(lock);
     if (errno != EWOULDBLOCK)
         return error_system(errno, "cannot lock process %d", process_id(process));
     struct error *error =
-        error_new("another fathom has patched process %d; end that one first, or give both -x engine=kernel",
+        error_new("another fathom has probes in process %d; end that one first, or give both -x engine=kernel",
                   process_id(process));
     error->number = EBUSY;
     return error;
+}
+
+struct error *eviction_lock(const struct process *process, int *lock)
+{
+    return take_lock(process, LOCK_EX, lock);
+}
+
+/* Any user can take the lock, so one that is held with nothing to show for it is not obeyed for long. */
+struct error *eviction_keep_out(const struct process *process, int *lock)
+{
+    for (uint64_t deadline = clock_now() + MOVING_TIME;;) {
+        struct error *error = take_lock(process, LOCK_SH, lock);
+        if (!error || error->number != EBUSY || eviction_is_needed(process))
+            return error;
+        error_free(error);
+        if (clock_now() > deadline)
+            return NULL;
+        struct timespec pause = clock_span(10 * MILLISECOND);
+        nanosleep(&pause, NULL);
+    }
 }
 
 static bool is_ours(const struct mapping *mapping)

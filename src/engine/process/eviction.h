@@ -21,7 +21,10 @@ bool patches_write(const struct injector *injector, const struct patches *patche
  * has it. */
 MUST_CHECK struct error *eviction_lock(const struct process *process, int *lock);
 
-/* Whether there is anything of ours in the process. */
+/* For runs that put uprobes in the process, of which there may be several: no run can patch it meanwhile. */
+MUST_CHECK struct error *eviction_keep_out(const struct process *process, int *lock);
+
+/* Whether there is anything of ours in the process, or that cannot be told. */
 bool eviction_is_needed(const struct process *process);
 
 /* With the lock held: puts every byte back, and unmaps our memory once no thread is in it. If one stays there, so does

@@ -156,11 +156,17 @@ int process_engine_news(struct engine *base)
     return process_engine_of(base)->news;
 }
 
-struct error *process_engine_vacate(struct process *process)
+static struct error *evict_leftovers(struct process *process)
 {
     SCOPED(descriptor_close) int lock = -1;
     if (!eviction_is_needed(process))
         return NULL;
     TRY(eviction_lock(process, &lock));
     return evict(process);
+}
+
+struct error *process_engine_vacate(struct process *process, int *lock)
+{
+    TRY(evict_leftovers(process));
+    return eviction_keep_out(process, lock);
 }
