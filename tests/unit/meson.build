@@ -10,6 +10,7 @@ unit_tests = [
   'image',
   'providers',
   'target',
+  'windows',
 ]
 
 cmocka = dependency('cmocka', required: false)

@@ -16,8 +16,6 @@
 #include <unistd.h>
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
-#define FUNCTION(name, code)                                                                                           \
-    ".type " name ", @function\n" name ": .cfi_startproc\n" code "\n.cfi_endproc\n.size " name ", . - " name "\n"
 #define NAMELESS(label, code) label ": .cfi_startproc\n" code "\n.cfi_endproc\n"
 
 // clang-format off

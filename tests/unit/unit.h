@@ -13,6 +13,10 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
+/* For a test of machine code, in __asm__. */
+#define FUNCTION(name, code)                                                                                           \
+    ".type " name ", @function\n" name ": .cfi_startproc\n" code "\n.cfi_endproc\n.size " name ", . - " name "\n"
+
 static inline void assert_succeeds(struct error *error)
 {
     if (error)

@@ -215,7 +215,15 @@ static void pin_pointers(struct sweep *sweep, const struct segment *segment)
     }
 }
 
-/* Filler that something leads to is code, and so is what it runs into. Of the rest, every byte is padding. */
+static bool is_led_to(const struct code_map *map, const struct x86_instruction *instruction)
+{
+    for (unsigned offset = 0; offset < instruction->decoded.length; offset++)
+        if (code_map_marks(map, instruction->address + offset) & (CODE_PINNED | CODE_BRANCHED_TO | CODE_FALLS_HERE))
+            return true;
+    return false;
+}
+
+/* Filler that something leads to, or into, is code, and so is what it runs on to. Of the rest, every byte is padding. */
 static void settle_padding(struct code_map *map)
 {
     struct x86_instruction instruction;
@@ -223,7 +231,7 @@ static void settle_padding(struct code_map *map)
         uint8_t *marks = &map->marks[address - map->start];
         if (!(*marks & CODE_IS_PADDING) || !code_map_decode(map, address, &instruction))
             continue;
-        if (*marks & (CODE_PINNED | CODE_BRANCHED_TO | CODE_FALLS_HERE)) {
+        if (is_led_to(map, &instruction)) {
             *marks &= ~CODE_IS_PADDING;
             mark(map, address + instruction.decoded.length,
                  instruction_falls_through(&instruction) ? CODE_FALLS_HERE : 0);

@@ -49,8 +49,8 @@ static bool decode_free(const struct code_map *map, uint64_t address, struct x86
     if (!(marks & CODE_STARTS) || marks & CODE_TAKEN || !code_map_decode(map, address, out))
         return false;
     for (unsigned offset = 1; offset < out->decoded.length; offset++)
-        if (code_map_marks(map, address + offset) & (CODE_BRANCHED_TO | CODE_TAKEN))
-            return false; /* something jumps over its prefix */
+        if (code_map_marks(map, address + offset) & (CODE_STARTS | CODE_BRANCHED_TO | CODE_TAKEN))
+            return false; /* something jumps over its prefix, or a function starts inside it */
     return true;
 }
 
