@@ -52,7 +52,7 @@ static void run_clause(struct generator *generator, struct ir *ir, const struct 
 static void run_clauses(struct generator *generator, struct ir *ir, const struct clause_use *uses, size_t count,
                         bool fires_error)
 {
-    for (const struct clause_use *use = uses; use < uses + count; use++) {
+    for (const struct clause_use *use = uses; count > 0; use++, count--) {
         uint32_t past = ir_new_label(ir);
         if (use->is_conditional) {
             struct operand flag = ir_add(ir, ir_load(ir, IR_FRAME_FIELD(clauses), 8), use->index);

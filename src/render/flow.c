@@ -79,7 +79,8 @@ static unsigned place_on_stack(struct thread *thread, uint64_t stack_pointer)
 {
     const struct call *parent = NULL;
     uint64_t highest = 0;
-    for (const struct call *call = thread->calls; call < thread->calls + thread->count; call++) {
+    for (size_t index = 0; index < thread->count; index++) {
+        const struct call *call = &thread->calls[index];
         if (call->is_passed)
             continue;
         highest = larger(highest, call->stack_pointer);

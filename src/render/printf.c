@@ -15,12 +15,12 @@
 /* The locale's, for the ' flag. It is loaded only if a script asks. */
 static const char *thousands_separator(void)
 {
-    static const char *separator;
-    if (!separator) {
-        locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
-        separator = locale ? nl_langinfo_l(THOUSEP, locale) : "";
-    }
-    return separator;
+    static bool is_loaded;
+    static locale_t locale;
+    if (!is_loaded)
+        locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
+    is_loaded = true;
+    return locale ? nl_langinfo_l(THOUSEP, locale) : "";
 }
 
 static void add_grouped(struct text *text, const char *digits, size_t count, const char *separator)

@@ -151,6 +151,13 @@ TEST(string_arguments_are_found_past_stars)
         assert_int_equal(format_wants_string(format, index), index == 2 || index == 4);
 }
 
+/* Under LeakSanitizer, this also shows that the locale is kept. */
+TEST(a_locale_without_groups_leaves_digits_together)
+{
+    setenv("LC_ALL", "C.UTF-8", true);
+    assert_string_equal(FILL("%'d", integer_value(&int_field, 1234567)), "1234567");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +169,7 @@ int main(void)
         cmocka_unit_test(utf8_survives_a_round_trip),
         cmocka_unit_test(faults_have_tags_and_culprits),
         cmocka_unit_test(string_arguments_are_found_past_stars),
+        cmocka_unit_test(a_locale_without_groups_leaves_digits_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
