@@ -61,3 +61,4 @@ program = executable(
 
 subdir('share')
 subdir('tests/unit')
+subdir('tests/fuzz')

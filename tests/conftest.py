@@ -10,8 +10,14 @@ from harness import programs
 from harness.process import Process
 from harness.tracer import Fathom
 
-pytest_plugins = ["guest_plugin"]
+pytest_plugins = ["guest_plugin", "sanitizer_plugin"]
 os.environ.pop("DEBUGINFOD_URLS", None)  # Debian's login shells may set it, and no test is to leave the machine
+
+
+def pytest_terminal_summary(terminalreporter):
+    """pytest's own list counts the tests that share a reason, and does not name them."""
+    for report in terminalreporter.stats.get("skipped", []):
+        terminalreporter.write_line(f"SKIPPED {report.nodeid}: {report.longrepr[2].removeprefix('Skipped: ')}")
 
 
 @pytest.fixture

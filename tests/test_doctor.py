@@ -15,6 +15,7 @@ from harness.process import AS_NOBODY, FATHOM, TIME_LIMIT, run
 
 WITHOUT_ROOT = ["launch", "guard", "kernel-types", "cpp"]
 PROVIDERS = ["bpf", "syscall", "profile", "cpc", "sched", "proc", "io", "tcp", "lockstat", "uprobes", "signals"]
+guards_itself = pytest.mark.unsanitized("Fathom has a malloc() of its own, and so cannot try guard on itself")
 
 
 def findings(result):
@@ -37,6 +38,7 @@ def members(group):
     return run(["pgrep", "--pgroup", group]).lines
 
 
+@guards_itself
 def test_as_root(fathom, spawn, tmp_path):
     doctor = spawn(FATHOM, "doctor", "--json", cwd=tmp_path, env={"TMPDIR": str(tmp_path), "DTRACE_OPT_CPU": "junk"})
     result = doctor.wait()
@@ -52,6 +54,7 @@ def test_as_root(fathom, spawn, tmp_path):
         assert found[name]["outcome"] == ("works" if direct.status == 0 else "fails")
 
 
+@guards_itself
 def test_as_an_ordinary_user(public_folder):
     doctor = [*AS_NOBODY, shutil.copy(FATHOM, public_folder), "doctor"]
     found = findings(run([*doctor, "--json"], env={"TMPDIR": "/tmp"}, check=True))

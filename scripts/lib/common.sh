@@ -27,7 +27,8 @@ as_root() {
 
 # Runs Debian's Python as root, with the modules under scripts/ in reach.
 python_as_root() {
-    as_root env PYTHONPATH="$root/scripts" PYTHONPYCACHEPREFIX="$root/build/python" /usr/bin/python3 "$@"
+    as_root env PYTHONPATH="$root/scripts" PYTHONPYCACHEPREFIX="$root/build/python" ${FATHOM:+"FATHOM=$FATHOM"} \
+        /usr/bin/python3 "$@"
 }
 
 # Gives back to the user what root wrote under build/.

@@ -8,6 +8,19 @@
 
 enum { BLOCK_SIZE = 32 * 1024 };
 
+/* AddressSanitizer is told where each allocation ends, and a gap follows it. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if __has_feature(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(bytes, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(bytes, size) (void)0
+enum { GAP = 0 };
+#endif
+
 struct arena_block {
     struct arena_block *older;
     size_t used;
@@ -25,6 +38,7 @@ static struct arena_block *add_block(struct arena *arena, size_t needed)
     block->size = size;
     block->older = *link;
     *link = block;
+    ASAN_POISON_MEMORY_REGION(block->bytes, size);
     return block;
 }
 
@@ -33,13 +47,14 @@ void *arena_allocate(struct arena *arena, size_t count, size_t size)
     size_t needed = 0;
     if (__builtin_mul_overflow(count, size, &needed) || needed > SIZE_MAX / 2)
         memory_exhausted();
-    needed = align_up(needed, alignof(max_align_t));
+    needed = align_up(needed + GAP, alignof(max_align_t));
 
     struct arena_block *block = arena->newest;
     if (!block || block->size - block->used < needed)
         block = add_block(arena, needed);
     void *bytes = block->bytes + block->used;
     block->used += needed;
+    ASAN_UNPOISON_MEMORY_REGION(bytes, count * size);
     return bytes;
 }
 

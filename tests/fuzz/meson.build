@@ -1,0 +1,20 @@
+# Each name is a libFuzzer target, fuzz_NAME.c. scripts/fuzz builds and runs them.
+fuzz_targets = ['buffers', 'core', 'format', 'patches', 'script', 'unwind']
+
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  fuzz_files = custom_target(
+    input: 'buffers.d',
+    output: 'fuzz_files.c',
+    command: [embed_files, 'fuzz_files', '@INPUT@'],
+    capture: true,
+  )
+  unnamed = ['-Wl,--wrap=symbolizer_find', '-Wl,--wrap=symbolizer_find_source']
+  foreach name : fuzz_targets
+    executable(
+      'fuzz_' + name,
+      ['fuzz_' + name + '.c', name == 'buffers' ? fuzz_files : []],
+      dependencies: fathom_dependency,
+      link_args: ['-fsanitize=fuzzer', name == 'buffers' ? unnamed : []],
+    )
+  endforeach
+endif
