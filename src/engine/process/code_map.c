@@ -223,7 +223,8 @@ static bool is_led_to(const struct code_map *map, const struct x86_instruction *
     return false;
 }
 
-/* Filler that something leads to, or into, is code, and so is what it runs on to. Of the rest, every byte is padding. */
+/* Filler that something leads to, or into, is code, and so is what it runs on to. Of the rest, every byte is padding.
+ */
 static void settle_padding(struct code_map *map)
 {
     struct x86_instruction instruction;
