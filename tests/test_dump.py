@@ -137,7 +137,8 @@ def test_ones_own_process_needs_no_root(fathom, hangs, spawn, idle):
 @pytest.mark.parametrize("words, message", [
     (["dump"], "nothing to dump"), (["dump", "--on", "hang=5", "--", "true"], "with its unit"),
     (["dump", "--on", "fire", "--", "true"], "--on takes"), (["dump", "--smal"], "did you mean --small"),
-    (["dump", "-p", "x"], "id of a process"), (["dump", "-o"], "needs a value"), (["analyze"], "nothing to analyze"),
+    (["dump", "-p", "x"], "id of a process"), (["analyze", "-p", "0x7fffffff"], "id of a process"),
+    (["dump", "-o"], "needs a value"), (["analyze"], "nothing to analyze"),
     (["analyze", "one", "two"], "not expected")])
 def test_misuse(fathom, words, message):
     result = fathom.run(*words)

@@ -41,6 +41,17 @@ static inline uint64_t cursor_integer(struct cursor *cursor, size_t size)
     return value;
 }
 
+/* `count` bits, at most 64, that start `offset` bits into the bytes. The caller has checked the bounds. */
+static inline uint64_t bits_read(const uint8_t *bytes, uint64_t offset, unsigned count, bool is_signed)
+{
+    if (count == 0)
+        return 0;
+    unsigned __int128 window = 0;
+    memcpy(&window, bytes + offset / 8, (offset % 8 + count + 7) / 8);
+    uint64_t high = (uint64_t)(window >> offset % 8) << (64 - count);
+    return is_signed ? (uint64_t)((int64_t)high >> (64 - count)) : high >> (64 - count);
+}
+
 /* Steps over a string and its NUL. Gives "" on failure. */
 static inline const char *cursor_string(struct cursor *cursor)
 {

@@ -72,6 +72,17 @@ struct error *error_advise(struct error *error, const char *format, ...)
     return reword(error, &message);
 }
 
+struct error *error_numbered(int number, struct error *error)
+{
+    error->number = number;
+    return error;
+}
+
+struct error *error_bare(int number)
+{
+    return error_numbered(number, error_new("%s", strerror(number)));
+}
+
 struct error *error_first(struct error *first, struct error *second)
 {
     if (!first)

@@ -25,6 +25,11 @@ MUST_CHECK PRINTF_LIKE(2, 3) struct error *error_prefix(struct error *error, con
 /* Puts a semicolon and the words after the message of `error`, and returns it. NULL stays NULL. So does the message for
  * a lack of descriptors, which has its own remedy whatever was being done. */
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *error_advise(struct error *error, const char *format, ...);
+/* Gives `error` an errno value that its message does not spell out, and returns it. */
+ERROR_MAKER struct error *error_numbered(int number, struct error *error);
+/* The message is strerror(number) alone, for a caller that will say what failed. */
+ERROR_MAKER struct error *error_bare(int number);
+
 /* The first of the two that is not NULL. Frees the other. */
 MUST_CHECK struct error *error_first(struct error *first, struct error *second);
 void error_free(struct error *error);

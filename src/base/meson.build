@@ -10,6 +10,7 @@ sources += files(
   'table.c',
   'text.c',
   'thread.c',
+  'utf8.c',
   'viewpoint.c',
 )
 

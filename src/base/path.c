@@ -48,24 +48,16 @@ static bool is_writable_by_strangers(const struct stat *status)
     return is_stranger(status->st_uid) || status->st_mode & S_IWOTH || (status->st_mode & S_IWGRP && status->st_gid);
 }
 
-/* The callers say which path it was. */
-static struct error *failure(int number)
-{
-    struct error *error = error_new("%s", strerror(number));
-    error->number = number;
-    return error;
-}
-
 /* Takes over `folder`. */
 static struct error *enter(struct walk *walk, int folder)
 {
     descriptor_close(&walk->folder);
     walk->folder = folder;
     if (folder < 0 || fstat(folder, &walk->folder_status) < 0)
-        return failure(errno);
+        return error_bare(errno);
     const struct stat *status = &walk->folder_status;
     walk->is_exposed |= status->st_mode & S_ISVTX ? is_stranger(status->st_uid) : is_writable_by_strangers(status);
-    return S_ISDIR(status->st_mode) ? NULL : failure(ENOTDIR);
+    return S_ISDIR(status->st_mode) ? NULL : error_bare(ENOTDIR);
 }
 
 static struct error *misled(const struct walk *walk)
@@ -78,7 +70,7 @@ static struct error *misled(const struct walk *walk)
 static struct error *follow_link(struct walk *walk, int *entry)
 {
     if (++walk->links > MOST_LINKS)
-        return failure(ELOOP);
+        return error_bare(ELOOP);
     if (is_stranger(walk->status.st_uid)) {
         if (walk->guide && walk->guide != walk->status.st_uid)
             return misled(walk);
@@ -90,11 +82,11 @@ static struct error *follow_link(struct walk *walk, int *entry)
     if (walk->is_magic) {
         descriptor_close(entry);
         *entry = openat(walk->folder, walk->name, O_PATH | O_CLOEXEC);
-        return *entry < 0 || fstat(*entry, &walk->status) < 0 ? failure(errno) : NULL;
+        return *entry < 0 || fstat(*entry, &walk->status) < 0 ? error_bare(errno) : NULL;
     }
     char text[PATH_MAX] = "";
     if (readlinkat(*entry, "", text, sizeof text - 1) < 0)
-        return failure(errno);
+        return error_bare(errno);
     descriptor_close(entry);
     walk->rest = arena_format(&walk->arena, "%s%s%s", text, walk->rest ? "/" : "", walk->rest ?: "");
     return *text == '/' ? enter(walk, open("/", O_PATH | O_CLOEXEC)) : NULL;
@@ -108,7 +100,7 @@ static struct error *step(struct walk *walk)
     walk->is_magic = false;
     SCOPED(descriptor_close) int entry = openat(walk->folder, walk->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (entry < 0 || fstat(entry, &walk->status) < 0)
-        return errno == ENOENT && !walk->rest ? NULL : failure(errno);
+        return errno == ENOENT && !walk->rest ? NULL : error_bare(errno);
     if (S_ISLNK(walk->status.st_mode))
         TRY(follow_link(walk, &entry));
     if (entry < 0 || !walk->rest)
@@ -123,7 +115,7 @@ static struct error *walk_to(const char *path, struct walk *walk)
 {
     *walk = (struct walk){.folder = -1, .name = "."};
     if (!*path)
-        return failure(ENOENT);
+        return error_bare(ENOENT);
     walk->rest = arena_string(&walk->arena, path);
     TRY(enter(walk, open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC)));
     while (walk->rest)
@@ -162,19 +154,19 @@ static struct error *open_judged(const char *path, enum path_trust trust, int fl
     TRY(judge(&walk, trust, flags));
     bool is_new = !walk.status.st_mode;
     if (is_new && !(flags & O_CREAT))
-        return failure(ENOENT);
+        return error_bare(ENOENT);
     int how = is_new ? flags | O_EXCL : (flags & ~(O_CREAT | O_TRUNC)) | (walk.is_magic ? 0 : O_NOFOLLOW);
     SCOPED(descriptor_close) int file = openat(walk.folder, walk.name, how | O_CLOEXEC | O_NOCTTY, 0666);
     if (file < 0 && is_new && errno == EEXIST)
         return open_judged(path, trust, flags & ~O_CREAT, out); /* as when two runs start on one log */
     struct stat status;
     if (file < 0 || fstat(file, &status) < 0)
-        return failure(errno);
+        return error_bare(errno);
     if (!is_new && (status.st_dev != walk.status.st_dev || status.st_ino != walk.status.st_ino ||
                     status.st_uid != walk.status.st_uid))
         return error_new("it was replaced while it was being opened");
     if (flags & O_TRUNC && S_ISREG(status.st_mode) && ftruncate(file, 0) < 0)
-        return failure(errno);
+        return error_bare(errno);
     *out = file;
     file = -1;
     return NULL;
@@ -211,8 +203,9 @@ static struct error *check_output(const char *path)
     TRY(walk_to(path, &walk));
     TRY(judge(&walk, PATH_UNPLANTED, O_WRONLY));
     if (S_ISDIR(walk.status.st_mode))
-        return failure(EISDIR);
-    return faccessat(walk.folder, walk.status.st_mode ? walk.name : ".", W_OK, AT_EACCESS) < 0 ? failure(errno) : NULL;
+        return error_bare(EISDIR);
+    return faccessat(walk.folder, walk.status.st_mode ? walk.name : ".", W_OK, AT_EACCESS) < 0 ? error_bare(errno)
+                                                                                               : NULL;
 }
 
 struct error *path_check_output(const char *path)

@@ -31,6 +31,14 @@ bool quantity_count(const char *text, uint64_t *count)
     return unit && !*unit;
 }
 
+bool quantity_process(const char *text, pid_t *id)
+{
+    uint64_t number = 0;
+    const char *unit = read_number(text, 10, &number);
+    *id = (pid_t)number;
+    return unit && !*unit && number && number <= INT32_MAX;
+}
+
 bool quantity_size(const char *text, uint64_t *bytes)
 {
     static const char units[] = "kmgt";

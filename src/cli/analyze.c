@@ -32,7 +32,7 @@ static struct error *report(const struct invocation *invocation, const struct an
         text_truncate(&text, 0);
         path = NULL;
     }
-    if (invocation->wants_json || (path && string_ends_with(path, ".json")))
+    if (invocation_reports_json(invocation))
         analysis_report_json(analysis, &text);
     else
         analysis_report_text(analysis, &text);

@@ -26,12 +26,7 @@ static const char help[] =
 static struct error *disassemble(const struct invocation *invocation, const char *function)
 {
     SCOPED(survey_free)
-    struct survey survey = {
-        .target = {invocation->command, invocation->process},
-        .duration = invocation->duration,
-        .warner = messages_warner,
-        .show_status = terminal_show_status,
-    };
+    struct survey survey = invocation_survey(invocation);
     struct covered_instructions instructions = {0};
     struct error *error = survey_instructions(&survey, function, &instructions);
     terminal_clear_status();

@@ -122,7 +122,7 @@ static struct error *report(const struct invocation *invocation, struct examinat
 
     const char *path = invocation->output_path;
     SCOPED(text_free) struct text text = {0};
-    if (invocation->wants_json || (path && string_ends_with(path, ".json")))
+    if (invocation_reports_json(invocation))
         report_json(&findings, &text);
     else
         report_text(&findings, &text);

@@ -84,10 +84,10 @@ static struct error *add_command(struct trace_request *request, struct arena *ar
 
 static struct error *add_process(struct trace_request *request, struct arena *arena, const char *text)
 {
-    uint64_t id = 0;
-    if (text[strspn(text, "0123456789")] || !quantity_count(text + strspn(text, "0"), &id) || id > INT32_MAX)
+    pid_t id = 0;
+    if (!quantity_process(text, &id))
         return error_new("-p takes one process id, not \"%s\"", text);
-    VECTOR_PUSH(arena, &request->targets, (struct trace_target){.process = (pid_t)id});
+    VECTOR_PUSH(arena, &request->targets, (struct trace_target){.process = id});
     return NULL;
 }
 

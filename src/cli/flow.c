@@ -53,13 +53,13 @@ int flow_command(int count, char **words)
     if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true}, count, words, &invocation, &status))
         return status;
 
-    plan.from = picture_last_value(&given.from);
-    plan.to = picture_last_value(&given.to);
+    plan.from = subcommand_last_value(&given.from);
+    plan.to = subcommand_last_value(&given.to);
     struct error *error =
-        error_first(picture_read_number("--depth", &given.depth, 1, FOLLOWER_DEEPEST, &plan.depth),
-                    picture_read_number("--max-calls", &given.most_calls, 1, INT32_MAX, &plan.most_calls));
+        error_first(subcommand_read_number("--depth", &given.depth, 1, FOLLOWER_DEEPEST, &plan.depth),
+                    subcommand_read_number("--max-calls", &given.most_calls, 1, INT32_MAX, &plan.most_calls));
     if (!error && given.shortest.count)
-        error = subcommand_read_time("--min-time", picture_last_value(&given.shortest), &plan.shortest);
+        error = subcommand_read_time("--min-time", subcommand_last_value(&given.shortest), &plan.shortest);
     if (!error && (given.from.count > 1 || given.to.count > 1))
         error = error_new("--from and --to take one function each, but it may be a glob");
     return error ? subcommand_misuse(job.command, error) : picture_job_run(&job);

@@ -31,7 +31,7 @@ static struct error *report(void *context, const struct analysis *analysis)
     struct text *text = &reporter->so_far;
     if (!path)
         text_truncate(text, 0);
-    if (reporter->invocation->wants_json || (path && string_ends_with(path, ".json")))
+    if (invocation_reports_json(reporter->invocation))
         analysis_report_json(analysis, text);
     else
         analysis_report_text(analysis, text);

@@ -3,8 +3,9 @@
 #include "base/path.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "cli/pictures.h"
+#include "cli/subcommand.h"
 #include "cli/terminal.h"
+#include "render/picture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,7 +50,7 @@ static struct error *open_output(struct reporter *reporter)
 {
     const char *path = reporter->invocation->output_path;
     reporter->picture_format = path ? stack_format_of(path) : NULL;
-    reporter->wants_json = reporter->invocation->wants_json || (path && string_ends_with(path, ".json"));
+    reporter->wants_json = invocation_reports_json(reporter->invocation);
     if (reporter->picture_format)
         TRY(path_check_output(path));
     else if (path)
@@ -123,10 +124,7 @@ static struct error *watch(struct reporter *reporter, const struct leaks_request
     TRY(check_prefix(reporter->save_prefix));
     TRY(open_output(reporter));
     SCOPED(survey_free)
-    struct survey survey = {.target = {invocation->command, invocation->process},
-                            .duration = invocation->duration,
-                            .warner = messages_warner,
-                            .show_status = terminal_show_status};
+    struct survey survey = invocation_survey(invocation);
     return leaks_watch(&survey, request);
 }
 
@@ -149,10 +147,10 @@ static struct error *read_choices(const struct choices *choices, struct reporter
         return error_new("there is nothing to watch; give -p PID or -- COMMAND");
     VECTOR_EACH(text, &choices->every)
         TRY(subcommand_read_time("--every", *text, &out->period));
-    reporter->save_prefix = picture_last_value(&choices->save);
-    TRY(picture_read_number("--top", &choices->top, 0, UINT32_MAX, &reporter->top));
-    TRY(picture_read_number("--frames", &choices->frames, 1, MOST_FRAMES, &out->most_frames));
-    return picture_read_number("--blocks", &choices->blocks, 256, MOST_BLOCKS, &out->most_blocks);
+    reporter->save_prefix = subcommand_last_value(&choices->save);
+    TRY(subcommand_read_number("--top", &choices->top, 0, UINT32_MAX, &reporter->top));
+    TRY(subcommand_read_number("--frames", &choices->frames, 1, MOST_FRAMES, &out->most_frames));
+    return subcommand_read_number("--blocks", &choices->blocks, 256, MOST_BLOCKS, &out->most_blocks);
 }
 
 int leaks_command(int count, char **words)
@@ -178,7 +176,7 @@ int leaks_command(int count, char **words)
         const char *script = leaks_script(&request, &invocation.arena);
         error = subcommand_write(NULL, script, strlen(script));
     } else if (invocation.operand) {
-        error = compare(&reporter, picture_last_value(&choices.diff), invocation.operand);
+        error = compare(&reporter, subcommand_last_value(&choices.diff), invocation.operand);
     } else {
         error = watch(&reporter, &request);
     }

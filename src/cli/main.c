@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/spelling.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "render/escape.h"
 
 #include <ctype.h>
 #include <fcntl.h>

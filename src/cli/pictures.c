@@ -1,28 +1,11 @@
 #include "cli/pictures.h"
 
 #include "base/path.h"
-#include "base/quantity.h"
 #include "cli/messages.h"
 #include "cli/terminal.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
-
-const char *picture_last_value(const struct strings *values)
-{
-    return values->count ? values->items[values->count - 1] : NULL;
-}
-
-struct error *picture_read_number(const char *flag, const struct strings *values, uint64_t least, uint64_t most,
-                                  uint64_t *out)
-{
-    const char *text = picture_last_value(values);
-    if (text && (!quantity_count(text, out) || *out < least || *out > most))
-        return error_new("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", flag, least, most,
-                         text);
-    return NULL;
-}
 
 static picture_format *choose_format(const struct invocation *invocation, bool is_flow)
 {
@@ -56,12 +39,7 @@ static struct error *do_job(const struct picture_job *job)
 {
     const struct invocation *invocation = job->invocation;
     SCOPED(survey_free)
-    struct survey survey = {
-        .target = {invocation->command, invocation->process},
-        .duration = invocation->duration,
-        .warner = messages_warner,
-        .show_status = terminal_show_status,
-    };
+    struct survey survey = invocation_survey(invocation);
     if (job->shows_script) {
         const char *script = job->calls ? survey_calls_script(job->calls, &survey.arena)
                                         : survey_stacks_script(job->stacks, &survey.arena);

@@ -17,8 +17,3 @@ struct picture_job {
 
 /* Returns the status to exit with. */
 int picture_job_run(const struct picture_job *job);
-
-/* Each reads the last of a flag's values. If it has none, `*out` stays. */
-MUST_CHECK struct error *picture_read_number(const char *flag, const struct strings *values, uint64_t least,
-                                             uint64_t most, uint64_t *out);
-const char *picture_last_value(const struct strings *values);

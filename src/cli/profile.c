@@ -60,7 +60,7 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
     if (given->off_cpu + given->calls + (given->rate.count > 0) + given->event.count > 1)
         return error_new("give at most one of --rate, --off-cpu, --event and --calls");
     uint64_t rows = DEFAULT_ROWS;
-    TRY(picture_read_number("--top", &given->top, 0, INT32_MAX, &rows));
+    TRY(subcommand_read_number("--top", &given->top, 0, INT32_MAX, &rows));
     job->picture.most_rows = rows;
     if (given->calls) {
         job->heading = "Calls of";
@@ -83,7 +83,7 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
         return NULL;
     }
     uint64_t rate = DEFAULT_RATE;
-    TRY(picture_read_number("--rate", &given->rate, 1, HIGHEST_RATE, &rate));
+    TRY(subcommand_read_number("--rate", &given->rate, 1, HIGHEST_RATE, &rate));
     plan->probe = arena_format(arena, "profile-%" PRIu64, rate);
     job->heading = arena_format(arena, "CPU profile at %" PRIu64 " Hz of", rate);
     return NULL;

@@ -5,9 +5,10 @@
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "cli/messages.h"
+#include "cli/terminal.h"
 
 #include <ctype.h>
-#include <limits.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,6 +55,21 @@ static struct error *read_flag(const struct flag *common, const struct flag *own
     return NULL;
 }
 
+const char *subcommand_last_value(const struct strings *values)
+{
+    return values->count ? values->items[values->count - 1] : NULL;
+}
+
+struct error *subcommand_read_number(const char *flag, const struct strings *values, uint64_t least, uint64_t most,
+                                     uint64_t *out)
+{
+    const char *text = subcommand_last_value(values);
+    if (text && (!quantity_count(text, out) || *out < least || *out > most))
+        return error_new("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", flag, least, most,
+                         text);
+    return NULL;
+}
+
 struct error *subcommand_read_time(const char *what, const char *text, uint64_t *nanoseconds)
 {
     bool has_unit = *text && isalpha((unsigned char)text[strlen(text) - 1]) && !strcasestr(text, "hz");
@@ -68,12 +84,9 @@ static struct error *settle(const struct common_values *values, struct invocatio
         return error_new("more than one target is given");
     if (out->command && !out->command[0])
         return error_new("no command follows --");
-    VECTOR_EACH(text, &values->processes) {
-        uint64_t id = 0;
-        if (!quantity_count(*text, &id) || !id || id > INT_MAX)
+    VECTOR_EACH(text, &values->processes)
+        if (!quantity_process(*text, &out->process))
             return error_new("-p needs the id of a process, not \"%s\"", *text);
-        out->process = (pid_t)id;
-    }
     VECTOR_EACH(text, &values->durations)
         TRY(subcommand_read_time("--duration", *text, &out->duration));
     VECTOR_EACH(path, &values->outputs)
@@ -129,6 +142,19 @@ bool subcommand_parse(const struct subcommand *subcommand, int count, char **wor
 void invocation_free(struct invocation *invocation)
 {
     arena_free(&invocation->arena);
+}
+
+bool invocation_reports_json(const struct invocation *invocation)
+{
+    return invocation->wants_json || string_ends_with(invocation->output_path ?: "", ".json");
+}
+
+struct survey invocation_survey(const struct invocation *invocation)
+{
+    return (struct survey){.target = {invocation->command, invocation->process},
+                           .duration = invocation->duration,
+                           .warner = messages_warner,
+                           .show_status = terminal_show_status};
 }
 
 struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,

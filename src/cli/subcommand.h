@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "target/process.h"
+#include "trace/survey.h"
 
 /* One of a subcommand's own. A value is the next word, or follows `=`. */
 struct flag {
@@ -37,8 +38,19 @@ void invocation_free(struct invocation *invocation);
 /* As messages_misuse(), but points at the subcommand's own help. */
 int subcommand_misuse(const char *name, struct error *error);
 
+/* Each reads the last of a flag's values. If it has none, `*out` stays. */
+MUST_CHECK struct error *subcommand_read_number(const char *flag, const struct strings *values, uint64_t least,
+                                                uint64_t most, uint64_t *out);
+const char *subcommand_last_value(const struct strings *values);
+
 /* A span of time, which must have a unit. `what` is for the message. */
 MUST_CHECK struct error *subcommand_read_time(const char *what, const char *text, uint64_t *nanoseconds);
+/* For a report: --json was given, or the name of the output ends in .json. */
+bool invocation_reports_json(const struct invocation *invocation);
+
+/* One of the target, for the duration, that shows its progress on the terminal. */
+struct survey invocation_survey(const struct invocation *invocation);
+
 /* Opens the process of -p, or starts the command and holds it. */
 MUST_CHECK struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,
                                                 struct process **out);

@@ -23,11 +23,6 @@ struct operand ir_parameter(struct ir *ir)
     return append(ir, (struct ir_instruction){IR_PARAMETER, .result = ir_new_register(ir)});
 }
 
-void ir_move(struct ir *ir, struct operand to, struct operand value)
-{
-    append(ir, (struct ir_instruction){IR_MOVE, .result = to, .operands = {value}});
-}
-
 struct operand ir_operate(struct ir *ir, uint8_t opcode, struct operand first, struct operand second)
 {
     if (opcode == BPF_ADD && first.kind == OPERAND_CONSTANT && second.kind != OPERAND_CONSTANT)

@@ -74,7 +74,6 @@ struct operand ir_new_register(struct ir *ir);
 uint32_t ir_new_label(struct ir *ir);
 
 struct operand ir_parameter(struct ir *ir);
-void ir_move(struct ir *ir, struct operand to, struct operand value);
 /* Both fold what they can. */
 struct operand ir_operate(struct ir *ir, uint8_t opcode, struct operand first, struct operand second);
 struct operand ir_add(struct ir *ir, struct operand first, uint64_t second);

@@ -20,14 +20,6 @@ void call_log_append(struct logged_thread *thread, struct logged_call call)
     thread->calls[thread->count++] = call;
 }
 
-size_t call_log_size(const struct call_log *log)
-{
-    size_t size = 0;
-    VECTOR_EACH(thread, log)
-        size += (*thread)->count;
-    return size;
-}
-
 void call_log_free(struct call_log *log)
 {
     VECTOR_EACH(thread, log)

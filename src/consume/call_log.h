@@ -35,7 +35,6 @@ struct call_log {
 
 struct logged_thread *call_log_add_thread(struct call_log *log, pid_t id);
 void call_log_append(struct logged_thread *thread, struct logged_call call);
-size_t call_log_size(const struct call_log *log);
 void call_log_free(struct call_log *log);
 
 /* The error of a system call that failed, such as "ENOENT"; or NULL. */

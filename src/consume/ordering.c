@@ -52,7 +52,7 @@ static int compare_stacks(const struct value *first, const struct value *second)
 static int compare_key(const struct value *first, const struct value *second)
 {
     enum field_kind kind = first->field->kind;
-    if (kind == FIELD_STACK || kind == FIELD_USER_STACK)
+    if (field_is_stack(first->field))
         return compare_stacks(first, second);
     return kind == FIELD_INTEGER ? COMPARE(first->integer, second->integer) : compare_bytes(first, second);
 }

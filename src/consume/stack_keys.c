@@ -2,15 +2,10 @@
 
 #include <inttypes.h>
 
-static bool is_stack(const struct field *field)
-{
-    return field->kind == FIELD_STACK || field->kind == FIELD_USER_STACK;
-}
-
 bool aggregation_has_stack(const struct aggregation *aggregation)
 {
     VECTOR_EACH(key, &aggregation->keys)
-        if (is_stack(key))
+        if (field_is_stack(key))
             return true;
     return false;
 }
@@ -55,7 +50,7 @@ struct path *stack_keys_walk(struct profile *profile, struct path *from, const s
 {
     struct path *path = from;
     for (const struct value *value = values; value < values + count; value++)
-        if (!is_stack(value->field))
+        if (!field_is_stack(value->field))
             path = profile_step(profile, path, label_of(profile, namer, value));
     path = walk_stacks(profile, path, namer, values, count, FIELD_USER_STACK);
     path = walk_stacks(profile, path, namer, values, count, FIELD_STACK);

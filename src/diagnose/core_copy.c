@@ -132,9 +132,5 @@ struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pi
     *unreadable = copy.unreadable;
     if (copy.failure == ESRCH)
         return error_new("process %d was killed while it was being dumped", snapshot->id);
-    if (!copy.failure)
-        return NULL;
-    struct error *error = error_new("%s", strerror(copy.failure));
-    error->number = copy.failure;
-    return error;
+    return copy.failure ? error_bare(copy.failure) : NULL;
 }

@@ -2,13 +2,14 @@
 
 #include "diagnose/crash.h"
 #include "diagnose/wait_graph.h"
+#include "image/x86_operand.h"
 
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { RED_ZONE = 128, LARGEST_STACK = 64 << 20, MOST_LIBRARIES = 4096, LONGEST_PATH = 4096 };
+enum { LARGEST_STACK = 64 << 20, MOST_LIBRARIES = 4096, LONGEST_PATH = 4096 };
 
 static void want(struct snapshot *snapshot, struct regions *wanted, uint64_t start, uint64_t end)
 {
@@ -19,7 +20,7 @@ static void want(struct snapshot *snapshot, struct regions *wanted, uint64_t sta
 static bool is_irreplaceable(const struct region *region)
 {
     return region->has_own_pages || string_equals(region->path, "[vdso]") ||
-           (region->is_shared && region->readable && string_ends_with(region->path, " (deleted)"));
+           (region->is_shared && region->readable && region_is_deleted(region));
 }
 
 static bool is_in_module(const struct snapshot *snapshot, const struct region *region)
@@ -47,7 +48,7 @@ static void want_stacks(struct snapshot *snapshot, const struct stack *stack, st
         uint64_t sp = frame_sp(frame);
         const struct region *region = snapshot_region_at(snapshot, sp);
         if (region && region != last)
-            want(snapshot, wanted, sp - RED_ZONE, sp + smaller(region->end - sp, LARGEST_STACK));
+            want(snapshot, wanted, sp - X86_RED_ZONE, sp + smaller(region->end - sp, LARGEST_STACK));
         last = region;
     }
 }
@@ -74,13 +75,6 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
     }
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct region *first = left;
-    const struct region *second = right;
-    return (first->start > second->start) - (first->start < second->start);
-}
-
 static struct regions choose(struct snapshot *snapshot, bool is_small)
 {
     struct regions wanted = {0};
@@ -97,8 +91,7 @@ static struct regions choose(struct snapshot *snapshot, bool is_small)
             want(snapshot, &wanted, thread->registers.rdi, thread->registers.rdi + sizeof(pthread_rwlock_t));
     if (is_small)
         want_evidence(snapshot, &wanted);
-    if (wanted.count)
-        qsort(wanted.items, wanted.count, sizeof *wanted.items, compare_starts);
+    regions_sort(&wanted);
     return wanted;
 }
 

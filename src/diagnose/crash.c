@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "diagnose/access.h"
+#include "image/x86_operand.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -9,7 +10,6 @@
 
 enum {
     NULL_REACH = 64 << 10, /* nothing is mapped below this, so a member of a null pointer falls here */
-    RED_ZONE = 128,
     LARGEST_FRAME = 1 << 30,
     TRAP_DIVIDE = 0,
     TRAP_OPCODE = 6,
@@ -82,11 +82,11 @@ static bool is_exhaustion(const struct examination *work, uint64_t address)
 {
     uint64_t sp = frame_sp(work->frame);
     uint64_t top = work->frame->frame_address;
-    if (address < sp - RED_ZONE || address < NULL_REACH)
+    if (address < sp - X86_RED_ZONE || address < NULL_REACH)
         return false;
     if (top > sp && top - sp < LARGEST_FRAME && address < top)
         return true;
-    return address < sp + RED_ZONE && (address < sp || !is_at_damage(work));
+    return address < sp + X86_RED_ZONE && (address < sp || !is_at_damage(work));
 }
 
 static void examine_bad_target(struct examination *work, uint64_t target)

@@ -1,26 +1,18 @@
 #include "diagnose/mapped_ranges.h"
 
-#include <string.h>
+#include "base/order.h"
 
-enum { PAGE = 4096 };
+#include <string.h>
 
 /* The first that ends after the address. */
 static size_t find(const struct mapped_ranges *ranges, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = ranges->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (ranges->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_UP_TO(ranges->items, ranges->count, end, address);
 }
 
 void mapped_ranges_set(struct mapped_ranges *ranges, uint64_t start, uint64_t length, uint64_t stack)
 {
-    uint64_t end = start + align_up(length, PAGE);
+    uint64_t end = start + align_up(length, PAGE_BYTES);
     if (end <= start)
         return;
     size_t first = find(ranges, start);

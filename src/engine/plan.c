@@ -1,5 +1,6 @@
 #include "engine/plan.h"
 
+#include "base/order.h"
 #include "runtime/abi.h"
 
 #include <stdlib.h>
@@ -130,11 +131,6 @@ struct probed_site {
     const struct enabled_probe *enabled;
 };
 
-static int compare_numbers(uint64_t first, uint64_t second)
-{
-    return (first > second) - (first < second);
-}
-
 static int compare_places(const struct instruction_site *first, const struct instruction_site *second)
 {
     int order = compare_numbers((uintptr_t)first->file, (uintptr_t)second->file);
@@ -164,7 +160,7 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
     static const uint8_t conditions[] = {
         [SITE_ALWAYS] = RT_ALWAYS, [SITE_IF_FLAGS] = RT_IF_FLAGS, [SITE_IF_LEAVES] = RT_IF_LEAVES};
     const struct instruction_site *site = probed->site;
-    const struct site_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
+    const struct x86_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
     struct rt_site row = {
         .probe = probed->enabled->offset,
         .next = next,
@@ -177,9 +173,9 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
     };
     SCOPED(text_free) struct text bytes = {0};
     text_append(&bytes, &row, sizeof row);
-    for (const struct site_operand *each = operands; each && each < operands + row.operand_count; each++) {
-        struct rt_operand operand = {each->base, each->index,     each->scale,     each->shift,
-                                     each->size, each->is_signed, each->in_memory, .displacement = each->displacement};
+    for (const struct x86_operand *each = operands; each && each < operands + row.operand_count; each++) {
+        struct rt_operand operand = {each->base, each->index,     each->scale ?: 1, each->shift,
+                                     each->size, each->is_signed, each->in_memory,  .displacement = each->displacement};
         text_append(&bytes, &operand, sizeof operand);
     }
     return storage_share(&compilation->storage, compilation->arena, bytes.bytes, bytes.length);

@@ -12,10 +12,6 @@ struct debug_file {
     const char *problem;     /* why what was found cannot be used, or NULL */
 };
 
-/* In hexadecimal, or NULL if the file has none. */
-const char *build_id_of(struct elf_image *image);
-const char *build_id_format(struct arena *arena, const void *bytes, size_t length);
-
 /* Looks by build id and by debug link, in the target's root and then on this machine, and last asks debuginfod. `path`
  * is the file's own, as the target knows it. The first call decides, and the result lives as long as the image. It
  * reads no DWARF. */

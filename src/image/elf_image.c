@@ -73,9 +73,7 @@ struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *
     const Elf64_Ehdr *header = elf ? elf64_getehdr(elf) : NULL;
     if (!header || header->e_machine != EM_X86_64 || header->e_ident[EI_DATA] != ELFDATA2LSB) {
         elf_end(elf);
-        struct error *error = error_new("%s is not a 64-bit x86 ELF file", name);
-        error->number = ENOEXEC;
-        return error;
+        return error_numbered(ENOEXEC, error_new("%s is not a 64-bit x86 ELF file", name));
     }
 
     struct elf_image *image = memory_allocate(1, sizeof *image);

@@ -1,5 +1,6 @@
 #include "image/elf_symbols.h"
 
+#include "base/order.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "image/demangle.h"
@@ -97,11 +98,6 @@ static void read_section(struct elf_image *image, uint32_t type, struct arena *a
             symbol.size = smaller(room_in_section(elf, &entry), INT64_MAX);
         VECTOR_PUSH(arena, out, symbol);
     }
-}
-
-static int compare_numbers(uint64_t first, uint64_t second)
-{
-    return (first > second) - (first < second);
 }
 
 int elf_symbol_compare_names(const struct elf_symbol *first, const struct elf_symbol *second)
@@ -238,14 +234,7 @@ const char *elf_symbol_demangled(struct elf_image *image, const struct elf_symbo
 const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address)
 {
     const struct elf_symbols *symbols = elf_symbols_of(image);
-    size_t low = 0;
-    for (size_t high = symbols->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_UP_TO(symbols->items, symbols->count, address, address);
 
     const struct elf_symbol *best = NULL;
     for (size_t back = 1; back <= low; back++) {

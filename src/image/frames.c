@@ -1,13 +1,15 @@
 #include "image/frames.h"
 
 #include "base/cursor.h"
+#include "base/order.h"
 #include "base/table.h"
+#include "image/expression.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
-enum { DWARF_RSP = 7, DWARF_RIP = 16, ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
+enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
 
 struct frames {
     struct frame_ranges ranges;
@@ -93,7 +95,7 @@ static int compare_ranges(const void *left, const void *right)
 {
     const struct frame_range *first = left;
     const struct frame_range *second = right;
-    return (first->start > second->start) - (first->start < second->start);
+    return compare_numbers(first->start, second->start);
 }
 
 static void *read_frames(struct elf_image *image, struct arena *arena)

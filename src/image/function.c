@@ -4,6 +4,7 @@
  * two disagree on where an instruction starts, the whole function is refused. */
 #include "image/function.h"
 
+#include "base/order.h"
 #include "image/cold_part.h"
 #include "image/elf_symbols.h"
 #include "image/frames.h"
@@ -295,7 +296,7 @@ static int compare_points(const void *left, const void *right)
 {
     const struct function_point *first = left;
     const struct function_point *second = right;
-    return (first->address > second->address) - (first->address < second->address);
+    return compare_numbers(first->address, second->address);
 }
 
 static void examine(struct walk *walk, const struct frame_range *frame)

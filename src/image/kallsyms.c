@@ -1,5 +1,6 @@
 #include "image/kallsyms.h"
 
+#include "base/order.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -168,14 +169,7 @@ struct symbol_bounds kallsyms_bounds(struct kallsyms *symbols, bool (*is_chosen)
 struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t address)
 {
     sort_entries(symbols);
-    size_t low = 0;
-    for (size_t high = symbols->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->entries[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_UP_TO(symbols->entries, symbols->count, address, address);
     /* Per-CPU variables are listed by their small offsets, which are no addresses. */
     const struct entry *entry = low ? &symbols->entries[low - 1] : NULL;
     if (!entry || entry->address <= INT64_MAX)

@@ -101,11 +101,8 @@ static bool load_symbols(struct kernel_image *kernel)
 
 struct error *kernel_image_symbols(struct kernel_image *kernel, const struct kallsyms **out)
 {
-    if (!load_symbols(kernel)) {
-        struct error *error = error_new("%s", kernel->symbols_error->message);
-        error->number = kernel->symbols_error->number;
-        return error;
-    }
+    if (!load_symbols(kernel))
+        return error_numbered(kernel->symbols_error->number, error_new("%s", kernel->symbols_error->message));
     *out = kernel->symbols;
     return NULL;
 }
@@ -117,9 +114,7 @@ struct error *kernel_image_find_symbol(struct kernel_image *kernel, const char *
     TRY(kernel_image_symbols(kernel, &symbols));
     if (kallsyms_find(symbols, module, name, address))
         return NULL;
-    struct error *error = error_new("%s has no symbol %s", module ? module : "the kernel", name);
-    error->number = ENOENT;
-    return error;
+    return error_numbered(ENOENT, error_new("%s has no symbol %s", module ? module : "the kernel", name));
 }
 
 struct symbolic_address kernel_image_symbolize(struct kernel_image *kernel, uint64_t address)

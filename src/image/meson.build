@@ -1,5 +1,6 @@
 sources += files(
   'arguments.c',
+  'build_id.c',
   'cold_part.c',
   'debug_file.c',
   'debuginfod.c',

@@ -1,6 +1,7 @@
 #include "image/unwind_step.h"
 
 #include "base/table.h"
+#include "image/frames.h"
 
 #include <stdlib.h>
 
@@ -8,15 +9,14 @@
 static const uint32_t preserved = 1 << DWARF_RBX | 1 << DWARF_RBP | 0xf << 12;
 
 struct rules {
-    Dwarf_CFI *all;
     struct table by_address;
     struct arena *arena;
 };
 
-static void *read_rules(struct elf_image *image, struct arena *arena)
+static void *read_rules(__attribute__((unused)) struct elf_image *image, struct arena *arena)
 {
     struct rules *rules = ARENA_NEW(arena, struct rules);
-    *rules = (struct rules){dwarf_getcfi_elf(elf_image_handle(image)), .arena = arena};
+    rules->arena = arena;
     return rules;
 }
 
@@ -26,7 +26,6 @@ static void release_rules(void *table)
     void *frame = NULL;
     for (size_t position = 0; table_next(&rules->by_address, &position, &frame);)
         free(frame);
-    dwarf_cfi_end(rules->all);
 }
 
 static Dwarf_Frame *rules_at(struct elf_image *image, uint64_t address)
@@ -36,7 +35,7 @@ static Dwarf_Frame *rules_at(struct elf_image *image, uint64_t address)
     Dwarf_Frame *frame = table_find(&rules->by_address, &address, sizeof address);
     if (frame)
         return frame;
-    if (dwarf_cfi_addrframe(rules->all, address, &frame) != 0)
+    if (dwarf_cfi_addrframe(frame_rules_of(image), address, &frame) != 0)
         return NULL;
     *table_slot(&rules->by_address, rules->arena, &address, sizeof address) = frame;
     return frame;

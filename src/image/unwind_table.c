@@ -1,11 +1,12 @@
 #include "image/unwind_table.h"
 
+#include "image/expression.h"
 #include "image/frames.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-enum { NUMBER_RBX = 3, NUMBER_RBP = 6, NUMBER_RSP = 7, NUMBER_RIP = 16, STUB_SIZE = 16 };
+enum { STUB_SIZE = 16 };
 
 struct expression {
     Dwarf_Op *operations;
@@ -20,7 +21,7 @@ static bool read_base(const Dwarf_Op *operation, uint8_t *base, int32_t *offset)
     int64_t constant = (int64_t)(is_long ? operation->number2 : operation->number);
     *base = number;
     *offset = (int32_t)constant;
-    return number < NUMBER_RIP && *offset == constant;
+    return number < DWARF_RIP && *offset == constant;
 }
 
 static enum unwind_kind read_cfa(struct expression cfa, struct unwind_rule *rule)
@@ -49,7 +50,7 @@ static enum saved_place read_saved(Dwarf_Frame *frame, int number, uint8_t cfa_b
     if (saved.count != 2 || saved.operations[0].atom != DW_OP_call_frame_cfa)
         return SAVED_LOST;
     const Dwarf_Op *last = &saved.operations[1];
-    bool is_at_rbp = last->atom == DW_OP_breg6 && cfa_base == NUMBER_RBP;
+    bool is_at_rbp = last->atom == DW_OP_breg6 && cfa_base == DWARF_RBP;
     if ((!is_at_rbp && last->atom != DW_OP_plus_uconst) || (int16_t)last->number != (int64_t)last->number)
         return SAVED_LOST;
     *out = (int16_t)last->number;
@@ -66,19 +67,19 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, struct expression cfa)
 {
     Dwarf_Op room[3];
     struct expression returns = {0};
-    if (dwarf_frame_register(frame, NUMBER_RIP, room, &returns.operations, &returns.count) != 0)
+    if (dwarf_frame_register(frame, DWARF_RIP, room, &returns.operations, &returns.count) != 0)
         return (struct unwind_rule){0};
     if (returns.count == 0)
         return (struct unwind_rule){.kind = UNWIND_KIND_OUTERMOST};
 
     struct unwind_rule rule = {.return_register = RETURN_ON_STACK};
     rule.kind = read_cfa(cfa, &rule);
-    if (returns.count == 1 && returns.operations->atom == DW_OP_regx && returns.operations->number < NUMBER_RIP)
+    if (returns.count == 1 && returns.operations->atom == DW_OP_regx && returns.operations->number < DWARF_RIP)
         rule.return_register = returns.operations->number;
     else if (!is_below_cfa(returns))
         return (struct unwind_rule){0};
-    rule.saved_places[SAVED_RBP] = read_saved(frame, NUMBER_RBP, rule.base, &rule.saved_offsets[SAVED_RBP]);
-    rule.saved_places[SAVED_RBX] = read_saved(frame, NUMBER_RBX, rule.base, &rule.saved_offsets[SAVED_RBX]);
+    rule.saved_places[SAVED_RBP] = read_saved(frame, DWARF_RBP, rule.base, &rule.saved_offsets[SAVED_RBP]);
+    rule.saved_places[SAVED_RBX] = read_saved(frame, DWARF_RBX, rule.base, &rule.saved_offsets[SAVED_RBX]);
     return rule.kind ? rule : (struct unwind_rule){0};
 }
 
@@ -123,7 +124,7 @@ static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct are
     }
     bool has_pushed = address % STUB_SIZE >= push_end;
     add_row(arena, rows, address,
-            (struct unwind_rule){has_pushed ? 16 : 8, 0, UNWIND_KIND_DIRECT, NUMBER_RSP, RETURN_ON_STACK});
+            (struct unwind_rule){has_pushed ? 16 : 8, 0, UNWIND_KIND_DIRECT, DWARF_RSP, RETURN_ON_STACK});
     return smaller(end, address - address % STUB_SIZE + (has_pushed ? STUB_SIZE : push_end));
 }
 

@@ -1,24 +1,13 @@
 /* Decodes x86-64 instructions, and says where control goes after each. */
 #pragma once
 
+#include "image/x86_operand.h"
+
 #include <Zydis/Zydis.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 enum { X86_LONGEST = 15 };
-
-/* General registers are numbered as instructions encode them: rax rcx rdx rbx rsp rbp rsi rdi r8...r15. */
-enum { X86_RSP = 4, X86_RDI = 7, X86_REGISTERS = 16, X86_RIP = 16, X86_NO_REGISTER = 17 };
-
-/* base + index * scale + displacement, or what memory holds there. X86_RIP is the instruction's own address. */
-struct x86_operand {
-    uint8_t base, index, scale;
-    uint8_t shift; /* 8 for %ah and its kin */
-    uint8_t size;
-    bool is_signed;
-    bool in_memory;
-    int64_t displacement;
-};
 
 enum x86_flow {
     X86_GOES_ON, /* calls too */

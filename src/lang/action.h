@@ -25,6 +25,11 @@ struct field {
     uint32_t size;
 };
 
+static inline bool field_is_stack(const struct field *field)
+{
+    return field->kind == FIELD_STACK || field->kind == FIELD_USER_STACK;
+}
+
 struct fields {
     VECTOR_OF(struct field);
 };

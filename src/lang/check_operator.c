@@ -64,8 +64,8 @@ bool check_divisor(struct checker *checker, enum operation operation, const stru
     return !checker->error;
 }
 
-struct node *node_binary(struct checker *checker, enum operation operation, const struct type *type, struct node *left,
-                         struct node *right)
+static struct node *node_binary(struct checker *checker, enum operation operation, const struct type *type,
+                                struct node *left, struct node *right)
 {
     if (check_divisor(checker, operation, right) && left->kind == NODE_INTEGER && right->kind == NODE_INTEGER)
         return node_integer(checker, type, fold(operation, type_is_signed(left->type), left->value, right->value),

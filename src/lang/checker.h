@@ -152,8 +152,6 @@ struct node *check_scalar(struct checker *checker, const struct syntax *syntax, 
 struct node *check_unary(struct checker *checker, const struct syntax *syntax);
 struct node *check_binary(struct checker *checker, const struct syntax *syntax);
 struct node *check_conditional(struct checker *checker, const struct syntax *syntax);
-struct node *node_binary(struct checker *checker, enum operation operation, const struct type *type, struct node *left,
-                         struct node *right);
 /* Fails on a division by a constant zero. */
 bool check_divisor(struct checker *checker, enum operation operation, const struct node *right);
 /* How many bytes a pointer moves by when `count` is added to it. */

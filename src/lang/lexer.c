@@ -1,6 +1,7 @@
 #include "lang/lexer.h"
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "lang/literal.h"
 
 #include <ctype.h>
@@ -71,16 +72,12 @@ static struct error *stray_character(const struct lexer *lexer)
         }
     }
     unsigned char byte = *text;
-    unsigned length = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : 2;
-    uint32_t code = byte & (0x7f >> length);
-    unsigned taken = 1;
-    for (; byte >= 0xc2 && taken < length && (text[taken] & 0xc0) == 0x80; taken++)
-        code = code << 6 | (text[taken] & 0x3f);
-
-    struct error *error =
-        taken == length ? error_new("the character U+%04X may stand only in strings and comments", code)
-        : isgraph(byte) ? error_new("stray '%c' in the script", byte)
-                        : error_new("stray byte 0x%02x in the script, which must be UTF-8 text", byte);
+    uint32_t code = 0;
+    size_t length = utf8_decode((const uint8_t *)text, lexer->source->length - lexer->offset, &code);
+    struct error *error = length > 1 ? error_new("the character U+%04X may stand only in strings and comments", code)
+                          : isgraph(byte)
+                              ? error_new("stray '%c' in the script", byte)
+                              : error_new("stray byte 0x%02x in the script, which must be UTF-8 text", byte);
     return error_locate(error, ahead(lexer, 1), "D_SYNTAX", NULL);
 }
 

@@ -101,7 +101,7 @@ size_t split_provider_name(const struct processes *processes, const char *name, 
     return stem;
 }
 
-const char *name_field(const struct probe_name *name, enum name_field field)
+static const char *name_field(const struct probe_name *name, enum name_field field)
 {
     const char *const fields[] = {name->provider, name->module, name->function, name->name};
     return fields[field];

@@ -98,19 +98,6 @@ struct site instruction_site_at(struct provider_context *context, const struct p
     return site;
 }
 
-struct site_operand site_operand_from(const struct x86_operand *operand)
-{
-    _Static_assert((int)X86_RIP == SITE_REGISTER_RIP && (int)X86_NO_REGISTER == SITE_REGISTER_NONE, "one numbering");
-    return (struct site_operand){.base = operand->base,
-                                 .index = operand->index,
-                                 .scale = operand->scale ? operand->scale : 1,
-                                 .shift = operand->shift,
-                                 .size = operand->size,
-                                 .is_signed = operand->is_signed,
-                                 .in_memory = operand->in_memory,
-                                 .displacement = operand->displacement};
-}
-
 void omissions_add(struct omissions *omissions, struct provider_context *context, const struct module *module,
                    const char *name, const char *reason)
 {

@@ -21,8 +21,6 @@ const char *advise_on_module(struct provider_context *context, struct process *p
 struct site instruction_site_at(struct provider_context *context, const struct process *process,
                                 const struct module *module, uint64_t address);
 
-struct site_operand site_operand_from(const struct x86_operand *operand);
-
 /* Gathers what a description matched but cannot probe, for one line to the user. A zeroed one is empty. */
 struct omissions {
     size_t count;

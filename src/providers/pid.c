@@ -151,7 +151,7 @@ static struct site make_site(struct hunt *hunt, const struct function *function,
     instruction->condition = conditions[point->condition];
     instruction->condition_code = point->condition_code;
     if (point->condition == EXIT_IF_LEAVES)
-        instruction->jump_target = site_operand_from(&point->jump_target);
+        instruction->jump_target = point->jump_target;
     instruction->code_length = point->code_length;
     memcpy(instruction->code, point->code, sizeof instruction->code);
     return site;
@@ -183,9 +183,9 @@ static const struct probe *probe_for(struct hunt *hunt, const struct candidate *
 
 static struct site make_result_site(struct hunt *hunt, const struct result_point *result)
 {
-    static const struct site_operand first_argument[] = {
-        {SITE_REGISTER_NONE, SITE_REGISTER_NONE, .size = sizeof(uint64_t)},
-        {X86_RDI, SITE_REGISTER_NONE, .size = sizeof(uint64_t)},
+    static const struct x86_operand first_argument[] = {
+        {X86_NO_REGISTER, X86_NO_REGISTER, .size = sizeof(uint64_t)},
+        {X86_RDI, X86_NO_REGISTER, .size = sizeof(uint64_t)},
     };
     if (!result->is_first_argument)
         return make_site(hunt, result->function, result->point, INSTRUCTION_RETURN);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "image/x86_operand.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -36,19 +37,6 @@ enum instruction_role {
     INSTRUCTION_MARKER, /* arg0... are at `operands` */
 };
 
-/* Registers are numbered as x86 encodes them: rax rcx rdx rbx rsp rbp rsi rdi r8...r15. */
-enum { SITE_REGISTER_RIP = 16, SITE_REGISTER_NONE = 17 };
-
-/* base + index * scale + displacement, or what memory holds there. SITE_REGISTER_RIP is the site's own address. */
-struct site_operand {
-    uint8_t base, index, scale;
-    uint8_t shift; /* 8 for %ah and its kin */
-    uint8_t size;
-    bool is_signed;
-    bool in_memory;
-    int64_t displacement;
-};
-
 /* Some instructions leave their function only on some executions. */
 enum site_condition {
     SITE_ALWAYS,
@@ -65,8 +53,8 @@ struct instruction_site {
     uint64_t function_size;
     enum site_condition condition;
     uint8_t condition_code;
-    struct site_operand jump_target;
-    const struct site_operand *operands;
+    struct x86_operand jump_target;
+    const struct x86_operand *operands;
     size_t operand_count;
     uint64_t semaphore_offset; /* in the file, of a marker's is-enabled counter; or 0 */
     uint8_t code[15];          /* the instruction */

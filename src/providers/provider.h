@@ -63,7 +63,6 @@ extern const struct provider pid_provider, usdt_provider;
 
 enum name_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME };
 
-const char *name_field(const struct probe_name *name, enum name_field field);
 /* Whether one field of a description matches: it is a glob, and "" matches anything. */
 bool field_matches(const char *pattern, const char *text);
 /* Whether the field can match only its own text. */

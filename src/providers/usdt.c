@@ -39,7 +39,7 @@ static const char *function_name(const struct elf_symbol *symbol, struct arena *
     return symbol ? symbol->name : "";
 }
 
-static const char *type_of(const struct site_operand *operand)
+static const char *type_of(const struct x86_operand *operand)
 {
     static const char *const types[][2] = {
         {"uint8_t", "int8_t"}, {"uint16_t", "int16_t"}, {"uint32_t", "int32_t"}, {"uint64_t", "int64_t"}};
@@ -54,7 +54,7 @@ static void omit(struct hunt *hunt, const struct marker *marker, const char *rea
 static void read_operands(struct hunt *hunt, const struct marker *marker, struct instruction_site *site)
 {
     struct {
-        VECTOR_OF(struct site_operand);
+        VECTOR_OF(struct x86_operand);
     } operands = {0};
     char *rest = arena_string(&hunt->scratch, marker->operands);
     for (const char *text = NULL; (text = strtok_r(NULL, " ", &rest));) {
@@ -62,7 +62,7 @@ static void read_operands(struct hunt *hunt, const struct marker *marker, struct
         if (!marker_read_operand(hunt->module->image, marker->address, text, &operand))
             omit(hunt, marker,
                  arena_format(&hunt->scratch, "only arg%zu, which is at %s and reads as 0", operands.count, text));
-        VECTOR_PUSH(hunt->context->arena, &operands, site_operand_from(&operand));
+        VECTOR_PUSH(hunt->context->arena, &operands, operand);
     }
     site->operands = operands.items;
     site->operand_count = operands.count;

@@ -1,6 +1,6 @@
 #include "render/histogram.h"
 
-#include "render/escape.h"
+#include "base/utf8.h"
 #include "render/values.h"
 #include "runtime/buckets.h"
 

@@ -1,6 +1,6 @@
 #include "render/json.h"
 
-#include "render/escape.h"
+#include "base/utf8.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -53,7 +53,7 @@ static void add_value(struct json *json, const char *key, const struct page *pag
         json_integer(json, key, (int64_t)value->integer);
     } else if (field->kind == FIELD_INTEGER) {
         json_unsigned(json, key, value->integer);
-    } else if (field->kind == FIELD_STACK || field->kind == FIELD_USER_STACK) {
+    } else if (field_is_stack(field)) {
         add_stack(json, key, page, value);
     } else {
         struct page scratch = scratch_like(page);

@@ -20,6 +20,7 @@ sources += files(
   'printf.c',
   'top_list.c',
   'typed.c',
+  'typed_json.c',
   'values.c',
   'wording.c',
 )

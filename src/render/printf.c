@@ -2,6 +2,7 @@
 #include "render/printf.h"
 
 #include "base/clock.h"
+#include "base/utf8.h"
 #include "lang/conversion.h"
 #include "render/escape.h"
 #include "render/histogram.h"

@@ -1,5 +1,6 @@
 #include "render/typed.h"
 
+#include "base/cursor.h"
 #include "render/escape.h"
 #include "render/values.h"
 
@@ -51,19 +52,12 @@ static uint64_t bits_of(const struct member *item)
     return item->bit_width ? item->bit_width : 8 * type_size(item->type);
 }
 
-static uint64_t read_bits(const struct walk *walk, uint64_t offset, unsigned count)
-{
-    unsigned __int128 window = 0;
-    memcpy(&window, walk->bytes + offset / 8, (offset % 8 + count + 7) / 8);
-    return (uint64_t)(window >> offset % 8) & (count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX);
-}
-
 /* As far as it was recorded. */
 static bool is_zero(const struct walk *walk, const struct member *item)
 {
     uint64_t end = smaller(item->bit_offset + bits_of(item), walk->bit_count);
     for (uint64_t offset = item->bit_offset; offset < end; offset += 64)
-        if (read_bits(walk, offset, smaller(end - offset, 64)))
+        if (bits_read(walk->bytes, offset, smaller(end - offset, 64), false))
             return false;
     return true;
 }
@@ -77,10 +71,7 @@ static bool is_character(const struct type *type)
 static void add_integer(struct walk *walk, const struct type *type, const struct member *item)
 {
     struct text *text = &walk->page->text;
-    unsigned count = bits_of(item);
-    uint64_t number = read_bits(walk, item->bit_offset, count);
-    if (type->is_signed && count && count < 64 && number >> (count - 1))
-        number |= UINT64_MAX << count;
+    uint64_t number = bits_read(walk->bytes, item->bit_offset, bits_of(item), type->is_signed);
     VECTOR_EACH(enumerator, &type->enumerators) {
         if (type_wrap(type, enumerator->value) == number) {
             text_add(text, enumerator->name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "render/json.h"
 #include "render/page.h"
 
 /* What print() shows: the value at `address`, with its types, without the members that are zero. `value` has its
@@ -8,3 +9,5 @@ void render_typed(struct page *page, uint64_t address, const struct value *value
 
 /* The same for a whole object of the kernel's, with no margin. Characters are strings, and pointers have symbols. */
 void render_object(struct page *page, uint64_t address, const struct type *type, const uint8_t *bytes);
+/* Every member, zero or not. */
+void render_object_json(struct json *json, const char *key, const struct type *type, const uint8_t *bytes);

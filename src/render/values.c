@@ -50,11 +50,6 @@ void render_address(struct page *page, pid_t process, uint64_t address)
     page_add_untrusted(page, name.bytes, name.length);
 }
 
-static bool is_stack(const struct value *value)
-{
-    return value->field->kind == FIELD_STACK || value->field->kind == FIELD_USER_STACK;
-}
-
 void render_stack(struct page *page, const struct value *stack, size_t indent, int width)
 {
     text_add(&page->text, "\n");
@@ -93,7 +88,7 @@ void render_trace(struct page *page, const struct value *value)
         text_repeat(&page->text, ' ', !quiet);
         page_add_decimal(page, value->integer, type_is_signed(field->type),
                          quiet ? 0 : width_by_size(field->type, widths));
-    } else if (is_stack(value)) {
+    } else if (field_is_stack(value->field)) {
         render_stack(page, value, page->options->stackindent, 0);
     } else if (field->kind == FIELD_BYTES) {
         render_memory(page, value->bytes, value->length);
@@ -128,7 +123,7 @@ void render_key(struct page *page, const struct value *value)
     if (field->kind == FIELD_INTEGER) {
         text_add(&page->text, " ");
         render_integer_key(page, value, width_by_size(field->type, widths));
-    } else if (is_stack(value)) {
+    } else if (field_is_stack(value->field)) {
         render_stack(page, value, page->options->stackindent, 0);
     } else if (is_binary(value) || (page->options->rawbytes && type_is_text(field->type))) {
         render_memory(page, value->bytes, value->length + (field->kind == FIELD_STRING));
@@ -141,7 +136,7 @@ void render_bare_key(struct page *page, const struct value *value)
 {
     if (value->field->kind == FIELD_INTEGER) {
         render_integer_key(page, value, 0);
-    } else if (is_stack(value)) {
+    } else if (field_is_stack(value->field)) {
         SCOPED(arena_free) struct arena arena = {0};
         struct strings frames = name_stack(&page->namer, value, &arena);
         VECTOR_EACH(frame, &frames) {

@@ -1,6 +1,7 @@
 /* The headers are read here, not by libelf, which gives up on a file that is cut short. */
 #include "target/core_file.h"
 
+#include "base/order.h"
 #include "base/path.h"
 #include "base/viewpoint.h"
 #include "target/core_modules.h"
@@ -163,7 +164,7 @@ static int compare_segments(const void *left, const void *right)
 {
     const struct segment *first = left;
     const struct segment *second = right;
-    return (first->address > second->address) - (first->address < second->address);
+    return compare_numbers(first->address, second->address);
 }
 
 static struct error *read_segments(struct core *core, const char *path, struct snapshot *snapshot,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/viewpoint.h"
+#include "image/build_id.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -161,10 +162,8 @@ static void add_module(struct finder *finder, const struct region *first)
     if (page.is_saved && memcmp(page.bytes, ELFMAG, SELFMAG) != 0)
         return;
 
-    static const char deleted[] = " (deleted)";
-    size_t length = strlen(first->path) - (string_ends_with(first->path, deleted) ? strlen(deleted) : 0);
     struct module *module = ARENA_NEW(finder->arena, struct module);
-    *module = (struct module){.path = arena_copy(finder->arena, first->path, length), .start = first->start};
+    *module = (struct module){.path = region_plain_path(first, finder->arena), .start = first->start};
     module->name = basename(module->path);
     module->viewpoint = space_viewpoint(finder->snapshot->space);
     module->is_vdso = !first->is_file;
@@ -180,19 +179,6 @@ static void add_module(struct finder *finder, const struct region *first)
     module->is_program = finder->facts->entry >= module->start && finder->facts->entry < module->end;
     VECTOR_PUSH(finder->arena, finder->out, module);
     VECTOR_PUSH(&finder->snapshot->arena, &finder->snapshot->identities, identity);
-}
-
-static int compare_regions(const void *left, const void *right)
-{
-    const struct region *first = left;
-    const struct region *second = right;
-    return (first->start > second->start) - (first->start < second->start);
-}
-
-static void sort_regions(struct regions *regions)
-{
-    if (regions->count)
-        qsort(regions->items, regions->count, sizeof *regions->items, compare_regions);
 }
 
 /* gcore writes no segment for a mapping that a file can supply. */
@@ -214,14 +200,14 @@ static void merge_files(struct finder *finder)
             file->executable |= code->start < file->end && file->start < code->end;
         VECTOR_PUSH(&snapshot->arena, &snapshot->regions, *file);
     }
-    sort_regions(&snapshot->regions);
+    regions_sort(&snapshot->regions);
 }
 
 void core_modules_find(struct snapshot *snapshot, const struct core_facts *facts, struct elf_pool *pool,
                        struct arena *arena, struct modules *out)
 {
     struct finder finder = {snapshot, facts, pool, arena, out};
-    sort_regions(&snapshot->regions);
+    regions_sort(&snapshot->regions);
     struct regions firsts = {0};
     VECTOR_EACH(file, &facts->files)
         if (file->offset == 0)
@@ -229,7 +215,7 @@ void core_modules_find(struct snapshot *snapshot, const struct core_facts *facts
     const struct region *vdso = snapshot_region_at(snapshot, facts->vdso);
     if (vdso)
         VECTOR_PUSH(arena, &firsts, (struct region){facts->vdso, vdso->end, .path = "[vdso]"});
-    sort_regions(&firsts);
+    regions_sort(&firsts);
     /* In a small file, several segments can start in the first page. */
     VECTOR_EACH(first, &firsts)
         if (!out->count || first->start >= out->items[out->count - 1]->end)

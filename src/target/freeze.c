@@ -81,12 +81,6 @@ static bool has_ended(const struct freeze *freeze, pid_t thread)
     return procfs_thread_has_ended(process_directory(freeze->process), thread);
 }
 
-static struct error *numbered(int number, struct error *error)
-{
-    error->number = number;
-    return error;
-}
-
 /* NULL if the thread was only dying. */
 static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, int number)
 {
@@ -97,10 +91,10 @@ static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, 
         return NULL;
     long tracer = procfs_number(&status, "\nTracerPid:");
     if (tracer)
-        return numbered(
+        return error_numbered(
             EBUSY, error_new("process %d is already under a debugger, process %ld; detach that first", id, tracer));
     if (id == getpid())
-        return numbered(EPERM, error_new("process %d is fathom itself, which cannot stop itself", id));
+        return error_numbered(EPERM, error_new("process %d is fathom itself, which cannot stop itself", id));
     return error_advise(error_system(number, "may not stop process %d", id),
                         "run as root, or as its owner with the sysctl kernel.yama.ptrace_scope at 0");
 }
@@ -237,7 +231,7 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
         /* A main thread that has ended is counted until the rest have. */
         long alive = procfs_number(&status, "\nThreads:") - (procfs_shows_death(&status) && !find_thread(freeze, id));
         if (alive <= 0)
-            return numbered(ESRCH, error_new("process %d has exited", id));
+            return error_numbered(ESRCH, error_new("process %d has exited", id));
         if ((size_t)alive == freeze->threads.count)
             return NULL;
         if (round > FEWEST_ROUNDS && clock_now() > deadline)
@@ -296,7 +290,7 @@ struct error *freeze_check_alive(const struct freeze *freeze)
 {
     VECTOR_EACH(thread, &freeze->threads)
         if (thread->is_stopped && ptrace(PTRACE_GETEVENTMSG, thread->id, NULL, &(long){0}) < 0)
-            return numbered(
+            return error_numbered(
                 ESRCH, error_new("process %d was killed while it was being examined", process_id(freeze->process)));
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "image/elf_image.h"
+#include "image/x86_operand.h"
 #include "target/procfs.h"
 #include "target/space.h"
 
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 #define PATIENCE (2 * SECOND)
-enum { RED_ZONE = 128, MEMORY_WORDS = 32, SAVED_WORDS = 10, ATTEMPTS = 200, MOST_PASSED = 4 };
+enum { MEMORY_WORDS = 32, SAVED_WORDS = 10, ATTEMPTS = 200, MOST_PASSED = 4 };
 enum { SYSCALL_STOP = SIGTRAP | 0x80, RESTART_BLOCK = 516 };
 
 /* syscall; pop rax rdi rsi rdx r10 r8 r9 rcx r11; ret 128 */
@@ -211,7 +212,7 @@ static enum outcome try_call(struct injector *injector, long number, const uint6
     uint64_t words[MEMORY_WORDS + SAVED_WORDS];
     uint64_t before[MEMORY_WORDS + SAVED_WORDS];
     size_t size = (memory->count + SAVED_WORDS) * sizeof *words;
-    uint64_t bottom = original.rsp - RED_ZONE - size;
+    uint64_t bottom = original.rsp - X86_RED_ZONE - size;
     for (size_t index = 0; index < memory->count; index++)
         words[index] = memory->words[index] + (memory->pointer_words >> index & 1 ? bottom : 0);
     save_registers(&original, words + memory->count);

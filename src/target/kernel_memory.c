@@ -182,11 +182,8 @@ struct error *kernel_memory_read(struct kernel_memory *memory, uint64_t address,
         const char *obstacle = obstacle_at(memory, address + done);
         if (!obstacle && !read_unchecked(memory, address + done, (uint8_t *)out + done, part))
             obstacle = not_mapped;
-        if (obstacle) {
-            struct error *error = error_new("0x%" PRIx64 " %s", address + done, obstacle);
-            error->number = EFAULT;
-            return error;
-        }
+        if (obstacle)
+            return error_numbered(EFAULT, error_new("0x%" PRIx64 " %s", address + done, obstacle));
     }
     return NULL;
 }

@@ -87,8 +87,7 @@ struct error *launch_start(char *const *arguments, const struct rlimit *descript
     int number = 0;
     if (error && recv(ours, &number, sizeof number, MSG_DONTWAIT) == sizeof number) {
         error_free(error);
-        error = error_new("%s", strerror(number));
-        error->number = number;
+        error = error_bare(number);
     }
     return error;
 }

@@ -1,55 +1,12 @@
 #include "target/live_snapshot.h"
 
+#include "image/build_id.h"
 #include "target/procfs.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static struct region parse_region(struct arena *arena, char *line)
-{
-    struct region region = {.start = strtoull(line, &line, 16), .path = ""};
-    region.end = strtoull(line + (*line == '-'), &line, 16);
-    if (strnlen(line, 6) < 6)
-        return region;
-    region.readable = line[1] == 'r';
-    region.writable = line[2] == 'w';
-    region.executable = line[3] == 'x';
-    region.is_shared = line[4] == 's';
-    region.offset = strtoull(line + 6, &line, 16);
-    line += strspn(line, " ");
-    (void)strtoull(line + strcspn(line, " "), &line, 10);
-    region.path = arena_string(arena, line + strspn(line, " "));
-    region.is_file = region.path[0] && region.path[0] != '[';
-    return region;
-}
-
-static void note_detail(struct region *region, const char *line)
-{
-    static const char *const counts[] = {"Anonymous:", "Swap:", "Private_Hugetlb:"};
-    for (size_t index = 0; index < COUNT_OF(counts); index++)
-        if (string_starts_with(line, counts[index]) && strtoull(line + strlen(counts[index]), NULL, 10))
-            region->has_own_pages = true;
-    if (string_starts_with(line, "VmFlags:"))
-        region->is_withheld = strstr(line, " dd") || strstr(line, " io") || strstr(line, " pf");
-}
-
-static struct error *read_regions(struct snapshot *snapshot, enum snapshot_depth depth)
-{
-    SCOPED(text_free) struct text maps = {0};
-    TRY(procfs_read(process_directory(snapshot->process), depth == SNAPSHOT_FOR_DUMP ? "smaps" : "maps", &maps));
-    struct regions *regions = &snapshot->regions;
-    char *rest = maps.bytes;
-    for (char *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
-        if (!isupper((unsigned char)*line))
-            VECTOR_PUSH(&snapshot->arena, regions, parse_region(&snapshot->arena, line));
-        else if (regions->count)
-            note_detail(&regions->items[regions->count - 1], line);
-    }
-    return NULL;
-}
 
 /* The file holds "running"; or -1, rsp and rip; or a call's number, its six arguments, rsp and rip. */
 static void read_sleeper(int directory, struct thread *thread)
@@ -129,7 +86,8 @@ static const char *read_command(struct snapshot *snapshot)
 static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze, enum snapshot_depth depth)
 {
     TRY(space_refresh(snapshot->space));
-    TRY(read_regions(snapshot, depth));
+    TRY(regions_read(process_directory(snapshot->process), depth == SNAPSHOT_FOR_DUMP, &snapshot->arena,
+                     &snapshot->regions));
     TRY(read_threads(snapshot, freeze));
     if (!snapshot->threads.count)
         return error_system(ESRCH, "it has no threads");

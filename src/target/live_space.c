@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "image/elf_image.h"
 #include "target/procfs.h"
+#include "target/region.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAGE = 4096 };
 static const char vdso_name[] = "[vdso]";
-static const char deleted_mark[] = " (deleted)";
 
 struct live_space {
     struct space *space;
@@ -24,13 +23,6 @@ struct live_space {
     struct table by_mapping;
     struct modules all;
     struct arena arena;
-};
-
-/* An executable line of /proc/PID/maps. */
-struct mapping {
-    uint64_t start, end, offset;
-    uint64_t device, inode;
-    const char *path;
 };
 
 static struct error *read_memory(void *context, uint64_t address, void *bytes, size_t length)
@@ -46,27 +38,9 @@ static struct error *read_memory(void *context, uint64_t address, void *bytes, s
     return NULL;
 }
 
-static bool parse_mapping(char *line, struct mapping *out)
-{
-    char *next = line;
-    out->start = strtoull(next, &next, 16);
-    out->end = strtoull(next + (*next == '-'), &next, 16);
-    if (strnlen(next, 6) < 6 || next[3] != 'x')
-        return false;
-    out->offset = strtoull(next + 6, &next, 16);
-    out->device = strtoull(next, &next, 16) << 32;
-    out->device |= strtoull(next + (*next == ':'), &next, 16);
-    out->inode = strtoull(next, &next, 10);
-    next += strspn(next, " ");
-    if (string_ends_with(next, deleted_mark))
-        next[strlen(next) - strlen(deleted_mark)] = '\0';
-    out->path = next;
-    return out->inode || string_equals(next, vdso_name);
-}
-
 /* map_files leads to the very file wherever it is, but only for root. A path may be from the root of the process's
  * mount namespace, or from ours if it is merely in a chroot. */
-static struct error *open_mapped_file(const struct live_space *live, const struct mapping *mapping, int *out)
+static struct error *open_mapped_file(const struct live_space *live, const struct region *mapping, int *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
     *out = file_open_regular(live->directory,
@@ -85,13 +59,13 @@ static struct error *open_mapped_file(const struct live_space *live, const struc
 }
 
 /* Works out the whole module's place from one mapping of its code. */
-static bool place_module(struct module *module, const struct mapping *mapping)
+static bool place_module(struct module *module, const struct region *mapping)
 {
     uint64_t lowest = UINT64_MAX;
     uint64_t highest = 0;
     const struct segment *code = NULL;
     VECTOR_EACH(segment, elf_image_segments(module->image)) {
-        lowest = smaller(lowest, segment->address / PAGE * PAGE);
+        lowest = smaller(lowest, segment->address / PAGE_BYTES * PAGE_BYTES);
         highest = larger(highest, segment->address + segment->memory_size);
         if (!code && segment->executable && mapping->offset < segment->offset + segment->file_size &&
             segment->offset < mapping->offset + (mapping->end - mapping->start))
@@ -106,7 +80,7 @@ static bool place_module(struct module *module, const struct mapping *mapping)
 }
 
 /* False for a mapping that is no module, such as a JIT compiler's shared memory. */
-static bool load_module(struct live_space *live, const struct mapping *mapping, struct module *out)
+static bool load_module(struct live_space *live, const struct region *mapping, struct module *out)
 {
     *out = (struct module){.start = mapping->start, .end = mapping->end, .is_vdso = !mapping->inode};
     out->bias = mapping->start - mapping->offset;
@@ -127,7 +101,7 @@ static bool load_module(struct live_space *live, const struct mapping *mapping, 
     return false;
 }
 
-static const struct module *keep_module(struct live_space *live, const struct mapping *mapping, struct module *module)
+static const struct module *keep_module(struct live_space *live, const struct region *mapping, struct module *module)
 {
     VECTOR_EACH(known, &live->all) {
         if (module->image && (*known)->image == module->image && (*known)->bias == module->bias) {
@@ -146,7 +120,7 @@ static const struct module *keep_module(struct live_space *live, const struct ma
     return kept;
 }
 
-static const struct module *module_for(struct live_space *live, const struct mapping *mapping)
+static const struct module *module_for(struct live_space *live, const struct region *mapping)
 {
     const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset};
     const struct module *known = table_find(&live->by_mapping, key, sizeof key);
@@ -161,17 +135,19 @@ static const struct module *module_for(struct live_space *live, const struct map
 static struct error *list_modules(void *context, struct arena *arena, struct modules *out)
 {
     struct live_space *live = context;
-    SCOPED(text_free) struct text maps = {0};
-    TRY(procfs_read(live->directory, "maps", &maps));
-    if (!maps.length)
+    SCOPED(arena_free) struct arena scratch = {0};
+    struct regions regions = {0};
+    TRY(regions_read(live->directory, false, &scratch, &regions));
+    if (!regions.count)
         return error_system(ESRCH, "it has no memory");
     descriptor_close(&live->memory);
     procfs_follow_viewpoint(live->directory, space_viewpoint(live->space));
 
-    char *rest = maps.bytes;
-    for (char *line = NULL; (line = strsep(&rest, "\n"));) {
-        struct mapping mapping;
-        const struct module *module = parse_mapping(line, &mapping) ? module_for(live, &mapping) : NULL;
+    VECTOR_EACH(mapping, &regions) {
+        if (!mapping->executable || !(mapping->inode || string_equals(mapping->path, vdso_name)))
+            continue;
+        mapping->path = region_plain_path(mapping, &scratch);
+        const struct module *module = module_for(live, mapping);
         if (module && (!out->count || out->items[out->count - 1] != module))
             VECTOR_PUSH(arena, out, module);
     }

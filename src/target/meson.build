@@ -16,6 +16,7 @@ sources += files(
   'perf_map.c',
   'process.c',
   'procfs.c',
+  'region.c',
   'snapshot.c',
   'space.c',
   'stack_scan.c',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/order.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -136,14 +137,7 @@ static void read_news(struct perf_map *map, const struct warner *warner)
 /* Of those that cover the address, the one that was written last. */
 static const struct entry *entry_at(const struct perf_map *map, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = map->entries.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (map->entries.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_UP_TO(map->entries.items, map->entries.count, start, address);
     const struct entry *best = NULL;
     for (size_t back = 1; back <= smaller(low, OVERLAPS_SEARCHED); back++) {
         const struct entry *entry = &map->entries.items[low - back];

@@ -32,16 +32,10 @@ static long read_field(const char *path, const char *label)
     return procfs_number(&contents, label);
 }
 
-static struct error *gone(struct error *error)
-{
-    error->number = ESRCH;
-    return error;
-}
-
 static struct error *explain_refusal(pid_t id, int number)
 {
     if (number == ESRCH || id <= 0)
-        return gone(error_new("there is no process %d", id));
+        return error_numbered(ESRCH, error_new("there is no process %d", id));
     if (number != EINVAL && number != ENOENT)
         return error_system(number, "cannot open process %d", id);
     char path[PATH_SIZE];
@@ -50,7 +44,7 @@ static struct error *explain_refusal(pid_t id, int number)
     if (group > 0 && group != id)
         return error_new("%d is a thread, not a process; trace its process, %ld, and test tid in a predicate", id,
                          group);
-    return gone(error_new("there is no process %d; it may be the id of a thread", id));
+    return error_numbered(ESRCH, error_new("there is no process %d; it may be the id of a thread", id));
 }
 
 int procfs_open_thread(pid_t thread)
@@ -78,7 +72,7 @@ struct error *procfs_open(pid_t id, int *pidfd, int *directory)
     SCOPED(descriptor_close) int opened = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int number = errno;
     if (read_field(information, "\nPid:") < 0)
-        return gone(error_new("process %d has exited", id));
+        return error_numbered(ESRCH, error_new("process %d has exited", id));
     if (opened < 0)
         return error_system(number, "cannot open %s", path);
     *pidfd = handle;
@@ -118,7 +112,7 @@ struct error *procfs_check_traceable(int directory, const char *name)
 
     SCOPED(descriptor_close) int program = openat(directory, "exe", O_PATH | O_CLOEXEC);
     if (program < 0 && (errno == ENOENT || errno == ESRCH))
-        return gone(error_new("%s has exited, or its main thread has", name));
+        return error_numbered(ESRCH, error_new("%s has exited, or its main thread has", name));
     if (program < 0)
         return error_advise(error_system(errno, "may not inspect %s", name), "run as its owner or as root");
 
@@ -149,6 +143,13 @@ bool procfs_thread_has_ended(int directory, pid_t thread)
     bool has_ended = error ? procfs_means_gone(error) : procfs_shows_death(&status);
     error_free(error);
     return has_ended;
+}
+
+uint64_t procfs_pid_namespace(void)
+{
+    const uint64_t first = 0xeffffffc;
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != first ? namespace.st_ino : 0;
 }
 
 struct error *procfs_list(int directory, const char *name, struct arena *arena, struct ids *out)

@@ -32,6 +32,9 @@ bool procfs_means_gone(const struct error *error);
 /* False where it cannot be told. */
 bool procfs_thread_has_ended(int directory, pid_t thread);
 
+/* The inode number of our PID namespace; 0 if it is the kernel's first, whose ids are the kernel's own. */
+uint64_t procfs_pid_namespace(void);
+
 struct ids {
     VECTOR_OF(pid_t);
 };

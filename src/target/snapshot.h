@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "image/debug_file.h"
 #include "image/expression.h"
+#include "target/region.h"
 #include "target/space.h"
 
 #include <signal.h>
@@ -29,22 +30,6 @@ struct thread {
 
 struct threads {
     VECTOR_OF(struct thread);
-};
-
-/* A mapping. */
-struct region {
-    uint64_t start, end;
-    uint64_t offset;  /* in its file */
-    const char *path; /* of its file, or a name such as [stack], or "" */
-    bool readable, writable, executable;
-    /* These are known only of a live process, and the last two only with SNAPSHOT_FOR_DUMP. */
-    bool is_file, is_shared;
-    bool has_own_pages; /* that no file holds */
-    bool is_withheld;   /* a device's memory, or marked MADV_DONTDUMP */
-};
-
-struct regions {
-    VECTOR_OF(struct region);
 };
 
 enum file_match { FILE_MATCHES, FILE_UNVERIFIED, FILE_DIFFERS, FILE_MISSING };

@@ -1,6 +1,6 @@
 #include "output_fixtures.h"
 
-#include "render/escape.h"
+#include "base/utf8.h"
 #include "render/printf.h"
 
 #include <stdio.h>

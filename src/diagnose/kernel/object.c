@@ -95,59 +95,6 @@ static struct error *find_type(struct kernel_view *view, const char *text, const
     return NULL;
 }
 
-static void add_number(struct json *json, const char *key, const struct member *item, const uint8_t *bytes)
-{
-    const struct type *type = type_resolve(item->type);
-    unsigned count = item->bit_width ?: 8 * type->size;
-    unsigned __int128 window = 0;
-    memcpy(&window, bytes + item->bit_offset / 8, (item->bit_offset % 8 + count + 7) / 8);
-    uint64_t number = (uint64_t)(window >> item->bit_offset % 8) << (64 - count);
-    number = type->is_signed ? (uint64_t)((int64_t)number >> (64 - count)) : number >> (64 - count);
-    if (type->kind == TYPE_POINTER || (!type->is_signed && number > INT64_MAX))
-        json_address(json, key, number);
-    else
-        json_integer(json, key, (int64_t)number);
-}
-
-static void add_value(struct kernel_view *view, const char *key, const struct member *item, const uint8_t *bytes);
-
-static void add_members(struct kernel_view *view, const struct member *record, const uint8_t *bytes)
-{
-    VECTOR_EACH(member, type_members(record->type)) {
-        struct member item = *member;
-        item.bit_offset += record->bit_offset;
-        if (item.name[0])
-            add_value(view, item.name, &item, bytes);
-        else if (type_is_record(item.type))
-            add_members(view, &item, bytes);
-    }
-}
-
-static void add_value(struct kernel_view *view, const char *key, const struct member *item, const uint8_t *bytes)
-{
-    const struct type *type = type_resolve(item->type);
-    struct json *json = &view->json;
-    if (type_is_record(type)) {
-        json_open_object(json, key);
-        add_members(view, item, bytes);
-        json_close_object(json);
-    } else if (type->kind == TYPE_ARRAY && string_equals(type_resolve(type->target)->name, "char")) {
-        json_string(json, key, arena_copy(&view->arena, bytes + item->bit_offset / 8, type->count));
-    } else if (type->kind == TYPE_ARRAY) {
-        json_open_array(json, key);
-        for (uint64_t index = 0; index < type->count; index++)
-            add_value(view, NULL,
-                      &(struct member){"", type->target, item->bit_offset + 8 * index * type_size(type->target)},
-                      bytes);
-        json_close_array(json);
-    } else if (type->size - 1 < sizeof(uint64_t)) {
-        add_number(json, key, item, bytes);
-    } else {
-        struct member raw = {"", type_array_of(&view->arena, &type_unsigned_char, type->size), item->bit_offset};
-        add_value(view, key, &raw, bytes);
-    }
-}
-
 /* `cpu` is -1 unless each has its own. */
 static struct error *add_object(struct kernel_view *view, const struct type *type, uint64_t address, int cpu)
 {
@@ -163,7 +110,7 @@ static struct error *add_object(struct kernel_view *view, const struct type *typ
     json_address(&view->json, "address", address);
     if (cpu >= 0)
         json_integer(&view->json, "cpu", cpu);
-    add_value(view, "value", &(struct member){"", type}, bytes);
+    render_object_json(&view->json, "value", type, bytes);
     json_close_object(&view->json);
     return NULL;
 }

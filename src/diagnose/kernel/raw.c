@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { LARGEST_FUNCTION = 1 << 20, PAGE = 4096, PADDING_INT3 = 0xcc, PADDING_NOP = 0x90 };
+enum { LARGEST_FUNCTION = 1 << 20, PADDING_INT3 = 0xcc, PADDING_NOP = 0x90 };
 
 static void add_word(struct kernel_view *view, uint64_t address, uint64_t word)
 {
@@ -108,7 +108,7 @@ static struct error *measure(struct kernel_view *view, const char *function, uin
         return error_new("%s is not in a function; print and memory show data", function);
     *size = kallsyms_extent(symbols, *address);
     if (*size - 1 >= LARGEST_FUNCTION || kernel_image_symbolize(view->image, *address + *size - 1).offset != *size - 1)
-        *size = PAGE - *address % PAGE;
+        *size = PAGE_BYTES - *address % PAGE_BYTES;
     return NULL;
 }
 
@@ -126,7 +126,7 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
     TRY(measure(view, function, &address, &size));
     uint8_t *code = ARENA_ARRAY(&view->arena, uint8_t, size);
     for (uint64_t done = 0, part = 0; done < size; done += part) {
-        part = smaller(size - done, PAGE - (address + done) % PAGE);
+        part = smaller(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
         struct error *error = kernel_view_read(view, address + done, code + done, part);
         if (error && done == 0)
             return error;

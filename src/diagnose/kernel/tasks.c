@@ -6,18 +6,17 @@
 
 #include "base/file.h"
 #include "render/escape.h"
+#include "target/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { ATTEMPTS = 100, MOST_TASKS = 1 << 22, COMMAND_SIZE = 16, STACK_LIMIT = 64 << 10 };
 enum { STATES_REPORTED = 0x7f, STATE_IDLE = 0x402, STATES_LIKE_DISK_SLEEP = 0x9000 };
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct offsets {
     uint64_t tasks, thread_node, signal, thread_head, pid, tgid, real_parent, state, exit_state, comm;
@@ -261,12 +260,6 @@ static void add_json(struct json *json, const struct task *task, const struct st
     json_close_object(json);
 }
 
-static bool proc_has_the_kernels_ids(void)
-{
-    struct stat namespace;
-    return stat("/proc/self/ns/pid", &namespace) != 0 || namespace.st_ino == FIRST_PID_NAMESPACE;
-}
-
 struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool with_stacks)
 {
     struct walk walk = {view};
@@ -274,7 +267,7 @@ struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool 
     TRY(kernel_view_symbol(view, "vmlinux`init_task", &walk.first_task));
     TRY(find_offsets(view, &walk.offsets));
     TRY(read_tasks(&walk, &tasks));
-    if (proc_has_the_kernels_ids())
+    if (!procfs_pid_namespace())
         TRY(mark_hidden(&walk, &tasks));
     else if (with_stacks)
         return error_new("stacks come from /proc, which has other ids in this PID namespace; run this on the host");

@@ -41,14 +41,13 @@ struct attaching {
     size_t attached;
 };
 
-static const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
 static const char refused[] = "the kernel refuses to probe that function";
 
 /* The first kernels with multi-attach do not tell what it missed, which rules it out. */
 bool kernel_engine_has_multi_kprobes(const struct kernel_offsets *offsets)
 {
     const struct program_request request = {.type = BPF_PROG_TYPE_KPROBE, .attach_type = BPF_TRACE_KPROBE_MULTI};
-    SCOPED(descriptor_close) int program = load_trial(&request, nothing, COUNT_OF(nothing));
+    SCOPED(descriptor_close) int program = load_trial(&request);
     if (program < 0 || bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, NULL) != -EINVAL)
         return false;
     uint64_t offset = 0;
@@ -132,7 +131,7 @@ static struct error *attach_fentry(struct attaching *attaching, struct program_r
         *link = bpf_raw_tracepoint_open(NULL, program);
         return NULL;
     }
-    SCOPED(descriptor_close) int trial = load_trial(request, nothing, COUNT_OF(nothing));
+    SCOPED(descriptor_close) int trial = load_trial(request);
     if (trial >= 0)
         return error;
     error_free(error);

@@ -2,6 +2,7 @@
 #include "engine/kernel/state.h"
 
 #include "base/thread.h"
+#include "target/procfs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -11,11 +12,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CLOSING_THREADS = 32, CLOSING_STACK = 64 << 10 };
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 static struct kernel_engine *kernel_engine_of(struct engine *engine)
 {
@@ -139,9 +138,7 @@ static struct error *set_up(struct kernel_engine *engine)
     if (engine->options->cpu >= cpus)
         return error_new("the cpu option is %lld, but this machine's CPUs are 0 to %d", (long long)engine->options->cpu,
                          cpus - 1);
-    struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
-        engine->pid_namespace = namespace.st_ino;
+    engine->pid_namespace = procfs_pid_namespace();
 
     uint32_t dispatch[2];
     struct probed_instructions instructions = {0};

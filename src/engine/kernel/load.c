@@ -108,11 +108,17 @@ static struct btf *describe_functions(const struct linked_program *program, enum
     return types;
 }
 
-int load_trial(const struct program_request *request, const struct bpf_insn *instructions, size_t count)
+static int load_bare(const struct program_request *request, const struct bpf_insn *instructions, size_t count)
 {
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = request->attach_type,
                 .attach_btf_id = request->function_id, .prog_flags = request->can_sleep ? BPF_F_SLEEPABLE : 0);
     return bpf_prog_load(request->type, "fathom_trial", license, instructions, count, &options);
+}
+
+int load_trial(const struct program_request *request)
+{
+    const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
+    return load_bare(request, nothing, COUNT_OF(nothing));
 }
 
 static struct error *check_user_writes(const struct program_request *request)
@@ -127,7 +133,7 @@ static struct error *check_user_writes(const struct program_request *request)
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0},
         {BPF_JMP | BPF_EXIT},
     };
-    SCOPED(descriptor_close) int trial = load_trial(request, writes, COUNT_OF(writes));
+    SCOPED(descriptor_close) int trial = load_bare(request, writes, COUNT_OF(writes));
     if (trial < 0)
         return error_new("copyout() and copyoutstr() need bpf_probe_write_user, which this kernel refuses");
     return NULL;

@@ -51,8 +51,8 @@ void maps_count_values(const struct kernel_engine *engine, uint64_t *counts);
 
 /* load.c. The engine owns the program. */
 MUST_CHECK struct error *load_program(struct kernel_engine *engine, const struct program_request *request, int *out);
-/* Whether the kernel takes these few instructions as a program of this kind. Gives its descriptor, or -errno. */
-int load_trial(const struct program_request *request, const struct bpf_insn *instructions, size_t count);
+/* Whether the kernel takes a program of this kind at all. Gives its descriptor, or -errno. */
+int load_trial(const struct program_request *request);
 /* As error_system(), with advice where the cause is a lack of privilege. */
 ERROR_MAKER struct error *kernel_refusal(int number, const char *what);
 

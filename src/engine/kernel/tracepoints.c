@@ -36,9 +36,8 @@ void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2])
 
 static bool tracepoint_can_sleep(const char *tracepoint)
 {
-    const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
     const struct program_request request = {.type = BPF_PROG_TYPE_RAW_TRACEPOINT, .can_sleep = true};
-    SCOPED(descriptor_close) int program = load_trial(&request, nothing, COUNT_OF(nothing));
+    SCOPED(descriptor_close) int program = load_trial(&request);
     SCOPED(descriptor_close) int link = program < 0 ? -1 : bpf_raw_tracepoint_open(tracepoint, program);
     return link >= 0;
 }

@@ -43,9 +43,8 @@ static int create_multi_link(struct multi_link link)
  * main thread; those that are mended also check the process id first. */
 bool kernel_engine_has_multi_uprobes(void)
 {
-    const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
     const struct program_request request = {.type = BPF_PROG_TYPE_KPROBE, .attach_type = ATTACH_UPROBE_MULTI};
-    SCOPED(descriptor_close) int program = load_trial(&request, nothing, COUNT_OF(nothing));
+    SCOPED(descriptor_close) int program = load_trial(&request);
     struct multi_link link = {.program = program, .path = "/", .offsets = &(uint64_t){0}, .count = 1};
     if (program < 0 || create_multi_link(link) != -EBADF)
         return false;

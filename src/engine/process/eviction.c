@@ -24,11 +24,9 @@ static struct error *take_lock(const struct process *process, int kind, int *loc
     descriptor_close(lock);
     if (errno != EWOULDBLOCK)
         return error_system(errno, "cannot lock process %d", process_id(process));
-    struct error *error =
-        error_new("another fathom has probes in process %d; end that one first, or give both -x engine=kernel",
-                  process_id(process));
-    error->number = EBUSY;
-    return error;
+    return error_numbered(
+        EBUSY, error_new("another fathom has probes in process %d; end that one first, or give both -x engine=kernel",
+                         process_id(process)));
 }
 
 struct error *eviction_lock(const struct process *process, int *lock)

@@ -1,10 +1,7 @@
 #include "engine/process/mappings.h"
 
 #include "base/text.h"
-#include "target/procfs.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "target/region.h"
 
 #define REACH (UINT64_C(2040) << 20)
 #define STACK_ROOM (UINT64_C(1) << 30)
@@ -12,15 +9,12 @@ enum { LOWEST_ADDRESS = 1 << 20 };
 
 struct error *mappings_read(int directory, struct arena *arena, struct mappings *out)
 {
-    SCOPED(text_free) struct text text = {0};
-    TRY(procfs_read(directory, "maps", &text));
+    struct regions regions = {0};
+    TRY(regions_read(directory, false, arena, &regions));
     *out = (struct mappings){0};
-    for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct mapping mapping = {.start = strtoull(line, &line, 16)};
-        mapping.end = strtoull(line + 1, &line, 16);
-        mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
-        mapping.inode = strtoull(line + 1 + strcspn(line + 1, " "), &line, 10);
-        const char *name = line + strcspn(line, "/[");
+    VECTOR_EACH(region, &regions) {
+        struct mapping mapping = {region->start, region->end, region->offset, region->inode};
+        const char *name = region->path;
         if (string_equals(name, "/memfd:" DATA_FILE_NAME " (deleted)"))
             mapping.kind = MAPPING_OUR_DATA;
         else if (string_equals(name, "/memfd:" CODE_FILE_NAME " (deleted)"))

@@ -10,9 +10,11 @@
  *            jmp  the instruction after the window, or its copy */
 #include "engine/process/trampolines.h"
 
+#include "image/x86_operand.h"
+
 #include <string.h>
 
-enum { RED_ZONE = 128, FIRING_SIZE = 32, LONGEST_GROWTH = 20 };
+enum { FIRING_SIZE = 32, LONGEST_GROWTH = 20 };
 
 /* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
 struct link {
@@ -79,7 +81,7 @@ static void put_firing(struct emitter *emitter, struct firing_site firing)
 {
     enum { PUSHES_AND_CALL = 16 };
     const struct module_plan *plan = emitter->plan;
-    uint32_t skipped = plan->map.is_go ? 0 : RED_ZONE;
+    uint32_t skipped = plan->map.is_go ? 0 : X86_RED_ZONE;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
     put(emitter, "\x68", plan->module->bias + firing.address - (plan->area + emitter->code->length + PUSHES_AND_CALL));

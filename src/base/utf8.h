@@ -1,0 +1,8 @@
+#pragma once
+
+#include "base/text.h"
+
+/* The length of the valid UTF-8 character at the start of `length` bytes, or 0. `length` is not 0. */
+size_t utf8_decode(const uint8_t *bytes, size_t length, uint32_t *character);
+/* Appends U+FFFD for a number that is no character. */
+void utf8_encode(struct text *out, uint32_t character);
