@@ -87,7 +87,10 @@ class Process:
 
     @property
     def running(self) -> bool:
-        return self._child.poll() is None
+        """Ctrl-C inside poll() can leave its lock held for good, so that is called only to reap."""
+        if self._child.returncode is None and select.select([self._ended], [], [], 0)[0]:
+            self._child.poll()
+        return self._child.returncode is None
 
     def send(self, text: str = "\n") -> None:
         assert self._child.stdin
