@@ -197,6 +197,13 @@ def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program
     assert target.wait().status == 0
 
 
+@pytest.mark.parametrize("action, engine", [
+    ('system("true %s", "safe")', "kernel"), ('freopen("/dev/%s", "null")', "kernel"), ('system("true")', "process")])
+def test_a_process_gets_no_chance_to_forge_a_command(fathom, action, engine):
+    result = fathom.trace(f"pid$target:libc:exit:entry {{ }} END {{ {action}; }}", "-wv", "-c", "true")
+    assert f"using the {engine} engine" in result.stderr
+
+
 def test_a_clause_can_signal_and_stop_its_thread(fathom, compile_program):
     program = compile_program("own_affairs.c")
     killed = fathom.run(*PROCESS, "-wn", "pid$target::step:entry /arg0 == 15/ { raise(SIGTERM); }", "-c", program)

@@ -147,6 +147,16 @@ static struct error *add_kernel_engine(struct trace *trace, struct enabled_probe
     return NULL;
 }
 
+/* Whether a record can choose what the tracer runs or writes. Any record can be forged in memory that a process shares,
+ * whichever clause its action is in. */
+static bool obeys_records(const struct program *program)
+{
+    VECTOR_EACH(action, &program->actions)
+        if (((*action)->kind == ACTION_SYSTEM || (*action)->kind == ACTION_FREOPEN) && (*action)->fields.count)
+            return true;
+    return false;
+}
+
 /* Touches no process. */
 static struct error *survey(struct trace *trace, bool has_choice, struct division *division, struct engine **out)
 {
@@ -154,6 +164,8 @@ static struct error *survey(struct trace *trace, bool has_choice, struct divisio
         return error_new("no probe is in a process");
     if (has_choice && process_engine_raises(&trace->compilation))
         return error_new("a signal that is raised from the kernel finds the thread at the probed place itself");
+    if (has_choice && obeys_records(trace->program))
+        return error_new("a process that shares the trace's memory could forge the arguments of system() or freopen()");
     TRY(divide(trace, division));
     const struct engine_setup setup = setup_for(trace, division->process);
     struct coverage coverage;
