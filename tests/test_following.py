@@ -81,6 +81,53 @@ def test_a_stopped_tracer_does_not_hold_the_process_and_owns_up(fathom, spawn, o
     assert target.wait().status == 0
 
 
+def test_a_library_that_is_reloaded_unseen_gets_its_probes_again(fathom, spawn, offspring, plugin):
+    target = spawn(offspring, "open", plugin, "wait", "close", "keep", plugin)
+    target.wait_for_output("waiting")
+    tracer = fathom.start("-n", "pid$target::plugin_work:entry { exit(7); }", "-p", target.pid)
+    tracer.signal(signal.SIGSTOP)
+    target.send()
+    target.wait_for_output("loaded")
+    result = tracer.stop(signal.SIGCONT)
+    assert result.status == 7 and "loaded plugin.so without waiting" in result.stderr
+
+
+def test_a_library_that_comes_and_goes_unseen_is_told(fathom, spawn, offspring, plugin):
+    target = spawn(offspring, "wait", "load", plugin, 1)
+    target.wait_for_output("waiting")
+    tracer = fathom.start("-Z", "-n", WORK, "-p", target.pid)
+    tracer.signal(signal.SIGSTOP)
+    assert target.wait().status == 0
+    assert "may have missed firings" in tracer.stop(signal.SIGCONT).stderr
+
+
+def test_a_confined_process_is_not_made_to_map_probes(fathom, spawn, compile_program, plugin):
+    tracer = spawn(fathom.path, "-Z", "-n", WORK, *command(compile_program("sandboxed.c"), "main", plugin))
+    tracer.wait_until(lambda: "cannot follow" in tracer.stderr and "might kill it" in tracer.stderr, "saying so")
+    assert "has exited" in tracer.wait().stderr
+
+
+def test_a_thread_that_was_too_slow_to_stop_is_let_go(fathom, offspring, plugin):
+    result = fathom.trace(WORK, "-Z", *command(offspring, "stall", plugin, "load", plugin, 1))
+    assert result.rows == [["done"], ["1", "1"], ["100", "1"]] and "uninterruptible sleep" in result.stderr
+
+
+def test_a_child_of_vfork_does_not_keep_its_parent_from_stopping(fathom, offspring, plugin):
+    result = fathom.trace(WORK, "-Z", *FOLLOW, *command(offspring, "jostle", plugin))
+    assert result.rows == [["done"], ["1", "10"], ["100", "10"]]
+
+
+def test_a_program_with_no_room_for_probes_is_left_as_it_was(fathom, spawn, offspring):
+    target = spawn("sh", "-c", f"echo ready; read line; ulimit -v 20000; exec {offspring} wait")
+    target.wait_for_output("ready")
+    tracer = fathom.start("-Z", *FOLLOW, "-n", STEPS, "-p", target.pid)
+    target.send()
+    target.wait_for_output("waiting")
+    tracer.wait_until(lambda: "mmap() failed" in tracer.stderr, "saying so")
+    assert endurance.leftovers(target.pid) == 0
+    assert target.wait().status == 0
+
+
 @pytest.mark.parametrize("script, flags, complaint", [
     (WORK, ["-x", "engine=kernel"], "left out 1 probe in plugin.so"),
     ("pid$target::plugin_work:entry { trace(args[0]); } pid$target::step:entry { }", [], "a clause that uses args[]"),

@@ -187,8 +187,9 @@ def test_a_filter_that_comes_later_is_not_run_into(fathom, compile_program):
     assert "invalid address" in result.stderr
 
 
-def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program, spawn):
-    target = spawn(compile_program("sandboxed.c"), "wait")
+@pytest.mark.parametrize("thread", ["main", "thread"])
+def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program, spawn, thread):
+    target = spawn(compile_program("sandboxed.c"), thread)
     target.wait_for_output("confined")
     script = "pid$target::note:entry { } BEGIN { exit(0); }"
     refusal = fathom.run(*PROCESS, "-n", script, "-p", target.pid)
@@ -202,6 +203,16 @@ def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program
 def test_a_process_gets_no_chance_to_forge_a_command(fathom, action, engine):
     result = fathom.trace(f"pid$target:libc:exit:entry {{ }} END {{ {action}; }}", "-wv", "-c", "true")
     assert f"using the {engine} engine" in result.stderr
+
+
+def test_a_process_that_scribbles_spoils_only_its_trace(fathom, compile_program, spawn):
+    """END runs in the tracer, on frames that the process has written. So has it the status of exit()."""
+    target = spawn(compile_program("scribbler.c"), 0x7e)
+    target.wait_for_output("waiting")
+    script = "pid$target::main:entry { } END { @[timestamp] = count(); trace(1); }"
+    tracer = fathom.start(*PROCESS, "-n", script, "-p", target.pid)
+    assert target.wait().status == 0
+    assert tracer.wait().status == 0x7e
 
 
 def test_a_clause_can_signal_and_stop_its_thread(fathom, compile_program):

@@ -52,6 +52,9 @@ enum rt_attendance { RT_ATTENDED, RT_BEING_SERVED, RT_UNATTENDED };
 struct rt_bell {
     uint32_t rings; /* a futex, on which a thread of the tracer waits */
     uint32_t attendance;
-    uint64_t unanswered; /* forks and execs that went on without an answer */
+    uint64_t unanswered;        /* forks and execs that went on without an answer */
+    uint32_t has_unheard_loads; /* the loader has too */
+    /* The process that the tracer is stopping, or 0. A thread in vfork() cannot stop, so its child must not wait. */
+    uint32_t stopping;
     struct rt_call calls[RT_CALLS];
 };

@@ -255,10 +255,12 @@ static void defer_suspension(const struct freeze *freeze, int change)
 
 struct error *freeze_process(struct process *process, uint64_t patience, struct freeze **out)
 {
-    struct freeze *freeze = memory_allocate(1, sizeof *freeze);
-    *freeze = (struct freeze){.process = process,
-                              .is_borrowed = process_is_held(process),
-                              .defers_suspension = !process_was_launched(process)};
+    freeze_release_stragglers(process);
+    struct freeze *freeze = *process_stragglers(process) ?: memory_allocate(1, sizeof *freeze);
+    *process_stragglers(process) = NULL;
+    freeze->process = process;
+    freeze->is_borrowed = process_is_held(process);
+    freeze->defers_suspension = !process_was_launched(process);
     defer_suspension(freeze, 1);
     struct error *error = NULL;
     if (freeze->is_borrowed)
@@ -379,7 +381,7 @@ static void reap_killed(struct freeze *freeze)
             TEMP_FAILURE_RETRY(waitpid(thread->id, NULL, __WALL));
     }
     freeze->threads.count = kept;
-    if (!process_was_launched(freeze->process))
+    if (!process_was_launched(freeze->process) && !find_thread(freeze, main_thread))
         TEMP_FAILURE_RETRY(waitpid(main_thread, NULL, __WALL | (main_is_dying && !kept ? 0 : WNOHANG)));
 }
 
@@ -405,14 +407,31 @@ bool freeze_thaw(struct freeze *freeze)
     return !freeze->threads.count;
 }
 
+void freeze_forget_stragglers(struct process *process)
+{
+    struct freeze **freeze = process_stragglers(process);
+    if (*freeze)
+        arena_free(&(*freeze)->arena);
+    free(*freeze);
+    *freeze = NULL;
+}
+
+bool freeze_release_stragglers(struct process *process)
+{
+    if (*process_stragglers(process) && !freeze_thaw(*process_stragglers(process)))
+        return false;
+    freeze_forget_stragglers(process);
+    return true;
+}
+
 void freeze_destroy(struct freeze *freeze)
 {
     if (!freeze)
         return;
-    freeze_thaw(freeze);
-    defer_suspension(freeze, -1);
-    arena_free(&freeze->arena);
-    free(freeze);
+    const struct freeze was = *freeze;
+    *process_stragglers(was.process) = freeze;
+    freeze_release_stragglers(was.process);
+    defer_suspension(&was, -1);
 }
 
 /* The end of a thread is left for the thaw to collect. */

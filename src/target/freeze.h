@@ -69,8 +69,11 @@ MUST_CHECK struct error *freeze_again(struct freeze *freeze, uint64_t patience);
 /* Lets the threads go. False if some have yet to stop: those will stop when they wake and stay so until this is called
  * again or the calling thread ends. */
 bool freeze_thaw(struct freeze *freeze);
-/* Thaws first. NULL is allowed. */
+/* Thaws first. Threads that have yet to stop are left with the process, as its stragglers. NULL is allowed. */
 void freeze_destroy(struct freeze *freeze);
+/* Lets go those that have stopped since, and says whether that was all. A caller that lives on must call it often. */
+bool freeze_release_stragglers(struct process *process);
+void freeze_forget_stragglers(struct process *process);
 
 /* For a caller that resumes one of the threads itself. The first waits for it to stop again, and is false if it has
  * ended instead. The second keeps the signal that it has stopped for, to be delivered at the thaw. */

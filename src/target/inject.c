@@ -44,18 +44,32 @@ bool injector_write(const struct injector *injector, uint64_t address, const voi
     return pwrite(injector->memory, bytes, length, (off_t)address) == (ssize_t)length;
 }
 
-bool injector_is_safe(const struct process *process)
+static bool is_unconfined(const struct text *ours, const struct text *theirs)
 {
+    long mode = procfs_number(theirs, "\nSeccomp:");
+    bool is_like_us = mode == procfs_number(ours, "\nSeccomp:") &&
+                      procfs_number(theirs, "\nSeccomp_filters:") == procfs_number(ours, "\nSeccomp_filters:");
+    return (mode == 0 || is_like_us) && !strstr(text_string(theirs), "x86_Thread_features:\tshstk");
+}
+
+struct error *injector_check(const struct process *process)
+{
+    SCOPED(arena_free) struct arena arena = {0};
     SCOPED(text_free) struct text ours = {0};
-    SCOPED(text_free) struct text theirs = {0};
+    struct ids threads = {0};
     error_free(file_read("/proc/self/status", 1 << 20, &ours));
-    error_free(procfs_read(process_directory(process), "status", &theirs));
-    if (!theirs.length)
-        return false;
-    long mode = procfs_number(&theirs, "\nSeccomp:");
-    bool is_like_us = mode == procfs_number(&ours, "\nSeccomp:") &&
-                      procfs_number(&theirs, "\nSeccomp_filters:") == procfs_number(&ours, "\nSeccomp_filters:");
-    return (mode == 0 || is_like_us) && !strstr(text_string(&theirs), "x86_Thread_features:\tshstk");
+    TRY(procfs_list(process_directory(process), "task", &arena, &threads));
+    VECTOR_EACH(thread, &threads) {
+        SCOPED(text_free) struct text theirs = {0};
+        struct error *error = procfs_read_thread(process_directory(process), *thread, "status", &theirs);
+        if (error && !procfs_means_gone(error))
+            return error;
+        error_free(error);
+        if (!is_unconfined(&ours, &theirs))
+            return error_new("process %d is under a seccomp filter or has a shadow stack, and the set-up might kill it",
+                             process_id(process));
+    }
+    return NULL;
 }
 
 static struct error *freeze_all(struct injector *injector)
@@ -129,6 +143,7 @@ static void finish_exec(const struct injector *injector)
 static struct error *place_stub(struct injector *injector)
 {
     struct space *space = process_space(injector->process);
+    TRY(injector_check(injector->process));
     finish_exec(injector);
     TRY(space_refresh(space));
     VECTOR_EACH(module, space_modules(space)) {

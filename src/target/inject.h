@@ -17,9 +17,9 @@ struct call_memory {
     uint32_t pointer_arguments; /* the same for the arguments */
 };
 
-/* False if the process has a seccomp filter that the tracer does not have too, which might kill it for a call; or a
- * shadow stack, which would for the way back; or if that cannot be told. */
-bool injector_is_safe(const struct process *process);
+/* Fails if any thread has a seccomp filter that the tracer does not have too, which might kill it for a call; or a
+ * shadow stack, which would for the way back; or if that cannot be told. An injector makes no call in such a process. */
+MUST_CHECK struct error *injector_check(const struct process *process);
 
 /* Freezes the process. See freeze_process() for the errors. */
 MUST_CHECK struct error *injector_open(struct process *process, struct injector **out);

@@ -1,6 +1,7 @@
 #include "target/process.h"
 
 #include "image/elf_image.h"
+#include "target/freeze.h"
 #include "target/launch.h"
 #include "target/live_space.h"
 #include "target/procfs.h"
@@ -20,6 +21,7 @@ struct process {
     pid_t id;
     int pidfd, directory;
     struct space *space;
+    struct freeze *stragglers;
     bool was_launched, is_held, has_run, is_spared, has_ended, is_retired;
     struct process_end end;
 };
@@ -46,10 +48,13 @@ static void close_process(struct process *process)
 {
     if (process->was_launched && !process->is_spared && !process_has_ended(process, NULL)) {
         kill(process->id, SIGKILL);
+        while (!freeze_release_stragglers(process))
+            usleep(1000);
         int status = 0;
         while (TEMP_FAILURE_RETRY(waitpid(process->id, &status, 0)) > 0 && WIFSTOPPED(status))
             continue;
     }
+    freeze_forget_stragglers(process);
     space_destroy(process->space);
     descriptor_close(&process->pidfd);
     descriptor_close(&process->directory);
@@ -154,6 +159,17 @@ void processes_refresh(struct processes *processes)
     VECTOR_EACH(process, processes)
         if (!(*process)->has_ended)
             error_free(space_refresh((*process)->space));
+}
+
+void processes_release_stragglers(struct processes *processes)
+{
+    VECTOR_EACH(process, processes)
+        freeze_release_stragglers(*process);
+}
+
+struct freeze **process_stragglers(struct process *process)
+{
+    return &process->stragglers;
 }
 
 pid_t process_id(const struct process *process)

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+struct freeze;
 struct process;
 struct processes;
 struct space;
@@ -41,6 +42,8 @@ struct process *processes_find(const struct processes *processes, pid_t id);
 /* Notes what each member has mapped now. Call it now and then, so that the libraries that a member loads late still
  * have names after it has gone. */
 void processes_refresh(struct processes *processes);
+/* See freeze_release_stragglers(). */
+void processes_release_stragglers(struct processes *processes);
 
 pid_t process_id(const struct process *process);
 /* A pidfd, which polls as readable once the process has ended. The process owns it. */
@@ -62,6 +65,8 @@ MUST_CHECK struct error *process_release(struct process *process);
 void process_hold(struct process *process);
 /* For a caller that has itself resumed a held process, and will detach from it. */
 void process_take_over(struct process *process);
+/* Where target/freeze.h keeps them. */
+struct freeze **process_stragglers(struct process *process);
 /* A launched process is from now on left running when the set is destroyed. */
 void process_spare(struct process *process);
 

@@ -213,6 +213,7 @@ static struct error *consume(struct run *run)
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
         run->is_over |= !latecomers_count(run->latecomers) && run->trace->targets.count && !run->targets_left;
+        processes_release_stragglers(run->trace->world.processes);
         stack_tables_serve(run->stack_tables);
         uint64_t now = clock_now();
         if (options->bufpolicy == BUFFER_SWITCH && is_due(&run->last_drain, options->switchrate, now))

@@ -2,6 +2,9 @@
  *
  *     load PATH COUNT   loads that library COUNT times, calling it once and unloading it each time
  *     keep PATH         loads it for good, and calls it every 10 ms until the input ends
+ *     open PATH, close  loads it, and unloads it
+ *     stall PATH        loads it once, while another thread is kept asleep in vfork()
+ *     jostle PATH       loads it ten times, while another thread spawns one program after another
  *     wait              prints "waiting", and reads a line
  *     fork, clone       a child does the rest, by fork() or by the bare system call, and is waited for
  *     orphan            the same, but the parent exits at once
@@ -13,7 +16,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +52,41 @@ static void keep(const char *path)
     puts("loaded");
     while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 10) == 0)
         call(library, 1);
+}
+
+static atomic_int has_started, is_loaded;
+
+static int sleep_until_loaded(__attribute__((unused)) void *unused)
+{
+    for (has_started = 1; !is_loaded;)
+        usleep(1000);
+    return 0;
+}
+
+static void *stall(void *unused)
+{
+    static _Alignas(16) char stack[1 << 16];
+    waitpid(clone(sleep_until_loaded, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL), NULL, 0);
+    return unused;
+}
+
+static void *jostle(void *unused)
+{
+    for (pid_t child = 0; !is_loaded; has_started = 1)
+        if (posix_spawnp(&child, "true", NULL, NULL, (char *[]){"true", NULL}, environ) || waitpid(child, NULL, 0) < 0)
+            abort();
+    return unused;
+}
+
+static void load_beside(void *(*other)(void *), const char *path, long count)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, other, NULL);
+    while (!has_started)
+        usleep(1000);
+    load(path, count);
+    is_loaded = 1;
+    pthread_join(thread, NULL);
 }
 
 static _Noreturn void end_as(pid_t child)
@@ -112,6 +152,7 @@ int main(int count, char **words)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     step("start");
+    void *library = NULL;
     for (char **word = words + 1; word < words + count; word++) {
         const char *verb = *word;
         if (strcmp(verb, "load") == 0) {
@@ -119,6 +160,14 @@ int main(int count, char **words)
             word += 2;
         } else if (strcmp(verb, "keep") == 0) {
             keep(*++word);
+        } else if (strcmp(verb, "open") == 0) {
+            library = dlopen(*++word, RTLD_NOW);
+        } else if (strcmp(verb, "close") == 0 && library) {
+            dlclose(library);
+        } else if (strcmp(verb, "stall") == 0) {
+            load_beside(stall, *++word, 1);
+        } else if (strcmp(verb, "jostle") == 0) {
+            load_beside(jostle, *++word, 10);
         } else if (strcmp(verb, "wait") == 0) {
             puts("waiting");
             while (getchar() > '\n')

@@ -13,7 +13,7 @@ struct assembly {
     const struct process_engine *engine;
     const struct setting *setting;
     struct service service;
-    bool raises;
+    bool raises, is_in_tracer;
 };
 
 static struct error *resolve(void *context, const char *name, uint32_t table, struct link_value *out)
@@ -44,6 +44,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"argument_count", assembly->service.argument_count},
         {"has_thread_variables", storage->has_thread_variables},
         {"raises", assembly->raises},
+        {"is_in_tracer", assembly->is_in_tracer},
         {"gate", setting->gate},
         {"bell", setting->data + engine->bell_offset},
     };
@@ -70,7 +71,7 @@ static struct error *link_for(const struct process_engine *engine, enum way_in w
         if (enabled_kind(*enabled) != SITE_ERROR && way == (enabled_is_in_process(*enabled) ? BY_SITE : BY_REQUEST))
             VECTOR_PUSH(arena, &probes, *enabled);
     struct assembly assembly = {engine, setting, plan_service(engine->setup.plan, &probes, arena),
-                                process_engine_raises(engine->setup.plan->compilation)};
+                                process_engine_raises(engine->setup.plan->compilation), way == BY_REQUEST};
     const struct link_request request = {entries[way], layers, assembly.service.driver, resolve, &assembly};
     return link_program(engine->setup.plan->compilation, &request, arena, out);
 }
@@ -121,11 +122,11 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
     struct linked_program program;
     TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, setting, &arena, &program));
     text_append(code, support_start, support_end - support_start);
-    TRY(translate_program(&program, setting->data, code, entry));
+    TRY(translate_program(&program, setting->data, is_for_requests, code, entry));
     size_t watch = 0;
     if (!is_for_requests) {
         TRY(link_for(engine, BY_WATCH, setting, &arena, &program));
-        TRY(translate_program(&program, setting->data, code, &watch));
+        TRY(translate_program(&program, setting->data, false, code, &watch));
     }
 
     const struct layout *layout = &engine->engine.layout;
@@ -145,8 +146,8 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .reads_registers = engine->reads_registers,
         .has_rdpid = has_rdpid(),
         .stacks = setting->stacks,
-        .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride},
-        .tables = {setting->data + engine->tables_offset, layout->table_stride},
+        .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride, layout->lane_count},
+        .tables = {setting->data + engine->tables_offset, layout->table_stride, 2 * layout->lane_count},
     };
     memcpy(code->bytes, &parameters, sizeof parameters);
     return NULL;

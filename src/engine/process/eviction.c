@@ -147,7 +147,10 @@ static struct error *try_to_evict(struct process *process, uint64_t wing, bool *
     TRY(resumptions_visit(process, injector, note_occupant, &occupancy));
     *is_done = !occupancy.is_occupied || !occupancy.mappings.count;
     /* Under a seccomp filter even munmap() may be fatal. */
-    if (*is_done && injector_is_safe(process))
+    struct error *danger = injector_check(process);
+    bool unmaps = *is_done && !danger;
+    error_free(danger);
+    if (unmaps)
         VECTOR_EACH(mapping, &occupancy.mappings)
             TRY(INJECT(injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
     return NULL;

@@ -41,30 +41,57 @@ static bool is_examined(const struct residence *residence, const struct module *
     return module->is_vdso;
 }
 
-/* It may have been unloaded and loaded again, unseen, at the same address. */
-static bool is_gone(const struct residence *residence, const struct wing *wing)
+static bool is_loaded(const struct residence *residence, const struct wing *wing)
 {
-    struct space *space = process_space(residence->process);
-    uint8_t now[JUMP_SIZE] = {0};
-    if (wing->start)
-        error_free(space_read(space, wing->witness.address, now, wing->witness.length));
-    VECTOR_EACH(module, space_modules(space))
+    VECTOR_EACH(module, space_modules(process_space(residence->process)))
         if (*module == wing->module)
-            return wing->start && memcmp(now, wing->witness.original, wing->witness.length) == 0;
-    return true;
+            return true;
+    return false;
 }
 
-static struct error *drop_unloaded(struct residence *residence)
+/* A module may have been unloaded and loaded again, unseen, at the same address. */
+static bool has_lost_patches(const struct residence *residence, const struct wing *wing)
+{
+    uint8_t now[JUMP_SIZE] = {0};
+    if (wing->start)
+        error_free(space_read(process_space(residence->process), wing->witness.address, now, wing->witness.length));
+    return wing->start && memcmp(now, wing->witness.original, wing->witness.length) == 0;
+}
+
+/* See rt_bell.stopping. */
+static void announce_stop(const struct visit *visit, const struct residence *residence)
+{
+    __atomic_store_n(&visit->engine->bell->stopping, residence ? process_id(residence->process) : 0, __ATOMIC_SEQ_CST);
+}
+
+static struct error *drop_unloaded(const struct visit *visit, struct residence *residence)
 {
     struct error *error = NULL;
     size_t kept = 0;
+    announce_stop(visit, residence);
     VECTOR_EACH(wing, &residence->wings) {
-        if (!is_gone(residence, wing))
+        if (is_loaded(residence, wing) && !has_lost_patches(residence, wing))
             residence->wings.items[kept++] = *wing;
         else if (wing->start)
             error = error_first(error, evict_wing(residence->process, wing->start));
     }
+    announce_stop(visit, NULL);
     residence->wings.count = kept;
+    return error;
+}
+
+/* A hall that was left half built has no code, so no later wing may lead to it. */
+static struct error *carry_out(const struct visit *visit, struct residence *residence)
+{
+    bool is_new = !residence->setting.code;
+    announce_stop(visit, residence);
+    struct error *error = move_in(visit->engine, residence);
+    if (error && is_new) {
+        error_free(evict(residence->process));
+        residence->has_moved_in = eviction_is_needed(residence->process);
+        residence->setting = (struct setting){0};
+    }
+    announce_stop(visit, NULL);
     return error;
 }
 
@@ -97,13 +124,13 @@ static struct error *add_modules(const struct visit *visit, struct residence *re
         return error_new("Go code can be patched only before its program starts");
     residence->needs_own_stacks |= draft->is_go;
     refusals_report(&draft->refusals, &visit->matcher->warner);
-    return draft->modules.count || is_new || residence->is_loading ? move_in(visit->engine, residence) : NULL;
+    return draft->modules.count || is_new || residence->is_loading ? carry_out(visit, residence) : NULL;
 }
 
 static struct error *catch_up(const struct visit *visit, struct residence *residence, const struct module *only)
 {
     TRY(space_refresh(process_space(residence->process)));
-    struct error *error = drop_unloaded(residence);
+    struct error *error = drop_unloaded(visit, residence);
     error = error_first(error, add_modules(visit, residence, only));
     draft_clear(&residence->draft);
     residence->is_loading = only != NULL;
@@ -322,11 +349,14 @@ size_t process_engine_followed(struct engine *base)
     return count;
 }
 
-static const struct module *first_unexamined(const struct residence *residence)
+static const struct module *first_unseen(const struct residence *residence)
 {
     VECTOR_EACH(module, space_modules(process_space(residence->process)))
         if (!is_examined(residence, *module))
             return *module;
+    VECTOR_EACH(wing, &residence->wings)
+        if (is_loaded(residence, wing) && has_lost_patches(residence, wing))
+            return wing->module;
     return NULL;
 }
 
@@ -339,7 +369,7 @@ static struct error *review(const struct visit *visit, struct residence *residen
         return NULL;
     bool has_run_another = !eviction_is_needed(process);
     TRY(space_refresh(process_space(process)));
-    const struct module *unseen = residence->awaits && !residence->is_borrowed ? first_unexamined(residence) : NULL;
+    const struct module *unseen = residence->awaits && !residence->is_borrowed ? first_unseen(residence) : NULL;
     bool was_behind = residence->is_behind;
     residence->is_behind = unseen != NULL;
     if (!has_run_another && unseen && was_behind) {
@@ -366,6 +396,10 @@ void process_engine_review(struct engine *base, const struct late_matcher *match
         (*residence)->is_abandoned |= error != NULL;
         tell_failure(&visit, process_id((*residence)->process), error);
     }
+    __atomic_store_n(&engine->bell->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
+    if (__atomic_exchange_n(&engine->bell->has_unheard_loads, 0, __ATOMIC_RELAXED))
+        warn_user(&matcher->warner, "probes in libraries that were loaded late may have missed firings, because the "
+                                    "process was under a seccomp filter or fathom was held up");
     uint64_t unanswered = __atomic_exchange_n(&engine->bell->unanswered, 0, __ATOMIC_RELAXED);
     if (unanswered)
         warn_user(&engine->setup.warner,

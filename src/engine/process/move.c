@@ -255,9 +255,9 @@ static struct error *patch_process(struct move *move)
 static void note_wings(const struct move *move)
 {
     VECTOR_EACH(added, &move->wings)
-        if (added->patches.count)
-            VECTOR_PUSH(&move->residence->arena, &move->residence->wings,
-                        (struct wing){added->plan->module, added->start, added->patches.items[0]});
+        VECTOR_EACH(wing, &move->residence->wings)
+            if (wing->module == added->plan->module && added->patches.count)
+                *wing = (struct wing){wing->module, added->start, added->patches.items[0]};
 }
 
 struct error *move_in(struct process_engine *engine, struct residence *residence)

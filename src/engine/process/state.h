@@ -23,7 +23,7 @@ struct setting {
     uint64_t data, code, gate, stacks, clock;
 };
 
-/* A module that has been looked at, or the trampolines that one has got. */
+/* A module that has been looked at, and any trampolines that it has got. */
 struct wing {
     const struct module *module;
     uint64_t start;       /* of their mapping; or 0 */

@@ -192,7 +192,15 @@ ENTRY(support_fire)
 
 /* The helpers follow the System V convention, as the translated code does. */
 
+ENTRY(support_checked_lookup)
+        mov eax, [rsi]
+        cmp rax, [rdi + 16]
+        jb .Llookup
+        xor eax, eax
+        ret
+
 ENTRY(support_lookup)
+.Llookup:
         mov eax, [rsi]
         imul rax, [rdi + 8]
         add rax, [rdi]

@@ -50,7 +50,7 @@
 
 /* What helper_lookup() takes for a map. */
 struct support_array {
-    uint64_t address, stride;
+    uint64_t address, stride, count;
 };
 
 /* For up to `reach` ticks after `ticks`, the time is `time` plus that many times `slope`, shifted: see timebase.h. */
@@ -81,7 +81,7 @@ struct support_parameters {
 
 extern const char support_start[], support_end[];
 extern const char support_fire[], support_lookup[], support_copy[], support_copy_string[], support_loop[];
-extern const char support_clock[], support_thread[], support_syscall[];
+extern const char support_clock[], support_thread[], support_syscall[], support_checked_lookup[];
 
 _Static_assert(offsetof(struct support_parameters, stacks) == PARAMETER_STACKS &&
                    sizeof(struct support_parameters) <= PARAMETERS_SIZE,

@@ -22,6 +22,7 @@ struct translator {
     struct text *code;
     struct arena arena;
     uint64_t memory;
+    bool is_in_tracer;
     size_t *starts; /* of each routine */
     struct {
         VECTOR_OF(struct fixup);
@@ -249,11 +250,11 @@ static void translate_memory(struct translator *translator, const struct step *i
 
 static struct error *translate_call(struct translator *translator, const struct step *instruction)
 {
-    static const struct {
+    const struct {
         int32_t number;
         const char *code;
     } helpers[] = {
-        {1, support_lookup},
+        {1, translator->is_in_tracer ? support_checked_lookup : support_lookup},
         {5, support_clock},
         {113, support_copy},
         {115, support_copy_string},
@@ -372,9 +373,10 @@ static struct error *translate_routine(struct translator *translator, const stru
     return NULL;
 }
 
-struct error *translate_program(const struct linked_program *program, uint64_t memory, struct text *code, size_t *entry)
+struct error *translate_program(const struct linked_program *program, uint64_t memory, bool is_in_tracer,
+                                struct text *code, size_t *entry)
 {
-    struct translator translator = {.code = code, .memory = memory};
+    struct translator translator = {.code = code, .memory = memory, .is_in_tracer = is_in_tracer};
     struct routine_codes routines = simplify_program(program, memory, &translator.arena);
     translator.starts = ARENA_ARRAY(&translator.arena, size_t, routines.count);
     struct error *error = NULL;

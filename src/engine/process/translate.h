@@ -5,6 +5,6 @@
 
 /* Appends the program to `code`, which must start with a copy of support.S. Functions follow the System V convention.
  * `memory` is the address of the linear memory. Sets `*entry` to the offset of the first function. The result can be
- * moved as a whole. */
-MUST_CHECK struct error *translate_program(const struct linked_program *program, uint64_t memory, struct text *code,
-                                           size_t *entry);
+ * moved as a whole. Code that runs in the tracer checks each index that it looks up, since that comes from a frame. */
+MUST_CHECK struct error *translate_program(const struct linked_program *program, uint64_t memory, bool is_in_tracer,
+                                           struct text *code, size_t *entry);

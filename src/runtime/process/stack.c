@@ -83,7 +83,7 @@ u64 rt_quick_frames(u64 frame, u64 to, u64 most)
 {
     const struct rt_frame *state = rt_frame(frame);
     u64 mappings = find_mappings(rt_aligned(RT_CONSTANT(stacks)));
-    if (!mappings || !(state->flags & RT_FRAME_USER_REGISTERS))
+    if (RT_CONSTANT(is_in_tracer) || !mappings || !(state->flags & RT_FRAME_USER_REGISTERS))
         return 0;
     u64 site = state->registers[RT_RIP];
     u64 sp = state->registers[RT_RSP];

@@ -195,12 +195,18 @@ u64 rt_variable_store(u64 frame, u64 key, u64 word)
     return true;
 }
 
+/* The offset may have come through the frame, which the tracer cannot trust. A table has spare slots after its end. */
+RT_INLINE u8 *part_of(struct rt_slot *slot, u64 offset)
+{
+    return (u8 *)value_of(slot) + (RT_CONSTANT(is_in_tracer) ? rt_min(offset, RT_CONSTANT(table_value_size)) : offset);
+}
+
 /* Copies part of a value, or zeroes if it has none. Returns `to` if it has, and otherwise 0. */
 u64 rt_variable_read(u64 key, u64 to, u64 offset, u64 size)
 {
     struct search search = search_for(key);
     struct rt_slot *slot = find(&search);
-    helper_copy(rt_at(to), size, slot ? (u8 *)value_of(slot) + offset : rt_zeroes());
+    helper_copy(rt_at(to), size, slot ? part_of(slot, offset) : rt_zeroes());
     return slot ? to : 0;
 }
 
@@ -210,6 +216,6 @@ u64 rt_variable_write(u64 frame, u64 key, u64 from, u64 offset, u64 size)
     struct rt_slot *slot = find_or_add(&search, false);
     if (!slot)
         return rt_drop(frame, RT_DROP_VARIABLE);
-    helper_copy((u8 *)value_of(slot) + offset, size, rt_at(from));
+    helper_copy(part_of(slot, offset), size, rt_at(from));
     return true;
 }

@@ -1,7 +1,8 @@
 /* The process's side of runtime/watch.h. */
 #include "runtime/process/process.h"
 
-enum { GETTID = 186, PRCTL = 157, SECCOMP = 317, SET_SECCOMP = 22, FUTEX = 202, WAIT = 0, WAKE = 1, FROM_CWD = -100 };
+enum { GETPID = 39, GETTID = 186, PRCTL = 157, SECCOMP = 317, FUTEX = 202 };
+enum { SET_SECCOMP = 22, WAIT = 0, WAKE = 1, FROM_CWD = -100 };
 
 #define NAP UINT64_C(20000000)
 #define PATIENCE UINT64_C(1000000000)
@@ -22,6 +23,12 @@ RT_INLINE bool is_worth_waiting(u64 since)
         return true;
     __sync_val_compare_and_swap(&bell()->attendance, attendance, RT_UNATTENDED);
     return false;
+}
+
+RT_INLINE bool holds_parent_up(void)
+{
+    u32 process = rt_gate()->process;
+    return process && RT_READ(bell()->stopping) == process && SYSCALL(GETPID, 0) != process;
 }
 
 RT_INLINE void nap(u32 *word, u32 value)
@@ -61,7 +68,7 @@ u64 rt_call_tracer(u64 watch, u64 number, u64 path)
     __sync_fetch_and_add(&bell()->rings, 1);
     SYSCALL(FUTEX, (u64)&bell()->rings, WAKE, 1);
     for (u32 state; (state = RT_READ(call->state)) - round < RT_CALL_ROUND; nap(&call->state, state))
-        if (!is_worth_waiting(since))
+        if (!is_worth_waiting(since) || (watch >= RT_WATCH_EXECVE && holds_parent_up()))
             return __sync_val_compare_and_swap(&call->state, round + RT_CALL_WAITING, round + RT_CALL_ROUND) !=
                    round + RT_CALL_WAITING;
     return true;
@@ -86,7 +93,10 @@ u64 rt_on_watch(u64 watch, u64 first, u64 second, u64 result)
     } else if (watch == RT_WATCH_SYSCALL) {
         if ((u32)first == SECCOMP || ((u32)first == PRCTL && (u32)second == SET_SECCOMP))
             rt_gate()->is_filtered = true;
-    } else if (watch == RT_WATCH_LOADER || (watch == RT_WATCH_FORKED && (int32_t)result > 0)) {
+    } else if (watch == RT_WATCH_LOADER) {
+        if (!rt_call_tracer(watch, 0, 0))
+            RT_READ(bell()->has_unheard_loads) = true;
+    } else if (watch == RT_WATCH_FORKED && (int32_t)result > 0) {
         rt_call_tracer(watch, result, 0);
     } else if (watch == RT_WATCH_EXECVE) {
         call_or_count(watch, FROM_CWD, first);
