@@ -1,9 +1,11 @@
 """Probes go along into the libraries that a process loads and, with -x follow, into its children and their programs."""
 
+import fcntl
 import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -202,6 +204,27 @@ def test_killing_the_tracer_while_it_follows_does_no_harm(fathom, spawn, tmp_pat
         tracer.stop(signal.SIGKILL)
     (tmp_path / "stop").touch()
     assert target.wait().status == 0
+
+
+def test_ctrl_z_waits_for_an_exec_to_be_seen_through(fathom, spawn, tmp_path, offspring):
+    """A lease on the program holds the exec up. A group takes SIGTSTP only if it has a parent in its session."""
+    other = shutil.copy(offspring, tmp_path)
+    target = spawn(offspring, "wait", "exec", other, "wait")
+    target.wait_for_output("waiting")
+    words = [fathom.path, *FOLLOW, "-n", STEPS, "-o", tmp_path / "steps", "-p", str(target.pid)]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, process_group=0) as tracer:
+        try:
+            assert "matched" in tracer.stderr.readline()
+            with open(other, "rb") as lease:
+                fcntl.fcntl(lease, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+                target.send()
+                target.wait_until(lambda: fcntl.fcntl(lease, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "calling exec")
+                tracer.send_signal(signal.SIGTSTP)
+            target.wait_until(lambda: "State:\tT" in Path(f"/proc/{tracer.pid}/status").read_text(), "the suspension")
+            assert target.wait().status == 0
+        finally:
+            tracer.kill()
 
 
 @pytest.mark.parametrize("flags, complaint", [([], "its probes are gone"), (FOLLOW, "without waiting")])

@@ -215,6 +215,11 @@ def test_a_process_that_scribbles_spoils_only_its_trace(fathom, compile_program,
     assert tracer.wait().status == 0x7e
 
 
+def test_c_in_a_go_program_keeps_its_red_zone(fathom, compile_program):
+    result = fathom.trace("pid$target::sum: { @ = count(); }", *PROCESS, "-c", compile_program("red_zone.c", "-O0"))
+    assert result.lines[0] == "55" and int(result.lines[1]) > 10
+
+
 def test_a_clause_can_signal_and_stop_its_thread(fathom, compile_program):
     program = compile_program("own_affairs.c")
     killed = fathom.run(*PROCESS, "-wn", "pid$target::step:entry /arg0 == 15/ { raise(SIGTERM); }", "-c", program)

@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum {
-
     TABLE_LIMIT = 32, /* a program may use 64 maps and 256 functions */
     GLOBALS_LIMIT = 64 << 20,
     LOCALS_LIMIT = 4 << 20,

@@ -30,7 +30,7 @@ struct engine {
     struct layout layout;
     uint8_t *memory, *buffers, *tables;
     struct rt_control *control;
-    bool is_private; /* beyond the page in which the globals end, no traced process can reach its memory */
+    bool is_private; /* but for the pages of the globals, no traced process can reach its memory */
 };
 
 struct engines {

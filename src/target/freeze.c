@@ -27,7 +27,6 @@ struct freeze {
     struct frozen_threads threads;
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
     bool is_watching;
-    bool defers_suspension;
     struct arena arena;
 };
 
@@ -239,11 +238,10 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
     }
 }
 
-/* Ctrl-Z must not suspend the tracer while it holds a process. A launched one shares the terminal, and stops too. */
-static void defer_suspension(const struct freeze *freeze, int change)
+void freeze_defer_suspension(const struct process *process, int change)
 {
     static _Thread_local int holds;
-    if (!freeze->defers_suspension)
+    if (process_was_launched(process))
         return;
     sigset_t suspend;
     sigemptyset(&suspend);
@@ -260,8 +258,7 @@ struct error *freeze_process(struct process *process, uint64_t patience, struct 
     *process_stragglers(process) = NULL;
     freeze->process = process;
     freeze->is_borrowed = process_is_held(process);
-    freeze->defers_suspension = !process_was_launched(process);
-    defer_suspension(freeze, 1);
+    freeze_defer_suspension(process, 1);
     struct error *error = NULL;
     if (freeze->is_borrowed)
         VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){process_id(process), .is_stopped = true});
@@ -428,10 +425,10 @@ void freeze_destroy(struct freeze *freeze)
 {
     if (!freeze)
         return;
-    const struct freeze was = *freeze;
-    *process_stragglers(was.process) = freeze;
-    freeze_release_stragglers(was.process);
-    defer_suspension(&was, -1);
+    struct process *process = freeze->process;
+    *process_stragglers(process) = freeze;
+    freeze_release_stragglers(process);
+    freeze_defer_suspension(process, -1);
 }
 
 /* The end of a thread is left for the thaw to collect. */

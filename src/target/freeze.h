@@ -35,6 +35,10 @@ struct frozen_threads {
  * The error's number is ESRCH if the process has ended, EBUSY if it is under a debugger, EPERM if it is not allowed. */
 MUST_CHECK struct error *freeze_process(struct process *process, uint64_t patience, struct freeze **out);
 
+/* Ctrl-Z must not suspend the tracer while it holds a process: `change` is 1 as a hold begins, and -1 as it ends. A
+ * freeze does this itself. A launched process shares the terminal, and stops too. */
+void freeze_defer_suspension(const struct process *process, int change);
+
 /* The main thread comes first, unless it has ended. */
 const struct frozen_threads *freeze_threads(const struct freeze *freeze);
 /* Fails, naming the thread, if one has not stopped. It runs none of its own code, but its registers are out of reach.

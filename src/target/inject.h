@@ -18,7 +18,8 @@ struct call_memory {
 };
 
 /* Fails if any thread has a seccomp filter that the tracer does not have too, which might kill it for a call; or a
- * shadow stack, which would for the way back; or if that cannot be told. An injector makes no call in such a process. */
+ * shadow stack, which would for the way back; or if that cannot be told. An injector makes no call in such a process.
+ */
 MUST_CHECK struct error *injector_check(const struct process *process);
 
 /* Freezes the process. See freeze_process() for the errors. */

@@ -19,7 +19,6 @@
 #include <string.h>
 
 enum {
-    PAGE_SIZE = 4096,
     LISTS_SIZE = 256 << 10,
     SPARE_FOR_LIBRARIES = 4 << 20,
     SPARE_FOR_MACHINE = 32 << 20,
@@ -312,7 +311,6 @@ struct stack_tables *stack_tables_create(struct compilation *compilation, const 
     struct storage *storage = tables->storage = &compilation->storage;
     tables->world = world;
     tables->engines = engines;
-    reserve(storage, PAGE_SIZE); /* engines may share the page in which the globals end */
     storage->stacks = reserve(storage, sizeof(struct rt_stacks)).start;
     if (program->needs & NEED_KERNEL_STACK)
         add_tracing_code(tables);

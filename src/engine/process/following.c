@@ -285,8 +285,12 @@ static struct error *serve_call(const struct visit *visit, struct rt_call *share
         return NULL;
     TRY(identify(visit, thread, call->gate, &residence, &is_new));
     residence->is_borrowed |= is_new && !is_birth;
-    if (call->watch >= RT_WATCH_EXECVE && visit->engine->follows)
-        return follow_exec(visit, residence, shared, call);
+    if (call->watch >= RT_WATCH_EXECVE && visit->engine->follows) {
+        freeze_defer_suspension(residence->process, 1);
+        struct error *error = follow_exec(visit, residence, shared, call);
+        freeze_defer_suspension(residence->process, -1);
+        return error;
+    }
     if (is_new && is_birth) {
         visit->matcher->settle(visit->matcher->context, residence->process);
         return move_in(visit->engine, residence);

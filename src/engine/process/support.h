@@ -48,7 +48,7 @@
 
 #include <stddef.h>
 
-/* What helper_lookup() takes for a map. */
+/* What helper_lookup() takes for a map. Only the tracer's own code heeds the count. */
 struct support_array {
     uint64_t address, stride, count;
 };

@@ -10,6 +10,7 @@
  *            jmp  the instruction after the window, or its copy */
 #include "engine/process/trampolines.h"
 
+#include "image/frames.h"
 #include "image/x86_operand.h"
 
 #include <string.h>
@@ -81,7 +82,8 @@ static void put_firing(struct emitter *emitter, struct firing_site firing)
 {
     enum { PUSHES_AND_CALL = 16 };
     const struct module_plan *plan = emitter->plan;
-    uint32_t skipped = plan->map.is_go ? 0 : X86_RED_ZONE;
+    /* A goroutine's stack may have no room for a red zone. Only the C in a Go program is described by .eh_frame. */
+    uint32_t skipped = plan->map.is_go && !frame_range_at(plan->module->image, firing.address) ? 0 : X86_RED_ZONE;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
     put(emitter, "\x68", plan->module->bias + firing.address - (plan->area + emitter->code->length + PUSHES_AND_CALL));
