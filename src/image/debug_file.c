@@ -187,6 +187,15 @@ struct debug_file *debug_file_find(struct elf_image *image, const char *path, co
     return &search->found;
 }
 
+/* Left to itself, libdw exits with words of its own when it runs out of memory. */
+static Dwarf *begin_dwarf(struct elf_image *image)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf_image_handle(image), DWARF_C_READ, NULL);
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, (Dwarf_OOM)memory_exhausted);
+    return dwarf;
+}
+
 /* dwz moves what several debug files share into a supplement. Left to itself, libdw would open that unchecked. */
 static bool attach_supplement(struct search *search)
 {
@@ -204,7 +213,7 @@ static bool attach_supplement(struct search *search)
     VECTOR_PUSH(arena, &paths, name);
     search->supplement = open_first(search, &paths, proof, &name);
     if (search->supplement)
-        search->supplement_dwarf = dwarf_begin_elf(elf_image_handle(search->supplement), DWARF_C_READ, NULL);
+        search->supplement_dwarf = begin_dwarf(search->supplement);
     if (search->supplement_dwarf)
         dwarf_setalt(search->dwarf, search->supplement_dwarf);
     else
@@ -218,7 +227,7 @@ Dwarf *debug_file_dwarf(struct debug_file *file)
     if (search->is_read || !file->image)
         return search->dwarf;
     search->is_read = true;
-    search->dwarf = dwarf_begin_elf(elf_image_handle(file->image), DWARF_C_READ, NULL);
+    search->dwarf = begin_dwarf(file->image);
     if (search->dwarf && attach_supplement(search))
         return search->dwarf;
     if (!file->problem)

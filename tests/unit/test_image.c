@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "base/file.h"
+#include "image/debug_file.h"
 #include "image/elf_symbols.h"
 #include "image/function.h"
 #include "image/kallsyms.h"
@@ -260,6 +261,13 @@ TEST(the_running_kernel_has_types_and_symbols)
     kernel_image_destroy(kernel);
 }
 
+TEST(libdw_leaves_a_lack_of_memory_to_us)
+{
+    Dwarf *dwarf = debug_file_dwarf(debug_file_find(self, "/proc/self/exe", &(struct viewpoint){0}));
+    assert_non_null(dwarf);
+    assert_true(dwarf_new_oom_handler(dwarf, (Dwarf_OOM)memory_exhausted) == (Dwarf_OOM)memory_exhausted);
+}
+
 int main(void)
 {
     self = open_image("/proc/self/exe");
@@ -273,6 +281,7 @@ int main(void)
         cmocka_unit_test(marker_operands_take_every_form),
         cmocka_unit_test(kernel_symbols_go_by_name_module_and_address),
         cmocka_unit_test(the_running_kernel_has_types_and_symbols),
+        cmocka_unit_test(libdw_leaves_a_lack_of_memory_to_us),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
