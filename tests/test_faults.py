@@ -125,7 +125,8 @@ def spread(tmp_path_factory):
     return lambda tool, kind: all_moments(tool)[KINDS.index(kind)]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [pytest.param("memory", marks=pytest.mark.unsanitized("a lack of memory is fatal")),
+                                  *KINDS[1:]])
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_mishap_at_any_point(spread, tmp_path, tool, kind):
     survive(tool, kind, [spread(tool, kind)], tmp_path)
@@ -175,6 +176,17 @@ def test_nothing_is_left_in_the_kernel(spawn, tool, number):
         await_release(target, objects)
         if number == signal.SIGHUP:
             assert result.status == 0 and endurance.leftovers(target.pid) == 0
+
+
+def test_nohup_is_obeyed_and_commands_get_their_signals_back(fathom, spawn):
+    tracer = spawn("nohup", FATHOM, "-qn", 'tick-10ms { printf("tick\\n"); }')
+    tracer.wait_for_output("tick")
+    tracer.signal(signal.SIGHUP)
+    ticks = tracer.stdout.count("tick")
+    tracer.wait_until(lambda: tracer.stdout.count("tick") > ticks + 10, "ticking on")
+    show = "grep SigIgn /proc/self/status"
+    result = fathom.trace(f'BEGIN {{ system("{show}"); }}', "-w", "-c", show)
+    assert [int(mask, 16) >> (signal.SIGXFSZ - 1) & 1 for _, mask in result.rows] == [0, 0]
 
 
 @pytest.mark.parametrize("sink, tools", [
