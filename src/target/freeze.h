@@ -82,4 +82,4 @@ void freeze_forget_stragglers(struct process *process);
 /* For a caller that resumes one of the threads itself. The first waits for it to stop again, and is false if it has
  * ended instead. The second keeps the signal that it has stopped for, to be delivered at the thaw. */
 bool freeze_await_stop(struct freeze *freeze, pid_t thread, siginfo_t *event);
-void freeze_note_signal(struct freeze *freeze, pid_t thread);
+void freeze_note_signal(struct freeze *freeze, pid_t id);
