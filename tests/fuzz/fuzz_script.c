@@ -98,7 +98,7 @@ static struct error *link_for_both_engines(const struct plan *plan, struct arena
     SCOPED(text_free) struct text code = {0};
     size_t entry = 0;
     text_append(&code, support_start, support_end - support_start);
-    MUST_SUCCEED(translate_program(&program, UINT64_C(1) << 40, &code, &entry));
+    MUST_SUCCEED(translate_program(&program, UINT64_C(1) << 40, false, &code, &entry));
     return NULL;
 }
 

@@ -17,4 +17,9 @@ if '-fsanitize=fuzzer-no-link' in get_option('c_args')
       link_args: ['-fsanitize=fuzzer', name == 'buffers' ? unnamed : []],
     )
   endforeach
+elif cmocka.found()
+  # A build with tests compiles them too, so that a change to an interface that they use shows at once.
+  foreach name : fuzz_targets
+    static_library('fuzz_' + name, 'fuzz_' + name + '.c', include_directories: headers, dependencies: libraries)
+  endforeach
 endif
