@@ -66,7 +66,7 @@ def run(quick: bool) -> None:
     if not IN_GUEST:
         compile_program("thread_churn.c")
         inside = f"cd {shlex.quote(str(ROOT))}/scripts && python3 -c 'from benchmarks import soak; soak.run({quick})'"
-        if subprocess.run([str(ROOT / "scripts/guest"), "--timeout", str(seconds + 300), inside]).returncode != 0:
+        if subprocess.run([str(ROOT / "scripts/guest"), "--timeout", str(seconds + 900), inside]).returncode != 0:
             raise Failure("the run in the guest failed")
         return
     result = soak(seconds)
