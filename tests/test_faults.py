@@ -106,7 +106,7 @@ def survive(tool, kind, numbers, folder, counted="all"):
                     assert_orderly(tracer.wait(), number)
                 assert target.stop(signal.SIGKILL).status == -signal.SIGKILL
         return
-    with unharmed_target(allows_eintr=kind == "kill") as target:
+    with unharmed_target(allows_eintr=kind == "kill" and tool in ("dump", "watch", "analyze")) as target:
         for number in numbers:
             with start_with_mishap(tool, counted, number, kind, target, folder) as tracer:
                 result = tracer.wait()
@@ -132,9 +132,13 @@ def test_a_mishap_at_any_point(spread, tmp_path, tool, kind):
     survive(tool, kind, [spread(tool, kind)], tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["quit", "descriptors", "target"])
+@pytest.mark.parametrize("kind", ["kill", "quit", "descriptors", "target"])
 def test_a_mishap_while_the_process_is_held(tmp_path, kind):
     survive("process", kind, moments("process", 3, tmp_path, "ptrace"), tmp_path, "ptrace")
+
+
+def test_sigkill_just_as_the_threads_stop_gives_them_no_eintr(tmp_path):
+    survive("process", "kill", range(6, 20), tmp_path, "ptrace")
 
 
 def test_ctrl_z_waits_until_the_process_is_let_go(tmp_path):

@@ -250,6 +250,11 @@ def test_a_set_user_id_program_keeps_its_rights_and_is_not_followed(fathom, publ
     assert "set-user-id" in result.stderr
 
 
+def test_a_child_in_another_pid_namespace_is_told_of(fathom, offspring):
+    result = fathom.trace(STEPS, "-Z", *FOLLOW, *command("unshare", "--pid", "--fork", offspring))
+    assert result.lines == ["done"] and "another PID namespace" in result.stderr
+
+
 def test_following_needs_the_process_engine(fathom, offspring):
     result = fathom.run(*FOLLOW, "-n", "pid$target::step:entry { trace(curthread); }", *command(offspring))
     assert result.status == 1 and "only the process engine can follow" in result.stderr

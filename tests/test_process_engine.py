@@ -269,7 +269,7 @@ def test_detaching_puts_every_byte_back():
 
 
 def test_killing_the_tracer_does_no_harm(fathom):
-    with endurance.steady_load(allows_eintr=True) as target:
+    with endurance.steady_load() as target:
         endurance.kill_at_random(target, times=40, seed=1)
         fathom.start(*endurance.ARGUMENTS, target.pid).stop(signal.SIGKILL)
         assert endurance.leftovers(target.pid) > 0

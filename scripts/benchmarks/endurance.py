@@ -13,7 +13,7 @@ def address_space(pid: int) -> str:
 
 def run(quick: bool) -> None:
     cycles, kills = (20, 10) if quick else (1000, 200)
-    with endurance.steady_load(allows_eintr=True) as target:
+    with endurance.steady_load() as target:
         endurance.cycle(target)
         code, before = endurance.code_of(target.pid), address_space(target.pid)
         for _ in range(cycles):

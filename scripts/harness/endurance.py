@@ -18,7 +18,7 @@ ARGUMENTS = ["-x", "engine=process", "-n", SCRIPT, "-p"]
 
 @contextlib.contextmanager
 def steady_load(allows_eintr: bool = False) -> Iterator[Process]:
-    """EINTR is for tracers that get SIGKILL: see docs/safety.md."""
+    """EINTR is for a dump or an analysis that gets SIGKILL: see docs/safety.md."""
     with Process([compile_program("steady_load.c"), *(["allow"] if allows_eintr else [])]) as target:
         target.wait_for_output("rounds")
         yield target

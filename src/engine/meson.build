@@ -21,6 +21,7 @@ sources += files(
   'process/process.c',
   'process/residence.c',
   'process/resumption.c',
+  'process/review.c',
   'process/shared_storage.c',
   'process/simplify.c',
   'process/support.S',
@@ -28,6 +29,7 @@ sources += files(
   'process/timebase.c',
   'process/trampolines.c',
   'process/translate.c',
+  'process/visit.c',
   'process/windows.c',
   'refusals.c',
 )

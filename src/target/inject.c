@@ -5,6 +5,7 @@
 #include "image/elf_image.h"
 #include "image/x86_operand.h"
 #include "target/procfs.h"
+#include "target/shelter.h"
 #include "target/space.h"
 
 #include <errno.h>
@@ -78,30 +79,34 @@ static struct error *freeze_all(struct injector *injector)
     return freeze_check_complete(injector->freeze);
 }
 
-struct error *injector_open(struct process *process, struct injector **out)
+struct stay {
+    struct process *process;
+    struct error *(*work)(struct injector *injector, void *context);
+    void *context;
+};
+
+static struct error *work_while_frozen(void *context)
 {
-    struct injector *injector = memory_allocate(1, sizeof *injector);
-    *injector = (struct injector){.process = process, .memory = -1};
-    struct error *error = freeze_all(injector);
-    if (!error && (injector->memory = openat(process_directory(process), "mem", O_RDWR | O_CLOEXEC)) < 0)
-        error = error_system(errno, "cannot open the memory of process %d", process_id(process));
-    if (error)
-        injector_close(&injector);
-    *out = injector;
+    const struct stay *stay = context;
+    struct injector injector = {.process = stay->process, .memory = -1};
+    struct error *error = freeze_all(&injector);
+    if (!error && (injector.memory = openat(process_directory(stay->process), "mem", O_RDWR | O_CLOEXEC)) < 0)
+        error = error_system(errno, "cannot open the memory of process %d", process_id(stay->process));
+    if (!error)
+        error = stay->work(&injector, stay->context);
+    if (injector.stub_address)
+        injector_write(&injector, injector.stub_address, injector.under_stub, sizeof stub);
+    freeze_destroy(injector.freeze);
+    descriptor_close(&injector.memory);
     return error;
 }
 
-void injector_close(struct injector **pointer)
+/* A tracer that was killed just as the threads stopped would leave those in epoll_wait() with EINTR. */
+struct error *injector_run(struct process *process, struct error *(*work)(struct injector *injector, void *context),
+                           void *context)
 {
-    struct injector *injector = *pointer;
-    if (!injector)
-        return;
-    if (injector->stub_address)
-        injector_write(injector, injector->stub_address, injector->under_stub, sizeof stub);
-    freeze_destroy(injector->freeze);
-    descriptor_close(&injector->memory);
-    free(injector);
-    *pointer = NULL;
+    struct stay stay = {process, work, context};
+    return process_is_held(process) ? work_while_frozen(&stay) : shelter_run(work_while_frozen, &stay);
 }
 
 const struct frozen_threads *injector_threads(const struct injector *injector)

@@ -22,10 +22,10 @@ struct call_memory {
  */
 MUST_CHECK struct error *injector_check(const struct process *process);
 
-/* Freezes the process. See freeze_process() for the errors. */
-MUST_CHECK struct error *injector_open(struct process *process, struct injector **out);
-/* Thaws it. For SCOPED. */
-void injector_close(struct injector **pointer);
+/* Freezes the process, calls `work`, and thaws it: all in a shelter.h, unless the process is held. See freeze_process()
+ * for the errors. */
+MUST_CHECK struct error *injector_run(struct process *process,
+                                      struct error *(*work)(struct injector *injector, void *context), void *context);
 
 /* The threads, all stopped. A call may have to let them run for a moment, so ask again after each. */
 const struct frozen_threads *injector_threads(const struct injector *injector);

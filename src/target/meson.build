@@ -17,6 +17,7 @@ sources += files(
   'process.c',
   'procfs.c',
   'region.c',
+  'shelter.c',
   'snapshot.c',
   'space.c',
   'stack_scan.c',

@@ -178,6 +178,9 @@ static void forget_lists(struct stack_tables *tables)
     set_inherited(tables, 0);
     for (struct slot *slot = tables->slots; slot < tables->slots + SLOTS; slot++)
         set_slot(tables, slot, (union rt_process){0}, false);
+    for (size_t index = 0; index < 1 << RT_RECENT_STEP_BITS; index++)
+        publish(tables, tables->storage->stacks + offsetof(struct rt_stacks, recent_steps[index]), &(uint64_t){0},
+                sizeof(uint64_t), false);
     tables->known_lists = (struct table){0};
     arena_free(&tables->lists_arena);
     tables->lists.next = tables->lists.start;

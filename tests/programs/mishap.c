@@ -1,7 +1,7 @@
 /* mishap all|ptrace NUMBER KIND TARGET COMMAND...
  *
- * Runs the command, and just before its main thread makes its NUMBERth system call, or its NUMBERth call of
- * ptrace(), has something go wrong:
+ * Runs the command, and just before its main thread, or a process that stands in for that, makes its NUMBERth system
+ * call, or its NUMBERth call of ptrace(), has something go wrong:
  *
  *     kill          it gets SIGKILL
  *     quit, stop    it gets SIGALRM, which it does not expect; or SIGTSTP, as from Ctrl-Z
@@ -38,12 +38,12 @@ static int count_descriptors(pid_t process)
     }
 }
 
-static void strike(const char *kind, pid_t process, pid_t target)
+static void strike(const char *kind, pid_t process, pid_t caller, pid_t target)
 {
     if (strcmp(kind, "memory") == 0)
-        limit(process, RLIMIT_DATA, 1);
+        limit(caller, RLIMIT_DATA, 1);
     else if (strcmp(kind, "descriptors") == 0)
-        limit(process, RLIMIT_NOFILE, count_descriptors(process));
+        limit(caller, RLIMIT_NOFILE, count_descriptors(process));
     else if (strcmp(kind, "target") == 0)
         kill(target, SIGKILL);
     else
@@ -53,19 +53,22 @@ static void strike(const char *kind, pid_t process, pid_t target)
 static void follow(pid_t process, long first_call, long number, const char *kind, pid_t target)
 {
     long calls = 0;
-    for (int status = 0; waitpid(process, &status, 0) > 0 && WIFSTOPPED(status);) {
+    int status = 0;
+    for (pid_t caller; (caller = waitpid(-1, &status, __WALL)) > 0;) {
+        if (!WIFSTOPPED(status))
+            continue;
         struct __ptrace_syscall_info call = {0};
-        ptrace(PTRACE_GET_SYSCALL_INFO, process, sizeof call, &call);
+        ptrace(PTRACE_GET_SYSCALL_INFO, caller, sizeof call, &call);
         bool is_entry = call.op == PTRACE_SYSCALL_INFO_ENTRY;
         if (is_entry && ((long)call.entry.nr == first_call || (calls && first_call != SYS_ptrace)) &&
             ++calls == number) {
-            strike(kind, process, target);
+            strike(kind, process, caller, target);
             return;
         }
         if (is_entry && number == 0 && call.entry.nr == SYS_exit_group)
             fprintf(stderr, "mishap: %ld calls\n", calls);
         long signal = call.op == PTRACE_SYSCALL_INFO_NONE && status >> 16 == 0 ? WSTOPSIG(status) : 0;
-        ptrace(PTRACE_SYSCALL, process, NULL, signal);
+        ptrace(PTRACE_SYSCALL, caller, NULL, signal);
     }
 }
 
@@ -78,7 +81,7 @@ int main(int count, char **words)
     /* Fathom's main() starts by looking at its standard streams. */
     long first_call = strcmp(words[1], "ptrace") == 0 ? SYS_ptrace : SYS_fcntl;
     if (fork() == 0) {
-        if (fork() == 0 && ptrace(PTRACE_SEIZE, process, NULL, PTRACE_O_TRACESYSGOOD) == 0 &&
+        if (fork() == 0 && ptrace(PTRACE_SEIZE, process, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK) == 0 &&
             ptrace(PTRACE_INTERRUPT, process, NULL, NULL) == 0 && write(ready[1], "", 1) == 1)
             follow(process, first_call, strtol(words[2], NULL, 10), words[3], (pid_t)strtol(words[4], NULL, 10));
         _exit(0);

@@ -11,16 +11,23 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define MOVING_TIME (10 * SECOND)
+#define LINGERING_TIME (2 * SECOND)
 
 enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
 
+/* The shelter of a tracer that was killed keeps the lock until it has finished its step. */
 static struct error *take_lock(const struct process *process, int kind, int *lock)
 {
     *lock = openat(process_directory(process), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*lock >= 0 && flock(*lock, kind | LOCK_NB) == 0)
-        return NULL;
+    for (uint64_t deadline = clock_now() + LINGERING_TIME; *lock >= 0; usleep(10000)) {
+        if (flock(*lock, kind | LOCK_NB) == 0)
+            return NULL;
+        if (errno != EWOULDBLOCK || clock_now() > deadline)
+            break;
+    }
     descriptor_close(lock);
     if (errno != EWOULDBLOCK)
         return error_system(errno, "cannot lock process %d", process_id(process));
@@ -44,8 +51,6 @@ struct error *eviction_keep_out(const struct process *process, int *lock)
         error_free(error);
         if (clock_now() > deadline)
             return NULL;
-        struct timespec pause = clock_span(10 * MILLISECOND);
-        nanosleep(&pause, NULL);
     }
 }
 
@@ -129,26 +134,31 @@ static void note_occupant(void *context, uint64_t *address)
         occupancy->is_occupied |= *address >= mapping->start && *address < mapping->end;
 }
 
-/* With `wing`, only the mapping that starts there. */
-static struct error *try_to_evict(struct process *process, uint64_t wing, bool *is_done)
+struct attempt {
+    struct process *process;
+    uint64_t wing; /* unless 0, only the mapping that starts here is to go */
+    bool is_done;
+};
+
+static struct error *try_to_evict(struct injector *injector, void *context)
 {
+    struct attempt *attempt = context;
+    struct process *process = attempt->process;
     SCOPED(arena_free) struct arena arena = {0};
-    SCOPED(injector_close) struct injector *injector = NULL;
     struct mappings all;
     struct occupancy occupancy = {0};
-    TRY(injector_open(process, &injector));
     TRY(mappings_read(process_directory(process), &arena, &all));
     VECTOR_EACH(mapping, &all) {
-        if (!is_ours(mapping) || (wing && mapping->start != wing))
+        if (!is_ours(mapping) || (attempt->wing && mapping->start != attempt->wing))
             continue;
         TRY(undo_journal(process, injector, mapping));
         VECTOR_PUSH(&arena, &occupancy.mappings, *mapping);
     }
     TRY(resumptions_visit(process, injector, note_occupant, &occupancy));
-    *is_done = !occupancy.is_occupied || !occupancy.mappings.count;
+    attempt->is_done = !occupancy.is_occupied || !occupancy.mappings.count;
     /* Under a seccomp filter even munmap() may be fatal. */
     struct error *danger = injector_check(process);
-    bool unmaps = *is_done && !danger;
+    bool unmaps = attempt->is_done && !danger;
     error_free(danger);
     if (unmaps)
         VECTOR_EACH(mapping, &occupancy.mappings)
@@ -158,16 +168,16 @@ static struct error *try_to_evict(struct process *process, uint64_t wing, bool *
 
 struct error *evict_wing(struct process *process, uint64_t start)
 {
-    return try_to_evict(process, start, &(bool){false});
+    return injector_run(process, try_to_evict, &(struct attempt){process, start});
 }
 
 struct error *evict(struct process *process)
 {
-    bool is_done = !eviction_is_needed(process);
-    for (unsigned attempt = 0; attempt < ATTEMPTS && !is_done; attempt++) {
-        struct timespec pause = clock_span(attempt ? MILLISECOND << attempt : 0);
+    struct attempt attempt = {process, .is_done = !eviction_is_needed(process)};
+    for (unsigned count = 0; count < ATTEMPTS && !attempt.is_done; count++) {
+        struct timespec pause = clock_span(count ? MILLISECOND << count : 0);
         nanosleep(&pause, NULL);
-        TRY(try_to_evict(process, 0, &is_done));
+        TRY(injector_run(process, try_to_evict, &attempt));
     }
     return NULL;
 }

@@ -124,10 +124,9 @@ static struct error *map_hall(struct move *move, struct injector *injector, cons
     return NULL;
 }
 
-static struct error *map_memory(struct move *move)
+static struct error *map_memory(struct injector *injector, void *context)
 {
-    SCOPED(injector_close) struct injector *injector = NULL;
-    TRY(injector_open(move->residence->process, &injector));
+    struct move *move = context;
     const int ours[FILES] = {move->code_file, move->engine->data_file, move->engine->globals_map};
     int theirs[FILES] = {0};
     size_t count = !move->hall_size ? DATA : move->engine->globals_map < 0 ? GLOBALS : FILES;
@@ -234,11 +233,10 @@ static bool open_gate(const struct residence *residence, const struct injector *
 }
 
 /* In this order the process is sound after every step, should the tracer be killed there. */
-static struct error *patch_process(struct move *move)
+static struct error *patch_process(struct injector *injector, void *context)
 {
+    struct move *move = context;
     struct process *process = move->residence->process;
-    SCOPED(injector_close) struct injector *injector = NULL;
-    TRY(injector_open(process, &injector));
     TRY(check_unchanged(move, injector));
     VECTOR_EACH(wing, &move->wings) {
         add_semaphores(move, injector, wing);
@@ -265,11 +263,11 @@ struct error *move_in(struct process_engine *engine, struct residence *residence
     struct move move = {engine, residence, &residence->draft.arena, .code_file = -1};
     struct error *error = create_code_file(&move);
     if (!error && (move.hall_size || move.wings.count))
-        error = map_memory(&move);
+        error = injector_run(residence->process, map_memory, &move);
     if (!error)
         error = fill_code_file(&move);
     if (!error)
-        error = patch_process(&move);
+        error = injector_run(residence->process, patch_process, &move);
     note_wings(&move);
     descriptor_close(&move.code_file);
     return error;

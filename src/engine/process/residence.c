@@ -19,7 +19,7 @@ struct residence *residence_find(const struct process_engine *engine, pid_t id)
     return NULL;
 }
 
-/* A thread that died in a probe never gives its frame back, and nobody is to wait for it. */
+/* A thread that died in a probe never gives its frame back, and nobody is to wait for it. Its stack is gone too. */
 void residence_release_frames(struct process_engine *engine, const struct residence *residence)
 {
     const struct layout *layout = &engine->engine.layout;
@@ -27,6 +27,8 @@ void residence_release_frames(struct process_engine *engine, const struct reside
         for (uint64_t level = 0; level < layout->levels; level++) {
             struct rt_frame *frame = (struct rt_frame *)(engine->engine.memory + layout_frame(layout, lane, level));
             uint64_t sequence = __atomic_load_n(&frame->sequence, __ATOMIC_ACQUIRE);
+            if (frame->readable.process == (uint64_t)process_id(residence->process))
+                frame->readable.process = 0;
             if (sequence & 1 && sequence >> 32 == (uint64_t)process_id(residence->process)) {
                 __atomic_store_n(&frame->sequence, sequence + 1, __ATOMIC_RELEASE);
                 engine->missed++;

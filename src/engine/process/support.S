@@ -206,12 +206,10 @@ ENTRY(support_lookup)
         add rax, [rdi]
         ret
 
-/* (to, size, from) */
+/* (to, size, from). It has no `rep`, since the probe may have come while the direction flag was set. */
 ENTRY(support_copy)
         xor eax, eax
-        cmp rsi, 256
-        jae 3f
-        cmp rsi, 32
+6:      cmp rsi, 32
         jb 2f
         .irp offset, 0, 8, 16, 24
         mov rcx, [rdx + \offset]
@@ -221,7 +219,7 @@ ENTRY(support_copy)
         jz 5f
         add rdx, 32
         add rdi, 32
-        jmp 2f
+        jmp 6b
 1:      mov rcx, [rdx]
         mov [rdi], rcx
         add rdx, 8
@@ -237,10 +235,6 @@ ENTRY(support_copy)
         dec rsi
         jnz 4b
 5:      ret
-3:      mov rcx, rsi
-        mov rsi, rdx
-        rep movsb
-        ret
 
 /* (to, size, from): gives the length with the NUL, which is always written. */
 ENTRY(support_copy_string)
