@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 
 def run_errands():
@@ -32,6 +33,8 @@ def run_errands():
 
 def use_machine(disk):
     with subprocess.Popen(["sleep", "77"]) as sleeper:
+        while Path(f"/proc/{sleeper.pid}/comm").read_text() != "sleep\n":  # its parent wakes before exec() renames it
+            continue
         sleeper.send_signal(signal.SIGTERM)
     with contextlib.suppress(FileNotFoundError):
         subprocess.run(["/no/such/program"])
