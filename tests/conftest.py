@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from harness.tracer import Fathom
 
 pytest_plugins = ["guest_plugin", "sanitizer_plugin"]
 os.environ.pop("DEBUGINFOD_URLS", None)  # Debian's login shells may set it, and no test is to leave the machine
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup; a handler is not handed on to the tracers
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_terminal_summary(terminalreporter):
