@@ -32,7 +32,8 @@ def tracefs(name):
 
 
 def kernel_log():
-    return run(["dmesg"], check=True).lines
+    """Without the one line that the kernel prints, once, when the host has kept an emulated CPU waiting."""
+    return [line for line in run(["dmesg"], check=True).lines if "hrtimer: interrupt took" not in line]
 
 
 def attach_and_detach(fathom, spawn, functions, times):
