@@ -247,6 +247,19 @@ def test_a_second_tracer_is_turned_away(fathom):
         assert first.stop().status == 0
 
 
+def test_a_process_under_a_debugger_is_left_to_the_kernel_engine(fathom, compile_program, spawn):
+    target = spawn(compile_program("offspring.c"), "wait")
+    target.wait_for_output("waiting")
+    debugger = spawn("gdb", "-nx", "-q", "-iex", "set debuginfod enabled off", "-p", target.pid, "-ex", "echo held\\n")
+    debugger.wait_for_output("held\n")
+    script = "pid$target::step:entry { } BEGIN { exit(0); }"
+    refusal = fathom.run(*PROCESS, "-n", script, "-p", target.pid)
+    assert refusal.status == 1 and "already under a debugger" in refusal.stderr
+    assert "using the kernel engine" in fathom.trace(script, "-v", "-p", target.pid).stderr
+    debugger.wait()
+    assert target.wait().status == 0
+
+
 def test_a_stopped_process_stays_stopped(fathom, compile_program, spawn):
     target = spawn(compile_program("steady_load.c"))
     target.wait_for_output("rounds")
