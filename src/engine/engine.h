@@ -94,8 +94,8 @@ struct late_matcher {
 
 /* A descriptor that is readable when a process waits to be followed: into a library, a child or another program. */
 int process_engine_news(struct engine *base);
-void process_engine_serve(struct engine *engine, const struct late_matcher *matcher);
+void process_engine_serve(struct engine *base, const struct late_matcher *matcher);
 /* Looks for what the processes have done without waiting. Call it every second or so. */
-void process_engine_review(struct engine *engine, const struct late_matcher *matcher);
+void process_engine_review(struct engine *base, const struct late_matcher *matcher);
 /* Forgets the processes that have ended, and says how many children are still being followed. */
-size_t process_engine_followed(struct engine *engine);
+size_t process_engine_followed(struct engine *base);

@@ -38,13 +38,50 @@ static enum x86_flow flow_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out)
+static bool decode_afresh(const void *bytes, size_t length, struct x86_instruction *out)
 {
     ZydisDecoder decoder = make_decoder();
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &out->context, bytes, length, &out->decoded)))
         return false;
-    out->address = address;
     out->flow = flow_of(&out->decoded);
+    return true;
+}
+
+/* Most code is a few short instructions over and over, and decoding is most of the cost of an attach. Three bytes
+ * suggest a length; and if that many were once a whole instruction, they are that one now. */
+static bool decode_remembering(const void *bytes, size_t length, struct x86_instruction *out)
+{
+    enum { GUESS_BITS = 16, KNOWN_BITS = 11, LONGEST_KEPT = 7 };
+    static uint8_t guesses[1 << GUESS_BITS];
+    static uint64_t keys[1 << KNOWN_BITS];
+    static struct x86_instruction known[1 << KNOWN_BITS];
+    const uint64_t mixer = 0x9e3779b97f4a7c15;
+    uint64_t word = 0;
+    if (length < sizeof word)
+        return decode_afresh(bytes, length, out);
+    memcpy(&word, bytes, sizeof word);
+    uint8_t *guess = &guesses[(word & 0xffffff) * mixer >> (64 - GUESS_BITS)];
+    uint64_t key = *guess ? word << (64 - 8 * *guess) | *guess : 0;
+    size_t place = (key ^ key >> 32) * mixer >> (64 - KNOWN_BITS);
+    if (key && keys[place] == key) {
+        *out = known[place];
+        return true;
+    }
+    if (!decode_afresh(bytes, length, out))
+        return false;
+    if (out->decoded.length == *guess && !out->decoded.raw.imm[0].is_relative) {
+        keys[place] = key;
+        known[place] = *out;
+    }
+    *guess = out->decoded.length <= LONGEST_KEPT ? out->decoded.length : 0;
+    return true;
+}
+
+bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out)
+{
+    if (!decode_remembering(bytes, length, out))
+        return false;
+    out->address = address;
     out->target = address + out->decoded.length + out->decoded.raw.imm[0].value.u;
     return true;
 }

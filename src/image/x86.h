@@ -27,6 +27,7 @@ struct x86_instruction {
     ZydisDecoderContext context;
 };
 
+/* For one thread only: it remembers what it has decoded. */
 bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out);
 
 /* Decodes the operands, implicit ones last. Most callers have no need of them, and they double the cost. */

@@ -192,8 +192,8 @@ u64 rt_put_number(u64 frame, u64 to, u64 value, u64 base, u64 least_digits);
 u64 rt_seal(u64 frame, u64 record, u64 end, u64 kind);
 u64 rt_publish(u64 frame, u64 record, u64 size, u64 count);
 u64 rt_report_fault(u64 frame);
-u64 rt_site_applies(u64 frame, u64 site);
-u64 rt_site_arguments(u64 frame, u64 site);
+u64 rt_site_applies(u64 frame, u64 offset);
+u64 rt_site_arguments(u64 frame, u64 offset);
 
 /* Cuts a string that was made in RT_STRING_ROOM down to strsize, and returns it. */
 RT_INLINE u64 rt_finish_string(u64 string, u64 end)

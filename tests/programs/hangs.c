@@ -74,14 +74,16 @@ static void *reconcile(void *second)
 
 static void *tick(void *unused)
 {
-    for (sem_post(&started); !unused; usleep(5000))
+    for (sem_post(&started);; usleep(5000))
         sink++;
-    return NULL;
+    return unused;
 }
 
 static void transfer(void)
 {
-    pthread_mutex_t *second = is("heap") ? malloc(64 << 10) + (32 << 10) : &ledger;
+    static pthread_mutex_t *block;
+    block = is("heap") ? malloc(2048 * sizeof *block) : NULL;
+    pthread_mutex_t *second = block ? &block[1024] : &ledger;
     make_mutex(second);
     pthread_mutex_lock(&accounts);
     pthread_rwlock_wrlock(&catalog);

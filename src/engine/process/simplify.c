@@ -218,9 +218,10 @@ struct routine_codes simplify_program(const struct linked_program *program, uint
 {
     struct simplifier simplifier = {program, memory, arena};
     simplifier.routine_at = ARENA_ARRAY(arena, uint32_t, program->instructions.count);
+    simplifier.routines.items = ARENA_ARRAY(arena, struct routine_code, program->functions.count);
     VECTOR_EACH(function, &program->functions) {
         simplifier.routine_at[function->start] = simplifier.routines.count;
-        VECTOR_PUSH(arena, &simplifier.routines, (struct routine_code){function->code});
+        simplifier.routines.items[simplifier.routines.count++].code = function->code;
     }
     simplify_routine(&simplifier, 0);
     bool *is_needed = ARENA_ARRAY(arena, bool, simplifier.routines.count);
