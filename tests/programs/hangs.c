@@ -82,8 +82,8 @@ static void *tick(void *unused)
 static void transfer(void)
 {
     static pthread_mutex_t *block;
-    block = is("heap") ? malloc(2048 * sizeof *block) : NULL;
-    pthread_mutex_t *second = block ? &block[1024] : &ledger;
+    block = is("heap") ? malloc(2048 * sizeof(pthread_mutex_t)) : NULL;
+    pthread_mutex_t *second = block ? block + 1024 : &ledger;
     make_mutex(second);
     pthread_mutex_lock(&accounts);
     pthread_rwlock_wrlock(&catalog);
