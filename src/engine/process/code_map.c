@@ -56,11 +56,6 @@ bool instruction_has_target(const struct x86_instruction *instruction)
     return instruction->decoded.raw.imm[0].is_relative;
 }
 
-uint64_t instruction_target(const struct x86_instruction *instruction)
-{
-    return instruction->address + instruction->decoded.length + instruction->decoded.raw.imm[0].value.s;
-}
-
 bool instruction_has_reference(const struct x86_instruction *instruction)
 {
     const ZydisDecodedInstruction *decoded = &instruction->decoded;
@@ -143,7 +138,7 @@ static void note_instruction(struct sweep *sweep, const struct x86_instruction *
     struct code_map *map = sweep->map;
     ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
     uint64_t next = instruction->address + instruction->decoded.length;
-    uint64_t target = instruction_target(instruction);
+    uint64_t target = instruction->target;
     bool is_filler = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3;
     bool is_padding = is_filler && !(code_map_marks(map, instruction->address) & CODE_FALLS_HERE);
     mark(map, instruction->address, CODE_STARTS | (is_padding ? CODE_IS_PADDING : 0));

@@ -40,9 +40,8 @@ const struct code_branch *code_map_sources(const struct code_map *map, uint64_t 
 
 /* Whether control can go on to the next instruction. After a call it does, by returning. */
 bool instruction_falls_through(const struct x86_instruction *instruction);
-/* Whether it is a direct jump, branch or call; and where that goes. */
+/* Whether it is a direct jump, branch or call, so that its `target` means something. */
 bool instruction_has_target(const struct x86_instruction *instruction);
-uint64_t instruction_target(const struct x86_instruction *instruction);
 /* Whether it names an address relative to %rip; and which. That can be 0: a library's own header is there. */
 bool instruction_has_reference(const struct x86_instruction *instruction);
 uint64_t instruction_reference(const struct x86_instruction *instruction);

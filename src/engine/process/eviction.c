@@ -72,14 +72,6 @@ bool eviction_is_needed(const struct process *process)
     return is_unknown;
 }
 
-bool patches_write(const struct injector *injector, const struct patches *patches)
-{
-    VECTOR_EACH(patch, patches)
-        if (!injector_write(injector, patch->address, patch->patched, patch->length))
-            return false;
-    return true;
-}
-
 /* A thread that is about to take one of the jumps is sent on its way, since the jump may lie in padding. */
 static void take_jump(void *context, uint64_t *address)
 {

@@ -15,8 +15,6 @@ struct journal {
     uint64_t patch_count;
 };
 
-bool patches_write(const struct injector *injector, const struct patches *patches);
-
 /* Only one run may patch a process. The lock lasts as long as `*lock` is open. The error's number is EBUSY if another
  * has it. */
 MUST_CHECK struct error *eviction_lock(const struct process *process, int *lock);

@@ -232,6 +232,14 @@ static bool open_gate(const struct residence *residence, const struct injector *
     return injector_write(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, rest_of_page));
 }
 
+static bool write_patches(const struct injector *injector, const struct patches *patches)
+{
+    VECTOR_EACH(patch, patches)
+        if (!injector_write(injector, patch->address, patch->patched, patch->length))
+            return false;
+    return true;
+}
+
 /* In this order the process is sound after every step, should the tracer be killed there. */
 static struct error *patch_process(struct injector *injector, void *context)
 {
@@ -246,7 +254,7 @@ static struct error *patch_process(struct injector *injector, void *context)
         TRY(resumptions_visit(process, injector, move_out_of_windows, &move->counterparts));
     bool is_written = open_gate(move->residence, injector);
     VECTOR_EACH(wing, &move->wings)
-        is_written = is_written && patches_write(injector, &wing->patches);
+        is_written = is_written && write_patches(injector, &wing->patches);
     return is_written ? NULL : error_system(errno, "cannot patch process %d", process_id(process));
 }
 

@@ -104,7 +104,7 @@ static void put_copy(struct emitter *emitter, const struct x86_instruction *inst
     }
     if (instruction_has_target(instruction)) {
         const char branch[] = {0x0f, (char)(0x80 | (decoded->opcode & 0x0f)), 0};
-        put_link(emitter, instruction->flow == X86_BRANCHES ? branch : "\xe9", instruction_target(instruction));
+        put_link(emitter, instruction->flow == X86_BRANCHES ? branch : "\xe9", instruction->target);
         return;
     }
     size_t start = emitter->code->length;
