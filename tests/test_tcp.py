@@ -1,12 +1,20 @@
-"""The tcp provider, on the guest's loopback."""
+"""The tcp provider, on the guest's loopback.
 
+The kernel may leave a segment to ksoftirqd, so a call can return before the other end has seen what it sent. Each piece of
+work therefore waits for the last change that its test expects.
+"""
+
+import select
 import socket
+import time
 
 import pytest
 
-from harness.process import run
+from harness.process import TIME_LIMIT, run
 
 pytestmark = pytest.mark.guest
+
+TCP_CLOSE = 7
 
 SEGMENTS = r"""
 tcp:::connect-request, tcp:::connect-established, tcp:::connect-refused, tcp:::accept-established
@@ -22,11 +30,15 @@ tcp:::connect-request, tcp:::connect-established, tcp:::connect-refused, tcp:::a
     (socket.AF_INET6, "::ffff:127.0.0.2", "127.0.0.2", "127.0.0.3", 4),
 ])
 def test_a_handshake_from_both_ends(fathom, family, listen_on, server, client, version):
+    def work():
+        caller.connect((server, listener.getsockname()[1]))
+        assert select.select([listener], [], [], TIME_LIMIT)[0]
+
     with socket.create_server((listen_on, 0), family=family, dualstack_ipv6=family == socket.AF_INET6) as listener, \
             socket.socket(socket.AF_INET if version == 4 else socket.AF_INET6) as caller:
         caller.bind((client, 0))
         near, far = f"{client} {caller.getsockname()[1]}", f"{server} {listener.getsockname()[1]}"
-        result = fathom.watch(SEGMENTS, lambda: caller.connect((server, listener.getsockname()[1])))
+        result = fathom.watch(SEGMENTS, work)
     assert result.lines == [f"connect-request v{version} {near} > {far} flags 2 state-syn-sent",
                             f"connect-established v{version} {far} > {near} flags 12 state-established",
                             f"accept-established v{version} {near} > {far} flags 10 state-established"]
@@ -44,8 +56,13 @@ def test_state_changes_form_a_chain(fathom):
     def work():
         with socket.create_connection(listener.getsockname()):
             accepted, _ = listener.accept()
-        accepted.recv(1)
-        accepted.close()
+        with accepted:
+            accepted.recv(1)
+            accepted.shutdown(socket.SHUT_WR)
+            deadline = time.monotonic() + TIME_LIMIT
+            while accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] != TCP_CLOSE:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         result = fathom.watch(rf"""
