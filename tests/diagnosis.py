@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from harness import procfs
 from harness.process import run
 
 BUILDS = {"O0": ["-O0"], "O2": ["-O2"], "stripped": ["-O2", "-s"]}
@@ -44,7 +45,7 @@ def kernel_core(folder, *command):
 def settle(process):
     """Waits until the program has said that it is ready, and all threads of it and of its children sleep."""
     def is_asleep(pid):
-        return all(b"State:\tS" in status.read_bytes() for status in Path(f"/proc/{pid}/task").glob("*/status"))
+        return set(procfs.states(pid)) == {"S"}
 
     process.wait_for_output("ready")
     children = run(["pgrep", "-P", process.pid]).lines

@@ -1,9 +1,10 @@
 """Bad input gets one message with the place, the cause and the remedy. Untidy input works."""
 
+import contextlib
+import glob
 import os
 import shutil
 import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -72,11 +73,20 @@ def test_a_failure_of_the_preprocessor_names_the_line(fathom, tmp_path):
     assert result.status == 1 and "a.d:3:" in result.stderr and "absent.h" in result.stderr
 
 
+def running_programs():
+    programs = set()
+    for link in glob.glob("/proc/[0-9]*/exe"):
+        with contextlib.suppress(OSError):  # a kernel thread, or a process that has just ended
+            programs.add(os.readlink(link))
+    assert programs
+    return programs
+
+
 @pytest.mark.parametrize("text", ["BEGIN { ) }", "pid$target::no_such_function:entry { }", 'BEGIN { trace(2 * ""); }'])
 def test_a_bad_script_leaves_no_child_behind(fathom, tmp_path, text):
     program = shutil.copy("/bin/touch", tmp_path)
     assert_refused(fathom.run("-n", text, "-c", f"{program} {tmp_path}/ran"), 1)
-    assert [link for link in Path("/proc").glob("[0-9]*/exe") if os.path.realpath(link) == program] == []
+    assert program not in running_programs()
     assert not (tmp_path / "ran").exists()
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness import procfs
 from harness.process import TIME_LIMIT, Failure, Process, Word, run
 
 PAGE = "<h1>Full fathom five</h1>\n"
@@ -57,16 +58,8 @@ class Apache:
 
     def wait_until_idle(self) -> None:
         """Waits until Apache sleeps in accept4(), or one of its threads in epoll_wait()."""
-        number = "288 " if self.mpm == "prefork" else "232 "
-        threads = Path(f"/proc/{self.pid}/task")
-        self.process.wait_until(lambda: any(is_in_call(thread, number) for thread in threads.iterdir()),
-                                "waiting for a connection")
-
-
-def is_in_call(thread: Path, number: str) -> bool:
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return (thread / "syscall").read_text().startswith(number)
-    return False
+        call = "accept4" if self.mpm == "prefork" else "epoll_wait"
+        self.process.wait_until(lambda: procfs.waiting_in(self.pid, call), "waiting for a connection")
 
 
 def free_port() -> int:
