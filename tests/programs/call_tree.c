@@ -10,6 +10,7 @@
 enum { THREADS = 4 };
 static volatile int work;
 static int is_restless;
+static cpu_set_t allowed;
 
 __attribute__((constructor)) TRACED void constructor(void)
 {
@@ -18,10 +19,19 @@ __attribute__((constructor)) TRACED void constructor(void)
 
 static void move_to_another_cpu(void)
 {
-    cpu_set_t others;
-    sched_getaffinity(0, sizeof others, &others);
+    cpu_set_t others = allowed;
     CPU_CLR(sched_getcpu(), &others);
     sched_setaffinity(0, sizeof others, &others);
+}
+
+/* New threads inherit this, so that each is still where it began when it chooses where to move. */
+static void stay_on_this_cpu(void)
+{
+    cpu_set_t one;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
 }
 
 TRACED long tree_leaf(long number)
@@ -56,6 +66,8 @@ int main(int count, char **arguments)
         getchar();
     }
     is_restless = strcmp(mode, "threads") == 0;
+    if (is_restless)
+        stay_on_this_cpu();
     pthread_t threads[THREADS];
     for (int index = 0; is_restless && index < THREADS; index++)
         pthread_create(&threads[index], NULL, tree_root, NULL);

@@ -1,11 +1,13 @@
 /* pressure MODE THREADS COUNT: each thread calls step() COUNT times, which calls getppid(). Both get a number that no
  * other call does, and a string.
  *
- * MODE is `free`, `shared` for one CPU, or `stalled`: one CPU, and strings on a page that takes a while to arrive. */
+ * MODE is `free`, `shared` for one CPU, or `stalled`: one CPU, and strings on a page that arrives only a while
+ * after some thread has done without it. */
 #include <err.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,6 +19,7 @@ enum { MOST_THREADS = 64, PAGE = 4096, STALL_MICROSECONDS = 300000 };
 
 static long calls;
 static const char *text = "text";
+static sem_t finished;
 
 __attribute__((noinline)) long step(long serial, const char *string)
 {
@@ -27,6 +30,7 @@ static void *work(void *index)
 {
     for (long call = 1; call <= calls; call++)
         step((long)index * calls + call, text);
+    sem_post(&finished);
     return NULL;
 }
 
@@ -61,11 +65,13 @@ int main(int count, char **arguments)
         stay_on_this_cpu();
     int faults = strcmp(arguments[1], "stalled") == 0 ? withhold_text() : -1;
 
+    sem_init(&finished, 0, 0);
     pthread_t threads[MOST_THREADS];
     for (long index = 0; index < total; index++)
         if (pthread_create(&threads[index], NULL, work, (void *)index) != 0)
             errx(1, "cannot start a thread");
     if (faults >= 0) {
+        sem_wait(&finished);
         usleep(STALL_MICROSECONDS);
         close(faults);
     }
