@@ -25,7 +25,7 @@ def run_errands():
     ctypes.CDLL(None).getenv(b"ERRAND_LEVEL")
     socket.getaddrinfo("127.0.0.1", 80, flags=socket.AI_NUMERICHOST)
     bytearray(b"x" * 3_000_000)
-    time.sleep(0.1)
+    ctypes.CDLL(None).usleep(100_000)  # time.sleep() counts from before its system call
     end = time.process_time() + 0.1
     while time.process_time() < end:
         sum(range(1000))
@@ -33,8 +33,9 @@ def run_errands():
 
 def use_machine(disk):
     with subprocess.Popen(["sleep", "77"]) as sleeper:
-        while Path(f"/proc/{sleeper.pid}/comm").read_text() != "sleep\n":  # its parent wakes before exec() renames it
-            continue
+        # Its parent wakes in the middle of exec(), which a signal could still make fail. 230 is clock_nanosleep.
+        while not Path(f"/proc/{sleeper.pid}/syscall").read_text().startswith("230 "):
+            time.sleep(0.01)
         sleeper.send_signal(signal.SIGTERM)
     with contextlib.suppress(FileNotFoundError):
         subprocess.run(["/no/such/program"])
