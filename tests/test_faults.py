@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import endurance
+from harness import endurance, procfs
 from harness.process import FATHOM, Process, run
 from harness.programs import compile_program
 
@@ -44,7 +44,7 @@ def code_of(target):
 
 
 def kernel_objects(tracer):
-    information = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    information = "".join(procfs.read_all(f"/proc/{tracer.pid}/fdinfo/*").values())
     return set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", information, re.MULTILINE))
 
 
@@ -203,10 +203,12 @@ def test_output_that_cannot_be_written(tmp_path, sink, tools):
         "limit": ('truncate -s 4G out; ulimit -f 4000000; "$@" >>out', 1, "File too large"),
         "pipe": ('mkfifo -m 600 pipe; exec 3<>pipe 4>pipe 3<&-; rm pipe; "$@" >&4', 0, ""),
     }[sink]
+    # Each must have something to write, however late the target runs.
+    writers = {**TOOLS, **{name: [*flags, "-qn", PRINT] for name, flags in ENGINES.items()},
+               "flow": [*SURVEYS["flow"], "--max-calls", "10"]}
     with unharmed_target() as target:
         for tool in tools:
-            endless = [*ENGINES[tool], "-qn", PRINT] if tool in ENGINES else TOOLS[tool]
-            result = run(["bash", "-c", script, "-", FATHOM, *endless, "-p", target.pid], cwd=tmp_path)
+            result = run(["bash", "-c", script, "-", FATHOM, *writers[tool], "-p", target.pid], cwd=tmp_path)
             assert result.status == status and words in result.stderr, (tool, result)
             assert endurance.leftovers(target.pid) == 0
 

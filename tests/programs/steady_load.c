@@ -99,7 +99,8 @@ int main(int count, char **words)
     for (int index = 0; index < WORKERS; index++)
         pthread_create(&thread, NULL, keep_working, &expected);
     for (char line[16];;) {
-        for (unsigned long before = rounds; rounds < before + 2;)
+        /* Each worker may be at the end of a round. One more, and a whole round has been done since the line came. */
+        for (unsigned long before = rounds; rounds <= before + WORKERS;)
             usleep(100);
         printf("rounds %lu signals %lu\n", rounds, signals);
         fflush(stdout);
