@@ -24,10 +24,23 @@ def histories(rows):
     return events
 
 
+@pytest.fixture
+def trace_to_the_last_switch(fathom, spawn):
+    """A process is seen to end before its threads have left their CPUs, so a second target keeps the run going."""
+    def trace(script, command, threads):
+        is_dead = "curthread->__state == 0x80"
+        ending = f"sched:::off-cpu /pid == $target && {is_dead} && ++dead == {threads}/ {{ exit(0); }}"
+        return fathom.trace(script + ending, "-c", command, "-p", spawn("cat").pid)
+    return trace
+
+
 @pytest.mark.guest
-def test_slices_pair_up_in_time_order_to_the_exit(fathom):
-    rows = fathom.trace(r"""sched:::on-cpu, sched:::off-cpu, proc:::lwp-exit /pid == $target/
-                            { printf("%d %s %s\n", timestamp, probename, execname); }""", "-c", "sleep 1").rows
+def test_slices_pair_up_in_time_order_to_the_exit(trace_to_the_last_switch):
+    rows = trace_to_the_last_switch(r"""
+        sched:::on-cpu, sched:::off-cpu, proc:::lwp-exit /pid == $target/
+        {
+            printf("%d %s %s\n", timestamp, probename, execname);
+        }""", "sleep 1", threads=1).rows
     times = [int(row[0]) for row in rows]
     assert times == sorted(times)
     assert times[-1] - times[0] >= 1e9
@@ -37,8 +50,8 @@ def test_slices_pair_up_in_time_order_to_the_exit(fathom):
 
 
 @pytest.mark.guest(programs=["lives.c"])
-def test_a_threads_whole_life_on_the_queues_and_cpus(fathom, compile_program):
-    rows = fathom.trace(r"""
+def test_a_threads_whole_life_on_the_queues_and_cpus(trace_to_the_last_switch, compile_program):
+    rows = trace_to_the_last_switch(r"""
         sched:::on-cpu, sched:::off-cpu, sched:::sleep, sched:::preempt /pid == $target && tid != pid/
         {
             printf("%d %s\n", tid, probename);
@@ -46,7 +59,7 @@ def test_a_threads_whole_life_on_the_queues_and_cpus(fathom, compile_program):
         sched:::enqueue, sched:::dequeue /args[1]->pr_pid == $target && args[0]->pr_lwpid != $target/
         {
             printf("%d %s\n", args[0]->pr_lwpid, probename);
-        }""", "-c", f"{compile_program('lives.c')} contention").rows
+        }""", f"{compile_program('lives.c')} contention", threads=5).rows
     threads = histories(rows)
     assert len(threads) == 4
     waits = "(enqueue dequeue )+"
@@ -126,7 +139,13 @@ def test_the_recorder_runs_until_the_program_stops_it(start_recorder):
 @pytest.mark.guest(programs=[RECORDER])
 def test_the_recorder_stops_when_the_program_is_killed(start_recorder):
     driver = start_recorder(1 << 60)
-    driver.wait_until(lambda: "recording" in driver.stderr and len(os.listdir(f"/proc/{driver.pid}/task")) > 1, "work")
+    threads = set()
+
+    def has_finished_a_round():
+        threads.update(os.listdir(f"/proc/{driver.pid}/task"))
+        return len(threads) > 5
+
+    driver.wait_until(has_finished_a_round, "finishing a round")
     recorder = os.pidfd_open(int(Path(f"/proc/{driver.pid}/task/{driver.pid}/children").read_text()))
     assert driver.stop(signal.SIGTERM).status == -signal.SIGTERM
     assert select.select([recorder], [], [], TIME_LIMIT)[0]
