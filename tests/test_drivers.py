@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, procfs
 from harness.driver import driver_folder
 from harness.process import FATHOM, run
 
@@ -40,6 +40,7 @@ def test_the_walk_through(spawn, tmp_path):
 
     log = start("fathom kernel log --new")
     life = start("fathom -s life.d")
+    log.wait_until(lambda: procfs.waiting_in(log.pid, "ppoll"), "reaching the end of the log")
     life.wait_for_output("waiting for the driver")
     step("insmod hello.ko")
     try:

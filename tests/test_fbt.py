@@ -20,6 +20,7 @@ while True:
     with open('/run/load', 'w+') as file:
         file.write('x'); file.flush(); file.seek(0); file.read()
     os.rename('/run/load', '/run/loaded'); os.unlink('/run/loaded')
+    os.write(1, b'.')
     time.sleep(0.002)
 """
 
@@ -41,8 +42,12 @@ def attach_and_detach(fathom, spawn, functions, times):
     load = spawn("python3", "-c", FILE_SYSTEM_LOAD)
     log, hooks = kernel_log(), tracefs("enabled_functions")
     for _ in range(times):
-        result = fathom.run("-q", "-n", script, "-c", "sleep 0.3", check=True, timeout=600)
-        counts = {name: int(count) for name, count in result.rows}
+        tracer = fathom.start("-q", "-n", 'BEGIN { printf("live\\n"); }', "-n", script, ready="live", timeout=600)
+        rounds = len(load.stdout)
+        load.wait_until(lambda: len(load.stdout) > rounds + 30, "using the file system")
+        result = tracer.stop(timeout=600)
+        assert result.status == 0, result.stderr
+        counts = {name: int(count) for name, count in result.rows[1:]}
         assert counts["entry"] > 10 and abs(counts["entry"] - counts["return"]) < 10
         assert "drop" not in result.stderr
         assert (tracefs("enabled_functions"), tracefs("kprobe_events")) == (hooks, "")

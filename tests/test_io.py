@@ -46,7 +46,8 @@ def test_io_of_the_page_cache_names_its_file(fathom, tmp_path):
             os.fsync(file.fileno())
 
     run(["busybox", "mke2fs", "-b", 4096, DISK, 4096], check=True)
-    run(["mount", "-t", "ext4", DISK, tmp_path], check=True)
+    # The prefetch comes at a random time, and could be half done when tracing starts or stops.
+    run(["mount", "-t", "ext4", "-o", "no_prefetch_block_bitmaps", DISK, tmp_path], check=True)
     try:
         rows = fathom.watch(r"""
             io:::start, io:::done { @events[probename] = count(); }

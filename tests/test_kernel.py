@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import procfs
 from harness.driver import driver_folder
 from harness.process import FATHOM, run
 
@@ -29,13 +30,12 @@ def in_own_mounts(script, *words):
 
 
 def threads_in_proc():
+    """The process, parent, name, state and counts of switches of each."""
     threads = {}
-    for path in Path("/proc").glob("[0-9]*/task/*/stat"):
-        try:
-            name, state, parent = re.match(r"\d+ \((.*)\) (.) (\d+)", path.read_text()).groups()
-            threads[int(path.parts[4])] = (int(path.parts[2]), int(parent), name, state)
-        except (FileNotFoundError, ProcessLookupError):
-            continue
+    for path, text in procfs.read_all("/proc/[0-9]*/task/*/status").items():
+        name, state, parent = re.findall(r"^(?:Name|State|PPid):\t(.*)", text, re.MULTILINE)
+        switches = re.findall(r"ctxt_switches:\t(\d+)", text)
+        threads[int(path.parts[4])] = (int(path.parts[2]), int(parent), name, state[0], switches)
     return threads
 
 
@@ -64,16 +64,17 @@ def test_wrong_usage(fathom, words, cause):
 def test_ps_agrees_with_proc(fathom, spawn):
     threaded = spawn("python3", "-c", "import threading, time\n"
                      "for _ in range(3): threading.Thread(target=time.sleep, args=[999]).start()\n"
-                     "print('ready', flush=True)")
+                     "time.sleep(999)")
     stopped, zombie = spawn("sleep", 999), spawn("true")
-    threaded.wait_for_output("ready")
     stopped.signal(signal.SIGSTOP)
+    threaded.wait_until(lambda: procfs.waiting_in(threaded.pid, "clock_nanosleep") == 4, "going to sleep")
+    stopped.wait_until(lambda: procfs.states(stopped.pid) + procfs.states(zombie.pid) == ["T", "Z"], "stopping")
     before = threads_in_proc()
     tasks = {task["tid"]: task for task in ask(fathom, "ps", "--stacks")["tasks"]}
     after = threads_in_proc()
 
     for tid in before.keys() & after.keys():
-        process, parent, name, _ = after[tid]
+        process, parent, name, *_ = after[tid]
         assert (tasks[tid]["pid"], tasks[tid]["ppid"]) == (process, parent)
         assert name.startswith(tasks[tid]["command"])  # /proc adds to the names of kernel threads
     extra = [tasks[tid]["command"] for tid in tasks.keys() - before.keys() - after.keys()]
@@ -81,7 +82,8 @@ def test_ps_agrees_with_proc(fathom, spawn):
     assert not any(task["hidden"] for task in tasks.values())
     assert [task["state"] for task in tasks.values() if task["pid"] == threaded.pid] == ["S"] * 4
     assert (tasks[stopped.pid]["state"], tasks[zombie.pid]["state"]) == ("T", "Z")
-    assert {task["state"] for task in tasks.values() if task["command"].startswith("rcu_tasks")} <= {"I", "R"}
+    still = {tid: thread[3] for tid, thread in after.items() if thread == before.get(tid)}
+    assert {tid: tasks[tid]["state"] for tid in still} == still and "I" in still.values()
     assert any(frame.startswith("vmlinux`do_signal_stop+") for frame in tasks[stopped.pid]["stack"])
 
 
@@ -139,11 +141,21 @@ def test_dis_shows_the_live_code(fathom, symbols):
 
 
 @guest
-def test_log_follows_and_leaves_messages_for_others(fathom):
+def test_log_follows_and_leaves_messages_for_others(fathom, spawn):
+    def last(result):
+        """The kernel may add a line at any time, when the host has kept an emulated CPU waiting."""
+        assert result.status == 0, result.stderr
+        return [line for line in result.lines if "hrtimer: interrupt took" not in line][-1]
+
     Path("/dev/kmsg").write_text("<3>an \x1b old message\n")
-    messages = [json.loads(line) for line in fathom.run("kernel", "log", "--once", "--json", check=True).lines]
-    assert (messages[-1]["level"], messages[-1]["message"]) == ("err", "an \\x1b old message")
-    assert "old message" in fathom.run("kernel", "log", "--duration", "1s", check=True).lines[-1]
+    once = fathom.run("kernel", "log", "--once", "--json")
+    message = json.loads(last(once))
+    assert all(json.loads(line) for line in once.lines)
+    assert (message["level"], message["message"]) == ("err", "an \\x1b old message")
+    follower = spawn(FATHOM, "kernel", "log")
+    follower.wait_for_output("old message")
+    assert follower.running and "old message" in last(follower.stop())
+    assert fathom.run("kernel", "log", "--duration", "1s", check=True).lines
 
 
 @guest
