@@ -2,11 +2,11 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from diagnosis import BUILDS, analyze, assert_agrees_with_gdb, dump, settle
+from harness import procfs
 from harness.process import run
 
 CYCLES = ["normal", "recursive", "errorcheck", "adaptive", "robust", "inherit", "timed", "heap", "rwlock-read",
@@ -71,7 +71,7 @@ def test_a_busy_process_is_healthy(fathom, compile_program, spawn):
 
 def test_a_thread_that_cannot_be_stopped(fathom, compile_program, spawn, tmp_path):
     target = spawn(compile_program("hangs.c"), "vfork")
-    target.wait_until(lambda: "State:\tD" in Path(f"/proc/{target.pid}/status").read_text(), "sleeping")
+    target.wait_until(lambda: procfs.waiting_in(target.pid, "vfork") and procfs.states(target.pid) == ["D"], "sleeping")
     for report in analyze(fathom, "-p", target.pid), analyze(fathom, dump(fathom, tmp_path, "-p", target.pid)):
         assert report["verdict"] == "blocked" and "uninterruptible" in report["summary"]
     assert target.wait().status == 0

@@ -166,8 +166,9 @@ def test_debuginfod(fathom, spawn, shapes, tmp_path):
     program, debug = split(shapes, tmp_path, link=False)
     debug.rename(tmp_path / "served" / "shapes.debug")
     server = spawn("unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-",
-                   "debuginfod", "-v", "-d", ":memory:", "-p", 8002, "-F", tmp_path / "served")
-    server.wait_until(lambda: "started http server" in server.stderr + server.stdout, "listening")
+                   "debuginfod", "-vvv", "-d", ":memory:", "-p", 8002, "-F", tmp_path / "served")
+    for pattern, what in ("started http server", "listening"), ("recorded buildid=.*shapes.debug.*atype=", "indexing"):
+        server.wait_until(lambda: re.search(pattern, server.stderr + server.stdout), what)
 
     def trace(port, cache):
         return run(["nsenter", "--net", "--target", server.pid, fathom.path, "-x", "lines", "-qn", STACK,
@@ -175,9 +176,8 @@ def test_debuginfod(fathom, spawn, shapes, tmp_path):
                    env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(tmp_path / cache),
                         "no_proxy": "127.0.0.1"})
 
-    attempts = (trace(8002, f"cache{attempt}") for attempt in range(50))
-    result = next(result for result in attempts if "shape_leaf" in result.stdout)
-    assert "stack_shapes.c:" in result.lines[1] and not result.stderr
+    result = trace(8002, "cache")
+    assert "shape_leaf" in result.stdout and "stack_shapes.c:" in result.lines[1] and not result.stderr
     assert "cannot ask debuginfod" in trace(8003, "empty").stderr
 
 

@@ -96,6 +96,8 @@ def test_redis(fathom, spawn, tmp_path):
 
 def test_apaches_threads_under_load(fathom):
     with serve(mpm="event") as apache:
+        # The thread that starts the others loads this as it ends, which may be after they have begun to listen.
+        apache.process.wait_until(lambda: any("libgcc_s" in path for path in endurance.code_of(apache.pid)), "starting")
         before = endurance.code_of(apache.pid)
         script = EVERYTHING + "pid$target::ap_invoke_handler:entry { @requests = count(); }"
         tracer = fathom.start(*PROCESS, "-n", script, "-p", apache.pid)

@@ -2,8 +2,11 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
+
+from harness import procfs
 
 
 @pytest.fixture
@@ -35,9 +38,20 @@ def test_off_cpu_time_goes_to_the_stack_that_waited(profile):
     assert functions["do_nanosleep"]["self"] >= 199e6 and functions["do_nanosleep"]["kind"] == "kernel"
 
 
-def test_a_wait_that_outlasts_the_run_is_counted(fathom):
-    result = fathom.run("profile", "--off-cpu", "--duration", "500ms", "--json", "--", "sleep", "100", check=True)
-    assert 400e6 < json.loads(result.stdout)["total"] < 50e9
+def test_a_wait_that_outlasts_the_run_is_counted(fathom, spawn):
+    started = time.monotonic_ns()
+    tracer = spawn(fathom.path, "profile", "--off-cpu", "--json", "--", "sleep", "100")
+    children = Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children")
+    tracer.wait_until(lambda: any(procfs.waiting_in(int(child), "clock_nanosleep")
+                                  for child in children.read_text().split()), "its command's sleep")
+    time.sleep(0.5)
+    result = tracer.stop()
+    assert result.status == 0 and 500e6 <= json.loads(result.stdout)["total"] < time.monotonic_ns() - started
+
+
+def test_a_duration_ends_the_run_of_a_command(fathom):
+    result = fathom.run("profile", "--off-cpu", "--duration", "50ms", "--json", "--", "sleep", "1000", check=True)
+    assert json.loads(result.stdout)["unit"] == "nanoseconds"
 
 
 @pytest.mark.parametrize("event, samples", [("page_faults", 500), ("page-faults", 500), ("page_faults-user-10", 50)])

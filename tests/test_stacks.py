@@ -152,13 +152,14 @@ def test_tables_that_do_not_fit_are_told_of(fathom, late):
     tracer = fathom.start("-x", "unwindsize=1k", "-n", f"syscall::getppid:entry /pid == {late.pid}/ {{ ustack(); }}")
     late.send("\n\n")
     tracer.wait_until(lambda: "raise unwindsize" in tracer.stderr, "a warning")
-    assert "[cut short" in tracer.stop().stdout
+    tracer.wait_for_output("[cut short")
+    assert tracer.stop().status == 0
 
 
 def check_kernel_stack(fathom, shapes):
     result = fathom.trace('sched:::off-cpu /pid == $target && !done++/'
                           '{ stack(); printf("%d", stackdepth); func(caller); }',
-                          "-c", f"{shapes} thread")
+                          "-x", "stackframes=127", "-c", f"{shapes} thread")
     *frames, (depth, caller) = result.rows
     assert frames[0][0].startswith("vmlinux`__schedule+")
     assert (int(depth), caller) == (len(frames), frames[1][0].partition("+")[0])
@@ -168,7 +169,7 @@ def test_a_kernel_stack_has_no_frames_of_the_tracing(fathom, shapes):
     check_kernel_stack(fathom, shapes)
 
 
-@pytest.mark.guest
+@pytest.mark.guest(programs=["stack_shapes.c"])
 def test_stacks_on_debians_kernel(fathom, shapes):
     check_kernel_stack(fathom, shapes)
     for probe in IN_LEAF, "pid$target::shape_leaf:entry":
