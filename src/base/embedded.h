@@ -1,4 +1,4 @@
-/* Text files that are part of the program. embed-files makes a table of them at build time. */
+/* Files that are part of the program. embed-files makes a table of them at build time. */
 #pragma once
 
 #include "base/text.h"
@@ -7,7 +7,8 @@
 
 struct embedded_file {
     const char *name; /* without its folder; NULL ends the table */
-    const char *text;
+    const char *text; /* a zero follows it */
+    size_t length;
 };
 
 /* The file must be in the table. */

@@ -1,5 +1,6 @@
 #include "diagnose/guard_setup.h"
 
+#include "base/embedded.h"
 #include "base/file.h"
 #include "base/path.h"
 
@@ -11,9 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Made at build time, by preload/embed. */
-extern const char guard_library[];
-extern const size_t guard_library_size;
+extern const struct embedded_file guard_library[]; /* built from preload/ */
 
 static struct error *make_file(const char *path, mode_t mode, const void *bytes, size_t length, int *out)
 {
@@ -33,7 +32,7 @@ struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct 
     out->ledger_path = arena_format(arena, "%s/ledger", out->folder);
     SCOPED(descriptor_close) int library = -1;
     SCOPED(descriptor_close) int ledger = -1;
-    TRY(make_file(out->library_path, 0444, guard_library, guard_library_size, &library));
+    TRY(make_file(out->library_path, 0444, guard_library->text, guard_library->length, &library));
     TRY(make_file(out->ledger_path, 0600, &(struct guard_ledger){0}, sizeof *out->ledger, &ledger));
     void *shared = mmap(NULL, sizeof *out->ledger, PROT_READ, MAP_SHARED, ledger, 0);
     if (shared == MAP_FAILED)

@@ -1,11 +1,14 @@
 #include "trace/libraries.h"
 
+#include "base/embedded.h"
 #include "base/path.h"
 #include "trace/preprocess.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+
+extern const struct embedded_file built_in_libraries[];
 
 static int is_library(const struct dirent *entry)
 {
@@ -40,7 +43,7 @@ struct error *libraries_gather(const struct options *options, struct arena *aren
 {
     VECTOR_EACH(folder, &options->libdir)
         TRY(add_folder(*folder, arena, out));
-    for (size_t index = 0; index < embedded_library_count && !options->nolibs; index++)
-        VECTOR_PUSH(arena, out, embedded_libraries[index]);
+    for (const struct embedded_file *file = built_in_libraries; file->name && !options->nolibs; file++)
+        VECTOR_PUSH(arena, out, (struct library_file){file->name, file->text, file->length});
     return NULL;
 }

@@ -3,9 +3,5 @@
 
 #include "lang/program.h"
 
-/* Made at build time, by embed-libraries. */
-extern const struct library_file embedded_libraries[];
-extern const size_t embedded_library_count;
-
 MUST_CHECK struct error *libraries_gather(const struct options *options, struct arena *arena,
                                           struct library_files *out);

@@ -25,8 +25,8 @@ sources += files(
 
 sources += custom_target(
   input: library_files,
-  output: 'embedded_libraries.c',
-  command: [find_program('embed-libraries'), '@INPUT@'],
+  output: 'library_files.c',
+  command: [embed_files, 'built_in_libraries', '@INPUT@'],
   capture: true,
 )
 

@@ -14,6 +14,6 @@ guard_library = shared_module(
 sources += custom_target(
   input: guard_library,
   output: 'guard_library.c',
-  command: [find_program('embed'), '@INPUT@'],
+  command: [embed_files, 'guard_library', '@INPUT@'],
   capture: true,
 )
