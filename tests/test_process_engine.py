@@ -207,6 +207,37 @@ def test_a_process_gets_no_chance_to_forge_a_command(fathom, action, engine):
     assert f"using the {engine} engine" in result.stderr
 
 
+@pytest.mark.parametrize("script, danger", [
+    ('pid$target:libc:exit:entry { system("true %d", pid); }', "forge the arguments"),
+    ('pid$target:libc:exit:entry /0/ { dump("core"); }', "forge the arguments"),
+    ("pid$target:libc:exit:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "reach the probes in the kernel"),
+])
+def test_following_lends_no_rights_unless_told(fathom, script, danger):
+    refusal = fathom.run("-w", "-x", "follow", "-n", script, "-c", "true")
+    assert refusal.status == 1 and danger in refusal.stderr and "-x engine=process" in refusal.stderr
+    fathom.trace(script, "-w", "-x", "follow", *PROCESS, "-c", "true")
+
+
+def test_a_stranger_shares_no_globals_with_the_kernel_unless_told(fathom, spawn):
+    target = spawn(*AS_NOBODY, "sh", "-c", "echo ready; read line")
+    target.wait_for_output("ready")
+    start = "BEGIN { exit(0); } syscall::write:entry /pid == $target/ { n++; } pid$target:libc:write:entry "
+    for clause, flags, choice in (("{ n++; }", (), "the kernel engine: a process could reach"),
+                                  ("{ n++; }", PROCESS, "both engines"), ("{ @ = count(); }", (), "both engines")):
+        assert f"using {choice}" in fathom.trace(start + clause, "-v", *flags, "-p", target.pid).stderr
+
+
+@pytest.mark.parametrize("access", ["trace(*(char *)copyin(place, 1))", "trace(copyinstr(place))",
+                                    'copyoutstr("", place, 1)'])
+def test_a_process_cannot_steer_a_clause_into_the_tracer(fathom, access):
+    """Without address randomisation, the tracer's stack ends at a known place, in a word of zeroes."""
+    script = f"uintptr_t place; BEGIN {{ place = 0x7fffffffeff8; {access}; }} BEGIN {{ exit(0); }}"
+    command = ["setarch", "-R", fathom.path, *PROCESS, "-qwn", script]
+    assert run(command, check=True).stderr == ""
+    shared = run([*command, "-n", "pid$target:libc:exit:entry { }", "-c", "true"], check=True)
+    assert "invalid address (0x7fffffffeff8)" in shared.stderr
+
+
 def test_a_process_that_scribbles_spoils_only_its_trace(fathom, compile_program, spawn):
     """END runs in the tracer, on frames that the process has written. So has it the status of exit()."""
     target = spawn(compile_program("scribbler.c"), 0x7e)

@@ -64,9 +64,6 @@ int kernel_engine_memory(const struct engine *engine);
 /* What a clause needs that the process engine does not have, such as "curthread"; or NULL. */
 const char *process_engine_lacks(const struct compiled_clause *clause);
 
-/* Whether a clause raises a signal. From the process engine, that finds the thread still inside the probe. */
-bool process_engine_raises(const struct compilation *compilation);
-
 struct coverage {
     size_t sites, refused;
 };

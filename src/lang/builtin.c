@@ -4,6 +4,7 @@
 
 #define COPIES_IN .faults = true, .needs = NEED_USER_MEMORY | NEED_SCRATCH
 #define COPIES_OUT .faults = true, .destructive = true, .needs = NEED_USER_WRITES
+#define SIGNALS .faults = true, .destructive = true, .needs = NEED_SIGNALS
 #define OPTIONAL(value) .last_is_optional = true, .fallback = (value)
 
 static const char no_streams[] = "Linux has no STREAMS";
@@ -76,8 +77,8 @@ static const struct subroutine subroutines[] = {
     {"task_pid", "rt_task_pid", VALUE_INT, {VALUE_POINTER}},
     {"task_tid", "rt_task_tid", VALUE_INT, {VALUE_POINTER}},
     {"per_cpu", "rt_per_cpu", VALUE_SAME, {VALUE_POINTER}, .faults = true},
-    {"raise", "rt_raise", VALUE_NONE, {VALUE_INT}, .faults = true, .destructive = true},
-    {"stop", "rt_stop", VALUE_NONE, .faults = true, .destructive = true},
+    {"raise", "rt_raise", VALUE_NONE, {VALUE_INT}, SIGNALS},
+    {"stop", "rt_stop", VALUE_NONE, SIGNALS},
 
     {"mutex_owned", "rt_mutex_owned", VALUE_INT, {VALUE_POINTER}, .faults = true},
     {"mutex_owner", "rt_mutex_owner", VALUE_TASK, {VALUE_POINTER}, .faults = true},

@@ -31,6 +31,7 @@ enum subroutine_need {
     NEED_TOKENIZER = 1 << 6,
     NEED_KERNEL_STACK = 1 << 7,
     NEED_KERNEL_MEMORY = 1 << 8, /* a clause has a kernel address as a constant */
+    NEED_SIGNALS = 1 << 9,
 };
 
 enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };

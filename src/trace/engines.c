@@ -2,7 +2,9 @@
  * and tick follow them there when no other probe needs the kernel, so that such a script needs no privileges. */
 #include "trace/state.h"
 
+#include "base/viewpoint.h"
 #include "target/process.h"
+#include "target/space.h"
 
 #include <linux/perf_event.h>
 
@@ -147,30 +149,62 @@ static struct error *add_kernel_engine(struct trace *trace, struct enabled_probe
     return NULL;
 }
 
-/* Whether a record can choose what the tracer runs or writes. Any record can be forged in memory that a process shares,
- * whichever clause its action is in. */
+/* Whether a record can choose what the tracer runs, writes or dumps. Any record can be forged in memory that a process
+ * shares, whichever clause its action is in. */
 static bool obeys_records(const struct program *program)
 {
-    VECTOR_EACH(action, &program->actions)
-        if (((*action)->kind == ACTION_SYSTEM || (*action)->kind == ACTION_FREOPEN) && (*action)->fields.count)
+    VECTOR_EACH(action, &program->actions) {
+        enum action_kind kind = (*action)->kind;
+        if ((kind == ACTION_SYSTEM || kind == ACTION_FREOPEN || kind == ACTION_DUMP) && (*action)->fields.count)
             return true;
+    }
     return false;
 }
 
-/* Touches no process. */
-static struct error *survey(struct trace *trace, bool has_choice, struct division *division, struct engine **out)
+static bool are_all_roots(const struct processes *processes)
 {
-    if (has_choice && !has_instruction_probes(&trace->plan.probes))
+    struct process *process = NULL;
+    for (size_t index = 0; (process = processes_at(processes, index)); index++) {
+        const struct viewpoint *viewpoint = space_viewpoint(process_space(process));
+        if (viewpoint->user != 0 || viewpoint->root_kind != ROOT_OURS)
+            return false;
+    }
+    return true;
+}
+
+/* Fails where a process could gain a privileged tracer's rights through the memory that they would share. To map the
+ * globals of both engines, it is handed a descriptor of all the kernel engine's memory, which steers reads of the
+ * kernel. */
+static struct error *check_lending(const struct trace *trace, const struct division *division)
+{
+    const char *danger = NULL;
+    if (obeys_records(trace->program))
+        danger = "forge the arguments of system(), freopen() or dump()";
+    else if (division->shares_globals && (trace->request->options.follow || !are_all_roots(trace->world.processes)))
+        danger = "reach the probes in the kernel through the global variables that they share";
+    return danger ? error_new("a process could %s; if you trust it, give -x engine=process", danger) : NULL;
+}
+
+/* What a tracer that may use either engine does, unless it is told which. */
+struct freedom {
+    bool is_wary;    /* it lends no process its rights */
+    bool has_choice; /* it takes the kernel engine wherever that serves better */
+};
+
+/* Touches no process. */
+static struct error *survey(struct trace *trace, struct freedom freedom, struct division *division, struct engine **out)
+{
+    if (freedom.has_choice && !has_instruction_probes(&trace->plan.probes))
         return error_new("no probe is in a process");
-    if (has_choice && process_engine_raises(&trace->compilation))
+    if (freedom.has_choice && trace->program->needs & NEED_SIGNALS)
         return error_new("a signal that is raised from the kernel finds the thread at the probed place itself");
-    if (has_choice && obeys_records(trace->program))
-        return error_new("a process that shares the trace's memory could forge the arguments of system() or freopen()");
     TRY(divide(trace, division));
+    if (freedom.is_wary)
+        TRY(check_lending(trace, division));
     const struct engine_setup setup = setup_for(trace, division->process);
     struct coverage coverage;
     TRY(process_engine_survey(&setup, out, &coverage));
-    if (!has_choice || 100 * coverage.refused <= TOLERATED_REFUSALS * coverage.sites)
+    if (!freedom.has_choice || 100 * coverage.refused <= TOLERATED_REFUSALS * coverage.sites)
         return NULL;
     (*out)->operations->destroy(*out);
     return error_new("%zu of %zu sites cannot be patched", coverage.refused, coverage.sites);
@@ -186,11 +220,12 @@ struct error *trace_create_engines(struct trace *trace)
 {
     enum engine_choice choice = trace->request->options.engine;
     bool follows = trace->request->options.follow && has_instruction_probes(&trace->plan.probes);
-    bool has_choice = choice == ENGINE_AUTOMATIC && !follows && kernel_engine_is_allowed();
+    bool is_wary = choice == ENGINE_AUTOMATIC && kernel_engine_is_allowed();
+    const struct freedom freedom = {is_wary, is_wary && !follows};
     struct division division = {0};
     struct engine *engine = NULL;
-    struct error *obstacle = choice == ENGINE_KERNEL ? error_new("the engine option says so")
-                                                     : survey(trace, has_choice, &division, &engine);
+    struct error *obstacle =
+        choice == ENGINE_KERNEL ? error_new("the engine option says so") : survey(trace, freedom, &division, &engine);
     if (obstacle && choice == ENGINE_PROCESS)
         return error_prefix(obstacle, "the process engine cannot run this");
     if (obstacle && follows)
@@ -198,7 +233,7 @@ struct error *trace_create_engines(struct trace *trace)
     if (obstacle) {
         explain(trace, "the kernel engine", obstacle->message);
         struct error *error = add_kernel_engine(trace, trace->plan.probes);
-        if (error && choice == ENGINE_AUTOMATIC && !has_choice)
+        if (error && choice == ENGINE_AUTOMATIC && !freedom.has_choice)
             error = error_advise(error, "the process engine needs no root, but %s", obstacle->message);
         error_free(obstacle);
         return error;

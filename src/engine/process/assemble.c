@@ -13,7 +13,7 @@ struct assembly {
     const struct process_engine *engine;
     const struct setting *setting;
     struct service service;
-    bool raises, is_in_tracer;
+    bool is_in_tracer;
 };
 
 static struct error *resolve(void *context, const char *name, uint32_t table, struct link_value *out)
@@ -43,8 +43,9 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"table_value_size", sizes->value_size},
         {"argument_count", assembly->service.argument_count},
         {"has_thread_variables", storage->has_thread_variables},
-        {"raises", assembly->raises},
+        {"raises", (engine->setup.plan->compilation->program->needs & NEED_SIGNALS) != 0},
         {"is_in_tracer", assembly->is_in_tracer},
+        {"hides_memory", assembly->is_in_tracer && engine->has_processes},
         {"gate", setting->gate},
         {"bell", setting->data + engine->bell_offset},
     };
@@ -70,8 +71,7 @@ static struct error *link_for(const struct process_engine *engine, enum way_in w
     VECTOR_EACH(enabled, &engine->setup.probes)
         if (enabled_kind(*enabled) != SITE_ERROR && way == (enabled_is_in_process(*enabled) ? BY_SITE : BY_REQUEST))
             VECTOR_PUSH(arena, &probes, *enabled);
-    struct assembly assembly = {engine, setting, plan_service(engine->setup.plan, &probes, arena),
-                                process_engine_raises(engine->setup.plan->compilation), way == BY_REQUEST};
+    struct assembly assembly = {engine, setting, plan_service(engine->setup.plan, &probes, arena), way == BY_REQUEST};
     const struct link_request request = {entries[way], layers, assembly.service.driver, resolve, &assembly};
     return link_program(engine->setup.plan->compilation, &request, arena, out);
 }
@@ -184,16 +184,4 @@ const char *process_engine_lacks(const struct compiled_clause *clause)
             return relocation->symbol + strlen("rt_");
     }
     return NULL;
-}
-
-bool process_engine_raises(const struct compilation *compilation)
-{
-    for (size_t clause = 0; clause < compilation->program->clauses.count; clause++) {
-        const struct code *code = compilation->clauses[clause].code;
-        for (const struct relocation *each = code->relocations; each < code->relocations + code->relocation_count;
-             each++)
-            if (string_equals(each->symbol, "rt_raise") || string_equals(each->symbol, "rt_stop"))
-                return true;
-    }
-    return false;
 }

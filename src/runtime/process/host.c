@@ -99,8 +99,11 @@ u64 rt_read_kernel_string(__attribute__((unused)) u64 to, __attribute__((unused)
     return false;
 }
 
+/* The tracer's own memory is out of reach while a traced process, which shares its frames, could choose the address. */
 RT_INLINE bool transfer(u64 call, u64 ours, u64 address, u64 size)
 {
+    if (RT_CONSTANT(hides_memory))
+        return false;
     const u64 local[] = {(u64)rt_at(ours), rt_bounded(size)};
     const u64 remote[] = {address, size};
     return SYSCALL(call, helper_thread(), (u64)local, 1, (u64)remote, 1) == (s64)size;
