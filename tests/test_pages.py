@@ -40,7 +40,7 @@ def middle_of(browser, name):
             .sort((first, second) => tree.length[second] - tree.length[first]);
         const row = chart.rowOf(chart.lanes.findIndex(lane => lane.includes(span)));
         return [chart.xOf(tree.start[span] + tree.length[span] / 2),
-                chart.box.offsetTop - chart.box.scrollTop + chart.top + (row + 0.5) * Chart.ROW].map(Math.round);
+                chart.box.offsetTop - chart.box.scrollTop + chart.top + (row + 0.5) * CHART_ROW].map(Math.round);
     }})()""")
 
 

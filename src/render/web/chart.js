@@ -48,10 +48,10 @@ class Tree {
   }
 }
 
-class Chart {
-  static ROW = 18;
-  static MARGIN = 16;
+const CHART_ROW = 18;
+const CHART_MARGIN = 16;
 
+class Chart {
   // `options` has label(span), describe(span), chosen(span), viewed(from, to), and either `hasAxis` or `rises`.
   constructor(tree, options) {
     Object.assign(this, options, {tree, box: byId("chart"), selected: -1, whole: 1, lanes: []});
@@ -60,18 +60,20 @@ class Chart {
     for (let span = 0, base = 0; span < tree.count; span++) {
       if (tree.depth[span] === 0)
         base = this.lanes.length;
-      (this.lanes[base + tree.depth[span]] ??= []).push(span);
+      while (this.lanes.length <= base + tree.depth[span])
+        this.lanes.push([]);
+      this.lanes[base + tree.depth[span]].push(span);
       this.whole = Math.max(this.whole, tree.start[span] + tree.length[span]);
     }
-    this.box.firstChild.style.height = `${this.top + this.lanes.length * Chart.ROW + 8}px`;
+    this.box.firstChild.style.height = `${this.top + this.lanes.length * CHART_ROW + 8}px`;
     this.box.scrollTop = this.rises ? this.box.scrollHeight : 0;
     this.listen();
     this.zoom(0, this.whole);
   }
 
-  get scale() { return (this.box.clientWidth - 2 * Chart.MARGIN) / (this.to - this.from); }
-  xOf(position) { return Chart.MARGIN + (position - this.from) * this.scale; }
-  positionOf(x) { return this.from + (x - Chart.MARGIN) / this.scale; }
+  get scale() { return (this.box.clientWidth - 2 * CHART_MARGIN) / (this.to - this.from); }
+  xOf(position) { return CHART_MARGIN + (position - this.from) * this.scale; }
+  positionOf(x) { return this.from + (x - CHART_MARGIN) / this.scale; }
   rowOf(lane) { return this.rises ? this.lanes.length - 1 - lane : lane; }
 
   zoom(from, to) {
@@ -97,7 +99,7 @@ class Chart {
   }
 
   spanAt(event) {
-    const row = Math.floor((event.offsetY + this.box.scrollTop - this.top) / Chart.ROW);
+    const row = Math.floor((event.offsetY + this.box.scrollTop - this.top) / CHART_ROW);
     const lane = this.lanes[this.rowOf(row)] ?? [];
     const span = lane[this.seek(lane, this.positionOf(event.offsetX))];
     return span !== undefined && this.xOf(this.tree.start[span]) <= event.offsetX + 1 ? span : -1;
@@ -121,7 +123,8 @@ class Chart {
     });
     canvas.addEventListener("pointermove", event => {
       this.showTip(event, drag ? -1 : this.spanAt(event));
-      if (drag && (drag.hasMoved ||= Math.abs(event.clientX - drag.x) > 3)) {
+      if (drag && (drag.hasMoved || Math.abs(event.clientX - drag.x) > 3)) {
+        drag.hasMoved = true;
         const from = drag.from - (event.clientX - drag.x) / this.scale;
         this.zoom(from, from + this.to - this.from);
       }
@@ -164,9 +167,9 @@ class Chart {
     pen.textBaseline = "middle";
     this.letter = pen.measureText("m").width;
     this.lanes.forEach((lane, index) => {
-      const y = this.top + this.rowOf(index) * Chart.ROW - scrollTop;
-      if (y > -Chart.ROW && y < height)
-        this.drawLane(pen, lane, y, width - Chart.MARGIN);
+      const y = this.top + this.rowOf(index) * CHART_ROW - scrollTop;
+      if (y > -CHART_ROW && y < height)
+        this.drawLane(pen, lane, y, width - CHART_MARGIN);
     });
     if (this.hasAxis)
       this.drawAxis(pen, width, height);
@@ -177,10 +180,10 @@ class Chart {
     const {tree, scale, from} = this;
     for (let place = this.seek(lane, from); place < lane.length && tree.start[lane[place]] < this.to;) {
       const span = lane[place];
-      const left = Math.max(Chart.MARGIN + (tree.start[span] - from) * scale, Chart.MARGIN);
-      const right = Math.min(Chart.MARGIN + (tree.start[span] + tree.length[span] - from) * scale, edge);
+      const left = Math.max(CHART_MARGIN + (tree.start[span] - from) * scale, CHART_MARGIN);
+      const right = Math.min(CHART_MARGIN + (tree.start[span] + tree.length[span] - from) * scale, edge);
       this.drawBox(pen, span, left, y, Math.max(right - left - (right - left > 3), 1));
-      place = right - left >= 1 ? place + 1 : this.seek(lane, from + (left + 1 - Chart.MARGIN) / scale, place + 1);
+      place = right - left >= 1 ? place + 1 : this.seek(lane, from + (left + 1 - CHART_MARGIN) / scale, place + 1);
     }
   }
 
@@ -188,15 +191,15 @@ class Chart {
     const matches = this.tree.matches(span);
     pen.globalAlpha = search.isOn && !matches ? 0.45 : 1;
     pen.fillStyle = matches ? "#f25fd0" : functions[this.tree.routine[span]]?.colour ?? "#c9d1db";
-    pen.fillRect(x, y, width, Chart.ROW - 1);
+    pen.fillRect(x, y, width, CHART_ROW - 1);
     pen.globalAlpha = 1;
     pen.fillStyle = pen.strokeStyle = "#14202e";
     if (span === this.selected)
-      pen.strokeRect(x + 0.5, y + 0.5, width - 1, Chart.ROW - 2);
+      pen.strokeRect(x + 0.5, y + 0.5, width - 1, CHART_ROW - 2);
     const room = Math.floor((width - 6) / this.letter);
     if (room >= 3) {
       const label = this.label(span);
-      pen.fillText(label.length > room ? `${label.slice(0, room - 1)}…` : label, x + 3, y + Chart.ROW / 2);
+      pen.fillText(label.length > room ? `${label.slice(0, room - 1)}…` : label, x + 3, y + CHART_ROW / 2);
     }
   }
 

@@ -122,7 +122,8 @@ function select(span) {
   if (rowOf(span) < 0) {
     for (let outer = span; outer >= 0; outer = tree.parent[outer]) {
       isUnfolded[outer] = 1;
-      isOpen[outer] ||= outer !== span;
+      if (outer !== span)
+        isOpen[outer] = 1;
     }
     layOutRows();
   }
@@ -214,7 +215,8 @@ const chart = new Chart(tree, {
   label,
   chosen: select,
   viewed: (from, to) => `Scroll to zoom, drag to move · showing ${duration(to - from)}`,
-  describe: span => `${label(span)}${noteOn(span)}\n${functions[tree.routine[span]]?.module ?? "first call to last"}\n` +
+  describe: span => `${label(span)}${noteOn(span)}\n` +
+    `${functions[tree.routine[span]]?.module ?? "first call to last"}\n` +
     `${duration(tree.length[span])}, self ${duration(tree.self[span])}`,
 });
 openAll(worthOpening);

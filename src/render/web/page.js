@@ -89,11 +89,11 @@ const search = {
   },
 };
 
+const LIST_ROW = 21;
+const TALLEST_LIST = 8e6;
+
 // Only the rows in sight exist. Browsers limit an element's height, so in a long list a pixel stands for more.
 class List {
-  static ROW = 21;
-  static TALLEST = 8e6;
-
   constructor(makeRow) {
     this.makeRow = makeRow;
     this.count = 0;
@@ -102,9 +102,9 @@ class List {
     new ResizeObserver(() => this.draw()).observe(this.box);
   }
 
-  get inSight() { return Math.max(1, Math.floor(this.box.clientHeight / List.ROW)); }
+  get inSight() { return Math.max(1, Math.floor(this.box.clientHeight / LIST_ROW)); }
   get hidden() { return Math.max(0, this.count - this.inSight); }
-  get step() { return Math.min(List.ROW, List.TALLEST / (this.hidden || 1)); }
+  get step() { return Math.min(LIST_ROW, TALLEST_LIST / (this.hidden || 1)); }
   get first() { return Math.min(this.hidden, Math.round(this.box.scrollTop / this.step)); }
 
   setCount(count) {
