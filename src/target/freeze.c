@@ -3,7 +3,7 @@
  *
  * Waiting is by polling. A blocking wait would never return for a thread in an uninterruptible sleep, nor for a main
  * thread that ends while others live. */
-#include "target/freeze.h"
+#include "target/freeze_state.h"
 
 #include "base/clock.h"
 #include "target/procfs.h"
@@ -17,58 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The kernel's own results, which it turns into a restart or into EINTR on the way back to the program. */
-enum { RESTART_SYS = 512, RESTART_NO_INTERRUPT = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
-
-enum { FEWEST_ROUNDS = 100, MOST_SERVED = 1000 };
-
-struct freeze {
-    struct process *process;
-    struct frozen_threads threads;
-    bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
-    bool is_watching;
-    struct arena arena;
-};
-
-/* These give EINTR after a mere stop (those on sockets only with a timeout), and have then done nothing. */
-static const uint16_t repeatable_calls[] = {
-    SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop,
-    SYS_read,       SYS_readv,       SYS_recvfrom,     SYS_recvmsg,         SYS_recvmmsg, SYS_io_getevents,
-    SYS_write,      SYS_writev,      SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg, SYS_io_uring_enter,
-    SYS_accept,     SYS_accept4,     SYS_connect,      SYS_sendfile,        SYS_splice,
-};
-
-struct error *freeze_get_registers(pid_t thread, struct user_regs_struct *out)
-{
-    if (ptrace(PTRACE_GETREGS, thread, NULL, out) < 0)
-        return error_system(errno, "cannot read the registers of thread %d", thread);
-    return NULL;
-}
-
-struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers)
-{
-    if (ptrace(PTRACE_SETREGS, thread, NULL, registers) < 0)
-        return error_system(errno, "cannot set the registers of thread %d", thread);
-    return NULL;
-}
-
-bool freeze_will_restart(const struct user_regs_struct *registers)
-{
-    uint64_t code = -registers->rax;
-    return (int64_t)registers->orig_rax >= 0 &&
-           ((code >= RESTART_SYS && code <= RESTART_NO_HANDLER) || code == RESTART_BLOCK);
-}
-
-/* The kernel then restarts the call, unless a signal handler runs first, in which case EINTR is the right result. */
-static void hide_interruption(pid_t thread)
-{
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) < 0 || (int64_t)registers.rax != -EINTR)
-        return;
-    for (size_t index = 0; index < COUNT_OF(repeatable_calls); index++)
-        if (registers.orig_rax == repeatable_calls[index])
-            ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, regs.rax), (long)-RESTART_NO_HANDLER);
-}
+enum { FEWEST_ROUNDS = 100 };
 
 static void read_status(const struct freeze *freeze, pid_t thread, struct text *out)
 {
@@ -98,7 +47,7 @@ static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, 
                         "run as root, or as its owner with the sysctl kernel.yama.ptrace_scope at 0");
 }
 
-static struct frozen_thread *find_thread(const struct freeze *freeze, pid_t id)
+struct frozen_thread *freeze_find_thread(const struct freeze *freeze, pid_t id)
 {
     VECTOR_EACH(thread, &freeze->threads)
         if (thread->id == id)
@@ -121,7 +70,7 @@ static struct error *seize_new_threads(struct freeze *freeze)
     TRY(error_prefix(procfs_list(process_directory(freeze->process), "task", &arena, &ids), "cannot stop process %d",
                      process_id(freeze->process)));
     VECTOR_EACH(id, &ids) {
-        if (find_thread(freeze, *id))
+        if (freeze_find_thread(freeze, *id))
             continue;
         if (seize(freeze, *id))
             VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = *id});
@@ -158,11 +107,10 @@ static void note_stop(const struct freeze *freeze, struct frozen_thread *thread,
         ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
     thread->is_crashing = is_crashing(freeze, thread);
     if (!thread->is_job_stopped)
-        hide_interruption(thread->id);
+        freeze_hide_interruption(thread->id);
 }
 
-/* Takes in what has become of the thread. False if it has ended. */
-static bool poll_thread(const struct freeze *freeze, struct frozen_thread *thread)
+bool freeze_poll_thread(const struct freeze *freeze, struct frozen_thread *thread)
 {
     /* The exit status of a launched process is for process_has_ended() to collect. */
     bool is_main = thread->id == process_id(freeze->process);
@@ -181,7 +129,7 @@ static bool poll_threads(struct freeze *freeze)
     size_t kept = 0;
     bool all_stopped = true;
     VECTOR_EACH(thread, &freeze->threads) {
-        if (!thread->is_stopped && !poll_thread(freeze, thread))
+        if (!thread->is_stopped && !freeze_poll_thread(freeze, thread))
             continue;
         all_stopped &= thread->is_stopped;
         freeze->threads.items[kept++] = *thread;
@@ -190,7 +138,8 @@ static bool poll_threads(struct freeze *freeze)
     return all_stopped;
 }
 
-/* A tracer that died between a thread's stop and hide_interruption() would leave it with EINTR, so signals wait. */
+/* A tracer that died between a thread's stop and freeze_hide_interruption() would leave it with EINTR, so signals wait.
+ */
 static void stop_threads(struct freeze *freeze, uint64_t deadline)
 {
     sigset_t all;
@@ -228,7 +177,8 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
         else
             error_free(error);
         /* A main thread that has ended is counted until the rest have. */
-        long alive = procfs_number(&status, "\nThreads:") - (procfs_shows_death(&status) && !find_thread(freeze, id));
+        long alive =
+            procfs_number(&status, "\nThreads:") - (procfs_shows_death(&status) && !freeze_find_thread(freeze, id));
         if (alive <= 0)
             return error_numbered(ESRCH, error_new("process %d has exited", id));
         if ((size_t)alive == freeze->threads.count)
@@ -305,56 +255,8 @@ const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze)
 void freeze_end_job_stop(const struct freeze *freeze)
 {
     VECTOR_EACH(thread, &freeze->threads)
-        hide_interruption(thread->id);
+        freeze_hide_interruption(thread->id);
     syscall(SYS_pidfd_send_signal, process_descriptor(freeze->process), SIGCONT, NULL, 0);
-}
-
-static void resume_watched(struct frozen_thread *thread)
-{
-    ptrace(thread->is_job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, NULL, (long)thread->signal.si_signo);
-    *thread = (struct frozen_thread){.id = thread->id};
-}
-
-void freeze_watch(struct freeze *freeze)
-{
-    process_take_over(freeze->process);
-    freeze->is_borrowed = false;
-    freeze->is_watching = true;
-    VECTOR_EACH(thread, &freeze->threads) {
-        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, (long)PTRACE_O_TRACECLONE);
-        if (thread->is_stopped && !thread->is_crashing)
-            resume_watched(thread);
-    }
-}
-
-/* The thread that has something to report, or NULL. */
-static struct frozen_thread *next_watched(struct freeze *freeze)
-{
-    siginfo_t event = {0};
-    if (waitid(P_ALL, 0, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !event.si_pid)
-        return NULL;
-    if (!find_thread(freeze, event.si_pid))
-        VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = event.si_pid});
-    return find_thread(freeze, event.si_pid);
-}
-
-bool freeze_serve(struct freeze *freeze)
-{
-    pid_t process = process_id(freeze->process);
-    for (size_t served = 0; served < MOST_SERVED && !freeze_crashed_thread(freeze); served++) {
-        struct frozen_thread *thread = next_watched(freeze);
-        if (!thread)
-            break;
-        bool is_kept = poll_thread(freeze, thread);
-        /* clone() can also make a process, which is none of our business. */
-        if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
-            is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;
-        if (is_kept && thread->is_stopped && !thread->is_crashing)
-            resume_watched(thread);
-        if (!is_kept)
-            *thread = freeze->threads.items[--freeze->threads.count];
-    }
-    return freeze_crashed_thread(freeze) != NULL;
 }
 
 struct error *freeze_again(struct freeze *freeze, uint64_t patience)
@@ -378,7 +280,7 @@ static void reap_killed(struct freeze *freeze)
             TEMP_FAILURE_RETRY(waitpid(thread->id, NULL, __WALL));
     }
     freeze->threads.count = kept;
-    if (!process_was_launched(freeze->process) && !find_thread(freeze, main_thread))
+    if (!process_was_launched(freeze->process) && !freeze_find_thread(freeze, main_thread))
         TEMP_FAILURE_RETRY(waitpid(main_thread, NULL, __WALL | (main_is_dying && !kept ? 0 : WNOHANG)));
 }
 
@@ -453,7 +355,7 @@ bool freeze_await_stop(struct freeze *freeze, pid_t thread, siginfo_t *event)
 
 void freeze_note_signal(struct freeze *freeze, pid_t id)
 {
-    struct frozen_thread *thread = find_thread(freeze, id);
+    struct frozen_thread *thread = freeze_find_thread(freeze, id);
     if (thread)
         ptrace(PTRACE_GETSIGINFO, id, NULL, &thread->signal);
 }

@@ -6,6 +6,8 @@ sources += files(
   'family.c',
   'frame.c',
   'freeze.c',
+  'freeze_registers.c',
+  'freeze_watch.c',
   'indirect.c',
   'inject.c',
   'kernel_memory.c',

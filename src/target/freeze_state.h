@@ -1,0 +1,20 @@
+/* What the parts of target/freeze.h share. */
+#pragma once
+
+#include "target/freeze.h"
+
+struct freeze {
+    struct process *process;
+    struct frozen_threads threads;
+    bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
+    bool is_watching;
+    struct arena arena;
+};
+
+/* freeze.c */
+struct frozen_thread *freeze_find_thread(const struct freeze *freeze, pid_t id);
+/* Takes in what has become of the thread. False if it has ended. */
+bool freeze_poll_thread(const struct freeze *freeze, struct frozen_thread *thread);
+
+/* freeze_registers.c: if the stop made a system call give EINTR, has the kernel restart it instead. */
+void freeze_hide_interruption(pid_t thread);

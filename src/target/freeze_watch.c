@@ -1,0 +1,56 @@
+/* Threads that run on under ptrace, until one of them crashes. */
+#include "target/freeze_state.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+enum { MOST_SERVED = 1000 };
+
+static void resume_watched(struct frozen_thread *thread)
+{
+    ptrace(thread->is_job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, NULL, (long)thread->signal.si_signo);
+    *thread = (struct frozen_thread){.id = thread->id};
+}
+
+void freeze_watch(struct freeze *freeze)
+{
+    process_take_over(freeze->process);
+    freeze->is_borrowed = false;
+    freeze->is_watching = true;
+    VECTOR_EACH(thread, &freeze->threads) {
+        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, (long)PTRACE_O_TRACECLONE);
+        if (thread->is_stopped && !thread->is_crashing)
+            resume_watched(thread);
+    }
+}
+
+/* The thread that has something to report, or NULL. */
+static struct frozen_thread *next_watched(struct freeze *freeze)
+{
+    siginfo_t event = {0};
+    if (waitid(P_ALL, 0, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !event.si_pid)
+        return NULL;
+    if (!freeze_find_thread(freeze, event.si_pid))
+        VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = event.si_pid});
+    return freeze_find_thread(freeze, event.si_pid);
+}
+
+bool freeze_serve(struct freeze *freeze)
+{
+    pid_t process = process_id(freeze->process);
+    for (size_t served = 0; served < MOST_SERVED && !freeze_crashed_thread(freeze); served++) {
+        struct frozen_thread *thread = next_watched(freeze);
+        if (!thread)
+            break;
+        bool is_kept = freeze_poll_thread(freeze, thread);
+        /* clone() can also make a process, which is none of our business. */
+        if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
+            is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;
+        if (is_kept && thread->is_stopped && !thread->is_crashing)
+            resume_watched(thread);
+        if (!is_kept)
+            *thread = freeze->threads.items[--freeze->threads.count];
+    }
+    return freeze_crashed_thread(freeze) != NULL;
+}
