@@ -8,7 +8,7 @@ static struct operand append(struct ir *ir, struct ir_instruction instruction)
     return instruction.result;
 }
 
-struct operand ir_new_register(struct ir *ir)
+static struct operand new_register(struct ir *ir)
 {
     return (struct operand){OPERAND_REGISTER, ir->register_count++};
 }
@@ -20,7 +20,7 @@ uint32_t ir_new_label(struct ir *ir)
 
 struct operand ir_parameter(struct ir *ir)
 {
-    return append(ir, (struct ir_instruction){IR_PARAMETER, .result = ir_new_register(ir)});
+    return append(ir, (struct ir_instruction){IR_PARAMETER, .result = new_register(ir)});
 }
 
 struct operand ir_operate(struct ir *ir, uint8_t opcode, struct operand first, struct operand second)
@@ -36,8 +36,8 @@ struct operand ir_operate(struct ir *ir, uint8_t opcode, struct operand first, s
         if (opcode == BPF_ADD && first.kind != OPERAND_REGISTER)
             return (struct operand){first.kind, first.value + second.value};
     }
-    return append(
-        ir, (struct ir_instruction){IR_OPERATE, opcode, .result = ir_new_register(ir), .operands = {first, second}});
+    return append(ir,
+                  (struct ir_instruction){IR_OPERATE, opcode, .result = new_register(ir), .operands = {first, second}});
 }
 
 struct operand ir_add(struct ir *ir, struct operand first, uint64_t second)
@@ -47,8 +47,7 @@ struct operand ir_add(struct ir *ir, struct operand first, uint64_t second)
 
 struct operand ir_load(struct ir *ir, struct operand offset, unsigned size)
 {
-    return append(ir,
-                  (struct ir_instruction){IR_LOAD, .size = size, .result = ir_new_register(ir), .operands = {offset}});
+    return append(ir, (struct ir_instruction){IR_LOAD, .size = size, .result = new_register(ir), .operands = {offset}});
 }
 
 void ir_store(struct ir *ir, struct operand offset, unsigned size, struct operand value)
@@ -58,13 +57,13 @@ void ir_store(struct ir *ir, struct operand offset, unsigned size, struct operan
 
 struct operand ir_fetch_add(struct ir *ir, struct operand offset, unsigned size, struct operand value)
 {
-    return append(ir, (struct ir_instruction){IR_FETCH_ADD, .size = size, .result = ir_new_register(ir),
+    return append(ir, (struct ir_instruction){IR_FETCH_ADD, .size = size, .result = new_register(ir),
                                               .operands = {offset, value}});
 }
 
 struct operand ir_call(struct ir *ir, const char *symbol, uint32_t table, const struct operand arguments[IR_OPERANDS])
 {
-    struct ir_instruction call = {IR_INVOKE, .table = table, .result = ir_new_register(ir), .symbol = symbol};
+    struct ir_instruction call = {IR_INVOKE, .table = table, .result = new_register(ir), .symbol = symbol};
     memcpy(call.operands, arguments, sizeof call.operands);
     return append(ir, call);
 }

@@ -70,7 +70,6 @@ static inline struct operand ir_frame(uint64_t offset)
 #define IR_FRAME_FIELD(field) ir_frame(offsetof(struct rt_frame, field))
 #define IR_CONTEXT ((struct operand){OPERAND_CONTEXT})
 
-struct operand ir_new_register(struct ir *ir);
 uint32_t ir_new_label(struct ir *ir);
 
 struct operand ir_parameter(struct ir *ir);

@@ -4,21 +4,11 @@
 #include "render/escape.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static void add_label(struct text *out, const char *words)
 {
-    SCOPED(text_free) struct text safe = {0};
-    escape_for_terminal(&safe, words, strlen(words));
     text_add(out, "label=\"");
-    for (const char *next = text_string(&safe); *next; next++) {
-        if (*next == '\n')
-            text_add(out, "\\n");
-        else if (*next == '&')
-            text_add(out, "&amp;");
-        else
-            text_format(out, *next == '"' || *next == '\\' ? "\\%c" : "%c", *next);
-    }
+    escape_for_graphviz(out, words);
     text_add(out, "\"");
 }
 

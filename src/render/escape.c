@@ -51,3 +51,18 @@ void escape_as_source(struct text *out, const void *bytes, size_t length, char q
             add_escape(out, *byte);
     }
 }
+
+/* Inside quotes, Graphviz gives a meaning to backslashes and to HTML's entities. */
+void escape_for_graphviz(struct text *out, const char *string)
+{
+    SCOPED(text_free) struct text safe = {0};
+    escape_for_terminal(&safe, string, strlen(string));
+    for (const char *next = text_string(&safe); *next; next++) {
+        if (*next == '\n')
+            text_add(out, "\\n");
+        else if (*next == '&')
+            text_add(out, "&amp;");
+        else
+            text_format(out, *next == '"' || *next == '\\' ? "\\%c" : "%c", *next);
+    }
+}

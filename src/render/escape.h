@@ -8,3 +8,5 @@
 void escape_for_terminal(struct text *out, const void *bytes, size_t length);
 /* As they would be written between `quote`s in D: all but printable ASCII is escaped. */
 void escape_as_source(struct text *out, const void *bytes, size_t length, char quote);
+/* As for a terminal, and then for a place between quotes in Graphviz's language. */
+void escape_for_graphviz(struct text *out, const char *string);

@@ -1,5 +1,6 @@
 /* The call graph, for Graphviz. Only the costliest routines are drawn, since a graph of thousands cannot be read or
  * laid out. An edge that passes through routines that are not drawn is dashed. */
+#include "render/escape.h"
 #include "render/picture.h"
 #include "render/wording.h"
 
@@ -19,16 +20,11 @@ struct edges {
     struct table by_ends;
 };
 
-/* Inside quotes, Graphviz gives a meaning to backslashes and to HTML's entities. */
 static void add_quoted(struct text *out, const char *untrusted)
 {
     SCOPED(text_free) struct text name = {0};
     wording_add_name(&name, untrusted, "");
-    for (const char *character = text_string(&name); *character; character++) {
-        text_add(out, *character == '"' || *character == '\\' ? "\\" : "");
-        text_append(out, character, 1);
-        text_add(out, *character == '&' ? "amp;" : "");
-    }
+    escape_for_graphviz(out, text_string(&name));
 }
 
 static void add_node(const struct profile *profile, const struct routine_cost *cost, struct text *out)
