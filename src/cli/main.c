@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "lang/options.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -26,7 +27,7 @@ static const struct command {
     {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
     {"kernel", kernel_command, "look into the running kernel"},
     {"doctor", doctor_command, "say what this machine allows, and how to get the rest"},
-    {"help", help_command, "print this text, or with a command's name its own"},
+    {"help", help_command, "print this text; with a command's name, its own; with \"options\", those of -x"},
     {"version", version_command, "print the version"},
 };
 
@@ -78,12 +79,25 @@ static bool asks_for_help(const char *word)
     return string_equals(word, "--help") || string_equals(word, "-h");
 }
 
+static int list_options(void)
+{
+    SCOPED(text_free) struct text list = {0};
+    struct option_summary option;
+    text_add(&list, "Options, for -x and #pragma D option:\n");
+    for (size_t index = 0; options_summarize(index, &option); index++)
+        if (option.has_effect)
+            text_format(&list, "  %s%s%s\n", option.name, option.value ? "=" : "", option.value ?: "");
+    return print(text_string(&list));
+}
+
 static int run_command(int count, char **words);
 
 int help_command(int count, char **words)
 {
     if (count > 2)
         return messages_misuse(error_new("%s takes one command, or none", words[0]));
+    if (count == 2 && string_equals(words[1], "options"))
+        return list_options();
     if (count == 2 && !asks_for_help(words[1]))
         return run_command(2, (char *[]){words[1], "--help", NULL});
     const char *program = messages_program();

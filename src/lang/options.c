@@ -332,9 +332,22 @@ struct options options_default(void)
     };
 }
 
-const char *options_name(size_t index)
+static const char *value_of(const struct option *option)
 {
-    return index < COUNT_OF(table) ? table[index].name : NULL;
+    if (option->set == set_flag || option->set == add_flag)
+        return NULL;
+    if (option->set == set_choice || option->set == set_either)
+        return option->words;
+    if (option->set == set_count || option->set == set_cpu)
+        return "NUMBER";
+    return option->set == set_size ? "SIZE" : option->set == set_rate ? "RATE" : "TEXT";
+}
+
+bool options_summarize(size_t index, struct option_summary *out)
+{
+    if (index < COUNT_OF(table))
+        *out = (struct option_summary){table[index].name, value_of(&table[index]), table[index].place != 0};
+    return index < COUNT_OF(table);
 }
 
 static struct error *find_option(const char *name, const struct option **out)

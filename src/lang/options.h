@@ -59,5 +59,11 @@ struct options options_default(void);
 MUST_CHECK struct error *options_set(struct options *options, struct arena *arena, const char *name, const char *value,
                                      bool running);
 
-/* The name of each option in turn, and then NULL. */
-const char *options_name(size_t index);
+struct option_summary {
+    const char *name;
+    const char *value; /* a word for what it takes, or its choices with | between them; NULL for a flag */
+    bool has_effect;
+};
+
+/* Each option in turn, and then false. */
+bool options_summarize(size_t index, struct option_summary *out);

@@ -80,12 +80,13 @@ TEST(options_are_refused_once_it_is_too_late)
 TEST(every_option_copes_with_any_value)
 {
     static const char *const values[] = {NULL, "", "0", "1", "-1", "=", "99999999999999999999", "8t"};
-    for (size_t index = 0; options_name(index); index++) {
+    struct option_summary option;
+    for (size_t index = 0; options_summarize(index, &option); index++) {
         for (size_t value = 0; value < COUNT_OF(values); value++) {
             struct options options = options_default();
-            struct error *error = set(&options, options_name(index), values[value]);
+            struct error *error = set(&options, option.name, values[value]);
             if (error)
-                assert_fails_with(error, options_name(index));
+                assert_fails_with(error, option.name);
         }
     }
 }
