@@ -86,16 +86,25 @@ def test_off_cpu_names_the_thread_that_on_cpu_fires_in(fathom, compile_program):
 
 @pytest.mark.guest(programs=["lives.c"])
 def test_vtimestamp_adds_up_the_slices(fathom, compile_program):
+    """A thread's time starts and stops within a switch, somewhere between the timestamps of its two probes."""
     rows = fathom.trace(r"""
-        sched:::on-cpu /pid == $target && tid != pid/ { self->start = timestamp; }
-        sched:::on-cpu /self->start && !self->first/ { self->first = vtimestamp + 1; }
+        uint64_t left[int];
+        int leaver[int];
+        sched:::off-cpu { left[cpu] = timestamp; leaver[cpu] = pid == $target && tid != pid ? tid : 0; }
+        sched:::on-cpu /leaver[cpu]/ { @switches[leaver[cpu]] = sum(timestamp - left[cpu]); }
+        sched:::on-cpu /pid == $target && tid != pid/
+        {
+            self->start = timestamp;
+            @switches[tid] = sum(timestamp - left[cpu]);
+        }
+        sched:::on-cpu /self->start && !self->first/ { self->first = vtimestamp; }
         sched:::off-cpu /self->start/ { @slices[tid] = sum(timestamp - self->start); }
         sched:::off-cpu /self->start/ { @virtual[tid] = max(vtimestamp - self->first); }
-        END { printa("%d %@d %@d\n", @slices, @virtual); }
+        END { printa("%d %@d %@d %@d\n", @slices, @virtual, @switches); }
         """, "-c", f"{compile_program('lives.c')} contention").rows
     assert len(rows) == 4
-    for _, slices, virtual in rows:
-        assert int(virtual) == pytest.approx(int(slices), rel=0.1)
+    for _, slices, virtual, switches in (map(int, row) for row in rows):
+        assert 0 < slices <= virtual <= slices + switches
 
 
 @pytest.mark.guest

@@ -15,6 +15,7 @@ from harness.programs import compile_program
 from harness.tracer import Fathom
 
 SAMPLES = 40
+FEWEST_THREADS = 30  # between two samples, however slow the machine
 ALLOWED_GROWTH = 1024  # kB; the kernel's caches wander by some hundreds
 
 # The ring is small so that it has gone round, and all its pages are resident, before the samples that count.
@@ -38,6 +39,10 @@ def kilobytes(path: str, *fields: str) -> int:
     return sum(int(size) for size in re.findall(rf"^(?:{'|'.join(fields)}):\s+(\d+)", Path(path).read_text(), re.M))
 
 
+def threads_started() -> int:
+    return int(Path("/proc/stat").read_text().partition("\nprocesses ")[2].split()[0])
+
+
 def growth(samples: list[int]) -> float:
     """From the second quarter of the run to the last."""
     quarter = len(samples) // 4
@@ -49,9 +54,11 @@ def soak(seconds: float) -> Soak:
     in_tracer, in_kernel = [], []
     with Fathom() as fathom:
         tracer = fathom.start("-x", "bufpolicy=ring", "-b", "64k", "-x", "dynvarsize=256k", "-n", SCRIPT)
-        with Process([compile_program("thread_churn.c"), 1 << 62]):
+        with Process([compile_program("thread_churn.c"), 1 << 62]) as churn:
             for _ in range(SAMPLES):
+                enough = threads_started() + FEWEST_THREADS
                 time.sleep(seconds / SAMPLES)
+                churn.wait_until(lambda: threads_started() >= enough, "starting threads")
                 in_tracer.append(kilobytes(f"/proc/{tracer.pid}/status", "VmRSS"))
                 in_kernel.append(kilobytes("/proc/meminfo", "SUnreclaim", "VmallocUsed", "Percpu"))
         result = tracer.stop()
