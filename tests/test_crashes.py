@@ -67,6 +67,11 @@ def test_gallery(fathom, build, tmp_path, fault, flavour):
     assert small["signature"] == whole["signature"]
 
 
+@pytest.mark.parametrize("fault", ["call-null", "call-data"])
+def test_a_bad_call_is_blamed_on_its_caller(fathom, build, tmp_path, fault):
+    assert ", in call_at (crashes.c:" in analyze(fathom, dump(fathom, tmp_path, "--", build(fault), fault))["summary"]
+
+
 @pytest.mark.parametrize("fault", GALLERY)
 def test_the_kernels_cores(fathom, build, tmp_path, fault):
     core = kernel_core(tmp_path, build(fault), fault)

@@ -109,6 +109,17 @@ bool frame_is_in_runtime(const struct frame *frame)
            string_equals(symbol, "raise") || string_equals(symbol, "abort") || string_equals(symbol, "free");
 }
 
+/* As after a call through a pointer to a variable. */
+static bool is_in_data(const struct frame *frame)
+{
+    uint64_t address = frame_site(frame) - frame->module->bias;
+    if (frame->module->image)
+        VECTOR_EACH(segment, elf_image_segments(frame->module->image))
+            if (address - segment->address < segment->memory_size)
+                return !segment->executable;
+    return false;
+}
+
 const struct call *backtrace_blame(const struct backtrace *backtrace, const struct frame *first)
 {
     static const char *const headers[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/bin/../lib/gcc/", NULL};
@@ -118,7 +129,8 @@ const struct call *backtrace_blame(const struct backtrace *backtrace, const stru
             continue;
         if (!fallback)
             fallback = call;
-        if (!frame_is_in_runtime(call->frame) && !(call->file && starts_with_any(call->file, headers)))
+        if (!frame_is_in_runtime(call->frame) && !is_in_data(call->frame) &&
+            !(call->file && starts_with_any(call->file, headers)))
             return call;
     }
     return fallback;
