@@ -69,7 +69,7 @@ def test_it_has_one_program_and_leaves_the_name_dtrace_alone(package, usr):
 
 def test_it_has_the_examples_the_pages_and_completion(usr):
     documents = usr / "share/doc/fathom"
-    for source in [*EXAMPLES.rglob("*.d"), *(ROOT / "docs").iterdir()]:
+    for source in [*EXAMPLES.rglob("*.d"), *(ROOT / "docs").iterdir(), *ROOT.glob("lib/*.d"), ROOT / "README.md"]:
         assert (documents / source.relative_to(ROOT)).read_bytes() == source.read_bytes()
     for path in "bash-completion/completions/fathom", "zsh/vendor-completions/_fathom", "fathom/complete":
         assert (usr / "share" / path).is_file()
