@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from harness import procfs
 from harness.process import run
 
 SYS_GETPPID = 110
@@ -97,6 +98,16 @@ def test_sigusr1_prints_a_ring_and_goes_on(fathom, call):
     tracer.wait_for_output("<99>")
     call(100, 101)
     assert re.findall(r"<(\d+)>", tracer.stop().stdout) == [str(serial) for serial in range(90, 102)]
+
+
+def test_sigusr1_outlasts_a_firing_that_stalls(fathom, spawn, compile_program):
+    tracer = fathom.start("-xengine=kernel", "-xbufpolicy=ring", "-n", 'BEGIN { trace("kept"); }', "-n",
+                          f"syscall::getppid:entry /ppid == {os.getpid()}/ {{ trace(copyinstr(arg1)); }}")
+    target = spawn(compile_program("pressure.c"), "stalled", 12, 1)
+    tracer.wait_until(lambda: not target.running or
+                      "userfault" in "".join(procfs.read_all(f"/proc/{target.pid}/task/*/wchan").values()), "stalling")
+    tracer.signal(signal.SIGUSR1)
+    tracer.wait_for_output("kept")
 
 
 def test_a_ring_read_while_it_is_written_gives_only_whole_records(fathom, spawn, compile_program):

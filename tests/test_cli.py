@@ -43,6 +43,7 @@ def test_a_link_lends_its_name(fathom, tmp_path):
     link.symlink_to(fathom.path)
     assert run([link, "-n", HELLO], check=True).stderr == "dtrace: description 'BEGIN ' matched 1 probe\n"
     assert run([link, "extra", "-qn", "BEGIN { trace($$1); exit(0); }"], check=True).lines == ["extra"]
+    assert "Commands:" not in run([link, "--help"], check=True).stdout
 
 
 def test_default_output_and_quiet(fathom):
@@ -182,6 +183,11 @@ def test_buffer_size_and_drop_tags(fathom):
     plain = fathom.run("-b", "4k", "-qn", text, check=True).stderr
     assert "1 drop" in plain and "DTRACEDROP" not in plain
     assert "[DTRACEDROP_PRINCIPAL] 1 drop" in fathom.run("-b4k", "-xdroptags", "-qn", text, check=True).stderr
+
+
+@pytest.mark.parametrize("option", ["bufsize", "aggsize"])
+def test_a_size_beyond_the_limit_is_lowered_aloud(fathom, option):
+    assert fathom.trace(HELLO, "-x", f"{option}=300m").stderr == f"fathom: {option} lowered to 256m, which is the most\n"
 
 
 def test_error_tags_only_on_request(fathom):

@@ -64,7 +64,7 @@ struct error *error_advise(struct error *error, const char *format, ...)
     if (!error || error->number == EMFILE)
         return error;
     struct text message = {0};
-    text_format(&message, "%s; ", error->message);
+    text_format(&message, string_ends_with(error->message, "?") ? "%s " : "%s; ", error->message);
     va_list arguments;
     va_start(arguments, format);
     text_format_list(&message, format, arguments);

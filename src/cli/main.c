@@ -103,8 +103,11 @@ int help_command(int count, char **words)
     const char *program = messages_program();
     SCOPED(text_free) struct text help = {0};
     text_format(&help, "Usage: %s [FLAG...] (-n PROGRAM | -s FILE) [-p PID | -c COMMAND] [ARGUMENT...]\n", program);
-    text_format(&help, "       %s COMMAND [ARGUMENT...]\n\n%s\nCommands:\n", program, flags_help);
-    for (size_t index = 0; index < COUNT_OF(commands); index++)
+    bool has_commands = !string_equals(program, "dtrace");
+    if (has_commands)
+        text_format(&help, "       %s COMMAND [ARGUMENT...]\n", program);
+    text_format(&help, "\n%s%s", flags_help, has_commands ? "\nCommands:\n" : "");
+    for (size_t index = 0; has_commands && index < COUNT_OF(commands); index++)
         text_format(&help, "  %-16s %s\n", commands[index].name, commands[index].summary);
     text_format(&help, "\nFor example, to count the system calls of a command:\n");
     text_format(&help, "  %s -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' -c ls\n", program);

@@ -37,7 +37,7 @@ struct consumer {
     unsigned generation;
     bool is_switching; /* the other generation has yet to be emptied */
     bool is_fresh;     /* there has been a snapshot in this round */
-    bool is_last;
+    bool is_last, is_held_up;
 };
 
 struct consumer *consumer_create(const struct plan *plan, const struct engines *engines, struct consumer_sink sink)
@@ -65,9 +65,16 @@ void consumer_destroy(struct consumer *consumer)
     free(consumer);
 }
 
-static bool await(const struct consumer *consumer)
+static bool await(struct consumer *consumer)
 {
-    return await_firings(consumer->engines, consumer->is_last ? LAST_PATIENCE : PATIENCE) || consumer->is_last;
+    consumer->is_held_up =
+        !await_firings(consumer->engines, consumer->is_last ? LAST_PATIENCE : PATIENCE) && !consumer->is_last;
+    return !consumer->is_held_up;
+}
+
+bool consumer_is_held_up(const struct consumer *consumer)
+{
+    return consumer->is_held_up;
 }
 
 static bool finish_switch(struct consumer *consumer)
@@ -196,7 +203,7 @@ struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *
     struct batch *batch = &consumer->batch;
     uint64_t horizon = is_last ? UINT64_MAX : clock_now();
     consumer->is_last = is_last;
-    consumer->is_fresh = false;
+    consumer->is_fresh = consumer->is_held_up = false;
     *load = 0;
     if ((!is_last && !read_heads(consumer) && batch->count == 0) || !await(consumer))
         return NULL;

@@ -38,6 +38,8 @@ MUST_CHECK struct error *consumer_drain(struct consumer *consumer, bool is_last,
 /* Brings the aggregations up to date. */
 void consumer_snapshot(struct consumer *consumer, bool is_last);
 bool consumer_snapshot_is_due(const struct consumer *consumer);
+/* Whether the latest round or snapshot was put off, because a firing took too long to end. */
+bool consumer_is_held_up(const struct consumer *consumer);
 
 /* How many drops of one kind a lane has had since the last call. Lanes are numbered through all the engines. */
 uint64_t consumer_take_drops(struct consumer *consumer, size_t index, enum rt_drop kind);

@@ -8,7 +8,6 @@ enum {
     CACHE_LINE = 64,
     PATH_ROOM = 4096 + CACHE_LINE,
     MEMORY_LIMIT = 256 << 20, /* the verifier follows offsets up to twice this */
-    BUFFER_LIMIT = 256 << 20,
     BYTES_PER_CHAIN = 128,
     SMALLEST_TABLE = 128,
     FORGIVEN_OVERHEAD = 4096,
@@ -59,7 +58,7 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
     const struct compilation *compilation = plan->compilation;
     const struct options *options = compilation->program->options;
     uint64_t fault_size = sizeof(struct rt_record) + sizeof(struct rt_fault_report) + sizeof(uint64_t);
-    uint64_t records = compilation->program->needs & NEED_SPECULATION ? BUFFER_LIMIT : fault_size;
+    uint64_t records = compilation->program->needs & NEED_SPECULATION ? LARGEST_BUFFER : fault_size;
     uint64_t entries = 0;
     VECTOR_EACH(enabled, probes) {
         bool fires_once = *enabled == plan->begin || *enabled == plan->end;
@@ -67,8 +66,8 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
         VECTOR_EACH(index, &(*enabled)->clauses) {
             const struct compiled_clause *clause = &compilation->clauses[*index];
             bool records_anything = clause->record_size || clause->may_fault || arguments_fault;
-            records += fires_once ? clause->record_size + fault_size : records_anything ? BUFFER_LIMIT : 0;
-            entries += fires_once ? clause->table_size : clause->table_size ? BUFFER_LIMIT : 0;
+            records += fires_once ? clause->record_size + fault_size : records_anything ? LARGEST_BUFFER : 0;
+            entries += fires_once ? clause->table_size : clause->table_size ? LARGEST_BUFFER : 0;
         }
     }
     layout->buffer_policy = options->bufpolicy;
@@ -81,13 +80,13 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
 
 void layout_set_buffers(struct layout *layout, uint64_t size)
 {
-    layout->buffer_size = smaller(size, BUFFER_LIMIT) & ~(sizeof(uint64_t) - 1);
+    layout->buffer_size = smaller(size, LARGEST_BUFFER) & ~(sizeof(uint64_t) - 1);
     layout->buffer_stride = align_up(layout->buffer_size + layout->record_mask + 1, CACHE_LINE);
 }
 
 void layout_set_tables(struct layout *layout, uint64_t size)
 {
-    layout->table_size = smaller(size, BUFFER_LIMIT) & ~(sizeof(uint64_t) - 1);
+    layout->table_size = smaller(size, LARGEST_BUFFER) & ~(sizeof(uint64_t) - 1);
     layout->chain_mask = power_of_two_above(larger(layout->table_size / BYTES_PER_CHAIN, 2) - 1) - 1;
     layout->table_stride = align_up(layout->table_size + sizeof(struct rt_entry) + layout->record_mask + 1, CACHE_LINE);
 }

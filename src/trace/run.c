@@ -34,7 +34,7 @@ struct run {
     struct mishaps mishaps;
     struct pollfd *watched;
     size_t targets_left;
-    bool is_over;
+    bool is_over, owes_checkpoint;
     unsigned load;
     int rescuer;
     uint64_t rescued_losses;
@@ -69,13 +69,17 @@ static struct error *drain(struct run *run, bool is_last)
     return report_flush(run->report);
 }
 
+/* One that a firing holds up stays owed. */
 static struct error *checkpoint(struct run *run)
 {
     const struct trace_observer *observer = run->trace->request->observer;
+    bool is_observed = observer && observer->checkpoint;
     TRY(drain(run, false));
-    if (!observer || !observer->checkpoint)
+    if (is_observed && !consumer_is_held_up(run->consumer))
+        consumer_snapshot(run->consumer, false);
+    run->owes_checkpoint = consumer_is_held_up(run->consumer);
+    if (!is_observed || run->owes_checkpoint)
         return NULL;
-    consumer_snapshot(run->consumer, false);
     mishaps_tell_drops(&run->mishaps);
     return observer->checkpoint(observer->context);
 }
@@ -94,10 +98,14 @@ static bool script_has_ended(const struct run *run)
     return false;
 }
 
-/* The wall clock can be set at any time. */
+/* The wall clock can be set at any time. A reading that we were preempted in is taken again. */
 static void set_wall_offset(const struct run *run)
 {
-    uint64_t offset = clock_read(CLOCK_REALTIME) - clock_now();
+    uint64_t offset = 0;
+    for (uint64_t before = 0, attempt = 0; attempt < 10 && clock_now() - before > MILLISECOND / 2; attempt++) {
+        before = clock_now();
+        offset = clock_read(CLOCK_REALTIME) - before;
+    }
     VECTOR_EACH(engine, &run->trace->engines) {
         uint64_t *known = &(*engine)->control->wall_offset;
         if (offset - *known + MILLISECOND > 2 * MILLISECOND)
@@ -117,10 +125,18 @@ static void tell_matches(const struct trace *trace)
     }
 }
 
+static void tell_lowered(const struct run *run, const char *option, uint64_t size)
+{
+    if (size > LARGEST_BUFFER)
+        warn_user(&run->trace->request->warner, "%s lowered to %dm, which is the most", option, LARGEST_BUFFER >> 20);
+}
+
 static struct error *begin(struct run *run)
 {
     struct trace *trace = run->trace;
     struct engine *first = trace_first_engine(trace);
+    tell_lowered(run, "bufsize", run->options->bufsize);
+    tell_lowered(run, "aggsize", run->options->aggsize);
     set_wall_offset(run);
     if (trace->plan.begin)
         TRY(first->operations->fire(first, trace->plan.begin));
@@ -231,7 +247,7 @@ static struct error *consume(struct run *run)
             stack_tables_refresh(run->stack_tables);
         }
         run->is_over |= has_had_enough(run->trace->request, now - start);
-        if (period && !run->is_over && is_due(&run->last_checkpoint, period, now))
+        if (!run->is_over && (run->owes_checkpoint || (period && is_due(&run->last_checkpoint, period, now))))
             TRY(checkpoint(run));
     }
     return NULL;
