@@ -15,6 +15,7 @@ library_files = files(
 script_files = files(
   'scripts/dis.d',
   'scripts/flow-from.d',
+  'scripts/flow-syscalls.d',
   'scripts/flow-to.d',
   'scripts/flow-until.d',
   'scripts/flow.d',
@@ -22,4 +23,5 @@ script_files = files(
   'scripts/profile-calls.d',
   'scripts/profile-off-cpu.d',
   'scripts/profile-sampled.d',
+  'scripts/profile-syscalls.d',
 )

@@ -4,12 +4,14 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import time
 
 import pytest
 
 from harness.apache import PAGE
+from harness.process import AS_NOBODY, run
 
 
 def outline(text):
@@ -21,10 +23,10 @@ def outline(text):
 
 @pytest.fixture
 def flow(fathom, compile_program):
-    def run(*flags, program="spending.c", words=("repeat",)):
+    def flow(*flags, program="spending.c", words=("repeat",)):
         built = compile_program(program, *(["-fno-optimize-sibling-calls"] if program.endswith(".cc") else []))
         return fathom.run("flow", *flags, "--", built, *words, check=True)
-    return run
+    return flow
 
 
 REPEATING = ["--from", "spend_repeating", "--only", "spend_*"]
@@ -105,6 +107,29 @@ def test_an_empty_flow_and_a_death_are_told(flow):
     assert "no calls were seen from spend_repeating" in result.stderr and "terminated by SIGKILL" in result.stderr
 
 
+def test_a_commands_flow_starts_with_its_own_calls(flow):
+    assert not re.search(r"_dl_debug_state|=> (gettid|futex)", flow("--no-fold").stdout)
+
+
+def test_a_library_that_is_loaded_later_can_be_named(fathom):
+    words = ["--from", "PyInit__json", "--only", "_json*", "--", "/usr/bin/python3", "-I", "-S", "-c", "import _json"]
+    assert "give -Z" in fathom.run("flow", *words).stderr
+    assert "`PyInit__json" in fathom.run("flow", "-Z", *words, check=True).stdout
+
+
+def test_without_root_only_the_system_calls_are_missing(fathom, compile_program, public_folder):
+    tracer, program = (shutil.copy(file, public_folder) for file in (fathom.path, compile_program("spending.c")))
+    plain, hidden = (run([*AS_NOBODY, tracer, "flow", *REPEATING, *flags, "--", program, "repeat"], check=True)
+                     for flags in ([], ["--hide", "syscall"]))
+    assert outline(plain.stdout)[:4] == ["0 spend_repeating", "1 spend_second x5", "2 spend_first", "1 x3:"]
+    assert outline(hidden.stdout) == outline(plain.stdout)
+    assert (plain.stderr, hidden.stderr) == ("fathom: left out the system calls, which only root can see\n", "")
+
+
+def test_sizes_can_be_set(flow):
+    assert "records were lost" in flow("-x", "bufsize=64").stderr
+
+
 def test_the_script_runs_by_itself(fathom, compile_program):
     script = fathom.run("flow", *REPEATING, "--show-script", check=True).stdout
     result = fathom.run("-Fs", "-", "-c", f"{compile_program('spending.c')} repeat", stdin=script, check=True)
@@ -130,6 +155,8 @@ def test_apache(fathom, apache):
     ("flow --depth 0 -- true", 2, "--depth takes a whole number from 1 to 4096"),
     ("flow --min-time 5 -- true", 2, "--min-time needs a time with its unit"),
     ("flow --from a --from b -- true", 2, "one function each"),
+    ("flow -x follow -- true", 2, "the option follow cannot be set here"),
+    ("flow -x bufsize=big -- true", 2, "option bufsize takes a size"),
     ("flow --from mian -- PROGRAM", 1, "did you mean main?"),
     ("flow --from mian --only main -- PROGRAM", 1, "--from mian names no function in spending"),
     ("flow --only nothing -- PROGRAM", 1, "--only nothing names no module or function"),

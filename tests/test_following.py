@@ -237,6 +237,13 @@ def test_an_exec_that_goes_unseen_is_told(fathom, spawn, offspring, flags, compl
     assert target.wait().status == 0
 
 
+@pytest.mark.parametrize("command, times", [
+    ("env true", 1), ("env PATH=/none:/bin true", 1), ("env /none", 0), ("sh -c '/bin/true; /bin/true; :'", 0)])
+def test_an_exec_is_told_however_soon_the_process_ends(fathom, command, times):
+    result = fathom.trace("pid$target:libc:malloc:entry { @ = count(); }", "-c", command)
+    assert result.stderr.count("its probes are gone") == times
+
+
 @pytest.mark.parametrize("as_root", [True, False])
 def test_a_set_user_id_program_keeps_its_rights_and_is_not_followed(fathom, public_folder, offspring, as_root):
     tracer, plain = (shutil.copy(path, public_folder) for path in (fathom.path, offspring))

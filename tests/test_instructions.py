@@ -45,6 +45,13 @@ def test_dis_counts_instructions_and_branches(fathom, sorter):
     assert "taken 30 (30%)" in fathom.run("dis", "classify", "--", sorter, check=True).stdout
 
 
+def test_dis_names_where_control_goes(fathom, sorter, tmp_path):
+    fathom.run("dis", "-o", tmp_path / "dis.json", "classify", "--", sorter, check=True)
+    instructions = json.loads((tmp_path / "dis.json").read_text())["instructions"]
+    assert [each.get("target") for each in instructions] == [None, None, "+10", None, None]
+    assert " <classify>" in fathom.run("dis", "a.out`main", "--", sorter, check=True).stdout
+
+
 def test_dis_shows_source_lines(fathom, sorter):
     assert any("sorter.c:" in line for line in fathom.run("dis", "a.out`main", "--", sorter, check=True).lines)
 

@@ -96,6 +96,7 @@ def test_growth_between_snapshots(fathom, spawn, leaker, tmp_path):
     text = fathom.run("leaks", "--diff", tmp_path / "heap.1.json", tmp_path / "heap.3.json", check=True).stdout
     assert re.search(r"\n\+2,000 bytes in \+2 blocks.*\n    drip at heap_leaks.c:\d+", text)
     assert "fill_cache" not in text
+    assert "earlier one first" in fathom.run("leaks", "--diff", tmp_path / "heap.4.json", tmp_path / "heap.1.json").stderr
 
 
 def test_every(fathom, spawn, leaker):
@@ -125,6 +126,7 @@ def test_without_root(fathom, spawn, leaker):
             target.send()
             target.wait_for_output("step 1")
             assert by_function(stacks_of(json.loads(tracer.stop().stdout)), "drip") == {"drip": (1000, 1)}
+            assert "left out" not in tracer.stderr
 
 
 def test_full_table_says_what_it_missed(fathom, leaker):

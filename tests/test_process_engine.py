@@ -182,6 +182,16 @@ def test_two_engines_share_globals_aggregations_and_time_order(fathom, compile_p
     assert (tmp_path / "trace").read_text().split()[-9:] == "note 101 write 102 note 103 write 104 4".split()
 
 
+def test_syscall_probes_see_only_the_processs_own_calls(fathom, tmp_path):
+    script = """pid$target:libc:dlopen:entry { this->text = strjoin(copyinstr(arg0), execname); this->id = ppid; }
+                syscall:::entry, syscall:::return /pid == $target/ { @[probefunc, probename] = count(); }"""
+    command = "/usr/bin/python3 -I -S -c 'import _json'"
+    calls = [fathom.trace(script, *engine, "-c", command).rows for engine in (PROCESS, KERNEL)]
+    ours, theirs = ({(call, side): count for call, side, count in rows if call not in ("brk", "mmap", "munmap")}
+                    for rows in calls)
+    assert ours == theirs and ("openat", "return") in ours
+
+
 def test_a_filter_that_comes_later_is_not_run_into(fathom, compile_program):
     result = fathom.trace("pid$target::note:entry { @[copyinstr(arg0)] = count(); }", *PROCESS,
                           "-c", compile_program("sandboxed.c"))

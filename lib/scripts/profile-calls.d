@@ -3,9 +3,3 @@ ${ENTRIES}
 {
     @calls[id] = count();
 }
-
-syscall:::entry
-/pid == $target && !is_of_a_probe/
-{
-    @calls[id] = count();
-}

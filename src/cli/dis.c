@@ -16,9 +16,9 @@ static const char help[] =
     "taken. FUNCTION is NAME or MODULE`NAME, and may be a glob.\n"
     "\n"
     "  --duration TIME   stop after this long, such as 10s\n"
-    "  -o FILE           write to a file\n"
+    "  -o FILE           write to a file; as JSON if the name ends in .json\n"
     "  --json            write JSON\n"
-    "  --show-script     print the D program, and run nothing\n"
+    "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
     "\n"
     "For example:\n"
     "  fathom dis 'libc`malloc' -- ls /\n";
@@ -34,7 +34,7 @@ static struct error *disassemble(const struct invocation *invocation, const char
 
     struct page page = {.options = &survey.request.options,
                         .reaches_terminal = !invocation->output_path && isatty(STDOUT_FILENO)};
-    if (invocation->wants_json)
+    if (invocation_reports_json(invocation))
         render_disassembly_json(&page.text, &instructions, trace_losses(survey.trace));
     else
         render_disassembly(&page, &instructions);
@@ -49,8 +49,8 @@ int dis_command(int count, char **words)
     const struct flag flags[] = {{"--show-script", &shows_script}, {0}};
     SCOPED(invocation_free) struct invocation invocation = {0};
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .takes_words = true}, count, words,
-                          &invocation, &status))
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .surveys = true, .takes_words = true},
+                          count, words, &invocation, &status))
         return status;
     if (invocation.words.count != 1)
         return subcommand_misuse("dis", error_new("dis needs one function"));

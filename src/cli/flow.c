@@ -14,6 +14,7 @@ static const char help[] =
     "  --to FUNCTION     or until this one returns; without --from, stop at its first return\n"
     "  --only PATTERN    probe only these functions, which costs less; may be repeated\n"
     "  --hide PATTERN    leave out these calls, but not those that they make; may be repeated\n"
+    "  -Z                allow names that match nothing yet, for a library that is loaded later\n"
     "  --depth N         leave out calls that are nested in N others\n"
     "  --min-time TIME   leave out calls that take less, such as 20us\n"
     "  --no-fold         list repeated calls one by one\n"
@@ -21,7 +22,7 @@ static const char help[] =
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write .html, .json (for Perfetto), .folded, .pprof or .dot; otherwise text\n"
     "  --json            write every call as JSON\n"
-    "  --show-script     print the D program, and run nothing\n"
+    "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
     "\n"
     "A FUNCTION is NAME or MODULE`NAME. A PATTERN is that, or a module; system calls are the module syscall.\n"
     "All of them may be globs.\n"
@@ -42,6 +43,7 @@ int flow_command(int count, char **words)
         {"--to", .values = &given.to},
         {"--only", .values = &plan.only},
         {"--hide", .values = &plan.hide},
+        {"-Z", &plan.awaits},
         {"--depth", .values = &given.depth},
         {"--min-time", .values = &given.shortest},
         {"--max-calls", .values = &given.most_calls},
@@ -50,7 +52,8 @@ int flow_command(int count, char **words)
         {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true}, count, words, &invocation, &status))
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .surveys = true}, count, words,
+                          &invocation, &status))
         return status;
 
     plan.from = subcommand_last_value(&given.from);

@@ -119,7 +119,7 @@ static struct error *check_usage(struct request *request, const struct topic **o
 static struct error *show(const struct topic *topic, const struct request *request)
 {
     SCOPED(kernel_view_close) struct kernel_view view;
-    kernel_view_open(&view, request->invocation.wants_json, messages_warner);
+    kernel_view_open(&view, invocation_reports_json(&request->invocation), messages_warner);
     TRY(topic->show(&view, request));
     kernel_view_finish(&view);
     return subcommand_write(request->invocation.output_path, view.page.text.bytes, view.page.text.length);
@@ -134,7 +134,7 @@ static struct error *follow_log(const struct request *request)
         TRY(path_open_output(path, O_TRUNC, &file));
     return kernel_log_copy(&(struct log_request){.output = path ? file : STDOUT_FILENO,
                                                  .output_name = path ?: "standard output",
-                                                 .wants_json = request->invocation.wants_json,
+                                                 .wants_json = invocation_reports_json(&request->invocation),
                                                  .skips_old = request->only_new,
                                                  .follows = !request->once,
                                                  .duration = request->invocation.duration,

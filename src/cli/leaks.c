@@ -31,7 +31,7 @@ static const char help[] =
     "  -o FILE.html     also write a flame graph; or FILE.folded, FILE.pprof, FILE.dot\n"
     "  -o FILE          write the reports there; as JSON if the name ends in .json\n"
     "  --json           report in JSON, one line for each report\n"
-    "  --show-script    print the D program, and stop\n"
+    "  -x NAME=VALUE    " HELP_FOR_OVERRIDES "  --show-script    print the D program, and stop\n"
     "\n"
     "For example, to see what keeps growing in a server:\n"
     "  fathom leaks --every 10s -p 4711\n";
@@ -105,6 +105,9 @@ static struct error *compare(struct reporter *reporter, const char *first, const
     SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
     TRY(heap_snapshot_load(first, &before));
     TRY(heap_snapshot_load(second, &after));
+    if (after.time < before.time && string_equals(after.subject, before.subject))
+        warn_user(&messages_warner, "%s was taken earlier in its run than %s; give the earlier one first", second,
+                  first);
     TRY(open_output(reporter));
     heap_snapshot_subtract(&after, &before, &growth);
     return show(reporter, &growth, true);
@@ -163,7 +166,7 @@ int leaks_command(int count, char **words)
         {"--show-script", &choices.shows_script}, {0},
     };
     SCOPED(invocation_free) struct invocation invocation = {0};
-    const struct subcommand subcommand = {help, flags, .watches = true, .takes_operand = true};
+    const struct subcommand subcommand = {help, flags, .watches = true, .surveys = true, .takes_operand = true};
     int status = 0;
     if (!subcommand_parse(&subcommand, count, words, &invocation, &status))
         return status;

@@ -20,11 +20,12 @@ static const char help[] =
     "  --calls           instead, count and time every call of the process itself\n"
     "  --only PATTERN    with --calls, probe only these modules or functions; may be repeated\n"
     "  --hide PATTERN    with --calls, charge their time to their callers; may be repeated\n"
+    "  -Z                with --calls, allow patterns that match nothing yet\n"
     "  --top N           list this many functions (25), or with 0 all\n"
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write .html (a flame graph), .folded, .pprof, .dot or .json; otherwise text\n"
     "  --json            write the functions and the stacks as JSON\n"
-    "  --show-script     print the D program, and run nothing\n"
+    "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
     "\n"
     "For example, to draw ten seconds of a server:\n"
     "  fathom profile --duration 10s -o flame.html -p PID\n";
@@ -66,8 +67,8 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
         job->heading = "Calls of";
         return NULL;
     }
-    if (job->calls->only.count || job->calls->hide.count)
-        return error_new("--only and --hide need --calls");
+    if (job->calls->only.count || job->calls->hide.count || job->calls->awaits)
+        return error_new("--only, --hide and -Z need --calls");
     job->calls = NULL;
     job->stacks = plan;
     if (given->off_cpu) {
@@ -97,12 +98,20 @@ int profile_command(int count, char **words)
     SCOPED(invocation_free) struct invocation invocation = {0};
     struct picture_job job = {"profile", &invocation, .calls = &calls};
     const struct flag flags[] = {
-        {"--rate", .values = &given.rate}, {"--off-cpu", &given.off_cpu},        {"--event", .values = &given.event},
-        {"--calls", &given.calls},         {"--only", .values = &calls.only},    {"--hide", .values = &calls.hide},
-        {"--top", .values = &given.top},   {"--show-script", &job.shows_script}, {0},
+        {"--rate", .values = &given.rate},
+        {"--off-cpu", &given.off_cpu},
+        {"--event", .values = &given.event},
+        {"--calls", &given.calls},
+        {"--only", .values = &calls.only},
+        {"--hide", .values = &calls.hide},
+        {"--top", .values = &given.top},
+        {"--show-script", &job.shows_script},
+        {"-Z", &calls.awaits},
+        {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true}, count, words, &invocation, &status))
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .surveys = true}, count, words,
+                          &invocation, &status))
         return status;
     struct error *error = choose_job(&given, &invocation.arena, &stacks, &job);
     return error ? subcommand_misuse(job.command, error) : picture_job_run(&job);

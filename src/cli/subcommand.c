@@ -14,7 +14,7 @@
 
 struct common_values {
     bool wants_help;
-    struct strings outputs, processes, durations;
+    struct strings outputs, processes, durations, overrides;
 };
 
 static const struct flag *find_flag(const struct flag *flags, const char *name, struct spelling *spelling)
@@ -78,6 +78,22 @@ struct error *subcommand_read_time(const char *what, const char *text, uint64_t 
     return NULL;
 }
 
+/* Any other option could change what the program means. */
+static struct error *read_override(const char *text, struct invocation *out)
+{
+    static const char *const allowed[] = {"engine", "bufsize", "aggsize", "dynvarsize", "unwindsize"};
+    const char *sign = strchr(text, '=');
+    struct override override = {arena_copy(&out->arena, text, strcspn(text, "=")), sign ? sign + 1 : NULL};
+    struct options trial = options_default();
+    for (size_t index = 0; index < COUNT_OF(allowed); index++) {
+        if (string_equals(allowed[index], override.name)) {
+            VECTOR_PUSH(&out->arena, &out->overrides, override);
+            return options_set(&trial, &out->arena, override.name, override.value, false);
+        }
+    }
+    return error_new("the option %s cannot be set here", override.name);
+}
+
 static struct error *settle(const struct common_values *values, struct invocation *out)
 {
     if (values->processes.count + (out->command != NULL) + (out->operand != NULL) > 1)
@@ -89,6 +105,8 @@ static struct error *settle(const struct common_values *values, struct invocatio
             return error_new("-p needs the id of a process, not \"%s\"", *text);
     VECTOR_EACH(text, &values->durations)
         TRY(subcommand_read_time("--duration", *text, &out->duration));
+    VECTOR_EACH(text, &values->overrides)
+        TRY(read_override(*text, out));
     VECTOR_EACH(path, &values->outputs)
         out->output_path = *path;
     return NULL;
@@ -104,6 +122,7 @@ static struct error *read_words(const struct subcommand *subcommand, char **next
         {"-o", .values = &values->outputs},
         {"-p", .values = &values->processes},
         {subcommand->watches ? "--duration" : NULL, .values = &values->durations},
+        {subcommand->surveys ? "-x" : NULL, .values = &values->overrides},
         {0},
     };
     while (*next && !out->command) {
@@ -153,6 +172,7 @@ struct survey invocation_survey(const struct invocation *invocation)
 {
     return (struct survey){.target = {invocation->command, invocation->process},
                            .duration = invocation->duration,
+                           .overrides = invocation->overrides,
                            .warner = messages_warner,
                            .show_status = terminal_show_status};
 }

@@ -16,9 +16,13 @@ struct subcommand {
     const char *help;
     const struct flag *flags; /* ends with a zeroed one */
     bool watches;             /* takes --duration and a command */
+    bool surveys;             /* watches by running a D program, and takes -x */
     bool takes_operand;
     bool takes_words; /* any number, none of which is a target */
 };
+
+/* The line of help for a subcommand that surveys. */
+#define HELP_FOR_OVERRIDES "set engine, bufsize, aggsize, dynvarsize or unwindsize, as for a script\n"
 
 struct invocation {
     bool wants_json;
@@ -28,6 +32,7 @@ struct invocation {
     char **command;          /* the words after --, or NULL */
     const char *operand;     /* or NULL */
     struct strings words;
+    struct overrides overrides;
     struct arena arena;
 };
 

@@ -11,6 +11,7 @@ struct covered_instruction {
     uint64_t hits;
     bool is_branch; /* a conditional one */
     uint64_t taken;
+    const char *target; /* of a direct jump or call: a name, or + and an offset in the same function; or NULL */
 };
 
 /* By function, and within one by offset. */

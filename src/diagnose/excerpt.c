@@ -15,9 +15,8 @@ static const char *format_instruction(struct snapshot *snapshot, const struct x8
 {
     char text[X86_TEXT_SIZE];
     x86_format(instruction, text);
-    uint64_t target = instruction->address + instruction->decoded.length + instruction->decoded.raw.imm[0].value.s;
-    const struct module *module =
-        instruction->decoded.raw.imm[0].is_relative ? space_module_at(snapshot->space, target) : NULL;
+    uint64_t target = instruction->target;
+    const struct module *module = target ? space_module_at(snapshot->space, target) : NULL;
     const struct elf_symbol *symbol = module && module->image ? elf_symbol_at(module->image, target - module->bias) : 0;
     if (symbol && symbol->address + module->bias == target)
         return arena_format(&snapshot->arena, "%s <%s>", text, demangle_name(&snapshot->arena, symbol->name));

@@ -50,6 +50,9 @@ struct engine_setup {
     struct kernel_image *kernel;
     struct kernel_offsets offsets;
     struct warner warner;
+    /* Where both engines serve, a secret by which the system calls of probes in a process are kept from syscall probes:
+     * they have it in %r15, xor %rsp, so that a signal handler does not inherit it. Otherwise 0. */
+    uint64_t call_mark;
 };
 
 MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out);

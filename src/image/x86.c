@@ -82,7 +82,8 @@ bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_i
     if (!decode_remembering(bytes, length, out))
         return false;
     out->address = address;
-    out->target = address + out->decoded.length + out->decoded.raw.imm[0].value.u;
+    bool is_direct = out->decoded.raw.imm[0].is_relative;
+    out->target = is_direct ? address + out->decoded.length + out->decoded.raw.imm[0].value.u : 0;
     return true;
 }
 

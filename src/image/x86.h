@@ -22,7 +22,7 @@ enum x86_flow {
 struct x86_instruction {
     uint64_t address;
     enum x86_flow flow;
-    uint64_t target; /* of a direct jump, branch or call */
+    uint64_t target; /* of a direct jump, branch or call; otherwise 0 */
     ZydisDecodedInstruction decoded;
     ZydisDecoderContext context;
 };

@@ -21,12 +21,19 @@ static void add_instruction(struct page *page, const struct covered_instruction 
         text_format(&page->text, "%12" PRIu64, each->hits);
     else
         text_format(&page->text, "%12s", ".");
-    bool has_outcome = each->is_branch && each->hits;
-    text_format(&page->text, "  %6" PRIx64 "  %-*s", each->offset, has_outcome ? INSTRUCTION_WIDTH : 0,
-                each->probe->instruction);
-    if (has_outcome)
+    text_format(&page->text, "  %6" PRIx64 "  ", each->offset);
+    size_t start = page->text.length;
+    text_add(&page->text, each->probe->instruction);
+    if (each->target) {
+        text_add(&page->text, " <");
+        page_add_name(page, each->target, 0);
+        text_add(&page->text, ">");
+    }
+    if (each->is_branch && each->hits) {
+        text_repeat(&page->text, ' ', INSTRUCTION_WIDTH - smaller(page->text.length - start, INSTRUCTION_WIDTH));
         text_format(&page->text, " taken %" PRIu64 " (%.0f%%)", each->taken,
                     100.0 * (double)each->taken / (double)each->hits);
+    }
     text_add(&page->text, "\n");
 }
 
@@ -58,6 +65,8 @@ void render_disassembly_json(struct text *out, const struct covered_instructions
         json_string(&json, "function", each->probe->name.function);
         json_unsigned(&json, "offset", each->offset);
         json_string(&json, "text", each->probe->instruction);
+        if (each->target)
+            json_string(&json, "target", each->target);
         json_unsigned(&json, "hits", each->hits);
         if (each->is_branch)
             json_unsigned(&json, "taken", each->taken);

@@ -16,8 +16,9 @@ enum rt_watch {
     RT_WATCH_RAISED,      /* a site at which a clause has called raise() */
     RT_WATCH_PRCTL,       /* these two can install a seccomp filter */
     RT_WATCH_SYSCALL,
-    RT_WATCH_LOADER, /* it has loaded or unloaded something */
-    RT_WATCH_FORKED, /* the return from fork() */
+    RT_WATCH_LOADER,      /* it has loaded or unloaded something */
+    RT_WATCH_FORKED,      /* the return from fork() */
+    RT_WATCH_EXEC_FAILED, /* the return from one of the rest */
     RT_WATCH_EXECVE,
     RT_WATCH_EXECVEAT,
     RT_WATCH_FEXECVE,
@@ -45,7 +46,7 @@ struct rt_call {
     uint64_t gate;  /* the address of the caller's, which it shares with those from whom it was forked */
 };
 
-enum { RT_CALLS = 120 };
+enum { RT_CALLS = 120, RT_LEAVERS = 31 };
 enum rt_attendance { RT_ATTENDED, RT_BEING_SERVED, RT_UNATTENDED };
 
 /* Shared by the tracer and all its processes. */
@@ -56,5 +57,7 @@ struct rt_bell {
     uint32_t has_unheard_loads; /* the loader has too */
     /* The process that the tracer is stopping, or 0. A thread in vfork() cannot stop, so its child must not wait. */
     uint32_t stopping;
+    /* Unless processes are followed, one that is in exec() has its id here, at that id modulo their number. */
+    uint32_t leavers[RT_LEAVERS];
     struct rt_call calls[RT_CALLS];
 };

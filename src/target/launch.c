@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { INT3 = 0xcc, NOT_RUN = 127, EXEC_STOP = SIGTRAP | PTRACE_EVENT_EXEC << 8 };
+enum { INT3 = 0xcc, NOT_RUN = 127, MOST_STEPS = 16, EXEC_STOP = SIGTRAP | PTRACE_EVENT_EXEC << 8 };
 
 static _Noreturn void become_command(char *const *arguments, const struct rlimit *descriptor_limit, int channel)
 {
@@ -151,6 +151,23 @@ static struct error *run_to_breakpoint(struct plan *plan, uint64_t *address)
     return toggle_breakpoints(plan);
 }
 
+/* Out of the empty function at whose start the child stands, which is there only for the likes of us. */
+static struct error *step_out(pid_t child)
+{
+    struct user_regs_struct registers = {0};
+    for (uint64_t start = 0, steps = 0; steps < MOST_STEPS; steps++) {
+        if (ptrace(PTRACE_GETREGS, child, NULL, &registers) < 0)
+            return error_system(errno, "cannot read its registers");
+        start = start ?: registers.rsp;
+        if (registers.rsp > start)
+            break;
+        if (ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) < 0)
+            return error_system(errno, "cannot step it");
+        TRY(await_trap(child, PTRACE_SINGLESTEP, &(int){0}));
+    }
+    return NULL;
+}
+
 /* glibc's loader announces that it is adding libraries, and then that all is consistent: by then it has relocated them,
  * and has yet to call their constructors. */
 static struct error *run_plan(struct plan *plan, struct space *space)
@@ -162,14 +179,10 @@ static struct error *run_plan(struct plan *plan, struct space *space)
             return NULL;
         int state = 0;
         TRY(space_read(space, plan->loader_state, &state, sizeof state));
+        TRY(step_out(plan->child));
         if (was_adding && state == RT_CONSISTENT)
             return NULL;
         was_adding |= state == RT_ADD;
-
-        int stop = 0;
-        if (ptrace(PTRACE_SINGLESTEP, plan->child, NULL, NULL) < 0)
-            return error_system(errno, "cannot step it");
-        TRY(await_trap(plan->child, PTRACE_SINGLESTEP, &stop));
     }
 }
 

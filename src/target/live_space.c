@@ -132,6 +132,21 @@ static const struct module *module_for(struct live_space *live, const struct reg
     return known;
 }
 
+/* Code in a memory file, such as our own or a JIT compiler's. Only root could open that to see what it is. */
+static bool is_bare_code(struct live_space *live, const struct regions *regions, const struct region *mapping)
+{
+    if (!string_starts_with(mapping->path, "/memfd:"))
+        return false;
+    VECTOR_EACH(region, regions) {
+        char magic[SELFMAG] = "";
+        if (region->inode == mapping->inode && region->offset == 0)
+            error_free(read_memory(live, region->start, magic, sizeof magic));
+        if (memcmp(magic, ELFMAG, SELFMAG) == 0)
+            return false;
+    }
+    return true;
+}
+
 static struct error *list_modules(void *context, struct arena *arena, struct modules *out)
 {
     struct live_space *live = context;
@@ -144,7 +159,8 @@ static struct error *list_modules(void *context, struct arena *arena, struct mod
     procfs_follow_viewpoint(live->directory, space_viewpoint(live->space));
 
     VECTOR_EACH(mapping, &regions) {
-        if (!mapping->executable || !(mapping->inode || string_equals(mapping->path, vdso_name)))
+        if (!mapping->executable || !(mapping->inode || string_equals(mapping->path, vdso_name)) ||
+            is_bare_code(live, &regions, mapping))
             continue;
         mapping->path = region_plain_path(mapping, &scratch);
         const struct module *module = module_for(live, mapping);

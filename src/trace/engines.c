@@ -7,6 +7,7 @@
 #include "target/space.h"
 
 #include <linux/perf_event.h>
+#include <stdlib.h>
 
 /* Where more sites than this in a hundred cannot be patched, uprobes serve better. */
 enum { TOLERATED_REFUSALS = 1 };
@@ -14,6 +15,7 @@ enum { TOLERATED_REFUSALS = 1 };
 struct division {
     struct enabled_probes kernel, process;
     bool shares_globals;
+    uint64_t call_mark;
 };
 
 static bool is_tick(const struct enabled_probe *enabled)
@@ -106,10 +108,12 @@ static struct error *divide(struct trace *trace, struct division *division)
         TRY(find_obstacle(&trace->compilation, *enabled));
         VECTOR_PUSH(&trace->arena, &division->process, *enabled);
     }
+    if (uses_kernel)
+        arc4random_buf(&division->call_mark, sizeof division->call_mark);
     return check_sharing(trace, division);
 }
 
-static struct engine_setup setup_for(struct trace *trace, struct enabled_probes probes)
+static struct engine_setup setup_for(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
 {
     return (struct engine_setup){
         .plan = &trace->plan,
@@ -118,6 +122,7 @@ static struct engine_setup setup_for(struct trace *trace, struct enabled_probes 
         .kernel = trace->world.kernel,
         .offsets = world_offsets(&trace->world),
         .warner = trace->request->warner,
+        .call_mark = call_mark,
     };
 }
 
@@ -130,7 +135,7 @@ static bool has_instruction_probes(const struct enabled_probes *probes)
 }
 
 /* A uprobe in the middle of one of our jumps would wreck the process. */
-static struct error *add_kernel_engine(struct trace *trace, struct enabled_probes probes)
+static struct error *add_kernel_engine(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
 {
     struct process *process = NULL;
     for (size_t index = 0; has_instruction_probes(&probes) && (process = processes_at(trace->world.processes, index));
@@ -139,7 +144,7 @@ static struct error *add_kernel_engine(struct trace *trace, struct enabled_probe
         TRY(process_engine_vacate(process, &lock));
         VECTOR_PUSH(&trace->arena, &trace->locks, lock);
     }
-    struct engine_setup setup = setup_for(trace, (struct enabled_probes){0});
+    struct engine_setup setup = setup_for(trace, (struct enabled_probes){0}, call_mark);
     VECTOR_EACH(enabled, &probes)
         if (enabled_kind(*enabled) != SITE_AWAITED)
             VECTOR_PUSH(&trace->arena, &setup.probes, *enabled);
@@ -201,7 +206,7 @@ static struct error *survey(struct trace *trace, struct freedom freedom, struct 
     TRY(divide(trace, division));
     if (freedom.is_wary)
         TRY(check_lending(trace, division));
-    const struct engine_setup setup = setup_for(trace, division->process);
+    const struct engine_setup setup = setup_for(trace, division->process, division->call_mark);
     struct coverage coverage;
     TRY(process_engine_survey(&setup, out, &coverage));
     if (!freedom.has_choice || 100 * coverage.refused <= TOLERATED_REFUSALS * coverage.sites)
@@ -232,7 +237,7 @@ struct error *trace_create_engines(struct trace *trace)
         return error_prefix(obstacle, "only the process engine can follow children, and it cannot run this");
     if (obstacle) {
         explain(trace, "the kernel engine", obstacle->message);
-        struct error *error = add_kernel_engine(trace, trace->plan.probes);
+        struct error *error = add_kernel_engine(trace, trace->plan.probes, 0);
         if (error && choice == ENGINE_AUTOMATIC && !freedom.has_choice)
             error = error_advise(error, "the process engine needs no root, but %s", obstacle->message);
         error_free(obstacle);
@@ -243,7 +248,7 @@ struct error *trace_create_engines(struct trace *trace)
         explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
     else
         explain(trace, "the process engine", "no probe needs the kernel");
-    struct error *error = division.kernel.count ? add_kernel_engine(trace, division.kernel) : NULL;
+    struct error *error = division.kernel.count ? add_kernel_engine(trace, division.kernel, division.call_mark) : NULL;
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
     trace->process_engine = engine;
     return error ? error

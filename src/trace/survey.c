@@ -46,6 +46,8 @@ struct error *survey_open(struct survey *survey, const char *name, const char *s
     VECTOR_PUSH(&survey->arena, &request->targets, survey->target);
     survey->show_status("finding the probes");
     TRY(trace_open(request, &survey->trace));
+    VECTOR_EACH(each, &survey->overrides)
+        TRY(options_set(&request->options, &survey->arena, each->name, each->value, false));
     survey->subject = describe_target(survey);
     survey->log.process = process_id(trace_process(survey->trace));
     return NULL;

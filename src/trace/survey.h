@@ -6,10 +6,20 @@
 #include "consume/profile.h"
 #include "trace/trace.h"
 
+/* An option that is to have another value than the program gives it. */
+struct override {
+    const char *name, *value;
+};
+
+struct overrides {
+    VECTOR_OF(struct override);
+};
+
 struct survey {
     /* The caller's to set */
     struct trace_target target;
     uint64_t duration; /* 0 for no limit */
+    struct overrides overrides;
     struct warner warner;
     void (*show_status)(const char *words); /* what is going on now; called often */
 
@@ -32,6 +42,7 @@ void survey_free(struct survey *survey);
 struct call_survey {
     const char *from, *to; /* functions, or NULL */
     struct strings only, hide;
+    bool awaits;         /* what they name may be loaded later */
     uint64_t depth;      /* 0 for no limit */
     uint64_t shortest;   /* nanoseconds */
     uint64_t most_calls; /* to keep in the log; with 0 there is no log, and only the profile is made */

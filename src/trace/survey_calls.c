@@ -1,6 +1,7 @@
 /* Surveys that see every call: fathom flow, and fathom profile --calls. */
 #include "trace/survey.h"
 
+#include "engine/engine.h"
 #include "trace/follower.h"
 #include "trace/patterns.h"
 
@@ -17,6 +18,14 @@ struct gathering {
     bool is_full;
 };
 
+static bool wants_system_calls(const struct call_survey *plan)
+{
+    VECTOR_EACH(pattern, &plan->hide)
+        if (string_equals(*pattern, SYSTEM_CALL_MODULE))
+            return false;
+    return true;
+}
+
 const char *survey_calls_script(const struct call_survey *plan, struct arena *arena)
 {
     const char *to = plan->to ?: plan->from;
@@ -30,7 +39,7 @@ const char *survey_calls_script(const struct call_survey *plan, struct arena *ar
         "FOLLOWED", plan->from ? "self->open" : "1",
         "FUNCTIONS", arena_format(arena, "%s,\n%s", entries, returns),
         "ENTRIES", entries,
-        "HAS_PATTERNS", plan->only.count ? "yes" : "no",
+        "MAY_MISS", plan->only.count || plan->awaits ? "yes" : "no",
         NULL,
     };
     /* clang-format on */
@@ -38,10 +47,15 @@ const char *survey_calls_script(const struct call_survey *plan, struct arena *ar
     if (plan->from)
         survey_add_script(&script, "flow-from.d", values);
     survey_add_script(&script, "flow.d", values);
+    bool has_system_calls = wants_system_calls(plan) && kernel_engine_is_allowed();
+    if (has_system_calls)
+        survey_add_script(&script, "flow-syscalls.d", values);
     if (to)
         survey_add_script(&script, plan->from ? "flow-to.d" : "flow-until.d", values);
     if (!plan->most_calls)
         survey_add_script(&script, "profile-calls.d", values);
+    if (!plan->most_calls && has_system_calls)
+        survey_add_script(&script, "profile-syscalls.d", values);
     return arena_string(arena, text_string(&script));
 }
 
@@ -49,7 +63,8 @@ const char *survey_calls_script(const struct call_survey *plan, struct arena *ar
 static struct error *check_patterns(struct survey *survey, const char *flag, const struct strings *patterns)
 {
     VECTOR_EACH(pattern, patterns)
-        if (!pattern_mark(*pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), NULL))
+        if (!string_equals(*pattern, SYSTEM_CALL_MODULE) &&
+            !pattern_mark(*pattern, trace_process(survey->trace), trace_script_probes(survey->trace, 0), NULL))
             return error_new("%s %s names no module or function that is followed in %s", flag, *pattern,
                              survey->subject);
     return NULL;
@@ -194,7 +209,10 @@ struct error *survey_calls(struct survey *survey, const struct call_survey *plan
 {
     struct gathering gathering = {survey, plan};
     TRY(survey_open(survey, "flow.d", survey_calls_script(plan, &survey->arena)));
-    TRY(check_plan(survey, plan));
+    if (!plan->awaits)
+        TRY(error_advise(check_plan(survey, plan), "for a library that is loaded later, give -Z"));
+    if (wants_system_calls(plan) && !kernel_engine_is_allowed())
+        warn_user(&survey->warner, "left out the system calls, which only root can see");
     survey->profile.has_calls = true;
     gathering.follower = follower_create(&(struct follower_setup){
         .profile = &survey->profile,

@@ -4,10 +4,13 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "image/source.h"
+#include "image/unnamed.h"
 #include "image/x86.h"
 #include "target/module_names.h"
 #include "target/space.h"
 #include "trace/patterns.h"
+
+#include <inttypes.h>
 
 const char *survey_instructions_script(const char *function, struct arena *arena)
 {
@@ -17,16 +20,31 @@ const char *survey_instructions_script(const char *function, struct arena *arena
     return arena_string(arena, text_string(&script));
 }
 
-static struct covered_instruction describe(const struct probe *probe)
+static const char *name_target(const struct instruction_site *site, uint64_t target, struct arena *arena)
+{
+    struct elf_image *image = site->file->module->image;
+    uint64_t offset = target - (site->address - site->function_offset);
+    if (offset && offset < site->function_size)
+        return arena_format(arena, "+%" PRIx64, offset);
+    const struct elf_symbol *symbol = elf_symbol_surely_at(image, target);
+    if (!symbol)
+        return linkage_table_at(image, target);
+    const char *name = elf_symbol_demangled(image, symbol);
+    return target == symbol->address ? name : arena_format(arena, "%s+%" PRIx64, name, target - symbol->address);
+}
+
+static struct covered_instruction describe(const struct probe *probe, struct arena *arena)
 {
     const struct instruction_site *site = &probe->sites.items[0].instruction;
     const struct module *module = site->file->module;
     const struct source_frames *frames = source_frames_at(module->image, module_find_debug_file(module), site->address);
+    struct covered_instruction covered = {probe, site->function_offset, frames->items[0].file, frames->items[0].line};
     struct x86_instruction instruction;
-    bool is_branch = x86_decode(site->code, site->code_length, site->address, &instruction) &&
-                     (instruction.flow == X86_BRANCHES || instruction.flow == X86_BRANCHES_OTHER);
-    return (struct covered_instruction){probe, site->function_offset, frames->items[0].file, frames->items[0].line,
-                                        .is_branch = is_branch};
+    if (x86_decode(site->code, site->code_length, site->address, &instruction)) {
+        covered.is_branch = instruction.flow == X86_BRANCHES || instruction.flow == X86_BRANCHES_OTHER;
+        covered.target = instruction.target ? name_target(site, instruction.target, arena) : NULL;
+    }
+    return covered;
 }
 
 /* A branch was taken whenever the next instruction that its thread ran was not the one after it. */
@@ -60,7 +78,7 @@ struct error *survey_instructions(struct survey *survey, const char *function, s
     TRY(survey_open(survey, "dis.d", survey_instructions_script(function, &survey->arena)));
     VECTOR_EACH(probe, trace_script_probes(survey->trace, 0))
         if ((*probe)->instruction)
-            VECTOR_PUSH(&survey->arena, out, describe(*probe));
+            VECTOR_PUSH(&survey->arena, out, describe(*probe, &survey->arena));
     TRY(survey_run(survey, &(struct trace_observer){.progress = on_progress, .context = survey}));
     count_steps(survey, out);
     return NULL;

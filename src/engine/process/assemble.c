@@ -46,6 +46,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"raises", (engine->setup.plan->compilation->program->needs & NEED_SIGNALS) != 0},
         {"is_in_tracer", assembly->is_in_tracer},
         {"hides_memory", assembly->is_in_tracer && engine->has_processes},
+        {"follows", engine->follows},
         {"gate", setting->gate},
         {"bell", setting->data + engine->bell_offset},
     };
@@ -145,6 +146,7 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .follows = engine->follows,
         .reads_registers = engine->reads_registers,
         .has_rdpid = has_rdpid(),
+        .call_mark = engine->setup.call_mark,
         .stacks = setting->stacks,
         .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride, layout->lane_count},
         .tables = {setting->data + engine->tables_offset, layout->table_stride, 2 * layout->lane_count},

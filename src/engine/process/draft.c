@@ -108,20 +108,26 @@ struct error *draft_add_probes(struct draft *draft, const struct probed_instruct
 
 /* Where a C library has _Fork(), its fork() calls that. */
 static const struct watched_function {
-    enum watched kind;
+    unsigned kinds;
     enum rt_watch watch;
     const char *name, *otherwise;
 } watched_functions[] = {
-    {WATCHED_FILTERS, RT_WATCH_PRCTL, "prctl"},           {WATCHED_FILTERS, RT_WATCH_SYSCALL, "syscall"},
-    {WATCHED_LOADER, RT_WATCH_LOADER, "_dl_debug_state"}, {WATCHED_CHILDREN, RT_WATCH_FORKED, "_Fork", "fork"},
-    {WATCHED_CHILDREN, RT_WATCH_EXECVE, "execve"},        {WATCHED_CHILDREN, RT_WATCH_EXECVEAT, "execveat"},
-    {WATCHED_CHILDREN, RT_WATCH_FEXECVE, "fexecve"},
+    {WATCHED_FILTERS, RT_WATCH_PRCTL, "prctl"},
+    {WATCHED_FILTERS, RT_WATCH_SYSCALL, "syscall"},
+    {WATCHED_LOADER, RT_WATCH_LOADER, "_dl_debug_state"},
+    {WATCHED_CHILDREN, RT_WATCH_FORKED, "_Fork", "fork"},
+    {WATCHED_CHILDREN | WATCHED_LEAVING, RT_WATCH_EXECVE, "execve"},
+    {WATCHED_CHILDREN | WATCHED_LEAVING, RT_WATCH_EXECVEAT, "execveat"},
+    {WATCHED_CHILDREN | WATCHED_LEAVING, RT_WATCH_FEXECVE, "fexecve"},
+    {WATCHED_LEAVING, RT_WATCH_EXEC_FAILED, "execve"},
+    {WATCHED_LEAVING, RT_WATCH_EXEC_FAILED, "execveat"},
+    {WATCHED_LEAVING, RT_WATCH_EXEC_FAILED, "fexecve"},
 };
 
 static bool place_watch(struct draft *draft, struct module_plan *plan, uint64_t address, enum rt_watch watch)
 {
     plan->uses_islands = true;
-    if (watch != RT_WATCH_FORKED)
+    if (watch != RT_WATCH_FORKED && watch != RT_WATCH_EXEC_FAILED)
         return module_plan_add(plan, &draft->arena, address, watch);
     struct function function = function_examine(plan->module->image, address, &draft->arena);
     VECTOR_EACH(exit, &function.exits)
@@ -135,16 +141,16 @@ struct error *draft_add_watches(struct draft *draft, const struct module *module
     for (size_t index = 0; index < COUNT_OF(watched_functions) && module->image; index++) {
         const struct watched_function *function = &watched_functions[index];
         const struct elf_symbol *symbol =
-            kinds & function->kind ? elf_symbol_named(module->image, function->name) : NULL;
-        if (kinds & function->kind && !symbol && function->otherwise)
+            kinds & function->kinds ? elf_symbol_named(module->image, function->name) : NULL;
+        if (kinds & function->kinds && !symbol && function->otherwise)
             symbol = elf_symbol_named(module->image, function->otherwise);
         if (!symbol || symbol->kind != ELF_SYMBOL_FUNCTION)
             continue;
         struct module_plan *plan = NULL;
         TRY(plan_for(draft, module, &plan));
         if (place_watch(draft, plan, symbol->address, function->watch))
-            *found |= function->kind;
-        else if (function->kind == WATCHED_FILTERS)
+            *found |= kinds & function->kinds;
+        else if (function->kinds == WATCHED_FILTERS)
             return error_new("cannot watch %s() for a seccomp filter, which a probe's system calls might run into",
                              function->name);
     }

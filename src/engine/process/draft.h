@@ -32,7 +32,7 @@ void draft_clear(struct draft *draft);
 /* Finds a window for each of the instructions that is in this process, or else adds it to the refusals. */
 MUST_CHECK struct error *draft_add_probes(struct draft *draft, const struct probed_instructions *instructions);
 
-enum watched { WATCHED_FILTERS = 1 << 0, WATCHED_LOADER = 1 << 1, WATCHED_CHILDREN = 1 << 2 };
+enum watched { WATCHED_FILTERS = 1 << 0, WATCHED_LOADER = 1 << 1, WATCHED_CHILDREN = 1 << 2, WATCHED_LEAVING = 1 << 3 };
 
 /* Adds the sites of runtime/watch.h that the module has. `kinds` is of enum watched, and so is what is added to
  * `*found`.

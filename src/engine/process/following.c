@@ -185,6 +185,9 @@ size_t process_engine_followed(struct engine *base)
             count += is_descendant;
             continue;
         }
+        uint32_t id = process_id(process);
+        if (residence->has_moved_in && engine->bell->leavers[id % RT_LEAVERS] == id)
+            residence_tell_leaving(engine, residence);
         residence_release_frames(engine, residence);
         residence_destroy(engine, residence);
         if (is_descendant)

@@ -24,10 +24,13 @@ static struct error *review(const struct visit *visit, struct residence *residen
     if (!has_run_another)
         return NULL;
     residence_forget_program(visit->engine, residence);
-    warn_user(warner, "process %d has run another program%s", process_id(process),
-              visit->engine->follows ? " without waiting for its probes, which are enabled only now"
-                                     : ", and its probes are gone; the D option follow would renew them");
-    return visit->engine->follows ? visit_new_program(visit, residence) : NULL;
+    if (!visit->engine->follows) {
+        residence_tell_leaving(visit->engine, residence);
+        return NULL;
+    }
+    warn_user(warner, "process %d has run another program without waiting for its probes, which are enabled only now",
+              process_id(process));
+    return visit_new_program(visit, residence);
 }
 
 void process_engine_review(struct engine *base, const struct late_matcher *matcher)

@@ -313,7 +313,12 @@ ENTRY(support_thread)
         mov eax, fs:[rax]
         ret
 1:      mov eax, 186 /* gettid */
+.Lmarked_call:
+        push r15
+        mov r15, PARAMETER(CALL_MARK)
+        xor r15, rsp
         syscall
+        pop r15
         ret
 
 /* (number, six arguments) */
@@ -329,7 +334,7 @@ ENTRY(support_syscall)
         mov r8, [rsi + 32]
         mov r9, [rsi + 40]
         mov rsi, [rsi + 8]
-        syscall
+        jmp .Lmarked_call
 1:      ret
 
 ENTRY(support_end)

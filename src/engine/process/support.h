@@ -16,7 +16,8 @@
 #define PARAMETER_FOLLOWS 88
 #define PARAMETER_HAS_RDPID 96
 #define PARAMETER_READS_REGISTERS 104
-#define PARAMETER_STACKS 112
+#define PARAMETER_CALL_MARK 112
+#define PARAMETER_STACKS 120
 #define PARAMETERS_SIZE 192
 
 /* From runtime/watch.h */
@@ -26,7 +27,7 @@
 #define GATE_OPEN 1
 #define WATCH_NEWBORN 1
 #define WATCH_RAISED 2
-#define LAST_WATCH 9
+#define LAST_WATCH 10
 
 /* Offsets in the structures of runtime/abi.h */
 #define CONTROL_RUNNING 64
@@ -75,6 +76,7 @@ struct support_parameters {
     uint64_t follows;
     uint64_t has_rdpid;
     uint64_t reads_registers; /* SITE_READS_REGISTERS if a clause does */
+    uint64_t call_mark;       /* see struct engine_setup */
     uint64_t stacks;          /* one for each frame, where the thread's own may be too small to borrow; or 0 */
     struct support_array buffers, tables;
 };

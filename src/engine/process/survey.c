@@ -37,8 +37,11 @@ struct error *survey_check(struct process *process)
 struct error *survey_watches(const struct process_engine *engine, struct residence *residence,
                              const struct module *module)
 {
-    unsigned kinds = (engine->makes_system_calls || residence->awaits ? WATCHED_FILTERS : 0) |
-                     (residence->awaits ? WATCHED_LOADER : 0) | (engine->follows ? WATCHED_CHILDREN : 0);
+    unsigned kinds = engine->makes_system_calls ? WATCHED_FILTERS : 0;
+    if (residence->awaits)
+        kinds |= WATCHED_FILTERS | WATCHED_LOADER;
+    /* Only probes that could be in the next program too are missed there. */
+    kinds |= engine->follows ? WATCHED_CHILDREN : residence->awaits ? WATCHED_LEAVING : 0;
     return draft_add_watches(&residence->draft, module, kinds, &residence->watched);
 }
 

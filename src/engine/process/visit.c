@@ -156,6 +156,14 @@ void residence_forget_program(struct process_engine *engine, struct residence *r
     residence->has_moved_in = residence->needs_own_stacks = residence->is_loading = residence->is_borrowed = false;
 }
 
+void residence_tell_leaving(const struct process_engine *engine, const struct residence *residence)
+{
+    warn_user(&engine->setup.warner,
+              "process %d has run another program, and its probes are gone; trace that program itself, or in a script "
+              "set the option follow",
+              process_id(residence->process));
+}
+
 /* All who have our memory can read and write it, so it is not for a program with more rights than its starter's. */
 struct error *visit_new_program(const struct visit *visit, struct residence *residence)
 {

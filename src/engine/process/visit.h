@@ -17,6 +17,8 @@ MUST_CHECK struct error *visit_new_program(const struct visit *visit, struct res
 void visit_tell_failure(const struct visit *visit, pid_t id, struct error *error);
 
 void residence_forget_program(struct process_engine *engine, struct residence *residence);
+/* Says that it has called exec(), and is not followed. */
+void residence_tell_leaving(const struct process_engine *engine, const struct residence *residence);
 bool residence_is_still_loading(struct residence *residence);
 /* A module that needs a visit, or NULL. */
 const struct module *residence_first_unseen(const struct residence *residence);

@@ -38,11 +38,14 @@ int rt_on_request(const u64 *arguments)
     return true;
 }
 
-/* A 32-bit process has other numbers for its system calls. */
+/* A 32-bit process has other numbers for its system calls. For the mark, see struct engine_setup. */
 RT_INLINE u64 claim_for_syscall(u64 registers, u64 number)
 {
     u64 probe = number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
     if (!probe || kernel_word(registers + offsetof(struct registers, cs)) == CODE_SEGMENT_32)
+        return 0;
+    if (RT_CONSTANT(call_mark) && (kernel_word(registers + offsetof(struct registers, r15)) ^
+                                   kernel_word(registers + offsetof(struct registers, rsp))) == RT_CONSTANT(call_mark))
         return 0;
     return claim_if_running(probe, RT_FRAME_KERNEL_STACK);
 }

@@ -80,6 +80,14 @@ RT_INLINE void call_or_count(u64 watch, u64 number, u64 path)
         __sync_fetch_and_add(&bell()->unanswered, 1);
 }
 
+/* A child of vfork() has its parent's gate. */
+RT_INLINE void note_exec(bool is_under_way)
+{
+    u32 process = rt_gate()->process;
+    if (SYSCALL(GETPID, 0) == process)
+        RT_READ(bell()->leavers[process % RT_LEAVERS]) = is_under_way ? process : 0;
+}
+
 /* `first` and `second` are the arguments of the function that is watched, and `result` is %rax. */
 u64 rt_on_watch(u64 watch, u64 first, u64 second, u64 result)
 {
@@ -98,6 +106,8 @@ u64 rt_on_watch(u64 watch, u64 first, u64 second, u64 result)
             RT_READ(bell()->has_unheard_loads) = true;
     } else if (watch == RT_WATCH_FORKED && (int32_t)result > 0) {
         rt_call_tracer(watch, result, 0);
+    } else if (!RT_CONSTANT(follows)) {
+        note_exec(watch != RT_WATCH_EXEC_FAILED);
     } else if (watch == RT_WATCH_EXECVE) {
         call_or_count(watch, FROM_CWD, first);
     } else if (watch != RT_WATCH_FORKED) {

@@ -1,0 +1,6 @@
+
+syscall:::entry
+/pid == $target/
+{
+    @calls[id] = count();
+}
