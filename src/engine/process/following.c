@@ -128,6 +128,8 @@ static struct error *serve_call(const struct visit *visit, struct rt_call *share
     if (call->watch >= RT_WATCH_EXECVE && visit->engine->follows) {
         freeze_defer_suspension(residence->process, 1);
         struct error *error = follow_exec(visit, residence, shared, call);
+        /* Ctrl-Z may take effect now, and the new program is not to wait as for a tracer that is at work. */
+        __atomic_store_n(&visit->engine->bell->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
         freeze_defer_suspension(residence->process, -1);
         return error;
     }
