@@ -47,6 +47,35 @@ static bool decode_afresh(const void *bytes, size_t length, struct x86_instructi
     return true;
 }
 
+/* By libc, which is why the size is hidden: gcc's own `rep movs` is slow at this size. */
+static void copy_instruction(struct x86_instruction *to, const struct x86_instruction *from)
+{
+    size_t size = sizeof *to;
+    __asm__("" : "+r"(size));
+    memcpy(to, from, size);
+}
+
+/* The opcode of a direct call, jump or branch that has no prefix; or 0. */
+static uint8_t transfer_opcode(const uint8_t *code)
+{
+    if (code[0] == 0x0f)
+        return (code[1] & 0xf0) == 0x80 ? code[1] : 0;
+    return (code[0] & 0xf0) == 0x70 || code[0] == 0xe8 || code[0] == 0xe9 || code[0] == 0xeb ? code[0] : 0;
+}
+
+/* Those of one opcode differ only in their distance. */
+static bool decode_transfer(const uint8_t *code, size_t length, uint8_t opcode, struct x86_instruction *out)
+{
+    static struct x86_instruction known[UINT8_MAX + 1];
+    if (!known[opcode].decoded.length && !decode_afresh(code, length, &known[opcode]))
+        return false;
+    copy_instruction(out, &known[opcode]);
+    int32_t distance = 0;
+    memcpy(&distance, code + out->decoded.raw.imm[0].offset, sizeof distance);
+    out->decoded.raw.imm[0].value.s = out->decoded.raw.imm[0].size == 8 ? (int8_t)distance : distance;
+    return true;
+}
+
 /* Most code is a few short instructions over and over, and decoding is most of the cost of an attach. Three bytes
  * suggest a length; and if that many were once a whole instruction, they are that one now. */
 static bool decode_remembering(const void *bytes, size_t length, struct x86_instruction *out)
@@ -59,19 +88,21 @@ static bool decode_remembering(const void *bytes, size_t length, struct x86_inst
     uint64_t word = 0;
     if (length < sizeof word)
         return decode_afresh(bytes, length, out);
+    if (transfer_opcode(bytes))
+        return decode_transfer(bytes, length, transfer_opcode(bytes), out);
     memcpy(&word, bytes, sizeof word);
     uint8_t *guess = &guesses[(word & 0xffffff) * mixer >> (64 - GUESS_BITS)];
     uint64_t key = *guess ? word << (64 - 8 * *guess) | *guess : 0;
     size_t place = (key ^ key >> 32) * mixer >> (64 - KNOWN_BITS);
     if (key && keys[place] == key) {
-        *out = known[place];
+        copy_instruction(out, &known[place]);
         return true;
     }
     if (!decode_afresh(bytes, length, out))
         return false;
     if (out->decoded.length == *guess && !out->decoded.raw.imm[0].is_relative) {
         keys[place] = key;
-        known[place] = *out;
+        copy_instruction(&known[place], out);
     }
     *guess = out->decoded.length <= LONGEST_KEPT ? out->decoded.length : 0;
     return true;

@@ -30,11 +30,13 @@ static bool can_run_in_tracer(const struct enabled_probe *enabled)
     return enabled_kind(enabled) <= SITE_ERROR || is_tick(enabled);
 }
 
-/* Why the process engine cannot run the probe's clauses, or NULL. */
-static struct error *find_obstacle(const struct compilation *compilation, const struct enabled_probe *enabled)
+/* Why the process engine cannot run the probe's clauses, or NULL. `is_cleared` remembers those that it can. */
+static struct error *find_obstacle(const struct compilation *compilation, const struct enabled_probe *enabled,
+                                   bool *is_cleared)
 {
     VECTOR_EACH(index, &enabled->clauses) {
-        const char *lacking = process_engine_lacks(&compilation->clauses[*index]);
+        const char *lacking = is_cleared[*index] ? NULL : process_engine_lacks(&compilation->clauses[*index]);
+        is_cleared[*index] = !lacking;
         if (lacking) {
             struct position position = place_position(compilation->program->clauses.items[*index]->place);
             return error_new("the clause at %s:%u needs %s, which only the kernel engine has", position.file,
@@ -83,13 +85,14 @@ static struct error *divide(struct trace *trace, struct division *division)
     const struct plan *plan = &trace->plan;
     struct error *tracer_obstacle = NULL;
     bool has_instructions = false;
+    bool *is_cleared = ARENA_ARRAY(&trace->arena, bool, trace->program->clauses.count);
     VECTOR_EACH(enabled, &plan->probes) {
         const struct probe_name *name = &(*enabled)->probe->name;
         has_instructions |= enabled_is_in_process(*enabled);
         if (enabled_is_in_process(*enabled) || tracer_obstacle)
             continue;
         tracer_obstacle = can_run_in_tracer(*enabled)
-                              ? find_obstacle(&trace->compilation, *enabled)
+                              ? find_obstacle(&trace->compilation, *enabled, is_cleared)
                               : error_new("%s:::%s fires in the kernel", name->provider, name->name);
     }
     bool uses_kernel = tracer_obstacle;
@@ -105,7 +108,7 @@ static struct error *divide(struct trace *trace, struct division *division)
             VECTOR_PUSH(&trace->arena, &division->kernel, *enabled);
         if (is_in_kernel && enabled_kind(*enabled) != SITE_ERROR)
             continue;
-        TRY(find_obstacle(&trace->compilation, *enabled));
+        TRY(find_obstacle(&trace->compilation, *enabled, is_cleared));
         VECTOR_PUSH(&trace->arena, &division->process, *enabled);
     }
     if (uses_kernel)

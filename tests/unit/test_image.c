@@ -8,6 +8,7 @@
 #include "image/kallsyms.h"
 #include "image/kernel.h"
 #include "image/markers.h"
+#include "image/x86.h"
 
 #include <bpf/btf.h>
 #include <errno.h>
@@ -268,6 +269,25 @@ TEST(libdw_leaves_a_lack_of_memory_to_us)
     assert_true(dwarf_new_oom_handler(dwarf, (Dwarf_OOM)memory_exhausted) == (Dwarf_OOM)memory_exhausted);
 }
 
+TEST(what_the_decoder_remembers_is_what_it_would_decode)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    static uint8_t code[1 << 18];
+    struct elf_image *libc = open_image(LIBC);
+    assert_int_equal(elf_image_read(libc, elf_symbol_named(libc, "abort")->address, code, sizeof code), sizeof code);
+    for (size_t offset = 0; offset < sizeof code; offset++) {
+        struct x86_instruction ours;
+        ZydisDecodedInstruction theirs;
+        bool decodes =
+            ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + offset, sizeof code - offset, &theirs));
+        assert_int_equal(x86_decode(code + offset, sizeof code - offset, offset, &ours), decodes);
+        if (decodes)
+            assert_memory_equal(&ours.decoded, &theirs, sizeof theirs);
+    }
+    elf_image_close(libc);
+}
+
 int main(void)
 {
     self = open_image("/proc/self/exe");
@@ -282,6 +302,7 @@ int main(void)
         cmocka_unit_test(kernel_symbols_go_by_name_module_and_address),
         cmocka_unit_test(the_running_kernel_has_types_and_symbols),
         cmocka_unit_test(libdw_leaves_a_lack_of_memory_to_us),
+        cmocka_unit_test(what_the_decoder_remembers_is_what_it_would_decode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
