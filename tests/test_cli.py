@@ -187,7 +187,8 @@ def test_buffer_size_and_drop_tags(fathom):
 
 @pytest.mark.parametrize("option", ["bufsize", "aggsize"])
 def test_a_size_beyond_the_limit_is_lowered_aloud(fathom, option):
-    assert fathom.trace(HELLO, "-x", f"{option}=300m").stderr == f"fathom: {option} lowered to 256m, which is the most\n"
+    result = fathom.trace(HELLO, "-x", f"{option}=300m")
+    assert result.stderr == f"fathom: {option} lowered to 256m, which is the most\n"
 
 
 def test_error_tags_only_on_request(fathom):

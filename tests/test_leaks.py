@@ -96,7 +96,8 @@ def test_growth_between_snapshots(fathom, spawn, leaker, tmp_path):
     text = fathom.run("leaks", "--diff", tmp_path / "heap.1.json", tmp_path / "heap.3.json", check=True).stdout
     assert re.search(r"\n\+2,000 bytes in \+2 blocks.*\n    drip at heap_leaks.c:\d+", text)
     assert "fill_cache" not in text
-    assert "earlier one first" in fathom.run("leaks", "--diff", tmp_path / "heap.4.json", tmp_path / "heap.1.json").stderr
+    backwards = fathom.run("leaks", "--diff", tmp_path / "heap.4.json", tmp_path / "heap.1.json", check=True)
+    assert "earlier one first" in backwards.stderr
 
 
 def test_every(fathom, spawn, leaker):

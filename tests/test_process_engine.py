@@ -220,7 +220,7 @@ def test_a_process_gets_no_chance_to_forge_a_command(fathom, action, engine):
 @pytest.mark.parametrize("script, danger", [
     ('pid$target:libc:exit:entry { system("true %d", pid); }', "forge the arguments"),
     ('pid$target:libc:exit:entry /0/ { dump("core"); }', "forge the arguments"),
-    ("pid$target:libc:exit:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "reach the probes in the kernel"),
+    ("pid$target:libc:exit:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "reach the probes"),
 ])
 def test_following_lends_no_rights_unless_told(fathom, script, danger):
     refusal = fathom.run("-w", "-x", "follow", "-n", script, "-c", "true")

@@ -1,7 +1,7 @@
 """The tcp provider, on the guest's loopback.
 
-The kernel may leave a segment to ksoftirqd, so a call can return before the other end has seen what it sent. Each piece of
-work therefore waits for the last change that its test expects.
+The kernel may leave a segment to ksoftirqd, so a call can return before the other end has seen what it sent. Each
+piece of work therefore waits for the last change that its test expects.
 """
 
 import select
