@@ -41,6 +41,20 @@ static inline uint64_t cursor_integer(struct cursor *cursor, size_t size)
     return value;
 }
 
+/* An unsigned LEB128 number, of at most ten bytes. */
+static inline uint64_t cursor_leb128(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint64_t byte = cursor_integer(cursor, 1);
+        value |= (byte & 0x7f) << shift;
+        if (!(byte & 0x80))
+            return value;
+    }
+    *cursor = (struct cursor){.failed = true};
+    return 0;
+}
+
 /* `count` bits, at most 64, that start `offset` bits into the bytes. The caller has checked the bounds. */
 static inline uint64_t bits_read(const uint8_t *bytes, uint64_t offset, unsigned count, bool is_signed)
 {

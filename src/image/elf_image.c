@@ -198,10 +198,15 @@ Elf_Scn *elf_image_next_section(const struct elf_image *image, Elf_Scn *previous
 
 Elf_Scn *elf_image_named_section(const struct elf_image *image, const char *name, GElf_Shdr *header)
 {
+    return elf_image_next_named(image, NULL, name, header);
+}
+
+Elf_Scn *elf_image_next_named(const struct elf_image *image, Elf_Scn *section, const char *name, GElf_Shdr *header)
+{
     size_t names = 0;
     if (elf_getshdrstrndx(image->elf, &names) < 0)
         return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+    while ((section = elf_nextscn(image->elf, section))) {
         const char *found = gelf_getshdr(section, header) ? elf_strptr(image->elf, names, header->sh_name) : NULL;
         if (found && string_equals(found, name))
             return section;

@@ -61,6 +61,8 @@ Elf *elf_image_handle(const struct elf_image *image);
 /* The next section of this type after `previous`, which may be NULL; or NULL. */
 Elf_Scn *elf_image_next_section(const struct elf_image *image, Elf_Scn *previous, uint32_t type, GElf_Shdr *header);
 Elf_Scn *elf_image_named_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
+/* The same, of those after `section`. */
+Elf_Scn *elf_image_next_named(const struct elf_image *image, Elf_Scn *section, const char *name, GElf_Shdr *header);
 
 /* NULL for no section, and for one that is damaged. libelf says the same for a lack of memory, which must not pass for
  * damage: code would then be patched without knowledge of its landing pads. */

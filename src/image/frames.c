@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "base/table.h"
 #include "image/expression.h"
+#include "image/frame_vetting.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -19,8 +20,8 @@ struct frames {
 /* What a CIE says of the FDEs that refer to it. */
 struct common_entry {
     uint8_t address_encoding;
-    bool has_landing_pads;
-    bool is_signal_frame;
+    bool has_augmentation, has_landing_pads;
+    bool is_signal_frame, is_modest;
 };
 
 /* Reads a value in one of the fixed-size formats, which are all that linkers leave. */
@@ -41,6 +42,12 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
     }
 }
 
+static size_t address_size_of(const struct common_entry *common)
+{
+    uint8_t format = common->address_encoding & ENCODING_FORMAT;
+    return format == DW_EH_PE_udata4 || format == DW_EH_PE_sdata4 ? 4 : 8;
+}
+
 static struct common_entry *read_common_entry(const Dwarf_CIE *cie, struct arena *arena)
 {
     struct common_entry *common = ARENA_NEW(arena, struct common_entry);
@@ -55,7 +62,11 @@ static struct common_entry *read_common_entry(const Dwarf_CIE *cie, struct arena
         else if (*letter == 'S')
             common->is_signal_frame = true;
     }
-    return data.failed ? NULL : common;
+    common->is_modest = frame_program_is_modest(
+        cursor_over(cie->initial_instructions, cie->initial_instructions_end - cie->initial_instructions),
+        address_size_of(common));
+    common->has_augmentation = cie->augmentation[0] == 'z';
+    return data.failed || (cie->augmentation[0] && !common->has_augmentation) ? NULL : common;
 }
 
 /* `address` is where the FDE's first field is loaded. */
@@ -70,18 +81,36 @@ static bool read_range(const Dwarf_FDE *fde, const struct common_entry *common, 
     return !cursor.failed && start < end && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
 }
 
-static void read_ranges(Elf *elf, Elf_Data *data, uint64_t address, struct arena *arena, struct frame_ranges *ranges)
+static bool entry_is_modest(const Dwarf_FDE *fde, const struct common_entry *common)
 {
-    const unsigned char *identity = elf64_getehdr(elf)->e_ident;
+    struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
+    read_encoded(&cursor, common->address_encoding);
+    read_encoded(&cursor, common->address_encoding);
+    if (common->has_augmentation)
+        cursor_take(&cursor, cursor_leb128(&cursor));
+    return common->is_modest && frame_program_is_modest(cursor, address_size_of(common));
+}
+
+/* Returns whether libdw may be shown the rules. */
+static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t address, struct arena *arena,
+                        struct frame_ranges *ranges)
+{
+    const unsigned char *identity = elf64_getehdr(elf_image_handle(image))->e_ident;
+    SCOPED(arena_free) struct arena scratch = {0};
     struct table commons = {0};
+    struct table vetted = {0};
+    bool is_modest = true;
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off offset = 0, next = 0; dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0;
-         offset = next) {
+    Dwarf_Off offset = 0;
+    Dwarf_Off next = 0;
+    for (; dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0; offset = next) {
         if (dwarf_cfi_cie_p(&entry)) {
-            *table_slot(&commons, arena, &offset, sizeof offset) = read_common_entry(&entry.cie, arena);
+            *table_slot(&commons, &scratch, &offset, sizeof offset) = read_common_entry(&entry.cie, &scratch);
             continue;
         }
         const struct common_entry *common = table_find(&commons, &entry.fde.CIE_pointer, sizeof offset);
+        is_modest = is_modest && common && entry_is_modest(&entry.fde, common);
+        *table_slot(&vetted, &scratch, &(uint64_t){address + offset}, sizeof address) = image;
         struct frame_range range;
         if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
             continue;
@@ -89,6 +118,9 @@ static void read_ranges(Elf *elf, Elf_Data *data, uint64_t address, struct arena
             ranges->items[ranges->count - 1].next_start = range.start;
         VECTOR_PUSH(arena, ranges, range);
     }
+    /* libdw would read on past a damaged entry. */
+    return is_modest && dwarf_next_cfi(identity, data, true, offset, &next, &entry) > 0 &&
+           frame_index_is_sound(image, &vetted);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -106,10 +138,10 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
     Elf_Data *data = elf_section_data(section);
     if (!data || !data->d_buf)
         return frames;
-    read_ranges(elf_image_handle(image), data, header.sh_addr, arena, &frames->ranges);
+    bool is_modest = read_ranges(image, data, header.sh_addr, arena, &frames->ranges);
     if (frames->ranges.count) {
         qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
-        frames->rules = dwarf_getcfi_elf(elf_image_handle(image));
+        frames->rules = is_modest ? dwarf_getcfi_elf(elf_image_handle(image)) : NULL;
     }
     return frames;
 }

@@ -17,7 +17,7 @@ struct frame_ranges {
     VECTOR_OF(struct frame_range); /* by address */
 };
 
-/* These two live as long as the image. The rules are NULL if there are no ranges. */
+/* These two live as long as the image. The rules are NULL if there are no ranges, or they are damaged. */
 const struct frame_ranges *frame_ranges_of(struct elf_image *image);
 Dwarf_CFI *frame_rules_of(struct elf_image *image);
 

@@ -9,6 +9,7 @@ sources += files(
   'elf_symbols.c',
   'entries.c',
   'expression.c',
+  'frame_vetting.c',
   'frames.c',
   'function.c',
   'kallsyms.c',

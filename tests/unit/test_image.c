@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "image/debug_file.h"
 #include "image/elf_symbols.h"
+#include "image/frame_vetting.h"
+#include "image/frames.h"
 #include "image/function.h"
 #include "image/kallsyms.h"
 #include "image/kernel.h"
@@ -11,6 +13,7 @@
 #include "image/x86.h"
 
 #include <bpf/btf.h>
+#include <dwarf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -181,6 +184,43 @@ TEST(a_damaged_file_costs_only_what_is_damaged)
     }
 }
 
+static bool has_rules(const struct text *file)
+{
+    int copy = memfd_create("changed", 0);
+    assert_succeeds(file_write(copy, "a copy", file->bytes, file->length));
+    struct elf_image *image = NULL;
+    assert_succeeds(elf_image_open(&pool, copy, "a copy", &image));
+    assert_true(frame_ranges_of(image)->count > 0);
+    bool found = frame_rules_of(image);
+    elf_image_close(image);
+    return found;
+}
+
+TEST(rules_that_could_take_gigabytes_are_not_used)
+{
+    enum { FIRST_PROGRAM = 17, FIRST_ENTRY_OF_INDEX = 16 };
+    const uint8_t far_register[] = {DW_CFA_undefined, 0xff, 0xff, 0xff, 0x7f};
+    struct elf_image *libc = open_image(LIBC);
+    GElf_Shdr rules;
+    GElf_Shdr index;
+    assert_true(elf_image_named_section(libc, ".eh_frame", &rules) &&
+                elf_image_named_section(libc, ".eh_frame_hdr", &index));
+    elf_image_close(libc);
+    SCOPED(text_free) struct text file = {0};
+    assert_succeeds(file_read(LIBC, SIZE_MAX, &file));
+    assert_true(has_rules(&file));
+    file.bytes[index.sh_offset + FIRST_ENTRY_OF_INDEX] ^= 1;
+    assert_false(has_rules(&file));
+    file.bytes[index.sh_offset + FIRST_ENTRY_OF_INDEX] ^= 1;
+    memcpy(file.bytes + rules.sh_offset + FIRST_PROGRAM, far_register, sizeof far_register);
+    assert_false(has_rules(&file));
+
+    uint8_t states[100];
+    memset(states, DW_CFA_remember_state, sizeof states);
+    assert_true(frame_program_is_modest(cursor_over(states, 10), 4));
+    assert_false(frame_program_is_modest(cursor_over(states, sizeof states), 4));
+}
+
 TEST(marker_operands_take_every_form)
 {
     enum { NONE = X86_NO_REGISTER };
@@ -298,6 +338,7 @@ int main(void)
         cmocka_unit_test(an_entry_passes_a_vector_instruction_that_spares_the_arguments),
         cmocka_unit_test(an_address_gets_its_best_name),
         cmocka_unit_test(a_damaged_file_costs_only_what_is_damaged),
+        cmocka_unit_test(rules_that_could_take_gigabytes_are_not_used),
         cmocka_unit_test(marker_operands_take_every_form),
         cmocka_unit_test(kernel_symbols_go_by_name_module_and_address),
         cmocka_unit_test(the_running_kernel_has_types_and_symbols),
