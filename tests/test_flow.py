@@ -157,7 +157,7 @@ def test_apache(fathom, apache):
     ("flow --from a --from b -- true", 2, "one function each"),
     ("flow -x follow -- true", 2, "the option follow cannot be set here"),
     ("flow -x bufsize=big -- true", 2, "option bufsize takes a size"),
-    ("flow --from mian -- PROGRAM", 1, "did you mean main?"),
+    ("flow --from mian -- PROGRAM", 1, "::mian:entry; did you mean main?"),
     ("flow --from mian --only main -- PROGRAM", 1, "--from mian names no function in spending"),
     ("flow --only nothing -- PROGRAM", 1, "--only nothing names no module or function"),
     ("flow --only main --hide {}/ -- PROGRAM", 1, "--hide {}/ names no module or function"),
@@ -167,7 +167,7 @@ def test_apache(fathom, apache):
     ("profile --only libc -- true", 2, "need --calls"),
     ("profile --rate 9999 -- true", 2, "from 1 to 5000"),
     ("profile --event a{b -- true", 2, "--event takes a name"),
-    ("profile --event page_fults -- true", 1, "no probe matches cpc:::page_fults"),
+    ("profile --event page_fults -- true", 1, "fathom: no probe matches cpc:::page_fults"),
 ])
 def test_bad_input(fathom, compile_program, words, status, message):
     result = fathom.run(*(compile_program("spending.c") if word == "PROGRAM" else word for word in words.split()))

@@ -1,6 +1,7 @@
 """Probes at single instructions, and fathom dis."""
 
 import json
+import re
 
 import pytest
 
@@ -60,4 +61,4 @@ def test_dis_needs_a_function_that_exists(fathom, sorter):
     assert fathom.run("dis", "--", sorter).status == 2
     result = fathom.run("dis", "clasify", "--", sorter)
     assert result.status == 1
-    assert "did you mean classify?" in result.stderr
+    assert re.fullmatch(r"fathom: no probe matches pid\d+::clasify:; did you mean classify\?\n", result.stderr)

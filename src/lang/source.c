@@ -92,3 +92,15 @@ struct error *error_locate(struct error *error, struct place place, const char *
         error->tag = tag;
     return error_prefix(error, "%s:%u:%u", position.file, position.line, position.column);
 }
+
+struct error *error_unlocate(struct error *error)
+{
+    if (!error || !error->excerpt)
+        return error;
+    const char *hint = strstr(strrchr(error->excerpt, '\n'), "^ ");
+    struct error *plain = error_new("%s", strstr(error->message, ": ") + strlen(": "));
+    if (hint)
+        plain = error_advise(plain, "%s", hint + strlen("^ "));
+    error_free(error);
+    return plain;
+}

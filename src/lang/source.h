@@ -45,3 +45,5 @@ struct place place_join(struct place first, struct place last);
 /* Puts the place before the message, shows its line below it, and sets the tag unless it has one.
  * `hint` goes beside the carets, and may be NULL. Returns `error`. */
 ERROR_MAKER struct error *error_locate(struct error *error, struct place place, const char *tag, const char *hint);
+/* Undoes that, for a script that the user did not write. The hint joins the message. NULL stays NULL. */
+MUST_CHECK struct error *error_unlocate(struct error *error);

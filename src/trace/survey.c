@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/embedded.h"
+#include "lang/source.h"
 #include "target/process.h"
 #include "target/space.h"
 
@@ -45,7 +46,7 @@ struct error *survey_open(struct survey *survey, const char *name, const char *s
     VECTOR_PUSH(&survey->arena, &request->scripts, (struct script){name, script, strlen(script), FIELD_OF_NAME});
     VECTOR_PUSH(&survey->arena, &request->targets, survey->target);
     survey->show_status("finding the probes");
-    TRY(trace_open(request, &survey->trace));
+    TRY(error_unlocate(trace_open(request, &survey->trace)));
     VECTOR_EACH(each, &survey->overrides)
         TRY(options_set(&request->options, &survey->arena, each->name, each->value, false));
     survey->subject = describe_target(survey);

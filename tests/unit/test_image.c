@@ -201,8 +201,8 @@ TEST(rules_that_could_take_gigabytes_are_not_used)
     enum { FIRST_PROGRAM = 17, FIRST_ENTRY_OF_INDEX = 16 };
     const uint8_t far_register[] = {DW_CFA_undefined, 0xff, 0xff, 0xff, 0x7f};
     struct elf_image *libc = open_image(LIBC);
-    GElf_Shdr rules;
-    GElf_Shdr index;
+    GElf_Shdr rules = {0};
+    GElf_Shdr index = {0};
     assert_true(elf_image_named_section(libc, ".eh_frame", &rules) &&
                 elf_image_named_section(libc, ".eh_frame_hdr", &index));
     elf_image_close(libc);
