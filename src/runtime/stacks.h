@@ -27,15 +27,13 @@ struct rt_stacks {
     uint64_t inherited; /* the mappings of the first process, which its children have until they exec */
     uint32_t wanted[RT_WANTED];
     union rt_process processes[RT_PROCESS_SETS * RT_PROCESS_WAYS];
-    /* The process engine's probes write these: bits of a hash of mappings and an address, then how to step from there.
-     */
-    uint64_t recent_steps[1 << RT_RECENT_STEP_BITS];
+    uint64_t recent_steps[1 << RT_RECENT_STEP_BITS]; /* the process engine's probes write these: see process/stack.c */
 };
 
 /* One step of ustackhash. */
 static inline uint64_t rt_stack_hash(uint64_t hash, uint64_t address)
 {
-    return ((hash << 32 | hash >> 32) ^ address) * 0x9e3779b97f4a7c15;
+    return (hash + address) * 0x9e3779b97f4a7c15;
 }
 
 struct rt_mapping {

@@ -46,12 +46,12 @@ RT_INLINE u64 find_mappings(const struct rt_stacks *stacks)
     return 0;
 }
 
-/* A rule of the usual kind, in 24 bits: how many words below the CFA rbp is saved, how many the CFA is above rsp or
- * rbp, and flags. */
-enum { STEP_SAVED_MASK = 31, STEP_SIZE_SHIFT = 5, STEP_SIZE_MASK = 0xffff, STEP_BITS = 24 };
-enum { STEP_IS_FROM_RBP = 1 << 21, STEP_IS_PLAIN = 1 << 22, STEP_IS_LAST = 1 << 23 };
+/* A rule of the usual kind, in 24 bits: its kind, how far the CFA is above rsp or rbp, and how many words below the CFA
+ * rbp is saved. */
+enum { STEP_IS_FROM_RSP = 1, STEP_IS_FROM_RBP = 2, STEP_IS_LAST = 4, STEP_SIZE_MASK = 0x7fff8 };
+enum { STEP_SAVED_SHIFT = 19, STEP_SAVED_MASK = 31, STEP_BITS = 24 };
 
-u64 rt_make_step(u64 mappings, u64 address)
+RT_INLINE u64 make_step(u64 mappings, u64 address)
 {
     u64 found = rt_unwind_rule(mappings, address);
     const struct rt_unwind_rule *rule = rt_at(found);
@@ -60,23 +60,53 @@ u64 rt_make_step(u64 mappings, u64 address)
     u64 size = rule->offset;
     u64 saved = rule->saved_places[RT_SAVED_RBP] == RT_SAVED_AT_CFA ? -rule->saved_offsets[RT_SAVED_RBP] : 0;
     if (rule->return_register != RT_RETURN_ON_STACK || (rule->base != DWARF_RSP && rule->base != DWARF_RBP) ||
-        rule->saved_places[RT_SAVED_RBP] > RT_SAVED_AT_CFA || size & ~(8UL * STEP_SIZE_MASK) ||
+        rule->saved_places[RT_SAVED_RBP] > RT_SAVED_AT_CFA || !size || size & ~(u64)STEP_SIZE_MASK ||
         saved & ~(8UL * STEP_SAVED_MASK))
         return 0;
-    return STEP_IS_PLAIN | (rule->base == DWARF_RBP ? STEP_IS_FROM_RBP : 0) | size / 8 << STEP_SIZE_SHIFT | saved / 8;
+    return (rule->base == DWARF_RBP ? STEP_IS_FROM_RBP : STEP_IS_FROM_RSP) | size | saved / 8 << STEP_SAVED_SHIFT;
 }
 
-/* One multiplication lies between a return address and its step, since each frame has to wait for the one before. */
-RT_INLINE u64 find_step(u64 mappings, u64 address)
+/* Each frame has to wait for the one before, so little lies between an address and its step. The key is the address
+ * plus a salt for the mappings. Its low bits give the place, and the next forty are kept there. */
+RT_INLINE u64 *place_of(u64 key)
 {
-    u64 key = (address + (mappings << 32)) * 0x9e3779b97f4a7c15;
-    u64 *place =
-        &((struct rt_stacks *)rt_aligned(RT_CONSTANT(stacks)))->recent_steps[key >> (64 - RT_RECENT_STEP_BITS)];
-    u64 known = RT_READ(*place);
-    key = key << RT_RECENT_STEP_BITS >> STEP_BITS;
-    if (known >> STEP_BITS != key)
-        RT_READ(*place) = known = key << STEP_BITS | rt_make_step(mappings, address);
-    return known;
+    return ((struct rt_stacks *)(rt_memory + RT_CONSTANT(stacks)))->recent_steps + key % (1 << RT_RECENT_STEP_BITS);
+}
+
+RT_INLINE bool is_step_for(u64 step, u64 key)
+{
+    return !((step ^ key << (STEP_BITS - RT_RECENT_STEP_BITS)) >> STEP_BITS);
+}
+
+RT_INLINE u64 find_step(u64 mappings, u64 salt, u64 address)
+{
+    u64 key = address + salt;
+    u64 step = RT_READ(*place_of(key));
+    if (!is_step_for(step, key))
+        RT_READ(*place_of(key)) = step = key >> RT_RECENT_STEP_BITS << STEP_BITS | make_step(mappings, address);
+    return step;
+}
+
+/* The whole walk, if all its steps are remembered and none needs rbp; otherwise 0. This loop makes no call, so all that
+ * it needs stays in registers. `frames[0]` is given. */
+u64 rt_remembered_frames(u64 frames, u64 most, u64 sp, u64 high, u64 salt)
+{
+    u64 *next = (u64 *)frames + 1;
+    const u64 *end = (u64 *)frames + most;
+    for (u64 key = next[-1] + salt;;) {
+        u64 step = RT_READ(*place_of(key));
+        if (!is_step_for(step, key))
+            return 0;
+        if (!(step & STEP_IS_FROM_RSP))
+            return step & STEP_IS_LAST ? next - (u64 *)frames : 0;
+        if (next >= end)
+            return most + 1;
+        sp += step & STEP_SIZE_MASK;
+        if (sp > high)
+            return 0;
+        *next = ((const u64 *)sp)[-1];
+        key = *next++ - 1 + salt;
+    }
 }
 
 u64 rt_quick_frames(u64 frame, u64 to, u64 most)
@@ -85,23 +115,27 @@ u64 rt_quick_frames(u64 frame, u64 to, u64 most)
     u64 mappings = find_mappings(rt_aligned(RT_CONSTANT(stacks)));
     if (RT_CONSTANT(is_in_tracer) || !mappings || !(state->flags & RT_FRAME_USER_REGISTERS))
         return 0;
+    u64 salt = mappings * 0x9e3779b97f4a7c15;
     u64 site = state->registers[RT_RIP];
     u64 sp = state->registers[RT_RSP];
     u64 rbp = state->registers[RT_RBP];
     find_readable(frame, sp);
     u64 *frames = rt_at(to);
     frames[0] = site;
-    for (u64 count = 1;; count++) {
-        u64 step = find_step(mappings, site);
-        if (!(step & STEP_IS_PLAIN))
+    u64 count = rt_remembered_frames((u64)frames, most, sp, state->readable.high, salt);
+    if (count)
+        return count;
+    for (count = 1;; count++) {
+        u64 step = find_step(mappings, salt, site);
+        if (!(step & (STEP_IS_FROM_RSP | STEP_IS_FROM_RBP)))
             return step & STEP_IS_LAST ? count : 0;
         if (count >= most)
             return count + 1;
-        u64 cfa = (step & STEP_IS_FROM_RBP ? rbp : sp) + 8 * (step >> STEP_SIZE_SHIFT & STEP_SIZE_MASK);
+        u64 cfa = (step & STEP_IS_FROM_RBP ? rbp : sp) + (step & STEP_SIZE_MASK);
         if (cfa < sp + 8 || (cfa > state->readable.high && !rt_stretch_readable(frame, cfa - 1)))
             return 0;
         /* A register that is said to lie below the stack pointer has been popped. */
-        u64 saved = cfa - 8 * (step & STEP_SAVED_MASK);
+        u64 saved = cfa - 8 * (step >> STEP_SAVED_SHIFT & STEP_SAVED_MASK);
         if (saved != cfa && saved >= sp)
             rbp = *(const u64 *)saved;
         sp = cfa;
