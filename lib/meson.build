@@ -9,6 +9,7 @@ library_files = files(
   'registers.d',
   'signal.d',
   'tcp.d',
+  'types.d',
 )
 
 # The programs of the subcommands. They are not libraries.

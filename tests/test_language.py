@@ -8,6 +8,7 @@ error must contain. Otherwise standard error must be empty.
 
 import re
 import shlex
+import socket
 from pathlib import Path
 
 import pytest
@@ -57,3 +58,22 @@ def test_writing_to_a_process(fathom, action, written):
     """Some kernels refuse this, so it runs in the guest."""
     result = fathom.trace(f"syscall::write:entry /pid == $target/ {{ {action}; }}", "-w", "-c", "echo abcd")
     assert result.lines == [written]
+
+
+def test_ports_are_named_and_hosts_are_not(fathom):
+    def service(port):
+        try:
+            return socket.getservbyport(port)
+        except OSError:
+            return str(port)
+
+    result = fathom.trace('BEGIN { printf("%-8P|%P|%12I\\n", 22, 65001, "127.0.0.1"); exit(0); }')
+    assert result.lines == [f"{service(22):8}|{service(65001)}|   127.0.0.1"]
+
+
+def test_the_kernel_answers_to_its_solaris_name(fathom):
+    assert fathom.run("-l", "-n", "io:genunix::start", check=True).stdout == fathom.run("-ln", "io:::start").stdout
+
+
+def test_a_provider_that_ends_in_a_kernel_threads_id_only_matches_nothing(fathom):
+    assert fathom.trace('nfsv2:::op-start {} BEGIN { printf("on\\n"); exit(0); }', "-Z").lines == ["on"]

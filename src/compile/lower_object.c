@@ -86,8 +86,7 @@ static struct object element_object(struct lowering *lowering, const struct node
         array.offset = ir_add(lowering->ir, array.offset, index.value * array.size);
         return array;
     }
-    lower_require(lowering, node, BPF_JLT, index, ir_constant(type_resolve(node->left->type)->count),
-                  RT_FAULT_BAD_INDEX);
+    lower_require(lowering, node, BPF_JLT, index, ir_constant(node->value), RT_FAULT_BAD_INDEX);
     array.offset = ir_operate(lowering->ir, BPF_ADD, array.offset,
                               ir_operate(lowering->ir, BPF_MUL, index, ir_constant(array.size)));
     return array;

@@ -120,6 +120,7 @@ struct node *check_element(struct checker *checker, const struct syntax *syntax)
     if (aggregation_at_root(syntax))
         return check_fail(checker, syntax->place, "D_OP_INCOMPAT",
                           "an aggregation cannot be read while tracing; print it with printa()");
+    bool is_assigned = checker->target == syntax;
     struct node *array = check_expression(checker, syntax->left);
     if (!type_is_pointer(array->type) && !node_is_string(array))
         return check_fail(checker, syntax->place, "D_IDENT_BADREF", "%s is not an array",
@@ -131,17 +132,18 @@ struct node *check_element(struct checker *checker, const struct syntax *syntax)
         return check_fail(checker, index->place, "D_OP_INCOMPAT", "an index must be an integer, not %s",
                           node_type_name(checker, index));
 
-    if (!has_bounds(array->type)) {
-        struct node *element = dereference(checker, pointer_add(checker, OPERATION_ADD, array, index));
-        element->is_read_only = node_is_string(array);
-        return element;
-    }
+    /* A string is read through its value, which may be a copy, but is changed in its place. Its last NUL stays. */
+    bool is_character = is_assigned && node_is_string(array);
+    if (!is_character && !has_bounds(array->type))
+        return dereference(checker, pointer_add(checker, OPERATION_ADD, array, index));
     const struct type *type = type_resolve(array->type);
-    if (index->kind == NODE_INTEGER && index->value >= type->count)
+    uint64_t count = is_character ? type_size(type) - 1 : type->count;
+    if (index->kind == NODE_INTEGER && index->value >= count)
         return check_fail(checker, index->place, "D_ARR_BOUNDS", "index %lld is outside %s", (long long)index->value,
                           node_type_name(checker, array));
-    struct node *node = node_over(checker, NODE_ELEMENT, type->target, array);
+    struct node *node = node_over(checker, NODE_ELEMENT, is_character ? &type_char : type->target, array);
     node->right = index;
+    node->value = count;
     return node;
 }
 

@@ -10,7 +10,7 @@ static bool check_writable(struct checker *checker, const struct syntax *syntax,
     bool is_named = left->kind == SYNTAX_NAME || (left->kind == SYNTAX_INDEX && left->left->kind == SYNTAX_NAME);
     bool is_object = root->kind == NODE_VARIABLE || root->kind == NODE_DEREFERENCE;
     if (root->is_read_only || (!is_object && is_named))
-        check_fail(checker, left->place, "D_OP_WRITE", "this is read-only, so %s cannot change it", syntax->text);
+        check_fail(checker, left->place, "D_OP_WRITE", "%s cannot change what is read-only", syntax->text);
     else if (!is_object)
         check_fail(checker, left->place, "D_OP_LVAL", "%s needs a variable to change", syntax->text);
     else if (root->kind == NODE_DEREFERENCE && type_resolve(root->left->type)->is_userland)

@@ -20,9 +20,26 @@ static struct node *check_stringof(struct checker *checker, const struct syntax 
     return convert_to_string(checker, operand);
 }
 
+static struct node *check_statement(struct checker *checker, const struct syntax *syntax);
+
+/* Scripts switch a statement on and off with a constant, as in `OPTION ? printf(...) : 1`. */
+static struct node *check_choice(struct checker *checker, const struct syntax *syntax)
+{
+    if (!check_descend(checker, syntax->place))
+        return node_integer(checker, &type_int, 1, syntax->place);
+    struct node *condition = check_condition(checker, syntax);
+    struct node *node = condition->kind == NODE_INTEGER
+                            ? check_statement(checker, condition->value ? syntax->left : syntax->right)
+                            : check_arms(checker, syntax, condition);
+    checker->depth--;
+    return node;
+}
+
 /* An expression whose value is not used. */
 static struct node *check_statement(struct checker *checker, const struct syntax *syntax)
 {
+    if (syntax->kind == SYNTAX_CONDITIONAL)
+        return check_choice(checker, syntax);
     const struct syntax *aggregation = aggregation_at_root(syntax);
     if (aggregation && aggregation != syntax)
         return check_fail(checker, syntax->place, "D_AGG_NULL",

@@ -212,6 +212,7 @@ struct node *check_unary(struct checker *checker, const struct syntax *syntax)
     char symbol = syntax->text[0];
     struct node *zero = node_integer(checker, &type_int, 0, syntax->place);
     if (symbol == '!') {
+        declare_if_new_array(checker, syntax->left);
         struct node *operand = check_scalar(checker, syntax->left, "D_OP_SCALAR", "the operand of !");
         return node_binary(checker, OPERATION_EQUAL, &type_int, operand, convert_scalar(checker, zero, operand->type));
     }
@@ -242,27 +243,53 @@ static bool unite_arms(struct checker *checker, struct node **left, struct node 
     return true;
 }
 
-struct node *check_conditional(struct checker *checker, const struct syntax *syntax)
+struct node *check_condition(struct checker *checker, const struct syntax *conditional)
 {
-    unsigned member_queries = checker->member_queries;
-    struct node *condition = check_scalar(checker, syntax->condition, "D_OP_SCALAR", "the condition of ?:");
-    /* The other arm may name a member that this kernel lacks. */
-    if (condition->kind == NODE_INTEGER && member_queries != checker->member_queries)
-        return check_lazily(checker, condition->value ? syntax->left : syntax->right);
+    return check_scalar(checker, conditional->condition, "D_OP_SCALAR", "the condition of ?:");
+}
 
+struct node *check_arms(struct checker *checker, const struct syntax *syntax, struct node *condition)
+{
     struct node *left = check_expression(checker, syntax->left);
     struct node *right = check_expression(checker, syntax->right);
     if (left->type == &type_void || right->type == &type_void)
-        return check_fail(checker, syntax->place, "D_OP_ACT", "an action cannot be part of ?:; use if and else");
+        return check_fail(checker, syntax->place, "D_OP_ACT",
+                          "only a constant can choose an action with ?:; use if and else");
     if (!unite_arms(checker, &left, &right))
         return check_fail(checker, syntax->place, "D_OP_INCOMPAT", "?: cannot choose between %s and %s",
                           node_type_name(checker, left), node_type_name(checker, right));
-    if (condition->kind == NODE_INTEGER && left->kind == NODE_INTEGER && right->kind == NODE_INTEGER)
-        return condition->value ? left : right;
-
     struct node *node = node_over(checker, NODE_CONDITIONAL, left->type, left);
+    node->place = syntax->place;
     node->condition = condition;
     node->right = right;
     node->string_size = larger(left->string_size, right->string_size);
     return node;
+}
+
+/* DTrace never looks at the arm that a constant rules out, so that one may be wrong. If it is not, it has its say in
+ * the type, as in C. */
+static struct node *check_chosen_arm(struct checker *checker, const struct syntax *chosen, const struct syntax *other)
+{
+    struct node *node = check_expression(checker, chosen);
+    if (checker->error || !type_is_scalar(node->type))
+        return node;
+    struct node *unused = check_expression(checker, other);
+    if (!checker->error)
+        unite_arms(checker, &node, &unused);
+    error_free(checker->error);
+    checker->error = NULL;
+    return node;
+}
+
+struct node *check_conditional(struct checker *checker, const struct syntax *syntax)
+{
+    unsigned member_queries = checker->member_queries;
+    struct node *condition = check_condition(checker, syntax);
+    if (condition->kind != NODE_INTEGER)
+        return check_arms(checker, syntax, condition);
+    const struct syntax *chosen = condition->value ? syntax->left : syntax->right;
+    /* The other arm is about another kernel. */
+    if (member_queries != checker->member_queries)
+        return check_lazily(checker, chosen);
+    return check_chosen_arm(checker, chosen, condition->value ? syntax->right : syntax->left);
 }

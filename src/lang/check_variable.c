@@ -281,6 +281,7 @@ bool names_new_variable(struct checker *checker, const struct syntax *syntax)
 
 struct node *check_target(struct checker *checker, const struct syntax *syntax, const struct type *type)
 {
+    checker->target = syntax;
     if (!names_new_variable(checker, syntax))
         return check_expression(checker, syntax);
     if (syntax->kind == SYNTAX_NAME)
@@ -296,4 +297,11 @@ struct node *check_target(struct checker *checker, const struct syntax *syntax, 
     node->variable->keys = keys;
     node->list = values;
     return node;
+}
+
+void declare_if_new_array(struct checker *checker, const struct syntax *syntax)
+{
+    if (syntax->kind == SYNTAX_INDEX && syntax->left->scope == SCOPE_GLOBAL && names_new_variable(checker, syntax) &&
+        !scope_find_symbol(checker, SCOPE_GLOBAL, syntax->left->text))
+        check_target(checker, syntax, builtin_typedef("int64_t"));
 }

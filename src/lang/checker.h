@@ -72,7 +72,8 @@ struct checker {
 
     struct scope *scope;
     const struct binding *bindings;
-    struct place use; /* the place in the script that a library's code is being checked for */
+    struct place use;            /* the place in the script that a library's code is being checked for */
+    const struct syntax *target; /* what the latest assignment changes */
     struct clause_state state;
     unsigned depth;
     size_t node_count;
@@ -152,6 +153,9 @@ struct node *check_scalar(struct checker *checker, const struct syntax *syntax, 
 struct node *check_unary(struct checker *checker, const struct syntax *syntax);
 struct node *check_binary(struct checker *checker, const struct syntax *syntax);
 struct node *check_conditional(struct checker *checker, const struct syntax *syntax);
+/* Its two halves. The second is for a condition that is not a constant. */
+struct node *check_condition(struct checker *checker, const struct syntax *conditional);
+struct node *check_arms(struct checker *checker, const struct syntax *syntax, struct node *condition);
 /* Fails on a division by a constant zero. */
 bool check_divisor(struct checker *checker, enum operation operation, const struct node *right);
 /* How many bytes a pointer moves by when `count` is added to it. */
@@ -165,6 +169,8 @@ struct node *check_index(struct checker *checker, const struct syntax *syntax);
 struct node *check_target(struct checker *checker, const struct syntax *syntax, const struct type *type);
 /* Whether assigning to `syntax` would make a new variable. */
 bool names_new_variable(struct checker *checker, const struct syntax *syntax);
+/* For `!seen[key]`, which in DTrace may come before any assignment, and then makes a global array of int64_t. */
+void declare_if_new_array(struct checker *checker, const struct syntax *syntax);
 /* Holds one use's keys against those of the first, or sets them if it is the first. */
 void check_keys(struct checker *checker, const struct syntax *use, struct fields *keys, bool first, bool declared,
                 struct nodes *out);

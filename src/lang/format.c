@@ -56,10 +56,11 @@ static const struct {
     [CONVERSION_NONE] = {""},
     [CONVERSION_INTEGER] = {"diouxXp", "an integer or a pointer", is_scalar},
     [CONVERSION_CHARACTER] = {"cC", "an integer", is_integer},
-    [CONVERSION_STRING] = {"sS", "a string", is_text},
+    [CONVERSION_STRING] = {"sSI", "a string", is_text},
     [CONVERSION_WIDE_STRING] = {"", "an array of wchar_t", is_wide_text},
     [CONVERSION_FLOAT] = {"eEfgG", "a floating-point number", is_float},
     [CONVERSION_TIME] = {"TY", "an integer of nanoseconds", is_integer},
+    [CONVERSION_PORT] = {"P", "a port number", is_integer},
     [CONVERSION_ADDRESS] = {"aA", "an address or a symbol", is_address},
     [CONVERSION_STACK] = {"k", "a stack", is_stack},
 };

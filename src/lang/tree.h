@@ -42,7 +42,7 @@ enum node_kind {
     NODE_UPDATE,      /* `left` = `left` `operation` `right`, computed in `inner_type` */
     NODE_DEREFERENCE, /* *`left` */
     NODE_MEMBER,      /* `left`.`member` */
-    NODE_ELEMENT,     /* `left`[`right`], of an array whose bounds hold */
+    NODE_ELEMENT,     /* `left`[`right`], of an array or a string; the index must be below `value` */
     NODE_ADDRESS,     /* &`left` */
     NODE_LET,         /* evaluates `left` once, then yields `right`; `value` numbers it */
     NODE_BOUND,       /* inside `right` of the NODE_LET numbered `value`: its `left` */

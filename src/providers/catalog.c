@@ -156,6 +156,8 @@ struct error *catalog_match(struct catalog *catalog, const struct probe_name *pa
                             struct probes *out)
 {
     struct search search = {*pattern, arena, out};
+    if (string_equals(pattern->module, "genunix")) /* what scripts from Solaris call the kernel */
+        search.pattern.module = "vmlinux";
     for (size_t index = 0; index < COUNT_OF(providers); index++)
         if (is_asked(providers[index], pattern))
             TRY(providers[index]->match(&catalog->contexts[index], &search));

@@ -238,7 +238,7 @@ static struct error *match(struct provider_context *context, struct search *sear
     struct error *error = processes_open(context->processes, id, &process);
     if (!error)
         match_in_process(context, search, process, stem);
-    else if (error->number != ESRCH)
+    else if (error->number != ESRCH && error->number != ENOEXEC) /* nfsv3 means no kernel thread */
         return error;
     error_free(error);
     return NULL;
@@ -265,7 +265,8 @@ static const char *advise_on_provider(struct provider_context *context, const ch
     const char *stem = stem_of(context, provider, &id);
     struct process *process = stem ? processes_find(context->processes, id) : processes_at(context->processes, 0);
     if (!process)
-        return stem ? arena_format(context->arena, "there is no process %d", id) : NULL;
+        return stem ? arena_format(context->arena, "there is no such provider, and no program has the pid %d", id)
+                    : NULL;
     struct spelling spelling = {.written = stem ? stem : provider};
     bool is_present = has_provider(process, &spelling);
     if (!stem && is_present && field_is_literal(provider))

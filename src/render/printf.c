@@ -11,6 +11,7 @@
 
 #include <langinfo.h>
 #include <locale.h>
+#include <netdb.h>
 #include <stdio.h>
 
 /* The locale's, for the ' flag. It is loaded only if a script asks. */
@@ -114,7 +115,7 @@ static size_t most_text(const struct conversion *conversion)
 static void add_string(struct page *page, const struct conversion *conversion, const struct value *value)
 {
     size_t most = most_text(conversion);
-    if (conversion->letter == 's') {
+    if (conversion->letter != 'S') {
         render_text(page, value, most);
         return;
     }
@@ -155,6 +156,16 @@ static void add_time(struct page *page, const struct conversion *conversion, con
     text_append(&page->text, words, smaller(length, most_text(conversion)));
 }
 
+static void add_port(struct page *page, const struct conversion *conversion, const struct value *value)
+{
+    uint16_t port = value->integer;
+    const struct servent *service = getservbyport(htons(port), NULL);
+    if (service)
+        page_add_untrusted(page, service->s_name, strnlen(service->s_name, most_text(conversion)));
+    else
+        text_format(&page->text, "%u", port);
+}
+
 static void add_address(struct page *page, const struct conversion *conversion, const struct value *value)
 {
     if (value->field->kind != FIELD_INTEGER)
@@ -179,6 +190,7 @@ static void add_value(struct page *page, const struct conversion *conversion, co
         [CONVERSION_STRING] = add_string,   [CONVERSION_WIDE_STRING] = add_wide_string,
         [CONVERSION_FLOAT] = add_float,     [CONVERSION_TIME] = add_time,
         [CONVERSION_ADDRESS] = add_address, [CONVERSION_STACK] = add_stack,
+        [CONVERSION_PORT] = add_port,
     };
     size_t start = page->text.length;
     adders[conversion->kind](page, conversion, value);

@@ -108,7 +108,8 @@ static bool is_kernel_thread(int directory)
 struct error *procfs_check_traceable(int directory, const char *name)
 {
     if (is_kernel_thread(directory))
-        return error_new("%s is a kernel thread and has no user code; test pid in a predicate instead", name);
+        return error_numbered(
+            ENOEXEC, error_new("%s is a kernel thread and has no user code; test pid in a predicate instead", name));
 
     SCOPED(descriptor_close) int program = openat(directory, "exe", O_PATH | O_CLOEXEC);
     if (program < 0 && (errno == ENOENT || errno == ESRCH))

@@ -151,7 +151,7 @@ TEST(a_mismatch_names_its_field_and_a_remedy)
     assert_explained("pyhton%d:::", python, 0, "did you mean python");
     assert_explained("python%d:::function__entry", python, 3, "did you mean function-entry?");
     assert_explained("python:::line", 0, 0, "python$target");
-    assert_explained("python%d:::", INT32_MAX, 0, "there is no process");
+    assert_explained("python%d:::", INT32_MAX, 0, "no program has the pid");
 }
 
 TEST(a_definition_gives_each_argument_a_size)
