@@ -129,6 +129,7 @@ static const struct subroutine variables[] = {
     {"ustackdepth", "rt_ustackdepth", VALUE_UNSIGNED, .needs = NEED_USER_STACK},
     {"ustackhash", "rt_ustackhash", VALUE_UINT64, .needs = NEED_USER_STACK},
     {"ipl", .refusal = "Linux has no interrupt priority levels"},
+    {"zonename", .refusal = "Linux has no zones"},
 };
 
 const struct subroutine_table builtin_subroutines = {subroutines, COUNT_OF(subroutines)};

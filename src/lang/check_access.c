@@ -166,7 +166,7 @@ struct node *check_sizeof(struct checker *checker, const struct syntax *syntax)
             return check_fail(checker, syntax->place, "D_SIZEOF_BITFIELD", "a bit-field has no size in bytes");
         if (operand->kind == NODE_STRING)
             return node_integer(checker, size_type, syntax->left->value + 1, syntax->place);
-        type = operand->type;
+        type = type_shown(operand->type);
     }
     if (type_size(type) == 0)
         return check_fail(checker, syntax->place, "D_SIZEOF_TYPE", "%s has no size", type_name(checker->arena, type));

@@ -38,6 +38,7 @@ static struct action *action_of(struct checker *checker, const struct node *node
 static struct field *add_field(struct checker *checker, struct node *node, struct node *value)
 {
     struct fields *fields = &action_of(checker, node)->fields;
+    value = convert_scalar(checker, value, type_shown(value->type));
     VECTOR_PUSH(checker->arena, &node->list, value);
     VECTOR_PUSH(checker->arena, fields, node_field(value));
     return &fields->items[fields->count - 1];

@@ -45,7 +45,8 @@ static void declare_variable(struct checker *checker, enum variable_scope where,
     check_object_type(checker, type, declarator->place);
 
     const struct symbol *earlier = table_get(&checker->scope->symbols[where], declarator->name);
-    if (earlier && earlier->variable && type_equals(earlier->type, type) && earlier->variable->keys.count == keys.count)
+    if (earlier && earlier->variable && type_equals(type_shown(earlier->type), type) &&
+        earlier->variable->keys.count == keys.count)
         return;
     if (earlier || (where == SCOPE_GLOBAL && is_builtin_name(declarator->name)))
         redeclared(checker, declarator);

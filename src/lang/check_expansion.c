@@ -169,7 +169,7 @@ static bool translator_fits(struct checker *checker, struct translator *translat
     if (fits)
         translator->input = check_type(checker, translator->item->input.type);
     leave(checker, outside);
-    if (!fits || type_equals(translator->input, input))
+    if (!fits || type_equals(translator->input, type_shown(input)))
         return fits;
     return !exact &&
            convert_implicitly(checker, placeholder(checker, input, translator->item->place), translator->input);

@@ -116,7 +116,7 @@ static struct node *integer_operation(struct checker *checker, enum operation op
         const struct type *type = type_promote(left->type);
         /* C leaves 1 << 40 undefined, and scripts count on DTrace's 64-bit registers for it. */
         if (operation == OPERATION_SHIFT_LEFT && right->kind == NODE_INTEGER && right->value >= 32 &&
-            right->value < 64 && type_size(type) == 4)
+            right->value < 64 && type_size(type_shown(type)) == 4)
             type = type_is_signed(type) ? &type_long : &type_unsigned_long;
         return node_binary(checker, operation, type, convert_scalar(checker, left, type), right);
     }

@@ -235,6 +235,8 @@ void check_keys(struct checker *checker, const struct syntax *use, struct fields
                        name);
         if (type_kind(key->type) == TYPE_ARRAY && type_is_text(key->type))
             key = convert_to_string(checker, key);
+        if (name[0] == '@')
+            key = convert_scalar(checker, key, type_shown(key->type));
         if (first)
             VECTOR_PUSH(checker->arena, keys, node_field(key));
 

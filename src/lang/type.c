@@ -20,6 +20,10 @@ const struct type type_unsigned_long = INTEGER("unsigned long", 8, false);
 const struct type type_long_long = INTEGER("long long", 8, true);
 const struct type type_unsigned_long_long = INTEGER("unsigned long long", 8, false);
 const struct type type_bool = INTEGER("_Bool", 1, false);
+const struct type type_roomy_int = {
+    .kind = TYPE_INTEGER, .name = "int", .size = 8, .is_signed = true, .target = &type_int};
+static const struct type roomy_unsigned = {
+    .kind = TYPE_INTEGER, .name = "unsigned int", .size = 8, .target = &type_unsigned_int};
 const struct type type_float = {.kind = TYPE_FLOAT, .name = "float", .size = 4};
 const struct type type_double = {.kind = TYPE_FLOAT, .name = "double", .size = 8};
 const struct type type_long_double = {.kind = TYPE_FLOAT, .name = "long double", .size = 16};
@@ -166,13 +170,26 @@ const struct type *type_promote(const struct type *integer)
     return type_size(integer) < type_int.size ? &type_int : integer;
 }
 
-const struct type *type_common(const struct type *first, const struct type *second)
+const struct type *type_shown(const struct type *type)
+{
+    return type->kind == TYPE_INTEGER && type->target ? type->target : type;
+}
+
+static const struct type *common_in_c(const struct type *first, const struct type *second)
 {
     first = type_promote(first);
     second = type_promote(second);
     if (type_size(first) != type_size(second))
         return type_size(first) > type_size(second) ? first : second;
     return type_is_signed(first) && !type_is_signed(second) ? second : first;
+}
+
+const struct type *type_common(const struct type *first, const struct type *second)
+{
+    const struct type *common = common_in_c(type_shown(first), type_shown(second));
+    if (type_size(common) >= larger(type_size(first), type_size(second)))
+        return common;
+    return type_is_signed(common) ? &type_roomy_int : &roomy_unsigned;
 }
 
 uint64_t type_wrap(const struct type *scalar, uint64_t value)
