@@ -61,7 +61,8 @@ static struct node *check_update(struct checker *checker, const struct syntax *s
         node->inner_type = type_promote(target->type);
         node->right = value;
     } else {
-        node->inner_type = type_common(target->type, value->type);
+        node->inner_type =
+            additive && target->type == &type_roomy_int ? target->type : type_common(target->type, value->type);
         node->right = convert_scalar(checker, value, node->inner_type);
     }
     check_divisor(checker, operation, node->right);

@@ -1,6 +1,8 @@
 /* Declarations of variables, typedefs, inlines and translators. */
 #include "lang/checker.h"
 
+#include "base/text.h"
+
 static void redeclared(struct checker *checker, const struct declarator *declarator)
 {
     check_fail(checker, declarator->place, "D_DECL_IDRED", "'%s' is already %s", declarator->name,
@@ -31,6 +33,25 @@ static struct fields check_key_types(struct checker *checker, const struct type_
     return keys;
 }
 
+/* Scripts declare `self int start` and keep a time in it, since DTrace does not cut what it stores. */
+void note_given_times(struct checker *checker, const struct syntax *statement)
+{
+    if (!statement)
+        return;
+    const struct syntax *value = statement->kind == SYNTAX_ASSIGN ? statement->right : NULL;
+    if (value && value->kind == SYNTAX_NAME && string_ends_with(value->text, "timestamp")) {
+        const struct syntax *name = statement->left->kind == SYNTAX_INDEX ? statement->left->left : statement->left;
+        if (name->kind == SYNTAX_NAME && is_builtin_name(value->text))
+            table_put(&checker->scope->given_times[name->scope], checker->arena, name->text, name);
+    } else if (statement->kind == SYNTAX_BLOCK) {
+        VECTOR_EACH(each, &statement->list)
+            note_given_times(checker, *each);
+    } else if (statement->kind == SYNTAX_IF || statement->kind == SYNTAX_CONDITIONAL) {
+        note_given_times(checker, statement->left);
+        note_given_times(checker, statement->right);
+    }
+}
+
 static void declare_variable(struct checker *checker, enum variable_scope where, const struct declarator *declarator)
 {
     bool is_associative = declarator->type->kind == TYPE_SYNTAX_TUPLE;
@@ -50,6 +71,8 @@ static void declare_variable(struct checker *checker, enum variable_scope where,
         return;
     if (earlier || (where == SCOPE_GLOBAL && is_builtin_name(declarator->name)))
         redeclared(checker, declarator);
+    if (type == &type_int && table_get(&checker->scope->given_times[where], declarator->name))
+        type = &type_roomy_int;
     struct variable *variable = scope_add_variable(checker, where, declarator->name, type);
     variable->keys = keys;
     variable->keys_declared = true;

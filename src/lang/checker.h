@@ -29,7 +29,8 @@ struct translator {
 /* The script's names hide the library's, and the library never sees the script's. */
 struct scope {
     struct table symbols[SCOPE_COUNT];
-    struct table types; /* by "name" or "struct name" */
+    struct table given_times[SCOPE_COUNT]; /* the names to which some statement assigns a timestamp */
+    struct table types;                    /* by "name" or "struct name" */
     struct {
         VECTOR_OF(struct translator *);
     } translators;
@@ -130,6 +131,8 @@ const struct type *check_type(struct checker *checker, struct type_syntax *synta
 void check_object_type(struct checker *checker, const struct type *type, struct place place);
 
 /* check_declaration.c */
+/* For each clause's body, before the script's declarations are checked. */
+void note_given_times(struct checker *checker, const struct syntax *statement);
 void check_declaration(struct checker *checker, const struct item *item);
 
 /* check_convert.c */

@@ -20,10 +20,7 @@ const struct type type_unsigned_long = INTEGER("unsigned long", 8, false);
 const struct type type_long_long = INTEGER("long long", 8, true);
 const struct type type_unsigned_long_long = INTEGER("unsigned long long", 8, false);
 const struct type type_bool = INTEGER("_Bool", 1, false);
-const struct type type_roomy_int = {
-    .kind = TYPE_INTEGER, .name = "int", .size = 8, .is_signed = true, .target = &type_int};
-static const struct type roomy_unsigned = {
-    .kind = TYPE_INTEGER, .name = "unsigned int", .size = 8, .target = &type_unsigned_int};
+const struct type type_roomy_int = INTEGER("int", 8, true);
 const struct type type_float = {.kind = TYPE_FLOAT, .name = "float", .size = 4};
 const struct type type_double = {.kind = TYPE_FLOAT, .name = "double", .size = 8};
 const struct type type_long_double = {.kind = TYPE_FLOAT, .name = "long double", .size = 16};
@@ -172,7 +169,7 @@ const struct type *type_promote(const struct type *integer)
 
 const struct type *type_shown(const struct type *type)
 {
-    return type->kind == TYPE_INTEGER && type->target ? type->target : type;
+    return type == &type_roomy_int ? &type_int : type;
 }
 
 static const struct type *common_in_c(const struct type *first, const struct type *second)
@@ -187,9 +184,8 @@ static const struct type *common_in_c(const struct type *first, const struct typ
 const struct type *type_common(const struct type *first, const struct type *second)
 {
     const struct type *common = common_in_c(type_shown(first), type_shown(second));
-    if (type_size(common) >= larger(type_size(first), type_size(second)))
-        return common;
-    return type_is_signed(common) ? &type_roomy_int : &roomy_unsigned;
+    bool is_roomy = first == &type_roomy_int || second == &type_roomy_int;
+    return is_roomy && type_equals(common, &type_int) ? &type_roomy_int : common;
 }
 
 uint64_t type_wrap(const struct type *scalar, uint64_t value)

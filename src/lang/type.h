@@ -50,7 +50,7 @@ struct type {
     bool is_incomplete;
     bool is_foreign;           /* the kernel's or a program's, not the script's */
     bool is_userland;          /* a pointer into the traced process */
-    const struct type *target; /* of a pointer, an array, a typedef, a roomy integer, or a function's result */
+    const struct type *target; /* of a pointer, an array, a typedef, or a function's result */
     uint64_t count;            /* of an array's elements; 0 if open */
     struct enumerators enumerators;
 
@@ -65,10 +65,11 @@ extern const struct type type_void, type_char, type_signed_char, type_unsigned_c
     type_int, type_unsigned_int, type_long, type_unsigned_long, type_long_long, type_unsigned_long_long, type_bool,
     type_float, type_double, type_long_double, type_void_pointer, type_char_pointer, type_stack, type_symbol;
 
-/* The type of a variable that was never declared and is first given an int. DTrace keeps 64 bits in it, and scripts
- * rely on that: `start = 0` comes before `start = timestamp`. It is an int only in sizeof, and once it is recorded. */
+/* The type of an undeclared variable that is first given an int, and of a declared int that is given a time. DTrace
+ * keeps 64 bits in them, and scripts rely on that: `start = 0` comes before `start = timestamp`. It is an int only in
+ * sizeof, beside an unsigned int, and once it is recorded. */
 extern const struct type type_roomy_int;
-/* The int or unsigned int that a roomy type stands for; any other type itself. */
+/* int for that type, and any other type itself. */
 const struct type *type_shown(const struct type *type);
 
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
