@@ -155,7 +155,7 @@ static bool holds_arrays(const struct variable_table *table)
 static uint64_t share_of(const struct compilation *compilation, const struct variable_table *table)
 {
     const uint64_t ample = 8 << 20;
-    uint64_t whole = compilation->program->options->dynvarsize;
+    uint64_t whole = smaller(compilation->program->options->dynvarsize, LARGEST_BUFFER);
     size_t tables = compilation->storage.tables.count;
     size_t with_arrays = 0;
     VECTOR_EACH(each, &compilation->storage.tables)

@@ -225,7 +225,7 @@ static const struct option table[] = {
     {"define", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-D"},
     {"destructive", set_flag, IN(destructive)},
     {"droptags", set_flag, IN(droptags), ANY_TIME},
-    {"dynvarsize", set_size, IN(dynvarsize), .least = 1, .most = LARGEST_BUFFER},
+    {"dynvarsize", set_size, IN(dynvarsize), .least = 1},
     {"empty", set_flag, IN(empty)},
     {"encoding", set_either, IN(utf8), ANY_TIME, .words = "ascii|utf8"},
     {"engine", set_choice, IN(engine), .words = "auto|kernel|process"},
@@ -365,10 +365,13 @@ static struct error *find_option(const char *name, const struct option **out)
 /* The sizes and the policy may come in either order, so this is asked after every change. */
 static struct error *check_buffers(const struct options *options)
 {
-    if (options->bufresize || larger(options->bufsize, options->aggsize) <= LARGEST_BUFFER)
+    const char *name = options->bufsize > LARGEST_BUFFER      ? "bufsize"
+                       : options->aggsize > LARGEST_BUFFER    ? "aggsize"
+                       : options->dynvarsize > LARGEST_BUFFER ? "dynvarsize"
+                                                              : NULL;
+    if (options->bufresize || !name)
         return NULL;
-    return error_new("option %s must be at most %" PRIu64 "m under bufresize=manual",
-                     options->bufsize > LARGEST_BUFFER ? "bufsize" : "aggsize", LARGEST_BUFFER / MEGABYTE);
+    return error_new("option %s must be at most %" PRIu64 "m under bufresize=manual", name, LARGEST_BUFFER / MEGABYTE);
 }
 
 struct error *options_set(struct options *options, struct arena *arena, const char *name, const char *value,

@@ -137,6 +137,7 @@ static struct error *begin(struct run *run)
     struct engine *first = trace_first_engine(trace);
     tell_lowered(run, "bufsize", run->options->bufsize);
     tell_lowered(run, "aggsize", run->options->aggsize);
+    tell_lowered(run, "dynvarsize", run->options->dynvarsize);
     set_wall_offset(run);
     if (trace->plan.begin)
         TRY(first->operations->fire(first, trace->plan.begin));

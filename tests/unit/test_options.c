@@ -64,6 +64,7 @@ TEST(huge_buffers_need_automatic_resizing_in_either_order)
     options = options_default();
     assert_succeeds(set(&options, "bufresize", "manual"));
     assert_fails_with(set(&options, "aggsize", "257m"), "aggsize must be at most 256m");
+    assert_fails_with(set(&options, "dynvarsize", "1g"), "dynvarsize must be at most 256m");
     assert_succeeds(set(&options, "aggsize", "256m"));
 }
 
