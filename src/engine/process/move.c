@@ -18,7 +18,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { GLIBC_THREAD_OFFSET = 0x2d0, HALL_JOURNAL_SIZE = 64 };
+enum { GLIBC_THREAD_OFFSET = 0x2d0, HALL_JOURNAL_SIZE = 64, BREAKPOINT = 0xcc };
 enum { CODE, DATA, GLOBALS, FILES };
 
 struct new_wing {
@@ -232,11 +232,43 @@ static bool open_gate(const struct residence *residence, const struct injector *
     return injector_write(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, rest_of_page));
 }
 
-static bool write_patches(const struct injector *injector, const struct patches *patches)
+/* Reads a page of the module's code, unless it has a breakpoint that the file lacks. That may be another tool's uprobe,
+ * and were it written back just after that tool took it away, it would kill the process. */
+static bool read_plain_code(const struct injector *injector, const struct module_plan *plan, uint64_t start,
+                            uint8_t page[PAGE_BYTES])
 {
-    VECTOR_EACH(patch, patches)
-        if (!injector_write(injector, patch->address, patch->patched, patch->length))
+    uint64_t offset = start - plan->module->bias - plan->map.start;
+    uint64_t size = plan->map.end - plan->map.start;
+    if (offset >= size || size - offset < PAGE_BYTES || !injector_read(injector, start, page, PAGE_BYTES))
+        return false;
+    for (const uint8_t *at = page; (at = memchr(at, BREAKPOINT, page + PAGE_BYTES - at)); at++)
+        if (plan->map.bytes[offset + (at - page)] != BREAKPOINT)
             return false;
+    return true;
+}
+
+static bool lies_in_page(const struct patch *patch, uint64_t start)
+{
+    return patch->address - start <= (uint64_t)PAGE_BYTES - patch->length;
+}
+
+/* A call for each patch would be most of the pause, so those that follow one another in a page go in with one. */
+static bool write_patches(const struct injector *injector, const struct new_wing *wing)
+{
+    const struct patch *end = wing->patches.items + wing->patches.count;
+    for (const struct patch *next = wing->patches.items; next < end;) {
+        uint8_t page[PAGE_BYTES];
+        uint64_t start = next->address & -(uint64_t)PAGE_BYTES;
+        bool is_together = lies_in_page(next, start) && read_plain_code(injector, wing->plan, start, page);
+        do {
+            if (is_together)
+                memcpy(page + (next->address - start), next->patched, next->length);
+            else if (!injector_write(injector, next->address, next->patched, next->length))
+                return false;
+        } while (++next < end && lies_in_page(next, start));
+        if (is_together && !injector_write(injector, start, page, PAGE_BYTES))
+            return false;
+    }
     return true;
 }
 
@@ -254,7 +286,7 @@ static struct error *patch_process(struct injector *injector, void *context)
         TRY(resumptions_visit(process, injector, move_out_of_windows, &move->counterparts));
     bool is_written = open_gate(move->residence, injector);
     VECTOR_EACH(wing, &move->wings)
-        is_written = is_written && write_patches(injector, &wing->patches);
+        is_written = is_written && (!wing->patches.count || write_patches(injector, wing));
     return is_written ? NULL : error_system(errno, "cannot patch process %d", process_id(process));
 }
 
