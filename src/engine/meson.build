@@ -10,6 +10,7 @@ sources += files(
   'layout.c',
   'plan.c',
   'process/assemble.c',
+  'process/atlas.c',
   'process/code_map.c',
   'process/draft.c',
   'process/eviction.c',

@@ -1,6 +1,29 @@
 #include "image/x86.h"
 
+#include "base/memory.h"
+
 #include <string.h>
+
+enum { GUESS_BITS = 16, KNOWN_BITS = 11 };
+
+/* What has been decoded before. It is too large for every thread to have one. */
+struct recollection {
+    struct x86_instruction transfers[UINT8_MAX + 1]; /* by opcode */
+    uint8_t guesses[1 << GUESS_BITS];
+    uint64_t keys[1 << KNOWN_BITS];
+    struct x86_instruction known[1 << KNOWN_BITS];
+};
+
+static struct recollection usual_recollection;
+static _Thread_local struct recollection *recollection = &usual_recollection;
+
+void x86_work_apart(void (*work)(void *context), void *context)
+{
+    SCOPED(memory_release) struct recollection *own = memory_allocate(1, sizeof *own);
+    recollection = own;
+    work(context);
+    recollection = &usual_recollection;
+}
 
 static ZydisDecoder make_decoder(void)
 {
@@ -66,7 +89,7 @@ static uint8_t transfer_opcode(const uint8_t *code)
 /* Those of one opcode differ only in their distance. */
 static bool decode_transfer(const uint8_t *code, size_t length, uint8_t opcode, struct x86_instruction *out)
 {
-    static struct x86_instruction known[UINT8_MAX + 1];
+    struct x86_instruction *known = recollection->transfers;
     if (!known[opcode].decoded.length && !decode_afresh(code, length, &known[opcode]))
         return false;
     copy_instruction(out, &known[opcode]);
@@ -80,10 +103,10 @@ static bool decode_transfer(const uint8_t *code, size_t length, uint8_t opcode, 
  * suggest a length; and if that many were once a whole instruction, they are that one now. */
 static bool decode_remembering(const void *bytes, size_t length, struct x86_instruction *out)
 {
-    enum { GUESS_BITS = 16, KNOWN_BITS = 11, LONGEST_KEPT = 7 };
-    static uint8_t guesses[1 << GUESS_BITS];
-    static uint64_t keys[1 << KNOWN_BITS];
-    static struct x86_instruction known[1 << KNOWN_BITS];
+    enum { LONGEST_KEPT = 7 };
+    uint8_t *guesses = recollection->guesses;
+    uint64_t *keys = recollection->keys;
+    struct x86_instruction *known = recollection->known;
     const uint64_t mixer = 0x9e3779b97f4a7c15;
     uint64_t word = 0;
     if (length < sizeof word)

@@ -27,8 +27,9 @@ struct x86_instruction {
     ZydisDecoderContext context;
 };
 
-/* For one thread only: it remembers what it has decoded. */
+/* It remembers what it has decoded, so it is for one thread at a time, and for others inside x86_work_apart(). */
 bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out);
+void x86_work_apart(void (*work)(void *context), void *context);
 
 /* Decodes the operands, implicit ones last. Most callers have no need of them, and they double the cost. */
 bool x86_decode_operands(const struct x86_instruction *instruction, ZydisDecodedOperand out[ZYDIS_MAX_OPERAND_COUNT]);

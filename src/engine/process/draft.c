@@ -7,34 +7,6 @@
 
 #include <stdlib.h>
 
-struct atlas_entry {
-    struct elf_image *image;
-    struct code_map map;
-};
-
-void atlas_free(struct atlas *atlas)
-{
-    void *entry = NULL;
-    for (size_t position = 0; table_next(&atlas->maps, &position, &entry);)
-        elf_image_close(((struct atlas_entry *)entry)->image);
-    arena_free(&atlas->arena);
-}
-
-/* The planner writes in the marks, so those are a copy. */
-static struct error *atlas_find(struct atlas *atlas, struct elf_image *image, struct arena *arena, struct code_map *out)
-{
-    struct atlas_entry *entry = table_find(&atlas->maps, &image, sizeof(void *));
-    if (!entry) {
-        entry = ARENA_NEW(&atlas->arena, struct atlas_entry);
-        TRY(code_map_create(image, &atlas->arena, &entry->map));
-        entry->image = elf_image_share(image);
-        *table_slot(&atlas->maps, &atlas->arena, &image, sizeof(void *)) = entry;
-    }
-    *out = entry->map;
-    out->marks = arena_copy(arena, out->marks, out->end - out->start);
-    return NULL;
-}
-
 void draft_clear(struct draft *draft)
 {
     arena_free(&draft->arena);
@@ -97,6 +69,9 @@ static struct error *place_sites(struct draft *draft, struct probed_instructions
 struct error *draft_add_probes(struct draft *draft, const struct probed_instructions *instructions)
 {
     struct probed_instructions left = *instructions;
+    VECTOR_EACH(instruction, instructions)
+        if (instruction->site->file->process == process_id(draft->process))
+            atlas_expect(draft->atlas, instruction->site->file->module->image);
     TRY(place_sites(draft, &left, false));
     TRY(place_sites(draft, &left, true));
     draft->refusals.arena = &draft->arena;

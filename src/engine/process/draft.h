@@ -2,17 +2,10 @@
 #pragma once
 
 #include "engine/plan.h"
+#include "engine/process/atlas.h"
 #include "engine/process/trampolines.h"
 #include "engine/refusals.h"
 #include "target/process.h"
-
-/* The code of each file is mapped out once in a run, however many processes come to load it. A zeroed one is empty. */
-struct atlas {
-    struct table maps; /* by image */
-    struct arena arena;
-};
-
-void atlas_free(struct atlas *atlas);
 
 struct draft {
     struct process *process;
