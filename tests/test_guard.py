@@ -147,7 +147,8 @@ def test_apache_runs_clean(fathom):
         assert [apache.fetch() for _ in range(20)] == [apache_server.PAGE] * 20
         result = apache.process.stop(signal.SIGTERM)
     assert (result.status, result.stdout) == (0, "")
-    assert int(CLEAN.search(result.stderr)[1]) > 100
+    # Apache has pools, so most blocks are libc's, and their number follows the name services: 89 on a minimal Debian.
+    assert int(CLEAN.search(result.stderr)[1]) > 50
 
 
 def test_one_binary_without_root(fathom, misuse):
