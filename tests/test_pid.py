@@ -220,6 +220,12 @@ def test_a_tracer_in_its_own_namespaces(fathom, compile_program, proc):
     assert result.lines == ["leaves 2"]
 
 
+@pytest.mark.parametrize("words", [["-xengine=process", "-n", COUNT_LEAVES, "-c"], ["dump", "-o", "core", "--"]])
+def test_no_thread_is_stopped_by_its_id_in_an_outer_proc(fathom, compile_program, tmp_path, words):
+    result = run(["unshare", "--pid", "--fork", fathom.path, *words, compile_program("call_tree.c")], cwd=tmp_path)
+    assert result.status == 1 and "/proc is that of another PID namespace" in result.stderr
+
+
 def test_a_tracer_in_one_namespace_and_its_target_in_another_within(fathom, compile_program, tmp_path):
     script = """
         mkfifo go out

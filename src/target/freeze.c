@@ -203,6 +203,8 @@ void freeze_defer_suspension(const struct process *process, int change)
 
 struct error *freeze_process(struct process *process, uint64_t patience, struct freeze **out)
 {
+    *out = NULL;
+    TRY(error_prefix(procfs_check_ids(), "cannot stop process %d", process_id(process)));
     freeze_release_stragglers(process);
     struct freeze *freeze = *process_stragglers(process) ?: memory_allocate(1, sizeof *freeze);
     *process_stragglers(process) = NULL;

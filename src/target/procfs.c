@@ -105,6 +105,17 @@ static bool is_kernel_thread(int directory)
     return field && (strtoul(field, NULL, 10) & FLAG_KERNEL_THREAD);
 }
 
+struct error *procfs_check_ids(void)
+{
+    static const char label[] = "\nNSpid:\t";
+    SCOPED(text_free) struct text status = {0};
+    TRY(file_read("/proc/self/status", 1 << 20, &status));
+    const char *ids = strstr(text_string(&status), label);
+    if (ids && *strpbrk(ids + strlen(label), "\t\n") == '\t')
+        return error_new("/proc is that of another PID namespace; mount one for this, as unshare --mount-proc does");
+    return NULL;
+}
+
 struct error *procfs_check_traceable(int directory, const char *name)
 {
     if (is_kernel_thread(directory))

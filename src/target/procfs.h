@@ -23,6 +23,8 @@ uint64_t procfs_auxiliary_value(int directory, uint64_t type);
 /* Fails, with the reason, for a process that cannot be traced: a kernel thread, another user's, a 32-bit one, a
  * zombie. `name` is for the message. */
 MUST_CHECK struct error *procfs_check_traceable(int directory, const char *name);
+/* Fails if /proc is of an outer PID namespace. The threads that it lists then have other ids than ptrace takes. */
+MUST_CHECK struct error *procfs_check_ids(void);
 
 MUST_CHECK struct error *procfs_read_thread(int directory, pid_t thread, const char *name, struct text *out);
 

@@ -26,6 +26,7 @@ struct error *survey_check(struct process *process)
     TRY(procfs_read(process_directory(process), "status", &status));
     if (!process_is_held(process) && !strstr(text_string(&status), "\nTracerPid:\t0\n"))
         return error_new("process %d is already under a debugger", id);
+    TRY(procfs_check_ids());
     TRY(injector_check(process));
     if (!shares_namespace(process, "pid", &arena) || !shares_namespace(process, "time", &arena))
         return error_new("process %d is in another PID or time namespace", id);
