@@ -21,6 +21,7 @@ sources += files(
   'prototype.c',
   'results.c',
   'source.c',
+  'system_calls.c',
   'unnamed.c',
   'unwind_step.c',
   'unwind_table.c',

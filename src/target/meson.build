@@ -19,6 +19,7 @@ sources += files(
   'process.c',
   'procfs.c',
   'region.c',
+  'seccomp.c',
   'shelter.c',
   'snapshot.c',
   'space.c',
