@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-enum { CHUNK = 1 << 20, LONGEST_FUNCTION = 1 << 20, LEAD = 256 };
+enum { CHUNK = 1 << 20, LONGEST_FUNCTION = 1 << 20, LEAD = 256, STEPS_OF_EVIDENCE = 40 };
 
 struct step {
     uint32_t offset, target; /* in the function; the target is of a direct jump or branch, or else UINT32_MAX */
     uint8_t length;
-    bool falls_through, is_filler, is_target;
+    bool falls_through, is_filler, is_target, is_usual;
     uint16_t visited; /* a bit for each register that the search in hand has followed back to here */
 };
 
@@ -29,6 +29,16 @@ static bool decode_step(const struct function *function, uint64_t offset, struct
     return x86_decode(function->bytes + offset, function->size - offset, function->start + offset, out);
 }
 
+/* Whether compilers make such instructions. Random bytes soon decode to one of another kind, or to none. */
+static bool is_usual(const ZydisDecodedInstruction *decoded)
+{
+    static const uint8_t unusual[] = {0x6c, 0x6d, 0x6e, 0x6f, 0x8c, 0x8e, 0x9b, 0x9e, 0x9f, 0xa0, 0xa1, 0xa2,
+                                      0xa3, 0xac, 0xad, 0xc8, 0xca, 0xcb, 0xcf, 0xd7, 0xe0, 0xe1, 0xe2, 0xe4,
+                                      0xe5, 0xe6, 0xe7, 0xec, 0xed, 0xee, 0xef, 0xf1, 0xf5, 0xfa, 0xfb};
+    return decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY || decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT ||
+           !memchr(unusual, decoded->opcode, sizeof unusual);
+}
+
 static void decode_function(struct function *function, struct arena *arena)
 {
     bool *is_target = ARENA_ARRAY(arena, bool, function->size);
@@ -39,6 +49,7 @@ static void decode_function(struct function *function, struct arena *arena)
             enum x86_flow flow = instruction.flow;
             step.length = instruction.decoded.length;
             step.falls_through = flow == X86_GOES_ON || flow == X86_BRANCHES || flow == X86_BRANCHES_OTHER;
+            step.is_usual = is_usual(&instruction.decoded);
             step.is_filler = instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP;
             function->jumps_indirectly |= flow == X86_JUMPS_INDIRECTLY;
             if (flow != X86_GOES_ON && instruction.target - function->start < function->size)
@@ -170,16 +181,24 @@ static struct function bound_function(struct elf_image *image, const struct segm
 {
     const struct frame_range *frame = frame_range_at(image, address);
     const struct elf_symbol *symbol = frame ? NULL : elf_symbol_surely_at(image, address);
-    struct function function = {frame    ? frame->start
-                                : symbol ? symbol->address
-                                         : 0,
-                                frame    ? frame->end - frame->start
-                                : symbol ? symbol->size
-                                         : 0};
+    struct function function = {symbol ? symbol->address : 0, symbol ? symbol->size : 0};
+    /* The range of a signal's return starts a byte early, for the sake of unwinders. */
+    if (frame)
+        function = (struct function){frame->start + frame->is_signal_frame, frame->end - frame->start};
     if (function.size && function.size <= LONGEST_FUNCTION && function.start >= segment->address)
         return function;
     uint64_t start = larger(segment->address, address - smaller(address, LEAD));
     return (struct function){start, address + CALL_SITE_SIZE - start, .jumps_indirectly = true};
+}
+
+/* Hand-written assembly keeps tables among its code. Decoding may be out of step in the first few bytes. */
+static bool looks_like_code(const struct function *function, const struct step *call)
+{
+    size_t index = call - function->steps.items;
+    for (const struct step *step = call - smaller(index, STEPS_OF_EVIDENCE); step < call; step++)
+        if (!step->is_usual && step->offset >= X86_LONGEST)
+            return false;
+    return true;
 }
 
 /* Returns where the function ends. */
@@ -194,10 +213,12 @@ static uint64_t search_function(struct elf_image *image, const struct segment *s
     decode_function(&function, &scratch);
     VECTOR_EACH(step, &function.steps) {
         uint64_t place = function.start + step->offset;
-        if (place >= address && place < end && step->length == CALL_SITE_SIZE && is_call(function.bytes + step->offset))
-            VECTOR_PUSH(arena, sites,
-                        (struct call_site){place, find_number(&function, step, &scratch),
-                                           function.bytes[step->offset] == 0xcd});
+        if (place < address || place >= end || step->length != CALL_SITE_SIZE ||
+            !is_call(function.bytes + step->offset))
+            continue;
+        struct call_site site = {place, find_number(&function, step, &scratch), function.bytes[step->offset] == 0xcd};
+        if (site.number != CALL_SITE_ANY_NUMBER || looks_like_code(&function, step))
+            VECTOR_PUSH(arena, sites, site);
     }
     return end;
 }
