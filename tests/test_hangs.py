@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -80,6 +81,21 @@ def test_idle_threads_are_grouped_and_their_waits_have_no_owner(fathom, hang):
                                                                   *["condition variable work"] * 4]
     assert not any(thread["owners"] for thread in report["threads"])
     assert [len(stack["threads"]) for stack in report["stacks"]] == [1, 1, 4]
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-static", "-s"]], ids=["dynamic", "static", "stripped"])
+def test_condition_variables_in_both_groups_of_waiters(fathom, compile_program, spawn, tmp_path, flags):
+    target = settle(spawn(compile_program("conditions.c", *flags)))
+    places = target.stdout.split()[:4]
+    names = [f"condition variable {name}" for name in ("fresh", "once", "even", "odd")]
+    core = dump(fathom, tmp_path, "--small", "-p", target.pid)
+    for report in analyze(fathom, "-p", target.pid), analyze(fathom, core):
+        *objects, relocking = [thread["object"] for thread in report["threads"][1:]]
+        if "-s" in flags:
+            assert [re.fullmatch(r"condition variable .*(0x\w+)", each)[1] for each in objects] == places
+        else:
+            assert (objects, relocking) == (names, "mutex kept")
+        assert report["threads"][-1]["owners"] == [target.pid]
 
 
 def test_a_busy_process_is_healthy(fathom, compile_program, spawn):

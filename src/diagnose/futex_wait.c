@@ -13,7 +13,8 @@
 
 enum { KIND_ROBUST = 16, KIND_INHERIT = 32, KIND_PROTECT = 64, KIND_SHARED = 128, KIND_BITS = 0x3f3 };
 enum { CONTENDED = 2, CEILING_SHIFT = 19, HIGHEST_ID = 1 << 22, LIBRARY_FRAMES = 4 };
-enum { WRITE_PHASE = 1, READER_SHIFT = 3 };
+enum { WRITE_PHASE = 1, READER_SHIFT = 3, WAITER_SHIFT = 3 };
+enum { LIBRARY_STACK = 512 }; /* bytes that glibc's frames take in a wait, at most */
 
 struct futex {
     struct snapshot *snapshot;
@@ -127,6 +128,39 @@ static bool is_semaphore(const struct futex *futex)
            snapshot_integer(futex->snapshot, futex->address + 8, 4) == (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG);
 }
 
+/* What pthread_cond_wait() keeps on its stack while it sleeps, for the handler that runs if the thread is cancelled. */
+struct condition_waiter {
+    uint64_t sequence; /* its place among the waiters, above a bit for its group */
+    uint64_t condition, mutex;
+};
+
+/* Each group of waiters has a word. The two lie 32 or 40 bytes into the variable, after the number of waiters. */
+static bool is_waiter(const struct futex *futex, const struct condition_waiter *waiter)
+{
+    uint64_t words = futex->address - waiter->sequence % 2 * sizeof(uint32_t);
+    return (words - waiter->condition == 32 || words - waiter->condition == 40) && waiter->mutex &&
+           snapshot_integer(futex->snapshot, words - sizeof(uint32_t), 4) >> WAITER_SHIFT &&
+           snapshot_integer(futex->snapshot, waiter->condition, 8) / 2 > waiter->sequence / 2;
+}
+
+/* The layout of a condition variable differs between builds of one version of glibc, so the futex's address does not
+ * give the variable's. The waiter's own record does. It is found by the handler's address, which a pointer to it
+ * follows. Returns 0 if there is none. */
+static uint64_t find_condition(const struct futex *futex)
+{
+    const struct frame *first = futex->stack->items;
+    for (uint64_t place = frame_sp(first); place - frame_sp(first) < LIBRARY_STACK; place += sizeof place) {
+        uint64_t handler = snapshot_integer(futex->snapshot, place, 8);
+        uint64_t argument = snapshot_integer(futex->snapshot, place + 8, 8);
+        struct condition_waiter waiter;
+        if (argument - frame_sp(first) < LIBRARY_STACK &&
+            space_module_at(futex->snapshot->space, handler) == first->module &&
+            snapshot_read(futex->snapshot, argument, &waiter, sizeof waiter) && is_waiter(futex, &waiter))
+            return waiter.condition;
+    }
+    return 0;
+}
+
 /* Go, Rust and others make the call themselves or through syscall(), and their words mean other things. */
 static bool is_glibc(const struct futex *futex)
 {
@@ -142,9 +176,9 @@ static struct wait classify(const struct futex *futex)
     struct wait wait = wait_for(futex, WAIT_FUTEX, "futex", futex->address);
     if (!futex->stack->count || !is_glibc(futex))
         return wait;
-    /* The word that waiters use is 40 or 44 bytes into the variable. */
-    if (is_within(futex, "pthread_cond_"))
-        return wait_for(futex, WAIT_CONDITION, "condition variable", futex->address / 8 * 8 - 40);
+    uint64_t condition = find_condition(futex);
+    if (condition)
+        return wait_for(futex, WAIT_CONDITION, "condition variable", condition);
     if (is_within(futex, "pthread_rwlock_"))
         return read_write_wait(futex);
     pid_t joined = snapshot_pthread_id(snapshot, futex->address - PTHREAD_ID_OFFSET);
@@ -159,7 +193,7 @@ static struct wait classify(const struct futex *futex)
         wait = wait_for(futex, WAIT_MUTEX, "stream lock", futex->address);
         wait.owner = writer;
     } else if (!find_refused_mutex(futex, offsetof(__typeof__(mutex), __kind), &wait) &&
-               !find_refused_mutex(futex, 0, &wait) && is_semaphore(futex)) {
+               !find_refused_mutex(futex, 0, &wait) && !is_within(futex, "pthread_cond_") && is_semaphore(futex)) {
         wait = wait_for(futex, WAIT_SEMAPHORE, "semaphore", futex->address);
     }
     return wait;
