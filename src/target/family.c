@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "target/launch.h"
 #include "target/live_snapshot.h"
+#include "target/stop_codes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -51,7 +52,8 @@ struct error *family_start(char *const *arguments, struct family *out, struct fa
     if (out->command)
         remember(out, out->command);
     TRY(error_prefix(error, "cannot run %s", arguments[0]));
-    long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC;
+    long options =
+        PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
     if (ptrace(PTRACE_SETOPTIONS, out->command, NULL, options) < 0)
         return error_system(errno, "cannot follow the children of %s", arguments[0]);
     /* launch_start() leaves the stop to be reported again. */
@@ -60,11 +62,33 @@ struct error *family_start(char *const *arguments, struct family *out, struct fa
     return NULL;
 }
 
+static void resume(const struct family *family, pid_t thread, int signal)
+{
+    const struct family_observer *observer = &family->observer;
+    bool wants_calls = observer->wants_calls && observer->wants_calls(observer->context, thread);
+    ptrace(wants_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread, NULL, (long)signal);
+}
+
+static bool is_taken_over(const struct family *family, pid_t thread, int status)
+{
+    return family->observer.hear && family->observer.hear(family->observer.context, thread, status);
+}
+
+void family_release(struct family *family, pid_t thread, int signal)
+{
+    if (ptrace(PTRACE_DETACH, thread, NULL, (long)signal) == 0)
+        forget(family, thread);
+}
+
 /* True for a stop that the caller should hear of. Any other is dealt with. */
 static bool take_stop(struct family *family, pid_t thread, int status, struct family_event *event)
 {
     int signal = WSTOPSIG(status);
     int cause = status >> 16;
+    if (signal == SYSCALL_STOP) {
+        resume(family, thread, 0);
+        return false;
+    }
     bool is_job_stop = cause == PTRACE_EVENT_STOP && signal != SIGTRAP;
     /* Under ptrace, even a signal that is ignored wakes its thread. */
     if (!is_job_stop)
@@ -84,7 +108,10 @@ static bool take_stop(struct family *family, pid_t thread, int status, struct fa
     }
     if (cause == PTRACE_EVENT_STOP)
         remember(family, thread); /* a new member starts with such a stop */
-    ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, thread, NULL, (long)(cause ? 0 : signal));
+    if (is_job_stop)
+        ptrace(PTRACE_LISTEN, thread, NULL, NULL);
+    else
+        resume(family, thread, cause ? 0 : signal);
     return false;
 }
 
@@ -110,14 +137,15 @@ static void pass_on(const struct family *family, const siginfo_t *signal)
 void family_next(struct family *family, struct family_event *event)
 {
     if (event->thread)
-        ptrace(PTRACE_CONT, event->thread, NULL, (long)event->signal.si_signo);
+        resume(family, event->thread, event->signal.si_signo);
     sigset_t set = awaited_signals();
     for (uint64_t deadline = clock_now() + SECOND;;) {
         int status = 0;
         pid_t thread = waitpid(-1, &status, WNOHANG | __WALL);
-        if (thread > 0 && !WIFSTOPPED(status))
+        bool is_ours = thread > 0 && !is_taken_over(family, thread, status);
+        if (is_ours && !WIFSTOPPED(status))
             take_end(family, thread, status);
-        else if (thread > 0 && take_stop(family, thread, status, event))
+        else if (is_ours && take_stop(family, thread, status, event))
             return;
         uint64_t now = clock_now();
         if (thread < 0 || now >= deadline) {

@@ -7,7 +7,17 @@
 #include "target/procfs.h"
 #include "target/snapshot.h"
 
+/* For a caller that must know more than the events tell. */
+struct family_observer {
+    /* Hears first of each stop and each end, as wait() gave it. True takes the stop over: the family leaves it be. */
+    bool (*hear)(void *context, pid_t thread, int status);
+    /* Whether a thread that is about to go on should stop at its system calls too. */
+    bool (*wants_calls)(void *context, pid_t thread);
+    void *context;
+};
+
 struct family {
+    struct family_observer observer; /* optional; set it before the first family_next() */
     pid_t command;
     int status;         /* as wait() gave it, once the command has ended */
     bool has_ended;     /* the command */
@@ -30,6 +40,8 @@ struct family_event {
 MUST_CHECK struct error *family_start(char *const *arguments, struct family *out, struct family_event *first);
 /* Lets the thread of `*event` go on, with its signal, and waits for the next event. */
 void family_next(struct family *family, struct family_event *event);
+/* Lets a stopped thread go on with `signal`, no longer under ptrace and no longer a member. */
+void family_release(struct family *family, pid_t thread, int signal);
 /* Kills those that are left, and waits for them. A zeroed family may be ended too. */
 void family_end(struct family *family);
 
