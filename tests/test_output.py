@@ -153,7 +153,9 @@ def test_a_guard_that_finds_nothing_leaves_no_old_report(fathom, tmp_path):
 @pytest.mark.parametrize("words", [["--json", "-o", "report"], ["-o", "report.json"]])
 def test_a_guard_that_finds_nothing_says_so_in_a_json_file(fathom, tmp_path, words):
     assert fathom.run("guard", *words, "--", "sh", "-c", "exit 3", cwd=tmp_path).status == 3
-    assert json.loads((tmp_path / words[-1]).read_text()) == {"version": 1, "verdict": "nothing-found", "status": 3}
+    report = json.loads((tmp_path / words[-1]).read_text())
+    assert report.pop("summary").startswith("no heap corruption found")
+    assert report == {"version": 1, "verdict": "nothing-found", "status": 3}
 
 
 @pytest.mark.parametrize("words", [

@@ -44,15 +44,16 @@ static struct error *report(void *context, const struct analysis *analysis)
 }
 
 /* An old report must not pass for this run's, and an empty file is not JSON. */
-static struct error *report_nothing(const struct invocation *invocation, int status)
+static struct error *report_nothing(const struct invocation *invocation, const struct guard_outcome *outcome)
 {
     SCOPED(text_free) struct text text = {0};
     if (invocation_reports_json(invocation)) {
         struct json json = {.text = &text};
         json_open_object(&json, NULL);
         json_integer(&json, "version", FORMAT_VERSION);
-        json_string(&json, "verdict", "nothing-found");
-        json_integer(&json, "status", status);
+        json_string(&json, "verdict", outcome->is_clean ? "nothing-found" : "inconclusive");
+        json_integer(&json, "status", outcome->status);
+        json_string(&json, "summary", text_string(&outcome->summary));
         json_close_object(&json);
         text_add(&text, "\n");
     }
@@ -85,9 +86,13 @@ int guard_command(int count, char **words)
     struct error *error = read_request(&invocation, &samples, &request);
     if (error)
         return subcommand_misuse(words[0], error);
-    error = guard_run(&request, &status);
+    struct guard_outcome outcome = {0};
+    error = guard_run(&request, &outcome);
+    if (outcome.summary.length)
+        warn_user(&messages_warner, "%s", outcome.summary.bytes);
     if (!error && invocation.output_path && !reporter.so_far.length)
-        error = report_nothing(&invocation, status);
+        error = report_nothing(&invocation, &outcome);
     text_free(&reporter.so_far);
-    return error ? messages_fail(error, false) : status;
+    text_free(&outcome.summary);
+    return error ? messages_fail(error, false) : outcome.status;
 }

@@ -1,8 +1,10 @@
 #include "diagnose/guard.h"
 
-#include "diagnose/allocator.h"
+#include "diagnose/guard_answers.h"
+#include "diagnose/guard_exec.h"
 #include "diagnose/guard_setup.h"
 #include "target/family.h"
+#include "target/process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,32 +16,15 @@ struct watch {
     struct guard_setup setup;
     struct family family;
     struct family_event event;
-    bool has_told_of_mappings, has_told_of_memory;
+    struct guard_answers answers;
+    uint64_t unguarded;
+    bool has_told_of_mappings, has_told_of_memory, has_told_of_filter;
     bool has_crash, has_finding, has_unexamined_fault;
 };
 
 static void release_processes(struct processes **processes)
 {
     processes_destroy(*processes);
-}
-
-static struct error *check_environment(const struct watch *watch, struct process *process)
-{
-    SCOPED(text_free) struct text environment = {0};
-    TRY(procfs_read(process_directory(process), "environ", &environment));
-    const char *path = watch->setup.library_path;
-    if (!memmem(text_string(&environment), environment.length, path, strlen(path)))
-        return error_new("it was started without LD_PRELOAD");
-    return NULL;
-}
-
-static struct error *check_program(const struct watch *watch)
-{
-    SCOPED(release_processes) struct processes *processes = processes_create();
-    struct process *process = NULL;
-    TRY(processes_open(processes, watch->event.thread, &process));
-    TRY(allocator_check_replaceable(process));
-    return check_environment(watch, process);
 }
 
 static struct error *examine_fault(struct watch *watch)
@@ -70,39 +55,82 @@ static void tell_of_fallbacks(struct watch *watch)
                   consequence);
     if (ledger.short_of_memory && !watch->has_told_of_memory)
         warn_user(warner, "guarded blocks have used their share of memory, %s; use --sample", consequence);
+    if (ledger.sandboxed && !watch->has_told_of_filter)
+        warn_user(warner, "a seccomp filter forbids the calls that guard a block, or cannot be read, %s", consequence);
+    watch->has_told_of_filter = ledger.sandboxed;
     watch->has_told_of_mappings = ledger.short_of_mappings;
     watch->has_told_of_memory = ledger.short_of_memory;
 }
 
-static void sum_up(const struct watch *watch)
+static void add_count(struct text *words, uint64_t count, const char *what)
+{
+    if (count)
+        text_format(words, ", %" PRIu64 " %s", count, what);
+}
+
+static void add_processes(struct text *words, uint64_t count, const char *what)
+{
+    if (count)
+        text_format(words, "; %" PRIu64 " %s %s", count, count == 1 ? "process" : "processes", what);
+}
+
+/* The heap is called clean only if some block was checked, and every process was guarded and seen to its end. */
+static void sum_up(const struct watch *watch, struct guard_outcome *outcome)
 {
     struct guard_ledger ledger = *watch->setup.ledger;
-    uint64_t patterned = ledger.short_of_mappings + ledger.short_of_memory;
-    SCOPED(text_free) struct text words = {0};
-    if (!ledger.guarded && !patterned)
+    const struct guard_answers *answers = &watch->answers;
+    uint64_t patterned = ledger.short_of_mappings + ledger.short_of_memory + ledger.sandboxed;
+    outcome->is_clean = (ledger.guarded || patterned) && !watch->has_crash && !watch->has_unexamined_fault &&
+                        !watch->unguarded && !answers->uncounted && !answers->killed && !answers->released &&
+                        !ledger.unsettled;
+    struct text words = {0};
+    if (ledger.guarded || patterned)
+        text_format(&words, "%s%" PRIu64 " blocks were guarded", outcome->is_clean ? "no heap corruption found: " : "",
+                    ledger.guarded);
+    else if (ledger.unchecked || answers->uncounted)
+        text_format(&words, "no block is known to have been checked");
+    else
         text_format(&words, "nothing was checked: no block %s",
                     watch->request->sample > 1 ? "was sampled" : "came from malloc() or its kin");
-    else
-        text_format(
-            &words, "%s%" PRIu64 " blocks were guarded",
-            watch->has_crash || watch->has_unexamined_fault ? "" : "no heap corruption found: ", ledger.guarded);
     if (watch->has_unexamined_fault)
         text_format(&words, ", but a fault that could not be examined may have been heap corruption");
-    if (patterned)
-        text_format(&words, ", %" PRIu64 " had only fill patterns", patterned);
-    if (ledger.unchecked)
-        text_format(&words, ", %" PRIu64 " found no room and went unchecked", ledger.unchecked);
-    if (ledger.left_open)
-        text_format(&words, ", %" PRIu64 " stayed accessible when freed", ledger.left_open);
-    warn_user(&watch->request->warner, "%s", words.bytes);
+    add_count(&words, patterned, "had only fill patterns");
+    add_count(&words, ledger.unchecked, "found no room and went unchecked");
+    add_count(&words, ledger.left_open, "stayed accessible when freed");
+    add_processes(&words, ledger.merged, "ran out of mappings, and gave up guard pages");
+    add_processes(&words, watch->unguarded, "ran unguarded");
+    add_processes(&words, answers->uncounted, "could not report on blocks");
+    add_processes(&words, answers->released, "went to another tracer");
+    add_processes(&words, ledger.unsettled, "did not make a last check of fill patterns");
+    add_processes(&words, answers->killed, "died of a signal");
+    if (answers->killed)
+        text_format(&words, " (%s)", strsignal(answers->last_signal));
+    outcome->summary = words;
+}
+
+static struct error *admit_program(struct watch *watch, bool *should_leave)
+{
+    struct error *error = guard_exec_check(watch->event.thread, watch->setup.library_path, should_leave);
+    guard_answers_note_exec(&watch->answers, watch->event.thread, !error);
+    return error;
 }
 
 /* Trouble with one process is no reason to end the others. */
-static void take_exec(const struct watch *watch)
+static void take_exec(struct watch *watch)
 {
-    struct error *error = check_program(watch);
-    if (error && error->number != ESRCH)
-        warn_user(&watch->request->warner, "process %d is not guarded: %s", watch->event.thread, error->message);
+    pid_t id = watch->event.thread;
+    bool should_leave = false;
+    struct error *error = admit_program(watch, &should_leave);
+    if (error && error->number != ESRCH) {
+        warn_user(&watch->request->warner, "process %d is not guarded%s: %s", id,
+                  should_leave ? ", nor is what it starts" : "", error->message);
+        watch->unguarded++;
+    }
+    if (error && (guard_exec_repeat_for_privileges(id) || should_leave)) {
+        family_release(&watch->family, id, 0);
+        guard_answers_forget(&watch->answers, id);
+        watch->event.thread = 0;
+    }
     error_free(error);
 }
 
@@ -118,14 +146,16 @@ static void take_fault(struct watch *watch)
     error_free(error);
 }
 
-static struct error *follow(struct watch *watch, int *status)
+static struct error *follow(struct watch *watch, struct guard_outcome *outcome)
 {
     const struct guard_request *request = watch->request;
     TRY(guard_setup_create(request->sample, request->guards_underruns, &watch->setup));
+    guard_answers_start(&watch->answers, &watch->family, &watch->setup);
     TRY(family_start(request->command, &watch->family, &watch->event));
-    TRY(error_prefix(check_program(watch), "cannot guard %s", request->command[0]));
+    TRY(error_prefix(admit_program(watch, &(bool){false}), "cannot guard %s", request->command[0]));
     while (watch->event.kind != FAMILY_GONE && !watch->has_finding) {
         family_next(&watch->family, &watch->event);
+        guard_answers_catch_up(&watch->answers);
         tell_of_fallbacks(watch);
         if (watch->event.kind == FAMILY_EXEC)
             take_exec(watch);
@@ -133,17 +163,22 @@ static struct error *follow(struct watch *watch, int *status)
             take_fault(watch);
     }
     int end = watch->family.status;
-    *status = watch->has_finding ? 1 : WIFSIGNALED(end) ? 128 + WTERMSIG(end) : WEXITSTATUS(end);
+    outcome->status = watch->has_finding ? 1 : WIFSIGNALED(end) ? 128 + WTERMSIG(end) : WEXITSTATUS(end);
     if (!watch->has_finding)
-        sum_up(watch);
+        sum_up(watch, outcome);
     return NULL;
 }
 
-struct error *guard_run(const struct guard_request *request, int *status)
+struct error *guard_run(const struct guard_request *request, struct guard_outcome *outcome)
 {
     struct watch watch = {request};
-    struct error *error = follow(&watch, status);
+    struct error *error = follow(&watch, outcome);
+    /* It may have left the family. */
+    if (watch.family.command && !watch.family.has_ended)
+        kill(watch.family.command, SIGKILL);
+    watch.setup.may_be_in_use = watch.answers.released;
     family_end(&watch.family);
+    guard_answers_free(&watch.answers);
     guard_setup_remove(&watch.setup);
     return error;
 }

@@ -13,6 +13,12 @@ struct guard_request {
     void *context;
 };
 
-/* Returns when the last of the processes has ended, with the command's status as a shell would give it. At the first
- * corruption it kills them all, and the status is 1. The caller must have no other child. */
-MUST_CHECK struct error *guard_run(const struct guard_request *request, int *status);
+struct guard_outcome {
+    int status;          /* the command's, as a shell would give it; 1 after corruption */
+    bool is_clean;       /* there is evidence for that */
+    struct text summary; /* what was checked and what was not; empty after corruption. The caller frees it. */
+};
+
+/* Returns when the last of the processes has ended. At the first corruption it kills them all. The caller must have no
+ * other child. */
+MUST_CHECK struct error *guard_run(const struct guard_request *request, struct guard_outcome *outcome);

@@ -38,6 +38,7 @@ static bool find_block(struct snapshot *snapshot, const struct guard_heap *heap,
         struct guard_record record;
         uint64_t place = guard_record_address(heap, (struct guard_slot){slot.class, index});
         if (snapshot_read(snapshot, place, &record, sizeof record) && record.state != GUARD_UNUSED &&
+            guard_holds(heap, record.start) &&
             (!out->start || distance_from(&record, address) < distance_from(out, address)))
             *out = record;
     }

@@ -1,7 +1,8 @@
 /* What the guard library keeps in a program, and `fathom guard` reads from outside.
  *
- * The pool is one reservation, cut into a region for each class. A class's slots are all one power of two in size, so
- * an address gives its slot, and the slot its record, by arithmetic. Records lie apart, out of an overrun's reach.
+ * The pool is one range of addresses, cut into a region for each class, of which only the start is mapped. A class's
+ * slots are all one power of two in size, so an address gives its slot, and the slot its record, by arithmetic. Records
+ * lie apart, out of an overrun's reach.
  *
  *     a guarded slot    | no access ... | pattern  BLOCK  slack | no access |
  *     with --underrun   | no access | BLOCK  slack | no access ...          |
@@ -13,7 +14,17 @@
 
 #define GUARD_LIBRARY_NAME "libfathom-guard.so"
 #define GUARD_HEAP_SYMBOL "fathom_guard_heap"
-#define GUARD_SETTINGS_VARIABLE "FATHOM_GUARD" /* SAMPLE,UNDERRUN,PATH OF THE LEDGER */
+#define GUARD_SETTINGS_VARIABLE "FATHOM_GUARD" /* these numbers and the path of the ledger, with commas between */
+
+enum guard_setting {
+    GUARD_SAMPLE,
+    GUARD_UNDERRUN,
+    GUARD_SEED,
+    GUARD_MEMORY,     /* of the machine, or of the cgroup if that is less */
+    GUARD_COMMITMENT, /* what the kernel will still commit, if it is strict about that */
+    GUARD_MAPPINGS,   /* vm.max_map_count */
+    GUARD_SETTINGS,
+};
 
 enum {
     GUARD_PAGE = 4096,
@@ -22,7 +33,8 @@ enum {
     GUARD_MOST_FRAMES = 24,
 };
 
-enum guard_state { GUARD_UNUSED, GUARD_CHANGING, GUARD_LIVE, GUARD_FREED };
+/* A block that is left open was freed when access to it could not be taken away. Its slot is not used again. */
+enum guard_state { GUARD_UNUSED, GUARD_CHANGING, GUARD_LIVE, GUARD_FREED, GUARD_LEFT_OPEN };
 
 struct guard_event {
     uint32_t stack; /* an index into the depot's words; 0 if that was full */
@@ -56,9 +68,12 @@ struct guard_heap {
 /* A file that all the processes of a run map, and count in. */
 struct guard_ledger {
     uint64_t guarded;
-    uint64_t short_of_mappings, short_of_memory; /* blocks that got only patterns, by cause */
-    uint64_t unchecked;                          /* sampled, but left to the program's own allocator */
-    uint64_t left_open;                          /* freed, but the kernel would not take access away */
+    uint64_t short_of_mappings, short_of_memory, sandboxed; /* blocks that got only patterns, by cause */
+    uint64_t unchecked;                                     /* sampled, but left to the program's own allocator */
+    uint64_t left_open;
+    uint64_t merged;    /* processes that ran out of mappings, and so lost the guard pages that took them */
+    uint64_t unsettled; /* processes that rely on patterns, and have not made their last check of them */
+    uint32_t tracer;    /* its id while it watches; a robust futex, which the kernel clears if it dies */
 };
 
 struct guard_slot {

@@ -1,9 +1,9 @@
 /* operator new and operator delete. The C++ library's own call malloc() and free(), but jemalloc's and tcmalloc's do
  * not: their blocks would escape, and their delete could be handed one of ours. So each is sent to the C++ library's,
  * which also keeps new-handlers, exceptions and a program's own replacements as the standard has them. */
-#include "diagnose/preload/pool.h"
+#include "diagnose/preload/library.h"
+#include "diagnose/preload/symbols.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 typedef void *any_operator(size_t first, size_t second, size_t third);
@@ -19,9 +19,7 @@ static void *plain_new(size_t size, size_t alignment, bool may_fail)
 
 static any_operator *find_operator(const char *name)
 {
-    void *library =
-        dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD) ?: dlopen("libc++abi.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    return library ? (any_operator *)dlsym(library, name) : NULL;
+    return (any_operator *)(symbols_find("libstdc++.so.6", name) ?: symbols_find("libc++abi.so.1", name));
 }
 
 /* No operator takes more than three words. */
@@ -30,10 +28,10 @@ static any_operator *find_operator(const char *name)
     void *name(size_t first, size_t second, size_t third)                                                              \
     {                                                                                                                  \
         static any_operator *_Atomic found;                                                                            \
-        static _Atomic bool has_looked;                                                                                \
-        if (!has_looked) {                                                                                             \
+        static _Atomic uint32_t generation;                                                                            \
+        if (generation != code_generation) {                                                                           \
             found = find_operator(#name);                                                                              \
-            has_looked = true;                                                                                         \
+            generation = code_generation;                                                                              \
         }                                                                                                              \
         return found ? found(first, second, third) : (otherwise);                                                      \
     }

@@ -1,129 +1,135 @@
 #include "diagnose/preload/pages.h"
 
-#include "base/memory.h"
-#include "diagnose/preload/abi.h"
+#include "diagnose/preload/gate.h"
+#include "diagnose/preload/library.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
+#include <errno.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/sysinfo.h>
-#include <unistd.h>
 
-enum { ADVICE_GUARD_INSTALL = 102, ADVICE_GUARD_REMOVE = 103 }; /* newer than the headers */
-enum { LARGEST_MARKED_SHIFT = 17, USUAL_MAPPING_LIMIT = 65530, BLOCKS_BETWEEN_COUNTS = 2048 };
+enum { LARGEST_MARKED_SHIFT = 17, UNRESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
-static bool has_marks;
-static int64_t mapping_limit = USUAL_MAPPING_LIMIT;
-static _Atomic int64_t open_blocks, most_open_blocks;
-static _Atomic int64_t mapped_blocks, most_mapped_blocks = INT64_MAX, next_count;
+static _Atomic bool lacks_marks, has_merged;
+static _Atomic int64_t open_blocks, mapped_blocks;
 
-/* Files are read by bare system calls, since libc's are points at which a thread can be cancelled. */
-static long open_file(const char *path)
+static long protect(struct pages pages, int protection)
 {
-    return syscall(SYS_open, path, O_RDONLY | O_CLOEXEC);
+    return gate_call(NEED_PROTECT, SYS_mprotect, pages.start, pages.size, protection, 0);
 }
 
-static void read_mapping_limit(void)
+static long advise(struct pages pages, int advice)
 {
-    char text[24] = "";
-    long file = open_file("/proc/sys/vm/max_map_count");
-    if (file < 0)
-        return;
-    if (syscall(SYS_read, file, text, sizeof text - 1) > 0)
-        mapping_limit = strtol(text, NULL, 10);
-    syscall(SYS_close, file);
+    return gate_call(NEED_MARK, SYS_madvise, pages.start, pages.size, advice, 0);
 }
 
-/* An eighth of the limit is left for what the program maps later. */
-static void count_mappings(void)
+/* Unlike mprotect(), this also gives the memory back. */
+static bool replace(struct pages pages)
 {
-    next_count = mapped_blocks + BLOCKS_BETWEEN_COUNTS;
-    int64_t count = 2 * mapped_blocks;
-    long file = open_file("/proc/self/maps");
-    if (file >= 0) {
-        char text[1024];
-        count = 0;
-        for (long length; (length = syscall(SYS_read, file, text, sizeof text)) > 0;)
-            while (length--)
-                count += text[length] == '\n';
-        syscall(SYS_close, file);
+    return gate_map(NEED_PROTECT, pages.start, pages.size, PROT_NONE, UNRESERVED | MAP_FIXED, -1) >= 0;
+}
+
+bool pages_can_mark(unsigned shift)
+{
+    return shift <= LARGEST_MARKED_SHIFT && !lacks_marks && gate_allows(NEED_MARK);
+}
+
+void pages_stop_marking(void)
+{
+    lacks_marks = true;
+}
+
+/* The kernel merges two mappings only if their pages have one owner, which a mapping gets when it is first written and
+ * which its pieces inherit. So a class's first page is written before the mapping is ever split. */
+static void give_owner(uint64_t start)
+{
+    struct pages page = {start, GUARD_PAGE};
+    if (protect(page, READ_WRITE) == 0) {
+        *(volatile char *)start = 0;
+        protect(page, PROT_NONE);
     }
-    most_mapped_blocks = mapped_blocks + (mapping_limit - mapping_limit / 8 - count) / 2;
 }
 
-void pages_start(void)
+bool pages_prepare(struct pages pages, bool *is_marked, bool is_first)
 {
-    void *trial = mmap(NULL, GUARD_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (trial != MAP_FAILED) {
-        has_marks = madvise(trial, GUARD_PAGE, ADVICE_GUARD_INSTALL) == 0;
-        munmap(trial, GUARD_PAGE);
-    }
-    read_mapping_limit();
-    /* Each block wastes up to a page. Together they may waste a quarter of the machine's memory. */
-    struct sysinfo machine;
-    most_open_blocks = sysinfo(&machine) == 0 ? (int64_t)(machine.totalram * machine.mem_unit / 4 / GUARD_PAGE) : 0;
-}
-
-uint64_t pages_reserve(uint64_t size, uint64_t alignment)
-{
-    void *space = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return space == MAP_FAILED ? 0 : align_up((uint64_t)space, alignment);
-}
-
-bool pages_commit(struct pages pages)
-{
-    uint64_t start = pages.start / GUARD_PAGE * GUARD_PAGE;
-    return mprotect((void *)start, pages.start + pages.size - start, PROT_READ | PROT_WRITE) == 0;
-}
-
-static bool is_marked(unsigned shift)
-{
-    return has_marks && shift <= LARGEST_MARKED_SHIFT;
-}
-
-bool pages_prepare(struct pages pages, unsigned shift)
-{
-    return !is_marked(shift) ||
-           (madvise((void *)pages.start, pages.size, ADVICE_GUARD_INSTALL) == 0 && pages_commit(pages));
-}
-
-enum opening pages_outlook(unsigned shift)
-{
-    if (open_blocks >= most_open_blocks)
-        return SHORT_OF_MEMORY;
-    return !is_marked(shift) && mapped_blocks >= most_mapped_blocks ? SHORT_OF_MAPPINGS : OPENED;
-}
-
-enum opening pages_open(struct pages pages, unsigned shift)
-{
-    if (is_marked(shift)) {
-        if (madvise((void *)pages.start, pages.size, ADVICE_GUARD_REMOVE) != 0)
-            return SHORT_OF_MEMORY;
-    } else {
-        if (mapped_blocks >= next_count)
-            count_mappings();
-        if (!pages_commit(pages)) {
-            count_mappings();
-            return mapped_blocks >= most_mapped_blocks ? SHORT_OF_MAPPINGS : SHORT_OF_MEMORY;
+    if (!share_map(pages, *is_marked ? READ_WRITE : PROT_NONE, true))
+        return false;
+    long result = *is_marked ? advise(pages, ADVICE_GUARD_INSTALL) : 0;
+    if (result < 0) {
+        lacks_marks = lacks_marks || result == -EINVAL;
+        *is_marked = false;
+        if (!replace(pages)) {
+            share_unmap(pages);
+            return false;
         }
-        mapped_blocks++;
     }
+    if (!*is_marked && is_first)
+        give_owner(pages.start);
+    return true;
+}
+
+/* Half of the process's mappings are left to the program. */
+static bool has_mappings(void)
+{
+    return !has_merged && mapped_blocks < (int64_t)settings[GUARD_MAPPINGS] / 4;
+}
+
+enum opening pages_outlook(bool is_marked)
+{
+    if (!gate_allows(is_marked ? NEED_MARK : NEED_PROTECT))
+        return SANDBOXED;
+    /* Each block wastes up to a page. Together they may waste a quarter of the memory. */
+    if (open_blocks >= (int64_t)(settings[GUARD_MEMORY] / 4 / GUARD_PAGE))
+        return SHORT_OF_MEMORY;
+    return is_marked || has_mappings() ? OPENED : SHORT_OF_MAPPINGS;
+}
+
+enum opening pages_open(struct pages pages, bool is_marked)
+{
+    if (!is_marked && has_merged)
+        return SHORT_OF_MAPPINGS;
+    long result = is_marked ? advise(pages, ADVICE_GUARD_REMOVE) : protect(pages, READ_WRITE);
+    if (result < 0)
+        return result == -EPERM ? SANDBOXED : pages_crowd_the_process() ? SHORT_OF_MAPPINGS : SHORT_OF_MEMORY;
+    mapped_blocks += !is_marked;
     open_blocks++;
     return OPENED;
 }
 
-bool pages_close(struct pages pages, unsigned shift)
+bool pages_close(struct pages pages, bool is_marked)
 {
-    void *start = (void *)pages.start;
     open_blocks--;
-    if (is_marked(shift)) {
-        if (madvise(start, pages.size, ADVICE_GUARD_INSTALL) == 0)
-            return true;
-        /* The program has locked the block in memory, as is done with keys. */
-        return munlock(start, pages.size) == 0 && madvise(start, pages.size, ADVICE_GUARD_INSTALL) == 0;
+    if (!is_marked) {
+        mapped_blocks--;
+        return !has_merged && replace(pages);
     }
-    /* Unlike mprotect(), this also gives the memory back, and merges with the mappings on both sides. */
-    mapped_blocks--;
-    return mmap(start, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+    if (pages_can_mark(0))
+        /* The program may have locked the block in memory, as is done with keys. */
+        return advise(pages, ADVICE_GUARD_INSTALL) == 0 ||
+               (gate_call(NEED_UNLOCK, SYS_munlock, pages.start, pages.size, 0, 0) == 0 &&
+                advise(pages, ADVICE_GUARD_INSTALL) == 0);
+    /* The block is from before marks were ruled out. The hole that this makes is there for good. */
+    if (!has_mappings() || !replace(pages))
+        return false;
+    mapped_blocks++;
+    return true;
+}
+
+/* The trial takes three mappings, as a thread's stack or a library would. */
+bool pages_crowd_the_process(void)
+{
+    enum { TRIAL = 3 * GUARD_PAGE };
+    if (mapped_blocks <= 0 || has_merged || !gate_allows(NEED_MAP | NEED_PROTECT | NEED_UNMAP))
+        return false;
+    long trial = gate_map(NEED_MAP, 0, TRIAL, PROT_NONE, UNRESERVED, -1);
+    if (trial < 0)
+        return trial == -ENOMEM;
+    long result = protect((struct pages){trial + GUARD_PAGE, GUARD_PAGE}, READ_WRITE);
+    gate_call(NEED_UNMAP, SYS_munmap, trial, TRIAL, 0, 0);
+    return result == -ENOMEM;
+}
+
+void pages_merge(struct pages between)
+{
+    has_merged = true;
+    protect(between, READ_WRITE);
 }

@@ -1,28 +1,28 @@
-/* Gives and takes access to the pool's pages, within the kernel's limits. Any thread may call these at any time.
+/* Gives and takes access to guarded slots. Any thread may call these at any time, unless it says otherwise.
  *
  * Since Linux 6.13 a page can be marked as a guard in the page table, which is quick and needs no mapping. Otherwise,
  * and for large slots, whose marks would fill many page tables, each open block takes two mappings. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "diagnose/preload/share.h"
 
-struct pages {
-    uint64_t start, size;
-};
+enum opening { OPENED, SHORT_OF_MAPPINGS, SHORT_OF_MEMORY, SANDBOXED };
 
-enum opening { OPENED, SHORT_OF_MAPPINGS, SHORT_OF_MEMORY };
+/* Whether new slots of 1 << shift bytes can be marked. */
+bool pages_can_mark(unsigned shift);
+/* Locked memory takes no marks. */
+void pages_stop_marking(void);
 
-void pages_start(void);
-/* Address space without access, at a multiple of `alignment`; or 0. */
-uint64_t pages_reserve(uint64_t size, uint64_t alignment);
-/* Makes reserved space ordinary memory, for good. */
-bool pages_commit(struct pages pages);
-
-/* The rest are for guarded slots of 1 << shift bytes. Reserved space is prepared once, and is then closed. */
-bool pages_prepare(struct pages pages, unsigned shift);
-/* The pages are zero. */
-enum opening pages_open(struct pages pages, unsigned shift);
-bool pages_close(struct pages pages, unsigned shift);
+/* Maps new slots without access, with the lock held. `*is_marked` is cleared if the kernel turns out to have no marks.
+ */
+bool pages_prepare(struct pages pages, bool *is_marked, bool is_first);
 /* What pages_open() would surely say; OPENED if it is worth a try. */
-enum opening pages_outlook(unsigned shift);
+enum opening pages_outlook(bool is_marked);
+/* The pages are zero. */
+enum opening pages_open(struct pages pages, bool is_marked);
+bool pages_close(struct pages pages, bool is_marked);
+
+/* Whether the process has no mapping to spare, and open blocks are part of the cause. */
+bool pages_crowd_the_process(void);
+/* Opens what lies between unmarked blocks, so that their mappings become one. No such block is guarded afterwards. */
+void pages_merge(struct pages between);

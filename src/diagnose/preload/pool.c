@@ -1,115 +1,67 @@
-/* One lock covers the classes, the records and the depot. The slow parts, unwinding and changing access to a block, are
+/* The lock covers the slots, the records and the depot. The slow parts, unwinding and changing access to a block, are
  * done outside it, while the record says GUARD_CHANGING. If another thread forks just then, the child loses a slot. */
 #include "diagnose/preload/pool.h"
 
 #include "base/memory.h"
-#include "diagnose/preload/pages.h"
+#include "diagnose/preload/depot.h"
+#include "diagnose/preload/gate.h"
+#include "diagnose/preload/lock.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-    PATTERN = 0xfa,      /* as a pointer, it faults */
-    PATTERN_BEFORE = 64, /* bytes before a block, at most */
-    LEAST_PACKED_SHIFT = 6,
-    LEAST_REGION_SHIFT = 20,
-    GROWTH = 1 << 20,
-    CLOSED_QUARANTINE = 256 << 20, /* of address space for each class: 32,768 small blocks */
-    PACKED_QUARANTINE = 4 << 20,   /* of memory for each class */
-    LEAST_QUARANTINE = 16,         /* guarded blocks, however large */
+    PATTERN = 0xfa,           /* as a pointer, it faults */
+    PATTERN_BEFORE = 64,      /* bytes before a block, at most */
+    LARGEST_FILLED = 1 << 20, /* filling more would make memory resident that the program may never have touched */
+    LEAST_RESERVE = 1 << 20,
+    PACKED_OVERHEAD = 4, /* how much larger a packed slot can be than a block of glibc's */
 };
 
-static struct class
-{
-    uint64_t used, prepared;          /* slots */
-    uint32_t oldest, newest, waiting; /* the queue of freed slots */
-} classes[GUARD_CLASSES];
-
-/* Until there is a pool, it is where no pointer leads. */
-struct guard_heap fathom_guard_heap = {.pool = UINT64_C(1) << 63};
 static struct guard_heap *const heap = &fathom_guard_heap;
-static struct guard_ledger *counts;
-static bool blocks_come_first;
-
-static pthread_mutex_t mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-static THREAD_LOCAL bool is_forking; /* and so holds the lock, while other fork handlers may allocate */
+static uint64_t live_bytes, peak_bytes, reserved_for;
+static bool is_unsettled, has_settled;
 static THREAD_LOCAL pid_t thread_id;
 
-static void lock(void)
+/* glibc's own copy of the id needs no call, and the thread's CPU clock is named after it. */
+static pid_t find_thread_id(void)
 {
-    if (!is_forking)
-        pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void)
-{
-    if (!is_forking)
-        pthread_mutex_unlock(&mutex);
-}
-
-static void before_fork(void)
-{
-    lock();
-    is_forking = true;
-}
-
-static void after_fork(void)
-{
-    is_forking = false;
-    thread_id = 0;
-    unlock();
-}
-
-static void count(uint64_t *counter)
-{
-    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+    long id = gate_call(NEED_THREAD_ID, SYS_gettid, 0, 0, 0, 0);
+    clockid_t clock = 0;
+    return id > 0 || pthread_getcpuclockid(pthread_self(), &clock) ? (pid_t)id : ~(clock >> 3);
 }
 
 /* With the lock held, so that there is only ever one complaint. */
 static _Noreturn void complain(enum guard_complaint complaint, uint64_t address)
 {
     heap->complaint_address = address;
-    heap->complaining_thread = gettid();
+    heap->complaining_thread = find_thread_id();
     __atomic_store_n(&heap->complaint, complaint, __ATOMIC_SEQ_CST);
     __builtin_trap();
 }
 
-void pool_start(struct guard_ledger *ledger, bool guards_underruns)
+static void start_child(void)
 {
-    counts = ledger;
-    blocks_come_first = guards_underruns;
-    pages_start();
-    heap->depot = depot_create();
-    /* Less will do where the address space is limited. */
-    for (unsigned shift = GUARD_SHIFTS - 1; shift >= LEAST_REGION_SHIFT && !heap->records; shift--) {
-        uint64_t size = (uint64_t)GUARD_CLASSES << shift;
-        uint64_t space = pages_reserve(2 * size, UINT64_C(1) << shift);
-        if (space)
-            *heap = (struct guard_heap){space, space + size, heap->depot, shift};
-    }
-    pthread_atfork(before_fork, after_fork, after_fork);
+    thread_id = 0;
+    is_unsettled = has_settled = false;
+    gate_after_fork();
+    stack_after_fork();
+    lock_after_fork();
 }
 
-static struct guard_record *record_of(struct guard_slot slot)
+void pool_start(void)
 {
-    return (struct guard_record *)guard_record_address(heap, slot);
-}
-
-static struct pages pages_of_slot(struct guard_slot slot)
-{
-    unsigned shift = slot.class % GUARD_SHIFTS;
-    uint64_t region = heap->pool + ((uint64_t)slot.class << heap->region_shift);
-    return (struct pages){region + (slot.index << shift), UINT64_C(1) << shift};
+    slots_start();
+    stack_start();
+    pthread_atfork(lock_before_fork, lock_after_fork, start_child);
 }
 
 /* What the program can touch without a fault while the block is live. */
 static struct pages reach_of(struct guard_slot slot)
 {
     if (guard_is_packed(slot.class))
-        return pages_of_slot(slot);
-    const struct guard_record *record = record_of(slot);
+        return slot_pages(slot);
+    const struct guard_record *record = slot_record(slot);
     uint64_t start = record->start / GUARD_PAGE * GUARD_PAGE;
     return (struct pages){start, align_up(record->start + larger(record->size, 1), GUARD_PAGE) - start};
 }
@@ -127,7 +79,7 @@ static void check_pattern(uint64_t start, uint64_t end)
 /* Calls `visit` for the stretches before and after a block. */
 static void visit_margins(struct guard_slot slot, void (*visit)(uint64_t start, uint64_t end))
 {
-    const struct guard_record *record = record_of(slot);
+    const struct guard_record *record = slot_record(slot);
     struct pages reach = reach_of(slot);
     visit(record->start + record->size, smaller(reach.start + reach.size, record->start + record->size + GUARD_PAGE));
     visit(larger(reach.start, record->start - PATTERN_BEFORE), record->start);
@@ -138,93 +90,83 @@ static void fill_pattern(uint64_t start, uint64_t end)
     memset((void *)start, PATTERN, end - start);
 }
 
+static void visit_contents(struct guard_slot slot, void (*visit)(uint64_t start, uint64_t end))
+{
+    const struct guard_record *record = slot_record(slot);
+    visit(record->start, record->start + smaller(record->size, LARGEST_FILLED));
+}
+
 static void check_slot(struct guard_slot slot)
 {
-    const struct guard_record *record = record_of(slot);
-    uint32_t state = __atomic_load_n(&record->state, __ATOMIC_ACQUIRE);
-    bool is_filled = state == GUARD_FREED && guard_is_packed(slot.class);
+    uint32_t state = __atomic_load_n(&slot_record(slot)->state, __ATOMIC_ACQUIRE);
+    bool is_filled = state == GUARD_LEFT_OPEN || (state == GUARD_FREED && guard_is_packed(slot.class));
     if (is_filled)
-        check_pattern(record->start, record->start + record->size);
+        visit_contents(slot, check_pattern);
     if (is_filled || state == GUARD_LIVE)
         visit_margins(slot, check_pattern);
 }
 
-static bool grow(unsigned class)
+static void rely_on_patterns(void)
 {
-    struct guard_slot first = {class, classes[class].prepared};
-    struct pages slot = pages_of_slot(first);
-    uint64_t added = larger(GROWTH / slot.size, 1);
-    struct pages slots = {slot.start, added * slot.size};
-    if ((first.index + added) * slot.size > UINT64_C(1) << heap->region_shift ||
-        !pages_commit((struct pages){(uint64_t)record_of(first), added * sizeof(struct guard_record)}) ||
-        !(guard_is_packed(class) ? pages_commit(slots) : pages_prepare(slots, class)))
-        return false;
-    classes[class].prepared += added;
-    return true;
+    if (!is_unsettled && !__atomic_exchange_n(&is_unsettled, true, __ATOMIC_RELAXED))
+        ledger_add(&ledger->unsettled, 1);
 }
 
-/* A slot that has never been used, until enough are in quarantine; then the one that has waited longest. */
-static bool take_slot(unsigned number, struct guard_slot *out)
+static void set_aside(struct guard_slot slot, enum guard_state state)
 {
-    struct class *class = &classes[number];
-    unsigned shift = number % GUARD_SHIFTS;
-    uint64_t quarantine = guard_is_packed(number) ? (uint64_t)PACKED_QUARANTINE >> shift
-                                                  : larger((uint64_t)CLOSED_QUARANTINE >> shift, LEAST_QUARANTINE);
-    if (class->waiting <= quarantine && (class->used < class->prepared || grow(number))) {
-        *out = (struct guard_slot){number, class->used++};
-        return true;
-    }
-    if (!class->waiting)
-        return false;
-    *out = (struct guard_slot){number, class->oldest};
-    check_slot(*out);
-    class->oldest = record_of(*out)->next;
-    class->waiting--;
-    return true;
-}
-
-static void queue_slot(struct guard_slot slot, enum guard_state state)
-{
-    struct class *class = &classes[slot.class];
     lock();
-    record_of(slot)->state = state;
-    if (class->waiting++)
-        record_of((struct guard_slot){slot.class, class->newest})->next = slot.index;
-    else
-        class->oldest = slot.index;
-    class->newest = slot.index;
+    slot_record(slot)->state = state;
+    live_bytes -= slot_record(slot)->size + LEAST_ALIGNMENT;
+    if (state != GUARD_LEFT_OPEN)
+        slots_queue(slot);
     unlock();
 }
 
 static struct guard_event event_of(const struct taken_stack *stack)
 {
     if (!thread_id)
-        thread_id = gettid();
+        thread_id = find_thread_id();
     return (struct guard_event){depot_keep(stack), thread_id};
+}
+
+/* With the lock held. */
+static void reserve(void)
+{
+    reserved_for = larger(peak_bytes, LEAST_RESERVE / PACKED_OVERHEAD);
+    depot_reserve();
+    slots_reserve(2 * PACKED_OVERHEAD * reserved_for);
 }
 
 struct request {
     uint64_t size, alignment;
-    struct taken_stack stack;
+    const struct taken_stack *stack;
+    bool is_dirty; /* the slot has been used before */
 };
 
 static uint64_t place_block(struct guard_slot slot, const struct request *request)
 {
-    struct pages pages = pages_of_slot(slot);
+    struct pages pages = slot_pages(slot);
     if (guard_is_packed(slot.class))
         return pages.start + request->alignment;
-    if (blocks_come_first)
+    if (settings[GUARD_UNDERRUN])
         return pages.start + larger(GUARD_PAGE, request->alignment);
     return (pages.start + pages.size - GUARD_PAGE - larger(request->size, 1)) & -request->alignment;
 }
 
-static bool claim(unsigned class, const struct request *request, struct guard_slot *out)
+static bool claim(unsigned class, struct request *request, struct guard_slot *out)
 {
     lock();
-    bool found = take_slot(class, out);
-    if (found)
-        *record_of(*out) = (struct guard_record){place_block(*out, request), request->size, event_of(&request->stack),
-                                                 .state = GUARD_CHANGING};
+    bool found = slots_take(class, out);
+    if (found) {
+        check_slot(*out);
+        request->is_dirty = slot_record(*out)->start;
+        *slot_record(*out) = (struct guard_record){place_block(*out, request), request->size, event_of(request->stack),
+                                                   .state = GUARD_CHANGING};
+        live_bytes += request->size + LEAST_ALIGNMENT;
+        peak_bytes = larger(peak_bytes, live_bytes);
+        if (peak_bytes > 2 * reserved_for && gate_is_watched())
+            reserve();
+    }
     unlock();
     return found;
 }
@@ -232,9 +174,9 @@ static bool claim(unsigned class, const struct request *request, struct guard_sl
 static void *publish(struct guard_slot slot, uint64_t *counter)
 {
     visit_margins(slot, fill_pattern);
-    __atomic_store_n(&record_of(slot)->state, GUARD_LIVE, __ATOMIC_RELEASE);
-    count(counter);
-    return (void *)record_of(slot)->start;
+    __atomic_store_n(&slot_record(slot)->state, GUARD_LIVE, __ATOMIC_RELEASE);
+    ledger_add(counter, 1);
+    return (void *)slot_record(slot)->start;
 }
 
 static unsigned shift_for(uint64_t size)
@@ -242,85 +184,169 @@ static unsigned shift_for(uint64_t size)
     return 64 - __builtin_clzll(size - 1);
 }
 
-static void *allocate(const struct request *request)
+static void merge_mappings(void)
+{
+    lock();
+    slots_merge_mappings();
+    unlock();
+    rely_on_patterns();
+    ledger_add(&ledger->merged, 1);
+}
+
+static enum opening allocate_guarded(struct request *request, struct guard_slot *slot)
 {
     unsigned shift = shift_for(larger(request->size, 1) + larger(GUARD_PAGE, request->alignment));
-    struct guard_slot slot;
-    enum opening opening = pages_outlook(shift);
-    if (opening == OPENED && shift <= heap->region_shift && claim(shift, request, &slot)) {
-        opening = pages_open(reach_of(slot), shift);
-        if (opening == OPENED)
-            return publish(slot, &counts->guarded);
-        queue_slot(slot, GUARD_UNUSED);
-    }
-    shift = larger(shift_for(request->alignment + request->size + LEAST_ALIGNMENT), LEAST_PACKED_SHIFT);
-    if (shift > heap->region_shift || !claim(GUARD_SHIFTS + shift, request, &slot))
+    enum opening opening = pages_outlook(pages_can_mark(shift));
+    if (opening != OPENED)
+        return opening;
+    if (shift > heap->region_shift || !claim(shift, request, slot))
+        return gate_allows(NEED_MAP) ? SHORT_OF_MEMORY : SANDBOXED;
+    opening = pages_open(reach_of(*slot), slot_is_marked(*slot));
+    if (opening != OPENED)
+        set_aside(*slot, GUARD_UNUSED);
+    if (opening == SHORT_OF_MAPPINGS && pages_crowd_the_process())
+        merge_mappings();
+    return opening;
+}
+
+__attribute__((noinline)) static void *allocate(uint64_t size, uint64_t alignment, struct caller caller)
+{
+    struct request request = {size, alignment, stack_take(caller)};
+    struct guard_slot slot = {0};
+    enum opening opening = allocate_guarded(&request, &slot);
+    if (opening == OPENED)
+        return publish(slot, &ledger->guarded);
+    unsigned shift = larger(shift_for(alignment + size + LEAST_ALIGNMENT), LEAST_PACKED_SHIFT);
+    /* A packed slot never gives its memory back. */
+    if ((size > LARGEST_FILLED && !gate_forbids(NEED_ALLOCATOR)) || shift > heap->region_shift ||
+        !claim(GUARD_SHIFTS + shift, &request, &slot))
         return NULL;
-    memset((void *)record_of(slot)->start, 0, request->size);
-    return publish(slot, opening == SHORT_OF_MAPPINGS ? &counts->short_of_mappings : &counts->short_of_memory);
+    if (request.is_dirty)
+        memset((void *)slot_record(slot)->start, 0, size);
+    rely_on_patterns();
+    return publish(slot, opening == SANDBOXED           ? &ledger->sandboxed
+                         : opening == SHORT_OF_MAPPINGS ? &ledger->short_of_mappings
+                                                        : &ledger->short_of_memory);
 }
 
 void *pool_allocate(size_t size, size_t alignment, struct caller caller)
 {
-    if ((size | alignment) >> heap->region_shift)
+    /* The kernel judges a request for more than there is, when the program's own allocator makes it. */
+    if ((size | alignment) >> heap->region_shift || size >= settings[GUARD_MEMORY] || lock_is_ours())
         return NULL;
-    int saved = errno;
-    struct request request = {size, alignment};
-    stack_take(caller, &request.stack);
-    void *block = allocate(&request);
-    errno = saved;
-    return block;
+    if (stack_is_cramped(caller))
+        return stack_borrow(size, alignment, caller, allocate);
+    return allocate(size, alignment, caller);
 }
 
 /* With the lock held. */
 static struct guard_slot slot_of_block(const void *pointer)
 {
     uint64_t address = (uint64_t)pointer;
-    if (!pool_holds(pointer))
+    if (!slots_hold(pointer))
         complain(GUARD_BAD_POINTER, address);
     struct guard_slot slot = guard_slot_at(heap, address);
-    if (slot.index >= classes[slot.class].used || record_of(slot)->start != address)
+    if (slot_record(slot)->start != address)
         complain(GUARD_BAD_POINTER, address);
-    if (record_of(slot)->state != GUARD_LIVE)
+    if (slot_record(slot)->state != GUARD_LIVE)
         complain(GUARD_FREED_TWICE, address);
     return slot;
 }
 
-void pool_free(void *pointer, struct caller caller)
+__attribute__((noinline)) static void *release(uint64_t address, uint64_t unused, struct caller caller)
 {
-    int saved = errno;
-    struct taken_stack stack;
-    stack_take(caller, &stack);
+    (void)unused;
+    const struct taken_stack *stack = stack_take(caller);
     lock();
-    struct guard_slot slot = slot_of_block(pointer);
+    struct guard_slot slot = slot_of_block((void *)address);
     check_slot(slot);
-    struct guard_record *record = record_of(slot);
-    record->release = event_of(&stack);
-    record->state = GUARD_CHANGING;
+    slot_record(slot)->release = event_of(stack);
+    slot_record(slot)->state = GUARD_CHANGING;
     unlock();
 
-    if (guard_is_packed(slot.class))
-        fill_pattern(record->start, record->start + record->size);
-    if (guard_is_packed(slot.class) || pages_close(reach_of(slot), slot.class))
-        queue_slot(slot, GUARD_FREED);
+    bool is_packed = guard_is_packed(slot.class);
+    if (!is_packed && pages_close(reach_of(slot), slot_is_marked(slot))) {
+        set_aside(slot, GUARD_FREED);
+        return NULL;
+    }
+    visit_contents(slot, fill_pattern);
+    rely_on_patterns();
+    ledger_add(&ledger->left_open, !is_packed);
+    set_aside(slot, is_packed ? GUARD_FREED : GUARD_LEFT_OPEN);
+    return NULL;
+}
+
+/* A signal handler that has interrupted the library loses the block, rather than hang. */
+void pool_free(void *pointer, struct caller caller)
+{
+    if (lock_is_ours())
+        return;
+    if (stack_is_cramped(caller))
+        stack_borrow((uint64_t)pointer, 0, caller, release);
     else
-        count(&counts->left_open);
-    errno = saved;
+        release((uint64_t)pointer, 0, caller);
 }
 
 size_t pool_size_of(const void *pointer)
 {
+    if (lock_is_ours())
+        return slot_record(slot_of_block(pointer))->size;
     lock();
-    size_t size = record_of(slot_of_block(pointer))->size;
+    size_t size = slot_record(slot_of_block(pointer))->size;
     unlock();
     return size;
 }
 
-void pool_check(void)
+static void check_all(void)
 {
+    if (lock_is_ours())
+        return;
     lock();
     for (unsigned class = 0; class < GUARD_CLASSES; class ++)
-        for (uint64_t index = 0; index < classes[class].used; index++)
+        for (uint64_t index = 0; index < slot_classes[class].used; index++)
             check_slot((struct guard_slot){class, index});
     unlock();
+}
+
+void pool_check(bool is_thorough)
+{
+    if (is_thorough || is_unsettled)
+        check_all();
+    if (!lock_is_ours() && is_unsettled && !has_settled) {
+        has_settled = true;
+        ledger_add(&ledger->unsettled, -1);
+    }
+}
+
+void pool_reserve(void)
+{
+    if (lock_is_ours() || !heap->records)
+        return;
+    lock();
+    reserve();
+    unlock();
+}
+
+void pool_shrink(void)
+{
+    slots_unmap_idle();
+    reserved_for = 0;
+}
+
+bool pool_make_room(uint64_t size)
+{
+    if (lock_is_ours())
+        return false;
+    lock();
+    uint64_t taken = share_taken();
+    if (size < share_limit() && share_limit() != UINT64_MAX) {
+        share_give_up();
+        pool_shrink();
+    }
+    bool has_shrunk = share_taken() < taken;
+    unlock();
+    if (has_shrunk || !pages_crowd_the_process())
+        return has_shrunk;
+    merge_mappings();
+    return true;
 }

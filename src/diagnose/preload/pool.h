@@ -1,25 +1,15 @@
 /* The blocks that are checked. Any thread may call these, and none of them changes errno. */
 #pragma once
 
+#include "diagnose/preload/slots.h"
 #include "diagnose/preload/stacks.h"
 
 #include <stddef.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-/* Other models call malloc() on a thread's first use. */
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-
 enum { LEAST_ALIGNMENT = 16 };
 
-extern EXPORTED struct guard_heap fathom_guard_heap;
-
-static inline bool pool_holds(const void *pointer)
-{
-    return guard_holds(&fathom_guard_heap, (uint64_t)pointer);
-}
-
-/* Once, before the rest. It may allocate, but only when the pool is ready for that. */
-void pool_start(struct guard_ledger *ledger, bool guards_underruns);
+/* Once, before the rest. Without it, the pool has nothing to give. */
+void pool_start(void);
 
 /* Zeroed memory, or NULL. `alignment` is a power of two, and at least LEAST_ALIGNMENT. */
 void *pool_allocate(size_t size, size_t alignment, struct caller caller);
@@ -27,5 +17,13 @@ void *pool_allocate(size_t size, size_t alignment, struct caller caller);
 void pool_free(void *pointer, struct caller caller);
 size_t pool_size_of(const void *pointer);
 
-/* Stops the program if any block's patterns have changed. */
-void pool_check(void);
+/* For a process that is ending. Stops it if any block's patterns have changed. Unless `is_thorough`, it looks only if
+ * some block has had nothing but patterns. */
+void pool_check(bool is_thorough);
+
+/* Maps now what the program may want once a filter forbids that: as much as its own allocator might have had spare. */
+void pool_reserve(void);
+/* Unmaps all that holds no block. With the lock held. */
+void pool_shrink(void);
+/* For a program that was refused `size` bytes. Gives back what it can, and says whether to try again. */
+bool pool_make_room(uint64_t size);

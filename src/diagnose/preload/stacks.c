@@ -1,140 +1,155 @@
-/* libgcc unwinds by the tables, which is right without frame pointers but costs more than all else in an allocation.
- * So each step that it makes is remembered: from this return address, the next lies so far up the stack. A stack whose
- * every step is known is then read directly. A frame with a frame pointer may vary in size, so its step is remembered
- * only for the same stack pointer. */
+/* The unwind tables give a step for each return address. Reading them costs more than all else in an allocation, so
+ * steps are remembered. The tables say nothing of where a coroutine's stack ends, so a word is read only from the main
+ * thread's stack, or from a page that the kernel has just said is readable. */
 #include "diagnose/preload/stacks.h"
 
-#include <string.h>
-#include <sys/mman.h>
-#include <unwind.h>
+#include "base/memory.h"
+#include "diagnose/preload/gate.h"
+#include "diagnose/preload/library.h"
+#include "diagnose/preload/steps.h"
 
-enum { DWARF_RBP = 6, STEP_BITS = 16, DISTANCE_BITS = 20, BUCKET_BITS = 16, DEPOT_WORDS = 32 << 20 };
-#define DISTANCE_MASK ((UINT64_C(1) << DISTANCE_BITS) - 1)
+#include <errno.h>
+#include <stddef.h>
+#include <sys/auxv.h>
+#include <ucontext.h>
 
-/* The top of a hash and a distance, 0 for the outermost frame, in one word so that threads need no lock. */
+enum { STEP_BITS = 14, MOST_OWN_FRAMES = 8 };
+enum { DEEPEST_STACK = 64 << 20 }; /* the kernel keeps twice this free below the main thread's */
+enum { ROOM_NEEDED = 1280 };       /* by the library, below the program's frame */
+
+/* The top of a hash and a step, in one word so that threads need no lock. */
 static uint64_t steps[1 << STEP_BITS];
 
-static uint64_t mix(uint64_t first, uint64_t second)
-{
-    unsigned __int128 product = (unsigned __int128)(first ^ 0x9e3779b97f4a7c15) * (second ^ 0xd1b54a32d192ed03);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
+static uint64_t main_top;
+static uint64_t spare_stack[2048] __attribute__((aligned(16)));
+static bool is_spare_taken;
 
-static void remember_step(struct caller from, bool may_vary, uint64_t distance)
-{
-    uint64_t hash = mix(from.return_address, may_vary ? from.stack_pointer : 0);
-    if (distance <= DISTANCE_MASK)
-        __atomic_store_n(&steps[hash % (1 << STEP_BITS)], (hash & ~DISTANCE_MASK) | distance, __ATOMIC_RELAXED);
-}
+struct walk {
+    uint64_t pc, sp, bp;
+    uint64_t low, high; /* readable */
+};
 
-static bool recall_step(uint64_t return_address, uint64_t stack_pointer, uint64_t *step)
+static struct step step_at(uint64_t pc)
 {
-    uint64_t hash = mix(return_address, stack_pointer);
-    *step = __atomic_load_n(&steps[hash % (1 << STEP_BITS)], __ATOMIC_RELAXED);
-    return (*step ^ hash) <= DISTANCE_MASK;
-}
-
-static bool retrace(struct caller caller, struct taken_stack *out)
-{
-    for (out->count = 0; out->count < GUARD_MOST_FRAMES;) {
-        uint64_t step = 0;
-        if (!recall_step(caller.return_address, 0, &step) &&
-            !recall_step(caller.return_address, caller.stack_pointer, &step))
-            return false;
-        out->frames[out->count++] = caller.return_address;
-        if (!(step & DISTANCE_MASK))
-            break;
-        caller.stack_pointer += step & DISTANCE_MASK;
-        caller.return_address = ((const uint64_t *)caller.stack_pointer)[-1];
+    union {
+        uint32_t bits;
+        struct step step;
+    } kept;
+    uint64_t hash = stack_mix(pc, code_generation) | UINT64_C(1) << 63;
+    uint64_t *place = &steps[hash % (1 << STEP_BITS)];
+    uint64_t word = __atomic_load_n(place, __ATOMIC_RELAXED);
+    kept.bits = (uint32_t)word;
+    if ((word ^ hash) >> 32) {
+        kept.step = step_find(pc);
+        __atomic_store_n(place, hash >> 32 << 32 | kept.bits, __ATOMIC_RELAXED);
     }
+    return kept.step;
+}
+
+/* The kernel reads the mask before it finds that the request makes no sense. */
+static long probe(uint64_t page)
+{
+    return gate_call(NEED_PROBE, SYS_rt_sigprocmask, -1, page, 0, sizeof(uint64_t));
+}
+
+/* The kernel puts its random bytes above the arguments. */
+void stack_start(void)
+{
+    main_top = getauxval(AT_RANDOM) / sizeof main_top * sizeof main_top;
+}
+
+static bool is_on_main_stack(uint64_t sp)
+{
+    return main_top - sp < DEEPEST_STACK;
+}
+
+static uint64_t page_of(uint64_t address)
+{
+    return address / GUARD_PAGE * GUARD_PAGE;
+}
+
+bool stack_is_cramped(struct caller caller)
+{
+    uint64_t lowest = page_of(caller.stack_pointer - ROOM_NEEDED);
+    return !is_on_main_stack(caller.stack_pointer) && lowest != page_of(caller.stack_pointer - 1) &&
+           probe(lowest) == -EFAULT;
+}
+
+void *call_on_stack(uint64_t first, uint64_t second, struct caller caller, stack_work *work, void *top);
+__asm__(".pushsection .text; .type call_on_stack, @function; call_on_stack: .cfi_startproc;"
+        "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; mov %rsp, %rbp; .cfi_def_cfa_register %rbp;"
+        "mov %r9, %rsp; call *%r8; leave; .cfi_def_cfa %rsp, 8; ret;"
+        ".cfi_endproc; .size call_on_stack, . - call_on_stack; .popsection");
+
+void *stack_borrow(uint64_t first, uint64_t second, struct caller caller, stack_work *work)
+{
+    while (__atomic_exchange_n(&is_spare_taken, true, __ATOMIC_ACQUIRE))
+        __builtin_ia32_pause();
+    caller.stack_pointer = 0;
+    void *result = call_on_stack(first, second, caller, work, spare_stack + COUNT_OF(spare_stack));
+    __atomic_store_n(&is_spare_taken, false, __ATOMIC_RELEASE);
+    return result;
+}
+
+void stack_after_fork(void)
+{
+    is_spare_taken = false;
+}
+
+static bool read_word(struct walk *walk, uint64_t address, uint64_t *out)
+{
+    if (address % sizeof *out)
+        return false;
+    if (address < walk->low || address >= walk->high) {
+        uint64_t page = page_of(address);
+        if (!page || probe(page) != -EINVAL)
+            return false;
+        walk->low = page == walk->high ? walk->low : page;
+        walk->high = page + GUARD_PAGE;
+    }
+    *out = *(const uint64_t *)address;
     return true;
 }
 
-/* For an address without tables, libgcc reads the code there, and faults if its library has been unloaded. So the
- * linker sends its search here, where such an address gets the tables of a function that has no caller. */
-struct table_bases {
-    void *text, *data, *function;
-};
-
-const void *__real__Unwind_Find_FDE(void *address, struct table_bases *bases);
-const void *__wrap__Unwind_Find_FDE(void *address, struct table_bases *bases);
-__attribute__((visibility("hidden"))) extern char dead_end[];
-__asm__(".pushsection .text; dead_end: .cfi_startproc; .cfi_undefined rip; ud2; .cfi_endproc; .popsection");
-
-const void *__wrap__Unwind_Find_FDE(void *address, struct table_bases *bases)
+static bool leave_handler(struct walk *walk)
 {
-    const void *entry = __real__Unwind_Find_FDE(address, bases);
-    if (entry)
-        return entry;
-    entry = __real__Unwind_Find_FDE(dead_end, bases);
-    bases->function = address;
-    return entry;
+    uint64_t saved = walk->sp + offsetof(ucontext_t, uc_mcontext.gregs);
+    if (!read_word(walk, saved + REG_RIP * sizeof(greg_t), &walk->pc) ||
+        !read_word(walk, saved + REG_RBP * sizeof(greg_t), &walk->bp) ||
+        !read_word(walk, saved + REG_RSP * sizeof(greg_t), &walk->sp))
+        return false;
+    walk->pc++; /* as if it were a return address */
+    return true;
 }
 
-struct walk {
-    struct caller last;
-    struct taken_stack *out;
-    uint64_t last_rbp;
-};
-
-static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *state)
+static bool take_step(struct walk *walk)
 {
-    struct walk *walk = state;
-    int was_interrupted = 0;
-    struct caller caller = {_Unwind_GetIPInfo(context, &was_interrupted), _Unwind_GetCFA(context)};
-    if (!walk->out->count && caller.stack_pointer != walk->last.stack_pointer)
-        return _URC_NO_REASON; /* one of the library's own frames */
-    bool may_vary = walk->last_rbp >= walk->last.stack_pointer && walk->last_rbp < caller.stack_pointer;
-    if (walk->out->count && !was_interrupted)
-        remember_step(walk->last, may_vary,
-                      caller.return_address ? caller.stack_pointer - walk->last.stack_pointer : 0);
-    if (!caller.return_address || walk->out->count == GUARD_MOST_FRAMES)
-        return _URC_END_OF_STACK;
-    walk->out->frames[walk->out->count++] = caller.return_address;
-    walk->last = caller;
-    walk->last_rbp = _Unwind_GetGR(context, DWARF_RBP);
-    return _URC_NO_REASON;
+    struct step step = step_at(walk->pc - 1);
+    if (step.kind == STEP_NONE || step.kind == STEP_SIGNAL)
+        return step.kind == STEP_SIGNAL && leave_handler(walk);
+    uint64_t frame = (step.kind == STEP_BY_SP ? walk->sp : walk->bp) + (int64_t)step.offset * 8;
+    if (step.kind == STEP_REALIGNED && (!read_word(walk, frame, &frame) || !read_word(walk, walk->bp, &walk->bp)))
+        return false;
+    if (frame <= walk->sp || (step.saved_bp && !read_word(walk, frame - (uint64_t)step.saved_bp * 8, &walk->bp)))
+        return false;
+    walk->sp = frame;
+    return read_word(walk, frame - 8, &walk->pc) && walk->pc;
 }
 
-void stack_take(struct caller caller, struct taken_stack *out)
+const struct taken_stack *stack_take(struct caller caller)
 {
-    if (retrace(caller, out))
-        return;
-    out->count = 0;
-    _Unwind_Backtrace(visit, &(struct walk){caller, out});
-}
-
-static uint64_t *depot;
-static uint32_t depot_used = 1;
-static uint32_t buckets[1 << BUCKET_BITS];
-
-uint64_t depot_create(void)
-{
-    void *memory = mmap(NULL, DEPOT_WORDS * sizeof *depot, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    depot = memory == MAP_FAILED ? NULL : memory;
-    return (uint64_t)depot;
-}
-
-uint32_t depot_keep(const struct taken_stack *stack)
-{
-    uint64_t hash = 0;
-    for (uint32_t index = 0; index < stack->count; index++)
-        hash = hash * 31 + stack->frames[index];
-    uint32_t *bucket = &buckets[mix(hash, 0) % (1 << BUCKET_BITS)];
-    size_t size = stack->count * sizeof *stack->frames;
-    for (uint32_t index = *bucket; index;) {
-        const struct guard_stack *kept = (const struct guard_stack *)&depot[index];
-        if (kept->count == stack->count && memcmp(kept->frames, stack->frames, size) == 0)
-            return index;
-        index = kept->next;
-    }
-    if (!depot || depot_used + 1 + stack->count > DEPOT_WORDS)
-        return 0;
-    struct guard_stack *added = (struct guard_stack *)&depot[depot_used];
-    *added = (struct guard_stack){*bucket, stack->count};
-    memcpy(added->frames, stack->frames, size);
-    *bucket = depot_used;
-    depot_used += 1 + stack->count;
-    return *bucket;
+    static THREAD_LOCAL struct taken_stack taken;
+    struct walk walk;
+    __asm__ volatile("mov %%rbp, %0; mov %%rsp, %1; lea 0(%%rip), %%rax"
+                     : "=m"(walk.bp), "=m"(walk.sp), "=&a"(walk.pc));
+    walk.low = walk.sp;
+    walk.high = is_on_main_stack(walk.sp) ? main_top : align_up(caller.stack_pointer, GUARD_PAGE);
+    for (int count = 0; count < MOST_OWN_FRAMES && walk.sp < caller.stack_pointer && take_step(&walk);)
+        count++;
+    uint32_t count = 1;
+    taken.frames[0] = caller.return_address;
+    while (count < GUARD_MOST_FRAMES && (count > 1 || walk.sp == caller.stack_pointer) && take_step(&walk))
+        taken.frames[count++] = walk.pc;
+    taken.count = count;
+    return &taken;
 }

@@ -1,0 +1,86 @@
+#include "diagnose/preload/loading.h"
+
+#include "diagnose/preload/gate.h"
+#include "diagnose/preload/interpose.h"
+#include "diagnose/preload/library.h"
+#include "diagnose/preload/start.h"
+#include "diagnose/preload/symbols.h"
+
+#include <link.h>
+
+extern void *__tls_get_addr(void *);
+
+static struct {
+    uint64_t start, end;
+} loader;
+static uint64_t examined; /* how many modules had ever been loaded when the tracer last looked */
+
+static int count_loads(struct dl_phdr_info *module, size_t size, void *out)
+{
+    (void)size;
+    *(uint64_t *)out = module->dlpi_adds;
+    return 1;
+}
+
+/* __tls_get_addr() is the loader's. */
+static int find_loader(struct dl_phdr_info *module, size_t size, void *address)
+{
+    count_loads(module, size, &examined);
+    for (const Elf64_Phdr *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
+        loader.start = module->dlpi_addr + segment->p_vaddr;
+        loader.end = loader.start + segment->p_memsz;
+        if (segment->p_type == PT_LOAD && (uint64_t)address >= loader.start && (uint64_t)address < loader.end)
+            return 1;
+    }
+    return 0;
+}
+
+void loading_start(void)
+{
+    dl_iterate_phdr(find_loader, __tls_get_addr);
+}
+
+bool loading_goes_on(uint64_t return_address)
+{
+    if (return_address < loader.start || return_address >= loader.end)
+        return false;
+    uint64_t loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads == examined)
+        return true;
+    examined = loads;
+    code_generation++;
+    uint64_t answer = 0;
+    if (!gate_ask(GUARD_HAS_LOADED, 0, &answer))
+        answer = NEED_ALL & ~NEED_ALLOCATOR;
+    if (answer & (ANSWER_IS_WATCHED | NEED_MAP))
+        interpose_prepare_for_filter();
+    gate_obey(answer);
+    return true;
+}
+
+DECLARE_NEXT(dlopen);
+DECLARE_NEXT(dlmopen);
+
+void *loading_begin(bool has_namespace);
+void *loading_begin(bool has_namespace)
+{
+    static bool has_begun;
+    if (is_guarding && !__atomic_exchange_n(&has_begun, true, __ATOMIC_SEQ_CST))
+        symbols_redirect_libc();
+    if (is_guarding)
+        interpose_expect_loader();
+    else
+        code_generation++;
+    return has_namespace ? (void *)NEXT(dlmopen) : (void *)NEXT(dlopen);
+}
+
+/* The real ones search the paths of whichever module they will return to, so they must be jumped to. */
+#define JUMP_ON(name, has_namespace)                                                                                   \
+    __asm__(".pushsection .text; .globl " name "; .type " name ", @function; " name ": .cfi_startproc; endbr64;"       \
+            "push %rdi; push %rsi; push %rdx; .cfi_adjust_cfa_offset 24; mov $" has_namespace ", %edi;"                \
+            "call loading_begin; pop %rdx; pop %rsi; pop %rdi; .cfi_adjust_cfa_offset -24; jmp *%rax;"                 \
+            ".cfi_endproc; .size " name ", . - " name "; .popsection")
+
+JUMP_ON("dlopen", "0");
+JUMP_ON("dlmopen", "1");

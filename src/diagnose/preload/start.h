@@ -1,0 +1,22 @@
+/* The library's start, and the functions that the program would have called without it. */
+#pragma once
+
+#include <dlfcn.h>
+#include <stdbool.h>
+
+/* Whether the tracer gave leave to start. If not, the library passes everything on. */
+extern bool is_guarding;
+
+/* The next definition of a function. Each is looked up at the start: later, dlsym() would lose the program's
+ * dlerror(), and take more stack than the caller may have. */
+struct next_function {
+    const char *name;
+    void *address;
+};
+
+extern struct next_function __start_next_functions[], __stop_next_functions[];
+
+#define DECLARE_NEXT(function)                                                                                         \
+    __attribute__((section("next_functions"), aligned(16), used)) static struct next_function next_##function = {      \
+        #function}
+#define NEXT(function) ((__typeof__(function) *)(next_##function.address ?: dlsym(RTLD_NEXT, #function)))
