@@ -2,7 +2,6 @@
 
 #include "image/elf_symbols.h"
 #include "target/procfs.h"
-#include "target/space.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -23,6 +22,11 @@ struct error *allocator_check_privileges(struct process *process)
 static bool defines_malloc(const struct module *module)
 {
     return module->image && elf_symbol_named(module->image, "malloc");
+}
+
+bool allocator_is_musl(const struct module *module)
+{
+    return module->image && elf_symbol_named(module->image, "__dls3");
 }
 
 static bool is_static(struct process *process)

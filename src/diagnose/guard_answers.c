@@ -27,7 +27,7 @@ struct guarded_thread {
     uint64_t gate;         /* its address, once the library has started */
     unsigned forbidden;    /* by the first `filters` of its filters */
     unsigned filters;      /* those that the tracer knows: only root can read the others */
-    unsigned loader_stops; /* how much longer to wait for the library's first question */
+    unsigned loader_stops; /* how much longer to watch it while it loads code */
     struct raised_limit limits[COUNT_OF(resources)];
     bool is_watched;
     bool is_held;  /* at a call that installs a filter, until no other thread is making a call of the library's */
@@ -232,10 +232,11 @@ static void impose(struct guard_answers *answers, const struct guarded_thread *t
         guard_setup_stop_watching(answers->setup);
 }
 
+/* The next tracer must not see the signal of a question. */
 static void release(struct guard_answers *answers, const struct guarded_thread *thread)
 {
-    if (thread->is_watched)
-        impose(answers, thread, UNKNOWN_CODE);
+    if (thread->gate)
+        impose(answers, thread, thread->is_watched ? UNKNOWN_CODE : NEED_SIGNAL);
     answers->released += thread->leads;
     freeze_hide_interruption(thread->id);
     family_release(answers->family, thread->id, 0);
@@ -289,6 +290,9 @@ static uint64_t answer(struct guard_answers *answers, struct guarded_thread *thr
     switch (question) {
     case GUARD_MAY_START:
         return answer_start(answers, thread, argument);
+    case GUARD_WILL_LOAD:
+        thread->loader_stops = MOST_LOADER_STOPS;
+        return 0;
     case GUARD_HAS_LOADED:
         return examine_code(answers, thread);
     case GUARD_WILL_FILTER:

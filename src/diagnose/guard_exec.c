@@ -53,8 +53,9 @@ static struct error *check_loadable(struct process *process, const char *library
     static const char *const sanitizers[] = {"__asan_init", "__tsan_init", NULL};
     uint64_t loader = procfs_auxiliary_value(process_directory(process), AT_BASE);
     const struct module *module = loader ? space_module_at(process_space(process), loader) : NULL;
-    if (module && module->image && !string_equals(elf_image_soname(module->image) ?: "", "ld-linux-x86-64.so.2"))
-        return error_new("its C library is not glibc");
+    if (module && module->image && !string_equals(elf_image_soname(module->image) ?: "", "ld-linux-x86-64.so.2") &&
+        !allocator_is_musl(module))
+        return error_new("its C library is neither glibc nor musl");
     VECTOR_EACH(each, space_modules(process_space(process)))
         if ((*each)->is_program && (*each)->image && elf_symbols_import_any((*each)->image, sanitizers))
             return error_new("it was built with a sanitizer, which must be its allocator");

@@ -1,5 +1,6 @@
 #include "diagnose/guard_needs.h"
 
+#include "diagnose/allocator.h"
 #include "diagnose/preload/abi.h"
 #include "diagnose/preload/questions.h"
 #include "image/elf_symbols.h"
@@ -156,7 +157,7 @@ static bool has_bare_calls(struct elf_image *image, struct bare_call_cache *cach
 
 static bool is_libc(const struct module *module)
 {
-    return string_starts_with(module->name, "libc.so.6");
+    return string_starts_with(module->name, "libc.so.6") || allocator_is_musl(module);
 }
 
 static bool is_accounted_for(const struct module *module)

@@ -192,7 +192,7 @@ static void trace_child(void)
     int status = 0;
     pid_t child = fork();
     if (!child)
-        _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0 || raise(SIGSTOP));
+        _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0 || !dlopen("libm.so.6", RTLD_NOW) || raise(SIGSTOP));
     CHECK(waitpid(child, &status, 0) == child && WIFSTOPPED(status) && ptrace(PTRACE_CONT, child, NULL, NULL) == 0);
     CHECK(waitpid(child, &status, 0) == child && status == 0);
     child = fork();

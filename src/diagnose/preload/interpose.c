@@ -13,6 +13,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#pragma weak mallinfo2
+#pragma weak mallopt
+
 DECLARE_NEXT(malloc);
 DECLARE_NEXT(calloc);
 DECLARE_NEXT(realloc);
@@ -48,7 +51,7 @@ static void find_allocator(void)
     has_looked = true;
     next = own = (struct allocator){NEXT(malloc),        NEXT(calloc), NEXT(realloc),
                                     NEXT(aligned_alloc), NEXT(free),   NEXT(malloc_usable_size)};
-    is_glibc = (void *)own.malloc == dlsym(RTLD_NEXT, "__libc_malloc");
+    is_glibc = !libc_is_musl() && (void *)own.malloc == dlsym(RTLD_NEXT, "__libc_malloc");
 }
 
 void interpose_start(void)

@@ -78,9 +78,8 @@ static bool is_own(pid_t process)
 int limits_exchange(pid_t process, int resource, const struct rlimit *wanted, struct rlimit *former)
 {
     struct raised_limit *limit = resource == RLIMIT_AS ? &space : resource == RLIMIT_DATA ? &data : NULL;
-    if (!limit || !is_guarding || !is_own(process) || lock_is_ours())
+    if (!limit || !is_guarding || !is_own(process) || !lock_if_possible())
         return NEXT(prlimit)(process, resource, wanted, former);
-    lock();
     struct raised_limit before = *limit;
     int result = wanted ? set_limit(resource, limit, *wanted, former) : NEXT(prlimit)(0, resource, NULL, former);
     unlock();
@@ -119,8 +118,7 @@ void limits_start(uint64_t known_limit)
 /* The kernel holds all that is mapped against RLIMIT_MEMLOCK, and makes it resident. */
 int limits_lock_all(int flags)
 {
-    if (is_guarding && !lock_is_ours()) {
-        lock();
+    if (is_guarding && lock_if_possible()) {
         pages_stop_marking();
         pool_shrink();
         share_note_locking();

@@ -8,8 +8,6 @@
 
 #include <link.h>
 
-extern void *__tls_get_addr(void *);
-
 static struct {
     uint64_t start, end;
 } loader;
@@ -37,7 +35,18 @@ static int find_loader(struct dl_phdr_info *module, size_t size, void *address)
 
 void loading_start(void)
 {
-    dl_iterate_phdr(find_loader, __tls_get_addr);
+    dl_iterate_phdr(find_loader, dlsym(RTLD_NEXT, "__tls_get_addr"));
+}
+
+static void have_code_examined(void)
+{
+    code_generation++;
+    uint64_t answer = 0;
+    if (!gate_ask(GUARD_HAS_LOADED, 0, &answer))
+        answer = NEED_ALL & ~NEED_ALLOCATOR;
+    if (answer & (ANSWER_IS_WATCHED | NEED_MAP))
+        interpose_prepare_for_filter();
+    gate_obey(answer);
 }
 
 bool loading_goes_on(uint64_t return_address)
@@ -49,18 +58,23 @@ bool loading_goes_on(uint64_t return_address)
     if (loads == examined)
         return true;
     examined = loads;
-    code_generation++;
-    uint64_t answer = 0;
-    if (!gate_ask(GUARD_HAS_LOADED, 0, &answer))
-        answer = NEED_ALL & ~NEED_ALLOCATOR;
-    if (answer & (ANSWER_IS_WATCHED | NEED_MAP))
-        interpose_prepare_for_filter();
-    gate_obey(answer);
+    have_code_examined();
     return true;
 }
 
 DECLARE_NEXT(dlopen);
 DECLARE_NEXT(dlmopen);
+
+/* musl's loader does not call malloc(), so the tracer watches the thread while the constructors run. */
+static void *open_watched(const char *path, int flags)
+{
+    interpose_prepare_for_filter();
+    if (!gate_ask(GUARD_WILL_LOAD, 0, &(uint64_t){0}))
+        gate_obey(NEED_ALL & ~NEED_ALLOCATOR);
+    void *library = NEXT(dlopen)(path, flags);
+    have_code_examined();
+    return library;
+}
 
 void *loading_begin(bool has_namespace);
 void *loading_begin(bool has_namespace)
@@ -68,6 +82,8 @@ void *loading_begin(bool has_namespace)
     static bool has_begun;
     if (is_guarding && !__atomic_exchange_n(&has_begun, true, __ATOMIC_SEQ_CST))
         symbols_redirect_libc();
+    if (is_guarding && libc_is_musl())
+        return open_watched;
     if (is_guarding)
         interpose_expect_loader();
     else

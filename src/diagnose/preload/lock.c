@@ -7,7 +7,7 @@
 #include <time.h>
 
 enum { FREE, HELD, CONTENDED };
-enum { SPINS = 100 };
+enum { SPINS = 100, PATIENT_SPINS = 1 << 24 /* a tenth of a second or more */ };
 
 static uint32_t word;
 static THREAD_LOCAL volatile bool is_ours, is_forking;
@@ -26,6 +26,20 @@ void lock(void)
     }
     while (__atomic_exchange_n(&word, CONTENDED, __ATOMIC_ACQUIRE) != FREE)
         gate_call(NEED_WAIT, SYS_futex, (uint64_t)&word, FUTEX_WAIT_PRIVATE, CONTENDED, (uint64_t)&patience);
+}
+
+bool lock_if_possible(void)
+{
+    if (lock_is_ours())
+        return false;
+    is_ours = true;
+    for (int spin = 0; spin < PATIENT_SPINS && !is_forking; spin++) {
+        if (__atomic_compare_exchange_n(&word, &(uint32_t){FREE}, HELD, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            return true;
+        __builtin_ia32_pause();
+    }
+    is_ours = is_forking;
+    return is_forking;
 }
 
 void unlock(void)

@@ -1,13 +1,13 @@
 # It runs inside other programs: so none of this build's sanitizers, and no library but libc.
+# musl's loader takes itself for libc.so.6, so what only glibc has is a weak symbol, and one file serves both.
 guard_library = shared_module(
   'fathom-guard',
   files('depot.c', 'gate.c', 'interpose.c', 'limits.c', 'loading.c', 'lock.c', 'operators.c', 'pages.c', 'pool.c',
         'sandbox.c', 'share.c', 'slots.c', 'stacks.c', 'start.c', 'steps.c', 'symbols.c'),
   include_directories: headers,
   c_args: ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-free', '-fasynchronous-unwind-tables',
-           '-fno-sanitize=all', '-U_FILE_OFFSET_BITS'],
-  link_args: ['-static-libgcc', '-Wl,-z,now', '-Wl,--exclude-libs,ALL', '-Wl,--strip-debug',
-              '-Wl,-z,initfirst'],
+           '-fno-sanitize=all', '-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE'],
+  link_args: ['-Wl,-z,now', '-Wl,--as-needed', '-Wl,--strip-debug', '-Wl,-z,initfirst'],
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'b_coverage=false', 'optimization=2'],
 )

@@ -7,6 +7,7 @@
 #include "diagnose/preload/gate.h"
 #include "diagnose/preload/lock.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -23,7 +24,7 @@ static uint64_t live_bytes, peak_bytes, reserved_for;
 static bool is_unsettled, has_settled;
 static THREAD_LOCAL pid_t thread_id;
 
-/* glibc's own copy of the id needs no call, and the thread's CPU clock is named after it. */
+/* libc's own copy of the id needs no call, and the thread's CPU clock is named after it. */
 static pid_t find_thread_id(void)
 {
     long id = gate_call(NEED_THREAD_ID, SYS_gettid, 0, 0, 0, 0);
@@ -49,11 +50,19 @@ static void start_child(void)
     lock_after_fork();
 }
 
+/* What glibc's pthread_atfork() is compiled to. */
+__attribute__((weak)) int __register_atfork(void (*before)(void), void (*parent)(void), void (*child)(void),
+                                            void *module);
+
 void pool_start(void)
 {
     slots_start();
     stack_start();
-    pthread_atfork(lock_before_fork, lock_after_fork, start_child);
+    if (__register_atfork)
+        __register_atfork(lock_before_fork, lock_after_fork, start_child, NULL);
+    else
+        ((__typeof__(pthread_atfork) *)dlsym(RTLD_NEXT, "pthread_atfork"))(lock_before_fork, lock_after_fork,
+                                                                           start_child);
 }
 
 /* What the program can touch without a fault while the block is live. */
@@ -297,32 +306,24 @@ size_t pool_size_of(const void *pointer)
     return size;
 }
 
-static void check_all(void)
+void pool_check(bool is_thorough)
 {
-    if (lock_is_ours())
+    if (!(is_thorough || is_unsettled) || !lock_if_possible())
         return;
-    lock();
     for (unsigned class = 0; class < GUARD_CLASSES; class ++)
         for (uint64_t index = 0; index < slot_classes[class].used; index++)
             check_slot((struct guard_slot){class, index});
-    unlock();
-}
-
-void pool_check(bool is_thorough)
-{
-    if (is_thorough || is_unsettled)
-        check_all();
-    if (!lock_is_ours() && is_unsettled && !has_settled) {
+    if (is_unsettled && !has_settled) {
         has_settled = true;
         ledger_add(&ledger->unsettled, -1);
     }
+    unlock();
 }
 
 void pool_reserve(void)
 {
-    if (lock_is_ours() || !heap->records)
+    if (!heap->records || !lock_if_possible())
         return;
-    lock();
     reserve();
     unlock();
 }
@@ -335,9 +336,8 @@ void pool_shrink(void)
 
 bool pool_make_room(uint64_t size)
 {
-    if (lock_is_ours())
+    if (!lock_if_possible())
         return false;
-    lock();
     uint64_t taken = share_taken();
     if (size < share_limit() && share_limit() != UINT64_MAX) {
         share_give_up();

@@ -15,7 +15,8 @@
 
 enum guard_question {
     GUARD_MAY_START,  /* the argument is the address of the gate */
-    GUARD_HAS_LOADED, /* more code is mapped, and has yet to run */
+    GUARD_WILL_LOAD,  /* code that will run before the next question */
+    GUARD_HAS_LOADED, /* more code is mapped */
     GUARD_WILL_FILTER,
     GUARD_LIMITS_SPACE, /* the argument points at the limit that the program asked for, to be restored at an exec */
     GUARD_LIMITS_DATA,

@@ -8,14 +8,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 bool is_guarding;
 uint64_t settings[GUARD_SETTINGS];
 static struct guard_ledger private_ledger;
 struct guard_ledger *ledger = &private_ledger;
 uint32_t code_generation = 1;
+
+#pragma weak gnu_get_libc_version
+
+bool libc_is_musl(void)
+{
+    return !gnu_get_libc_version;
+}
 
 /* Returns the path of the ledger, or NULL if there are no settings. */
 static const char *read_settings(char **environment)
@@ -47,7 +56,7 @@ static void map_ledger(const char *path)
     private_ledger.tracer = 0;
 }
 
-/* The library is linked to be initialised first, even before libc has set `environ`. */
+/* The library is linked to be initialised first, even before glibc has set `environ`. musl passes no arguments. */
 __attribute__((constructor)) static void start(int count, char **words, char **environment)
 {
     (void)count;
@@ -55,7 +64,9 @@ __attribute__((constructor)) static void start(int count, char **words, char **e
     int saved = errno;
     for (struct next_function *next = __start_next_functions; next < __stop_next_functions; next++)
         next->address = dlsym(RTLD_NEXT, next->name);
-    const char *path = read_settings(environment);
+    if (libc_is_musl())
+        dlerror(); /* it lacks some of those */
+    const char *path = read_settings(libc_is_musl() ? environ : environment);
     uint64_t limit = 0;
     is_guarding = gate_start(&limit) && path;
     if (is_guarding) {

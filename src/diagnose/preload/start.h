@@ -7,6 +7,8 @@
 /* Whether the tracer gave leave to start. If not, the library passes everything on. */
 extern bool is_guarding;
 
+bool libc_is_musl(void);
+
 /* The next definition of a function. Each is looked up at the start: later, dlsym() would lose the program's
  * dlerror(), and take more stack than the caller may have. */
 struct next_function {

@@ -2,16 +2,26 @@
 
 #include "base/cursor.h"
 
+#include <dlfcn.h>
 #include <dwarf.h>
+#include <link.h>
 
 enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16, MOST_REMEMBERED = 4, OPERAND_BITS = 0x3f, MINUS_EIGHT = 0x78 };
 
-struct table_bases {
-    void *text, *data, *function;
+/* .eh_frame_hdr, in the one form that linkers write. Addresses are relative to its start. */
+struct frame_index {
+    uint8_t version, pointer_encoding, count_encoding, row_encoding;
+    int32_t frames;
+    uint32_t count;
+    struct {
+        int32_t function, entry;
+    } rows[];
 };
 
-/* libgcc's search, which takes no lock and little stack. */
-const uint8_t *_Unwind_Find_FDE(void *address, struct table_bases *bases);
+struct index_search {
+    uint64_t pc;
+    const struct frame_index *index;
+};
 
 struct machine {
     struct cursor code;
@@ -141,19 +151,74 @@ static void run(struct machine *machine)
         ;
 }
 
+static int match_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    struct index_search *search = context;
+    uint64_t index = 0;
+    bool holds = false;
+    for (const Elf64_Phdr *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
+        uint64_t start = module->dlpi_addr + segment->p_vaddr;
+        holds |= segment->p_type == PT_LOAD && search->pc - start < segment->p_memsz;
+        index = segment->p_type == PT_GNU_EH_FRAME ? start : index;
+    }
+    search->index = holds ? (const struct frame_index *)index : NULL;
+    return holds;
+}
+
+#ifdef DLFO_EH_SEGMENT_TYPE
+#pragma weak _dl_find_object
+#endif
+
+/* glibc 2.35 and later can tell without a lock. */
+__attribute__((noinline)) static const struct frame_index *find_index(uint64_t pc)
+{
+#ifdef DLFO_EH_SEGMENT_TYPE
+    struct dl_find_object object;
+    if (_dl_find_object)
+        return _dl_find_object((void *)pc, &object) == 0 ? object.dlfo_eh_frame : NULL;
+#endif
+    struct index_search search = {pc};
+    dl_iterate_phdr(match_module, &search);
+    return search.index;
+}
+
+/* The entry of the last function that starts at or before the address, or NULL. */
+static const uint8_t *find_entry(uint64_t pc, uint64_t *function)
+{
+    const struct frame_index *index = find_index(pc);
+    if (!index || size_of_encoding(index->pointer_encoding) != 4 || index->count_encoding != DW_EH_PE_udata4 ||
+        index->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return NULL;
+    uint32_t low = 0;
+    for (uint32_t high = index->count; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        if ((uint64_t)index + index->rows[middle].function <= pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low)
+        return NULL;
+    *function = (uint64_t)index + index->rows[low - 1].function;
+    return (const uint8_t *)index + index->rows[low - 1].entry;
+}
+
 struct step step_find(uint64_t pc)
 {
-    struct table_bases bases;
-    const uint8_t *entry = _Unwind_Find_FDE((void *)pc, &bases);
+    uint64_t function = 0;
+    const uint8_t *entry = find_entry(pc, &function);
     if (!entry)
         return (struct step){STEP_NONE};
     struct cursor own = entry_at(entry);
-    struct machine machine = {entry_at(entry + 4 - cursor_integer(&own, 4)), pc - (uint64_t)bases.function,
-                              .address_size = 8};
-    if (!read_common_entry(&machine) || machine.is_signal)
-        return (struct step){machine.is_signal ? STEP_SIGNAL : STEP_NONE};
+    struct machine machine = {entry_at(entry + 4 - cursor_integer(&own, 4)), pc - function, .address_size = 8};
+    bool is_understood = read_common_entry(&machine);
+    cursor_take(&own, machine.address_size);
+    if (!is_understood || machine.distance >= cursor_integer(&own, machine.address_size))
+        return (struct step){STEP_NONE};
+    if (machine.is_signal)
+        return (struct step){STEP_SIGNAL};
     run(&machine);
-    cursor_take(&own, 2 * machine.address_size);
     cursor_take(&own, cursor_leb128(&own));
     machine.code = own;
     run(&machine);

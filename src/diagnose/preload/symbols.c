@@ -17,14 +17,15 @@ struct library {
     const Elf64_Phdr *first_segment; /* which holds those tables */
 };
 
-/* The loader has added the module's address to the entries that are addresses, if it could write them. */
+/* glibc's loader adds the module's address to the entries that are addresses, if it can write them. musl's does not. */
 static const void *table_of(const struct dl_phdr_info *module, int64_t tag)
 {
     for (const Elf64_Phdr *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
         for (const Elf64_Dyn *entry = (const Elf64_Dyn *)(module->dlpi_addr + segment->p_vaddr);
              segment->p_type == PT_DYNAMIC && entry->d_tag; entry++)
             if (entry->d_tag == tag)
-                return (const void *)(entry->d_un.d_ptr + (segment->p_flags & PF_W ? 0 : module->dlpi_addr));
+                return (const void *)(entry->d_un.d_ptr +
+                                      (entry->d_un.d_ptr >= module->dlpi_addr ? 0 : module->dlpi_addr));
     return NULL;
 }
 
@@ -79,7 +80,7 @@ static bool protect_tables(const struct library *library, int protection)
 /* Where another library stands between this one and libc, that one may yet look libc's function up. */
 void symbols_redirect_libc(void)
 {
-    struct library libc = {"/libc.so.6"};
+    struct library libc = {libc_is_musl() ? "/ld-musl-" : "/libc.so.6"};
     if (!dl_iterate_phdr(match_library, &libc) || !protect_tables(&libc, PROT_READ | PROT_WRITE))
         return;
     for (const struct next_function *next = __start_next_functions; next < __stop_next_functions; next++) {
