@@ -109,6 +109,8 @@ def test_a_watch_leaves_no_trace(idle, watch, tmp_path, ending):
     idle.wait_until(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{idle.pid}/status").read_text(), "a signal")
     settle(idle)
     watcher.stop(ending)
+    if ending == signal.SIGKILL:
+        idle.wait_until(lambda: "TracerPid:\t0" in Path(f"/proc/{idle.pid}/status").read_text(), "being let go")
     assert_unharmed(idle)
     assert not list(tmp_path.iterdir())
 

@@ -6,6 +6,7 @@
 #include "diagnose/analysis_report.h"
 #include "target/core_file.h"
 #include "target/live_snapshot.h"
+#include "target/shelter.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -61,21 +62,38 @@ static struct error *analyze_core(const struct invocation *invocation, const cha
     return report(invocation, &analysis);
 }
 
+static struct error *examine(struct process *process, struct processes *processes, struct snapshot **snapshot,
+                             struct analysis *out)
+{
+    SCOPED(shelter_allow_ending) __attribute__((unused)) sigset_t before = shelter_defer_ending();
+    struct freeze *freeze = NULL;
+    TRY(freeze_process(process, SECOND, &freeze));
+    struct error *error = live_snapshot_take(process, freeze, SNAPSHOT_PLAIN, snapshot);
+    if (!error)
+        analysis_run(*snapshot, processes, out);
+    error = error_first(error, freeze_check_alive(freeze));
+    freeze_destroy(freeze);
+    return error;
+}
+
 static struct error *analyze_live(const struct invocation *invocation, struct processes *processes)
 {
     struct process *process = NULL;
     TRY(invocation_open_target(invocation, processes, &process));
     analysis_prepare(process);
-    struct freeze *freeze = NULL;
-    TRY(freeze_process(process, SECOND, &freeze));
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     SCOPED(analysis_free) struct analysis analysis = {0};
-    struct error *error = live_snapshot_take(process, freeze, SNAPSHOT_PLAIN, &snapshot);
-    if (!error)
-        analysis_run(snapshot, processes, &analysis);
-    error = error_first(error, freeze_check_alive(freeze));
-    freeze_destroy(freeze);
+    struct error *error = examine(process, processes, &snapshot, &analysis);
+    freeze_tell_remains(process, &messages_warner);
     return error ? error : report(invocation, &analysis);
+}
+
+static int analyze_process(void *context)
+{
+    struct processes *processes = processes_create();
+    struct error *error = analyze_live(context, processes);
+    processes_destroy(processes);
+    return messages_fail(error, false);
 }
 
 int analyze_command(int count, char **words)
@@ -90,10 +108,11 @@ int analyze_command(int count, char **words)
         return subcommand_misuse(words[0], error_new("there is nothing to analyze; give a core file or -p PID"));
     if (invocation.process && roots.count)
         return subcommand_misuse(words[0], error_new("--sysroot is for cores; a live process has its files at hand"));
-    /* This also raises the limit on descriptors, of which each module takes one. */
+    if (!invocation.operand)
+        return shelter_run_command(analyze_process, &invocation, false);
+    /* This raises the limit on descriptors, of which each module takes one. */
     struct processes *processes = processes_create();
-    struct error *error = invocation.operand ? analyze_core(&invocation, subcommand_last_value(&roots) ?: "")
-                                             : analyze_live(&invocation, processes);
+    struct error *error = analyze_core(&invocation, subcommand_last_value(&roots) ?: "");
     processes_destroy(processes);
     return messages_fail(error, false);
 }

@@ -7,6 +7,7 @@
 #include "diagnose/crash.h"
 #include "render/escape.h"
 #include "render/json.h"
+#include "target/shelter.h"
 
 #include <string.h>
 
@@ -111,6 +112,20 @@ static struct error *run(struct invocation *invocation, struct processes *proces
     return error ? error : describe(invocation, id, request->path, &result);
 }
 
+struct job {
+    struct invocation *invocation;
+    struct dump_request *request;
+};
+
+static int run_job(void *context)
+{
+    const struct job *job = context;
+    struct processes *processes = processes_create();
+    struct error *error = run(job->invocation, processes, job->request);
+    processes_destroy(processes);
+    return messages_fail(error, false);
+}
+
 int dump_command(int count, char **words)
 {
     struct dump_request request = {.warner = messages_warner};
@@ -124,8 +139,5 @@ int dump_command(int count, char **words)
     struct error *error = read_triggers(&invocation, &events, &request.triggers);
     if (error)
         return subcommand_misuse(words[0], error);
-    struct processes *processes = processes_create();
-    error = run(&invocation, processes, &request);
-    processes_destroy(processes);
-    return messages_fail(error, false);
+    return shelter_run_command(run_job, &(struct job){&invocation, &request}, invocation.command != NULL);
 }

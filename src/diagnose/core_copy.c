@@ -4,6 +4,7 @@
 #include "diagnose/core_spans.h"
 #include "target/process.h"
 #include "target/procfs.h"
+#include "target/shelter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +33,8 @@ struct copy {
 static bool take_share(struct copy *copy, struct span *out)
 {
     bool found = false;
+    if (shelter_is_ending())
+        copy->failure = EINTR;
     pthread_mutex_lock(&copy->lock);
     while (!found && !copy->failure && copy->span < copy->spans.count) {
         *out = copy->spans.items[copy->span];

@@ -6,6 +6,7 @@
 #include "diagnose/core_copy.h"
 #include "diagnose/core_headers.h"
 #include "target/live_snapshot.h"
+#include "target/shelter.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -44,6 +45,7 @@ static void tell_of_gaps(const struct core_gaps *gaps, const struct warner *warn
 
 struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)
 {
+    SCOPED(shelter_allow_ending) __attribute__((unused)) sigset_t before = shelter_defer_ending();
     SCOPED(pending_file_close) struct pending_file file = {0};
     TRY(pending_file_open(request->path, S_IRUSR | S_IWUSR, &file));
     struct moment moment;
@@ -61,6 +63,7 @@ struct error *dump_process(struct process *process, const struct dump_request *r
     if (straggler)
         warn_user(&request->warner, "a thread is in an uninterruptible sleep, so the core lacks most of its registers");
     error_free(straggler);
+    freeze_tell_remains(process, &request->warner);
     tell_of_gaps(&gaps, &request->warner);
     if (!error)
         error = pending_file_publish(&file);
@@ -71,6 +74,23 @@ struct error *dump_process(struct process *process, const struct dump_request *r
     return error;
 }
 
+struct probe_dump {
+    pid_t id;
+    const struct dump_request *request;
+};
+
+static struct error *dump_stopped(void *context)
+{
+    const struct probe_dump *dump = context;
+    struct processes *processes = processes_create();
+    struct process *process = NULL;
+    struct error *error = processes_examine(processes, dump->id, 0, &process);
+    if (!error)
+        error = dump_process(process, dump->request, &(struct dump_result){0});
+    processes_destroy(processes);
+    return error;
+}
+
 struct error *dump_at_probe(pid_t id, const char *path, const struct warner *warner)
 {
     SCOPED(arena_free) struct arena arena = {0};
@@ -78,12 +98,9 @@ struct error *dump_at_probe(pid_t id, const char *path, const struct warner *war
                                    .warner = *warner};
     for (int count = 1; !path && access(request.path, F_OK) == 0; count++)
         request.path = arena_format(&arena, "core.%d.%d", id, count);
-    struct processes *processes = processes_create();
-    struct process *process = NULL;
-    struct error *error = processes_examine(processes, id, 0, &process);
-    if (!error)
-        error = dump_process(process, &request, &(struct dump_result){0});
-    processes_destroy(processes);
+    struct probe_dump dump = {id, &request};
+    /* A freeze refuses to stop its caller, but a shelter could. */
+    struct error *error = id == getpid() ? dump_stopped(&dump) : shelter_run(dump_stopped, &dump);
     if (!error)
         warn_user(warner, "dumped process %d to %s", id, request.path);
     else if (id > 0 && error->number != ESRCH)

@@ -4,6 +4,7 @@
 #include "diagnose/crash.h"
 #include "diagnose/wait_graph.h"
 #include "target/live_snapshot.h"
+#include "target/shelter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -126,9 +127,13 @@ static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals
             return NULL;
         if (triggers->duration && clock_now() - started >= triggers->duration)
             return error_new("process %d gave no cause for a dump within the duration", id);
-        struct timespec tick = clock_span(triggers->hang || triggers->memory ? TICK : 10 * TICK);
+        uint64_t pause = triggers->hang || triggers->memory ? TICK : 10 * TICK;
+        uint64_t now = clock_now();
+        if (moment->freeze)
+            pause = smaller(pause, larger(freeze_next_service(moment->freeze), now) - now);
+        struct timespec tick = clock_span(pause);
         int signal = sigtimedwait(signals, NULL, &tick);
-        if (signal == SIGINT || signal == SIGTERM)
+        if (signal > 0 && signal != SIGCHLD)
             return error_new("interrupted before process %d gave cause for a dump", id);
     }
 }
@@ -151,12 +156,9 @@ struct error *trigger_await(struct process *process, const struct triggers *trig
 {
     *out = (struct moment){DUMP_ON_REQUEST};
     if (triggers->on_crash || triggers->hang || triggers->memory) {
-        sigset_t signals;
+        sigset_t signals = shelter_ending_signals();
         sigset_t before;
-        sigemptyset(&signals);
         sigaddset(&signals, SIGCHLD);
-        sigaddset(&signals, SIGINT);
-        sigaddset(&signals, SIGTERM);
         sigprocmask(SIG_BLOCK, &signals, &before);
         struct vigil vigil = {process, triggers};
         struct error *error = keep_vigil(&vigil, &signals, warner, out);

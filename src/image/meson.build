@@ -26,4 +26,5 @@ sources += files(
   'unwind_step.c',
   'unwind_table.c',
   'x86.c',
+  'x86_liveness.c',
 )

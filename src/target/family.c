@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/continuation.h"
 #include "target/launch.h"
 #include "target/live_snapshot.h"
 #include "target/stop_codes.h"
@@ -31,15 +32,21 @@ static void forget(struct family *family, pid_t thread)
     for (size_t index = 0; index < family->members.count; index++) {
         if (family->members.items[index] == thread) {
             family->members.items[index] = family->members.items[--family->members.count];
+            family->interruptions.items[index] = family->interruptions.items[--family->interruptions.count];
             return;
         }
     }
 }
 
-static void remember(struct family *family, pid_t thread)
+/* Makes the thread a member, if it is new. */
+static struct interruption *remember(struct family *family, pid_t thread)
 {
-    forget(family, thread);
+    for (size_t index = 0; index < family->members.count; index++)
+        if (family->members.items[index] == thread)
+            return &family->interruptions.items[index];
     VECTOR_PUSH(&family->arena, &family->members, thread);
+    VECTOR_PUSH(&family->arena, &family->interruptions, (struct interruption){0});
+    return &family->interruptions.items[family->interruptions.count - 1];
 }
 
 struct error *family_start(char *const *arguments, struct family *out, struct family_event *first)
@@ -62,8 +69,11 @@ struct error *family_start(char *const *arguments, struct family *out, struct fa
     return NULL;
 }
 
-static void resume(const struct family *family, pid_t thread, int signal)
+static void resume(struct family *family, pid_t thread, int signal)
 {
+    struct interruption *interruption = remember(family, thread);
+    if (interruption->is_taken)
+        interruption_resume(thread, interruption, signal);
     const struct family_observer *observer = &family->observer;
     bool wants_calls = observer->wants_calls && observer->wants_calls(observer->context, thread);
     ptrace(wants_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread, NULL, (long)signal);
@@ -76,8 +86,37 @@ static bool is_taken_over(const struct family *family, pid_t thread, int status)
 
 void family_release(struct family *family, pid_t thread, int signal)
 {
+    struct interruption *interruption = remember(family, thread);
+    interruption_take(thread, interruption);
+    interruption_resume(thread, interruption, signal);
     if (ptrace(PTRACE_DETACH, thread, NULL, (long)signal) == 0)
         forget(family, thread);
+}
+
+static bool is_job_stop(int status)
+{
+    return status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
+}
+
+/* Under ptrace, even a signal that is ignored wakes its thread. */
+static void note_stop(struct family *family, pid_t thread, int status)
+{
+    struct interruption *interruption = remember(family, thread);
+    if (WSTOPSIG(status) == SYSCALL_STOP)
+        interruption->call_stops++;
+    else if (is_job_stop(status))
+        interruption_take_job_stop(thread, interruption);
+    else if (status >> 16 == PTRACE_EVENT_EXEC)
+        *interruption = (struct interruption){0};
+    else
+        interruption_take(thread, interruption);
+}
+
+static void foresee_stops(struct family *family, uint64_t now)
+{
+    for (size_t index = 0; index < family->members.count; index++)
+        interruption_foresee(family->members.items[index], &family->interruptions.items[index]);
+    family->next_round = interruption_next_round(now);
 }
 
 /* True for a stop that the caller should hear of. Any other is dealt with. */
@@ -89,10 +128,6 @@ static bool take_stop(struct family *family, pid_t thread, int status, struct fa
         resume(family, thread, 0);
         return false;
     }
-    bool is_job_stop = cause == PTRACE_EVENT_STOP && signal != SIGTRAP;
-    /* Under ptrace, even a signal that is ignored wakes its thread. */
-    if (!is_job_stop)
-        freeze_hide_interruption(thread);
     if (cause == PTRACE_EVENT_EXEC) {
         unsigned long former = 0;
         ptrace(PTRACE_GETEVENTMSG, thread, NULL, &former);
@@ -106,12 +141,12 @@ static bool take_stop(struct family *family, pid_t thread, int status, struct fa
         ptrace(PTRACE_GETSIGINFO, thread, NULL, &event->signal);
         return true;
     }
-    if (cause == PTRACE_EVENT_STOP)
-        remember(family, thread); /* a new member starts with such a stop */
-    if (is_job_stop)
+    if (is_job_stop(status)) {
+        interruption_resume(thread, remember(family, thread), 0);
         ptrace(PTRACE_LISTEN, thread, NULL, NULL);
-    else
+    } else {
         resume(family, thread, cause ? 0 : signal);
+    }
     return false;
 }
 
@@ -142,6 +177,8 @@ void family_next(struct family *family, struct family_event *event)
     for (uint64_t deadline = clock_now() + SECOND;;) {
         int status = 0;
         pid_t thread = waitpid(-1, &status, WNOHANG | __WALL);
+        if (thread > 0 && WIFSTOPPED(status))
+            note_stop(family, thread, status);
         bool is_ours = thread > 0 && !is_taken_over(family, thread, status);
         if (is_ours && !WIFSTOPPED(status))
             take_end(family, thread, status);
@@ -152,8 +189,10 @@ void family_next(struct family *family, struct family_event *event)
             *event = (struct family_event){thread < 0 ? FAMILY_GONE : FAMILY_QUIET};
             return;
         }
+        if (now >= family->next_round)
+            foresee_stops(family, now);
         siginfo_t signal;
-        struct timespec patience = clock_span(thread ? 0 : deadline - now);
+        struct timespec patience = clock_span(thread ? 0 : smaller(deadline, family->next_round) - now);
         if (sigtimedwait(&set, &signal, &patience) > 0 && signal.si_signo != SIGCHLD)
             pass_on(family, &signal);
     }
@@ -183,8 +222,10 @@ pid_t family_process_of(pid_t thread)
 
 static void note_registers(struct thread *thread)
 {
-    if (ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) == 0)
-        thread->extent = REGISTERS_ALL;
+    if (ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) < 0)
+        return;
+    continuation_leave(thread->id, &thread->registers, &(uint64_t){0}, &(bool){0});
+    thread->extent = REGISTERS_ALL;
 }
 
 struct error *family_snapshot(struct process *process, const struct family_event *fault, struct snapshot **out)

@@ -4,6 +4,7 @@
  * The caller must have no other child. SIGINT, SIGTERM and their kin are passed on to the command. */
 #pragma once
 
+#include "target/interruption.h"
 #include "target/procfs.h"
 #include "target/snapshot.h"
 
@@ -22,6 +23,10 @@ struct family {
     int status;         /* as wait() gave it, once the command has ended */
     bool has_ended;     /* the command */
     struct ids members; /* threads */
+    struct {
+        VECTOR_OF(struct interruption);
+    } interruptions;     /* one for each member */
+    uint64_t next_round; /* of foreseeing their stops */
     struct arena arena;
 };
 

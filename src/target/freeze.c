@@ -6,6 +6,7 @@
 #include "target/freeze_state.h"
 
 #include "base/clock.h"
+#include "target/continuation.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -106,8 +107,10 @@ static void note_stop(const struct freeze *freeze, struct frozen_thread *thread,
     if (stop >> 8 == 0)
         ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
     thread->is_crashing = is_crashing(freeze, thread);
-    if (!thread->is_job_stopped)
-        freeze_hide_interruption(thread->id);
+    if (thread->is_job_stopped)
+        interruption_take_job_stop(thread->id, &thread->interruption);
+    else
+        interruption_take(thread->id, &thread->interruption);
 }
 
 bool freeze_poll_thread(const struct freeze *freeze, struct frozen_thread *thread)
@@ -138,14 +141,22 @@ static bool poll_threads(struct freeze *freeze)
     return all_stopped;
 }
 
-/* A tracer that died between a thread's stop and freeze_hide_interruption() would leave it with EINTR, so signals wait.
- */
+void freeze_foresee(struct freeze *freeze)
+{
+    VECTOR_EACH(thread, &freeze->threads)
+        if (!thread->is_stopped)
+            interruption_foresee(thread->id, &thread->interruption);
+}
+
+/* A tracer that died between a thread's stop and interruption_take() would leave it with EINTR, so signals wait. */
 static void stop_threads(struct freeze *freeze, uint64_t deadline)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
+    poll_threads(freeze);
+    freeze_foresee(freeze);
     VECTOR_EACH(thread, &freeze->threads)
         if (!thread->is_stopped)
             ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);
@@ -250,10 +261,15 @@ const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze)
     return NULL;
 }
 
+void freeze_tell_remains(const struct process *process, const struct warner *warner)
+{
+    continuation_tell_remains(process_id(process), process_directory(process), warner);
+}
+
 void freeze_end_job_stop(const struct freeze *freeze)
 {
     VECTOR_EACH(thread, &freeze->threads)
-        freeze_hide_interruption(thread->id);
+        interruption_take(thread->id, &thread->interruption);
     syscall(SYS_pidfd_send_signal, process_descriptor(freeze->process), SIGCONT, NULL, 0);
 }
 
@@ -290,6 +306,12 @@ bool freeze_thaw(struct freeze *freeze)
         error_free(stop_all(freeze, clock_now() + SECOND));
     freeze->is_watching = false;
     poll_threads(freeze);
+    /* A process that is about to crash should show the kernel's core its own registers. */
+    bool goes_on = !freeze_crashed_thread(freeze);
+    VECTOR_EACH(thread, &freeze->threads)
+        if (thread->is_stopped && goes_on)
+            interruption_release(thread->id, &thread->interruption, thread->signal.si_signo,
+                                 process_space(freeze->process));
     size_t kept = 0;
     VECTOR_EACH(thread, &freeze->threads) {
         if (thread->signal.si_signo)

@@ -1,16 +1,15 @@
 /* Stops every thread of a process with ptrace, and lets them go again so that the process cannot tell.
  *
- * - A system call that the stop interrupts is restarted, even one such as epoll_wait that would give EINTR. The kernel
- *   keeps no record of how long those had waited, so their timeouts start afresh.
- * - A call that had already moved some of its bytes returns that count, as it would after any signal.
+ * - A system call that the stop interrupts goes on, and ends when and as it would have: see target/interruption.h.
  * - No signal is lost, and a process that job control had stopped stays stopped.
- * - If the tracer dies meanwhile, the kernel lets the threads go. Only SIGKILL can end it in the moment between a
- *   thread's stop and the hiding of that EINTR. Ctrl-Z takes effect once the freeze is destroyed.
+ * - If the tracer dies meanwhile, the kernel lets the threads go, but only a thaw continues their calls: so freeze from
+ *   a target/shelter.h. Ctrl-Z takes effect once the freeze is destroyed.
  *
  * All calls for one freeze must come from one thread, which for a launched process is the one that launched it. */
 #pragma once
 
 #include "base/arena.h"
+#include "target/interruption.h"
 #include "target/process.h"
 
 #include <signal.h>
@@ -24,6 +23,7 @@ struct frozen_thread {
     bool is_job_stopped; /* by SIGSTOP or its kin */
     bool is_crashing;    /* `signal` is one that dumps core, and the program does not handle it */
     siginfo_t signal;    /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
+    struct interruption interruption;
 };
 
 struct frozen_threads {
@@ -52,8 +52,11 @@ MUST_CHECK struct error *freeze_get_registers(pid_t thread, struct user_regs_str
 MUST_CHECK struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers);
 /* Whether the thread is in a system call that will be restarted: it then goes on at rip - 2, the `syscall` itself. */
 bool freeze_will_restart(const struct user_regs_struct *registers);
-/* If the thread's stop made a system call give EINTR, has the kernel restart it instead, unless a handler runs. */
+/* For a thread that the caller has stopped by itself, and is about to let go: has its system call go on. */
 void freeze_hide_interruption(pid_t thread);
+
+/* Warns of any bytes that have been left in the process, by this run or an earlier one, to finish system calls. */
+void freeze_tell_remains(const struct process *process, const struct warner *warner);
 
 /* Undoes a SIGSTOP of our own making: when thawed the process runs, and no system call gives EINTR for it. */
 void freeze_end_job_stop(const struct freeze *freeze);
@@ -69,6 +72,8 @@ void freeze_watch(struct freeze *freeze);
 /* A watched thread stops at each signal, and we get SIGCHLD: call this then. It never waits. True once a thread is
  * crashing, which stays stopped. */
 bool freeze_serve(struct freeze *freeze);
+/* When freeze_serve() should be called again even without SIGCHLD, by clock_now(). */
+uint64_t freeze_next_service(const struct freeze *freeze);
 /* Stops all watched threads, as freeze_process() would. */
 MUST_CHECK struct error *freeze_again(struct freeze *freeze, uint64_t patience);
 

@@ -8,10 +8,13 @@ struct freeze {
     struct frozen_threads threads;
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
     bool is_watching;
+    uint64_t next_round; /* of foreseeing the stops of watched threads */
     struct arena arena;
 };
 
 /* freeze.c */
 struct frozen_thread *freeze_find_thread(const struct freeze *freeze, pid_t id);
+/* See interruption_foresee(). */
+void freeze_foresee(struct freeze *freeze);
 /* Takes in what has become of the thread. False if it has ended. */
 bool freeze_poll_thread(const struct freeze *freeze, struct frozen_thread *thread);

@@ -1,6 +1,8 @@
 /* Threads that run on under ptrace, until one of them crashes. */
 #include "target/freeze_state.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -9,8 +11,9 @@ enum { MOST_SERVED = 1000 };
 
 static void resume_watched(struct frozen_thread *thread)
 {
+    interruption_resume(thread->id, &thread->interruption, thread->signal.si_signo);
     ptrace(thread->is_job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, NULL, (long)thread->signal.si_signo);
-    *thread = (struct frozen_thread){.id = thread->id};
+    *thread = (struct frozen_thread){.id = thread->id, .interruption = thread->interruption};
 }
 
 void freeze_watch(struct freeze *freeze)
@@ -52,5 +55,15 @@ bool freeze_serve(struct freeze *freeze)
         if (!is_kept)
             *thread = freeze->threads.items[--freeze->threads.count];
     }
+    uint64_t now = clock_now();
+    if (now >= freeze->next_round) {
+        freeze_foresee(freeze);
+        freeze->next_round = interruption_next_round(now);
+    }
     return freeze_crashed_thread(freeze) != NULL;
+}
+
+uint64_t freeze_next_service(const struct freeze *freeze)
+{
+    return freeze->next_round;
 }

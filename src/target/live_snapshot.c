@@ -1,6 +1,7 @@
 #include "target/live_snapshot.h"
 
 #include "image/build_id.h"
+#include "target/continuation.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -23,6 +24,8 @@ static void read_sleeper(int directory, struct thread *thread)
     for (size_t index = number < 0 ? COUNT_OF(places) - 2 : 0; index < COUNT_OF(places); index++)
         *places[index] = strtoull(next, &next, 16);
     all->orig_rax = number;
+    all->rax = -EINTR;
+    continuation_leave(thread->id, all, &(uint64_t){0}, &(bool){0});
     all->rax = -ENOSYS;
     thread->extent = REGISTERS_OF_CALL;
 }

@@ -3,7 +3,25 @@
 
 #include "base/error.h"
 
+#include <signal.h>
+
 /* Runs `work` in a process of its own that shares our memory and descriptors, and waits for it. So whatever it puts
  * under ptrace it must also let go. Where there can be no such process, or it would not be allowed to ptrace, the
  * caller does the work itself. */
 MUST_CHECK struct error *shelter_run(struct error *(*work)(void *context), void *context);
+
+/* For a whole command, which may take long or launch a process. Runs `work` in a forked child, and returns its exit
+ * status in both processes; a signal that kills the child kills the caller too. The ending signals are passed on to the
+ * child, and it gets SIGTERM if the caller dies. It is for `work` to defer them while it holds a process. Unless it
+ * `launches` a command, which needs the terminal, the child leaves the process group. The caller must have one thread.
+ */
+int shelter_run_command(int (*work)(void *context), void *context, bool launches);
+
+/* Those by which a user ends a command, less any that it was started to ignore. */
+sigset_t shelter_ending_signals(void);
+/* Blocks them, and returns the mask that shelter_allow_ending() should put back. */
+sigset_t shelter_defer_ending(void);
+/* For SCOPED. */
+void shelter_allow_ending(sigset_t *before);
+/* Whether one of them is waiting, so that long work should be given up. */
+bool shelter_is_ending(void);
