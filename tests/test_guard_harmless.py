@@ -55,7 +55,11 @@ def guarded(summary):
     ("libc", "prctl", "silent"), ("libc", "handle", "allocator")])
 def test_a_sandboxed_program_lives(harmless, compile_program, build, way, policy, sample):
     summary = harmless(compile_program("heap_confined.c", *BUILDS[build]), way, policy, sample=sample)
-    assert (FILTERED in summary) == ("had only fill patterns" in summary) == (policy != "loader")
+    patterned = re.search(r"(\d+) had only fill patterns", summary)
+    if policy == "loader":  # Only the block that the other thread is placing as the filter comes can go without.
+        assert guarded(summary) > 1000 and (not patterned or patterned[1] == "1")
+    else:
+        assert FILTERED in summary and int(patterned[1]) > 500
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -179,3 +183,12 @@ def test_a_set_uid_descendant_has_its_rights(harmless_without_root, limited, pub
 @pytest.mark.parametrize("flag, scene", [("-fsanitize=address", "churn"), ("-static", "trace_child")])
 def test_a_descendant_that_needs_ptrace(harmless, compile_program, flag, scene):
     assert "is not guarded" in harmless("env", compile_program("heap_limited.c", flag), scene)
+
+
+def test_a_debugger_as_the_command(fathom, limited, tmp_path):
+    gdb = ["gdb", "-batch", "-nx", "-ex", "run", "--args", limited, "churn"]
+    result = fathom.run("guard", "--sample", 100, "--", *gdb,
+                        env={"TMPDIR": str(tmp_path), "DEBUGINFOD_URLS": ""}, check=True)
+    assert "survived" in result.stdout and "exited normally" in result.stdout
+    assert "went to another tracer" in result.stderr and "ptrace" not in result.stderr
+    assert not list(tmp_path.iterdir())

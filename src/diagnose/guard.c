@@ -176,9 +176,8 @@ struct error *guard_run(const struct guard_request *request, struct guard_outcom
     /* It may have left the family. */
     if (watch.family.command && !watch.family.has_ended)
         kill(watch.family.command, SIGKILL);
-    watch.setup.may_be_in_use = watch.answers.released;
     family_end(&watch.family);
+    guard_setup_remove(&watch.setup, watch.answers.released);
     guard_answers_free(&watch.answers);
-    guard_setup_remove(&watch.setup);
     return error;
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <linux/kcmp.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -33,7 +34,8 @@ struct guarded_thread {
     bool is_held;  /* at a call that installs a filter, until no other thread is making a call of the library's */
     bool is_asked; /* for, by another tracer */
     bool is_guess; /* the copy is of a likely parent, since the thread was seen before its parent told of it */
-    bool leads;    /* its process */
+    bool is_vforked;
+    bool leads; /* its process */
 };
 
 static size_t place_of(const struct guard_answers *answers, pid_t id)
@@ -104,14 +106,15 @@ static unsigned count_filters(pid_t id)
 static struct guarded_thread *adopt(struct guard_answers *answers, pid_t id)
 {
     pid_t process = family_process_of(id);
-    struct guarded_thread *thread =
-        put(answers, id, find(answers, process == id ? (pid_t)status_number(id, "\nPPid:") : process));
+    pid_t parent = process == id ? (pid_t)status_number(id, "\nPPid:") : process;
+    struct guarded_thread *thread = put(answers, id, find(answers, parent));
     thread->is_guess = true;
+    thread->is_vforked = process == id && syscall(SYS_kcmp, id, parent, KCMP_VM, 0, 0) == 0;
     thread->leads = process == id;
     return thread;
 }
 
-static void note_child(struct guard_answers *answers, const struct guarded_thread *parent)
+static void note_child(struct guard_answers *answers, const struct guarded_thread *parent, bool is_vforked)
 {
     unsigned long id = 0;
     ptrace(PTRACE_GETEVENTMSG, parent->id, NULL, &id);
@@ -119,6 +122,8 @@ static void note_child(struct guard_answers *answers, const struct guarded_threa
     pid_t process = family_process_of((pid_t)id);
     if (process && (!child || child->is_guess))
         put(answers, (pid_t)id, parent)->leads = process == (pid_t)id;
+    if (find(answers, (pid_t)id))
+        find(answers, (pid_t)id)->is_vforked = is_vforked;
 }
 
 static struct ids list_siblings(pid_t id, struct arena *arena)
@@ -232,10 +237,10 @@ static void impose(struct guard_answers *answers, const struct guarded_thread *t
         guard_setup_stop_watching(answers->setup);
 }
 
-/* The next tracer must not see the signal of a question. */
+/* The next tracer must not see the signal of a question. The gate of a child of vfork() is its parent's. */
 static void release(struct guard_answers *answers, const struct guarded_thread *thread)
 {
-    if (thread->gate)
+    if (thread->gate && !thread->is_vforked)
         impose(answers, thread, thread->is_watched ? UNKNOWN_CODE : NEED_SIGNAL);
     answers->released += thread->leads;
     freeze_hide_interruption(thread->id);
@@ -398,7 +403,7 @@ static bool hear(void *context, pid_t id, int status)
     int signal = WSTOPSIG(status);
     bool may_leave = cause == PTRACE_EVENT_STOP || signal == SYSCALL_STOP;
     if (cause == PTRACE_EVENT_FORK || cause == PTRACE_EVENT_VFORK || cause == PTRACE_EVENT_CLONE) {
-        note_child(answers, thread);
+        note_child(answers, thread, cause == PTRACE_EVENT_VFORK);
         return false;
     }
     if (cause == PTRACE_EVENT_EXEC) {

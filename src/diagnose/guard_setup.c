@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -121,13 +122,20 @@ void guard_setup_stop_watching(struct guard_setup *setup)
     __atomic_store_n(&setup->ledger->tracer, 0, __ATOMIC_SEQ_CST);
 }
 
-void guard_setup_remove(struct guard_setup *setup)
+/* The kernel grants this lease only on a file that nobody else has open or mapped. A break of it sends a signal. */
+static bool is_in_use(const char *path)
+{
+    SCOPED(descriptor_close) int file = open(path, O_RDONLY | O_CLOEXEC);
+    return fcntl(file, F_SETSIG, SIGURG) < 0 || fcntl(file, F_SETLEASE, F_WRLCK) < 0;
+}
+
+void guard_setup_remove(struct guard_setup *setup, bool has_strays)
 {
     if (setup->ledger) {
         guard_setup_stop_watching(setup);
         munmap(setup->ledger, sizeof *setup->ledger);
     }
-    if (setup->library_path && !setup->may_be_in_use)
+    if (setup->library_path && !(has_strays && is_in_use(setup->library_path)))
         unlink(setup->library_path);
     if (setup->ledger_path)
         unlink(setup->ledger_path);

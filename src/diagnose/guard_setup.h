@@ -12,7 +12,6 @@
 struct guard_setup {
     const char *folder, *library_path, *ledger_path;
     struct guard_ledger *ledger; /* not trusted */
-    bool may_be_in_use;          /* by processes that went to another tracer; the library then stays */
     struct arena arena;
 };
 
@@ -20,5 +19,5 @@ struct guard_setup {
 MUST_CHECK struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct guard_setup *out);
 /* The processes that rely on the tracer to see their system calls stop making any of the library's. */
 void guard_setup_stop_watching(struct guard_setup *setup);
-/* Also after a failure to create. */
-void guard_setup_remove(struct guard_setup *setup);
+/* Also after a failure to create. If some processes have gone their own way, the library stays while any has it. */
+void guard_setup_remove(struct guard_setup *setup, bool has_strays);

@@ -118,13 +118,17 @@ static int find_idle_signal(uint64_t blocked)
 /* The thread stops for the signal on its way out of tgkill(). */
 static void ask_by_signal(enum guard_question question, uint64_t argument, uint64_t *answer)
 {
+    static long released; /* a child of vfork() that has another tracer */
     uint64_t former = 0;
     int number = change_mask(NULL, &former) < 0 ? 0 : find_idle_signal(former);
     if (!number || change_mask(&(uint64_t){~signal_bit(number)}, NULL) < 0)
         return;
     long process = bare_call(SYS_getpid, 0, 0, 0, &(uint64_t){0}, 0, 0);
     long thread = bare_call(SYS_gettid, 0, 0, 0, &(uint64_t){0}, 0, 0);
-    bare_call(SYS_tgkill, process, thread, number, answer, question, argument);
+    if (thread != released)
+        bare_call(SYS_tgkill, process, thread, number, answer, question, argument);
+    if (question == GUARD_LET_GO && !argument)
+        released = thread;
     change_mask(&former, NULL);
 }
 
