@@ -37,9 +37,9 @@ def harmless(fathom, public_folder):
 
 @pytest.fixture
 def harmless_without_root(fathom, harmless, public_folder):
-    def check(program, *arguments, launcher=()):
+    def check(program, *arguments, sample=1, launcher=()):
         tool, program = (shutil.copy(each, public_folder) for each in (fathom.path, program))
-        return harmless(program, *arguments, launcher=[*launcher, *AS_NOBODY], tool=tool)
+        return harmless(program, *arguments, sample=sample, launcher=[*launcher, *AS_NOBODY], tool=tool)
     return check
 
 
@@ -69,6 +69,13 @@ def test_an_inherited_filter(harmless, harmless_without_root, compile_program, b
     program = compile_program("heap_confined.c", *BUILDS[build])
     for check in harmless, harmless_without_root:
         assert guarded(check(program, way, "loader")) > 6000
+
+
+@SAMPLES
+@pytest.mark.parametrize("build", ["libc", "bare"])
+def test_a_filter_in_a_process_that_cannot_be_read(harmless_without_root, compile_program, build, sample):
+    program = compile_program("heap_confined.c", *BUILDS[build])
+    assert FILTERED in harmless_without_root(program, "tsync", "silent", "undumpable", sample=sample)
 
 
 def test_a_filter_from_a_launcher_that_is_not_guarded(harmless, harmless_without_root, compile_program, public_folder):
@@ -192,3 +199,8 @@ def test_a_debugger_as_the_command(fathom, limited, tmp_path):
     assert "survived" in result.stdout and "exited normally" in result.stdout
     assert "went to another tracer" in result.stderr and "ptrace" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_no_clean_heap_when_blocks_went_unchecked(harmless, limited):
+    summary = harmless(limited, "limit", "space")
+    assert "went unchecked" in summary and CLEAN not in summary

@@ -74,15 +74,16 @@ static void add_processes(struct text *words, uint64_t count, const char *what)
         text_format(words, "; %" PRIu64 " %s %s", count, count == 1 ? "process" : "processes", what);
 }
 
-/* The heap is called clean only if some block was checked, and every process was guarded and seen to its end. */
+/* The heap is called clean only if blocks were checked, none that was sampled went unchecked, and every process was
+ * guarded and seen to its end. */
 static void sum_up(const struct watch *watch, struct guard_outcome *outcome)
 {
     struct guard_ledger ledger = *watch->setup.ledger;
     const struct guard_answers *answers = &watch->answers;
     uint64_t patterned = ledger.short_of_mappings + ledger.short_of_memory + ledger.sandboxed;
     outcome->is_clean = (ledger.guarded || patterned) && !watch->has_crash && !watch->has_unexamined_fault &&
-                        !watch->unguarded && !answers->uncounted && !answers->killed && !answers->released &&
-                        !ledger.unsettled;
+                        !watch->unguarded && !answers->uncounted && !answers->last_signal && !answers->released &&
+                        !ledger.unsettled && !ledger.unchecked;
     struct text words = {0};
     if (ledger.guarded || patterned)
         text_format(&words, "%s%" PRIu64 " blocks were guarded", outcome->is_clean ? "no heap corruption found: " : "",
@@ -103,7 +104,9 @@ static void sum_up(const struct watch *watch, struct guard_outcome *outcome)
     add_processes(&words, answers->released, "went to another tracer");
     add_processes(&words, ledger.unsettled, "did not make a last check of fill patterns");
     add_processes(&words, answers->killed, "died of a signal");
-    if (answers->killed)
+    if (answers->last_signal && !answers->killed)
+        text_format(&words, "; a thread died of a signal");
+    if (answers->last_signal)
         text_format(&words, " (%s)", strsignal(answers->last_signal));
     outcome->summary = words;
 }

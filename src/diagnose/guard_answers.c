@@ -1,5 +1,6 @@
 #include "diagnose/guard_answers.h"
 
+#include "base/clock.h"
 #include "diagnose/preload/questions.h"
 #include "target/freeze.h"
 #include "target/stop_codes.h"
@@ -30,6 +31,7 @@ struct guarded_thread {
     unsigned filters;      /* those that the tracer knows: only root can read the others */
     unsigned loader_stops; /* how much longer to watch it while it loads code */
     struct raised_limit limits[COUNT_OF(resources)];
+    uint64_t filter_time; /* of its last call that installs one */
     bool is_watched;
     bool is_held;  /* at a call that installs a filter, until no other thread is making a call of the library's */
     bool is_asked; /* for, by another tracer */
@@ -327,9 +329,11 @@ static bool take_question(struct guard_answers *answers, struct guarded_thread *
     return true;
 }
 
+/* If the process's memory is closed to the tracer, they are given a second to end. */
 static bool has_calls_under_way(const struct guarded_thread *thread)
 {
-    return ptrace(PTRACE_PEEKDATA, thread->id, thread->gate + offsetof(struct guard_gate, calls_under_way), NULL) > 0;
+    long count = ptrace(PTRACE_PEEKDATA, thread->id, thread->gate + offsetof(struct guard_gate, calls_under_way), NULL);
+    return count > 0 || (count < 0 && clock_now() < thread->filter_time + SECOND);
 }
 
 static void take_call(struct guard_answers *answers, struct guarded_thread *thread)
@@ -352,6 +356,7 @@ static void take_call(struct guard_answers *answers, struct guarded_thread *thre
     if (!thread->gate || !forbidden)
         return;
     impose(answers, thread, forbidden);
+    thread->filter_time = clock_now();
     thread->is_held = number == SYS_seccomp && with[1] & SECCOMP_FILTER_FLAG_TSYNC && has_calls_under_way(thread);
     answers->held_count += thread->is_held;
 }
@@ -372,8 +377,8 @@ static void note_end(struct guard_answers *answers, pid_t id, int status)
 {
     const struct guarded_thread *thread = find(answers, id);
     /* A filter can kill one thread alone. */
-    if (thread && WIFSIGNALED(status) && (thread->leads || (WTERMSIG(status) == SIGSYS && !answers->killed))) {
-        answers->killed++;
+    if (thread && WIFSIGNALED(status) && (thread->leads || WTERMSIG(status) == SIGSYS)) {
+        answers->killed += thread->leads;
         answers->last_signal = WTERMSIG(status);
     }
     guard_answers_forget(answers, id);

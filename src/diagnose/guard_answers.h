@@ -19,7 +19,7 @@ struct guard_answers {
 
     /* Processes. */
     uint64_t killed, released, uncounted;
-    int last_signal; /* that killed one */
+    int last_signal; /* that killed one, or a thread alone */
 };
 
 /* Call it before family_start(). */

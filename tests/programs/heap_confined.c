@@ -1,4 +1,4 @@
-/* heap_confined WAY POLICY [stale | LIBRARY]
+/* heap_confined WAY POLICY [stale | undumpable | LIBRARY]
  *
  * Confines itself on pain of death, goes on using the heap, and prints "survived". With `stale` it also writes to a
  * freed block. Built with -DBARE it installs filters by an instruction of its own; with -DPLUGIN, as soon as it is
@@ -7,11 +7,12 @@
  *   WAY     prctl, syscall, libseccomp, handle (dlsym), thread (one alone), tsync, strict, twice, fork, exec, late
  * (when its input ends), dlopen, dlmopen, launch (runs the rest of its arguments), none POLICY  silent: little but
  * write and exit      allocator: what libc's malloc needs too loader: what it takes to run a program, and no madvise
- * roomy: all but socket no-marks: all but madvise */
+ * roomy: all but socket no-marks: all but the advice that makes guard pages */
 #include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@
 #define CHECK(condition) ((condition) ? (void)0 : (puts("failed: " #condition), exit(3)))
 #define IS(word, text) (strcmp(word, text) == 0)
 
-enum { MOST_CALLS = 32, THREADS = 3 };
+enum { MOST_CALLS = 32, THREADS = 3, GUARD_INSTALL = 102 };
 
 static const int silent[] = {SYS_write, SYS_exit, SYS_exit_group, -1};
 static const int allocator[] = {SYS_write, SYS_exit, SYS_exit_group, SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, -1};
@@ -68,7 +69,13 @@ static void confine(void)
     struct sock_filter code[2 * MOST_CALLS] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)};
     struct sock_fprog program = {1, code};
     for (; *calls >= 0; calls++) {
-        code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *calls, 0, 1);
+        if (IS(policy, "no-marks")) {
+            code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *calls, 0, 3);
+            code[program.len++] =
+                (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2]));
+        }
+        code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
+                                                           IS(policy, "no-marks") ? GUARD_INSTALL : *calls, 0, 1);
         code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, listed);
     }
     code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, others);
@@ -184,6 +191,8 @@ int main(int count, char **words)
 {
     way = words[1];
     policy = words[2];
+    if (IS(words[count - 1], "undumpable"))
+        CHECK(prctl(PR_SET_DUMPABLE, 0L) == 0);
     void *early = sink = malloc(100);
     churn(100, 0);
     set_up(words);

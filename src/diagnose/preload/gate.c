@@ -32,7 +32,8 @@ static uint64_t forbidden(void)
 
 bool gate_forbids(enum guard_need need)
 {
-    return forbidden() & need;
+    /* The tracer clears its id for a filter that it cannot tell the process of. Its death leaves a mark there. */
+    return forbidden() & need || (gate_is_watched() && !__atomic_load_n(&ledger->tracer, __ATOMIC_SEQ_CST));
 }
 
 bool gate_is_watched(void)

@@ -70,8 +70,8 @@ __attribute__((constructor)) static void start(int count, char **words, char **e
     uint64_t limit = 0;
     is_guarding = gate_start(&limit) && path;
     if (is_guarding) {
+        pool_start(); /* what musl allocates for it is not the program's to be counted */
         map_ledger(path);
-        pool_start();
         loading_start();
         limits_start(limit);
     }
