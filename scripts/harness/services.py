@@ -1,0 +1,199 @@
+"""Debian's servers on loopback or a Unix socket, each with its files in a temporary folder."""
+
+import contextlib
+import functools
+import http.client
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import apache as apache_server
+from harness.apache import PAGE, free_port
+from harness.process import AS_NOBODY, NOBODY, TIME_LIMIT, Process, Result, Word, run
+
+POSTGRESQL = Path("/usr/lib/postgresql/15/bin")
+
+NGINX_CONFIGURATION = """\
+daemon off;
+user nobody nogroup;
+pid nginx.pid;
+events {{ }}
+http {{
+    access_log off;
+    client_body_temp_path spool;
+    proxy_temp_path spool;
+    fastcgi_temp_path spool;
+    uwsgi_temp_path spool;
+    scgi_temp_path spool;
+    server {{ listen 127.0.0.1:{port}; root .; }}
+}}
+"""
+
+SSHD_CONFIGURATION = """\
+ListenAddress 127.0.0.1:{port}
+HostKey {folder}/host_key
+AuthorizedKeysFile {folder}/client_key.pub
+AuthenticationMethods publickey
+AllowUsers visitor
+DisableForwarding yes
+PidFile none
+StrictModes no
+UsePAM no
+"""
+SSHD_ACCOUNTS = """\
+root:*:0:0::/nonexistent:/usr/sbin/nologin
+sshd:*:65533:65534::/run/sshd:/usr/sbin/nologin
+visitor:*:65534:65534::{folder}:/bin/sh
+"""
+# Run in a mount namespace of its own, this gives sshd its accounts and its chroot, and leaves the machine's alone.
+SSHD_LAUNCHER = """\
+mount -n --bind passwd /etc/passwd && mount -n -t tmpfs -o mode=755 tmpfs /run && mkdir -m 755 /run/sshd &&
+exec /usr/sbin/sshd -D -e -f "$PWD/sshd_config"
+"""
+
+
+@dataclass(frozen=True)
+class Service:
+    pid: int  # of the process that does the work
+    ask: Callable[[], str]
+    answer: str
+
+
+@contextlib.contextmanager
+def folder_of(user: int) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fathom-service-") as name:
+        os.chmod(name, 0o755)
+        os.chown(name, user, user)
+        yield Path(name)
+
+
+def children_of(pid: int) -> list[int]:
+    return [int(line) for line in run(["pgrep", "--parent", pid]).lines]
+
+
+def publish_page(folder: Path) -> None:
+    (folder / "index.html").write_text(PAGE)
+    (folder / "index.html").chmod(0o644)
+
+
+def fetch_page(port: int) -> str:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=TIME_LIMIT)) as connection:
+        connection.request("GET", "/index.html")
+        return connection.getresponse().read().decode()
+
+
+@contextlib.contextmanager
+def apache(mpm: str) -> Iterator[Service]:
+    with apache_server.serve(mpm=mpm) as server:
+        yield Service(server.pid, server.fetch, PAGE)
+
+
+@contextlib.contextmanager
+def nginx() -> Iterator[Service]:
+    with folder_of(0) as folder:
+        port = free_port()
+        publish_page(folder)
+        (folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(port=port))
+        with Process(["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as master:
+            master.wait_until(lambda: children_of(master.pid), "starting a worker")
+            yield Service(children_of(master.pid)[0], functools.partial(fetch_page, port), PAGE)
+
+
+@contextlib.contextmanager
+def cpython() -> Iterator[Service]:
+    """It starts a thread for each request."""
+    with folder_of(0) as folder:
+        port = free_port()
+        publish_page(folder)
+        with Process([sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", port], cwd=folder) as server:
+            server.wait_for_output("Serving HTTP")
+            yield Service(server.pid, functools.partial(fetch_page, port), PAGE)
+
+
+@contextlib.contextmanager
+def redis() -> Iterator[Service]:
+    with folder_of(0) as folder:
+        socket = folder / "socket"
+        with Process(["redis-server", "--port", 0, "--unixsocket", socket, "--save", ""], cwd=folder) as server:
+            server.wait_until(socket.exists, "listening")
+            commands = "set depth five\nappend depth ' fathoms'\nget depth\n"
+            yield Service(server.pid, lambda: run(["redis-cli", "-s", socket], stdin=commands, check=True).stdout,
+                          "OK\n12\nfive fathoms\n")
+
+
+@dataclass(frozen=True)
+class PostgreSQL:
+    pid: int
+    folder: Path
+
+    QUERY = "select sum(n), max(n::text) from generate_series(1, 100) n;"
+    ANSWER = "5050|99"
+
+    @property
+    def client(self) -> list[Word]:
+        return [POSTGRESQL / "psql", "-XAt", "-h", self.folder, "-p", 5432, "-U", "tester", "postgres"]
+
+    @contextlib.contextmanager
+    def postmaster(self) -> Iterator[Service]:
+        """It forks a backend for each question."""
+        yield Service(self.pid, lambda: run([*self.client, "-c", self.QUERY], check=True).stdout.strip(), self.ANSWER)
+
+    @contextlib.contextmanager
+    def backend(self) -> Iterator[Service]:
+        with Process(self.client) as session:
+            def ask(query: str = self.QUERY) -> str:
+                lines = session.stdout.count("\n")
+                session.send(query + "\n")
+                session.wait_until(lambda: session.stdout.count("\n") > lines, "answering")
+                return session.stdout.splitlines()[-1]
+
+            yield Service(int(ask("select pg_backend_pid();")), ask, self.ANSWER)
+
+
+@contextlib.contextmanager
+def postgresql() -> Iterator[PostgreSQL]:
+    """It runs as nobody."""
+    with folder_of(NOBODY) as folder:
+        run([*AS_NOBODY, POSTGRESQL / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "tester", "data"],
+            cwd=folder, check=True)
+        with Process([*AS_NOBODY, POSTGRESQL / "postgres", "-D", "data", "-F", "-h", "", "-k", folder, "-p", 5432,
+                      "-c", "unix_socket_permissions=0700"], cwd=folder) as server:
+            try:
+                server.wait_until(lambda: "ready to accept connections" in server.stderr, "listening")
+                yield PostgreSQL(server.pid, folder)
+            finally:
+                server.stop(signal.SIGQUIT)  # its children have sessions of their own, and its shared memory has names
+
+
+@dataclass(frozen=True)
+class Sshd:
+    process: Process
+    port: int
+    folder: Path
+
+    def log_in(self, command: str, stdin: str) -> Result:
+        options = ["BatchMode=yes", "IdentitiesOnly=yes", "IdentityAgent=none", "GlobalKnownHostsFile=none",
+                   "UserKnownHostsFile=known_hosts", "HostKeyAlias=server"]
+        return run(["ssh", "-F", "none", "-i", "client_key", *(f"-o{option}" for option in options), "-p", self.port,
+                    "visitor@127.0.0.1", command], stdin=stdin, cwd=self.folder)
+
+
+@contextlib.contextmanager
+def sshd() -> Iterator[Sshd]:
+    with folder_of(0) as folder:
+        port = free_port()
+        for key in ("host_key", "client_key"):
+            run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", folder / key], check=True)
+        (folder / "known_hosts").write_text("server " + (folder / "host_key.pub").read_text())
+        (folder / "sshd_config").write_text(SSHD_CONFIGURATION.format(folder=folder, port=port))
+        (folder / "passwd").write_text(SSHD_ACCOUNTS.format(folder=folder))
+        for name in ("passwd", "client_key.pub"):
+            (folder / name).chmod(0o644)
+        command = ["unshare", "--mount", "--propagation", "private", "sh", "-c", SSHD_LAUNCHER]
+        with Process(command, cwd=folder) as server:
+            server.wait_until(lambda: "Server listening" in server.stderr, "listening")
+            yield Sshd(server, port, folder)
