@@ -1,5 +1,6 @@
 sources += files(
   'arena.c',
+  'blocking.c',
   'error.c',
   'file.c',
   'memory.c',

@@ -1,5 +1,5 @@
 #include "diagnose/leaks.h"
-#include "base/file.h"
+#include "base/blocking.h"
 #include "base/path.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
@@ -81,7 +81,7 @@ static struct error *show(struct reporter *reporter, const struct heap_snapshot 
     else
         heap_snapshot_text(snapshot, reporter->top, &text);
     terminal_clear_status();
-    TRY(file_write(reporter->output, "the report", text.bytes, text.length));
+    TRY(blocking_write(reporter->output, "the report", text.bytes, text.length));
     return is_last && reporter->picture_format ? draw(reporter, snapshot) : NULL;
 }
 

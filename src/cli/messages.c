@@ -1,6 +1,7 @@
 #include "cli/messages.h"
 
-#include "base/file.h"
+#include "base/blocking.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "render/escape.h"
 
@@ -40,7 +41,7 @@ static void say(const char *tag, const char *message, const char *excerpt)
     if (excerpt && excerpt[0])
         add_lines(&text, excerpt);
     terminal_clear_status();
-    error_free(file_write(STDERR_FILENO, "standard error", text.bytes, text.length));
+    blocking_add_message(text.bytes, text.length);
 }
 
 void messages_say(const char *message)

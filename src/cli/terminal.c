@@ -1,7 +1,8 @@
 #include "cli/terminal.h"
 
+#include "base/blocking.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,13 +48,13 @@ void terminal_show_status(const char *words)
     int width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
     SCOPED(text_free) struct text line = {0};
     text_format(&line, ERASE_LINE "%.*s\r", width - 1, words);
-    error_free(file_write(STDERR_FILENO, "standard error", line.bytes, line.length));
+    blocking_add_message(line.bytes, line.length);
     status.is_shown = true;
 }
 
 void terminal_clear_status(void)
 {
     if (status.is_shown)
-        error_free(file_write(STDERR_FILENO, "standard error", ERASE_LINE, strlen(ERASE_LINE)));
+        blocking_add_message(ERASE_LINE, strlen(ERASE_LINE));
     status.is_shown = false;
 }

@@ -1,6 +1,6 @@
 #include "trace/destination.h"
 
-#include "base/file.h"
+#include "base/blocking.h"
 #include "base/path.h"
 
 #include <errno.h>
@@ -60,7 +60,7 @@ void destination_close(struct destination *destination)
 struct error *destination_write(struct destination *destination, struct text *text)
 {
     const struct sink *sink = &destination->current;
-    struct error *error = file_write(sink->descriptor, sink->name, text->bytes, text->length);
+    struct error *error = blocking_write(sink->descriptor, sink->name, text->bytes, text->length);
     text_truncate(text, 0);
     return error;
 }

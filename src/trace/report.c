@@ -1,5 +1,6 @@
 #include "trace/report.h"
 
+#include "base/blocking.h"
 #include "image/kernel.h"
 #include "render/aggregation.h"
 #include "render/json_lines.h"
@@ -154,6 +155,11 @@ static char *fill_format(const struct report *report, const struct performed_act
     return text_take(&page.text);
 }
 
+static void await_command(void *shell)
+{
+    helper_wait(*(const pid_t *)shell);
+}
+
 static struct error *run_command(struct report *report, const struct performed_action *performed)
 {
     SCOPED(memory_release) char *command = fill_format(report, performed);
@@ -162,7 +168,7 @@ static struct error *run_command(struct report *report, const struct performed_a
     /* What a command prints is not JSON. */
     int output = report->setup.options->json ? STDERR_FILENO : report->destination.current.descriptor;
     TRY(helper_start(arguments, STDIN_FILENO, output, &shell));
-    helper_wait(shell);
+    blocking_run(await_command, &shell);
     return NULL;
 }
 

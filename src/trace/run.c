@@ -1,6 +1,7 @@
 /* The life of a trace: attach, BEGIN, consume until something ends it, detach, END. */
 #include "trace/state.h"
 
+#include "base/blocking.h"
 #include "base/clock.h"
 #include "target/process.h"
 #include "target/symbolizer.h"
@@ -178,8 +179,16 @@ static void tell_end(const struct run *run, struct process *target)
         warn_user(&run->trace->request->warner, "pid %d has exited", process_id(target));
 }
 
+static void serve_processes(void *context)
+{
+    const struct run *run = context;
+    latecomers_serve(run->latecomers);
+    symbolizer_review(run->trace->world.symbolizer);
+}
+
 static struct error *await_news(struct run *run, uint64_t pause)
 {
+    blocking_write_messages();
     size_t targets = run->trace->targets.count;
     struct timespec timeout = clock_span(pause);
     if (ppoll(run->watched, WATCH_TARGETS + targets, &timeout, NULL) <= 0)
@@ -188,10 +197,8 @@ static struct error *await_news(struct run *run, uint64_t pause)
         return error_system(EPIPE, "cannot write to standard output");
     if (run->watched[WATCH_OUTPUT].revents)
         run->watched[WATCH_OUTPUT].fd = -1;
-    if (run->watched[WATCH_LATECOMERS].revents) {
-        latecomers_serve(run->latecomers);
-        symbolizer_review(run->trace->world.symbolizer);
-    }
+    if (run->watched[WATCH_LATECOMERS].revents)
+        serve_processes(run);
 
     struct signalfd_siginfo signal;
     if (run->watched[WATCH_SIGNALS].revents && read(run->watched[WATCH_SIGNALS].fd, &signal, sizeof signal) > 0) {
@@ -277,6 +284,7 @@ static struct error *end(struct run *run, int *status)
     review_processes(run);
     VECTOR_EACH(engine, &trace->engines)
         (*engine)->operations->detach(*engine);
+    blocking_set_duty(NULL);
     TRY(drain(run, true));
     VECTOR_EACH(engine, &trace->engines)
         if ((*engine)->control->exited)
@@ -323,6 +331,8 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     for (size_t index = 0; index < trace->targets.count; index++)
         run->watched[WATCH_TARGETS + index] =
             (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};
+    if (run->watched[WATCH_LATECOMERS].fd >= 0)
+        blocking_set_duty(&(struct duty){run->watched[WATCH_LATECOMERS].fd, serve_processes, run});
     TRY(begin(run));
     TRY(consume(run));
     return end(run, status);
@@ -348,6 +358,7 @@ struct error *trace_run(struct trace *trace, int *status)
     struct error *error = rescue_start(trace, &run.rescuer);
     if (!error)
         error = run_with_signals(&run, signals, status);
+    blocking_set_duty(NULL);
     if (!run.owes_records && !trace->losses)
         rescue_dismiss(run.rescuer);
     descriptor_close(&run.rescuer);

@@ -1,0 +1,24 @@
+/* The main thread can be held up for any time by a reader of its output, or by a command. This lets it go on with one
+ * duty meanwhile, such as answering a traced process that waits for it. Only the main thread may call these. */
+#pragma once
+
+#include "base/error.h"
+
+/* `serve` is called whenever `descriptor` is readable. */
+struct duty {
+    int descriptor;
+    void (*serve)(void *context);
+    void *context;
+};
+
+/* With NULL there is none, and the messages that were put off are written. */
+void blocking_set_duty(const struct duty *duty);
+
+/* The duty may be served inside these three. Each first writes the messages that were put off. */
+void blocking_run(void (*work)(void *context), void *context);
+/* As file_write(). */
+MUST_CHECK struct error *blocking_write(int descriptor, const char *name, const void *bytes, size_t length);
+void blocking_write_messages(void);
+
+/* Writes to standard error. While there is a duty it never waits and never serves, but puts the message off. */
+void blocking_add_message(const void *bytes, size_t length);
