@@ -154,7 +154,7 @@ def test_a_program_with_no_room_for_probes_is_left_as_it_was(fathom, spawn, offs
     tracer = fathom.start("-Z", *FOLLOW, "-n", STEPS, "-p", target.pid)
     target.send()
     target.wait_for_output("waiting")
-    tracer.wait_until(lambda: "mmap() failed" in tracer.stderr, "saying so")
+    tracer.wait_until(lambda: "traced no further" in tracer.stderr, "saying so")
     assert endurance.leftovers(target.pid) == 0
     assert target.wait().status == 0
 

@@ -195,8 +195,8 @@ def test_syscall_probes_see_only_the_processs_own_calls(fathom, tmp_path):
 def test_a_filter_that_comes_later_is_not_run_into(fathom, compile_program):
     result = fathom.trace("pid$target::note:entry { @[copyinstr(arg0)] = count(); }", *PROCESS,
                           "-c", compile_program("sandboxed.c"))
-    assert result.rows == [["free"], ["confined"], ["free", "1"]]
-    assert "invalid address" in result.stderr
+    assert result.rows == [["free"], ["confined"], ["confined", "1"], ["free", "1"]]
+    assert result.stderr == ""
 
 
 @pytest.mark.parametrize("thread", ["main", "thread"])
@@ -204,8 +204,8 @@ def test_a_confined_process_is_left_to_the_kernel_engine(fathom, compile_program
     target = spawn(compile_program("sandboxed.c"), thread)
     target.wait_for_output("confined")
     script = "pid$target::note:entry { } BEGIN { exit(0); }"
-    refusal = fathom.run(*PROCESS, "-n", script, "-p", target.pid)
-    assert refusal.status == 1 and "seccomp" in refusal.stderr
+    forced = fathom.run(*PROCESS, "-n", script, "-p", target.pid)
+    assert (forced.status, "seccomp" in forced.stderr) == ((1, True) if thread == "main" else (0, False))
     assert "using the kernel engine" in fathom.trace(script, "-v", "-p", target.pid).stderr
     assert target.wait().status == 0
 

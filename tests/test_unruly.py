@@ -16,10 +16,9 @@ def unruly(compile_program):
 
 
 @pytest.mark.parametrize("how", ["strict", "strict-call", "no-counter"])
-def test_firings_are_counted_once_the_clock_is_forbidden(fathom, unruly, how):
+def test_firings_go_on_once_the_clock_is_forbidden(fathom, unruly, how):
     result = fathom.run("-qn", STAGES, "-c", f"{unruly} {how}", stdin="\n\n", check=True)
-    assert sorted(result.lines) == ["stage 1", "survived", "waiting"]
-    assert re.fullmatch("fathom: 2 dropped firings; the process has forbidden itself .*\n", result.stderr)
+    assert (sorted(result.lines), result.stderr) == (["stage 1", "stage 2", "stage 2", "survived", "waiting"], "")
 
 
 def test_asking_for_a_mode_forbids_nothing(fathom, unruly):
@@ -73,16 +72,6 @@ def test_each_signal_of_a_firing_is_raised(fathom, unruly, engine):
     script = "pid$target:a.out:work:entry { raise(SIGUSR1); raise(SIGUSR2); }"
     result = fathom.trace(script, "-w", f"-xengine={engine}", "-c", f"{unruly} signals")
     assert sorted(result.lines) == ["first", "second", "survived", "waiting"]
-
-
-def test_a_program_that_preempts_its_own_threads_gets_uprobes(fathom, spawn, compile_program):
-    target = spawn(compile_program("unruly.c", "-DPREEMPTS"), "preempt")
-    target.wait_for_output("waiting")
-    script = "pid$target:a.out:work:entry /++seen == 20000/ { exit(0); }"
-    refusal = fathom.run(*PROCESS, "-n", script, "-p", target.pid)
-    assert refusal.status == 1 and "threads of its own" in refusal.stderr
-    assert "using the kernel engine" in fathom.trace(script, "-v", "-p", target.pid).stderr
-    assert target.wait().lines == ["waiting", "survived"]
 
 
 def test_a_named_site_that_takes_no_jump_gets_a_uprobe(fathom, compile_program):

@@ -53,6 +53,9 @@ struct engine_setup {
     /* Where both engines serve, a secret by which the system calls of probes in a process are kept from syscall probes:
      * they have it in %r15, xor %rsp, so that a signal handler does not inherit it. Otherwise 0. */
     uint64_t call_mark;
+    /* For the process engine. With an alternative, it fails for a process that it could serve only slowly or by
+     * changing its limits. When it is forced, it serves one whose limits it cannot make room in. */
+    bool has_alternative, is_forced;
 };
 
 MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out);

@@ -28,7 +28,8 @@ static void plan_frame(const struct compilation *compilation, struct layout *lay
     uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM),
                                 sizeof(uint64_t) * (layout->most_frames + 1 + RT_TRACING_FRAMES));
     layout->work_offset = align_up(compilation->frame_size, CACHE_LINE);
-    layout->tokens_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
+    layout->stack_copy_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
+    layout->tokens_offset = layout->stack_copy_offset + (needs & NEED_USER_STACK ? PAGE_BYTES : 0);
     layout->scratch_offset =
         layout->tokens_offset + (needs & NEED_TOKENIZER ? align_up(layout->string_size, CACHE_LINE) : 0);
     layout->scratch_size = needs & NEED_SCRATCH ? options->scratchsize : 0;
@@ -190,14 +191,36 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
         const char *name;
         size_t offset;
     } constants[] = {
-        CONSTANT(memory_mask),  CONSTANT(word_mask),     CONSTANT(size_mask),         CONSTANT(globals_end),
-        CONSTANT(tables_end),   CONSTANT(speculations),  CONSTANT(speculation_count), CONSTANT(speculation_size),
-        CONSTANT(lanes),        CONSTANT(locals_end),    CONSTANT(lane_size),         CONSTANT(frame_size),
-        CONSTANT(work_offset),  CONSTANT(tokens_offset), CONSTANT(scratch_offset),    CONSTANT(scratch_size),
-        CONSTANT(slots_offset), CONSTANT(slots_size),    CONSTANT(buffer_policy),     CONSTANT(buffer_size),
-        CONSTANT(record_mask),  CONSTANT(table_size),    CONSTANT(chain_mask),        CONSTANT(string_size),
-        CONSTANT(most_frames),  CONSTANT(probe_count),   CONSTANT(error_probe),       CONSTANT(virtual_time_variable),
+        CONSTANT(memory_mask),
+        CONSTANT(word_mask),
+        CONSTANT(size_mask),
+        CONSTANT(globals_end),
+        CONSTANT(tables_end),
+        CONSTANT(speculations),
+        CONSTANT(speculation_count),
+        CONSTANT(speculation_size),
+        CONSTANT(lanes),
+        CONSTANT(locals_end),
+        CONSTANT(lane_size),
+        CONSTANT(frame_size),
+        CONSTANT(work_offset),
+        CONSTANT(tokens_offset),
+        CONSTANT(scratch_offset),
+        CONSTANT(scratch_size),
+        CONSTANT(slots_offset),
+        CONSTANT(slots_size),
+        CONSTANT(buffer_policy),
+        CONSTANT(buffer_size),
+        CONSTANT(record_mask),
+        CONSTANT(table_size),
+        CONSTANT(chain_mask),
+        CONSTANT(string_size),
+        CONSTANT(most_frames),
+        CONSTANT(probe_count),
+        CONSTANT(error_probe),
+        CONSTANT(virtual_time_variable),
         CONSTANT(stacks),
+        CONSTANT(stack_copy_offset),
     };
     for (size_t index = 0; index < COUNT_OF(constants); index++) {
         if (string_equals(constants[index].name, name)) {

@@ -16,7 +16,7 @@ struct layout {
 
     /* A frame */
     uint64_t frame_size, locals_end;
-    uint64_t work_offset, tokens_offset;
+    uint64_t work_offset, stack_copy_offset, tokens_offset;
     uint64_t scratch_offset, scratch_size;
     uint64_t slots_offset, slots_size;
 

@@ -1,6 +1,8 @@
 #include "engine/refusals.h"
 
 #include "base/text.h"
+#include "image/restartable.h"
+#include "target/space.h"
 
 void refusals_add(struct refusals *refusals, struct enabled_probe *enabled, const char *reason)
 {
@@ -41,4 +43,9 @@ void refusals_report(const struct refusals *refusals, const struct warner *warne
         warn_user(warner, "left out %zu site%s, because %s: %s", refusal->probes.count,
                   refusal->probes.count == 1 ? "" : "s", refusal->reason, text_string(&names));
     }
+}
+
+bool site_is_restartable(const struct instruction_site *site)
+{
+    return restartable_overlaps(site->file->module->image, site->address, site->code_length);
 }

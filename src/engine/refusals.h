@@ -19,3 +19,7 @@ void refusals_add_instruction(struct refusals *refusals, const struct probed_ins
                               const char *reason);
 /* Once the engine is sure to be used. It also marks the probes as incomplete. */
 void refusals_report(const struct refusals *refusals, const struct warner *warner);
+
+/* No engine may put a probe in a restartable sequence. */
+#define REFUSAL_RESTARTABLE "a probe would break the restartable sequence there"
+bool site_is_restartable(const struct instruction_site *site);

@@ -19,6 +19,7 @@ sources += files(
   'mini_debug.c',
   'module_file.c',
   'prototype.c',
+  'restartable.c',
   'results.c',
   'source.c',
   'system_calls.c',

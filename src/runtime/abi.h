@@ -50,7 +50,7 @@ enum rt_drop {
     RT_DROP_BUSY_SPECULATION, /* or being committed or discarded */
     RT_DROP_FIRING,           /* no frame was free */
     RT_DROP_ABANDONED,        /* the thread never came to the end of the firing */
-    RT_DROP_BARRED,           /* see rt_gate.is_barred */
+    RT_DROP_BARRED, /* the process has forbidden itself what the firing needed, and the tracer could not help */
     RT_DROP_KINDS,
 };
 
@@ -129,6 +129,7 @@ enum {
     RT_RDI,
     RT_R8,
     RT_R9,
+    RT_R10,
     RT_RIP = 16,
     RT_ZERO,
     RT_FLAGS,
@@ -192,9 +193,6 @@ struct rt_frame {
     uint64_t signals; /* a bit for each that the process engine is to raise, once the frame has been given back */
     uint64_t word;
     uint8_t bytes[72];
-    struct {
-        uint64_t process, low, high;
-    } readable; /* pages of a stack: see process/stack.c */
 };
 
 /* An aggregation table: this, a uint32_t for each hash bucket, and entries one after another. An entry is updated by
@@ -256,8 +254,15 @@ enum {
     RT_SLOT_NEIGHBOURS = 256
 };
 
-/* The helpers that only the process engine has. */
-enum { RT_HELPER_THREAD = 1001, RT_HELPER_SYSCALL };
+/* The helpers that only the process engine has. Those before RT_HELPER_SYSCALL take no arguments. */
+enum {
+    RT_HELPER_THREAD = 1001,
+    RT_HELPER_READER,
+    RT_HELPER_SPIN,
+    RT_HELPER_ABANDON,
+    RT_HELPER_SYSCALL,
+    RT_HELPER_IN_PLACE
+};
 
 /* Its records follow it, after room for the header of the record that commits them. */
 struct rt_speculation {

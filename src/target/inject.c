@@ -1,16 +1,17 @@
 #include "target/inject.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "image/elf_image.h"
 #include "image/x86_operand.h"
 #include "target/procfs.h"
+#include "target/sandbox.h"
 #include "target/shelter.h"
 #include "target/space.h"
 #include "target/stop_codes.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/rseq.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,10 @@ struct injector {
     struct process *process;
     struct freeze *freeze; /* NULL once a call has had to let the threads go, and has failed to stop them again */
     int memory;
+    pid_t only_thread;
+    pid_t judged_thread; /* the last whose filters were read */
+    struct seccomp_filters filters;
+    struct arena arena;
     uint64_t stub_address; /* 0 until the first call */
     uint8_t under_stub[sizeof stub];
 };
@@ -45,36 +50,18 @@ bool injector_write(const struct injector *injector, uint64_t address, const voi
     return pwrite(injector->memory, bytes, length, (off_t)address) == (ssize_t)length;
 }
 
-static bool is_unconfined(const struct text *ours, const struct text *theirs)
-{
-    long mode = procfs_number(theirs, "\nSeccomp:");
-    bool is_like_us = mode == procfs_number(ours, "\nSeccomp:") &&
-                      procfs_number(theirs, "\nSeccomp_filters:") == procfs_number(ours, "\nSeccomp_filters:");
-    return (mode == 0 || is_like_us) && !strstr(text_string(theirs), "x86_Thread_features:\tshstk");
-}
-
 struct error *injector_check(const struct process *process)
 {
-    SCOPED(arena_free) struct arena arena = {0};
-    SCOPED(text_free) struct text ours = {0};
-    struct ids threads = {0};
-    error_free(file_read("/proc/self/status", 1 << 20, &ours));
-    TRY(procfs_list(process_directory(process), "task", &arena, &threads));
-    VECTOR_EACH(thread, &threads) {
-        SCOPED(text_free) struct text theirs = {0};
-        struct error *error = procfs_read_thread(process_directory(process), *thread, "status", &theirs);
-        if (error && !procfs_means_gone(error))
-            return error;
-        error_free(error);
-        if (!is_unconfined(&ours, &theirs))
-            return error_new("process %d is under a seccomp filter or has a shadow stack, and the set-up might kill it",
-                             process_id(process));
-    }
+    SCOPED(text_free) struct text status = {0};
+    TRY(procfs_read_living(process_directory(process), "status", &status));
+    if (strstr(text_string(&status), "x86_Thread_features:\tshstk"))
+        return error_new("process %d has a shadow stack, and the set-up would kill it", process_id(process));
     return NULL;
 }
 
 static struct error *freeze_all(struct injector *injector)
 {
+    injector->judged_thread = 0;
     TRY(freeze_process(injector->process, PATIENCE, &injector->freeze));
     return freeze_check_complete(injector->freeze);
 }
@@ -90,14 +77,15 @@ static struct error *work_while_frozen(void *context)
     const struct stay *stay = context;
     struct injector injector = {.process = stay->process, .memory = -1};
     struct error *error = freeze_all(&injector);
-    if (!error && (injector.memory = openat(process_directory(stay->process), "mem", O_RDWR | O_CLOEXEC)) < 0)
-        error = error_system(errno, "cannot open the memory of process %d", process_id(stay->process));
+    if (!error)
+        error = process_open_memory(stay->process, &injector.memory);
     if (!error)
         error = stay->work(&injector, stay->context);
     if (injector.stub_address)
         injector_write(&injector, injector.stub_address, injector.under_stub, sizeof stub);
     freeze_destroy(injector.freeze);
     descriptor_close(&injector.memory);
+    arena_free(&injector.arena);
     return error;
 }
 
@@ -112,6 +100,16 @@ struct error *injector_run(struct process *process, struct error *(*work)(struct
 const struct frozen_threads *injector_threads(const struct injector *injector)
 {
     return freeze_threads(injector->freeze);
+}
+
+const struct freeze *injector_freeze(const struct injector *injector)
+{
+    return injector->freeze;
+}
+
+void injector_use_thread(struct injector *injector, pid_t thread)
+{
+    injector->only_thread = thread;
 }
 
 /* The last bytes of the page in which a module's code ends. */
@@ -162,20 +160,49 @@ static struct error *place_stub(struct injector *injector)
     return error_new("cannot write to the code of process %d", process_id(injector->process));
 }
 
-/* For choice one that is in a system call, where it can be in no restartable sequence. */
-static pid_t choose_thread(const struct injector *injector, struct user_regs_struct *registers)
+enum outcome { CALL_MADE, CALL_SIGNALLED, CALL_FORBIDDEN, CALL_LOST, CALL_THREAD_GONE };
+
+static bool is_allowed(struct injector *injector, pid_t thread, const struct system_call *call)
 {
-    pid_t chosen = 0;
-    VECTOR_EACH(thread, injector_threads(injector)) {
-        struct user_regs_struct its;
-        if (thread->signal.si_signo || ptrace(PTRACE_GETREGS, thread->id, NULL, &its) != 0)
-            continue;
-        chosen = thread->id;
-        *registers = its;
-        if ((int64_t)its.orig_rax >= 0)
-            break;
+    if (injector->judged_thread != thread) {
+        arena_free(&injector->arena);
+        injector->filters = sandbox_filters(injector->process, thread, &injector->arena);
+        injector->judged_thread = thread;
     }
-    return chosen;
+    return seccomp_run_all(&injector->filters, call) == SECCOMP_ALLOWS;
+}
+
+/* Gives CALL_MADE if one can make the call. */
+static enum outcome choose_thread(struct injector *injector, const struct system_call *call, pid_t *chosen)
+{
+    enum outcome outcome = CALL_THREAD_GONE;
+    VECTOR_EACH(thread, injector_threads(injector)) {
+        if (injector->only_thread && thread->id != injector->only_thread)
+            continue;
+        *chosen = thread->id;
+        if (!is_allowed(injector, thread->id, call))
+            outcome = outcome == CALL_SIGNALLED ? outcome : CALL_FORBIDDEN;
+        else if (thread->signal.si_signo)
+            outcome = CALL_SIGNALLED;
+        else
+            return CALL_MADE;
+    }
+    return outcome;
+}
+
+/* The kernel would abort a restartable sequence as the thread went on, but finds it outside once it makes our call. */
+static bool abort_sequence(const struct injector *injector, pid_t thread, struct user_regs_struct *registers)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    uint64_t address = 0;
+    struct rseq_cs sequence;
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof area, &area) < 0 || !area.rseq_abi_pointer ||
+        !injector_read(injector, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &address, sizeof address) ||
+        !address || !injector_read(injector, address, &sequence, sizeof sequence) ||
+        registers->rip - sequence.start_ip >= sequence.post_commit_offset)
+        return true;
+    registers->rip = sequence.abort_ip;
+    return ptrace(PTRACE_SETREGS, thread, NULL, registers) == 0;
 }
 
 /* What the stub pops. A system call that was interrupted is started again, as the kernel would have. */
@@ -196,28 +223,62 @@ static void save_registers(const struct user_regs_struct *registers, uint64_t *s
     memcpy(saved, words, sizeof words);
 }
 
-enum outcome { CALL_MADE, CALL_SIGNALLED, CALL_LOST };
+/* The thread's own mask of signals, while it has another. */
+struct own_mask {
+    uint64_t bits;
+    bool is_changed;
+};
 
-/* Runs the thread to the end of the call. A signal that comes first is kept for the thaw, since its handler must not
- * run while the other threads stand still. A held process has no handlers yet. */
-static enum outcome run_call(struct injector *injector, pid_t thread, struct user_regs_struct *registers)
+/* A signal that is blocked when it is passed on goes back into its queue. One that queues would lose its place. */
+static bool put_signal_off(pid_t thread, int signal, struct own_mask *own)
+{
+    uint64_t mask = 0;
+    if (signal == SIGSTOP || signal >= __SIGRTMIN || ptrace(PTRACE_GETSIGMASK, thread, sizeof mask, &mask) != 0)
+        return false;
+    *own = own->is_changed ? *own : (struct own_mask){mask, true};
+    mask |= UINT64_C(1) << (signal - 1);
+    return ptrace(PTRACE_SETSIGMASK, thread, sizeof mask, &mask) == 0;
+}
+
+/* As when the thread has the kernel hand its system calls to a handler. */
+static bool is_caused_by_call(pid_t thread, int signal)
+{
+    siginfo_t details = {0};
+    return signal == SIGSYS && ptrace(PTRACE_GETSIGINFO, thread, NULL, &details) == 0 && details.si_code > 0;
+}
+
+/* Runs the thread to the end of the call. The handler of a signal that comes first must not run while the other
+ * threads stand still, so the signal is put off, or else kept for the thaw. A held process has no handlers yet. */
+static enum outcome step_over_call(struct injector *injector, pid_t thread, struct own_mask *mask)
 {
     bool is_held = process_is_held(injector->process);
-    if (!set_options(injector, thread) || ptrace(PTRACE_SETREGS, thread, NULL, registers) != 0)
-        return CALL_LOST;
-    long signal = 0;
+    int signal = 0;
     for (int stops = 0; stops < 2;) {
         siginfo_t event = {0};
-        if (ptrace(PTRACE_SYSCALL, thread, NULL, signal) != 0 || !freeze_await_stop(injector->freeze, thread, &event))
+        if (ptrace(PTRACE_SYSCALL, thread, NULL, (long)signal) != 0 ||
+            !freeze_await_stop(injector->freeze, thread, &event))
             return CALL_LOST;
         stops += event.si_status == SYSCALL_STOP;
         signal = event.si_status != SYSCALL_STOP && event.si_status >> 8 == 0 ? event.si_status : 0;
-        if (signal && !is_held) {
+        if (signal && !is_held && is_caused_by_call(thread, signal))
+            return CALL_FORBIDDEN;
+        if (signal && !is_held && !put_signal_off(thread, signal, mask)) {
             freeze_note_signal(injector->freeze, thread);
             return CALL_SIGNALLED;
         }
     }
-    return ptrace(PTRACE_GETREGS, thread, NULL, registers) == 0 ? CALL_MADE : CALL_LOST;
+    return CALL_MADE;
+}
+
+static enum outcome run_call(struct injector *injector, pid_t thread, struct user_regs_struct *registers)
+{
+    if (!set_options(injector, thread) || ptrace(PTRACE_SETREGS, thread, NULL, registers) != 0)
+        return CALL_LOST;
+    struct own_mask mask = {0};
+    enum outcome outcome = step_over_call(injector, thread, &mask);
+    if (mask.is_changed)
+        ptrace(PTRACE_SETSIGMASK, thread, sizeof mask.bits, &mask.bits);
+    return outcome == CALL_MADE && ptrace(PTRACE_GETREGS, thread, NULL, registers) != 0 ? CALL_LOST : outcome;
 }
 
 /* The stack, from the new rsp up: the memory, the saved registers, the red zone. The memory lies below the words that
@@ -226,9 +287,14 @@ static enum outcome try_call(struct injector *injector, long number, const uint6
                              const struct call_memory *memory, uint64_t *result)
 {
     struct user_regs_struct original;
-    pid_t thread = choose_thread(injector, &original);
-    if (!thread)
-        return CALL_SIGNALLED;
+    struct system_call call = {number, .place = injector->stub_address + 2, .unknown = memory->pointer_arguments};
+    memcpy(call.arguments, arguments, sizeof call.arguments);
+    pid_t thread = 0;
+    enum outcome outcome = choose_thread(injector, &call, &thread);
+    if (outcome != CALL_MADE)
+        return outcome;
+    if (ptrace(PTRACE_GETREGS, thread, NULL, &original) != 0 || !abort_sequence(injector, thread, &original))
+        return CALL_LOST;
     uint64_t words[MEMORY_WORDS + SAVED_WORDS];
     uint64_t before[MEMORY_WORDS + SAVED_WORDS];
     size_t size = (memory->count + SAVED_WORDS) * sizeof *words;
@@ -249,13 +315,26 @@ static enum outcome try_call(struct injector *injector, long number, const uint6
     if (!injector_read(injector, bottom, before, size) || !injector_write(injector, bottom, words, size))
         return CALL_LOST;
 
-    enum outcome outcome = run_call(injector, thread, &registers);
+    outcome = run_call(injector, thread, &registers);
     *result = registers.rax;
     if (outcome == CALL_MADE && memory->count)
         injector_read(injector, bottom, memory->words, memory->count * sizeof *words);
     if (ptrace(PTRACE_SETREGS, thread, NULL, &original) == 0)
         injector_write(injector, bottom, before, size);
     return outcome;
+}
+
+static struct error *refuse_call(const struct injector *injector, const char *name)
+{
+    return error_numbered(EPERM, error_new("process %d is under a seccomp filter or another sandbox, and %s() might "
+                                           "kill it",
+                                           process_id(injector->process), name));
+}
+
+struct error *injector_check_call(struct injector *injector, const char *name, long number)
+{
+    const struct system_call call = {number, .unknown = SYSTEM_CALL_ANY_ARGUMENTS | SYSTEM_CALL_ANY_PLACE};
+    return choose_thread(injector, &call, &(pid_t){0}) == CALL_FORBIDDEN ? refuse_call(injector, name) : NULL;
 }
 
 struct error *injector_call(struct injector *injector, const char *name, long number, const uint64_t arguments[6],
@@ -272,6 +351,10 @@ struct error *injector_call(struct injector *injector, const char *name, long nu
             try_call(injector, number, arguments, memory ? memory : &(struct call_memory){0}, &value);
         if (outcome == CALL_LOST)
             return error_system(ESRCH, "process %d ended while it was being prepared", id);
+        if (outcome == CALL_THREAD_GONE)
+            return error_system(ENOENT, "a thread of process %d ended while it was being prepared", id);
+        if (outcome == CALL_FORBIDDEN)
+            return refuse_call(injector, name);
         if (outcome == CALL_MADE && value > (uint64_t)-PAGE_BYTES)
             return error_system((int)-value, "%s() failed in process %d", name, id);
         if (outcome == CALL_MADE) {
@@ -328,6 +411,7 @@ static struct error *receive_descriptors(struct injector *injector, int socket, 
 struct error *injector_pass(struct injector *injector, const int *ours, size_t count, int *theirs)
 {
     uint64_t pair = 0;
+    TRY(injector_check_call(injector, "close", SYS_close));
     TRY(injector_call(injector, "socketpair", SYS_socketpair, (const uint64_t[6]){AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC},
                       &(struct call_memory){&pair, 1, 0, 1U << 3}, NULL));
     struct error *error = send_descriptors(injector, (int)pair, ours, count);

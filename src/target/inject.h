@@ -17,9 +17,7 @@ struct call_memory {
     uint32_t pointer_arguments; /* the same for the arguments */
 };
 
-/* Fails if any thread has a seccomp filter that the tracer does not have too, which might kill it for a call; or a
- * shadow stack, which would for the way back; or if that cannot be told. An injector makes no call in such a process.
- */
+/* Fails if a thread has a shadow stack, which would refuse the way back from a call; or if that cannot be told. */
 MUST_CHECK struct error *injector_check(const struct process *process);
 
 /* Freezes the process, calls `work`, and thaws it: all in a shelter.h, unless the process is held. See freeze_process()
@@ -30,12 +28,21 @@ MUST_CHECK struct error *injector_run(struct process *process,
 /* The threads, all stopped. A call may have to let them run for a moment, so ask again after each. */
 const struct frozen_threads *injector_threads(const struct injector *injector);
 
-/* `memory` may be NULL. When the call itself fails, the error has its number and `name` in its message. */
+const struct freeze *injector_freeze(const struct injector *injector);
+/* Has the calls made by this thread alone; or with 0, by any. */
+void injector_use_thread(struct injector *injector, pid_t thread);
+
+/* `memory` may be NULL. When the call itself fails, the error has its number and `name` in its message. A call is made
+ * only by a thread whose seccomp filters are known to allow it: if there is none, the number is EPERM. If the thread
+ * that was to be used has ended, it is ENOENT. */
 MUST_CHECK struct error *injector_call(struct injector *injector, const char *name, long number,
                                        const uint64_t arguments[6], const struct call_memory *memory, uint64_t *result);
 
 #define INJECT(injector, name, result, ...)                                                                            \
     injector_call(injector, #name, SYS_##name, (const uint64_t[6]){__VA_ARGS__}, NULL, result)
+
+/* Fails as a call would, unless it is allowed whatever its arguments. */
+MUST_CHECK struct error *injector_check_call(struct injector *injector, const char *name, long number);
 
 /* Gives the process copies of our descriptors, closed on exec. It is for the caller to close them there. */
 MUST_CHECK struct error *injector_pass(struct injector *injector, const int *ours, size_t count, int *theirs);

@@ -27,6 +27,7 @@ sources += files(
   'process.c',
   'procfs.c',
   'region.c',
+  'sandbox.c',
   'seccomp.c',
   'shelter.c',
   'sleep_start.c',

@@ -5,8 +5,10 @@
 #include "target/launch.h"
 #include "target/live_space.h"
 #include "target/procfs.h"
+#include "target/sandbox.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -22,6 +24,7 @@ struct process {
     int pidfd, directory;
     struct space *space;
     struct freeze *stragglers;
+    struct shown_filters shown_filters;
     bool was_launched, is_held, has_run, is_spared, has_ended, is_retired;
     struct process_end end;
 };
@@ -55,6 +58,7 @@ static void close_process(struct process *process)
             continue;
     }
     freeze_forget_stragglers(process);
+    arena_free(&process->shown_filters.arena);
     space_destroy(process->space);
     descriptor_close(&process->pidfd);
     descriptor_close(&process->directory);
@@ -196,6 +200,11 @@ struct freeze **process_stragglers(struct process *process)
     return &process->stragglers;
 }
 
+struct shown_filters *process_shown_filters(struct process *process)
+{
+    return &process->shown_filters;
+}
+
 pid_t process_id(const struct process *process)
 {
     return process->id;
@@ -214,6 +223,13 @@ struct space *process_space(struct process *process)
 int process_directory(const struct process *process)
 {
     return process->directory;
+}
+
+struct error *process_open_memory(const struct process *process, int *out)
+{
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(process->directory);
+    *out = openat(living.directory, "mem", O_RDWR | O_CLOEXEC);
+    return *out < 0 ? error_system(errno, "cannot open the memory of process %d", process->id) : NULL;
 }
 
 bool process_is_held(const struct process *process)

@@ -12,6 +12,7 @@
 struct freeze;
 struct process;
 struct processes;
+struct shown_filters;
 struct space;
 
 /* Raises the tracer's limit on descriptors as far as it may, since each mapped file and each probe can take one.
@@ -56,6 +57,8 @@ int process_descriptor(const struct process *process);
 struct space *process_space(struct process *process);
 /* Its directory in /proc, for target/procfs.h. The process owns it. */
 int process_directory(const struct process *process);
+/* For reading and writing, even what the process itself may not. The descriptor is no use after an exec. */
+MUST_CHECK struct error *process_open_memory(const struct process *process, int *out);
 bool process_was_launched(const struct process *process);
 bool process_is_held(const struct process *process);
 /* Whether it is held since its launch, and so is to be killed if the tracer dies. */
@@ -71,6 +74,8 @@ void process_hold(struct process *process);
 void process_take_over(struct process *process);
 /* Where target/freeze.h keeps them. */
 struct freeze **process_stragglers(struct process *process);
+/* Where target/sandbox.h keeps them. */
+struct shown_filters *process_shown_filters(struct process *process);
 /* A launched process is from now on left running when the set is destroyed. */
 void process_spare(struct process *process);
 

@@ -284,3 +284,14 @@ void procfs_follow_viewpoint(int directory, struct viewpoint *viewpoint)
     if (viewpoint->root_kind == ROOT_OURS)
         descriptor_close(&viewpoint->root);
 }
+
+uint64_t procfs_start_time(int directory)
+{
+    enum { FIELDS_AFTER_NAME = 20 };
+    SCOPED(text_free) struct text text = {0};
+    error_free(procfs_read(directory, "stat", &text));
+    const char *field = strrchr(text_string(&text), ')');
+    for (unsigned count = 0; field && count < FIELDS_AFTER_NAME; count++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}

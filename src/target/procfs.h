@@ -34,6 +34,9 @@ MUST_CHECK struct error *procfs_read(int directory, const char *name, struct tex
 /* A value from the auxiliary vector of a 64-bit process, or 0. */
 uint64_t procfs_auxiliary_value(int directory, uint64_t type);
 
+/* When it was started, in clock ticks since the boot; or 0. */
+uint64_t procfs_start_time(int directory);
+
 /* Fails, with the reason, for a process that cannot be traced: a kernel thread, another user's, a 32-bit one, a
  * zombie. `name` is for the message. */
 MUST_CHECK struct error *procfs_check_traceable(int directory, const char *name);

@@ -228,7 +228,9 @@ static struct error *survey(struct trace *trace, struct freedom freedom, struct 
     TRY(divide(trace, division));
     if (freedom.is_wary)
         TRY(check_lending(trace, division));
-    const struct engine_setup setup = setup_for(trace, division->process, division->call_mark);
+    struct engine_setup setup = setup_for(trace, division->process, division->call_mark);
+    setup.has_alternative = freedom.has_choice;
+    setup.is_forced = trace->request->options.engine == ENGINE_PROCESS;
     struct coverage coverage;
     TRY(process_engine_survey(&setup, out, &coverage));
     struct error *error = freedom.has_choice ? check_coverage(trace, &coverage) : NULL;
@@ -243,6 +245,36 @@ static void explain(const struct trace *trace, const char *engines, const char *
         warn_user(&trace->request->warner, "using %s: %s", engines, reason);
 }
 
+/* After an error there is no engine, and the processes are as they were. */
+static struct error *attach(struct trace *trace, const struct division *division, struct engine *engine)
+{
+    struct error *error =
+        division->kernel.count ? add_kernel_engine(trace, division->kernel, division->call_mark) : NULL;
+    VECTOR_PUSH(&trace->arena, &trace->engines, engine);
+    if (!error)
+        error = process_engine_attach(engine, division->kernel.count ? trace_first_engine(trace) : NULL,
+                                      division->shares_globals);
+    if (error)
+        trace_destroy_engines(trace);
+    else
+        trace->process_engine = engine;
+    return error;
+}
+
+/* The probes were matched in a process that has since ended, or has other code. */
+static bool has_lost_target(const struct error *error)
+{
+    return error->number == ESRCH || error->number == EAGAIN || error->number == EFAULT;
+}
+
+void trace_destroy_engines(struct trace *trace)
+{
+    while (trace->engines.count) {
+        struct engine *engine = trace->engines.items[--trace->engines.count];
+        engine->operations->destroy(engine);
+    }
+}
+
 struct error *trace_create_engines(struct trace *trace)
 {
     enum engine_choice choice = trace->request->options.engine;
@@ -253,6 +285,11 @@ struct error *trace_create_engines(struct trace *trace)
     struct engine *engine = NULL;
     struct error *obstacle =
         choice == ENGINE_KERNEL ? error_new("the engine option says so") : survey(trace, freedom, &division, &engine);
+    if (!obstacle) {
+        obstacle = attach(trace, &division, engine);
+        if (obstacle && (!freedom.has_choice || has_lost_target(obstacle)))
+            return obstacle;
+    }
     if (obstacle && choice == ENGINE_PROCESS)
         return error_prefix(obstacle, "the process engine cannot run this");
     if (obstacle && follows)
@@ -271,12 +308,7 @@ struct error *trace_create_engines(struct trace *trace)
         explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
     else
         explain(trace, "the process engine", "no probe needs the kernel");
-    struct error *error = division.kernel.count ? add_kernel_engine(trace, division.kernel, division.call_mark) : NULL;
-    VECTOR_PUSH(&trace->arena, &trace->engines, engine);
-    trace->process_engine = engine;
-    return error ? error
-                 : process_engine_attach(engine, division.kernel.count ? trace_first_engine(trace) : NULL,
-                                         division.shares_globals);
+    return NULL;
 }
 
 struct engine *trace_first_engine(const struct trace *trace)

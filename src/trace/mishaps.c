@@ -20,8 +20,9 @@ static const struct drop_kind {
     [RT_DROP_ABANDONED] =
         {"DTRACEDROP_FIRING", "dropped firing",
          "a thread died in a probe, or a signal handler jumped out of one: -x engine=kernel avoids that"},
-    [RT_DROP_BARRED] = {"DTRACEDROP_FIRING", "dropped firing",
-                        "the process has forbidden itself what a probe needs: use -x engine=kernel"},
+    [RT_DROP_BARRED] =
+        {"DTRACEDROP_FIRING", "dropped firing",
+         "the process has forbidden itself what a probe needs, and fathom could not supply it: use -x engine=kernel"},
 };
 
 static const char *place_in_words(struct mishaps *mishaps, uint32_t index)

@@ -34,5 +34,6 @@ MUST_CHECK struct error *trace_blame_ended_target(const struct trace *trace, str
 
 /* engines.c: decides which engine serves each probe, and makes them with their probes attached. */
 MUST_CHECK struct error *trace_create_engines(struct trace *trace);
+void trace_destroy_engines(struct trace *trace);
 /* The engine that runs BEGIN and END. */
 struct engine *trace_first_engine(const struct trace *trace);

@@ -76,10 +76,7 @@ void trace_close(struct trace *trace)
 {
     if (!trace)
         return;
-    while (trace->engines.count) {
-        struct engine *engine = trace->engines.items[--trace->engines.count];
-        engine->operations->destroy(engine);
-    }
+    trace_destroy_engines(trace);
     VECTOR_EACH(lock, &trace->locks)
         descriptor_close(lock);
     report_destroy(trace->report);

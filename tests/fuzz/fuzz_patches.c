@@ -29,18 +29,18 @@ static void add_sites(struct module_plan *plan, unsigned stride, struct arena *a
         struct function function = function_examine(image, symbols->items[index].address, arena);
         if (function.problem)
             continue;
-        module_plan_add(plan, arena, function.entry.address, 1);
+        module_plan_add(plan, arena, (struct firing_site){function.entry.address, 1});
         VECTOR_EACH(exit, &function.exits)
-            module_plan_add(plan, arena, exit->address, 2);
+            module_plan_add(plan, arena, (struct firing_site){exit->address, 2});
     }
     VECTOR_EACH(marker, markers_of(image)) {
         char *rest = arena_string(arena, marker->operands);
         for (const char *operand = NULL; (operand = strsep(&rest, " "));)
             marker_read_operand(image, marker->address, operand, &(struct x86_operand){0});
-        module_plan_add(plan, arena, marker->address, 3);
+        module_plan_add(plan, arena, (struct firing_site){marker->address, 3});
     }
     for (uint64_t address = plan->map.start; stride && address < plan->map.end; address += stride)
-        module_plan_add(plan, arena, address, 4);
+        module_plan_add(plan, arena, (struct firing_site){address, 4});
 }
 
 enum fate { FATE_UNTOUCHED, FATE_ENTERED, FATE_COVERED, FATE_OVERWRITTEN };

@@ -96,9 +96,8 @@ static struct error *link_for_both_engines(const struct plan *plan, struct arena
     request.layers = (const char *const[]){"process", "common", NULL};
     TRY(link_program(plan->compilation, &request, arena, &program));
     SCOPED(text_free) struct text code = {0};
-    size_t entry = 0;
     text_append(&code, support_start, support_end - support_start);
-    MUST_SUCCEED(translate_program(&program, UINT64_C(1) << 40, false, &code, &entry));
+    MUST_SUCCEED(translate_program(&program, UINT64_C(1) << 40, false, &code, &(struct translation){0}));
     return NULL;
 }
 

@@ -5,7 +5,6 @@
  *     foreign-threads                   forbids itself gettid, and has no thread id where glibc keeps it
  *     jump, linger                      once a signal finds it outside its own code, jumps out of the handler, or stays
  *     signals                           prints which of SIGUSR1 and SIGUSR2 it got
- *     preempt                           switches between contexts on a timer's signal, if built with PREEMPTS
  *
  * Then it prints "waiting", and calls work(2) once for each line of input. */
 #include <linux/filter.h>
@@ -80,37 +79,6 @@ static void forbid_thread_ids(void)
         exit(1);
 }
 
-#ifdef PREEMPTS
-enum { CONTEXTS = 8, STACK_SIZE = 2 << 20 };
-static ucontext_t contexts[CONTEXTS];
-
-static void preempt(int number)
-{
-    static int current;
-    int last = current;
-    current = (current + 1) % CONTEXTS;
-    (void)number;
-    swapcontext(&contexts[last], &contexts[current]);
-}
-
-static void spin(void)
-{
-    for (;;)
-        work(0);
-}
-
-static void start_contexts(void)
-{
-    for (ucontext_t *context = contexts + 1; context < contexts + CONTEXTS; context++) {
-        getcontext(context);
-        context->uc_stack = (stack_t){.ss_sp = malloc(STACK_SIZE), .ss_size = STACK_SIZE};
-        makecontext(context, spin, 0);
-    }
-    signal(SIGALRM, preempt);
-    ualarm(2000, 2000);
-}
-#endif
-
 int main(int count, char **words)
 {
     const char *how = words[count - 1];
@@ -129,9 +97,6 @@ int main(int count, char **words)
         prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
     else if (strcmp(how, "jump") == 0 || lingers)
         work_until_interrupted();
-#ifdef PREEMPTS
-    start_contexts();
-#endif
     SAY("waiting");
     while (read(STDIN_FILENO, &(char){0}, 1) > 0)
         work(2);

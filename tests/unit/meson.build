@@ -9,6 +9,8 @@ unit_tests = [
   'options',
   'image',
   'providers',
+  'seccomp',
+  'system_calls',
   'target',
   'windows',
 ]

@@ -59,6 +59,8 @@ static const char *known_obstacle(const struct instruction_site *site)
     struct x86_instruction instruction;
     if (!x86_decode(site->code, site->code_length, 0, &instruction))
         return NULL;
+    if (site_is_restartable(site))
+        return REFUSAL_RESTARTABLE;
     if (instruction.decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
         return "a uprobe is not safe on a vector instruction";
     for (unsigned index = 0; index < instruction.decoded.raw.prefix_count; index++) {

@@ -47,6 +47,9 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"is_in_tracer", assembly->is_in_tracer},
         {"hides_memory", assembly->is_in_tracer && engine->has_processes},
         {"follows", engine->follows},
+        {"reads_memory", engine->reads_memory},
+        {"shared_size", engine->data_size},
+        {"stack_count", engine->stack_count},
         {"gate", setting->gate},
         {"bell", setting->data + engine->bell_offset},
     };
@@ -85,50 +88,132 @@ static bool has_linked(const struct linked_program *program, const char *name)
     return false;
 }
 
+/* A function's first six arguments and its result are in registers. A marker's may be anywhere. */
+static bool may_read_memory(const struct compilation *compilation, const struct enabled_probe *enabled)
+{
+    VECTOR_EACH(clause, &enabled->clauses)
+        if (compilation->clauses[*clause].needs & (NEED_USER_MEMORY | NEED_USER_STACK))
+            return true;
+    bool is_of_function = string_starts_with(enabled->probe->name.provider, "pid");
+    return enabled->arguments_used >> (is_of_function ? 6 : 0);
+}
+
 struct error *assemble_survey(struct process_engine *engine)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
     TRY(link_for(engine, BY_SITE, &(struct setting){0}, &arena, &program));
     engine->reads_registers = has_linked(&program, "rt_user_register");
-    VECTOR_EACH(enabled, &engine->setup.probes)
-        engine->reads_registers |= enabled_is_in_process(*enabled) && (*enabled)->arguments_used;
+    VECTOR_EACH(enabled, &engine->setup.probes) {
+        if (!enabled_is_in_process(*enabled))
+            continue;
+        engine->reads_registers |= (*enabled)->arguments_used != 0;
+        engine->reads_memory |= may_read_memory(engine->setup.plan->compilation, *enabled);
+    }
     return NULL;
 }
 
-/* How long the code is depends a little on the addresses in it. */
-struct error *assemble_measure(struct process_engine *engine, uint64_t *size)
-{
-    const uint64_t far = UINT64_C(1) << 44;
-    SCOPED(text_free) struct text code = {0};
-    TRY(assemble_program(engine, false, &(struct setting){far, 2 * far, 3 * far}, &code, &(size_t){0}));
-    *size = 2 * code.length;
-    return NULL;
-}
+struct assembled {
+    struct translation main, watch;
+};
 
-static bool has_rdpid(void)
-{
-    unsigned registers[4] = {0};
-    return __get_cpuid_count(7, 0, &registers[0], &registers[1], &registers[2], &registers[3]) &&
-           registers[2] & bit_RDPID;
-}
-
-struct error *assemble_program(struct process_engine *engine, bool is_for_requests, const struct setting *setting,
-                               struct text *code, size_t *entry)
+static struct error *translate_all(const struct process_engine *engine, bool is_for_requests,
+                                   const struct setting *setting, struct text *code, struct assembled *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
+    *out = (struct assembled){0};
     TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, setting, &arena, &program));
     text_append(code, support_start, support_end - support_start);
-    TRY(translate_program(&program, setting->data, is_for_requests, code, entry));
-    size_t watch = 0;
-    if (!is_for_requests) {
-        TRY(link_for(engine, BY_WATCH, setting, &arena, &program));
-        TRY(translate_program(&program, setting->data, false, code, &watch));
-    }
+    TRY(translate_program(&program, setting->data, is_for_requests, code, &out->main));
+    if (is_for_requests)
+        return NULL;
+    TRY(link_for(engine, BY_WATCH, setting, &arena, &program));
+    return translate_program(&program, setting->data, false, code, &out->watch);
+}
 
+static uint64_t power_of_two_from(uint64_t size)
+{
+    return UINT64_C(1) << (64 - __builtin_clzll(size - 1));
+}
+
+static uint64_t stack_needed(const struct assembled *assembled)
+{
+    return HEAD_SIZE + larger(assembled->main.stack_size, assembled->watch.stack_size) + 2 * HELPER_STACK_SIZE;
+}
+
+/* How long the code is depends a little on the addresses in it. A thread can be preempted in a probe, or wait in a
+ * watch, so there are many more stacks than CPUs. Only those that are used take any memory. */
+struct error *assemble_measure(struct process_engine *engine)
+{
+    enum { FEWEST_STACKS = 512, FEWEST_FOR_LANE = 16 };
+    const uint64_t far = UINT64_C(1) << 44;
+    uint64_t lanes = engine->engine.layout.lane_count;
+    SCOPED(text_free) struct text code = {0};
+    struct assembled assembled;
+    engine->stack_count = lanes * larger(FEWEST_STACKS / lanes, FEWEST_FOR_LANE);
+    TRY(translate_all(engine, false, &(struct setting){far, 2 * far, 3 * far}, &code, &assembled));
+    engine->code_size_limit = 2 * code.length;
+    engine->stack_size = power_of_two_from(stack_needed(&assembled));
+    return NULL;
+}
+
+/* In a Go program the return addresses and the vDSO's frames are on the probe stack too. */
+uint64_t assemble_stack_size(const struct process_engine *engine, bool is_go)
+{
+    return is_go ? power_of_two_from(engine->stack_size + PAGE_BYTES) : engine->stack_size;
+}
+
+static uint64_t size_before_stacks(const struct process_engine *engine)
+{
+    return sizeof(struct rt_gate) + engine->stack_count * sizeof(struct rt_stack_lock);
+}
+
+/* Each stack is aligned to its size, which may take one more. */
+uint64_t assemble_private_size(const struct process_engine *engine, bool is_go)
+{
+    return align_up(size_before_stacks(engine) + (engine->stack_count + 1) * assemble_stack_size(engine, is_go),
+                    PAGE_BYTES);
+}
+
+uint64_t assemble_first_stack(const struct process_engine *engine, const struct setting *setting)
+{
+    return align_up(setting->gate + size_before_stacks(engine), assemble_stack_size(engine, setting->is_go));
+}
+
+static bool has_feature(unsigned bit)
+{
+    unsigned registers[4] = {0};
+    return __get_cpuid_count(7, 0, &registers[0], &registers[1], &registers[2], &registers[3]) && registers[2] & bit;
+}
+
+static void describe_stacks(const struct process_engine *engine, const struct setting *setting, size_t code_size,
+                            struct support_parameters *parameters)
+{
+    uint64_t start = support_sequence - support_start;
+    parameters->sequence = (struct rseq_cs){.start_ip = setting->code + start,
+                                            .post_commit_offset = code_size - start,
+                                            .abort_ip = setting->code + (support_abort - support_start)};
+    parameters->locks = setting->gate + sizeof(struct rt_gate);
+    parameters->locks_end = parameters->locks + engine->stack_count * sizeof(struct rt_stack_lock);
+    parameters->locks_of_lane = engine->stack_count / parameters->lane_count * sizeof(struct rt_stack_lock);
+    parameters->stacks = assemble_first_stack(engine, setting);
+    parameters->stack_count = engine->stack_count;
+    parameters->stack_size = assemble_stack_size(engine, setting->is_go);
+    parameters->stack_scale = parameters->stack_size / sizeof(struct rt_stack_lock);
+    parameters->stack_mask = -parameters->stack_size;
+    parameters->moves_rsp = setting->is_go;
+}
+
+struct error *assemble_program(struct process_engine *engine, bool is_for_requests, const struct setting *setting,
+                               struct text *code)
+{
+    struct assembled assembled;
+    TRY(translate_all(engine, is_for_requests, setting, code, &assembled));
+    if (!is_for_requests && stack_needed(&assembled) > engine->stack_size)
+        return error_new("the code outgrew its stack");
     const struct layout *layout = &engine->engine.layout;
-    const struct support_parameters parameters = {
+    struct support_parameters parameters = {
         .gate = setting->gate,
         .timebase = engine->timebase.shared ? setting->data + engine->timebase_offset : 0,
         .memory = setting->data,
@@ -137,17 +222,20 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .lane_size = layout->lane_size,
         .frame_size = layout->frame_size,
         .levels = layout->levels,
-        .entry = setting->code + *entry,
+        .entry = setting->code + assembled.main.entry,
         .clock = setting->clock,
-        .watch = setting->code + watch,
-        .follows = engine->follows,
+        .watch = setting->code + assembled.watch.entry,
         .reads_registers = engine->reads_registers,
-        .has_rdpid = has_rdpid(),
+        .has_rdpid = has_feature(bit_RDPID),
+        .has_keys = has_feature(bit_OSPKE),
         .call_mark = engine->setup.call_mark,
-        .stacks = setting->stacks,
+        .needs_polling = setting->data + engine->bell_offset + offsetof(struct rt_bell, needs_polling),
+        .stack_size = align_up(stack_needed(&assembled), 16),
         .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride, layout->lane_count},
         .tables = {setting->data + engine->tables_offset, layout->table_stride, 2 * layout->lane_count},
     };
+    if (!is_for_requests)
+        describe_stacks(engine, setting, code->length, &parameters);
     memcpy(code->bytes, &parameters, sizeof parameters);
     return NULL;
 }

@@ -3,11 +3,12 @@
 #include "base/order.h"
 #include "image/elf_symbols.h"
 #include "image/frames.h"
+#include "image/restartable.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { CODE_LIMIT = 1 << 30, CHUNK = 64 << 10, TABLE_CHUNK = 256 };
+enum { CODE_LIMIT = 1 << 30, CHUNK = 64 << 10, TABLE_CHUNK = 256, LONGEST_CANCELLABLE = 64 };
 
 struct addresses {
     VECTOR_OF(uint64_t);
@@ -21,6 +22,7 @@ struct sweep {
 
     struct addresses tables; /* what may be one: all that is referred to by a function that jumps indirectly */
     size_t certain_tables;   /* those of the functions before this one */
+    struct addresses labels; /* in the code, whose address is taken */
 
     /* Of the function being swept */
     uint64_t function_start;
@@ -116,11 +118,13 @@ static void note_reference(struct sweep *sweep, const struct x86_instruction *in
 {
     uint64_t reference = instruction_reference(instruction);
     if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_LEA && instruction_has_reference(instruction)) {
-        mark(sweep->map, reference, CODE_PINNED);
+        if (mark(sweep->map, reference, CODE_PINNED))
+            VECTOR_PUSH(sweep->arena, &sweep->labels, reference);
         sweep->takes_own_address |= reference > sweep->function_start && reference < function_end;
         VECTOR_PUSH(sweep->arena, &sweep->tables, reference);
     } else if (sweep->is_fixed && instruction->decoded.raw.imm[0].size >= 32 && !instruction_has_target(instruction)) {
-        mark(sweep->map, instruction->decoded.raw.imm[0].value.u, CODE_PINNED);
+        if (mark(sweep->map, instruction->decoded.raw.imm[0].value.u, CODE_PINNED))
+            VECTOR_PUSH(sweep->arena, &sweep->labels, instruction->decoded.raw.imm[0].value.u);
     }
 }
 
@@ -239,6 +243,28 @@ static void settle_padding(struct code_map *map)
     }
 }
 
+static void keep_in_place(struct code_map *map, uint64_t start, uint64_t end)
+{
+    for (uint64_t address = larger(start, map->start); address < smaller(end, map->end); address++)
+        mark(map, address, CODE_STAYS);
+}
+
+/* musl, and glibc since 2.41, cancel a thread only if the signal finds it between two labels: one before the test for a
+ * cancellation, and one just after the system call. */
+static void keep_cancellable_calls(const struct sweep *sweep)
+{
+    struct code_map *map = sweep->map;
+    VECTOR_EACH(end, &sweep->labels) {
+        struct x86_instruction call;
+        if (!(code_map_marks(map, *end - 2) & CODE_STARTS) || !code_map_decode(map, *end - 2, &call) ||
+            call.decoded.mnemonic != ZYDIS_MNEMONIC_SYSCALL)
+            continue;
+        VECTOR_EACH(start, &sweep->labels)
+            if (*start < call.address && *end - *start <= LONGEST_CANCELLABLE)
+                keep_in_place(map, *start, *end);
+    }
+}
+
 static int compare_branches(const void *first, const void *second)
 {
     return compare_numbers(((const struct code_branch *)first)->target, ((const struct code_branch *)second)->target);
@@ -247,8 +273,7 @@ static int compare_branches(const void *first, const void *second)
 struct error *code_map_create(struct elf_image *image, struct arena *arena, struct code_map *out)
 {
     const struct segments *segments = elf_image_segments(image);
-    *out = (struct code_map){.start = UINT64_MAX,
-                             .is_go = elf_image_named_section(image, ".go.buildinfo", &(GElf_Shdr){0})};
+    *out = (struct code_map){.start = UINT64_MAX, .is_go = code_is_go(image)};
     VECTOR_EACH(segment, segments) {
         if (segment->executable) {
             out->start = smaller(out->start, segment->address);
@@ -272,6 +297,9 @@ struct error *code_map_create(struct elf_image *image, struct arena *arena, stru
     VECTOR_EACH(table, &sweep.tables)
         pin_table(&sweep, *table);
     settle_padding(out);
+    keep_cancellable_calls(&sweep);
+    VECTOR_EACH(range, restartable_ranges_of(image))
+        keep_in_place(out, range->start, range->end);
     if (out->branches.items)
         qsort(out->branches.items, out->branches.count, sizeof *out->branches.items, compare_branches);
     return NULL;
@@ -291,4 +319,9 @@ const struct code_branch *code_map_sources(const struct code_map *map, uint64_t 
          low + *count < map->branches.count && map->branches.items[low + *count].target == address - map->start;)
         ++*count;
     return *count ? &map->branches.items[low] : NULL;
+}
+
+bool code_is_go(struct elf_image *image)
+{
+    return elf_image_named_section(image, ".go.buildinfo", &(GElf_Shdr){0});
 }

@@ -14,6 +14,7 @@ enum code_mark {
     CODE_IS_PADDING = 1 << 4,  /* the byte is of a nop or int3 that nothing leads to */
     CODE_TAKEN = 1 << 5,       /* for the planner: the byte is in a window */
     CODE_PENDING = 1 << 6,     /* and that window is not settled yet */
+    CODE_STAYS = 1 << 7,       /* the kernel or a signal handler goes by whether a thread is at this very address */
 };
 
 struct code_branch {
@@ -31,6 +32,8 @@ struct code_map {
 
 /* Reads and decodes all the code. Fails if there is none, or over a gigabyte. */
 MUST_CHECK struct error *code_map_create(struct elf_image *image, struct arena *arena, struct code_map *out);
+
+bool code_is_go(struct elf_image *image);
 
 /* No marks outside the map. */
 unsigned code_map_marks(const struct code_map *map, uint64_t address);

@@ -1,10 +1,6 @@
 #include "engine/process/draft.h"
 
 #include "engine/process/support.h"
-#include "image/elf_symbols.h"
-#include "image/function.h"
-#include "image/x86.h"
-#include "runtime/watch.h"
 
 #include <stdlib.h>
 
@@ -30,8 +26,9 @@ static struct error *exclude_changes(struct process *process, struct module_plan
     return NULL;
 }
 
-static struct error *plan_for(struct draft *draft, const struct module *module, struct module_plan **out)
+struct error *draft_plan_for(struct draft *draft, const struct module *module, struct module_plan **out)
 {
+    *out = NULL;
     VECTOR_EACH(plan, &draft->modules)
         if ((*plan)->module == module)
             *out = *plan;
@@ -46,6 +43,13 @@ static struct error *plan_for(struct draft *draft, const struct module *module, 
     return exclude_changes(draft->process, *out);
 }
 
+/* A cold part of a function can look like a function, but a branch leads to it. */
+static bool is_frameless(const struct module_plan *plan, const struct instruction_site *site)
+{
+    return site->role == INSTRUCTION_ENTRY && site->function_offset == 0 &&
+           !(code_map_marks(&plan->map, site->address) & (CODE_FALLS_HERE | CODE_BRANCHED_TO));
+}
+
 /* Leaves in `instructions` those that it could not place. */
 static struct error *place_sites(struct draft *draft, struct probed_instructions *instructions, bool uses_islands)
 {
@@ -53,12 +57,12 @@ static struct error *place_sites(struct draft *draft, struct probed_instructions
     VECTOR_EACH(instruction, instructions) {
         const struct instruction_site *site = instruction->site;
         struct module_plan *plan = NULL;
-        if (site->file->process != process_id(draft->process))
-            continue;
-        TRY(plan_for(draft, site->file->module, &plan));
+        TRY(draft_plan_for(draft, site->file->module, &plan));
         plan->uses_islands = uses_islands;
-        if (!module_plan_add(plan, &draft->arena, site->address,
-                             instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0)))
+        const struct firing_site firing = {
+            site->address, instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0),
+            is_frameless(plan, site)};
+        if (!module_plan_add(plan, &draft->arena, firing))
             VECTOR_PUSH(&draft->arena, &left, *instruction);
         else if (site->semaphore_offset)
             VECTOR_PUSH(&draft->arena, &plan->semaphores, site->semaphore_offset);
@@ -67,67 +71,28 @@ static struct error *place_sites(struct draft *draft, struct probed_instructions
     return NULL;
 }
 
-struct error *draft_add_probes(struct draft *draft, const struct probed_instructions *instructions)
+void draft_expect(struct draft *draft, const struct probed_instructions *instructions)
 {
-    struct probed_instructions left = *instructions;
     VECTOR_EACH(instruction, instructions)
         if (instruction->site->file->process == process_id(draft->process))
             atlas_expect(draft->atlas, instruction->site->file->module->image);
+}
+
+struct error *draft_add_probes(struct draft *draft, const struct probed_instructions *instructions)
+{
+    struct probed_instructions left = {0};
+    draft->refusals.arena = &draft->arena;
+    VECTOR_EACH(instruction, instructions) {
+        if (instruction->site->file->process != process_id(draft->process))
+            continue;
+        if (site_is_restartable(instruction->site))
+            refusals_add_instruction(&draft->refusals, instruction, REFUSAL_RESTARTABLE);
+        else
+            VECTOR_PUSH(&draft->arena, &left, *instruction);
+    }
     TRY(place_sites(draft, &left, false));
     TRY(place_sites(draft, &left, true));
-    draft->refusals.arena = &draft->arena;
     VECTOR_EACH(instruction, &left)
         refusals_add_instruction(&draft->refusals, instruction, "no jump can safely be put there");
-    return NULL;
-}
-
-/* Where a C library has _Fork(), its fork() calls that. */
-static const struct watched_function {
-    unsigned kinds;
-    enum rt_watch watch;
-    const char *name, *otherwise;
-} watched_functions[] = {
-    {WATCHED_FILTERS, RT_WATCH_PRCTL, "prctl"},
-    {WATCHED_FILTERS, RT_WATCH_SYSCALL, "syscall"},
-    {WATCHED_LOADER, RT_WATCH_LOADER, "_dl_debug_state"},
-    {WATCHED_CHILDREN, RT_WATCH_FORKED, "_Fork", "fork"},
-    {WATCHED_CHILDREN | WATCHED_LEAVING, RT_WATCH_EXECVE, "execve"},
-    {WATCHED_CHILDREN | WATCHED_LEAVING, RT_WATCH_EXECVEAT, "execveat"},
-    {WATCHED_CHILDREN | WATCHED_LEAVING, RT_WATCH_FEXECVE, "fexecve"},
-    {WATCHED_LEAVING, RT_WATCH_EXEC_FAILED, "execve"},
-    {WATCHED_LEAVING, RT_WATCH_EXEC_FAILED, "execveat"},
-    {WATCHED_LEAVING, RT_WATCH_EXEC_FAILED, "fexecve"},
-};
-
-static bool place_watch(struct draft *draft, struct module_plan *plan, uint64_t address, enum rt_watch watch)
-{
-    plan->uses_islands = true;
-    if (watch != RT_WATCH_FORKED && watch != RT_WATCH_EXEC_FAILED)
-        return module_plan_add(plan, &draft->arena, address, watch);
-    struct function function = function_examine(plan->module->image, address, &draft->arena);
-    VECTOR_EACH(exit, &function.exits)
-        if (exit->code[exit->code_length - 1] == X86_RET && !module_plan_add(plan, &draft->arena, exit->address, watch))
-            return false;
-    return !function.problem;
-}
-
-struct error *draft_add_watches(struct draft *draft, const struct module *module, unsigned kinds, unsigned *found)
-{
-    for (size_t index = 0; index < COUNT_OF(watched_functions) && module->image; index++) {
-        const struct watched_function *function = &watched_functions[index];
-        const struct elf_symbol *symbol =
-            kinds & function->kinds ? elf_symbol_named(module->image, function->name) : NULL;
-        if (kinds & function->kinds && !symbol && function->otherwise)
-            symbol = elf_symbol_named(module->image, function->otherwise);
-        if (!symbol || symbol->kind != ELF_SYMBOL_FUNCTION)
-            continue;
-        struct module_plan *plan = NULL;
-        TRY(plan_for(draft, module, &plan));
-        if (place_watch(draft, plan, symbol->address, function->watch))
-            *found |= kinds & function->kinds;
-        else if (function->kinds == WATCHED_FILTERS)
-            return error_new("cannot watch %s() for a seccomp filter, which a probe's system calls might run into",
-                             function->name);
-    }
     return NULL;
 }

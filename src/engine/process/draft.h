@@ -21,13 +21,10 @@ struct draft {
 /* Forgets the patches, but not the process. */
 void draft_clear(struct draft *draft);
 
+/* Lets the maps of the instructions' files be made side by side. */
+void draft_expect(struct draft *draft, const struct probed_instructions *instructions);
 /* Finds a window for each of the instructions that is in this process, or else adds it to the refusals. */
 MUST_CHECK struct error *draft_add_probes(struct draft *draft, const struct probed_instructions *instructions);
 
-enum watched { WATCHED_FILTERS = 1 << 0, WATCHED_LOADER = 1 << 1, WATCHED_CHILDREN = 1 << 2, WATCHED_LEAVING = 1 << 3 };
-
-/* Adds the sites of runtime/watch.h that the module has. `kinds` is of enum watched, and so is what is added to
- * `*found`.
- */
-MUST_CHECK struct error *draft_add_watches(struct draft *draft, const struct module *module, unsigned kinds,
-                                           unsigned *found);
+/* The plan for the module, which is made if it is new. */
+MUST_CHECK struct error *draft_plan_for(struct draft *draft, const struct module *module, struct module_plan **out);

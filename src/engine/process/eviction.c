@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "engine/process/mappings.h"
-#include "engine/process/resumption.h"
+#include "engine/process/parked.h"
+#include "runtime/gate.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@
 #define MOVING_TIME (10 * SECOND)
 #define LINGERING_TIME (2 * SECOND)
 
-enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
+enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30, SHORT_JUMP = 0xeb };
 
 /* The shelter of a tracer that was killed keeps the lock until it has finished its step. */
 static struct error *take_lock(const struct process *process, int kind, int *lock)
@@ -72,104 +73,248 @@ bool eviction_is_needed(const struct process *process)
     return is_unknown;
 }
 
-/* A thread that is about to take one of the jumps is sent on its way, since the jump may lie in padding. */
-static void take_jump(void *context, uint64_t *address)
-{
-    VECTOR_EACH(patch, (const struct patches *)context) {
-        int32_t distance = 0;
-        memcpy(&distance, patch->patched + 1, sizeof distance);
-        if (patch->address == *address && patch->length == JUMP_SIZE)
-            *address += JUMP_SIZE + distance;
-    }
-}
+struct attempt {
+    struct process *process;
+    uint64_t wing;        /* unless 0, only the mapping that starts here is to go */
+    struct waiter waiter; /* zeroes if there is none, or none any more */
+    enum parked_outlook outlook;
+    bool is_last, is_done;
+    struct remains remains;
+};
 
-/* A patch that is not there was never made, or its library has been unloaded. The journal is the process's to forge,
- * which gains it nothing: only its own memory is written. */
-static struct error *undo_journal(struct process *process, const struct injector *injector, struct mapping *mapping)
-{
-    struct journal journal;
-    if (mapping->kind != MAPPING_OUR_CODE || !injector_read(injector, mapping->start, &journal, sizeof journal))
-        return NULL;
-    if (journal.magic != JOURNAL_MAGIC || journal.version != JOURNAL_VERSION || journal.size > SIZE_LIMIT ||
-        journal.patch_count > journal.size / sizeof(struct patch))
-        return error_new("the process holds patches that this version of fathom cannot undo");
-    mapping->end = mapping->start + journal.size;
-    SCOPED(memory_release) struct patch *patches = memory_allocate(journal.patch_count, sizeof *patches);
-    if (!injector_read(injector, mapping->start + sizeof journal, patches, journal.patch_count * sizeof *patches))
-        return error_new("cannot read the list of patches in the process");
-    struct patches present = {patches};
-    for (const struct patch *patch = patches; patch < patches + journal.patch_count; patch++) {
-        uint8_t now[JUMP_SIZE];
-        if (patch->length <= JUMP_SIZE && injector_read(injector, patch->address, now, patch->length) &&
-            memcmp(now, patch->patched, patch->length) == 0)
-            patches[present.count++] = *patch;
-    }
-    /* The first to be made is a whole jump. Without one, two bytes that match are another's, by chance. */
-    if (!present.count || patches->length != JUMP_SIZE)
-        return NULL;
-    TRY(resumptions_visit(process, injector, take_jump, &present));
-    for (const struct patch *patch = patches + present.count; patch-- > patches;)
-        if (!injector_write(injector, patch->address, patch->original, patch->length))
-            return error_system(errno, "cannot take the patch at 0x%llx away", (unsigned long long)patch->address);
-    return NULL;
-}
-
-struct occupancy {
-    struct mappings mappings;
+/* What one stop finds. */
+struct look {
+    struct attempt *attempt;
+    struct injector *injector;
+    struct arena arena;
+    struct mappings code, data;
+    struct patches islands; /* a thread may be about to take one, so they stay for as long as the code does */
+    struct table island_addresses;
+    uint64_t lowest_island, highest_island;
+    size_t firings;     /* at most so many are under way */
+    size_t own_firings; /* of those: not inherited at a fork */
     bool is_occupied;
 };
 
-static void note_occupant(void *context, uint64_t *address)
+static bool is_present(const struct look *look, const struct patch *patch)
 {
-    struct occupancy *occupancy = context;
-    VECTOR_EACH(mapping, &occupancy->mappings)
-        occupancy->is_occupied |= *address >= mapping->start && *address < mapping->end;
+    uint8_t now[JUMP_SIZE];
+    return patch->length <= JUMP_SIZE && injector_read(look->injector, patch->address, now, patch->length) &&
+           memcmp(now, patch->patched, patch->length) == 0;
 }
 
-struct attempt {
-    struct process *process;
-    uint64_t wing; /* unless 0, only the mapping that starts here is to go */
-    bool is_done;
-};
-
-static struct error *try_to_evict(struct injector *injector, void *context)
+static struct error *take_away(const struct look *look, const struct patch *patch)
 {
-    struct attempt *attempt = context;
-    struct process *process = attempt->process;
-    SCOPED(arena_free) struct arena arena = {0};
-    struct mappings all;
-    struct occupancy occupancy = {0};
-    TRY(mappings_read(process_directory(process), &arena, &all));
-    VECTOR_EACH(mapping, &all) {
-        if (!is_ours(mapping) || (attempt->wing && mapping->start != attempt->wing))
-            continue;
-        TRY(undo_journal(process, injector, mapping));
-        VECTOR_PUSH(&arena, &occupancy.mappings, *mapping);
+    return injector_write(look->injector, patch->address, patch->original, patch->length)
+               ? NULL
+               : error_system(errno, "cannot take the patch at 0x%llx away", (unsigned long long)patch->address);
+}
+
+static bool leads_to(const struct patch *patch, const struct patch *island)
+{
+    return patch->length == SHORT_JUMP_SIZE && patch->patched[0] == SHORT_JUMP &&
+           patch->address + SHORT_JUMP_SIZE + (int8_t)patch->patched[1] == island->address;
+}
+
+static void note_island(struct look *look, const struct patch *patch)
+{
+    VECTOR_PUSH(&look->arena, &look->islands, *patch);
+    *table_slot(&look->island_addresses, &look->arena, &patch->address, sizeof patch->address) = look;
+    look->lowest_island = smaller(look->lowest_island, patch->address);
+    look->highest_island = larger(look->highest_island, patch->address);
+}
+
+/* A patch that is not there was never made, or its library has been unloaded. Two bytes can match by chance, so they
+ * are ours only beside a whole jump. */
+static struct error *undo_patches(struct look *look, const struct patch *patches, size_t count)
+{
+    struct patches present = {0};
+    for (const struct patch *patch = patches, *end = patches + count; patch < end; patch++) {
+        bool is_island = patch + 1 < end && leads_to(patch + 1, patch);
+        bool is_there = (patch->length == JUMP_SIZE || present.count) && is_present(look, patch);
+        if (is_island && is_there)
+            note_island(look, patch);
+        patch += is_island;
+        if (is_there && (!is_island || is_present(look, patch)))
+            VECTOR_PUSH(&look->arena, &present, *patch);
     }
-    TRY(resumptions_visit(process, injector, note_occupant, &occupancy));
-    attempt->is_done = !occupancy.is_occupied || !occupancy.mappings.count;
-    /* Under a seccomp filter even munmap() may be fatal. */
-    struct error *danger = injector_check(process);
-    bool unmaps = attempt->is_done && !danger;
-    error_free(danger);
-    if (unmaps)
-        VECTOR_EACH(mapping, &occupancy.mappings)
-            TRY(INJECT(injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
+    for (size_t index = present.count; index-- > 0;)
+        TRY(take_away(look, &present.items[index]));
     return NULL;
 }
 
+/* No watch is left to restrict the firings that are under way, so they lose all their rights now. */
+static void close_gate(struct look *look, uint64_t gate, uint64_t lock_count)
+{
+    struct rt_stack_lock *locks = ARENA_ARRAY(&look->arena, struct rt_stack_lock, lock_count);
+    injector_write(look->injector, gate + offsetof(struct rt_gate, state), &(uint32_t){RT_GATE_CLOSED},
+                   sizeof(uint32_t));
+    injector_write(look->injector, gate + offsetof(struct rt_gate, lasting.imposed), &(uint32_t){RT_NOTHING_ALLOWED},
+                   sizeof(uint32_t));
+    look->firings += !injector_read(look->injector, gate + sizeof(struct rt_gate), locks, lock_count * sizeof *locks);
+    uint32_t process = 0;
+    injector_read(look->injector, gate + offsetof(struct rt_gate, process), &process, sizeof process);
+    for (size_t index = 0; index < lock_count; index++) {
+        look->firings += locks[index].holder != 0;
+        look->own_firings += locks[index].holder && locks[index].holder >> 32 == process;
+    }
+}
+
+/* The journal is the process's to forge, which gains it nothing: only its own memory is written. */
+static struct error *undo_journal(struct look *look, struct mapping mapping)
+{
+    struct hall_journal head;
+    const struct journal *journal = &head.journal;
+    if (!injector_read(look->injector, mapping.start, &head, sizeof head))
+        return NULL;
+    if (journal->magic != JOURNAL_MAGIC || journal->version != JOURNAL_VERSION || journal->size > SIZE_LIMIT ||
+        journal->patch_count > journal->size / sizeof(struct patch))
+        return error_new("the process holds patches that this version of fathom cannot undo");
+    bool is_hall = journal->size > mapping.end - mapping.start;
+    if (is_hall && head.lock_count && head.lock_count < journal->size / sizeof(struct rt_stack_lock))
+        close_gate(look, mapping.end, head.lock_count);
+    else
+        look->firings += is_hall;
+    mapping.end = mapping.start + journal->size;
+    VECTOR_PUSH(&look->arena, &look->code, mapping);
+    struct patch *patches = ARENA_ARRAY(&look->arena, struct patch, journal->patch_count);
+    if (!injector_read(look->injector, mapping.start + sizeof *journal, patches,
+                       journal->patch_count * sizeof *patches))
+        return error_new("cannot read the list of patches in the process");
+    return undo_patches(look, patches, journal->patch_count);
+}
+
+static bool is_in_our_code(void *context, uint64_t address)
+{
+    const struct look *look = context;
+    VECTOR_EACH(mapping, &look->code)
+        if (address >= mapping->start && address < mapping->end)
+            return true;
+    return address >= look->lowest_island && address <= look->highest_island &&
+           table_find(&look->island_addresses, &address, sizeof address);
+}
+
+static void note_occupant(void *context, uint64_t *address,
+                          bool can_change) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)address;
+    (void)can_change;
+    ((struct look *)context)->is_occupied = true;
+}
+
+/* A firing that no thread accounts for may be parked. */
+static struct error *find_occupants(struct look *look)
+{
+    struct attempt *attempt = look->attempt;
+    const struct resumption_visitor visitor = {is_in_our_code, note_occupant, look};
+    TRY(resumptions_visit(attempt->process, look->injector, &visitor));
+    attempt->remains.reason = "a thread is stopped in a probe, or is in a signal handler that interrupted one";
+    if (look->is_occupied)
+        return NULL;
+    if (look->own_firings && attempt->outlook == PARKED_NONE)
+        attempt->outlook = parked_contexts_foresee(attempt->process, true);
+    attempt->remains.reason = "it may have put a context of its own aside in a probe";
+    look->is_occupied = attempt->outlook == PARKED_UNKNOWN;
+    attempt->is_last |= look->is_occupied && !look->firings;
+    return attempt->outlook == PARKED_SEARCHED ? parked_contexts_visit(attempt->process, look->injector, &visitor)
+                                               : NULL;
+}
+
+static struct error *unmap_all(struct look *look, const struct mappings *mappings)
+{
+    VECTOR_EACH(mapping, mappings) {
+        TRY(INJECT(look->injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
+        look->attempt->remains.size -= mapping->end - mapping->start;
+    }
+    return NULL;
+}
+
+/* Once the gates are closed, only a firing that holds a lock can touch the shared memory. */
+static struct error *unmap_unused(struct look *look)
+{
+    struct attempt *attempt = look->attempt;
+    TRY(find_occupants(look));
+    attempt->is_done = !look->is_occupied || attempt->is_last;
+    attempt->remains.is_idle = !look->is_occupied || !look->firings;
+    if (!look->is_occupied) {
+        VECTOR_EACH(island, &look->islands)
+            TRY(take_away(look, island));
+        attempt->remains.patches = 0;
+    }
+    struct error *error = attempt->remains.is_idle ? unmap_all(look, &look->data) : NULL;
+    if (!error && !look->is_occupied)
+        error = unmap_all(look, &look->code);
+    if (!error || error->number != EPERM)
+        return error;
+    attempt->remains.reason = "its sandbox might not allow munmap()";
+    error_free(error);
+    return NULL;
+}
+
+static struct error *look_and_evict(struct look *look)
+{
+    struct attempt *attempt = look->attempt;
+    struct mappings all;
+    TRY(mappings_read(process_directory(attempt->process), &look->arena, &all));
+    VECTOR_EACH(mapping, &all) {
+        if (attempt->wing && mapping->start != attempt->wing)
+            continue;
+        if (mapping->kind == MAPPING_OUR_CODE)
+            TRY(undo_journal(look, *mapping));
+        else if (mapping->kind == MAPPING_OUR_DATA)
+            VECTOR_PUSH(&look->arena, &look->data, *mapping);
+    }
+    attempt->remains = (struct remains){.patches = look->islands.count};
+    VECTOR_EACH(mapping, &look->code)
+        attempt->remains.size += mapping->end - mapping->start;
+    VECTOR_EACH(mapping, &look->data)
+        attempt->remains.size += mapping->end - mapping->start;
+    if (attempt->waiter.end_firing && look->own_firings == 1 &&
+        attempt->waiter.end_firing(look->injector, attempt->waiter.context)) {
+        attempt->waiter = (struct waiter){0};
+        look->firings--;
+        look->own_firings--;
+    }
+    return unmap_unused(look);
+}
+
+static struct error *try_to_evict(struct injector *injector, void *context)
+{
+    struct look look = {context, injector, .lowest_island = UINT64_MAX};
+    struct error *error = look_and_evict(&look);
+    arena_free(&look.arena);
+    return error;
+}
+
+static struct error *keep_trying(struct attempt *attempt)
+{
+    for (unsigned count = 0; count < ATTEMPTS && !attempt->is_done; count++) {
+        struct timespec pause = clock_span(count ? MILLISECOND << count : 0);
+        nanosleep(&pause, NULL);
+        attempt->is_last = count == ATTEMPTS - 1;
+        TRY(injector_run(attempt->process, try_to_evict, attempt));
+    }
+    return NULL;
+}
+
+/* Nothing can go on in the trampolines of a library that has been unloaded, any more than in the library. */
 struct error *evict_wing(struct process *process, uint64_t start)
 {
     return injector_run(process, try_to_evict, &(struct attempt){process, start});
 }
 
-struct error *evict(struct process *process)
+struct error *evict_with_waiter(struct process *process, struct waiter waiter)
+{
+    return keep_trying(
+        &(struct attempt){process, .waiter = waiter, .outlook = parked_contexts_foresee(process, false)});
+}
+
+struct error *evict(struct process *process, struct remains *out)
 {
     struct attempt attempt = {process, .is_done = !eviction_is_needed(process)};
-    for (unsigned count = 0; count < ATTEMPTS && !attempt.is_done; count++) {
-        struct timespec pause = clock_span(count ? MILLISECOND << count : 0);
-        nanosleep(&pause, NULL);
-        TRY(injector_run(process, try_to_evict, &attempt));
-    }
-    return NULL;
+    if (!attempt.is_done)
+        attempt.outlook = parked_contexts_foresee(process, false);
+    struct error *error = keep_trying(&attempt);
+    *out = attempt.remains;
+    return error;
 }

@@ -15,6 +15,20 @@ struct journal {
     uint64_t patch_count;
 };
 
+/* That of a hall, which has no patches. Its struct rt_gate follows the mapping, if it has locks. */
+struct hall_journal {
+    struct journal journal;
+    uint64_t lock_count;
+};
+
+/* What is left of ours in a process. */
+struct remains {
+    uint64_t size; /* of its mappings */
+    size_t patches;
+    const char *reason;
+    bool is_idle; /* no firing is under way */
+};
+
 /* Only one run may patch a process. The lock lasts as long as `*lock` is open. The error's number is EBUSY if another
  * has it. */
 MUST_CHECK struct error *eviction_lock(const struct process *process, int *lock);
@@ -25,8 +39,16 @@ MUST_CHECK struct error *eviction_keep_out(const struct process *process, int *l
 /* Whether there is anything of ours in the process, or that cannot be told. */
 bool eviction_is_needed(const struct process *process);
 
-/* With the lock held: puts every byte back, and unmaps our memory once no thread is in it. If one stays there, so does
- * the memory, for the next run to try again. */
-MUST_CHECK struct error *evict(struct process *process);
+/* With the lock held: puts every byte back, and unmaps our memory once nothing will go on in it. What has to stay is
+ * for the next run to try again. After an error, `*out` is as of the last look, and is zeroes if there was none. */
+MUST_CHECK struct error *evict(struct process *process, struct remains *out);
+/* For a process in which one firing waits for the tracer, and must not go on before our memory has gone. */
+struct waiter {
+    /* Called once the patches are gone and no other firing is left. False if it could not end this one just now. */
+    bool (*end_firing)(const struct injector *injector, const void *context);
+    const void *context;
+};
+
+MUST_CHECK struct error *evict_with_waiter(struct process *process, struct waiter waiter);
 /* The same for the trampolines of one module, which are mapped at `start`. */
 MUST_CHECK struct error *evict_wing(struct process *process, uint64_t start);

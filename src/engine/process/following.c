@@ -1,17 +1,17 @@
-/* Answers a process that has loaded a library, has forked or is about to exec: see runtime/watch.h.
+/* Answers a process that has loaded a library, has forked, or is about to exec or confine itself: see runtime/watch.h.
  *
  * Any of the processes can write anything in a call, so the caller must be shown to have our memory already. */
 #include "engine/process/visit.h"
 
+#include "engine/process/bell.h"
 #include "engine/process/eviction.h"
 #include "engine/process/mappings.h"
 #include "target/exec.h"
-#include "target/procfs.h"
+#include "target/sandbox.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct error *check_has_our_memory(const struct process_engine *engine, int directory)
@@ -34,11 +34,16 @@ static void inherit(struct residence *child, const struct residence *parent)
 {
     child->setting = parent->setting;
     child->watched = parent->watched;
-    child->needs_own_stacks = parent->needs_own_stacks;
+    child->limits = parent->limits;
+    child->own_size = parent->own_size;
+    child->is_unwatchable = parent->is_unwatchable;
+    child->has_inherited_gate = true;
+    sandbox_inherit(child->process, parent->process);
     VECTOR_EACH(wing, &parent->wings) {
         const struct module *module = space_module_at(process_space(child->process), wing->module->start);
         if (module && module->image == wing->module->image)
-            VECTOR_PUSH(&child->arena, &child->wings, (struct wing){module, wing->start, wing->witness});
+            VECTOR_PUSH(&child->arena, &child->wings,
+                        (struct wing){module, wing->start, wing->size, wing->witness, wing->patch_count});
     }
 }
 
@@ -52,7 +57,7 @@ static struct error *adopt(const struct visit *visit, pid_t id, const struct res
     inherit(*out, parent);
     TRY(eviction_lock(process, &(*out)->lock));
     (*out)->has_moved_in = true;
-    return NULL;
+    return process_open_memory(process, &(*out)->memory);
 }
 
 /* For choice the parent itself, which may have ended. */
@@ -87,24 +92,16 @@ static struct error *identify(const struct visit *visit, pid_t thread, uint64_t 
     return engine->follows && parent ? adopt(visit, id, parent, out) : error_new("its parent has gone");
 }
 
-static void answer(struct rt_call *call, uint32_t waiting)
-{
-    uint32_t taken = waiting + RT_CALL_TAKEN - RT_CALL_WAITING;
-    if (__atomic_compare_exchange_n(&call->state, &taken, waiting + RT_CALL_ROUND - RT_CALL_WAITING, false,
-                                    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
-        syscall(SYS_futex, &call->state, FUTEX_WAKE, INT32_MAX);
-}
-
 static struct error *follow_exec(const struct visit *visit, struct residence *residence, struct rt_call *shared,
                                  const struct rt_call *call)
 {
     struct process *process = residence->process;
-    if (geteuid() != 0 && exec_is_privileged(process, call->number, call->path)) {
+    if (geteuid() != 0 && exec_is_privileged(process, call->number, call->address)) {
         residence->is_abandoned = true;
         return error_new("its new program is set-user-id, or raises privileges in another way");
     }
     TRY(exec_intercept((pid_t)call->thread));
-    answer(shared, call->state);
+    bell_answer(shared, call, 0);
     if (!exec_await(process, (pid_t)call->thread))
         return NULL;
     residence_forget_program(visit->engine, residence);
@@ -113,19 +110,45 @@ static struct error *follow_exec(const struct visit *visit, struct residence *re
     return error_first(error, process_release(process));
 }
 
+/* A child of vfork() has limits of its own, but is about to exec. */
+static void serve_request(const struct visit *visit, struct residence *residence, struct rt_call *shared,
+                          const struct rt_call *call)
+{
+    struct process_engine *engine = visit->engine;
+    if (call->reason == RT_REQUEST_FILTER) {
+        bell_answer(shared, call, gate_judge_filter(residence, call->address));
+        return;
+    }
+    struct error *error =
+        residence->is_borrowed ? NULL : move_make_room(engine, residence, call->reason == RT_REQUEST_LOCKING);
+    if (error && !engine->setup.is_forced)
+        leave_in_haste(engine, residence, (pid_t)call->thread);
+    bell_answer(shared, call, 0);
+    visit_give_way(visit, residence, error);
+}
+
 static struct error *serve_call(const struct visit *visit, struct rt_call *shared, const struct rt_call *call,
                                 pid_t thread)
 {
     struct residence *residence = NULL;
     bool is_new = false;
-    bool is_birth = call->watch == RT_WATCH_NEWBORN || call->watch == RT_WATCH_FORKED;
+    bool is_birth = call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
+    bool is_request = call->reason >= RT_REQUEST_FILTER;
     if (is_birth && residence_find(visit->engine, thread))
         return NULL;
     struct error *unknown = identify(visit, thread, call->gate, &residence, &is_new);
+    if (unknown && is_request && !visit->engine->follows) {
+        error_free(unknown);
+        return NULL;
+    }
     if (unknown || !residence)
         return unknown;
     residence->is_borrowed |= is_new && !is_birth;
-    if (call->watch >= RT_WATCH_EXECVE && visit->engine->follows) {
+    if (is_request) {
+        serve_request(visit, residence, shared, call);
+        return NULL;
+    }
+    if (call->reason >= RT_WATCH_EXECVE && visit->engine->follows) {
         freeze_defer_suspension(residence->process, 1);
         struct error *error = follow_exec(visit, residence, shared, call);
         /* Ctrl-Z may take effect now, and the new program is not to wait as for a tracer that is at work. */
@@ -135,50 +158,37 @@ static struct error *serve_call(const struct visit *visit, struct rt_call *share
     }
     if (is_new && is_birth) {
         visit->matcher->settle(visit->matcher->context, residence->process);
-        return move_in(visit->engine, residence);
+        return gate_awaits_examination(residence) ? visit_catch_up(visit, residence, NULL)
+                                                  : move_in(visit->engine, residence, true);
     }
-    bool has_news = call->watch == RT_WATCH_LOADER && residence->awaits && !residence->is_borrowed;
+    bool has_news = call->reason == RT_WATCH_LOADER && !residence->is_borrowed;
     return has_news && !residence_is_still_loading(residence) ? visit_catch_up(visit, residence, NULL) : NULL;
 }
 
 void process_engine_serve(struct engine *base, const struct late_matcher *matcher)
 {
     struct process_engine *engine = process_engine_of(base);
-    const struct visit visit = {engine, matcher};
+    const struct visit visit = {engine, matcher, .is_awaited = true};
     struct rt_bell *bell = engine->bell;
     eventfd_read(engine->news, &(eventfd_t){0});
     for (struct rt_call *shared = bell->calls; shared < bell->calls + RT_CALLS; shared++) {
-        uint32_t state = __atomic_load_n(&shared->state, __ATOMIC_ACQUIRE);
-        struct rt_call call = *shared;
-        call.state = state;
-        if (state % RT_CALL_ROUND != RT_CALL_WAITING ||
-            !__atomic_compare_exchange_n(&shared->state, &state, state + RT_CALL_TAKEN - RT_CALL_WAITING, false,
-                                         __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+        struct rt_call call;
+        if (!bell_peek(shared, &call) || call.reason >= RT_QUERY_READ || !bell_take(shared, &call))
             continue;
         __atomic_store_n(&bell->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
         process_engine_followed(base);
-        pid_t thread = call.watch == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
+        pid_t thread = call.reason == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
         visit_tell_failure(&visit, thread, serve_call(&visit, shared, &call, thread));
-        answer(shared, call.state);
+        bell_answer(shared, &call, RT_NO_ANSWER);
     }
     __atomic_store_n(&bell->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
-}
-
-void following_stop(struct process_engine *engine)
-{
-    struct rt_bell *bell = engine->bell;
-    if (!bell)
-        return;
-    __atomic_store_n(&bell->attendance, RT_UNATTENDED, __ATOMIC_SEQ_CST);
-    for (struct rt_call *call = bell->calls; call < bell->calls + RT_CALLS; call++)
-        if (call->state % RT_CALL_ROUND)
-            syscall(SYS_futex, &call->state, FUTEX_WAKE, INT32_MAX);
 }
 
 size_t process_engine_followed(struct engine *base)
 {
     struct process_engine *engine = process_engine_of(base);
     size_t count = 0;
+    gate_serve_wishes(engine);
     for (size_t index = engine->residences.count; index-- > 0;) {
         struct residence *residence = engine->residences.items[index];
         struct process *process = residence->process;

@@ -1,6 +1,6 @@
-/* A thread of the tracer. It fires tick probes, frees the variables of threads that have ended, and wakes the main
- * thread when a process rings. And it owns a robust futex in the shared memory, which the kernel marks when the tracer
- * dies, however it dies: the probes check that word, and go inert. */
+/* A thread of the tracer. It fires tick probes, frees the variables of threads that have ended, answers queries,
+ * and wakes the main thread for other calls. And it owns a robust futex in the shared memory, which the kernel marks
+ * when the tracer dies, however it dies: the probes check that word, and go inert. */
 #include "engine/process/state.h"
 
 #include "base/clock.h"
@@ -15,6 +15,11 @@
 
 /* Short enough that no thread id comes round again in between. */
 #define SWEEP_PERIOD (100 * MILLISECOND)
+
+#define LONGEST_SLEEP (100 * MILLISECOND)
+/* For processes that cannot wake it, it spins for a while after each ring, and then looks less and less often. */
+#define SPIN_TIME (MILLISECOND / 20)
+#define LONGEST_NAP MILLISECOND
 
 struct timer {
     enum { TIMER_TICK, TIMER_SWEEP, TIMER_TIMEBASE } kind;
@@ -62,6 +67,18 @@ static uint64_t run_timers(struct process_engine *engine, const struct timers *t
     return 0;
 }
 
+static void await_ring(struct rt_bell *bell, uint32_t heard, uint64_t pause, uint64_t last_ring)
+{
+    bool polls = __atomic_load_n(&bell->needs_polling, __ATOMIC_RELAXED);
+    uint64_t quiet = clock_now() - last_ring;
+    if (polls && quiet < SPIN_TIME) {
+        sched_yield();
+        return;
+    }
+    struct timespec span = clock_span(smaller(pause, polls ? smaller(quiet / 4, LONGEST_NAP) : LONGEST_SLEEP));
+    syscall(SYS_futex, &bell->rings, FUTEX_WAIT, heard, &span);
+}
+
 static void *keep(void *argument)
 {
     struct process_engine *engine = argument;
@@ -74,24 +91,38 @@ static void *keep(void *argument)
 
     SCOPED(arena_free) struct arena arena = {0};
     struct timers timers = {0};
+    uint64_t last_ring = 0;
     for (uint32_t heard = 0; engine->keeper_order != KEEPER_ENDS;) {
         if (engine->keeper_order == KEEPER_TICKS && !timers.are_set)
             set_timers(engine, &arena, &timers);
-        struct timespec pause = clock_span(smaller(run_timers(engine, &timers), SECOND));
-        syscall(SYS_futex, &engine->bell->rings, FUTEX_WAIT, heard, &pause);
+        await_ring(engine->bell, heard, run_timers(engine, &timers), last_ring);
         uint32_t rings = __atomic_load_n(&engine->bell->rings, __ATOMIC_ACQUIRE);
-        if (rings != heard)
-            eventfd_write(engine->news, 1);
+        if (rings == heard)
+            continue;
         heard = rings;
+        if (queries_answer(engine))
+            eventfd_write(engine->news, 1);
+        last_ring = clock_now();
     }
     return NULL;
+}
+
+static void ring(struct rt_bell *bell)
+{
+    __atomic_fetch_add(&bell->rings, 1, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT32_MAX);
 }
 
 static void give_order(struct process_engine *engine, int order)
 {
     engine->keeper_order = order;
-    __atomic_fetch_add(&engine->bell->rings, 1, __ATOMIC_SEQ_CST);
-    syscall(SYS_futex, &engine->bell->rings, FUTEX_WAKE, INT32_MAX);
+    ring(engine->bell);
+}
+
+void keeper_start_polling(const struct process_engine *engine)
+{
+    __atomic_store_n(&engine->bell->needs_polling, true, __ATOMIC_SEQ_CST);
+    ring(engine->bell);
 }
 
 struct error *keeper_create(struct process_engine *engine)

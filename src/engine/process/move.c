@@ -1,7 +1,7 @@
 /* Carries out a draft. The process is stopped twice, briefly: to map our memory, and to patch. Between the two it runs,
  * while the code is written for the addresses that it has got.
  *
- *     the hall, once:                  | journal | support.S and the programs | gate | stacks |
+ *     the hall, once:                  | journal | support.S and the programs | gate | locks | probe stacks |
  *     a wing, near each module:        | journal | trampolines |
  *
  * One file holds all that one move brings. Its parts lie a page apart, so that their mappings never merge. */
@@ -9,17 +9,19 @@
 
 #include "engine/process/eviction.h"
 #include "engine/process/mappings.h"
-#include "engine/process/resumption.h"
+#include "engine/process/parked.h"
 #include "image/x86.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { GLIBC_THREAD_OFFSET = 0x2d0, HALL_JOURNAL_SIZE = 64 };
+enum { HALL_JOURNAL_SIZE = 64, ROOM_FOR_WINGS = 4 << 20, PATCH_ATTEMPTS = 4 };
 enum { CODE, DATA, GLOBALS, FILES };
 
 struct new_wing {
@@ -38,7 +40,9 @@ struct move {
     struct {
         VECTOR_OF(struct new_wing);
     } wings;
-    struct counterparts counterparts;
+    struct counterparts counterparts; /* by `original` */
+    enum parked_outlook outlook;
+    bool is_blocked; /* by a parked context that may be in a window, and cannot be moved out */
 };
 
 static struct error *write_code(const struct move *move, uint64_t offset, const void *bytes, size_t length)
@@ -57,12 +61,10 @@ static struct error *write_journal(const struct move *move, uint64_t offset, uin
 
 static struct error *create_code_file(struct move *move)
 {
-    const struct layout *layout = &move->engine->engine.layout;
     const struct residence *residence = move->residence;
     if (!residence->setting.code) {
         move->hall_size = align_up(HALL_JOURNAL_SIZE + move->engine->code_size_limit, PAGE_BYTES);
-        move->private_size = align_up(sizeof(struct rt_gate), PAGE_BYTES) +
-                             (residence->needs_own_stacks ? layout->lane_count * layout->levels << OWN_STACK_SHIFT : 0);
+        move->private_size = assemble_private_size(move->engine, residence->draft.is_go);
     }
     uint64_t end = move->hall_size;
     VECTOR_EACH(plan, &residence->draft.modules) {
@@ -79,7 +81,21 @@ static struct error *create_code_file(struct move *move)
         return error_system(errno, "cannot allocate memory for the code");
     VECTOR_EACH(wing, &move->wings)
         TRY(write_journal(move, wing->offset, wing->size, wing->patches));
-    return move->hall_size ? write_journal(move, 0, move->hall_size + move->private_size, (struct patches){0}) : NULL;
+    if (!move->hall_size)
+        return NULL;
+    struct stat file = {0};
+    fstat(move->code_file, &file);
+    VECTOR_PUSH(&move->engine->arena, &move->engine->halls, file.st_ino);
+    const struct hall_journal journal = {{JOURNAL_MAGIC, JOURNAL_VERSION, move->hall_size + move->private_size},
+                                         move->engine->stack_count};
+    return write_code(move, 0, &journal, sizeof journal);
+}
+
+static bool has_locked_memory(const struct process *process)
+{
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read_living(process_directory(process), "status", &status));
+    return procfs_number(&status, "\nVmLck:");
 }
 
 static struct error *map_wing(struct move *move, struct injector *injector, int file, struct new_wing *wing)
@@ -100,21 +116,34 @@ static struct error *map_wing(struct move *move, struct injector *injector, int 
     return NULL;
 }
 
+/* The journal counts the private pages as the hall's, so they are reserved with it. The gate is closed until the code
+ * is there. */
 static struct error *map_hall(struct move *move, struct injector *injector, const int *files)
 {
     const struct process_engine *engine = move->engine;
-    struct setting *setting = &move->residence->setting;
+    struct residence *residence = move->residence;
+    struct setting *setting = &residence->setting;
+    struct mappings mappings;
+    uint64_t size = move->hall_size + move->private_size;
+    TRY(mappings_read(process_directory(residence->process), move->arena, &mappings));
+    TRY(limits_check_mappings(residence->process, mappings.count, move->wings.count + FILES + 2));
+    uint64_t room = mappings_find_distant_room(&mappings, size + PAGE_BYTES + engine->data_size);
     uint64_t start = 0;
-    TRY(INJECT(injector, mmap, &start, 0, move->hall_size + move->private_size, PROT_READ | PROT_EXEC, MAP_PRIVATE,
-               files[CODE], 0));
-    *setting = (struct setting){.code = start + HALL_JOURNAL_SIZE, .clock = find_clock(move->residence->process)};
+    TRY(INJECT(injector, mmap, &start, room, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, files[CODE], 0));
+    residence->own_size = size;
+    *setting = (struct setting){
+        .code = start + HALL_JOURNAL_SIZE, .clock = find_clock(residence->process), .is_go = residence->draft.is_go};
     TRY(INJECT(injector, mmap, &setting->gate, start + move->hall_size, move->private_size, PROT_READ | PROT_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0));
     TRY(INJECT(injector, madvise, NULL, setting->gate, PAGE_BYTES, MADV_WIPEONFORK));
-    if (move->residence->needs_own_stacks)
-        setting->stacks = setting->gate + align_up(sizeof(struct rt_gate), PAGE_BYTES);
-    TRY(INJECT(injector, mmap, &setting->data, 0, engine->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA],
-               0));
+    injector_write(injector, setting->gate, &(uint32_t){RT_GATE_CLOSED}, sizeof(uint32_t));
+    TRY(INJECT(injector, mmap, &setting->data, room ? room + size + PAGE_BYTES : 0, engine->data_size,
+               PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA], 0));
+    /* After mlockall(), ours would count against what it may lock. */
+    if (has_locked_memory(residence->process)) {
+        TRY(INJECT(injector, munlock, NULL, start, size));
+        TRY(INJECT(injector, munlock, NULL, setting->data, engine->data_size));
+    }
     TRY(INJECT(injector, madvise, NULL, setting->data, engine->data_size, MADV_DONTDUMP));
     if (engine->are_buffers_resident)
         error_free(INJECT(injector, madvise, NULL, setting->data + engine->buffers_offset,
@@ -131,6 +160,11 @@ static struct error *map_memory(struct injector *injector, void *context)
     const int ours[FILES] = {move->code_file, move->engine->data_file, move->engine->globals_map};
     int theirs[FILES] = {0};
     size_t count = !move->hall_size ? DATA : move->engine->globals_map < 0 ? GLOBALS : FILES;
+    TRY(injector_check_call(injector, "munmap", SYS_munmap));
+    if (move->hall_size && move->engine->setup.has_alternative &&
+        gate_judge_filters(move->residence->process, injector))
+        return error_new("process %d is under a seccomp filter that forbids what its probes would need",
+                         process_id(move->residence->process));
     TRY(injector_pass(injector, ours, count, theirs));
     move->residence->has_moved_in = true;
     struct error *error = move->hall_size ? map_hall(move, injector, theirs) : NULL;
@@ -141,12 +175,19 @@ static struct error *map_memory(struct injector *injector, void *context)
     return error;
 }
 
+static int compare_originals(const void *first, const void *second)
+{
+    uint64_t mine = ((const struct counterpart *)first)->original;
+    uint64_t theirs = ((const struct counterpart *)second)->original;
+    return (mine > theirs) - (mine < theirs);
+}
+
 static struct error *fill_code_file(struct move *move)
 {
     const struct setting *setting = &move->residence->setting;
     SCOPED(text_free) struct text code = {0};
     if (move->hall_size) {
-        TRY(assemble_program(move->engine, false, setting, &code, &(size_t){0}));
+        TRY(assemble_program(move->engine, false, setting, &code));
         if (HALL_JOURNAL_SIZE + code.length > move->hall_size)
             return error_new("the code outgrew its room");
         TRY(write_code(move, HALL_JOURNAL_SIZE, code.bytes, code.length));
@@ -159,6 +200,8 @@ static struct error *fill_code_file(struct move *move)
             return error_new("the trampolines for %s outgrew their room", wing->plan->module->name);
         TRY(write_code(move, wing->offset + wing->journal_size, code.bytes, code.length));
     }
+    if (move->counterparts.count)
+        qsort(move->counterparts.items, move->counterparts.count, sizeof(struct counterpart), compare_originals);
     return NULL;
 }
 
@@ -184,11 +227,24 @@ static void add_semaphores(struct move *move, const struct injector *injector, s
     }
 }
 
-static void move_out_of_windows(void *context, uint64_t *address)
+static const struct counterpart *find_counterpart(const struct move *move, uint64_t address)
 {
-    VECTOR_EACH(counterpart, (const struct counterparts *)context)
-        if (counterpart->is_covered && counterpart->original == *address)
-            *address = counterpart->copy;
+    const struct counterparts *all = &move->counterparts;
+    if (!all->count || address < all->items[0].original || address > all->items[all->count - 1].original)
+        return NULL;
+    return bsearch(&(struct counterpart){address}, all->items, all->count, sizeof *all->items, compare_originals);
+}
+
+static bool is_in_window(void *context, uint64_t address)
+{
+    return find_counterpart(context, address);
+}
+
+static void move_out_of_window(void *context, uint64_t *address, bool can_change)
+{
+    struct move *move = context;
+    *address = can_change ? find_counterpart(move, *address)->copy : *address;
+    move->is_blocked |= !can_change;
 }
 
 /* The process has run since it was last looked at, and may have called exec() or dlclose(). */
@@ -210,27 +266,9 @@ static struct error *check_unchanged(const struct move *move, const struct injec
                                window->reach - window->start);
     }
     return is_same ? NULL
-                   : error_new("the code of process %d changed while it was being prepared; try again",
-                               process_id(move->residence->process));
-}
-
-/* glibc keeps each thread's id in its control block. That is believed only if it holds for every thread. */
-static uint64_t find_thread_offset(const struct injector *injector)
-{
-    VECTOR_EACH(thread, injector_threads(injector)) {
-        struct user_regs_struct registers = {0};
-        pid_t id = 0;
-        error_free(freeze_get_registers(thread->id, &registers));
-        if (!injector_read(injector, registers.fs_base + GLIBC_THREAD_OFFSET, &id, sizeof id) || id != thread->id)
-            return 0;
-    }
-    return GLIBC_THREAD_OFFSET;
-}
-
-static bool open_gate(const struct residence *residence, const struct injector *injector)
-{
-    const struct rt_gate gate = {RT_GATE_OPEN, process_id(residence->process), find_thread_offset(injector)};
-    return injector_write(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, rest_of_page));
+                   : error_numbered(EAGAIN,
+                                    error_new("the code of process %d changed while it was being prepared; try again",
+                                              process_id(move->residence->process)));
 }
 
 /* Reads a page of the module's code, unless it has a breakpoint that the file lacks. That may be another tool's uprobe,
@@ -278,14 +316,24 @@ static struct error *patch_process(struct injector *injector, void *context)
 {
     struct move *move = context;
     struct process *process = move->residence->process;
+    const struct resumption_visitor visitor = {is_in_window, move_out_of_window, move};
+    uint32_t restrictions = 0;
     TRY(check_unchanged(move, injector));
+    TRY(gate_examine(move->residence, injector, &restrictions));
+    move->is_blocked = false;
+    if (move->outlook == PARKED_SEARCHED)
+        TRY(parked_contexts_visit(process, injector, &visitor));
+    if (move->is_blocked)
+        return NULL;
+    if (move->counterparts.count)
+        TRY(resumptions_visit(process, injector, &visitor));
     VECTOR_EACH(wing, &move->wings) {
         add_semaphores(move, injector, wing);
         TRY(write_journal(move, wing->offset, wing->size, wing->patches));
     }
-    if (move->wings.count)
-        TRY(resumptions_visit(process, injector, move_out_of_windows, &move->counterparts));
-    bool is_written = open_gate(move->residence, injector);
+    if (move->residence->memory < 0)
+        TRY(process_open_memory(process, &move->residence->memory));
+    bool is_written = gate_open(move->engine, move->residence, injector, restrictions);
     VECTOR_EACH(wing, &move->wings)
         is_written = is_written && (!wing->patches.count || write_patches(injector, wing));
     return is_written ? NULL : error_system(errno, "cannot patch process %d", process_id(process));
@@ -296,19 +344,73 @@ static void note_wings(const struct move *move)
     VECTOR_EACH(added, &move->wings)
         VECTOR_EACH(wing, &move->residence->wings)
             if (wing->module == added->plan->module && added->patches.count)
-                *wing = (struct wing){wing->module, added->start, added->patches.items[0]};
+                *wing = (struct wing){wing->module, added->start, added->size, added->patches.items[0],
+                                      added->patches.count};
 }
 
-struct error *move_in(struct process_engine *engine, struct residence *residence)
+static bool may_lock_anything(const struct process *process)
+{
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read_living(process_directory(process), "status", &status));
+    const char *line = strstr(text_string(&status), "\nCapEff:");
+    return line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> CAP_IPC_LOCK & 1;
+}
+
+struct error *move_make_room(const struct process_engine *engine, struct residence *residence, bool locks_all)
+{
+    const struct process *process = residence->process;
+    uint64_t private_size = assemble_private_size(engine, residence->setting.is_go || residence->draft.is_go);
+    uint64_t size = engine->data_size + engine->code_size_limit + private_size + ROOM_FOR_WINGS;
+    TRY(limits_raise(process, &residence->limits, LIMIT_ADDRESS_SPACE, size));
+    TRY(limits_raise(process, &residence->limits, LIMIT_DATA, private_size));
+    return locks_all && !may_lock_anything(process) ? limits_raise(process, &residence->limits, LIMIT_LOCKED, size)
+                                                    : NULL;
+}
+
+static struct error *prepare(struct move *move, bool is_fresh)
+{
+    struct residence *residence = move->residence;
+    TRY(create_code_file(move));
+    struct error *shortage = move->hall_size ? move_make_room(move->engine, residence, false) : NULL;
+    if (shortage && !move->engine->setup.is_forced)
+        return shortage;
+    if (shortage)
+        warn_user(&move->engine->setup.warner, "%s", shortage->message);
+    error_free(shortage);
+    move->outlook = is_fresh || !move->wings.count ? PARKED_NONE : parked_contexts_foresee(residence->process, false);
+    if (move->outlook == PARKED_UNKNOWN)
+        return error_new("process %d seems to switch between contexts of its own on a signal, and has too much memory "
+                         "to be searched for them",
+                         process_id(residence->process));
+    if (move->hall_size || move->wings.count)
+        TRY(injector_run(residence->process, map_memory, move));
+    return fill_code_file(move);
+}
+
+static struct error *patch(struct move *move)
+{
+    struct residence *residence = move->residence;
+    for (unsigned count = 0; count < PATCH_ATTEMPTS; count++) {
+        if (count)
+            usleep(count * 20000);
+        TRY(injector_run(residence->process, patch_process, move));
+        if (!move->is_blocked)
+            return NULL;
+    }
+    return error_new("process %d may have put a context of its own aside where a jump would go",
+                     process_id(residence->process));
+}
+
+struct error *move_in(struct process_engine *engine, struct residence *residence, bool is_fresh)
 {
     struct move move = {engine, residence, &residence->draft.arena, .code_file = -1};
-    struct error *error = create_code_file(&move);
-    if (!error && (move.hall_size || move.wings.count))
-        error = injector_run(residence->process, map_memory, &move);
-    if (!error)
-        error = fill_code_file(&move);
-    if (!error)
-        error = injector_run(residence->process, patch_process, &move);
+    struct error *error = prepare(&move, is_fresh);
+    if (!error) {
+        const struct setting *setting = &residence->setting;
+        askers_add(&engine->askers,
+                   (struct asker){process_id(residence->process), setting->code - HALL_JOURNAL_SIZE, setting->gate});
+        error = patch(&move);
+    }
     note_wings(&move);
     descriptor_close(&move.code_file);
     return error;

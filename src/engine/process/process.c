@@ -1,6 +1,7 @@
 /* The process engine: the probes run inside the traced process, reached by a jump, with a lane for each CPU. */
 #include "engine/process/state.h"
 
+#include "engine/process/bell.h"
 #include "engine/process/eviction.h"
 
 #include <errno.h>
@@ -41,27 +42,24 @@ static struct error *start(struct engine *base)
     return NULL;
 }
 
-static void move_out(struct process_engine *engine, struct residence *residence)
-{
-    struct process *process = residence->process;
-    bool is_in = residence->has_moved_in && !residence->is_borrowed && !process_has_ended(process, NULL);
-    struct error *error = is_in ? evict(process) : NULL;
-    if (error && error->number != ESRCH && !process_has_ended(process, NULL))
-        warn_user(&engine->setup.warner, "%s; the probes stay in process %d, inert, until it is next traced",
-                  error->message, process_id(process));
-    error_free(error);
-    if (residence->has_moved_in && !eviction_is_needed(process))
-        frames_release(engine, residence);
-    residence_destroy(engine, residence);
-}
-
+/* A firing that is under way may need the keeper's answer. */
 static void detach(struct engine *base)
 {
+    enum { MOST_NAPS = 50, NAP_MICROSECONDS = 1000 };
     struct process_engine *engine = process_engine_of(base);
+    struct ids left = {0};
+    for (unsigned naps = 0; engine->news >= 0 && naps < MOST_NAPS && !frames_are_free(engine); naps++)
+        usleep(NAP_MICROSECONDS);
     keeper_destroy(engine);
-    following_stop(engine);
-    while (engine->residences.count)
-        move_out(engine, engine->residences.items[engine->residences.count - 1]);
+    if (engine->bell)
+        bell_close(engine->bell);
+    while (engine->residences.count) {
+        struct residence *residence = engine->residences.items[engine->residences.count - 1];
+        VECTOR_PUSH(&engine->arena, &left, process_id(residence->process));
+        leave_process(engine, residence);
+    }
+    leave_children(engine, &left);
+    engine->halls.count = 0;
 }
 
 static uint64_t count_missed(struct engine *base)
@@ -82,6 +80,8 @@ static void destroy(struct engine *base)
         munmap(engine->request_code, engine->request_code_size);
     shared_storage_destroy(engine);
     atlas_free(&engine->atlas);
+    free(engine->gate);
+    arena_free(&engine->askers.arena);
     arena_free(&engine->arena);
     free(engine);
 }
@@ -90,15 +90,17 @@ static const struct engine_operations operations = {fire, start, detach, count_m
 
 static struct error *load_requests(struct process_engine *engine)
 {
-    engine->gate.process = getpid();
+    engine->gate = aligned_alloc(_Alignof(struct rt_gate), sizeof *engine->gate);
+    if (!engine->gate)
+        return error_system(errno, "cannot allocate memory for the code");
+    *engine->gate = (struct rt_gate){RT_GATE_OPEN, getpid()};
     struct setting setting = {.data = (uintptr_t)engine->engine.memory,
                               .code = (uintptr_t)engine->engine.memory + engine->data_size,
-                              .gate = (uintptr_t)&engine->gate,
+                              .gate = (uintptr_t)engine->gate,
                               .clock = (uintptr_t)clock_gettime};
     SCOPED(text_free) struct text code = {0};
-    size_t entry = 0;
     /* The first translation only measures, with an address that is as long as the real one. */
-    TRY(assemble_program(engine, true, &setting, &code, &entry));
+    TRY(assemble_program(engine, true, &setting, &code));
     void *memory = mmap(NULL, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return error_system(errno, "cannot allocate memory for the code");
@@ -106,9 +108,9 @@ static struct error *load_requests(struct process_engine *engine)
     engine->request_code_size = code.length;
     setting.code = (uintptr_t)memory;
     text_truncate(&code, 0);
-    TRY(assemble_program(engine, true, &setting, &code, &entry));
+    TRY(assemble_program(engine, true, &setting, &code));
     memcpy(memory, code.bytes, smaller(code.length, engine->request_code_size));
-    engine->run_request = (__typeof__(engine->run_request))((char *)memory + entry);
+    engine->run_request = (__typeof__(engine->run_request))((char *)memory + (support_request - support_start));
     return mprotect(memory, engine->request_code_size, PROT_READ | PROT_EXEC) == 0
                ? NULL
                : error_system(errno, "cannot make the code executable");
@@ -117,8 +119,13 @@ static struct error *load_requests(struct process_engine *engine)
 struct error *process_engine_survey(const struct engine_setup *setup, struct engine **out, struct coverage *coverage)
 {
     struct process_engine *engine = memory_allocate(1, sizeof *engine);
-    *engine = (struct process_engine){
-        .engine.operations = &operations, .setup = *setup, .data_file = -1, .globals_map = -1, .news = -1};
+    *engine = (struct process_engine){.engine.operations = &operations,
+                                      .setup = *setup,
+                                      .data_file = -1,
+                                      .globals_map = -1,
+                                      .news = -1,
+                                      .askers.lock = PTHREAD_MUTEX_INITIALIZER};
+    engine->start_time = clock_read(CLOCK_BOOTTIME) / (SECOND / sysconf(_SC_CLK_TCK));
     engine->follows = setup->plan->compilation->program->options->follow;
     struct error *error = survey_processes(engine);
     *coverage = engine->coverage;
@@ -138,10 +145,11 @@ struct error *process_engine_attach(struct engine *base, const struct engine *be
         timebase_start(&engine->timebase, (struct support_timebase *)(base->memory + engine->timebase_offset));
     TRY(load_requests(engine));
     if (engine->has_processes)
-        TRY(assemble_measure(engine, &engine->code_size_limit));
+        TRY(assemble_measure(engine));
     TRY(keeper_create(engine));
+    VECTOR_EACH(residence, &engine->residences)
+        TRY(move_in(engine, *residence, false));
     VECTOR_EACH(residence, &engine->residences) {
-        TRY(move_in(engine, *residence));
         refusals_report(&(*residence)->draft.refusals, &engine->setup.warner);
         survey_tell_blindness(engine, *residence, &engine->setup.warner);
         draft_clear(&(*residence)->draft);
@@ -162,7 +170,7 @@ static struct error *evict_leftovers(struct process *process)
     if (!eviction_is_needed(process))
         return NULL;
     TRY(eviction_lock(process, &lock));
-    return evict(process);
+    return evict(process, &(struct remains){0});
 }
 
 struct error *process_engine_vacate(struct process *process, int *lock)

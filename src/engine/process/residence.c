@@ -6,7 +6,7 @@
 struct residence *residence_create(struct process_engine *engine, struct process *process, pid_t origin)
 {
     struct residence *residence = memory_allocate(1, sizeof *residence);
-    *residence = (struct residence){process, origin, .lock = -1, .draft = {process, &engine->atlas}};
+    *residence = (struct residence){process, origin, .lock = -1, .memory = -1, .draft = {process, &engine->atlas}};
     VECTOR_PUSH(&engine->arena, &engine->residences, residence);
     return residence;
 }
@@ -25,7 +25,9 @@ void residence_destroy(struct process_engine *engine, struct residence *residenc
         if (*each == residence)
             *each = engine->residences.items[engine->residences.count - 1];
     engine->residences.count--;
+    askers_remove(&engine->askers, process_id(residence->process));
     descriptor_close(&residence->lock);
+    descriptor_close(&residence->memory);
     draft_clear(&residence->draft);
     arena_free(&residence->arena);
     free(residence);

@@ -1,10 +1,23 @@
-/* Every address at which a frozen process will go on: each thread's program counter, and those that signal handlers
- * have interrupted, which lie in signal frames on its stack. A thread that is in the vDSO has the words on top of its
- * stack visited too, though not changed, since one of them is where it will return to. */
+/* Every address at which a frozen process will go on. */
 #pragma once
 
 #include "target/inject.h"
 
-/* `visit` may change the address, and the change is made in the process. */
+struct resumption_visitor {
+    /* It is asked of every word that is searched, so it must be quick. */
+    bool (*matters)(void *context, uint64_t address);
+    /* For an address that matters. If `can_change`, it may change the address, and that is done in the process.
+     * Otherwise the word only looks like a place at which something goes on. */
+    void (*visit)(void *context, uint64_t *address, bool can_change);
+    void *context;
+};
+
+/* Visits each thread's program counter, and those that its signal handlers have interrupted, which lie in signal frames
+ * on its stack. A thread that is in the vDSO has the words on top of its stack visited too, since one of them is where
+ * it will return to. See parked.h for the rest. */
 MUST_CHECK struct error *resumptions_visit(struct process *process, const struct injector *injector,
-                                           void (*visit)(void *context, uint64_t *address), void *context);
+                                           const struct resumption_visitor *visitor);
+
+/* A signal frame holds rsp, rip, the flags and then this word, which is cs, gs, fs and ss. */
+#define SIGNAL_FRAME_SEGMENTS UINT64_C(0x002b000000000033)
+enum { RSP_BEFORE_SEGMENTS = 3, RIP_BEFORE_SEGMENTS = 2, HANDLER_REACH = 1 << 20 };

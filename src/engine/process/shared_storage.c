@@ -80,8 +80,15 @@ struct error *shared_storage_create(struct process_engine *engine)
     return NULL;
 }
 
+/* A process that has had to keep its mapping must not keep the pages too. A firing that is under way keeps its frame.
+ */
 void shared_storage_destroy(struct process_engine *engine)
 {
+    if (engine->engine.memory && engine->has_processes) {
+        uint64_t start = frames_are_free(engine) ? 0 : engine->buffers_offset;
+        fallocate(engine->data_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
+                  (off_t)(engine->data_size - start));
+    }
     if (engine->engine.memory)
         munmap(engine->engine.memory, engine->data_size);
     descriptor_close(&engine->data_file);

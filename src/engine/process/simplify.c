@@ -20,7 +20,7 @@ static bool is_call(const struct step *step)
     return step->code == (BPF_JMP | BPF_CALL);
 }
 
-static bool names_routine(const struct step *step)
+bool step_names_routine(const struct step *step)
 {
     return (is_call(step) || step->code == STEP_WIDE_LOAD) && step->from;
 }
@@ -75,7 +75,9 @@ static int16_t count_arguments(const struct simplifier *simplifier, const struct
 {
     if (call->from)
         return simplifier->routines.items[call->value].code->parameter_count;
-    return call->value == BPF_FUNC_ktime_get_ns || call->value == RT_HELPER_THREAD ? 0 : 3;
+    return call->value == BPF_FUNC_ktime_get_ns || (call->value >= RT_HELPER_THREAD && call->value < RT_HELPER_SYSCALL)
+               ? 0
+               : 3;
 }
 
 static struct steps read_routine(const struct simplifier *simplifier, const struct linked_function *function)
@@ -85,7 +87,7 @@ static struct steps read_routine(const struct simplifier *simplifier, const stru
     for (uint32_t index = 0; index < function->code->instruction_count; index++) {
         const struct bpf_insn *each = &instructions[index];
         struct step step = {each->code, each->dst_reg, each->src_reg, each->off, index + 1 + each->off, each->imm};
-        if (names_routine(&step))
+        if (step_names_routine(&step))
             step.value = simplifier->routine_at[function->start + index + 1 + each->imm];
         else if (step.code == STEP_WIDE_LOAD)
             step.value = (int64_t)((uint64_t)each[1].imm << 32 | (uint32_t)each->imm);
@@ -174,7 +176,7 @@ static void take_in_callees(struct simplifier *simplifier, struct routine_code *
     struct steps out = {0};
     for (size_t index = 0; index < caller.count; index++) {
         const struct step *step = &caller.items[index];
-        const struct routine_code *callee = names_routine(step) ? simplify_routine(simplifier, step->value) : NULL;
+        const struct routine_code *callee = step_names_routine(step) ? simplify_routine(simplifier, step->value) : NULL;
         uint8_t renamed[REGISTER_COUNT];
         places[index] = out.count;
         if (callee && is_call(step) && callee->steps.count <= SHORT_ROUTINE &&
@@ -210,7 +212,7 @@ static void mark_needed(const struct routine_codes *routines, size_t index, bool
 {
     is_needed[index] = true;
     VECTOR_EACH(step, &routines->items[index].steps)
-        if (names_routine(step) && !is_needed[step->value])
+        if (step_names_routine(step) && !is_needed[step->value])
             mark_needed(routines, step->value, is_needed);
 }
 

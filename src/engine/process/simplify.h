@@ -38,6 +38,8 @@ struct routine_codes {
 struct routine_codes simplify_program(const struct linked_program *program, uint64_t memory, struct arena *arena);
 
 bool step_is_jump(const struct step *step);
+/* Whether it calls one, or takes the address of one. */
+bool step_names_routine(const struct step *step);
 /* A bit for each register that it reads; and for each that it may change. */
 unsigned step_reads(const struct step *step);
 unsigned step_writes(const struct step *step);

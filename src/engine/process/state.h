@@ -6,7 +6,10 @@
 
 #include "engine/engine.h"
 #include "engine/process/draft.h"
+#include "engine/process/limits.h"
 #include "engine/process/timebase.h"
+#include "target/inject.h"
+#include "target/procfs.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -20,14 +23,16 @@ struct slot_table {
 
 /* Where a translation will run. */
 struct setting {
-    uint64_t data, code, gate, stacks, clock;
+    uint64_t data, code, gate, clock;
+    bool is_go;
 };
 
 /* A module that has been looked at, and any trampolines that it has got. */
 struct wing {
     const struct module *module;
-    uint64_t start;       /* of their mapping; or 0 */
+    uint64_t start, size; /* of their mapping; or 0 */
     struct patch witness; /* the first of their patches */
+    size_t patch_count;
 };
 
 /* Our presence in one traced process. */
@@ -35,20 +40,37 @@ struct residence {
     struct process *process;
     pid_t origin; /* the process that the script names: this one, or a forebear */
     int lock;
+    int memory; /* its /proc/PID/mem, which outlasts a change of its rights; or -1 before the gate is open */
     struct setting setting; /* zeroes until the hall is mapped: see move.c */
     struct {
         VECTOR_OF(struct wing);
     } wings;
     struct draft draft;
-    unsigned watched; /* enum watched: what it can tell us of */
-    bool awaits;      /* a description may match a module that it loads later */
-    bool needs_own_stacks, has_moved_in;
+    struct raised_limits limits;
+    uint64_t own_size; /* of the hall, with the private memory after it */
+    unsigned watched;  /* enum watched: what it can tell us of */
+    bool awaits;       /* a description may match a module that it loads later */
+    bool has_moved_in;
+    bool is_unwatchable; /* it has code whose system calls cannot be watched, so its probes may do nothing themselves */
+    bool has_inherited_gate; /* from a parent that was being watched when it forked */
     bool is_descendant;
     bool is_borrowed;  /* a child of vfork(), whose memory is its parent's */
     bool is_loading;   /* it has called exec(), and only the loader is patched so far */
     bool is_behind;    /* at the last review it had a module that it had not told of */
     bool is_held_up;   /* this review has found a frame that it has had for long */
     bool is_abandoned; /* the user has been told that it cannot be followed */
+    struct arena arena;
+};
+
+/* A process whose probes may put queries, for the keeper's thread. */
+struct asker {
+    pid_t process;
+    uint64_t code, gate; /* the ends of the mapping of its hall */
+};
+
+struct askers {
+    pthread_mutex_t lock;
+    VECTOR_OF(struct asker);
     struct arena arena;
 };
 
@@ -59,7 +81,13 @@ struct process_engine {
     struct atlas atlas;
     struct coverage coverage;
     uint64_t code_size_limit;
-    bool has_processes, follows, reads_registers;
+    uint64_t stack_count, stack_size; /* of the probe stacks in each process */
+    bool has_processes, follows, reads_registers, reads_memory;
+    bool awaits;         /* as some residence does, or did */
+    uint64_t start_time; /* in the clock ticks of /proc/PID/stat */
+    struct {
+        VECTOR_OF(uint64_t);
+    } halls; /* the inodes of their files, by which a child that was not followed is found */
     struct {
         VECTOR_OF(struct residence *);
     } residences;
@@ -75,13 +103,17 @@ struct process_engine {
     uint64_t globals_size;
 
     /* The tracer's own translation, for BEGIN, END and tick */
-    struct rt_gate gate;
+    struct rt_gate *gate;
     void *request_code;
     size_t request_code_size;
     uint64_t (*run_request)(uint64_t frame, uint64_t probe, uint64_t flags, uint64_t pc);
 
     _Atomic uint64_t missed;  /* ticks that found no frame */
     struct holding *holdings; /* for each frame: see frames.c */
+
+    struct askers askers;
+    uint32_t call_states[RT_CALLS]; /* for bell_free_forsaken() */
+    uint64_t wishes_due;
 
     pthread_t keeper;
     struct robust_list_head robust_list;
@@ -99,9 +131,14 @@ static inline struct process_engine *process_engine_of(struct engine *engine)
 MUST_CHECK struct error *survey_processes(struct process_engine *engine);
 /* Fails, with the reason, for a process that we cannot move into. */
 MUST_CHECK struct error *survey_check(struct process *process);
-/* Adds to the draft the sites in the module that the process is to tell us of. */
+/* Fails for a module, which has an image, that it is too late or too early to patch. */
+MUST_CHECK struct error *survey_check_patchable(const struct residence *residence, const struct module *module);
+/* Adds to the draft the sites in the module that the process is to tell us of. Where that fails, its probes may rely on
+ * nothing: the residence is marked, and the error says why. */
 MUST_CHECK struct error *survey_watches(const struct process_engine *engine, struct residence *residence,
                                         const struct module *module);
+/* Takes such an error, which may be NULL. */
+void survey_tell_unwatchable(const struct residence *residence, struct error *error, const struct warner *warner);
 /* Warns if children are to be followed, and there is no such site for them. */
 void survey_tell_blindness(const struct process_engine *engine, const struct residence *residence,
                            const struct warner *warner);
@@ -116,12 +153,17 @@ MUST_CHECK struct error *shared_storage_publish(struct process_engine *engine,
 void shared_storage_sweep(struct process_engine *engine);
 void shared_storage_count_values(const struct process_engine *engine, uint64_t *counts);
 
-/* assemble.c: support.S with its parameters, and then the program. `*entry` is the offset of its first function. */
+/* assemble.c: support.S with its parameters, and then the program. */
 MUST_CHECK struct error *assemble_program(struct process_engine *engine, bool is_for_requests,
-                                          const struct setting *setting, struct text *code, size_t *entry);
-/* At least how much room that takes in a traced process. */
-MUST_CHECK struct error *assemble_measure(struct process_engine *engine, uint64_t *size);
-/* Sets `reads_registers`. */
+                                          const struct setting *setting, struct text *code);
+/* Sets `code_size_limit`, and the number and size of the probe stacks. */
+MUST_CHECK struct error *assemble_measure(struct process_engine *engine);
+/* How much private memory a process needs, from its gate to the end of its probe stacks. */
+uint64_t assemble_private_size(const struct process_engine *engine, bool is_go);
+/* Where the first of those stacks is, and how large each is. */
+uint64_t assemble_first_stack(const struct process_engine *engine, const struct setting *setting);
+uint64_t assemble_stack_size(const struct process_engine *engine, bool is_go);
+/* Sets `reads_registers` and `reads_memory`. */
 MUST_CHECK struct error *assemble_survey(struct process_engine *engine);
 /* The address of the vDSO's clock_gettime(), or 0. */
 uint64_t find_clock(struct process *process);
@@ -134,18 +176,50 @@ struct residence *residence_find(const struct process_engine *engine, pid_t id);
 
 /* frames.c: gives back those of a process, once none of its threads can be in a probe. */
 void frames_release(struct process_engine *engine, const struct residence *residence);
+bool frames_are_free(const struct process_engine *engine);
 /* Gives back those that have been left behind. Call it every second or so. */
 void frames_review(struct process_engine *engine);
 
-/* move.c: carries out the residence's draft, which may be empty, and opens its gate. */
-MUST_CHECK struct error *move_in(struct process_engine *engine, struct residence *residence);
+/* move.c: carries out the residence's draft, which may be empty, and opens its gate. `is_fresh` if none of the code
+ * that is to be patched has run yet. */
+MUST_CHECK struct error *move_in(struct process_engine *engine, struct residence *residence, bool is_fresh);
+/* Raises the process's limits by the size of our memory. `locks_all` if it is about to call mlockall(). */
+MUST_CHECK struct error *move_make_room(const struct process_engine *engine, struct residence *residence,
+                                        bool locks_all);
 
-/* following.c: lets go those who wait for the tracer. */
-void following_stop(struct process_engine *engine);
+/* leave.c: takes all of ours out of the process, says what could not be, and destroys the residence. */
+void leave_process(struct process_engine *engine, struct residence *residence);
+/* Takes all of ours out before a thread that waits in a call goes on. leave_process() must follow. */
+void leave_in_haste(const struct process_engine *engine, const struct residence *residence, pid_t thread);
+/* The same for the children that were forked during the trace and not followed. `done` are passed over. */
+void leave_children(struct process_engine *engine, const struct ids *done);
+
+/* gate.c. Restrictions are of enum rt_restriction. The first two give those that seccomp filters call for: one at
+ * `address` that the process is about to install, or all that its threads have. */
+uint32_t gate_judge_filter(struct residence *residence, uint64_t address);
+uint32_t gate_judge_filters(struct process *process, const struct injector *injector);
+/* Finds the restrictions that the process may have called for while it was not watched. Its threads may run meanwhile.
+ */
+MUST_CHECK struct error *gate_examine(const struct residence *residence, struct injector *injector,
+                                      uint32_t *restrictions);
+bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector,
+               uint32_t restrictions);
+/* Whether its probes are restricted until a library that it has loaded is examined. */
+bool gate_awaits_examination(const struct residence *residence);
+void gate_forbid_all(const struct process_engine *engine, const struct residence *residence);
+/* Tells the processes that have asked which of their mappings are of files. Call it often. */
+void gate_serve_wishes(struct process_engine *engine);
+
+/* queries.c: answers those that are waiting, and says whether any other calls are. */
+bool queries_answer(struct process_engine *engine);
+void askers_add(struct askers *askers, struct asker asker);
+void askers_remove(struct askers *askers, pid_t process);
 
 /* keeper.c: the thread that ticks, sweeps, listens for the bell, and by its death makes the probes inert. */
 MUST_CHECK struct error *keeper_create(struct process_engine *engine);
 void keeper_start_ticking(struct process_engine *engine);
+/* For a process that cannot wake it. */
+void keeper_start_polling(const struct process_engine *engine);
 void keeper_destroy(struct process_engine *engine);
 
 /* process.c: false if no frame was free. */

@@ -1,29 +1,43 @@
 /* The code that stands between a patched instruction and the translated BPF, and the helpers that BPF calls. It is
- * copied into the process as data, so it refers to nothing outside itself. It uses general registers only. */
+ * copied into the process as data, so it refers to nothing outside itself. It uses general registers only.
+ *
+ * A thread's stack may have almost no room left, so a firing keeps its data on a probe stack of ours, which grows upward
+ * from %rbp. But %rsp stays on the thread's own stack, for return addresses alone. A signal handler that interrupts a
+ * probe therefore runs where it would have run anyway, with all the room that it would have had. */
 #include "engine/process/support.h"
 
         .intel_syntax noprefix
         .section .rodata
 
 #define PARAMETER(name) qword ptr [rip + .Lstart + PARAMETER_##name]
-#define REGISTER(number) qword ptr [rcx + FRAME_REGISTERS + 8 * number]
-#define NOTE(number, word) mov rax, [rsp + 8 * word]; mov REGISTER(number), rax
-/* The trampoline's words, once support_fire has pushed its ten */
-#define BACK [rsp + 8 * 10]
-#define SITE [rsp + 8 * 11]
-#define DISTANCE [rsp + 8 * 12]
+#define SAVED(base, name) qword ptr [base + 8 * .Lnumber_##name]
+#define HEAD(base, name) qword ptr [base + HEAD_##name]
+#define NOTED(name) qword ptr [rcx + FRAME_REGISTERS + 8 * .Lnumber_##name]
+/* The thread's stack, once support_fire has pushed its four words */
+#define PUSHED_rdx [rsp]
+#define PUSHED_rcx [rsp + 8]
+#define PUSHED_FLAGS [rsp + 16]
+#define PUSHED_rax [rsp + 24]
+#define BACK [rsp + 32]
 #define ENTRY(name) .globl name; .hidden name; .p2align 4; name:
+/* Sets the flags by whether the process has imposed any of the restrictions, and leaves the gate in `gate`. */
+#define TEST_RESTRICTIONS(gate, half, bits) \
+        mov gate, PARAMETER(GATE); mov half, [gate + GATE_LASTING]; or half, [gate + GATE_PASSING]; test half, bits
+
+        /* The places of the registers, as in runtime/abi.h */
+        .set .Lcount, 0
+        .irp name, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, rip, zero, flags
+        .set .Lnumber_\name, .Lcount
+        .set .Lcount, .Lcount + 1
+        .endr
 
         .p2align 6
 ENTRY(support_start)
 .Lstart:
         .zero PARAMETERS_SIZE
 
-/* Fires the probes of one site, and changes no register and no flag. The trampoline has left the stack thus:
- *
- *     rsp + 0   return address      rsp + 8   site      rsp + 16   from that address to the site's
- *
- * The instruction at the return address is the lea that takes rsp back to where the program had it. */
+/* Fires the probes of one site, and changes no register and no flag. The return address leads to the constants that
+ * trampolines.c draws. */
 ENTRY(support_fire)
         push rax
         seto al
@@ -31,79 +45,112 @@ ENTRY(support_fire)
         push rax
         push rcx
         push rdx
-        push rsi
-        push rdi
-        push r8
-        push r9
-        push r10
-        push r11
+        mov rax, PARAMETER(GATE)
+        cmp dword ptr [rax + GATE_STATE], GATE_OPEN
+        ja .Lleave
+        /* The lane is that of the CPU. A thread that moves meanwhile only shares it. */
+        cmp PARAMETER(HAS_RDPID), 0
+        je .Lask_segment
+        rdpid rcx
+.Lhave_cpu:
+        and ecx, 0xfff
+        cmp rcx, PARAMETER(LANE_COUNT)
+        jae .Lno_such_lane
+.Lhave_lane:
+        mov rdx, PARAMETER(LOCKS_OF_LANE)
+        imul rdx, rcx
+        add rdx, PARAMETER(LOCKS)
+.Ltry_stack:
+        cmp qword ptr [rdx + LOCK_HOLDER], 0
+        jne .Lnext_stack
+        mov rax, PARAMETER(GATE)
+        mov rax, [rax + GATE_STATE]
+        or rax, 1
+        xchg [rdx + LOCK_HOLDER], rax
+        test rax, rax
+        jnz .Lnext_stack
+        mov rax, rdx
+        sub rax, PARAMETER(LOCKS)
+        imul rax, PARAMETER(STACK_SCALE)
+        add rax, PARAMETER(STACKS)
+        mov SAVED(rax, rbp), rbp
+        mov rbp, rax
+        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+        mov [rbp + 8 * .Lnumber_\name], \name
+        .endr
+        mov HEAD(rbp, LOCK), rdx
+        mov HEAD(rbp, RSP), rsp
+        movzx r10d, cx
+        imul r10, PARAMETER(LANE_SIZE)
+        add r10, PARAMETER(LANES)
+        mov HEAD(rbp, LANE), r10
+
+        /* rbp is the probe stack. */
 .Lat_gate:
+        mov rdx, BACK
+        movzx eax, byte ptr [rdx + BACK_SKIPPED]
+        lea rbx, [rsp + rax + 40] /* the program's rsp */
+        mov esi, [rdx + BACK_SITE]
         mov r8, PARAMETER(GATE)
         mov r8, [r8 + GATE_STATE] /* with the process's id in the high half */
-        mov esi, SITE
         cmp r8d, GATE_OPEN
         jne .Lnot_open
         cmp esi, LAST_WATCH
         jbe .Lwatched
         mov r9, PARAMETER(MEMORY)
         test dword ptr [r9 + CONTROL_OWNER], 0x3fffffff
-        jz .Lleave
+        jz .Lgive_stack_back
         cmp qword ptr [r9 + CONTROL_RUNNING], 0
-        je .Lleave
-
-        /* The lane is that of the CPU. A thread that moves meanwhile only shares it. */
-        cmp PARAMETER(HAS_RDPID), 0
-        je .Lask_segment
-        rdpid rdi
-.Lhave_cpu:
-        and edi, 0xfff
-        cmp rdi, PARAMETER(LANE_COUNT)
-        jae .Lno_such_lane
-.Lhave_lane:
-        mov r10, PARAMETER(LANE_SIZE)
-        imul r10, rdi
-        add r10, PARAMETER(LANES)
-        mov rax, PARAMETER(GATE)
-        cmp dword ptr [rax + GATE_IS_BARRED], 0
-        jne .Lbarred
+        je .Lgive_stack_back
         lea rcx, [r10 + LANE_SIZE]
         xor r11d, r11d
 .Ltry_frame:
         mov rax, [rcx]
         test al, 1
         jnz .Lnext_frame
-        mov edx, eax
-        add rdx, r8 /* one more, and marked as this process's */
-        lock cmpxchg [rcx], rdx
+        mov edi, eax
+        add rdi, r8 /* one more, and marked as this process's */
+        lock cmpxchg [rcx], rdi
         jne .Lnext_frame
 
         /* rcx is the frame. */
-        mov rdx, BACK
-        mov eax, [rdx + 4]
-        lea rax, [rsp + rax + 8 * 11]
-        mov REGISTER(4), rax
+        mov HEAD(rbp, FRAME), rcx
+        mov HEAD(rbp, SEQUENCE), rdi
+        mov NOTED(rsp), rbx
         or esi, dword ptr [rip + .Lstart + PARAMETER_READS_REGISTERS]
         test sil, SITE_READS_REGISTERS
         jnz .Lnote_registers
 .Lhave_registers:
-        cmp PARAMETER(STACKS), 0
-        jne .Lon_own_stack
         mov rdi, rcx
         sub rdi, r9
-        push rcx
+        cmp PARAMETER(MOVES_RSP), 0
+        jne .Lmove_rsp
+.Lenter:
+        add rbp, HEAD_SIZE
         call PARAMETER(ENTRY)
-        pop rcx
-.Lgive_back:
-        inc qword ptr [rcx]
+        sub rbp, HEAD_SIZE
+.Lgive_frame_back:
+        /* The tracer may have taken it back, or a signal handler may have forked, so that this is the child. */
+        mov rsp, HEAD(rbp, RSP)
+        mov rcx, HEAD(rbp, FRAME)
+        mov rdx, HEAD(rbp, SEQUENCE)
+        mov r8, PARAMETER(GATE)
+        mov r8d, [r8 + GATE_PROCESS]
+        cmp r8d, [rbp + HEAD_SEQUENCE + 4]
+        jne .Lgive_stack_back
+        cmp [rcx], rdx
+        jne .Lgive_stack_back
+        inc rdx
+        mov [rcx], rdx
         test rax, rax
         jnz .Lraise
+.Lgive_stack_back:
+        mov rdx, HEAD(rbp, LOCK)
+        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, rbp
+        mov \name, [rbp + 8 * .Lnumber_\name]
+        .endr
+        mov qword ptr [rdx + LOCK_HOLDER], 0
 .Lleave:
-        pop r11
-        pop r10
-        pop r9
-        pop r8
-        pop rdi
-        pop rsi
         pop rdx
         pop rcx
         pop rax
@@ -114,90 +161,306 @@ ENTRY(support_fire)
 
 .Lnote_registers:
         dec esi
-        add rdx, DISTANCE
-        mov REGISTER(16), rdx
-        NOTE(0, 9)
-        NOTE(1, 7)
-        NOTE(2, 6)
-        mov REGISTER(3), rbx
-        mov REGISTER(5), rbp
-        NOTE(6, 5)
-        NOTE(7, 4)
-        NOTE(8, 3)
-        NOTE(9, 2)
-        NOTE(10, 1)
-        NOTE(11, 0)
-        mov REGISTER(12), r12
-        mov REGISTER(13), r13
-        mov REGISTER(14), r14
-        mov REGISTER(15), r15
-        mov edx, [rsp + 8 * 8]
+        movsxd rax, dword ptr [rdx + BACK_DISTANCE]
+        add rax, rdx
+        mov NOTED(rip), rax
+        mov rax, PUSHED_rax
+        mov NOTED(rax), rax
+        mov rax, PUSHED_rcx
+        mov NOTED(rcx), rax
+        mov rax, PUSHED_rdx
+        mov NOTED(rdx), rax
+        .irp name, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+        mov rax, [rbp + 8 * .Lnumber_\name]
+        mov [rcx + FRAME_REGISTERS + 8 * .Lnumber_\name], rax
+        .endr
+        mov edx, PUSHED_FLAGS
         movzx eax, dl
         movzx edx, dh
         shl eax, 11
         or eax, edx
-        mov REGISTER(18), rax
+        mov NOTED(flags), rax
         jmp .Lhave_registers
 
+        /* Go handles all signals on a stack of their own, and a goroutine's has no room for the vDSO. */
+.Lmove_rsp:
+        mov rsp, rbp
+        add rsp, PARAMETER(STACK_SIZE)
+        jmp .Lenter
+
 .Lask_segment:
-        mov edi, 0x7b
-        lsl edi, edi
+        mov ecx, 0x7b
+        lsl ecx, ecx
         jmp .Lhave_cpu
 .Lno_such_lane:
-        xor edi, edi
+        xor ecx, ecx
         jmp .Lhave_lane
+
+        /* Above the lane, rcx counts the stacks that have been tried. */
+.Lnext_stack:
+        add rdx, LOCK_SIZE
+        cmp rdx, PARAMETER(LOCKS_END)
+        cmove rdx, PARAMETER(LOCKS)
+        add rcx, 0x10000
+        mov rax, rcx
+        shr rax, 16
+        cmp rax, PARAMETER(STACK_COUNT)
+        jb .Ltry_stack
+        mov rax, PARAMETER(GATE)
+        cmp dword ptr [rax + GATE_STATE], GATE_OPEN
+        jne .Lshut_gate
+        mov rax, BACK
+        cmp dword ptr [rax + BACK_SITE], LAST_WATCH
+        jbe .Lunwatched
+        mov rax, PARAMETER(MEMORY)
+        cmp qword ptr [rax + CONTROL_RUNNING], 0
+        je .Lleave
+        mov rax, PARAMETER(LANES)
+        lock inc qword ptr [rax + LANE_FIRING_DROPS]
+        jmp .Lleave
+.Lshut_gate:
+        mov dword ptr [rax + GATE_STATE], GATE_CLOSED
+        jmp .Lleave
+.Lunwatched:
+        mov rax, PARAMETER(NEEDS_POLLING)
+        mov dword ptr [rax], 1
+        mov rax, PARAMETER(GATE)
+        lock or dword ptr [rax + GATE_LASTING], NOTHING_ALLOWED
+        jmp .Lleave
+
 .Lnext_frame:
         add rcx, PARAMETER(FRAME_SIZE)
         inc r11d
         cmp r11, PARAMETER(LEVELS)
         jb .Ltry_frame
         lock inc qword ptr [r10 + LANE_FIRING_DROPS]
-        jmp .Lleave
-.Lbarred:
-        lock inc qword ptr [r10 + LANE_BARRED_DROPS]
-        jmp .Lleave
-
-        /* That goes with the frame, so it is left before the frame is given back. */
-.Lon_own_stack:
-        imul rdi, PARAMETER(LEVELS)
-        lea rdi, [rdi + r11 + 1]
-        shl rdi, OWN_STACK_SHIFT
-        add rdi, PARAMETER(STACKS)
-        xchg rsp, rdi
-        push rdi
-        push rcx
-        mov rdi, rcx
-        sub rdi, r9
-        call PARAMETER(ENTRY)
-        pop rcx
-        pop rsp
-        jmp .Lgive_back
+        jmp .Lgive_stack_back
 
 .Lraise:
-        mov edi, WATCH_RAISED
-        mov rsi, rax
-        call PARAMETER(WATCH)
-        jmp .Lleave
+        mov esi, WATCH_RAISED
+        mov rdx, rax
+        call .Lcall_watch
+        jmp .Lgive_stack_back
 
 .Lnot_open:
-        ja .Lleave
-        cmp PARAMETER(FOLLOWS), 0
-        je .Lleave
-        mov edi, WATCH_NEWBORN
-        call PARAMETER(WATCH)
+        ja .Lgive_stack_back
+        mov esi, WATCH_NEWBORN
+        call .Lcall_watch
+        mov r10, HEAD(rbp, LANE)
         jmp .Lat_gate
 
-        /* rt_on_watch(site, the program's rdi, rsi, rdx and rax) */
 .Lwatched:
-        mov edi, esi
-        mov rsi, [rsp + 8 * 4]
-        mov rdx, [rsp + 8 * 5]
-        mov rcx, [rsp + 8 * 6]
-        mov r8, [rsp + 8 * 9]
-        call PARAMETER(WATCH)
-        jmp .Lleave
+        mov SAVED(rbp, rsp), rbx
+        mov rax, PUSHED_rax
+        mov SAVED(rbp, rax), rax
+        mov rax, PUSHED_rdx
+        mov SAVED(rbp, rdx), rax
+        call .Lcall_watch
+        jmp .Lgive_stack_back
 
-/* The helpers follow the System V convention, as the translated code does. */
+        /* rt_on_watch(esi, the head of the probe stack, rdx) */
+.Lcall_watch:
+        mov edi, esi
+        mov rsi, rbp
+        mov HEAD(rbp, WATCH_RSP), rsp
+        cmp PARAMETER(MOVES_RSP), 0
+        je 1f
+        mov rsp, rbp
+        add rsp, PARAMETER(STACK_SIZE)
+1:      add rbp, HEAD_SIZE
+        call PARAMETER(WATCH)
+        sub rbp, HEAD_SIZE
+        mov rsp, HEAD(rbp, WATCH_RSP)
+        ret
+
+/* The way in from the tracer's own C, with four arguments. The probe stack is a part of its own. */
+ENTRY(support_request)
+        .irp name, rbx, rbp, r12, r13, r14, r15
+        push \name
+        .endr
+        sub rsp, PARAMETER(STACK_SIZE)
+        mov rbp, rsp
+        call PARAMETER(ENTRY)
+        add rsp, PARAMETER(STACK_SIZE)
+        .irp name, r15, r14, r13, r12, rbp, rbx
+        pop \name
+        .endr
+        ret
+
+/* The helpers take and keep registers as the translated code does: by the System V convention. They may use up to
+ * HELPER_STACK_SIZE bytes from %rbp. */
+
+ENTRY(support_abandon)
+        and rbp, PARAMETER(STACK_MASK)
+        mov rax, HEAD(rbp, LANE)
+        lock inc qword ptr [rax + LANE_BARRED_DROPS]
+        xor eax, eax
+        jmp .Lgive_frame_back
+
+ENTRY(support_spin)
+        mov ecx, 16
+1:      pause
+        dec ecx
+        jnz 1b
+        ret
+
+ENTRY(support_clock)
+        TEST_RESTRICTIONS(rsi, eax, NO_COUNTER)
+        jnz .Lgive_zero
+        mov rsi, PARAMETER(TIMEBASE)
+        test rsi, rsi
+        jz 1f
+        mov rdi, [rsi + 64]
+        mov ecx, edi
+        and ecx, 1
+        shl ecx, 5
+        add rcx, rsi
+        rdtsc
+        shl rdx, 32
+        or rax, rdx
+        sub rax, [rcx]
+        cmp rax, [rcx + 24]
+        jae 1f
+        imul rax, [rcx + 16]
+        shr rax, SLOPE_SHIFT
+        add rax, [rcx + 8]
+        cmp rdi, [rsi + 64]
+        jne 1f
+        ret
+1:      mov [rbp + 16], rsp
+        and rsp, -16
+        mov edi, 1 /* CLOCK_MONOTONIC */
+        mov rsi, rbp
+        call PARAMETER(CLOCK)
+        mov rsp, [rbp + 16]
+        imul rax, [rbp], 1000000000
+        add rax, [rbp + 8]
+        ret
+.Lgive_zero:
+        xor eax, eax
+        ret
+
+ENTRY(support_thread)
+        mov rax, PARAMETER(GATE)
+        mov rax, [rax + GATE_THREAD_OFFSET]
+        test rax, rax
+        jz 1f
+        mov eax, fs:[rax]
+1:      ret
+
+ENTRY(support_reader)
+        mov rax, PARAMETER(GATE)
+        mov rax, [rax + GATE_SEQUENCE_OFFSET]
+        test rax, rax
+        jz 1f
+        mov rax, fs:[0]
+1:      ret
+
+/* (enum rt_system_call, six arguments) */
+ENTRY(support_syscall)
+        mov ecx, edi
+        mov edx, 1
+        shl edx, cl
+        TEST_RESTRICTIONS(rcx, eax, edx)
+        mov rax, -4096 /* RT_FORBIDDEN */
+        jnz 1f
+        mov eax, edi
+        shr eax, 8
+        mov rdi, [rsi]
+        mov rdx, [rsi + 16]
+        mov r10, [rsi + 24]
+        mov r8, [rsi + 32]
+        mov r9, [rsi + 40]
+        mov rsi, [rsi + 8]
+        mov [rbp], r15
+        mov r15, PARAMETER(CALL_MARK)
+        xor r15, rsp
+        syscall
+        mov r15, [rbp]
+1:      ret
+
+/* (reading, function, context). The sequence reaches from support_sequence to the end of the translated code, so it
+ * holds all that the function can call. When the kernel aborts it, only %rbp is left to find the way back by.
+ *
+ * A protection key could forbid the thread a page that the kernel has read for it, so all keys are opened meanwhile. */
+        .p2align 4
+        .byte 0x0f, 0xb9, 0x3d /* ud1, over the signature that the kernel wants before an abort handler */
+        .long SEQUENCE_SIGNATURE
+        .globl support_abort
+        .hidden support_abort
+support_abort:
+        and rbp, PARAMETER(STACK_MASK)
+        mov rsp, HEAD(rbp, READER_RSP)
+        mov rbx, HEAD(rbp, READER_RBX)
+        mov r13, HEAD(rbp, READER_R13)
+        mov r14, HEAD(rbp, READER_R14)
+        mov r15, HEAD(rbp, READER_R15)
+        mov rbp, HEAD(rbp, READER_RBP)
+        xor eax, eax
+.Lhave_read:
+        mov r10, rbp
+        and r10, PARAMETER(STACK_MASK)
+        mov r9, HEAD(r10, READER_OFFSET)
+        mov qword ptr fs:[r9 + SEQUENCE_DESCRIPTOR], 0
+        mov rcx, HEAD(r10, LOCK)
+        mov qword ptr [rcx + LOCK_READING], 0
+        mov r8, rax
+        mov eax, [r10 + HEAD_READER_KEYS]
+        test eax, eax
+        jz 1f
+        xor ecx, ecx
+        xor edx, edx
+        wrpkru
+1:      mov rax, r8
+        ret
+
+ENTRY(support_in_place)
+        mov r8, PARAMETER(GATE)
+        mov r9, [r8 + GATE_SEQUENCE_OFFSET]
+        test r9, r9
+        jz .Lgive_zero
+        cmp dword ptr fs:[r9 + SEQUENCE_CPU], 0
+        jl .Lgive_zero
+        mov r10, rbp
+        and r10, PARAMETER(STACK_MASK)
+        mov HEAD(r10, READER_RSP), rsp
+        mov HEAD(r10, READER_RBP), rbp
+        mov HEAD(r10, READER_RBX), rbx
+        mov HEAD(r10, READER_R13), r13
+        mov HEAD(r10, READER_R14), r14
+        mov HEAD(r10, READER_R15), r15
+        mov HEAD(r10, READER_OFFSET), r9
+        mov rcx, HEAD(r10, LOCK)
+        mov rax, fs:[0]
+        mov [rcx + LOCK_THREAD], rax
+        xchg [rcx + LOCK_READING], rdi
+        mov rdi, rdx
+        mov rax, PARAMETER(HAS_KEYS)
+        test eax, eax
+        jnz .Lopen_keys
+        mov [r10 + HEAD_READER_KEYS], eax
+.Lkeys_are_open:
+        lea rax, [rip + .Lstart + PARAMETER_SEQUENCE]
+        jmp 1f
+.Lopen_keys:
+        xor ecx, ecx
+        rdpkru
+        mov [r10 + HEAD_READER_KEYS], eax
+        xor eax, eax
+        wrpkru
+        jmp .Lkeys_are_open
+
+ENTRY(support_sequence)
+1:      mov fs:[r9 + SEQUENCE_DESCRIPTOR], rax
+        mov eax, [r8 + GATE_LASTING]
+        or eax, [r8 + GATE_PASSING]
+        test eax, NO_READS_IN_PLACE
+        mov eax, 0
+        jnz .Lhave_read
+        cmp r9, [r8 + GATE_SEQUENCE_OFFSET] /* a signal handler may have forked since */
+        jne .Lhave_read
+        call rsi
+        jmp .Lhave_read
 
 ENTRY(support_checked_lookup)
         mov eax, [rsi]
@@ -261,88 +524,24 @@ ENTRY(support_copy_string)
 
 /* (count, callback, context) */
 ENTRY(support_loop)
-        push rbx
-        push rdi
-        push rsi
-        push rdx
+        mov [rbp], rbx
+        mov [rbp + 8], rdi
+        mov [rbp + 16], rsi
+        mov [rbp + 24], rdx
+        add rbp, HELPER_STACK_SIZE
         xor ebx, ebx
         jmp 2f
 1:      mov rdi, rbx
-        mov rsi, [rsp]
-        call [rsp + 8]
+        mov rsi, [rbp - 8]
+        call [rbp - 16]
         inc rbx
         test rax, rax
         jnz 3f
-2:      cmp rbx, [rsp + 16]
+2:      cmp rbx, [rbp - 24]
         jb 1b
-3:      add rsp, 24
-        pop rbx
+3:      sub rbp, HELPER_STACK_SIZE
+        mov rbx, [rbp]
         ret
-
-ENTRY(support_clock)
-        mov rsi, PARAMETER(TIMEBASE)
-        test rsi, rsi
-        jz 1f
-        mov rdi, [rsi + 64]
-        mov ecx, edi
-        and ecx, 1
-        shl ecx, 5
-        add rcx, rsi
-        rdtsc
-        shl rdx, 32
-        or rax, rdx
-        sub rax, [rcx]
-        cmp rax, [rcx + 24]
-        jae 1f
-        imul rax, [rcx + 16]
-        shr rax, SLOPE_SHIFT
-        add rax, [rcx + 8]
-        cmp rdi, [rsi + 64]
-        jne 1f
-        ret
-1:      push rbp
-        mov rbp, rsp
-        sub rsp, 16
-        and rsp, -16
-        mov edi, 1 /* CLOCK_MONOTONIC */
-        mov rsi, rsp
-        call PARAMETER(CLOCK)
-        imul rax, [rsp], 1000000000
-        add rax, [rsp + 8]
-        leave
-        ret
-
-ENTRY(support_thread)
-        mov rax, PARAMETER(GATE)
-        mov rax, [rax + GATE_THREAD_OFFSET]
-        test rax, rax
-        jz 1f
-        mov eax, fs:[rax]
-        ret
-1:      mov eax, 186 /* gettid */
-.Lmarked_call:
-        push r15
-        mov r15, PARAMETER(CALL_MARK)
-        xor r15, rsp
-        syscall
-        pop r15
-        ret
-
-/* (number, six arguments) */
-ENTRY(support_syscall)
-        mov rax, PARAMETER(GATE)
-        cmp dword ptr [rax + GATE_IS_FILTERED], 0
-        mov rax, -1
-        jne 1f
-        mov rax, rdi
-        mov rdi, [rsi]
-        mov rdx, [rsi + 16]
-        mov r10, [rsi + 24]
-        mov r8, [rsi + 32]
-        mov r9, [rsi + 40]
-        mov rsi, [rsi + 8]
-        jmp .Lmarked_call
-1:      ret
 
 ENTRY(support_end)
 

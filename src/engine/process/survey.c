@@ -2,8 +2,8 @@
 #include "engine/process/state.h"
 
 #include "engine/process/eviction.h"
-#include "image/elf_symbols.h"
-#include "target/inject.h"
+#include "engine/process/watches.h"
+#include "image/system_calls.h"
 #include "target/procfs.h"
 
 #include <fcntl.h>
@@ -24,7 +24,7 @@ struct error *survey_check(struct process *process)
     pid_t id = process_id(process);
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED(text_free) struct text status = {0};
-    TRY(procfs_read(process_directory(process), "status", &status));
+    TRY(procfs_read_living(process_directory(process), "status", &status));
     if (!process_is_held(process) && !strstr(text_string(&status), "\nTracerPid:\t0\n"))
         return error_new("process %d is already under a debugger", id);
     TRY(procfs_check_ids());
@@ -36,19 +36,44 @@ struct error *survey_check(struct process *process)
     return NULL;
 }
 
+/* A goroutine that has been preempted will go on at an address that only Go's runtime knows of. */
+struct error *survey_check_patchable(const struct residence *residence, const struct module *module)
+{
+    if (code_is_go(module->image) && (residence->setting.code || !process_is_held(residence->process)))
+        return error_new("%s is Go code, which can be patched only before its program starts", module->name);
+    if (residence->setting.code && elf_image_relocates_code(module->image))
+        return error_new("the loader has yet to change the code of %s", module->name);
+    return NULL;
+}
+
 struct error *survey_watches(const struct process_engine *engine, struct residence *residence,
                              const struct module *module)
 {
-    unsigned kinds = WATCHED_FILTERS | (residence->awaits ? WATCHED_LOADER : 0);
+    unsigned kinds = WATCHED_SANDBOX | WATCHED_LOADER | (engine->reads_memory ? WATCHED_MAPPINGS : 0);
     /* Only probes that could be in the next program too are missed there. */
     kinds |= engine->follows ? WATCHED_CHILDREN : residence->awaits ? WATCHED_LEAVING : 0;
-    return draft_add_watches(&residence->draft, module, kinds, &residence->watched);
+    bool has_calls = module->image && system_call_sites_of(module->image)->count;
+    struct error *error = has_calls ? survey_check_patchable(residence, module) : NULL;
+    if (!error)
+        error = watches_add(&residence->draft, module, kinds, &residence->watched);
+    residence->is_unwatchable |= error != NULL;
+    return error;
+}
+
+void survey_tell_unwatchable(const struct residence *residence, struct error *error, const struct warner *warner)
+{
+    if (error)
+        warn_user(
+            warner,
+            "the probes in process %d will be slow, since they must ask fathom for the time and for each read: %s",
+            process_id(residence->process), error->message);
+    error_free(error);
 }
 
 void survey_tell_blindness(const struct process_engine *engine, const struct residence *residence,
                            const struct warner *warner)
 {
-    if (engine->follows && (residence->needs_own_stacks || !(residence->watched & WATCHED_CHILDREN)))
+    if (engine->follows && (residence->setting.is_go || !(residence->watched & WATCHED_CHILDREN)))
         warn_user(warner,
                   "cannot follow the children of process %d: its program does not start them through a C "
                   "library that has symbols",
@@ -67,35 +92,33 @@ static struct error *residence_for(struct process_engine *engine, pid_t id, stru
         VECTOR_PUSH(&(*out)->arena, &(*out)->wings, (struct wing){*module});
     TRY(survey_check(process));
     TRY(eviction_lock(process, &(*out)->lock));
-    return evict(process);
+    return evict(process, &(struct remains){0});
 }
 
-/* Many libraries switch contexts by a call, which is harmless. To do it at any instruction takes a timer too. */
-static bool preempts_contexts(struct elf_image *image)
-{
-    static const char *const switches[] = {"swapcontext", "setcontext", NULL};
-    static const char *const timers[] = {"setitimer", "ualarm", "alarm", "timer_create", NULL};
-    return elf_symbols_import_any(image, switches) && elf_symbols_import_any(image, timers);
-}
-
+/* The watches come first, since a probe can be left out and they cannot. */
 static struct error *survey_residence(struct process_engine *engine, struct residence *residence,
                                       const struct probed_instructions *instructions)
 {
+    struct process *process = residence->process;
+    if (engine->setup.has_alternative)
+        TRY(limits_check_none(process));
+    VECTOR_EACH(instruction, instructions)
+        if (instruction->site->file->process == process_id(process) && !process_is_held(process) &&
+            (instruction == instructions->items || instruction->site->file != instruction[-1].site->file) &&
+            code_is_go(instruction->site->file->module->image))
+            return error_new("process %d is a Go program that is already running", process_id(process));
+    draft_expect(&residence->draft, instructions);
+    VECTOR_EACH(wing, &residence->wings) {
+        struct error *error = survey_watches(engine, residence, wing->module);
+        if (error && engine->setup.has_alternative)
+            return error;
+        survey_tell_unwatchable(residence, error, &engine->setup.warner);
+    }
     TRY(draft_add_probes(&residence->draft, instructions));
     VECTOR_EACH(refusal, &residence->draft.refusals)
-        VECTOR_EACH(enabled, &refusal->probes)
-            VECTOR_PUSH(&engine->arena, &engine->coverage.refused, *enabled);
-    VECTOR_EACH(wing, &residence->wings)
-        TRY(survey_watches(engine, residence, wing->module));
-    /* A goroutine that has been preempted will go on at an address that only Go's runtime knows of. */
-    if (residence->draft.is_go && !process_is_held(residence->process))
-        return error_new("process %d is a Go program that is already running", process_id(residence->process));
-    /* So will a thread of the program's own making, which may be inside a window now, or inside a probe at the end. */
-    VECTOR_EACH(wing, &residence->wings)
-        if (wing->module->image && !process_is_held(residence->process) && preempts_contexts(wing->module->image))
-            return error_new("process %d may switch between threads of its own on a timer's signal, in %s",
-                             process_id(residence->process), wing->module->name);
-    residence->needs_own_stacks = residence->draft.is_go;
+        if (!string_equals(refusal->reason, REFUSAL_RESTARTABLE))
+            VECTOR_EACH(enabled, &refusal->probes)
+                VECTOR_PUSH(&engine->arena, &engine->coverage.refused, *enabled);
     return NULL;
 }
 
@@ -110,7 +133,7 @@ struct error *survey_processes(struct process_engine *engine)
     VECTOR_EACH(enabled, &engine->setup.probes) {
         if (enabled_kind(*enabled) == SITE_AWAITED) {
             TRY(residence_for(engine, (*enabled)->probe->sites.items[0].awaited_in, &residence));
-            residence->awaits = true;
+            engine->awaits = residence->awaits = true;
         }
     }
     engine->has_processes = engine->residences.count;

@@ -14,7 +14,7 @@ enum { TRIES = 4 };
 bool timebase_is_possible(void)
 {
     SCOPED(text_free) struct text name = {0};
-    error_free(file_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", 64, &name));
+    error_free(file_read(CLOCK_SOURCE_PATH, 64, &name));
     return string_equals(text_string(&name), "tsc\n");
 }
 

@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 
+#define CLOCK_SOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 #define TIMEBASE_PERIOD (100 * MILLISECOND)
 
 struct time_sample {

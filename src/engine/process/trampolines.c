@@ -1,10 +1,10 @@
 /*     area:  dq fire
  *            ...
- *     copy:  lea  rsp, [rsp - 128]     step over the red zone      \
- *            push distance             from back to the site        | before an instruction
- *            push site                                              | that is a site
- *            call [area]                                            |
- *     back:  lea  rsp, [rsp + 144]                                 /
+ *     copy:  lea  rsp, [rsp - 128]     step over the red zone, if that may be in use      \
+ *            call [area]                                                                   | before an
+ *     back:  nop  [skipped, site]      constants, for support_fire                         | instruction
+ *            nop  [distance]           from back to the site                               | that is a site
+ *            lea  rsp, [rsp + 128]                                                        /
  *            the instruction, adjusted for its new place
  *            ...
  *            jmp  the instruction after the window, or its copy */
@@ -15,7 +15,7 @@
 
 #include <string.h>
 
-enum { FIRING_SIZE = 32, LONGEST_GROWTH = 20 };
+enum { FIRING_SIZE = 34, LONGEST_GROWTH = 20 };
 
 /* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
 struct link {
@@ -39,22 +39,34 @@ static bool is_endbr(const struct code_map *map, uint64_t address)
     return code_map_decode(map, address, &instruction) && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
 }
 
-/* An indirect call must find endbr64 where it lands, so the probe goes just after one where nothing else leads there.
- */
-bool module_plan_add(struct module_plan *plan, struct arena *arena, uint64_t address, uint32_t site)
+static void add_firing(struct module_plan *plan, struct arena *arena, uint64_t address, struct firing_site site)
 {
-    uint64_t after = address + 4;
-    bool moves = is_endbr(&plan->map, address) &&
-                 !(code_map_marks(&plan->map, after) & (CODE_PINNED | CODE_BRANCHED_TO)) &&
-                 windows_capture(&plan->map, after, plan->uses_islands, arena, &plan->windows);
-    if (!moves && !windows_capture(&plan->map, address, plan->uses_islands, arena, &plan->windows))
-        return false;
-    struct firings **firings =
-        (struct firings **)table_slot(&plan->sites, arena, moves ? &after : &address, sizeof address);
+    struct firings **firings = (struct firings **)table_slot(&plan->sites, arena, &address, sizeof address);
     if (!*firings)
         *firings = ARENA_NEW(arena, struct firings);
-    VECTOR_PUSH(arena, *firings, (struct firing_site){site, address});
+    VECTOR_PUSH(arena, *firings, site);
     plan->firing_count++;
+}
+
+/* An indirect call must find endbr64 where it lands, so the probe goes just after one where nothing else leads there.
+ */
+bool module_plan_add(struct module_plan *plan, struct arena *arena, struct firing_site site)
+{
+    uint64_t after = site.address + 4;
+    bool moves = is_endbr(&plan->map, site.address) &&
+                 !(code_map_marks(&plan->map, after) & (CODE_PINNED | CODE_BRANCHED_TO)) &&
+                 windows_capture(&plan->map, after, plan->uses_islands, arena, &plan->windows);
+    if (!moves && !windows_capture(&plan->map, site.address, plan->uses_islands, arena, &plan->windows))
+        return false;
+    add_firing(plan, arena, moves ? after : site.address, site);
+    return true;
+}
+
+bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct firing_site site)
+{
+    if (!windows_intercept(&plan->map, site.address, plan->uses_islands, arena, &plan->windows))
+        return false;
+    add_firing(plan, arena, site.address, site);
     return true;
 }
 
@@ -78,18 +90,26 @@ static void put_link(struct emitter *emitter, const char *opcode, uint64_t targe
     VECTOR_PUSH(emitter->arena, &emitter->links, (struct link){emitter->code->length, target});
 }
 
+/* A goroutine's stack may have no room for a red zone. Only the C in a Go program is described by .eh_frame. */
+static bool may_use_red_zone(const struct module_plan *plan, struct firing_site firing)
+{
+    return !firing.is_frameless && plan->map.bytes[firing.address - plan->map.start] != X86_RET &&
+           (!plan->map.is_go || frame_range_at(plan->module->image, firing.address));
+}
+
 static void put_firing(struct emitter *emitter, struct firing_site firing)
 {
-    enum { PUSHES_AND_CALL = 16 };
     const struct module_plan *plan = emitter->plan;
-    /* A goroutine's stack may have no room for a red zone. Only the C in a Go program is described by .eh_frame. */
-    uint32_t skipped = plan->map.is_go && !frame_range_at(plan->module->image, firing.address) ? 0 : X86_RED_ZONE;
+    uint8_t skipped = may_use_red_zone(plan, firing) ? X86_RED_ZONE : 0;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
-    put(emitter, "\x68", plan->module->bias + firing.address - (plan->area + emitter->code->length + PUSHES_AND_CALL));
-    put(emitter, "\x68", firing.site);
     put(emitter, "\xff\x15", -(uint32_t)(emitter->code->length + 6));
-    put(emitter, "\x48\x8d\xa4\x24", skipped + 2 * sizeof(uint64_t));
+    uint64_t back = plan->area + emitter->code->length;
+    text_append(emitter->code, (const uint8_t[]){0x0f, 0x1f, 0x84, skipped}, 4);
+    put(emitter, "", firing.site);
+    put(emitter, "\x0f\x1f\x80", plan->module->bias + firing.address - back);
+    if (skipped)
+        put(emitter, "\x48\x8d\xa4\x24", skipped);
 }
 
 static void put_copy(struct emitter *emitter, const struct x86_instruction *instruction)
@@ -118,21 +138,34 @@ static void put_copy(struct emitter *emitter, const struct x86_instruction *inst
     }
 }
 
+/* Starts the copy of the instruction at `address`, with its firings. */
+static void begin_copy(struct emitter *emitter, const struct window *window, uint64_t address,
+                       struct counterparts *counterparts)
+{
+    const struct module_plan *plan = emitter->plan;
+    size_t offset = emitter->code->length;
+    *table_slot(&emitter->copies, emitter->arena, &address, sizeof address) =
+        arena_copy(emitter->arena, &offset, sizeof offset);
+    if (address != window->start || !window->is_entered)
+        VECTOR_PUSH(emitter->arena, counterparts,
+                    (struct counterpart){plan->module->bias + address, plan->area + offset});
+    const struct firings *firings = table_find(&plan->sites, &address, sizeof address);
+    for (size_t index = 0; firings && index < firings->count; index++)
+        put_firing(emitter, firings->items[index]);
+}
+
 static void put_window(struct emitter *emitter, const struct window *window, struct counterparts *counterparts)
 {
     const struct module_plan *plan = emitter->plan;
+    if (window->start == window->end) {
+        begin_copy(emitter, window, window->start, counterparts);
+        put(emitter, "\xe9", plan->module->bias + window->start - (plan->area + emitter->code->length + JUMP_SIZE));
+        return;
+    }
     struct x86_instruction instruction = {0};
     for (uint64_t address = window->start; address < window->end && code_map_decode(&plan->map, address, &instruction);
          address += instruction.decoded.length) {
-        size_t offset = emitter->code->length;
-        *table_slot(&emitter->copies, emitter->arena, &address, sizeof address) =
-            arena_copy(emitter->arena, &offset, sizeof offset);
-        VECTOR_PUSH(emitter->arena, counterparts,
-                    (struct counterpart){plan->module->bias + address, plan->area + offset,
-                                         address != window->start || !window->is_entered});
-        const struct firings *firings = table_find(&plan->sites, &address, sizeof address);
-        for (size_t index = 0; firings && index < firings->count; index++)
-            put_firing(emitter, firings->items[index]);
+        begin_copy(emitter, window, address, counterparts);
         put_copy(emitter, &instruction);
     }
     if (instruction_falls_through(&instruction) && instruction.decoded.mnemonic != ZYDIS_MNEMONIC_CALL)

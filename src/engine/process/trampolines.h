@@ -6,10 +6,9 @@
 #include "engine/process/windows.h"
 #include "target/space.h"
 
-/* The same point in the program: before an instruction, and before its copy. Both are addresses in the process. */
+/* An instruction that must no longer be run where it is, and its copy. Both are addresses in the process. */
 struct counterpart {
     uint64_t original, copy;
-    bool is_covered; /* it is inside a window, so the original must not be run */
 };
 
 struct counterparts {
@@ -29,8 +28,9 @@ struct patches {
 
 /* What to fire before one instruction. */
 struct firing_site {
-    uint32_t site;
     uint64_t address; /* of the probe, in the file: it may be that of an endbr64 just before */
+    uint32_t site;
+    bool is_frameless; /* its function has nothing on the stack there */
 };
 
 struct firings {
@@ -51,7 +51,9 @@ struct module_plan {
 };
 
 /* False if the instruction cannot be patched. */
-bool module_plan_add(struct module_plan *plan, struct arena *arena, uint64_t address, uint32_t site);
+bool module_plan_add(struct module_plan *plan, struct arena *arena, struct firing_site site);
+/* The same for an instruction that cannot be moved: see windows_intercept(). Once for each. */
+bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct firing_site site);
 
 /* At most how many bytes trampolines_emit() makes. */
 uint64_t trampolines_size(const struct module_plan *plan);

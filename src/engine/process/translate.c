@@ -8,7 +8,8 @@
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
 
-/* r1 to r5 are the argument registers, and r6 to r10 are preserved across calls, in both. R10 and R11 are spare. */
+/* r1 to r5 are the argument registers, and r6 to r10 are preserved across calls, in both. R9 to R11 are spare.
+ * RBP is r10, and also the top of the probe stack, which grows upward: see support.S. */
 static const uint8_t machine_registers[] = {RAX, RDI, RSI, RDX, RCX, R8, RBX, R13, R14, R15, RBP, R12};
 
 /* Flags of encode() */
@@ -32,7 +33,7 @@ struct translator {
     /* Of the routine in hand */
     size_t *positions; /* of each step */
     unsigned saved;    /* a bit for each BPF register that it preserves */
-    int32_t stack_size;
+    int32_t growth;    /* of the probe stack, for those and for its own variables */
 };
 
 static void put(struct translator *translator, uint64_t value, size_t size)
@@ -213,7 +214,7 @@ static void translate_atomic(struct translator *translator, const struct step *i
         /* and, or: x86 has no form that fetches, so exchange until it holds. */
         move(translator, WIDE, R9, base);
         move(translator, WIDE, R10, value);
-        put_opcode(translator, 0, 0x50 | RAX, 0, 0);
+        encode_memory(translator, WIDE, 0x89, RAX, RBP, 0);
         size_t again = translator->code->length;
         encode_memory(translator, flags, 0x8b, RAX, R9, instruction->offset);
         move(translator, flags, R11, RAX);
@@ -221,7 +222,7 @@ static void translate_atomic(struct translator *translator, const struct step *i
         encode_memory(translator, flags | LOCKED, 0x0fb1, R11, R9, instruction->offset);
         put(translator, 0x75 | (again - translator->code->length - 2) << 8, 2);
         move(translator, flags, R11, RAX);
-        put_opcode(translator, 0, 0x58 | RAX, 0, 0);
+        encode_memory(translator, WIDE, 0x8b, RAX, RBP, 0);
         if (instruction->value & BPF_FETCH)
             move(translator, flags, value, R11);
     }
@@ -261,7 +262,11 @@ static struct error *translate_call(struct translator *translator, const struct 
         {115, support_copy_string},
         {181, support_loop},
         {RT_HELPER_THREAD, support_thread},
+        {RT_HELPER_READER, support_reader},
+        {RT_HELPER_SPIN, support_spin},
+        {RT_HELPER_ABANDON, support_abandon},
         {RT_HELPER_SYSCALL, support_syscall},
+        {RT_HELPER_IN_PLACE, support_in_place},
     };
     put(translator, 0xe8, 1);
     if (instruction->from == BPF_PSEUDO_CALL) {
@@ -301,40 +306,65 @@ static void translate_branch(struct translator *translator, const struct step *i
     put_target(translator, &translator->positions[instruction->target]);
 }
 
-static void push_or_pop(struct translator *translator, unsigned opcode, unsigned number)
+/* The entry saves none, since support.S has. */
+static unsigned registers_to_save(const struct routine_code *routine, bool is_entry)
 {
-    if (translator->saved >> number & 1)
-        put_opcode(translator, 0, opcode | (machine_registers[number] & 7), 0, machine_registers[number]);
+    unsigned written = 0;
+    VECTOR_EACH(step, &routine->steps)
+        written |= step_writes(step);
+    return is_entry ? 0 : written & ((1U << BPF_REG_10) - (1U << BPF_REG_6));
+}
+
+static int32_t growth_of(const struct routine_code *routine, bool is_entry)
+{
+    unsigned read = 0;
+    VECTOR_EACH(step, &routine->steps)
+        read |= step_reads(step);
+    return (read >> BPF_REG_10 & 1 ? routine->stack_size : 0) +
+           (int32_t)sizeof(uint64_t) * __builtin_popcount(registers_to_save(routine, is_entry));
+}
+
+/* `opcode` stores or loads. */
+static void transfer_saved(struct translator *translator, unsigned opcode)
+{
+    int16_t offset = 0;
+    for (unsigned each = BPF_REG_6; each < BPF_REG_10; each++) {
+        if (translator->saved >> each & 1) {
+            encode_memory(translator, WIDE, opcode, machine_registers[each], RBP, offset);
+            offset += sizeof(uint64_t);
+        }
+    }
 }
 
 static void put_prologue(struct translator *translator, const struct routine_code *routine, bool is_entry)
 {
-    unsigned written = 0;
-    unsigned read = 0;
-    VECTOR_EACH(step, &routine->steps) {
-        written |= step_writes(step);
-        read |= step_reads(step);
-    }
-    translator->stack_size = read >> BPF_REG_10 & 1 ? routine->stack_size : 0;
-    translator->saved =
-        written | (translator->stack_size ? 1U << BPF_REG_10 : 0) | (unsigned)is_entry << REGISTER_MEMORY;
-    for (unsigned each = BPF_REG_6; each < REGISTER_COUNT; each++)
-        push_or_pop(translator, 0x50, each);
+    translator->saved = registers_to_save(routine, is_entry);
+    translator->growth = growth_of(routine, is_entry);
+    transfer_saved(translator, 0x89);
     if (is_entry)
         move_constant(translator, machine_registers[REGISTER_MEMORY], translator->memory);
-    if (translator->stack_size) {
-        move(translator, WIDE, RBP, RSP);
-        operate_constant(translator, WIDE, 5, RSP, translator->stack_size);
-    }
+    if (translator->growth)
+        operate_constant(translator, WIDE, 0, RBP, translator->growth);
 }
 
 static void put_epilogue(struct translator *translator)
 {
-    if (translator->stack_size)
-        operate_constant(translator, WIDE, 0, RSP, translator->stack_size);
-    for (unsigned each = REGISTER_COUNT; each-- > BPF_REG_6;)
-        push_or_pop(translator, 0x58, each);
+    if (translator->growth)
+        operate_constant(translator, WIDE, 5, RBP, translator->growth);
+    transfer_saved(translator, 0x8b);
     put(translator, X86_RET, 1);
+}
+
+/* BPF has no recursion. `sizes` has those that are known. */
+static size_t measure_stack(const struct routine_codes *routines, size_t index, size_t *sizes)
+{
+    if (sizes[index])
+        return sizes[index];
+    size_t deepest = 0;
+    VECTOR_EACH(step, &routines->items[index].steps)
+        if (step_names_routine(step))
+            deepest = larger(deepest, measure_stack(routines, step->value, sizes));
+    return sizes[index] = growth_of(&routines->items[index], index == 0) + HELPER_STACK_SIZE + deepest;
 }
 
 static void translate_wide_load(struct translator *translator, const struct step *load)
@@ -375,7 +405,7 @@ static struct error *translate_routine(struct translator *translator, const stru
 }
 
 struct error *translate_program(const struct linked_program *program, uint64_t memory, bool is_in_tracer,
-                                struct text *code, size_t *entry)
+                                struct text *code, struct translation *out)
 {
     struct translator translator = {.code = code, .memory = memory, .is_in_tracer = is_in_tracer};
     struct routine_codes routines = simplify_program(program, memory, &translator.arena);
@@ -388,7 +418,8 @@ struct error *translate_program(const struct linked_program *program, uint64_t m
         int32_t distance = (int32_t)(*fixup->target - fixup->end);
         memcpy(code->bytes + fixup->end - sizeof distance, &distance, sizeof distance);
     }
-    *entry = translator.starts[0];
+    *out = (struct translation){translator.starts[0],
+                                measure_stack(&routines, 0, ARENA_ARRAY(&translator.arena, size_t, routines.count))};
     arena_free(&translator.arena);
     return error;
 }

@@ -3,7 +3,6 @@
 #include "engine/process/eviction.h"
 #include "engine/process/mappings.h"
 #include "image/elf_symbols.h"
-#include "target/procfs.h"
 
 #include <errno.h>
 #include <link.h>
@@ -18,6 +17,19 @@ void visit_tell_failure(const struct visit *visit, pid_t id, struct error *error
         error_free(mappings_read(directory, &arena, &mappings));
     if (error && (error->number == ENOENT ? mappings.count : error->number != ESRCH))
         warn_user(&visit->engine->setup.warner, "cannot follow process %d: %s", id, error->message);
+    error_free(error);
+}
+
+void visit_give_way(const struct visit *visit, struct residence *residence, struct error *error)
+{
+    const struct engine_setup *setup = &visit->engine->setup;
+    if (error && setup->is_forced) {
+        warn_user(&visit->matcher->warner, "%s", error->message);
+    } else if (error) {
+        warn_user(&setup->warner, "%s, so it is traced no further; -x engine=kernel takes none of its memory",
+                  error->message);
+        leave_process(visit->engine, residence);
+    }
     error_free(error);
 }
 
@@ -73,9 +85,11 @@ static struct error *carry_out(const struct visit *visit, struct residence *resi
 {
     bool is_new = !residence->setting.code;
     announce_stop(visit, residence);
-    struct error *error = move_in(visit->engine, residence);
-    if (error && is_new) {
-        error_free(evict(residence->process));
+    struct error *error = move_in(visit->engine, residence, visit->is_awaited);
+    if (error && !is_new) {
+        residence->is_unwatchable = true;
+    } else if (error) {
+        error_free(evict(residence->process, &(struct remains){0}));
         residence->has_moved_in = eviction_is_needed(residence->process);
         residence->setting = (struct setting){0};
     }
@@ -90,11 +104,11 @@ static struct error *draft_module(const struct visit *visit, struct residence *r
     VECTOR_PUSH(&residence->arena, &residence->wings, (struct wing){module});
     visit->matcher->match(visit->matcher->context, residence->process, residence->origin, module, &draft->arena,
                           &instructions);
-    if (instructions.count && elf_image_relocates_code(module->image))
-        return error_new("the loader has yet to change the code of %s", module->name);
+    survey_tell_unwatchable(residence, survey_watches(visit->engine, residence, module), &visit->matcher->warner);
+    if (instructions.count)
+        TRY(survey_check_patchable(residence, module));
     TRY(shared_storage_publish(visit->engine, &instructions));
-    TRY(draft_add_probes(draft, &instructions));
-    return survey_watches(visit->engine, residence, module);
+    return draft_add_probes(draft, &instructions);
 }
 
 /* With `only`, the other modules are left for later. */
@@ -108,11 +122,12 @@ static struct error *add_modules(const struct visit *visit, struct residence *re
     VECTOR_EACH(module, &modules)
         visit_tell_failure(visit, process_id(residence->process), draft_module(visit, residence, *module));
     bool is_new = !residence->setting.code;
-    if (draft->is_go && !(is_new && process_is_held(residence->process)))
-        return error_new("Go code can be patched only before its program starts");
-    residence->needs_own_stacks |= draft->is_go;
     refusals_report(&draft->refusals, &visit->matcher->warner);
-    return draft->modules.count || is_new || residence->is_loading ? carry_out(visit, residence) : NULL;
+    bool is_needed = draft->modules.count || is_new || residence->is_loading || gate_awaits_examination(residence);
+    struct error *error = is_needed ? carry_out(visit, residence) : NULL;
+    if (residence->is_unwatchable && residence->setting.gate)
+        gate_forbid_all(visit->engine, residence);
+    return error;
 }
 
 struct error *visit_catch_up(const struct visit *visit, struct residence *residence, const struct module *only)
@@ -153,7 +168,10 @@ void residence_forget_program(struct process_engine *engine, struct residence *r
     residence->wings.count = 0;
     residence->setting = (struct setting){0};
     residence->watched = 0;
-    residence->has_moved_in = residence->needs_own_stacks = residence->is_loading = residence->is_borrowed = false;
+    residence->has_moved_in = residence->is_loading = residence->is_borrowed = false;
+    residence->is_unwatchable = residence->has_inherited_gate = false;
+    askers_remove(&engine->askers, process_id(residence->process));
+    descriptor_close(&residence->memory);
 }
 
 void residence_tell_leaving(const struct process_engine *engine, const struct residence *residence)

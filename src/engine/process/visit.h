@@ -6,6 +6,7 @@
 struct visit {
     struct process_engine *engine;
     const struct late_matcher *matcher;
+    bool is_awaited; /* the process waits for it, so its new modules have not run */
 };
 
 /* Drops the wings of the modules that have gone, and patches those that are new: with `only`, just that one. */
@@ -15,6 +16,9 @@ MUST_CHECK struct error *visit_catch_up(const struct visit *visit, struct reside
 MUST_CHECK struct error *visit_new_program(const struct visit *visit, struct residence *residence);
 /* Frees the error, which may be NULL. A process that has ended meanwhile needs no excuse. */
 void visit_tell_failure(const struct visit *visit, pid_t id, struct error *error);
+
+/* Takes the error of move_make_room(), which may be NULL, and leaves a process that has no room for us. */
+void visit_give_way(const struct visit *visit, struct residence *residence, struct error *error);
 
 void residence_forget_program(struct process_engine *engine, struct residence *residence);
 /* Says that it has called exec(), and is not followed. */

@@ -46,10 +46,10 @@ static bool can_move(const struct code_map *map, const struct x86_instruction *i
 static bool decode_free(const struct code_map *map, uint64_t address, struct x86_instruction *out)
 {
     unsigned marks = code_map_marks(map, address);
-    if (!(marks & CODE_STARTS) || marks & CODE_TAKEN || !code_map_decode(map, address, out))
+    if (!(marks & CODE_STARTS) || marks & (CODE_TAKEN | CODE_STAYS) || !code_map_decode(map, address, out))
         return false;
     for (unsigned offset = 1; offset < out->decoded.length; offset++)
-        if (code_map_marks(map, address + offset) & (CODE_STARTS | CODE_BRANCHED_TO | CODE_TAKEN))
+        if (code_map_marks(map, address + offset) & (CODE_STARTS | CODE_BRANCHED_TO | CODE_TAKEN | CODE_STAYS))
             return false; /* something jumps over its prefix, or a function starts inside it */
     return true;
 }
@@ -57,7 +57,7 @@ static bool decode_free(const struct code_map *map, uint64_t address, struct x86
 static bool is_free_padding(const struct code_map *map, uint64_t start, uint64_t end)
 {
     for (uint64_t address = start; address < end; address++)
-        if ((code_map_marks(map, address) & (CODE_IS_PADDING | CODE_TAKEN)) != CODE_IS_PADDING)
+        if ((code_map_marks(map, address) & (CODE_IS_PADDING | CODE_TAKEN | CODE_STAYS)) != CODE_IS_PADDING)
             return false;
     return true;
 }
@@ -129,7 +129,8 @@ static bool capture_sources(struct planner *planner, const struct window *window
     if (!window->is_entered && code_map_marks(map, window->start) & CODE_FALLS_HERE &&
         !capture(planner, previous_instruction(map, window->start), depth ? depth - 1 : 0))
         return false;
-    for (uint64_t address = window->start + window->is_entered; address < window->end; address++) {
+    for (uint64_t address = window->start + window->is_entered; address < larger(window->end, window->start + 1);
+         address++) {
         size_t count = 0;
         const struct code_branch *sources =
             code_map_marks(map, address) & CODE_BRANCHED_TO ? code_map_sources(map, address, &count) : NULL;
@@ -197,6 +198,19 @@ bool windows_capture(struct code_map *map, uint64_t address, bool uses_islands, 
 {
     for (unsigned depth = 0; depth <= DEPTH_LIMIT; depth++)
         if (capture(&(struct planner){map, arena, windows, uses_islands, 0}, address, depth))
+            return true;
+    return false;
+}
+
+bool windows_intercept(struct code_map *map, uint64_t address, bool uses_islands, struct arena *arena,
+                       struct windows *windows)
+{
+    unsigned marks = code_map_marks(map, address);
+    if (!(marks & CODE_STARTS) || marks & (CODE_PINNED | CODE_TAKEN | CODE_STAYS))
+        return false;
+    for (unsigned depth = 1; depth <= DEPTH_LIMIT + 1; depth++)
+        if (try_window(&(struct planner){map, arena, windows, uses_islands, 0},
+                       (struct window){address, address, address}, depth))
             return true;
     return false;
 }

@@ -33,3 +33,8 @@ struct windows {
  * so they are for a second round. */
 bool windows_capture(struct code_map *map, uint64_t address, bool uses_islands, struct arena *arena,
                      struct windows *windows);
+
+/* The same for an instruction that stays where it is, such as a system call: all that leads to it is captured. Its
+ * window is empty, and the copy of that is a jump to the instruction itself. */
+bool windows_intercept(struct code_map *map, uint64_t address, bool uses_islands, struct arena *arena,
+                       struct windows *windows);

@@ -8,7 +8,7 @@ RT_INLINE struct rt_frame *start(u64 frame, u64 flags)
     rt_start_frame(state);
     state->flags = flags;
     if (RT_CONSTANT(has_thread_variables))
-        state->thread = helper_thread();
+        state->thread = rt_thread();
     return state;
 }
 

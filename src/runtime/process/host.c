@@ -1,14 +1,25 @@
-/* The clock, the current thread, and the process's memory. That is read by a system call, so that a bad address is an
- * error and never a signal: the process's own handlers are none of our business. */
+/* The clock, and the current thread. What a sandbox keeps a probe from asking the kernel, it asks the tracer. */
 #include "runtime/process/process.h"
 
-enum { GETUID = 102, GETGID = 104, GETPPID = 110, PRCTL = 157, CLOCK_GETTIME = 228, VM_READV = 310, VM_WRITEV = 311 };
-enum { GETTID = 186, TKILL = 200, SIGNAL_STOP = 19, LAST_SIGNAL = 64 };
-enum { GET_NAME = 16, COMMAND_SIZE = 16, THREAD_CPU_CLOCK = 3, PAGE_SIZE = 4096 };
+enum { SIGNAL_STOP = 19, LAST_SIGNAL = 64 };
+enum { GET_NAME = 16, COMMAND_SIZE = 16, MONOTONIC_CLOCK = 1, THREAD_CPU_CLOCK = 3 };
+
+u64 rt_ask_clock(u64 call, u64 clock, u64 query)
+{
+    u64 time[2] = {0, 0};
+    if (helper_syscall(call, (const u64[6]){clock, (u64)time}) < 0)
+        return rt_query(query, 0, 0, 0);
+    return time[0] * RT_SECOND + time[1];
+}
 
 u64 rt_clock(void)
 {
-    return helper_clock();
+    return helper_clock() ?: rt_ask_clock(RT_SYSTEM_CLOCK, MONOTONIC_CLOCK, RT_QUERY_CLOCK);
+}
+
+u64 rt_vtimestamp(__attribute__((unused)) u64 frame)
+{
+    return rt_ask_clock(RT_SYSTEM_CPU_CLOCK, THREAD_CPU_CLOCK, RT_QUERY_CPU_CLOCK);
 }
 
 u64 rt_pid(__attribute__((unused)) u64 frame)
@@ -16,51 +27,56 @@ u64 rt_pid(__attribute__((unused)) u64 frame)
     return rt_gate()->process;
 }
 
+/* The tracer cannot tell which thread is asking. */
+u64 rt_ask_thread(void)
+{
+    s64 thread = SYSCALL(GETTID, 0);
+    return thread > 0 ? (u64)thread : helper_abandon();
+}
+
 u64 rt_tid(__attribute__((unused)) u64 frame)
 {
-    return helper_thread();
+    return rt_thread();
+}
+
+RT_INLINE u64 or_query(s64 result, u64 query)
+{
+    return result < 0 ? rt_query(query, 0, 0, 0) : (u64)result;
 }
 
 u64 rt_ppid(__attribute__((unused)) u64 frame)
 {
-    return SYSCALL(GETPPID, 0);
+    return or_query(SYSCALL(GETPPID, 0), RT_QUERY_PARENT);
 }
 
 u64 rt_uid(__attribute__((unused)) u64 frame)
 {
-    return (u32)SYSCALL(GETUID, 0);
+    return or_query(SYSCALL(GETUID, 0), RT_QUERY_USER);
 }
 
 u64 rt_gid(__attribute__((unused)) u64 frame)
 {
-    return (u32)SYSCALL(GETGID, 0);
+    return or_query(SYSCALL(GETGID, 0), RT_QUERY_GROUP);
 }
 
 u64 rt_execname(__attribute__((unused)) u64 frame, u64 out)
 {
-    rt_put(out, 0);
-    SYSCALL(PRCTL, GET_NAME, (u64)rt_at(out));
+    if (SYSCALL(GET_NAME, GET_NAME, (u64)rt_at(out)) < 0)
+        rt_query(RT_QUERY_NAME, out, 0, COMMAND_SIZE);
     return rt_finish_string(out, out + COMMAND_SIZE - 1);
-}
-
-u64 rt_vtimestamp(__attribute__((unused)) u64 frame)
-{
-    u64 time[2] = {0, 0};
-    SYSCALL(CLOCK_GETTIME, THREAD_CPU_CLOCK, (u64)time);
-    return time[0] * 1000000000 + time[1];
 }
 
 u64 rt_rand(u64 frame)
 {
     struct rt_frame *state = rt_frame(frame);
-    state->random = (state->random ? state->random : helper_clock()) * 6364136223846793005 + 1442695040888963407;
+    state->random = (state->random ? state->random : rt_clock()) * 6364136223846793005 + 1442695040888963407;
     return state->random >> 33;
 }
 
 /* The signal waits until the frame is free, since its handler may never return and a stop may last. */
 u64 rt_raise(u64 frame, u64 signal)
 {
-    if (signal > LAST_SIGNAL || SYSCALL(GETPPID, 0) < 0)
+    if (signal > LAST_SIGNAL || SYSCALL(TKILL, rt_thread(), 0) < 0)
         return rt_fail(frame, RT_FAULT_ILLEGAL, signal);
     rt_frame(frame)->signals |= signal ? UINT64_C(1) << (signal - 1) : 0;
     return 0;
@@ -73,9 +89,10 @@ u64 rt_stop(u64 frame)
 
 u64 rt_send_signals(u64 signals)
 {
+    s64 thread = SYSCALL(GETTID, 0);
     for (u64 signal = 1; signals; signal++, signals >>= 1)
         if (signals & 1)
-            SYSCALL(TKILL, SYSCALL(GETTID, 0), signal);
+            SYSCALL(TKILL, thread > 0 ? (u64)thread : helper_thread(), signal);
     return 0;
 }
 
@@ -100,41 +117,6 @@ u64 rt_read_kernel_string(__attribute__((unused)) u64 to, __attribute__((unused)
                           __attribute__((unused)) u64 size)
 {
     return false;
-}
-
-/* The tracer's own memory is out of reach while a traced process, which shares its frames, could choose the address. */
-RT_INLINE bool transfer(u64 call, u64 ours, u64 address, u64 size)
-{
-    if (RT_CONSTANT(hides_memory))
-        return false;
-    const u64 local[] = {(u64)rt_at(ours), rt_bounded(size)};
-    const u64 remote[] = {address, size};
-    return SYSCALL(call, helper_thread(), (u64)local, 1, (u64)remote, 1) == (s64)size;
-}
-
-u64 rt_read_user(u64 to, u64 address, u64 size)
-{
-    return transfer(VM_READV, to, address, size);
-}
-
-u64 rt_write_user(u64 address, u64 from, u64 size)
-{
-    return transfer(VM_WRITEV, from, address, size);
-}
-
-/* A page at a time, since the string may end just before one that is not mapped. */
-u64 rt_read_user_string(__attribute__((unused)) u64 frame, u64 to, u64 address, u64 size)
-{
-    for (u64 done = 0; done < size - 1;) {
-        u64 end = rt_min(size - 1, done + PAGE_SIZE - (address + done) % PAGE_SIZE);
-        if (!rt_read_user(to + done, address + done, end - done))
-            return false;
-        for (; done < end; done++)
-            if (!rt_get(to + done))
-                return true;
-    }
-    rt_put(to + size - 1, 0);
-    return true;
 }
 
 /* A probe in a process interrupts no kernel code. */

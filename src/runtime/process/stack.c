@@ -1,39 +1,13 @@
-/* Stacks for probes as busy as malloc()'s. The common walk makes two searches and a system call for each frame.
- * This one remembers rules and reads the stack in place, and leaves whatever is unusual to the other.
- *
- * A read in place must never fault. So it is made only where the tables say that a live frame is, and only within an
- * unbroken run of pages, round the stack pointer, that system calls have shown to be readable. */
+/* Stacks for probes as busy as malloc()'s. The common walk makes two searches and a read for each frame. This one
+ * remembers rules, and leaves whatever is unusual to the other. It reads the stack in place where memory.c allows
+ * that, and otherwise from a copy of the page that it has come to. */
 #include "runtime/process/process.h"
 #include "runtime/stacks.h"
 
-enum { DWARF_RBP = 6, DWARF_RSP = 7, PAGE_SIZE = 4096, LONGEST_STRETCH = 64 * PAGE_SIZE };
+enum { DWARF_RBP = 6, DWARF_RSP = 7 };
 
 u64 rt_unwind_rule(u64 mappings, u64 address);
 u64 rt_user_frames(u64 frame, u64 to, u64 most);
-
-/* Tries to make the run of readable pages reach `address`. */
-u64 rt_stretch_readable(u64 frame, u64 address)
-{
-    struct rt_frame *state = rt_frame(frame);
-    u64 word = frame + offsetof(struct rt_frame, word);
-    if (address + LONGEST_STRETCH < state->readable.low || address > state->readable.high + LONGEST_STRETCH)
-        return false;
-    while (address < state->readable.low && rt_read_user(word, state->readable.low - 1, 1))
-        state->readable.low -= PAGE_SIZE;
-    while (address >= state->readable.high && rt_read_user(word, state->readable.high, 1))
-        state->readable.high += PAGE_SIZE;
-    return address >= state->readable.low && address < state->readable.high;
-}
-
-RT_INLINE void find_readable(u64 frame, u64 sp)
-{
-    struct rt_frame *state = rt_frame(frame);
-    bool is_ours = state->readable.process == rt_gate()->process;
-    if (is_ours && ((sp >= state->readable.low && sp < state->readable.high) || rt_stretch_readable(frame, sp)))
-        return;
-    state->readable.process = rt_gate()->process;
-    state->readable.low = state->readable.high = sp & -PAGE_SIZE;
-}
 
 RT_INLINE u64 find_mappings(const struct rt_stacks *stacks)
 {
@@ -87,12 +61,20 @@ RT_INLINE u64 find_step(u64 mappings, u64 salt, u64 address)
     return step;
 }
 
+struct walk {
+    u64 *frames; /* the first is given */
+    u64 most, mappings, salt;
+    u64 sp, rbp;
+    u64 copy, copied_from; /* the offset of a copy of the stack, from that address to the end of its page */
+};
+
 /* The whole walk, if all its steps are remembered and none needs rbp; otherwise 0. This loop makes no call, so all that
- * it needs stays in registers. `frames[0]` is given. */
-u64 rt_remembered_frames(u64 frames, u64 most, u64 sp, u64 high, u64 salt)
+ * it needs stays in registers. */
+u64 rt_remembered_frames(u64 frames, u64 most, u64 sp, u64 salt)
 {
     u64 *next = (u64 *)frames + 1;
     const u64 *end = (u64 *)frames + most;
+    u64 high = sp + RT_STACK_REACH;
     for (u64 key = next[-1] + salt;;) {
         u64 step = RT_READ(*place_of(key));
         if (!is_step_for(step, key))
@@ -102,47 +84,71 @@ u64 rt_remembered_frames(u64 frames, u64 most, u64 sp, u64 high, u64 salt)
         if (next >= end)
             return most + 1;
         sp += step & STEP_SIZE_MASK;
-        if (sp > high)
+        if (sp > high || !rt_is_readable(sp - 8))
             return 0;
         *next = ((const u64 *)sp)[-1];
         key = *next++ - 1 + salt;
     }
 }
 
+/* `address` is aligned, and not below the stack pointer. */
+RT_INLINE bool read_word(struct walk *walk, bool is_in_place, u64 address, u64 *word)
+{
+    if (is_in_place) {
+        if (address - walk->sp >= RT_STACK_REACH || !rt_is_readable(address))
+            return false;
+        *word = *(const u64 *)address;
+        return true;
+    }
+    if (address < walk->copied_from || (address ^ walk->copied_from) >= RT_PAGE) {
+        if (!rt_read_user(walk->copy, address, RT_PAGE - address % RT_PAGE))
+            return false;
+        walk->copied_from = address;
+    }
+    *word = *(const u64 *)rt_at(walk->copy + (address - walk->copied_from));
+    return true;
+}
+
+RT_INLINE u64 walk_stack(struct walk *walk, bool is_in_place)
+{
+    u64 site = walk->frames[0];
+    u64 sp = walk->sp;
+    u64 rbp = walk->rbp;
+    for (u64 count = 1;; count++) {
+        u64 step = find_step(walk->mappings, walk->salt, site);
+        if (!(step & (STEP_IS_FROM_RSP | STEP_IS_FROM_RBP)))
+            return step & STEP_IS_LAST ? count : 0;
+        if (count >= walk->most)
+            return count + 1;
+        u64 cfa = (step & STEP_IS_FROM_RBP ? rbp : sp) + (step & STEP_SIZE_MASK);
+        /* A register that is said to lie below the stack pointer has been popped. */
+        u64 saved = cfa - 8 * (step >> STEP_SAVED_SHIFT & STEP_SAVED_MASK);
+        if (cfa < sp + 8 || cfa % 8 || (saved != cfa && saved >= sp && !read_word(walk, is_in_place, saved, &rbp)) ||
+            !read_word(walk, is_in_place, cfa - 8, &site) || site < RT_PAGE)
+            return 0;
+        sp = cfa;
+        walk->frames[count] = site--;
+    }
+}
+
+static u64 walk_in_place(struct walk *walk)
+{
+    return rt_remembered_frames((u64)walk->frames, walk->most, walk->sp, walk->salt) ?: walk_stack(walk, true);
+}
+
 u64 rt_quick_frames(u64 frame, u64 to, u64 most)
 {
     const struct rt_frame *state = rt_frame(frame);
-    u64 mappings = find_mappings(rt_aligned(RT_CONSTANT(stacks)));
-    if (RT_CONSTANT(is_in_tracer) || !mappings || !(state->flags & RT_FRAME_USER_REGISTERS))
+    struct walk walk = {.frames = rt_at(to), .most = most, .mappings = find_mappings(rt_aligned(RT_CONSTANT(stacks)))};
+    walk.sp = state->registers[RT_RSP];
+    if (RT_CONSTANT(is_in_tracer) || !walk.mappings || !(state->flags & RT_FRAME_USER_REGISTERS) || walk.sp % 8)
         return 0;
-    u64 salt = mappings * 0x9e3779b97f4a7c15;
-    u64 site = state->registers[RT_RIP];
-    u64 sp = state->registers[RT_RSP];
-    u64 rbp = state->registers[RT_RBP];
-    find_readable(frame, sp);
-    u64 *frames = rt_at(to);
-    frames[0] = site;
-    u64 count = rt_remembered_frames((u64)frames, most, sp, state->readable.high, salt);
-    if (count)
-        return count;
-    for (count = 1;; count++) {
-        u64 step = find_step(mappings, salt, site);
-        if (!(step & (STEP_IS_FROM_RSP | STEP_IS_FROM_RBP)))
-            return step & STEP_IS_LAST ? count : 0;
-        if (count >= most)
-            return count + 1;
-        u64 cfa = (step & STEP_IS_FROM_RBP ? rbp : sp) + (step & STEP_SIZE_MASK);
-        if (cfa < sp + 8 || (cfa > state->readable.high && !rt_stretch_readable(frame, cfa - 1)))
-            return 0;
-        /* A register that is said to lie below the stack pointer has been popped. */
-        u64 saved = cfa - 8 * (step >> STEP_SAVED_SHIFT & STEP_SAVED_MASK);
-        if (saved != cfa && saved >= sp)
-            rbp = *(const u64 *)saved;
-        sp = cfa;
-        frames[count] = site = ((const u64 *)cfa)[-1];
-        if (site-- < PAGE_SIZE)
-            return 0;
-    }
+    walk.salt = walk.mappings * 0x9e3779b97f4a7c15;
+    walk.rbp = state->registers[RT_RBP];
+    walk.frames[0] = state->registers[RT_RIP];
+    walk.copy = frame + RT_CONSTANT(stack_copy_offset);
+    walk.copied_from = UINT64_MAX;
+    return helper_in_place(walk.sp | RT_READS_STACK, walk_in_place, &walk) ?: walk_stack(&walk, false);
 }
 
 /* The same as the common one, without a call for each frame. */

@@ -114,6 +114,11 @@ RT_INLINE struct rt_slot *take_slot(const struct search *search)
     return 0;
 }
 
+RT_INLINE u64 new_mask(const struct search *search)
+{
+    return (__sync_fetch_and_add(&rt_gate()->nonce, 1) + ((u64)rt_gate()->process << 40) + search->tag) * MIXER;
+}
+
 /* With a value of zeroes. When two threads add one key at once, both end up using the first slot. */
 RT_INLINE struct rt_slot *add(const struct search *search, bool is_shared_word)
 {
@@ -123,7 +128,7 @@ RT_INLINE struct rt_slot *add(const struct search *search, bool is_shared_word)
     EACH_WORD(table_key_size, RT_READ(((u64 *)(slot + 1))[index]) = search->key[index]);
     EACH_WORD(table_value_size, RT_READ(value_of(slot)[index]) = 0);
     if (is_shared_word)
-        value_of(slot)[0] = value_of(slot)[1] = (helper_clock() + search->tag) * MIXER;
+        value_of(slot)[0] = value_of(slot)[1] = new_mask(search);
     __asm__ volatile("" ::: "memory");
     RT_READ(slot->tag) = search->tag;
     if (((const struct rt_variable_key *)search->key)->thread)

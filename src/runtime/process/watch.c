@@ -1,86 +1,12 @@
-/* The process's side of runtime/watch.h. */
+/* The sites that are no probes: see enum rt_watch. */
 #include "runtime/process/process.h"
 
-enum { GETPID = 39, GETTID = 186, PRCTL = 157, SECCOMP = 317, FUTEX = 202 };
-enum { SET_SECCOMP = 22, MODE_STRICT = 1, SET_MODE_STRICT = 0, SET_TSC = 26, TSC_FAULTS = 2 };
-enum { WAIT = 0, WAKE = 1, FROM_CWD = -100 };
-
-#define NAP UINT64_C(20000000)
-#define PATIENCE UINT64_C(1000000000)
-#define PATIENCE_WHILE_SERVED (20 * PATIENCE)
-
-RT_INLINE struct rt_bell *bell(void)
-{
-    return (struct rt_bell *)RT_CONSTANT(bell);
-}
-
-/* One caller that gives up spares the rest their wait, until the tracer is back. */
-RT_INLINE bool is_worth_waiting(u64 since)
-{
-    u32 attendance = RT_READ(bell()->attendance);
-    if (attendance == RT_UNATTENDED || !(RT_READ(rt_control()->owner) << 2) || RT_READ(rt_gate()->is_filtered))
-        return false;
-    if (helper_clock() - since < (attendance == RT_BEING_SERVED ? PATIENCE_WHILE_SERVED : PATIENCE))
-        return true;
-    __sync_val_compare_and_swap(&bell()->attendance, attendance, RT_UNATTENDED);
-    return false;
-}
-
-RT_INLINE bool holds_parent_up(void)
-{
-    u32 process = rt_gate()->process;
-    return process && RT_READ(bell()->stopping) == process && SYSCALL(GETPID, 0) != process;
-}
-
-RT_INLINE void nap(u32 *word, u32 value)
-{
-    u64 span[2];
-    span[0] = 0;
-    span[1] = NAP;
-    SYSCALL(FUTEX, (u64)word, WAIT, value, (u64)span);
-}
-
-RT_INLINE struct rt_call *take_call(u64 since)
-{
-    for (; is_worth_waiting(since); nap(&bell()->rings, RT_READ(bell()->rings))) {
-        for (struct rt_call *call = bell()->calls; call < bell()->calls + RT_CALLS; call++) {
-            u32 state = RT_READ(call->state) & -RT_CALL_ROUND;
-            if (__sync_val_compare_and_swap(&call->state, state, state + RT_CALL_FILLING) == state)
-                return call;
-        }
-    }
-    return 0;
-}
-
-/* Returns whether the tracer has heard. */
-u64 rt_call_tracer(u64 watch, u64 number, u64 path)
-{
-    if (RT_READ(rt_gate()->is_filtered))
-        return false;
-    u64 since = helper_clock();
-    struct rt_call *call = take_call(since);
-    if (!call)
-        return false;
-    u32 round = call->state & -RT_CALL_ROUND;
-    call->watch = watch;
-    call->thread = SYSCALL(GETTID, 0);
-    call->number = (int32_t)number;
-    call->path = path;
-    call->gate = (u64)rt_gate();
-    __sync_fetch_and_add(&call->state, RT_CALL_WAITING - RT_CALL_FILLING);
-    __sync_fetch_and_add(&bell()->rings, 1);
-    SYSCALL(FUTEX, (u64)&bell()->rings, WAKE, 1);
-    for (u32 state; (state = RT_READ(call->state)) - round < RT_CALL_ROUND; nap(&call->state, state))
-        if (!is_worth_waiting(since) || (watch >= RT_WATCH_EXECVE && holds_parent_up()))
-            return __sync_val_compare_and_swap(&call->state, round + RT_CALL_WAITING, round + RT_CALL_ROUND) !=
-                   round + RT_CALL_WAITING;
-    return true;
-}
+enum { FROM_CWD = -100 };
 
 RT_INLINE void call_or_count(u64 watch, u64 number, u64 path)
 {
-    if (!rt_call_tracer(watch, number, path))
-        __sync_fetch_and_add(&bell()->unanswered, 1);
+    if (rt_call_tracer(watch, number, path, 0) == RT_NO_ANSWER)
+        __sync_fetch_and_add(&rt_bell()->unanswered, 1);
 }
 
 /* A child of vfork() has its parent's gate. */
@@ -88,52 +14,62 @@ RT_INLINE void note_exec(bool is_under_way)
 {
     u32 process = rt_gate()->process;
     if (SYSCALL(GETPID, 0) == process)
-        RT_READ(bell()->leavers[process % RT_LEAVERS]) = is_under_way ? process : 0;
+        RT_READ(rt_bell()->leavers[process % RT_LEAVERS]) = is_under_way ? process : 0;
 }
 
-/* Without glibc's control block, a thread's id takes a system call. */
-RT_INLINE void confine(bool loses_clock)
+/* A library that the tracer has not examined may make any system call unseen. */
+RT_INLINE void note_load(const struct rt_stack_head *head)
 {
-    rt_gate()->is_filtered = true;
-    rt_gate()->is_barred |= loses_clock || !rt_gate()->thread_offset;
+    if (rt_call_tracer(RT_WATCH_LOADER, 0, 0, 0) != RT_NO_ANSWER)
+        return;
+    rt_restrict(head, &rt_gate()->passing, RT_NOTHING_ALLOWED);
+    RT_READ(rt_bell()->has_unheard_loads) = true;
 }
 
-/* The strict mode of seccomp forbids rdtsc too. */
-RT_INLINE void note_prctl(u32 option, u64 value)
+RT_INLINE void note_family(u64 watch, const u64 *registers)
 {
-    if (option == SET_SECCOMP)
-        confine(value == MODE_STRICT);
-    else if (option == SET_TSC && value == TSC_FAULTS)
-        confine(true);
-}
-
-/* `first` to `third` are the arguments of the function that is watched, and `result` is %rax. */
-u64 rt_on_watch(u64 watch, u64 first, u64 second, u64 third, u64 result)
-{
-    if (watch == RT_WATCH_NEWBORN) {
-        call_or_count(watch, 0, 0);
-        __sync_val_compare_and_swap(&rt_gate()->state, RT_GATE_NEW, RT_GATE_CLOSED);
-    } else if (watch == RT_WATCH_RAISED) {
-        rt_send_signals(first);
-    } else if (watch == RT_WATCH_PRCTL) {
-        note_prctl(first, second);
-    } else if (watch == RT_WATCH_SYSCALL) {
-        /* libseccomp tests for the call by asking for the strict mode with flags, which fails. */
-        if ((u32)first == SECCOMP)
-            confine((u32)second == SET_MODE_STRICT && !(u32)third);
-        else if ((u32)first == PRCTL)
-            note_prctl(second, third);
-    } else if (watch == RT_WATCH_LOADER) {
-        if (!rt_call_tracer(watch, 0, 0))
-            RT_READ(bell()->has_unheard_loads) = true;
-    } else if (watch == RT_WATCH_FORKED && (int32_t)result > 0) {
-        rt_call_tracer(watch, result, 0);
+    if (watch == RT_WATCH_FORKED) {
+        if (RT_CONSTANT(follows) && (int32_t)registers[RT_RAX] > 0)
+            rt_call_tracer(watch, registers[RT_RAX], 0, 0);
     } else if (!RT_CONSTANT(follows)) {
         note_exec(watch != RT_WATCH_EXEC_FAILED);
     } else if (watch == RT_WATCH_EXECVE) {
-        call_or_count(watch, FROM_CWD, first);
-    } else if (watch != RT_WATCH_FORKED) {
-        call_or_count(watch, first, watch == RT_WATCH_EXECVEAT ? second : 0);
+        call_or_count(watch, FROM_CWD, registers[RT_RDI]);
+    } else {
+        call_or_count(watch, registers[RT_RDI], watch == RT_WATCH_EXECVEAT ? registers[RT_RSI] : 0);
     }
+}
+
+/* A child that is not followed gives up the shared memory, which would count against its limits and show it its
+ * parent's trace. But any other firing that was under way may be the one whose signal handler has forked. */
+RT_INLINE void note_birth(const struct rt_stack_head *head)
+{
+    if (RT_CONSTANT(follows))
+        call_or_count(RT_WATCH_NEWBORN, 0, 0);
+    if (__sync_val_compare_and_swap(&rt_gate()->state, RT_GATE_NEW, RT_GATE_CLOSED) != RT_GATE_NEW ||
+        RT_CONSTANT(follows))
+        return;
+    RT_EACH_LOCK(lock)
+    if (RT_READ(lock->holder) && lock != head->lock)
+        return;
+    SYSCALL(UNMAP, (u64)rt_memory, RT_CONSTANT(shared_size));
+}
+
+u64 rt_on_watch(u64 watch, const struct rt_stack_head *head, u64 signals)
+{
+    if (watch == RT_WATCH_CALL)
+        return rt_before_call(head);
+    if (watch == RT_WATCH_CALL_ENDED)
+        return rt_after_call(head);
+    if (watch == RT_WATCH_32_BIT_CALL)
+        return rt_restrict(head, &rt_gate()->lasting, RT_NOTHING_ALLOWED);
+    if (watch == RT_WATCH_RAISED)
+        return rt_send_signals(signals);
+    if (watch == RT_WATCH_NEWBORN)
+        note_birth(head);
+    else if (watch == RT_WATCH_LOADER)
+        note_load(head);
+    else
+        note_family(watch, head->registers);
     return 0;
 }

@@ -1,0 +1,305 @@
+/* The tracer's side of runtime/gate.h: finds out what the probes in a process may do, and tells them. */
+#include "engine/process/state.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/procfs.h"
+#include "target/region.h"
+#include "target/sandbox.h"
+#include "target/snapshot.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define IN_GATE(residence, member) ((off_t)((residence)->setting.gate + offsetof(struct rt_gate, member)))
+#define UNKNOWN_BUT(mask) (SYSTEM_CALL_ANY_PLACE | (SYSTEM_CALL_ANY_ARGUMENTS & ~(mask)))
+
+/* A wait that is stopped goes on as restart_syscall(). */
+static const struct needed_call {
+    enum rt_system_call name;
+    struct system_call call;
+} needed_calls[] = {
+    {RT_SYSTEM_READ, {SYS_process_vm_readv, {0, 0, 1, 0, 1}, .unknown = UNKNOWN_BUT(0x34)}},
+    {RT_SYSTEM_WRITE, {SYS_process_vm_writev, {0, 0, 1, 0, 1}, .unknown = UNKNOWN_BUT(0x34)}},
+    {RT_SYSTEM_GETTID, {SYS_gettid, .unknown = SYSTEM_CALL_ANY_PLACE}},
+    {RT_SYSTEM_GETPID, {SYS_getpid, .unknown = SYSTEM_CALL_ANY_PLACE}},
+    {RT_SYSTEM_GETPPID, {SYS_getppid, .unknown = SYSTEM_CALL_ANY_PLACE}},
+    {RT_SYSTEM_GETUID, {SYS_getuid, .unknown = SYSTEM_CALL_ANY_PLACE}},
+    {RT_SYSTEM_GETGID, {SYS_getgid, .unknown = SYSTEM_CALL_ANY_PLACE}},
+    {RT_SYSTEM_GET_NAME, {SYS_prctl, {PR_GET_NAME}, .unknown = UNKNOWN_BUT(0x3d)}},
+    {RT_SYSTEM_CLOCK, {SYS_clock_gettime, {CLOCK_MONOTONIC}, .unknown = UNKNOWN_BUT(1)}},
+    {RT_SYSTEM_CPU_CLOCK, {SYS_clock_gettime, {CLOCK_THREAD_CPUTIME_ID}, .unknown = UNKNOWN_BUT(1)}},
+    {RT_SYSTEM_TKILL, {SYS_tkill, .unknown = UNKNOWN_BUT(0)}},
+    {RT_SYSTEM_WAIT, {SYS_futex, {0, FUTEX_WAIT}, .unknown = UNKNOWN_BUT(2)}},
+    {RT_SYSTEM_WAIT, {SYS_restart_syscall, .unknown = UNKNOWN_BUT(0)}},
+    {RT_SYSTEM_UNMAP, {SYS_munmap, .unknown = UNKNOWN_BUT(0)}},
+    {RT_SYSTEM_WAKE, {SYS_futex, {0, FUTEX_WAKE}, .unknown = UNKNOWN_BUT(2)}},
+};
+
+/* With any other source of time, the vDSO makes the system call. */
+static bool vdso_tells_time(void)
+{
+    static const char *const sources[] = {"tsc\n", "kvm-clock\n", "hyperv_clocksource_tsc_page\n"};
+    SCOPED(text_free) struct text name = {0};
+    error_free(file_read(CLOCK_SOURCE_PATH, 64, &name));
+    for (size_t index = 0; index < COUNT_OF(sources); index++)
+        if (string_equals(text_string(&name), sources[index]))
+            return true;
+    return false;
+}
+
+static uint32_t restrictions_of(const struct seccomp_filters *filters)
+{
+    uint32_t restrictions = filters->is_strict ? RT_NO_COUNTER : 0;
+    for (const struct needed_call *each = needed_calls; each < needed_calls + COUNT_OF(needed_calls); each++)
+        if (seccomp_run_all(filters, &each->call) != SECCOMP_ALLOWS)
+            restrictions |= RT_BIT_OF(each->name);
+    return restrictions | (restrictions & RT_BIT_OF(RT_SYSTEM_CLOCK) && !vdso_tells_time() ? RT_NO_COUNTER : 0);
+}
+
+/* One that cannot be read will not be installed either, but the process may be about to write it. */
+uint32_t gate_judge_filter(struct residence *residence, uint64_t address)
+{
+    struct sock_fprog header;
+    struct sock_filter instructions[BPF_MAXINSNS];
+    if (pread(residence->memory, &header, sizeof header, (off_t)address) != sizeof header ||
+        header.len > BPF_MAXINSNS ||
+        pread(residence->memory, instructions, header.len * sizeof *instructions, (off_t)header.filter) !=
+            (ssize_t)(header.len * sizeof *instructions))
+        return RT_NO_SYSTEM_CALLS;
+    struct seccomp_program program = {instructions, header.len};
+    sandbox_note_filter(residence->process, program);
+    return restrictions_of(&(struct seccomp_filters){&program, 1});
+}
+
+static uint64_t digest_of(const struct seccomp_filters *filters)
+{
+    uint64_t digest = 2 * filters->unread + filters->is_strict;
+    VECTOR_EACH(program, filters)
+        digest = 31 * digest + hash_bytes(program->instructions, program->count * sizeof *program->instructions);
+    return digest;
+}
+
+uint32_t gate_judge_filters(struct process *process, const struct injector *injector)
+{
+    uint32_t restrictions = 0;
+    uint64_t last = 0;
+    VECTOR_EACH(thread, injector_threads(injector)) {
+        SCOPED(arena_free) struct arena arena = {0};
+        struct seccomp_filters filters = sandbox_filters(process, thread->id, &arena);
+        if (digest_of(&filters) != last)
+            restrictions |= restrictions_of(&filters);
+        last = digest_of(&filters);
+    }
+    return restrictions;
+}
+
+/* Only a thread itself can tell whether it may read the counter. If a call that its filters allow is turned away all
+ * the same, so would any other be. */
+static struct error *ask_thread(const struct residence *residence, struct injector *injector, pid_t thread,
+                                uint32_t *restrictions)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    const struct system_call call = {
+        SYS_prctl, {PR_GET_TSC, IN_GATE(residence, unused)}, .unknown = SYSTEM_CALL_ANY_PLACE};
+    struct seccomp_filters filters = sandbox_filters(residence->process, thread, &arena);
+    if (seccomp_run_all(&filters, &call) != SECCOMP_ALLOWS) {
+        *restrictions |= RT_NO_COUNTER;
+        return NULL;
+    }
+    injector_use_thread(injector, thread);
+    struct error *error = injector_call(injector, "prctl", SYS_prctl, call.arguments, NULL, NULL);
+    injector_use_thread(injector, 0);
+    int mode = 0;
+    if (error && error->number == EPERM)
+        *restrictions |= RT_NO_SYSTEM_CALLS | RT_NO_COUNTER;
+    else if (error && error->number != ENOENT)
+        return error;
+    else if (!error && (!injector_read(injector, call.arguments[1], &mode, sizeof mode) || mode != PR_TSC_ENABLE))
+        *restrictions |= RT_NO_COUNTER;
+    error_free(error);
+    return NULL;
+}
+
+/* A call may have to let the threads run, and there may be new ones afterwards. */
+static struct error *ask_threads(const struct residence *residence, struct injector *injector, uint32_t *restrictions)
+{
+    enum { MOST_ROUNDS = 8 };
+    SCOPED(arena_free) struct arena arena = {0};
+    struct table asked = {0};
+    for (unsigned round = 0; round < MOST_ROUNDS; round++) {
+        struct ids ids = {0};
+        VECTOR_EACH(thread, injector_threads(injector)) {
+            void **slot = table_slot(&asked, &arena, &thread->id, sizeof thread->id);
+            if (!*slot)
+                VECTOR_PUSH(&arena, &ids, thread->id);
+            *slot = injector;
+        }
+        if (!ids.count)
+            return NULL;
+        VECTOR_EACH(id, &ids)
+            TRY(ask_thread(residence, injector, *id, restrictions));
+    }
+    *restrictions |= RT_NO_COUNTER;
+    return NULL;
+}
+
+/* What a gate has from its parent's is right for a child that has come to no site yet. */
+struct error *gate_examine(const struct residence *residence, struct injector *injector, uint32_t *restrictions)
+{
+    struct rt_gate gate;
+    *restrictions = 0;
+    if (!injector_read(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, file_count)))
+        return error_new("process %d has lost the memory of its probes", process_id(residence->process));
+    bool is_watched = gate.state == RT_GATE_OPEN || (gate.state == RT_GATE_NEW && residence->has_inherited_gate);
+    if (is_watched && !gate.passing.imposed)
+        return NULL;
+    TRY(ask_threads(residence, injector, restrictions));
+    *restrictions |= gate_judge_filters(residence->process, injector);
+    return NULL;
+}
+
+/* glibc and musl keep each thread's id in its control block. That is believed only if it holds for every thread. */
+static uint64_t find_thread_offset(const struct injector *injector)
+{
+    static const uint64_t offsets[] = {PTHREAD_ID_OFFSET, 0x30};
+    for (const uint64_t *offset = offsets; offset < offsets + COUNT_OF(offsets); offset++) {
+        bool holds = true;
+        VECTOR_EACH(thread, injector_threads(injector)) {
+            struct user_regs_struct registers = {0};
+            pid_t id = 0;
+            error_free(holds ? freeze_get_registers(thread->id, &registers) : NULL);
+            holds = holds && injector_read(injector, registers.fs_base + *offset, &id, sizeof id) && id == thread->id;
+        }
+        if (holds)
+            return *offset;
+    }
+    return 0;
+}
+
+/* A thread that has only just started has yet to register its area, and the probes see that for themselves. */
+static uint64_t find_sequence_offset(const struct injector *injector)
+{
+    uint64_t offset = 0;
+    VECTOR_EACH(thread, injector_threads(injector)) {
+        struct __ptrace_rseq_configuration area = {0};
+        struct user_regs_struct registers = {0};
+        error_free(freeze_get_registers(thread->id, &registers));
+        if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->id, sizeof area, &area) < 0 || !area.rseq_abi_pointer)
+            continue;
+        if (area.signature != SEQUENCE_SIGNATURE || (offset && offset != area.rseq_abi_pointer - registers.fs_base))
+            return 0;
+        offset = area.rseq_abi_pointer - registers.fs_base;
+    }
+    return offset;
+}
+
+/* A module is as safe to read as it is to run. So is shared memory that has no file. */
+static bool can_be_truncated(const struct regions *regions, const struct region *region)
+{
+    if (!region->is_file || !region->readable || string_equals(region->path, "/dev/zero (deleted)"))
+        return false;
+    enum { SEGMENTS_OF_MODULE = 6 };
+    size_t index = region - regions->items;
+    for (size_t other = index - smaller(index, SEGMENTS_OF_MODULE);
+         !region->is_shared && other < smaller(index + SEGMENTS_OF_MODULE, regions->count); other++)
+        if (regions->items[other].executable && regions->items[other].inode == region->inode &&
+            regions->items[other].device == region->device)
+            return false;
+    return true;
+}
+
+/* Where there is no room for more, the last range takes in the rest. */
+static uint64_t list_files(const struct regions *regions, struct rt_range *ranges)
+{
+    uint64_t count = 0;
+    VECTOR_EACH(region, regions) {
+        if (!can_be_truncated(regions, region))
+            continue;
+        if (!count || (count < RT_FILE_RANGES && ranges[count - 1].end != region->start))
+            ranges[count++].start = region->start;
+        ranges[count - 1].end = region->end;
+    }
+    return count;
+}
+
+/* The epoch is read first. A call that comes later changes it, and one that came before is listed or has ended. */
+static void gate_list_files(const struct residence *residence)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct rt_gate *gate = ARENA_NEW(&arena, struct rt_gate);
+    struct regions regions = {0};
+    int memory = residence->memory;
+    if (pread(memory, gate, offsetof(struct rt_gate, changes), IN_GATE(residence, state)) <= 0 ||
+        gate->files_known == gate->file_epoch + 1 ||
+        pread(memory, gate->changes, sizeof gate->changes, IN_GATE(residence, changes)) != sizeof gate->changes)
+        return;
+    for (size_t index = 0; index < RT_CHANGES; index++)
+        if (gate->changes[index].stack_pointer && gate->changes[index].moves_file)
+            return;
+    struct error *error = regions_read(process_directory(residence->process), false, &arena, &regions);
+    error_free(error);
+    gate->file_count = list_files(&regions, gate->files);
+    size_t size = sizeof gate->file_count + sizeof gate->files;
+    if (regions.count && pwrite(memory, (char *)gate + offsetof(struct rt_gate, file_count), size,
+                                IN_GATE(residence, file_count)) == (ssize_t)size)
+        (void)!pwrite(memory, &(uint64_t){gate->file_epoch + 1}, sizeof(uint64_t), IN_GATE(residence, files_known));
+}
+
+/* Reading a process's mappings holds up those of its threads that change them, so it gets a tenth of the time. */
+void gate_serve_wishes(struct process_engine *engine)
+{
+    uint64_t start = clock_now();
+    if (!engine->reads_memory || start < engine->wishes_due)
+        return;
+    for (uint32_t *wish = engine->bell->file_wishes; wish < engine->bell->file_wishes + RT_FILE_WISHES; wish++) {
+        const struct residence *residence =
+            *wish ? residence_find(engine, (pid_t)__atomic_exchange_n(wish, 0, __ATOMIC_RELAXED)) : NULL;
+        if (residence && residence->memory >= 0)
+            gate_list_files(residence);
+    }
+    engine->wishes_due = start + 10 * (clock_now() - start);
+}
+
+/* A process that has run unwatched may have unmapped any page. */
+bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector,
+               uint32_t restrictions)
+{
+    SCOPED(memory_release) struct rt_gate *gate = memory_allocate(1, sizeof *gate);
+    if (!injector_read(injector, residence->setting.gate, gate, offsetof(struct rt_gate, readable)))
+        return false;
+    bool was_unwatched = gate->state != RT_GATE_OPEN || gate->passing.imposed;
+    gate->state = RT_GATE_OPEN;
+    gate->process = process_id(residence->process);
+    gate->file_epoch += was_unwatched;
+    gate->lasting.imposed |= restrictions | (residence->is_unwatchable ? RT_NOTHING_ALLOWED : 0);
+    gate->passing = (struct rt_restrictions){0};
+    gate->thread_offset = find_thread_offset(injector);
+    gate->sequence_offset = gate->thread_offset && engine->reads_memory ? find_sequence_offset(injector) : 0;
+    if (gate->lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
+        keeper_start_polling(engine);
+    size_t size = was_unwatched && engine->reads_memory ? sizeof *gate : offsetof(struct rt_gate, readable);
+    if (!injector_write(injector, residence->setting.gate, gate, size))
+        return false;
+    if (gate->sequence_offset)
+        gate_list_files(residence);
+    return true;
+}
+
+bool gate_awaits_examination(const struct residence *residence)
+{
+    uint32_t imposed = 0;
+    return pread(residence->memory, &imposed, sizeof imposed, IN_GATE(residence, passing.imposed)) > 0 && imposed;
+}
+
+void gate_forbid_all(const struct process_engine *engine, const struct residence *residence)
+{
+    keeper_start_polling(engine);
+    (void)!pwrite(residence->memory, &(uint32_t){RT_NOTHING_ALLOWED}, sizeof(uint32_t),
+                  IN_GATE(residence, lasting.imposed));
+}
