@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from diagnosis import analyze, assert_agrees_with_gdb, dump, functions, settle
-from harness.process import AS_NOBODY, run
+from harness.process import AS_NOBODY, NOBODY, run
 
 
 @pytest.fixture
@@ -94,6 +94,38 @@ def test_shared_memory_whose_holes_only_root_can_find(fathom, compile_program, s
     assert (marks, pages) == ([b"OWN-PAGE"], 2) and f"{(24 << 20) - 4096} bytes of shared memory" in warnings
     marks, _, warnings = dump_shared_memory(fathom, compile_program, spawn, public_folder, AS_NOBODY, kind, 1)
     assert (marks, warnings) == ([b"OWN-PAGE", b"OTHER-PAGE"], "")
+
+
+def test_huge_pages_that_the_process_has_not_touched_are_not_read(fathom, compile_program, spawn, tmp_path):
+    target = settle(spawn(compile_program("shared_memory.c"), "huge", 8))
+    warnings = fathom.run("dump", "-o", tmp_path / "core", "-p", target.pid, check=True).stderr
+    assert f"{8 << 20} bytes of shared memory" in warnings and "cannot be read" not in warnings
+
+
+def test_a_set_uid_program_never_runs_without_its_rights(fathom, spawn, public_folder):
+    if os.getuid() != 0:
+        pytest.skip("making a set-uid program needs root")
+    public_folder.chmod(0o777)
+    tool, program = (Path(shutil.copy(each, public_folder)) for each in (fathom.path, shutil.which("id")))
+    os.chown(program, NOBODY - 1, NOBODY - 1)
+    program.chmod(0o4755)
+    watch = [*AS_NOBODY, tool, "dump", "-o", public_folder / "core", "--"]
+    refused = run([*watch, program, "-u"])
+    assert (refused.status, refused.stdout) == (1, "") and "set-uid" in refused.stderr
+    piped = run(["sh", "-c", '"$@" | cat', "sh", *watch, "env", program, "-u"])
+    assert piped.lines == run([*AS_NOBODY, program, "-u"]).lines == [str(NOBODY - 1)]
+    assert "goes on unwatched" in piped.stderr
+
+
+def test_a_leak_check_is_not_made_to_fail(fathom, compile_program, tmp_path):
+    program = compile_program("crashes.c", "-fsanitize=address")
+    watch = [fathom.path, "dump", "-o", tmp_path / "core", "--"]
+    checking = {"ASAN_OPTIONS": ""}
+    refused = run([*watch, program, "survive"], env=checking)
+    assert (refused.status, refused.stdout) == (1, "") and "cannot watch" in refused.stderr
+    piped = run(["sh", "-c", '"$@" 2>&1 | cat', "sh", *watch, "env", program, "survive"], env=checking).stdout
+    assert "survived" in piped and "goes on unwatched" in piped and "fatal error" not in piped
+    assert "exited with status 0" in run([*watch, program, "survive"], env={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
 
 
 def test_a_handled_signal_is_no_crash(fathom, compile_program, tmp_path):

@@ -123,7 +123,10 @@ struct spans core_spans(const struct snapshot *snapshot, int directory, const st
             continue;
         bool is_backed =
             piece->region->is_file || piece->region->is_shared || string_equals(piece->region->path, "[vdso]");
-        if (is_backed && is_in_tmpfs(&search, piece->region))
+        /* hugetlbfs does not tell of its holes, and a huge page that we filled might be the pool's last. */
+        if (piece->region->is_huge)
+            add_span(&search, piece, piece->start, piece->end, piece->region->is_shared ? SPAN_UNKNOWN : SPAN_SPARSE);
+        else if (is_backed && is_in_tmpfs(&search, piece->region))
             add_shared_memory(&search, piece);
         else
             add_span(&search, piece, piece->start, piece->end, is_backed ? SPAN_FULL : SPAN_SPARSE);

@@ -39,8 +39,9 @@ static void tell_of_gaps(const struct core_gaps *gaps, const struct warner *warn
         warn_user(warner,
                   "%" PRIu64
                   " bytes of shared memory that the process is not using are zero in the core, since reading "
-                  "could allocate them; dump as root to get what other processes wrote there, and what is swapped out",
-                  gaps->unknown);
+                  "could allocate them%s",
+                  gaps->unknown,
+                  geteuid() ? "; dump as root to get what other processes wrote there, and what is swapped out" : "");
 }
 
 struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)

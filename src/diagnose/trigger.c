@@ -2,12 +2,18 @@
 
 #include "base/clock.h"
 #include "diagnose/crash.h"
+#include "diagnose/guard_exec.h"
 #include "diagnose/wait_graph.h"
+#include "image/elf_symbols.h"
+#include "target/exec.h"
 #include "target/live_snapshot.h"
 #include "target/shelter.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PATIENCE (2 * SECOND)
 #define TICK (20 * MILLISECOND)
@@ -24,6 +30,7 @@ struct vigil {
     struct table activities; /* by thread id */
     struct arena arena;
     uint64_t next_sample, next_search;
+    const char *obstacle; /* why the program that it has executed cannot be under ptrace */
 };
 
 /* Returns how long the busiest thread has been still, and gives that of the stillest. */
@@ -111,6 +118,48 @@ static struct error *explain_end(struct process *process, struct process_end end
     return error_new("process %d %s before there was cause for a dump", process_id(process), how);
 }
 
+/* LeakSanitizer stops the threads with ptrace as the program exits, and fails the program if it cannot. */
+static bool checks_for_leaks(struct process *process)
+{
+    static const char *const runtimes[] = {"__asan_init", "__lsan_init", NULL};
+    static const char disabled[] = "detect_leaks=0";
+    bool is_sanitized = false;
+    error_free(space_refresh(process_space(process)));
+    VECTOR_EACH(each, space_modules(process_space(process)))
+        if ((*each)->is_program && (*each)->image)
+            is_sanitized |= elf_symbols_import_any((*each)->image, runtimes) ||
+                            elf_symbol_named((*each)->image, "__lsan_do_leak_check");
+    SCOPED(text_free) struct text environment = {0};
+    error_free(procfs_read_living(process_directory(process), "environ", &environment));
+    return is_sanitized && !memmem(text_string(&environment), environment.length, disabled, strlen(disabled));
+}
+
+static const char leak_check_obstacle[] =
+    "has LeakSanitizer, which fails under ptrace; set ASAN_OPTIONS=detect_leaks=0 for it";
+static const char rights_obstacle[] =
+    "is set-uid or the like, and would get no rights under ptrace; run fathom as root";
+
+static bool must_leave(void *context, pid_t process)
+{
+    struct vigil *vigil = context;
+    if (guard_exec_repeat_for_privileges(process))
+        vigil->obstacle = rights_obstacle;
+    else if (checks_for_leaks(vigil->process))
+        vigil->obstacle = leak_check_obstacle;
+    return vigil->obstacle != NULL;
+}
+
+/* A command that we launched was executed under ptrace, whatever it is watched for. */
+static struct error *check_watchable(const struct vigil *vigil)
+{
+    struct process *process = vigil->process;
+    const char *obstacle = vigil->triggers->on_crash && checks_for_leaks(process) ? leak_check_obstacle : NULL;
+    if (process_is_held(process) && geteuid() &&
+        exec_is_privileged(process, AT_FDCWD, procfs_auxiliary_value(process_directory(process), AT_EXECFN)))
+        obstacle = rights_obstacle;
+    return obstacle ? error_new("cannot watch process %d: its program %s", process_id(process), obstacle) : NULL;
+}
+
 static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals, struct moment *moment)
 {
     const struct triggers *triggers = vigil->triggers;
@@ -119,6 +168,8 @@ static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals
         moment->reason = DUMP_ON_CRASH;
         if (moment->freeze && freeze_serve(moment->freeze))
             return NULL;
+        if (vigil->obstacle)
+            return error_new("process %d goes on unwatched: its new program %s", id, vigil->obstacle);
         struct process_end end;
         if (process_has_ended(vigil->process, &end))
             return explain_end(vigil->process, end);
@@ -141,9 +192,11 @@ static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals
 static struct error *keep_vigil(struct vigil *vigil, const sigset_t *signals, const struct warner *warner,
                                 struct moment *moment)
 {
+    TRY(check_watchable(vigil));
     if (vigil->triggers->on_crash) {
         TRY(freeze_process(vigil->process, PATIENCE, &moment->freeze));
         TRY(freeze_check_complete(moment->freeze));
+        freeze_leave_at_exec(moment->freeze, must_leave, vigil);
         freeze_watch(moment->freeze);
     }
     TRY(process_release(vigil->process));

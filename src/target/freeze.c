@@ -104,6 +104,9 @@ static void note_stop(const struct freeze *freeze, struct frozen_thread *thread,
 {
     thread->is_stopped = true;
     thread->is_job_stopped = stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP;
+    thread->is_at_exec = stop >> 8 == PTRACE_EVENT_EXEC;
+    if (thread->is_at_exec)
+        thread->interruption = (struct interruption){0};
     if (stop >> 8 == 0)
         ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
     thread->is_crashing = is_crashing(freeze, thread);

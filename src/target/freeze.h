@@ -22,6 +22,7 @@ struct frozen_thread {
     bool is_stopped;     /* false for one that was still in an uninterruptible sleep when patience ran out */
     bool is_job_stopped; /* by SIGSTOP or its kin */
     bool is_crashing;    /* `signal` is one that dumps core, and the program does not handle it */
+    bool is_at_exec;     /* of a watched process */
     siginfo_t signal;    /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
     struct interruption interruption;
 };
@@ -69,6 +70,9 @@ const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze);
 /* Lets the threads of a complete freeze run, but keeps them and those that they start under ptrace, so as to see a
  * crash before it ends the process. A held process is thereby released. The caller must have no other child. */
 void freeze_watch(struct freeze *freeze);
+/* `must_leave` is asked about each program that a watched process executes, before any of it has run. If it says so,
+ * the process is let go, and the freeze has no threads left. */
+void freeze_leave_at_exec(struct freeze *freeze, bool (*must_leave)(void *context, pid_t process), void *context);
 /* A watched thread stops at each signal, and we get SIGCHLD: call this then. It never waits. True once a thread is
  * crashing, which stays stopped. */
 bool freeze_serve(struct freeze *freeze);

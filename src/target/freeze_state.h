@@ -9,6 +9,8 @@ struct freeze {
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
     bool is_watching;
     uint64_t next_round; /* of foreseeing the stops of watched threads */
+    bool (*must_leave)(void *context, pid_t process);
+    void *leave_context;
     struct arena arena;
 };
 

@@ -22,10 +22,27 @@ void freeze_watch(struct freeze *freeze)
     freeze->is_borrowed = false;
     freeze->is_watching = true;
     VECTOR_EACH(thread, &freeze->threads) {
-        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, (long)PTRACE_O_TRACECLONE);
+        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, (long)(PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC));
         if (thread->is_stopped && !thread->is_crashing)
             resume_watched(thread);
     }
+}
+
+void freeze_leave_at_exec(struct freeze *freeze, bool (*must_leave)(void *context, pid_t process), void *context)
+{
+    freeze->must_leave = must_leave;
+    freeze->leave_context = context;
+}
+
+/* An exec has ended the other threads. */
+static bool leave_if_asked(struct freeze *freeze, const struct frozen_thread *thread)
+{
+    if (!thread->is_at_exec || !freeze->must_leave || !freeze->must_leave(freeze->leave_context, thread->id))
+        return false;
+    ptrace(PTRACE_DETACH, thread->id, NULL, NULL);
+    freeze->threads.count = 0;
+    freeze->is_watching = false;
+    return true;
 }
 
 /* The thread that has something to report, or NULL. */
@@ -47,6 +64,8 @@ bool freeze_serve(struct freeze *freeze)
         if (!thread)
             break;
         bool is_kept = freeze_poll_thread(freeze, thread);
+        if (is_kept && leave_if_asked(freeze, thread))
+            return false;
         /* clone() can also make a process, which is none of our business. */
         if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
             is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;

@@ -37,8 +37,10 @@ static void note_detail(struct region *region, const char *line)
     for (size_t index = 0; index < COUNT_OF(counts); index++)
         if (string_starts_with(line, counts[index]) && strtoull(line + strlen(counts[index]), NULL, 10))
             region->has_own_pages = true;
-    if (string_starts_with(line, "VmFlags:"))
+    if (string_starts_with(line, "VmFlags:")) {
         region->is_withheld = strstr(line, " dd") || strstr(line, " io") || strstr(line, " pf");
+        region->is_huge = strstr(line, " ht") != NULL;
+    }
 }
 
 struct error *regions_read(int directory, bool in_detail, struct arena *arena, struct regions *out)

@@ -13,10 +13,11 @@ struct region {
     uint64_t offset;  /* in its file */
     const char *path; /* of its file, or a name such as [stack], or "" */
     bool readable, writable, executable, is_file;
-    /* These are known only of a live process, and the last two only in detail. */
+    /* These are known only of a live process, and the last three only in detail. */
     uint64_t device, inode;
     bool is_shared;
     bool has_own_pages; /* that no file holds */
+    bool is_huge;       /* of hugetlbfs */
     bool is_withheld;   /* a device's memory, or marked MADV_DONTDUMP */
 };
 

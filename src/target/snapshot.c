@@ -2,6 +2,7 @@
 
 #include "target/freeze.h"
 #include "target/module_names.h"
+#include "target/thread_access.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -24,17 +25,28 @@ void snapshot_release(struct snapshot **snapshot)
     *snapshot = NULL;
 }
 
+/* /proc would read a device's registers, which can have effects. process_vm_readv() refuses them. */
+static bool read_page(struct snapshot *snapshot, const struct region *region, uint64_t address, uint8_t *bytes)
+{
+    if (snapshot->process && (region->is_shared || string_starts_with(region->path, "/dev/")))
+        return snapshot->threads.count && thread_read(snapshot->threads.items->id, address, bytes, PAGE_SIZE);
+    struct error *error = space_read(snapshot->space, address, bytes, PAGE_SIZE);
+    bool is_read = !error;
+    error_free(error);
+    return is_read;
+}
+
 static const uint8_t *page_at(struct snapshot *snapshot, uint64_t address)
 {
     const uint8_t *known = table_find(&snapshot->pages, &address, sizeof address);
-    if (known || !snapshot_region_at(snapshot, address))
+    const struct region *region = known ? NULL : snapshot_region_at(snapshot, address);
+    if (!region)
         return known;
     uint8_t bytes[PAGE_SIZE];
-    struct error *error = space_read(snapshot->space, address, bytes, sizeof bytes);
-    void *page = error ? NULL : arena_copy(&snapshot->arena, bytes, sizeof bytes);
-    if (page)
-        *table_slot(&snapshot->pages, &snapshot->arena, &address, sizeof address) = page;
-    error_free(error);
+    if (!read_page(snapshot, region, address, bytes))
+        return NULL;
+    void *page = arena_copy(&snapshot->arena, bytes, sizeof bytes);
+    *table_slot(&snapshot->pages, &snapshot->arena, &address, sizeof address) = page;
     return page;
 }
 

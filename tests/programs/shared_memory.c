@@ -1,6 +1,6 @@
 /* shared_memory KIND MEGABYTES: maps that much memory of the kind, and writes "own-page" in one page. A child writes
  * "other-page" in another, which this process never touches. Both are in capitals, so that only the memory has them.
- * Prints "ready", and after a line of input how many of the pages exist. */
+ * Prints "ready", and after a line of input how many of the pages exist. "huge" memory is only mapped. */
 #include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -39,6 +39,11 @@ int main(int count, char **words)
         return 2;
     const char *kind = words[1];
     size_t size = strtoul(words[2], NULL, 10) << 20;
+    if (strcmp(kind, "huge") == 0) {
+        int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB | MAP_NORESERVE;
+        return mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED || puts("ready") < 0 ||
+               fflush(stdout) || getchar() != EOF;
+    }
     int file = strstr(kind, "tmpfs") ? open("/dev/shm", O_TMPFILE | O_RDWR, 0600) : memfd_create("shared", 0);
     char *memory = ftruncate(file, (off_t)(PAGE + size)) == 0 ? map(kind, file, size) : MAP_FAILED;
     if (memory == MAP_FAILED || madvise(memory, size, MADV_NOHUGEPAGE) < 0)
