@@ -155,6 +155,11 @@ def test_a_socket_times_out_after_the_last_stop(start):
     assert subject.result() == [str(-errno.EAGAIN)]
 
 
+@pytest.mark.parametrize("words", [["guard"], ["dump", "-o", "core"]])
+def test_ignored_signals_fail_no_threads_wait(fathom, compile_program, tmp_path, words):
+    assert fathom.run(*words, "--", compile_program("signal_storm.c"), 2000, 100, cwd=tmp_path).lines == ["0"]
+
+
 def stop_at_each_portion(subject):
     for _ in range(3):
         subject.stop()

@@ -5,6 +5,7 @@
 #include "target/continuation.h"
 #include "target/launch.h"
 #include "target/live_snapshot.h"
+#include "target/signal_burst.h"
 #include "target/stop_codes.h"
 
 #include <errno.h>
@@ -69,13 +70,26 @@ struct error *family_start(char *const *arguments, struct family *out, struct fa
     return NULL;
 }
 
+static void join_burst(struct family *family, pid_t process, pid_t stopped)
+{
+    for (size_t index = 0; index < family->members.count; index++) {
+        pid_t member = family->members.items[index];
+        if (tgkill(process, member, 0) == 0 || errno != ESRCH)
+            signal_burst_join(member, &family->interruptions.items[index], member == stopped);
+    }
+}
+
 static void resume(struct family *family, pid_t thread, int signal)
 {
     struct interruption *interruption = remember(family, thread);
     if (interruption->is_taken)
         interruption_resume(thread, interruption, signal);
+    pid_t process = signal_burst_begins(thread, interruption, signal);
+    if (process)
+        join_burst(family, process, thread);
     const struct family_observer *observer = &family->observer;
-    bool wants_calls = observer->wants_calls && observer->wants_calls(observer->context, thread);
+    bool wants_calls = signal_burst_wants_calls(interruption) ||
+                       (observer->wants_calls && observer->wants_calls(observer->context, thread));
     ptrace(wants_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread, NULL, (long)signal);
 }
 
@@ -103,7 +117,7 @@ static void note_stop(struct family *family, pid_t thread, int status)
 {
     struct interruption *interruption = remember(family, thread);
     if (WSTOPSIG(status) == SYSCALL_STOP)
-        interruption->call_stops++;
+        interruption_take_call_stop(thread, interruption);
     else if (is_job_stop(status))
         interruption_take_job_stop(thread, interruption);
     else if (status >> 16 == PTRACE_EVENT_EXEC)

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "target/continuation.h"
 #include "target/procfs.h"
+#include "target/signal_burst.h"
+#include "target/stop_codes.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -102,6 +104,15 @@ static bool is_crashing(const struct freeze *freeze, const struct frozen_thread 
 
 static void note_stop(const struct freeze *freeze, struct frozen_thread *thread, int stop)
 {
+    /* To be let go from here would interrupt a call that it is entering. This stop has used up any request for one. */
+    if (stop == SYSCALL_STOP) {
+        interruption_take_call_stop(thread->id, &thread->interruption);
+        if (freeze->is_stopping)
+            ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);
+        bool wants_calls = !freeze->is_stopping && signal_burst_wants_calls(&thread->interruption);
+        ptrace(wants_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread->id, NULL, NULL);
+        return;
+    }
     thread->is_stopped = true;
     thread->is_job_stopped = stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP;
     thread->is_at_exec = stop >> 8 == PTRACE_EVENT_EXEC;
@@ -160,6 +171,7 @@ static void stop_threads(struct freeze *freeze, uint64_t deadline)
     pthread_sigmask(SIG_BLOCK, &all, &before);
     poll_threads(freeze);
     freeze_foresee(freeze);
+    freeze->is_stopping = true;
     VECTOR_EACH(thread, &freeze->threads)
         if (!thread->is_stopped)
             ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);

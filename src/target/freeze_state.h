@@ -8,6 +8,7 @@ struct freeze {
     struct frozen_threads threads;
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
     bool is_watching;
+    bool is_stopping;    /* all threads have been asked to stop */
     uint64_t next_round; /* of foreseeing the stops of watched threads */
     bool (*must_leave)(void *context, pid_t process);
     void *leave_context;

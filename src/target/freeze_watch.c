@@ -2,6 +2,7 @@
 #include "target/freeze_state.h"
 
 #include "base/clock.h"
+#include "target/signal_burst.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -9,10 +10,16 @@
 
 enum { MOST_SERVED = 1000 };
 
-static void resume_watched(struct frozen_thread *thread)
+static void resume_watched(struct freeze *freeze, struct frozen_thread *thread)
 {
-    interruption_resume(thread->id, &thread->interruption, thread->signal.si_signo);
-    ptrace(thread->is_job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, NULL, (long)thread->signal.si_signo);
+    int signal = thread->signal.si_signo;
+    if (thread->interruption.is_taken)
+        interruption_resume(thread->id, &thread->interruption, signal);
+    if (signal_burst_begins(thread->id, &thread->interruption, signal))
+        VECTOR_EACH(each, &freeze->threads)
+            signal_burst_join(each->id, &each->interruption, each->is_stopped);
+    enum __ptrace_request request = signal_burst_wants_calls(&thread->interruption) ? PTRACE_SYSCALL : PTRACE_CONT;
+    ptrace(thread->is_job_stopped ? PTRACE_LISTEN : request, thread->id, NULL, (long)signal);
     *thread = (struct frozen_thread){.id = thread->id, .interruption = thread->interruption};
 }
 
@@ -21,10 +28,12 @@ void freeze_watch(struct freeze *freeze)
     process_take_over(freeze->process);
     freeze->is_borrowed = false;
     freeze->is_watching = true;
+    freeze->is_stopping = false;
     VECTOR_EACH(thread, &freeze->threads) {
-        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, (long)(PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC));
+        ptrace(PTRACE_SETOPTIONS, thread->id, NULL,
+               (long)(PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD));
         if (thread->is_stopped && !thread->is_crashing)
-            resume_watched(thread);
+            resume_watched(freeze, thread);
     }
 }
 
@@ -70,7 +79,7 @@ bool freeze_serve(struct freeze *freeze)
         if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
             is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;
         if (is_kept && thread->is_stopped && !thread->is_crashing)
-            resume_watched(thread);
+            resume_watched(freeze, thread);
         if (!is_kept)
             *thread = freeze->threads.items[--freeze->threads.count];
     }

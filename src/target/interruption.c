@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "image/x86_liveness.h"
+#include "target/freeze.h"
 #include "target/interruption_plan.h"
 #include "target/seccomp.h"
 #include "target/space.h"
@@ -127,6 +128,19 @@ void interruption_take(pid_t thread, struct interruption *interruption)
     take(thread, interruption, false);
 }
 
+void interruption_take_call_stop(pid_t thread, struct interruption *interruption)
+{
+    struct user_regs_struct registers;
+    interruption->call_stops++;
+    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) < 0)
+        return;
+    struct call_step call = continuation_step_of(&registers);
+    int64_t result = (int64_t)registers.rax;
+    if (result == -EINTR || freeze_will_restart(&registers) ||
+        (interruption->burst_end && (transfer_may_be_short(&call, result) || may_have_left_events(&call, result))))
+        ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+}
+
 void interruption_take_job_stop(pid_t thread, struct interruption *interruption)
 {
     take(thread, interruption, true);
@@ -200,5 +214,5 @@ void interruption_release(pid_t thread, struct interruption *interruption, int s
 {
     if (interruption->is_cut && !(signal && thread_handles_signal(thread, signal)))
         continue_call(thread, interruption, space);
-    *interruption = (struct interruption){.stub = interruption->stub};
+    *interruption = (struct interruption){.stub = interruption->stub, .burst_end = interruption->burst_end};
 }

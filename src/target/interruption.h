@@ -24,12 +24,15 @@ struct interruption {
     uint64_t number, result;
     uint64_t began; /* by clock_now() */
     uint64_t stub;
+    uint64_t burst_end; /* see target/signal_burst.h; 0 unless the thread stops at its calls for one */
 };
 
 /* Call this shortly before the thread may stop, so that its timeout can be counted from when its call began. */
 void interruption_foresee(pid_t thread, struct interruption *interruption);
 /* At the stop. From here on a tracer that dies leaves the thread with neither EINTR nor a forbidden call. */
 void interruption_take(pid_t thread, struct interruption *interruption);
+/* For a stop at a system call. If the call has been interrupted, this brings about a stop for interruption_take(). */
+void interruption_take_call_stop(pid_t thread, struct interruption *interruption);
 /* For a stop by job control, which is the program's own affair: only undoes a continuation. */
 void interruption_take_job_stop(pid_t thread, struct interruption *interruption);
 /* Just before the thread is let go with `signal`, which may be 0. */

@@ -30,6 +30,7 @@ sources += files(
   'sandbox.c',
   'seccomp.c',
   'shelter.c',
+  'signal_burst.c',
   'sleep_start.c',
   'snapshot.c',
   'space.c',

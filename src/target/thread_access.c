@@ -45,11 +45,15 @@ void thread_read_file(pid_t thread, const char *name, struct text *out)
     error_free(file_read(path, LARGEST_FILE, out));
 }
 
+uint64_t thread_signal_set(const struct text *status, const char *label)
+{
+    const char *line = strstr(text_string(status), label);
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
 bool thread_handles_signal(pid_t thread, int signal)
 {
-    static const char label[] = "\nSigCgt:";
     SCOPED(text_free) struct text status = {0};
     thread_read_file(thread, "status", &status);
-    const char *line = strstr(text_string(&status), label);
-    return line && strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1;
+    return thread_signal_set(&status, "\nSigCgt:") & SIGNAL_BIT(signal);
 }

@@ -15,4 +15,8 @@ bool thread_patch(pid_t thread, uint64_t address, const void *bytes, size_t leng
 
 /* `out` stays empty if the file cannot be read. */
 void thread_read_file(pid_t thread, const char *name, struct text *out);
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+/* The set after a label such as "\nSigCgt:" in a status file. */
+uint64_t thread_signal_set(const struct text *status, const char *label);
 bool thread_handles_signal(pid_t thread, int signal);
