@@ -192,6 +192,38 @@ def test_a_transfer_is_whole_in_other_settings(start, how, words, user, flags):
     subject.assert_whole()
 
 
+@pytest.mark.parametrize("kind", ["pipe", "zero", "random", "sendfile", "copy", "aio", "uring"])
+def test_a_busy_program_sees_no_short_result(fathom, compile_program, spawn, tmp_path, kind):
+    target = spawn(compile_program("busy_transfers.c"), kind)
+    target.wait_for_output("ready")
+    for _ in range(20):
+        fathom.run("dump", "--small", "-o", tmp_path / "core", "-p", target.pid, check=True)
+    watcher = spawn(fathom.path, "dump", "--on", "crash", "-o", tmp_path / "core", "-p", target.pid)
+    watcher.wait_until(lambda: "watching" in watcher.stderr, "watching")
+    for _ in range(200):
+        target.signal(signal.SIGWINCH)
+        time.sleep(0.001)
+    assert target.wait().lines == ["ready", "0"]
+
+
+def test_a_reset_that_ends_a_continued_write_is_not_swallowed(start):
+    """Otherwise the program's next write would raise SIGPIPE."""
+    subject = start("analyze", "write/tcp")
+    subject.stop()
+    subject.process.send("x")
+    assert subject.result() == [str(-errno.ECONNRESET)]
+
+
+def test_a_stop_by_job_control_still_ends_a_transfer(start):
+    subject = start("analyze", "write/pipe")
+    subject.process.suspend()
+    run([*subject.tool, "analyze", "-p", subject.pid], check=True)
+    subject.process.wait_until(lambda: procfs.states(subject.pid) == ["T"], "stopping again")
+    subject.process.signal(signal.SIGCONT)
+    subject.process.wait_for_output("result")
+    assert subject.result() == ["65536"]
+
+
 @pytest.mark.parametrize("how", ["analyze", "crash"])
 @pytest.mark.parametrize("words, result", [(["write/pipe"], "65536"),
                                            (["epoll_wait", "timeout=1000000"], "-4 early"),

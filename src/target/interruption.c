@@ -39,7 +39,8 @@ static bool is_aio_wait(const struct call_step *call)
     return call->number == SYS_io_getevents || call->number == SYS_io_pgetevents;
 }
 
-/* These two keep quiet about an interruption if they have anything else to tell. */
+/* These two keep quiet about an interruption if they have anything else to tell. Where the events have in fact come,
+ * a second wait for them ends at once. */
 static bool may_have_left_events(const struct call_step *call, int64_t result)
 {
     if (is_aio_wait(call))
@@ -89,7 +90,6 @@ static void find_beginning(pid_t thread, const struct user_regs_struct *register
     /* More than the one stop at a call's end means that this is another call. */
     uint64_t start =
         interruption->call_stops <= 1 ? sleep_start(thread, &interruption->sample, interruption->call_stops + 1) : 0;
-    interruption->is_certain = start != 0;
     interruption->began = timeout_read_slept(thread, &call, &slept) ? clock_now() - slept : start ?: clock_now();
 }
 
@@ -116,7 +116,6 @@ static void take(pid_t thread, struct interruption *interruption, bool is_job_st
     interruption->is_cut =
         is_repeated || (is_ours && (transfer_may_be_short(&call, result) || may_have_left_events(&call, result)));
     interruption->is_taken = interruption->is_cut || !is_job_stop;
-    interruption->is_certain = is_unfinished;
     interruption->number = call.number;
     interruption->result = registers.rax;
     if (interruption->is_cut && !was_continued)
@@ -137,7 +136,7 @@ void interruption_take_call_stop(pid_t thread, struct interruption *interruption
     struct call_step call = continuation_step_of(&registers);
     int64_t result = (int64_t)registers.rax;
     if (result == -EINTR || freeze_will_restart(&registers) ||
-        (interruption->burst_end && (transfer_may_be_short(&call, result) || may_have_left_events(&call, result))))
+        (interruption->burst_end && transfer_may_be_short(&call, result)))
         ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
 }
 
@@ -150,8 +149,6 @@ static void plan_wait(struct continuation *plan, const struct interruption *inte
 {
     struct call_step step = continuation_step_of(&plan->registers);
     int64_t done = (int64_t)interruption->result;
-    if (done >= 0 && !interruption->is_certain)
-        return;
     if (done > 0 && is_aio_wait(&step)) {
         step.arguments[1] -= done;
         step.arguments[2] -= done;

@@ -20,7 +20,6 @@ struct interruption {
     unsigned call_stops; /* at system calls, since the sample */
     bool is_taken;       /* and not yet resumed */
     bool is_cut;         /* the stop may have cut the call short */
-    bool is_certain;     /* it was asleep in the call, or in its continuation */
     uint64_t number, result;
     uint64_t began; /* by clock_now() */
     uint64_t stub;
