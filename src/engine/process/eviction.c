@@ -87,7 +87,8 @@ struct look {
     struct attempt *attempt;
     struct injector *injector;
     struct arena arena;
-    struct mappings code, data;
+    struct mappings code, data; /* the first with the private pages that follow a hall */
+    struct mappings executable;
     struct patches islands; /* a thread may be about to take one, so they stay for as long as the code does */
     struct table island_addresses;
     uint64_t lowest_island, highest_island;
@@ -175,6 +176,7 @@ static struct error *undo_journal(struct look *look, struct mapping mapping)
         close_gate(look, mapping.end, head.lock_count);
     else
         look->firings += is_hall;
+    VECTOR_PUSH(&look->arena, &look->executable, mapping);
     mapping.end = mapping.start + journal->size;
     VECTOR_PUSH(&look->arena, &look->code, mapping);
     struct patch *patches = ARENA_ARRAY(&look->arena, struct patch, journal->patch_count);
@@ -187,7 +189,7 @@ static struct error *undo_journal(struct look *look, struct mapping mapping)
 static bool is_in_our_code(void *context, uint64_t address)
 {
     const struct look *look = context;
-    VECTOR_EACH(mapping, &look->code)
+    VECTOR_EACH(mapping, &look->executable)
         if (address >= mapping->start && address < mapping->end)
             return true;
     return address >= look->lowest_island && address <= look->highest_island &&

@@ -149,21 +149,6 @@ static struct error *ask_threads(const struct residence *residence, struct injec
     return NULL;
 }
 
-/* What a gate has from its parent's is right for a child that has come to no site yet. */
-struct error *gate_examine(const struct residence *residence, struct injector *injector, uint32_t *restrictions)
-{
-    struct rt_gate gate;
-    *restrictions = 0;
-    if (!injector_read(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, file_count)))
-        return error_new("process %d has lost the memory of its probes", process_id(residence->process));
-    bool is_watched = gate.state == RT_GATE_OPEN || (gate.state == RT_GATE_NEW && residence->has_inherited_gate);
-    if (is_watched && !gate.passing.imposed)
-        return NULL;
-    TRY(ask_threads(residence, injector, restrictions));
-    *restrictions |= gate_judge_filters(residence->process, injector);
-    return NULL;
-}
-
 /* glibc and musl keep each thread's id in its control block. That is believed only if it holds for every thread. */
 static uint64_t find_thread_offset(const struct injector *injector)
 {
@@ -266,29 +251,45 @@ void gate_serve_wishes(struct process_engine *engine)
     engine->wishes_due = start + 10 * (clock_now() - start);
 }
 
-/* A process that has run unwatched may have unmapped any page. */
-bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector,
-               uint32_t restrictions)
+/* A process that has run unwatched may have confined itself, or unmapped any page. What a gate has from its parent's is
+ * right for a child that has come to no site yet. */
+bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector)
 {
     SCOPED(memory_release) struct rt_gate *gate = memory_allocate(1, sizeof *gate);
     if (!injector_read(injector, residence->setting.gate, gate, offsetof(struct rt_gate, readable)))
         return false;
-    bool was_unwatched = gate->state != RT_GATE_OPEN || gate->passing.imposed;
+    bool forgets_pages = engine->reads_memory && (gate->state != RT_GATE_OPEN || gate->passing.imposed);
+    if (gate->state != RT_GATE_OPEN && !(gate->state == RT_GATE_NEW && residence->has_inherited_gate))
+        gate->passing.imposed = RT_NOTHING_ALLOWED;
     gate->state = RT_GATE_OPEN;
     gate->process = process_id(residence->process);
-    gate->file_epoch += was_unwatched;
-    gate->lasting.imposed |= restrictions | (residence->is_unwatchable ? RT_NOTHING_ALLOWED : 0);
-    gate->passing = (struct rt_restrictions){0};
-    gate->thread_offset = find_thread_offset(injector);
-    gate->sequence_offset = gate->thread_offset && engine->reads_memory ? find_sequence_offset(injector) : 0;
-    if (gate->lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
+    gate->file_epoch += forgets_pages;
+    return injector_write(injector, residence->setting.gate, gate,
+                          forgets_pages ? sizeof *gate : offsetof(struct rt_gate, readable));
+}
+
+struct error *gate_examine(const struct process_engine *engine, const struct residence *residence,
+                           struct injector *injector)
+{
+    uint32_t restrictions = residence->is_unwatchable ? RT_NOTHING_ALLOWED : 0;
+    if (gate_awaits_examination(residence)) {
+        TRY(ask_threads(residence, injector, &restrictions));
+        restrictions |= gate_judge_filters(residence->process, injector);
+    }
+    struct rt_gate gate;
+    if (!injector_read(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, file_count)))
+        return error_numbered(EAGAIN, error_new("process %d has run another program while it was being prepared",
+                                                process_id(residence->process)));
+    gate.lasting.imposed |= restrictions;
+    gate.passing = (struct rt_restrictions){0};
+    gate.thread_offset = find_thread_offset(injector);
+    gate.sequence_offset = gate.thread_offset && engine->reads_memory ? find_sequence_offset(injector) : 0;
+    if (gate.lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
         keeper_start_polling(engine);
-    size_t size = was_unwatched && engine->reads_memory ? sizeof *gate : offsetof(struct rt_gate, readable);
-    if (!injector_write(injector, residence->setting.gate, gate, size))
-        return false;
-    if (gate->sequence_offset)
+    injector_write(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, file_count));
+    if (gate.sequence_offset)
         gate_list_files(residence);
-    return true;
+    return NULL;
 }
 
 bool gate_awaits_examination(const struct residence *residence)

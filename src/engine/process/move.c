@@ -317,9 +317,7 @@ static struct error *patch_process(struct injector *injector, void *context)
     struct move *move = context;
     struct process *process = move->residence->process;
     const struct resumption_visitor visitor = {is_in_window, move_out_of_window, move};
-    uint32_t restrictions = 0;
     TRY(check_unchanged(move, injector));
-    TRY(gate_examine(move->residence, injector, &restrictions));
     move->is_blocked = false;
     if (move->outlook == PARKED_SEARCHED)
         TRY(parked_contexts_visit(process, injector, &visitor));
@@ -333,10 +331,12 @@ static struct error *patch_process(struct injector *injector, void *context)
     }
     if (move->residence->memory < 0)
         TRY(process_open_memory(process, &move->residence->memory));
-    bool is_written = gate_open(move->engine, move->residence, injector, restrictions);
+    bool is_written = gate_open(move->engine, move->residence, injector);
     VECTOR_EACH(wing, &move->wings)
         is_written = is_written && (!wing->patches.count || write_patches(injector, wing));
-    return is_written ? NULL : error_system(errno, "cannot patch process %d", process_id(process));
+    if (!is_written)
+        return error_system(errno, "cannot patch process %d", process_id(process));
+    return gate_examine(move->engine, move->residence, injector);
 }
 
 static void note_wings(const struct move *move)

@@ -133,6 +133,18 @@ static bool is_on_alternate_stack(const struct search *search, uint64_t segments
            start - (uintptr_t)stack.ss_sp < stack.ss_size && !(stack.ss_flags & ALTERNATE_STACK_DISARMS);
 }
 
+/* A signal frame points to the saved vector registers just above it, which the kernel marks. A later frame at nearly
+ * the same place overwrites the mark. A copy of a frame points elsewhere. */
+static bool is_overwritten(const struct search *search, uint64_t segments)
+{
+    enum { MARK_OFFSET = 464, MARK = 0x46505853, FARTHEST = 512 };
+    uint64_t place = segments + offsetof(mcontext_t, fpregs) - offsetof(mcontext_t, gregs[REG_CSGSFS]);
+    uint64_t vectors = 0;
+    uint32_t mark = 0;
+    return read_memory(search, place, &vectors, sizeof vectors) && vectors - place < FARTHEST &&
+           read_memory(search, vectors + MARK_OFFSET, &mark, sizeof mark) && mark != MARK;
+}
+
 static bool is_segments(void *context, uint64_t word)
 {
     (void)context;
@@ -247,7 +259,7 @@ static void visit_word(struct search *search, uint64_t place, uint64_t word)
     uint64_t segments = place + RIP_BEFORE_SEGMENTS * sizeof word;
     uint64_t there = 0;
     bool is_in_frame = read_memory(search, segments, &there, sizeof there) && there == SIGNAL_FRAME_SEGMENTS;
-    if (is_in_frame ? is_on_alternate_stack(search, segments)
+    if (is_in_frame ? is_on_alternate_stack(search, segments) || is_overwritten(search, segments)
                     : is_saved_register(search, place) || !lies_beside_flags(search, place))
         return;
     if (is_left_over(search, place, is_in_frame))

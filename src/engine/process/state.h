@@ -198,13 +198,12 @@ void leave_children(struct process_engine *engine, const struct ids *done);
  * `address` that the process is about to install, or all that its threads have. */
 uint32_t gate_judge_filter(struct residence *residence, uint64_t address);
 uint32_t gate_judge_filters(struct process *process, const struct injector *injector);
-/* Finds the restrictions that the process may have called for while it was not watched. Its threads may run meanwhile.
- */
-MUST_CHECK struct error *gate_examine(const struct residence *residence, struct injector *injector,
-                                      uint32_t *restrictions);
-bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector,
-               uint32_t restrictions);
-/* Whether its probes are restricted until a library that it has loaded is examined. */
+/* Lets the probes run. In a process that was not being watched they may do nothing themselves, until it is examined. */
+bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector);
+/* Finds what the probes may do. The threads may run meanwhile, so the watches must be in place. */
+MUST_CHECK struct error *gate_examine(const struct process_engine *engine, const struct residence *residence,
+                                      struct injector *injector);
+/* Whether its probes are restricted until it is examined. */
 bool gate_awaits_examination(const struct residence *residence);
 void gate_forbid_all(const struct process_engine *engine, const struct residence *residence);
 /* Tells the processes that have asked which of their mappings are of files. Call it often. */

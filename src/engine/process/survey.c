@@ -92,7 +92,10 @@ static struct error *residence_for(struct process_engine *engine, pid_t id, stru
         VECTOR_PUSH(&(*out)->arena, &(*out)->wings, (struct wing){*module});
     TRY(survey_check(process));
     TRY(eviction_lock(process, &(*out)->lock));
-    return evict(process, &(struct remains){0});
+    struct remains remains;
+    TRY(evict(process, &remains));
+    /* The way out of an old trampoline could lead into the middle of a new jump, or past a new watch. */
+    return remains.size ? error_new("process %d still has code from an earlier trace: %s", id, remains.reason) : NULL;
 }
 
 /* The watches come first, since a probe can be left out and they cannot. */

@@ -5,6 +5,7 @@
 #include "runtime/process/process.h"
 
 #define PATIENCE (RT_SECOND / 2)
+#define PATIENCE_AT_DETACH (RT_SECOND / 10)
 enum { EAGER_TIME = 20000, NAP = 100000 };
 
 /* False once patience has run out. */
@@ -17,7 +18,7 @@ RT_INLINE bool wait_a_little(struct rt_wait_time *time)
     if (!sleeps)
         helper_spin();
     rt_note_waiting(time, sleeps ? NAP : RT_SPIN_TIME);
-    return time->elapsed < PATIENCE;
+    return time->elapsed < (RT_READ(rt_gate()->state) == RT_GATE_CLOSED ? PATIENCE_AT_DETACH : PATIENCE);
 }
 
 /* A child has inherited the locks of its parent's other threads, but not the threads. */
