@@ -129,6 +129,16 @@ def test_the_c_librarys_epoll_wait_needs_nothing_left_in_the_process(start, how)
     assert subject.result() == ["0"]
 
 
+def test_timeouts_and_transfers_on_both_kernels(start, on_both_kernels):
+    subject = start("analyze", "epoll_wait", "timeout=1000000")
+    time.sleep(2)
+    subject.stop()
+    assert int(Path(f"/proc/{subject.pid}/syscall").read_text().split()[4], 16) <= 1000000 - 1000
+    subject = start("analyze", "sendmsg/unix", "sandbox")
+    subject.stop()
+    subject.assert_whole()
+
+
 @pytest.mark.parametrize("how, user", [("analyze", ()), ("analyze", AS_NOBODY), ("crash", ())])
 @pytest.mark.parametrize("call", SLEEPS)
 def test_a_sandbox_need_not_allow_restart_syscall(start, call, how, user):
