@@ -88,3 +88,12 @@ def test_a_call_whose_end_cannot_be_seen_takes_no_ones_time(fathom, compile_prog
     names = {function["name"] for function in json.loads(result.stdout)["functions"]}
     assert {"main", "inner"} <= names and "relay" not in names
     assert "may have gone on past it" in fathom.run("flow", "--from", "relay", *flags, check=True).stderr
+
+
+@pytest.mark.parametrize("options", [(), ("-xfollow",)])
+def test_a_firing_that_a_handler_forks_counts_once(fathom, unruly, options):
+    script = "pid$target:a.out:work:entry /!arg0/ { this->parent = ppid; @[pid == $target] = count(); }"
+    result = fathom.trace(script, *PROCESS, *options, "-c", f"{unruly} fork")
+    calls = int(result.lines[0].removeprefix("calls "))
+    assert result.rows[-1:] == [["1", str(calls)]] and result.lines[-2] == "survived"
+    assert result.stderr.count("interrupted a probe") == result.stderr.count("\n") == (20 if options else 0)

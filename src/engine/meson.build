@@ -19,6 +19,7 @@ sources += files(
   'process/following.c',
   'process/frames.c',
   'process/gate.c',
+  'process/inherited.c',
   'process/keeper.c',
   'process/leave.c',
   'process/limits.c',

@@ -4,6 +4,7 @@
  *     asks-strict                       only asks, as libseccomp does, whether there is a strict mode
  *     foreign-threads                   forbids itself gettid, and has no thread id where glibc keeps it
  *     jump, linger                      once a signal finds it outside its own code, jumps out of the handler, or stays
+ *     fork                              or forks, 20 times, and both processes return from the handler
  *     signals                           prints which of SIGUSR1 and SIGUSR2 it got
  *
  * Then it prints "waiting", and calls work(2) once for each line of input. */
@@ -11,10 +12,12 @@
 #include <linux/seccomp.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -23,7 +26,7 @@
 extern char __executable_start[], etext[];
 
 static sigjmp_buf outside;
-static volatile sig_atomic_t lingers, has_lingered;
+static volatile sig_atomic_t lingers, has_lingered, forks_left, is_child;
 
 __attribute__((noinline)) void work(int stage)
 {
@@ -35,8 +38,14 @@ static void interrupt(int number, siginfo_t *details, void *context)
 {
     const char *place = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     (void)number, (void)details;
-    if ((place >= __executable_start && place < etext) || memcmp(place - 2, "\x0f\x05", 2) != 0)
+    if (has_lingered || (place >= __executable_start && place < etext) || memcmp(place - 2, "\x0f\x05", 2) != 0)
         return;
+    if (forks_left) {
+        is_child = fork() == 0;
+        has_lingered = is_child || (wait(NULL) > 0 && --forks_left == 0);
+        ualarm(has_lingered ? 0 : 2000, has_lingered ? 0 : 2000);
+        return;
+    }
     ualarm(0, 0);
     if (!lingers)
         siglongjmp(outside, 1);
@@ -49,8 +58,13 @@ static void work_until_interrupted(void)
     sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = interrupt, .sa_flags = SA_SIGINFO}, NULL);
     if (sigsetjmp(outside, 1))
         return;
-    for (ualarm(20000, 20000); !has_lingered;)
+    long calls = 0;
+    for (ualarm(20000, 20000); !has_lingered; calls++)
         work(0);
+    if (is_child)
+        _exit(0);
+    if (!lingers)
+        dprintf(STDOUT_FILENO, "calls %ld\n", calls);
 }
 
 static void tell_signal(int number)
@@ -84,6 +98,7 @@ int main(int count, char **words)
     const char *how = words[count - 1];
     signal(SIGUSR1, tell_signal);
     signal(SIGUSR2, tell_signal);
+    forks_left = strcmp(how, "fork") == 0 ? 20 : 0;
     lingers = strcmp(how, "linger") == 0;
     if (strcmp(how, "foreign-threads") == 0)
         forbid_thread_ids();
@@ -95,7 +110,7 @@ int main(int count, char **words)
         syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, how[0] == 'a', NULL);
     else if (strcmp(how, "no-counter") == 0)
         prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
-    else if (strcmp(how, "jump") == 0 || lingers)
+    else if (strcmp(how, "jump") == 0 || lingers || forks_left)
         work_until_interrupted();
     SAY("waiting");
     while (read(STDIN_FILENO, &(char){0}, 1) > 0)

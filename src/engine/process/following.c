@@ -10,8 +10,10 @@
 #include "target/sandbox.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct error *check_has_our_memory(const struct process_engine *engine, int directory)
@@ -127,6 +129,30 @@ static void serve_request(const struct visit *visit, struct residence *residence
     visit_give_way(visit, residence, error);
 }
 
+static struct error *follow_child(const struct visit *visit, struct residence *residence)
+{
+    TRY(inherited_firings_end(visit->engine, residence->process, &residence->setting, &residence->is_abandoned));
+    if (residence->is_abandoned)
+        return error_new("it was forked while a signal handler had interrupted a probe");
+    visit->matcher->settle(visit->matcher->context, residence->process);
+    return gate_awaits_examination(residence) ? visit_catch_up(visit, residence, NULL)
+                                              : move_in(visit->engine, residence, true);
+}
+
+/* A child that is not followed calls only if it has inherited firings. */
+static struct error *release_child(const struct process_engine *engine, const struct rt_call *call)
+{
+    const struct residence *parent = find_forebear(engine, 0, call->gate);
+    struct processes *processes = processes_create();
+    struct process *child = NULL;
+    struct error *error = parent && call->thread ? processes_open(processes, (pid_t)call->thread, &child) : NULL;
+    if (child && !residence_find(engine, process_id(child)))
+        error = check_has_our_memory(engine, process_directory(child))
+                    ?: inherited_firings_end(engine, child, &parent->setting, &(bool){false});
+    processes_destroy(processes);
+    return error;
+}
+
 static struct error *serve_call(const struct visit *visit, struct rt_call *shared, const struct rt_call *call,
                                 pid_t thread)
 {
@@ -134,6 +160,10 @@ static struct error *serve_call(const struct visit *visit, struct rt_call *share
     bool is_new = false;
     bool is_birth = call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
     bool is_request = call->reason >= RT_REQUEST_FILTER;
+    if (is_birth && !visit->engine->follows) {
+        error_free(release_child(visit->engine, call));
+        return NULL;
+    }
     if (is_birth && residence_find(visit->engine, thread))
         return NULL;
     struct error *unknown = identify(visit, thread, call->gate, &residence, &is_new);
@@ -156,13 +186,27 @@ static struct error *serve_call(const struct visit *visit, struct rt_call *share
         freeze_defer_suspension(residence->process, -1);
         return error;
     }
-    if (is_new && is_birth) {
-        visit->matcher->settle(visit->matcher->context, residence->process);
-        return gate_awaits_examination(residence) ? visit_catch_up(visit, residence, NULL)
-                                                  : move_in(visit->engine, residence, true);
-    }
+    if (is_new && is_birth)
+        return follow_child(visit, residence);
     bool has_news = call->reason == RT_WATCH_LOADER && !residence->is_borrowed;
     return has_news && !residence_is_still_loading(residence) ? visit_catch_up(visit, residence, NULL) : NULL;
+}
+
+/* A child of vfork() that may not ask for its id gives that of the thread which made it, and which waits for it. */
+static pid_t find_caller(pid_t thread)
+{
+    SCOPED(descriptor_close) int directory = procfs_open_thread(thread);
+    SCOPED(text_free) struct text call = {0};
+    SCOPED(text_free) struct text children = {0};
+    error_free(procfs_read(directory, "syscall", &call));
+    long number = strtol(text_string(&call), NULL, 10);
+    if (number != SYS_vfork && number != SYS_clone && number != SYS_clone3)
+        return thread;
+    error_free(procfs_read_thread(directory, thread, "children", &children));
+    pid_t youngest = 0;
+    for (char *rest = children.bytes; rest && *rest && rest[1];)
+        youngest = (pid_t)strtol(rest, &rest, 10);
+    return youngest;
 }
 
 void process_engine_serve(struct engine *base, const struct late_matcher *matcher)
@@ -177,6 +221,7 @@ void process_engine_serve(struct engine *base, const struct late_matcher *matche
             continue;
         __atomic_store_n(&bell->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
         process_engine_followed(base);
+        call.thread = call.reason >= RT_WATCH_EXECVE ? (uint32_t)find_caller((pid_t)call.thread) : call.thread;
         pid_t thread = call.reason == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
         visit_tell_failure(&visit, thread, serve_call(&visit, shared, &call, thread));
         bell_answer(shared, &call, RT_NO_ANSWER);

@@ -10,6 +10,8 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -71,10 +73,8 @@ static void await_ring(struct rt_bell *bell, uint32_t heard, uint64_t pause, uin
 {
     bool polls = __atomic_load_n(&bell->needs_polling, __ATOMIC_RELAXED);
     uint64_t quiet = clock_now() - last_ring;
-    if (polls && quiet < SPIN_TIME) {
-        sched_yield();
+    if (polls && quiet < SPIN_TIME)
         return;
-    }
     struct timespec span = clock_span(smaller(pause, polls ? smaller(quiet / 4, LONGEST_NAP) : LONGEST_SLEEP));
     syscall(SYS_futex, &bell->rings, FUTEX_WAIT, heard, &span);
 }
@@ -88,6 +88,10 @@ static void *keep(void *argument)
         (struct robust_list_head){{&engine->robust_entry}, (long)((uintptr_t)owner - (uintptr_t)&engine->robust_entry)};
     syscall(SYS_set_robust_list, &engine->robust_list, sizeof engine->robust_list);
     __atomic_store_n(owner, gettid(), __ATOMIC_SEQ_CST);
+
+    /* Probes that spin for an answer may fill every CPU. Only root may have the priority. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 
     SCOPED(arena_free) struct arena arena = {0};
     struct timers timers = {0};

@@ -1,7 +1,7 @@
 /* Answers the probes that may not ask the kernel: see enum rt_request. This runs on the keeper's thread.
  *
- * Any process of the run can write any call. So a query is answered only about a process that is being traced, that
- * still has our code, and that is restricted and so has cause to ask. */
+ * Any process of the run can write any call. So a query is answered only about a process that is being traced. Its
+ * memory is read only if it still has our code, and is restricted and so has cause to ask. */
 #include "engine/process/state.h"
 
 #include "base/clock.h"
@@ -99,7 +99,7 @@ static uint64_t answer_query(struct process_engine *engine, const struct rt_call
     memset(bytes, 0, call->size);
     uint64_t answer = call->reason == RT_QUERY_READ ? read_from(thread, call->address, bytes, call->size)
                                                     : read_from_proc(call, thread, bytes);
-    if (!has_cause_to_ask(&asker, thread))
+    if (call->reason == RT_QUERY_READ && !has_cause_to_ask(&asker, thread))
         return RT_NO_ANSWER;
     memcpy(engine->engine.memory + (uint32_t)call->number, bytes, call->size);
     return answer;

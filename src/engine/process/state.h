@@ -180,6 +180,11 @@ bool frames_are_free(const struct process_engine *engine);
 /* Gives back those that have been left behind. Call it every second or so. */
 void frames_review(struct process_engine *engine);
 
+/* inherited.c: for a child that has just been forked. If one of its parent's firings may go on in it, its gate is
+ * closed and it is cut off from the shared memory. */
+MUST_CHECK struct error *inherited_firings_end(const struct process_engine *engine, struct process *process,
+                                               const struct setting *setting, bool *is_cut_off);
+
 /* move.c: carries out the residence's draft, which may be empty, and opens its gate. `is_fresh` if none of the code
  * that is to be patched has run yet. */
 MUST_CHECK struct error *move_in(struct process_engine *engine, struct residence *residence, bool is_fresh);

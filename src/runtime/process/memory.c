@@ -12,6 +12,8 @@
  *     exchange the claim for the page              make the call, and strike the change off */
 #include "runtime/process/process.h"
 
+enum { USER_ADDRESS_BITS = 56 };
+
 u64 rt_find_file(u64 start, u64 end)
 {
     struct rt_gate *gate = rt_gate();
@@ -56,6 +58,8 @@ RT_INLINE s64 transfer(u64 call, u64 ours, u64 address, u64 size)
 u64 rt_read_slowly(u64 to, u64 address, u64 size)
 {
     u64 page = address & -(u64)RT_PAGE;
+    if (!page || page >> USER_ADDRESS_BITS)
+        return false;
     u64 claim = claim_page(page);
     s64 result = transfer(RT_SYSTEM_READ, to, address, size);
     if (result == RT_FORBIDDEN ? !rt_query(RT_QUERY_READ, to, address, size) : result != (s64)size)

@@ -40,19 +40,25 @@ RT_INLINE void note_family(u64 watch, const u64 *registers)
     }
 }
 
+RT_INLINE bool has_other_firings(const struct rt_stack_head *head)
+{
+    RT_EACH_LOCK(lock)
+        if (RT_READ(lock->holder) && lock != head->lock)
+            return true;
+    return false;
+}
+
 /* A child that is not followed gives up the shared memory, which would count against its limits and show it its
- * parent's trace. But any other firing that was under way may be the one whose signal handler has forked. */
+ * parent's trace. Only the tracer can tell whether a firing that it has inherited will go on. */
 RT_INLINE void note_birth(const struct rt_stack_head *head)
 {
     if (RT_CONSTANT(follows))
         call_or_count(RT_WATCH_NEWBORN, 0, 0);
-    if (__sync_val_compare_and_swap(&rt_gate()->state, RT_GATE_NEW, RT_GATE_CLOSED) != RT_GATE_NEW ||
-        RT_CONSTANT(follows))
-        return;
-    RT_EACH_LOCK(lock)
-    if (RT_READ(lock->holder) && lock != head->lock)
-        return;
-    SYSCALL(UNMAP, (u64)rt_memory, RT_CONSTANT(shared_size));
+    else if (has_other_firings(head))
+        rt_call_tracer(RT_WATCH_NEWBORN, 0, 0, 0);
+    if (__sync_val_compare_and_swap(&rt_gate()->state, RT_GATE_NEW, RT_GATE_CLOSED) == RT_GATE_NEW &&
+        !RT_CONSTANT(follows) && !has_other_firings(head))
+        SYSCALL(UNMAP, (u64)rt_memory, RT_CONSTANT(shared_size));
 }
 
 u64 rt_on_watch(u64 watch, const struct rt_stack_head *head, u64 signals)
