@@ -29,23 +29,26 @@ libraries = [
   compiler.find_library('Zydis'),
   compiler.find_library('iberty'),
 ]
-headers = include_directories('src')
+processor = 'src/arch' / host_machine.cpu_family()
+headers = include_directories('src', processor)
 
 # Each folder adds its files to `sources`.
 sources = []
 subdir('lib')
 subdir('src/base')
+subdir('src/arch')
+subdir('src/lang')
+subdir('src/probe')
+subdir('src/compile')
 subdir('src/image')
 subdir('src/target')
+subdir('src/types')
 subdir('src/providers')
-subdir('src/lang')
-subdir('src/runtime')
-subdir('src/compile')
 subdir('src/engine')
 subdir('src/consume')
-subdir('src/render')
+subdir('src/output')
 subdir('src/trace')
-subdir('src/diagnose')
+subdir('src/tools')
 subdir('src/cli')
 
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
@@ -60,5 +63,4 @@ program = executable(
 )
 
 subdir('share')
-subdir('tests/unit')
-subdir('tests/fuzz')
+subdir('tests')

@@ -11,7 +11,7 @@ from harness import programs
 from harness.process import Process
 from harness.tracer import Fathom
 
-pytest_plugins = ["guest_plugin", "sanitizer_plugin"]
+pytest_plugins = ["harness.guest_plugin", "harness.sanitizer_plugin"]
 os.environ.pop("DEBUGINFOD_URLS", None)  # Debian's login shells may set it, and no test is to leave the machine
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup; a handler is not handed on to the tracers
     signal.signal(signal.SIGHUP, lambda *_: None)

@@ -25,9 +25,9 @@ as_root() {
     fi
 }
 
-# Runs Debian's Python as root, with the modules under scripts/ in reach.
+# Runs Debian's Python as root, with the modules under scripts/ and tests/ in reach.
 python_as_root() {
-    as_root env PYTHONPATH="$root/scripts" PYTHONPYCACHEPREFIX="$root/build/python" ${FATHOM:+"FATHOM=$FATHOM"} \
+    as_root env PYTHONPATH="$root/scripts:$root/tests" PYTHONPYCACHEPREFIX="$root/build/python" ${FATHOM:+"FATHOM=$FATHOM"} \
         /usr/bin/python3 "$@"
 }
 

@@ -7,27 +7,49 @@ from pathlib import Path
 
 # A folder may use those listed for it, and whatever they may use. "engine" is the interface that both engines share.
 USES: dict[str, list[str]] = {
-    "base": [],
-    "runtime": [],
+    "machine": [],
+    "base": ["machine"],
+    "arch": ["base"],
+    "probe": ["machine"],
     "lang": ["base"],
-    "image": ["base"],
+    "image": ["arch"],
     "target": ["image"],
-    "compile": ["lang", "runtime"],
-    "providers": ["image", "target"],
+    "compile": ["lang", "probe"],
+    "providers": ["target"],
+    "types": ["lang", "providers"],
     "engine": ["compile", "providers"],
     "engine/kernel": ["engine"],
     "engine/process": ["engine"],
     "consume": ["engine"],
-    "render": ["consume"],
-    "trace": ["render", "engine/kernel", "engine/process"],
-    "diagnose": ["trace"],
-    "cli": ["diagnose"],
+    "output": ["consume"],
+    "trace": ["output", "types", "engine/kernel", "engine/process"],
+    "tools": ["trace"],
+    "cli": ["tools"],
+}
+# Each part of a processor's folder implements headers of one layer, and may use what that may.
+PROCESSOR_PARTS = {
+    "machine": "machine",
+    "probe": "probe",
+    "code": "image",
+    "target": "target",
+    "ptrace": "target",
+    "providers": "providers",
+    "jit": "engine/process",
+    "patch": "engine/process",
+    "tools": "tools",
+    "preload": "tools",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
 
 
+def is_of_processor(path: str) -> bool:
+    return path.startswith("arch/") and path.count("/") > 1
+
+
 def layer_of(path: str) -> str | None:
     """The layer of a path under src/."""
+    if is_of_processor(path):
+        return PROCESSOR_PARTS.get(Path(path).parts[2])
     return next((str(folder) for folder in Path(path).parents if str(folder) in USES), None)
 
 
@@ -38,7 +60,7 @@ def reach(layer: str) -> set[str]:
 def faults(file: Path) -> Iterator[str]:
     layer = layer_of(str(file.relative_to("src")))
     if layer is None:
-        yield f"{file}: its folder is not a layer; add it to the table in {sys.argv[0]}"
+        yield f"{file}: its folder is not a layer; add it to a table in {sys.argv[0]}"
         return
     for number, line in enumerate(file.read_text().splitlines(), 1):
         include = INCLUDE.match(line)

@@ -5,7 +5,7 @@
 
 /* Appends all that can be read from `descriptor`. Fails with EFBIG beyond `limit` bytes. `name` is for messages. */
 MUST_CHECK struct error *file_read_descriptor(int descriptor, const char *name, size_t limit, struct text *out);
-/* Only for the system's own files, as in /proc. Any other goes through base/path.h or base/viewpoint.h. */
+/* Only for the system's own files, as in /proc. Any other goes through base/path.h or base/target_fs.h. */
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct text *out);
 
 /* Writes all of the bytes, and waits where `descriptor` would block. */

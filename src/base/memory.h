@@ -4,10 +4,11 @@
  * That is the answer to a failed allocation: the program installs a handler that reports it and exits. */
 #pragma once
 
+#include "machine/page.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
-#define PAGE_BYTES UINT64_C(4096)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 

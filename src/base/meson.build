@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'blocking.c',
+  'child_program.c',
   'error.c',
   'file.c',
   'memory.c',
@@ -10,10 +11,10 @@ sources += files(
   'quantity.c',
   'spelling.c',
   'table.c',
+  'target_fs.c',
   'text.c',
   'thread.c',
   'utf8.c',
-  'viewpoint.c',
 )
 
 embed_files = find_program('embed-files')

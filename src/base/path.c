@@ -224,7 +224,7 @@ struct error *path_open_folder(const char *path, int *out)
     return NULL;
 }
 
-static bool is_sheltered(const char *folder)
+static bool is_in_helper_process(const char *folder)
 {
     SCOPED(text_free) struct text inside = {0};
     text_format(&inside, "%s/.", folder);
@@ -245,7 +245,7 @@ struct error *path_make_temporary_folder(const char *stem, struct arena *arena, 
             return error_advise(error_system(errno, "cannot make a folder in %s", place), "set TMPDIR to another");
         /* The loader splits its list at spaces and colons. */
         if (!place || *place != '/' || strpbrk(place, " :$") || statvfs(place, &system) < 0 ||
-            system.f_flag & ST_NOEXEC || !is_sheltered(place))
+            system.f_flag & ST_NOEXEC || !is_in_helper_process(place))
             continue;
         *out = mkdtemp(arena_format(arena, "%s/%s-XXXXXX", place, stem));
         if (*out)

@@ -1,5 +1,5 @@
 /* Opens the files that the operator names: scripts, cores and outputs. (For those that a target names, see
- * base/viewpoint.h.)
+ * base/target_fs.h.)
  *
  * Such a path often runs through a folder in which others can write, and root must not be led astray there. So it is
  * walked a step at a time, by descriptors, and what was judged is what gets opened. A stranger is any user but root and

@@ -3,10 +3,10 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand.h"
-#include "diagnose/analysis_report.h"
-#include "target/core_file.h"
+#include "target/core/core_file.h"
 #include "target/live_snapshot.h"
-#include "target/shelter.h"
+#include "target/ptrace/helper_process.h"
+#include "tools/analyze/report/report.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -65,7 +65,7 @@ static struct error *analyze_core(const struct invocation *invocation, const cha
 static struct error *examine(struct process *process, struct processes *processes, struct snapshot **snapshot,
                              struct analysis *out)
 {
-    SCOPED(shelter_allow_ending) __attribute__((unused)) sigset_t before = shelter_defer_ending();
+    SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
     struct freeze *freeze = NULL;
     TRY(freeze_process(process, SECOND, &freeze));
     struct error *error = live_snapshot_take(process, freeze, SNAPSHOT_PLAIN, snapshot);
@@ -109,7 +109,7 @@ int analyze_command(int count, char **words)
     if (invocation.process && roots.count)
         return subcommand_misuse(words[0], error_new("--sysroot is for cores; a live process has its files at hand"));
     if (!invocation.operand)
-        return shelter_run_command(analyze_process, &invocation, false);
+        return helper_process_run_command(analyze_process, &invocation, false);
     /* This raises the limit on descriptors, of which each module takes one. */
     struct processes *processes = processes_create();
     struct error *error = analyze_core(&invocation, subcommand_last_value(&roots) ?: "");

@@ -3,8 +3,8 @@
 #include "cli/messages.h"
 #include "cli/subcommand.h"
 #include "cli/terminal.h"
-#include "render/disassembly.h"
-#include "trace/survey.h"
+#include "output/text/disassembly.h"
+#include "tools/script_run.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -25,17 +25,17 @@ static const char help[] =
 
 static struct error *disassemble(const struct invocation *invocation, const char *function)
 {
-    SCOPED(survey_free)
-    struct survey survey = invocation_survey(invocation);
+    SCOPED(script_run_free)
+    struct script_run script_run = invocation_script_run(invocation);
     struct covered_instructions instructions = {0};
-    struct error *error = survey_instructions(&survey, function, &instructions);
+    struct error *error = instructions_run(&script_run, function, &instructions);
     terminal_clear_status();
     TRY(error);
 
-    struct page page = {.options = &survey.request.options,
+    struct page page = {.options = &script_run.request.options,
                         .reaches_terminal = !invocation->output_path && isatty(STDOUT_FILENO)};
     if (invocation_reports_json(invocation))
-        render_disassembly_json(&page.text, &instructions, trace_losses(survey.trace));
+        render_disassembly_json(&page.text, &instructions, trace_losses(script_run.trace));
     else
         render_disassembly(&page, &instructions);
     error = subcommand_write(invocation->output_path, page.text.bytes, page.text.length);
@@ -49,14 +49,14 @@ int dis_command(int count, char **words)
     const struct flag flags[] = {{"--show-script", &shows_script}, {0}};
     SCOPED(invocation_free) struct invocation invocation = {0};
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .surveys = true, .takes_words = true},
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_words = true},
                           count, words, &invocation, &status))
         return status;
     if (invocation.words.count != 1)
         return subcommand_misuse("dis", error_new("dis needs one function"));
     const char *function = invocation.words.items[0];
     if (shows_script) {
-        const char *script = survey_instructions_script(function, &invocation.arena);
+        const char *script = instructions_script(function, &invocation.arena);
         return messages_fail(subcommand_write(invocation.output_path, script, strlen(script)), false);
     }
     if (!invocation.command && !invocation.process)

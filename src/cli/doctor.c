@@ -3,9 +3,9 @@
 #include "cli/messages.h"
 #include "cli/subcommand.h"
 #include "cli/terminal.h"
-#include "diagnose/doctor/examination.h"
-#include "render/escape.h"
-#include "render/json.h"
+#include "output/escape.h"
+#include "output/json/json.h"
+#include "tools/doctor/examination.h"
 
 #include <string.h>
 

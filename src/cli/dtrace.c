@@ -7,9 +7,9 @@
 #include "cli/messages.h"
 #include "cli/provider_files.h"
 #include "cli/words.h"
-#include "diagnose/dump.h"
-#include "render/listing.h"
-#include "trace/destination.h"
+#include "output/destination.h"
+#include "output/text/probe_list.h"
+#include "tools/dump/dump.h"
 #include "trace/libraries.h"
 #include "trace/preprocess.h"
 

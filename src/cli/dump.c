@@ -1,13 +1,13 @@
-#include "diagnose/dump.h"
+#include "tools/dump/dump.h"
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand.h"
-#include "diagnose/crash.h"
-#include "render/escape.h"
-#include "render/json.h"
-#include "target/shelter.h"
+#include "output/escape.h"
+#include "output/json/json.h"
+#include "target/ptrace/helper_process.h"
+#include "tools/analyze/crash/crash.h"
 
 #include <string.h>
 
@@ -139,5 +139,5 @@ int dump_command(int count, char **words)
     struct error *error = read_triggers(&invocation, &events, &request.triggers);
     if (error)
         return subcommand_misuse(words[0], error);
-    return shelter_run_command(run_job, &(struct job){&invocation, &request}, invocation.command != NULL);
+    return helper_process_run_command(run_job, &(struct job){&invocation, &request}, invocation.command != NULL);
 }

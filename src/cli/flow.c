@@ -1,7 +1,7 @@
 /* fathom flow */
 #include "cli/commands.h"
 #include "cli/pictures.h"
-#include "trace/follower.h"
+#include "tools/flow/call_pairing.h"
 
 enum { DEFAULT_MOST_CALLS = 4000000 };
 
@@ -32,7 +32,7 @@ static const char help[] =
 
 int flow_command(int count, char **words)
 {
-    struct call_survey plan = {.most_calls = DEFAULT_MOST_CALLS};
+    struct call_run plan = {.most_calls = DEFAULT_MOST_CALLS};
     SCOPED(invocation_free) struct invocation invocation = {0};
     struct picture_job job = {"flow", &invocation, .calls = &plan, .heading = "Flow of"};
     struct {
@@ -52,14 +52,14 @@ int flow_command(int count, char **words)
         {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .surveys = true}, count, words,
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true}, count, words,
                           &invocation, &status))
         return status;
 
     plan.from = subcommand_last_value(&given.from);
     plan.to = subcommand_last_value(&given.to);
     struct error *error =
-        error_first(subcommand_read_number("--depth", &given.depth, 1, FOLLOWER_DEEPEST, &plan.depth),
+        error_first(subcommand_read_number("--depth", &given.depth, 1, CALL_PAIRING_DEEPEST, &plan.depth),
                     subcommand_read_number("--max-calls", &given.most_calls, 1, INT32_MAX, &plan.most_calls));
     if (!error && given.shortest.count)
         error = subcommand_read_time("--min-time", subcommand_last_value(&given.shortest), &plan.shortest);

@@ -1,9 +1,9 @@
-#include "diagnose/guard.h"
+#include "tools/guard/guard.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand.h"
-#include "diagnose/analysis_report.h"
-#include "render/json.h"
+#include "output/json/json.h"
+#include "tools/analyze/report/report.h"
 
 enum { FORMAT_VERSION = 1 };
 

@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand.h"
-#include "diagnose/kernel/log.h"
-#include "diagnose/kernel/view.h"
+#include "tools/kernel/log.h"
+#include "tools/kernel/view.h"
 
 enum { USUAL_WORDS = 16, MOST_WORDS = 1 << 20 };
 

@@ -1,11 +1,11 @@
-#include "diagnose/leaks.h"
+#include "tools/leaks/leaks.h"
 #include "base/blocking.h"
 #include "base/path.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand.h"
 #include "cli/terminal.h"
-#include "render/picture.h"
+#include "output/pictures/picture.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -158,9 +158,9 @@ static struct error *watch(struct reporter *reporter, const struct leaks_request
     const struct invocation *invocation = reporter->invocation;
     if (reporter->save_prefix)
         TRY(error_prefix(check_prefix(reporter->save_prefix), "cannot save snapshots"));
-    SCOPED(survey_free)
-    struct survey survey = invocation_survey(invocation);
-    return leaks_watch(&survey, request);
+    SCOPED(script_run_free)
+    struct script_run script_run = invocation_script_run(invocation);
+    return leaks_watch(&script_run, request);
 }
 
 struct choices {
@@ -204,7 +204,7 @@ int leaks_command(int count, char **words)
         {0},
     };
     SCOPED(invocation_free) struct invocation invocation = {0};
-    const struct subcommand subcommand = {help, flags, .watches = true, .surveys = true, .takes_operand = true};
+    const struct subcommand subcommand = {help, flags, .watches = true, .script_runs = true, .takes_operand = true};
     int status = 0;
     if (!subcommand_parse(&subcommand, count, words, &invocation, &status))
         return status;

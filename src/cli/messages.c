@@ -3,7 +3,7 @@
 #include "base/blocking.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "render/escape.h"
+#include "output/escape.h"
 
 #include <errno.h>
 #include <string.h>

@@ -16,15 +16,15 @@ static picture_format *choose_format(const struct invocation *invocation, bool i
     return stack_format_of(path) ?: is_flow ? render_flow_text : render_top_list;
 }
 
-static struct error *write_picture(const struct picture_job *job, struct survey *survey)
+static struct error *write_picture(const struct picture_job *job, struct script_run *script_run)
 {
     const char *path = job->invocation->output_path;
     bool is_flow = job->calls && job->calls->most_calls;
     struct picture picture = job->picture;
-    picture.title = arena_format(&survey->arena, "%s %s", job->heading, survey->subject);
-    picture.profile = &survey->profile;
-    picture.log = is_flow ? &survey->log : NULL;
-    picture.losses = survey->losses;
+    picture.title = arena_format(&script_run->arena, "%s %s", job->heading, script_run->subject);
+    picture.profile = &script_run->profile;
+    picture.log = is_flow ? &script_run->log : NULL;
+    picture.losses = script_run->losses;
     picture.has_colour = !path && terminal_wants_colour(STDOUT_FILENO);
 
     SCOPED(text_free) struct text text = {0};
@@ -37,15 +37,15 @@ static struct error *write_picture(const struct picture_job *job, struct survey 
 static struct error *do_job(const struct picture_job *job)
 {
     const struct invocation *invocation = job->invocation;
-    SCOPED(survey_free)
-    struct survey survey = invocation_survey(invocation);
+    SCOPED(script_run_free)
+    struct script_run script_run = invocation_script_run(invocation);
     if (job->shows_script) {
-        const char *script = job->calls ? survey_calls_script(job->calls, &survey.arena)
-                                        : survey_stacks_script(job->stacks, &survey.arena);
+        const char *script =
+            job->calls ? calls_script(job->calls, &script_run.arena) : stacks_script(job->stacks, &script_run.arena);
         return subcommand_write(invocation->output_path, script, strlen(script));
     }
-    TRY(job->calls ? survey_calls(&survey, job->calls) : survey_stacks(&survey, job->stacks));
-    return write_picture(job, &survey);
+    TRY(job->calls ? calls_run(&script_run, job->calls) : stacks_run(&script_run, job->stacks));
+    return write_picture(job, &script_run);
 }
 
 int picture_job_run(const struct picture_job *job)

@@ -55,7 +55,7 @@ static struct error *choose_event(const char *event, struct arena *arena, const 
     return NULL;
 }
 
-static struct error *choose_job(const struct choices *given, struct arena *arena, struct stack_survey *plan,
+static struct error *choose_job(const struct choices *given, struct arena *arena, struct stack_run *plan,
                                 struct picture_job *job)
 {
     if (given->off_cpu + given->calls + (given->rate.count > 0) + given->event.count > 1)
@@ -92,8 +92,8 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
 
 int profile_command(int count, char **words)
 {
-    struct call_survey calls = {0};
-    struct stack_survey stacks = {0};
+    struct call_run calls = {0};
+    struct stack_run stacks = {0};
     struct choices given = {0};
     SCOPED(invocation_free) struct invocation invocation = {0};
     struct picture_job job = {"profile", &invocation, .calls = &calls};
@@ -110,7 +110,7 @@ int profile_command(int count, char **words)
         {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .surveys = true}, count, words,
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true}, count, words,
                           &invocation, &status))
         return status;
     struct error *error = choose_job(&given, &invocation.arena, &stacks, &job);

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/pending_file.h"
 #include "cli/inputs.h"
-#include "providers/definition.h"
+#include "providers/definition/definition.h"
 
 #include <errno.h>
 #include <string.h>

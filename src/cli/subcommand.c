@@ -123,7 +123,7 @@ static struct error *read_words(const struct subcommand *subcommand, char **next
         {"-o", .values = &values->outputs},
         {"-p", .values = &values->processes},
         {subcommand->watches ? "--duration" : NULL, .values = &values->durations},
-        {subcommand->surveys ? "-x" : NULL, .values = &values->overrides},
+        {subcommand->script_runs ? "-x" : NULL, .values = &values->overrides},
         {0},
     };
     while (*next && !out->command) {
@@ -195,13 +195,13 @@ bool invocation_reports_json(const struct invocation *invocation)
     return invocation->wants_json || string_ends_with(invocation->output_path ?: "", ".json");
 }
 
-struct survey invocation_survey(const struct invocation *invocation)
+struct script_run invocation_script_run(const struct invocation *invocation)
 {
-    return (struct survey){.target = {invocation->command, invocation->process},
-                           .duration = invocation->duration,
-                           .overrides = invocation->overrides,
-                           .warner = messages_warner,
-                           .show_status = terminal_show_status};
+    return (struct script_run){.target = {invocation->command, invocation->process},
+                               .duration = invocation->duration,
+                               .overrides = invocation->overrides,
+                               .warner = messages_warner,
+                               .show_status = terminal_show_status};
 }
 
 struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,

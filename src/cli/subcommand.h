@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "target/process.h"
-#include "trace/survey.h"
+#include "target/process/process.h"
+#include "tools/script_run.h"
 
 /* One of a subcommand's own. A value is the next word, or follows `=`. */
 struct flag {
@@ -18,13 +18,13 @@ struct subcommand {
     const struct flag *flags; /* ends with a zeroed one */
     bool watches;             /* takes --duration and a command */
     bool runs_nothing;        /* watches, but refuses a command */
-    bool surveys;             /* watches by running a D program, and takes -x */
+    bool script_runs;         /* watches by running a D program, and takes -x */
     bool takes_operand;
     bool takes_words;   /* any number, none of which is a target */
     bool checks_output; /* that it can be written, by rules of its own */
 };
 
-/* The line of help for a subcommand that surveys. */
+/* The line of help for a subcommand that runs. */
 #define HELP_FOR_OVERRIDES "set engine, bufsize, aggsize, dynvarsize or unwindsize, as for a script\n"
 
 struct invocation {
@@ -58,7 +58,7 @@ MUST_CHECK struct error *subcommand_read_time(const char *what, const char *text
 bool invocation_reports_json(const struct invocation *invocation);
 
 /* One of the target, for the duration, that shows its progress on the terminal. */
-struct survey invocation_survey(const struct invocation *invocation);
+struct script_run invocation_script_run(const struct invocation *invocation);
 
 /* Opens the process of -p, or starts the command and holds it. */
 MUST_CHECK struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,

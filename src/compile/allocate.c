@@ -43,7 +43,7 @@ static struct interval **find_intervals(const struct ir *ir, size_t *count)
 
 static void spill(struct allocator *allocator, const struct interval *interval)
 {
-    allocator->homes[interval->number] = (struct home){HOME_FRAME, allocator->spill_end};
+    allocator->homes[interval->number] = (struct home){HOME_SCRATCH, allocator->spill_end};
     allocator->spill_end += sizeof(uint64_t);
 }
 
@@ -73,15 +73,15 @@ static void place(struct allocator *allocator, const struct interval *interval)
     allocator->homes[interval->number] = (struct home){HOME_REGISTER, chosen};
 }
 
-struct home *allocate_registers(const struct ir *ir, uint32_t *frame_size)
+struct home *allocate_registers(const struct ir *ir, uint32_t *scratch_size)
 {
     struct allocator allocator = {.homes = ARENA_ARRAY(ir->arena, struct home, ir->register_count),
-                                  .spill_end = *frame_size};
+                                  .spill_end = *scratch_size};
     size_t count = 0;
     struct interval **intervals = find_intervals(ir, &count);
     for (size_t index = 0; index < count; index++)
         if (intervals[index]->end)
             place(&allocator, intervals[index]);
-    *frame_size = allocator.spill_end;
+    *scratch_size = allocator.spill_end;
     return allocator.homes;
 }

@@ -2,7 +2,7 @@
 #include "compile/lower.h"
 
 /* Below BPF's longest jump, since the clause is itself jumped over, and below the verifier's 8192 pending branches. */
-enum { CLAUSE_INSTRUCTION_LIMIT = 30000, FRAME_LIMIT = 8 << 20 };
+enum { CLAUSE_INSTRUCTION_LIMIT = 30000, SCRATCH_LIMIT = 8 << 20 };
 
 static struct lowering lowering_for(struct compilation *compilation, struct compiled_clause *clause, struct ir *ir)
 {
@@ -20,32 +20,32 @@ static struct lowering lowering_for(struct compilation *compilation, struct comp
 static struct error *finish(struct lowering *lowering)
 {
     struct compilation *compilation = lowering->compilation;
-    if (lowering->most_temporaries > FRAME_LIMIT)
+    if (lowering->most_temporaries > SCRATCH_LIMIT)
         return error_new("this clause needs more than the limit of %d bytes for its record and its strings; "
                          "split it, or lower strsize",
-                         FRAME_LIMIT);
+                         SCRATCH_LIMIT);
     ir_place_label(lowering->ir, lowering->end);
-    uint32_t frame_size = lowering->most_temporaries;
+    uint32_t scratch_size = lowering->most_temporaries;
     struct error *error =
-        emit_code(lowering->ir, SHAPE_FRAGMENT, "", compilation->arena, &frame_size, &lowering->clause->code);
+        emit_code(lowering->ir, SHAPE_FRAGMENT, "", compilation->arena, &scratch_size, &lowering->clause->code);
     if (error || lowering->clause->code->instruction_count > CLAUSE_INSTRUCTION_LIMIT) {
         error_free(error);
         return error_new("this clause is over the limit of %d instructions; split it in two", CLAUSE_INSTRUCTION_LIMIT);
     }
-    compilation->frame_size = larger(compilation->frame_size, frame_size);
+    compilation->scratch_size = larger(compilation->scratch_size, scratch_size);
     return NULL;
 }
 
 static void start_clause(struct lowering *lowering, const struct clause *clause)
 {
     unsigned needs = lowering->compilation->program->needs;
-    ir_store(lowering->ir, IR_FRAME_FIELD(clause), 8, ir_constant(clause->ordinal));
-    if (needs & NEED_SCRATCH)
-        ir_store(lowering->ir, IR_FRAME_FIELD(scratch_used), 8, ir_constant(0));
+    ir_store(lowering->ir, IR_SCRATCH_FIELD(clause), 8, ir_constant(clause->ordinal));
+    if (needs & NEED_ALLOCA)
+        ir_store(lowering->ir, IR_SCRATCH_FIELD(alloca_used), 8, ir_constant(0));
     if (needs & NEED_TOKENIZER)
-        ir_store(lowering->ir, IR_FRAME_FIELD(tokens), 8, ir_constant(0));
+        ir_store(lowering->ir, IR_SCRATCH_FIELD(tokens), 8, ir_constant(0));
     if (needs & NEED_SPECULATION)
-        ir_store(lowering->ir, IR_FRAME_FIELD(speculation), 8, ir_constant(0));
+        ir_store(lowering->ir, IR_SCRATCH_FIELD(speculation), 8, ir_constant(0));
 }
 
 static void lower_clause(struct lowering *lowering, const struct clause *clause)
@@ -56,7 +56,7 @@ static void lower_clause(struct lowering *lowering, const struct clause *clause)
     struct operand record = lower_temporary(lowering, record_size);
     struct operand empty = ir_add(ir, record, sizeof(struct rt_record));
     lowering->cursor = empty;
-    lowering->clause->record_size = smaller(record_size, FRAME_LIMIT);
+    lowering->clause->record_size = smaller(record_size, SCRATCH_LIMIT);
 
     start_clause(lowering, clause);
     if (clause->predicate)
@@ -66,7 +66,7 @@ static void lower_clause(struct lowering *lowering, const struct clause *clause)
         return;
     if (lowering->cursor.kind == OPERAND_REGISTER)
         ir_branch(ir, BPF_JEQ, lowering->cursor, empty, lowering->end);
-    IR_CALL(ir, lowering->speculates ? "rt_record_speculatively" : "rt_record", FRAME, record, lowering->cursor);
+    IR_CALL(ir, lowering->speculates ? "rt_record_speculatively" : "rt_record", SCRATCH, record, lowering->cursor);
 }
 
 struct error *compile_program(const struct program *program, struct arena *arena, struct compilation *out)
@@ -79,10 +79,10 @@ struct error *compile_program(const struct program *program, struct arena *arena
     };
     VECTOR_PUSH(arena, &out->places, (struct place){0});
     TRY(storage_plan(&out->storage, program, arena));
-    out->frame_size = out->storage.locals_end;
+    out->scratch_size = out->storage.locals_end;
     VECTOR_EACH(clause, &program->clauses) {
-        SCOPED(arena_free) struct arena scratch = {0};
-        struct ir ir = {.arena = &scratch};
+        SCOPED(arena_free) struct arena temporary = {0};
+        struct ir ir = {.arena = &temporary};
         struct lowering lowering = lowering_for(out, &out->clauses[(*clause)->index], &ir);
         lower_clause(&lowering, *clause);
         struct error *error = finish(&lowering);
@@ -104,17 +104,17 @@ static struct operand lower_argument(struct lowering *lowering, const struct nod
 {
     if (type_kind(node->type) != TYPE_STRING)
         return lower_value(lowering, node);
-    lowering->temporaries = larger(lowering->temporaries, lowering->compilation->frame_size);
+    lowering->temporaries = larger(lowering->temporaries, lowering->compilation->scratch_size);
     return ir_operate(lowering->ir, BPF_OR, lower_string(lowering, node), ir_constant(RT_POINTER_BASE));
 }
 
 struct error *compile_prologue(struct compilation *compilation, const struct prologue *prologue,
                                struct compiled_clause *out)
 {
-    SCOPED(arena_free) struct arena scratch = {0};
-    struct ir ir = {.arena = &scratch};
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct ir ir = {.arena = &temporary};
     struct lowering lowering = lowering_for(compilation, out, &ir);
-    ir_store(&ir, IR_FRAME_FIELD(done), 8, ir_constant(true));
+    ir_store(&ir, IR_SCRATCH_FIELD(done), 8, ir_constant(true));
     if (prologue->guard)
         lower_branch(&lowering, prologue->guard, false, lowering.end);
 
@@ -126,9 +126,9 @@ struct error *compile_prologue(struct compilation *compilation, const struct pro
             values[index] = lower_argument(&lowering, prologue->arguments[index]);
     for (size_t index = 0; index < PROBE_ARGUMENT_LIMIT; index++)
         if (prologue->arguments[index])
-            ir_store(&ir, ir_add(&ir, IR_FRAME_FIELD(arguments), 8 * index), 8, values[index]);
+            ir_store(&ir, ir_add(&ir, IR_SCRATCH_FIELD(arguments), 8 * index), 8, values[index]);
     if (prologue->thread)
-        ir_store(&ir, IR_FRAME_FIELD(thread), 8, thread);
-    ir_store(&ir, IR_FRAME_FIELD(done), 8, ir_constant(false));
+        ir_store(&ir, IR_SCRATCH_FIELD(thread), 8, thread);
+    ir_store(&ir, IR_SCRATCH_FIELD(done), 8, ir_constant(false));
     return finish(&lowering);
 }

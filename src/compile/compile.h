@@ -24,7 +24,7 @@ struct compilation {
     struct {
         VECTOR_OF(struct place);
     } places;
-    uint32_t frame_size;     /* up to the end of the temporaries */
+    uint32_t scratch_size;   /* up to the end of the temporaries */
     uint32_t largest_record; /* or aggregation entry */
 };
 
@@ -32,7 +32,7 @@ struct compilation {
 MUST_CHECK struct error *compile_program(const struct program *program, struct arena *arena, struct compilation *out);
 void compilation_free(struct compilation *compilation);
 
-/* The code sets `done` in the frame when the probe is not to fire. */
+/* The code sets `done` in the scratch area when the probe is not to fire. */
 MUST_CHECK struct error *compile_prologue(struct compilation *compilation, const struct prologue *prologue,
                                           struct compiled_clause *out);
 

@@ -1,7 +1,7 @@
 #include "compile/driver.h"
 
 #include "compile/emit.h"
-#include "runtime/abi.h"
+#include "probe/abi.h"
 
 enum { GROUP_INSTRUCTIONS = 2000, GROUP_LIMIT = 100, INLINE_CLEAR = 32 };
 
@@ -24,7 +24,7 @@ static struct error *add_function(struct generator *generator, const struct ir *
 static void return_if_done(struct ir *ir)
 {
     uint32_t goes_on = ir_new_label(ir);
-    ir_branch(ir, BPF_JEQ, ir_load(ir, IR_FRAME_FIELD(done), 8), ir_constant(0), goes_on);
+    ir_branch(ir, BPF_JEQ, ir_load(ir, IR_SCRATCH_FIELD(done), 8), ir_constant(0), goes_on);
     ir_return(ir);
     ir_place_label(ir, goes_on);
 }
@@ -36,12 +36,12 @@ static void run_clause(struct generator *generator, struct ir *ir, const struct 
     ir_include(ir, clause->code);
     if (clause->may_fault) {
         uint32_t fine = ir_new_label(ir);
-        ir_branch(ir, BPF_JEQ, ir_load(ir, IR_FRAME_FIELD(fault), 8), ir_constant(RT_FAULT_NONE), fine);
-        IR_CALL(ir, "rt_report_fault", ir_frame(0));
+        ir_branch(ir, BPF_JEQ, ir_load(ir, IR_SCRATCH_FIELD(fault), 8), ir_constant(RT_FAULT_NONE), fine);
+        IR_CALL(ir, "rt_report_fault", ir_scratch(0));
         if (fires_error) {
-            IR_CALL(ir, "rt_enter_error", ir_frame(0));
-            IR_CALL(ir, "errors", ir_frame(0), IR_CONTEXT);
-            IR_CALL(ir, "rt_leave_error", ir_frame(0));
+            IR_CALL(ir, "rt_enter_error", ir_scratch(0));
+            IR_CALL(ir, "errors", ir_scratch(0), IR_CONTEXT);
+            IR_CALL(ir, "rt_leave_error", ir_scratch(0));
         }
         ir_place_label(ir, fine);
     }
@@ -55,7 +55,7 @@ static void run_clauses(struct generator *generator, struct ir *ir, const struct
     for (const struct clause_use *use = uses; count > 0; use++, count--) {
         uint32_t past = ir_new_label(ir);
         if (use->is_conditional) {
-            struct operand flag = ir_add(ir, ir_load(ir, IR_FRAME_FIELD(clauses), 8), use->index);
+            struct operand flag = ir_add(ir, ir_load(ir, IR_SCRATCH_FIELD(clauses), 8), use->index);
             ir_branch(ir, BPF_JEQ, ir_load(ir, flag, 1), ir_constant(0), past);
         }
         run_clause(generator, ir, &generator->compilation->clauses[use->index], fires_error);
@@ -63,7 +63,7 @@ static void run_clauses(struct generator *generator, struct ir *ir, const struct
     }
 }
 
-/* A firing must not see what another left in the frame. */
+/* A firing must not see what another left in the scratch area. */
 static void clear_locals(const struct compilation *compilation, struct ir *ir)
 {
     VECTOR_EACH(variable, &compilation->program->variables) {
@@ -72,9 +72,9 @@ static void clear_locals(const struct compilation *compilation, struct ir *ir)
         if ((*variable)->scope != SCOPE_CLAUSE)
             continue;
         if (size > INLINE_CLEAR)
-            IR_CALL(ir, "rt_clear", ir_frame(storage->offset), ir_constant(size));
+            IR_CALL(ir, "rt_clear", ir_scratch(storage->offset), ir_constant(size));
         for (uint32_t done = 0; size <= INLINE_CLEAR && done < size; done += 8)
-            ir_store(ir, ir_frame(storage->offset + done), 8, ir_constant(0));
+            ir_store(ir, ir_scratch(storage->offset + done), 8, ir_constant(0));
     }
 }
 
@@ -89,13 +89,13 @@ static struct error *run_groups(struct generator *generator, struct ir *ir, uint
         const char *name = arena_format(generator->arena, "clauses_from_%u", uses->items[first].index + 1);
         run_clauses(generator, &group, &uses->items[first], end - first, true);
         TRY(add_function(generator, &group, SHAPE_CLAUSE_FUNCTION, name));
-        IR_CALL(ir, name, ir_frame(0), IR_CONTEXT);
+        IR_CALL(ir, name, ir_scratch(0), IR_CONTEXT);
         return_if_done(ir);
     }
     return NULL;
 }
 
-static struct error *generate_clauses(struct generator *generator, struct arena *scratch)
+static struct error *generate_clauses(struct generator *generator, struct arena *temporary)
 {
     const struct driver_request *request = generator->request;
     const struct compiled_clause *clauses = generator->compilation->clauses;
@@ -108,7 +108,7 @@ static struct error *generate_clauses(struct generator *generator, struct arena 
     VECTOR_EACH(use, &request->error_clauses)
         uses_locals |= clauses[use->index].uses_locals;
 
-    struct ir ir = {.arena = scratch};
+    struct ir ir = {.arena = temporary};
     if (request->prologue) {
         run_clause(generator, &ir, request->prologue, false);
         return_if_done(&ir);
@@ -121,16 +121,16 @@ static struct error *generate_clauses(struct generator *generator, struct arena 
         TRY(run_groups(generator, &ir, total));
     TRY(add_function(generator, &ir, SHAPE_CLAUSE_FUNCTION, "rt_clauses"));
 
-    ir = (struct ir){.arena = scratch};
+    ir = (struct ir){.arena = temporary};
     run_clauses(generator, &ir, request->error_clauses.items, request->error_clauses.count, false);
     return add_function(generator, &ir, SHAPE_CLAUSE_FUNCTION, "errors");
 }
 
-static struct error *generate_forgetting(struct generator *generator, struct arena *scratch)
+static struct error *generate_forgetting(struct generator *generator, struct arena *temporary)
 {
     const struct program *program = generator->compilation->program;
     const struct storage *storage = &generator->compilation->storage;
-    struct ir ir = {.arena = scratch};
+    struct ir ir = {.arena = temporary};
     struct operand thread = ir_parameter(&ir);
     VECTOR_EACH(variable, &program->variables)
         if ((*variable)->scope == SCOPE_THREAD && !(*variable)->keys.count)
@@ -158,8 +158,8 @@ static struct error *generate_forgetting(struct generator *generator, struct are
 struct error *driver_generate(const struct compilation *compilation, const struct driver_request *request,
                               struct arena *arena, struct codes *out)
 {
-    SCOPED(arena_free) struct arena scratch = {0};
+    SCOPED(arena_free) struct arena temporary = {0};
     struct generator generator = {compilation, request, arena, out};
-    TRY(generate_clauses(&generator, &scratch));
-    return generate_forgetting(&generator, &scratch);
+    TRY(generate_clauses(&generator, &temporary));
+    return generate_forgetting(&generator, &temporary);
 }

@@ -1,7 +1,7 @@
 #include "compile/emit.h"
 
 #include "compile/allocate.h"
-#include "runtime/abi.h"
+#include "probe/abi.h"
 
 enum { CONTEXT_SLOT = -8 };
 
@@ -69,11 +69,11 @@ static uint8_t size_code(unsigned size)
     return size == 1 ? BPF_B : size == 2 ? BPF_H : size == 4 ? BPF_W : BPF_DW;
 }
 
-static struct address frame_address(struct emitter *emitter, uint64_t offset, uint8_t spare)
+static struct address scratch_address(struct emitter *emitter, uint64_t offset, uint8_t spare)
 {
     if (offset <= INT16_MAX)
-        return (struct address){FRAME_REGISTER, (int16_t)offset};
-    put_move(emitter, spare, FRAME_REGISTER);
+        return (struct address){SCRATCH_REGISTER, (int16_t)offset};
+    put_move(emitter, spare, SCRATCH_REGISTER);
     put(emitter, BPF_ALU64 + BPF_ADD + BPF_K, spare, 0, 0, (int32_t)offset);
     return (struct address){spare, 0};
 }
@@ -96,11 +96,11 @@ static void load_operand(struct emitter *emitter, uint8_t to, struct operand ope
     if (register_of(emitter, operand) >= 0) {
         put_move(emitter, to, register_of(emitter, operand));
     } else if (operand.kind == OPERAND_REGISTER) {
-        put_load(emitter, to, frame_address(emitter, emitter->homes[operand.value].where, to), 8);
+        put_load(emitter, to, scratch_address(emitter, emitter->homes[operand.value].where, to), 8);
     } else if (operand.kind == OPERAND_CONTEXT) {
         put_load(emitter, to, (struct address){BPF_REG_10, CONTEXT_SLOT}, 8);
-    } else if (operand.kind == OPERAND_FRAME) {
-        put_load(emitter, to, (struct address){FRAME_REGISTER, offsetof(struct rt_frame, self)}, 8);
+    } else if (operand.kind == OPERAND_SCRATCH) {
+        put_load(emitter, to, (struct address){SCRATCH_REGISTER, offsetof(struct rt_scratch, self)}, 8);
         if (operand.value)
             put(emitter, BPF_ALU64 + BPF_ADD + BPF_K, to, 0, 0, (int32_t)operand.value);
     } else if (fits_immediate(operand)) {
@@ -130,8 +130,8 @@ static void put_pointer(struct emitter *emitter, uint8_t to, uint8_t offset)
 /* Uses r1 and r2. */
 static struct address address_of(struct emitter *emitter, struct operand offset)
 {
-    if (offset.kind == OPERAND_FRAME)
-        return frame_address(emitter, offset.value, BPF_REG_1);
+    if (offset.kind == OPERAND_SCRATCH)
+        return scratch_address(emitter, offset.value, BPF_REG_1);
     if (offset.kind == OPERAND_CONSTANT)
         put_symbol(emitter, BPF_REG_1, "rt_memory", offset.value);
     else
@@ -150,8 +150,8 @@ static void keep_result(struct emitter *emitter, struct operand result, uint8_t 
     const struct home *home = &emitter->homes[result.value];
     if (home->kind == HOME_REGISTER) {
         put_move(emitter, home->where, from);
-    } else if (home->kind == HOME_FRAME) {
-        struct address address = frame_address(emitter, home->where, BPF_REG_2);
+    } else if (home->kind == HOME_SCRATCH) {
+        struct address address = scratch_address(emitter, home->where, BPF_REG_2);
         put(emitter, BPF_STX | BPF_MEM | BPF_DW, address.base, from, address.offset, 0);
     }
 }
@@ -316,7 +316,7 @@ static void emit_all(struct emitter *emitter, const struct ir *ir, enum code_sha
 {
     if (shape == SHAPE_CLAUSE_FUNCTION) {
         put(emitter, BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_2, CONTEXT_SLOT, 0);
-        put_pointer(emitter, FRAME_REGISTER, BPF_REG_1);
+        put_pointer(emitter, SCRATCH_REGISTER, BPF_REG_1);
     }
     VECTOR_EACH(instruction, &ir->instructions) {
         if (instruction->kind == IR_LABEL) {
@@ -331,11 +331,11 @@ static void emit_all(struct emitter *emitter, const struct ir *ir, enum code_sha
 }
 
 struct error *emit_code(const struct ir *ir, enum code_shape shape, const char *name, struct arena *arena,
-                        uint32_t *frame_size, const struct code **out)
+                        uint32_t *scratch_size, const struct code **out)
 {
     struct emitter emitter = {
         .arena = ir->arena,
-        .homes = allocate_registers(ir, frame_size),
+        .homes = allocate_registers(ir, scratch_size),
         .labels = ARENA_ARRAY(ir->arena, uint32_t, ir->label_count),
         .is_target = ARENA_ARRAY(ir->arena, bool, ir->label_count),
         .is_reachable = true,

@@ -11,7 +11,7 @@ enum operand_kind {
     OPERAND_NONE,
     OPERAND_CONSTANT,
     OPERAND_REGISTER,
-    OPERAND_FRAME,   /* the frame's offset in linear memory, plus `value` */
+    OPERAND_SCRATCH, /* the scratch area's offset in linear memory, plus `value` */
     OPERAND_CONTEXT, /* the probe's context, which can only be passed on */
 };
 
@@ -61,12 +61,12 @@ static inline struct operand ir_constant(uint64_t value)
     return (struct operand){OPERAND_CONSTANT, value};
 }
 
-static inline struct operand ir_frame(uint64_t offset)
+static inline struct operand ir_scratch(uint64_t offset)
 {
-    return (struct operand){OPERAND_FRAME, offset};
+    return (struct operand){OPERAND_SCRATCH, offset};
 }
 
-#define IR_FRAME_FIELD(field) ir_frame(offsetof(struct rt_frame, field))
+#define IR_SCRATCH_FIELD(field) ir_scratch(offsetof(struct rt_scratch, field))
 #define IR_CONTEXT ((struct operand){OPERAND_CONTEXT})
 
 uint32_t ir_new_label(struct ir *ir);

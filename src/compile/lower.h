@@ -1,12 +1,12 @@
 /* The typed tree to IR: what the parts share.
  *
  * A scalar is held in 64 bits, extended as its type says. A string, a record or an array is held as its offset in
- * linear memory. After a fault, the frame says which, and control goes to the end of the clause. */
+ * linear memory. After a fault, the scratch area says which, and control goes to the end of the clause. */
 #pragma once
 
 #include "compile/compile.h"
 #include "compile/ir.h"
-#include "runtime/abi.h"
+#include "probe/abi.h"
 
 struct lowering {
     struct compilation *compilation;
@@ -14,7 +14,7 @@ struct lowering {
     struct compiled_clause *clause;
     struct ir *ir;
     struct table bindings;                  /* operands, by the number of a NODE_LET */
-    uint64_t temporaries, most_temporaries; /* their end in the frame */
+    uint64_t temporaries, most_temporaries; /* their end in the scratch area */
     uint32_t end;                           /* the label */
     struct operand cursor;                  /* where the record goes on */
     bool speculates;
@@ -36,7 +36,7 @@ struct object {
     const struct variable *variable; /* the dynamic one */
 };
 
-#define FRAME ir_frame(0)
+#define SCRATCH ir_scratch(0)
 
 /* lower_expression.c */
 struct operand lower_value(struct lowering *lowering, const struct node *node);
@@ -49,7 +49,7 @@ struct operand lower_arithmetic(struct lowering *lowering, const struct node *no
                                 struct operand left, struct operand right);
 
 /* lower_support.c */
-/* Room in the frame until the end of the statement. A word after it may be overwritten. */
+/* Room in the scratch area until the end of the statement. A word after it may be overwritten. */
 struct operand lower_temporary(struct lowering *lowering, uint64_t size);
 void lower_clear(struct lowering *lowering, struct operand offset, uint64_t size);
 void lower_copy(struct lowering *lowering, struct operand to, struct operand from, uint64_t size);

@@ -66,7 +66,7 @@ static void lower_comparison(struct lowering *lowering, const struct node *node,
     struct operand right = lower_value(lowering, node->right);
     if (type_kind(node->left->type) == TYPE_STRING) {
         uint64_t length = smaller(node->left->string_size, node->right->string_size);
-        left = IR_CALL(lowering->ir, "rt_strncmp", FRAME, left, right, ir_constant(length));
+        left = IR_CALL(lowering->ir, "rt_strncmp", SCRATCH, left, right, ir_constant(length));
         right = ir_constant(0);
         is_signed = true;
     }
@@ -89,8 +89,8 @@ void lower_branch(struct lowering *lowering, const struct node *node, bool when,
     }
 }
 
-/* 1 or 0. It takes a turn through the frame, where the verifier forgets it, or each such value would double the paths
- * that it has to tell apart. */
+/* 1 or 0. It takes a turn through the scratch area, where the verifier forgets it, or each such value would double the
+ * paths that it has to tell apart. */
 static struct operand lower_truth(struct lowering *lowering, const struct node *node)
 {
     struct ir *ir = lowering->ir;
@@ -115,7 +115,7 @@ static struct operand lower_binary(struct lowering *lowering, const struct node 
     return lower_arithmetic(lowering, node, node->type, left, lower_value(lowering, node->right));
 }
 
-/* The arms meet in the frame, for the same reason. So does the end of the record, if they add to it. */
+/* The arms meet in the scratch area, for the same reason. So does the end of the record, if they add to it. */
 static struct operand lower_conditional(struct lowering *lowering, const struct node *node)
 {
     struct ir *ir = lowering->ir;
@@ -166,8 +166,8 @@ static struct operand convert_to_string(struct lowering *lowering, const struct 
     }
     struct operand address = lower_value(lowering, node->left);
     struct operand string = from->is_userland
-                                ? IR_CALL(ir, "rt_copyinstr", FRAME, room, address, ir_constant(UINT64_MAX))
-                                : IR_CALL(ir, "rt_read_string", FRAME, room, address, ir_constant(node->string_size));
+                                ? IR_CALL(ir, "rt_copyinstr", SCRATCH, room, address, ir_constant(UINT64_MAX))
+                                : IR_CALL(ir, "rt_read_string", SCRATCH, room, address, ir_constant(node->string_size));
     lowering->clause->needs |= from->is_userland ? NEED_USER_MEMORY : 0;
     lower_check_fault(lowering, node);
     return string;
@@ -215,7 +215,7 @@ static struct operand lower_convert(struct lowering *lowering, const struct node
 static struct operand lower_call(struct lowering *lowering, const struct node *node)
 {
     const struct subroutine *subroutine = node->subroutine;
-    struct operand arguments[IR_OPERANDS] = {FRAME};
+    struct operand arguments[IR_OPERANDS] = {SCRATCH};
     size_t count = 1;
     if (subroutine->takes_context)
         arguments[count++] = IR_CONTEXT;
@@ -260,7 +260,7 @@ static struct operand lower_sequence(struct lowering *lowering, const struct nod
 
 static void lower_speculate(struct lowering *lowering, const struct node *node)
 {
-    struct operand goes_on = IR_CALL(lowering->ir, "rt_speculate", FRAME, lower_value(lowering, node->left));
+    struct operand goes_on = IR_CALL(lowering->ir, "rt_speculate", SCRATCH, lower_value(lowering, node->left));
     lower_check_fault(lowering, node);
     ir_branch(lowering->ir, BPF_JEQ, goes_on, ir_constant(0), lowering->end);
     lowering->speculates = true;
@@ -278,7 +278,7 @@ struct operand lower_value(struct lowering *lowering, const struct node *node)
     case NODE_STRING:
         return ir_constant(storage_string(lowering->storage, compilation->arena, node->text, node->string_size - 1));
     case NODE_ARGUMENT:
-        return ir_load(lowering->ir, ir_add(lowering->ir, IR_FRAME_FIELD(arguments), 8 * node->value), 8);
+        return ir_load(lowering->ir, ir_add(lowering->ir, IR_SCRATCH_FIELD(arguments), 8 * node->value), 8);
     case NODE_VARIABLE:
     case NODE_DEREFERENCE:
     case NODE_MEMBER:
@@ -318,7 +318,7 @@ struct operand lower_value(struct lowering *lowering, const struct node *node)
         lower_speculate(lowering, node);
         break;
     case NODE_EXIT:
-        IR_CALL(lowering->ir, "rt_exit", FRAME, lower_value(lowering, node->left));
+        IR_CALL(lowering->ir, "rt_exit", SCRATCH, lower_value(lowering, node->left));
         lowering->clause->may_exit = true;
         break;
     default: /* stacks and symbols are only ever fields, and the rest stay in the checker */

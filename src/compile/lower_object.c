@@ -11,7 +11,7 @@ static void start_key(struct lowering *lowering, struct operand key, uint32_t va
     struct ir *ir = lowering->ir;
     ir_store(ir, key, 8, ir_constant(variable));
     ir_store(ir, ir_add(ir, key, offsetof(struct rt_variable_key, thread)), 8,
-             is_of_thread ? ir_load(ir, IR_FRAME_FIELD(thread), 8) : ir_constant(0));
+             is_of_thread ? ir_load(ir, IR_SCRATCH_FIELD(thread), 8) : ir_constant(0));
 }
 
 static struct operand lower_key(struct lowering *lowering, const struct node *node)
@@ -44,7 +44,7 @@ static struct object variable_object(struct lowering *lowering, const struct nod
     const struct variable *variable = node->variable;
     const struct variable_storage *storage = storage_of(lowering, variable);
     struct object object =
-        object_at(node, variable->scope == SCOPE_GLOBAL ? ir_constant(storage->offset) : ir_frame(storage->offset));
+        object_at(node, variable->scope == SCOPE_GLOBAL ? ir_constant(storage->offset) : ir_scratch(storage->offset));
     object.size = storage->size;
     VECTOR_PUSH(lowering->compilation->arena, &lowering->clause->variables, variable->index);
     lowering->clause->uses_locals |= variable->scope == SCOPE_CLAUSE;
@@ -135,8 +135,8 @@ void object_read(struct lowering *lowering, const struct object *object, struct 
         IR_CALL_ON_TABLE(lowering->ir, "rt_variable_read", table_of(lowering, object), object->base, to, object->offset,
                          size);
     } else {
-        IR_CALL(lowering->ir, object->space == OBJECT_POINTER ? "rt_read" : "rt_read_userland", FRAME, to, object->base,
-                object->offset, size);
+        IR_CALL(lowering->ir, object->space == OBJECT_POINTER ? "rt_read" : "rt_read_userland", SCRATCH, to,
+                object->base, object->offset, size);
         lower_check_fault(lowering, object->node);
     }
 }
@@ -157,7 +157,7 @@ static struct operand load_unit(struct lowering *lowering, const struct object *
     unsigned size = smaller(object->size, sizeof(uint64_t));
     if (object->space != OBJECT_POINTER)
         return ir_load(lowering->ir, object_bytes(lowering, object), size);
-    struct operand value = IR_CALL(lowering->ir, "rt_load", FRAME, object->base, object->offset, ir_constant(size));
+    struct operand value = IR_CALL(lowering->ir, "rt_load", SCRATCH, object->base, object->offset, ir_constant(size));
     lower_check_fault(lowering, object->node);
     return value;
 }
@@ -205,7 +205,7 @@ static void mark_thread(struct lowering *lowering, const struct object *object, 
     struct operand key = lower_temporary(lowering, sizeof(struct rt_variable_key));
     ir_branch(ir, BPF_JEQ, value, ir_constant(0), marked);
     start_key(lowering, key, lowering->storage->has_arrays_variable, true);
-    ir_branch(ir, BPF_JEQ, IR_CALL(ir, "rt_variable_store", FRAME, key, ir_constant(1)), ir_constant(0), past);
+    ir_branch(ir, BPF_JEQ, IR_CALL(ir, "rt_variable_store", SCRATCH, key, ir_constant(1)), ir_constant(0), past);
     ir_place_label(ir, marked);
 }
 
@@ -231,7 +231,7 @@ static void store_dynamic(struct lowering *lowering, const struct object *object
     uint32_t past = ir_new_label(ir);
     mark_thread(lowering, object, is_whole_variable(object) ? value : ir_constant(1), past);
     if (is_whole_variable(object) && type_is_scalar(object->node->type)) {
-        IR_CALL_ON_TABLE(ir, "rt_variable_store", table, FRAME, object->base, value);
+        IR_CALL_ON_TABLE(ir, "rt_variable_store", table, SCRATCH, object->base, value);
     } else {
         if (is_whole_variable(object)) {
             uint32_t has_value = ir_new_label(ir);
@@ -242,7 +242,7 @@ static void store_dynamic(struct lowering *lowering, const struct object *object
         }
         struct operand bytes = lower_temporary(lowering, object->size);
         store_at(lowering, object, bytes, value);
-        IR_CALL_ON_TABLE(ir, "rt_variable_write", table, FRAME, object->base, bytes, object->offset,
+        IR_CALL_ON_TABLE(ir, "rt_variable_write", table, SCRATCH, object->base, bytes, object->offset,
                          ir_constant(object->size));
     }
     ir_place_label(ir, past);
@@ -262,7 +262,8 @@ void object_store(struct lowering *lowering, const struct object *object, struct
     } else if (object->space == OBJECT_OURS) {
         store_at(lowering, object, start_of(lowering, object), value);
     } else {
-        struct operand to = IR_CALL(ir, "rt_writable", FRAME, object->base, object->offset, ir_constant(object->size));
+        struct operand to =
+            IR_CALL(ir, "rt_writable", SCRATCH, object->base, object->offset, ir_constant(object->size));
         lower_check_fault(lowering, object->node);
         store_at(lowering, object, to, value);
     }

@@ -54,15 +54,15 @@ struct operand lower_field(struct lowering *lowering, const struct node *node, s
         return put_bytes(lowering, node, to);
     case FIELD_STACK:
         lowering->clause->needs |= NEED_KERNEL_STACK;
-        return IR_CALL(ir, "rt_append_stack", FRAME, IR_CONTEXT, to, ir_constant(node->value), wants_all(node));
+        return IR_CALL(ir, "rt_append_stack", SCRATCH, IR_CONTEXT, to, ir_constant(node->value), wants_all(node));
     case FIELD_USER_STACK:
         lowering->clause->needs |= NEED_USER_STACK;
-        return IR_CALL(ir, "rt_append_user_stack", FRAME, to, ir_constant(node->value), wants_all(node));
+        return IR_CALL(ir, "rt_append_user_stack", SCRATCH, to, ir_constant(node->value), wants_all(node));
     case FIELD_SYMBOL:
     case FIELD_MODULE:
         return put_word(lowering, to, lower_value(lowering, node->left));
     default:
-        to = put_word(lowering, to, IR_CALL(ir, "rt_pid", FRAME));
+        to = put_word(lowering, to, IR_CALL(ir, "rt_pid", SCRATCH));
         return put_word(lowering, to, lower_value(lowering, node->left));
     }
 }
@@ -126,11 +126,11 @@ void lower_aggregate(struct lowering *lowering, const struct node *node)
     struct operand combiner = ir_constant(combiner_of(aggregation->function));
     if (slots->count) {
         struct operand slot = slots->count > 1 ? ir_operate(ir, BPF_MUL, bucket, ir_constant(SLOT_SIZE)) : bucket;
-        IR_CALL(ir, "rt_aggregate_slot", FRAME, ir_add(ir, slot, slots->offset), combiner, value);
+        IR_CALL(ir, "rt_aggregate_slot", SCRATCH, ir_add(ir, slot, slots->offset), combiner, value);
         return;
     }
     ir_store(ir, key, 8, ir_add(ir, bucket, (union rt_key_head){.aggregation = aggregation->index}.word));
-    IR_CALL(ir, "rt_aggregate", FRAME, key, key_end, combiner, value);
+    IR_CALL(ir, "rt_aggregate", SCRATCH, key, key_end, combiner, value);
     uint64_t entry_size = sizeof(struct rt_entry) + key_size;
     lowering->clause->table_size += entry_size;
     lowering->compilation->largest_record = larger(lowering->compilation->largest_record, entry_size);

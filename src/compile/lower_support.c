@@ -6,7 +6,7 @@ enum { INLINE_BYTES = 64 };
 
 struct operand lower_temporary(struct lowering *lowering, uint64_t size)
 {
-    struct operand room = ir_frame(lowering->temporaries);
+    struct operand room = ir_scratch(lowering->temporaries);
     lowering->temporaries += align_up(size, sizeof(uint64_t)) + sizeof(uint64_t);
     lowering->most_temporaries = larger(lowering->most_temporaries, lowering->temporaries);
     return room;
@@ -43,7 +43,7 @@ void lower_copy(struct lowering *lowering, struct operand to, struct operand fro
 static void leave_clause(struct lowering *lowering, const struct node *node)
 {
     struct compilation *compilation = lowering->compilation;
-    ir_store(lowering->ir, IR_FRAME_FIELD(place), 8, ir_constant(compilation->places.count));
+    ir_store(lowering->ir, IR_SCRATCH_FIELD(place), 8, ir_constant(compilation->places.count));
     VECTOR_PUSH(compilation->arena, &compilation->places, node->place);
     ir_jump(lowering->ir, lowering->end);
     lowering->clause->may_fault = true;
@@ -53,7 +53,7 @@ void lower_check_fault(struct lowering *lowering, const struct node *node)
 {
     struct ir *ir = lowering->ir;
     uint32_t fine = ir_new_label(ir);
-    ir_branch(ir, BPF_JEQ, ir_load(ir, IR_FRAME_FIELD(fault), 8), ir_constant(RT_FAULT_NONE), fine);
+    ir_branch(ir, BPF_JEQ, ir_load(ir, IR_SCRATCH_FIELD(fault), 8), ir_constant(RT_FAULT_NONE), fine);
     leave_clause(lowering, node);
     ir_place_label(ir, fine);
 }
@@ -64,8 +64,8 @@ void lower_require(struct lowering *lowering, const struct node *node, uint8_t o
     struct ir *ir = lowering->ir;
     uint32_t fine = ir_new_label(ir);
     ir_branch(ir, opcode, first, second, fine);
-    ir_store(ir, IR_FRAME_FIELD(fault), 8, ir_constant(fault));
-    ir_store(ir, IR_FRAME_FIELD(fault_value), 8, first);
+    ir_store(ir, IR_SCRATCH_FIELD(fault), 8, ir_constant(fault));
+    ir_store(ir, IR_SCRATCH_FIELD(fault_value), 8, first);
     leave_clause(lowering, node);
     ir_place_label(ir, fine);
 }

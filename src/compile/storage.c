@@ -1,7 +1,7 @@
 #include "compile/storage.h"
 
-#include "runtime/abi.h"
-#include "runtime/buckets.h"
+#include "probe/abi.h"
+#include "probe/buckets.h"
 
 #include <string.h>
 
@@ -77,7 +77,7 @@ static void plan_hidden_variables(struct storage *storage, const struct program 
 static struct error *plan_variables(struct storage *storage, const struct program *program, struct arena *arena)
 {
     uint64_t globals = RT_CONTROL + sizeof(struct rt_control);
-    uint64_t locals = sizeof(struct rt_frame);
+    uint64_t locals = sizeof(struct rt_scratch);
     storage->variables = ARENA_ARRAY(arena, struct variable_storage, program->variables.count);
     plan_hidden_variables(storage, program, arena);
     VECTOR_EACH(each, &program->variables) {

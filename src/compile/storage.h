@@ -13,7 +13,7 @@ struct variable_table {
 };
 
 struct variable_storage {
-    uint32_t offset; /* in linear memory, or for a this-> variable in the frame */
+    uint32_t offset; /* in linear memory, or for a this-> variable in the scratch area */
     uint32_t size;
     uint32_t table;
 };
@@ -36,7 +36,7 @@ struct storage {
 
     struct slot_range *slots;
     uint32_t slots_size; /* of one generation */
-    uint32_t locals_end; /* in the frame */
+    uint32_t locals_end; /* in the scratch area */
     uint32_t globals_end;
     uint32_t stacks; /* the rt_stacks of a program that takes any */
 

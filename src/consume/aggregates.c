@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "consume/ordering.h"
-#include "runtime/buckets.h"
+#include "probe/buckets.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
 
 enum { SPINS = 200 };
 
-static bool await_frame(const uint64_t *sequence, uint64_t deadline)
+static bool await_firing(const uint64_t *sequence, uint64_t deadline)
 {
     uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
     for (unsigned round = 0; seen & 1 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen; round++) {
@@ -28,8 +28,8 @@ bool await_firings(const struct engines *engines, uint64_t patience)
         const struct layout *layout = &(*engine)->layout;
         for (uint64_t lane = 0; lane < layout->lane_count; lane++)
             for (uint64_t level = 0; level < layout->levels; level++)
-                if (!await_frame(
-                        &((struct rt_frame *)((*engine)->memory + layout_frame(layout, lane, level)))->sequence,
+                if (!await_firing(
+                        &((struct rt_scratch *)((*engine)->memory + layout_scratch(layout, lane, level)))->sequence,
                         deadline))
                     return false;
     }

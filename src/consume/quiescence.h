@@ -4,6 +4,6 @@
 
 #include "engine/engine.h"
 
-/* Returns once every firing that had a frame at the call has ended, or false after `patience` nanoseconds: a firing
- * can sleep on a page fault, or be stopped with its process. */
+/* Returns once every firing that had a scratch area at the call has ended, or false after `patience` nanoseconds: a
+ * firing can sleep on a page fault, or be stopped with its process. */
 bool await_firings(const struct engines *engines, uint64_t patience);

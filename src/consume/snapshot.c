@@ -55,9 +55,9 @@ uint64_t snapshot_generation(const struct engine *engine, const struct compilati
     uint64_t damaged = 0;
     for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
         for (uint64_t level = 0; level < layout->levels && layout->slots_size; level++) {
-            uint8_t *frame = engine->memory + layout_frame(layout, lane, level);
-            if (((const struct rt_frame *)frame)->sequence)
-                take_slots(frame + layout->slots_offset + generation * layout->slots_size, compilation, sink);
+            uint8_t *scratch = engine->memory + layout_scratch(layout, lane, level);
+            if (((const struct rt_scratch *)scratch)->sequence)
+                take_slots(scratch + layout->slots_offset + generation * layout->slots_size, compilation, sink);
         }
         struct rt_table *table = table_of(engine, lane, generation);
         uint64_t used = smaller(table->used, layout->table_size - layout_entries(layout));

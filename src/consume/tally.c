@@ -1,6 +1,6 @@
 #include "consume/tally.h"
 
-#include "runtime/buckets.h"
+#include "probe/buckets.h"
 
 #include <stdlib.h>
 

@@ -28,7 +28,7 @@ int64_t tally_bucket(const struct tally *tally, uint32_t index);
 
 bool aggregation_is_histogram(const struct aggregation *aggregation);
 
-/* The inverse of runtime/buckets.h. */
+/* The inverse of probe/buckets.h. */
 uint32_t histogram_bucket_of(const struct aggregation *aggregation, int64_t value);
 /* The value that labels a bucket: for lquantize its lowest, or 1 below the range; otherwise its nearest to zero. */
 __int128 histogram_bucket_value(const struct aggregation *aggregation, uint32_t index);

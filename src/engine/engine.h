@@ -77,8 +77,8 @@ struct coverage {
 
 /* The process engine is made in two steps. The first patches nothing, and fails where it cannot serve. `beside` is the
  * run's kernel engine, or NULL. With `shares_globals`, that engine's globals and control block serve both. */
-MUST_CHECK struct error *process_engine_survey(const struct engine_setup *setup, struct engine **out,
-                                               struct coverage *coverage);
+MUST_CHECK struct error *process_engine_preflight(const struct engine_setup *setup, struct engine **out,
+                                                  struct coverage *coverage);
 MUST_CHECK struct error *process_engine_attach(struct engine *engine, const struct engine *beside, bool shares_globals);
 /* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. No other run
  * puts any there until `*lock`, which may be -1, is closed. */

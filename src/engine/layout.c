@@ -1,6 +1,6 @@
 #include "engine/layout.h"
 
-#include "runtime/stacks.h"
+#include "probe/stacks.h"
 
 #include <string.h>
 
@@ -21,21 +21,21 @@ static uint64_t power_of_two_above(uint64_t value)
     return power;
 }
 
-static void plan_frame(const struct compilation *compilation, struct layout *layout)
+static void plan_scratch(const struct compilation *compilation, struct layout *layout)
 {
     const struct options *options = compilation->program->options;
     unsigned needs = compilation->program->needs;
     uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM),
                                 sizeof(uint64_t) * (layout->most_frames + 1 + RT_TRACING_FRAMES));
-    layout->work_offset = align_up(compilation->frame_size, CACHE_LINE);
+    layout->work_offset = align_up(compilation->scratch_size, CACHE_LINE);
     layout->stack_copy_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
     layout->tokens_offset = layout->stack_copy_offset + (needs & NEED_USER_STACK ? PAGE_BYTES : 0);
-    layout->scratch_offset =
+    layout->alloca_offset =
         layout->tokens_offset + (needs & NEED_TOKENIZER ? align_up(layout->string_size, CACHE_LINE) : 0);
-    layout->scratch_size = needs & NEED_SCRATCH ? options->scratchsize : 0;
-    layout->slots_offset = layout->scratch_offset + align_up(layout->scratch_size, CACHE_LINE);
+    layout->alloca_size = needs & NEED_ALLOCA ? options->scratchsize : 0;
+    layout->slots_offset = layout->alloca_offset + align_up(layout->alloca_size, CACHE_LINE);
     layout->slots_size = align_up(compilation->storage.slots_size, CACHE_LINE);
-    layout->frame_size = layout->slots_offset + 2 * layout->slots_size;
+    layout->scratch_size = layout->slots_offset + 2 * layout->slots_size;
 }
 
 /* Each of END's clauses either records or faults, and a fault runs ERROR's clauses. */
@@ -129,16 +129,16 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
         .error_probe = plan->error ? plan->error->offset : 0,
         .virtual_time_variable = compilation->storage.virtual_time_variable,
     };
-    plan_frame(compilation, out);
+    plan_scratch(compilation, out);
     plan_buffers(plan, probes, out);
     out->lanes =
         align_up(out->speculations + out->speculation_count * (sizeof(struct rt_speculation) + out->speculation_size),
                  CACHE_LINE);
-    out->lane_size = sizeof(struct rt_lane) + levels * out->frame_size;
+    out->lane_size = sizeof(struct rt_lane) + levels * out->scratch_size;
     out->memory_mask = power_of_two_above(layout_lane(out, lane_count)) - 1;
     out->word_mask = out->memory_mask & ~(sizeof(uint64_t) - 1);
     out->size_mask =
-        power_of_two_above(larger(larger(out->frame_size, out->record_mask), largest_object(compilation))) - 1;
+        power_of_two_above(larger(larger(out->scratch_size, out->record_mask), largest_object(compilation))) - 1;
     out->memory_size = out->memory_mask + 1 + out->size_mask + 1;
     if (out->memory_mask >= MEMORY_LIMIT || out->size_mask >= MEMORY_LIMIT / 2)
         return error_new(
@@ -202,11 +202,11 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
         CONSTANT(lanes),
         CONSTANT(locals_end),
         CONSTANT(lane_size),
-        CONSTANT(frame_size),
+        CONSTANT(scratch_size),
         CONSTANT(work_offset),
         CONSTANT(tokens_offset),
-        CONSTANT(scratch_offset),
-        CONSTANT(scratch_size),
+        CONSTANT(alloca_offset),
+        CONSTANT(alloca_size),
         CONSTANT(slots_offset),
         CONSTANT(slots_size),
         CONSTANT(buffer_policy),
@@ -237,11 +237,11 @@ void layout_initialize(const struct layout *layout, const struct plan *plan, uin
            smaller(plan->compilation->storage.data.length, layout->tables_end));
     for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
         for (uint64_t level = 0; level < layout->levels; level++) {
-            struct rt_frame *frame = (struct rt_frame *)(memory + layout_frame(layout, lane, level));
-            frame->self = layout_frame(layout, lane, level);
-            frame->lane = layout_lane(layout, lane);
-            frame->lane_index = frame->cpu = lane;
-            frame->level = level;
+            struct rt_scratch *scratch = (struct rt_scratch *)(memory + layout_scratch(layout, lane, level));
+            scratch->self = layout_scratch(layout, lane, level);
+            scratch->lane = layout_lane(layout, lane);
+            scratch->lane_index = scratch->cpu = lane;
+            scratch->level = level;
         }
     }
 }

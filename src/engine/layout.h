@@ -1,9 +1,9 @@
-/* The sizes and offsets of one engine's memory, which runtime/abi.h draws. The runtime names those that it needs
+/* The sizes and offsets of one engine's memory, which probe/abi.h draws. The runtime names those that it needs
  * as constants. */
 #pragma once
 
 #include "engine/plan.h"
-#include "runtime/abi.h"
+#include "probe/abi.h"
 
 enum { LATE_PROBES_ROOM = 16 << 20 }; /* after the tables, for the rows of probes that are enabled during the run */
 
@@ -14,10 +14,10 @@ struct layout {
     uint64_t speculations, speculation_count, speculation_size;
     uint64_t lanes, lane_count, lane_size, levels;
 
-    /* A frame */
-    uint64_t frame_size, locals_end;
+    /* A scratch area */
+    uint64_t scratch_size, locals_end;
     uint64_t work_offset, stack_copy_offset, tokens_offset;
-    uint64_t scratch_offset, scratch_size;
+    uint64_t alloca_offset, alloca_size;
     uint64_t slots_offset, slots_size;
 
     /* Each lane's buffer, and each of its two aggregation tables. The strides add room for a record after the end. */
@@ -49,9 +49,9 @@ static inline uint64_t layout_lane(const struct layout *layout, uint64_t lane)
     return layout->lanes + lane * layout->lane_size;
 }
 
-static inline uint64_t layout_frame(const struct layout *layout, uint64_t lane, uint64_t level)
+static inline uint64_t layout_scratch(const struct layout *layout, uint64_t lane, uint64_t level)
 {
-    return layout_lane(layout, lane) + sizeof(struct rt_lane) + level * layout->frame_size;
+    return layout_lane(layout, lane) + sizeof(struct rt_lane) + level * layout->scratch_size;
 }
 
 /* Where a table's entries start. */

@@ -1,7 +1,7 @@
 #include "engine/plan.h"
 
 #include "base/order.h"
-#include "runtime/abi.h"
+#include "probe/abi.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,7 @@ bool enabled_is_in_process(const struct enabled_probe *enabled)
     return enabled_kind(enabled) == SITE_INSTRUCTION || enabled_kind(enabled) == SITE_AWAITED;
 }
 
-static void collect(struct plan *plan, struct arena *scratch)
+static void collect(struct plan *plan, struct arena *temporary)
 {
     struct arena *arena = plan->compilation->arena;
     struct table known = {0};
@@ -25,7 +25,7 @@ static void collect(struct plan *plan, struct arena *scratch)
             if ((*probe)->sites.count == 0)
                 continue;
             struct enabled_probe **enabled =
-                (struct enabled_probe **)table_slot(&known, scratch, probe, sizeof(void *));
+                (struct enabled_probe **)table_slot(&known, temporary, probe, sizeof(void *));
             if (!*enabled) {
                 *enabled = ARENA_NEW(arena, struct enabled_probe);
                 (*enabled)->probe = *probe;
@@ -59,10 +59,10 @@ static uint32_t add_row(struct compilation *compilation, const struct enabled_pr
 
 void plan_create(struct compilation *compilation, struct plan *out)
 {
-    SCOPED(arena_free) struct arena scratch = {0};
+    SCOPED(arena_free) struct arena temporary = {0};
     *out = (struct plan){.compilation = compilation};
-    collect(out, &scratch);
-    uint8_t *flags = ARENA_ARRAY(&scratch, uint8_t, compilation->program->clauses.count);
+    collect(out, &temporary);
+    uint8_t *flags = ARENA_ARRAY(&temporary, uint8_t, compilation->program->clauses.count);
     VECTOR_EACH(each, &out->probes) {
         struct enabled_probe *enabled = *each;
         enabled->offset = add_row(compilation, enabled, each - out->probes.items, flags);
@@ -160,7 +160,7 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
     static const uint8_t conditions[] = {
         [SITE_ALWAYS] = RT_ALWAYS, [SITE_IF_FLAGS] = RT_IF_FLAGS, [SITE_IF_LEAVES] = RT_IF_LEAVES};
     const struct instruction_site *site = probed->site;
-    const struct x86_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
+    const struct machine_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
     struct rt_site row = {
         .probe = probed->enabled->offset,
         .next = next,
@@ -173,7 +173,7 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
     };
     SCOPED(text_free) struct text bytes = {0};
     text_append(&bytes, &row, sizeof row);
-    for (const struct x86_operand *each = operands; each && each < operands + row.operand_count; each++) {
+    for (const struct machine_operand *each = operands; each && each < operands + row.operand_count; each++) {
         struct rt_operand operand = {each->base, each->index,     each->scale ?: 1, each->shift,
                                      each->size, each->is_signed, each->in_memory,  .displacement = each->displacement};
         text_append(&bytes, &operand, sizeof operand);
@@ -184,14 +184,14 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
 struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes, struct arena *arena,
                                 struct probed_instructions *out)
 {
-    SCOPED(arena_free) struct arena scratch = {0};
+    SCOPED(arena_free) struct arena temporary = {0};
     struct {
         VECTOR_OF(struct probed_site);
     } sites = {0};
     VECTOR_EACH(enabled, probes)
         VECTOR_EACH(site, &(*enabled)->probe->sites)
             if (site->kind == SITE_INSTRUCTION)
-                VECTOR_PUSH(&scratch, &sites, (struct probed_site){&site->instruction, *enabled});
+                VECTOR_PUSH(&temporary, &sites, (struct probed_site){&site->instruction, *enabled});
     if (sites.items)
         qsort(sites.items, sites.count, sizeof *sites.items, compare_sites);
 

@@ -1,7 +1,7 @@
 #include "engine/refusals.h"
 
 #include "base/text.h"
-#include "image/restartable.h"
+#include "image/code/restartable.h"
 #include "target/space.h"
 
 void refusals_add(struct refusals *refusals, struct enabled_probe *enabled, const char *reason)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#define COPIES_IN .faults = true, .needs = NEED_USER_MEMORY | NEED_SCRATCH
+#define COPIES_IN .faults = true, .needs = NEED_USER_MEMORY | NEED_ALLOCA
 #define COPIES_OUT .faults = true, .destructive = true, .needs = NEED_USER_WRITES
 #define SIGNALS .faults = true, .destructive = true, .needs = NEED_SIGNALS
 #define OPTIONAL(value) .last_is_optional = true, .fallback = (value)
@@ -59,7 +59,7 @@ static const struct subroutine subroutines[] = {
     {"inet_ntop", "rt_inet_ntop", VALUE_STRING, {VALUE_INT, VALUE_POINTER}, .faults = true, .string_size = 46},
     {"link_ntop", "rt_link_ntop", VALUE_STRING, {VALUE_INT, VALUE_POINTER}, .faults = true, .string_size = 60},
 
-    {"alloca", "rt_alloca", VALUE_POINTER, {VALUE_UINT64}, .faults = true, .needs = NEED_SCRATCH},
+    {"alloca", "rt_alloca", VALUE_POINTER, {VALUE_UINT64}, .faults = true, .needs = NEED_ALLOCA},
     {"bcopy", "rt_bcopy", VALUE_NONE, {VALUE_SOURCE, VALUE_POINTER, VALUE_UINT64}, .faults = true},
     {"copyin", "rt_copyin", VALUE_POINTER, {VALUE_ADDRESS, VALUE_UINT64}, COPIES_IN},
     {"copyinto", "rt_copyinto", VALUE_NONE, {VALUE_ADDRESS, VALUE_UINT64, VALUE_POINTER}, COPIES_IN},

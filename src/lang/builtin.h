@@ -1,4 +1,4 @@
-/* D's subroutines and built-in variables. Each is one row, and one function in src/runtime. */
+/* D's subroutines and built-in variables. Each is one row, and one function in src/probe. */
 #pragma once
 
 #include "lang/type.h"
@@ -22,7 +22,7 @@ enum value_class {
 
 /* What the engine must provide for a program that calls it. */
 enum subroutine_need {
-    NEED_SCRATCH = 1 << 0,
+    NEED_ALLOCA = 1 << 0,
     NEED_USER_MEMORY = 1 << 1,
     NEED_USER_WRITES = 1 << 2,
     NEED_SPECULATION = 1 << 3,
@@ -36,8 +36,8 @@ enum subroutine_need {
 
 enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };
 
-/* The runtime function takes the frame; then the probe's context if `takes_context`; then, if it returns a string,
- * where to put it; then the arguments. */
+/* The runtime function takes the scratch area; then the probe's context if `takes_context`; then, if it returns a
+ * string, where to put it; then the arguments. */
 struct subroutine {
     const char *name;
     const char *runtime;

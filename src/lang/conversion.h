@@ -1,4 +1,4 @@
-/* A format string, parsed: what lang/format.c makes and render/printf.c reads. */
+/* A format string, parsed: what lang/format.c makes and output/text/printf.c reads. */
 #pragma once
 
 #include "base/arena.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "image/x86_operand.h"
+#include "machine/operand.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -53,8 +53,8 @@ struct instruction_site {
     uint64_t function_size;
     enum site_condition condition;
     uint8_t condition_code;
-    struct x86_operand jump_target;
-    const struct x86_operand *operands;
+    struct machine_operand jump_target;
+    const struct machine_operand *operands;
     size_t operand_count;
     uint64_t semaphore_offset; /* in the file, of a marker's is-enabled counter; or 0 */
     uint8_t code[15];          /* the instruction */

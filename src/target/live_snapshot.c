@@ -1,8 +1,8 @@
 #include "target/live_snapshot.h"
 
-#include "image/build_id.h"
-#include "target/continuation.h"
-#include "target/procfs.h"
+#include "image/elf/build_id.h"
+#include "target/process/procfs.h"
+#include "target/ptrace/continuation.h"
 
 #include <errno.h>
 #include <stdio.h>

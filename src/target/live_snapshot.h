@@ -1,7 +1,7 @@
 /* A snapshot of a running process. */
 #pragma once
 
-#include "target/freeze.h"
+#include "target/ptrace/freeze.h"
 #include "target/snapshot.h"
 
 enum snapshot_depth {

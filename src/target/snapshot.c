@@ -1,8 +1,8 @@
 #include "target/snapshot.h"
 
-#include "target/freeze.h"
-#include "target/module_names.h"
-#include "target/thread_access.h"
+#include "target/process/thread_access.h"
+#include "target/ptrace/freeze.h"
+#include "target/symbols/module_names.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -131,7 +131,7 @@ pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread)
 struct registers thread_registers(const struct thread *thread)
 {
     static const uint32_t known[] = {
-        [REGISTERS_OF_CALL] = 1 << DWARF_RIP | 1 << DWARF_RSP, [REGISTERS_ALL] = (1 << DWARF_REGISTERS) - 1};
+        [REGISTERS_OF_CALL] = 1 << DWARF_PC | 1 << DWARF_SP, [REGISTERS_ALL] = (1 << DWARF_REGISTERS) - 1};
     const struct user_regs_struct *all = &thread->registers;
     return (struct registers){{all->rax, all->rdx, all->rcx, all->rbx, all->rsi, all->rdi, all->rbp, all->rsp, all->r8,
                                all->r9, all->r10, all->r11, all->r12, all->r13, all->r14, all->r15, all->rip},

@@ -1,11 +1,11 @@
 /* A process at one moment: its threads, its memory and its modules. A live process (target/live_snapshot.h) and a core
- * file (target/core_file.h) both give one, so whatever reads it serves both. Nothing in it is trusted. */
+ * file (target/core/core_file.h) both give one, so whatever reads it serves both. Nothing in it is trusted. */
 #pragma once
 
 #include "base/table.h"
-#include "image/debug_file.h"
-#include "image/expression.h"
-#include "target/region.h"
+#include "image/dwarf/expression.h"
+#include "image/elf/debug_file.h"
+#include "target/process/region.h"
 #include "target/space.h"
 
 #include <signal.h>

@@ -1,8 +1,8 @@
 #include "target/space.h"
 
 #include "base/file.h"
-#include "base/viewpoint.h"
-#include "image/elf_image.h"
+#include "base/target_fs.h"
+#include "image/elf/elf_image.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 struct space {
     const struct space_source *source;
     void *context;
-    struct viewpoint viewpoint;
+    struct target_fs target_fs;
     struct modules current;
     struct arena current_arena;
     struct modules former; /* those that have been unmapped, the latest last */
@@ -23,7 +23,7 @@ struct space *space_create(const struct space_source *source, void *context)
     struct space *space = memory_allocate(1, sizeof *space);
     space->source = source;
     space->context = context;
-    space->viewpoint = (struct viewpoint){.user = USER_NOBODY, .group = USER_NOBODY};
+    space->target_fs = (struct target_fs){.user = USER_NOBODY, .group = USER_NOBODY};
     return space;
 }
 
@@ -32,15 +32,15 @@ void space_destroy(struct space *space)
     if (!space)
         return;
     space->source->destroy(space->context);
-    viewpoint_close(&space->viewpoint);
+    target_fs_close(&space->target_fs);
     arena_free(&space->current_arena);
     arena_free(&space->arena);
     free(space);
 }
 
-struct viewpoint *space_viewpoint(struct space *space)
+struct target_fs *space_target_fs(struct space *space)
 {
-    return &space->viewpoint;
+    return &space->target_fs;
 }
 
 static bool is_among(const struct modules *modules, const struct module *module)

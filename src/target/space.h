@@ -10,13 +10,13 @@
 struct elf_image;
 struct elf_pool;
 struct space;
-struct viewpoint;
+struct target_fs;
 
 /* An ELF file that is mapped with code in it. It is valid as long as its space, even after it is unmapped. */
 struct module {
     const char *path;                  /* as the process knows it: for messages, not for opening */
     const char *name;                  /* the last part of `path` */
-    const struct viewpoint *viewpoint; /* from which to open the files that it names */
+    const struct target_fs *target_fs; /* from which to open the files that it names */
     uint64_t start, end;
     uint64_t bias; /* an address in the process, less the same address in the file */
     bool is_program;
@@ -41,7 +41,7 @@ struct space *space_create(const struct space_source *source, void *context);
 void space_destroy(struct space *space);
 
 /* Whose space it is. Its source keeps this up to date; until then, it is nobody's. */
-struct viewpoint *space_viewpoint(struct space *space);
+struct target_fs *space_target_fs(struct space *space);
 
 /* Looks again at what is mapped. On failure, and once a process has ended, the last view stays. */
 MUST_CHECK struct error *space_refresh(struct space *space);

@@ -1,7 +1,7 @@
 #include "trace/preprocess.h"
 
+#include "base/child_program.h"
 #include "base/file.h"
-#include "trace/helper.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -93,13 +93,14 @@ static struct error *run_cpp(const char *const *command, int input, struct text 
     SCOPED(descriptor_close) int reader = ends[0];
     SCOPED(descriptor_close) int writer = ends[1];
     pid_t cpp = 0;
-    TRY(error_advise(helper_start(command, input, writer, &cpp), "install cpp, or name one with -x cpppath=PATH"));
+    TRY(error_advise(child_program_start(command, input, writer, &cpp),
+                     "install cpp, or name one with -x cpppath=PATH"));
     descriptor_close(&writer);
     struct error *error = file_read_descriptor(reader, "the preprocessed script", SCRIPT_SIZE_LIMIT, out);
     if (error)
         kill(cpp, SIGKILL);
     descriptor_close(&reader);
-    return helper_wait(cpp) ? error : error_first(error, error_new("the preprocessor failed"));
+    return child_program_wait(cpp) ? error : error_first(error, error_new("the preprocessor failed"));
 }
 
 struct error *preprocess(struct script *script, const struct options *options, struct arena *arena)

@@ -3,12 +3,12 @@
 
 #include "base/blocking.h"
 #include "base/clock.h"
-#include "target/process.h"
-#include "target/symbolizer.h"
-#include "trace/latecomers.h"
-#include "trace/mishaps.h"
-#include "trace/report.h"
-#include "trace/rescue.h"
+#include "output/report.h"
+#include "target/process/process.h"
+#include "target/symbols/symbolizer.h"
+#include "trace/late_probes.h"
+#include "trace/loss_report.h"
+#include "trace/resume_watchdog.h"
 #include "trace/stack_tables.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@
 #define BUSY_PAUSE MILLISECOND
 enum { BUSY_LOAD = 8, URGENT_LOAD = 32 };
 
-enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_LATECOMERS, WATCH_TARGETS };
+enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_LATE_PROBES, WATCH_TARGETS };
 
 struct run {
     struct trace *trace;
@@ -32,15 +32,15 @@ struct run {
     struct report *report;
     struct consumer *consumer;
     struct stack_tables *stack_tables;
-    struct latecomers *latecomers;
-    struct mishaps mishaps;
+    struct late_probes *late_probes;
+    struct loss_report loss_report;
     struct pollfd *watched;
     size_t targets_left;
     bool is_over, owes_checkpoint;
     bool owes_records; /* probes have been on, and their last records are not read yet */
     unsigned load;
-    int rescuer;
-    uint64_t rescued_losses;
+    int watchdog;
+    uint64_t reported_losses;
     uint64_t last_drain, last_snapshot, last_status, last_checkpoint;
 };
 
@@ -57,7 +57,7 @@ static struct error *on_fault(void *context, const struct fault *fault)
 {
     struct run *run = context;
     TRY(report_flush(run->report));
-    mishaps_tell_fault(&run->mishaps, fault);
+    loss_report_tell_fault(&run->loss_report, fault);
     return NULL;
 }
 
@@ -83,7 +83,7 @@ static struct error *checkpoint(struct run *run)
     run->owes_checkpoint = consumer_is_held_up(run->consumer);
     if (!is_observed || run->owes_checkpoint)
         return NULL;
-    mishaps_tell_drops(&run->mishaps);
+    loss_report_tell_drops(&run->loss_report);
     return observer->checkpoint(observer->context);
 }
 
@@ -182,8 +182,8 @@ static void tell_end(const struct run *run, struct process *target)
 static void serve_processes(void *context)
 {
     const struct run *run = context;
-    latecomers_serve(run->latecomers);
-    symbolizer_review(run->trace->world.symbolizer);
+    late_probes_serve(run->late_probes);
+    symbolizer_review(run->trace->host.symbolizer);
 }
 
 static struct error *await_news(struct run *run, uint64_t pause)
@@ -197,7 +197,7 @@ static struct error *await_news(struct run *run, uint64_t pause)
         return error_system(EPIPE, "cannot write to standard output");
     if (run->watched[WATCH_OUTPUT].revents)
         run->watched[WATCH_OUTPUT].fd = -1;
-    if (run->watched[WATCH_LATECOMERS].revents)
+    if (run->watched[WATCH_LATE_PROBES].revents)
         serve_processes(run);
 
     struct signalfd_siginfo signal;
@@ -221,9 +221,9 @@ static struct error *await_news(struct run *run, uint64_t pause)
 
 static void review_processes(const struct run *run)
 {
-    processes_refresh(run->trace->world.processes);
-    latecomers_review(run->latecomers);
-    symbolizer_review(run->trace->world.symbolizer);
+    processes_refresh(run->trace->host.processes);
+    late_probes_review(run->late_probes);
+    symbolizer_review(run->trace->host.symbolizer);
 }
 
 static bool is_due(uint64_t *last, uint64_t period, uint64_t now)
@@ -251,8 +251,8 @@ static struct error *consume(struct run *run)
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
-        run->is_over |= !latecomers_count(run->latecomers) && run->trace->targets.count && !run->targets_left;
-        processes_release_stragglers(run->trace->world.processes);
+        run->is_over |= !late_probes_count(run->late_probes) && run->trace->targets.count && !run->targets_left;
+        processes_release_stragglers(run->trace->host.processes);
         stack_tables_serve(run->stack_tables);
         uint64_t now = clock_now();
         if (options->bufpolicy == BUFFER_SWITCH && is_due(&run->last_drain, options->switchrate, now))
@@ -260,10 +260,10 @@ static struct error *consume(struct run *run)
         if (consumer_snapshot_is_due(run->consumer) || is_due(&run->last_snapshot, options->aggrate, now))
             consumer_snapshot(run->consumer, false);
         if (is_due(&run->last_status, SECOND, now)) {
-            mishaps_tell_drops(&run->mishaps);
-            if (run->rescued_losses != run->trace->losses)
-                rescue_ask(run->rescuer);
-            run->rescued_losses = run->trace->losses;
+            loss_report_tell_drops(&run->loss_report);
+            if (run->reported_losses != run->trace->losses)
+                resume_watchdog_ask(run->watchdog);
+            run->reported_losses = run->trace->losses;
             set_wall_offset(run);
             review_processes(run);
             stack_tables_refresh(run->stack_tables);
@@ -294,7 +294,7 @@ static struct error *end(struct run *run, int *status)
         TRY(drain(run, true));
     }
     consumer_snapshot(run->consumer, true);
-    mishaps_tell_drops(&run->mishaps);
+    loss_report_tell_drops(&run->loss_report);
     run->owes_records = false;
     *status = (int)first->control->status;
     return trace->request->observer ? NULL : report_finish(run->report, trace->losses);
@@ -306,33 +306,33 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     struct trace_request *request = trace->request;
     TRY(report_create(&(struct report_setup){.options = &request->options,
                                              .aggregations = &trace->program->aggregations,
-                                             .processes = trace->world.processes,
-                                             .symbolizer = trace->world.symbolizer,
+                                             .processes = trace->host.processes,
+                                             .symbolizer = trace->host.symbolizer,
                                              .actions = &trace->program->actions,
-                                             .kernel = trace->world.kernel,
+                                             .kernel = trace->host.kernel,
                                              .output_path = request->output_path,
                                              .warner = request->warner,
                                              .dump = request->dump},
                       &trace->report));
     run->report = trace->report;
-    run->stack_tables = stack_tables_create(&trace->compilation, &trace->world, &trace->engines);
+    run->stack_tables = stack_tables_create(&trace->compilation, &trace->host, &trace->engines);
     TRY(trace_blame_ended_target(trace, trace_create_engines(trace)));
-    run->latecomers = latecomers_create(trace, run->stack_tables);
+    run->late_probes = late_probes_create(trace, run->stack_tables);
     run->consumer =
         consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
-    run->mishaps = (struct mishaps){&trace->compilation, &trace->engines, run->consumer,
-                                    request->warner,     &trace->losses,  run->report};
+    run->loss_report = (struct loss_report){&trace->compilation, &trace->engines, run->consumer,
+                                            request->warner,     &trace->losses,  run->report};
 
     run->targets_left = trace->targets.count;
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);
     run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     run->watched[WATCH_OUTPUT].fd = request->output_path || request->observer ? -1 : STDOUT_FILENO;
-    run->watched[WATCH_LATECOMERS] = (struct pollfd){.fd = latecomers_descriptor(run->latecomers), .events = POLLIN};
+    run->watched[WATCH_LATE_PROBES] = (struct pollfd){.fd = late_probes_descriptor(run->late_probes), .events = POLLIN};
     for (size_t index = 0; index < trace->targets.count; index++)
         run->watched[WATCH_TARGETS + index] =
             (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};
-    if (run->watched[WATCH_LATECOMERS].fd >= 0)
-        blocking_set_duty(&(struct duty){run->watched[WATCH_LATECOMERS].fd, serve_processes, run});
+    if (run->watched[WATCH_LATE_PROBES].fd >= 0)
+        blocking_set_duty(&(struct duty){run->watched[WATCH_LATE_PROBES].fd, serve_processes, run});
     TRY(begin(run));
     TRY(consume(run));
     return end(run, status);
@@ -355,16 +355,16 @@ struct error *trace_run(struct trace *trace, int *status)
         return error_system(errno, "cannot watch for signals");
 
     struct run run = {.trace = trace, .options = &trace->request->options};
-    struct error *error = rescue_start(trace, &run.rescuer);
+    struct error *error = resume_watchdog_start(trace, &run.watchdog);
     if (!error)
         error = run_with_signals(&run, signals, status);
     blocking_set_duty(NULL);
     if (!run.owes_records && !trace->losses)
-        rescue_dismiss(run.rescuer);
-    descriptor_close(&run.rescuer);
-    mishaps_free(&run.mishaps);
+        resume_watchdog_dismiss(run.watchdog);
+    descriptor_close(&run.watchdog);
+    loss_report_free(&run.loss_report);
     consumer_destroy(run.consumer);
-    latecomers_destroy(run.latecomers);
+    late_probes_destroy(run.late_probes);
     stack_tables_destroy(run.stack_tables);
     return error;
 }

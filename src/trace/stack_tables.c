@@ -6,14 +6,14 @@
 #include "trace/stack_tables.h"
 
 #include "base/clock.h"
-#include "image/frames.h"
-#include "image/kernel.h"
-#include "image/unwind_table.h"
+#include "image/kernel/kernel.h"
+#include "image/unwind/eh_frame.h"
+#include "image/unwind/unwind_table.h"
 #include "lang/builtin.h"
-#include "runtime/stacks.h"
-#include "target/process.h"
+#include "probe/stacks.h"
+#include "target/process/process.h"
 #include "target/space.h"
-#include "target/symbolizer.h"
+#include "target/symbols/symbolizer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +49,7 @@ struct slot {
 
 struct stack_tables {
     struct storage *storage;
-    const struct world *world;
+    const struct host *host;
     const struct engines *engines;
     struct room rows; /* with no end until the first processes have theirs */
     struct room lists;
@@ -118,7 +118,7 @@ static uint32_t place_rule(struct stack_tables *tables, const struct unwind_rule
 static void tell_full(struct stack_tables *tables, const struct module *module)
 {
     if (!tables->is_full)
-        warn_user(&tables->world->warner,
+        warn_user(&tables->host->warner,
                   "no room for the unwind table of %s, so stacks through it may be cut short; raise unwindsize",
                   module->name);
     tables->is_full = true;
@@ -126,11 +126,11 @@ static void tell_full(struct stack_tables *tables, const struct module *module)
 
 static void place_rows(struct stack_tables *tables, const struct module *module, struct rt_mapping *out)
 {
-    SCOPED(arena_free) struct arena scratch = {0};
-    struct unwind_rows rows = unwind_table_make(module->image, &scratch);
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct unwind_rows rows = unwind_table_make(module->image, &temporary);
     if (!rows.count)
         return;
-    struct rt_unwind_row *packed = ARENA_ARRAY(&scratch, struct rt_unwind_row, rows.count + 1);
+    struct rt_unwind_row *packed = ARENA_ARRAY(&temporary, struct rt_unwind_row, rows.count + 1);
     size_t count = 0;
     packed[count++].rule = RT_NO_RULE;
     VECTOR_EACH(row, &rows) {
@@ -227,14 +227,14 @@ static struct slot *slot_for(struct stack_tables *tables, pid_t id)
 /* Returns whether anything was new. */
 static bool update(struct stack_tables *tables, pid_t id, const struct space *space)
 {
-    const struct process *member = processes_find(tables->world->processes, id);
+    const struct process *member = processes_find(tables->host->processes, id);
     union rt_process process = {.id = id, .mappings = place_list(tables, space, !member)};
     struct slot *slot = slot_for(tables, id);
     slot->looked = clock_now();
     if (slot->process.word == process.word)
         return false;
     set_slot(tables, slot, process, !member);
-    if (member && member == processes_at(tables->world->processes, 0))
+    if (member && member == processes_at(tables->host->processes, 0))
         set_inherited(tables, process.mappings);
     return true;
 }
@@ -248,7 +248,7 @@ void stack_tables_update(struct stack_tables *tables, struct process *member)
 void stack_tables_refresh(struct stack_tables *tables)
 {
     struct process *member = NULL;
-    for (size_t index = 0; tables && (member = processes_at(tables->world->processes, index)); index++)
+    for (size_t index = 0; tables && (member = processes_at(tables->host->processes, index)); index++)
         if (!process_has_ended(member, NULL))
             stack_tables_update(tables, member);
 }
@@ -259,7 +259,7 @@ static bool look_at(struct stack_tables *tables, pid_t id)
     struct slot *slot = slot_for(tables, id);
     if (slot->process.id == (uint32_t)id && clock_now() - slot->looked < slot->wait)
         return false;
-    const struct space *space = symbolizer_look_at(tables->world->symbolizer, id);
+    const struct space *space = symbolizer_look_at(tables->host->symbolizer, id);
     if (space)
         slot->wait = update(tables, id, space) ? 0 : smaller(2 * slot->wait + SHORTEST_WAIT, LONGEST_WAIT);
     return true;
@@ -274,7 +274,7 @@ void stack_tables_serve(struct stack_tables *tables)
         struct rt_stacks *stacks = (struct rt_stacks *)((*engine)->memory + tables->storage->stacks);
         for (uint32_t *wanted = stacks->wanted; wanted < stacks->wanted + RT_WANTED; wanted++) {
             pid_t id = (pid_t)__atomic_load_n(wanted, __ATOMIC_RELAXED);
-            if (id <= 0 || (!(*engine)->is_private && !processes_find(tables->world->processes, id)))
+            if (id <= 0 || (!(*engine)->is_private && !processes_find(tables->host->processes, id)))
                 continue;
             if (look_at(tables, id))
                 __atomic_store_n(wanted, 0, __ATOMIC_RELAXED);
@@ -293,9 +293,9 @@ static bool is_tracing_function(const char *name)
 /* The kernel and its modules lie within the last 2 GB, so the low half of an address tells it. */
 static void add_tracing_code(struct stack_tables *tables)
 {
-    SCOPED(arena_free) struct arena scratch = {0};
-    struct symbol_bounds bounds = kernel_image_bounds(tables->world->kernel, is_tracing_function, &scratch);
-    uint32_t *halves = ARENA_ARRAY(&scratch, uint32_t, bounds.count);
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct symbol_bounds bounds = kernel_image_bounds(tables->host->kernel, is_tracing_function, &temporary);
+    uint32_t *halves = ARENA_ARRAY(&temporary, uint32_t, bounds.count);
     for (size_t index = 0; index < bounds.count; index++)
         halves[index] = (uint32_t)bounds.items[index];
     uint32_t offset = bounds.count ? storage_add(tables->storage, halves, bounds.count * sizeof *halves) : 0;
@@ -304,7 +304,7 @@ static void add_tracing_code(struct stack_tables *tables)
     stacks->tracing_code_count = bounds.count;
 }
 
-struct stack_tables *stack_tables_create(struct compilation *compilation, const struct world *world,
+struct stack_tables *stack_tables_create(struct compilation *compilation, const struct host *host,
                                          const struct engines *engines)
 {
     const struct program *program = compilation->program;
@@ -312,7 +312,7 @@ struct stack_tables *stack_tables_create(struct compilation *compilation, const 
         return NULL;
     struct stack_tables *tables = memory_allocate(1, sizeof *tables);
     struct storage *storage = tables->storage = &compilation->storage;
-    tables->world = world;
+    tables->host = host;
     tables->engines = engines;
     storage->stacks = reserve(storage, sizeof(struct rt_stacks)).start;
     if (program->needs & NEED_KERNEL_STACK)
@@ -320,7 +320,7 @@ struct stack_tables *stack_tables_create(struct compilation *compilation, const 
     if (program->needs & NEED_USER_STACK) {
         tables->lists = reserve(storage, LISTS_SIZE);
         stack_tables_refresh(tables);
-        uint64_t usual = processes_at(world->processes, 0) ? SPARE_FOR_LIBRARIES : SPARE_FOR_MACHINE;
+        uint64_t usual = processes_at(host->processes, 0) ? SPARE_FOR_LIBRARIES : SPARE_FOR_MACHINE;
         tables->rows = reserve(storage, program->options->unwindsize ?: usual);
     }
     return tables;

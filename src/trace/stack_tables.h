@@ -1,15 +1,15 @@
-/* Keeps the tables of runtime/stacks.h filled: for the run's own processes from the start, and for other processes and
+/* Keeps the tables of probe/stacks.h filled: for the run's own processes from the start, and for other processes and
  * late libraries once a probe has met them. */
 #pragma once
 
 #include "engine/engine.h"
-#include "trace/world.h"
+#include "trace/host.h"
 
 struct stack_tables;
 
 /* Adds the tables to the compilation's data, so it comes before the engines, which will be in `engines`. Gives NULL for
  * a program that takes no stacks; the other functions accept that. */
-struct stack_tables *stack_tables_create(struct compilation *compilation, const struct world *world,
+struct stack_tables *stack_tables_create(struct compilation *compilation, const struct host *host,
                                          const struct engines *engines);
 void stack_tables_destroy(struct stack_tables *tables);
 

@@ -1,13 +1,13 @@
 /* What the parts of a trace share. */
 #pragma once
 
+#include "trace/host.h"
 #include "trace/trace.h"
-#include "trace/world.h"
 
 struct trace {
     struct arena arena;
     struct trace_request *request;
-    struct world world;
+    struct host host;
     struct {
         VECTOR_OF(struct process *);
     } targets;
@@ -32,7 +32,7 @@ struct trace {
 /* A target that ends while it is being looked into causes all manner of errors. This says that it has. */
 MUST_CHECK struct error *trace_blame_ended_target(const struct trace *trace, struct error *error);
 
-/* engines.c: decides which engine serves each probe, and makes them with their probes attached. */
+/* engine_choice.c: decides which engine serves each probe, and makes them with their probes attached. */
 MUST_CHECK struct error *trace_create_engines(struct trace *trace);
 void trace_destroy_engines(struct trace *trace);
 /* The engine that runs BEGIN and END. */

@@ -1,11 +1,11 @@
 /* From a request to compiled code. run.c takes it from there. */
 #include "trace/state.h"
 
+#include "output/report.h"
 #include "providers/catalog.h"
-#include "target/process.h"
-#include "trace/latecomers.h"
+#include "target/process/process.h"
+#include "trace/late_probes.h"
 #include "trace/libraries.h"
-#include "trace/report.h"
 
 #include <stdlib.h>
 
@@ -14,9 +14,9 @@ static struct error *open_targets(struct trace *trace)
     VECTOR_EACH(target, &trace->request->targets) {
         struct process *process = NULL;
         if (target->command)
-            TRY(processes_launch(trace->world.processes, target->command, &process));
+            TRY(processes_launch(trace->host.processes, target->command, &process));
         else
-            TRY(processes_open(trace->world.processes, target->process, &process));
+            TRY(processes_open(trace->host.processes, target->process, &process));
         VECTOR_PUSH(&trace->arena, &trace->targets, process);
     }
     return NULL;
@@ -39,7 +39,7 @@ static struct error *check_scripts(struct trace *trace)
         .arguments = request->arguments,
         .target = trace->targets.count ? process_id(trace->targets.items[0]) : 0,
         .options = &request->options,
-        .environment = world_environment(&trace->world),
+        .environment = host_environment(&trace->host),
     };
     TRY(program_check(&trace->arena, &trace->input, &trace->program, &trace->checker));
     trace->script_probes = ARENA_ARRAY(&trace->arena, struct probes, request->scripts.count);
@@ -61,7 +61,7 @@ struct error *trace_open(struct trace_request *request, struct trace **out)
 {
     struct trace *trace = memory_allocate(1, sizeof *trace);
     trace->request = request;
-    world_open(&trace->world, &trace->arena, request->warner);
+    host_open(&trace->host, &trace->arena, request->warner);
     struct error *error = open_targets(trace);
     if (!error)
         error = trace_blame_ended_target(trace, check_scripts(trace));
@@ -81,7 +81,7 @@ void trace_close(struct trace *trace)
         descriptor_close(lock);
     report_destroy(trace->report);
     compilation_free(&trace->compilation);
-    world_close(&trace->world);
+    host_close(&trace->host);
     arena_free(&trace->arena);
     free(trace);
 }
@@ -97,7 +97,7 @@ struct error *trace_list_probes(struct trace *trace, bool in_detail, struct prob
 {
     struct probes all = {0};
     if (trace->request->scripts.count == 0)
-        TRY(catalog_match(trace->world.catalog, &(struct probe_name){"*", "", "", ""}, &trace->arena, &all));
+        TRY(catalog_match(trace->host.catalog, &(struct probe_name){"*", "", "", ""}, &trace->arena, &all));
     for (size_t script = 0; script < trace->request->scripts.count; script++)
         VECTOR_EACH(probe, &trace->script_probes[script])
             VECTOR_PUSH(&trace->arena, &all, *probe);
@@ -105,7 +105,7 @@ struct error *trace_list_probes(struct trace *trace, bool in_detail, struct prob
         qsort(all.items, all.count, sizeof(void *), compare_ids);
     VECTOR_EACH(probe, &all)
         if (probe == all.items || probe[-1] != *probe)
-            VECTOR_PUSH(&trace->arena, out, in_detail ? world_describe_probe(&trace->world, *probe) : *probe);
+            VECTOR_PUSH(&trace->arena, out, in_detail ? host_describe_probe(&trace->host, *probe) : *probe);
     return NULL;
 }
 
@@ -145,7 +145,7 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
     VECTOR_EACH(enabled, &trace->plan.probes)
         if (enabled_kind(*enabled) == SITE_TRACEPOINT)
             TRY(add_prologue(trace, *enabled));
-    latecomers_foresee(trace);
+    late_probes_foresee(trace);
     if (listing)
         compilation_list(&trace->compilation, listing);
     return NULL;

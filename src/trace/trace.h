@@ -6,8 +6,8 @@
 #include "consume/aggregates.h"
 #include "lang/options.h"
 #include "lang/script.h"
+#include "output/report.h"
 #include "providers/probe.h"
-#include "trace/report.h"
 
 struct trace_target {
     char *const *command; /* -c: NULL-terminated words; or NULL */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "image/elf_image.h"
+#include "image/elf/elf_image.h"
 #include "image/symbol.h"
 
 #include <json.h>

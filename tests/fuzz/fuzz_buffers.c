@@ -4,9 +4,9 @@
 
 #include "base/embedded.h"
 #include "consume/stack_keys.h"
-#include "target/symbolizer.h"
-#include "trace/mishaps.h"
-#include "trace/stack_export.h"
+#include "output/stack_export.h"
+#include "target/symbols/symbolizer.h"
+#include "trace/loss_report.h"
 #include "trace/state.h"
 
 #include <fcntl.h>
@@ -55,7 +55,7 @@ static uint8_t *table_of(const struct engine *engine, uint64_t lane)
 static uint8_t *slots_of(const struct engine *engine, uint64_t lane)
 {
     const struct layout *layout = &engine->layout;
-    return engine->memory + layout_frame(layout, lane, 0) + layout->slots_offset +
+    return engine->memory + layout_scratch(layout, lane, 0) + layout->slots_offset +
            engine->control->generation * layout->slots_size;
 }
 
@@ -127,7 +127,7 @@ static struct engine make_engine(enum buffer_policy policy, struct arena *arena)
     engine.tables = arena_allocate(arena, layout->table_stride, 2);
     engine.control = (struct rt_control *)(engine.memory + RT_CONTROL);
     /* An odd number would only make the consumer wait out its patience. */
-    ((struct rt_frame *)(engine.memory + layout_frame(layout, 0, 0)))->sequence = 2;
+    ((struct rt_scratch *)(engine.memory + layout_scratch(layout, 0, 0)))->sequence = 2;
     return engine;
 }
 
@@ -170,19 +170,19 @@ static void play_round(const struct engine *engine, const struct round *round, s
 
 static struct error *on_firing(void *context, const struct firing *firing)
 {
-    return report_firing(((struct mishaps *)context)->report, firing);
+    return report_firing(((struct loss_report *)context)->report, firing);
 }
 
 static struct error *on_fault(void *context, const struct fault *fault)
 {
-    TRY(report_flush(((struct mishaps *)context)->report));
-    mishaps_tell_fault(context, fault);
+    TRY(report_flush(((struct loss_report *)context)->report));
+    loss_report_tell_fault(context, fault);
     return NULL;
 }
 
 static void on_aggregate(void *context, const struct aggregate_delta *delta)
 {
-    report_aggregate(((struct mishaps *)context)->report, delta);
+    report_aggregate(((struct loss_report *)context)->report, delta);
 }
 
 /* Takes a bit of `choices` for each, and leaves the rest. */
@@ -235,28 +235,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct engine engine = make_engine(options.bufpolicy, &arena);
     const struct engines engines = {&(struct engine *){&engine}, 1};
     uint64_t losses = 0;
-    SCOPED(mishaps_free) struct mishaps mishaps = {&trace->compilation, &engines, NULL, request.warner, &losses};
-    MUST_SUCCEED(
-        report_create(&(struct report_setup){&options, &trace->program->aggregations, &trace->program->actions,
-                                             trace->world.processes, trace->world.symbolizer, trace->world.kernel,
-                                             arena_format(&arena, "/proc/self/fd/%d", output), request.warner},
-                      &mishaps.report));
-    mishaps.consumer =
-        consumer_create(&trace->plan, &engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, &mishaps});
+    SCOPED(loss_report_free)
+    struct loss_report loss_report = {&trace->compilation, &engines, NULL, request.warner, &losses};
+    MUST_SUCCEED(report_create(&(struct report_setup){&options, &trace->program->aggregations, &trace->program->actions,
+                                                      trace->host.processes, trace->host.symbolizer, trace->host.kernel,
+                                                      arena_format(&arena, "/proc/self/fd/%d", output), request.warner},
+                               &loss_report.report));
+    loss_report.consumer = consumer_create(&trace->plan, &engines,
+                                           (struct consumer_sink){on_firing, on_fault, on_aggregate, &loss_report});
 
     for (struct cursor input = cursor_over(bytes, size); input.left >= sizeof round;) {
         memcpy(&round, cursor_take(&input, sizeof round), sizeof round);
         play_round(&engine, &round, &input);
-        MUST_SUCCEED(consumer_drain(mishaps.consumer, input.left < sizeof round, &(unsigned){0}));
-        consumer_snapshot(mishaps.consumer, input.left < sizeof round);
-        mishaps_tell_drops(&mishaps);
+        MUST_SUCCEED(consumer_drain(loss_report.consumer, input.left < sizeof round, &(unsigned){0}));
+        consumer_snapshot(loss_report.consumer, input.left < sizeof round);
+        loss_report_tell_drops(&loss_report);
     }
-    MUST_SUCCEED(report_finish(mishaps.report, losses));
+    MUST_SUCCEED(report_finish(loss_report.report, losses));
     if (options.json)
         check_json_lines(output);
     else
-        export_stacks(mishaps.report, &options, choices, &arena);
-    consumer_destroy(mishaps.consumer);
-    report_destroy(mishaps.report);
+        export_stacks(loss_report.report, &options, choices, &arena);
+    consumer_destroy(loss_report.consumer);
+    report_destroy(loss_report.report);
     return 0;
 }

@@ -1,8 +1,8 @@
 /* A core file, through its headers, notes and modules, to an analysis in each of its forms. */
 #include "fuzz.h"
 
-#include "diagnose/analysis_report.h"
-#include "target/core_file.h"
+#include "target/core/core_file.h"
+#include "tools/analyze/report/report.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "lang/conversion.h"
-#include "render/printf.h"
+#include "output/text/printf.h"
 
 #include <string.h>
 

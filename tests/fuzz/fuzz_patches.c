@@ -1,10 +1,10 @@
 /* An ELF file's code, through the search for sites, the code map and the planner, to trampolines and jumps. */
 #include "fuzz.h"
 
-#include "engine/process/trampolines.h"
-#include "image/elf_symbols.h"
-#include "image/function.h"
-#include "image/markers.h"
+#include "engine/process/patch/trampolines.h"
+#include "image/code/function.h"
+#include "image/elf/elf_symbols.h"
+#include "image/elf/markers.h"
 
 #include <string.h>
 
@@ -36,7 +36,7 @@ static void add_sites(struct module_plan *plan, unsigned stride, struct arena *a
     VECTOR_EACH(marker, markers_of(image)) {
         char *rest = arena_string(arena, marker->operands);
         for (const char *operand = NULL; (operand = strsep(&rest, " "));)
-            marker_read_operand(image, marker->address, operand, &(struct x86_operand){0});
+            marker_read_operand(image, marker->address, operand, &(struct machine_operand){0});
         module_plan_add(plan, arena, (struct firing_site){marker->address, 3});
     }
     for (uint64_t address = plan->map.start; stride && address < plan->map.end; address += stride)

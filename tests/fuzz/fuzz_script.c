@@ -1,11 +1,11 @@
 /* D text, through the parser, the checker and the compiler, to BPF for both engines and x86-64 for one. */
 #include "fuzz.h"
 
-#include "engine/process/support.h"
-#include "engine/process/translate.h"
+#include "arch/x86_64/jit/support.h"
+#include "arch/x86_64/jit/translate.h"
 #include "providers/catalog.h"
+#include "trace/host.h"
 #include "trace/libraries.h"
-#include "trace/world.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 static struct arena lasting;
-static struct world world;
+static struct host host;
 static struct probes known;
 
 int LLVMFuzzerInitialize(int *count, char ***words)
@@ -31,9 +31,9 @@ int LLVMFuzzerInitialize(int *count, char ***words)
         {"tcp", "", "", "state-change"},
         {arena_format(&lasting, "pid%d", getpid()), "a.out", "arena_copy", "[er]*"},
     };
-    world_open(&world, &lasting, (struct warner){ignore_warning});
+    host_open(&host, &lasting, (struct warner){ignore_warning});
     for (size_t index = 0; index < COUNT_OF(names); index++)
-        MUST_SUCCEED(catalog_match(world.catalog, &names[index], &lasting, &known));
+        MUST_SUCCEED(catalog_match(host.catalog, &names[index], &lasting, &known));
     return 0;
 }
 
@@ -127,7 +127,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         .arguments = {(const char *[]){"7", "word"}, 2},
         .target = getpid(),
         .options = &options,
-        .environment = world_environment(&world),
+        .environment = host_environment(&host),
     };
     input.environment.match_probes = match_probes;
     is_refused(compile(&input, &arena));

@@ -1,9 +1,9 @@
 /* An ELF file's .eh_frame, to the table that probes unwind by and to the steps that the tracer takes itself. */
 #include "fuzz.h"
 
-#include "image/frames.h"
-#include "image/unwind_step.h"
-#include "image/unwind_table.h"
+#include "image/unwind/eh_frame.h"
+#include "image/unwind/unwind_step.h"
+#include "image/unwind/unwind_table.h"
 
 #include <string.h>
 
@@ -21,7 +21,7 @@ static void check_rows(const struct unwind_rows *rows)
 {
     VECTOR_EACH(row, rows) {
         MUST_HOLD(row == rows->items || row[-1].address < row->address);
-        MUST_HOLD(row->rule.base < DWARF_RIP && row->rule.return_register <= RETURN_ON_STACK);
+        MUST_HOLD(row->rule.base < DWARF_PC && row->rule.return_register <= RETURN_ON_STACK);
     }
     MUST_HOLD(!rows->count || rows->items[rows->count - 1].rule.kind == UNWIND_KIND_NONE);
 }

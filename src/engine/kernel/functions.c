@@ -9,9 +9,9 @@
 #include "base/order.h"
 #include "engine/kernel/kprobes.h"
 #include "engine/refusals.h"
-#include "image/kernel.h"
-#include "image/module_file.h"
-#include "target/kernel_memory.h"
+#include "image/kernel/kernel.h"
+#include "image/kernel/module_file.h"
+#include "target/kernel/kernel_memory.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -76,5 +76,5 @@ uint64_t functions_count_missed(struct kernel_engine *engine);
 /* Once the links are closed. */
 void functions_forget(struct kernel_engine *engine);
 
-/* kernel.c */
+/* engine.c */
 struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind);

@@ -2,9 +2,9 @@
  * otherwise a perf event for each site. */
 #include "engine/kernel/state.h"
 
+#include "arch/x86_64/code/decode.h"
 #include "base/file.h"
 #include "engine/refusals.h"
-#include "image/x86.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

@@ -1,8 +1,8 @@
 /* Links the clauses with the runtime's process layer, and translates the result for one address space. */
 #include "engine/process/state.h"
 
-#include "engine/process/translate.h"
-#include "image/elf_symbols.h"
+#include "arch/x86_64/jit/translate.h"
+#include "image/elf/elf_symbols.h"
 
 #include <cpuid.h>
 #include <string.h>
@@ -11,7 +11,7 @@ static const char *const layers[] = {"process", "common", NULL};
 
 struct assembly {
     const struct process_engine *engine;
-    const struct setting *setting;
+    const struct addresses *addresses;
     struct service service;
     bool is_in_tracer;
 };
@@ -22,7 +22,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
     static const struct variable_table no_sizes;
     const struct assembly *assembly = context;
     const struct process_engine *engine = assembly->engine;
-    const struct setting *setting = assembly->setting;
+    const struct addresses *addresses = assembly->addresses;
     const struct storage *storage = &engine->setup.plan->compilation->storage;
     bool has_table = engine->slot_tables && table < storage->tables.count;
     const struct slot_table *slots = has_table ? &engine->slot_tables[table] : &no_slots;
@@ -31,10 +31,10 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         const char *name;
         uint64_t value;
     } symbols[] = {
-        {"rt_memory", setting->data},
-        {"rt_buffers", setting->code + offsetof(struct support_parameters, buffers)},
-        {"rt_tables", setting->code + offsetof(struct support_parameters, tables)},
-        {"rt_table", setting->data + slots->offset},
+        {"rt_memory", addresses->data},
+        {"rt_buffers", addresses->code + offsetof(struct support_parameters, buffers)},
+        {"rt_tables", addresses->code + offsetof(struct support_parameters, tables)},
+        {"rt_table", addresses->data + slots->offset},
         {"table_homes", slots->homes},
         {"table_window", slots->window},
         {"table_near_mask", slots->near_mask},
@@ -50,8 +50,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"reads_memory", engine->reads_memory},
         {"shared_size", engine->data_size},
         {"stack_count", engine->stack_count},
-        {"gate", setting->gate},
-        {"bell", setting->data + engine->bell_offset},
+        {"gate", addresses->gate},
+        {"mailbox", addresses->data + engine->mailbox_offset},
     };
     out->kind = LINK_CONSTANT;
     for (size_t index = 0; index < COUNT_OF(symbols); index++) {
@@ -67,7 +67,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
 
 enum way_in { BY_SITE, BY_REQUEST, BY_WATCH };
 
-static struct error *link_for(const struct process_engine *engine, enum way_in way, const struct setting *setting,
+static struct error *link_for(const struct process_engine *engine, enum way_in way, const struct addresses *addresses,
                               struct arena *arena, struct linked_program *out)
 {
     static const char *const entries[] = {"rt_on_site", "rt_on_request", "rt_on_watch"};
@@ -75,7 +75,7 @@ static struct error *link_for(const struct process_engine *engine, enum way_in w
     VECTOR_EACH(enabled, &engine->setup.probes)
         if (enabled_kind(*enabled) != SITE_ERROR && way == (enabled_is_in_process(*enabled) ? BY_SITE : BY_REQUEST))
             VECTOR_PUSH(arena, &probes, *enabled);
-    struct assembly assembly = {engine, setting, plan_service(engine->setup.plan, &probes, arena), way == BY_REQUEST};
+    struct assembly assembly = {engine, addresses, plan_service(engine->setup.plan, &probes, arena), way == BY_REQUEST};
     const struct link_request request = {entries[way], layers, assembly.service.driver, resolve, &assembly};
     return link_program(engine->setup.plan->compilation, &request, arena, out);
 }
@@ -98,11 +98,11 @@ static bool may_read_memory(const struct compilation *compilation, const struct 
     return enabled->arguments_used >> (is_of_function ? 6 : 0);
 }
 
-struct error *assemble_survey(struct process_engine *engine)
+struct error *assemble_find_needs(struct process_engine *engine)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
-    TRY(link_for(engine, BY_SITE, &(struct setting){0}, &arena, &program));
+    TRY(link_for(engine, BY_SITE, &(struct addresses){0}, &arena, &program));
     engine->reads_registers = has_linked(&program, "rt_user_register");
     VECTOR_EACH(enabled, &engine->setup.probes) {
         if (!enabled_is_in_process(*enabled))
@@ -118,18 +118,18 @@ struct assembled {
 };
 
 static struct error *translate_all(const struct process_engine *engine, bool is_for_requests,
-                                   const struct setting *setting, struct text *code, struct assembled *out)
+                                   const struct addresses *addresses, struct text *code, struct assembled *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
     *out = (struct assembled){0};
-    TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, setting, &arena, &program));
+    TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, addresses, &arena, &program));
     text_append(code, support_start, support_end - support_start);
-    TRY(translate_program(&program, setting->data, is_for_requests, code, &out->main));
+    TRY(translate_program(&program, addresses->data, is_for_requests, code, &out->main));
     if (is_for_requests)
         return NULL;
-    TRY(link_for(engine, BY_WATCH, setting, &arena, &program));
-    return translate_program(&program, setting->data, false, code, &out->watch);
+    TRY(link_for(engine, BY_WATCH, addresses, &arena, &program));
+    return translate_program(&program, addresses->data, false, code, &out->watch);
 }
 
 static uint64_t power_of_two_from(uint64_t size)
@@ -152,7 +152,7 @@ struct error *assemble_measure(struct process_engine *engine)
     SCOPED(text_free) struct text code = {0};
     struct assembled assembled;
     engine->stack_count = lanes * larger(FEWEST_STACKS / lanes, FEWEST_FOR_LANE);
-    TRY(translate_all(engine, false, &(struct setting){far, 2 * far, 3 * far}, &code, &assembled));
+    TRY(translate_all(engine, false, &(struct addresses){far, 2 * far, 3 * far}, &code, &assembled));
     engine->code_size_limit = 2 * code.length;
     engine->stack_size = power_of_two_from(stack_needed(&assembled));
     return NULL;
@@ -176,9 +176,9 @@ uint64_t assemble_private_size(const struct process_engine *engine, bool is_go)
                     PAGE_BYTES);
 }
 
-uint64_t assemble_first_stack(const struct process_engine *engine, const struct setting *setting)
+uint64_t assemble_first_stack(const struct process_engine *engine, const struct addresses *addresses)
 {
-    return align_up(setting->gate + size_before_stacks(engine), assemble_stack_size(engine, setting->is_go));
+    return align_up(addresses->gate + size_before_stacks(engine), assemble_stack_size(engine, addresses->is_go));
 }
 
 static bool has_feature(unsigned bit)
@@ -187,55 +187,55 @@ static bool has_feature(unsigned bit)
     return __get_cpuid_count(7, 0, &registers[0], &registers[1], &registers[2], &registers[3]) && registers[2] & bit;
 }
 
-static void describe_stacks(const struct process_engine *engine, const struct setting *setting, size_t code_size,
+static void describe_stacks(const struct process_engine *engine, const struct addresses *addresses, size_t code_size,
                             struct support_parameters *parameters)
 {
     uint64_t start = support_sequence - support_start;
-    parameters->sequence = (struct rseq_cs){.start_ip = setting->code + start,
+    parameters->sequence = (struct rseq_cs){.start_ip = addresses->code + start,
                                             .post_commit_offset = code_size - start,
-                                            .abort_ip = setting->code + (support_abort - support_start)};
-    parameters->locks = setting->gate + sizeof(struct rt_gate);
+                                            .abort_ip = addresses->code + (support_abort - support_start)};
+    parameters->locks = addresses->gate + sizeof(struct rt_gate);
     parameters->locks_end = parameters->locks + engine->stack_count * sizeof(struct rt_stack_lock);
     parameters->locks_of_lane = engine->stack_count / parameters->lane_count * sizeof(struct rt_stack_lock);
-    parameters->stacks = assemble_first_stack(engine, setting);
+    parameters->stacks = assemble_first_stack(engine, addresses);
     parameters->stack_count = engine->stack_count;
-    parameters->stack_size = assemble_stack_size(engine, setting->is_go);
+    parameters->stack_size = assemble_stack_size(engine, addresses->is_go);
     parameters->stack_scale = parameters->stack_size / sizeof(struct rt_stack_lock);
     parameters->stack_mask = -parameters->stack_size;
-    parameters->moves_rsp = setting->is_go;
+    parameters->moves_rsp = addresses->is_go;
 }
 
-struct error *assemble_program(struct process_engine *engine, bool is_for_requests, const struct setting *setting,
+struct error *assemble_program(struct process_engine *engine, bool is_for_requests, const struct addresses *addresses,
                                struct text *code)
 {
     struct assembled assembled;
-    TRY(translate_all(engine, is_for_requests, setting, code, &assembled));
+    TRY(translate_all(engine, is_for_requests, addresses, code, &assembled));
     if (!is_for_requests && stack_needed(&assembled) > engine->stack_size)
         return error_new("the code outgrew its stack");
     const struct layout *layout = &engine->engine.layout;
     struct support_parameters parameters = {
-        .gate = setting->gate,
-        .timebase = engine->timebase.shared ? setting->data + engine->timebase_offset : 0,
-        .memory = setting->data,
-        .lanes = setting->data + layout->lanes,
+        .gate = addresses->gate,
+        .timebase = engine->timebase.shared ? addresses->data + engine->timebase_offset : 0,
+        .memory = addresses->data,
+        .lanes = addresses->data + layout->lanes,
         .lane_count = layout->lane_count,
         .lane_size = layout->lane_size,
-        .frame_size = layout->frame_size,
+        .scratch_size = layout->scratch_size,
         .levels = layout->levels,
-        .entry = setting->code + assembled.main.entry,
-        .clock = setting->clock,
-        .watch = setting->code + assembled.watch.entry,
+        .entry = addresses->code + assembled.main.entry,
+        .clock = addresses->clock,
+        .watch = addresses->code + assembled.watch.entry,
         .reads_registers = engine->reads_registers,
         .has_rdpid = has_feature(bit_RDPID),
         .has_keys = has_feature(bit_OSPKE),
         .call_mark = engine->setup.call_mark,
-        .needs_polling = setting->data + engine->bell_offset + offsetof(struct rt_bell, needs_polling),
+        .needs_polling = addresses->data + engine->mailbox_offset + offsetof(struct rt_mailbox, needs_polling),
         .stack_size = align_up(stack_needed(&assembled), 16),
-        .buffers = {setting->data + engine->buffers_offset, layout->buffer_stride, layout->lane_count},
-        .tables = {setting->data + engine->tables_offset, layout->table_stride, 2 * layout->lane_count},
+        .buffers = {addresses->data + engine->buffers_offset, layout->buffer_stride, layout->lane_count},
+        .tables = {addresses->data + engine->tables_offset, layout->table_stride, 2 * layout->lane_count},
     };
     if (!is_for_requests)
-        describe_stacks(engine, setting, code->length, &parameters);
+        describe_stacks(engine, addresses, code->length, &parameters);
     memcpy(code->bytes, &parameters, sizeof parameters);
     return NULL;
 }

@@ -1,11 +1,11 @@
-/* The tracer's side of runtime/gate.h: finds out what the probes in a process may do, and tells them. */
+/* The tracer's side of probe/gate.h: finds out what the probes in a process may do, and tells them. */
 #include "engine/process/state.h"
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/procfs.h"
-#include "target/region.h"
-#include "target/sandbox.h"
+#include "target/process/known_filters.h"
+#include "target/process/procfs.h"
+#include "target/process/region.h"
 #include "target/snapshot.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define IN_GATE(residence, member) ((off_t)((residence)->setting.gate + offsetof(struct rt_gate, member)))
+#define IN_GATE(tracee, member) ((off_t)((tracee)->addresses.gate + offsetof(struct rt_gate, member)))
 #define UNKNOWN_BUT(mask) (SYSTEM_CALL_ANY_PLACE | (SYSTEM_CALL_ANY_ARGUMENTS & ~(mask)))
 
 /* A wait that is stopped goes on as restart_syscall(). */
@@ -63,17 +63,16 @@ static uint32_t restrictions_of(const struct seccomp_filters *filters)
 }
 
 /* One that cannot be read will not be installed either, but the process may be about to write it. */
-uint32_t gate_judge_filter(struct residence *residence, uint64_t address)
+uint32_t gate_judge_filter(struct tracee *tracee, uint64_t address)
 {
     struct sock_fprog header;
     struct sock_filter instructions[BPF_MAXINSNS];
-    if (pread(residence->memory, &header, sizeof header, (off_t)address) != sizeof header ||
-        header.len > BPF_MAXINSNS ||
-        pread(residence->memory, instructions, header.len * sizeof *instructions, (off_t)header.filter) !=
+    if (pread(tracee->memory, &header, sizeof header, (off_t)address) != sizeof header || header.len > BPF_MAXINSNS ||
+        pread(tracee->memory, instructions, header.len * sizeof *instructions, (off_t)header.filter) !=
             (ssize_t)(header.len * sizeof *instructions))
         return RT_NO_SYSTEM_CALLS;
     struct seccomp_program program = {instructions, header.len};
-    sandbox_note_filter(residence->process, program);
+    sandbox_note_filter(tracee->process, program);
     return restrictions_of(&(struct seccomp_filters){&program, 1});
 }
 
@@ -101,13 +100,13 @@ uint32_t gate_judge_filters(struct process *process, const struct injector *inje
 
 /* Only a thread itself can tell whether it may read the counter. If a call that its filters allow is turned away all
  * the same, so would any other be. */
-static struct error *ask_thread(const struct residence *residence, struct injector *injector, pid_t thread,
+static struct error *ask_thread(const struct tracee *tracee, struct injector *injector, pid_t thread,
                                 uint32_t *restrictions)
 {
     SCOPED(arena_free) struct arena arena = {0};
     const struct system_call call = {
-        SYS_prctl, {PR_GET_TSC, IN_GATE(residence, unused)}, .unknown = SYSTEM_CALL_ANY_PLACE};
-    struct seccomp_filters filters = sandbox_filters(residence->process, thread, &arena);
+        SYS_prctl, {PR_GET_TSC, IN_GATE(tracee, unused)}, .unknown = SYSTEM_CALL_ANY_PLACE};
+    struct seccomp_filters filters = sandbox_filters(tracee->process, thread, &arena);
     if (seccomp_run_all(&filters, &call) != SECCOMP_ALLOWS) {
         *restrictions |= RT_NO_COUNTER;
         return NULL;
@@ -127,7 +126,7 @@ static struct error *ask_thread(const struct residence *residence, struct inject
 }
 
 /* A call may have to let the threads run, and there may be new ones afterwards. */
-static struct error *ask_threads(const struct residence *residence, struct injector *injector, uint32_t *restrictions)
+static struct error *ask_threads(const struct tracee *tracee, struct injector *injector, uint32_t *restrictions)
 {
     enum { MOST_ROUNDS = 8 };
     SCOPED(arena_free) struct arena arena = {0};
@@ -143,7 +142,7 @@ static struct error *ask_threads(const struct residence *residence, struct injec
         if (!ids.count)
             return NULL;
         VECTOR_EACH(id, &ids)
-            TRY(ask_thread(residence, injector, *id, restrictions));
+            TRY(ask_thread(tracee, injector, *id, restrictions));
     }
     *restrictions |= RT_NO_COUNTER;
     return NULL;
@@ -214,26 +213,26 @@ static uint64_t list_files(const struct regions *regions, struct rt_range *range
 }
 
 /* The epoch is read first. A call that comes later changes it, and one that came before is listed or has ended. */
-static void gate_list_files(const struct residence *residence)
+static void gate_list_files(const struct tracee *tracee)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct rt_gate *gate = ARENA_NEW(&arena, struct rt_gate);
     struct regions regions = {0};
-    int memory = residence->memory;
-    if (pread(memory, gate, offsetof(struct rt_gate, changes), IN_GATE(residence, state)) <= 0 ||
+    int memory = tracee->memory;
+    if (pread(memory, gate, offsetof(struct rt_gate, changes), IN_GATE(tracee, state)) <= 0 ||
         gate->files_known == gate->file_epoch + 1 ||
-        pread(memory, gate->changes, sizeof gate->changes, IN_GATE(residence, changes)) != sizeof gate->changes)
+        pread(memory, gate->changes, sizeof gate->changes, IN_GATE(tracee, changes)) != sizeof gate->changes)
         return;
     for (size_t index = 0; index < RT_CHANGES; index++)
         if (gate->changes[index].stack_pointer && gate->changes[index].moves_file)
             return;
-    struct error *error = regions_read(process_directory(residence->process), false, &arena, &regions);
+    struct error *error = regions_read(process_directory(tracee->process), false, &arena, &regions);
     error_free(error);
     gate->file_count = list_files(&regions, gate->files);
     size_t size = sizeof gate->file_count + sizeof gate->files;
     if (regions.count && pwrite(memory, (char *)gate + offsetof(struct rt_gate, file_count), size,
-                                IN_GATE(residence, file_count)) == (ssize_t)size)
-        (void)!pwrite(memory, &(uint64_t){gate->file_epoch + 1}, sizeof(uint64_t), IN_GATE(residence, files_known));
+                                IN_GATE(tracee, file_count)) == (ssize_t)size)
+        (void)!pwrite(memory, &(uint64_t){gate->file_epoch + 1}, sizeof(uint64_t), IN_GATE(tracee, files_known));
 }
 
 /* Reading a process's mappings holds up those of its threads that change them, so it gets a tenth of the time. */
@@ -242,65 +241,63 @@ void gate_serve_wishes(struct process_engine *engine)
     uint64_t start = clock_now();
     if (!engine->reads_memory || start < engine->wishes_due)
         return;
-    for (uint32_t *wish = engine->bell->file_wishes; wish < engine->bell->file_wishes + RT_FILE_WISHES; wish++) {
-        const struct residence *residence =
-            *wish ? residence_find(engine, (pid_t)__atomic_exchange_n(wish, 0, __ATOMIC_RELAXED)) : NULL;
-        if (residence && residence->memory >= 0)
-            gate_list_files(residence);
+    for (uint32_t *wish = engine->mailbox->file_wishes; wish < engine->mailbox->file_wishes + RT_FILE_WISHES; wish++) {
+        const struct tracee *tracee =
+            *wish ? tracee_find(engine, (pid_t)__atomic_exchange_n(wish, 0, __ATOMIC_RELAXED)) : NULL;
+        if (tracee && tracee->memory >= 0)
+            gate_list_files(tracee);
     }
     engine->wishes_due = start + 10 * (clock_now() - start);
 }
 
 /* A process that has run unwatched may have confined itself, or unmapped any page. What a gate has from its parent's is
  * right for a child that has come to no site yet. */
-bool gate_open(const struct process_engine *engine, const struct residence *residence, const struct injector *injector)
+bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector)
 {
     SCOPED(memory_release) struct rt_gate *gate = memory_allocate(1, sizeof *gate);
-    if (!injector_read(injector, residence->setting.gate, gate, offsetof(struct rt_gate, readable)))
+    if (!injector_read(injector, tracee->addresses.gate, gate, offsetof(struct rt_gate, readable)))
         return false;
     bool forgets_pages = engine->reads_memory && (gate->state != RT_GATE_OPEN || gate->passing.imposed);
-    if (gate->state != RT_GATE_OPEN && !(gate->state == RT_GATE_NEW && residence->has_inherited_gate))
+    if (gate->state != RT_GATE_OPEN && !(gate->state == RT_GATE_NEW && tracee->has_inherited_gate))
         gate->passing.imposed = RT_NOTHING_ALLOWED;
     gate->state = RT_GATE_OPEN;
-    gate->process = process_id(residence->process);
+    gate->process = process_id(tracee->process);
     gate->file_epoch += forgets_pages;
-    return injector_write(injector, residence->setting.gate, gate,
+    return injector_write(injector, tracee->addresses.gate, gate,
                           forgets_pages ? sizeof *gate : offsetof(struct rt_gate, readable));
 }
 
-struct error *gate_examine(const struct process_engine *engine, const struct residence *residence,
-                           struct injector *injector)
+struct error *gate_examine(const struct process_engine *engine, const struct tracee *tracee, struct injector *injector)
 {
-    uint32_t restrictions = residence->is_unwatchable ? RT_NOTHING_ALLOWED : 0;
-    if (gate_awaits_examination(residence)) {
-        TRY(ask_threads(residence, injector, &restrictions));
-        restrictions |= gate_judge_filters(residence->process, injector);
+    uint32_t restrictions = tracee->is_unwatchable ? RT_NOTHING_ALLOWED : 0;
+    if (gate_awaits_examination(tracee)) {
+        TRY(ask_threads(tracee, injector, &restrictions));
+        restrictions |= gate_judge_filters(tracee->process, injector);
     }
     struct rt_gate gate;
-    if (!injector_read(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, file_count)))
+    if (!injector_read(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count)))
         return error_numbered(EAGAIN, error_new("process %d has run another program while it was being prepared",
-                                                process_id(residence->process)));
+                                                process_id(tracee->process)));
     gate.lasting.imposed |= restrictions;
     gate.passing = (struct rt_restrictions){0};
     gate.thread_offset = find_thread_offset(injector);
     gate.sequence_offset = gate.thread_offset && engine->reads_memory ? find_sequence_offset(injector) : 0;
     if (gate.lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
-        keeper_start_polling(engine);
-    injector_write(injector, residence->setting.gate, &gate, offsetof(struct rt_gate, file_count));
+        timer_thread_start_polling(engine);
+    injector_write(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count));
     if (gate.sequence_offset)
-        gate_list_files(residence);
+        gate_list_files(tracee);
     return NULL;
 }
 
-bool gate_awaits_examination(const struct residence *residence)
+bool gate_awaits_examination(const struct tracee *tracee)
 {
     uint32_t imposed = 0;
-    return pread(residence->memory, &imposed, sizeof imposed, IN_GATE(residence, passing.imposed)) > 0 && imposed;
+    return pread(tracee->memory, &imposed, sizeof imposed, IN_GATE(tracee, passing.imposed)) > 0 && imposed;
 }
 
-void gate_forbid_all(const struct process_engine *engine, const struct residence *residence)
+void gate_forbid_all(const struct process_engine *engine, const struct tracee *tracee)
 {
-    keeper_start_polling(engine);
-    (void)!pwrite(residence->memory, &(uint32_t){RT_NOTHING_ALLOWED}, sizeof(uint32_t),
-                  IN_GATE(residence, lasting.imposed));
+    timer_thread_start_polling(engine);
+    (void)!pwrite(tracee->memory, &(uint32_t){RT_NOTHING_ALLOWED}, sizeof(uint32_t), IN_GATE(tracee, lasting.imposed));
 }

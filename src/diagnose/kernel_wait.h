@@ -1,7 +1,0 @@
-/* Waits for what the kernel keeps: file locks, pipes and children. Only a live process can tell who holds those. */
-#pragma once
-
-#include "diagnose/wait.h"
-
-/* For any other call, the kind is WAIT_CALL. Other processes are read in /proc, and not disturbed. */
-struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *thread, long call);

@@ -1,0 +1,191 @@
+/* The kernel engine: the kernel's JIT runs the probes, with a lane for each CPU. */
+#include "engine/kernel/state.h"
+
+#include "base/thread.h"
+#include "target/process/procfs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { CLOSING_THREADS = 32, CLOSING_STACK = 64 << 10 };
+
+static struct kernel_engine *kernel_engine_of(struct engine *engine)
+{
+    return (struct kernel_engine *)engine;
+}
+
+struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind)
+{
+    struct enabled_probes probes = {0};
+    VECTOR_EACH(enabled, &engine->setup.probes)
+        if (enabled_kind(*enabled) == kind)
+            VECTOR_PUSH(&engine->arena, &probes, *enabled);
+    return probes;
+}
+
+static struct error *fire(struct engine *base, const struct enabled_probe *probe)
+{
+    const struct kernel_engine *engine = kernel_engine_of(base);
+    const uint64_t arguments[] = {probe->offset, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments);
+    if (bpf_prog_test_run_opts(engine->request_program, &options) != 0)
+        return kernel_refusal(errno, "cannot run BEGIN or END");
+    return options.retval ? NULL
+                          : error_new("cannot run %s: other firings hold all of this CPU's scratch areas",
+                                      probe->probe->name.name);
+}
+
+static struct error *start(struct engine *base)
+{
+    VECTOR_EACH(timer, &kernel_engine_of(base)->timers)
+        if (ioctl(*timer, PERF_EVENT_IOC_ENABLE, 0) != 0)
+            return kernel_refusal(errno, "cannot start a timer");
+    return NULL;
+}
+
+struct closing {
+    const struct descriptors *links;
+    atomic_size_t next;
+};
+
+static void *close_some(void *argument)
+{
+    struct closing *closing = argument;
+    for (size_t index; (index = closing->next++) < closing->links->count;)
+        close(closing->links->items[index]);
+    return NULL;
+}
+
+/* Closing a link can wait for a grace period. Closed together, they all wait for the same one. */
+static void detach(struct engine *base)
+{
+    struct kernel_engine *engine = kernel_engine_of(base);
+    struct closing closing = {.links = &engine->links};
+    pthread_t threads[CLOSING_THREADS];
+    functions_count_missed(engine);
+    size_t started = 0;
+    while (started < CLOSING_THREADS && started + 1 < engine->links.count &&
+           thread_start(&threads[started], CLOSING_STACK, close_some, &closing) == 0)
+        started++;
+    close_some(&closing);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    VECTOR_EACH(timer, &engine->timers)
+        close(*timer);
+    engine->links.count = engine->timers.count = 0;
+    functions_forget(engine);
+}
+
+/* The kernel does not run a program inside itself, and counts the times that it would have had to. */
+static uint64_t count_missed(struct engine *base)
+{
+    uint64_t missed = functions_count_missed(kernel_engine_of(base));
+    VECTOR_EACH(program, &kernel_engine_of(base)->programs) {
+        struct bpf_prog_info info = {0};
+        if (bpf_obj_get_info_by_fd(*program, &info, &(uint32_t){sizeof info}) == 0)
+            missed += info.recursion_misses;
+    }
+    return missed;
+}
+
+static void count_values(struct engine *base, uint64_t *counts)
+{
+    maps_count_values(kernel_engine_of(base), counts);
+}
+
+static void destroy(struct engine *base)
+{
+    struct kernel_engine *engine = kernel_engine_of(base);
+    detach(base);
+    VECTOR_EACH(program, &engine->programs)
+        close(*program);
+    maps_destroy(engine);
+    arena_free(&engine->arena);
+    free(engine);
+}
+
+static const struct engine_operations operations = {fire, start, detach, count_missed, count_values, destroy};
+
+static struct error *load_requests(struct kernel_engine *engine)
+{
+    struct enabled_probes probes = probes_of_kind(engine, SITE_BEGIN);
+    struct enabled_probes ends = probes_of_kind(engine, SITE_END);
+    VECTOR_EACH(end, &ends)
+        VECTOR_PUSH(&engine->arena, &probes, *end);
+    if (probes.count == 0)
+        return NULL;
+    const struct program_request request = {
+        .entry = "rt_on_request",
+        .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+        .service = plan_service(engine->setup.plan, &probes, &engine->arena),
+    };
+    return load_program(engine, &request, &engine->request_program);
+}
+
+static struct error *set_up(struct kernel_engine *engine)
+{
+    const struct engine_setup *setup = &engine->setup;
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus < 0)
+        return error_system(-cpus, "cannot count the CPUs in /sys/devices/system/cpu/possible");
+    if (engine->options->cpu >= cpus)
+        return error_new("the cpu option is %lld, but this machine's CPUs are 0 to %d", (long long)engine->options->cpu,
+                         cpus - 1);
+    engine->pid_namespace = procfs_pid_namespace();
+
+    uint32_t dispatch[2];
+    struct probed_instructions instructions = {0};
+    syscalls_add_tables(engine, dispatch);
+    tracepoints_add_tables(engine);
+    TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
+    TRY(layout_plan(setup->plan, &setup->probes, cpus, RT_LEVELS, &engine->engine.layout));
+    TRY(maps_create(engine));
+    TRY(load_requests(engine));
+    TRY(functions_attach(engine));
+    TRY(samples_attach(engine));
+    TRY(tracepoints_attach(engine));
+    TRY(syscalls_attach(engine, dispatch));
+    return uprobes_attach(engine, &instructions);
+}
+
+struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out)
+{
+    libbpf_set_print(NULL);
+    struct kernel_engine *engine = memory_allocate(1, sizeof *engine);
+    *engine = (struct kernel_engine){
+        .engine.operations = &operations,
+        .engine.is_private = true,
+        .setup = *setup,
+        .options = setup->plan->compilation->program->options,
+        .memory_map = -1,
+        .buffers_map = -1,
+        .tables_map = -1,
+        .request_program = -1,
+    };
+    struct error *error = set_up(engine);
+    if (error)
+        destroy(&engine->engine);
+    else
+        *out = &engine->engine;
+    return error;
+}
+
+bool kernel_engine_is_allowed(void)
+{
+    libbpf_set_print(NULL);
+    SCOPED(descriptor_close)
+    int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), sizeof(uint64_t), 1, NULL);
+    return map >= 0;
+}
+
+int kernel_engine_memory(const struct engine *engine)
+{
+    return ((const struct kernel_engine *)engine)->memory_map;
+}

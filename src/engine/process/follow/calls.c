@@ -1,0 +1,254 @@
+/* Answers a process that has loaded a library, has forked, or is about to exec or confine itself: see probe/mailbox.h.
+ *
+ * Any of the processes can write anything in a call, so the caller must be shown to have our memory already. */
+#include "engine/process/follow/update.h"
+
+#include "engine/process/follow/mailbox.h"
+#include "engine/process/patch/mappings.h"
+#include "engine/process/patch/uninstall.h"
+#include "target/process/exec.h"
+#include "target/process/known_filters.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static struct error *check_has_our_memory(const struct process_engine *engine, int directory)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct mappings mappings;
+    struct stat file = {0};
+    fstat(engine->data_file, &file);
+    struct error *error = mappings_read(directory, &arena, &mappings);
+    if (error)
+        return error_prefix(error, "it may be in another PID namespace");
+    VECTOR_EACH(mapping, &mappings)
+        if (mapping->kind == MAPPING_OUR_DATA && mapping->inode == file.st_ino)
+            return NULL;
+    return mappings.count ? error_new("it is none of those being traced, or is in another PID namespace")
+                          : error_system(ESRCH, "it has no memory");
+}
+
+static void inherit(struct tracee *child, const struct tracee *parent)
+{
+    child->addresses = parent->addresses;
+    child->watched = parent->watched;
+    child->limits = parent->limits;
+    child->own_size = parent->own_size;
+    child->is_unwatchable = parent->is_unwatchable;
+    child->has_inherited_gate = true;
+    sandbox_inherit(child->process, parent->process);
+    VECTOR_EACH(area, &parent->areas) {
+        const struct module *module = space_module_at(process_space(child->process), area->module->start);
+        if (module && module->image == area->module->image)
+            VECTOR_PUSH(&child->arena, &child->areas,
+                        (struct trampoline_area){module, area->start, area->size, area->witness, area->patch_count});
+    }
+}
+
+static struct error *adopt(const struct update *update, pid_t id, const struct tracee *parent, struct tracee **out)
+{
+    struct process_engine *engine = update->engine;
+    struct process *process = NULL;
+    TRY(processes_adopt(engine->setup.processes, id, &process));
+    *out = tracee_create(engine, process, parent->origin);
+    (*out)->awaits = (*out)->is_descendant = true;
+    inherit(*out, parent);
+    TRY(uninstall_lock(process, &(*out)->lock));
+    (*out)->is_installed = true;
+    return process_open_memory(process, &(*out)->memory);
+}
+
+/* For choice the parent itself, which may have ended. */
+static const struct tracee *find_forebear(const struct process_engine *engine, pid_t parent, uint64_t gate)
+{
+    const struct tracee *found = NULL;
+    VECTOR_EACH(tracee, &engine->tracees)
+        if ((*tracee)->addresses.gate == gate && (!found || process_id((*tracee)->process) == parent))
+            found = *tracee;
+    return found;
+}
+
+/* The tracee of the process to which `thread` belongs. `*is_new` is set if it is a child that we had yet to meet. */
+static struct error *identify(const struct update *update, pid_t thread, uint64_t gate, struct tracee **out,
+                              bool *is_new)
+{
+    struct process_engine *engine = update->engine;
+    SCOPED(text_free) struct text status = {0};
+    SCOPED(descriptor_close) int directory = procfs_open_thread(thread);
+    if (directory < 0)
+        return error_system(errno, "cannot open it");
+    TRY(procfs_read(directory, "status", &status));
+    TRY(check_has_our_memory(engine, directory));
+    pid_t id = (pid_t)procfs_number(&status, "\nTgid:");
+    *out = tracee_find(engine, id);
+    *is_new = !*out;
+    if (*out)
+        return NULL;
+    if (procfs_inner_id(&status) != thread)
+        return error_new("it is in another PID namespace");
+    const struct tracee *parent = find_forebear(engine, (pid_t)procfs_number(&status, "\nPPid:"), gate);
+    return engine->follows && parent ? adopt(update, id, parent, out) : error_new("its parent has gone");
+}
+
+static struct error *follow_exec(const struct update *update, struct tracee *tracee, struct rt_call *shared,
+                                 const struct rt_call *call)
+{
+    struct process *process = tracee->process;
+    if (geteuid() != 0 && exec_is_privileged(process, call->number, call->address)) {
+        tracee->is_abandoned = true;
+        return error_new("its new program is set-user-id, or raises privileges in another way");
+    }
+    TRY(exec_intercept((pid_t)call->thread));
+    mailbox_answer(shared, call, 0);
+    if (!exec_await(process, (pid_t)call->thread))
+        return NULL;
+    tracee_forget_program(update->engine, tracee);
+    tracee->is_abandoned = false;
+    struct error *error = update_program(update, tracee);
+    return error_first(error, process_release(process));
+}
+
+/* A child of vfork() has limits of its own, but is about to exec. */
+static void serve_request(const struct update *update, struct tracee *tracee, struct rt_call *shared,
+                          const struct rt_call *call)
+{
+    struct process_engine *engine = update->engine;
+    if (call->reason == RT_REQUEST_FILTER) {
+        mailbox_answer(shared, call, gate_judge_filter(tracee, call->address));
+        return;
+    }
+    struct error *error =
+        tracee->is_borrowed ? NULL : install_make_room(engine, tracee, call->reason == RT_REQUEST_LOCKING);
+    if (error && !engine->setup.is_forced)
+        detach_at_once(engine, tracee, (pid_t)call->thread);
+    mailbox_answer(shared, call, 0);
+    update_give_way(update, tracee, error);
+}
+
+static struct error *follow_child(const struct update *update, struct tracee *tracee)
+{
+    TRY(inherited_firings_end(update->engine, tracee->process, &tracee->addresses, &tracee->is_abandoned));
+    if (tracee->is_abandoned)
+        return error_new("it was forked while a signal handler had interrupted a probe");
+    update->matcher->settle(update->matcher->context, tracee->process);
+    return gate_awaits_examination(tracee) ? update_modules(update, tracee, NULL)
+                                           : install(update->engine, tracee, true);
+}
+
+/* A child that is not followed calls only if it has inherited firings. */
+static struct error *release_child(const struct process_engine *engine, const struct rt_call *call)
+{
+    const struct tracee *parent = find_forebear(engine, 0, call->gate);
+    struct processes *processes = processes_create();
+    struct process *child = NULL;
+    struct error *error = parent && call->thread ? processes_open(processes, (pid_t)call->thread, &child) : NULL;
+    if (child && !tracee_find(engine, process_id(child)))
+        error = check_has_our_memory(engine, process_directory(child))
+                    ?: inherited_firings_end(engine, child, &parent->addresses, &(bool){false});
+    processes_destroy(processes);
+    return error;
+}
+
+static struct error *serve_call(const struct update *update, struct rt_call *shared, const struct rt_call *call,
+                                pid_t thread)
+{
+    struct tracee *tracee = NULL;
+    bool is_new = false;
+    bool is_birth = call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
+    bool is_request = call->reason >= RT_REQUEST_FILTER;
+    if (is_birth && !update->engine->follows) {
+        error_free(release_child(update->engine, call));
+        return NULL;
+    }
+    if (is_birth && tracee_find(update->engine, thread))
+        return NULL;
+    struct error *unknown = identify(update, thread, call->gate, &tracee, &is_new);
+    if (unknown && is_request && !update->engine->follows) {
+        error_free(unknown);
+        return NULL;
+    }
+    if (unknown || !tracee)
+        return unknown;
+    tracee->is_borrowed |= is_new && !is_birth;
+    if (is_request) {
+        serve_request(update, tracee, shared, call);
+        return NULL;
+    }
+    if (call->reason >= RT_WATCH_EXECVE && update->engine->follows) {
+        freeze_defer_suspension(tracee->process, 1);
+        struct error *error = follow_exec(update, tracee, shared, call);
+        /* Ctrl-Z may take effect now, and the new program is not to wait as for a tracer that is at work. */
+        __atomic_store_n(&update->engine->mailbox->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
+        freeze_defer_suspension(tracee->process, -1);
+        return error;
+    }
+    if (is_new && is_birth)
+        return follow_child(update, tracee);
+    bool has_news = call->reason == RT_WATCH_LOADER && !tracee->is_borrowed;
+    return has_news && !tracee_is_still_loading(tracee) ? update_modules(update, tracee, NULL) : NULL;
+}
+
+/* A child of vfork() that may not ask for its id gives that of the thread which made it, and which waits for it. */
+static pid_t find_caller(pid_t thread)
+{
+    SCOPED(descriptor_close) int directory = procfs_open_thread(thread);
+    SCOPED(text_free) struct text call = {0};
+    SCOPED(text_free) struct text children = {0};
+    error_free(procfs_read(directory, "syscall", &call));
+    long number = strtol(text_string(&call), NULL, 10);
+    if (number != SYS_vfork && number != SYS_clone && number != SYS_clone3)
+        return thread;
+    error_free(procfs_read_thread(directory, thread, "children", &children));
+    pid_t youngest = 0;
+    for (char *rest = children.bytes; rest && *rest && rest[1];)
+        youngest = (pid_t)strtol(rest, &rest, 10);
+    return youngest;
+}
+
+void process_engine_serve(struct engine *base, const struct late_matcher *matcher)
+{
+    struct process_engine *engine = process_engine_of(base);
+    const struct update update = {engine, matcher, .is_awaited = true};
+    struct rt_mailbox *mailbox = engine->mailbox;
+    eventfd_read(engine->news, &(eventfd_t){0});
+    for (struct rt_call *shared = mailbox->calls; shared < mailbox->calls + RT_CALLS; shared++) {
+        struct rt_call call;
+        if (!mailbox_peek(shared, &call) || call.reason >= RT_QUERY_READ || !mailbox_take(shared, &call))
+            continue;
+        __atomic_store_n(&mailbox->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
+        process_engine_followed(base);
+        call.thread = call.reason >= RT_WATCH_EXECVE ? (uint32_t)find_caller((pid_t)call.thread) : call.thread;
+        pid_t thread = call.reason == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
+        update_tell_failure(&update, thread, serve_call(&update, shared, &call, thread));
+        mailbox_answer(shared, &call, RT_NO_ANSWER);
+    }
+    __atomic_store_n(&mailbox->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
+}
+
+size_t process_engine_followed(struct engine *base)
+{
+    struct process_engine *engine = process_engine_of(base);
+    size_t count = 0;
+    gate_serve_wishes(engine);
+    for (size_t index = engine->tracees.count; index-- > 0;) {
+        struct tracee *tracee = engine->tracees.items[index];
+        struct process *process = tracee->process;
+        bool is_descendant = tracee->is_descendant;
+        if (!process_has_ended(process, NULL)) {
+            count += is_descendant;
+            continue;
+        }
+        uint32_t id = process_id(process);
+        if (tracee->is_installed && engine->mailbox->leavers[id % RT_LEAVERS] == id)
+            tracee_tell_leaving(engine, tracee);
+        stuck_firings_release(engine, tracee);
+        tracee_destroy(engine, tracee);
+        if (is_descendant)
+            processes_retire(engine->setup.processes, process);
+    }
+    return count;
+}

@@ -1,0 +1,120 @@
+/* Answers the probes that may not ask the kernel: see enum rt_request. This runs on the timer thread's thread.
+ *
+ * Any process of the run can write any call. So a query is answered only about a process that is being traced. Its
+ * memory is read only if it still has our code, and is restricted and so has cause to ask. */
+#include "engine/process/state.h"
+
+#include "base/clock.h"
+#include "engine/process/follow/mailbox.h"
+#include "engine/process/patch/mappings.h"
+#include "target/process/procfs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+void askers_add(struct askers *askers, struct asker asker)
+{
+    askers_remove(askers, asker.process);
+    pthread_mutex_lock(&askers->lock);
+    VECTOR_PUSH(&askers->arena, askers, asker);
+    pthread_mutex_unlock(&askers->lock);
+}
+
+void askers_remove(struct askers *askers, pid_t process)
+{
+    pthread_mutex_lock(&askers->lock);
+    for (size_t index = askers->count; index-- > 0;)
+        if (askers->items[index].process == process)
+            askers->items[index] = askers->items[--askers->count];
+    pthread_mutex_unlock(&askers->lock);
+}
+
+static bool find_asker(struct askers *askers, const struct rt_call *call, struct asker *out)
+{
+    *out = (struct asker){0};
+    pthread_mutex_lock(&askers->lock);
+    VECTOR_EACH(asker, askers)
+        if (asker->process == (pid_t)call->process)
+            *out = *asker;
+    pthread_mutex_unlock(&askers->lock);
+    return out->process;
+}
+
+static bool read_from(pid_t thread, uint64_t address, void *bytes, size_t length)
+{
+    const struct iovec local = {bytes, length};
+    const struct iovec remote = {(void *)address, length}; /* NOLINT(performance-no-int-to-ptr) */
+    return process_vm_readv(thread, &local, 1, &remote, 1, 0) == (ssize_t)length;
+}
+
+/* It is checked after the answer has been found, since the process may run a set-user-id program at any moment. */
+static bool has_cause_to_ask(const struct asker *asker, pid_t thread)
+{
+    struct rt_restrictions restrictions[2];
+    char path[80];
+    char name[sizeof CODE_MAPPING_NAME] = "";
+    (void)snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, asker->code, asker->gate);
+    return read_from(thread, asker->gate + offsetof(struct rt_gate, lasting), restrictions, sizeof restrictions) &&
+           restrictions[0].imposed | restrictions[1].imposed && readlink(path, name, sizeof name - 1) > 0 &&
+           string_equals(name, CODE_MAPPING_NAME);
+}
+
+/* The CPU time of a thread that is running is as of the last tick. */
+static uint64_t read_from_proc(const struct rt_call *call, pid_t thread, uint8_t *bytes)
+{
+    static const char *const labels[] = {"\nPPid:", "\nUid:", "\nGid:"};
+    const char *name = call->reason == RT_QUERY_NAME        ? "comm"
+                       : call->reason == RT_QUERY_CPU_CLOCK ? "schedstat"
+                                                            : "status";
+    SCOPED(descriptor_close) int directory = procfs_open_thread(thread);
+    SCOPED(text_free) struct text text = {0};
+    error_free(procfs_read_thread(directory, thread, name, &text));
+    if (!text.length)
+        return RT_NO_ANSWER;
+    if (call->reason == RT_QUERY_CPU_CLOCK)
+        return strtoull(text.bytes, NULL, 10);
+    if (call->reason != RT_QUERY_NAME)
+        return procfs_number(&text, labels[call->reason - RT_QUERY_PARENT]);
+    memcpy(bytes, text.bytes, smaller(text.length - 1, call->size));
+    return true;
+}
+
+/* A child of vfork() has its own id but its parent's gate, and is answered about its parent. */
+static uint64_t answer_query(struct process_engine *engine, const struct rt_call *call)
+{
+    uint8_t bytes[PAGE_BYTES];
+    struct asker asker;
+    if (call->reason == RT_QUERY_CLOCK)
+        return clock_now();
+    if (call->reason > RT_QUERY_CPU_CLOCK || call->size > sizeof bytes || !find_asker(&engine->askers, call, &asker) ||
+        (uint64_t)(uint32_t)call->number + call->size > engine->engine.layout.memory_size)
+        return RT_NO_ANSWER;
+    pid_t thread = tgkill(asker.process, (pid_t)call->thread, 0) == 0 ? (pid_t)call->thread : asker.process;
+    memset(bytes, 0, call->size);
+    uint64_t answer = call->reason == RT_QUERY_READ ? read_from(thread, call->address, bytes, call->size)
+                                                    : read_from_proc(call, thread, bytes);
+    if (call->reason == RT_QUERY_READ && !has_cause_to_ask(&asker, thread))
+        return RT_NO_ANSWER;
+    memcpy(engine->engine.memory + (uint32_t)call->number, bytes, call->size);
+    return answer;
+}
+
+bool queries_answer(struct process_engine *engine)
+{
+    bool has_other_calls = false;
+    for (struct rt_call *shared = engine->mailbox->calls; shared < engine->mailbox->calls + RT_CALLS; shared++) {
+        struct rt_call call;
+        if (!mailbox_peek(shared, &call))
+            continue;
+        has_other_calls |= call.reason < RT_QUERY_READ;
+        if (call.reason >= RT_QUERY_READ && mailbox_take(shared, &call))
+            mailbox_answer(shared, &call, answer_query(engine, &call));
+    }
+    return has_other_calls;
+}

@@ -1,0 +1,206 @@
+#include "engine/process/follow/update.h"
+
+#include "engine/process/patch/mappings.h"
+#include "engine/process/patch/uninstall.h"
+#include "image/elf/elf_symbols.h"
+
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+
+void update_tell_failure(const struct update *update, pid_t id, struct error *error)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    SCOPED(descriptor_close) int directory = error ? procfs_open_thread(id) : -1;
+    struct mappings mappings = {0};
+    if (directory >= 0)
+        error_free(mappings_read(directory, &arena, &mappings));
+    if (error && (error->number == ENOENT ? mappings.count : error->number != ESRCH))
+        warn_user(&update->engine->setup.warner, "cannot follow process %d: %s", id, error->message);
+    error_free(error);
+}
+
+void update_give_way(const struct update *update, struct tracee *tracee, struct error *error)
+{
+    const struct engine_setup *setup = &update->engine->setup;
+    if (error && setup->is_forced) {
+        warn_user(&update->matcher->warner, "%s", error->message);
+    } else if (error) {
+        warn_user(&setup->warner, "%s, so it is traced no further; -x engine=kernel takes none of its memory",
+                  error->message);
+        detach_process(update->engine, tracee);
+    }
+    error_free(error);
+}
+
+static bool is_examined(const struct tracee *tracee, const struct module *module)
+{
+    VECTOR_EACH(area, &tracee->areas)
+        if (area->module == module)
+            return true;
+    return module->is_vdso;
+}
+
+static bool is_loaded(const struct tracee *tracee, const struct trampoline_area *area)
+{
+    VECTOR_EACH(module, space_modules(process_space(tracee->process)))
+        if (*module == area->module)
+            return true;
+    return false;
+}
+
+/* A module may have been unloaded and loaded again, unseen, at the same address. */
+static bool has_lost_patches(const struct tracee *tracee, const struct trampoline_area *area)
+{
+    uint8_t now[JUMP_SIZE] = {0};
+    if (area->start)
+        error_free(space_read(process_space(tracee->process), area->witness.address, now, area->witness.length));
+    return area->start && memcmp(now, area->witness.original, area->witness.length) == 0;
+}
+
+/* See rt_mailbox.stopping. */
+static void announce_stop(const struct update *update, const struct tracee *tracee)
+{
+    __atomic_store_n(&update->engine->mailbox->stopping, tracee ? process_id(tracee->process) : 0, __ATOMIC_SEQ_CST);
+}
+
+static struct error *drop_unloaded(const struct update *update, struct tracee *tracee)
+{
+    struct error *error = NULL;
+    size_t kept = 0;
+    announce_stop(update, tracee);
+    VECTOR_EACH(area, &tracee->areas) {
+        if (is_loaded(tracee, area) && !has_lost_patches(tracee, area))
+            tracee->areas.items[kept++] = *area;
+        else if (area->start)
+            error = error_first(error, uninstall_area(tracee->process, area->start));
+    }
+    announce_stop(update, NULL);
+    tracee->areas.count = kept;
+    return error;
+}
+
+/* A runtime mapping that was left half built has no code, so no later trampoline area may lead to it. */
+static struct error *carry_out(const struct update *update, struct tracee *tracee)
+{
+    bool is_new = !tracee->addresses.code;
+    announce_stop(update, tracee);
+    struct error *error = install(update->engine, tracee, update->is_awaited);
+    if (error && !is_new) {
+        tracee->is_unwatchable = true;
+    } else if (error) {
+        error_free(uninstall(tracee->process, &(struct remains){0}));
+        tracee->is_installed = uninstall_is_needed(tracee->process);
+        tracee->addresses = (struct addresses){0};
+    }
+    announce_stop(update, NULL);
+    return error;
+}
+
+static struct error *plan_module(const struct update *update, struct tracee *tracee, const struct module *module)
+{
+    struct patch_plan *patch_plan = &tracee->patch_plan;
+    struct probed_instructions instructions = {0};
+    VECTOR_PUSH(&tracee->arena, &tracee->areas, (struct trampoline_area){module});
+    update->matcher->match(update->matcher->context, tracee->process, tracee->origin, module, &patch_plan->arena,
+                           &instructions);
+    preflight_tell_unwatchable(tracee, preflight_watches(update->engine, tracee, module), &update->matcher->warner);
+    if (instructions.count)
+        TRY(preflight_check_patchable(tracee, module));
+    TRY(shared_memory_publish(update->engine, &instructions));
+    return patch_plan_add_probes(patch_plan, &instructions);
+}
+
+/* With `only`, the other modules are left for later. */
+static struct error *add_modules(const struct update *update, struct tracee *tracee, const struct module *only)
+{
+    struct patch_plan *patch_plan = &tracee->patch_plan;
+    struct modules modules = {0};
+    VECTOR_EACH(module, space_modules(process_space(tracee->process)))
+        if (!is_examined(tracee, *module) && (!only || *module == only))
+            VECTOR_PUSH(&patch_plan->arena, &modules, *module);
+    VECTOR_EACH(module, &modules)
+        update_tell_failure(update, process_id(tracee->process), plan_module(update, tracee, *module));
+    bool is_new = !tracee->addresses.code;
+    refusals_report(&patch_plan->refusals, &update->matcher->warner);
+    bool is_needed = patch_plan->modules.count || is_new || tracee->is_loading || gate_awaits_examination(tracee);
+    struct error *error = is_needed ? carry_out(update, tracee) : NULL;
+    if (tracee->is_unwatchable && tracee->addresses.gate)
+        gate_forbid_all(update->engine, tracee);
+    return error;
+}
+
+struct error *update_modules(const struct update *update, struct tracee *tracee, const struct module *only)
+{
+    TRY(space_refresh(process_space(tracee->process)));
+    struct error *error = drop_unloaded(update, tracee);
+    error = error_first(error, add_modules(update, tracee, only));
+    patch_plan_clear(&tracee->patch_plan);
+    tracee->is_loading = only != NULL;
+    tracee->is_behind = false;
+    if (!only)
+        preflight_tell_blindness(update->engine, tracee, &update->matcher->warner);
+    update->matcher->settle(update->matcher->context, tracee->process);
+    return error;
+}
+
+static const struct module *loader_of(struct process *process)
+{
+    uint64_t base = procfs_auxiliary_value(process_directory(process), AT_BASE);
+    return base ? space_module_at(process_space(process), base) : NULL;
+}
+
+/* A program's libraries are not relocated until the loader says that all is consistent. */
+bool tracee_is_still_loading(struct tracee *tracee)
+{
+    const struct module *loader = tracee->is_loading ? loader_of(tracee->process) : NULL;
+    const struct elf_symbol *debug = loader && loader->image ? elf_symbol_named(loader->image, "_r_debug") : NULL;
+    int state = RT_CONSISTENT;
+    if (debug)
+        error_free(space_read(process_space(tracee->process),
+                              loader->bias + debug->address + offsetof(struct r_debug, r_state), &state, sizeof state));
+    return state != RT_CONSISTENT;
+}
+
+void tracee_forget_program(struct process_engine *engine, struct tracee *tracee)
+{
+    stuck_firings_release(engine, tracee);
+    tracee->areas.count = 0;
+    tracee->addresses = (struct addresses){0};
+    tracee->watched = 0;
+    tracee->is_installed = tracee->is_loading = tracee->is_borrowed = false;
+    tracee->is_unwatchable = tracee->has_inherited_gate = false;
+    askers_remove(&engine->askers, process_id(tracee->process));
+    descriptor_close(&tracee->memory);
+}
+
+void tracee_tell_leaving(const struct process_engine *engine, const struct tracee *tracee)
+{
+    warn_user(&engine->setup.warner,
+              "process %d has run another program, and its probes are gone; trace that program itself, or in a script "
+              "set the option follow",
+              process_id(tracee->process));
+}
+
+/* All who have our memory can read and write it, so it is not for a program with more rights than its starter's. */
+struct error *update_program(const struct update *update, struct tracee *tracee)
+{
+    struct process *process = tracee->process;
+    TRY(procfs_check_traceable(process_directory(process), "its new program"));
+    if (procfs_auxiliary_value(process_directory(process), AT_SECURE))
+        return error_new("its new program is set-user-id, or raises privileges in another way");
+    TRY(preflight_check(process));
+    TRY(space_refresh(process_space(process)));
+    return update_modules(update, tracee, process_is_held(process) ? loader_of(process) : NULL);
+}
+
+const struct module *tracee_first_unseen(const struct tracee *tracee)
+{
+    VECTOR_EACH(module, space_modules(process_space(tracee->process)))
+        if (!is_examined(tracee, *module))
+            return *module;
+    VECTOR_EACH(area, &tracee->areas)
+        if (is_loaded(tracee, area) && has_lost_patches(tracee, area))
+            return area->module;
+    return NULL;
+}

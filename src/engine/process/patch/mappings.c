@@ -1,0 +1,69 @@
+#include "engine/process/patch/mappings.h"
+
+#include "base/text.h"
+#include "target/process/procfs.h"
+#include "target/process/region.h"
+
+#define REACH (UINT64_C(2040) << 20)
+#define STACK_ROOM (UINT64_C(1) << 30)
+#define DISTANCE (UINT64_C(1) << 33)
+enum { LOWEST_ADDRESS = 1 << 20 };
+
+struct error *mappings_read(int directory, struct arena *arena, struct mappings *out)
+{
+    struct regions regions = {0};
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(directory);
+    TRY(regions_read(living.directory, false, arena, &regions));
+    *out = (struct mappings){0};
+    VECTOR_EACH(region, &regions) {
+        struct mapping mapping = {region->start, region->end, region->offset, region->inode};
+        const char *name = region->path;
+        if (string_equals(name, "/memfd:" DATA_FILE_NAME " (deleted)"))
+            mapping.kind = MAPPING_OUR_DATA;
+        else if (string_equals(name, CODE_MAPPING_NAME))
+            mapping.kind = MAPPING_OUR_CODE;
+        else if (string_equals(name, "[stack]"))
+            mapping.kind = MAPPING_STACK;
+        /* Where globals are shared with the kernel engine, its pages have replaced the first of our data. */
+        if (mapping.kind == MAPPING_OUR_DATA && out->count &&
+            out->items[out->count - 1].start == mapping.start - mapping.offset)
+            mapping.start -= mapping.offset;
+        VECTOR_PUSH(arena, out, mapping);
+    }
+    return NULL;
+}
+
+/* A program may count on a range that it has unmapped staying free, so ours is as far from its mappings as can be.
+ * Below is best: the heap grows up from a program's end. */
+uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size)
+{
+    uint64_t lowest = align_up(larger(end - smaller(end, REACH), LOWEST_ADDRESS), PAGE_BYTES);
+    uint64_t highest = (start + REACH) & -(uint64_t)PAGE_BYTES;
+    uint64_t above = 0;
+    uint64_t free_from = lowest;
+    VECTOR_EACH(mapping, mappings) {
+        uint64_t free_to = smaller(mapping->start - (mapping->kind == MAPPING_STACK ? STACK_ROOM : 0), highest);
+        if (free_to >= free_from + size && free_to <= start)
+            return free_from;
+        above = free_to >= free_from + size ? free_to - size : above;
+        free_from = larger(mapping->end, lowest);
+        if (mapping->kind == MAPPING_STACK)
+            break;
+    }
+    return above;
+}
+
+/* Sanitizers insist that mappings lie in the top of the address space. */
+uint64_t mappings_find_distant_room(const struct mappings *mappings, uint64_t size)
+{
+    uint64_t room = 0;
+    uint64_t free_from = 0;
+    VECTOR_EACH(mapping, mappings) {
+        if (mapping->start - free_from >= 2 * DISTANCE + size)
+            room = mapping->start - DISTANCE - size;
+        free_from = mapping->end;
+        if (mapping->kind == MAPPING_STACK)
+            break;
+    }
+    return room;
+}

@@ -1,0 +1,27 @@
+/* What a process has mapped, as far as placing and finding our own memory needs to know. */
+#pragma once
+
+#include "base/arena.h"
+#include "target/process/process.h"
+
+/* The names of our memory files, by which /proc/PID/maps shows what any run has left in a process. */
+#define DATA_FILE_NAME "fathom-data"
+#define CODE_FILE_NAME "fathom-code"
+#define CODE_MAPPING_NAME "/memfd:" CODE_FILE_NAME " (deleted)"
+
+struct mapping {
+    uint64_t start, end, offset, inode;
+    enum { MAPPING_OTHER, MAPPING_STACK, MAPPING_OUR_DATA, MAPPING_OUR_CODE } kind;
+};
+
+struct mappings {
+    VECTOR_OF(struct mapping);
+};
+
+/* `directory` is the process's in /proc. */
+MUST_CHECK struct error *mappings_read(int directory, struct arena *arena, struct mappings *out);
+
+/* A free range of `size` bytes from all of which a 32-bit distance reaches all from `start` to `end`; or 0. */
+uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size);
+/* One that is gigabytes from any mapping; or 0. */
+uint64_t mappings_find_distant_room(const struct mappings *mappings, uint64_t size);

@@ -1,0 +1,99 @@
+#include "engine/process/patch/patch_plan.h"
+
+#include "arch/x86_64/jit/support.h"
+
+#include <stdlib.h>
+
+void patch_plan_clear(struct patch_plan *patch_plan)
+{
+    arena_free(&patch_plan->arena);
+    *patch_plan = (struct patch_plan){patch_plan->process, patch_plan->code_map_cache};
+}
+
+/* A debugger's breakpoint or a uprobe may be in the code. Nothing near one is moved. */
+static struct error *exclude_changes(struct process *process, struct module_plan *plan)
+{
+    struct code_map *map = &plan->map;
+    VECTOR_EACH(segment, elf_image_segments(plan->module->image)) {
+        if (!segment->executable)
+            continue;
+        SCOPED(memory_release) uint8_t *live = memory_resize(NULL, segment->file_size, 1);
+        TRY(space_read(process_space(process), plan->module->bias + segment->address, live, segment->file_size));
+        for (uint64_t offset = 0, start = segment->address - map->start; offset < segment->file_size; offset++)
+            if (live[offset] != map->bytes[start + offset])
+                map->marks[start + offset] |= CODE_TAKEN | CODE_PENDING;
+    }
+    return NULL;
+}
+
+struct error *patch_plan_module(struct patch_plan *patch_plan, const struct module *module, struct module_plan **out)
+{
+    *out = NULL;
+    VECTOR_EACH(plan, &patch_plan->modules)
+        if ((*plan)->module == module)
+            *out = *plan;
+    if (*out)
+        return NULL;
+    *out = ARENA_NEW(&patch_plan->arena, struct module_plan);
+    (*out)->module = module;
+    TRY(error_prefix(code_map_cache_find(patch_plan->code_map_cache, module->image, &patch_plan->arena, &(*out)->map),
+                     "cannot patch %s", module->name));
+    VECTOR_PUSH(&patch_plan->arena, &patch_plan->modules, *out);
+    patch_plan->is_go |= (*out)->map.is_go;
+    return exclude_changes(patch_plan->process, *out);
+}
+
+/* A cold part of a function can look like a function, but a branch leads to it. */
+static bool is_frameless(const struct module_plan *plan, const struct instruction_site *site)
+{
+    return site->role == INSTRUCTION_ENTRY && site->function_offset == 0 &&
+           !(code_map_marks(&plan->map, site->address) & (CODE_FALLS_HERE | CODE_BRANCHED_TO));
+}
+
+/* Leaves in `instructions` those that it could not place. */
+static struct error *place_sites(struct patch_plan *patch_plan, struct probed_instructions *instructions,
+                                 bool uses_islands)
+{
+    struct probed_instructions left = {0};
+    VECTOR_EACH(instruction, instructions) {
+        const struct instruction_site *site = instruction->site;
+        struct module_plan *plan = NULL;
+        TRY(patch_plan_module(patch_plan, site->file->module, &plan));
+        plan->uses_islands = uses_islands;
+        const struct firing_site firing = {
+            site->address, instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0),
+            is_frameless(plan, site)};
+        if (!module_plan_add(plan, &patch_plan->arena, firing))
+            VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
+        else if (site->semaphore_offset)
+            VECTOR_PUSH(&patch_plan->arena, &plan->semaphores, site->semaphore_offset);
+    }
+    *instructions = left;
+    return NULL;
+}
+
+void patch_plan_expect(struct patch_plan *patch_plan, const struct probed_instructions *instructions)
+{
+    VECTOR_EACH(instruction, instructions)
+        if (instruction->site->file->process == process_id(patch_plan->process))
+            code_map_cache_expect(patch_plan->code_map_cache, instruction->site->file->module->image);
+}
+
+struct error *patch_plan_add_probes(struct patch_plan *patch_plan, const struct probed_instructions *instructions)
+{
+    struct probed_instructions left = {0};
+    patch_plan->refusals.arena = &patch_plan->arena;
+    VECTOR_EACH(instruction, instructions) {
+        if (instruction->site->file->process != process_id(patch_plan->process))
+            continue;
+        if (site_is_restartable(instruction->site))
+            refusals_add_instruction(&patch_plan->refusals, instruction, REFUSAL_RESTARTABLE);
+        else
+            VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
+    }
+    TRY(place_sites(patch_plan, &left, false));
+    TRY(place_sites(patch_plan, &left, true));
+    VECTOR_EACH(instruction, &left)
+        refusals_add_instruction(&patch_plan->refusals, instruction, "no jump can safely be put there");
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* Every address at which a frozen process will go on. */
+#pragma once
+
+#include "target/ptrace/inject.h"
+
+struct resume_point_visitor {
+    /* It is asked of every word that is searched, so it must be quick. */
+    bool (*matters)(void *context, uint64_t address);
+    /* For an address that matters. If `can_change`, it may change the address, and that is done in the process.
+     * Otherwise the word only looks like a place at which something goes on. */
+    void (*visit)(void *context, uint64_t *address, bool can_change);
+    void *context;
+};
+
+/* Visits each thread's program counter, and those that its signal handlers have interrupted, which lie in signal frames
+ * on its stack. A thread that is in the vDSO has the words on top of its stack visited too, since one of them is where
+ * it will return to. See parked_contexts.h for the rest. */
+MUST_CHECK struct error *resume_points_visit(struct process *process, const struct injector *injector,
+                                             const struct resume_point_visitor *visitor);
+
+/* A signal frame holds rsp, rip, the flags and then this word, which is cs, gs, fs and ss. */
+#define SIGNAL_FRAME_SEGMENTS UINT64_C(0x002b000000000033)
+enum { RSP_BEFORE_SEGMENTS = 3, RIP_BEFORE_SEGMENTS = 2, HANDLER_REACH = 1 << 20 };

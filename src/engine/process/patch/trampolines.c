@@ -1,0 +1,209 @@
+/*     area:  dq fire
+ *            ...
+ *     copy:  lea  rsp, [rsp - 128]     step over the red zone, if that may be in use      \
+ *            call [area]                                                                   | before an
+ *     back:  nop  [skipped, site]      constants, for support_fire                         | instruction
+ *            nop  [distance]           from back to the site                               | that is a site
+ *            lea  rsp, [rsp + 128]                                                        /
+ *            the instruction, adjusted for its new place
+ *            ...
+ *            jmp  the instruction after the window, or its copy */
+#include "engine/process/patch/trampolines.h"
+
+#include "image/unwind/eh_frame.h"
+#include "machine/operand.h"
+
+#include <string.h>
+
+enum { FIRING_SIZE = 34, LONGEST_GROWTH = 20 };
+
+/* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
+struct link {
+    size_t end;
+    uint64_t target; /* in the file */
+};
+
+struct emitter {
+    const struct module_plan *plan;
+    struct arena *arena;
+    struct text *code;
+    struct table copies; /* by address in the file, the offset in `code` */
+    struct {
+        VECTOR_OF(struct link);
+    } links;
+};
+
+static bool is_endbr(const struct code_map *map, uint64_t address)
+{
+    struct x86_instruction instruction;
+    return code_map_decode(map, address, &instruction) && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+}
+
+static void add_firing(struct module_plan *plan, struct arena *arena, uint64_t address, struct firing_site site)
+{
+    struct firings **firings = (struct firings **)table_slot(&plan->sites, arena, &address, sizeof address);
+    if (!*firings)
+        *firings = ARENA_NEW(arena, struct firings);
+    VECTOR_PUSH(arena, *firings, site);
+    plan->firing_count++;
+}
+
+/* An indirect call must find endbr64 where it lands, so the probe goes just after one where nothing else leads there.
+ */
+bool module_plan_add(struct module_plan *plan, struct arena *arena, struct firing_site site)
+{
+    uint64_t after = site.address + 4;
+    bool moves = is_endbr(&plan->map, site.address) &&
+                 !(code_map_marks(&plan->map, after) & (CODE_PINNED | CODE_BRANCHED_TO)) &&
+                 windows_capture(&plan->map, after, plan->uses_islands, arena, &plan->windows);
+    if (!moves && !windows_capture(&plan->map, site.address, plan->uses_islands, arena, &plan->windows))
+        return false;
+    add_firing(plan, arena, moves ? after : site.address, site);
+    return true;
+}
+
+bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct firing_site site)
+{
+    if (!windows_intercept(&plan->map, site.address, plan->uses_islands, arena, &plan->windows))
+        return false;
+    add_firing(plan, arena, site.address, site);
+    return true;
+}
+
+uint64_t trampolines_size(const struct module_plan *plan)
+{
+    uint64_t size = sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
+    VECTOR_EACH(window, &plan->windows)
+        size += 3 * (window->end - window->start) + LONGEST_GROWTH + JUMP_SIZE;
+    return size;
+}
+
+static void put(struct emitter *emitter, const char *opcode, uint32_t operand)
+{
+    text_add(emitter->code, opcode);
+    text_append(emitter->code, &operand, sizeof operand);
+}
+
+static void put_link(struct emitter *emitter, const char *opcode, uint64_t target)
+{
+    put(emitter, opcode, 0);
+    VECTOR_PUSH(emitter->arena, &emitter->links, (struct link){emitter->code->length, target});
+}
+
+/* A goroutine's stack may have no room for a red zone. Only the C in a Go program is described by .eh_frame. */
+static bool may_use_red_zone(const struct module_plan *plan, struct firing_site firing)
+{
+    return !firing.is_frameless && plan->map.bytes[firing.address - plan->map.start] != X86_RET &&
+           (!plan->map.is_go || frame_range_at(plan->module->image, firing.address));
+}
+
+static void put_firing(struct emitter *emitter, struct firing_site firing)
+{
+    const struct module_plan *plan = emitter->plan;
+    uint8_t skipped = may_use_red_zone(plan, firing) ? RED_ZONE : 0;
+    if (skipped)
+        text_add(emitter->code, "\x48\x8d\x64\x24\x80");
+    put(emitter, "\xff\x15", -(uint32_t)(emitter->code->length + 6));
+    uint64_t back = plan->area + emitter->code->length;
+    text_append(emitter->code, (const uint8_t[]){0x0f, 0x1f, 0x84, skipped}, 4);
+    put(emitter, "", firing.site);
+    put(emitter, "\x0f\x1f\x80", plan->module->bias + firing.address - back);
+    if (skipped)
+        put(emitter, "\x48\x8d\xa4\x24", skipped);
+}
+
+static void put_copy(struct emitter *emitter, const struct x86_instruction *instruction)
+{
+    const struct module_plan *plan = emitter->plan;
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    bool is_call = decoded->mnemonic == ZYDIS_MNEMONIC_CALL;
+    if (is_call) {
+        uint64_t back = plan->module->bias + instruction->address + decoded->length;
+        put(emitter, "\x68", back);
+        put(emitter, "\xc7\x44\x24\x04", back >> 32);
+    }
+    if (instruction_has_target(instruction)) {
+        const char branch[] = {0x0f, (char)(0x80 | (decoded->opcode & 0x0f)), 0};
+        put_link(emitter, instruction->flow == X86_BRANCHES ? branch : "\xe9", instruction->target);
+        return;
+    }
+    size_t start = emitter->code->length;
+    text_append(emitter->code, plan->map.bytes + (instruction->address - plan->map.start), decoded->length);
+    if (is_call)
+        emitter->code->bytes[start + decoded->raw.modrm.offset] = 0x25; /* call [rip + x] becomes jmp [rip + x] */
+    if (instruction_has_reference(instruction)) {
+        uint32_t distance =
+            plan->module->bias + instruction_reference(instruction) - (plan->area + emitter->code->length);
+        memcpy(emitter->code->bytes + start + decoded->raw.disp.offset, &distance, sizeof distance);
+    }
+}
+
+/* Starts the copy of the instruction at `address`, with its firings. */
+static void begin_copy(struct emitter *emitter, const struct window *window, uint64_t address,
+                       struct counterparts *counterparts)
+{
+    const struct module_plan *plan = emitter->plan;
+    size_t offset = emitter->code->length;
+    *table_slot(&emitter->copies, emitter->arena, &address, sizeof address) =
+        arena_copy(emitter->arena, &offset, sizeof offset);
+    if (address != window->start || !window->is_entered)
+        VECTOR_PUSH(emitter->arena, counterparts,
+                    (struct counterpart){plan->module->bias + address, plan->area + offset});
+    const struct firings *firings = table_find(&plan->sites, &address, sizeof address);
+    for (size_t index = 0; firings && index < firings->count; index++)
+        put_firing(emitter, firings->items[index]);
+}
+
+static void put_window(struct emitter *emitter, const struct window *window, struct counterparts *counterparts)
+{
+    const struct module_plan *plan = emitter->plan;
+    if (window->start == window->end) {
+        begin_copy(emitter, window, window->start, counterparts);
+        put(emitter, "\xe9", plan->module->bias + window->start - (plan->area + emitter->code->length + JUMP_SIZE));
+        return;
+    }
+    struct x86_instruction instruction = {0};
+    for (uint64_t address = window->start; address < window->end && code_map_decode(&plan->map, address, &instruction);
+         address += instruction.decoded.length) {
+        begin_copy(emitter, window, address, counterparts);
+        put_copy(emitter, &instruction);
+    }
+    if (instruction_falls_through(&instruction) && instruction.decoded.mnemonic != ZYDIS_MNEMONIC_CALL)
+        put_link(emitter, "\xe9", window->end);
+}
+
+/* Where the instruction at `address` runs once the patches are in. */
+static uint64_t place_of(const struct emitter *emitter, uint64_t address)
+{
+    const size_t *offset = table_find(&emitter->copies, &address, sizeof address);
+    return offset ? emitter->plan->area + *offset : emitter->plan->module->bias + address;
+}
+
+void trampolines_emit(const struct module_plan *plan, uint64_t fire, struct arena *arena, struct text *code,
+                      struct counterparts *counterparts, struct patches *patches)
+{
+    struct emitter emitter = {.plan = plan, .arena = arena, .code = code};
+    text_append(code, &fire, sizeof fire);
+    VECTOR_EACH(window, &plan->windows)
+        put_window(&emitter, window, counterparts);
+    VECTOR_EACH(link, &emitter.links) {
+        uint32_t distance = place_of(&emitter, link->target) - (plan->area + link->end);
+        memcpy(code->bytes + link->end - sizeof distance, &distance, sizeof distance);
+    }
+    VECTOR_EACH(window, &plan->windows) {
+        if (!window->is_entered)
+            continue;
+        uint64_t address = window->island ? window->island : window->start;
+        struct patch patch = {plan->module->bias + address, JUMP_SIZE, .patched = {0xe9}};
+        uint32_t distance = place_of(&emitter, window->start) - (patch.address + JUMP_SIZE);
+        memcpy(patch.original, plan->map.bytes + (address - plan->map.start), JUMP_SIZE);
+        memcpy(patch.patched + 1, &distance, sizeof distance);
+        VECTOR_PUSH(arena, patches, patch);
+        if (!window->island)
+            continue;
+        patch = (struct patch){plan->module->bias + window->start, SHORT_JUMP_SIZE,
+                               .patched = {0xeb, window->island - window->start - SHORT_JUMP_SIZE}};
+        memcpy(patch.original, plan->map.bytes + (window->start - plan->map.start), SHORT_JUMP_SIZE);
+        VECTOR_PUSH(arena, patches, patch);
+    }
+}

@@ -1,0 +1,322 @@
+#include "engine/process/patch/uninstall.h"
+
+#include "base/clock.h"
+#include "engine/process/patch/mappings.h"
+#include "engine/process/patch/parked_contexts.h"
+#include "probe/gate.h"
+#include "target/process/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MOVING_TIME (10 * SECOND)
+#define LINGERING_TIME (2 * SECOND)
+
+enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30, SHORT_JUMP = 0xeb };
+
+/* The helper process of a tracer that was killed keeps the lock until it has finished its step. */
+static struct error *take_lock(const struct process *process, int kind, int *lock)
+{
+    *lock = openat(process_directory(process), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (uint64_t deadline = clock_now() + LINGERING_TIME; *lock >= 0; usleep(10000)) {
+        if (flock(*lock, kind | LOCK_NB) == 0)
+            return NULL;
+        if (errno != EWOULDBLOCK || clock_now() > deadline)
+            break;
+    }
+    descriptor_close(lock);
+    if (errno != EWOULDBLOCK)
+        return error_system(errno, "cannot lock process %d", process_id(process));
+    return error_numbered(
+        EBUSY, error_new("another fathom has probes in process %d; end that one first, or give both -x engine=kernel",
+                         process_id(process)));
+}
+
+struct error *uninstall_lock(const struct process *process, int *lock)
+{
+    return take_lock(process, LOCK_EX, lock);
+}
+
+/* Any user can take the lock, so one that is held with nothing to show for it is not obeyed for long. */
+struct error *uninstall_keep_out(const struct process *process, int *lock)
+{
+    for (uint64_t deadline = clock_now() + MOVING_TIME;;) {
+        struct error *error = take_lock(process, LOCK_SH, lock);
+        if (!error || error->number != EBUSY || uninstall_is_needed(process))
+            return error;
+        error_free(error);
+        if (clock_now() > deadline)
+            return NULL;
+    }
+}
+
+static bool is_ours(const struct mapping *mapping)
+{
+    return mapping->kind == MAPPING_OUR_CODE || mapping->kind == MAPPING_OUR_DATA;
+}
+
+bool uninstall_is_needed(const struct process *process)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct mappings mappings = {0};
+    struct error *error = mappings_read(process_directory(process), &arena, &mappings);
+    bool is_unknown = error && !procfs_means_gone(error);
+    error_free(error);
+    VECTOR_EACH(mapping, &mappings)
+        if (is_ours(mapping))
+            return true;
+    return is_unknown;
+}
+
+struct attempt {
+    struct process *process;
+    uint64_t area;        /* unless 0, only the mapping that starts here is to go */
+    struct waiter waiter; /* zeroes if there is none, or none any more */
+    enum parked_outlook outlook;
+    bool is_last, is_done;
+    struct remains remains;
+};
+
+/* What one stop finds. */
+struct look {
+    struct attempt *attempt;
+    struct injector *injector;
+    struct arena arena;
+    struct mappings code, data; /* the first with the private pages that follow a runtime mapping */
+    struct mappings executable;
+    struct patches islands; /* a thread may be about to take one, so they stay for as long as the code does */
+    struct table island_addresses;
+    uint64_t lowest_island, highest_island;
+    size_t firings;     /* at most so many are under way */
+    size_t own_firings; /* of those: not inherited at a fork */
+    bool is_occupied;
+};
+
+static bool is_present(const struct look *look, const struct patch *patch)
+{
+    uint8_t now[JUMP_SIZE];
+    return patch->length <= JUMP_SIZE && injector_read(look->injector, patch->address, now, patch->length) &&
+           memcmp(now, patch->patched, patch->length) == 0;
+}
+
+static struct error *take_away(const struct look *look, const struct patch *patch)
+{
+    return injector_write(look->injector, patch->address, patch->original, patch->length)
+               ? NULL
+               : error_system(errno, "cannot take the patch at 0x%llx away", (unsigned long long)patch->address);
+}
+
+static bool leads_to(const struct patch *patch, const struct patch *island)
+{
+    return patch->length == SHORT_JUMP_SIZE && patch->patched[0] == SHORT_JUMP &&
+           patch->address + SHORT_JUMP_SIZE + (int8_t)patch->patched[1] == island->address;
+}
+
+static void note_island(struct look *look, const struct patch *patch)
+{
+    VECTOR_PUSH(&look->arena, &look->islands, *patch);
+    *table_slot(&look->island_addresses, &look->arena, &patch->address, sizeof patch->address) = look;
+    look->lowest_island = smaller(look->lowest_island, patch->address);
+    look->highest_island = larger(look->highest_island, patch->address);
+}
+
+/* A patch that is not there was never made, or its library has been unloaded. Two bytes can match by chance, so they
+ * are ours only beside a whole jump. */
+static struct error *undo_patches(struct look *look, const struct patch *patches, size_t count)
+{
+    struct patches present = {0};
+    for (const struct patch *patch = patches, *end = patches + count; patch < end; patch++) {
+        bool is_island = patch + 1 < end && leads_to(patch + 1, patch);
+        bool is_there = (patch->length == JUMP_SIZE || present.count) && is_present(look, patch);
+        if (is_island && is_there)
+            note_island(look, patch);
+        patch += is_island;
+        if (is_there && (!is_island || is_present(look, patch)))
+            VECTOR_PUSH(&look->arena, &present, *patch);
+    }
+    for (size_t index = present.count; index-- > 0;)
+        TRY(take_away(look, &present.items[index]));
+    return NULL;
+}
+
+/* No watch is left to restrict the firings that are under way, so they lose all their rights now. */
+static void close_gate(struct look *look, uint64_t gate, uint64_t lock_count)
+{
+    struct rt_stack_lock *locks = ARENA_ARRAY(&look->arena, struct rt_stack_lock, lock_count);
+    injector_write(look->injector, gate + offsetof(struct rt_gate, state), &(uint32_t){RT_GATE_CLOSED},
+                   sizeof(uint32_t));
+    injector_write(look->injector, gate + offsetof(struct rt_gate, lasting.imposed), &(uint32_t){RT_NOTHING_ALLOWED},
+                   sizeof(uint32_t));
+    look->firings += !injector_read(look->injector, gate + sizeof(struct rt_gate), locks, lock_count * sizeof *locks);
+    uint32_t process = 0;
+    injector_read(look->injector, gate + offsetof(struct rt_gate, process), &process, sizeof process);
+    for (size_t index = 0; index < lock_count; index++) {
+        look->firings += locks[index].holder != 0;
+        look->own_firings += locks[index].holder && locks[index].holder >> 32 == process;
+    }
+}
+
+/* The journal is the process's to forge, which gains it nothing: only its own memory is written. */
+static struct error *undo_journal(struct look *look, struct mapping mapping)
+{
+    struct runtime_mapping_journal head;
+    const struct journal *journal = &head.journal;
+    if (!injector_read(look->injector, mapping.start, &head, sizeof head))
+        return NULL;
+    if (journal->magic != JOURNAL_MAGIC || journal->version != JOURNAL_VERSION || journal->size > SIZE_LIMIT ||
+        journal->patch_count > journal->size / sizeof(struct patch))
+        return error_new("the process holds patches that this version of fathom cannot undo");
+    bool is_runtime_mapping = journal->size > mapping.end - mapping.start;
+    if (is_runtime_mapping && head.lock_count && head.lock_count < journal->size / sizeof(struct rt_stack_lock))
+        close_gate(look, mapping.end, head.lock_count);
+    else
+        look->firings += is_runtime_mapping;
+    VECTOR_PUSH(&look->arena, &look->executable, mapping);
+    mapping.end = mapping.start + journal->size;
+    VECTOR_PUSH(&look->arena, &look->code, mapping);
+    struct patch *patches = ARENA_ARRAY(&look->arena, struct patch, journal->patch_count);
+    if (!injector_read(look->injector, mapping.start + sizeof *journal, patches,
+                       journal->patch_count * sizeof *patches))
+        return error_new("cannot read the list of patches in the process");
+    return undo_patches(look, patches, journal->patch_count);
+}
+
+static bool is_in_our_code(void *context, uint64_t address)
+{
+    const struct look *look = context;
+    VECTOR_EACH(mapping, &look->executable)
+        if (address >= mapping->start && address < mapping->end)
+            return true;
+    return address >= look->lowest_island && address <= look->highest_island &&
+           table_find(&look->island_addresses, &address, sizeof address);
+}
+
+static void note_occupant(void *context, uint64_t *address,
+                          bool can_change) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)address;
+    (void)can_change;
+    ((struct look *)context)->is_occupied = true;
+}
+
+/* A firing that no thread accounts for may be parked. */
+static struct error *find_occupants(struct look *look)
+{
+    struct attempt *attempt = look->attempt;
+    const struct resume_point_visitor visitor = {is_in_our_code, note_occupant, look};
+    TRY(resume_points_visit(attempt->process, look->injector, &visitor));
+    attempt->remains.reason = "a thread is stopped in a probe, or is in a signal handler that interrupted one";
+    if (look->is_occupied)
+        return NULL;
+    if (look->own_firings && attempt->outlook == PARKED_NONE)
+        attempt->outlook = parked_contexts_foresee(attempt->process, true);
+    attempt->remains.reason = "it may have put a context of its own aside in a probe";
+    look->is_occupied = attempt->outlook == PARKED_UNKNOWN;
+    attempt->is_last |= look->is_occupied && !look->firings;
+    return attempt->outlook == PARKED_SEARCHED ? parked_contexts_visit(attempt->process, look->injector, &visitor)
+                                               : NULL;
+}
+
+static struct error *unmap_all(struct look *look, const struct mappings *mappings)
+{
+    VECTOR_EACH(mapping, mappings) {
+        TRY(INJECT(look->injector, munmap, NULL, mapping->start, mapping->end - mapping->start));
+        look->attempt->remains.size -= mapping->end - mapping->start;
+    }
+    return NULL;
+}
+
+/* Once the gates are closed, only a firing that holds a lock can touch the shared memory. */
+static struct error *unmap_unused(struct look *look)
+{
+    struct attempt *attempt = look->attempt;
+    TRY(find_occupants(look));
+    attempt->is_done = !look->is_occupied || attempt->is_last;
+    attempt->remains.is_idle = !look->is_occupied || !look->firings;
+    if (!look->is_occupied) {
+        VECTOR_EACH(island, &look->islands)
+            TRY(take_away(look, island));
+        attempt->remains.patches = 0;
+    }
+    struct error *error = attempt->remains.is_idle ? unmap_all(look, &look->data) : NULL;
+    if (!error && !look->is_occupied)
+        error = unmap_all(look, &look->code);
+    if (!error || error->number != EPERM)
+        return error;
+    attempt->remains.reason = "its sandbox might not allow munmap()";
+    error_free(error);
+    return NULL;
+}
+
+static struct error *look_and_uninstall(struct look *look)
+{
+    struct attempt *attempt = look->attempt;
+    struct mappings all;
+    TRY(mappings_read(process_directory(attempt->process), &look->arena, &all));
+    VECTOR_EACH(mapping, &all) {
+        if (attempt->area && mapping->start != attempt->area)
+            continue;
+        if (mapping->kind == MAPPING_OUR_CODE)
+            TRY(undo_journal(look, *mapping));
+        else if (mapping->kind == MAPPING_OUR_DATA)
+            VECTOR_PUSH(&look->arena, &look->data, *mapping);
+    }
+    attempt->remains = (struct remains){.patches = look->islands.count};
+    VECTOR_EACH(mapping, &look->code)
+        attempt->remains.size += mapping->end - mapping->start;
+    VECTOR_EACH(mapping, &look->data)
+        attempt->remains.size += mapping->end - mapping->start;
+    if (attempt->waiter.end_firing && look->own_firings == 1 &&
+        attempt->waiter.end_firing(look->injector, attempt->waiter.context)) {
+        attempt->waiter = (struct waiter){0};
+        look->firings--;
+        look->own_firings--;
+    }
+    return unmap_unused(look);
+}
+
+static struct error *try_to_uninstall(struct injector *injector, void *context)
+{
+    struct look look = {context, injector, .lowest_island = UINT64_MAX};
+    struct error *error = look_and_uninstall(&look);
+    arena_free(&look.arena);
+    return error;
+}
+
+static struct error *keep_trying(struct attempt *attempt)
+{
+    for (unsigned count = 0; count < ATTEMPTS && !attempt->is_done; count++) {
+        struct timespec pause = clock_span(count ? MILLISECOND << count : 0);
+        nanosleep(&pause, NULL);
+        attempt->is_last = count == ATTEMPTS - 1;
+        TRY(injector_run(attempt->process, try_to_uninstall, attempt));
+    }
+    return NULL;
+}
+
+/* Nothing can go on in the trampolines of a library that has been unloaded, any more than in the library. */
+struct error *uninstall_area(struct process *process, uint64_t start)
+{
+    return injector_run(process, try_to_uninstall, &(struct attempt){process, start});
+}
+
+struct error *uninstall_with_waiter(struct process *process, struct waiter waiter)
+{
+    return keep_trying(
+        &(struct attempt){process, .waiter = waiter, .outlook = parked_contexts_foresee(process, false)});
+}
+
+struct error *uninstall(struct process *process, struct remains *out)
+{
+    struct attempt attempt = {process, .is_done = !uninstall_is_needed(process)};
+    if (!attempt.is_done)
+        attempt.outlook = parked_contexts_foresee(process, false);
+    struct error *error = keep_trying(&attempt);
+    *out = attempt.remains;
+    return error;
+}

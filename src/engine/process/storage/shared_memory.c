@@ -1,0 +1,161 @@
+/* The memory file, and the tracer's side of the dynamic variables in it. */
+#include "engine/process/state.h"
+
+#include "engine/process/patch/mappings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_LEVELS = 256, SCRATCH_BUDGET = 96 << 20, MOST_RESIDENT = 256 << 20, SMALLEST_FOR_NEIGHBOURS = 1 << 16 };
+
+static struct error *plan_slots(struct process_engine *engine)
+{
+    const struct compilation *compilation = engine->setup.plan->compilation;
+    const struct storage *storage = &compilation->storage;
+    engine->slot_tables = ARENA_ARRAY(&engine->arena, struct slot_table, storage->tables.count);
+    for (size_t index = 0; index < storage->tables.count; index++) {
+        const struct variable_table *table = &storage->tables.items[index];
+        struct slot_table *slots = &engine->slot_tables[index];
+        uint64_t count = 0;
+        slots->slot_size = sizeof(struct rt_slot) + table->key_size + table->value_size;
+        TRY(layout_table_capacity(compilation, table, slots->slot_size, &count));
+        slots->offset = engine->data_size;
+        slots->count = count;
+        slots->window = smaller(count, RT_SLOT_WINDOW);
+        slots->near_mask = count >= SMALLEST_FOR_NEIGHBOURS ? RT_SLOT_NEIGHBOURS - 1 : 0;
+        slots->homes = count - larger(slots->window, slots->near_mask ? RT_SLOT_NEIGHBOURS + 1 : 0) + 1;
+        engine->data_size += align_up((count + RT_SLOT_WINDOW) * slots->slot_size, PAGE_BYTES);
+    }
+    return NULL;
+}
+
+/* A thread can be preempted in a probe, so a CPU has as many scratch areas as there is reasonable room for. */
+static struct error *plan_file(struct process_engine *engine)
+{
+    struct layout *layout = &engine->engine.layout;
+    uint64_t cpus = sysconf(_SC_NPROCESSORS_CONF);
+    TRY(layout_plan(engine->setup.plan, &engine->setup.probes, cpus, RT_LEVELS, layout));
+    uint64_t levels = engine->has_processes ? smaller(SCRATCH_BUDGET / (cpus * layout->scratch_size), MOST_LEVELS) : 0;
+    if (levels > RT_LEVELS)
+        TRY(layout_plan(engine->setup.plan, &engine->setup.probes, cpus, levels, layout));
+    engine->buffers_offset = align_up(layout->memory_size, PAGE_BYTES);
+    engine->tables_offset = engine->buffers_offset + cpus * layout->buffer_stride;
+    engine->mailbox_offset = align_up(engine->tables_offset + 2 * cpus * layout->table_stride, PAGE_BYTES);
+    engine->timebase_offset = align_up(engine->mailbox_offset + sizeof(struct rt_mailbox), PAGE_BYTES);
+    engine->data_size = engine->timebase_offset + PAGE_BYTES;
+    engine->globals_size = align_up(layout->globals_end, PAGE_BYTES);
+    return plan_slots(engine);
+}
+
+/* The seals keep a traced process from shrinking the file under the tracer. */
+struct error *shared_memory_create(struct process_engine *engine)
+{
+    struct engine *base = &engine->engine;
+    TRY(plan_file(engine));
+    engine->data_file = memfd_create(DATA_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    void *data = MAP_FAILED;
+    if (engine->data_file < 0 || ftruncate(engine->data_file, (off_t)engine->data_size) != 0 ||
+        fcntl(engine->data_file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
+        (data = mmap(NULL, engine->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, engine->data_file, 0)) == MAP_FAILED)
+        return error_advise(error_system(errno, "cannot allocate the buffers"), "lower bufsize, aggsize or dynvarsize");
+    base->memory = data;
+    base->buffers = base->memory + engine->buffers_offset;
+    base->tables = base->memory + engine->tables_offset;
+    base->control = (struct rt_control *)(base->memory + RT_CONTROL);
+    engine->mailbox = (struct rt_mailbox *)(base->memory + engine->mailbox_offset);
+    engine->published = engine->setup.plan->compilation->storage.data.length;
+    /* Otherwise a probe would take a page fault for each few records, and the process would be charged for the pages.
+     */
+    uint64_t buffers_size = engine->tables_offset - engine->buffers_offset;
+    engine->are_buffers_resident = engine->has_processes && buffers_size <= MOST_RESIDENT &&
+                                   madvise(base->buffers, buffers_size, MADV_POPULATE_WRITE) == 0;
+    layout_initialize(&base->layout, engine->setup.plan, base->memory);
+    if (engine->globals_map >= 0 && mmap(data, engine->globals_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                                         engine->globals_map, 0) == MAP_FAILED)
+        return error_system(errno, "cannot share the global variables between the engines");
+    return NULL;
+}
+
+/* A process that has had to keep its mapping must not keep the pages too. A firing that is under way keeps its scratch
+ * area.
+ */
+void shared_memory_destroy(struct process_engine *engine)
+{
+    if (engine->engine.memory && engine->has_processes) {
+        uint64_t start = firings_have_ended(engine) ? 0 : engine->buffers_offset;
+        fallocate(engine->data_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
+                  (off_t)(engine->data_size - start));
+    }
+    if (engine->engine.memory)
+        munmap(engine->engine.memory, engine->data_size);
+    descriptor_close(&engine->data_file);
+}
+
+/* A row lies after those that it leads to. */
+struct error *shared_memory_publish(struct process_engine *engine, const struct probed_instructions *instructions)
+{
+    const struct text *data = &engine->setup.plan->compilation->storage.data;
+    uint64_t end = smaller(data->length, engine->engine.layout.tables_end);
+    memcpy(engine->engine.memory + engine->published, data->bytes + engine->published, end - engine->published);
+    engine->published = end;
+    VECTOR_EACH(instruction, instructions)
+        if (instruction->first + sizeof(struct rt_site) + RT_ARGUMENTS * sizeof(struct rt_operand) >
+            engine->engine.layout.tables_end)
+            return error_new("the probes that came after the start have filled their %d MB; describe fewer",
+                             LATE_PROBES_ROOM >> 20);
+    return NULL;
+}
+
+static void visit_slots(const struct process_engine *engine, bool only_of_threads,
+                        void (*visit)(void *context, struct rt_slot *slot, uint32_t tag, struct rt_variable_key key),
+                        void *context)
+{
+    for (size_t table = 0; table < engine->setup.plan->compilation->storage.tables.count; table++) {
+        const struct slot_table *slots = &engine->slot_tables[table];
+        const struct variable_table *kind = &engine->setup.plan->compilation->storage.tables.items[table];
+        if (only_of_threads && kind->key_size > sizeof(struct rt_variable_key) && !kind->has_thread_arrays)
+            continue;
+        for (uint64_t index = 0; index < slots->count; index++) {
+            struct rt_slot *slot = (struct rt_slot *)(engine->engine.memory + slots->offset + index * slots->slot_size);
+            uint32_t tag = __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE);
+            if (tag & RT_SLOT_IN_USE)
+                visit(context, slot, tag, *(const struct rt_variable_key *)(slot + 1));
+        }
+    }
+}
+
+static void free_if_orphaned(void *context, struct rt_slot *slot, uint32_t tag, struct rt_variable_key key)
+{
+    (void)context;
+    if (key.thread && key.thread <= INT32_MAX && sched_getscheduler((pid_t)key.thread) < 0 && errno == ESRCH)
+        __atomic_compare_exchange_n(&slot->tag, &tag, 0, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+}
+
+void shared_memory_sweep(struct process_engine *engine)
+{
+    visit_slots(engine, true, free_if_orphaned, NULL);
+}
+
+struct census {
+    uint64_t *counts;
+    uint64_t last_variable;
+};
+
+static void count_value(void *context, struct rt_slot *slot, uint32_t tag, struct rt_variable_key key)
+{
+    struct census *census = context;
+    (void)slot;
+    (void)tag;
+    if (key.variable <= census->last_variable)
+        census->counts[key.variable]++;
+}
+
+void shared_memory_count_values(const struct process_engine *engine, uint64_t *counts)
+{
+    visit_slots(engine, false, count_value,
+                &(struct census){counts, engine->setup.plan->compilation->storage.virtual_time_variable});
+}

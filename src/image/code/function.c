@@ -1,0 +1,350 @@
+/* A breakpoint in anything but the first byte of an instruction corrupts the target, so code is found by following
+ * control from the entry, and bytes that control does not reach are left alone. Only a function with ways in that
+ * cannot be followed (a switch, an exception's landing pad) has the rest decoded too. If any path fails to decode, or
+ * two disagree on where an instruction starts, the whole function is refused. */
+#include "image/code/function.h"
+
+#include "base/order.h"
+#include "image/code/cold_part.h"
+#include "image/elf/elf_symbols.h"
+#include "image/unwind/eh_frame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LARGEST_PART = 64 << 20, MOST_PARTS = 8, LOCK_PREFIX = 0xf0 };
+enum { BYTE_STARTS = 1, BYTE_CONTINUES = 2, BYTE_IS_TARGET = 4 };
+
+struct part {
+    struct code_range range;
+    uint8_t *code;
+    uint8_t *marks; /* BYTE_ flags */
+};
+
+struct walk {
+    struct elf_image *image;
+    struct function *function;
+    struct arena *arena;
+    struct arena temporary;
+    struct part parts[MOST_PARTS]; /* the function proper, then its cold parts */
+    size_t part_count;
+    struct {
+        VECTOR_OF(uint64_t);
+    } pending;
+    bool has_hidden_entries;
+};
+
+static void refuse(struct walk *walk, const char *problem)
+{
+    if (!walk->function->problem)
+        walk->function->problem = problem;
+}
+
+static struct part *part_at(struct walk *walk, uint64_t address)
+{
+    for (size_t index = 0; index < walk->part_count; index++)
+        if (code_range_holds(walk->parts[index].range, address))
+            return &walk->parts[index];
+    return NULL;
+}
+
+static struct part *add_part(struct walk *walk, struct code_range range)
+{
+    uint64_t size = range.end - range.start;
+    const struct segment *segment = elf_image_segment_at(walk->image, range.start);
+    if (segment && segment->executable && size && size <= LARGEST_PART && walk->part_count < MOST_PARTS) {
+        struct part part = {range, arena_allocate(&walk->temporary, size, 1),
+                            arena_allocate(&walk->temporary, size, 1)};
+        if (elf_image_read(walk->image, range.start, part.code, size) == size) {
+            walk->parts[walk->part_count] = part;
+            return &walk->parts[walk->part_count++];
+        }
+    }
+    refuse(walk, "is not within the file's code");
+    return NULL;
+}
+
+static bool decode_at(const struct part *part, uint64_t address, struct x86_instruction *out)
+{
+    return x86_decode(part->code + (address - part->range.start), part->range.end - address, address, out);
+}
+
+static struct function_point point_at(const struct part *part, const struct x86_instruction *instruction)
+{
+    struct function_point point = {.address = instruction->address, .code_length = instruction->decoded.length};
+    memcpy(point.code, part->code + (point.address - part->range.start), point.code_length);
+    return point;
+}
+
+static void add_exit(struct walk *walk, struct function_point point)
+{
+    VECTOR_PUSH(walk->arena, &walk->function->exits, point);
+}
+
+/* Old libraries do this when there is one thread. It is the one overlap of instructions that is sound. */
+static bool skips_lock_prefix(const struct part *part, const struct x86_instruction *jump)
+{
+    return jump->flow == X86_BRANCHES && jump->target == jump->address + jump->decoded.length + 1 &&
+           part->code[jump->target - 1 - part->range.start] == LOCK_PREFIX;
+}
+
+static void follow_jump(struct walk *walk, const struct part *from, const struct x86_instruction *jump)
+{
+    struct part *part = part_at(walk, jump->target);
+    struct code_range cold;
+    if (!part && cold_part_at(walk->image, walk->parts[0].range, jump->target, &cold))
+        part = add_part(walk, cold);
+    if (part && jump->target != walk->function->address) {
+        part->marks[jump->target - part->range.start] |= BYTE_IS_TARGET;
+        if (part != from || !skips_lock_prefix(part, jump))
+            VECTOR_PUSH(&walk->temporary, &walk->pending, jump->target);
+        return;
+    }
+
+    struct function_point point = point_at(from, jump);
+    if (jump->flow == X86_BRANCHES) {
+        point.condition = EXIT_IF_FLAGS;
+        point.condition_code = jump->decoded.opcode & 0x0f;
+    } else if (jump->flow == X86_BRANCHES_OTHER) {
+        refuse(walk, "leaves by a branch that cannot be followed");
+    }
+    add_exit(walk, point);
+}
+
+/* Position-independent code adds a table's address to an entry of it, and other code jumps through the table. */
+static bool is_switch(struct walk *walk, const struct machine_operand *target, const struct x86_instruction *previous)
+{
+    if (target->in_memory) {
+        uint64_t first_case = 0;
+        return target->base == REGISTER_ZERO && target->index != REGISTER_ZERO &&
+               elf_image_read(walk->image, target->displacement, &first_case, sizeof first_case) &&
+               first_case != walk->function->address && part_at(walk, first_case);
+    }
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    return previous && previous->decoded.mnemonic == ZYDIS_MNEMONIC_ADD && x86_decode_operands(previous, operands) &&
+           operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           operands[0].reg.value == (ZydisRegister)(ZYDIS_REGISTER_RAX + target->base);
+}
+
+/* Some compilers do not describe epilogues, so .eh_frame is not believed just after one. */
+static bool keeps_frame(struct walk *walk, const struct x86_instruction *jump, const struct x86_instruction *previous)
+{
+    ZydisMnemonic before = previous ? previous->decoded.mnemonic : ZYDIS_MNEMONIC_INVALID;
+    return before != ZYDIS_MNEMONIC_POP && before != ZYDIS_MNEMONIC_LEAVE && frame_is_built(walk->image, jump->address);
+}
+
+static void follow_indirect_jump(struct walk *walk, const struct part *part, const struct x86_instruction *jump,
+                                 const struct x86_instruction *previous)
+{
+    struct function_point point = point_at(part, jump);
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    bool is_plain = x86_decode_operands(jump, operands) && x86_convert_operand(jump, operands, &point.jump_target);
+    if (is_plain && point.jump_target.base != REGISTER_PC) {
+        walk->has_hidden_entries = true;
+        if (is_switch(walk, &point.jump_target, previous) || keeps_frame(walk, jump, previous))
+            return;
+        point.condition = EXIT_IF_LEAVES;
+    }
+    add_exit(walk, point);
+}
+
+/* False if the bytes overlap another instruction. */
+static bool claim_bytes(struct part *part, uint64_t offset, size_t length)
+{
+    bool is_clear = !(part->marks[offset] & BYTE_CONTINUES);
+    part->marks[offset] |= BYTE_STARTS;
+    for (size_t index = 1; index < length; index++) {
+        is_clear &= !(part->marks[offset + index] & BYTE_STARTS);
+        part->marks[offset + index] |= BYTE_CONTINUES;
+    }
+    return is_clear;
+}
+
+/* Hand-written code may run off its end into the next function: a tail call made by its last instruction. After a call
+ * or a system call, the end only means that there is no coming back. */
+static void fall_off_end(struct walk *walk, const struct part *part, uint64_t last_address)
+{
+    struct x86_instruction last;
+    if (!decode_at(part, last_address, &last) || last.decoded.mnemonic == ZYDIS_MNEMONIC_CALL ||
+        last.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL || last.flow == X86_BRANCHES_OTHER)
+        return;
+    struct function_point point = point_at(part, &last);
+    struct function *function = walk->function;
+    if (function->exits.count && function->exits.items[function->exits.count - 1].address == last_address) {
+        function->exits.count--;
+    } else if (last.flow == X86_BRANCHES) {
+        point.condition = EXIT_IF_FLAGS;
+        point.condition_code = (last.decoded.opcode & 0x0f) ^ 1;
+    }
+    add_exit(walk, point);
+}
+
+/* Decodes from `address` until control stops, leaves, or joins what is decoded already. */
+static void follow_run(struct walk *walk, uint64_t address)
+{
+    struct part *part = part_at(walk, address);
+    struct x86_instruction pair[2];
+    const struct x86_instruction *previous = NULL;
+    uint64_t last_work = 0; /* the last instruction that is not padding */
+    while (address < part->range.end && !(part->marks[address - part->range.start] & BYTE_STARTS)) {
+        uint64_t offset = address - part->range.start;
+        struct x86_instruction *instruction = &pair[previous == pair];
+        if (!decode_at(part, address, instruction) || !claim_bytes(part, offset, instruction->decoded.length)) {
+            refuse(walk, "does not decode");
+            return;
+        }
+        enum x86_flow flow = instruction->flow;
+        if (flow == X86_RETURNS)
+            add_exit(walk, point_at(part, instruction));
+        else if (flow == X86_JUMPS_INDIRECTLY)
+            follow_indirect_jump(walk, part, instruction, previous);
+        else if (flow == X86_JUMPS || flow == X86_BRANCHES || flow == X86_BRANCHES_OTHER)
+            follow_jump(walk, part, instruction);
+        if (flow != X86_GOES_ON && flow != X86_BRANCHES && flow != X86_BRANCHES_OTHER)
+            return;
+        if (instruction->decoded.mnemonic != ZYDIS_MNEMONIC_NOP)
+            last_work = address;
+        address += instruction->decoded.length;
+        previous = instruction;
+    }
+    if (address == part->range.end && last_work)
+        fall_off_end(walk, part, last_work);
+}
+
+static void follow_all(struct walk *walk, uint64_t address)
+{
+    follow_run(walk, address);
+    while (walk->pending.count && !walk->function->problem)
+        follow_run(walk, walk->pending.items[--walk->pending.count]);
+}
+
+static void follow_hidden_entries(struct walk *walk)
+{
+    struct code_range cold;
+    if (cold_part_of(walk->image, walk->parts[0].range, &cold) && !part_at(walk, cold.start))
+        add_part(walk, cold);
+    for (const struct part *part = walk->parts; part < walk->parts + walk->part_count; part++)
+        for (uint64_t address = part->range.start; address < part->range.end && !walk->function->problem; address++)
+            if (!(part->marks[address - part->range.start] & (BYTE_STARTS | BYTE_CONTINUES)))
+                follow_all(walk, address);
+}
+
+static bool reads_general_register(const struct x86_instruction *instruction, const ZydisDecodedOperand *operands)
+{
+    struct machine_operand general;
+    for (size_t index = 0; index < instruction->decoded.operand_count; index++)
+        if ((operands[index].actions & ZYDIS_OPERAND_ACTION_MASK_READ) &&
+            x86_convert_operand(instruction, &operands[index], &general))
+            return true;
+    return false;
+}
+
+/* It may store below the stack pointer. It may fill a general register from vector ones alone: that register then held
+ * nothing that the function uses. */
+static bool is_harmless_vector_instruction(const struct x86_instruction *instruction)
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (instruction->decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+        !x86_decode_operands(instruction, operands))
+        return false;
+    for (size_t index = 0; index < instruction->decoded.operand_count; index++) {
+        const ZydisDecodedOperand *operand = &operands[index];
+        struct machine_operand general;
+        if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+            if (operand->mem.base != ZYDIS_REGISTER_RSP || operand->mem.index || operand->mem.disp.value >= 0)
+                return false;
+        } else if (x86_convert_operand(instruction, operand, &general) &&
+                   reads_general_register(instruction, operands)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void place_entry(struct walk *walk)
+{
+    const struct part *part = &walk->parts[0];
+    struct x86_instruction instruction;
+    for (uint64_t address = part->range.start; decode_at(part, address, &instruction);) {
+        walk->function->entry = point_at(part, &instruction);
+        address += instruction.decoded.length;
+        if (address == part->range.end || (part->marks[address - part->range.start] & BYTE_IS_TARGET) ||
+            !is_harmless_vector_instruction(&instruction))
+            break;
+    }
+}
+
+/* Unwinders recognise one by these very bytes. */
+static bool is_signal_trampoline(const struct part *part)
+{
+    static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+    return part->range.end - part->range.start >= sizeof sigreturn && !memcmp(part->code, sigreturn, sizeof sigreturn);
+}
+
+static uint64_t find_size(struct elf_image *image, uint64_t address, const struct frame_range *frame)
+{
+    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    if (symbol && symbol->address != address)
+        symbol = NULL;
+    if (frame && frame->start == address && (!symbol || symbol->size_is_guess))
+        return frame->end - address;
+    return symbol ? symbol->size : 0;
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const struct function_point *first = left;
+    const struct function_point *second = right;
+    return compare_numbers(first->address, second->address);
+}
+
+static void examine(struct walk *walk, const struct frame_range *frame)
+{
+    struct function *function = walk->function;
+    const struct part *part =
+        add_part(walk, (struct code_range){function->address, function->address + function->size});
+    if (!part)
+        return;
+    if (function->address == elf_image_entry(walk->image) && function->address != 0)
+        refuse(walk, "starts the program and has no caller");
+    else if ((frame && frame->is_signal_frame) || is_signal_trampoline(part))
+        refuse(walk, "is a signal trampoline");
+    else
+        follow_all(walk, function->address);
+    if (!function->problem && (walk->has_hidden_entries || (frame && frame->has_landing_pads)))
+        follow_hidden_entries(walk);
+    if (!function->problem)
+        place_entry(walk);
+}
+
+struct function function_examine(struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    const struct frame_range *frame = frame_range_at(image, address);
+    struct function function = {.address = address, .size = find_size(image, address, frame)};
+    struct walk walk = {.image = image, .function = &function, .arena = arena};
+    examine(&walk, frame);
+    arena_free(&walk.temporary);
+    if (function.problem)
+        function.exits.count = 0;
+    if (function.exits.count)
+        qsort(function.exits.items, function.exits.count, sizeof *function.exits.items, compare_points);
+    return function;
+}
+
+struct function_points function_instructions(struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    const struct frame_range *frame = frame_range_at(image, address);
+    struct function function = {.address = address, .size = find_size(image, address, frame)};
+    struct walk walk = {.image = image, .function = &function, .arena = &walk.temporary};
+    struct function_points points = {0};
+    examine(&walk, frame);
+    for (uint64_t offset = 0; offset < function.size && !function.problem; offset++) {
+        struct x86_instruction instruction;
+        if (walk.parts[0].marks[offset] & BYTE_STARTS && decode_at(&walk.parts[0], address + offset, &instruction))
+            VECTOR_PUSH(arena, &points, point_at(&walk.parts[0], &instruction));
+    }
+    arena_free(&walk.temporary);
+    return points;
+}

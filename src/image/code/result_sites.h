@@ -1,0 +1,18 @@
+/* Finds the instructions at which the value of a call is known. A tail call is none, so the search goes on in the
+ * callee, unless that is exported: callers of that one can ask about it by name. */
+#pragma once
+
+#include "image/code/function.h"
+
+struct result_point {
+    const struct function *function; /* that holds the instruction */
+    const struct function_point *point;
+    bool is_first_argument; /* of a tail call to memset(), which returns that. Otherwise it is in %rax, at a `ret`. */
+};
+
+struct result_points {
+    VECTOR_OF(struct result_point);
+    const char *problem; /* with one of the functions, whose points are missing; or NULL */
+};
+
+struct result_points results_find(struct elf_image *image, uint64_t address, struct arena *arena);

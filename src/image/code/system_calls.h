@@ -1,0 +1,19 @@
+/* Where a file's code makes system calls, and which. */
+#pragma once
+
+#include "image/elf/elf_image.h"
+
+enum { CALL_SITE_ANY_NUMBER = -1, CALL_SITE_SIZE = 2 };
+
+struct call_site {
+    uint64_t address; /* of the instruction, in the file */
+    int32_t number;   /* or CALL_SITE_ANY_NUMBER, unless every path there gives the same one */
+    bool is_32_bit;   /* `int 0x80`, which has other numbers */
+};
+
+struct call_sites {
+    VECTOR_OF(struct call_site); /* by address */
+};
+
+/* Only the functions that hold the bytes of such an instruction are decoded. The result lives as long as the image. */
+const struct call_sites *system_call_sites_of(struct elf_image *image);

@@ -1,0 +1,23 @@
+/* Static probes, as <sys/sdt.h> records them in stapsdt notes. */
+#pragma once
+
+#include "arch/x86_64/code/decode.h"
+#include "image/elf/elf_image.h"
+
+struct marker {
+    const char *provider, *name;
+    const char *operands; /* in the assembler's words, with spaces between */
+    uint64_t address;
+    uint64_t semaphore; /* the address of its is-enabled counter, or 0 */
+};
+
+struct markers {
+    VECTOR_OF(struct marker);
+};
+
+/* They live as long as the image. */
+const struct markers *markers_of(struct elf_image *image);
+
+/* Reads one operand, such as -4@8(%rbp), of the marker at `address`. One that cannot be read gives false, and a
+ * constant zero. */
+bool marker_read_operand(struct elf_image *image, uint64_t address, const char *text, struct machine_operand *out);

@@ -1,0 +1,219 @@
+#include "image/unwind/eh_frame.h"
+
+#include "base/cursor.h"
+#include "base/order.h"
+#include "base/table.h"
+#include "image/dwarf/expression.h"
+#include "image/unwind/eh_frame_check.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+
+enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
+
+struct frames {
+    struct frame_ranges ranges;
+    Dwarf_CFI *rules;
+};
+
+/* What a CIE says of the FDEs that refer to it. */
+struct common_entry {
+    uint8_t address_encoding;
+    bool has_augmentation, has_landing_pads;
+    bool is_signal_frame, is_modest;
+};
+
+/* Reads a value in one of the fixed-size formats, which are all that linkers leave. */
+static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
+{
+    switch (encoding & ENCODING_FORMAT) {
+    case DW_EH_PE_udata4:
+        return cursor_integer(cursor, 4);
+    case DW_EH_PE_sdata4:
+        return (int32_t)cursor_integer(cursor, 4);
+    case DW_EH_PE_absptr:
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
+        return cursor_integer(cursor, 8);
+    default:
+        cursor->failed = true;
+        return 0;
+    }
+}
+
+static size_t address_size_of(const struct common_entry *common)
+{
+    uint8_t format = common->address_encoding & ENCODING_FORMAT;
+    return format == DW_EH_PE_udata4 || format == DW_EH_PE_sdata4 ? 4 : 8;
+}
+
+static struct common_entry *read_common_entry(const Dwarf_CIE *cie, struct arena *arena)
+{
+    struct common_entry *common = ARENA_NEW(arena, struct common_entry);
+    struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
+    for (const char *letter = cie->augmentation; *letter; letter++) {
+        if (*letter == 'R')
+            common->address_encoding = cursor_integer(&data, 1);
+        else if (*letter == 'P')
+            read_encoded(&data, cursor_integer(&data, 1));
+        else if (*letter == 'L')
+            common->has_landing_pads = cursor_integer(&data, 1) != DW_EH_PE_omit;
+        else if (*letter == 'S')
+            common->is_signal_frame = true;
+    }
+    common->is_modest = frame_program_is_modest(
+        cursor_over(cie->initial_instructions, cie->initial_instructions_end - cie->initial_instructions),
+        address_size_of(common));
+    common->has_augmentation = cie->augmentation[0] == 'z';
+    return data.failed || (cie->augmentation[0] && !common->has_augmentation) ? NULL : common;
+}
+
+/* `address` is where the FDE's first field is loaded. */
+static bool read_range(const Dwarf_FDE *fde, const struct common_entry *common, uint64_t address,
+                       struct frame_range *out)
+{
+    struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
+    uint8_t base = common->address_encoding & ENCODING_BASE;
+    uint64_t start = read_encoded(&cursor, common->address_encoding) + (base == DW_EH_PE_pcrel ? address : 0);
+    uint64_t end = start + read_encoded(&cursor, common->address_encoding);
+    *out = (struct frame_range){start, end, 0, common->has_landing_pads, common->is_signal_frame};
+    return !cursor.failed && start < end && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
+}
+
+static bool entry_is_modest(const Dwarf_FDE *fde, const struct common_entry *common)
+{
+    struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
+    read_encoded(&cursor, common->address_encoding);
+    read_encoded(&cursor, common->address_encoding);
+    if (common->has_augmentation)
+        cursor_take(&cursor, cursor_leb128(&cursor));
+    return common->is_modest && frame_program_is_modest(cursor, address_size_of(common));
+}
+
+/* Returns whether libdw may be shown the rules. */
+static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t address, struct arena *arena,
+                        struct frame_ranges *ranges)
+{
+    const unsigned char *identity = elf64_getehdr(elf_image_handle(image))->e_ident;
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct table commons = {0};
+    struct table vetted = {0};
+    bool is_modest = true;
+    Dwarf_CFI_Entry entry;
+    Dwarf_Off offset = 0;
+    Dwarf_Off next = 0;
+    for (; dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0; offset = next) {
+        if (dwarf_cfi_cie_p(&entry)) {
+            *table_slot(&commons, &temporary, &offset, sizeof offset) = read_common_entry(&entry.cie, &temporary);
+            continue;
+        }
+        const struct common_entry *common = table_find(&commons, &entry.fde.CIE_pointer, sizeof offset);
+        is_modest = is_modest && common && entry_is_modest(&entry.fde, common);
+        *table_slot(&vetted, &temporary, &(uint64_t){address + offset}, sizeof address) = image;
+        struct frame_range range;
+        if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
+            continue;
+        if (ranges->count)
+            ranges->items[ranges->count - 1].next_start = range.start;
+        VECTOR_PUSH(arena, ranges, range);
+    }
+    /* libdw would read on past a damaged entry. */
+    return is_modest && dwarf_next_cfi(identity, data, true, offset, &next, &entry) > 0 &&
+           frame_index_is_sound(image, &vetted);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct frame_range *first = left;
+    const struct frame_range *second = right;
+    return compare_numbers(first->start, second->start);
+}
+
+static void *read_frames(struct elf_image *image, struct arena *arena)
+{
+    struct frames *frames = ARENA_NEW(arena, struct frames);
+    GElf_Shdr header;
+    Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
+    Elf_Data *data = elf_section_data(section);
+    if (!data || !data->d_buf)
+        return frames;
+    bool is_modest = read_ranges(image, data, header.sh_addr, arena, &frames->ranges);
+    if (frames->ranges.count) {
+        qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
+        frames->rules = is_modest ? dwarf_getcfi_elf(elf_image_handle(image)) : NULL;
+    }
+    return frames;
+}
+
+static void release_frames(void *table)
+{
+    dwarf_cfi_end(((struct frames *)table)->rules);
+}
+
+static const struct elf_table frames_kind = {read_frames, release_frames};
+
+const struct frame_ranges *frame_ranges_of(struct elf_image *image)
+{
+    return &((struct frames *)elf_image_table(image, &frames_kind))->ranges;
+}
+
+Dwarf_CFI *frame_rules_of(struct elf_image *image)
+{
+    return ((struct frames *)elf_image_table(image, &frames_kind))->rules;
+}
+
+static void *read_digest(struct elf_image *image, struct arena *arena)
+{
+    GElf_Shdr header = {0};
+    Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
+    const Elf_Data *data = elf_section_data(section);
+    const struct segments *segments = elf_image_segments(image);
+    const uint64_t parts[] = {data && data->d_buf ? hash_bytes(data->d_buf, data->d_size) : 0, header.sh_addr,
+                              segments->count ? segments->items[0].address : 0};
+    uint64_t digest = hash_bytes(parts, sizeof parts);
+    return arena_copy(arena, &digest, sizeof digest);
+}
+
+uint64_t frames_digest(struct elf_image *image)
+{
+    static const struct elf_table kind = {read_digest};
+    return *(uint64_t *)elf_image_table(image, &kind);
+}
+
+static int compare_with_range(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct frame_range *range = item;
+    return (address >= range->end) - (address < range->start);
+}
+
+const struct frame_range *frame_range_at(struct elf_image *image, uint64_t address)
+{
+    const struct frame_ranges *ranges = frame_ranges_of(image);
+    if (!ranges->count)
+        return NULL;
+    return bsearch(&address, ranges->items, ranges->count, sizeof *ranges->items, compare_with_range);
+}
+
+bool frame_is_built(struct elf_image *image, uint64_t address)
+{
+    const struct frames *frames = elf_image_table(image, &frames_kind);
+    SCOPED(memory_release) Dwarf_Frame *frame = NULL;
+    Dwarf_Op *rule = NULL;
+    size_t length = 0;
+    if (dwarf_cfi_addrframe(frames->rules, address, &frame) != 0 || dwarf_frame_cfa(frame, &rule, &length) != 0 ||
+        length == 0)
+        return false;
+    return length != 1 || rule->atom != DW_OP_bregx || rule->number != DWARF_SP || rule->number2 != 8;
+}
+
+bool frame_is_outermost(struct elf_image *image, uint64_t address)
+{
+    SCOPED(memory_release) Dwarf_Frame *frame = NULL;
+    Dwarf_Op room[3];
+    Dwarf_Op *rule = NULL;
+    size_t length = 0;
+    return dwarf_cfi_addrframe(frame_rules_of(image), address, &frame) == 0 &&
+           dwarf_frame_register(frame, DWARF_PC, room, &rule, &length) == 0 && length == 0;
+}

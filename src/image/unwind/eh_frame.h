@@ -1,0 +1,35 @@
+/* What .eh_frame says of a file's code. Stripping leaves it in place, so it knows of code that has no symbol. */
+#pragma once
+
+#include "image/elf/elf_image.h"
+
+#include <elfutils/libdw.h>
+
+/* The code that one FDE describes: a function, or a part of one. */
+struct frame_range {
+    uint64_t start, end;
+    uint64_t next_start; /* of the range that follows this one in .eh_frame, or 0 */
+    bool has_landing_pads;
+    bool is_signal_frame;
+};
+
+struct frame_ranges {
+    VECTOR_OF(struct frame_range); /* by address */
+};
+
+/* These two live as long as the image. The rules are NULL if there are no ranges, or they are damaged. */
+const struct frame_ranges *frame_ranges_of(struct elf_image *image);
+Dwarf_CFI *frame_rules_of(struct elf_image *image);
+
+/* The same for two files only if they unwind alike. */
+uint64_t frames_digest(struct elf_image *image);
+
+/* The range that covers `address`, or NULL. It lives as long as the image. */
+const struct frame_range *frame_range_at(struct elf_image *image, uint64_t address);
+
+/* Whether the stack is known to hold more than the return address just before the instruction at `address` runs. If
+ * so, no function starts there and no tail call is made there. */
+bool frame_is_built(struct elf_image *image, uint64_t address);
+
+/* Whether the code at `address` starts a program or a thread, and so has no caller. */
+bool frame_is_outermost(struct elf_image *image, uint64_t address);

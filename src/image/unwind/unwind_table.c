@@ -1,0 +1,147 @@
+#include "image/unwind/unwind_table.h"
+
+#include "image/dwarf/expression.h"
+#include "image/unwind/eh_frame.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum { STUB_SIZE = 16 };
+
+struct expression {
+    Dwarf_Op *operations;
+    size_t count;
+};
+
+/* Whether the operation is a general register plus a constant. */
+static bool read_base(const Dwarf_Op *operation, uint8_t *base, int32_t *offset)
+{
+    bool is_long = operation->atom == DW_OP_bregx;
+    uint64_t number = is_long ? operation->number : (uint64_t)operation->atom - DW_OP_breg0;
+    int64_t constant = (int64_t)(is_long ? operation->number2 : operation->number);
+    *base = number;
+    *offset = (int32_t)constant;
+    return number < DWARF_PC && *offset == constant;
+}
+
+static enum unwind_kind read_cfa(struct expression cfa, struct unwind_rule *rule)
+{
+    const Dwarf_Op *operations = cfa.operations;
+    if (cfa.count < 1 || cfa.count > 3 || !read_base(operations, &rule->base, &rule->offset))
+        return UNWIND_KIND_NONE;
+    if (cfa.count == 1)
+        return UNWIND_KIND_DIRECT;
+    if (cfa.count == 3 && (operations[2].atom != DW_OP_plus_uconst || operations[2].number > INT16_MAX))
+        return UNWIND_KIND_NONE;
+    rule->addend = (int16_t)(cfa.count == 3 ? operations[2].number : 0);
+    return operations[1].atom == DW_OP_deref ? UNWIND_KIND_INDIRECT : UNWIND_KIND_NONE;
+}
+
+/* libdw starts a saved register's expression with the CFA, whether or not the rest uses it. It calls rbx undefined
+ * where the file says nothing, so that must count as unchanged. */
+static enum saved_place read_saved(Dwarf_Frame *frame, int number, uint8_t cfa_base, int16_t *out)
+{
+    Dwarf_Op room[3];
+    struct expression saved = {0};
+    if (dwarf_frame_register(frame, number, room, &saved.operations, &saved.count) != 0)
+        return SAVED_LOST;
+    if (saved.count == 0)
+        return SAVED_UNCHANGED;
+    if (saved.count != 2 || saved.operations[0].atom != DW_OP_call_frame_cfa)
+        return SAVED_LOST;
+    const Dwarf_Op *last = &saved.operations[1];
+    bool is_at_rbp = last->atom == DW_OP_breg6 && cfa_base == DWARF_FP;
+    if ((!is_at_rbp && last->atom != DW_OP_plus_uconst) || (int16_t)last->number != (int64_t)last->number)
+        return SAVED_LOST;
+    *out = (int16_t)last->number;
+    return is_at_rbp ? SAVED_AT_RBP : SAVED_AT_CFA;
+}
+
+static bool is_below_cfa(struct expression saved)
+{
+    return saved.count == 2 && saved.operations[0].atom == DW_OP_call_frame_cfa &&
+           saved.operations[1].atom == DW_OP_plus_uconst && (int64_t)saved.operations[1].number == -8;
+}
+
+static struct unwind_rule read_rule(Dwarf_Frame *frame, struct expression cfa)
+{
+    Dwarf_Op room[3];
+    struct expression returns = {0};
+    if (dwarf_frame_register(frame, DWARF_PC, room, &returns.operations, &returns.count) != 0)
+        return (struct unwind_rule){0};
+    if (returns.count == 0)
+        return (struct unwind_rule){.kind = UNWIND_KIND_OUTERMOST};
+
+    struct unwind_rule rule = {.return_register = RETURN_ON_STACK};
+    rule.kind = read_cfa(cfa, &rule);
+    if (returns.count == 1 && returns.operations->atom == DW_OP_regx && returns.operations->number < DWARF_PC)
+        rule.return_register = returns.operations->number;
+    else if (!is_below_cfa(returns))
+        return (struct unwind_rule){0};
+    rule.saved_places[SAVED_RBP] = read_saved(frame, DWARF_FP, rule.base, &rule.saved_offsets[SAVED_RBP]);
+    rule.saved_places[SAVED_RBX] = read_saved(frame, DWARF_RBX, rule.base, &rule.saved_offsets[SAVED_RBX]);
+    return rule.kind ? rule : (struct unwind_rule){0};
+}
+
+static void add_row(struct arena *arena, struct unwind_rows *rows, uint64_t address, struct unwind_rule rule)
+{
+    if (rows->count && rows->items[rows->count - 1].address == address)
+        rows->count--;
+    if (!rows->count || memcmp(&rows->items[rows->count - 1].rule, &rule, sizeof rule) != 0)
+        VECTOR_PUSH(arena, rows, (struct unwind_row){address, rule});
+}
+
+/* One expression serves all the stubs of a PLT: rsp + 8, and 8 more from some place in each. Gives that place, or 0. */
+static unsigned stub_push_end(struct expression cfa)
+{
+    static const uint8_t shape[] = {DW_OP_breg7, DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
+                                    DW_OP_ge,    DW_OP_lit3,   DW_OP_shl,   DW_OP_plus};
+    if (cfa.count != COUNT_OF(shape))
+        return 0;
+    for (size_t index = 0; index < COUNT_OF(shape); index++)
+        if (shape[index] && cfa.operations[index].atom != shape[index])
+            return 0;
+    unsigned place = cfa.operations[4].atom - DW_OP_lit0;
+    return place < STUB_SIZE ? place : 0;
+}
+
+/* Adds the row that starts at `address`, and gives its end. */
+static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct arena *arena, struct unwind_rows *rows)
+{
+    SCOPED(memory_release) Dwarf_Frame *frame = NULL;
+    struct expression cfa = {0};
+    Dwarf_Addr end = 0;
+    if (dwarf_cfi_addrframe(frame_rules_of(image), address, &frame) != 0 ||
+        dwarf_frame_info(frame, NULL, &end, NULL) < 0 || end <= address ||
+        dwarf_frame_cfa(frame, &cfa.operations, &cfa.count) != 0) {
+        add_row(arena, rows, address, (struct unwind_rule){0});
+        return UINT64_MAX;
+    }
+    unsigned push_end = stub_push_end(cfa);
+    if (!push_end) {
+        add_row(arena, rows, address, read_rule(frame, cfa));
+        return end;
+    }
+    bool has_pushed = address % STUB_SIZE >= push_end;
+    add_row(arena, rows, address,
+            (struct unwind_rule){has_pushed ? 16 : 8, 0, UNWIND_KIND_DIRECT, DWARF_SP, RETURN_ON_STACK});
+    return smaller(end, address - address % STUB_SIZE + (has_pushed ? STUB_SIZE : push_end));
+}
+
+struct unwind_rows unwind_table_make(struct elf_image *image, struct arena *arena)
+{
+    struct unwind_rows rows = {0};
+    uint64_t reached = 0;
+    VECTOR_EACH(range, frame_ranges_of(image)) {
+        const struct segment *segment = elf_image_segment_at(image, range->start);
+        if (range->start < reached || !segment || range->end > segment->address + segment->file_size)
+            continue;
+        if (range->is_signal_frame)
+            add_row(arena, &rows, range->start, (struct unwind_rule){.kind = UNWIND_KIND_SIGNAL});
+        for (uint64_t address = range->start; address < range->end && !range->is_signal_frame;)
+            address = add_row_at(image, address, arena, &rows);
+        reached = range->end;
+        add_row(arena, &rows, reached, (struct unwind_rule){0});
+    }
+    return rows;
+}

@@ -1,0 +1,40 @@
+/* .eh_frame, boiled down to what a walk needs that wants only return addresses: how to find the canonical frame address
+ * (CFA), and where the two registers are from which compilers and ld.so count it. Registers have DWARF's numbers. */
+#pragma once
+
+#include "image/elf/elf_image.h"
+
+enum unwind_kind {
+    UNWIND_KIND_NONE,     /* nothing is known, or what is cannot be put this simply */
+    UNWIND_KIND_DIRECT,   /* the CFA is base + offset */
+    UNWIND_KIND_INDIRECT, /* it is the word at base + offset, plus the addend: the function realigns its stack */
+    UNWIND_KIND_SIGNAL,   /* rsp points at the ucontext_t of what was interrupted */
+    UNWIND_KIND_OUTERMOST,
+};
+
+/* Where the caller's value of a register is. SAVED_AT_RBP is only in rules whose base is rbp. */
+enum saved_place { SAVED_UNCHANGED, SAVED_AT_CFA, SAVED_AT_RBP, SAVED_LOST };
+enum { SAVED_RBP, SAVED_RBX, SAVED_REGISTERS };
+enum { RETURN_ON_STACK = 16 }; /* just below the CFA */
+
+/* It has no padding, so its bytes compare. */
+struct unwind_rule {
+    int32_t offset;
+    int16_t addend;
+    uint8_t kind, base, return_register;
+    uint8_t saved_places[SAVED_REGISTERS], unused;
+    int16_t saved_offsets[SAVED_REGISTERS];
+};
+
+/* It holds up to the next row. */
+struct unwind_row {
+    uint64_t address;
+    struct unwind_rule rule;
+};
+
+/* By address. Neighbours differ, and the last is of no kind. */
+struct unwind_rows {
+    VECTOR_OF(struct unwind_row);
+};
+
+struct unwind_rows unwind_table_make(struct elf_image *image, struct arena *arena);

@@ -1,8 +1,0 @@
-/* Whether code still has a use for a register. */
-#pragma once
-
-#include "image/elf_image.h"
-
-/* True only if no path from `address` reads r10 before it overwrites it or returns. r10 carries neither an argument nor
- * a result of a function, so a function that has loaded it for a system call owes it to no caller. */
-bool x86_is_r10_dead(const struct elf_image *image, uint64_t address);

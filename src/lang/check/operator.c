@@ -1,0 +1,291 @@
+/* Unary, binary and conditional operators, folded where their operands are constant. */
+#include "lang/check/checker.h"
+
+static bool holds(enum operation operation, int order)
+{
+    switch (operation) {
+    case OPERATION_EQUAL:
+        return order == 0;
+    case OPERATION_NOT_EQUAL:
+        return order != 0;
+    case OPERATION_LESS:
+        return order < 0;
+    case OPERATION_LESS_EQUAL:
+        return order <= 0;
+    case OPERATION_GREATER:
+        return order > 0;
+    default:
+        return order >= 0;
+    }
+}
+
+/* Must give what the generated code would: 64-bit arithmetic, with shift counts taken modulo 64. */
+static uint64_t fold(enum operation operation, bool is_signed, uint64_t left, uint64_t right)
+{
+    bool by_minus_one = is_signed && right == UINT64_MAX;
+    switch (operation) {
+    case OPERATION_ADD:
+        return left + right;
+    case OPERATION_SUBTRACT:
+        return left - right;
+    case OPERATION_MULTIPLY:
+        return left * right;
+    case OPERATION_DIVIDE:
+        return by_minus_one ? -left : is_signed ? (uint64_t)((int64_t)left / (int64_t)right) : left / right;
+    case OPERATION_REMAINDER:
+        return by_minus_one ? 0 : is_signed ? (uint64_t)((int64_t)left % (int64_t)right) : left % right;
+    case OPERATION_SHIFT_LEFT:
+        return left << (right & 63);
+    case OPERATION_SHIFT_RIGHT:
+        return is_signed ? (uint64_t)((int64_t)left >> (right & 63)) : left >> (right & 63);
+    case OPERATION_BIT_AND:
+        return left & right;
+    case OPERATION_BIT_OR:
+        return left | right;
+    case OPERATION_BIT_XOR:
+        return left ^ right;
+    case OPERATION_AND:
+        return left && right;
+    case OPERATION_OR:
+        return left || right;
+    case OPERATION_XOR:
+        return !left != !right;
+    default:
+        return holds(operation, left == right                                                 ? 0
+                                : (is_signed ? (int64_t)left < (int64_t)right : left < right) ? -1
+                                                                                              : 1);
+    }
+}
+
+bool check_divisor(struct checker *checker, enum operation operation, const struct node *right)
+{
+    if ((operation == OPERATION_DIVIDE || operation == OPERATION_REMAINDER) && node_is_zero(right))
+        check_fail(checker, right->place, "D_DIV_ZERO", "division by zero");
+    return !checker->error;
+}
+
+static struct node *node_binary(struct checker *checker, enum operation operation, const struct type *type,
+                                struct node *left, struct node *right)
+{
+    if (check_divisor(checker, operation, right) && left->kind == NODE_INTEGER && right->kind == NODE_INTEGER)
+        return node_integer(checker, type, fold(operation, type_is_signed(left->type), left->value, right->value),
+                            left->place);
+    struct node *node = node_over(checker, NODE_BINARY, type, left);
+    node->operation = operation;
+    node->right = right;
+    return node;
+}
+
+static uint64_t element_size(struct checker *checker, const struct node *pointer)
+{
+    const struct type *target = type_resolve(pointer->type)->target;
+    if (type_is_complete(target) && type_size(target))
+        return type_size(target);
+    check_fail(checker, pointer->place, type_kind(target) == TYPE_VOID ? "D_OP_INCOMPAT" : "D_OP_INCOMPLETE",
+               "%s points at something of unknown size, so it takes no arithmetic; cast it to char *",
+               node_type_name(checker, pointer));
+    return 1;
+}
+
+struct node *pointer_step(struct checker *checker, const struct node *pointer, struct node *count)
+{
+    struct node *size = node_integer(checker, &type_long, element_size(checker, pointer), count->place);
+    count = convert_scalar(checker, count, &type_long);
+    return size->value == 1 ? count : node_binary(checker, OPERATION_MULTIPLY, &type_long, count, size);
+}
+
+struct node *pointer_add(struct checker *checker, enum operation operation, struct node *pointer, struct node *count)
+{
+    pointer = node_is_string(pointer) ? node_over(checker, NODE_CONVERT, &type_char_pointer, pointer)
+                                      : convert_array(checker, pointer);
+    return node_binary(checker, operation, pointer->type, pointer, pointer_step(checker, pointer, count));
+}
+
+static struct node *incompatible(struct checker *checker, const struct syntax *syntax, const char *tag,
+                                 const struct node *left, const struct node *right)
+{
+    bool joining = syntax->operation == OPERATION_ADD && node_is_string(left) && node_is_string(right);
+    return check_fail(checker, syntax->place, tag, "operator %s cannot take %s and %s%s", syntax->text,
+                      node_type_name(checker, left), node_type_name(checker, right), joining ? "; use strjoin()" : "");
+}
+
+static struct node *integer_operation(struct checker *checker, enum operation operation, struct node *left,
+                                      struct node *right)
+{
+    if (operation == OPERATION_SHIFT_LEFT || operation == OPERATION_SHIFT_RIGHT) {
+        const struct type *type = type_promote(left->type);
+        /* C leaves 1 << 40 undefined, and scripts count on DTrace's 64-bit registers for it. */
+        if (operation == OPERATION_SHIFT_LEFT && right->kind == NODE_INTEGER && right->value >= 32 &&
+            right->value < 64 && type_size(type_shown(type)) == 4)
+            type = type_is_signed(type) ? &type_long : &type_unsigned_long;
+        return node_binary(checker, operation, type, convert_scalar(checker, left, type), right);
+    }
+    const struct type *type = type_common(left->type, right->type);
+    /* So it is with 5 * 1000000000. */
+    int32_t product;
+    if (operation == OPERATION_MULTIPLY && left->kind == NODE_INTEGER && right->kind == NODE_INTEGER &&
+        type_is_signed(type) && type_size(type) == 4 &&
+        __builtin_mul_overflow((int32_t)left->value, (int32_t)right->value, &product))
+        type = &type_long;
+    return node_binary(checker, operation, operation_compares(operation) ? &type_int : type,
+                       convert_scalar(checker, left, type), convert_scalar(checker, right, type));
+}
+
+static bool is_number(const struct node *node)
+{
+    return type_is_integer(node->type) || type_is_pointer(node->type);
+}
+
+static struct node *as_address(struct checker *checker, struct node *node, const struct type *type)
+{
+    return convert_scalar(checker, convert_array(checker, node), type);
+}
+
+/* Makes both strings if one is, and the other can be. */
+static bool unite_strings(struct checker *checker, struct node **left, struct node **right)
+{
+    if (!node_is_string(*left) && !node_is_string(*right))
+        return false;
+    struct node *first = convert_implicitly(checker, *left, checker->program->string_type);
+    struct node *second = convert_implicitly(checker, *right, checker->program->string_type);
+    if (!first || !second)
+        return false;
+    *left = first;
+    *right = second;
+    return true;
+}
+
+static struct node *check_comparison(struct checker *checker, const struct syntax *syntax, struct node *left,
+                                     struct node *right)
+{
+    if (unite_strings(checker, &left, &right))
+        return node_binary(checker, syntax->operation, &type_int, left, right);
+    if (!is_number(left) || !is_number(right))
+        return incompatible(checker, syntax, "D_OP_INCOMPAT", left, right);
+    return node_binary(checker, syntax->operation, &type_int, as_address(checker, left, &type_unsigned_long),
+                       as_address(checker, right, &type_unsigned_long));
+}
+
+static struct node *check_additive(struct checker *checker, const struct syntax *syntax, struct node *left,
+                                   struct node *right)
+{
+    bool swapped = syntax->operation == OPERATION_ADD && type_is_integer(left->type);
+    struct node *pointer = swapped ? right : left;
+    struct node *count = swapped ? left : right;
+    if (type_is_integer(count->type) && type_is_pointer(pointer->type))
+        return pointer_add(checker, syntax->operation, pointer, count);
+    if (type_is_integer(count->type) && node_is_string(pointer))
+        return convert_to_string(checker, pointer_add(checker, syntax->operation, pointer, count));
+
+    if (syntax->operation == OPERATION_ADD || !type_is_pointer(left->type) || !type_is_pointer(right->type) ||
+        !convert_implicitly(checker, right, convert_array(checker, left)->type))
+        return incompatible(checker, syntax, "D_OP_INCOMPAT", left, right);
+    struct node *size = node_integer(checker, &type_long, element_size(checker, left), syntax->place);
+    struct node *bytes = node_binary(checker, OPERATION_SUBTRACT, &type_long, as_address(checker, left, &type_long),
+                                     as_address(checker, right, &type_long));
+    return node_binary(checker, OPERATION_DIVIDE, &type_long, bytes, size);
+}
+
+struct node *check_binary(struct checker *checker, const struct syntax *syntax)
+{
+    enum operation operation = syntax->operation;
+    if (operation >= OPERATION_AND) {
+        const char *what = arena_format(checker->arena, "an operand of %s", syntax->text);
+        struct node *first = check_scalar(checker, syntax->left, "D_OP_SCALAR", what);
+        return node_binary(checker, operation, &type_int, first,
+                           check_scalar(checker, syntax->right, "D_OP_SCALAR", what));
+    }
+    struct node *left = check_expression(checker, syntax->left);
+    struct node *right = check_expression(checker, syntax->right);
+    if (type_is_integer(left->type) && type_is_integer(right->type))
+        return integer_operation(checker, operation, left, right);
+    if (operation_compares(operation))
+        return check_comparison(checker, syntax, left, right);
+    if (operation == OPERATION_ADD || operation == OPERATION_SUBTRACT)
+        return check_additive(checker, syntax, left, right);
+    bool arithmetic = operation == OPERATION_MULTIPLY || operation == OPERATION_DIVIDE;
+    return incompatible(checker, syntax, arithmetic ? "D_OP_ARITH" : "D_OP_INT", left, right);
+}
+
+struct node *check_unary(struct checker *checker, const struct syntax *syntax)
+{
+    char symbol = syntax->text[0];
+    struct node *zero = node_integer(checker, &type_int, 0, syntax->place);
+    if (symbol == '!') {
+        declare_if_new_array(checker, syntax->left);
+        struct node *operand = check_scalar(checker, syntax->left, "D_OP_SCALAR", "the operand of !");
+        return node_binary(checker, OPERATION_EQUAL, &type_int, operand, convert_scalar(checker, zero, operand->type));
+    }
+    struct node *operand = check_expression(checker, syntax->left);
+    if (!type_is_integer(operand->type))
+        return check_fail(checker, syntax->place, symbol == '~' ? "D_OP_INT" : "D_OP_ARITH",
+                          "operator %c takes an integer, not %s", symbol, node_type_name(checker, operand));
+    if (symbol == '~')
+        return integer_operation(checker, OPERATION_BIT_XOR, operand,
+                                 node_integer(checker, &type_int, -1, syntax->place));
+    return integer_operation(checker, symbol == '-' ? OPERATION_SUBTRACT : OPERATION_ADD, zero, operand);
+}
+
+/* Gives both arms one type, or returns false. */
+static bool unite_arms(struct checker *checker, struct node **left, struct node **right)
+{
+    if (unite_strings(checker, left, right))
+        return true;
+    const struct type *type = convert_array(checker, node_is_zero(*left) ? *right : *left)->type;
+    if (type_is_integer((*left)->type) && type_is_integer((*right)->type))
+        type = type_common((*left)->type, (*right)->type);
+    struct node *first = convert_implicitly(checker, *left, type);
+    struct node *second = convert_implicitly(checker, *right, type);
+    if (!first || !second)
+        return false;
+    *left = first;
+    *right = second;
+    return true;
+}
+
+struct node *check_condition(struct checker *checker, const struct syntax *conditional)
+{
+    return check_scalar(checker, conditional->condition, "D_OP_SCALAR", "the condition of ?:");
+}
+
+struct node *check_arms(struct checker *checker, const struct syntax *syntax, struct node *condition)
+{
+    struct node *left = check_expression(checker, syntax->left);
+    struct node *right = check_expression(checker, syntax->right);
+    if (left->type == &type_void || right->type == &type_void)
+        return check_fail(checker, syntax->place, "D_OP_ACT",
+                          "only a constant can choose an action with ?:; use if and else");
+    if (!unite_arms(checker, &left, &right))
+        return check_fail(checker, syntax->place, "D_OP_INCOMPAT", "?: cannot choose between %s and %s",
+                          node_type_name(checker, left), node_type_name(checker, right));
+    struct node *node = node_over(checker, NODE_CONDITIONAL, left->type, left);
+    node->place = syntax->place;
+    node->condition = condition;
+    node->right = right;
+    node->string_size = larger(left->string_size, right->string_size);
+    return node;
+}
+
+/* DTrace never looks at the arm that a constant rules out, so that one may be wrong, or about another kernel. If it
+ * is not, it has its say in the type, as in C. */
+static struct node *check_chosen_arm(struct checker *checker, const struct syntax *chosen, const struct syntax *other)
+{
+    struct node *node = check_expression(checker, chosen);
+    if (checker->error || !type_is_scalar(node->type))
+        return node;
+    struct node *unused = check_expression(checker, other);
+    if (!checker->error)
+        unite_arms(checker, &node, &unused);
+    error_free(checker->error);
+    checker->error = NULL;
+    return node;
+}
+
+struct node *check_conditional(struct checker *checker, const struct syntax *syntax)
+{
+    struct node *condition = check_condition(checker, syntax);
+    if (condition->kind != NODE_INTEGER)
+        return check_arms(checker, syntax, condition);
+    return condition->value ? check_chosen_arm(checker, syntax->left, syntax->right)
+                            : check_chosen_arm(checker, syntax->right, syntax->left);
+}

@@ -1,0 +1,112 @@
+/* One page that needs nothing else: the files of web/, and the data as JSON. Names reach the page only through that
+ * JSON, and its scripts use them only as text. */
+#include "base/embedded.h"
+#include "output/json/json.h"
+#include "output/pictures/picture.h"
+
+#include <string.h>
+
+extern const struct embedded_file web_files[];
+
+static void add_functions(struct json *json, const struct profile *profile)
+{
+    json_open_array(json, "functions");
+    for (const struct routine_cost *cost = profile->costs; cost < profile->costs + profile->routines.count; cost++) {
+        json_open_array(json, NULL);
+        json_string(json, NULL, cost->routine->name);
+        json_string(json, NULL, cost->routine->module);
+        json_string(json, NULL, routine_kind_name(cost->routine->kind));
+        json_integer(json, NULL, (int64_t)cost->self);
+        json_integer(json, NULL, (int64_t)cost->total);
+        json_integer(json, NULL, (int64_t)cost->calls);
+        json_close_array(json);
+    }
+    json_close_array(json);
+}
+
+/* Four numbers for each call: its function, its depth, the time since the last one began, and its duration. The few
+ * that have more to say are listed in `notes`, by position. */
+static void add_thread(struct json *json, const struct logged_thread *thread)
+{
+    const struct logged_call *end = thread->calls + thread->count;
+    json_open_object(json, NULL);
+    json_integer(json, "id", thread->id);
+    json_open_array(json, "calls");
+    for (const struct logged_call *call = thread->calls; call < end; call++) {
+        json_integer(json, NULL, call->routine->index);
+        json_integer(json, NULL, call->depth);
+        json_integer(json, NULL, (int64_t)(call->start - (call > thread->calls ? call[-1].start : 0)));
+        json_integer(json, NULL, (int64_t)call->duration);
+    }
+    json_close_array(json);
+    json_open_array(json, "notes");
+    for (const struct logged_call *call = thread->calls; call < end; call++) {
+        if (call->end == CALL_RETURNED && call->routine->kind != ROUTINE_SYSTEM_CALL)
+            continue;
+        const char *words = call->end == CALL_RETURNED ? logged_call_error(call) : call_end_name(call->end);
+        json_integer(json, NULL, call - thread->calls);
+        if (words)
+            json_string(json, NULL, words);
+        else
+            json_integer(json, NULL, call->result);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void add_threads(struct json *json, const struct call_log *log)
+{
+    json_open_array(json, "threads");
+    VECTOR_EACH(thread, log)
+        if ((*thread)->count)
+            add_thread(json, *thread);
+    json_close_array(json);
+}
+
+/* Three numbers for each, depth first: its function, its depth and its total. */
+static void add_paths(struct json *json, const struct profile *profile)
+{
+    json_open_array(json, "paths");
+    for (const struct path *path = path_next(&profile->root); path; path = path_next(path)) {
+        json_integer(json, NULL, path->routine->index);
+        json_integer(json, NULL, path->depth);
+        json_integer(json, NULL, (int64_t)path->total);
+    }
+    json_close_array(json);
+}
+
+/* Inside a script element only "<" has a meaning, and in JSON it can stand only in a string. */
+static void add_data(const struct picture *picture, struct text *out)
+{
+    SCOPED(text_free) struct text data = {0};
+    struct json json = {.text = &data};
+    json_open_object(&json, NULL);
+    json_integer(&json, "version", 1);
+    json_string(&json, "title", picture->title);
+    json_string(&json, "unit", profile_unit(picture->profile));
+    json_integer(&json, "total", (int64_t)picture->profile->root.total);
+    json_integer(&json, "losses", (int64_t)picture->losses);
+    json_boolean(&json, "hasCalls", picture->profile->has_calls);
+    add_functions(&json, picture->profile);
+    if (picture->log)
+        add_threads(&json, picture->log);
+    else
+        add_paths(&json, picture->profile);
+    json_close_object(&json);
+
+    for (const char *rest = text_string(&data); *rest;) {
+        size_t length = strcspn(rest, "<");
+        text_append(out, rest, length);
+        text_add(out, rest[length] ? "\\u003c" : "");
+        rest += length + (rest[length] != '\0');
+    }
+}
+
+void render_html(const struct picture *picture, struct text *out)
+{
+    text_format(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
+                embedded_text(web_files, "page.html"), embedded_text(web_files, "page.css"));
+    add_data(picture, out);
+    text_format(out, "</script>\n<script>\n%s%s%s</script>\n", embedded_text(web_files, "page.js"),
+                embedded_text(web_files, "chart.js"), embedded_text(web_files, picture->log ? "flow.js" : "flame.js"));
+}

@@ -1,0 +1,99 @@
+/* What --json prints for a flow and for a profile. Both list the functions, and refer to them by position. */
+#include "output/json/json.h"
+#include "output/pictures/picture.h"
+
+enum { FORMAT_VERSION = 1 };
+
+static void begin(struct json *json, const struct picture *picture)
+{
+    const struct profile *profile = picture->profile;
+    json_open_object(json, NULL);
+    json_integer(json, "version", FORMAT_VERSION);
+    json_string(json, "title", picture->title);
+    json_string(json, "unit", profile_unit(profile));
+    json_integer(json, "total", (int64_t)profile->root.total);
+    json_integer(json, "losses", (int64_t)picture->losses);
+    json_open_array(json, "functions");
+    for (const struct routine_cost *cost = profile->costs; cost < profile->costs + profile->routines.count; cost++) {
+        json_open_object(json, NULL);
+        json_string(json, "name", cost->routine->name);
+        json_string(json, "module", cost->routine->module);
+        json_string(json, "kind", routine_kind_name(cost->routine->kind));
+        json_integer(json, "self", (int64_t)cost->self);
+        json_integer(json, "total", (int64_t)cost->total);
+        if (profile->has_calls)
+            json_integer(json, "calls", (int64_t)cost->calls);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void end(struct json *json)
+{
+    json_close_array(json);
+    json_close_object(json);
+    text_add(json->text, "\n");
+}
+
+static void add_call(struct json *json, const struct logged_call *call)
+{
+    json_open_object(json, NULL);
+    json_integer(json, "function", call->routine->index);
+    json_integer(json, "depth", call->depth);
+    json_integer(json, "start", (int64_t)call->start);
+    json_integer(json, "duration", (int64_t)call->duration);
+    if (call->end != CALL_RETURNED)
+        json_string(json, "end", call_end_name(call->end));
+    else if (logged_call_error(call))
+        json_string(json, "error", logged_call_error(call));
+    else if (call->routine->kind == ROUTINE_SYSTEM_CALL)
+        json_integer(json, "result", call->result);
+    json_close_object(json);
+}
+
+void render_flow_json(const struct picture *picture, struct text *out)
+{
+    struct json json = {.text = out};
+    begin(&json, picture);
+    json_integer(&json, "pid", picture->log->process);
+    json_open_array(&json, "threads");
+    VECTOR_EACH(thread, picture->log) {
+        if (!(*thread)->count)
+            continue;
+        json_open_object(&json, NULL);
+        json_integer(&json, "tid", (*thread)->id);
+        json_open_array(&json, "calls");
+        for (size_t index = 0; index < (*thread)->count; index++)
+            add_call(&json, &(*thread)->calls[index]);
+        json_close_array(&json);
+        json_close_object(&json);
+    }
+    end(&json);
+}
+
+static void add_frames(struct json *json, const struct path *path)
+{
+    if (path->parent->routine)
+        add_frames(json, path->parent);
+    json_integer(json, NULL, path->routine->index);
+}
+
+void render_profile_json(const struct picture *picture, struct text *out)
+{
+    struct json json = {.text = out};
+    begin(&json, picture);
+    json_open_array(&json, "stacks");
+    for (const struct path *path = path_next(&picture->profile->root); path; path = path_next(path)) {
+        if (!path->self && !path->calls)
+            continue;
+        json_open_object(&json, NULL);
+        json_open_array(&json, "frames");
+        add_frames(&json, path);
+        json_close_array(&json);
+        json_integer(&json, "self", (int64_t)path->self);
+        if (picture->profile->has_calls)
+            json_integer(&json, "calls", (int64_t)path->calls);
+        json_close_object(&json);
+    }
+    end(&json);
+}

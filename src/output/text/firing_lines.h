@@ -1,0 +1,23 @@
+/* What goes round the output of a firing: the columns that name its probe, or its place in the flow of calls. */
+#pragma once
+
+#include "output/page.h"
+
+/* A zeroed one is ready. */
+struct lines {
+    bool has_heading, has_flow_heading;
+    bool is_open; /* a line was begun, and needs its end */
+
+    struct flow *flow;
+    bool has_thread, has_named_thread;
+    pid_t thread; /* of the last line of flow */
+
+    /* Where the last line's columns lie on the page, if it is a return; otherwise `return_end` is 0. */
+    size_t return_start, return_end;
+};
+
+void lines_begin(struct lines *lines, struct page *page, const struct firing *firing);
+void lines_end(struct lines *lines, struct page *page);
+/* Call it whenever the page is emptied. */
+void lines_forget_page(struct lines *lines);
+void lines_free(struct lines *lines);

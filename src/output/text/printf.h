@@ -1,0 +1,10 @@
+/* Formats, filled in. They have passed format_check() with the fields of these very values. */
+#pragma once
+
+#include "consume/aggregates.h"
+#include "lang/format.h"
+#include "output/page.h"
+
+void render_printf(struct page *page, const struct format *format, const struct value *arguments);
+/* Once for each row. Each %@ conversion takes the next column, or the last one again. */
+void render_printa(struct page *page, const struct format *format, const struct aggregate_table *table);

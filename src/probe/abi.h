@@ -1,0 +1,267 @@
+/* The memory that probes and the tracer share. This header is compiled both to BPF and natively.
+ *
+ * All that a program owns lies in one linear memory, and the runtime passes offsets into it, never pointers:
+ *
+ *     0        64          globals        tables                lanes
+ *     | zeroes | rt_control | D's globals | strings, probes, sites, speculations | lane 0 | lane 1 | ... | zeroes
+ *
+ *     a lane:  | rt_lane | scratch area 0 | scratch area 1 | ... one for each firing that can be under way on a CPU at
+ * once a scratch area: | rt_scratch | this-> variables | a clause's temporaries | work | scratch | aggregation slots |
+ *
+ * Every access is `memory + (offset & mask)`. That is all the verifier needs to see, whatever the offset came from,
+ * so each runtime function takes plain integers and is verified once. A D string is an offset too, and offset 0, which
+ * reads as "", is the NULL string.
+ *
+ * Each lane also has a buffer of records and two tables of aggregations, which lie outside, being large. */
+#pragma once
+
+#include "machine/page.h"
+#include "machine/registers.h"
+
+#include <stdint.h>
+
+enum {
+    RT_CONTROL = 64,
+    RT_LEVELS = 8,
+    RT_ARGUMENTS = 12,
+    RT_SYSCALLS = 1024,
+    RT_SITE_CHAIN = 16,      /* how many probes one instruction can fire */
+    RT_NULL_STRING = 0x7f00, /* the first two bytes of a string variable that was assigned NULL */
+    RT_STRING_ROOM = 96,     /* the least room in which a function is asked to make a string */
+};
+
+/* A D pointer into linear memory is its offset plus this, which is the address of nothing else. */
+#define RT_POINTER_BASE UINT64_C(0xfa00000000000000)
+
+struct rt_control {
+    uint64_t running;     /* probes other than BEGIN and END fire only while this is set */
+    uint64_t generation;  /* which of a lane's two aggregation tables is in use */
+    uint64_t wall_offset; /* walltimestamp less timestamp */
+    uint64_t exited;
+    uint64_t status;
+    uint64_t filled; /* a buffer is full, under the fill policy */
+    uint32_t owner;  /* the process engine's: a thread of the tracer, which the kernel clears when that dies */
+    uint32_t unused[3];
+};
+
+enum rt_drop {
+    RT_DROP_RECORD,
+    RT_DROP_AGGREGATION,
+    RT_DROP_VARIABLE,
+    RT_DROP_SPECULATION,      /* its buffer was full */
+    RT_DROP_NO_SPECULATION,   /* speculation() found all in use */
+    RT_DROP_BUSY_SPECULATION, /* or being committed or discarded */
+    RT_DROP_FIRING,           /* no scratch area was free */
+    RT_DROP_ABANDONED,        /* the thread never came to the end of the firing */
+    RT_DROP_BARRED, /* the process has forbidden itself what the firing needed, and the tracer could not help */
+    RT_DROP_KINDS,
+};
+
+struct rt_lane {
+    uint64_t head; /* how many bytes have ever been reserved in the buffer */
+    uint64_t drops[RT_DROP_KINDS];
+    uint64_t slice_start; /* when the current thread got this CPU */
+    uint64_t unused[5];
+    uint64_t tail; /* how many the tracer has read; on a cache line of its own */
+    uint64_t unused_too[7];
+};
+
+/* The numbers are DTrace's DTRACEFLT_ constants. */
+enum rt_fault {
+    RT_FAULT_NONE,
+    RT_FAULT_BAD_ADDRESS = 1,
+    RT_FAULT_ILLEGAL = 3,
+    RT_FAULT_DIVISION = 4,
+    RT_FAULT_NO_ALLOCA_ROOM = 5,
+    RT_FAULT_BAD_INDEX = 11,
+};
+
+enum rt_record_kind {
+    RT_RECORD_FIRING, /* then for each action: a word with its index, and its fields */
+    RT_RECORD_FAULT,  /* then an rt_fault_report */
+    RT_RECORD_COMMIT, /* then the whole records of a speculation */
+};
+
+/* A record's first word. Under the ring policy it follows the record too, so that the ring can be read backward. */
+union rt_label {
+    struct {
+        uint32_t size; /* with the header; a multiple of 8 */
+        uint32_t kind : 2;
+        uint32_t stamp : 30; /* 0 until the record lies whole in a lane's buffer, and then rt_stamp() */
+    };
+    uint64_t word;
+};
+
+/* Tells the record at `position`, counted as rt_lane.head is, from what earlier rounds of the buffer left there. */
+static inline uint32_t rt_stamp(uint64_t position)
+{
+    return (position / 8 & 0x1fffffff) | 0x20000000;
+}
+
+struct rt_record {
+    union rt_label label;
+    uint64_t timestamp;
+    uint32_t probe; /* rt_probe.index */
+    uint32_t thread;
+    uint64_t stack_pointer;
+};
+
+struct rt_fault_report {
+    uint64_t fault;
+    uint64_t value;
+    uint64_t place; /* as the compiler numbered it */
+};
+
+struct rt_probe {
+    uint32_t index; /* among the enabled probes */
+    uint32_t id;
+    uint32_t names[4];
+    uint32_t clauses;     /* a byte for each clause of the program: whether this probe runs it */
+    uint32_t instruction; /* probeinsn */
+};
+
+struct rt_operand {
+    uint8_t base, index, scale, shift, size, is_signed, in_memory, unused;
+    int64_t displacement;
+};
+
+enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER };
+enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES };
+
+/* One reason for a probe to fire. Its operands follow it: a marker's arguments, or the target of a jump. */
+struct rt_site {
+    uint32_t probe;
+    uint32_t next; /* another site at the same place, or 0 */
+    uint8_t role, condition, condition_code, operand_count;
+    uint32_t function_size;
+    int64_t function_offset;
+};
+
+enum rt_firing_flag {
+    RT_FIRING_ENDING = 1 << 0,         /* END runs all its clauses, whichever calls exit() */
+    RT_FIRING_KERNEL_STACK = 1 << 1,   /* the probe interrupted the kernel */
+    RT_FIRING_USER_REGISTERS = 1 << 2, /* `registers` holds the thread's */
+    RT_FIRING_EXACT_STACK = 1 << 3,    /* the kernel's stack starts at the probed place, with no tracing above it */
+};
+
+struct rt_scratch {
+    uint64_t sequence;   /* odd while a firing has the scratch area; the high half may be the id of its process */
+    uint64_t self, lane; /* the engine sets these for good, and the three after the registers */
+    uint64_t registers[32];
+    uint64_t lane_index, level, cpu;
+    uint64_t random;
+
+    /* Of the firing */
+    uint64_t generation, flags;
+    uint64_t probe, clauses;
+    uint64_t timestamp; /* 0 until it is asked for */
+    uint64_t thread;    /* what tells this thread from all others that exist */
+    uint64_t stack_pointer;
+    uint64_t error_number;
+    uint64_t done; /* run no more clauses */
+
+    /* Of the clause */
+    uint64_t clause, place;
+    uint64_t fault, fault_value;
+    uint64_t alloca_used, tokens, speculation;
+
+    uint64_t arguments[RT_ARGUMENTS];
+    struct {
+        uint64_t probe, arguments[6];
+    } interrupted; /* while ERROR runs */
+
+    struct {
+        struct rt_record header;
+        struct rt_fault_report report;
+    } fault_record;
+    uint64_t loops[2][10];
+    uint64_t
+        signals; /* a bit for each that the process engine is to raise, once the scratch area has been given back */
+    uint64_t word;
+    uint8_t bytes[72];
+};
+
+/* An aggregation table: this, a uint32_t for each hash bucket, and entries one after another. An entry is updated by
+ * one scratch area only, so plain additions do; the same key may have several, which the tracer adds up. */
+struct rt_table {
+    uint64_t used; /* bytes of entries; may overshoot the room */
+};
+
+/* The first word of an entry's key. */
+union rt_key_head {
+    struct {
+        uint32_t bucket;
+        uint16_t level;
+        uint16_t aggregation;
+    };
+    uint64_t word;
+};
+
+struct rt_entry {
+    uint32_t next;
+    uint32_t key_size; /* with its head; written first, so that room that was only reserved is all zeroes */
+    uint64_t hash;
+    uint64_t words[4]; /* see struct aggregate_delta */
+};
+
+enum rt_combiner { RT_COMBINE_SUM, RT_COMBINE_MIN, RT_COMBINE_MAX, RT_COMBINE_SQUARES };
+
+/* A thread's wait for one of the kernel's locks. */
+struct rt_wait {
+    uint64_t key; /* 0 if the slot is free */
+    uint64_t start, flags;
+};
+
+enum { RT_WAITS = 8192 };
+
+/* The key of a dynamic variable starts with this. */
+struct rt_variable_key {
+    uint64_t variable;
+    uint64_t thread; /* 0 for a global */
+};
+
+/* The room for a number in a global array. The mask is random, and new each time that the key gets a value: so an
+ * exchange that comes too late cannot succeed on what has become another key's entry. */
+struct rt_shared_word {
+    uint64_t masked, mask;
+};
+
+/* A place for a dynamic variable, in the process engine's tables. The key and the value follow it. */
+struct rt_slot {
+    uint32_t tag;   /* 0 if free, RT_SLOT_FILLING, or bits of the key's hash with RT_SLOT_IN_USE */
+    uint32_t reach; /* the keys whose home this is lie within this many slots; and RT_SLOT_OVERFLOWED */
+};
+
+enum {
+    RT_SLOT_FILLING = 1,
+    RT_SLOT_IN_USE = 2,
+    RT_SLOT_WINDOW = 64,
+    RT_SLOT_OVERFLOWED = 128,
+    RT_SLOT_NEIGHBOURS = 256
+};
+
+/* The helpers that only the process engine has. Those before RT_HELPER_SYSCALL take no arguments. */
+enum {
+    RT_HELPER_THREAD = 1001,
+    RT_HELPER_READER,
+    RT_HELPER_SPIN,
+    RT_HELPER_ABANDON,
+    RT_HELPER_SYSCALL,
+    RT_HELPER_IN_PLACE
+};
+
+/* Its records follow it, after room for the header of the record that commits them. */
+struct rt_speculation {
+    uint64_t state; /* RT_SPECULATION_ flags, and below them how many firings are inside it */
+    uint64_t used;
+    uint64_t records;
+    struct rt_record commit;
+};
+
+enum {
+    RT_SPECULATION_VISITORS = (1 << 24) - 1,
+    RT_SPECULATION_ACTIVE = 1 << 24,
+    RT_SPECULATION_COMMIT = 1 << 25,
+    RT_SPECULATION_DISCARD = 1 << 26,
+    RT_SPECULATION_FINISHING = 1 << 27,
+};

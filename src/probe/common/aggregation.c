@@ -1,0 +1,173 @@
+/* Aggregations. Probes keep only what has happened since the tracer last looked: it switches the generation, waits
+ * for the firings under way, and empties the other half at leisure. Nothing is ever removed in probe context.
+ *
+ * An aggregation without keys has slots in each scratch area. The others share the lane's hash table, in which each
+ * bucket of a histogram is an entry of its own, so that the empty ones cost nothing. */
+#include "probe/buckets.h"
+#include "probe/runtime.h"
+
+extern u8 rt_tables[];
+
+/* A key of up to SHORT_WORDS words is hashed and compared in line, and only the rest of it in a loop. */
+enum { LONGEST_CHAIN = 16, SHORT_WORDS = 4 };
+
+RT_INLINE void add_square(u64 *words, s64 value)
+{
+    u64 size = bucket_magnitude(value);
+    u64 low = (u32)size;
+    u64 high = size >> 32;
+    u64 middle = low * high;
+    u64 square = low * low + (middle << 33);
+    words[3] +=
+        high * high + (middle >> 31) + bucket_below(square, low * low) + bucket_below(words[2] + square, square);
+    words[2] += square;
+}
+
+RT_INLINE void combine(u64 *words, u64 combiner, s64 value)
+{
+    if (combiner == RT_COMBINE_SUM || combiner == RT_COMBINE_SQUARES)
+        words[1] += value;
+    else if (!words[0] || (combiner == RT_COMBINE_MIN ? value < (s64)words[1] : value > (s64)words[1]))
+        words[1] = value;
+    if (combiner == RT_COMBINE_SQUARES)
+        add_square(words, value);
+    words[0]++;
+}
+
+/* `slot` is in bytes, from the first. */
+u64 rt_aggregate_slot(u64 scratch, u64 slot, u64 combiner, s64 value)
+{
+    u64 slots = scratch + RT_CONSTANT(slots_offset) + rt_scratch(scratch)->generation * RT_CONSTANT(slots_size);
+    combine(rt_at(slots + slot), combiner, value);
+    return 0;
+}
+
+struct key {
+    u64 start, hash, table, entry, differs;
+};
+
+RT_INLINE u64 mix(u64 hash, u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+RT_LOOP(hash_word, struct key)
+{
+    state->hash = mix(state->hash, *(u64 *)rt_at(state->start + 8 * (SHORT_WORDS + index)));
+    return true;
+}
+
+RT_INLINE void hash_key(struct key *key, u64 count)
+{
+    const u64 *words = rt_at(key->start);
+    u64 hash = count;
+    for (u64 index = 0; index < SHORT_WORDS && index < count; index++)
+        hash = mix(hash, words[index]);
+    key->hash = hash;
+    if (count > SHORT_WORDS)
+        rt_repeat(count - SHORT_WORDS, hash_word, key);
+}
+
+/* The table has room for the largest entry after its end. */
+RT_INLINE void *in_table(u8 *table, u64 offset)
+{
+    RT_PIN(offset);
+    return offset < RT_CONSTANT(table_size) ? table + offset : table;
+}
+
+RT_LOOP(compare_word, struct key)
+{
+    u32 table_index = state->table;
+    u8 *table = helper_lookup(rt_tables, &table_index);
+    index += SHORT_WORDS;
+    state->differs = !table || *(u64 *)in_table(table, state->entry + sizeof(struct rt_entry) + 8 * index) !=
+                                   *(u64 *)rt_at(state->start + 8 * index);
+    return !state->differs;
+}
+
+RT_INLINE bool holds_key(u8 *table, struct key *key, u64 count)
+{
+    const u64 *mine = rt_at(key->start);
+    const u64 *its = (u64 *)((struct rt_entry *)in_table(table, key->entry) + 1);
+    u64 differences = 0;
+    for (u64 index = 0; index < SHORT_WORDS && index < count; index++)
+        differences |= mine[index] ^ its[index];
+    key->differs = differences;
+    if (!differences && count > SHORT_WORDS)
+        rt_repeat(count - SHORT_WORDS, compare_word, key);
+    return !RT_READ(key->differs);
+}
+
+/* The first entry in the chain with the key's hash, or 0. */
+RT_INLINE u64 find_entry(u8 *table, u64 offset, u64 hash)
+{
+    for (unsigned step = 0; offset && step < LONGEST_CHAIN; step++) {
+        const struct rt_entry *entry = in_table(table, offset);
+        if (entry->hash == hash)
+            return offset;
+        offset = entry->next;
+    }
+    return 0;
+}
+
+/* A firing that nests here may unlink this entry from its chain. It is still counted, as the tracer follows no chains.
+ */
+RT_INLINE u64 add_entry(u8 *table, u32 *chain, const struct key *key, u64 size)
+{
+    u64 entry_size = sizeof(struct rt_entry) + size;
+    u64 start = sizeof(struct rt_table) + sizeof(u32) * (RT_CONSTANT(chain_mask) + 1);
+    u64 offset = start + __sync_fetch_and_add(&((struct rt_table *)table)->used, entry_size);
+    if (offset + entry_size > RT_CONSTANT(table_size))
+        return 0;
+    struct rt_entry *entry = in_table(table, offset);
+    RT_READ(entry->key_size) = size;
+    RT_READ(entry->next) = *chain;
+    RT_READ(entry->hash) = key->hash;
+    size &= RT_CONSTANT(record_mask);
+    RT_PIN(size);
+    helper_copy(entry + 1, size, rt_at(key->start));
+    RT_READ(*chain) = offset;
+    return offset;
+}
+
+/* The key lies from `start` to `end`, and begins with an rt_key_head. */
+u64 rt_aggregate(u64 scratch, u64 start, u64 end, u64 combiner, s64 value)
+{
+    const struct rt_scratch *firing = rt_scratch(scratch);
+    u32 table_index = 2 * firing->lane_index + firing->generation;
+    u8 *table = helper_lookup(rt_tables, &table_index);
+    if (!table)
+        return rt_drop(scratch, RT_DROP_AGGREGATION);
+    /* As a whole word: a load that follows a narrower store has to wait for it. */
+    *(u64 *)rt_at(start) |= (union rt_key_head){.level = firing->level}.word;
+
+    u64 size = end - start;
+    struct key *key = rt_loop_state(scratch);
+    key->start = start;
+    key->table = table_index;
+    hash_key(key, size / 8);
+    u32 *chain = in_table(table, sizeof(struct rt_table) + sizeof(u32) * (key->hash >> 32 & RT_CONSTANT(chain_mask)));
+    key->entry = find_entry(table, *chain, key->hash);
+    if (!RT_READ(key->entry) || !holds_key(table, key, size / 8))
+        key->entry = add_entry(table, chain, key, size);
+    if (!RT_READ(key->entry))
+        return rt_drop(scratch, RT_DROP_AGGREGATION);
+    combine(((struct rt_entry *)in_table(table, key->entry))->words, combiner, value);
+    return 0;
+}
+
+u64 rt_quantize_bucket(s64 value)
+{
+    return quantize_bucket(value);
+}
+
+u64 rt_lquantize_bucket(s64 value, s64 from, s64 to, s64 step)
+{
+    return lquantize_bucket(value, from, to, step);
+}
+
+u64 rt_llquantize_bucket(s64 value, s64 factor, s64 low, s64 high, s64 steps)
+{
+    return llquantize_bucket(value, factor, low, high, steps);
+}

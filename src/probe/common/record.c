@@ -1,0 +1,79 @@
+/* Records go from the scratch area, where a clause assembles them, into the lane's buffer.
+ *
+ * A buffer is a ring with room for the largest record after its end, so that a record is never split. Firings that
+ * nest on one lane reserve their space with an exchange. The tracer reads `head`, and then waits for the firings under
+ * way to end. One that never ends, as when its process is killed, leaves a gap: so a record is stamped last. */
+#include "probe/runtime.h"
+
+extern u8 rt_buffers[];
+
+enum { POLICY_SWITCH, POLICY_FILL, POLICY_RING, RESERVE_ATTEMPTS = 2 * RT_LEVELS };
+
+/* Fills in the header, and returns the record's size. It writes whole words, since the copy that follows would have to
+ * wait for narrower stores. */
+u64 rt_seal(u64 scratch, u64 record, u64 end, u64 kind)
+{
+    u64 thread = rt_tid(scratch);
+    u64 timestamp = rt_timestamp(scratch);
+    const struct rt_scratch *state = rt_scratch(scratch);
+    u64 *header = rt_at(record);
+    header[offsetof(struct rt_record, label) / 8] = (end - record) | kind << 32;
+    header[offsetof(struct rt_record, timestamp) / 8] = timestamp;
+    header[offsetof(struct rt_record, probe) / 8] = ((struct rt_probe *)rt_at(state->probe))->index | thread << 32;
+    header[offsetof(struct rt_record, stack_pointer) / 8] = state->stack_pointer;
+    return end - record;
+}
+
+RT_INLINE u8 *place_in(u8 *buffer, u64 position)
+{
+    u64 size = RT_CONSTANT(buffer_size);
+    u64 offset = size & (size - 1) ? position % size : position & (size - 1);
+    RT_PIN(offset);
+    return offset < size ? buffer + offset : buffer;
+}
+
+/* Returns the position, or -1. */
+RT_INLINE s64 reserve(struct rt_lane *lane, u64 size)
+{
+    for (unsigned attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
+        u64 head = RT_READ(lane->head);
+        u64 held = RT_CONSTANT(buffer_policy) == POLICY_RING ? 0 : head - RT_READ(lane->tail);
+        if (held + size > RT_CONSTANT(buffer_size))
+            break;
+        if (__sync_val_compare_and_swap(&lane->head, head, head + size) == head)
+            return (s64)head;
+    }
+    return -1;
+}
+
+/* `count` is how many of the script's records are lost if this one is. */
+u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    u32 lane_index = state->lane_index;
+    u8 *buffer = helper_lookup(rt_buffers, &lane_index);
+    u64 trailer = RT_CONSTANT(buffer_policy) == POLICY_RING ? sizeof(u64) : 0;
+    s64 position = reserve(rt_aligned(state->lane), size + trailer);
+    if (position < 0 || !buffer) {
+        if (RT_CONSTANT(buffer_policy) == POLICY_FILL) {
+            RT_READ(rt_control()->running) = false;
+            RT_READ(rt_control()->filled) = true;
+        }
+        rt_count_drops(state->lane, RT_DROP_RECORD, count);
+        return 0;
+    }
+    u64 bounded = size & RT_CONSTANT(record_mask);
+    RT_PIN(bounded);
+    u64 *place = (u64 *)place_in(buffer, position);
+    helper_copy(place, bounded, rt_at(record));
+    u64 label = *(u64 *)rt_at(record) | (union rt_label){.stamp = rt_stamp(position)}.word;
+    RT_READ(*place) = label;
+    if (trailer)
+        RT_READ(*(u64 *)place_in(buffer, position + size)) = label;
+    return 0;
+}
+
+u64 rt_record(u64 scratch, u64 record, u64 end)
+{
+    return rt_publish(scratch, record, rt_seal(scratch, record, end, RT_RECORD_FIRING), 1);
+}

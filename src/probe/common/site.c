@@ -1,0 +1,101 @@
+/* Probes at an instruction: whether one fires, and its arguments. The thread's registers are in the scratch area. */
+#include "probe/runtime.h"
+
+enum { CARRY = 0, PARITY = 2, ZERO = 6, SIGN = 7, OVERFLOW = 11, FUNCTION_ARGUMENTS = 10 };
+
+/* The low four bits of a jcc opcode: three pick a test, and the lowest inverts it. */
+RT_INLINE bool flags_hold(u64 flags, u64 code)
+{
+    u64 carry = flags >> CARRY & 1;
+    u64 zero = flags >> ZERO & 1;
+    u64 sign = flags >> SIGN & 1;
+    u64 overflow = flags >> OVERFLOW & 1;
+    u64 less = sign ^ overflow;
+    u64 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | (flags >> PARITY & 1) << 5 |
+                less << 6 | (less | zero) << 7;
+    return (tests >> (code >> 1 & 7) ^ code) & 1;
+}
+
+/* A word of the thread's memory. One that cannot be read is a fault of the firing. */
+u64 rt_user_word(u64 scratch, u64 address, u64 size)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    state->word = 0;
+    if (!rt_read_user(scratch + offsetof(struct rt_scratch, word), address, size))
+        rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
+    return state->word;
+}
+
+u64 rt_operand(u64 scratch, u64 site, u64 index)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    const struct rt_operand *operand = rt_at(site + sizeof(struct rt_site) + index * sizeof *operand);
+    u64 value = state->registers[operand->base & 31] + state->registers[operand->index & 31] * operand->scale +
+                operand->displacement;
+    if (operand->in_memory)
+        value = rt_user_word(scratch, value, rt_min(operand->size, 8));
+    u64 unused = (64 - 8 * operand->size) & 63;
+    value = value >> (operand->shift & 8) << unused;
+    return operand->is_signed ? (u64)((s64)value >> unused) : value >> unused;
+}
+
+/* For a site that has a condition. */
+u64 rt_site_applies(u64 scratch, u64 offset)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    const struct rt_site *site = rt_at(offset);
+    if (site->condition == RT_IF_FLAGS)
+        return flags_hold(state->registers[REGISTER_FLAGS], site->condition_code);
+    u64 function = state->registers[REGISTER_PC] - site->function_offset;
+    return rt_operand(scratch, offset, 0) - function >= site->function_size;
+}
+
+struct gathering {
+    u64 scratch, site;
+};
+
+RT_INLINE void set_argument(u64 scratch, u64 index, u64 value)
+{
+    *(u64 *)rt_at(scratch + offsetof(struct rt_scratch, arguments) + 8 * index) = value;
+}
+
+RT_LOOP(gather_operand, struct gathering)
+{
+    const struct rt_site *site = rt_at(state->site);
+    set_argument(state->scratch, index,
+                 index < site->operand_count ? rt_operand(state->scratch, state->site, index) : 0);
+    return true;
+}
+
+/* The program uses the first `argument_count`. */
+u64 rt_site_arguments(u64 scratch, u64 offset)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    const struct rt_site *site = rt_at(offset);
+    u64 count = RT_CONSTANT(argument_count);
+    u64 *arguments = state->arguments;
+    if (site->role == RT_ROLE_MARKER) {
+        struct gathering *gathering = rt_outer_loop_state(scratch);
+        *gathering = (struct gathering){scratch, offset};
+        rt_repeat(count, gather_operand, gathering);
+    } else if (site->role == RT_ROLE_RETURN) {
+        for (unsigned index = 3; index < FUNCTION_ARGUMENTS; index++)
+            arguments[index] = 0;
+        arguments[0] = site->function_offset;
+        arguments[1] = state->registers[X86_RAX];
+        arguments[2] = state->registers[X86_RDX];
+    } else {
+        arguments[0] = state->registers[X86_RDI];
+        arguments[1] = state->registers[X86_RSI];
+        arguments[2] = state->registers[X86_RDX];
+        arguments[3] = state->registers[X86_RCX];
+        arguments[4] = state->registers[X86_R8];
+        arguments[5] = state->registers[X86_R9];
+        u64 stack = state->registers[REGISTER_SP] + 8;
+        if (count > ARGUMENT_REGISTERS &&
+            !rt_read_user(scratch + offsetof(struct rt_scratch, arguments[ARGUMENT_REGISTERS]), stack,
+                          8 * (count - ARGUMENT_REGISTERS)))
+            rt_fail(scratch, RT_FAULT_BAD_ADDRESS, stack);
+    }
+    return 0;
+}

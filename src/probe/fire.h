@@ -1,0 +1,20 @@
+/* What both engines do at a probed instruction, once the scratch area holds the thread's registers. */
+#pragma once
+
+#include "probe/runtime.h"
+
+RT_INLINE void rt_fire_site(u64 scratch, u64 offset, void *context)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    const struct rt_site *site = rt_at(offset);
+    rt_enter_probe(state, site->probe);
+    state->place = 0;
+    state->stack_pointer = site->role >= RT_ROLE_PLAIN ? 0 : state->registers[REGISTER_SP];
+    bool applies = site->condition == RT_ALWAYS || rt_site_applies(scratch, offset);
+    if (applies && RT_CONSTANT(argument_count))
+        rt_site_arguments(scratch, offset);
+    if (state->fault)
+        rt_report_fault(scratch);
+    else if (applies)
+        rt_clauses(scratch, context);
+}

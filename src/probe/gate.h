@@ -1,0 +1,103 @@
+/* The memory that is private to one traced process: whether its probes run, and what they may do there. This header is
+ * compiled both to BPF and natively.
+ *
+ *     | rt_gate | rt_stack_lock for each probe stack | the probe stacks |
+ *
+ * A probe would like to make system calls, to read the CPU's counter and to read memory in place. A seccomp filter or a
+ * change to the mappings can make any of those fatal. So the system calls by which a process does such things are
+ * watched, and before one is made the watch takes the right away and waits for the probes that still have it. What a
+ * probe may not do itself, it asks of the tracer. */
+#pragma once
+
+#include "machine/page.h"
+
+#include <stdint.h>
+
+/* A system call that probes make: its number, and the bit of enum rt_restriction that forbids it. */
+#define RT_SYSTEM_CALL(number, bit) ((number) << 8 | (bit))
+#define RT_BIT_OF(call) (UINT32_C(1) << (call) % 256)
+
+enum rt_system_call {
+    RT_SYSTEM_READ = RT_SYSTEM_CALL(310, 0),
+    RT_SYSTEM_WRITE = RT_SYSTEM_CALL(311, 1),
+    RT_SYSTEM_GETTID = RT_SYSTEM_CALL(186, 2),
+    RT_SYSTEM_GETPID = RT_SYSTEM_CALL(39, 3),
+    RT_SYSTEM_GETPPID = RT_SYSTEM_CALL(110, 4),
+    RT_SYSTEM_GETUID = RT_SYSTEM_CALL(102, 5),
+    RT_SYSTEM_GETGID = RT_SYSTEM_CALL(104, 6),
+    RT_SYSTEM_GET_NAME = RT_SYSTEM_CALL(157, 7),
+    RT_SYSTEM_CLOCK = RT_SYSTEM_CALL(228, 8),
+    RT_SYSTEM_CPU_CLOCK = RT_SYSTEM_CALL(228, 9),
+    RT_SYSTEM_TKILL = RT_SYSTEM_CALL(200, 10),
+    RT_SYSTEM_WAIT = RT_SYSTEM_CALL(202, 11),
+    RT_SYSTEM_WAKE = RT_SYSTEM_CALL(202, 12),
+    RT_SYSTEM_UNMAP = RT_SYSTEM_CALL(11, 13),
+};
+
+enum rt_restriction {
+    RT_NO_SYSTEM_CALLS = (1 << 14) - 1,
+    RT_NO_COUNTER = 1 << 14, /* nor the vDSO, which reads it */
+    RT_NO_READS_IN_PLACE = 1 << 15,
+    RT_NOTHING_ALLOWED = (1 << 16) - 1,
+};
+
+/* Both are of enum rt_restriction. */
+struct rt_restrictions {
+    uint32_t imposed;
+    uint32_t settled; /* no firing from before these were imposed is left */
+};
+
+enum rt_gate_state { RT_GATE_NEW, RT_GATE_OPEN, RT_GATE_CLOSED };
+enum { RT_CHANGES = 120, RT_FILE_RANGES = 254, RT_READABLE_PAGES = 4096 };
+
+struct rt_range {
+    uint64_t start, end;
+};
+
+/* A watched system call that has begun, and may not have ended. */
+struct rt_change {
+    uint64_t stack_pointer; /* at the call, which tells it from all others; or 0 if this is free */
+    struct rt_range range;  /* that may become unreadable */
+    uint32_t moves_file, sets_limit;
+};
+
+struct rt_gate {
+    /* The first page is zeroed in a child, which so runs untraced until the tracer opens its gate. */
+    uint32_t state;
+    uint32_t process;
+    uint64_t sequence_offset; /* where a thread's struct rseq lies from %fs; or 0, and nothing is read in place */
+    uint64_t file_epoch;      /* counts the calls that may have mapped or unmapped a file */
+    uint64_t files_known;     /* one more than the epoch for which `files` is right */
+    uint64_t change_count;
+    uint64_t nonce;
+    uint64_t unused[26];
+    struct rt_change changes[RT_CHANGES];
+
+    struct rt_restrictions lasting;
+    struct rt_restrictions passing; /* until the tracer has examined a library that it missed */
+    uint64_t thread_offset;         /* where a thread's id lies from %fs; or 0 to ask the kernel each time */
+
+    /* What another process can take away, by truncating a file. The tracer writes these. */
+    uint64_t file_count;
+    struct rt_range files[RT_FILE_RANGES];
+
+    /* By page number, the pages that may be read in place: see process/memory.c. */
+    _Alignas(64) uint64_t readable[RT_READABLE_PAGES];
+};
+
+/* A firing runs on a stack of ours, but leaves %rsp on the thread's own: see arch/x86_64/jit/support.S. */
+struct rt_stack_lock {
+    uint64_t holder;  /* 0 if the stack is free; otherwise its high half is the id of the process that took it */
+    uint64_t reading; /* 0, or an address in the page that is being read in place, with RT_READS_STACK */
+    uint64_t thread;  /* the %fs of the reader */
+    uint64_t is_restricting;
+};
+
+/* A walk of the stack reads up to RT_STACK_REACH bytes above its address. */
+enum { RT_READS_PAGE = 1, RT_READS_STACK = 2, RT_STACK_REACH = 1 << 20 };
+
+/* The start of a probe stack. A watch gets all the registers but %rcx. */
+struct rt_stack_head {
+    uint64_t registers[16];
+    struct rt_stack_lock *lock;
+};

@@ -1,0 +1,180 @@
+/* The programs that the kernel calls, one for each kind of attachment. Each takes a scratch area, says in it which
+ * probe fired and with what, and runs the clauses. */
+#include "probe/fire.h"
+#include "probe/kernel/firing.h"
+
+enum { CODE_SEGMENT_32 = 0x23, LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
+
+/* A scratch area of this CPU, or 0. Programs do not migrate, but interrupts nest and uprobes are preempted. */
+u64 rt_claim(u64 probe, u64 flags)
+{
+    u64 cpu = helper_cpu();
+    if (cpu != RT_CONSTANT(only_cpu) && (s64)RT_CONSTANT(only_cpu) >= 0)
+        return 0;
+    u64 scratch = lane_of(cpu) + sizeof(struct rt_lane);
+    for (unsigned level = 0; level < RT_LEVELS; level++, scratch += RT_CONSTANT(scratch_size)) {
+        struct rt_scratch *state = rt_scratch(scratch);
+        if (rt_try_scratch(state)) {
+            rt_enter_probe(state, probe);
+            state->flags = flags;
+            state->stack_pointer = 0;
+            state->error_number = 0;
+            state->thread = helper_task();
+            return scratch;
+        }
+    }
+    rt_count_drops(lane_of(cpu), RT_DROP_FIRING, 1);
+    return 0;
+}
+
+/* BEGIN and END, which the tracer fires itself. Returns whether it did. */
+int rt_on_request(const u64 *arguments)
+{
+    u64 scratch = rt_claim(arguments[0], arguments[1]);
+    if (!scratch)
+        return false;
+    set_arguments(rt_scratch(scratch), 0, 0);
+    run(scratch, (void *)arguments);
+    return true;
+}
+
+/* A 32-bit process has other numbers for its system calls. For the mark, see struct engine_setup. */
+RT_INLINE u64 claim_for_syscall(u64 registers, u64 number)
+{
+    u64 probe = number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
+    if (!probe || kernel_word(registers + offsetof(struct registers, cs)) == CODE_SEGMENT_32)
+        return 0;
+    if (RT_CONSTANT(call_mark) && (kernel_word(registers + offsetof(struct registers, r15)) ^
+                                   kernel_word(registers + offsetof(struct registers, rsp))) == RT_CONSTANT(call_mark))
+        return 0;
+    return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
+}
+
+int rt_on_syscall_entry(const u64 *arguments)
+{
+    u64 scratch = claim_for_syscall(arguments[0], arguments[1]);
+    if (!scratch)
+        return 0;
+    if (RT_CONSTANT(argument_count)) {
+        struct rt_scratch *state = rt_scratch(scratch);
+        struct registers *registers = (struct registers *)state->registers;
+        helper_read_kernel(registers, offsetof(struct registers, orig_rax), arguments[0]);
+        set_arguments(state, registers->rdi, registers->rsi);
+        state->arguments[2] = registers->rdx;
+        state->arguments[3] = registers->r10;
+        state->arguments[4] = registers->r8;
+        state->arguments[5] = registers->r9;
+    }
+    return run(scratch, (void *)arguments);
+}
+
+/* As the caller of a C library sees it: -1 for a failure, with the reason in errno. */
+int rt_on_syscall_return(const u64 *arguments)
+{
+    u64 scratch = claim_for_syscall(arguments[0], kernel_word(arguments[0] + offsetof(struct registers, orig_rax)));
+    if (!scratch)
+        return 0;
+    struct rt_scratch *state = rt_scratch(scratch);
+    u64 result = arguments[1];
+    if (result >= (u64)-LARGEST_ERRNO) {
+        state->error_number = -result;
+        result = -1;
+    }
+    set_arguments(state, result, result);
+    return run(scratch, (void *)arguments);
+}
+
+/* arg0 is the program counter if that was in the kernel, and arg1 if it was in a process. */
+int rt_on_sample(const struct registers *registers)
+{
+    bool in_process = registers->cs & 3;
+    u64 pc = registers->rip;
+    u64 scratch = claim_if_running(helper_cookie((void *)registers),
+                                   in_process ? 0 : RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
+    if (!scratch)
+        return 0;
+    set_arguments(rt_scratch(scratch), in_process ? 0 : pc, in_process ? pc : 0);
+    return run(scratch, (void *)registers);
+}
+
+/* The kernel attaches a program only to a tracepoint with as many arguments as it reads. */
+#define TAKE_ARGUMENT(index)                                                                                           \
+    if (RT_CONSTANT(argument_count) > (index)) {                                                                       \
+        u64 value;                                                                                                     \
+        __asm__ volatile("%0 = *(u64 *)(%1 + 8 * " #index ")" : "=r"(value) : "r"(arguments));                         \
+        state->arguments[index] = value;                                                                               \
+    }
+
+int rt_on_tracepoint(const u64 *arguments)
+{
+    u64 scratch = claim_if_running(RT_CONSTANT(dispatch), RT_FIRING_KERNEL_STACK);
+    if (!scratch)
+        return 0;
+    struct rt_scratch *state = rt_scratch(scratch);
+    for (unsigned index = 0; index < RT_ARGUMENTS; index++)
+        state->arguments[index] = 0;
+    TAKE_ARGUMENT(0);
+    TAKE_ARGUMENT(1);
+    TAKE_ARGUMENT(2);
+    TAKE_ARGUMENT(3);
+    TAKE_ARGUMENT(4);
+    TAKE_ARGUMENT(5);
+    TAKE_ARGUMENT(6);
+    TAKE_ARGUMENT(7);
+    TAKE_ARGUMENT(8);
+    TAKE_ARGUMENT(9);
+    TAKE_ARGUMENT(10);
+    TAKE_ARGUMENT(11);
+    return run(scratch, (void *)arguments);
+}
+
+RT_INLINE void take_registers(u64 *to, const struct registers *from)
+{
+    to[0] = from->rax, to[1] = from->rcx, to[2] = from->rdx, to[3] = from->rbx;
+    to[4] = from->rsp, to[5] = from->rbp, to[6] = from->rsi, to[7] = from->rdi;
+    to[8] = from->r8, to[9] = from->r9, to[10] = from->r10, to[11] = from->r11;
+    to[12] = from->r12, to[13] = from->r13, to[14] = from->r14, to[15] = from->r15;
+    to[REGISTER_PC] = from->rip, to[REGISTER_ZERO] = 0, to[REGISTER_FLAGS] = from->flags;
+}
+
+int rt_on_instruction(const struct registers *registers)
+{
+    u64 site = helper_cookie((void *)registers);
+    u64 scratch = claim_if_running(((struct rt_site *)rt_at(site))->probe, 0);
+    if (!scratch)
+        return 0;
+    struct rt_scratch *state = rt_scratch(scratch);
+    take_registers(state->registers, registers);
+#pragma nounroll
+    for (unsigned count = 0; count < RT_SITE_CHAIN && site && !state->done; count++) {
+        rt_fire_site(scratch, site, (void *)registers);
+        site = ((struct rt_site *)rt_at(site))->next;
+    }
+    rt_release_scratch(state);
+    return 0;
+}
+
+/* On sched_process_exit or sched_process_free, whose first argument is the task. */
+int rt_on_thread_end(const u64 *arguments)
+{
+    rt_forget_thread(arguments[0]);
+    return 0;
+}
+
+/* On sched_switch(preempted, previous, next, state), after off-cpu and before on-cpu. */
+int rt_on_last_switch(const u64 *arguments)
+{
+    if (arguments[3] & TASK_DEAD)
+        rt_forget_thread(arguments[1]);
+    return 0;
+}
+
+int rt_on_slice_end(const u64 *arguments)
+{
+    struct rt_lane *lane = rt_at(lane_of(helper_cpu()));
+    u64 now = helper_clock();
+    if (lane->slice_start)
+        rt_add_virtual_time(arguments[1], now - lane->slice_start, false);
+    lane->slice_start = now;
+    return 0;
+}

@@ -1,0 +1,110 @@
+/* The clock, the current thread, and memory that is not ours. */
+#include "probe/kernel/kernel.h"
+
+enum { COMMAND_SIZE = 16, SIGNAL_STOP = 19 };
+
+u64 rt_clock(void)
+{
+    return helper_clock();
+}
+
+u64 rt_rand(__attribute__((unused)) u64 scratch)
+{
+    return helper_random() >> 1;
+}
+
+u64 rt_curthread(u64 scratch)
+{
+    return rt_scratch(scratch)->thread;
+}
+
+u64 rt_pid(__attribute__((unused)) u64 scratch)
+{
+    return helper_pid_and_tid() >> 32;
+}
+
+u64 rt_tid(__attribute__((unused)) u64 scratch)
+{
+    return (u32)helper_pid_and_tid();
+}
+
+u64 rt_uid(__attribute__((unused)) u64 scratch)
+{
+    return (u32)helper_gid_and_uid();
+}
+
+u64 rt_gid(__attribute__((unused)) u64 scratch)
+{
+    return helper_gid_and_uid() >> 32;
+}
+
+u64 rt_execname(__attribute__((unused)) u64 scratch, u64 out)
+{
+    helper_command(rt_at(out), COMMAND_SIZE);
+    return rt_string_size() < COMMAND_SIZE ? rt_finish_string(out, out + COMMAND_SIZE - 1) : out;
+}
+
+/* A uprobe can be preempted between reading the total and the start of the slice. */
+u64 rt_vtimestamp(u64 scratch)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    struct rt_lane *lane = rt_aligned(state->lane);
+    u64 now = rt_timestamp(scratch);
+    u64 total = 0;
+    u64 start = 0;
+    for (unsigned attempt = 0; attempt < 4 && (attempt == 0 || start != RT_READ(lane->slice_start)); attempt++) {
+        start = __sync_val_compare_and_swap(&lane->slice_start, 0, now);
+        total = rt_add_virtual_time(state->thread, 0, true);
+    }
+    if (!total)
+        return rt_drop(scratch, RT_DROP_VARIABLE);
+    return total + (start && now > start ? now - start : 0);
+}
+
+/* A kernel thread has no registers of a process, and reads as zero. */
+u64 rt_user_register(u64 scratch, u64 index)
+{
+    if (rt_scratch(scratch)->thread != helper_task())
+        return 0;
+    u64 registers = helper_task_registers(helper_typed_task());
+    RT_PIN(registers);
+    struct rt_scratch *state = rt_scratch(scratch);
+    state->word = registers; /* read back, it is a plain number, on which the verifier allows arithmetic */
+    return kernel_word(RT_READ(state->word) + 8 * index);
+}
+
+u64 rt_raise(u64 scratch, u64 signal)
+{
+    return helper_signal(signal) == 0 ? 0 : rt_fail(scratch, RT_FAULT_ILLEGAL, signal);
+}
+
+u64 rt_stop(u64 scratch)
+{
+    return rt_raise(scratch, SIGNAL_STOP);
+}
+
+u64 rt_read_kernel(u64 to, u64 address, u64 size)
+{
+    return helper_read_kernel(rt_at(to), rt_bounded(size), address) == 0;
+}
+
+u64 rt_read_kernel_string(u64 to, u64 address, u64 size)
+{
+    return helper_read_kernel_string(rt_at(to), rt_bounded(size), address) > 0;
+}
+
+/* These two fail on a page that is not present. */
+u64 rt_read_user(u64 to, u64 address, u64 size)
+{
+    return helper_read_user(rt_at(to), rt_bounded(size), address) == 0;
+}
+
+u64 rt_read_user_string(__attribute__((unused)) u64 scratch, u64 to, u64 address, u64 size)
+{
+    return helper_read_user_string(rt_at(to), rt_bounded(size), address) > 0;
+}
+
+u64 rt_write_user(u64 address, u64 from, u64 size)
+{
+    return helper_write_user(address, rt_at(from), rt_bounded(size - 1) + 1) == 0;
+}

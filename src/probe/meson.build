@@ -1,0 +1,53 @@
+runtime_sources = [
+  'common/address.c',
+  'common/aggregation.c',
+  'common/json.c',
+  'common/memory.c',
+  'common/number.c',
+  'common/path.c',
+  'common/probe.c',
+  'common/record.c',
+  'common/site.c',
+  'common/speculation.c',
+  'common/stack.c',
+  'common/string.c',
+  'kernel/entry.c',
+  'kernel/function.c',
+  'kernel/host.c',
+  'kernel/lock.c',
+  'kernel/path.c',
+  'kernel/stack.c',
+  'kernel/task.c',
+  'kernel/variable.c',
+  'kernel/wait.c',
+  'process/call.c',
+  'process/entry.c',
+  'process/host.c',
+  'process/memory.c',
+  'process/restriction.c',
+  'process/stack.c',
+  'process/system_call.c',
+  'process/variable.c',
+  'process/watch.c',
+  'sleeping/memory.c',
+  'task/identity.c',
+]
+
+# Debug information is for the functions' BTF. Each function gets a section, so that each can be linked alone.
+runtime_flags = [
+  '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-ffreestanding', '-ffunction-sections', '-fno-jump-tables',
+  '-fno-stack-protector', '-Wall', '-Wextra', '-Werror', '-Wno-missing-field-initializers',
+  '-I' + meson.project_source_root() / 'src', '-I' + meson.project_source_root() / processor,
+]
+
+clang = find_program('clang')
+runtime_objects = []
+foreach source : runtime_sources
+  name = source.replace('/', '-')
+  runtime_objects += custom_target(
+    input: source,
+    output: name + '.o',
+    depfile: name + '.d',
+    command: [clang, runtime_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+endforeach

@@ -1,0 +1,47 @@
+/* The ways in. Both are called with a scratch area that has just been taken. */
+#include "probe/fire.h"
+#include "probe/process/process.h"
+
+RT_INLINE struct rt_scratch *start(u64 scratch, u64 flags)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    rt_start_scratch(state);
+    state->flags = flags;
+    if (RT_CONSTANT(has_thread_variables))
+        state->thread = rt_thread();
+    return state;
+}
+
+RT_INLINE u64 take_signals(struct rt_scratch *state)
+{
+    u64 signals = RT_CONSTANT(raises) ? state->signals : 0;
+    if (signals)
+        state->signals = 0;
+    return signals;
+}
+
+/* At a patched instruction. The scratch area holds the thread's registers, and is for the caller to give back. Returns
+ * the signals to raise after that. */
+u64 rt_on_site(u64 scratch, u64 site)
+{
+    struct rt_scratch *state = start(scratch, RT_FIRING_USER_REGISTERS);
+    do {
+        rt_fire_site(scratch, site, 0);
+        site = ((struct rt_site *)rt_at(site))->next;
+    } while (site && !state->done);
+    return take_signals(state);
+}
+
+/* BEGIN, END and tick, in the tracer itself. `pc` is arg1 of a tick. */
+u64 rt_on_request(u64 scratch, u64 probe, u64 flags, u64 pc)
+{
+    struct rt_scratch *state = start(scratch, flags);
+    rt_enter_probe(state, probe);
+    state->stack_pointer = 0;
+    for (unsigned index = 0; index < RT_ARGUMENTS; index++)
+        state->arguments[index] = index == 1 ? pc : 0;
+    rt_clauses(scratch, 0);
+    u64 signals = take_signals(state);
+    rt_release_scratch(state);
+    return signals ? rt_send_signals(signals) : 0;
+}

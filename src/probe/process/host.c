@@ -1,0 +1,141 @@
+/* The clock, and the current thread. What a sandbox keeps a probe from asking the kernel, it asks the tracer. */
+#include "probe/process/process.h"
+
+enum { SIGNAL_STOP = 19, LAST_SIGNAL = 64 };
+enum { GET_NAME = 16, COMMAND_SIZE = 16, MONOTONIC_CLOCK = 1, THREAD_CPU_CLOCK = 3 };
+
+u64 rt_ask_clock(u64 call, u64 clock, u64 query)
+{
+    u64 time[2] = {0, 0};
+    if (helper_syscall(call, (const u64[6]){clock, (u64)time}) < 0)
+        return rt_query(query, 0, 0, 0);
+    return time[0] * RT_SECOND + time[1];
+}
+
+u64 rt_clock(void)
+{
+    return helper_clock() ?: rt_ask_clock(RT_SYSTEM_CLOCK, MONOTONIC_CLOCK, RT_QUERY_CLOCK);
+}
+
+u64 rt_vtimestamp(__attribute__((unused)) u64 scratch)
+{
+    return rt_ask_clock(RT_SYSTEM_CPU_CLOCK, THREAD_CPU_CLOCK, RT_QUERY_CPU_CLOCK);
+}
+
+u64 rt_pid(__attribute__((unused)) u64 scratch)
+{
+    return rt_gate()->process;
+}
+
+/* The tracer cannot tell which thread is asking. */
+u64 rt_ask_thread(void)
+{
+    s64 thread = SYSCALL(GETTID, 0);
+    return thread > 0 ? (u64)thread : helper_abandon();
+}
+
+u64 rt_tid(__attribute__((unused)) u64 scratch)
+{
+    return rt_thread();
+}
+
+RT_INLINE u64 or_query(s64 result, u64 query)
+{
+    return result < 0 ? rt_query(query, 0, 0, 0) : (u64)result;
+}
+
+u64 rt_ppid(__attribute__((unused)) u64 scratch)
+{
+    return or_query(SYSCALL(GETPPID, 0), RT_QUERY_PARENT);
+}
+
+u64 rt_uid(__attribute__((unused)) u64 scratch)
+{
+    return or_query(SYSCALL(GETUID, 0), RT_QUERY_USER);
+}
+
+u64 rt_gid(__attribute__((unused)) u64 scratch)
+{
+    return or_query(SYSCALL(GETGID, 0), RT_QUERY_GROUP);
+}
+
+u64 rt_execname(__attribute__((unused)) u64 scratch, u64 out)
+{
+    if (SYSCALL(GET_NAME, GET_NAME, (u64)rt_at(out)) < 0)
+        rt_query(RT_QUERY_NAME, out, 0, COMMAND_SIZE);
+    return rt_finish_string(out, out + COMMAND_SIZE - 1);
+}
+
+u64 rt_rand(u64 scratch)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    state->random = (state->random ? state->random : rt_clock()) * 6364136223846793005 + 1442695040888963407;
+    return state->random >> 33;
+}
+
+/* The signal waits until the scratch area is free, since its handler may never return and a stop may last. */
+u64 rt_raise(u64 scratch, u64 signal)
+{
+    if (signal > LAST_SIGNAL || SYSCALL(TKILL, rt_thread(), 0) < 0)
+        return rt_fail(scratch, RT_FAULT_ILLEGAL, signal);
+    rt_scratch(scratch)->signals |= signal ? UINT64_C(1) << (signal - 1) : 0;
+    return 0;
+}
+
+u64 rt_stop(u64 scratch)
+{
+    return rt_raise(scratch, SIGNAL_STOP);
+}
+
+u64 rt_send_signals(u64 signals)
+{
+    s64 thread = SYSCALL(GETTID, 0);
+    for (u64 signal = 1; signals; signal++, signals >>= 1)
+        if (signals & 1)
+            SYSCALL(TKILL, thread > 0 ? (u64)thread : helper_thread(), signal);
+    return 0;
+}
+
+/* `index` is of a word of struct pt_regs. A digit of the constant gives the register for each of the first 15. */
+u64 rt_user_register(u64 scratch, u64 index)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    if (!(state->flags & RT_FIRING_USER_REGISTERS))
+        return 0;
+    if (index < 15)
+        return state->registers[0x7621089ab35cdef >> 4 * index & 15];
+    return state->registers[index == 16   ? REGISTER_PC
+                            : index == 18 ? REGISTER_FLAGS
+                            : index == 19 ? REGISTER_SP
+                                          : REGISTER_ZERO];
+}
+
+u64 rt_read_kernel(__attribute__((unused)) u64 to, __attribute__((unused)) u64 address,
+                   __attribute__((unused)) u64 size)
+{
+    return false;
+}
+
+u64 rt_read_kernel_string(__attribute__((unused)) u64 to, __attribute__((unused)) u64 address,
+                          __attribute__((unused)) u64 size)
+{
+    return false;
+}
+
+/* A probe in a process interrupts no kernel code. */
+u64 rt_append_stack(__attribute__((unused)) u64 scratch, __attribute__((unused)) void *context, u64 to,
+                    __attribute__((unused)) u64 most)
+{
+    *(u64 *)rt_at(to) = 0;
+    return to + 8;
+}
+
+u64 rt_stackdepth(__attribute__((unused)) u64 scratch, __attribute__((unused)) void *context)
+{
+    return 0;
+}
+
+u64 rt_caller(__attribute__((unused)) u64 scratch, __attribute__((unused)) void *context)
+{
+    return 0;
+}

@@ -1,0 +1,164 @@
+/* What a watch does just before the process makes a system call, and just after. */
+#include "probe/process/process.h"
+#include "probe/watched_calls.h"
+
+enum { PROTECT_READ = 1, PROTECT_GROWS_DOWN = 0x1000000 };
+enum {
+    MAP_IS_FIXED = 0x10,
+    MAP_IS_ANONYMOUS = 0x20,
+    MAP_IS_HUGE = 0x40000,
+    REMAP_IS_FIXED = 2,
+    SHARED_REMAPS = 040000
+};
+enum { SET_SECCOMP = 22, MODE_STRICT = 1, MODE_FILTER = 2, SET_MODE_STRICT = 0, SET_MODE_FILTER = 1 };
+enum { SET_TSC = 26, TSC_FAULTS = 2, SET_DISPATCH = 59, SET_FS = 0x1002 };
+enum { SHARES_MEMORY = 0x100, IS_VFORK = 0x4000, SETS_FS = 0x80000 };
+enum { LIMIT_DATA = 2, LIMIT_ADDRESS_SPACE = 9 };
+
+#define LARGEST_HEAP (UINT64_C(1) << 40)
+
+struct call {
+    u64 first, second, third, fourth, fifth;
+};
+
+RT_INLINE struct rt_change *find_change(u64 stack_pointer)
+{
+    struct rt_change *changes = rt_gate()->changes;
+    u64 count = RT_READ(rt_gate()->change_count);
+    for (struct rt_change *change = changes; change < changes + count; change++)
+        if (RT_READ(change->stack_pointer) == stack_pointer)
+            return change;
+    return 0;
+}
+
+/* One that is listed at the same stack pointer has ended, though no watch saw that. */
+RT_INLINE struct rt_change *take_change(u64 stack_pointer)
+{
+    struct rt_gate *gate = rt_gate();
+    struct rt_change *change = find_change(stack_pointer);
+#pragma nounroll
+    for (u64 index = 0; !change && index < RT_CHANGES; index++) {
+        if (RT_READ(gate->changes[index].stack_pointer) ||
+            __sync_val_compare_and_swap(&gate->changes[index].stack_pointer, 0, stack_pointer))
+            continue;
+        change = &gate->changes[index];
+        for (u64 count; (count = RT_READ(gate->change_count)) <= index;)
+            __sync_val_compare_and_swap(&gate->change_count, count, index + 1);
+    }
+    return change;
+}
+
+/* `size` is 0 if no page becomes unreadable. */
+u64 rt_list_change(const struct rt_stack_head *head, u64 start, u64 size, u64 moves_file, u64 sets_limit)
+{
+    struct rt_change *change = take_change(head->registers[REGISTER_SP]);
+    if (!change)
+        return rt_restrict(head, &rt_gate()->lasting, RT_NO_READS_IN_PLACE);
+    u64 end = start + size < start ? UINT64_MAX : start + size;
+    start &= -(u64)PAGE_BYTES;
+    RT_READ(change->range.start) = start;
+    RT_READ(change->range.end) = size ? end : 0;
+    RT_READ(change->moves_file) = moves_file;
+    RT_READ(change->sets_limit) = sets_limit;
+    __sync_fetch_and_add(&rt_gate()->file_epoch, moves_file);
+    return size ? rt_forget_pages(start, end) : 0;
+}
+
+RT_INLINE u64 note_mapping_call(const struct rt_stack_head *head, u32 number, struct call call)
+{
+    u64 start = call.first;
+    u64 size = call.second;
+    bool moves_file = false;
+    bool reaches_all = false;
+    if (number == RT_MMAP) {
+        moves_file = !(call.fourth & MAP_IS_ANONYMOUS) || call.fourth & MAP_IS_HUGE;
+        size = call.fourth & MAP_IS_FIXED ? size : 0;
+        reaches_all = size && call.fourth & MAP_IS_HUGE;
+    } else if (number == RT_MPROTECT || number == RT_PKEY_MPROTECT) {
+        size = call.third & PROTECT_READ ? 0 : size;
+        reaches_all = size && call.third & PROTECT_GROWS_DOWN;
+    } else if (number == RT_BRK) {
+        size = start ? LARGEST_HEAP : 0;
+    } else if (number == RT_MREMAP) {
+        moves_file = rt_find_file(start, start + 1) != RT_IS_NO_FILE;
+        reaches_all = call.fourth & REMAP_IS_FIXED;
+    } else if (number == RT_SHMAT) {
+        moves_file = true;
+        size = 0;
+        reaches_all = call.third & SHARED_REMAPS;
+    } else if (number == RT_PROCESS_MADVISE) {
+        reaches_all = true;
+    } else if (number == RT_MUNMAP) {
+        moves_file = rt_find_file(start, start + size) == RT_IS_FILE;
+    } else if (number != RT_MADVISE) {
+        return 0;
+    }
+    if (reaches_all)
+        return rt_list_change(head, 0, UINT64_MAX, moves_file, false);
+    return size || moves_file ? rt_list_change(head, start, size, moves_file, false) : 0;
+}
+
+/* The tracer runs the filter, to learn which of our calls it allows. libseccomp tries the call with no filter first. */
+RT_INLINE u64 restrictions_of_filter(u64 program)
+{
+    return program ? rt_call_tracer(RT_REQUEST_FILTER, 0, program, 0) & (RT_NO_SYSTEM_CALLS | RT_NO_COUNTER) : 0;
+}
+
+/* The strict mode of seccomp forbids rdtsc too. With flags it only fails. */
+RT_INLINE u64 restrictions_of(u32 number, struct call call)
+{
+    u32 option = call.first;
+    if (number == RT_SECCOMP && option == SET_MODE_FILTER)
+        return restrictions_of_filter(call.third);
+    if (number == RT_SECCOMP)
+        return option == SET_MODE_STRICT && !(u32)call.second && !call.third ? RT_NO_SYSTEM_CALLS | RT_NO_COUNTER : 0;
+    if (option == SET_SECCOMP && call.second == MODE_FILTER)
+        return restrictions_of_filter(call.third);
+    if ((option == SET_SECCOMP && call.second == MODE_STRICT) || (option == SET_DISPATCH && call.second))
+        return RT_NO_SYSTEM_CALLS | RT_NO_COUNTER;
+    return option == SET_TSC && call.second == TSC_FAULTS ? RT_NO_COUNTER : 0;
+}
+
+/* The C library has the kernel write a new thread's id where all its threads keep theirs. */
+RT_INLINE bool makes_foreign_thread(u32 number, struct call call)
+{
+    if (number == RT_ARCH_PRCTL)
+        return (u32)call.first == SET_FS;
+    return (call.first & (SHARES_MEMORY | IS_VFORK)) == SHARES_MEMORY &&
+           !(call.first & SETS_FS && call.third == call.fifth + rt_gate()->thread_offset);
+}
+
+RT_INLINE bool sets_memory_limit(u32 number, struct call call)
+{
+    u32 resource = number == RT_SETRLIMIT ? call.first : call.second;
+    return (number == RT_SETRLIMIT || call.third) && (resource == LIMIT_ADDRESS_SPACE || resource == LIMIT_DATA);
+}
+
+u64 rt_before_call(const struct rt_stack_head *head)
+{
+    const u64 *registers = head->registers;
+    const struct call call = {registers[X86_RDI], registers[X86_RSI], registers[X86_RDX], registers[X86_R10],
+                              registers[X86_R8]};
+    u32 number = registers[X86_RAX];
+    if (number == RT_PRCTL || number == RT_SECCOMP)
+        return rt_restrict(head, &rt_gate()->lasting, restrictions_of(number, call));
+    if (number == RT_SETRLIMIT || number == RT_PRLIMIT)
+        return sets_memory_limit(number, call) ? rt_list_change(head, 0, 0, false, true) : 0;
+    if (number == RT_MLOCKALL)
+        return rt_call_tracer(RT_REQUEST_LOCKING, 0, 0, 0);
+    if (number != RT_CLONE && number != RT_ARCH_PRCTL)
+        return RT_CONSTANT(reads_memory) ? note_mapping_call(head, number, call) : 0;
+    if (makes_foreign_thread(number, call))
+        RT_READ(rt_gate()->thread_offset) = RT_READ(rt_gate()->sequence_offset) = 0;
+    return 0;
+}
+
+u64 rt_after_call(const struct rt_stack_head *head)
+{
+    struct rt_change *change = find_change(head->registers[REGISTER_SP]);
+    if (!change)
+        return 0;
+    bool sets_limit = change->sets_limit;
+    RT_READ(change->stack_pointer) = 0;
+    return sets_limit ? rt_call_tracer(RT_REQUEST_LIMITS, 0, 0, 0) : 0;
+}

@@ -1,0 +1,30 @@
+/* The io provider: reads and writes as a block device's driver sees them. The names with two underscores are in
+ * lib/io.d. */
+#include "providers/kernel/tracepoint.h"
+
+#define REQUEST "((struct request *)arg0)"
+/* Operations 0 and 1 are reads and writes. A write that asks for a flush completes a second time, with no data. */
+#define MOVES_DATA                                                                                                     \
+    "(" REQUEST "->cmd_flags & 0xff) <= 1 && " REQUEST "->__data_len != 0 && " REQUEST "->q->disk != NULL"
+/* block_rq_complete(request, status, bytes) fires for each part of a request that completes in parts. */
+#define IS_LAST_PART "arg2 >= " REQUEST "->__data_len"
+
+/* clang-format off */
+#define ARGUMENTS(error)                                                                                               \
+    {"struct request *", "bufinfo_t *", "arg0"},                                                                       \
+    {"struct block_device *", "devinfo_t *", "__request_device[" REQUEST "]"},                                         \
+    {"struct dentry *", "fileinfo_t *", "__page_dentry[" REQUEST "->bio->bi_io_vec->bv_page]"},                        \
+    {"int", .value = (error)}
+/* clang-format on */
+
+static const struct tracepoint_probe rows[] = {
+    {"start", "block_rq_issue", MOVES_DATA, .arguments = {ARGUMENTS("0")}},
+    {"done", "block_rq_complete", MOVES_DATA " && " IS_LAST_PART, .arguments = {ARGUMENTS("__block_errno[arg1]")}},
+};
+
+static struct error *match(struct provider_context *context, struct search *search)
+{
+    return tracepoint_match(context, search, &io_provider, rows, COUNT_OF(rows));
+}
+
+const struct provider io_provider = {"io", FIRST_ID_IO, match};

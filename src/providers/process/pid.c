@@ -1,0 +1,390 @@
+/* Entry to and return from the functions of one process: pid123:MODULE:FUNCTION:entry.
+ *
+ * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
+ * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
+#include "base/spelling.h"
+#include "image/code/result_sites.h"
+#include "image/elf/unnamed_functions.h"
+#include "providers/process/module_search.h"
+#include "target/symbols/ifunc.h"
+#include "target/symbols/module_names.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct pid_state {
+    struct table functions; /* by image and address */
+    struct table probes;    /* by process, symbol, name and role */
+};
+
+/* One description in one module. */
+struct hunt {
+    struct provider_context *context;
+    struct process *process;
+    const char *provider;
+    const struct module *module;
+    struct omissions omissions;
+    struct arena temporary;
+};
+
+struct candidate {
+    const struct elf_symbol *symbol;
+    const char *name; /* as the description has it: demangled or not */
+    uint64_t address; /* in the file */
+};
+
+struct candidates {
+    VECTOR_OF(struct candidate);
+};
+
+static const char *const role_names[] = {[INSTRUCTION_ENTRY] = "entry", [INSTRUCTION_RETURN] = "return"};
+
+static const char result_name[] = "result"; /* no wildcard matches it */
+
+static struct pid_state *state_of(struct provider_context *context)
+{
+    if (!context->state)
+        context->state = ARENA_NEW(context->arena, struct pid_state);
+    return context->state;
+}
+
+static const struct function *function_at(struct provider_context *context, struct elf_image *image, uint64_t address)
+{
+    const uint64_t key[] = {(uintptr_t)image, address};
+    void **slot = table_slot(&state_of(context)->functions, context->arena, key, sizeof key);
+    if (!*slot) {
+        struct function function = function_examine(image, address, context->arena);
+        *slot = arena_copy(context->arena, &function, sizeof function);
+    }
+    return *slot;
+}
+
+static bool is_function(const struct elf_symbol *symbol)
+{
+    return symbol->kind == ELF_SYMBOL_FUNCTION || symbol->kind == ELF_SYMBOL_INDIRECT;
+}
+
+/* The symbol's name if the pattern matches it, demangled for choice; or NULL. */
+static const char *matching_name(const struct module *module, const struct elf_symbol *symbol, const char *pattern)
+{
+    const char *demangled = elf_symbol_demangled(module->image, symbol);
+    if (field_matches(pattern, demangled))
+        return demangled;
+    bool may_be_mangled = demangled != symbol->name && string_starts_with(pattern, "_");
+    return may_be_mangled && field_matches(pattern, symbol->name) ? symbol->name : NULL;
+}
+
+static bool is_in_vdso(struct process *process, const char *name)
+{
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if ((*module)->is_vdso && (*module)->image)
+            return elf_symbol_named((*module)->image, name + strspn(name, "_")) != NULL;
+    return false;
+}
+
+/* Finds the code that runs when the symbol is called. Gives why it cannot, or NULL. */
+static const char *locate(struct process *process, const struct module *module, struct candidate *candidate)
+{
+    candidate->address = candidate->symbol->address;
+    if (candidate->symbol->kind != ELF_SYMBOL_INDIRECT)
+        return NULL;
+    uint64_t chosen = indirect_resolve(process_space(process), module, candidate->address);
+    if (chosen >= module->start && chosen < module->end) {
+        candidate->address = chosen - module->bias;
+        return NULL;
+    }
+    if (is_in_vdso(process, candidate->symbol->name))
+        return "runs in the vDSO";
+    return chosen ? "is an IFUNC that leads to another module" : "is an IFUNC whose choice cannot be told";
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *first = left;
+    const struct candidate *second = right;
+    if (first->address != second->address)
+        return first->address < second->address ? -1 : 1;
+    int order = elf_symbol_compare_names(first->symbol, second->symbol);
+    return order ? order : (first->symbol > second->symbol) - (first->symbol < second->symbol);
+}
+
+static void add_candidates(struct hunt *hunt, const struct elf_symbols *symbols, const char *pattern,
+                           struct candidates *out)
+{
+    VECTOR_EACH(symbol, symbols) {
+        struct candidate candidate = {symbol,
+                                      is_function(symbol) ? matching_name(hunt->module, symbol, pattern) : NULL};
+        if (!candidate.name)
+            continue;
+        const char *problem = locate(hunt->process, hunt->module, &candidate);
+        if (problem)
+            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate.name, problem);
+        else
+            VECTOR_PUSH(&hunt->temporary, out, candidate);
+    }
+}
+
+/* By address, and at one address the best name first. */
+static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
+{
+    struct candidates candidates = {0};
+    struct elf_image *image = hunt->module->image;
+    add_candidates(hunt, module_symbols(hunt->module, hunt->context->warner), pattern, &candidates);
+    if (string_starts_with(pattern, UNNAMED_PREFIX) || (hunt->context->with_unnamed && !field_is_literal(pattern)))
+        add_candidates(hunt, unnamed_functions_of(image), pattern, &candidates);
+    if (candidates.count)
+        qsort(candidates.items, candidates.count, sizeof *candidates.items, compare_candidates);
+    return candidates;
+}
+
+static struct site make_site(struct hunt *hunt, const struct function *function, const struct function_point *point,
+                             enum instruction_role role)
+{
+    static const enum site_condition conditions[] = {
+        [EXIT_ALWAYS] = SITE_ALWAYS, [EXIT_IF_FLAGS] = SITE_IF_FLAGS, [EXIT_IF_LEAVES] = SITE_IF_LEAVES};
+    struct site site = instruction_site_at(hunt->context, hunt->process, hunt->module, point->address);
+    struct instruction_site *instruction = &site.instruction;
+    instruction->role = role;
+    instruction->function_offset = (int64_t)(point->address - function->address);
+    instruction->function_size = function->size;
+    instruction->condition = conditions[point->condition];
+    instruction->condition_code = point->condition_code;
+    if (point->condition == EXIT_IF_LEAVES)
+        instruction->jump_target = point->jump_target;
+    instruction->code_length = point->code_length;
+    memcpy(instruction->code, point->code, sizeof instruction->code);
+    return site;
+}
+
+static const struct probe *probe_for(struct hunt *hunt, const struct candidate *candidate,
+                                     const struct function *function, enum instruction_role role)
+{
+    struct provider_context *context = hunt->context;
+    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name, role};
+    void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
+    if (*slot)
+        return *slot;
+
+    struct probe *probe = provider_new_probe(
+        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, role_names[role]});
+    probe->module = hunt->module;
+    probe->function_address = function->address;
+    bool is_entry = role == INSTRUCTION_ENTRY;
+    const struct function_point *points = is_entry ? &function->entry : function->exits.items;
+    size_t count = is_entry ? 1 : function->exits.count;
+    probe->flow = is_entry ? PROBE_FLOW_CALL : PROBE_FLOW_RETURN;
+    probe->sites = (struct sites){ARENA_ARRAY(context->arena, struct site, count), count, count};
+    for (size_t index = 0; index < count; index++)
+        probe->sites.items[index] = make_site(hunt, function, &points[index], role);
+    *slot = probe;
+    return probe;
+}
+
+static struct site make_result_site(struct hunt *hunt, const struct result_point *result)
+{
+    static const struct machine_operand first_argument[] = {
+        {REGISTER_ZERO, REGISTER_ZERO, .size = sizeof(uint64_t)},
+        {X86_RDI, REGISTER_ZERO, .size = sizeof(uint64_t)},
+    };
+    if (!result->is_first_argument)
+        return make_site(hunt, result->function, result->point, INSTRUCTION_RETURN);
+    struct site site = make_site(hunt, result->function, result->point, INSTRUCTION_MARKER);
+    site.instruction.operands = first_argument;
+    site.instruction.operand_count = COUNT_OF(first_argument);
+    return site;
+}
+
+/* NULL if the function has no such place. */
+static const struct probe *result_probe_for(struct hunt *hunt, const struct candidate *candidate)
+{
+    struct provider_context *context = hunt->context;
+    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol};
+    void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
+    if (*slot)
+        return *slot;
+    struct result_points results = results_find(hunt->module->image, candidate->address, context->arena);
+    if (results.problem)
+        omissions_add(&hunt->omissions, context, hunt->module, candidate->name, results.problem);
+    if (results.problem || !results.count)
+        return NULL;
+    struct probe *probe = *slot = provider_new_probe(
+        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, result_name});
+    VECTOR_EACH(result, &results)
+        VECTOR_PUSH(context->arena, &probe->sites, make_result_site(hunt, result));
+    return probe;
+}
+
+/* A probe's name may be an offset, in hexadecimal. */
+static bool may_name_offsets(const char *pattern)
+{
+    return strspn(pattern, "0123456789abcdef*?[]!^-") == strlen(pattern);
+}
+
+static void match_offsets(struct hunt *hunt, const struct candidate *candidate, const struct function *function,
+                          struct search *search)
+{
+    struct provider_context *context = hunt->context;
+    struct function_points points = function_instructions(hunt->module->image, function->address, &hunt->temporary);
+    VECTOR_EACH(point, &points) {
+        const char *name = arena_format(&hunt->temporary, "%" PRIx64, point->address - function->address);
+        struct x86_instruction instruction;
+        if (!field_matches(search->pattern.name, name) ||
+            !x86_decode(point->code, point->code_length, point->address, &instruction))
+            continue;
+        const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
+                                 INSTRUCTION_PLAIN, point->address};
+        struct probe **probe = (struct probe **)table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
+        if (!*probe) {
+            char text[X86_TEXT_SIZE];
+            x86_format(&instruction, text);
+            *probe =
+                provider_new_probe(context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name,
+                                                                arena_string(context->arena, name)});
+            (*probe)->instruction = arena_string(context->arena, text);
+            VECTOR_PUSH(context->arena, &(*probe)->sites, make_site(hunt, function, point, INSTRUCTION_PLAIN));
+        }
+        search_add(search, *probe);
+    }
+}
+
+static void match_in_module(struct hunt *hunt, struct search *search)
+{
+    bool wants_entry = field_matches(search->pattern.name, "entry");
+    bool wants_return = field_matches(search->pattern.name, "return");
+    bool wants_result = string_equals(search->pattern.name, result_name);
+    struct candidates candidates = find_candidates(hunt, search->pattern.function);
+    VECTOR_EACH(candidate, &candidates) {
+        if (candidate > candidates.items && candidate->address == candidate[-1].address)
+            continue;
+        const struct function *function = function_at(hunt->context, hunt->module->image, candidate->address);
+        if (function->problem)
+            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate->name, function->problem);
+        if (wants_entry && !function->problem)
+            search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_ENTRY));
+        if (wants_return && function->exits.count)
+            search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_RETURN));
+        if (may_name_offsets(search->pattern.name))
+            match_offsets(hunt, candidate, function, search);
+        const struct probe *result = wants_result && !function->problem ? result_probe_for(hunt, candidate) : NULL;
+        if (result)
+            search_add(search, result);
+    }
+}
+
+/* The process that a description's provider names, or -1 if it is not ours. */
+static pid_t id_in(const struct provider_context *context, const char *provider)
+{
+    pid_t id = -1;
+    size_t length = split_provider_name(NULL, provider, &id);
+    return id >= 0 && length && field_matches(arena_copy(context->arena, provider, length), "pid") ? id : -1;
+}
+
+static bool names_a_role(const char *pattern)
+{
+    return field_matches(pattern, "entry") || field_matches(pattern, "return") || string_equals(pattern, result_name) ||
+           may_name_offsets(pattern);
+}
+
+static struct error *match(struct provider_context *context, struct search *search)
+{
+    pid_t id = id_in(context, search->pattern.provider);
+    if (id < 0)
+        return NULL;
+    struct hunt hunt = {.context = context, .provider = arena_format(context->arena, "pid%d", id)};
+    struct error *error = processes_open(context->processes, id, &hunt.process);
+    if (error) {
+        error->tag = id ? "D_PROC_GRAB" : "D_PROC_BADPID";
+        return error;
+    }
+    if (!names_a_role(search->pattern.name))
+        return NULL;
+
+    struct modules modules = {0};
+    search_modules(context, hunt.process, search->pattern.module, &hunt.temporary, &modules);
+    VECTOR_EACH(module, &modules) {
+        hunt.module = *module;
+        if (hunt.module->image)
+            match_in_module(&hunt, search);
+        else
+            omissions_add(&hunt.omissions, context, hunt.module, NULL, hunt.module->problem);
+    }
+    omissions_report(&hunt.omissions, context, hunt.provider);
+    arena_free(&hunt.temporary);
+    return NULL;
+}
+
+/* Says why a function that the description names has no such probe. */
+static struct mismatch explain_function(struct provider_context *context, struct process *process,
+                                        const struct module *module, const struct elf_symbol *symbol)
+{
+    struct candidate candidate = {symbol};
+    const char *problem = locate(process, module, &candidate);
+    if (!problem)
+        problem = function_at(context, module->image, candidate.address)->problem;
+    if (problem)
+        return (struct mismatch){FIELD_FUNCTION, arena_format(context->arena, "%s %s", symbol->name, problem)};
+    return (struct mismatch){FIELD_NAME,
+                             arena_format(context->arena, "%s has no instruction that returns", symbol->name)};
+}
+
+static const char *advise_on_symbols(struct provider_context *context, const struct modules *modules)
+{
+    VECTOR_EACH(module, modules)
+        if (!(*module)->image)
+            return (*module)->problem;
+    VECTOR_EACH(module, modules)
+        if (((*module)->is_program || modules->count == 1) && elf_symbols_of((*module)->image)->is_stripped)
+            return arena_format(context->arena,
+                                "%s is stripped, so only the functions that it exports have names; "
+                                "-x unnamed lets wildcards match the rest",
+                                (*module)->name);
+    return "there is no function of that name; it may have been inlined";
+}
+
+static struct mismatch explain_in_process(struct provider_context *context, struct process *process,
+                                          const struct probe_name *pattern)
+{
+    struct modules modules = {0};
+    find_modules(process, pattern->module, context->arena, &modules);
+    if (!modules.count)
+        return (struct mismatch){FIELD_MODULE, advise_on_module(context, process, pattern->module)};
+
+    struct spelling spelling = {.written = pattern->function};
+    VECTOR_EACH(module, &modules) {
+        if (!(*module)->image)
+            continue;
+        VECTOR_EACH(symbol, elf_symbols_of((*module)->image)) {
+            if (!is_function(symbol))
+                continue;
+            if (!matching_name(*module, symbol, pattern->function))
+                spelling_consider(&spelling, elf_symbol_demangled((*module)->image, symbol));
+            else if (may_name_offsets(pattern->name) && !field_matches(pattern->name, "entry"))
+                return (struct mismatch){
+                    FIELD_NAME, "no instruction starts at that offset; leave the name empty with -l to list them"};
+            else if (names_a_role(pattern->name))
+                return explain_function(context, process, *module, symbol);
+            else if (string_starts_with(pattern->name, "0x") || string_starts_with(pattern->name, "0X"))
+                return (struct mismatch){FIELD_NAME, "write an offset in lower-case hexadecimal, without 0x"};
+            else
+                return (struct mismatch){FIELD_NAME,
+                                         "a function's probes are entry, return, and offsets in hexadecimal"};
+        }
+    }
+    return (struct mismatch){FIELD_FUNCTION, spelling.best ? provider_suggest(context, spelling.best)
+                                                           : advise_on_symbols(context, &modules)};
+}
+
+static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+{
+    if (string_equals(pattern->provider, "pid") || string_equals(pattern->provider, "pid*")) {
+        *out = (struct mismatch){FIELD_PROVIDER, "name one process: pid123, or pid$target with -p or -c"};
+        return true;
+    }
+    struct process *process = processes_find(context->processes, id_in(context, pattern->provider));
+    if (process)
+        *out = explain_in_process(context, process, pattern);
+    return process != NULL;
+}
+
+const struct provider pid_provider = {.match = match, .explain = explain};

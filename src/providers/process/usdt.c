@@ -1,0 +1,286 @@
+/* The static probes that a process's authors put in it: python123:MODULE:FUNCTION:function-entry. */
+#include "base/spelling.h"
+#include "image/code/file_code.h"
+#include "image/elf/elf_symbols.h"
+#include "image/elf/markers.h"
+#include "providers/process/module_search.h"
+#include "target/symbols/module_names.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* One description in one module. */
+struct hunt {
+    struct provider_context *context;
+    struct search *search;
+    const char *stem; /* the pattern for the provider, if the process id has been taken off it; or NULL */
+    struct process *process;
+    const struct module *module;
+    struct omissions omissions;
+    struct arena temporary;
+};
+
+static const char *with_dashes(const char *name, struct arena *arena)
+{
+    char *dashed = arena_string(arena, name);
+    char *end = dashed;
+    for (; *name; name++) {
+        bool is_pair = name[0] == '_' && name[1] == '_';
+        *end++ = is_pair ? '-' : *name;
+        name += is_pair;
+    }
+    *end = '\0';
+    return dashed;
+}
+
+static const char *function_name(const struct elf_symbol *symbol, struct arena *arena)
+{
+    if (symbol && symbol->kind == ELF_SYMBOL_COLD_PART)
+        return arena_copy(arena, symbol->name, strstr(symbol->name, ".cold") - symbol->name);
+    return symbol ? symbol->name : "";
+}
+
+static const char *type_of(const struct machine_operand *operand)
+{
+    static const char *const types[][2] = {
+        {"uint8_t", "int8_t"}, {"uint16_t", "int16_t"}, {"uint32_t", "int32_t"}, {"uint64_t", "int64_t"}};
+    return types[__builtin_ctz(operand->size)][operand->is_signed];
+}
+
+static void omit(struct hunt *hunt, const struct marker *marker, const char *reason)
+{
+    omissions_add(&hunt->omissions, hunt->context, hunt->module, with_dashes(marker->name, &hunt->temporary), reason);
+}
+
+static void read_operands(struct hunt *hunt, const struct marker *marker, struct instruction_site *site)
+{
+    struct {
+        VECTOR_OF(struct machine_operand);
+    } operands = {0};
+    char *rest = arena_string(&hunt->temporary, marker->operands);
+    for (const char *text = NULL; (text = strtok_r(NULL, " ", &rest));) {
+        struct machine_operand operand;
+        if (!marker_read_operand(hunt->module->image, marker->address, text, &operand))
+            omit(hunt, marker,
+                 arena_format(&hunt->temporary, "only arg%zu, which is at %s and reads as 0", operands.count, text));
+        VECTOR_PUSH(hunt->context->arena, &operands, operand);
+    }
+    site->operands = operands.items;
+    site->operand_count = operands.count;
+}
+
+/* A note is believed only if it points at a nop in the code, and at a counter in the data. */
+static bool make_site(struct hunt *hunt, const struct marker *marker, struct site *out)
+{
+    struct elf_image *image = hunt->module->image;
+    const struct segment *text = elf_image_segment_at(image, marker->address);
+    const struct segment *data = elf_image_segment_at(image, marker->semaphore);
+    struct x86_instruction instruction;
+    if (!text || !text->executable || !file_code_decode(image, marker->address, &instruction) ||
+        instruction.decoded.mnemonic != ZYDIS_MNEMONIC_NOP) {
+        omit(hunt, marker, "its note does not point at a nop");
+        return false;
+    }
+    if (marker->semaphore && (!data || !data->writable || marker->semaphore % sizeof(uint16_t))) {
+        omit(hunt, marker, "its semaphore is not in the file's data");
+        return false;
+    }
+
+    *out = instruction_site_at(hunt->context, hunt->process, hunt->module, marker->address);
+    struct instruction_site *site = &out->instruction;
+    site->role = INSTRUCTION_MARKER;
+    site->semaphore_offset = marker->semaphore ? segment_file_offset(data, marker->semaphore) : 0;
+    site->code_length = elf_image_read(image, marker->address, site->code, instruction.decoded.length);
+    const struct elf_symbol *function = elf_symbol_at(image, marker->address);
+    site->function_offset = function ? (int64_t)(marker->address - function->address) : 0;
+    site->function_size = function ? function->size : 0;
+    read_operands(hunt, marker, site);
+    return true;
+}
+
+/* Sites can differ, as where one passes a constant: each argument gets the widest type that it has anywhere. */
+static void type_arguments(struct probe *probe, struct arena *arena)
+{
+    VECTOR_EACH(site, &probe->sites)
+        probe->argument_count = larger(probe->argument_count, site->instruction.operand_count);
+    struct probe_argument *arguments = ARENA_ARRAY(arena, struct probe_argument, probe->argument_count);
+    for (size_t index = 0; index < probe->argument_count; index++) {
+        uint8_t widest = 0;
+        VECTOR_EACH(site, &probe->sites) {
+            if (index >= site->instruction.operand_count || site->instruction.operands[index].size <= widest)
+                continue;
+            widest = site->instruction.operands[index].size;
+            arguments[index].type = type_of(&site->instruction.operands[index]);
+        }
+    }
+    probe->arguments = arguments;
+}
+
+/* The markers of one name in one function, which make one probe. */
+struct group {
+    struct probe_name name;
+    struct {
+        VECTOR_OF(const struct marker *);
+    } markers;
+};
+
+struct groups {
+    VECTOR_OF(struct group *);
+};
+
+static const struct probe *probe_for(struct hunt *hunt, const struct group *group)
+{
+    struct provider_context *context = hunt->context;
+    struct arena *arena = context->arena;
+    if (!context->state)
+        context->state = ARENA_NEW(arena, struct table);
+    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)group->markers.items[0]};
+    void **slot = table_slot(context->state, arena, key, sizeof key);
+    if (*slot)
+        return *slot;
+
+    struct sites sites = {0};
+    VECTOR_EACH(marker, &group->markers) {
+        struct site site;
+        if (make_site(hunt, *marker, &site))
+            VECTOR_PUSH(arena, &sites, site);
+    }
+    if (!sites.count)
+        return NULL;
+    const struct probe_name *name = &group->name;
+    struct probe *probe = provider_new_probe(
+        context, (struct probe_name){arena_string(arena, name->provider), name->module,
+                                     arena_string(arena, name->function), arena_string(arena, name->name)});
+    probe->sites = sites;
+    type_arguments(probe, arena);
+    *slot = probe;
+    return probe;
+}
+
+/* Looks at the symbols last, since most descriptions that come here are meant for other providers. */
+static bool name_if_wanted(struct hunt *hunt, const struct marker *marker, struct probe_name *out)
+{
+    const struct probe_name *pattern = &hunt->search->pattern;
+    out->provider = arena_format(&hunt->temporary, "%s%d", marker->provider, process_id(hunt->process));
+    out->module = hunt->module->name;
+    out->name = with_dashes(marker->name, &hunt->temporary);
+    if (!field_matches(pattern->name, out->name) ||
+        !(hunt->stem ? field_matches(hunt->stem, marker->provider) : field_matches(pattern->provider, out->provider)))
+        return false;
+    module_symbols(hunt->module, hunt->context->warner);
+    out->function = function_name(elf_symbol_at(hunt->module->image, marker->address), &hunt->temporary);
+    return field_matches(pattern->function, out->function);
+}
+
+static void match_in_module(struct hunt *hunt)
+{
+    struct table by_name = {0};
+    struct groups groups = {0};
+    VECTOR_EACH(marker, markers_of(hunt->module->image)) {
+        struct probe_name name;
+        if (!name_if_wanted(hunt, marker, &name))
+            continue;
+        const char *key = arena_format(&hunt->temporary, "%s:%s:%s", name.provider, name.function, name.name);
+        struct group *group = table_get(&by_name, key);
+        if (!group) {
+            group = ARENA_NEW(&hunt->temporary, struct group);
+            group->name = name;
+            table_put(&by_name, &hunt->temporary, key, group);
+            VECTOR_PUSH(&hunt->temporary, &groups, group);
+        }
+        VECTOR_PUSH(&hunt->temporary, &group->markers, marker);
+    }
+    VECTOR_EACH(group, &groups) {
+        const struct probe *probe = probe_for(hunt, *group);
+        if (probe)
+            search_add(hunt->search, probe);
+    }
+}
+
+static void match_in_process(struct provider_context *context, struct search *search, struct process *process,
+                             const char *stem)
+{
+    struct hunt hunt = {context, search, stem, process};
+    struct modules modules = {0};
+    search_modules(context, process, search->pattern.module, &hunt.temporary, &modules);
+    VECTOR_EACH(module, &modules) {
+        hunt.module = *module;
+        if (hunt.module->image)
+            match_in_module(&hunt);
+    }
+    omissions_report(&hunt.omissions, context,
+                     arena_format(&hunt.temporary, "static probes of process %d", process_id(process)));
+    arena_free(&hunt.temporary);
+}
+
+/* The provider's name without its process id; or NULL if it has none, or is the pid provider's. */
+static const char *stem_of(struct provider_context *context, const char *provider, pid_t *id)
+{
+    size_t length = split_provider_name(context->processes, provider, id);
+    const char *stem = *id >= 0 && length ? arena_copy(context->arena, provider, length) : NULL;
+    return stem && !string_equals(stem, "pid") ? stem : NULL;
+}
+
+/* A provider with no process id in it is looked for in the run's own processes. */
+static struct error *match(struct provider_context *context, struct search *search)
+{
+    pid_t id = -1;
+    const char *stem = stem_of(context, search->pattern.provider, &id);
+    struct process *process = NULL;
+    if (!stem) {
+        if (!field_is_literal(search->pattern.provider))
+            for (size_t index = 0; (process = processes_at(context->processes, index)); index++)
+                match_in_process(context, search, process, NULL);
+        return NULL;
+    }
+    struct error *error = processes_open(context->processes, id, &process);
+    if (!error)
+        match_in_process(context, search, process, stem);
+    else if (error->number != ESRCH && error->number != ENOEXEC) /* nfsv3 means no kernel thread */
+        return error;
+    error_free(error);
+    return NULL;
+}
+
+/* Whether a process has the provider. If not, `spelling` is offered those that it has. */
+static bool has_provider(struct process *process, struct spelling *spelling)
+{
+    VECTOR_EACH(module, space_modules(process_space(process))) {
+        if (!(*module)->image)
+            continue;
+        VECTOR_EACH(marker, markers_of((*module)->image)) {
+            if (field_matches(spelling->written, marker->provider))
+                return true;
+            spelling_consider(spelling, marker->provider);
+        }
+    }
+    return false;
+}
+
+static const char *advise_on_provider(struct provider_context *context, const char *provider)
+{
+    pid_t id = -1;
+    const char *stem = stem_of(context, provider, &id);
+    struct process *process = stem ? processes_find(context->processes, id) : processes_at(context->processes, 0);
+    if (!process)
+        return stem ? arena_format(context->arena, "there is no such provider, and no program has the pid %d", id)
+                    : NULL;
+    struct spelling spelling = {.written = stem ? stem : provider};
+    bool is_present = has_provider(process, &spelling);
+    if (!stem && is_present && field_is_literal(provider))
+        return arena_format(context->arena, "name the process too: %s$target", provider);
+    if (!stem || is_present || field_matches(stem, "pid"))
+        return NULL;
+    spelling_consider(&spelling, "pid");
+    if (spelling.best)
+        return provider_suggest(context, arena_format(context->arena, "%s%d", spelling.best, id));
+    return arena_format(context->arena, "process %d has no static probes of a provider %s", id, stem);
+}
+
+static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+{
+    *out = (struct mismatch){FIELD_PROVIDER, advise_on_provider(context, pattern->provider)};
+    return out->advice != NULL;
+}
+
+const struct provider usdt_provider = {.match = match, .explain = explain};

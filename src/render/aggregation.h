@@ -1,7 +1,0 @@
-#pragma once
-
-#include "consume/aggregates.h"
-#include "render/page.h"
-
-/* Aggregations that are printed without a format. */
-void render_aggregation(struct page *page, const struct aggregate_table *table);

@@ -1,0 +1,224 @@
+/* A core holds the first page of each mapped ELF file. That page has the program headers, which say where the module
+ * lies even if its file is gone, and nearly always the build id. */
+#include "target/core/core_modules.h"
+
+#include "base/target_fs.h"
+#include "base/text.h"
+#include "image/elf/build_id.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct finder {
+    struct snapshot *snapshot;
+    const struct core_facts *facts;
+    struct elf_pool *pool;
+    struct arena *arena;
+    struct modules *out;
+    struct regions code; /* the executable segments of the modules */
+};
+
+struct first_page {
+    bool is_saved;
+    union {
+        uint8_t bytes[PAGE_SIZE];
+        Elf64_Ehdr header;
+    };
+};
+
+static bool segment_of(const struct first_page *page, size_t index, Elf64_Phdr *out)
+{
+    uint64_t offset = smaller(page->header.e_phoff, PAGE_SIZE) + index * sizeof *out;
+    if (index >= page->header.e_phnum || offset + sizeof *out > PAGE_SIZE)
+        return false;
+    memcpy(out, page->bytes + offset, sizeof *out);
+    return true;
+}
+
+static const char *saved_build_id(const struct first_page *page, struct arena *arena)
+{
+    Elf64_Phdr segment;
+    for (size_t index = 0; page->is_saved && segment_of(page, index, &segment); index++) {
+        if (segment.p_type != PT_NOTE || segment.p_offset >= PAGE_SIZE)
+            continue;
+        struct cursor notes =
+            cursor_over(page->bytes + segment.p_offset, smaller(segment.p_filesz, PAGE_SIZE - segment.p_offset));
+        for (struct note note; note_next(&notes, &note);)
+            if (note.type == NT_GNU_BUILD_ID && string_equals(note.owner, "GNU") && note.contents.left)
+                return build_id_format(arena, note.contents.next, note.contents.left);
+    }
+    return NULL;
+}
+
+static bool is_mapped_from(const struct finder *finder, const char *path, uint64_t address, uint64_t offset)
+{
+    VECTOR_EACH(file, &finder->facts->files)
+        if (address >= file->start && address < file->end)
+            return address - file->start + file->offset == offset && string_equals(file->path, path);
+    return false;
+}
+
+/* False for an ELF file that was mapped as mere data. */
+static bool place_module(struct finder *finder, const struct region *first, const struct first_page *page,
+                         struct module *module)
+{
+    if (memcmp(page->bytes, ELFMAG, SELFMAG) != 0)
+        return false;
+    const struct region *saved = snapshot_region_at(finder->snapshot, first->start);
+    size_t known_code = finder->code.count;
+    bool is_loaded = true;
+    bool has_bias = false;
+    Elf64_Phdr segment;
+    for (size_t index = 0; segment_of(page, index, &segment); index++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        if (!has_bias)
+            module->bias = first->start - (segment.p_vaddr - segment.p_offset);
+        has_bias = true;
+        uint64_t start = segment.p_vaddr + module->bias;
+        module->end = larger(module->end, start + segment.p_memsz);
+        if (segment.p_filesz && !module->is_vdso)
+            is_loaded &= is_mapped_from(finder, first->path, start, segment.p_offset);
+        if (segment.p_flags & PF_X)
+            VECTOR_PUSH(finder->arena, &finder->code, (struct region){start, start + segment.p_memsz});
+    }
+    /* Code may since have been moved to other memory, such as huge pages. */
+    is_loaded |= saved && first->end - first->start < (module->end - first->start) / 2;
+    if (!is_loaded)
+        finder->code.count = known_code;
+    return finder->code.count > known_code;
+}
+
+static enum file_match compare_file(struct elf_image *image, const struct first_page *page, const char *build_id)
+{
+    if (build_id)
+        return build_id_of(image) && string_equals(build_id, build_id_of(image)) ? FILE_MATCHES : FILE_DIFFERS;
+    uint8_t bytes[PAGE_SIZE] = {0};
+    bool is_same =
+        pread(elf_image_descriptor(image), bytes, sizeof bytes, 0) > 0 && memcmp(bytes, page->bytes, sizeof bytes) == 0;
+    return is_same || !page->is_saved ? FILE_UNVERIFIED : FILE_DIFFERS;
+}
+
+static struct error *explain_failure(const struct target_fs *target_fs, const char *path)
+{
+    if (errno == EACCES && geteuid() == 0)
+        return error_new("user %u, whose core it is, may not read %s", target_fs->user, path);
+    return error_system(errno, "cannot open %s%s", path, target_fs->root_kind == ROOT_SYSROOT ? " in the sysroot" : "");
+}
+
+static void try_file(struct finder *finder, enum target_fs_side side, const char *path, const struct first_page *page,
+                     struct module *module, struct identity *identity)
+{
+    struct elf_image *image = NULL;
+    int descriptor = target_fs_open(module->target_fs, side, path, 0);
+    struct error *error = descriptor < 0 ? explain_failure(module->target_fs, path)
+                                         : elf_image_open(finder->pool, descriptor, path, &image);
+    if (error) {
+        if (!module->problem)
+            module->problem = arena_string(finder->arena, error->message);
+        error_free(error);
+        return;
+    }
+    identity->match = compare_file(image, page, identity->build_id);
+    if (identity->match == FILE_DIFFERS) {
+        module->problem = arena_format(finder->arena, "%s is not the file that the process had loaded", path);
+        elf_image_close(image);
+        return;
+    }
+    module->image = image;
+    module->problem = NULL;
+}
+
+static void find_file(struct finder *finder, struct first_page *page, struct module *module, struct identity *identity)
+{
+    bool has_root = module->target_fs->root_kind == ROOT_SYSROOT;
+    try_file(finder, SIDE_TARGET, module->path, page, module, identity);
+    if (!module->image && has_root)
+        try_file(finder, SIDE_TARGET, module->name, page, module, identity);
+    /* A build id makes it safe to use this machine's copy of what the root lacks. */
+    if (!module->image && has_root && identity->match == FILE_MISSING && identity->build_id)
+        try_file(finder, SIDE_MACHINE, module->path, page, module, identity);
+    if (module->image && !page->is_saved && pread(elf_image_descriptor(module->image), page->bytes, PAGE_SIZE, 0) < 0)
+        memset(page->bytes, 0, PAGE_SIZE);
+}
+
+static void copy_vdso(struct finder *finder, const struct region *region, struct module *module,
+                      struct identity *identity)
+{
+    struct error *error =
+        space_copy_image(finder->snapshot->space, region->start, region->end, finder->pool, &module->image);
+    module->problem = error ? arena_string(finder->arena, error->message) : NULL;
+    identity->match = error ? FILE_MISSING : FILE_MATCHES;
+    error_free(error);
+}
+
+static void add_module(struct finder *finder, const struct region *first)
+{
+    struct first_page page = {0};
+    struct error *error = space_read(finder->snapshot->space, first->start, page.bytes, PAGE_SIZE);
+    page.is_saved = !error;
+    error_free(error);
+    if (page.is_saved && memcmp(page.bytes, ELFMAG, SELFMAG) != 0)
+        return;
+
+    struct module *module = ARENA_NEW(finder->arena, struct module);
+    *module = (struct module){.path = region_plain_path(first, finder->arena), .start = first->start};
+    module->name = basename(module->path);
+    module->target_fs = space_target_fs(finder->snapshot->space);
+    module->is_vdso = !first->is_file;
+    struct identity identity = {module, saved_build_id(&page, finder->arena), FILE_MISSING};
+    if (module->is_vdso)
+        copy_vdso(finder, first, module, &identity);
+    else
+        find_file(finder, &page, module, &identity);
+    if (!place_module(finder, first, &page, module)) {
+        elf_image_close(module->image);
+        return;
+    }
+    module->is_program = finder->facts->entry >= module->start && finder->facts->entry < module->end;
+    VECTOR_PUSH(finder->arena, finder->out, module);
+    VECTOR_PUSH(&finder->snapshot->arena, &finder->snapshot->identities, identity);
+}
+
+/* gcore writes no segment for a mapping that a file can supply. */
+static void merge_files(struct finder *finder)
+{
+    struct snapshot *snapshot = finder->snapshot;
+    struct regions unlisted = {0};
+    VECTOR_EACH(file, &finder->facts->files) {
+        struct region *region = (struct region *)snapshot_region_at(snapshot, file->start);
+        if (!region)
+            VECTOR_PUSH(finder->arena, &unlisted, *file);
+        for (; region && region < snapshot->regions.items + snapshot->regions.count && region->start < file->end;
+             region++)
+            region->path = file->path;
+    }
+    VECTOR_EACH(file, &unlisted) {
+        file->readable = true;
+        VECTOR_EACH(code, &finder->code)
+            file->executable |= code->start < file->end && file->start < code->end;
+        VECTOR_PUSH(&snapshot->arena, &snapshot->regions, *file);
+    }
+    regions_sort(&snapshot->regions);
+}
+
+void core_modules_find(struct snapshot *snapshot, const struct core_facts *facts, struct elf_pool *pool,
+                       struct arena *arena, struct modules *out)
+{
+    struct finder finder = {snapshot, facts, pool, arena, out};
+    regions_sort(&snapshot->regions);
+    struct regions firsts = {0};
+    VECTOR_EACH(file, &facts->files)
+        if (file->offset == 0)
+            VECTOR_PUSH(arena, &firsts, *file);
+    const struct region *vdso = snapshot_region_at(snapshot, facts->vdso);
+    if (vdso)
+        VECTOR_PUSH(arena, &firsts, (struct region){facts->vdso, vdso->end, .path = "[vdso]"});
+    regions_sort(&firsts);
+    /* In a small file, several segments can start in the first page. */
+    VECTOR_EACH(first, &firsts)
+        if (!out->count || first->start >= out->items[out->count - 1]->end)
+            add_module(&finder, first);
+    merge_files(&finder);
+}

@@ -1,0 +1,236 @@
+#include "target/process/live_space.h"
+
+#include "base/table.h"
+#include "image/elf/elf_image.h"
+#include "target/process/procfs.h"
+#include "target/process/region.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char vdso_name[] = "[vdso]";
+
+/* What a file was like when a module was made of it. */
+struct version {
+    off_t size;
+    struct timespec modified;
+    uint64_t head; /* a hash of the first page, which has the layout and the build id */
+};
+
+struct known_mapping {
+    const struct module *module;
+    struct version version;
+    uint64_t last_seen; /* in that refresh */
+};
+
+struct live_space {
+    struct space *space;
+    int directory;
+    int memory; /* opened when first needed; a refresh closes it, since it does not follow an exec */
+    struct elf_pool *pool;
+    struct table by_mapping;
+    uint64_t refreshes;
+    struct modules all;
+    struct arena arena;
+};
+
+static struct error *read_memory(void *context, uint64_t address, void *bytes, size_t length)
+{
+    struct live_space *live = context;
+    if (live->memory < 0) {
+        SCOPED(procfs_release_living) struct living living = procfs_find_living(live->directory);
+        live->memory = openat(living.directory, "mem", O_RDONLY | O_CLOEXEC);
+        if (live->memory < 0)
+            return error_system(errno, "cannot open the process's memory");
+    }
+    ssize_t done = pread(live->memory, bytes, length, (off_t)address);
+    if (done != (ssize_t)length)
+        return error_system(done == 0 ? ESRCH : EFAULT, "cannot read %zu bytes at %#" PRIx64, length, address);
+    return NULL;
+}
+
+static struct error *open_mapped_file(const struct live_space *live, const struct region *mapping, int *out)
+{
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(live->directory);
+    return region_open(mapping, living.directory, space_target_fs(live->space), out);
+}
+
+/* Works out the whole module's place from one mapping of its code. */
+static bool place_module(struct module *module, const struct region *mapping)
+{
+    uint64_t lowest = UINT64_MAX;
+    uint64_t highest = 0;
+    const struct segment *code = NULL;
+    VECTOR_EACH(segment, elf_image_segments(module->image)) {
+        lowest = smaller(lowest, segment->address / PAGE_BYTES * PAGE_BYTES);
+        highest = larger(highest, segment->address + segment->memory_size);
+        if (!code && segment->executable && mapping->offset < segment->offset + segment->file_size &&
+            segment->offset < mapping->offset + (mapping->end - mapping->start))
+            code = segment;
+    }
+    if (!code)
+        return false;
+    module->bias = mapping->start - mapping->offset + code->offset - code->address;
+    module->start = lowest + module->bias;
+    module->end = highest + module->bias;
+    return true;
+}
+
+/* False for a mapping that is no module, such as a JIT compiler's shared memory. */
+static bool load_module(struct live_space *live, const struct region *mapping, struct module *out)
+{
+    *out = (struct module){.start = mapping->start, .end = mapping->end, .is_vdso = !mapping->inode};
+    out->bias = mapping->start - mapping->offset;
+    int descriptor = -1;
+    struct error *error = out->is_vdso
+                              ? space_copy_image(live->space, mapping->start, mapping->end, live->pool, &out->image)
+                              : open_mapped_file(live, mapping, &descriptor);
+    if (!error && !out->is_vdso)
+        error = elf_image_open(live->pool, descriptor, mapping->path, &out->image);
+    if (error) {
+        out->problem = error->number == ENOEXEC ? NULL : arena_string(&live->arena, error->message);
+        error_free(error);
+        return out->problem != NULL;
+    }
+    if (place_module(out, mapping))
+        return true;
+    elf_image_close(out->image);
+    return false;
+}
+
+static const struct module *keep_module(struct live_space *live, const struct region *mapping, struct module *module)
+{
+    VECTOR_EACH(known, &live->all) {
+        if (module->image && (*known)->image == module->image && (*known)->bias == module->bias) {
+            elf_image_close(module->image);
+            return *known;
+        }
+    }
+    module->path = arena_string(&live->arena, mapping->path);
+    module->target_fs = space_target_fs(live->space);
+    const char *slash = strrchr(module->path, '/');
+    module->name = slash ? slash + 1 : module->path;
+    uint64_t entry = procfs_auxiliary_value(live->directory, AT_ENTRY);
+    module->is_program = entry >= module->start && entry < module->end;
+    const struct module *kept = arena_copy(&live->arena, module, sizeof *module);
+    VECTOR_PUSH(&live->arena, &live->all, kept);
+    return kept;
+}
+
+static struct stat status_of(const struct elf_image *image)
+{
+    struct stat status = {0};
+    fstat(elf_image_descriptor(image), &status);
+    return status;
+}
+
+static uint64_t hash_head(const struct elf_image *image)
+{
+    uint8_t head[PAGE_BYTES];
+    ssize_t length = pread(elf_image_descriptor(image), head, sizeof head, 0);
+    return hash_bytes(head, length < 0 ? 0 : length);
+}
+
+static struct version version_of(const struct elf_image *image)
+{
+    struct stat status = status_of(image);
+    return (struct version){status.st_size, status.st_mtim, hash_head(image)};
+}
+
+/* A file that is written over keeps its inode, and is often loaded at the same place again. But a new time alone does
+ * not count while the file stays mapped: after a mere touch, the module must keep its probes. */
+static bool is_outdated(const struct live_space *live, const struct known_mapping *known)
+{
+    const struct elf_image *image = known->module->image;
+    if (!image)
+        return false;
+    struct stat now = status_of(image);
+    const struct version *then = &known->version;
+    if (now.st_size == then->size && now.st_mtim.tv_sec == then->modified.tv_sec &&
+        now.st_mtim.tv_nsec == then->modified.tv_nsec)
+        return false;
+    return known->last_seen + 1 < live->refreshes || hash_head(image) != then->head;
+}
+
+static const struct module *module_for(struct live_space *live, const struct region *mapping)
+{
+    const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset};
+    struct known_mapping *known = table_find(&live->by_mapping, key, sizeof key);
+    if (!known || is_outdated(live, known)) {
+        struct module module;
+        if (!load_module(live, mapping, &module))
+            return NULL;
+        if (!known)
+            known = *table_slot(&live->by_mapping, &live->arena, key, sizeof key) =
+                ARENA_NEW(&live->arena, struct known_mapping);
+        known->module = keep_module(live, mapping, &module);
+        if (known->module->image)
+            known->version = version_of(known->module->image);
+    }
+    known->last_seen = live->refreshes;
+    return known->module;
+}
+
+/* Code in a memory file, such as our own or a JIT compiler's. Only root could open that to see what it is. */
+static bool is_bare_code(struct live_space *live, const struct regions *regions, const struct region *mapping)
+{
+    if (!string_starts_with(mapping->path, "/memfd:"))
+        return false;
+    VECTOR_EACH(region, regions) {
+        char magic[SELFMAG] = "";
+        if (region->inode == mapping->inode && region->offset == 0)
+            error_free(read_memory(live, region->start, magic, sizeof magic));
+        if (memcmp(magic, ELFMAG, SELFMAG) == 0)
+            return false;
+    }
+    return true;
+}
+
+static struct error *list_modules(void *context, struct arena *arena, struct modules *out)
+{
+    struct live_space *live = context;
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct regions regions = {0};
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(live->directory);
+    TRY(regions_read(living.directory, false, &temporary, &regions));
+    if (!regions.count)
+        return error_system(ESRCH, "it has no memory");
+    live->refreshes++;
+    descriptor_close(&live->memory);
+    procfs_follow_target_fs(living.directory, space_target_fs(live->space));
+
+    VECTOR_EACH(mapping, &regions) {
+        if (!mapping->executable || !(mapping->inode || string_equals(mapping->path, vdso_name)) ||
+            is_bare_code(live, &regions, mapping))
+            continue;
+        mapping->path = region_plain_path(mapping, &temporary);
+        const struct module *module = module_for(live, mapping);
+        if (module && (!out->count || out->items[out->count - 1] != module))
+            VECTOR_PUSH(arena, out, module);
+    }
+    return NULL;
+}
+
+static void destroy(void *context)
+{
+    struct live_space *live = context;
+    VECTOR_EACH(module, &live->all)
+        elf_image_close((*module)->image);
+    descriptor_close(&live->memory);
+    arena_free(&live->arena);
+    free(live);
+}
+
+struct space *live_space_create(int directory, struct elf_pool *pool)
+{
+    static const struct space_source source = {list_modules, read_memory, destroy};
+    struct live_space *live = memory_allocate(1, sizeof *live);
+    *live = (struct live_space){.directory = directory, .memory = -1, .pool = pool};
+    live->space = space_create(&source, live);
+    return live->space;
+}

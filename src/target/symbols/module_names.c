@@ -1,0 +1,166 @@
+#include "target/symbols/module_names.h"
+
+#include "image/elf/mini_debug.h"
+
+#include <dwarf.h>
+#include <fcntl.h>
+
+struct progress {
+    bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged;
+    const char *told; /* the debug file's problem */
+    struct strings damage;
+    struct elf_pool pool; /* of its own, or `bare` would be the same image */
+    struct elf_image *bare;
+    struct arena *arena;
+};
+
+static void *begin(__attribute__((unused)) struct elf_image *image, struct arena *arena)
+{
+    struct progress *progress = ARENA_NEW(arena, struct progress);
+    progress->arena = arena;
+    return progress;
+}
+
+static void release(void *table)
+{
+    elf_image_close(((struct progress *)table)->bare);
+}
+
+static struct progress *progress_of(const struct module *module)
+{
+    static const struct elf_table kind = {begin, release};
+    return elf_image_table(module->image, &kind);
+}
+
+struct debug_file *module_find_debug_file(const struct module *module)
+{
+    return module->image ? debug_file_find(module->image, module->path, module->target_fs) : NULL;
+}
+
+static void tell_problem(const struct module *module, const struct debug_file *debug, const struct warner *warner)
+{
+    struct progress *progress = progress_of(module);
+    if (!warner)
+        return;
+    if (debug->problem && debug->problem != progress->told)
+        warn_user(warner, "%s: %s", module->path, debug->problem);
+    progress->told = debug->problem;
+}
+
+static void note_damage(const struct module *module, const char *cause, const char *effect, const struct warner *warner)
+{
+    struct progress *progress = progress_of(module);
+    const char *sentence = arena_format(progress->arena, "%s: %s, so %s", module->path, cause, effect);
+    VECTOR_PUSH(progress->arena, &progress->damage, sentence);
+    if (warner)
+        warn_user(warner, "%s", sentence);
+}
+
+const struct strings *module_damage(const struct module *module)
+{
+    return &progress_of(module)->damage;
+}
+
+static void add_symbols(const struct module *module, const struct warner *warner)
+{
+    struct debug_file *debug = module_find_debug_file(module);
+    tell_problem(module, debug, warner);
+    if (debug->image && debug->image != module->image)
+        elf_symbols_add(module->image, debug->image);
+    struct error *error = elf_symbols_of(module->image)->is_stripped ? mini_debug_add_symbols(module->image) : NULL;
+    if (error)
+        note_damage(module, error->message, "some functions have no names", warner);
+    error_free(error);
+}
+
+const struct elf_symbols *module_symbols(const struct module *module, const struct warner *warner)
+{
+    struct progress *progress = progress_of(module);
+    const struct elf_symbols *symbols = elf_symbols_of(module->image);
+    if (progress->has_symbols)
+        return symbols;
+    progress->has_symbols = true;
+    size_t own = symbols->count;
+    if (symbols->is_stripped && !module->is_vdso)
+        add_symbols(module, warner);
+    progress->has_more_symbols = symbols->count > own;
+    if (symbols->is_damaged)
+        note_damage(module, "its symbols, or its debug file's, are damaged", "some functions have no names", warner);
+    return symbols;
+}
+
+/* A file that has lost only its local symbols does not count as stripped. */
+const struct elf_symbol *module_symbol_at(const struct module *module, uint64_t address, const struct warner *warner)
+{
+    module_symbols(module, warner);
+    const struct elf_symbol *symbol = elf_symbol_at(module->image, address);
+    struct elf_image *debug = symbol ? NULL : module_find_debug_file(module)->image;
+    return debug ? elf_symbol_at(debug, address) : symbol;
+}
+
+struct elf_image *module_bare_image(const struct module *module)
+{
+    struct progress *progress = progress_of(module);
+    if (progress->has_more_symbols && !progress->bare) {
+        int descriptor = fcntl(elf_image_descriptor(module->image), F_DUPFD_CLOEXEC, 0);
+        struct error *error = elf_image_open(&progress->pool, descriptor, module->name, &progress->bare);
+        if (error) {
+            note_damage(module, "it cannot be opened again", "the signature may not be the usual one", NULL);
+            progress->has_more_symbols = false;
+        }
+        error_free(error);
+    }
+    return progress->bare ?: module->image;
+}
+
+static bool has_sound_units(Dwarf *dwarf)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die entry;
+    int result = 0;
+    while ((result = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL)) == 0)
+        if (!entry.addr || dwarf_tag(&entry) == 0)
+            return false;
+    return result > 0;
+}
+
+static void tell_damage(const struct module *module, const struct warner *warner)
+{
+    struct progress *progress = progress_of(module);
+    if (!progress->is_dwarf_damaged)
+        note_damage(module, "its DWARF is damaged", "some lines and types are missing", warner);
+    progress->is_dwarf_damaged = true;
+}
+
+struct debug_file *module_debug_file(const struct module *module, const struct warner *warner)
+{
+    module_symbols(module, warner);
+    struct debug_file *debug = module_find_debug_file(module);
+    struct progress *progress = progress_of(module);
+    if (progress->has_dwarf)
+        return debug;
+    progress->has_dwarf = true;
+    Dwarf *dwarf = debug_file_dwarf(debug);
+    tell_problem(module, debug, warner);
+    if (dwarf && !has_sound_units(dwarf))
+        tell_damage(module, warner);
+    return debug;
+}
+
+static bool has_damaged_lines(Dwarf_Die *scope)
+{
+    Dwarf_Die unit;
+    Dwarf_Lines *lines = NULL;
+    size_t count = 0;
+    return dwarf_diecu(scope, &unit, NULL, NULL) && dwarf_hasattr(&unit, DW_AT_stmt_list) &&
+           dwarf_getsrclines(&unit, &lines, &count) != 0;
+}
+
+const struct source_frames *module_source(const struct module *module, uint64_t address, const struct warner *warner)
+{
+    const struct source_frames *frames = source_frames_at(module->image, module_debug_file(module, warner), address);
+    struct source_frame *innermost = &frames->items[0];
+    if (innermost->has_scope && !innermost->file && has_damaged_lines(&innermost->scope))
+        tell_damage(module, warner);
+    return frames;
+}

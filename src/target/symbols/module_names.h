@@ -1,0 +1,32 @@
+/* What is known of a module beyond its file's own symbols. Whatever is damaged or does not match is
+ * left out, and the user is told once. A `warner` may be NULL, for a caller that reports module_damage() itself. */
+#pragma once
+
+#include "image/dwarf/source.h"
+#include "image/elf/elf_symbols.h"
+#include "target/space.h"
+
+/* Reads no DWARF, and tells nobody of problems. NULL for a module without an image. */
+struct debug_file *module_find_debug_file(const struct module *module);
+
+/* The rest need a module that has an image. */
+
+/* For a stripped file, first adds the symbols of its debug file, or failing that of its MiniDebugInfo. From then on
+ * elf_symbols_of() and its kin know them too. */
+const struct elf_symbols *module_symbols(const struct module *module, const struct warner *warner);
+
+/* The best name for what covers an address, which is the file's own; or NULL. */
+const struct elf_symbol *module_symbol_at(const struct module *module, uint64_t address, const struct warner *warner);
+
+/* An image with the symbols of the file alone, whatever has been added to the module's. What must not depend on the
+ * debug files at hand, such as a verdict or a signature, looks here. */
+struct elf_image *module_bare_image(const struct module *module);
+
+/* With its DWARF read, if it has any. Never NULL. */
+struct debug_file *module_debug_file(const struct module *module, const struct warner *warner);
+
+/* As source_frames_at(). The address is the file's own. */
+const struct source_frames *module_source(const struct module *module, uint64_t address, const struct warner *warner);
+
+/* What has been found damaged so far, in sentences. */
+const struct strings *module_damage(const struct module *module);

@@ -1,0 +1,43 @@
+/* All that can be said of a snapshot. It holds its evidence, so a live process can go on before it is reported. */
+#pragma once
+
+#include "tools/analyze/crash/crash.h"
+#include "tools/analyze/excerpt.h"
+#include "tools/analyze/hang/wait_graph.h"
+#include "tools/guard/finding.h"
+
+/* Threads of one process with the same stack. */
+struct group {
+    struct waiters members;
+    struct backtrace backtrace; /* with arguments if there is one member */
+    const char *place;          /* where the program's own code stands */
+};
+
+struct analysis {
+    struct snapshot *snapshot;
+    enum verdict verdict;
+    const char *sentence;
+    const char *signature; /* the same for the same bug in the same build */
+    struct wait_graph graph;
+    struct {
+        VECTOR_OF(struct group *);
+    } groups; /* after a crash, the first is the crashed thread alone */
+    struct table group_by_waiter;
+    bool has_crashed;
+    struct crash crash;
+    struct guard_finding finding;
+    const struct call *blamed; /* whose source is shown; or NULL */
+    struct excerpt source, instructions;
+    struct strings problems; /* what was missing, and so what the report may lack */
+};
+
+/* The snapshot must outlive the analysis. `processes` is NULL for a core. */
+void analysis_run(struct snapshot *snapshot, struct processes *processes, struct analysis *out);
+/* A zeroed one may be freed too. */
+void analysis_free(struct analysis *analysis);
+
+/* Loads the files and DWARF that an analysis of the process will need, without stopping it, so that the stop is short.
+ */
+void analysis_prepare(struct process *process);
+
+const struct group *analysis_group_of(const struct analysis *analysis, const struct waiter *waiter);

@@ -1,0 +1,167 @@
+#include "tools/analyze/backtrace.h"
+
+#include "base/text.h"
+#include "target/symbols/module_names.h"
+#include "tools/guard/preload/abi.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LONGEST_PERIOD = 32, FEWEST_TURNS = 3, FEWEST_FOLDED = 8, MOST_INNER = 200, MOST_OUTER = 20 };
+
+static struct activation activate(struct snapshot *snapshot, const struct frame *frame)
+{
+    static struct source_frame nameless;
+    static const struct source_frames unknown = {&nameless, 1};
+    const struct module *module = frame->module;
+    if (!module || !module->image)
+        return (struct activation){&unknown};
+    uint64_t address = (frame->is_signal_frame ? frame_pc(frame) : frame_site(frame)) - module->bias;
+    return (struct activation){module_source(module, address, NULL), address, frame_machine(snapshot, frame)};
+}
+
+static void add_calls(struct snapshot *snapshot, const struct stack *stack, size_t index, bool with_arguments,
+                      size_t *number, struct backtrace *out)
+{
+    const struct frame *frame = &stack->items[index];
+    struct activation activation = activate(snapshot, frame);
+    struct registers passed = {0};
+    with_arguments &= !frame->is_guess;
+    if (with_arguments && index + 1 < stack->count && !frame[1].is_guess) {
+        struct activation caller = activate(snapshot, frame + 1);
+        passed = arguments_passed(&caller, &activation);
+    }
+    activation.machine.entered = &passed;
+    for (size_t depth = 0; depth < activation.frames->count; depth++) {
+        const struct source_frame *source = &activation.frames->items[depth];
+        struct call call = {(*number)++,  frame,        source->function,
+                            source->file, source->line, depth + 1 < activation.frames->count};
+        if (with_arguments)
+            call.arguments = arguments_of(&activation, depth, &snapshot->arena);
+        VECTOR_PUSH(&snapshot->arena, out, call);
+    }
+}
+
+/* How many frames from `next` on repeat, in whole turns, the `*period` frames before it; or 0. */
+static size_t count_repeats(const struct stack *stack, size_t next, size_t shown, size_t *period)
+{
+    size_t most = 0;
+    for (size_t tried = 1; tried <= smaller(shown, LONGEST_PERIOD); tried++) {
+        size_t end = next;
+        while (end < stack->count && frame_pc(&stack->items[end]) == frame_pc(&stack->items[end - tried]))
+            end++;
+        size_t repeats = (end - next) / tried * tried;
+        if (repeats > most && repeats >= FEWEST_FOLDED && repeats / tried >= FEWEST_TURNS) {
+            most = repeats;
+            *period = tried;
+        }
+    }
+    return most;
+}
+
+static size_t count_calls(struct snapshot *snapshot, const struct stack *stack, size_t first, size_t count)
+{
+    size_t calls = 0;
+    for (size_t index = first; index < first + count; index++)
+        calls += activate(snapshot, &stack->items[index]).frames->count;
+    return calls;
+}
+
+struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stack *stack, bool with_arguments)
+{
+    struct backtrace backtrace = {0};
+    for (size_t next = 0, number = 0, shown = 0; next < stack->count;) {
+        add_calls(snapshot, stack, next++, with_arguments, &number, &backtrace);
+        size_t period = 0;
+        size_t skipped = count_repeats(stack, next, ++shown, &period);
+        if (!skipped && backtrace.count >= MOST_INNER && stack->count - next > 2 * MOST_OUTER)
+            skipped = stack->count - next - MOST_OUTER;
+        if (!skipped || !backtrace.count)
+            continue;
+        struct call *last = &backtrace.items[backtrace.count - 1];
+        last->period = count_calls(snapshot, stack, next - period, period);
+        last->folded = count_calls(snapshot, stack, next, skipped);
+        number += last->folded;
+        next += skipped;
+        shown = 0;
+    }
+    return backtrace;
+}
+
+static bool starts_with_any(const char *string, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (string_starts_with(string, *prefixes))
+            return true;
+    return false;
+}
+
+static bool is_runtime(const struct module *module, const char *symbol)
+{
+    static const char *const modules[] = {"libc.so",  "libc-",  "libpthread",       "libstdc++", "libgcc_s",
+                                          "ld-linux", "[vdso]", GUARD_LIBRARY_NAME, NULL};
+    /* For a static program. */
+    static const char *const functions[] = {"__",         "_int_",    "_IO_",    "_ZSt",    "_ZNSt", "_ZN9__gnu_cxx",
+                                            "_ZN10__cxx", "pthread_", "malloc_", "gsignal", NULL};
+    return !module || starts_with_any(module->name, modules) || starts_with_any(symbol, functions) ||
+           string_equals(symbol, "raise") || string_equals(symbol, "abort") || string_equals(symbol, "free");
+}
+
+bool frame_is_in_runtime(const struct frame *frame)
+{
+    return is_runtime(frame->module, frame_symbol(frame));
+}
+
+/* The same by any name that is known, even one from a debug file. */
+static bool is_named_as_runtime(const struct frame *frame)
+{
+    const struct module *module = frame->module;
+    const struct elf_symbol *symbol =
+        module && module->image ? module_symbol_at(module, frame_site(frame) - module->bias, NULL) : NULL;
+    return is_runtime(module, symbol ? symbol->name : "");
+}
+
+/* As after a call through a pointer to a variable. */
+static bool is_in_data(const struct frame *frame)
+{
+    uint64_t address = frame_site(frame) - frame->module->bias;
+    if (frame->module->image)
+        VECTOR_EACH(segment, elf_image_segments(frame->module->image))
+            if (address - segment->address < segment->memory_size)
+                return !segment->executable;
+    return false;
+}
+
+const struct call *backtrace_blame(const struct backtrace *backtrace, const struct frame *first)
+{
+    static const char *const headers[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/bin/../lib/gcc/", NULL};
+    const struct call *fallback = NULL;
+    VECTOR_EACH(call, backtrace) {
+        if (call->frame < first)
+            continue;
+        if (!fallback)
+            fallback = call;
+        if (!is_named_as_runtime(call->frame) && !is_in_data(call->frame) &&
+            !(call->file && starts_with_any(call->file, headers)))
+            return call;
+    }
+    return fallback;
+}
+
+const char *call_name(struct arena *arena, const struct call *call)
+{
+    const struct module *module = call->frame->module;
+    if (call->frame->is_signal_frame)
+        return "<signal handler called>";
+    if (call->function)
+        return call->function;
+    if (module)
+        return arena_format(arena, "%s+0x%" PRIx64, module->name, frame_pc(call->frame) - module->bias);
+    return arena_format(arena, "0x%" PRIx64, frame_pc(call->frame));
+}
+
+const char *call_place(struct arena *arena, const struct call *call)
+{
+    const char *name = call_name(arena, call);
+    return call->file ? arena_format(arena, "%s (%s:%d)", name, basename(call->file), call->line) : name;
+}

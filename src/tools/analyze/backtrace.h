@@ -1,0 +1,35 @@
+/* A stack as people read it: names, lines, inlined frames and arguments, with recursion folded. */
+#pragma once
+
+#include "image/dwarf/arguments.h"
+#include "target/unwind/unwind.h"
+
+struct call {
+    size_t number; /* counting inlined frames and folded ones, as debuggers do */
+    const struct frame *frame;
+    const char *function; /* or NULL */
+    const char *file;     /* or NULL */
+    int line;
+    bool is_inlined;
+    struct arguments arguments;
+    size_t folded; /* how many frames are left out after this one */
+    size_t period; /* they repeat the last so many calls; 0 if they are merely too many */
+};
+
+struct backtrace {
+    VECTOR_OF(struct call);
+};
+
+/* It lives in the snapshot's arena. */
+struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stack *stack, bool with_arguments);
+
+/* The innermost call, from `first` outwards, that is the program's own and not the C or C++ library's; failing that,
+ * the call at `first`; or NULL. */
+const struct call *backtrace_blame(const struct backtrace *backtrace, const struct frame *first);
+/* Whether it is the C or C++ library's, as far as can be told without debug files. */
+bool frame_is_in_runtime(const struct frame *frame);
+
+/* The function's name; or the module and an offset; or the address. */
+const char *call_name(struct arena *arena, const struct call *call);
+/* The name, then the file and line in brackets if they are known. */
+const char *call_place(struct arena *arena, const struct call *call);

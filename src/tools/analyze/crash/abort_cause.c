@@ -1,0 +1,113 @@
+#include "tools/analyze/crash/abort_cause.h"
+
+#include "base/text.h"
+#include "image/elf/demangle.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { WORD = 8, LONGEST_MESSAGE = 1000, SEARCHED_DATA = 4 << 20, SEARCHED_STORAGE = 16 << 10, DEEPEST_BASE = 8 };
+
+/* The Itanium C++ ABI puts this header just before a thrown object. */
+enum { HEADER_TYPE = 0, HEADER_CLASS = 80, HEADER_SIZE = 112 };
+enum { TYPE_NAME = 8, TYPE_BASE = 16 };
+static const uint64_t gnu_class = 0x474e5543432b2b00; /* "GNUCC++", then 1 if it stands for another that was rethrown */
+
+/* glibc maps pages for the message, and starts them with their size. */
+static const char *message_at(struct snapshot *snapshot, uint64_t address)
+{
+    if (!address || address % PAGE_SIZE || snapshot_integer(snapshot, address, 4) != PAGE_SIZE)
+        return NULL;
+    const char *message = snapshot_string(snapshot, address + 4, LONGEST_MESSAGE);
+    if (!message || !isprint((unsigned char)*message))
+        return NULL;
+    return arena_copy(&snapshot->arena, message, strlen(message) - string_ends_with(message, "\n"));
+}
+
+/* A static program that is stripped has the variable, but not its name. */
+static const char *search_program(struct snapshot *snapshot, const struct module *program)
+{
+    VECTOR_EACH(region, &snapshot->regions) {
+        if (!region->writable || region->start >= program->end || region->end <= program->start)
+            continue;
+        uint64_t end = smaller(smaller(region->end, program->end), region->start + SEARCHED_DATA);
+        for (uint64_t place = region->start; place < end; place += WORD) {
+            const char *message = message_at(snapshot, snapshot_integer(snapshot, place, WORD));
+            if (message)
+                return message;
+        }
+    }
+    return NULL;
+}
+
+const char *abort_message(struct snapshot *snapshot)
+{
+    uint64_t variable = snapshot_find_symbol(snapshot, "__abort_msg");
+    if (variable)
+        return message_at(snapshot, snapshot_integer(snapshot, variable, WORD));
+    VECTOR_EACH(module, space_modules(snapshot->space))
+        if ((*module)->is_program)
+            return search_program(snapshot, *module);
+    return NULL;
+}
+
+/* The header that some word in the range points `offset` bytes into, or 0. */
+static uint64_t find_header(struct snapshot *snapshot, uint64_t start, uint64_t end, uint64_t offset)
+{
+    for (uint64_t place = start; place < end; place += WORD) {
+        uint64_t header = snapshot_integer(snapshot, place, WORD) - offset;
+        uint64_t class = header % 16 ? 0 : snapshot_integer(snapshot, header + HEADER_CLASS, WORD);
+        if (class == gnu_class)
+            return header;
+        if (class == gnu_class + 1)
+            return snapshot_integer(snapshot, header, WORD) - HEADER_SIZE;
+    }
+    return 0;
+}
+
+static const char *type_name(struct snapshot *snapshot, uint64_t type)
+{
+    return snapshot_string(snapshot, snapshot_integer(snapshot, type + TYPE_NAME, WORD), LONGEST_MESSAGE);
+}
+
+static bool keeps_message(struct snapshot *snapshot, uint64_t type)
+{
+    for (int depth = 0; depth < DEEPEST_BASE; depth++, type = snapshot_integer(snapshot, type + TYPE_BASE, WORD)) {
+        const char *name = type_name(snapshot, type);
+        if (!name)
+            return false;
+        if (string_equals(name, "St13runtime_error") || string_equals(name, "St11logic_error"))
+            return true;
+    }
+    return false;
+}
+
+struct exception abort_exception(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
+{
+    struct exception exception = {0};
+    uint64_t terminating = 0;
+    VECTOR_EACH(frame, stack)
+        if (!terminating && string_equals(frame_symbol(frame), "_ZSt9terminatev"))
+            terminating = frame_sp(frame);
+
+    /* The thread's current exception is in a thread-local variable, just below fs_base unless libstdc++ was loaded
+     * late. Then the frames that threw it still point at it. */
+    uint64_t base = thread->registers.fs_base;
+    uint64_t header = 0;
+    for (uint64_t back = WORD; !header && back <= SEARCHED_STORAGE && base - back != frame_sp(stack->items);
+         back += WORD)
+        header = find_header(snapshot, base - back, base - back + WORD, 0);
+    if (!header && terminating)
+        header = find_header(snapshot, terminating - PAGE_SIZE / 4, terminating + PAGE_SIZE / 4, HEADER_CLASS);
+
+    uint64_t type = header ? snapshot_integer(snapshot, header + HEADER_TYPE, WORD) : 0;
+    const char *name = type_name(snapshot, type);
+    if (!name)
+        return exception;
+    exception.type = demangle_type(&snapshot->arena, name);
+    exception.is_uncaught = terminating != 0;
+    if (keeps_message(snapshot, type))
+        exception.what =
+            snapshot_string(snapshot, snapshot_integer(snapshot, header + HEADER_SIZE + WORD, WORD), LONGEST_MESSAGE);
+    return exception;
+}

@@ -1,0 +1,15 @@
+/* What glibc and libstdc++ leave in memory when they call abort(). */
+#pragma once
+
+#include "target/unwind/unwind.h"
+
+/* The last words of assert(), the heap checks and the stack protector, without the newline; or NULL. */
+const char *abort_message(struct snapshot *snapshot);
+
+struct exception {
+    const char *type; /* NULL if the thread has no exception */
+    const char *what; /* for the standard kinds that keep a message; or NULL */
+    bool is_uncaught; /* std::terminate() is on the stack */
+};
+
+struct exception abort_exception(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack);

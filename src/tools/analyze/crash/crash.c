@@ -1,0 +1,242 @@
+#include "tools/analyze/crash/crash.h"
+
+#include "base/text.h"
+#include "machine/operand.h"
+#include "tools/analyze/crash/access.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <ucontext.h>
+
+enum {
+    NULL_REACH = 64 << 10, /* nothing is mapped below this, so a member of a null pointer falls here */
+    LARGEST_FRAME = 1 << 30,
+    TRAP_DIVIDE = 0,
+    TRAP_OPCODE = 6,
+    TRAP_PROTECTION = 13,
+    TRAP_PAGE = 14,
+};
+
+struct examination {
+    struct snapshot *snapshot;
+    const struct stack *stack;
+    const struct frame *frame;
+    struct access access;
+    struct crash crash;
+};
+
+PRINTF_LIKE(3, 4) static void conclude(struct examination *work, enum verdict verdict, const char *format, ...)
+{
+    SCOPED(text_free) struct text deed = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_list(&deed, format, arguments);
+    va_end(arguments);
+    work->crash.verdict = verdict;
+    work->crash.deed = arena_string(&work->snapshot->arena, text_string(&deed));
+}
+
+const char *crash_signal_name(struct arena *arena, int number)
+{
+    const char *name = sigabbrev_np(number);
+    return name ? arena_format(arena, "SIG%s", name) : arena_format(arena, "signal %d", number);
+}
+
+static uint64_t saved_register(struct snapshot *snapshot, const struct frame *signal_frame, int number)
+{
+    uint64_t registers = frame_sp(signal_frame) + offsetof(ucontext_t, uc_mcontext.gregs);
+    return snapshot_integer(snapshot, registers + number * sizeof(greg_t), sizeof(greg_t));
+}
+
+/* Crash handlers, such as Python's, print something and then raise the signal again, or abort. The signal frame still
+ * records the fault. Its trap number outlives the fault, though, so it must fit the signal or the instruction. */
+static void look_through_handler(struct examination *work, size_t index)
+{
+    const struct frame *frame = &work->stack->items[index];
+    uint64_t trap = saved_register(work->snapshot, frame, REG_TRAPNO);
+    uint64_t address = trap == TRAP_PAGE ? saved_register(work->snapshot, frame, REG_CR2) : 0;
+    struct access access = access_examine(work->snapshot, frame + 1, address);
+    int sent = work->crash.signal.si_signo;
+    bool explains = address == frame_pc(frame + 1) || (access.has_memory && address - access.address < access.size);
+    siginfo_t fault = {.si_signo = sent, .si_code = SI_KERNEL};
+    if (trap == TRAP_PAGE && explains) {
+        fault.si_signo = sent == SIGBUS ? SIGBUS : SIGSEGV;
+        fault.si_code = sent == SIGBUS || snapshot_region_at(work->snapshot, address) ? SEGV_ACCERR : SEGV_MAPERR;
+        fault.si_addr = (void *)address;
+    } else if (!(trap == TRAP_PROTECTION && sent == SIGSEGV) && !(trap == TRAP_OPCODE && sent == SIGILL) &&
+               !(trap == TRAP_DIVIDE && sent == SIGFPE && access.mnemonic != ZYDIS_MNEMONIC_INVALID)) {
+        return;
+    }
+    work->crash = (struct crash){.signal = fault, .was_handled = true, .frame = index + 1};
+}
+
+/* Whether the frame is the last that could be unwound, because of damage. */
+static bool is_at_damage(const struct examination *work)
+{
+    size_t next = work->crash.frame + 1;
+    return work->stack->end == STACK_CORRUPT && (next == work->stack->count || work->stack->items[next].is_guess);
+}
+
+/* The access is to the thread's own frame, and that has left the stack by its lower end. */
+static bool is_exhaustion(const struct examination *work, uint64_t address)
+{
+    uint64_t sp = frame_sp(work->frame);
+    uint64_t top = work->frame->frame_address;
+    if (address < sp - RED_ZONE || address < NULL_REACH)
+        return false;
+    if (top > sp && top - sp < LARGEST_FRAME && address < top)
+        return true;
+    return address < sp + RED_ZONE && (address < sp || !is_at_damage(work));
+}
+
+static void examine_bad_target(struct examination *work, uint64_t target)
+{
+    work->crash.has_address = true;
+    work->crash.address = target;
+    uint64_t popped = 0;
+    bool returned = snapshot_read(work->snapshot, frame_sp(work->frame) - sizeof popped, &popped, sizeof popped) &&
+                    popped == target && is_at_damage(work);
+    if (returned)
+        conclude(work, VERDICT_SMASHED_STACK, "returned to 0x%" PRIx64 ", which is not code", target);
+    else if (target)
+        conclude(work, VERDICT_BAD_CALL, "called 0x%" PRIx64 ", which is not code", target);
+    else
+        conclude(work, VERDICT_BAD_CALL, "called a null pointer");
+}
+
+static void examine_data(struct examination *work, uint64_t address, bool is_reported)
+{
+    const struct access *access = &work->access;
+    const struct region *region = snapshot_region_at(work->snapshot, address);
+    const char *verb = !access->has_memory ? "used" : access->writes ? "wrote to" : "read";
+    const char *deed = arena_format(&work->snapshot->arena, "%s address 0x%" PRIx64, verb, address);
+    work->crash.has_address = true;
+    work->crash.address = address;
+    if (is_reported && work->crash.signal.si_signo == SIGBUS)
+        conclude(work, VERDICT_BUS_ERROR, "%s, which %s cannot supply (was it truncated?)", deed,
+                 region && region->path[0] ? region->path : "the mapping");
+    else if (is_exhaustion(work, address))
+        conclude(work, VERDICT_STACK_EXHAUSTION, "ran out of stack");
+    else if (access->is_through_frame_pointer && is_at_damage(work) &&
+             work->frame->frame_address == work->frame->registers.values[DWARF_FP] + 16)
+        conclude(work, VERDICT_SMASHED_STACK, "used an overwritten frame pointer, 0x%" PRIx64,
+                 work->frame->registers.values[DWARF_FP]);
+    else if (access->mnemonic == ZYDIS_MNEMONIC_CALL && !access->writes)
+        conclude(work, VERDICT_BAD_CALL, "could not read the target of a call from address 0x%" PRIx64, address);
+    else if (address < NULL_REACH)
+        conclude(work, VERDICT_NULL_DEREFERENCE, "%s", deed);
+    else if (!region)
+        conclude(work, VERDICT_WILD_POINTER, "%s, where nothing is mapped", deed);
+    else if (!is_reported && access->size >= 16 && address % access->size)
+        conclude(work, VERDICT_MISALIGNED_ACCESS, "%s, which is not a multiple of %zu", deed, access->size);
+    else if (region->readable && !region->writable && (access->writes || !access->has_memory))
+        conclude(work, VERDICT_READ_ONLY_WRITE, "%s, which is read-only", deed);
+    else
+        conclude(work, VERDICT_WILD_POINTER, "%s, which is mapped but closed to it", deed);
+}
+
+/* The processor gives no address for a pointer whose upper bits are wrong: the instruction must tell. */
+static void examine_fault(struct examination *work)
+{
+    const struct access *access = &work->access;
+    bool is_reported = work->crash.signal.si_code != SI_KERNEL;
+    uint64_t address = is_reported ? (uint64_t)work->crash.signal.si_addr : access->address;
+    uint64_t pc = frame_pc(work->frame);
+    bool transfers = access->mnemonic == ZYDIS_MNEMONIC_CALL || access->mnemonic == ZYDIS_MNEMONIC_JMP;
+    if (!snapshot_is_code(work->snapshot, pc))
+        examine_bad_target(work, pc);
+    else if (!is_reported && access->mnemonic == ZYDIS_MNEMONIC_RET)
+        conclude(work, VERDICT_SMASHED_STACK, "was about to return to 0x%" PRIx64 ", which is not code",
+                 snapshot_integer(work->snapshot, frame_sp(work->frame), 8));
+    else if (!is_reported && transfers && access->has_operand && !snapshot_is_code(work->snapshot, access->operand))
+        conclude(work, VERDICT_BAD_CALL, "called 0x%" PRIx64 ", which is not code", access->operand);
+    else if (is_reported || access->has_memory)
+        examine_data(work, address, is_reported);
+    else if (access->is_decoded)
+        conclude(work, VERDICT_ILLEGAL_INSTRUCTION, "ran an instruction that the processor refused");
+    else
+        conclude(work, VERDICT_WILD_POINTER, "used an address that is not valid");
+}
+
+static void examine_arithmetic(struct examination *work)
+{
+    int code = work->crash.signal.si_code;
+    if (code == FPE_FLTDIV)
+        conclude(work, VERDICT_DIVISION_BY_ZERO, "divided a floating-point number by zero");
+    else if (code != FPE_INTDIV && code != SI_KERNEL)
+        conclude(work, VERDICT_ARITHMETIC_FAULT, "raised a floating-point exception");
+    else if (work->access.has_operand && work->access.operand)
+        conclude(work, VERDICT_ARITHMETIC_FAULT, "divided, and the quotient did not fit");
+    else
+        conclude(work, VERDICT_DIVISION_BY_ZERO, "divided an integer by zero");
+}
+
+static void examine_abort(struct examination *work)
+{
+    static const struct {
+        const char *words;
+        enum verdict verdict;
+    } signs[] = {
+        {"malloc assertion", VERDICT_HEAP_CORRUPTION},
+        {"Fatal glibc error: malloc", VERDICT_HEAP_CORRUPTION},
+        {"ssertion", VERDICT_FAILED_ASSERTION},
+        {"stack smashing", VERDICT_SMASHED_STACK},
+        {"buffer overflow", VERDICT_BUFFER_OVERFLOW},
+        {"alloc", VERDICT_HEAP_CORRUPTION},
+        {"free", VERDICT_HEAP_CORRUPTION},
+        {"corrupt", VERDICT_HEAP_CORRUPTION},
+        {"chunk", VERDICT_HEAP_CORRUPTION},
+        {"tcache", VERDICT_HEAP_CORRUPTION},
+        {"", VERDICT_ABORT},
+    };
+    struct crash *crash = &work->crash;
+    crash->message = abort_message(work->snapshot);
+    for (size_t index = 0; crash->message; index++) {
+        if (strstr(crash->message, signs[index].words)) {
+            conclude(work, signs[index].verdict, "aborted with \"%s\"", crash->message);
+            return;
+        }
+    }
+    crash->exception = abort_exception(work->snapshot, work->snapshot->threads.items, work->stack);
+    const struct exception *exception = &crash->exception;
+    if (exception->is_uncaught && exception->what)
+        conclude(work, VERDICT_UNCAUGHT_EXCEPTION, "threw %s (\"%s\")", exception->type, exception->what);
+    else if (exception->is_uncaught)
+        conclude(work, VERDICT_UNCAUGHT_EXCEPTION, "threw %s", exception->type);
+    else if (exception->type)
+        conclude(work, VERDICT_ABORT, "aborted while handling an exception of type %s", exception->type);
+    else
+        conclude(work, VERDICT_ABORT, "called abort()");
+}
+
+struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
+{
+    struct examination work = {snapshot, stack, .crash.signal = snapshot->signal};
+    const siginfo_t *signal = &work.crash.signal;
+    bool is_own = signal->si_code > 0 || signal->si_pid == snapshot->id || signal->si_code == SI_TKILL;
+    for (size_t index = 0; is_own && signal->si_code <= 0 && index + 1 < stack->count; index++)
+        if (stack->items[index].is_signal_frame)
+            look_through_handler(&work, index);
+    work.frame = &stack->items[work.crash.frame];
+    work.access = access_examine(snapshot, work.frame, signal->si_code > 0 ? (uint64_t)signal->si_addr : 0);
+
+    int number = signal->si_signo;
+    const char *name = crash_signal_name(&snapshot->arena, number);
+    if (!is_own)
+        conclude(&work, VERDICT_SIGNAL, "was sent %s by process %d", name, signal->si_pid);
+    else if (number == SIGABRT)
+        examine_abort(&work);
+    else if (signal->si_code <= 0)
+        conclude(&work, VERDICT_SIGNAL, "was sent %s by its own process", name);
+    else if (number == SIGSEGV || number == SIGBUS)
+        examine_fault(&work);
+    else if (number == SIGFPE)
+        examine_arithmetic(&work);
+    else if (number == SIGILL)
+        conclude(&work, VERDICT_ILLEGAL_INSTRUCTION, "%s",
+                 work.access.mnemonic == ZYDIS_MNEMONIC_UD2 ? "reached a trap that the compiler left"
+                                                            : "ran an instruction that this processor lacks");
+    else
+        conclude(&work, VERDICT_SIGNAL, "got %s (%s)", name, sigdescr_np(number));
+    return work.crash;
+}

@@ -1,0 +1,23 @@
+/* Tells what kind of crash a snapshot shows. Reads no DWARF, so a stripped program gets the same verdict. */
+#pragma once
+
+#include "tools/analyze/crash/abort_cause.h"
+#include "tools/analyze/verdict.h"
+
+struct crash {
+    enum verdict verdict;
+    const char *deed; /* what the thread did, as in "read address 0x8" */
+    siginfo_t signal; /* where a handler caught a fault and then ended the process, that of the fault */
+    bool was_handled; /* in that way */
+    size_t frame;     /* the one that the signal interrupted */
+    bool has_address;
+    uint64_t address;    /* that could not be used */
+    const char *message; /* glibc's, or NULL */
+    struct exception exception;
+};
+
+/* The snapshot must have a signal. `stack` is that of its first thread, and not empty. */
+struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack);
+
+/* Such as "SIGSEGV". */
+const char *crash_signal_name(struct arena *arena, int number);

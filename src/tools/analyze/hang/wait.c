@@ -1,0 +1,65 @@
+#include "tools/analyze/hang/wait.h"
+
+#include "tools/analyze/hang/futex_wait.h"
+#include "tools/analyze/hang/kernel_wait.h"
+
+#include <sys/syscall.h>
+
+const char *wait_key(enum wait_kind kind)
+{
+    static const char *const keys[] = {
+        [WAIT_NONE] = "running",
+        [WAIT_INPUT] = "input",
+        [WAIT_CALL] = "system-call",
+        [WAIT_FUTEX] = "futex",
+        [WAIT_CONDITION] = "condition",
+        [WAIT_SEMAPHORE] = "semaphore",
+        [WAIT_JOIN] = "join",
+        [WAIT_PIPE] = "pipe",
+        [WAIT_CHILD] = "child",
+        [WAIT_MUTEX] = "mutex",
+        [WAIT_READ_WRITE_LOCK] = "rwlock",
+        [WAIT_FILE_LOCK] = "file-lock",
+    };
+    return keys[kind];
+}
+
+/* A timed call that was once stopped goes on as restart_syscall(), but the code before it still names the real one:
+ * mov $NUMBER,%eax. */
+static long original_call(struct snapshot *snapshot, const struct thread *thread)
+{
+    enum { MOV_TO_EAX = 0xb8, REACH = 48 };
+    static const uint64_t restartable[] = {SYS_futex, SYS_poll, SYS_clock_nanosleep, SYS_nanosleep};
+    for (uint64_t back = 7; back < REACH; back++) {
+        uint64_t code = snapshot_integer(snapshot, thread->registers.rip - back, 5);
+        for (size_t index = 0; index < COUNT_OF(restartable); index++)
+            if (code == (restartable[index] << 8 | MOV_TO_EAX))
+                return (long)restartable[index];
+    }
+    return SYS_restart_syscall;
+}
+
+struct wait wait_examine(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
+{
+    long call = thread_system_call(thread);
+    if (call == SYS_restart_syscall)
+        call = original_call(snapshot, thread);
+    switch (call) {
+    case -1:
+        return (struct wait){WAIT_NONE};
+    case SYS_futex:
+        return futex_wait_examine(snapshot, thread, stack);
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+        return (struct wait){WAIT_INPUT};
+    default:
+        return kernel_wait_examine(snapshot, thread, call);
+    }
+}

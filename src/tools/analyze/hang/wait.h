@@ -1,0 +1,42 @@
+/* What one thread waits for. */
+#pragma once
+
+#include "target/process/procfs.h"
+#include "target/unwind/unwind.h"
+
+enum wait_kind {
+    WAIT_NONE,  /* it runs */
+    WAIT_INPUT, /* accept(), poll() and their kin: how an idle server waits */
+    WAIT_CALL,  /* any other system call */
+    WAIT_CONDITION,
+    WAIT_SEMAPHORE,
+    WAIT_FUTEX, /* of no known kind */
+    WAIT_JOIN,
+    WAIT_PIPE,
+    WAIT_CHILD,
+    WAIT_MUTEX, /* from here on they are locks */
+    WAIT_READ_WRITE_LOCK,
+    WAIT_FILE_LOCK,
+};
+
+struct wait {
+    enum wait_kind kind;
+    const char *object; /* in words, such as "mutex accounts+40"; for a plain system call, NULL */
+    uint64_t address;   /* of the object, or 0 */
+    bool is_timed;
+    bool is_shared;       /* the owner may be in another process */
+    pid_t owner;          /* a thread, by its inner id; or 0 */
+    unsigned readers;     /* of a read-write lock, which does not record who they are */
+    struct ids processes; /* any thread of these could end the wait */
+};
+
+static inline bool wait_is_for_lock(const struct wait *wait)
+{
+    return wait->kind >= WAIT_MUTEX;
+}
+
+/* Reads no DWARF. The result lives in the snapshot's arena. */
+struct wait wait_examine(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack);
+
+/* As JSON has it, for ever. */
+const char *wait_key(enum wait_kind kind);

@@ -1,0 +1,193 @@
+#include "tools/analyze/hang/wait_graph.h"
+
+#include "target/live_snapshot.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { MOST_PROCESSES = 64, LONG_CHAIN = 2 };
+
+static void add_threads(struct wait_graph *graph, struct snapshot *snapshot)
+{
+    VECTOR_PUSH(&graph->arena, &graph->snapshots, snapshot);
+    VECTOR_EACH(thread, &snapshot->threads) {
+        struct waiter *waiter = ARENA_NEW(&graph->arena, struct waiter);
+        *waiter = (struct waiter){snapshot, thread, unwind_thread(snapshot, thread)};
+        waiter->wait = wait_examine(snapshot, thread, &waiter->stack);
+        VECTOR_PUSH(&graph->arena, &graph->waiters, waiter);
+    }
+}
+
+/* NULL if the process cannot be examined. */
+static struct snapshot *include_process(struct wait_graph *graph, struct processes *processes, pid_t id)
+{
+    VECTOR_EACH(known, &graph->snapshots)
+        if ((*known)->id == id)
+            return *known;
+    if (!processes || id == getpid() || graph->snapshots.count == MOST_PROCESSES)
+        return NULL;
+    struct process *process = NULL;
+    struct snapshot *snapshot = NULL;
+    struct error *error = processes_examine(processes, id, 0, &process);
+    if (!error)
+        error = live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot);
+    if (!error)
+        add_threads(graph, snapshot);
+    error_free(error);
+    return snapshot;
+}
+
+/* With `inner_id` 0, all of the snapshot's threads. */
+static void add_owners(struct wait_graph *graph, struct waiter *waiter, const struct snapshot *snapshot, pid_t inner_id)
+{
+    VECTOR_EACH(each, &graph->waiters)
+        if ((*each)->snapshot == snapshot && (!inner_id || (*each)->thread->inner_id == inner_id))
+            VECTOR_PUSH(&graph->arena, &waiter->owners, *each);
+}
+
+static void find_thread_owner(struct wait_graph *graph, struct processes *processes, struct waiter *waiter)
+{
+    const struct wait *wait = &waiter->wait;
+    const struct snapshot *snapshot = waiter->snapshot;
+    add_owners(graph, waiter, snapshot, wait->owner);
+    if (waiter->owners.count || wait->kind == WAIT_JOIN)
+        return;
+    if (!wait->is_shared) {
+        waiter->owner_is_dead = true;
+        return;
+    }
+    /* In a core, or from outside its PID namespace, another process's thread cannot be told from a dead one. */
+    waiter->has_unseen_owner = true;
+    if (!processes || waiter->thread->inner_id != waiter->thread->id)
+        return;
+    SCOPED(text_free) struct text status = {0};
+    struct error *error = procfs_read(AT_FDCWD, arena_format(&graph->arena, "/proc/%d/status", wait->owner), &status);
+    waiter->owner_is_dead = error ? procfs_means_gone(error) : procfs_shows_death(&status);
+    error_free(error);
+    if (!waiter->owner_is_dead)
+        add_owners(graph, waiter, include_process(graph, processes, procfs_number(&status, "\nTgid:")), wait->owner);
+    waiter->has_unseen_owner = !waiter->owner_is_dead && !waiter->owners.count;
+}
+
+static void find_owners(struct wait_graph *graph, struct processes *processes, struct waiter *waiter)
+{
+    if (waiter->wait.owner)
+        find_thread_owner(graph, processes, waiter);
+    VECTOR_EACH(id, &waiter->wait.processes) {
+        const struct snapshot *snapshot = include_process(graph, processes, *id);
+        waiter->has_unseen_owner |= !snapshot;
+        add_owners(graph, waiter, snapshot, 0);
+    }
+}
+
+/* Supposes all who wait for someone to be stuck, and then frees those whose owner is free, until none is left. */
+static void mark_stuck(struct wait_graph *graph)
+{
+    VECTOR_EACH(each, &graph->waiters)
+        (*each)->is_stuck = ((*each)->owners.count || (*each)->owner_is_dead) && !(*each)->has_unseen_owner;
+    for (bool changed = true; changed;) {
+        changed = false;
+        VECTOR_EACH(each, &graph->waiters) {
+            VECTOR_EACH(owner, &(*each)->owners) {
+                if ((*each)->is_stuck && !(*owner)->is_stuck) {
+                    (*each)->is_stuck = false;
+                    changed = true;
+                }
+            }
+        }
+    }
+}
+
+static bool is_among(const struct waiters *waiters, const struct waiter *waiter)
+{
+    VECTOR_EACH(each, waiters)
+        if (*each == waiter)
+            return true;
+    return false;
+}
+
+/* Of several owners, one that waits for a lock tells the most. */
+static struct waiter *next_in_chain(const struct waiter *waiter)
+{
+    VECTOR_EACH(owner, &waiter->owners)
+        if (*owner != waiter && wait_is_for_lock(&(*owner)->wait))
+            return *owner;
+    VECTOR_EACH(owner, &waiter->owners)
+        if (*owner != waiter)
+            return *owner;
+    return waiter->owners.count ? waiter->owners.items[0] : NULL;
+}
+
+/* Fills `chain`, and returns the thread at which it closes on itself, or NULL. */
+static struct waiter *follow(struct wait_graph *graph, struct waiter *waiter, struct waiters *chain)
+{
+    for (chain->count = 0; waiter && !is_among(chain, waiter); waiter = next_in_chain(waiter))
+        VECTOR_PUSH(&graph->arena, chain, waiter);
+    return waiter;
+}
+
+static void judge_stuck(struct wait_graph *graph, struct waiter *waiter)
+{
+    struct waiter *closing = follow(graph, waiter, &graph->chain);
+    if (closing)
+        follow(graph, closing, &graph->chain);
+    graph->verdict = closing ? VERDICT_DEADLOCK : VERDICT_DEAD_OWNER;
+}
+
+/* How far a chain is from healthy; 0 if it is. One lock whose holder runs is mere contention, and one whose holder
+ * waits for input is how a pool of threads takes turns. */
+static size_t gravity(const struct waiters *chain, bool anyone_runs)
+{
+    const struct waiter *head = chain->items[chain->count - 1];
+    size_t locks = 0;
+    VECTOR_EACH(each, chain)
+        locks += wait_is_for_lock(&(*each)->wait);
+    bool is_active =
+        head->wait.kind == WAIT_NONE || head->wait.kind == WAIT_INPUT || (wait_is_for_lock(&head->wait) && anyone_runs);
+    if (head->thread->is_uninterruptible)
+        return locks + 1;
+    return locks >= LONG_CHAIN || !is_active ? locks : 0;
+}
+
+static void judge(struct wait_graph *graph)
+{
+    struct waiters own = {graph->waiters.items, graph->snapshots.items[0]->threads.count};
+    bool anyone_runs = false;
+    VECTOR_EACH(each, &own) {
+        anyone_runs |= (*each)->wait.kind == WAIT_NONE;
+        if ((*each)->is_stuck) {
+            judge_stuck(graph, *each);
+            return;
+        }
+    }
+    size_t worst = 0;
+    struct waiter *worst_start = NULL;
+    VECTOR_EACH(each, &own) {
+        follow(graph, *each, &graph->chain);
+        size_t found = gravity(&graph->chain, anyone_runs);
+        if (found > worst) {
+            worst = found;
+            worst_start = *each;
+        }
+    }
+    follow(graph, worst_start, &graph->chain);
+    graph->verdict = worst ? VERDICT_BLOCKED : VERDICT_HEALTHY;
+}
+
+void wait_graph_build(struct snapshot *snapshot, struct processes *processes, struct wait_graph *out)
+{
+    *out = (struct wait_graph){0};
+    add_threads(out, snapshot);
+    for (size_t index = 0; index < out->waiters.count; index++)
+        find_owners(out, processes, out->waiters.items[index]);
+    mark_stuck(out);
+    judge(out);
+}
+
+void wait_graph_free(struct wait_graph *graph)
+{
+    for (size_t index = 1; index < graph->snapshots.count; index++)
+        snapshot_destroy(graph->snapshots.items[index]);
+    arena_free(&graph->arena);
+    *graph = (struct wait_graph){0};
+}

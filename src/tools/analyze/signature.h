@@ -1,0 +1,8 @@
+/* A short text that is the same whenever one bug strikes, for telling duplicates. */
+#pragma once
+
+#include "tools/analyze/analysis.h"
+
+/* Made of the verdict and the program's own innermost functions. It does not depend on addresses, ids, the depth of a
+ * recursion, the C library, or which debug files are at hand. NULL for a healthy process. */
+const char *signature_of(const struct analysis *analysis);

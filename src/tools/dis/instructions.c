@@ -1,0 +1,82 @@
+/* The run behind fathom dis. */
+#include "tools/script_run.h"
+
+#include "arch/x86_64/code/decode.h"
+#include "base/table.h"
+#include "image/elf/unnamed_functions.h"
+#include "target/space.h"
+#include "target/symbols/module_names.h"
+#include "tools/function_patterns.h"
+
+#include <inttypes.h>
+
+const char *instructions_script(const char *function, struct arena *arena)
+{
+    SCOPED(text_free) struct text script = {0};
+    script_run_add_script(&script, "dis.d",
+                          (const char *const[]){"FUNCTION", pattern_function_fields(function, arena), NULL});
+    return arena_string(arena, text_string(&script));
+}
+
+static const char *name_target(const struct instruction_site *site, uint64_t target, struct arena *arena)
+{
+    struct elf_image *image = site->file->module->image;
+    uint64_t offset = target - (site->address - site->function_offset);
+    if (offset && offset < site->function_size)
+        return arena_format(arena, "+%" PRIx64, offset);
+    const struct elf_symbol *symbol = elf_symbol_surely_at(image, target);
+    if (!symbol)
+        return linkage_table_at(image, target);
+    const char *name = elf_symbol_demangled(image, symbol);
+    return target == symbol->address ? name : arena_format(arena, "%s+%" PRIx64, name, target - symbol->address);
+}
+
+static struct covered_instruction describe(const struct probe *probe, struct script_run *script_run)
+{
+    const struct instruction_site *site = &probe->sites.items[0].instruction;
+    const struct source_frames *frames = module_source(site->file->module, site->address, &script_run->warner);
+    struct covered_instruction covered = {probe, site->function_offset, frames->items[0].file, frames->items[0].line};
+    struct x86_instruction instruction;
+    if (x86_decode(site->code, site->code_length, site->address, &instruction)) {
+        covered.is_branch = instruction.flow == X86_BRANCHES || instruction.flow == X86_BRANCHES_OTHER;
+        covered.target = instruction.target ? name_target(site, instruction.target, &script_run->arena) : NULL;
+    }
+    return covered;
+}
+
+/* A branch was taken whenever the next instruction that its thread ran was not the one after it. */
+static void count_steps(struct script_run *script_run, struct covered_instructions *instructions)
+{
+    struct table by_id = {0};
+    VECTOR_EACH(each, instructions)
+        *table_slot(&by_id, &script_run->arena, &(uint64_t){each->probe->id}, sizeof(uint64_t)) = each;
+    struct aggregate_table table = trace_aggregation(script_run->trace, "@steps", &script_run->arena);
+    for (const struct aggregate_row *row = table.rows; row && row < table.rows + table.row_count; row++) {
+        struct covered_instruction *ran = table_find(&by_id, &row->keys[0].integer, sizeof(uint64_t));
+        struct covered_instruction *before = table_find(&by_id, &row->keys[1].integer, sizeof(uint64_t));
+        uint64_t count = row->cells[0].tally->count;
+        if (!ran)
+            continue;
+        ran->hits += count;
+        ran->taken += count;
+        if (before && before + 1 == ran)
+            before->taken -= count;
+    }
+}
+
+static bool on_progress(void *context, uint64_t elapsed)
+{
+    script_run_progress(context, elapsed, "counting", 0, "");
+    return true;
+}
+
+struct error *instructions_run(struct script_run *script_run, const char *function, struct covered_instructions *out)
+{
+    TRY(script_run_open(script_run, "dis.d", instructions_script(function, &script_run->arena)));
+    VECTOR_EACH(probe, trace_script_probes(script_run->trace, 0))
+        if ((*probe)->instruction)
+            VECTOR_PUSH(&script_run->arena, out, describe(*probe, script_run));
+    TRY(script_run_run(script_run, &(struct trace_observer){.progress = on_progress, .context = script_run}));
+    count_steps(script_run, out);
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Finds out which features work here, by trying each at most once. */
+#pragma once
+
+#include "base/table.h"
+#include "tools/doctor/features.h"
+
+enum outcome { OUTCOME_WORKS, OUTCOME_FAILS, OUTCOME_UNTRIED };
+
+struct finding {
+    const struct feature *feature;
+    enum outcome outcome;
+    const char *reason; /* or NULL if it works */
+};
+
+/* Start from a zeroed one, and free the arena at the end. */
+struct examination {
+    bool has_leave; /* for the features with a misgiving */
+    struct table findings;
+    struct arena arena;
+};
+
+/* Tries the feature, and first what it builds on. Fails only on SIGINT or SIGTERM. */
+MUST_CHECK struct error *examination_try(struct examination *examination, const struct feature *feature,
+                                         const struct finding **out);

@@ -1,0 +1,14 @@
+/* Copies a stopped process's memory into its core, on several threads, since this is nearly all of the pause. */
+#pragma once
+
+#include "tools/dump/core_plan.h"
+
+/* In bytes. */
+struct core_gaps {
+    uint64_t unreadable;
+    uint64_t unknown; /* shared memory that was not read, since it may be holes */
+};
+
+/* Pages of zeroes become holes, and so do the gaps. */
+MUST_CHECK struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
+                                   struct core_gaps *gaps);

@@ -1,0 +1,124 @@
+#include "tools/dump/core_plan.h"
+
+#include "machine/operand.h"
+#include "tools/analyze/crash/crash.h"
+#include "tools/analyze/hang/wait_graph.h"
+
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum { LARGEST_STACK = 64 << 20, MOST_LIBRARIES = 4096, LONGEST_PATH = 4096 };
+
+static void want(struct snapshot *snapshot, struct regions *wanted, uint64_t start, uint64_t end)
+{
+    VECTOR_PUSH(&snapshot->arena, wanted, (struct region){start / PAGE_SIZE * PAGE_SIZE, align_up(end, PAGE_SIZE)});
+}
+
+/* Shared memory that has no name shows as a deleted file. */
+static bool is_irreplaceable(const struct region *region)
+{
+    return region->has_own_pages || string_equals(region->path, "[vdso]") ||
+           (region->is_shared && region->readable && region_is_deleted(region));
+}
+
+static bool is_in_module(const struct snapshot *snapshot, const struct region *region)
+{
+    return space_module_at(snapshot->space, region->start) != NULL;
+}
+
+/* Debuggers find libraries through the loader's list, which is partly on the heap. */
+static void read_library_list(struct snapshot *snapshot)
+{
+    uint64_t debug = snapshot_find_symbol(snapshot, "_r_debug");
+    uint64_t next = snapshot_integer(snapshot, debug + offsetof(struct r_debug, r_map), sizeof next);
+    struct link_map entry;
+    for (int count = 0; count < MOST_LIBRARIES && snapshot_read(snapshot, next, &entry, sizeof entry); count++) {
+        snapshot_string(snapshot, (uint64_t)entry.l_name, LONGEST_PATH);
+        next = (uint64_t)entry.l_next;
+    }
+}
+
+/* A thread may be on a signal stack or a coroutine's, and so on several. */
+static void want_stacks(struct snapshot *snapshot, const struct stack *stack, struct regions *wanted)
+{
+    const struct region *last = NULL;
+    VECTOR_EACH(frame, stack) {
+        uint64_t sp = frame_sp(frame);
+        const struct region *region = snapshot_region_at(snapshot, sp);
+        if (region && region != last)
+            want(snapshot, wanted, sp - RED_ZONE, sp + smaller(region->end - sp, LARGEST_STACK));
+        last = region;
+    }
+}
+
+/* What locks and verdicts need is found by examining them now, and keeping every page that was read to do so. */
+static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
+{
+    SCOPED(wait_graph_free) struct wait_graph graph = {0};
+    wait_graph_build(snapshot, NULL, &graph);
+    VECTOR_EACH(waiter, &graph.waiters) {
+        want_stacks(snapshot, &(*waiter)->stack, wanted);
+        snapshot_pthread_id(snapshot, (*waiter)->thread->registers.fs_base);
+    }
+    if (snapshot->signal.si_signo && graph.waiters.items[0]->stack.count)
+        crash_examine(snapshot, &graph.waiters.items[0]->stack);
+    read_library_list(snapshot);
+    void *page = NULL;
+    size_t position = 0;
+    for (const char *key = NULL; (key = table_next(&snapshot->pages, &position, &page));) {
+        uint64_t address = 0;
+        memcpy(&address, key, sizeof address);
+        if (is_irreplaceable(snapshot_region_at(snapshot, address)))
+            want(snapshot, wanted, address, address + PAGE_SIZE);
+    }
+}
+
+static struct regions choose(struct snapshot *snapshot, bool is_small)
+{
+    struct regions wanted = {0};
+    VECTOR_EACH(region, &snapshot->regions) {
+        bool is_data = is_in_module(snapshot, region);
+        if (is_data ? is_irreplaceable(region) || region->writable : is_irreplaceable(region) && !is_small)
+            want(snapshot, &wanted, region->start, region->end);
+    }
+    VECTOR_EACH(module, space_modules(snapshot->space))
+        want(snapshot, &wanted, (*module)->start, (*module)->start + PAGE_SIZE);
+    /* A lock can be in a mapped file, which is otherwise left out. */
+    VECTOR_EACH(thread, &snapshot->threads)
+        if (thread_system_call(thread) == SYS_futex || thread_system_call(thread) == SYS_restart_syscall)
+            want(snapshot, &wanted, thread->registers.rdi, thread->registers.rdi + sizeof(pthread_rwlock_t));
+    if (is_small)
+        want_evidence(snapshot, &wanted);
+    regions_sort(&wanted);
+    return wanted;
+}
+
+static void add_piece(struct snapshot *snapshot, struct pieces *pieces, struct piece piece)
+{
+    struct piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
+    if (last && last->region == piece.region && last->is_kept == piece.is_kept)
+        last->end = piece.end;
+    else
+        VECTOR_PUSH(&snapshot->arena, pieces, piece);
+}
+
+struct pieces core_plan(struct snapshot *snapshot, bool is_small)
+{
+    struct regions wanted = choose(snapshot, is_small);
+    struct pieces pieces = {0};
+    size_t next = 0;
+    VECTOR_EACH(region, &snapshot->regions) {
+        for (uint64_t start = region->start; start < region->end;) {
+            while (next < wanted.count && wanted.items[next].end <= start)
+                next++;
+            const struct region *range = next < wanted.count && !region->is_withheld ? &wanted.items[next] : NULL;
+            bool is_kept = range && range->start <= start;
+            uint64_t end = range ? smaller(is_kept ? range->end : range->start, region->end) : region->end;
+            add_piece(snapshot, &pieces, (struct piece){region, start, end, is_kept});
+            start = end;
+        }
+    }
+    return pieces;
+}

@@ -1,0 +1,224 @@
+#include "tools/dump/trigger.h"
+
+#include "base/clock.h"
+#include "image/elf/elf_symbols.h"
+#include "target/live_snapshot.h"
+#include "target/process/exec.h"
+#include "target/ptrace/helper_process.h"
+#include "tools/analyze/crash/crash.h"
+#include "tools/analyze/hang/wait_graph.h"
+#include "tools/guard/exec.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PATIENCE (2 * SECOND)
+#define TICK (20 * MILLISECOND)
+
+/* How often a thread had been switched when it was last seen, and since when that has not changed. */
+struct activity {
+    long switches;
+    uint64_t since;
+};
+
+struct vigil {
+    struct process *process;
+    const struct triggers *triggers;
+    struct table activities; /* by thread id */
+    struct arena arena;
+    uint64_t next_sample, next_search;
+    const char *obstacle; /* why the program that it has executed cannot be under ptrace */
+};
+
+/* Returns how long the busiest thread has been still, and gives that of the stillest. */
+static uint64_t sample_threads(struct vigil *vigil, uint64_t now, uint64_t *longest)
+{
+    int directory = process_directory(vigil->process);
+    struct arena arena = {0};
+    struct table activities = {0};
+    struct ids ids = {0};
+    error_free(procfs_list(directory, "task", &arena, &ids));
+    uint64_t shortest = ids.count ? UINT64_MAX : 0;
+    VECTOR_EACH(id, &ids) {
+        SCOPED(text_free) struct text status = {0};
+        error_free(procfs_read_thread(directory, *id, "status", &status));
+        struct activity *activity = ARENA_NEW(&arena, struct activity);
+        *activity = (struct activity){procfs_number(&status, "\nvoluntary_ctxt_switches:"), now};
+        const struct activity *before = table_find(&vigil->activities, id, sizeof *id);
+        if (before && before->switches == activity->switches && !strstr(text_string(&status), "\nState:\tR"))
+            activity->since = before->since;
+        *table_slot(&activities, &arena, id, sizeof *id) = activity;
+        shortest = smaller(shortest, now - activity->since);
+        *longest = larger(*longest, now - activity->since);
+    }
+    arena_free(&vigil->arena);
+    vigil->arena = arena;
+    vigil->activities = activities;
+    return shortest;
+}
+
+/* The process runs while it is examined, so only threads that have long been still can be believed. */
+static bool is_deadlocked(struct vigil *vigil, uint64_t now)
+{
+    SCOPED(snapshot_release) struct snapshot *glance = NULL;
+    error_free(live_snapshot_take(vigil->process, NULL, SNAPSHOT_PLAIN, &glance));
+    if (!glance)
+        return false;
+    /* A set of its own, or a long wait would keep every process that it ever met. */
+    struct processes *others = processes_create();
+    struct wait_graph graph;
+    wait_graph_build(glance, others, &graph);
+    bool is_stuck = graph.verdict == VERDICT_DEADLOCK || graph.verdict == VERDICT_DEAD_OWNER;
+    VECTOR_EACH(waiter, &graph.chain) {
+        const struct activity *activity = table_find(&vigil->activities, &(*waiter)->thread->id, sizeof(pid_t));
+        if ((*waiter)->snapshot == glance)
+            is_stuck &= activity && now - activity->since >= vigil->triggers->hang;
+    }
+    wait_graph_free(&graph);
+    processes_destroy(others);
+    return is_stuck;
+}
+
+static bool is_hung(struct vigil *vigil, enum dump_reason *reason)
+{
+    uint64_t now = clock_now();
+    uint64_t limit = vigil->triggers->hang;
+    if (!limit || now < vigil->next_sample)
+        return false;
+    vigil->next_sample = now + smaller(limit / 10, SECOND);
+    uint64_t longest = 0;
+    bool is_stalled = sample_threads(vigil, now, &longest) >= limit;
+    if (!is_stalled && (longest < limit || now < vigil->next_search))
+        return false;
+    vigil->next_search = now + smaller(limit, SECOND);
+    *reason = is_deadlocked(vigil, now) ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
+    return is_stalled || *reason == DUMP_ON_DEADLOCK;
+}
+
+static bool has_grown(const struct vigil *vigil)
+{
+    if (!vigil->triggers->memory)
+        return false;
+    SCOPED(text_free) struct text sizes = {0};
+    error_free(procfs_read_living(process_directory(vigil->process), "statm", &sizes));
+    return (uint64_t)procfs_number(&sizes, " ") * PAGE_SIZE >= vigil->triggers->memory;
+}
+
+static struct error *explain_end(struct process *process, struct process_end end)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    const char *how = "ended";
+    if (end.signal)
+        how = arena_format(&arena, "was killed by %s", crash_signal_name(&arena, end.signal));
+    else if (process_was_launched(process))
+        how = arena_format(&arena, "exited with status %d", end.status);
+    return error_new("process %d %s before there was cause for a dump", process_id(process), how);
+}
+
+/* LeakSanitizer stops the threads with ptrace as the program exits, and fails the program if it cannot. */
+static bool checks_for_leaks(struct process *process)
+{
+    static const char *const runtimes[] = {"__asan_init", "__lsan_init", NULL};
+    static const char disabled[] = "detect_leaks=0";
+    bool is_sanitized = false;
+    error_free(space_refresh(process_space(process)));
+    VECTOR_EACH(each, space_modules(process_space(process)))
+        if ((*each)->is_program && (*each)->image)
+            is_sanitized |= elf_symbols_import_any((*each)->image, runtimes) ||
+                            elf_symbol_named((*each)->image, "__lsan_do_leak_check");
+    SCOPED(text_free) struct text environment = {0};
+    error_free(procfs_read_living(process_directory(process), "environ", &environment));
+    return is_sanitized && !memmem(text_string(&environment), environment.length, disabled, strlen(disabled));
+}
+
+static const char leak_check_obstacle[] =
+    "has LeakSanitizer, which fails under ptrace; set ASAN_OPTIONS=detect_leaks=0 for it";
+static const char rights_obstacle[] =
+    "is set-uid or the like, and would get no rights under ptrace; run fathom as root";
+
+static bool must_leave(void *context, pid_t process)
+{
+    struct vigil *vigil = context;
+    if (guard_exec_repeat_for_privileges(process))
+        vigil->obstacle = rights_obstacle;
+    else if (checks_for_leaks(vigil->process))
+        vigil->obstacle = leak_check_obstacle;
+    return vigil->obstacle != NULL;
+}
+
+/* A command that we launched was executed under ptrace, whatever it is watched for. */
+static struct error *check_watchable(const struct vigil *vigil)
+{
+    struct process *process = vigil->process;
+    const char *obstacle = vigil->triggers->on_crash && checks_for_leaks(process) ? leak_check_obstacle : NULL;
+    if (process_is_held(process) && geteuid() &&
+        exec_is_privileged(process, AT_FDCWD, procfs_auxiliary_value(process_directory(process), AT_EXECFN)))
+        obstacle = rights_obstacle;
+    return obstacle ? error_new("cannot watch process %d: its program %s", process_id(process), obstacle) : NULL;
+}
+
+static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals, struct moment *moment)
+{
+    const struct triggers *triggers = vigil->triggers;
+    pid_t id = process_id(vigil->process);
+    for (uint64_t started = clock_now();;) {
+        moment->reason = DUMP_ON_CRASH;
+        if (moment->freeze && freeze_serve(moment->freeze))
+            return NULL;
+        if (vigil->obstacle)
+            return error_new("process %d goes on unwatched: its new program %s", id, vigil->obstacle);
+        struct process_end end;
+        if (process_has_ended(vigil->process, &end))
+            return explain_end(vigil->process, end);
+        moment->reason = DUMP_ON_MEMORY;
+        if (has_grown(vigil) || is_hung(vigil, &moment->reason))
+            return NULL;
+        if (triggers->duration && clock_now() - started >= triggers->duration)
+            return error_new("process %d gave no cause for a dump within the duration", id);
+        uint64_t pause = triggers->hang || triggers->memory ? TICK : 10 * TICK;
+        uint64_t now = clock_now();
+        if (moment->freeze)
+            pause = smaller(pause, larger(freeze_next_service(moment->freeze), now) - now);
+        struct timespec tick = clock_span(pause);
+        int signal = sigtimedwait(signals, NULL, &tick);
+        if (signal > 0 && signal != SIGCHLD)
+            return error_new("interrupted before process %d gave cause for a dump", id);
+    }
+}
+
+static struct error *keep_vigil(struct vigil *vigil, const sigset_t *signals, const struct warner *warner,
+                                struct moment *moment)
+{
+    TRY(check_watchable(vigil));
+    if (vigil->triggers->on_crash) {
+        TRY(freeze_process(vigil->process, PATIENCE, &moment->freeze));
+        TRY(freeze_check_complete(moment->freeze));
+        freeze_leave_at_exec(moment->freeze, must_leave, vigil);
+        freeze_watch(moment->freeze);
+    }
+    TRY(process_release(vigil->process));
+    warn_user(warner, "watching process %d", process_id(vigil->process));
+    return wait_for_cause(vigil, signals, moment);
+}
+
+struct error *trigger_await(struct process *process, const struct triggers *triggers, const struct warner *warner,
+                            struct moment *out)
+{
+    *out = (struct moment){DUMP_ON_REQUEST};
+    if (triggers->on_crash || triggers->hang || triggers->memory) {
+        sigset_t signals = helper_process_ending_signals();
+        sigset_t before;
+        sigaddset(&signals, SIGCHLD);
+        sigprocmask(SIG_BLOCK, &signals, &before);
+        struct vigil vigil = {process, triggers};
+        struct error *error = keep_vigil(&vigil, &signals, warner, out);
+        arena_free(&vigil.arena);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        TRY(error);
+    }
+    out->stopped_at = clock_now();
+    return out->freeze ? freeze_again(out->freeze, PATIENCE) : freeze_process(process, PATIENCE, &out->freeze);
+}

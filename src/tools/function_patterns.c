@@ -1,0 +1,68 @@
+#include "tools/function_patterns.h"
+
+#include "providers/process/module_search.h"
+
+#include <ctype.h>
+#include <string.h>
+
+struct pattern {
+    const char *module, *function;
+    bool is_either; /* both hold the same glob, and one match is enough */
+};
+
+/* A character that would end a field of a description, as in a C++ name, is left to a wildcard. */
+static char *as_field(const char *glob, struct arena *arena)
+{
+    char *field = arena_string(arena, glob);
+    for (char *character = field; *character; character++)
+        if (!isalnum((unsigned char)*character) && !strchr("_.-+*?[]!^", *character))
+            *character = '?';
+    return field;
+}
+
+static struct pattern read_pattern(const char *written, struct arena *arena)
+{
+    const char *mark = strchr(written, '`');
+    return (struct pattern){arena_copy(arena, written, strcspn(written, "`")), mark ? mark + 1 : written, !mark};
+}
+
+const char *pattern_function_fields(const char *function, struct arena *arena)
+{
+    struct pattern pattern = read_pattern(function, arena);
+    return arena_format(arena, "%s:%s", pattern.is_either ? "" : as_field(pattern.module, arena),
+                        as_field(pattern.function, arena));
+}
+
+const char *patterns_describe(const struct strings *patterns, const char *name, struct arena *arena)
+{
+    SCOPED(text_free) struct text list = {0};
+    VECTOR_EACH(written, patterns) {
+        struct pattern pattern = read_pattern(*written, arena);
+        text_format(&list, "%spid$target:%s:%s", list.length ? ",\n" : "", pattern_function_fields(*written, arena),
+                    name);
+        if (pattern.is_either)
+            text_format(&list, ",\npid$target:%s::%s", as_field(pattern.module, arena), name);
+    }
+    return list.length ? arena_string(arena, list.bytes) : arena_format(arena, "pid$target:::%s", name);
+}
+
+bool pattern_mark(const char *written, struct process *process, const struct probes *probes, bool *is_named)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct pattern pattern = read_pattern(written, &arena);
+    struct modules modules = {0};
+    find_modules(process, pattern.module, &arena, &modules);
+    bool names_any = false;
+    VECTOR_EACH(each, probes) {
+        const struct probe *probe = *each;
+        bool in_module = probe->flow == PROBE_FLOW_SYSCALL && string_equals(pattern.module, SYSTEM_CALL_MODULE);
+        VECTOR_EACH(module, &modules)
+            in_module |= string_equals((*module)->name, probe->name.module);
+        bool by_name = field_matches(pattern.function, probe->name.function);
+        bool matches = pattern.is_either ? in_module || by_name : in_module && by_name;
+        names_any |= matches;
+        if (matches && is_named)
+            is_named[probe->id] = true;
+    }
+    return names_any;
+}

@@ -1,0 +1,153 @@
+/* The kernel's memory without types: as words, and as instructions. */
+#include "tools/kernel/view.h"
+
+#include "arch/x86_64/code/decode.h"
+#include "image/kernel/kallsyms.h"
+#include "image/kernel/kernel.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { LARGEST_FUNCTION = 1 << 20 };
+
+static void add_word(struct kernel_view *view, uint64_t address, uint64_t word)
+{
+    const char *name = kernel_view_name(view, word);
+    if (view->wants_json) {
+        json_open_object(&view->json, NULL);
+        json_address(&view->json, "address", address);
+        json_address(&view->json, "value", word);
+        json_string(&view->json, "symbol", name);
+        json_close_object(&view->json);
+        return;
+    }
+    char letters[sizeof word];
+    memcpy(letters, &word, sizeof word);
+    for (size_t index = 0; index < sizeof word; index++)
+        if (!isascii(letters[index]) || !isprint(letters[index]))
+            letters[index] = '.';
+    text_format(&view->page.text, "%016" PRIx64 ": %016" PRIx64 "  %.8s%s%s\n", address, word, letters,
+                name ? "  " : "", name ?: "");
+}
+
+struct error *kernel_report_words(struct kernel_view *view, const char *place, uint64_t count)
+{
+    uint64_t address = 0;
+    uint64_t *words = ARENA_ARRAY(&view->arena, uint64_t, count);
+    TRY(kernel_view_address(view, place, &address));
+    TRY(kernel_view_read(view, address, words, count * sizeof *words));
+    if (view->wants_json)
+        json_open_array(&view->json, "words");
+    for (uint64_t index = 0; index < count; index++)
+        add_word(view, address + index * sizeof *words, words[index]);
+    if (view->wants_json)
+        json_close_array(&view->json);
+    return NULL;
+}
+
+struct line {
+    uint64_t address, offset;
+    const uint8_t *bytes;
+    size_t length;
+    char text[X86_TEXT_SIZE];
+    const char *target; /* the name of the address that it refers to, or NULL */
+};
+
+static void decode(struct kernel_view *view, size_t left, struct line *line)
+{
+    struct x86_instruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (!x86_decode(line->bytes, left, line->address, &instruction) || !x86_decode_operands(&instruction, operands))
+        return;
+    const ZydisDecodedInstruction *decoded = &instruction.decoded;
+    line->length = decoded->length;
+    x86_format(&instruction, line->text);
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count_visible;
+         operand++) {
+        ZyanU64 target = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? operand->imm.value.u : 0;
+        ZydisCalcAbsoluteAddress(decoded, operand, line->address, &target);
+        line->target = line->target ?: kernel_view_name(view, target);
+    }
+}
+
+static void add_line(struct kernel_view *view, const struct line *line)
+{
+    SCOPED(text_free) struct text bytes = {0};
+    for (size_t index = 0; index < line->length; index++)
+        text_format(&bytes, "%02x", line->bytes[index]);
+    if (!view->wants_json) {
+        text_format(&view->page.text, "%016" PRIx64 " +0x%-4" PRIx64 " %-20s %s", line->address, line->offset,
+                    text_string(&bytes), line->text);
+        if (line->target)
+            text_format(&view->page.text, "  <%s>", line->target);
+        text_add(&view->page.text, "\n");
+        return;
+    }
+    json_open_object(&view->json, NULL);
+    json_address(&view->json, "address", line->address);
+    json_integer(&view->json, "offset", (int64_t)line->offset);
+    json_string(&view->json, "bytes", text_string(&bytes));
+    json_string(&view->json, "text", line->text);
+    json_string(&view->json, "target", line->target);
+    json_close_object(&view->json);
+}
+
+/* Symbols have no sizes: a function reaches to the next, less the padding. The last of a module ends with its page. */
+static struct error *measure(struct kernel_view *view, const char *function, uint64_t *address, uint64_t *size)
+{
+    const struct kallsyms *symbols = NULL;
+    TRY(kernel_view_address(view, function, address));
+    TRY(kernel_image_symbols(view->image, &symbols));
+    *address -= kernel_image_symbolize(view->image, *address).offset;
+    bool is_code = false;
+    struct kernel_symbol symbol;
+    for (size_t index = 0; kallsyms_at(symbols, index, &symbol); index++)
+        is_code |= symbol.address == *address && symbol.is_code;
+    if (!is_code)
+        return error_new("%s is not in a function; print and memory show data", function);
+    *size = kallsyms_extent(symbols, *address);
+    if (*size - 1 >= LARGEST_FUNCTION || kernel_image_symbolize(view->image, *address + *size - 1).offset != *size - 1)
+        *size = PAGE_BYTES - *address % PAGE_BYTES;
+    return NULL;
+}
+
+static bool is_padding(const uint8_t *bytes, size_t length)
+{
+    while (length && (*bytes == X86_INT3 || *bytes == X86_NOP || *bytes == 0))
+        bytes++, length--;
+    return length == 0;
+}
+
+struct error *kernel_report_code(struct kernel_view *view, const char *function)
+{
+    uint64_t address = 0;
+    uint64_t size = 0;
+    TRY(measure(view, function, &address, &size));
+    uint8_t *code = ARENA_ARRAY(&view->arena, uint8_t, size);
+    for (uint64_t done = 0, part = 0; done < size; done += part) {
+        part = smaller(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+        struct error *error = kernel_view_read(view, address + done, code + done, part);
+        if (error && done == 0)
+            return error;
+        if (error)
+            size = done; /* a module's code ends before its data starts */
+        error_free(error);
+    }
+
+    if (view->wants_json) {
+        json_string(&view->json, "function", kernel_view_name(view, address));
+        json_open_array(&view->json, "instructions");
+    } else {
+        text_format(&view->page.text, "%s:\n", kernel_view_name(view, address));
+    }
+    for (uint64_t offset = 0; !is_padding(code + offset, size - offset);) {
+        struct line line = {address + offset, offset, code + offset, 1, "(bad)"};
+        decode(view, size - offset, &line);
+        add_line(view, &line);
+        offset += line.length;
+    }
+    if (view->wants_json)
+        json_close_array(&view->json);
+    return NULL;
+}

@@ -1,0 +1,150 @@
+/* The stored form of a heap snapshot, both ways. docs/heap.md describes it. */
+#include "tools/leaks/heap_snapshot.h"
+
+#include "base/path.h"
+#include "output/json/json.h"
+
+#include <inttypes.h>
+#include <json-c/json.h>
+#include <stdlib.h>
+
+enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 30 };
+/* More than an address space holds, and little enough that sums cannot overflow. */
+#define LARGEST_AMOUNT (INT64_C(1) << 57)
+
+static const char snapshot_format[] = "fathom-heap-snapshot";
+
+static void write_site(struct json *json, const struct heap_site *site)
+{
+    json_open_object(json, NULL);
+    json_string(json, "kind", site->is_mapping ? "mmap" : "heap");
+    json_integer(json, "bytes", site->bytes);
+    json_integer(json, "blocks", site->blocks);
+    json_integer(json, "rises", site->rises);
+    json_open_array(json, "frames");
+    VECTOR_EACH(frame, &site->frames) {
+        json_open_object(json, NULL);
+        json_string(json, "module", frame->module);
+        json_address(json, "offset", frame->offset);
+        json_string(json, "function", frame->function);
+        json_string(json, "file", frame->file);
+        json_integer(json, "line", frame->line);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
+{
+    struct json *json = &(struct json){.text = out};
+    struct heap_site total = heap_snapshot_total(snapshot);
+    json_open_object(json, NULL);
+    json_string(json, "format", snapshot->is_growth ? "fathom-heap-growth" : snapshot_format);
+    json_integer(json, "version", FORMAT_VERSION);
+    json_string(json, "subject", snapshot->subject);
+    if (snapshot->is_growth)
+        json_integer(json, "since_ms", snapshot->since);
+    json_integer(json, "time_ms", snapshot->time);
+    json_integer(json, "intervals", snapshot->intervals);
+    json_integer(json, "bytes", total.bytes);
+    json_integer(json, "blocks", total.blocks);
+    json_integer(json, "missed_bytes", snapshot->missed_bytes);
+    json_integer(json, "missed_blocks", snapshot->missed_blocks);
+    json_integer(json, "losses", snapshot->losses);
+    json_open_array(json, "stacks");
+    VECTOR_EACH(site, &snapshot->sites)
+        write_site(json, *site);
+    json_close_array(json);
+    json_close_object(json);
+    text_add(out, "\n");
+}
+
+/* Reads on after a fault, like a cursor: check once, at the end. */
+struct reader {
+    struct arena *arena;
+    const char *bad_key; /* the first that was missing or wrong */
+};
+
+static struct json_object *read_member(struct reader *reader, struct json_object *object, const char *key,
+                                       enum json_type type)
+{
+    struct json_object *member = NULL;
+    bool exists = json_object_object_get_ex(object, key, &member);
+    if (exists && (json_object_is_type(member, type) || (!member && type == json_type_string)))
+        return member;
+    reader->bad_key = reader->bad_key ?: key;
+    return NULL;
+}
+
+static const char *read_string(struct reader *reader, struct json_object *object, const char *key)
+{
+    struct json_object *member = read_member(reader, object, key, json_type_string);
+    return member ? arena_string(reader->arena, json_object_get_string(member)) : NULL;
+}
+
+static int64_t read_amount(struct reader *reader, struct json_object *object, const char *key)
+{
+    int64_t amount = json_object_get_int64(read_member(reader, object, key, json_type_int));
+    if (amount >= 0 && amount <= LARGEST_AMOUNT)
+        return amount;
+    reader->bad_key = reader->bad_key ?: key;
+    return 0;
+}
+
+static struct heap_site read_site(struct reader *reader, struct json_object *object)
+{
+    struct heap_site site = {.is_mapping = string_equals(read_string(reader, object, "kind") ?: "", "mmap"),
+                             .bytes = read_amount(reader, object, "bytes"),
+                             .blocks = read_amount(reader, object, "blocks"),
+                             .rises = read_amount(reader, object, "rises")};
+    struct json_object *frames = read_member(reader, object, "frames", json_type_array);
+    for (size_t index = 0; frames && index < json_object_array_length(frames); index++) {
+        struct json_object *frame = json_object_array_get_idx(frames, index);
+        VECTOR_PUSH(reader->arena, &site.frames,
+                    (struct heap_frame){read_string(reader, frame, "module"), read_string(reader, frame, "function"),
+                                        read_string(reader, frame, "file"),
+                                        strtoull(read_string(reader, frame, "offset") ?: "", NULL, 16),
+                                        (int)read_amount(reader, frame, "line")});
+    }
+    return site;
+}
+
+static struct error *read_snapshot(struct json_object *root, struct heap_snapshot *out)
+{
+    struct reader *reader = &(struct reader){&out->arena};
+    if (!string_equals(read_string(reader, root, "format") ?: "", snapshot_format))
+        return error_new("it is not a heap snapshot; make one with fathom leaks --save");
+    int64_t version = read_amount(reader, root, "version");
+    if (version != FORMAT_VERSION)
+        return error_new("it is of version %" PRId64 ", and this program reads version %d", version, FORMAT_VERSION);
+    out->subject = read_string(reader, root, "subject") ?: "";
+    out->time = read_amount(reader, root, "time_ms");
+    out->intervals = read_amount(reader, root, "intervals");
+    out->missed_bytes = read_amount(reader, root, "missed_bytes");
+    out->missed_blocks = read_amount(reader, root, "missed_blocks");
+    out->losses = read_amount(reader, root, "losses");
+    struct json_object *sites = read_member(reader, root, "stacks", json_type_array);
+    int64_t sum = 0;
+    for (size_t index = 0; sites && index < json_object_array_length(sites); index++) {
+        struct heap_site site = read_site(reader, json_object_array_get_idx(sites, index));
+        sum += site.bytes + site.blocks;
+        if (sum > LARGEST_AMOUNT)
+            return error_new("its stacks hold more than any process can");
+        heap_snapshot_add(out, &site);
+    }
+    heap_snapshot_finish(out);
+    return reader->bad_key ? error_new("\"%s\" is missing or wrong", reader->bad_key) : NULL;
+}
+
+struct error *heap_snapshot_load(const char *path, struct heap_snapshot *out)
+{
+    SCOPED(text_free) struct text text = {0};
+    TRY(path_read(path, PATH_ANYONES, LARGEST_FILE, &text));
+    enum json_tokener_error fault = json_tokener_success;
+    struct json_object *root = json_tokener_parse_verbose(text_string(&text), &fault);
+    struct error *error =
+        fault ? error_new("it is not JSON: %s", json_tokener_error_desc(fault)) : read_snapshot(root, out);
+    json_object_put(root);
+    return error_prefix(error, "cannot read %s", path);
+}

@@ -1,0 +1,97 @@
+#include "tools/leaks/heap_snapshot.h"
+
+#include "output/escape.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_SUBJECT = 48 };
+
+static void add_number(int64_t number, bool has_sign, struct text *out)
+{
+    SCOPED(text_free) struct text digits = {0};
+    text_format(&digits, "%lld", llabs(number));
+    text_add(out, number < 0 ? "-" : has_sign ? "+" : "");
+    for (size_t index = 0; index < digits.length; index++)
+        text_format(out, "%s%c", index && (digits.length - index) % 3 == 0 ? "," : "", digits.bytes[index]);
+}
+
+static void add_amount(const struct heap_site *site, bool has_sign, struct text *out)
+{
+    add_number(site->bytes, has_sign, out);
+    text_add(out, " bytes in ");
+    add_number(site->blocks, has_sign, out);
+    text_format(out, " %s%s", site->is_mapping ? "mapping" : "block", llabs(site->blocks) == 1 ? "" : "s");
+}
+
+static void add_frame(const struct heap_frame *frame, struct text *out)
+{
+    if (frame->function)
+        text_format(out, "    %s", frame->function);
+    else if (frame->module)
+        text_format(out, "    %s+0x%" PRIx64, frame->module, frame->offset);
+    else
+        text_format(out, "    0x%" PRIx64, frame->offset);
+    if (frame->file)
+        text_format(out, " at %s:%d", basename(frame->file), frame->line);
+    if (frame->function && frame->module)
+        text_format(out, " in %s", frame->module);
+    text_add(out, "\n");
+}
+
+static void add_site(const struct heap_snapshot *snapshot, const struct heap_site *site, struct text *out)
+{
+    text_add(out, "\n");
+    add_amount(site, snapshot->is_growth, out);
+    if (snapshot->intervals > 1 && site->rises)
+        text_format(out, "; grew in %" PRId64 " of %" PRId64 " intervals", site->rises, snapshot->intervals);
+    text_add(out, site->frames.count ? "\n" : "\n    [the stack was lost]\n");
+    VECTOR_EACH(frame, &site->frames)
+        add_frame(frame, out);
+}
+
+static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
+{
+    int shown = (int)smaller(strcspn(snapshot->subject, "\n"), LONGEST_SUBJECT);
+    text_format(out, "%s %.*s%s", snapshot->is_growth ? "Growth of" : "Outstanding in", shown, snapshot->subject,
+                snapshot->subject[shown] ? "..." : "");
+    if (snapshot->is_growth)
+        text_format(out, " from %.1f s to", (double)snapshot->since / 1000);
+    else
+        text_add(out, " after");
+    text_format(out, " %.1f s: ", (double)snapshot->time / 1000);
+    struct heap_site total = heap_snapshot_total(snapshot);
+    add_amount(&total, snapshot->is_growth, out);
+    text_format(out, ", from %zu stack%s\n", snapshot->sites.count, snapshot->sites.count == 1 ? "" : "s");
+    if (snapshot->missed_blocks) {
+        text_add(out, "Incomplete: the table was full, and missed ");
+        add_amount(&(struct heap_site){.bytes = snapshot->missed_bytes, .blocks = snapshot->missed_blocks}, false, out);
+        text_add(out, "; raise --blocks\n");
+    }
+    if (snapshot->losses > snapshot->missed_blocks)
+        text_format(out, "Incomplete: there were %" PRId64 " drops and faults\n", snapshot->losses);
+}
+
+void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites, struct text *out)
+{
+    SCOPED(text_free) struct text raw = {0};
+    add_heading(snapshot, &raw);
+    struct heap_site rest = {0};
+    size_t shown = 0;
+    VECTOR_EACH(site, &snapshot->sites) {
+        if ((*site)->bytes >= 0 && (!most_sites || shown < most_sites)) {
+            add_site(snapshot, *site, &raw);
+            shown++;
+        } else {
+            rest.bytes += (*site)->bytes;
+            rest.blocks += (*site)->blocks;
+        }
+    }
+    if (shown < snapshot->sites.count) {
+        text_add(&raw, "\n");
+        add_amount(&rest, snapshot->is_growth, &raw);
+        text_format(&raw, " from the other stacks (%zu)\n", snapshot->sites.count - shown);
+    }
+    escape_for_terminal(out, raw.bytes, raw.length);
+}

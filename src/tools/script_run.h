@@ -1,0 +1,75 @@
+/* A run of one of the D programs in lib/scripts, which ends in a flow, a profile or counts. */
+#pragma once
+
+#include "consume/call_log.h"
+#include "consume/coverage.h"
+#include "consume/profile.h"
+#include "trace/trace.h"
+
+/* An option that is to have another value than the program gives it. */
+struct override {
+    const char *name, *value;
+};
+
+struct overrides {
+    VECTOR_OF(struct override);
+};
+
+struct script_run {
+    /* The caller's to set */
+    struct trace_target target;
+    uint64_t duration; /* 0 for no limit */
+    struct overrides overrides;
+    struct warner warner;
+    void (*show_status)(const char *words); /* what is going on now; called often */
+
+    /* The results. The profile is finished. */
+    struct profile profile;
+    struct call_log log;
+    const char *subject; /* the target, in words */
+    uint64_t losses;
+
+    struct arena arena;
+    struct trace_request request;
+    struct trace *trace;
+    uint64_t end_time; /* the latest moment that is known to have been watched */
+    bool has_begun;
+};
+
+void script_run_free(struct script_run *script_run);
+
+/* A function is NAME or MODULE`NAME. A pattern is one of those, or a module. All may be globs. */
+struct call_run {
+    const char *from, *to; /* functions, or NULL */
+    struct strings only, hide;
+    bool awaits;         /* what they name may be loaded later */
+    uint64_t depth;      /* 0 for no limit */
+    uint64_t shortest;   /* nanoseconds */
+    uint64_t most_calls; /* to keep in the log; with 0 there is no log, and only the profile is made */
+};
+
+const char *calls_script(const struct call_run *plan, struct arena *arena);
+MUST_CHECK struct error *calls_run(struct script_run *script_run, const struct call_run *plan);
+
+struct stack_run {
+    const char *probe; /* the description to sample at; or NULL to measure the time off the CPU */
+    const char *unit;  /* of the samples */
+};
+
+const char *stacks_script(const struct stack_run *plan, struct arena *arena);
+MUST_CHECK struct error *stacks_run(struct script_run *script_run, const struct stack_run *plan);
+
+/* `function` is NAME or MODULE`NAME. The result lives as long as the run. */
+const char *instructions_script(const char *function, struct arena *arena);
+MUST_CHECK struct error *instructions_run(struct script_run *script_run, const char *function,
+                                          struct covered_instructions *out);
+
+/* For every kind of run. */
+
+/* Appends a file of lib/scripts, with each ${NAME} replaced. `values` has names and values in turn, and then NULL. */
+void script_run_add_script(struct text *out, const char *file, const char *const *values);
+MUST_CHECK struct error *script_run_open(struct script_run *script_run, const char *name, const char *script);
+MUST_CHECK struct error *script_run_run(struct script_run *script_run, const struct trace_observer *observer);
+/* From the observer's `progress`. The first call tells the user that the probes are on. */
+void script_run_progress(struct script_run *script_run, uint64_t elapsed, const char *activity, uint64_t count,
+                         const char *unit);

@@ -1,0 +1,118 @@
+#include "trace/host.h"
+
+#include "image/kernel/kernel.h"
+#include "providers/catalog.h"
+#include "target/process/process.h"
+#include "target/symbols/symbolizer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+void host_open(struct host *host, struct arena *arena, struct warner warner)
+{
+    *host = (struct host){
+        .arena = arena, .processes = processes_create(), .kernel = kernel_image_create(), .warner = warner};
+    host->catalog = catalog_create(host->processes, host->kernel, warner);
+    host->symbolizer = symbolizer_create(host->processes, warner);
+    host->process_types = (struct process_types){.arena = arena, .warner = &host->warner};
+    host->types = (struct kernel_types){.arena = arena, .kernel = host->kernel};
+}
+
+void host_close(struct host *host)
+{
+    symbolizer_destroy(host->symbolizer);
+    catalog_destroy(host->catalog);
+    processes_destroy(host->processes);
+    kernel_image_destroy(host->kernel);
+}
+
+static struct error *match_probes(void *context, const struct probe_query *query, struct arena *arena,
+                                  struct probe_answer *out)
+{
+    struct host *host = context;
+    if (query->by_id) {
+        const struct probe *probe = NULL;
+        TRY(catalog_find(host->catalog, query->id, &probe));
+        if (probe)
+            VECTOR_PUSH(arena, &out->probes, probe);
+        return NULL;
+    }
+    const struct probe_name pattern = {query->fields[0], query->fields[1], query->fields[2], query->fields[3]};
+    struct probes probes = {0};
+    catalog_include_unnamed(host->catalog, query->with_unnamed);
+    TRY(catalog_match(host->catalog, &pattern, arena, &probes));
+    if (probes.count == 0 && query->may_wait)
+        TRY(catalog_anticipate(host->catalog, &pattern, arena, &probes));
+    out->probes = (struct probe_handles){probes.items, probes.count, probes.capacity};
+    if (probes.count == 0 && !query->may_wait) {
+        struct mismatch mismatch = catalog_explain(host->catalog, &pattern);
+        out->field_at_fault = mismatch.field;
+        out->advice = mismatch.advice;
+    }
+    return NULL;
+}
+
+static bool describe_argument(void *context, const struct probe *probe, size_t index, struct argument_types *out)
+{
+    if (probe->module)
+        return process_types_describe(&((struct host *)context)->process_types, probe, index, out);
+    if (index >= probe->argument_count)
+        return false;
+    *out = (struct argument_types){probe->arguments[index].type, probe->arguments[index].translated, .slot = index};
+    return true;
+}
+
+const struct probe *host_describe_probe(struct host *host, const struct probe *probe)
+{
+    if (!probe->module)
+        return probe;
+    struct probe *copy = arena_copy(host->arena, probe, sizeof *probe);
+    struct probe_argument *arguments = ARENA_ARRAY(host->arena, struct probe_argument, PROBE_ARGUMENT_LIMIT);
+    struct argument_types types = {0};
+    while (copy->argument_count < PROBE_ARGUMENT_LIMIT && describe_argument(host, probe, copy->argument_count, &types))
+        arguments[copy->argument_count++].type = types.native;
+    copy->arguments = arguments;
+    return copy;
+}
+
+static struct error *find_type(void *context, const char *module, enum type_kind kind, const char *name,
+                               const struct type **out)
+{
+    return kernel_types_find(&((struct host *)context)->types, module, kind, name, out);
+}
+
+static struct error *find_symbol(void *context, const char *module, const char *name, uint64_t *address,
+                                 const struct type **type)
+{
+    struct host *host = context;
+    struct error *error = kernel_image_find_symbol(host->kernel, module, name, address);
+    if (!error)
+        *type = kernel_types_of_symbol(&host->types, module, name);
+    if (!error || error->number != ENOENT)
+        return error;
+    error_free(error);
+    return NULL;
+}
+
+static bool has_module(void *context, const char *name)
+{
+    const struct host *host = context;
+    return string_equals(name, "vmlinux") || access(arena_format(host->arena, "/sys/module/%s", name), F_OK) == 0;
+}
+
+struct environment host_environment(struct host *host)
+{
+    return (struct environment){host,        match_probes, describe_argument, find_type,
+                                find_symbol, has_module,   host->warner};
+}
+
+static struct error *find_offset(void *context, const char *structure, const char *name, uint64_t *offset)
+{
+    struct host *host = context;
+    return error_prefix(kernel_types_offset(&host->types, structure, name, offset), "the script cannot run here");
+}
+
+struct kernel_offsets host_offsets(struct host *host)
+{
+    return (struct kernel_offsets){find_offset, host};
+}

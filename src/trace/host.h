@@ -1,0 +1,28 @@
+/* The machine as one run sees it, and the language's view of that. */
+#pragma once
+
+#include "engine/engine.h"
+#include "lang/program.h"
+#include "types/btf_types.h"
+#include "types/dwarf_types.h"
+
+struct host {
+    struct arena *arena;
+    struct processes *processes;
+    struct kernel_image *kernel;
+    struct catalog *catalog;
+    struct symbolizer *symbolizer;
+    struct kernel_types types;
+    struct process_types process_types;
+    struct warner warner;
+};
+
+void host_open(struct host *host, struct arena *arena, struct warner warner);
+/* Kills the commands that were launched and still run. */
+void host_close(struct host *host);
+
+/* The probe, or a copy that also lists the arguments that only DWARF knows of. */
+const struct probe *host_describe_probe(struct host *host, const struct probe *probe);
+
+struct environment host_environment(struct host *host);
+struct kernel_offsets host_offsets(struct host *host);

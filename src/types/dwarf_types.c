@@ -1,0 +1,286 @@
+#include "types/dwarf_types.h"
+
+#include "base/text.h"
+#include "image/dwarf/entries.h"
+#include "image/dwarf/prototype.h"
+#include "providers/probe.h"
+#include "target/symbols/module_names.h"
+
+#include <ctype.h>
+#include <dwarf.h>
+
+enum { DEEPEST_NESTING = 64, ENTRY_SLOTS = 10 };
+
+/* Of one struct or union. */
+struct loader {
+    struct process_types *types;
+    Dwarf *dwarf;
+    Dwarf_Die entry;
+    bool is_loading;
+};
+
+static const struct type *import(struct process_types *types, Dwarf_Die *entry, int depth);
+
+static bool is_record(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+/* Names are printed as they are, so they must not be able to control a terminal. */
+static const char *name_of(struct process_types *types, Dwarf_Die *entry)
+{
+    char *name = arena_string(types->arena, dwarf_diename(entry) ?: "");
+    for (char *next = name; *next; next++)
+        if (!isprint((unsigned char)*next))
+            *next = '?';
+    return name;
+}
+
+static const struct type *import_type_of(struct process_types *types, Dwarf_Die *entry, int depth)
+{
+    Dwarf_Die type;
+    return entry_referent(entry, DW_AT_type, &type) ? import(types, &type, depth + 1) : &type_void;
+}
+
+static void list_records(struct process_types *types, Dwarf_Die *parent, const char *scope, int depth)
+{
+    Dwarf_Die child;
+    for (int end = depth > DEEPEST_NESTING || dwarf_child(parent, &child); !end;
+         end = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        const char *name = is_record(tag) || tag == DW_TAG_namespace ? dwarf_diename(&child) : NULL;
+        if (!name)
+            continue;
+        SCOPED(text_free) struct text full = {0};
+        text_format(&full, "%s:%s", scope, name);
+        if (tag == DW_TAG_namespace)
+            list_records(types, &child, full.bytes, depth + 1);
+        else if (dwarf_hasattr(&child, DW_AT_declaration))
+            *table_slot(&types->qualified_names, types->arena, &child.addr, sizeof child.addr) =
+                arena_string(types->arena, full.bytes);
+        else if (!table_get(&types->definitions, full.bytes))
+            table_put(&types->definitions, types->arena, full.bytes, arena_copy(types->arena, &child, sizeof child));
+    }
+}
+
+static void scan(struct process_types *types, Dwarf *dwarf, const char *scope)
+{
+    Dwarf_Die entry;
+    for (Dwarf_CU *unit = NULL; dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
+        if (entry.addr)
+            list_records(types, &entry, scope, 0);
+}
+
+/* A struct that one source file only declares, another may define. */
+static Dwarf_Die *find_definition(struct process_types *types, Dwarf_Die *declaration)
+{
+    void **is_scanned = table_slot(&types->scanned, types->arena, &types->dwarf, sizeof(void *));
+    if (!*is_scanned) {
+        *is_scanned = types;
+        const char *scope = arena_format(types->arena, "%p", (void *)types->dwarf);
+        scan(types, types->dwarf, scope);
+        scan(types, dwarf_getalt(types->dwarf), scope);
+    }
+    const char *name = table_find(&types->qualified_names, &declaration->addr, sizeof declaration->addr);
+    return name ? table_get(&types->definitions, name) : NULL;
+}
+
+/* DWARF before version 5 counts from the top of the word that holds the bit-field. */
+static uint64_t bit_offset_of(Dwarf_Die *entry, const struct member *member)
+{
+    uint64_t offset = 8 * entry_number(entry, DW_AT_data_member_location) + entry_number(entry, DW_AT_data_bit_offset);
+    if (!dwarf_hasattr(entry, DW_AT_bit_offset))
+        return offset;
+    uint64_t word = entry_number(entry, DW_AT_byte_size) ?: type_size(member->type);
+    return offset + 8 * word - entry_number(entry, DW_AT_bit_offset) - member->bit_width;
+}
+
+/* It must lie within its record, and not contain it. */
+static bool is_sound(const struct member *member, const struct type *record)
+{
+    const struct type *inner = type_resolve(member->type);
+    while (inner->kind == TYPE_ARRAY)
+        inner = type_resolve(inner->target);
+    if (inner->load_members && ((struct loader *)inner->loader)->is_loading)
+        return false;
+    if (type_is_record(inner))
+        type_members(inner);
+    uint64_t bits = member->bit_width ?: 8 * type_size(member->type);
+    bool is_placed = member->bit_width
+                         ? type_is_integer(member->type) && bits <= 8 * smaller(type_size(member->type), 8)
+                         : member->bit_offset % 8 == 0;
+    return is_placed && inner->kind != TYPE_VOID && bits <= 8 * record->size &&
+           member->bit_offset <= 8 * record->size - bits;
+}
+
+/* A base class is a member without a name, whose members count as the record's own. Those come last, being hidden by
+ * others of their names. */
+static void load_members(struct type *record)
+{
+    struct loader *loader = record->loader;
+    struct process_types *types = loader->types;
+    loader->is_loading = true;
+    types->dwarf = loader->dwarf;
+    for (int wants_bases = 0; wants_bases < 2; wants_bases++) {
+        Dwarf_Die child;
+        for (int end = dwarf_child(&loader->entry, &child); !end; end = dwarf_siblingof(&child, &child)) {
+            bool is_base = dwarf_tag(&child) == DW_TAG_inheritance && !entry_number(&child, DW_AT_virtuality);
+            if (wants_bases ? !is_base : !entry_is_field(&child))
+                continue;
+            struct member member = {name_of(types, &child), import_type_of(types, &child, 0),
+                                    .bit_width = entry_number(&child, DW_AT_bit_size)};
+            member.bit_offset = bit_offset_of(&child, &member);
+            if (is_sound(&member, record))
+                VECTOR_PUSH(types->arena, &record->members, member);
+        }
+    }
+    loader->is_loading = false;
+}
+
+static void fill_record(struct process_types *types, Dwarf_Die *entry, struct type *type)
+{
+    type->kind = dwarf_tag(entry) == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
+    type->is_incomplete = dwarf_hasattr(entry, DW_AT_declaration);
+    if (type->is_incomplete)
+        return;
+    type->load_members = load_members;
+    type->loader = arena_copy(types->arena, &(struct loader){types, types->dwarf, *entry}, sizeof(struct loader));
+}
+
+static void fill_enumeration(struct process_types *types, Dwarf_Die *entry, int depth, struct type *type)
+{
+    const struct type *underlying = import_type_of(types, entry, depth);
+    type->kind = TYPE_ENUM;
+    type->is_signed = !type_is_integer(underlying) || type_is_signed(underlying);
+    Dwarf_Die child;
+    for (int end = dwarf_child(entry, &child); !end; end = dwarf_siblingof(&child, &child))
+        if (dwarf_tag(&child) == DW_TAG_enumerator)
+            VECTOR_PUSH(types->arena, &type->enumerators,
+                        (struct enumerator){name_of(types, &child), (int64_t)entry_number(&child, DW_AT_const_value)});
+}
+
+/* `range` is the outermost dimension, and its siblings are the others. */
+static const struct type *import_array(struct process_types *types, Dwarf_Die *range, const struct type *element,
+                                       int depth)
+{
+    Dwarf_Die next;
+    if (depth < DEEPEST_NESTING && dwarf_siblingof(range, &next) == 0)
+        element = import_array(types, &next, element, depth + 1);
+    Dwarf_Attribute attribute;
+    Dwarf_Word last = 0;
+    bool has_last = dwarf_formudata(dwarf_attr(range, DW_AT_upper_bound, &attribute), &last) == 0;
+    uint64_t count = has_last ? last + 1 : entry_number(range, DW_AT_count);
+    bool fits = count <= INT32_MAX / larger(type_size(element), 1);
+    struct type *array = (struct type *)type_array_of(types->arena, element, fits ? count : 0);
+    array->is_foreign = true;
+    return array;
+}
+
+static const struct type *import_number(struct process_types *types, Dwarf_Die *entry, int depth, struct type *type)
+{
+    uint64_t encoding = entry_number(entry, DW_AT_encoding);
+    if (!type->size || type->size > 16 || type->size & (type->size - 1))
+        return &type_void;
+    type->kind = encoding == DW_ATE_float && type->size >= sizeof(float) ? TYPE_FLOAT : TYPE_INTEGER;
+    type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+    if (dwarf_tag(entry) == DW_TAG_enumeration_type)
+        fill_enumeration(types, entry, depth, type);
+    return type;
+}
+
+static const struct type *make_type(struct process_types *types, Dwarf_Die *entry, int depth)
+{
+    struct type *type = ARENA_NEW(types->arena, struct type);
+    *type = (struct type){.name = name_of(types, entry), .is_foreign = true};
+    type->size = smaller(entry_number(entry, DW_AT_byte_size), INT32_MAX);
+    int tag = dwarf_tag(entry);
+    Dwarf_Die range;
+    switch (tag) {
+    case DW_TAG_base_type:
+    case DW_TAG_enumeration_type:
+        return import_number(types, entry, depth, type);
+    case DW_TAG_structure_type:
+    case DW_TAG_class_type:
+    case DW_TAG_union_type:
+        fill_record(types, entry, type);
+        return type;
+    case DW_TAG_array_type:
+        return dwarf_child(entry, &range) ? &type_void
+                                          : import_array(types, &range, import_type_of(types, entry, depth), depth);
+    case DW_TAG_pointer_type:
+    case DW_TAG_reference_type:
+    case DW_TAG_rvalue_reference_type:
+        *type = *type_pointer_to(types->arena, import_type_of(types, entry, depth));
+        type->is_userland = true;
+        return type;
+    case DW_TAG_typedef:
+    case DW_TAG_subroutine_type:
+        type->kind = tag == DW_TAG_typedef ? TYPE_TYPEDEF : TYPE_FUNCTION;
+        type->size = 0;
+        type->target = import_type_of(types, entry, depth);
+        return type;
+    case DW_TAG_const_type:
+    case DW_TAG_volatile_type:
+    case DW_TAG_restrict_type:
+    case DW_TAG_atomic_type:
+        return import_type_of(types, entry, depth);
+    default:
+        return &type_void;
+    }
+}
+
+/* A type is remembered only once it is made, so a loop in the DWARF ends in void. */
+static const struct type *import(struct process_types *types, Dwarf_Die *entry, int depth)
+{
+    if (is_record(dwarf_tag(entry)) && dwarf_hasattr(entry, DW_AT_declaration))
+        entry = find_definition(types, entry) ?: entry;
+    const struct type *type = table_find(&types->by_entry, &entry->addr, sizeof entry->addr);
+    if (type || depth > DEEPEST_NESTING)
+        return type ?: &type_void;
+    type = make_type(types, entry, depth);
+    *table_slot(&types->by_entry, types->arena, &entry->addr, sizeof entry->addr) = (void *)type;
+    return type;
+}
+
+static bool refuse(struct argument_types *out, const char *problem)
+{
+    out->problem = problem;
+    return false;
+}
+
+static bool describe(struct process_types *types, struct parameter *parameter, struct argument_types *out)
+{
+    const struct type *type = import(types, &parameter->type, 0);
+    const char *problem = parameter->problem;
+    if (!problem && !type_is_scalar(type))
+        problem = "has a type that D lacks";
+    if (!problem && parameter->slot >= ENTRY_SLOTS)
+        problem = "lies beyond the first four words of the stack";
+    *out = (struct argument_types){type_name(types->arena, type), .type = type, .slot = parameter->slot};
+    out->problem = problem ? arena_format(types->arena, "it %s", problem) : NULL;
+    return true;
+}
+
+bool process_types_describe(struct process_types *types, const struct probe *probe, size_t index,
+                            struct argument_types *out)
+{
+    const struct module *module = probe->module;
+    bool is_return = probe->flow == PROBE_FLOW_RETURN;
+    if (is_return && index == 0) {
+        *out = (struct argument_types){"int", .type = &type_int};
+        return true;
+    }
+    const struct source_frames *frames = module_source(module, probe->function_address, types->warner);
+    struct source_frame *function = &frames->items[frames->count - 1];
+    if (!function->has_scope)
+        return refuse(out,
+                      arena_format(types->arena, "%s has no DWARF for %s: build it with -g, or install its debug file",
+                                   module->name, probe->name.function));
+    types->dwarf = debug_file_dwarf(module_debug_file(module, types->warner));
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct prototype prototype = prototype_of(&function->scope, probe->function_address, &temporary);
+    prototype.result.slot = 1;
+    if (is_return)
+        return index == 1 && prototype.has_result && describe(types, &prototype.result, out);
+    return index < prototype.count && describe(types, &prototype.items[index], out);
+}

@@ -1,0 +1,4 @@
+sources += files(
+  'btf_types.c',
+  'dwarf_types.c',
+)

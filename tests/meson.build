@@ -1,0 +1,26 @@
+# Each is a cmocka program.
+unit_tests = [
+  'arch/test_windows.c',
+  'base/test_base.c',
+  'cli/test_flag_parsing.c',
+  'consume/test_aggregates.c',
+  'image/test_image.c',
+  'image/test_system_calls.c',
+  'lang/test_options.c',
+  'output/test_flowindent.c',
+  'output/test_printf.c',
+  'providers/test_catalog.c',
+  'target/test_freeze.c',
+  'target/test_process.c',
+  'target/test_seccomp.c',
+]
+
+cmocka = dependency('cmocka', required: false)
+if cmocka.found()
+  foreach source : unit_tests
+    name = source.split('/')[1].split('.')[0]
+    test(name.substring(5), executable(name, source, include_directories: '.', dependencies: [fathom_dependency, cmocka]))
+  endforeach
+endif
+
+subdir('fuzz')
