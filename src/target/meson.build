@@ -31,6 +31,7 @@ sources += files(
   'ptrace/process_tree.c',
   'ptrace/signal_burst.c',
   'ptrace/sleep_start.c',
+  'ptrace/sleepers.c',
   'symbols/ifunc.c',
   'symbols/module_names.c',
   'symbols/perf_map.c',

@@ -55,16 +55,17 @@ RT_INLINE bool rt_is_readable(u64 address)
     return RT_READ(*rt_readable_entry(address)) == (address | (PAGE_BYTES - 1));
 }
 
-/* How long a wait has lasted: by the clock if that may be read, and otherwise by estimates. */
+/* How long a wait has lasted: by the clock if that may be read, and otherwise by estimates. Time for which the
+ * waiter was stopped does not count, since those that it waits for were stopped too. */
 struct rt_wait_time {
-    u64 start, elapsed;
+    u64 last, elapsed;
 };
 
 RT_INLINE void rt_note_waiting(struct rt_wait_time *time, u64 estimate)
 {
     u64 now = helper_clock();
-    time->start = time->start ?: now;
-    time->elapsed = now ? now - time->start : time->elapsed + estimate;
+    time->elapsed += now && time->last ? rt_min(now - time->last, estimate + RT_SECOND / 500) : estimate;
+    time->last = now;
 }
 
 /* host.c */

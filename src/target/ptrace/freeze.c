@@ -9,6 +9,7 @@
 #include "target/process/procfs.h"
 #include "target/ptrace/continuation.h"
 #include "target/ptrace/signal_burst.h"
+#include "target/ptrace/sleepers.h"
 #include "target/ptrace/stop_codes.h"
 
 #include <errno.h>
@@ -313,6 +314,32 @@ static void reap_killed(struct freeze *freeze)
         TEMP_FAILURE_RETRY(waitpid(main_thread, NULL, __WALL | (main_is_dying && !kept ? 0 : WNOHANG)));
 }
 
+/* Takes them off the list. */
+static void release_sleepers(struct freeze *freeze)
+{
+    int directory = process_directory(freeze->process);
+    SCOPED(memory_release) struct {
+        pid_t id;
+        uint64_t run_time;
+    } *sleepers = memory_allocate(freeze->threads.count, sizeof *sleepers);
+    size_t count = 0;
+    size_t kept = 0;
+    VECTOR_EACH(thread, &freeze->threads) {
+        bool is_sleeper = thread->is_stopped && !thread->signal.si_signo &&
+                          sleeper_will_restart(thread->id, process_space(freeze->process));
+        sleepers[count].id = thread->id;
+        sleepers[count].run_time = is_sleeper ? sleeper_run_time(directory, thread->id) : 0;
+        if (is_sleeper && ptrace(PTRACE_DETACH, thread->id, NULL, NULL) == 0)
+            count++;
+        else
+            freeze->threads.items[kept++] = *thread;
+    }
+    freeze->threads.count = kept;
+    uint64_t deadline = clock_now() + SECOND;
+    for (size_t index = 0; index < count && kept; index++)
+        sleeper_await(directory, sleepers[index].id, sleepers[index].run_time, deadline);
+}
+
 bool freeze_thaw(struct freeze *freeze)
 {
     if (freeze->is_borrowed)
@@ -327,6 +354,8 @@ bool freeze_thaw(struct freeze *freeze)
         if (thread->is_stopped && goes_on)
             interruption_release(thread->id, &thread->interruption, thread->signal.si_signo,
                                  process_space(freeze->process));
+    if (goes_on && freeze->threads.count > 1)
+        release_sleepers(freeze);
     size_t kept = 0;
     VECTOR_EACH(thread, &freeze->threads) {
         if (thread->signal.si_signo)
