@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "machine/code.h"
 #include "machine/operand.h"
 
 #include <stdbool.h>
@@ -32,7 +33,7 @@ struct site_file {
 
 enum instruction_role {
     INSTRUCTION_ENTRY,  /* arg0... are the function's arguments */
-    INSTRUCTION_RETURN, /* arg0 is `function_offset`, arg1 and arg2 are %rax and %rdx */
+    INSTRUCTION_RETURN, /* arg0 is `function_offset`, arg1 and arg2 are the two result registers */
     INSTRUCTION_PLAIN,  /* any instruction: arg0... are what the argument registers hold by then */
     INSTRUCTION_MARKER, /* arg0... are at `operands` */
 };
@@ -40,7 +41,7 @@ enum instruction_role {
 /* Some instructions leave their function only on some executions. */
 enum site_condition {
     SITE_ALWAYS,
-    SITE_IF_FLAGS,  /* when `condition_code`, the low four bits of a jcc opcode, holds */
+    SITE_IF_FLAGS,  /* when `condition_code`, in the processor's encoding, holds */
     SITE_IF_LEAVES, /* when `jump_target` is outside the function: it may be a switch, or a tail call */
 };
 
@@ -56,8 +57,8 @@ struct instruction_site {
     struct machine_operand jump_target;
     const struct machine_operand *operands;
     size_t operand_count;
-    uint64_t semaphore_offset; /* in the file, of a marker's is-enabled counter; or 0 */
-    uint8_t code[15];          /* the instruction */
+    uint64_t semaphore_offset;         /* in the file, of a marker's is-enabled counter; or 0 */
+    uint8_t code[LONGEST_INSTRUCTION]; /* the instruction */
     uint8_t code_length;
 };
 

@@ -138,7 +138,7 @@ struct registers thread_registers(const struct thread *thread)
                               known[thread->extent]};
 }
 
-long thread_system_call(const struct thread *thread)
+long thread_unfinished_call(const struct thread *thread)
 {
     /* rax holds ENOSYS until a call has a result. A stop or a fatal signal leaves EINTR or a wish to restart. */
     int64_t result = (int64_t)thread->registers.rax;

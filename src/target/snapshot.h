@@ -81,4 +81,4 @@ enum { PTHREAD_ID_OFFSET = 720 };
 
 struct registers thread_registers(const struct thread *thread);
 /* The number of the system call that the thread sleeps in, or -1. */
-long thread_system_call(const struct thread *thread);
+long thread_unfinished_call(const struct thread *thread);

@@ -6,11 +6,11 @@
  *     plain kprobes         a link for each site. The only kind that lets a module be unloaded, or waits for one */
 #include "engine/kernel/state.h"
 
+#include "arch/code_patterns.h"
 #include "base/order.h"
 #include "engine/kernel/kprobes.h"
 #include "engine/refusals.h"
 #include "image/kernel/kernel.h"
-#include "image/kernel/module_file.h"
 #include "target/kernel/kernel_memory.h"
 
 #include <bpf/bpf.h>
@@ -203,7 +203,7 @@ static struct hooks usable_hooks(struct attaching *attaching)
     VECTOR_EACH(enabled, &attaching->probes) {
         VECTOR_EACH(site, &(*enabled)->probe->sites) {
             const char *obstacle = site->function.obstacle;
-            uint8_t code[HOOK_REACH];
+            uint8_t code[KERNEL_HOOK_REACH];
             if (!obstacle && memory && site->function.address) {
                 struct error *error = kernel_memory_read(memory, site->function.address, code, sizeof code);
                 bool is_freed = error && site->function.in_module; /* init code, whose name the kernel may keep */

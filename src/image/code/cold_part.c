@@ -12,10 +12,10 @@
 
 static bool jumps_into(struct elf_image *image, struct code_range from, struct code_range to)
 {
-    struct x86_instruction instruction;
+    struct machine_instruction instruction;
     for (uint64_t address = from.start; address < from.end && file_code_decode(image, address, &instruction);
-         address += instruction.decoded.length) {
-        bool is_direct = instruction.flow == X86_JUMPS || instruction.flow == X86_BRANCHES;
+         address += instruction.length) {
+        bool is_direct = instruction.flow == CONTROL_JUMPS || instruction.flow == CONTROL_BRANCHES;
         if (is_direct && code_range_holds(to, instruction.target))
             return true;
     }

@@ -2,16 +2,8 @@
  * not one. */
 #pragma once
 
+#include "image/code/code_range.h"
 #include "image/elf/elf_image.h"
-
-struct code_range {
-    uint64_t start, end;
-};
-
-static inline bool code_range_holds(struct code_range range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
 
 /* Whether `target`, to which `function` jumps, is in a cold part of it. */
 bool cold_part_at(struct elf_image *image, struct code_range function, uint64_t target, struct code_range *out);

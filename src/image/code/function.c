@@ -4,6 +4,7 @@
  * two disagree on where an instruction starts, the whole function is refused. */
 #include "image/code/function.h"
 
+#include "arch/code_patterns.h"
 #include "base/order.h"
 #include "image/code/cold_part.h"
 #include "image/elf/elf_symbols.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_PART = 64 << 20, MOST_PARTS = 8, LOCK_PREFIX = 0xf0 };
+enum { LARGEST_PART = 64 << 20, MOST_PARTS = 8 };
 enum { BYTE_STARTS = 1, BYTE_CONTINUES = 2, BYTE_IS_TARGET = 4 };
 
 struct part {
@@ -64,14 +65,14 @@ static struct part *add_part(struct walk *walk, struct code_range range)
     return NULL;
 }
 
-static bool decode_at(const struct part *part, uint64_t address, struct x86_instruction *out)
+static bool decode_at(const struct part *part, uint64_t address, struct machine_instruction *out)
 {
-    return x86_decode(part->code + (address - part->range.start), part->range.end - address, address, out);
+    return decoder_decode(part->code + (address - part->range.start), part->range.end - address, address, out);
 }
 
-static struct function_point point_at(const struct part *part, const struct x86_instruction *instruction)
+static struct function_point point_at(const struct part *part, const struct machine_instruction *instruction)
 {
-    struct function_point point = {.address = instruction->address, .code_length = instruction->decoded.length};
+    struct function_point point = {.address = instruction->address, .code_length = instruction->length};
     memcpy(point.code, part->code + (point.address - part->range.start), point.code_length);
     return point;
 }
@@ -81,14 +82,14 @@ static void add_exit(struct walk *walk, struct function_point point)
     VECTOR_PUSH(walk->arena, &walk->function->exits, point);
 }
 
-/* Old libraries do this when there is one thread. It is the one overlap of instructions that is sound. */
-static bool skips_lock_prefix(const struct part *part, const struct x86_instruction *jump)
+/* This is the one overlap of instructions that is sound. */
+static bool skips_prefix(const struct part *part, const struct machine_instruction *jump)
 {
-    return jump->flow == X86_BRANCHES && jump->target == jump->address + jump->decoded.length + 1 &&
-           part->code[jump->target - 1 - part->range.start] == LOCK_PREFIX;
+    return jump->flow == CONTROL_BRANCHES && jump->target == jump->address + jump->length + 1 &&
+           code_is_optional_prefix(part->code[jump->target - 1 - part->range.start]);
 }
 
-static void follow_jump(struct walk *walk, const struct part *from, const struct x86_instruction *jump)
+static void follow_jump(struct walk *walk, const struct part *from, const struct machine_instruction *jump)
 {
     struct part *part = part_at(walk, jump->target);
     struct code_range cold;
@@ -96,23 +97,24 @@ static void follow_jump(struct walk *walk, const struct part *from, const struct
         part = add_part(walk, cold);
     if (part && jump->target != walk->function->address) {
         part->marks[jump->target - part->range.start] |= BYTE_IS_TARGET;
-        if (part != from || !skips_lock_prefix(part, jump))
+        if (part != from || !skips_prefix(part, jump))
             VECTOR_PUSH(&walk->temporary, &walk->pending, jump->target);
         return;
     }
 
     struct function_point point = point_at(from, jump);
-    if (jump->flow == X86_BRANCHES) {
+    if (jump->flow == CONTROL_BRANCHES) {
         point.condition = EXIT_IF_FLAGS;
-        point.condition_code = jump->decoded.opcode & 0x0f;
-    } else if (jump->flow == X86_BRANCHES_OTHER) {
+        point.condition_code = jump->condition_code;
+    } else if (jump->flow == CONTROL_BRANCHES_OTHER) {
         refuse(walk, "leaves by a branch that cannot be followed");
     }
     add_exit(walk, point);
 }
 
 /* Position-independent code adds a table's address to an entry of it, and other code jumps through the table. */
-static bool is_switch(struct walk *walk, const struct machine_operand *target, const struct x86_instruction *previous)
+static bool is_switch(struct walk *walk, const struct machine_operand *target,
+                      const struct machine_instruction *previous)
 {
     if (target->in_memory) {
         uint64_t first_case = 0;
@@ -120,26 +122,21 @@ static bool is_switch(struct walk *walk, const struct machine_operand *target, c
                elf_image_read(walk->image, target->displacement, &first_case, sizeof first_case) &&
                first_case != walk->function->address && part_at(walk, first_case);
     }
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    return previous && previous->decoded.mnemonic == ZYDIS_MNEMONIC_ADD && x86_decode_operands(previous, operands) &&
-           operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           operands[0].reg.value == (ZydisRegister)(ZYDIS_REGISTER_RAX + target->base);
+    return previous && decoder_adds_register_to(previous, target->base);
 }
 
 /* Some compilers do not describe epilogues, so .eh_frame is not believed just after one. */
-static bool keeps_frame(struct walk *walk, const struct x86_instruction *jump, const struct x86_instruction *previous)
+static bool keeps_frame(struct walk *walk, const struct machine_instruction *jump,
+                        const struct machine_instruction *previous)
 {
-    ZydisMnemonic before = previous ? previous->decoded.mnemonic : ZYDIS_MNEMONIC_INVALID;
-    return before != ZYDIS_MNEMONIC_POP && before != ZYDIS_MNEMONIC_LEAVE && frame_is_built(walk->image, jump->address);
+    return !(previous && previous->operation == MACHINE_POP) && frame_is_built(walk->image, jump->address);
 }
 
-static void follow_indirect_jump(struct walk *walk, const struct part *part, const struct x86_instruction *jump,
-                                 const struct x86_instruction *previous)
+static void follow_indirect_jump(struct walk *walk, const struct part *part, const struct machine_instruction *jump,
+                                 const struct machine_instruction *previous)
 {
     struct function_point point = point_at(part, jump);
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    bool is_plain = x86_decode_operands(jump, operands) && x86_convert_operand(jump, operands, &point.jump_target);
-    if (is_plain && point.jump_target.base != REGISTER_PC) {
+    if (decoder_jump_operand(jump, &point.jump_target) && point.jump_target.base != REGISTER_PC) {
         walk->has_hidden_entries = true;
         if (is_switch(walk, &point.jump_target, previous) || keeps_frame(walk, jump, previous))
             return;
@@ -161,20 +158,20 @@ static bool claim_bytes(struct part *part, uint64_t offset, size_t length)
 }
 
 /* Hand-written code may run off its end into the next function: a tail call made by its last instruction. After a call
- * or a system call, the end only means that there is no coming back. */
+ * or a system call, the end only means that the call does not return. */
 static void fall_off_end(struct walk *walk, const struct part *part, uint64_t last_address)
 {
-    struct x86_instruction last;
-    if (!decode_at(part, last_address, &last) || last.decoded.mnemonic == ZYDIS_MNEMONIC_CALL ||
-        last.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL || last.flow == X86_BRANCHES_OTHER)
+    struct machine_instruction last;
+    if (!decode_at(part, last_address, &last) || last.operation == MACHINE_CALL ||
+        last.operation == MACHINE_SYSTEM_CALL || last.flow == CONTROL_BRANCHES_OTHER)
         return;
     struct function_point point = point_at(part, &last);
     struct function *function = walk->function;
     if (function->exits.count && function->exits.items[function->exits.count - 1].address == last_address) {
         function->exits.count--;
-    } else if (last.flow == X86_BRANCHES) {
+    } else if (last.flow == CONTROL_BRANCHES) {
         point.condition = EXIT_IF_FLAGS;
-        point.condition_code = (last.decoded.opcode & 0x0f) ^ 1;
+        point.condition_code = decoder_opposite_condition(last.condition_code);
     }
     add_exit(walk, point);
 }
@@ -183,28 +180,28 @@ static void fall_off_end(struct walk *walk, const struct part *part, uint64_t la
 static void follow_run(struct walk *walk, uint64_t address)
 {
     struct part *part = part_at(walk, address);
-    struct x86_instruction pair[2];
-    const struct x86_instruction *previous = NULL;
+    struct machine_instruction pair[2];
+    const struct machine_instruction *previous = NULL;
     uint64_t last_work = 0; /* the last instruction that is not padding */
     while (address < part->range.end && !(part->marks[address - part->range.start] & BYTE_STARTS)) {
         uint64_t offset = address - part->range.start;
-        struct x86_instruction *instruction = &pair[previous == pair];
-        if (!decode_at(part, address, instruction) || !claim_bytes(part, offset, instruction->decoded.length)) {
+        struct machine_instruction *instruction = &pair[previous == pair];
+        if (!decode_at(part, address, instruction) || !claim_bytes(part, offset, instruction->length)) {
             refuse(walk, "does not decode");
             return;
         }
-        enum x86_flow flow = instruction->flow;
-        if (flow == X86_RETURNS)
+        enum control_flow flow = instruction->flow;
+        if (flow == CONTROL_RETURNS)
             add_exit(walk, point_at(part, instruction));
-        else if (flow == X86_JUMPS_INDIRECTLY)
+        else if (flow == CONTROL_JUMPS_INDIRECTLY)
             follow_indirect_jump(walk, part, instruction, previous);
-        else if (flow == X86_JUMPS || flow == X86_BRANCHES || flow == X86_BRANCHES_OTHER)
+        else if (flow == CONTROL_JUMPS || decoder_is_branch(instruction))
             follow_jump(walk, part, instruction);
-        if (flow != X86_GOES_ON && flow != X86_BRANCHES && flow != X86_BRANCHES_OTHER)
+        if (!decoder_falls_through(instruction))
             return;
-        if (instruction->decoded.mnemonic != ZYDIS_MNEMONIC_NOP)
+        if (instruction->operation != MACHINE_NOP)
             last_work = address;
-        address += instruction->decoded.length;
+        address += instruction->length;
         previous = instruction;
     }
     if (address == part->range.end && last_work)
@@ -229,58 +226,17 @@ static void follow_hidden_entries(struct walk *walk)
                 follow_all(walk, address);
 }
 
-static bool reads_general_register(const struct x86_instruction *instruction, const ZydisDecodedOperand *operands)
-{
-    struct machine_operand general;
-    for (size_t index = 0; index < instruction->decoded.operand_count; index++)
-        if ((operands[index].actions & ZYDIS_OPERAND_ACTION_MASK_READ) &&
-            x86_convert_operand(instruction, &operands[index], &general))
-            return true;
-    return false;
-}
-
-/* It may store below the stack pointer. It may fill a general register from vector ones alone: that register then held
- * nothing that the function uses. */
-static bool is_harmless_vector_instruction(const struct x86_instruction *instruction)
-{
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (instruction->decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
-        !x86_decode_operands(instruction, operands))
-        return false;
-    for (size_t index = 0; index < instruction->decoded.operand_count; index++) {
-        const ZydisDecodedOperand *operand = &operands[index];
-        struct machine_operand general;
-        if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-            continue;
-        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-            if (operand->mem.base != ZYDIS_REGISTER_RSP || operand->mem.index || operand->mem.disp.value >= 0)
-                return false;
-        } else if (x86_convert_operand(instruction, operand, &general) &&
-                   reads_general_register(instruction, operands)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void place_entry(struct walk *walk)
 {
     const struct part *part = &walk->parts[0];
-    struct x86_instruction instruction;
+    struct machine_instruction instruction;
     for (uint64_t address = part->range.start; decode_at(part, address, &instruction);) {
         walk->function->entry = point_at(part, &instruction);
-        address += instruction.decoded.length;
+        address += instruction.length;
         if (address == part->range.end || (part->marks[address - part->range.start] & BYTE_IS_TARGET) ||
-            !is_harmless_vector_instruction(&instruction))
+            !decoder_defers_entry(&instruction))
             break;
     }
-}
-
-/* Unwinders recognise one by these very bytes. */
-static bool is_signal_trampoline(const struct part *part)
-{
-    static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-    return part->range.end - part->range.start >= sizeof sigreturn && !memcmp(part->code, sigreturn, sizeof sigreturn);
 }
 
 static uint64_t find_size(struct elf_image *image, uint64_t address, const struct frame_range *frame)
@@ -309,7 +265,7 @@ static void examine(struct walk *walk, const struct frame_range *frame)
         return;
     if (function->address == elf_image_entry(walk->image) && function->address != 0)
         refuse(walk, "starts the program and has no caller");
-    else if ((frame && frame->is_signal_frame) || is_signal_trampoline(part))
+    else if ((frame && frame->is_signal_frame) || code_is_signal_trampoline(part->code, function->size))
         refuse(walk, "is a signal trampoline");
     else
         follow_all(walk, function->address);
@@ -341,7 +297,7 @@ struct function_points function_instructions(struct elf_image *image, uint64_t a
     struct function_points points = {0};
     examine(&walk, frame);
     for (uint64_t offset = 0; offset < function.size && !function.problem; offset++) {
-        struct x86_instruction instruction;
+        struct machine_instruction instruction;
         if (walk.parts[0].marks[offset] & BYTE_STARTS && decode_at(&walk.parts[0], address + offset, &instruction))
             VECTOR_PUSH(arena, &points, point_at(&walk.parts[0], &instruction));
     }

@@ -1,7 +1,7 @@
 /* Finds where control enters a function and every instruction by which it leaves. */
 #pragma once
 
-#include "arch/x86_64/code/decode.h"
+#include "arch/decoder.h"
 #include "image/elf/elf_image.h"
 
 enum exit_condition {
@@ -12,18 +12,17 @@ enum exit_condition {
 
 struct function_point {
     uint64_t address;
-    uint8_t code[X86_LONGEST];
+    uint8_t code[LONGEST_INSTRUCTION];
     uint8_t code_length;
     enum exit_condition condition;
-    uint8_t condition_code;             /* the low four bits of the jcc opcode */
+    uint8_t condition_code;             /* for EXIT_IF_FLAGS, as arch/decoder.h gives it */
     struct machine_operand jump_target; /* for EXIT_IF_LEAVES */
 };
 
 struct function {
     uint64_t address;
     uint64_t size; /* without its cold part */
-    /* The first instruction, or the first after some vector instructions that spare the arguments in use: kernels
-     * refuse to probe those, or mistake them for branches. */
+    /* The first instruction, or the first after those for which decoder_defers_entry() holds. */
     struct function_point entry;
     /* Returns and tail calls, by address. A jump to the function's own first instruction counts as a tail call, since
      * the entry is passed again. So does the last instruction of code that runs on into the next function. */

@@ -1,18 +1,16 @@
 /* Descriptors are sought in all the data, since their usual section may have been merged into another or stripped. */
 #include "image/code/restartable.h"
 
+#include "arch/code_patterns.h"
 #include "image/code/file_code.h"
 #include "image/elf/elf_symbols.h"
 #include "image/unwind/eh_frame.h"
+#include "machine/elf_abi.h"
 
 #include <linux/rseq.h>
 #include <string.h>
 
-enum { LONGEST_SEQUENCE = 1 << 16, ALL_FLAGS = 7, SIGNATURE_SIZE = 4, PREFIX_SIZE = 3, STEPS_TO_RETRY = 8 };
-
-/* A signature is the operand of one of these, so that it can be disassembled: ud1 and nopl. */
-static const char prefixes[][PREFIX_SIZE + 1] = {"\x0f\xb9\x3d", "\x0f\x1f\x05"};
-static const char usual_signature[] = "\x53\x30\x05\x53";
+enum { LONGEST_SEQUENCE = 1 << 16, ALL_FLAGS = 7, STEPS_TO_RETRY = 8 };
 
 struct search {
     struct elf_image *image;
@@ -27,16 +25,12 @@ static bool is_code(const struct elf_image *image, uint64_t address)
     return segment && segment->executable;
 }
 
-static bool has_prefix(const uint8_t *bytes)
-{
-    return !memcmp(bytes, prefixes[0], PREFIX_SIZE) || !memcmp(bytes, prefixes[1], PREFIX_SIZE);
-}
-
 static bool follows_signature(const struct elf_image *image, uint64_t handler)
 {
-    uint8_t bytes[PREFIX_SIZE + SIGNATURE_SIZE];
+    uint8_t bytes[RSEQ_WRAPPER_REACH + RSEQ_SIGNATURE_SIZE];
     return elf_image_read(image, handler - sizeof bytes, bytes, sizeof bytes) == sizeof bytes &&
-           (has_prefix(bytes) || !memcmp(bytes + PREFIX_SIZE, usual_signature, SIGNATURE_SIZE));
+           (code_wraps_rseq_signature(bytes + RSEQ_WRAPPER_REACH, RSEQ_WRAPPER_REACH) ||
+            !memcmp(bytes + RSEQ_WRAPPER_REACH, rseq_usual_signature, RSEQ_SIGNATURE_SIZE));
 }
 
 static void add_range(const struct search *search, uint64_t start, uint64_t end)
@@ -54,7 +48,7 @@ static void consider(const struct search *search, uint64_t address, const struct
         !follows_signature(search->image, descriptor->abort_ip))
         return;
     add_range(search, descriptor->start_ip - 1, descriptor->start_ip + descriptor->post_commit_offset);
-    add_range(search, descriptor->abort_ip - SIGNATURE_SIZE, descriptor->abort_ip);
+    add_range(search, descriptor->abort_ip - RSEQ_SIGNATURE_SIZE, descriptor->abort_ip);
 }
 
 /* Some linkers leave zeroes where the loader is to put an address. */
@@ -65,7 +59,8 @@ static void relocate(const struct elf_image *image, const struct segment *segmen
         Elf_Data *data = header.sh_flags & SHF_ALLOC ? elf_section_data(section) : NULL;
         GElf_Rela each;
         for (int index = 0; data && gelf_getrela(data, index, &each); index++)
-            if (GELF_R_TYPE(each.r_info) == R_X86_64_RELATIVE && each.r_offset - segment->address < segment->file_size)
+            if (GELF_R_TYPE(each.r_info) == ELF_RELOCATION_RELATIVE &&
+                each.r_offset - segment->address < segment->file_size)
                 memcpy(bytes + (each.r_offset - segment->address), &each.r_addend, sizeof each.r_addend);
     }
 }
@@ -104,24 +99,24 @@ static void add_function_at(const struct search *search, uint64_t address)
  * function that holds the handler, or in the one to which that goes back. */
 static void add_undescribed(const struct search *search, uint64_t handler)
 {
-    add_range(search, handler - SIGNATURE_SIZE, handler);
+    add_range(search, handler - RSEQ_SIGNATURE_SIZE, handler);
     add_function_at(search, handler);
-    struct x86_instruction instruction = {0};
-    for (unsigned step = 0; step < STEPS_TO_RETRY && instruction.flow == X86_GOES_ON &&
+    struct machine_instruction instruction = {0};
+    for (unsigned step = 0; step < STEPS_TO_RETRY && instruction.flow == CONTROL_GOES_ON &&
                             file_code_decode(search->image, handler, &instruction);
          step++)
-        handler += instruction.decoded.length;
-    if (instruction.flow == X86_JUMPS)
+        handler += instruction.length;
+    if (instruction.flow == CONTROL_JUMPS)
         add_function_at(search, instruction.target);
 }
 
 static void find_handlers(const struct search *search, const struct segment *segment, uint8_t *bytes, size_t size)
 {
     const uint8_t *end = bytes + size;
-    for (const uint8_t *at = bytes; (at = memmem(at, end - at, usual_signature, SIGNATURE_SIZE)); at++) {
+    for (const uint8_t *at = bytes; (at = memmem(at, end - at, rseq_usual_signature, RSEQ_SIGNATURE_SIZE)); at++) {
         uint64_t address = segment->address + (at - bytes);
-        if (at - bytes >= PREFIX_SIZE && has_prefix(at - PREFIX_SIZE) && !overlaps(search->ranges, address, 1))
-            add_undescribed(search, address + SIGNATURE_SIZE);
+        if (code_wraps_rseq_signature(at, at - bytes) && !overlaps(search->ranges, address, 1))
+            add_undescribed(search, address + RSEQ_SIGNATURE_SIZE);
     }
 }
 

@@ -2,11 +2,8 @@
  * between its bounds, so none of its instructions may be run from a copy, as both a trampoline and a uprobe do. */
 #pragma once
 
+#include "image/code/code_range.h"
 #include "image/elf/elf_image.h"
-
-struct code_range {
-    uint64_t start, end;
-};
 
 struct code_ranges {
     VECTOR_OF(struct code_range);

@@ -37,11 +37,11 @@ struct result_points results_find(struct elf_image *image, uint64_t address, str
         *function = function_examine(image, starts.items[index], arena);
         results.problem = results.problem ?: function->problem;
         VECTOR_EACH(point, &function->exits) {
-            struct x86_instruction last;
-            if (!x86_decode(point->code, point->code_length, point->address, &last))
+            struct machine_instruction last;
+            if (!decoder_decode(point->code, point->code_length, point->address, &last))
                 continue;
-            bool jumps = last.flow == X86_JUMPS || last.flow == X86_BRANCHES;
-            if (last.flow == X86_RETURNS || (jumps && leads_to_memset(image, last.target)))
+            bool jumps = last.flow == CONTROL_JUMPS || last.flow == CONTROL_BRANCHES;
+            if (last.flow == CONTROL_RETURNS || (jumps && leads_to_memset(image, last.target)))
                 VECTOR_PUSH(arena, &results, (struct result_point){function, point, jumps});
             else if (jumps && is_private_and_new(image, last.target, &starts))
                 VECTOR_PUSH(arena, &starts, last.target);

@@ -1,4 +1,4 @@
-/* Finds the instructions at which the value of a call is known. A tail call is none, so the search goes on in the
+/* Finds the instructions at which the value of a call is known. At a tail call it is not, so the search goes on in the
  * callee, unless that is exported: callers of that one can ask about it by name. */
 #pragma once
 
@@ -7,7 +7,7 @@
 struct result_point {
     const struct function *function; /* that holds the instruction */
     const struct function_point *point;
-    bool is_first_argument; /* of a tail call to memset(), which returns that. Otherwise it is in %rax, at a `ret`. */
+    bool is_first_argument; /* of a tail call to memset(), which returns that. Otherwise the point is a return. */
 };
 
 struct result_points {

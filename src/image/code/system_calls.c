@@ -1,6 +1,7 @@
 #include "image/code/system_calls.h"
 
-#include "arch/x86_64/code/decode.h"
+#include "arch/code_patterns.h"
+#include "arch/decoder.h"
 #include "image/elf/elf_symbols.h"
 #include "image/unwind/eh_frame.h"
 
@@ -11,8 +12,9 @@ enum { CHUNK = 1 << 20, LONGEST_FUNCTION = 1 << 20, LEAD = 256, STEPS_OF_EVIDENC
 struct step {
     uint32_t offset, target; /* in the function; the target is of a direct jump or branch, or else UINT32_MAX */
     uint8_t length;
-    bool falls_through, is_filler, is_target, is_usual;
-    uint16_t visited; /* a bit for each register that the search in hand has followed back to here */
+    enum machine_operation operation;
+    bool falls_through, is_target, is_usual;
+    uint32_t visited; /* a bit for each register that the search in hand has followed back to here */
 };
 
 struct function {
@@ -24,35 +26,25 @@ struct function {
     bool jumps_indirectly;
 };
 
-static bool decode_step(const struct function *function, uint64_t offset, struct x86_instruction *out)
+static bool decode_step(const struct function *function, uint64_t offset, struct machine_instruction *out)
 {
-    return x86_decode(function->bytes + offset, function->size - offset, function->start + offset, out);
-}
-
-/* Whether compilers make such instructions. Random bytes soon decode to one of another kind, or to none. */
-static bool is_usual(const ZydisDecodedInstruction *decoded)
-{
-    static const uint8_t unusual[] = {0x6c, 0x6d, 0x6e, 0x6f, 0x8c, 0x8e, 0x9b, 0x9e, 0x9f, 0xa0, 0xa1, 0xa2,
-                                      0xa3, 0xac, 0xad, 0xc8, 0xca, 0xcb, 0xcf, 0xd7, 0xe0, 0xe1, 0xe2, 0xe4,
-                                      0xe5, 0xe6, 0xe7, 0xec, 0xed, 0xee, 0xef, 0xf1, 0xf5, 0xfa, 0xfb};
-    return decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY || decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT ||
-           !memchr(unusual, decoded->opcode, sizeof unusual);
+    return decoder_decode(function->bytes + offset, function->size - offset, function->start + offset, out);
 }
 
 static void decode_function(struct function *function, struct arena *arena)
 {
     bool *is_target = ARENA_ARRAY(arena, bool, function->size);
     for (uint32_t offset = 0; offset < function->size;) {
-        struct x86_instruction instruction;
+        struct machine_instruction instruction;
         struct step step = {offset, UINT32_MAX, 1};
         if (decode_step(function, offset, &instruction)) {
-            enum x86_flow flow = instruction.flow;
-            step.length = instruction.decoded.length;
-            step.falls_through = flow == X86_GOES_ON || flow == X86_BRANCHES || flow == X86_BRANCHES_OTHER;
-            step.is_usual = is_usual(&instruction.decoded);
-            step.is_filler = instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP;
-            function->jumps_indirectly |= flow == X86_JUMPS_INDIRECTLY;
-            if (flow != X86_GOES_ON && instruction.target - function->start < function->size)
+            enum control_flow flow = instruction.flow;
+            step.length = instruction.length;
+            step.falls_through = decoder_falls_through(&instruction);
+            step.is_usual = instruction.is_usual;
+            step.operation = instruction.operation;
+            function->jumps_indirectly |= flow == CONTROL_JUMPS_INDIRECTLY;
+            if (flow != CONTROL_GOES_ON && instruction.target - function->start < function->size)
                 is_target[step.target = instruction.target - function->start] = true;
         }
         VECTOR_PUSH(arena, &function->steps, step);
@@ -62,48 +54,11 @@ static void decode_function(struct function *function, struct arena *arena)
         step->is_target = is_target[step->offset];
 }
 
-/* The value of `wanted` after a step that may set it. */
-struct effect {
-    enum { LEAVES_ALONE, SETS_CONSTANT, COPIES, SETS_OTHERWISE } kind;
-    int32_t value; /* the constant, or the register that is copied */
-};
-
-static int register_number(const ZydisDecodedOperand *operand)
+static struct register_effect effect_on(const struct function *function, const struct step *step, int wanted)
 {
-    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-        return -1;
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? (int)(whole - ZYDIS_REGISTER_RAX) : -1;
-}
-
-static bool survives_calls(int number)
-{
-    ZydisRegister name = ZYDIS_REGISTER_RAX + number;
-    return name == ZYDIS_REGISTER_RBX || name == ZYDIS_REGISTER_RBP || name >= ZYDIS_REGISTER_R12;
-}
-
-static struct effect effect_on(const struct function *function, const struct step *step, int wanted)
-{
-    struct x86_instruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!decode_step(function, step->offset, &instruction) || !x86_decode_operands(&instruction, operands))
-        return (struct effect){SETS_OTHERWISE};
-    ZydisMnemonic mnemonic = instruction.decoded.mnemonic;
-    bool is_written = (mnemonic == ZYDIS_MNEMONIC_CALL && !survives_calls(wanted)) ||
-                      ((mnemonic == ZYDIS_MNEMONIC_SYSCALL || mnemonic == ZYDIS_MNEMONIC_INT) && wanted == 0);
-    for (size_t index = 0; index < instruction.decoded.operand_count; index++)
-        is_written |=
-            register_number(&operands[index]) == wanted && operands[index].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-    if (!is_written)
-        return (struct effect){LEAVES_ALONE};
-    bool is_whole = instruction.decoded.operand_width >= 32;
-    if (is_whole && mnemonic == ZYDIS_MNEMONIC_XOR && register_number(&operands[1]) == wanted)
-        return (struct effect){SETS_CONSTANT, 0};
-    if (is_whole && mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return (struct effect){SETS_CONSTANT, (int32_t)operands[1].imm.value.s};
-    if (is_whole && mnemonic == ZYDIS_MNEMONIC_MOV && register_number(&operands[1]) >= 0)
-        return (struct effect){COPIES, register_number(&operands[1])};
-    return (struct effect){SETS_OTHERWISE};
+    struct machine_instruction instruction;
+    return decode_step(function, step->offset, &instruction) ? decoder_effect_on(&instruction, wanted)
+                                                             : (struct register_effect){EFFECT_UNKNOWN};
 }
 
 /* What a register holds just before a step. */
@@ -128,13 +83,13 @@ static void step_back(struct search *search, struct step *step, int wanted)
     if (step->visited >> wanted & 1)
         return;
     step->visited |= 1U << wanted;
-    struct effect effect = effect_on(search->function, step, wanted);
-    if (effect.kind == LEAVES_ALONE || effect.kind == COPIES) {
+    struct register_effect effect = effect_on(search->function, step, wanted);
+    if (effect.kind == EFFECT_NONE || effect.kind == EFFECT_COPIES) {
         VECTOR_PUSH(search->arena, &search->questions,
-                    (struct question){step, effect.kind == COPIES ? effect.value : wanted});
+                    (struct question){step, effect.kind == EFFECT_COPIES ? effect.value : wanted});
         return;
     }
-    search->is_uncertain |= effect.kind == SETS_OTHERWISE || (search->has_number && search->number != effect.value);
+    search->is_uncertain |= effect.kind == EFFECT_UNKNOWN || (search->has_number && search->number != effect.value);
     search->number = effect.value;
     search->has_number = true;
 }
@@ -148,7 +103,7 @@ static void answer(struct search *search, struct question question)
     bool is_first = step == function->steps.items;
     bool is_fallen_to = !is_first && step[-1].falls_through;
     search->is_uncertain |=
-        is_first || (step->is_target ? function->jumps_indirectly : !is_fallen_to && !step->is_filler);
+        is_first || (step->is_target ? function->jumps_indirectly : !is_fallen_to && step->operation != MACHINE_NOP);
     if (is_fallen_to)
         step_back(search, step - 1, question.wanted);
     if (step->is_target)
@@ -163,7 +118,7 @@ static int32_t find_number(struct function *function, struct step *call, struct 
     struct search search = {function, arena};
     VECTOR_EACH(step, &function->steps)
         step->visited = 0;
-    VECTOR_PUSH(arena, &search.questions, (struct question){call, 0});
+    VECTOR_PUSH(arena, &search.questions, (struct question){call, REGISTER_CALL_NUMBER});
     for (unsigned effort = 0; search.questions.count && !search.is_uncertain; effort++) {
         answer(&search, search.questions.items[--search.questions.count]);
         search.is_uncertain |= effort > EFFORT_LIMIT;
@@ -171,12 +126,8 @@ static int32_t find_number(struct function *function, struct step *call, struct 
     return search.has_number && !search.is_uncertain && search.number >= 0 ? search.number : CALL_SITE_ANY_NUMBER;
 }
 
-static bool is_call(const uint8_t *bytes)
-{
-    return (bytes[0] == 0x0f && bytes[1] == 0x05) || (bytes[0] == 0xcd && bytes[1] == 0x80);
-}
-
-/* Code that neither .eh_frame nor a symbol covers is decoded from a little before, by when decoding is in step. */
+/* Code that neither .eh_frame nor a symbol covers is decoded from a little earlier, so that decoding is in step by the
+ * time it reaches `address`. */
 static struct function bound_function(struct elf_image *image, const struct segment *segment, uint64_t address)
 {
     const struct frame_range *frame = frame_range_at(image, address);
@@ -196,7 +147,7 @@ static bool looks_like_code(const struct function *function, const struct step *
 {
     size_t index = call - function->steps.items;
     for (const struct step *step = call - smaller(index, STEPS_OF_EVIDENCE); step < call; step++)
-        if (!step->is_usual && step->offset >= X86_LONGEST)
+        if (!step->is_usual && step->offset >= LONGEST_INSTRUCTION)
             return false;
     return true;
 }
@@ -208,15 +159,16 @@ static uint64_t search_function(struct elf_image *image, const struct segment *s
     SCOPED(arena_free) struct arena temporary = {0};
     struct function function = bound_function(image, segment, address);
     uint64_t end = function.start + function.size;
-    function.bytes = arena_allocate(&temporary, function.size + X86_LONGEST, 1);
-    function.size = elf_image_read(image, function.start, function.bytes, function.size + X86_LONGEST);
+    function.bytes = arena_allocate(&temporary, function.size + LONGEST_INSTRUCTION, 1);
+    function.size = elf_image_read(image, function.start, function.bytes, function.size + LONGEST_INSTRUCTION);
     decode_function(&function, &temporary);
     VECTOR_EACH(step, &function.steps) {
         uint64_t place = function.start + step->offset;
+        bool is_32_bit = step->operation == MACHINE_32_BIT_SYSTEM_CALL;
         if (place < address || place >= end || step->length != CALL_SITE_SIZE ||
-            !is_call(function.bytes + step->offset))
+            (step->operation != MACHINE_SYSTEM_CALL && !is_32_bit))
             continue;
-        struct call_site site = {place, find_number(&function, step, &temporary), function.bytes[step->offset] == 0xcd};
+        struct call_site site = {place, find_number(&function, step, &temporary), is_32_bit};
         if (site.number != CALL_SITE_ANY_NUMBER || looks_like_code(&function, step))
             VECTOR_PUSH(arena, sites, site);
     }
@@ -231,8 +183,9 @@ static void *read_sites(struct elf_image *image, struct arena *arena)
         uint64_t searched = 0;
         for (uint64_t done = 0; segment->executable && done < segment->file_size; done += CHUNK) {
             size_t length = elf_image_read(image, segment->address + done, chunk, CHUNK + 1);
-            for (size_t offset = 0; offset + 1 < length; offset++)
-                if (is_call(chunk + offset) && segment->address + done + offset >= searched)
+            for (size_t offset = 0; (offset += code_find_system_call(chunk + offset, length - offset)) < length;
+                 offset++)
+                if (segment->address + done + offset >= searched)
                     searched = search_function(image, segment, segment->address + done + offset, arena, sites);
         }
     }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "image/elf/elf_image.h"
+#include "machine/code.h"
 
-enum { CALL_SITE_ANY_NUMBER = -1, CALL_SITE_SIZE = 2 };
+enum { CALL_SITE_ANY_NUMBER = -1, CALL_SITE_SIZE = SYSTEM_CALL_LENGTH };
 
 struct call_site {
     uint64_t address; /* of the instruction, in the file */
     int32_t number;   /* or CALL_SITE_ANY_NUMBER, unless every path there gives the same one */
-    bool is_32_bit;   /* `int 0x80`, which has other numbers */
+    bool is_32_bit;   /* of the 32-bit ABI, which has other numbers */
 };
 
 struct call_sites {

@@ -1,6 +1,7 @@
 #include "image/elf/elf_image.h"
 
 #include "base/text.h"
+#include "machine/elf_abi.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -71,9 +72,9 @@ struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *
     if (!elf && errno == ENOMEM)
         memory_exhausted();
     const Elf64_Ehdr *header = elf ? elf64_getehdr(elf) : NULL;
-    if (!header || header->e_machine != EM_X86_64 || header->e_ident[EI_DATA] != ELFDATA2LSB) {
+    if (!header || header->e_machine != ELF_MACHINE || header->e_ident[EI_DATA] != ELFDATA2LSB) {
         elf_end(elf);
-        return error_numbered(ENOEXEC, error_new("%s is not a 64-bit x86 ELF file", name));
+        return error_numbered(ENOEXEC, error_new("%s is not a " ELF_MACHINE_NAME " ELF file", name));
     }
 
     struct elf_image *image = memory_allocate(1, sizeof *image);
@@ -177,7 +178,7 @@ uint64_t elf_image_resolver_slot(struct elf_image *image, uint64_t resolver)
         Elf_Data *data = elf_section_data(section);
         GElf_Rela entry;
         for (int index = 0; data && gelf_getrela(data, index, &entry); index++)
-            if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE && (uint64_t)entry.r_addend == resolver)
+            if (GELF_R_TYPE(entry.r_info) == ELF_RELOCATION_IFUNC && (uint64_t)entry.r_addend == resolver)
                 return entry.r_offset;
     }
     return 0;

@@ -1,5 +1,6 @@
-/* An x86-64 ELF file that is not trusted. Its parts are read on demand and never mapped, so a file that shrinks under
- * us cannot raise SIGBUS. A damaged part reads as absent. Addresses are the file's own, before any load bias. */
+/* An ELF file for this processor, which is not trusted. Its parts are read on demand and never mapped, so a file that
+ * shrinks under us cannot raise SIGBUS. A damaged part reads as absent. Addresses are the file's own, before any load
+ * bias. */
 #pragma once
 
 #include "base/arena.h"
@@ -15,7 +16,7 @@ struct elf_pool {
     struct elf_image *first;
 };
 
-/* Takes over `descriptor`, even on failure. The error's number is ENOEXEC if the file is not x86-64 ELF. */
+/* Takes over `descriptor`, even on failure. The error's number is ENOEXEC if the file is not such a one. */
 MUST_CHECK struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *name,
                                         struct elf_image **out);
 /* The same image, to be closed once more. */

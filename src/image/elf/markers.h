@@ -1,8 +1,8 @@
 /* Static probes, as <sys/sdt.h> records them in stapsdt notes. */
 #pragma once
 
-#include "arch/x86_64/code/decode.h"
 #include "image/elf/elf_image.h"
+#include "machine/operand.h"
 
 struct marker {
     const char *provider, *name;
@@ -18,6 +18,6 @@ struct markers {
 /* They live as long as the image. */
 const struct markers *markers_of(struct elf_image *image);
 
-/* Reads one operand, such as -4@8(%rbp), of the marker at `address`. One that cannot be read gives false, and a
- * constant zero. */
+/* Reads one operand, SIZE@PLACE, of the marker at `address`. One that cannot be read gives false, and a constant zero.
+ * PLACE is in the assembler's syntax, so each processor implements this in code/marker_operand.c. */
 bool marker_read_operand(struct elf_image *image, uint64_t address, const char *text, struct machine_operand *out);

@@ -1,5 +1,6 @@
 #include "image/kernel/module_file.h"
 
+#include "arch/code_patterns.h"
 #include "base/file.h"
 #include "base/path.h"
 
@@ -10,18 +11,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-enum { INDEX_LIMIT = 64 << 20, OPCODE_CALL = 0xe8 };
-
-bool kernel_code_has_hook(const uint8_t code[HOOK_REACH])
-{
-    /* endbr64 may come first, or one of the two things that the kernel turns an unneeded one into. */
-    static const char landings[][4] = {"\xf3\x0f\x1e\xfa", "\x66\x0f\x1f\x00", "\x0f\x1f\x40\xd6"};
-    size_t start = 0;
-    for (size_t index = 0; index < COUNT_OF(landings); index++)
-        if (memcmp(code, landings[index], sizeof *landings) == 0)
-            start = sizeof *landings;
-    return code[start] == OPCODE_CALL || memcmp(code + start, "\x0f\x1f\x44\x00\x00", 5) == 0;
-}
+enum { INDEX_LIMIT = 64 << 20 };
 
 /* A hyphen in the file's name is an underscore in the module's. */
 static bool is_file_of(const char *path, const char *name)
@@ -70,7 +60,7 @@ static void read_functions(Elf *elf, Elf_Data *symbols, size_t names, struct are
         if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !name)
             continue;
         const Elf_Data *code = elf_getdata(elf_getscn(elf, symbol.st_shndx), NULL);
-        uint8_t start[HOOK_REACH] = {0};
+        uint8_t start[KERNEL_HOOK_REACH] = {0};
         if (code && code->d_buf && symbol.st_value < code->d_size)
             memcpy(start, (const uint8_t *)code->d_buf + symbol.st_value,
                    smaller(sizeof start, code->d_size - symbol.st_value));

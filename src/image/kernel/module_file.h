@@ -22,8 +22,3 @@ struct module_file {
 /* Looks for NAME.ko in the working directory, and then among the modules that modprobe knows. Gives NULL if neither
  * has it. */
 MUST_CHECK struct error *module_file_read(const char *name, struct arena *arena, const struct module_file **out);
-
-/* Whether a function that starts with these bytes has the hook by which the kernel traces it: a call, or the nop that
- * replaces the call. */
-enum { HOOK_REACH = 9 };
-bool kernel_code_has_hook(const uint8_t code[HOOK_REACH]);

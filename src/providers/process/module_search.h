@@ -1,7 +1,6 @@
 /* What the providers of probes in a process have in common. */
 #pragma once
 
-#include "arch/x86_64/code/decode.h"
 #include "base/text.h"
 #include "providers/provider.h"
 #include "target/process/process.h"

@@ -183,14 +183,14 @@ static const struct probe *probe_for(struct hunt *hunt, const struct candidate *
 
 static struct site make_result_site(struct hunt *hunt, const struct result_point *result)
 {
-    static const struct machine_operand first_argument[] = {
+    const struct machine_operand first_argument[] = {
         {REGISTER_ZERO, REGISTER_ZERO, .size = sizeof(uint64_t)},
-        {X86_RDI, REGISTER_ZERO, .size = sizeof(uint64_t)},
+        {register_of_argument(0), REGISTER_ZERO, .size = sizeof(uint64_t)},
     };
     if (!result->is_first_argument)
         return make_site(hunt, result->function, result->point, INSTRUCTION_RETURN);
     struct site site = make_site(hunt, result->function, result->point, INSTRUCTION_MARKER);
-    site.instruction.operands = first_argument;
+    site.instruction.operands = arena_copy(hunt->context->arena, first_argument, sizeof first_argument);
     site.instruction.operand_count = COUNT_OF(first_argument);
     return site;
 }
@@ -228,16 +228,16 @@ static void match_offsets(struct hunt *hunt, const struct candidate *candidate, 
     struct function_points points = function_instructions(hunt->module->image, function->address, &hunt->temporary);
     VECTOR_EACH(point, &points) {
         const char *name = arena_format(&hunt->temporary, "%" PRIx64, point->address - function->address);
-        struct x86_instruction instruction;
+        struct machine_instruction instruction;
         if (!field_matches(search->pattern.name, name) ||
-            !x86_decode(point->code, point->code_length, point->address, &instruction))
+            !decoder_decode(point->code, point->code_length, point->address, &instruction))
             continue;
         const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
                                  INSTRUCTION_PLAIN, point->address};
         struct probe **probe = (struct probe **)table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
         if (!*probe) {
-            char text[X86_TEXT_SIZE];
-            x86_format(&instruction, text);
+            char text[INSTRUCTION_TEXT_SIZE];
+            decoder_format(&instruction, text);
             *probe =
                 provider_new_probe(context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name,
                                                                 arena_string(context->arena, name)});

@@ -75,9 +75,9 @@ static bool make_site(struct hunt *hunt, const struct marker *marker, struct sit
     struct elf_image *image = hunt->module->image;
     const struct segment *text = elf_image_segment_at(image, marker->address);
     const struct segment *data = elf_image_segment_at(image, marker->semaphore);
-    struct x86_instruction instruction;
+    struct machine_instruction instruction;
     if (!text || !text->executable || !file_code_decode(image, marker->address, &instruction) ||
-        instruction.decoded.mnemonic != ZYDIS_MNEMONIC_NOP) {
+        instruction.operation != MACHINE_NOP) {
         omit(hunt, marker, "its note does not point at a nop");
         return false;
     }
@@ -90,7 +90,7 @@ static bool make_site(struct hunt *hunt, const struct marker *marker, struct sit
     struct instruction_site *site = &out->instruction;
     site->role = INSTRUCTION_MARKER;
     site->semaphore_offset = marker->semaphore ? segment_file_offset(data, marker->semaphore) : 0;
-    site->code_length = elf_image_read(image, marker->address, site->code, instruction.decoded.length);
+    site->code_length = elf_image_read(image, marker->address, site->code, instruction.length);
     const struct elf_symbol *function = elf_symbol_at(image, marker->address);
     site->function_offset = function ? (int64_t)(marker->address - function->address) : 0;
     site->function_size = function ? function->size : 0;

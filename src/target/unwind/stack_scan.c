@@ -3,6 +3,7 @@
  * And the call before a true one goes to the function of the frame below it. */
 #include "target/unwind/stack_scan.h"
 
+#include "arch/x86_64/code/decode.h"
 #include "image/code/function.h"
 #include "image/unwind/eh_frame.h"
 #include "target/symbols/module_names.h"

@@ -1,7 +1,7 @@
 /* The run behind fathom dis. */
 #include "tools/script_run.h"
 
-#include "arch/x86_64/code/decode.h"
+#include "arch/decoder.h"
 #include "base/table.h"
 #include "image/elf/unnamed_functions.h"
 #include "target/space.h"
@@ -36,9 +36,9 @@ static struct covered_instruction describe(const struct probe *probe, struct scr
     const struct instruction_site *site = &probe->sites.items[0].instruction;
     const struct source_frames *frames = module_source(site->file->module, site->address, &script_run->warner);
     struct covered_instruction covered = {probe, site->function_offset, frames->items[0].file, frames->items[0].line};
-    struct x86_instruction instruction;
-    if (x86_decode(site->code, site->code_length, site->address, &instruction)) {
-        covered.is_branch = instruction.flow == X86_BRANCHES || instruction.flow == X86_BRANCHES_OTHER;
+    struct machine_instruction instruction;
+    if (decoder_decode(site->code, site->code_length, site->address, &instruction)) {
+        covered.is_branch = decoder_is_branch(&instruction);
         covered.target = instruction.target ? name_target(site, instruction.target, &script_run->arena) : NULL;
     }
     return covered;

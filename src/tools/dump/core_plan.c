@@ -87,7 +87,7 @@ static struct regions choose(struct snapshot *snapshot, bool is_small)
         want(snapshot, &wanted, (*module)->start, (*module)->start + PAGE_SIZE);
     /* A lock can be in a mapped file, which is otherwise left out. */
     VECTOR_EACH(thread, &snapshot->threads)
-        if (thread_system_call(thread) == SYS_futex || thread_system_call(thread) == SYS_restart_syscall)
+        if (thread_unfinished_call(thread) == SYS_futex || thread_unfinished_call(thread) == SYS_restart_syscall)
             want(snapshot, &wanted, thread->registers.rdi, thread->registers.rdi + sizeof(pthread_rwlock_t));
     if (is_small)
         want_evidence(snapshot, &wanted);

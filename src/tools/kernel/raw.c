@@ -1,9 +1,11 @@
 /* The kernel's memory without types: as words, and as instructions. */
 #include "tools/kernel/view.h"
 
-#include "arch/x86_64/code/decode.h"
+#include "arch/code_patterns.h"
+#include "arch/decoder.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/kernel.h"
+#include "machine/page.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -50,25 +52,21 @@ struct line {
     uint64_t address, offset;
     const uint8_t *bytes;
     size_t length;
-    char text[X86_TEXT_SIZE];
+    char text[INSTRUCTION_TEXT_SIZE];
     const char *target; /* the name of the address that it refers to, or NULL */
 };
 
 static void decode(struct kernel_view *view, size_t left, struct line *line)
 {
-    struct x86_instruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!x86_decode(line->bytes, left, line->address, &instruction) || !x86_decode_operands(&instruction, operands))
+    struct machine_instruction instruction;
+    if (!decoder_decode(line->bytes, left, line->address, &instruction))
         return;
-    const ZydisDecodedInstruction *decoded = &instruction.decoded;
-    line->length = decoded->length;
-    x86_format(&instruction, line->text);
-    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count_visible;
-         operand++) {
-        ZyanU64 target = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? operand->imm.value.u : 0;
-        ZydisCalcAbsoluteAddress(decoded, operand, line->address, &target);
-        line->target = line->target ?: kernel_view_name(view, target);
-    }
+    line->length = instruction.length;
+    decoder_format(&instruction, line->text);
+    uint64_t addresses[MOST_NAMED_ADDRESSES];
+    size_t count = decoder_named_addresses(&instruction, addresses);
+    for (size_t index = 0; index < count && !line->target; index++)
+        line->target = kernel_view_name(view, addresses[index]);
 }
 
 static void add_line(struct kernel_view *view, const struct line *line)
@@ -112,13 +110,6 @@ static struct error *measure(struct kernel_view *view, const char *function, uin
     return NULL;
 }
 
-static bool is_padding(const uint8_t *bytes, size_t length)
-{
-    while (length && (*bytes == X86_INT3 || *bytes == X86_NOP || *bytes == 0))
-        bytes++, length--;
-    return length == 0;
-}
-
 struct error *kernel_report_code(struct kernel_view *view, const char *function)
 {
     uint64_t address = 0;
@@ -141,7 +132,7 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
     } else {
         text_format(&view->page.text, "%s:\n", kernel_view_name(view, address));
     }
-    for (uint64_t offset = 0; !is_padding(code + offset, size - offset);) {
+    for (uint64_t offset = 0; !code_is_padding(code + offset, size - offset);) {
         struct line line = {address + offset, offset, code + offset, 1, "(bad)"};
         decode(view, size - offset, &line);
         add_line(view, &line);

@@ -2,6 +2,7 @@
  * nothing but a file's own image and entry. */
 #include "engine/process/patch/code_map_cache.h"
 
+#include "arch/decoder.h"
 #include "base/thread.h"
 
 struct code_map_cache_entry {
@@ -53,7 +54,7 @@ static void make_maps(void *context)
 
 static void *help(void *code_map_cache)
 {
-    x86_work_apart(make_maps, code_map_cache);
+    decoder_work_apart(make_maps, code_map_cache);
     return NULL;
 }
 

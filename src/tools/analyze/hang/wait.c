@@ -41,7 +41,7 @@ static long original_call(struct snapshot *snapshot, const struct thread *thread
 
 struct wait wait_examine(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
 {
-    long call = thread_system_call(thread);
+    long call = thread_unfinished_call(thread);
     if (call == SYS_restart_syscall)
         call = original_call(snapshot, thread);
     switch (call) {

@@ -1,0 +1,4 @@
+/* The sizes of instructions. */
+#pragma once
+
+enum { LONGEST_INSTRUCTION = 15, SYSTEM_CALL_LENGTH = 2 };
