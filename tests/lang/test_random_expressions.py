@@ -1,4 +1,4 @@
-"""Holds the results of made-up expressions against the C compiler's. FATHOM_SEEDS=N tries more seeds."""
+"""Random expressions give the same results in D as in C, on both engines. FATHOM_SEEDS=N tries more seeds."""
 
 import os
 import textwrap
@@ -14,7 +14,17 @@ STATEMENTS = 400
 CLAUSE_LENGTH = 5
 
 
-def compare(fathom, folder, maker, strsize):
+@pytest.fixture(params=["kernel-BEGIN", "kernel-function", "process-BEGIN", "process-function"])
+def site(request, compile_program):
+    """The probe that runs the statements, and the flags that it needs. The process engine has a JIT of its own."""
+    engine, place = request.param.split("-")
+    if place == "BEGIN":
+        return "BEGIN", [f"-xengine={engine}"]
+    return "pid$target:a.out:probed:entry", [f"-xengine={engine}", "-c", compile_program("one_call.c")]
+
+
+def compare(fathom, folder, site, maker, strsize):
+    probe, flags = site
     start = maker.start()
     statements = [maker.statement() for _ in range(STATEMENTS)]
     everything = start + statements
@@ -27,9 +37,9 @@ def compare(fathom, folder, maker, strsize):
 
     clauses = ["\n".join(statement.d for statement in everything[first:first + CLAUSE_LENGTH])
                for first in range(0, len(everything), CLAUSE_LENGTH)]
-    script = "".join(f"BEGIN {{\n{textwrap.indent(clause, '    ')}\n}}\n" for clause in [*clauses, "exit(0);"])
+    script = "".join(f"{probe} {{\n{textwrap.indent(clause, '    ')}\n}}\n" for clause in [*clauses, "exit(0);"])
     (folder / "twin.d").write_text(f"{maker.declarations.d}\n{script}")
-    result = fathom.run("-q", f"-xstrsize={strsize}", "-s", folder / "twin.d", check=True)
+    result = fathom.run("-q", f"-xstrsize={strsize}", *flags, "-s", folder / "twin.d", check=True)
 
     assert result.stderr == ""
     for statement, got, right in zip(statements, result.lines, wanted):
@@ -38,11 +48,11 @@ def compare(fathom, folder, maker, strsize):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_integers(fathom, tmp_path, seed):
-    compare(fathom, tmp_path, Integers(seed), 256)
+def test_integers(fathom, tmp_path, site, seed):
+    compare(fathom, tmp_path, site, Integers(seed), 256)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("strsize", [15, 256])
-def test_strings(fathom, tmp_path, seed, strsize):
-    compare(fathom, tmp_path, Strings(seed), strsize)
+def test_strings(fathom, tmp_path, site, seed, strsize):
+    compare(fathom, tmp_path, site, Strings(seed), strsize)
