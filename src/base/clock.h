@@ -1,3 +1,4 @@
+/* Time in nanoseconds. */
 #pragma once
 
 #include <stdint.h>

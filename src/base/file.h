@@ -1,3 +1,4 @@
+/* Reading and writing whole files, and opening only regular ones. */
 #pragma once
 
 #include "base/error.h"

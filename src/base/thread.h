@@ -1,3 +1,4 @@
+/* Starts the tracer's own threads. */
 #pragma once
 
 #include <pthread.h>

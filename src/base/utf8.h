@@ -1,3 +1,4 @@
+/* UTF-8, one character at a time. */
 #pragma once
 
 #include "base/text.h"

@@ -1,12 +1,14 @@
+#include "cli/dtrace.h"
+
+#include "base/executable.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/program.h"
-#include "cli/commands.h"
+#include "cli/command_table.h"
 #include "cli/dtrace_flags.h"
-#include "cli/inputs.h"
+#include "cli/input_files.h"
 #include "cli/messages.h"
 #include "cli/provider_files.h"
-#include "cli/words.h"
+#include "cli/shell_words.h"
 #include "output/destination.h"
 #include "output/text/probe_list.h"
 #include "tools/dump/dump.h"
@@ -134,15 +136,15 @@ static struct error *write_provider_file(const struct dtrace_flags *flags, struc
     });
 }
 
-static struct error *list_probes(const struct dtrace_flags *flags, struct trace *trace, struct page *page)
+static struct error *list_probes(const struct dtrace_flags *flags, struct trace *trace, struct printer *printer)
 {
     struct probes probes = {0};
     TRY(trace_list_probes(trace, flags->in_detail, &probes));
-    render_listing(page, &probes, flags->in_detail);
+    render_listing(printer, &probes, flags->in_detail);
     return NULL;
 }
 
-static struct error *report_stability(const struct dtrace_flags *flags, struct trace *trace, struct page *page)
+static struct error *report_stability(const struct dtrace_flags *flags, struct trace *trace, struct printer *printer)
 {
     SCOPED(arena_free) struct arena arena = {0};
     for (size_t index = 0; index < flags->request.scripts.count; index++) {
@@ -150,21 +152,22 @@ static struct error *report_stability(const struct dtrace_flags *flags, struct t
         const char *subject =
             script->path ? arena_format(&arena, "script %s", script->path)
                          : arena_format(&arena, "description %.*s", (int)strcspn(script->text, "{/\n"), script->text);
-        render_stability(page, subject, trace_script_probes(trace, index));
+        render_stability(printer, subject, trace_script_probes(trace, index));
     }
     return NULL;
 }
 
-static struct error *print_page(const struct dtrace_flags *flags, struct trace *trace,
-                                struct error *(*fill)(const struct dtrace_flags *, struct trace *, struct page *))
+static struct error *print_with(const struct dtrace_flags *flags, struct trace *trace,
+                                struct error *(*fill)(const struct dtrace_flags *, struct trace *, struct printer *))
 {
     SCOPED(destination_close) struct destination destination = {0};
     TRY(destination_open(flags->request.output_path, &destination));
-    struct page page = {.options = &flags->request.options, .reaches_terminal = destination.current.reaches_terminal};
-    struct error *error = fill(flags, trace, &page);
+    struct printer printer = {.options = &flags->request.options,
+                              .reaches_terminal = destination.current.reaches_terminal};
+    struct error *error = fill(flags, trace, &printer);
     if (!error)
-        error = destination_write(&destination, &page.text);
-    text_free(&page.text);
+        error = destination_write(&destination, &printer.text);
+    text_free(&printer.text);
     return error;
 }
 
@@ -180,13 +183,13 @@ static struct error *use_trace(const struct dtrace_flags *flags, struct trace *t
 {
     const struct options *options = &flags->request.options;
     if (flags->job == DTRACE_LIST)
-        return flags->compiles_only ? NULL : print_page(flags, trace, list_probes);
+        return flags->compiles_only ? NULL : print_with(flags, trace, list_probes);
 
     SCOPED(text_free) struct text listing = {0};
     TRY(with_some_tag(trace_compile(trace, options->verbose ? &listing : NULL)));
     TRY(file_write(STDERR_FILENO, "standard error", listing.bytes, listing.length));
     if (flags->in_detail)
-        TRY(print_page(flags, trace, report_stability));
+        TRY(print_with(flags, trace, report_stability));
     if (flags->compiles_only)
         return NULL;
     if (!options->zdefs && !enables_probes(&flags->request, trace))
@@ -210,7 +213,7 @@ static struct error *advise_on_operands(struct error *error, const struct trace_
         VECTOR_PUSH(arena, &words, *argument);
     if (command)
         error = error_advise(error, "if it is for the command, write -c %s", words_quote(&words, arena));
-    else if (!request->targets.count && program_find(request->arguments.items[0], arena))
+    else if (!request->targets.count && executable_find(request->arguments.items[0], arena))
         return error_advise(error, "to run a command, write -c %s", words_quote(&words, arena));
     return is_unused ? error_advise(error, "%sremove it, or set -x argref", command ? "otherwise " : "") : error;
 }

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/quantity.h"
-#include "cli/words.h"
+#include "cli/shell_words.h"
 
 #include <getopt.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/pending_file.h"
-#include "cli/inputs.h"
+#include "cli/input_files.h"
 #include "providers/definition/definition.h"
 
 #include <errno.h>

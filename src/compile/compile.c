@@ -1,5 +1,7 @@
+#include "compile/compile.h"
+
 #include "compile/emit.h"
-#include "compile/lower.h"
+#include "compile/lower/lower.h"
 
 /* Below BPF's longest jump, since the clause is itself jumped over, and below the verifier's 8192 pending branches. */
 enum { CLAUSE_INSTRUCTION_LIMIT = 30000, SCRATCH_LIMIT = 8 << 20 };

@@ -1,6 +1,6 @@
 #include "compile/emit.h"
 
-#include "compile/allocate.h"
+#include "compile/register_allocation.h"
 #include "probe/abi.h"
 
 enum { CONTEXT_SLOT = -8 };

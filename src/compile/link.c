@@ -67,7 +67,7 @@ struct error *link_program(const struct compilation *compilation, const struct l
 {
     struct linker linker = {.request = request, .arena = arena, .program = out};
     struct codes generated = {0};
-    TRY(driver_generate(compilation, &request->driver, arena, &generated));
+    TRY(dispatch_generate(compilation, &request->driver, arena, &generated));
     VECTOR_EACH(code, &generated)
         table_put(&linker.codes, arena, (*code)->name, *code);
     for (const char *const *layer = request->layers; *layer; layer++)

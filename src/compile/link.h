@@ -1,7 +1,7 @@
 /* Puts one whole BPF program together: an entry from the runtime, and all that it leads to. */
 #pragma once
 
-#include "compile/driver.h"
+#include "compile/clause_dispatch.h"
 
 /* What a name in the code stands for. */
 struct link_value {
@@ -16,7 +16,7 @@ struct link_value {
 struct link_request {
     const char *entry;
     const char *const *layers; /* of the runtime, in the order to search; NULL ends them */
-    struct driver_request driver;
+    struct dispatch_request driver;
     /* `table` is the one that the function was instantiated for. */
     struct error *(*resolve)(void *context, const char *name, uint32_t table, struct link_value *out);
     void *context;

@@ -1,5 +1,4 @@
-/* BPF as text, for -S. */
-#include "compile/compile.h"
+#include "compile/listing.h"
 
 static const char *const operations[16] = {
     "+=", "-=", "*=", "/=", "|=", "&=", "<<=", ">>=", "", "%=", "^=", "=", "s>>="};

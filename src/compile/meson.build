@@ -1,16 +1,16 @@
 sources += files(
-  'allocate.c',
+  'clause_dispatch.c',
   'compile.c',
-  'driver.c',
   'emit.c',
   'ir.c',
   'link.c',
   'listing.c',
-  'lower_expression.c',
-  'lower_object.c',
-  'lower_record.c',
-  'lower_support.c',
+  'register_allocation.c',
   'storage.c',
+  'lower/expression.c',
+  'lower/object.c',
+  'lower/record.c',
+  'lower/support.c',
 )
 
 extract_runtime = executable('extract_runtime', 'extract_runtime.c', dependencies: libraries)

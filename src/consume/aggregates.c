@@ -1,7 +1,6 @@
 #include "consume/aggregates.h"
 
 #include "base/table.h"
-#include "consume/ordering.h"
 #include "probe/buckets.h"
 
 #include <stdlib.h>
@@ -238,7 +237,7 @@ static void add_row(const struct aggregates *store, struct aggregate_table *tabl
     row->cells = ARENA_ARRAY(arena, struct aggregate_cell, table->column_count);
     for (size_t column = 0; column < table->column_count; column++) {
         const struct entry *found = column == source ? entry : find_in_column(store, &table->columns[column], entry);
-        row->cells[column] = ordering_cell(table->columns[column].aggregation, found ? &found->tally : &empty);
+        row->cells[column] = aggregate_cell_of(table->columns[column].aggregation, found ? &found->tally : &empty);
     }
     const struct field *fields = store->items[table->columns[source].aggregation->index].keys;
     struct cursor cursor = cursor_over(entry->key, entry->key_size);
@@ -266,6 +265,6 @@ struct aggregate_table aggregates_join(const struct aggregates *store, const str
         EACH_ENTRY(entry, &store->items[joined->items[column]->index])
         add_row(store, &table, column, entry, arena);
     }
-    ordering_sort(&table, options);
+    aggregate_table_sort(&table, options);
     return table;
 }

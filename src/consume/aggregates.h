@@ -4,9 +4,8 @@
  * row, whichever process they are in, and the name outlives the process. */
 #pragma once
 
-#include "consume/names.h"
-#include "consume/tally.h"
-#include "lang/options.h"
+#include "consume/address_names.h"
+#include "consume/aggregate_table.h"
 
 struct aggregates;
 
@@ -23,28 +22,6 @@ void aggregates_clear(struct aggregates *store, const struct aggregation *aggreg
 void aggregates_truncate(struct aggregates *store, const struct aggregation *aggregation, int64_t keep);
 /* What values are divided by when they are shown. It must be above 0. */
 void aggregates_normalize(struct aggregates *store, const struct aggregation *aggregation, int64_t divisor);
-
-struct aggregate_column {
-    const struct aggregation *aggregation;
-    int64_t divisor;
-};
-
-struct aggregate_cell {
-    const struct tally *tally; /* an empty one where the column lacks the row's key */
-    long double rank;          /* what it sorts by: its result, or the weighted sum of a histogram */
-    int64_t zeroes;            /* breaks ties between histograms: the count in the bucket of zero */
-};
-
-struct aggregate_row {
-    struct value *keys;
-    struct aggregate_cell *cells;
-};
-
-struct aggregate_table {
-    struct aggregate_column *columns;
-    struct aggregate_row *rows;
-    size_t column_count, row_count, key_count;
-};
 
 /* Joins one or more aggregations, whose keys are of the same kinds, and sorts the rows as the options say. The table
  * lives in `arena`, and is good until the store next changes. */

@@ -1,9 +1,9 @@
 #include "consume/consumer.h"
 
 #include "base/clock.h"
-#include "consume/batch.h"
+#include "consume/aggregation_snapshot.h"
 #include "consume/quiescence.h"
-#include "consume/snapshot.h"
+#include "consume/record_batch.h"
 
 #include <stdlib.h>
 

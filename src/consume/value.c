@@ -1,3 +1,4 @@
+/* Decodes the fields of records and keys. */
 #include "consume/event.h"
 
 enum { WORD = sizeof(uint64_t) };

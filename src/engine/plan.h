@@ -1,7 +1,7 @@
 /* Which probes a program enables, and which clauses each runs. */
 #pragma once
 
-#include "compile/driver.h"
+#include "compile/clause_dispatch.h"
 #include "providers/probe.h"
 
 struct enabled_probe {
@@ -40,7 +40,7 @@ bool enabled_is_in_process(const struct enabled_probe *enabled);
 
 /* What one BPF program must do to serve some of the probes. */
 struct service {
-    struct driver_request driver;
+    struct dispatch_request driver;
     unsigned needs;          /* enum subroutine_need */
     unsigned argument_count; /* its clauses read none beyond */
 };

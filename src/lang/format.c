@@ -1,7 +1,7 @@
 #include "lang/format.h"
 
 #include "base/text.h"
-#include "lang/conversion.h"
+#include "lang/parsed_format.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,3 +1,5 @@
+#include "lang/program.h"
+
 #include "lang/check/checker.h"
 
 #include <string.h>

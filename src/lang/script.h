@@ -1,3 +1,4 @@
+/* The text of a script, as the command line gave it. */
 #pragma once
 
 #include "base/arena.h"

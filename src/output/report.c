@@ -29,7 +29,7 @@ struct report {
     uint64_t damaged_deltas;
     struct destination destination;
     struct stack_export export;
-    struct page page;
+    struct printer printer;
     struct lines lines;
     uint64_t last_timestamp;
 };
@@ -76,10 +76,12 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
         .was_printed = memory_allocate(setup->aggregations->count, sizeof(bool)),
         .destination = destination,
         .export = export,
-        .page = {.options = setup->options, .namer = namer, .reaches_terminal = destination.current.reaches_terminal},
+        .printer = {.options = setup->options,
+                    .namer = namer,
+                    .reaches_terminal = destination.current.reaches_terminal},
     };
     if (setup->options->json)
-        json_lines_header(&report->page);
+        json_lines_header(&report->printer);
     /* They may be gone by the time that an address needs a name. */
     for (size_t index = 0; processes_at(setup->processes, index); index++)
         symbolizer_look_at(setup->symbolizer, process_id(processes_at(setup->processes, index)));
@@ -92,7 +94,7 @@ void report_destroy(struct report *report)
     if (!report)
         return;
     lines_free(&report->lines);
-    text_free(&report->page.text);
+    text_free(&report->printer.text);
     destination_close(&report->destination);
     stack_export_close(&report->export);
     free(report->was_printed);
@@ -102,8 +104,8 @@ void report_destroy(struct report *report)
 
 struct error *report_flush(struct report *report)
 {
-    lines_forget_page(&report->lines);
-    return destination_write(&report->destination, &report->page.text);
+    lines_forget_positions(&report->lines);
+    return destination_write(&report->destination, &report->printer.text);
 }
 
 void report_aggregate(struct report *report, const struct aggregate_delta *delta)
@@ -113,7 +115,7 @@ void report_aggregate(struct report *report, const struct aggregate_delta *delta
 
 struct namer report_namer(const struct report *report)
 {
-    return report->page.namer;
+    return report->printer.namer;
 }
 
 const struct aggregates *report_aggregates(const struct report *report)
@@ -124,13 +126,13 @@ const struct aggregates *report_aggregates(const struct report *report)
 void report_drop(struct report *report, const char *kind, uint64_t count, int cpu, const char *message)
 {
     if (report->setup.options->json)
-        json_lines_drop(&report->page, kind, count, cpu, message);
+        json_lines_drop(&report->printer, kind, count, cpu, message);
 }
 
 void report_error(struct report *report, const struct probe *probe, uint64_t timestamp, const char *message)
 {
     if (report->setup.options->json)
-        json_lines_error(&report->page, probe, timestamp, message);
+        json_lines_error(&report->printer, probe, timestamp, message);
 }
 
 /* An action that fails is reported, after the output that came before it, and tracing goes on. Takes `failure`. */
@@ -150,9 +152,9 @@ static struct error *carry_on_after(struct report *report, const struct firing *
 /* For a command or a path, which must have the very bytes that were traced. The caller frees it. */
 static char *fill_format(const struct report *report, const struct performed_action *performed)
 {
-    struct page page = {.options = report->page.options, .namer = report->page.namer};
-    render_printf(&page, performed->action->format, performed->values);
-    return text_take(&page.text);
+    struct printer printer = {.options = report->printer.options, .namer = report->printer.namer};
+    render_printf(&printer, performed->action->format, performed->values);
+    return text_take(&printer.text);
 }
 
 static void await_command(void *shell)
@@ -176,7 +178,7 @@ static struct error *reopen(struct report *report, const struct performed_action
 {
     SCOPED(memory_release) char *path = fill_format(report, performed);
     TRY(destination_reopen(&report->destination, path));
-    report->page.reaches_terminal = report->destination.current.reaches_terminal;
+    report->printer.reaches_terminal = report->destination.current.reaches_terminal;
     return NULL;
 }
 
@@ -204,36 +206,36 @@ static void print_aggregations(struct report *report, const struct action *actio
     struct aggregate_table table =
         aggregates_join(report->aggregates, &action->aggregations, report->setup.options, &arena);
     if (line) {
-        json_lines_printa(line, &report->page, action, &table);
+        json_lines_printa(line, &report->printer, action, &table);
     } else if (action->format) {
-        render_printa(&report->page, action->format, &table);
+        render_printa(&report->printer, action->format, &table);
     } else {
-        text_add(&report->page.text, "\n");
-        render_aggregation(&report->page, &table);
+        text_add(&report->printer.text, "\n");
+        render_aggregation(&report->printer, &table);
     }
     VECTOR_EACH(aggregation, &action->aggregations)
         report->was_printed[(*aggregation)->index] = true;
 }
 
-/* Fails when the action cannot be done. What it prints is left on the page. */
+/* Fails when the action cannot be done. What it prints is left on the printer. */
 static struct error *perform(struct report *report, const struct performed_action *performed)
 {
     const struct action *action = performed->action;
     const struct value *values = performed->values;
-    struct page *page = &report->page;
+    struct printer *printer = &report->printer;
     switch (action->kind) {
     case ACTION_TRACE:
-        render_trace(page, &values[0]);
+        render_trace(printer, &values[0]);
         return NULL;
     case ACTION_TRACEMEM:
-        render_memory(page, values[0].bytes,
+        render_memory(printer, values[0].bytes,
                       smaller(values[0].length, action->fields.count > 1 ? values[1].integer : UINT64_MAX));
         return NULL;
     case ACTION_PRINT:
-        render_typed(page, values[0].integer, &values[1]);
+        render_typed(printer, values[0].integer, &values[1]);
         return NULL;
     case ACTION_PRINTF:
-        render_printf(page, action->format, values);
+        render_printf(printer, action->format, values);
         return NULL;
     case ACTION_SYSTEM:
         return run_command(report, performed);
@@ -276,7 +278,7 @@ static struct error *report_firing_as_json(struct report *report, const struct f
         const struct performed_action *performed = &firing->actions[index];
         enum action_kind kind = performed->action->kind;
         if (kind == ACTION_TRACE || kind == ACTION_TRACEMEM || kind == ACTION_PRINT || kind == ACTION_PRINTF) {
-            json_lines_action(&line, &report->page, performed);
+            json_lines_action(&line, &report->printer, performed);
         } else if (kind == ACTION_PRINTA) {
             print_aggregations(report, performed->action, &line);
         } else {
@@ -284,28 +286,28 @@ static struct error *report_firing_as_json(struct report *report, const struct f
             TRY(carry_on_after(report, firing, perform(report, performed)));
         }
     }
-    json_lines_end_firing(&line, &report->page);
+    json_lines_end_firing(&line, &report->printer);
     return NULL;
 }
 
 struct error *report_firing(struct report *report, const struct firing *firing)
 {
-    /* The clauses of one firing stay on one page, where the flow's columns can still be put right. */
+    /* The clauses of one firing stay on one printer, where the flow's columns can still be put right. */
     size_t limit = firing->timestamp == report->last_timestamp ? 2 * BATCH_SIZE : BATCH_SIZE;
-    if (report->page.text.length >= limit)
+    if (report->printer.text.length >= limit)
         TRY(report_flush(report));
     report->last_timestamp = firing->timestamp;
     if (report->setup.options->json)
         return report_firing_as_json(report, firing);
 
-    lines_begin(&report->lines, &report->page, firing);
+    lines_begin(&report->lines, &report->printer, firing);
     for (size_t index = 0; index < firing->action_count; index++) {
         enum action_kind kind = firing->actions[index].action->kind;
         if (kind == ACTION_SYSTEM || kind == ACTION_FREOPEN || kind == ACTION_FTRUNCATE)
             TRY(report_flush(report));
         TRY(carry_on_after(report, firing, perform(report, &firing->actions[index])));
     }
-    lines_end(&report->lines, &report->page);
+    lines_end(&report->lines, &report->printer);
     return NULL;
 }
 
@@ -313,7 +315,7 @@ struct error *report_finish(struct report *report, uint64_t losses)
 {
     const struct aggregations *all = report->setup.aggregations;
     const struct options *options = report->setup.options;
-    text_add(&report->page.text, options->json || report->export.format ? "" : "\n");
+    text_add(&report->printer.text, options->json || report->export.format ? "" : "\n");
     for (size_t step = 0; step < all->count; step++) {
         struct aggregations one = {.items = &all->items[options->aggsortrev ? all->count - 1 - step : step],
                                    .count = 1};
@@ -323,14 +325,15 @@ struct error *report_finish(struct report *report, uint64_t losses)
         SCOPED(arena_free) struct arena arena = {0};
         struct aggregate_table table = aggregates_join(report->aggregates, &one, options, &arena);
         if (options->json)
-            json_lines_aggregation(&report->page, &table);
+            json_lines_aggregation(&report->printer, &table);
         else
-            render_aggregation(&report->page, &table);
+            render_aggregation(&report->printer, &table);
     }
     if (report->damaged_deltas)
         report_drop(report, "damage", report->damaged_deltas, -1, "updates to aggregations arrived damaged");
-    TRY(stack_export_write(&report->export, &(struct stack_source){all, report->aggregates, options, report->page.namer,
-                                                                   losses, report->setup.warner}));
+    TRY(stack_export_write(
+        &report->export,
+        &(struct stack_source){all, report->aggregates, options, report->printer.namer, losses, report->setup.warner}));
     TRY(report_flush(report));
     if (report->damaged_deltas)
         warn_user(&report->setup.warner, "%" PRIu64 " updates to aggregations arrived damaged, and were left out",

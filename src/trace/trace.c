@@ -1,6 +1,7 @@
 /* From a request to compiled code. run.c takes it from there. */
 #include "trace/state.h"
 
+#include "compile/listing.h"
 #include "output/report.h"
 #include "providers/catalog.h"
 #include "target/process/process.h"

@@ -1,7 +1,7 @@
 #include "harness/unit.h"
 
 #include "cli/dtrace_flags.h"
-#include "cli/words.h"
+#include "cli/shell_words.h"
 
 static struct arena arena;
 static struct dtrace_flags flags;

@@ -48,16 +48,16 @@ static const char *show(struct bench *bench, size_t columns, const char *text)
 {
     struct aggregate_table table =
         aggregates_join(bench->store, &(struct aggregations){bench->both, columns}, &bench->options, &arena);
-    struct page page = new_page(&bench->options);
+    struct printer printer = new_printer(&bench->options);
     struct format *format = NULL;
     if (text) {
         assert_succeeds(format_parse(&arena, "printa", text, &format));
-        render_printa(&page, format, &table);
+        render_printa(&printer, format, &table);
     } else {
-        render_aggregation(&page, &table);
+        render_aggregation(&printer, &table);
     }
-    const char *result = arena_string(&arena, text_string(&page.text));
-    text_free(&page.text);
+    const char *result = arena_string(&arena, text_string(&printer.text));
+    text_free(&printer.text);
     return result;
 }
 

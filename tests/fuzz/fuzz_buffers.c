@@ -4,6 +4,7 @@
 
 #include "base/embedded.h"
 #include "consume/stack_keys.h"
+#include "output/pictures/formats.h"
 #include "output/stack_export.h"
 #include "target/symbols/symbolizer.h"
 #include "trace/loss_report.h"

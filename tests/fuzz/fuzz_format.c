@@ -1,7 +1,7 @@
 /* A format string, through its parser and its checker, to text. After its NUL come the bytes of the arguments. */
 #include "fuzz.h"
 
-#include "lang/conversion.h"
+#include "lang/parsed_format.h"
 #include "output/text/printf.h"
 
 #include <string.h>
@@ -46,15 +46,15 @@ static struct fields choose_fields(const struct format *format, struct cursor *c
     return fields;
 }
 
-static void print_as_keys(struct page *page, const struct format *format, struct fields keys, struct cursor bytes,
+static void print_as_keys(struct printer *printer, const struct format *format, struct fields keys, struct cursor bytes,
                           struct arena *arena)
 {
     struct aggregation aggregation = {.name = "@", .function = AGGREGATE_SUM, .keys = keys};
     const struct aggregations all = {&(struct aggregation *){&aggregation}, 1};
-    struct aggregates *store = aggregates_create(&all, page->namer);
+    struct aggregates *store = aggregates_create(&all, printer->namer);
     aggregates_merge(store, &(struct aggregate_delta){&aggregation, bytes.next, bytes.left, .words = {1, INT64_MIN}});
-    struct aggregate_table table = aggregates_join(store, &all, page->options, arena);
-    render_printa(page, format, &table);
+    struct aggregate_table table = aggregates_join(store, &all, printer->options, arena);
+    render_printa(printer, format, &table);
     aggregates_destroy(store);
 }
 
@@ -80,14 +80,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     arguments.left -= input.left;
 
     const struct options options = options_default();
-    struct page page = {.options = &options, .namer = {hostile_name}, .reaches_terminal = true};
+    struct printer printer = {.options = &options, .namer = {hostile_name}, .reaches_terminal = true};
     size_t culprit = 0;
     if (!is_refused(format_check(format, &fields, 0, &culprit)))
-        render_printf(&page, format, values);
+        render_printf(&printer, format, values);
     else if (!is_refused(format_check(format, &fields, 1, &culprit)))
-        print_as_keys(&page, format, fields, arguments, &arena);
+        print_as_keys(&printer, format, fields, arguments, &arena);
     /* Only the script itself may control the terminal. */
-    MUST_HOLD(strchr(text, '\033') || !memchr(text_string(&page.text), '\033', page.text.length));
-    text_free(&page.text);
+    MUST_HOLD(strchr(text, '\033') || !memchr(text_string(&printer.text), '\033', printer.text.length));
+    text_free(&printer.text);
     return 0;
 }

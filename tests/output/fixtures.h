@@ -3,7 +3,7 @@
 
 #include "harness/unit.h"
 
-#include "output/page.h"
+#include "output/printer.h"
 
 static const struct type string_type = {.kind = TYPE_STRING, .name = "string", .size = 257};
 static const struct field string_field = {FIELD_STRING, &string_type, 257};
@@ -31,14 +31,14 @@ static inline struct symbolic_address find_made_up_name(void *context, pid_t pro
                                      address & 0xfff};
 }
 
-static inline struct page new_page(const struct options *options)
+static inline struct printer new_printer(const struct options *options)
 {
-    return (struct page){.options = options, .namer = {find_made_up_name}};
+    return (struct printer){.options = options, .namer = {find_made_up_name}};
 }
 
-/* Leaves the page empty. */
-#define assert_page(page, expected)                                                                                    \
+/* Leaves the printer empty. */
+#define assert_page(printer, expected)                                                                                 \
     do {                                                                                                               \
-        assert_string_equal(text_string(&(page)->text), expected);                                                     \
-        text_free(&(page)->text);                                                                                      \
+        assert_string_equal(text_string(&(printer)->text), expected);                                                  \
+        text_free(&(printer)->text);                                                                                   \
     } while (0)

@@ -112,15 +112,15 @@ TEST(memory_is_bounded_in_threads_and_in_depth)
 static void assert_lines(const struct firing *firings, const char *expected)
 {
     struct options options = {.flowindent = true};
-    struct page page = new_page(&options);
+    struct printer printer = new_printer(&options);
     struct lines lines = {0};
     for (char letter = 'a'; firings->probe; firings++, letter++) {
-        lines_begin(&lines, &page, firings);
-        text_append(&page.text, &letter, 1);
-        lines_end(&lines, &page);
+        lines_begin(&lines, &printer, firings);
+        text_append(&printer.text, &letter, 1);
+        lines_end(&lines, &printer);
     }
     lines_free(&lines);
-    assert_page(&page, expected);
+    assert_page(&printer, expected);
 }
 
 TEST(clauses_of_one_firing_have_one_arrow)

@@ -13,11 +13,11 @@ static const char *fill(bool for_terminal, const char *text, const struct value 
     struct format *format = NULL;
     assert_succeeds(format_parse(&arena, "printf", text, &format));
     struct options options = options_default();
-    struct page page = new_page(&options);
-    page.reaches_terminal = for_terminal;
-    render_printf(&page, format, values);
-    const char *result = arena_string(&arena, text_string(&page.text));
-    text_free(&page.text);
+    struct printer printer = new_printer(&options);
+    printer.reaches_terminal = for_terminal;
+    render_printf(&printer, format, values);
+    const char *result = arena_string(&arena, text_string(&printer.text));
+    text_free(&printer.text);
     return result;
 }
 

@@ -6,7 +6,8 @@
 
 #include "base/spelling.h"
 #include "lang/parse/parse.h"
-#include "lang/program.h"
+#include "lang/program_input.h"
+#include "lang/tree.h"
 
 enum symbol_kind { SYMBOL_VARIABLE, SYMBOL_CONSTANT, SYMBOL_INLINE, SYMBOL_EXTERN };
 

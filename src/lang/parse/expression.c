@@ -1,3 +1,4 @@
+/* Parses expressions, with C's precedence. */
 #include "lang/parse/parser.h"
 
 #include "base/text.h"

@@ -20,33 +20,33 @@ static void end_line(struct json *json)
     text_add(json->text, "\n");
 }
 
-/* An empty page for the very characters that the text format would write to a file. */
-static struct page page_like(const struct page *page)
+/* An empty printer for the very characters that the text format would write to a file. */
+static struct printer page_like(const struct printer *printer)
 {
-    return (struct page){.options = page->options, .namer = page->namer};
+    return (struct printer){.options = printer->options, .namer = printer->namer};
 }
 
 /* Empties `temporary`. */
-static void add_text(struct json *json, const char *key, struct page *temporary)
+static void add_text(struct json *json, const char *key, struct printer *temporary)
 {
     json_bytes(json, key, text_string(&temporary->text), temporary->text.length);
     text_free(&temporary->text);
 }
 
-static void add_stack(struct json *json, const char *key, const struct page *page, const struct value *stack)
+static void add_stack(struct json *json, const char *key, const struct printer *printer, const struct value *stack)
 {
-    struct page temporary = page_like(page);
+    struct printer temporary = page_like(printer);
     json_open_array(json, key);
     SCOPED(arena_free) struct arena arena = {0};
-    struct strings frames = name_stack(&page->namer, stack, &arena);
+    struct strings frames = name_stack(&printer->namer, stack, &arena);
     VECTOR_EACH(frame, &frames) {
-        page_add_untrusted(&temporary, *frame, strlen(*frame));
+        printer_add_untrusted(&temporary, *frame, strlen(*frame));
         add_text(json, NULL, &temporary);
     }
     json_close_array(json);
 }
 
-static void add_value(struct json *json, const char *key, const struct page *page, const struct value *value)
+static void add_value(struct json *json, const char *key, const struct printer *printer, const struct value *value)
 {
     const struct field *field = value->field;
     if (field->kind == FIELD_INTEGER && type_is_signed(field->type)) {
@@ -54,20 +54,20 @@ static void add_value(struct json *json, const char *key, const struct page *pag
     } else if (field->kind == FIELD_INTEGER) {
         json_unsigned(json, key, value->integer);
     } else if (field_is_stack(field)) {
-        add_stack(json, key, page, value);
+        add_stack(json, key, printer, value);
     } else {
-        struct page temporary = page_like(page);
+        struct printer temporary = page_like(printer);
         render_bare_key(&temporary, value);
         add_text(json, key, &temporary);
     }
 }
 
-static void add_values(struct json *json, const char *key, const struct page *page, const struct value *values,
+static void add_values(struct json *json, const char *key, const struct printer *printer, const struct value *values,
                        size_t count)
 {
     json_open_array(json, key);
     for (size_t index = 0; index < count; index++)
-        add_value(json, NULL, page, &values[index]);
+        add_value(json, NULL, printer, &values[index]);
     json_close_array(json);
 }
 
@@ -82,9 +82,9 @@ static void add_probe(struct json *json, const struct probe *probe)
     json_close_object(json);
 }
 
-void json_lines_header(struct page *page)
+void json_lines_header(struct printer *printer)
 {
-    struct json json = begin_line(&page->text, "header");
+    struct json json = begin_line(&printer->text, "header");
     json_integer(&json, "version", FORMAT_VERSION);
     end_line(&json);
 }
@@ -99,24 +99,24 @@ void json_lines_begin_firing(struct json *line, const struct firing *firing)
     json_open_array(line, "actions");
 }
 
-void json_lines_end_firing(struct json *line, struct page *page)
+void json_lines_end_firing(struct json *line, struct printer *printer)
 {
     json_close_array(line);
     end_line(line);
-    text_append(&page->text, line->text->bytes, line->text->length);
+    text_append(&printer->text, line->text->bytes, line->text->length);
 }
 
-void json_lines_action(struct json *line, const struct page *page, const struct performed_action *performed)
+void json_lines_action(struct json *line, const struct printer *printer, const struct performed_action *performed)
 {
     const struct action *action = performed->action;
     const struct value *values = performed->values;
-    struct page temporary = page_like(page);
+    struct printer temporary = page_like(printer);
     json_open_object(line, NULL);
     if (action->kind == ACTION_PRINTF) {
         json_string(line, "action", "printf");
         render_printf(&temporary, action->format, values);
         add_text(line, "text", &temporary);
-        add_values(line, "values", page, values, action->fields.count);
+        add_values(line, "values", printer, values, action->fields.count);
     } else if (action->kind == ACTION_PRINT) {
         json_string(line, "action", "print");
         render_typed(&temporary, values[0].integer, &values[1]);
@@ -129,7 +129,7 @@ void json_lines_action(struct json *line, const struct page *page, const struct 
         add_text(line, "value", &temporary);
     } else {
         json_string(line, "action", "trace");
-        add_value(line, "value", page, &values[0]);
+        add_value(line, "value", printer, &values[0]);
     }
     json_close_object(line);
 }
@@ -152,7 +152,8 @@ static void add_buckets(struct json *json, const struct aggregate_column *column
     json_close_array(json);
 }
 
-static void add_column(struct json *json, const struct page *page, const struct aggregate_table *table, size_t index)
+static void add_column(struct json *json, const struct printer *printer, const struct aggregate_table *table,
+                       size_t index)
 {
     static const char *const functions[] = {
         [AGGREGATE_COUNT] = "count",
@@ -172,7 +173,7 @@ static void add_column(struct json *json, const struct page *page, const struct 
     for (size_t row = 0; row < table->row_count; row++) {
         const struct tally *tally = table->rows[row].cells[index].tally;
         json_open_object(json, NULL);
-        add_values(json, "keys", page, table->rows[row].keys, table->key_count);
+        add_values(json, "keys", printer, table->rows[row].keys, table->key_count);
         if (aggregation_is_histogram(column->aggregation))
             add_buckets(json, column, tally);
         else
@@ -182,36 +183,36 @@ static void add_column(struct json *json, const struct page *page, const struct 
     json_close_array(json);
 }
 
-void json_lines_printa(struct json *line, const struct page *page, const struct action *action,
+void json_lines_printa(struct json *line, const struct printer *printer, const struct action *action,
                        const struct aggregate_table *table)
 {
     json_open_object(line, NULL);
     json_string(line, "action", "printa");
     if (action->format) {
-        struct page temporary = page_like(page);
+        struct printer temporary = page_like(printer);
         render_printa(&temporary, action->format, table);
         add_text(line, "text", &temporary);
     }
     json_open_array(line, "aggregations");
     for (size_t index = 0; index < table->column_count; index++) {
         json_open_object(line, NULL);
-        add_column(line, page, table, index);
+        add_column(line, printer, table, index);
         json_close_object(line);
     }
     json_close_array(line);
     json_close_object(line);
 }
 
-void json_lines_aggregation(struct page *page, const struct aggregate_table *table)
+void json_lines_aggregation(struct printer *printer, const struct aggregate_table *table)
 {
-    struct json json = begin_line(&page->text, "aggregation");
-    add_column(&json, page, table, 0);
+    struct json json = begin_line(&printer->text, "aggregation");
+    add_column(&json, printer, table, 0);
     end_line(&json);
 }
 
-void json_lines_drop(struct page *page, const char *kind, uint64_t count, int cpu, const char *message)
+void json_lines_drop(struct printer *printer, const char *kind, uint64_t count, int cpu, const char *message)
 {
-    struct json json = begin_line(&page->text, "drop");
+    struct json json = begin_line(&printer->text, "drop");
     json_string(&json, "kind", kind);
     json_unsigned(&json, "count", count);
     if (cpu >= 0)
@@ -220,9 +221,9 @@ void json_lines_drop(struct page *page, const char *kind, uint64_t count, int cp
     end_line(&json);
 }
 
-void json_lines_error(struct page *page, const struct probe *probe, uint64_t timestamp, const char *message)
+void json_lines_error(struct printer *printer, const struct probe *probe, uint64_t timestamp, const char *message)
 {
-    struct json json = begin_line(&page->text, "error");
+    struct json json = begin_line(&printer->text, "error");
     json_unsigned(&json, "timestamp", timestamp);
     add_probe(&json, probe);
     json_string(&json, "message", message);

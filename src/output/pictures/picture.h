@@ -24,6 +24,3 @@ picture_format render_flow_text, render_flow_json, render_chrome_trace;
 picture_format render_top_list, render_profile_json, render_folded, render_pprof, render_graphviz;
 /* A call tree and a timeline; without a log, a flame graph. */
 picture_format render_html;
-
-/* The format for stacks that the extension of `path` names, or NULL. */
-picture_format *stack_format_of(const char *path);

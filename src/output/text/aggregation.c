@@ -5,34 +5,34 @@
 
 enum { RESULT_WIDTH = 16 };
 
-static void render_row(struct page *page, const struct aggregate_table *table, const struct aggregate_row *row)
+static void render_row(struct printer *printer, const struct aggregate_table *table, const struct aggregate_row *row)
 {
     for (size_t key = 0; key < table->key_count; key++)
-        render_key(page, &row->keys[key]);
+        render_key(printer, &row->keys[key]);
     for (size_t index = 0; index < table->column_count; index++) {
         const struct aggregate_column *column = &table->columns[index];
         const struct tally *tally = row->cells[index].tally;
         if (aggregation_is_histogram(column->aggregation)) {
-            render_histogram(page, column, tally);
+            render_histogram(printer, column, tally);
         } else {
-            text_add(&page->text, " ");
-            page_add_decimal(page, tally_result(tally, column->aggregation->function) / column->divisor, true,
-                             RESULT_WIDTH);
+            text_add(&printer->text, " ");
+            printer_add_decimal(printer, tally_result(tally, column->aggregation->function) / column->divisor, true,
+                                RESULT_WIDTH);
         }
     }
-    text_add(&page->text, "\n");
+    text_add(&printer->text, "\n");
 }
 
-void render_aggregation(struct page *page, const struct aggregate_table *table)
+void render_aggregation(struct printer *printer, const struct aggregate_table *table)
 {
     bool can_draw = table->column_count == 1 && table->key_count && table->row_count;
     bool is_histogram = aggregation_is_histogram(table->columns[0].aggregation);
-    if (can_draw && is_histogram && page->options->aggpack) {
-        render_packed(page, table);
-    } else if (can_draw && !is_histogram && page->options->agghist) {
-        render_bars(page, table);
+    if (can_draw && is_histogram && printer->options->aggpack) {
+        render_packed(printer, table);
+    } else if (can_draw && !is_histogram && printer->options->agghist) {
+        render_bars(printer, table);
     } else {
         for (size_t row = 0; row < table->row_count; row++)
-            render_row(page, table, &table->rows[row]);
+            render_row(printer, table, &table->rows[row]);
     }
 }

@@ -1,7 +1,7 @@
+/* Aggregations that are printed without a format. */
 #pragma once
 
 #include "consume/aggregates.h"
-#include "output/page.h"
+#include "output/printer.h"
 
-/* Aggregations that are printed without a format. */
-void render_aggregation(struct page *page, const struct aggregate_table *table);
+void render_aggregation(struct printer *printer, const struct aggregate_table *table);

@@ -6,49 +6,49 @@
 
 enum { JSON_VERSION = 1, INSTRUCTION_WIDTH = 40 };
 
-static void add_heading(struct page *page, const struct probe_name *name, bool is_first)
+static void add_heading(struct printer *printer, const struct probe_name *name, bool is_first)
 {
-    text_add(&page->text, is_first ? "" : "\n");
-    page_add_name(page, name->module, 0);
-    text_add(&page->text, "`");
-    page_add_name(page, name->function, 0);
-    text_format(&page->text, "\n%12s  %6s  %s\n", "HITS", "OFFSET", "INSTRUCTION");
+    text_add(&printer->text, is_first ? "" : "\n");
+    printer_add_name(printer, name->module, 0);
+    text_add(&printer->text, "`");
+    printer_add_name(printer, name->function, 0);
+    text_format(&printer->text, "\n%12s  %6s  %s\n", "HITS", "OFFSET", "INSTRUCTION");
 }
 
-static void add_instruction(struct page *page, const struct covered_instruction *each)
+static void add_instruction(struct printer *printer, const struct covered_instruction *each)
 {
     if (each->hits)
-        text_format(&page->text, "%12" PRIu64, each->hits);
+        text_format(&printer->text, "%12" PRIu64, each->hits);
     else
-        text_format(&page->text, "%12s", ".");
-    text_format(&page->text, "  %6" PRIx64 "  ", each->offset);
-    size_t start = page->text.length;
-    text_add(&page->text, each->probe->instruction);
+        text_format(&printer->text, "%12s", ".");
+    text_format(&printer->text, "  %6" PRIx64 "  ", each->offset);
+    size_t start = printer->text.length;
+    text_add(&printer->text, each->probe->instruction);
     if (each->target) {
-        text_add(&page->text, " <");
-        page_add_name(page, each->target, 0);
-        text_add(&page->text, ">");
+        text_add(&printer->text, " <");
+        printer_add_name(printer, each->target, 0);
+        text_add(&printer->text, ">");
     }
     if (each->is_branch && each->hits) {
-        text_repeat(&page->text, ' ', INSTRUCTION_WIDTH - smaller(page->text.length - start, INSTRUCTION_WIDTH));
-        text_format(&page->text, " taken %" PRIu64 " (%.0f%%)", each->taken,
+        text_repeat(&printer->text, ' ', INSTRUCTION_WIDTH - smaller(printer->text.length - start, INSTRUCTION_WIDTH));
+        text_format(&printer->text, " taken %" PRIu64 " (%.0f%%)", each->taken,
                     100.0 * (double)each->taken / (double)each->hits);
     }
-    text_add(&page->text, "\n");
+    text_add(&printer->text, "\n");
 }
 
-void render_disassembly(struct page *page, const struct covered_instructions *instructions)
+void render_disassembly(struct printer *printer, const struct covered_instructions *instructions)
 {
     VECTOR_EACH(each, instructions) {
         bool starts = each == instructions->items || each->offset == 0;
         if (starts)
-            add_heading(page, &each->probe->name, each == instructions->items);
+            add_heading(printer, &each->probe->name, each == instructions->items);
         if (each->file &&
             (starts || each->line != each[-1].line || !each[-1].file || !string_equals(each->file, each[-1].file))) {
-            page_add_name(page, each->file, 0);
-            text_format(&page->text, ":%d\n", each->line);
+            printer_add_name(printer, each->file, 0);
+            text_format(&printer->text, ":%d\n", each->line);
         }
-        add_instruction(page, each);
+        add_instruction(printer, each);
     }
 }
 

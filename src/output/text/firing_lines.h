@@ -1,7 +1,7 @@
 /* What goes round the output of a firing: the columns that name its probe, or its place in the flow of calls. */
 #pragma once
 
-#include "output/page.h"
+#include "output/printer.h"
 
 /* A zeroed one is ready. */
 struct lines {
@@ -12,12 +12,12 @@ struct lines {
     bool has_thread, has_named_thread;
     pid_t thread; /* of the last line of flow */
 
-    /* Where the last line's columns lie on the page, if it is a return; otherwise `return_end` is 0. */
+    /* Where the last line's columns lie on the printer, if it is a return; otherwise `return_end` is 0. */
     size_t return_start, return_end;
 };
 
-void lines_begin(struct lines *lines, struct page *page, const struct firing *firing);
-void lines_end(struct lines *lines, struct page *page);
-/* Call it whenever the page is emptied. */
-void lines_forget_page(struct lines *lines);
+void lines_begin(struct lines *lines, struct printer *printer, const struct firing *firing);
+void lines_end(struct lines *lines, struct printer *printer);
+/* Call it whenever the printer is emptied. */
+void lines_forget_positions(struct lines *lines);
 void lines_free(struct lines *lines);

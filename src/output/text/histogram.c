@@ -34,37 +34,37 @@ static struct scale scale_of(const struct tally *tally)
 }
 
 /* How much of `length` a count fills. Under aggzoom the greatest nearly fills it. */
-static long double scale_share(const struct page *page, const struct scale *scale, int64_t count, size_t length)
+static long double scale_share(const struct printer *printer, const struct scale *scale, int64_t count, size_t length)
 {
-    long double whole = page->options->aggzoom ? scale->greatest / 0.95L : scale->total;
+    long double whole = printer->options->aggzoom ? scale->greatest / 0.95L : scale->total;
     return count ? (long double)bucket_magnitude(count) * length / whole : 0;
 }
 
-static void add_half(struct page *page, size_t length, int width)
+static void add_half(struct printer *printer, size_t length, int width)
 {
-    size_t start = page->text.length;
-    text_repeat(&page->text, '@', length);
-    page_align(page, start, width);
+    size_t start = printer->text.length;
+    text_repeat(&printer->text, '@', length);
+    printer_align(printer, start, width);
 }
 
 /* Negative counts grow leftwards from the axis, which is at an edge unless there are counts of both signs. */
-static void add_bar(struct page *page, const struct scale *scale, int64_t count, int64_t divisor)
+static void add_bar(struct printer *printer, const struct scale *scale, int64_t count, int64_t divisor)
 {
     int left = scale->has_negative ? BAR_WIDTH / (1 + scale->has_positive) : 0;
     int right = BAR_WIDTH - left;
-    size_t length = (size_t)(scale_share(page, scale, count, count < 0 ? left : right) + 0.5L);
-    text_add(&page->text, " ");
-    add_half(page, count < 0 ? length : 0, left);
-    text_add(&page->text, "|");
-    add_half(page, count > 0 ? length : 0, -right);
-    text_add(&page->text, " ");
-    page_add_decimal(page, count / divisor, true, -COUNT_WIDTH);
-    text_add(&page->text, "\n");
+    size_t length = (size_t)(scale_share(printer, scale, count, count < 0 ? left : right) + 0.5L);
+    text_add(&printer->text, " ");
+    add_half(printer, count < 0 ? length : 0, left);
+    text_add(&printer->text, "|");
+    add_half(printer, count > 0 ? length : 0, -right);
+    text_add(&printer->text, " ");
+    printer_add_decimal(printer, count / divisor, true, -COUNT_WIDTH);
+    text_add(&printer->text, "\n");
 }
 
-static void add_heading(struct page *page, const char *label, int width)
+static void add_heading(struct printer *printer, const char *label, int width)
 {
-    text_format(&page->text, "\n%*s  ------------- Distribution ------------- %-*s\n", width, label, COUNT_WIDTH,
+    text_format(&printer->text, "\n%*s  ------------- Distribution ------------- %-*s\n", width, label, COUNT_WIDTH,
                 "count");
 }
 
@@ -123,17 +123,17 @@ static struct span span_with_margins(struct span span, const struct aggregation 
                          smaller(span.last + 1, histogram_bucket_count(aggregation) - 1)};
 }
 
-void render_histogram(struct page *page, const struct aggregate_column *column, const struct tally *tally)
+void render_histogram(struct printer *printer, const struct aggregate_column *column, const struct tally *tally)
 {
     struct scale scale = scale_of(tally);
     struct span span = no_span;
     span_cover(&span, tally);
     span = span_with_margins(span, column->aggregation);
-    add_heading(page, "value", LABEL_WIDTH);
+    add_heading(printer, "value", LABEL_WIDTH);
     for (uint32_t index = span.first; index <= span.last; index++) {
         struct label label = label_of(column->aggregation, index);
-        page_add_name(page, label.text, LABEL_WIDTH);
-        add_bar(page, &scale, tally_bucket(tally, index), column->divisor);
+        printer_add_name(printer, label.text, LABEL_WIDTH);
+        add_bar(printer, &scale, tally_bucket(tally, index), column->divisor);
     }
 }
 
@@ -143,16 +143,17 @@ struct key_columns {
     int total;
 };
 
-static struct key_columns measure_keys(struct page *page, const struct aggregate_table *table, struct arena *arena)
+static struct key_columns measure_keys(struct printer *printer, const struct aggregate_table *table,
+                                       struct arena *arena)
 {
     struct key_columns columns = {.widths = ARENA_ARRAY(arena, int, table->key_count)};
-    size_t start = page->text.length;
+    size_t start = printer->text.length;
     for (size_t key = 0; key < table->key_count; key++) {
         size_t width = table->rows[0].keys[key].field->kind == FIELD_INTEGER ? LABEL_WIDTH / 2 : LABEL_WIDTH;
         for (size_t row = 0; row < table->row_count; row++) {
-            render_bare_key(page, &table->rows[row].keys[key]);
-            width = larger(width, page->text.length - start);
-            text_truncate(&page->text, start);
+            render_bare_key(printer, &table->rows[row].keys[key]);
+            width = larger(width, printer->text.length - start);
+            text_truncate(&printer->text, start);
         }
         columns.widths[key] = (int)width + 1;
         columns.total += columns.widths[key];
@@ -160,33 +161,33 @@ static struct key_columns measure_keys(struct page *page, const struct aggregate
     return columns;
 }
 
-static void add_keys(struct page *page, const struct aggregate_table *table, size_t row,
+static void add_keys(struct printer *printer, const struct aggregate_table *table, size_t row,
                      const struct key_columns *columns)
 {
     for (size_t key = 0; key < table->key_count; key++) {
-        size_t start = page->text.length;
-        render_bare_key(page, &table->rows[row].keys[key]);
-        page_align(page, start, columns->widths[key]);
+        size_t start = printer->text.length;
+        render_bare_key(printer, &table->rows[row].keys[key]);
+        printer_align(printer, start, columns->widths[key]);
     }
 }
 
-void render_bars(struct page *page, const struct aggregate_table *table)
+void render_bars(struct printer *printer, const struct aggregate_table *table)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct key_columns columns = measure_keys(page, table, &arena);
+    struct key_columns columns = measure_keys(printer, table, &arena);
     enum aggregating_function function = table->columns[0].aggregation->function;
     struct scale scale = {0};
     for (size_t row = 0; row < table->row_count; row++)
         scale_add(&scale, tally_result(table->rows[row].cells[0].tally, function));
-    add_heading(page, "key", columns.total);
+    add_heading(printer, "key", columns.total);
     for (size_t row = 0; row < table->row_count; row++) {
-        add_keys(page, table, row, &columns);
-        add_bar(page, &scale, tally_result(table->rows[row].cells[0].tally, function), table->columns[0].divisor);
+        add_keys(printer, table, row, &columns);
+        add_bar(printer, &scale, tally_result(table->rows[row].cells[0].tally, function), table->columns[0].divisor);
     }
 }
 
 /* Adds a character for each bucket, and returns the sum of their counts. */
-static int64_t add_packed_buckets(struct page *page, const struct tally *tally, struct span span)
+static int64_t add_packed_buckets(struct printer *printer, const struct tally *tally, struct span span)
 {
     static const char heights[] = "__xxxxXX";
     enum { LOWEST_BLOCK = 0x2581, TALLEST = sizeof heights - 2 };
@@ -194,22 +195,22 @@ static int64_t add_packed_buckets(struct page *page, const struct tally *tally, 
     uint64_t sum = 0;
     for (uint32_t index = span.first; index <= span.last; index++) {
         int64_t count = tally_bucket(tally, index);
-        size_t height = (size_t)(scale_share(page, &scale, count, TALLEST) + 0.5L);
+        size_t height = (size_t)(scale_share(printer, &scale, count, TALLEST) + 0.5L);
         sum += count;
         if (count <= 0)
-            text_add(&page->text, count ? "-" : " ");
-        else if (page->options->utf8)
-            utf8_encode(&page->text, LOWEST_BLOCK + height);
+            text_add(&printer->text, count ? "-" : " ");
+        else if (printer->options->utf8)
+            utf8_encode(&printer->text, LOWEST_BLOCK + height);
         else
-            text_append(&page->text, &heights[height], 1);
+            text_append(&printer->text, &heights[height], 1);
     }
     return (int64_t)sum;
 }
 
-void render_packed(struct page *page, const struct aggregate_table *table)
+void render_packed(struct printer *printer, const struct aggregate_table *table)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct key_columns columns = measure_keys(page, table, &arena);
+    struct key_columns columns = measure_keys(printer, table, &arena);
     const struct aggregation *aggregation = table->columns[0].aggregation;
     struct span span = no_span;
     for (size_t row = 0; row < table->row_count; row++)
@@ -220,13 +221,13 @@ void render_packed(struct page *page, const struct aggregate_table *table)
     int least_width = (int)larger(strlen(least.text), PACKED_LABEL_WIDTH);
     int most_width = (int)larger(strlen(most.text), PACKED_LABEL_WIDTH);
 
-    text_format(&page->text, "\n%*s %*s .", columns.total, "key", least_width, "min");
-    text_repeat(&page->text, '-', span.last - span.first + 1);
-    text_format(&page->text, ". %-*s | count\n", most_width, "max");
+    text_format(&printer->text, "\n%*s %*s .", columns.total, "key", least_width, "min");
+    text_repeat(&printer->text, '-', span.last - span.first + 1);
+    text_format(&printer->text, ". %-*s | count\n", most_width, "max");
     for (size_t row = 0; row < table->row_count; row++) {
-        add_keys(page, table, row, &columns);
-        text_format(&page->text, " %*s :", least_width, least.text);
-        int64_t sum = add_packed_buckets(page, table->rows[row].cells[0].tally, span);
-        text_format(&page->text, ": %-*s | %" PRId64 "\n", most_width, most.text, sum / table->columns[0].divisor);
+        add_keys(printer, table, row, &columns);
+        text_format(&printer->text, " %*s :", least_width, least.text);
+        int64_t sum = add_packed_buckets(printer, table->rows[row].cells[0].tally, span);
+        text_format(&printer->text, ": %-*s | %" PRId64 "\n", most_width, most.text, sum / table->columns[0].divisor);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "lang/conversion.h"
+#include "lang/parsed_format.h"
 #include "output/escape.h"
 #include "output/text/histogram.h"
 #include "output/text/values.h"
@@ -60,7 +60,7 @@ static uint64_t integer_magnitude(const struct conversion *conversion, const str
     return (*is_negative ? -bits : bits) >> unused;
 }
 
-static void add_integer(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_integer(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     bool is_negative = false;
     uint64_t number = integer_magnitude(conversion, value, &is_negative);
@@ -79,31 +79,31 @@ static void add_integer(struct page *page, const struct conversion *conversion, 
         zeroes = 1;
 
     if (prefix[0])
-        text_add(&page->text, prefix);
+        text_add(&printer->text, prefix);
     if (zeroes > 0)
-        text_repeat(&page->text, '0', zeroes);
+        text_repeat(&printer->text, '0', zeroes);
     if (separator[0])
-        add_grouped(&page->text, digits, count, separator);
+        add_grouped(&printer->text, digits, count, separator);
     else
-        text_append(&page->text, digits, count);
+        text_append(&printer->text, digits, count);
 }
 
-static void add_wide_character(struct page *page, uint32_t character)
+static void add_wide_character(struct printer *printer, uint32_t character)
 {
     SCOPED(text_free) struct text encoded = {0};
     utf8_encode(&encoded, character);
-    page_add_untrusted(page, encoded.bytes, encoded.length);
+    printer_add_untrusted(printer, encoded.bytes, encoded.length);
 }
 
-static void add_character(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_character(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     uint8_t byte = value->integer;
     if (conversion->letter == 'C')
-        escape_as_source(&page->text, &byte, 1, '\\');
+        escape_as_source(&printer->text, &byte, 1, '\\');
     else if (conversion->size >= sizeof(uint32_t))
-        add_wide_character(page, value->integer);
+        add_wide_character(printer, value->integer);
     else
-        page_add_untrusted(page, &byte, 1);
+        printer_add_untrusted(printer, &byte, 1);
 }
 
 /* In DTrace, unlike C, a precision of 0 does not cut text short. */
@@ -112,40 +112,40 @@ static size_t most_text(const struct conversion *conversion)
     return conversion->precision > 0 ? (size_t)conversion->precision : SIZE_MAX;
 }
 
-static void add_string(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_string(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     size_t most = most_text(conversion);
     if (conversion->letter != 'S') {
-        render_text(page, value, most);
+        render_text(printer, value, most);
         return;
     }
-    struct page raw = {.options = page->options, .namer = page->namer};
+    struct printer raw = {.options = printer->options, .namer = printer->namer};
     render_text(&raw, value, most);
-    escape_as_source(&page->text, raw.text.bytes, raw.text.length, '"');
+    escape_as_source(&printer->text, raw.text.bytes, raw.text.length, '"');
     text_free(&raw.text);
 }
 
-static void add_wide_string(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_wide_string(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     struct cursor cursor = cursor_over(value->bytes, value->length);
     for (size_t count = 0; count < most_text(conversion); count++) {
         uint32_t character = cursor_integer(&cursor, sizeof character);
         if (!character)
             break;
-        add_wide_character(page, character);
+        add_wide_character(printer, character);
     }
 }
 
-static void add_float(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_float(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     char format[sizeof "%+ #0*.*Lf"];
     snprintf(format, sizeof format, "%%%s%s%s%s*.*L%c", conversion->plus ? "+" : "", conversion->space ? " " : "",
              conversion->alternate ? "#" : "", conversion->zeroes ? "0" : "", conversion->letter);
-    text_format(&page->text, format, conversion->left ? 0 : conversion->width, conversion->precision,
+    text_format(&printer->text, format, conversion->left ? 0 : conversion->width, conversion->precision,
                 float_from_bytes(value->bytes, value->length));
 }
 
-static void add_time(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_time(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     time_t seconds = (int64_t)value->integer / (int64_t)SECOND;
     struct tm parts = {0};
@@ -153,61 +153,61 @@ static void add_time(struct page *page, const struct conversion *conversion, con
     char words[128];
     const char *format = conversion->letter == 'Y' ? "%Y %b %e %H:%M:%S" : "%a, %d %b %Y %H:%M:%S %Z";
     size_t length = strftime(words, sizeof words, format, &parts);
-    text_append(&page->text, words, smaller(length, most_text(conversion)));
+    text_append(&printer->text, words, smaller(length, most_text(conversion)));
 }
 
-static void add_port(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_port(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     uint16_t port = value->integer;
     const struct servent *service = getservbyport(htons(port), NULL);
     if (service)
-        page_add_untrusted(page, service->s_name, strnlen(service->s_name, most_text(conversion)));
+        printer_add_untrusted(printer, service->s_name, strnlen(service->s_name, most_text(conversion)));
     else
-        text_format(&page->text, "%u", port);
+        text_format(&printer->text, "%u", port);
 }
 
-static void add_address(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_address(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     if (value->field->kind != FIELD_INTEGER)
-        render_text(page, value, most_text(conversion));
+        render_text(printer, value, most_text(conversion));
     else
-        render_address(page, conversion->letter == 'a' ? NAMER_KERNEL : NAMER_TARGET, value->integer);
+        render_address(printer, conversion->letter == 'a' ? NAMER_KERNEL : NAMER_TARGET, value->integer);
 }
 
 /* The width of %-20k is the indentation; that of %20k aligns each frame on the right. */
-static void add_stack(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_stack(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
     if (conversion->left)
-        render_stack(page, value, conversion->width, 0);
+        render_stack(printer, value, conversion->width, 0);
     else
-        render_stack(page, value, conversion->width ? 0 : page->options->stackindent, conversion->width);
+        render_stack(printer, value, conversion->width ? 0 : printer->options->stackindent, conversion->width);
 }
 
-static void add_value(struct page *page, const struct conversion *conversion, const struct value *value)
+static void add_value(struct printer *printer, const struct conversion *conversion, const struct value *value)
 {
-    static void (*const adders[])(struct page *, const struct conversion *, const struct value *) = {
+    static void (*const adders[])(struct printer *, const struct conversion *, const struct value *) = {
         [CONVERSION_INTEGER] = add_integer, [CONVERSION_CHARACTER] = add_character,
         [CONVERSION_STRING] = add_string,   [CONVERSION_WIDE_STRING] = add_wide_string,
         [CONVERSION_FLOAT] = add_float,     [CONVERSION_TIME] = add_time,
         [CONVERSION_ADDRESS] = add_address, [CONVERSION_STACK] = add_stack,
         [CONVERSION_PORT] = add_port,
     };
-    size_t start = page->text.length;
-    adders[conversion->kind](page, conversion, value);
+    size_t start = printer->text.length;
+    adders[conversion->kind](printer, conversion, value);
     if (conversion->width && conversion->kind != CONVERSION_STACK)
-        page_align(page, start, conversion->left ? -conversion->width : conversion->width);
+        printer_align(printer, start, conversion->left ? -conversion->width : conversion->width);
 }
 
-static void add_cell(struct page *page, const struct conversion *conversion, const struct aggregate_column *column,
-                     const struct tally *tally)
+static void add_cell(struct printer *printer, const struct conversion *conversion,
+                     const struct aggregate_column *column, const struct tally *tally)
 {
     static const struct field field = {.kind = FIELD_INTEGER, .type = &type_long};
     if (aggregation_is_histogram(column->aggregation)) {
-        render_histogram(page, column, tally);
+        render_histogram(printer, column, tally);
         return;
     }
     int64_t result = tally_result(tally, column->aggregation->function) / column->divisor;
-    add_value(page, conversion, &(struct value){.field = &field, .integer = result});
+    add_value(printer, conversion, &(struct value){.field = &field, .integer = result});
 }
 
 /* The conversion itself, or if it has a *, a copy in `room` with the arguments that it takes filled in. */
@@ -229,40 +229,40 @@ static const struct conversion *settle(const struct conversion *conversion, cons
     return room;
 }
 
-void render_printf(struct page *page, const struct format *format, const struct value *arguments)
+void render_printf(struct printer *printer, const struct format *format, const struct value *arguments)
 {
     VECTOR_EACH(conversion, format) {
-        text_append(&page->text, conversion->text, conversion->text_length);
+        text_append(&printer->text, conversion->text, conversion->text_length);
         if (conversion->kind == CONVERSION_NONE)
             break;
         struct conversion room;
         const struct conversion *settled = settle(conversion, &arguments, &room);
-        add_value(page, settled, arguments++);
+        add_value(printer, settled, arguments++);
     }
 }
 
-static void render_row(struct page *page, const struct format *format, const struct aggregate_table *table,
+static void render_row(struct printer *printer, const struct format *format, const struct aggregate_table *table,
                        const struct aggregate_row *row)
 {
     const struct value *keys = row->keys;
     size_t column = 0;
     VECTOR_EACH(conversion, format) {
-        text_append(&page->text, conversion->text, conversion->text_length);
+        text_append(&printer->text, conversion->text, conversion->text_length);
         if (conversion->kind == CONVERSION_NONE)
             break;
         struct conversion room;
         const struct conversion *settled = settle(conversion, &keys, &room);
         if (conversion->takes_aggregate) {
-            add_cell(page, settled, &table->columns[column], row->cells[column].tally);
+            add_cell(printer, settled, &table->columns[column], row->cells[column].tally);
             column += column + 1 < table->column_count;
         } else {
-            add_value(page, settled, keys++);
+            add_value(printer, settled, keys++);
         }
     }
 }
 
-void render_printa(struct page *page, const struct format *format, const struct aggregate_table *table)
+void render_printa(struct printer *printer, const struct format *format, const struct aggregate_table *table)
 {
     for (size_t row = 0; row < table->row_count; row++)
-        render_row(page, format, table, &table->rows[row]);
+        render_row(printer, format, table, &table->rows[row]);
 }

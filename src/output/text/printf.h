@@ -3,8 +3,8 @@
 
 #include "consume/aggregates.h"
 #include "lang/format.h"
-#include "output/page.h"
+#include "output/printer.h"
 
-void render_printf(struct page *page, const struct format *format, const struct value *arguments);
+void render_printf(struct printer *printer, const struct format *format, const struct value *arguments);
 /* Once for each row. Each %@ conversion takes the next column, or the last one again. */
-void render_printa(struct page *page, const struct format *format, const struct aggregate_table *table);
+void render_printa(struct printer *printer, const struct format *format, const struct aggregate_table *table);

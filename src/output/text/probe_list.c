@@ -27,58 +27,59 @@ static struct attributes attributes_of(const struct probe *probe)
     return (struct attributes){PRIVATE, UNKNOWN};
 }
 
-static void add_attributes(struct page *page, const char *title, struct attributes attributes)
+static void add_attributes(struct printer *printer, const char *title, struct attributes attributes)
 {
     static const char *const levels[] = {"Private", "Unstable", "Evolving", "Stable"};
     static const char *const classes[] = {"Unknown", "ISA", "Common"};
-    text_format(&page->text, "\n\t%s\n\t\tIdentifier Names: %s\n\t\tData Semantics:   %s\n\t\tDependency Class: %s\n",
-                title, levels[attributes.stability], levels[attributes.stability], classes[attributes.dependency]);
+    text_format(&printer->text,
+                "\n\t%s\n\t\tIdentifier Names: %s\n\t\tData Semantics:   %s\n\t\tDependency Class: %s\n", title,
+                levels[attributes.stability], levels[attributes.stability], classes[attributes.dependency]);
 }
 
-static void add_details(struct page *page, const struct probe *probe)
+static void add_details(struct printer *printer, const struct probe *probe)
 {
-    add_attributes(page, "Probe Description Attributes", attributes_of(probe));
-    add_attributes(page, "Argument Attributes", attributes_of(probe));
-    text_add(&page->text, probe->argument_count ? "\n\tArgument Types\n" : "\n\tArgument Types\n\t\tNone\n");
+    add_attributes(printer, "Probe Description Attributes", attributes_of(probe));
+    add_attributes(printer, "Argument Attributes", attributes_of(probe));
+    text_add(&printer->text, probe->argument_count ? "\n\tArgument Types\n" : "\n\tArgument Types\n\t\tNone\n");
     for (size_t index = 0; index < probe->argument_count; index++) {
         const struct probe_argument *argument = &probe->arguments[index];
-        text_format(&page->text, "\t\targs[%zu]: ", index);
-        page_add_name(page, argument->translated ? argument->translated : argument->type, 0);
-        text_add(&page->text, "\n");
+        text_format(&printer->text, "\t\targs[%zu]: ", index);
+        printer_add_name(printer, argument->translated ? argument->translated : argument->type, 0);
+        text_add(&printer->text, "\n");
     }
-    text_add(&page->text, "\n");
+    text_add(&printer->text, "\n");
 }
 
 enum { OFFSET_WIDTH = 6 };
 
-static void add_names(struct page *page, const struct probe_name *name, const char *instruction)
+static void add_names(struct printer *printer, const struct probe_name *name, const char *instruction)
 {
     const char *const fields[] = {name->provider, name->module, name->function, name->name};
     static const int widths[] = {10, 17, 33, 0};
     for (size_t index = 0; index < COUNT_OF(fields); index++) {
-        text_add(&page->text, " ");
-        page_add_name(page, fields[index], widths[index]);
+        text_add(&printer->text, " ");
+        printer_add_name(printer, fields[index], widths[index]);
     }
     if (instruction)
-        text_format(&page->text, "%*s%s", (int)(OFFSET_WIDTH - smaller(strlen(name->name), OFFSET_WIDTH - 1)), "",
+        text_format(&printer->text, "%*s%s", (int)(OFFSET_WIDTH - smaller(strlen(name->name), OFFSET_WIDTH - 1)), "",
                     instruction);
-    text_add(&page->text, "\n");
+    text_add(&printer->text, "\n");
 }
 
-void render_listing(struct page *page, const struct probes *probes, bool in_detail)
+void render_listing(struct printer *printer, const struct probes *probes, bool in_detail)
 {
     enum { ID_WIDTH = 5 };
-    page_add_name(page, "ID", ID_WIDTH);
-    add_names(page, &(struct probe_name){"PROVIDER", "MODULE", "FUNCTION", "NAME"}, NULL);
+    printer_add_name(printer, "ID", ID_WIDTH);
+    add_names(printer, &(struct probe_name){"PROVIDER", "MODULE", "FUNCTION", "NAME"}, NULL);
     VECTOR_EACH(probe, probes) {
-        page_add_decimal(page, (*probe)->id, false, ID_WIDTH);
-        add_names(page, &(*probe)->name, (*probe)->instruction);
+        printer_add_decimal(printer, (*probe)->id, false, ID_WIDTH);
+        add_names(printer, &(*probe)->name, (*probe)->instruction);
         if (in_detail)
-            add_details(page, *probe);
+            add_details(printer, *probe);
     }
 }
 
-void render_stability(struct page *page, const char *subject, const struct probes *probes)
+void render_stability(struct printer *printer, const char *subject, const struct probes *probes)
 {
     struct attributes least = {STABLE, COMMON};
     VECTOR_EACH(probe, probes) {
@@ -86,7 +87,7 @@ void render_stability(struct page *page, const char *subject, const struct probe
         least.stability = smaller(least.stability, attributes.stability);
         least.dependency = smaller(least.dependency, attributes.dependency);
     }
-    text_format(&page->text, "\nStability attributes for %s:\n", subject);
-    add_attributes(page, "Minimum Probe Description Attributes", least);
-    text_add(&page->text, "\n");
+    text_format(&printer->text, "\nStability attributes for %s:\n", subject);
+    add_attributes(printer, "Minimum Probe Description Attributes", least);
+    text_add(&printer->text, "\n");
 }

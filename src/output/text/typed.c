@@ -10,7 +10,7 @@ enum { MARGIN = 44 };
 
 /* A struct's closing brace waits for the next line, so that the dots come straight after the last value shown. */
 struct walk {
-    struct page *page;
+    struct printer *printer;
     struct arena arena;
     const uint8_t *bytes;
     uint64_t bit_count;
@@ -21,19 +21,19 @@ struct walk {
 
 static void indent(struct walk *walk, size_t depth)
 {
-    text_repeat(&walk->page->text, ' ', walk->is_alone ? 4 * depth : MARGIN + depth);
+    text_repeat(&walk->printer->text, ' ', walk->is_alone ? 4 * depth : MARGIN + depth);
 }
 
 static void end_item(struct walk *walk, size_t depth)
 {
-    text_add(&walk->page->text, depth ? ",\n" : "\n");
+    text_add(&walk->printer->text, depth ? ",\n" : "\n");
 }
 
 static void close_down_to(struct walk *walk, size_t depth)
 {
     while (walk->open_records > depth) {
         indent(walk, --walk->open_records);
-        text_add(&walk->page->text, "}");
+        text_add(&walk->printer->text, "}");
         end_item(walk, walk->open_records);
     }
 }
@@ -43,8 +43,8 @@ static void begin_item(struct walk *walk, const struct member *item, size_t dept
     close_down_to(walk, depth);
     indent(walk, depth);
     if (item->name[0])
-        text_format(&walk->page->text, ".%s = ", item->name);
-    text_format(&walk->page->text, "(%s)", type_name(&walk->arena, item->type));
+        text_format(&walk->printer->text, ".%s = ", item->name);
+    text_format(&walk->printer->text, "(%s)", type_name(&walk->arena, item->type));
 }
 
 static uint64_t bits_of(const struct member *item)
@@ -70,7 +70,7 @@ static bool is_character(const struct type *type)
 
 static void add_integer(struct walk *walk, const struct type *type, const struct member *item)
 {
-    struct text *text = &walk->page->text;
+    struct text *text = &walk->printer->text;
     uint64_t number = bits_read(walk->bytes, item->bit_offset, bits_of(item), type->is_signed);
     VECTOR_EACH(enumerator, &type->enumerators) {
         if (type_wrap(type, enumerator->value) == number) {
@@ -80,7 +80,7 @@ static void add_integer(struct walk *walk, const struct type *type, const struct
     }
     if (type->kind == TYPE_POINTER) {
         text_format(text, "0x%" PRIx64, number);
-        const struct namer *namer = &walk->page->namer;
+        const struct namer *namer = &walk->printer->namer;
         if (walk->is_alone && namer->find(namer->context, NAMER_KERNEL, number).symbol) {
             text_add(text, " <");
             name_address(namer, NAMER_KERNEL, number, text);
@@ -91,7 +91,7 @@ static void add_integer(struct walk *walk, const struct type *type, const struct
         escape_as_source(text, &number, 1, '\'');
         text_add(text, "'");
     } else {
-        page_add_decimal(walk->page, number, type->is_signed, 0);
+        printer_add_decimal(walk->printer, number, type->is_signed, 0);
     }
 }
 
@@ -99,7 +99,7 @@ static void add_scalar(struct walk *walk, const struct member *item)
 {
     const struct type *type = type_resolve(item->type);
     const uint8_t *bytes = walk->bytes + item->bit_offset / 8;
-    struct text *text = &walk->page->text;
+    struct text *text = &walk->printer->text;
     if (type->kind == TYPE_FLOAT) {
         text_format(text, "%Lg", float_from_bytes(bytes, type->size));
     } else if (type->kind == TYPE_STRING || type->kind == TYPE_ARRAY) {
@@ -119,7 +119,7 @@ static void add_item(struct walk *walk, const struct member *item, size_t depth)
 
 static void add_members(struct walk *walk, const struct member *record, size_t depth)
 {
-    text_add(&walk->page->text, " {\n");
+    text_add(&walk->printer->text, " {\n");
     walk->open_records = depth + 1;
     VECTOR_EACH(member, type_members(record->type)) {
         struct member item = *member;
@@ -147,7 +147,7 @@ static void add_elements(struct walk *walk, const struct member *array, size_t d
         else if (is_character(element.type))
             break;
     }
-    text_add(&walk->page->text, " [\n");
+    text_add(&walk->printer->text, " [\n");
     for (uint64_t index = 0; index < count; index++) {
         walk->open_records = larger(walk->open_records, depth + 1);
         element.bit_offset = array->bit_offset + index * size;
@@ -156,7 +156,7 @@ static void add_elements(struct walk *walk, const struct member *array, size_t d
     close_down_to(walk, depth + 1);
     walk->open_records = depth;
     indent(walk, depth);
-    text_add(&walk->page->text, "]");
+    text_add(&walk->printer->text, "]");
     end_item(walk, depth);
 }
 
@@ -176,28 +176,28 @@ static void add_item(struct walk *walk, const struct member *item, size_t depth)
     }
 }
 
-void render_typed(struct page *page, uint64_t address, const struct value *value)
+void render_typed(struct printer *printer, uint64_t address, const struct value *value)
 {
     struct walk walk = {
-        .page = page,
+        .printer = printer,
         .bytes = value->bytes,
-        .bit_count = 8 * smaller(value->length, page->options->printsize),
+        .bit_count = 8 * smaller(value->length, printer->options->printsize),
     };
     struct member whole = {.name = "", .type = value->field->type};
-    text_format(&page->text, "0x%" PRIx64 " = *\n", address);
+    text_format(&printer->text, "0x%" PRIx64 " = *\n", address);
     add_item(&walk, &whole, 0);
     if (bits_of(&whole) > walk.bit_count) {
         indent(&walk, walk.cut_depth);
-        text_add(&page->text, "...\n");
+        text_add(&printer->text, "...\n");
     }
     close_down_to(&walk, 0);
     arena_free(&walk.arena);
 }
 
-void render_object(struct page *page, uint64_t address, const struct type *type, const uint8_t *bytes)
+void render_object(struct printer *printer, uint64_t address, const struct type *type, const uint8_t *bytes)
 {
-    struct walk walk = {.page = page, .bytes = bytes, .bit_count = 8 * type_size(type), .is_alone = true};
-    text_format(&page->text, "0x%" PRIx64 " = ", address);
+    struct walk walk = {.printer = printer, .bytes = bytes, .bit_count = 8 * type_size(type), .is_alone = true};
+    text_format(&printer->text, "0x%" PRIx64 " = ", address);
     add_item(&walk, &(struct member){.name = "", .type = type}, 0);
     close_down_to(&walk, 0);
     arena_free(&walk.arena);

@@ -1,13 +1,14 @@
+/* Structs, arrays and other objects, printed by their types. */
 #pragma once
 
 #include "output/json/json.h"
-#include "output/page.h"
+#include "output/printer.h"
 
 /* What print() shows: the value at `address`, with its types, without the members that are zero. `value` has its
  * first bytes, of which printsize are used; dots stand for the rest. */
-void render_typed(struct page *page, uint64_t address, const struct value *value);
+void render_typed(struct printer *printer, uint64_t address, const struct value *value);
 
 /* The same for a whole object of the kernel's, with no margin. Characters are strings, and pointers have symbols. */
-void render_object(struct page *page, uint64_t address, const struct type *type, const uint8_t *bytes);
+void render_object(struct printer *printer, uint64_t address, const struct type *type, const uint8_t *bytes);
 /* Every member, zero or not. */
 void render_object_json(struct json *json, const char *key, const struct type *type, const uint8_t *bytes);

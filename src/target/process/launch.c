@@ -9,7 +9,7 @@
 #include "target/process/launch.h"
 
 #include "arch/x86_64/code/decode.h"
-#include "base/program.h"
+#include "base/executable.h"
 #include "image/elf/elf_symbols.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/stop_codes.h"
@@ -66,7 +66,7 @@ static struct error *await_trap(pid_t child, enum __ptrace_request resume, int *
 static struct error *explain_exec_failure(const char *name, int number)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    if (number == ENOENT && program_find(name, &arena))
+    if (number == ENOENT && executable_find(name, &arena))
         return error_new("its interpreter is missing: the one after #! in a script, or a program's dynamic loader");
     return error_bare(number);
 }

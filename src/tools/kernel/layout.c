@@ -5,7 +5,7 @@
 
 static void add_member_text(struct kernel_view *view, const struct member *member, int depth)
 {
-    struct text *text = &view->page.text;
+    struct text *text = &view->printer.text;
     text_format(text, "%6" PRIu64 " %6" PRIu64 "  %*s%s", member->bit_offset / 8, type_size(member->type), 4 * depth,
                 "", type_name(&view->arena, member->type));
     if (member->name[0])
@@ -66,7 +66,7 @@ void kernel_report_layout(struct kernel_view *view, const struct type *type)
         add_json(view, type);
         return;
     }
-    struct text *text = &view->page.text;
+    struct text *text = &view->printer.text;
     text_add(text, type_name(&view->arena, type));
     if (type != type_resolve(type))
         text_format(text, " is %s", type_name(&view->arena, type_resolve(type)));

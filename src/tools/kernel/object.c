@@ -102,8 +102,8 @@ static struct error *add_object(struct kernel_view *view, const struct type *typ
     TRY(kernel_view_read(view, address, bytes, type_size(type)));
     if (!view->wants_json) {
         if (cpu >= 0)
-            text_format(&view->page.text, "CPU %d: ", cpu);
-        render_object(&view->page, address, type, bytes);
+            text_format(&view->printer.text, "CPU %d: ", cpu);
+        render_object(&view->printer, address, type, bytes);
         return NULL;
     }
     json_open_object(&view->json, NULL);

@@ -29,7 +29,7 @@ static void add_word(struct kernel_view *view, uint64_t address, uint64_t word)
     for (size_t index = 0; index < sizeof word; index++)
         if (!isascii(letters[index]) || !isprint(letters[index]))
             letters[index] = '.';
-    text_format(&view->page.text, "%016" PRIx64 ": %016" PRIx64 "  %.8s%s%s\n", address, word, letters,
+    text_format(&view->printer.text, "%016" PRIx64 ": %016" PRIx64 "  %.8s%s%s\n", address, word, letters,
                 name ? "  " : "", name ?: "");
 }
 
@@ -75,11 +75,11 @@ static void add_line(struct kernel_view *view, const struct line *line)
     for (size_t index = 0; index < line->length; index++)
         text_format(&bytes, "%02x", line->bytes[index]);
     if (!view->wants_json) {
-        text_format(&view->page.text, "%016" PRIx64 " +0x%-4" PRIx64 " %-20s %s", line->address, line->offset,
+        text_format(&view->printer.text, "%016" PRIx64 " +0x%-4" PRIx64 " %-20s %s", line->address, line->offset,
                     text_string(&bytes), line->text);
         if (line->target)
-            text_format(&view->page.text, "  <%s>", line->target);
-        text_add(&view->page.text, "\n");
+            text_format(&view->printer.text, "  <%s>", line->target);
+        text_add(&view->printer.text, "\n");
         return;
     }
     json_open_object(&view->json, NULL);
@@ -130,7 +130,7 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
         json_string(&view->json, "function", kernel_view_name(view, address));
         json_open_array(&view->json, "instructions");
     } else {
-        text_format(&view->page.text, "%s:\n", kernel_view_name(view, address));
+        text_format(&view->printer.text, "%s:\n", kernel_view_name(view, address));
     }
     for (uint64_t offset = 0; !code_is_padding(code + offset, size - offset);) {
         struct line line = {address + offset, offset, code + offset, 1, "(bad)"};

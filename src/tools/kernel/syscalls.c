@@ -26,7 +26,7 @@ static void add_call(struct kernel_view *view, unsigned number, uint64_t address
     if (!handler && place.symbol)
         handler = place.offset ? arena_format(&view->arena, "%s+0x%" PRIx64, place.symbol, place.offset) : place.symbol;
     if (!view->wants_json) {
-        text_format(&view->page.text, "%6u %-24s %016" PRIx64 " %-10s %s\n", number, syscall_name(number) ?: "-",
+        text_format(&view->printer.text, "%6u %-24s %016" PRIx64 " %-10s %s\n", number, syscall_name(number) ?: "-",
                     address, place.module ?: "?", handler ?: "?");
         return;
     }
@@ -57,7 +57,7 @@ struct error *kernel_report_syscalls(struct kernel_view *view)
     if (view->wants_json)
         json_open_array(&view->json, "syscalls");
     else
-        text_format(&view->page.text, "NUMBER %-24s %-16s %-10s HANDLER\n", "NAME", "ADDRESS", "MODULE");
+        text_format(&view->printer.text, "NUMBER %-24s %-16s %-10s HANDLER\n", "NAME", "ADDRESS", "MODULE");
     for (unsigned number = 0; number < count; number++)
         add_call(view, number, table[number], table_find(&handlers, &table[number], sizeof *table));
     if (view->wants_json)

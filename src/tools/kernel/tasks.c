@@ -225,14 +225,14 @@ static struct strings read_stack(struct kernel_view *view, const struct task *ta
     return frames;
 }
 
-static void add_text(struct page *page, const struct task *task, const struct strings *stack)
+static void add_text(struct printer *printer, const struct task *task, const struct strings *stack)
 {
-    text_format(&page->text, "%7d %7d %7d %c %016" PRIx64 " ", task->process, task->thread, task->parent, task->state,
-                task->address);
-    escape_as_source(&page->text, task->command, strlen(task->command), '"');
-    text_add(&page->text, task->is_hidden ? "  HIDDEN from /proc\n" : "\n");
+    text_format(&printer->text, "%7d %7d %7d %c %016" PRIx64 " ", task->process, task->thread, task->parent,
+                task->state, task->address);
+    escape_as_source(&printer->text, task->command, strlen(task->command), '"');
+    text_add(&printer->text, task->is_hidden ? "  HIDDEN from /proc\n" : "\n");
     VECTOR_EACH(frame, stack)
-        text_format(&page->text, "%26s%s\n", "", *frame);
+        text_format(&printer->text, "%26s%s\n", "", *frame);
 }
 
 static void add_json(struct json *json, const struct task *task, const struct strings *stack)
@@ -272,7 +272,7 @@ struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool 
     if (view->wants_json)
         json_open_array(&view->json, "tasks");
     else
-        text_format(&view->page.text, "%7s %7s %7s S %-16s COMMAND\n", "PID", "TID", "PPID", "TASK");
+        text_format(&view->printer.text, "%7s %7s %7s S %-16s COMMAND\n", "PID", "TID", "PPID", "TASK");
     VECTOR_EACH(task, &tasks) {
         if (process && task->process != process)
             continue;
@@ -280,7 +280,7 @@ struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool 
         if (view->wants_json)
             add_json(&view->json, task, with_stacks ? &stack : NULL);
         else
-            add_text(&view->page, task, &stack);
+            add_text(&view->printer, task, &stack);
         shown++;
     }
     if (view->wants_json)

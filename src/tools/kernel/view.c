@@ -24,8 +24,8 @@ void kernel_view_open(struct kernel_view *view, bool wants_json, struct warner w
     libbpf_set_print(NULL);
     *view = (struct kernel_view){.image = kernel_image_create(), .wants_json = wants_json, .warner = warner};
     view->types = (struct kernel_types){.arena = &view->arena, .kernel = view->image};
-    view->page = (struct page){.namer = {find_name, view->image}, .reaches_terminal = true};
-    view->json.text = &view->page.text;
+    view->printer = (struct printer){.namer = {find_name, view->image}, .reaches_terminal = true};
+    view->json.text = &view->printer.text;
     if (wants_json) {
         json_open_object(&view->json, NULL);
         json_integer(&view->json, "version", JSON_VERSION);
@@ -36,7 +36,7 @@ void kernel_view_finish(struct kernel_view *view)
 {
     if (view->wants_json) {
         json_close_object(&view->json);
-        text_add(&view->page.text, "\n");
+        text_add(&view->printer.text, "\n");
     }
 }
 
@@ -44,7 +44,7 @@ void kernel_view_close(struct kernel_view *view)
 {
     kernel_memory_close(&view->memory);
     kernel_image_destroy(view->image);
-    text_free(&view->page.text);
+    text_free(&view->printer.text);
     arena_free(&view->arena);
 }
 
@@ -99,6 +99,6 @@ const char *kernel_view_name(struct kernel_view *view, uint64_t address)
     if (!kernel_image_symbolize(view->image, address).symbol)
         return NULL;
     SCOPED(text_free) struct text name = {0};
-    name_address(&view->page.namer, NAMER_KERNEL, address, &name);
+    name_address(&view->printer.namer, NAMER_KERNEL, address, &name);
     return arena_string(&view->arena, text_string(&name));
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "output/json/json.h"
-#include "output/page.h"
+#include "output/printer.h"
 #include "types/btf_types.h"
 
 #include <sys/types.h>
@@ -13,14 +13,14 @@ struct kernel_view {
     struct kernel_image *image;
     struct kernel_types types;
     struct kernel_memory *memory; /* opened by the first read */
-    struct page page;
+    struct printer printer;
     struct json json;
     bool wants_json;
     struct warner warner;
 };
 
 void kernel_view_open(struct kernel_view *view, bool wants_json, struct warner warner);
-/* Ends the report, which is then in `page.text`. */
+/* Ends the report, which is then in `printer.text`. */
 void kernel_view_finish(struct kernel_view *view);
 void kernel_view_close(struct kernel_view *view);
 

@@ -1,0 +1,7 @@
+/* Finds a command's file through PATH. */
+#pragma once
+
+#include "base/arena.h"
+
+/* The file that execvp() would run for `name`, or NULL if there is none. */
+const char *executable_find(const char *name, struct arena *arena);

@@ -1,0 +1,144 @@
+/* fathom dump: its flags, its help and its output. */
+#include "tools/dump/dump.h"
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "cli/commands/commands.h"
+#include "cli/messages.h"
+#include "cli/subcommand_flags.h"
+#include "output/escape.h"
+#include "output/json/json.h"
+#include "target/ptrace/helper_process.h"
+#include "tools/analyze/crash/crash.h"
+
+#include <string.h>
+
+enum { FORMAT_VERSION = 1 };
+
+static const char help[] =
+    "Usage: fathom dump [--on EVENT]... [--small] [-o CORE] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "\n"
+    "Writes a core file, after which the process goes on. With -p and no --on it does so at once.\n"
+    "\n"
+    "  --on crash        wait for a fatal signal that the program does not handle; the default for a command\n"
+    "  --on hang=TIME    wait until threads have been deadlocked, or no thread has run, for that long\n"
+    "  --on memory=SIZE  wait until that much memory is resident\n"
+    "  --duration TIME   give up waiting after that long\n"
+    "  --small           keep only stacks, registers, the modules' data and what locks need\n"
+    "  -o CORE           the file to write; core.PID if none is given\n"
+    "  --json            describe the dump in JSON\n"
+    "\n"
+    "For example, to catch a server when it crashes or hangs:\n"
+    "  fathom dump --on crash --on hang=5s -o server.core -p 4711\n";
+
+static const struct {
+    const char *key, *words;
+} reasons[] = {
+    [DUMP_ON_REQUEST] = {"request", "goes on"},
+    [DUMP_ON_CRASH] = {"crash", "crashed with "},
+    [DUMP_ON_DEADLOCK] = {"deadlock", "is deadlocked, and is left so"},
+    [DUMP_ON_STALL] = {"no-progress", "has made no progress, and is left running"},
+    [DUMP_ON_MEMORY] = {"memory", "has grown to the limit, and goes on"},
+};
+
+static struct error *read_trigger(const char *text, struct triggers *triggers)
+{
+    const char *value = text + strcspn(text, "=");
+    value += *value == '=';
+    if (string_starts_with(text, "hang="))
+        return subcommand_read_time("--on hang", value, &triggers->hang);
+    if (string_starts_with(text, "memory=")) {
+        if (!quantity_with_fraction(quantity_size, value, &triggers->memory))
+            return error_new("--on memory needs a size, such as 1G, not \"%s\"", value);
+        return triggers->memory ? NULL : error_new("--on memory must be above zero, not \"%s\"", value);
+    }
+    triggers->on_crash = true;
+    return string_equals(text, "crash") ? NULL
+                                        : error_new("--on takes crash, hang=TIME or memory=SIZE, not \"%s\"", text);
+}
+
+static struct error *read_triggers(const struct invocation *invocation, const struct strings *events,
+                                   struct triggers *out)
+{
+    if (!invocation->process && !invocation->command)
+        return error_new("there is nothing to dump; give -p PID or -- COMMAND");
+    if (invocation->process && invocation->duration && !events->count)
+        return error_new("--duration limits a wait, and with -p alone there is none; give --on too, or leave it out");
+    *out = (struct triggers){.on_crash = invocation->command && !events->count, .duration = invocation->duration};
+    VECTOR_EACH(event, events)
+        TRY(read_trigger(*event, out));
+    return NULL;
+}
+
+static struct error *describe(struct invocation *invocation, pid_t id, const char *path,
+                              const struct dump_result *result)
+{
+    SCOPED(text_free) struct text text = {0};
+    const char *signal = result->signal ? crash_signal_name(&invocation->arena, result->signal) : NULL;
+    enum dump_reason reason = signal ? DUMP_ON_CRASH : result->reason;
+    if (invocation->wants_json) {
+        struct json json = {.text = &text};
+        json_open_object(&json, NULL);
+        json_integer(&json, "version", FORMAT_VERSION);
+        json_string(&json, "path", path);
+        json_integer(&json, "process", id);
+        json_string(&json, "reason", reasons[reason].key);
+        json_string(&json, "signal", signal);
+        json_integer(&json, "threads", (int64_t)result->threads);
+        json_integer(&json, "bytes", (int64_t)result->size);
+        json_integer(&json, "bytes_on_disk", (int64_t)result->stored);
+        json_integer(&json, "pause_ns", (int64_t)result->pause);
+        json_close_object(&json);
+    } else {
+        text_add(&text, "Wrote ");
+        escape_for_terminal(&text, path, strlen(path));
+        text_format(&text, " (%zu thread%s, %.1f MB on disk) in a pause of %.1f ms. Process %d %s%s.", result->threads,
+                    result->threads == 1 ? "" : "s", (double)result->stored / (1 << 20),
+                    (double)result->pause / MILLISECOND, id, reasons[reason].words, signal ? signal : "");
+    }
+    text_add(&text, "\n");
+    return subcommand_write(NULL, text.bytes, text.length);
+}
+
+static struct error *run(struct invocation *invocation, struct processes *processes, struct dump_request *request)
+{
+    struct process *process = NULL;
+    TRY(invocation_open_target(invocation, processes, &process));
+    pid_t id = process_id(process);
+    request->path = invocation->output_path ? invocation->output_path : arena_format(&invocation->arena, "core.%d", id);
+    struct dump_result result;
+    struct error *error = dump_process(process, request, &result);
+    /* A command that has begun to run is no more ours to end than any other process. */
+    if (!process_is_held(process))
+        process_spare(process);
+    return error ? error : describe(invocation, id, request->path, &result);
+}
+
+struct job {
+    struct invocation *invocation;
+    struct dump_request *request;
+};
+
+static int run_job(void *context)
+{
+    const struct job *job = context;
+    struct processes *processes = processes_create();
+    struct error *error = run(job->invocation, processes, job->request);
+    processes_destroy(processes);
+    return messages_fail(error, false);
+}
+
+int dump_command(int count, char **words)
+{
+    struct dump_request request = {.warner = messages_warner};
+    struct strings events = {0};
+    const struct flag flags[] = {{"--on", .values = &events}, {"--small", &request.is_small}, {0}};
+    SCOPED(invocation_free) struct invocation invocation = {0};
+    int status = 0;
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .checks_output = true}, count, words,
+                          &invocation, &status))
+        return status;
+    struct error *error = read_triggers(&invocation, &events, &request.triggers);
+    if (error)
+        return subcommand_misuse(words[0], error);
+    return helper_process_run_command(run_job, &(struct job){&invocation, &request}, invocation.command != NULL);
+}

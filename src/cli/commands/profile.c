@@ -1,0 +1,118 @@
+/* fathom profile: its flags, its help and its output. */
+#include "cli/commands/commands.h"
+#include "cli/picture_job.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { DEFAULT_RATE = 997, HIGHEST_RATE = 5000, DEFAULT_ROWS = 25 };
+
+static const char help[] =
+    "Usage: fathom profile [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "\n"
+    "Shows where the time of a process and its descendants goes, by sampling their stacks on the CPU.\n"
+    "\n"
+    "  --rate N          samples a second on each CPU (997)\n"
+    "  --off-cpu         instead, measure the time that threads wait\n"
+    "  --event EVENT     instead, sample on an event: page_faults, or cache_misses-user-10000;\n"
+    "                    fathom -l -P cpc lists them\n"
+    "  --calls           instead, count and time every call of the process itself\n"
+    "  --only PATTERN    with --calls, probe only these modules or functions; may be repeated\n"
+    "  --hide PATTERN    with --calls, charge their time to their callers; may be repeated\n"
+    "  -Z                with --calls, allow patterns that match nothing yet\n"
+    "  --top N           list this many functions (25), or with 0 all\n"
+    "  --duration TIME   stop after this long, such as 10s\n"
+    "  -o FILE           write .html (a flame graph), .folded, .pprof, .dot or .json; otherwise text\n"
+    "  --json            write the functions and the stacks as JSON\n"
+    "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
+    "\n"
+    "For example, to draw ten seconds of a server:\n"
+    "  fathom profile --duration 10s -o flame.html -p PID\n";
+
+struct choices {
+    bool off_cpu, calls;
+    struct strings rate, event, top;
+};
+
+/* An event that comes without a count gets one that suits how often it happens. */
+static struct error *choose_event(const char *event, struct arena *arena, const char **out)
+{
+    size_t length = strlen(event);
+    for (size_t index = 0; index < length; index++)
+        if (!isalnum((unsigned char)event[index]) && !strchr("_-", event[index]))
+            return error_new("--event takes a name such as page_faults, not \"%s\"", event);
+    const char *last = strrchr(event, '-');
+    if (!last || !isdigit((unsigned char)last[1])) {
+        char *name = arena_string(arena, event);
+        for (char *dash = name; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        bool is_rare = strstr(name, "faults") || strstr(name, "switches") || strstr(name, "migrations");
+        bool is_missed = strstr(name, "misses");
+        event = arena_format(arena, "%s-all-%d", name, is_rare ? 1 : is_missed ? 10000 : 1000000);
+    }
+    *out = event;
+    return NULL;
+}
+
+static struct error *choose_job(const struct choices *given, struct arena *arena, struct stack_run *plan,
+                                struct picture_job *job)
+{
+    if (given->off_cpu + given->calls + (given->rate.count > 0) + given->event.count > 1)
+        return error_new("give at most one of --rate, --off-cpu, --event and --calls");
+    uint64_t rows = DEFAULT_ROWS;
+    TRY(subcommand_read_number("--top", &given->top, 0, INT32_MAX, &rows));
+    job->picture.most_rows = rows;
+    if (given->calls) {
+        job->heading = "Calls of";
+        return NULL;
+    }
+    if (job->calls->only.count || job->calls->hide.count || job->calls->awaits)
+        return error_new("--only, --hide and -Z need --calls");
+    job->calls = NULL;
+    job->stacks = plan;
+    if (given->off_cpu) {
+        job->heading = "Off-CPU time of";
+        return NULL;
+    }
+    plan->unit = "samples";
+    if (given->event.count) {
+        const char *event = "";
+        TRY(choose_event(given->event.items[0], arena, &event));
+        plan->probe = arena_format(arena, "cpc:::%s", event);
+        job->heading = arena_format(arena, "%s in", event);
+        return NULL;
+    }
+    uint64_t rate = DEFAULT_RATE;
+    TRY(subcommand_read_number("--rate", &given->rate, 1, HIGHEST_RATE, &rate));
+    plan->probe = arena_format(arena, "profile-%" PRIu64, rate);
+    job->heading = arena_format(arena, "CPU profile at %" PRIu64 " Hz of", rate);
+    return NULL;
+}
+
+int profile_command(int count, char **words)
+{
+    struct call_run calls = {0};
+    struct stack_run stacks = {0};
+    struct choices given = {0};
+    SCOPED(invocation_free) struct invocation invocation = {0};
+    struct picture_job job = {"profile", &invocation, .calls = &calls};
+    const struct flag flags[] = {
+        {"--rate", .values = &given.rate},
+        {"--off-cpu", &given.off_cpu},
+        {"--event", .values = &given.event},
+        {"--calls", &given.calls},
+        {"--only", .values = &calls.only},
+        {"--hide", .values = &calls.hide},
+        {"--top", .values = &given.top},
+        {"--show-script", &job.shows_script},
+        {"-Z", &calls.awaits},
+        {0},
+    };
+    int status = 0;
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true}, count, words,
+                          &invocation, &status))
+        return status;
+    struct error *error = choose_job(&given, &invocation.arena, &stacks, &job);
+    return error ? subcommand_misuse(job.command, error) : picture_job_run(&job);
+}

@@ -1,0 +1,57 @@
+#include "cli/picture_job.h"
+
+#include "cli/messages.h"
+#include "cli/terminal.h"
+#include "output/pictures/formats.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static picture_format *choose_format(const struct invocation *invocation, bool is_flow)
+{
+    const char *path = invocation->output_path ?: "";
+    if (invocation->wants_json)
+        return is_flow ? render_flow_json : render_profile_json;
+    if (string_ends_with(path, ".json"))
+        return is_flow ? render_chrome_trace : render_profile_json;
+    return stack_format_of(path) ?: is_flow ? render_flow_text : render_top_list;
+}
+
+static struct error *write_picture(const struct picture_job *job, struct script_run *script_run)
+{
+    const char *path = job->invocation->output_path;
+    bool is_flow = job->calls && job->calls->most_calls;
+    struct picture picture = job->picture;
+    picture.title = arena_format(&script_run->arena, "%s %s", job->heading, script_run->subject);
+    picture.profile = &script_run->profile;
+    picture.log = is_flow ? &script_run->log : NULL;
+    picture.losses = script_run->losses;
+    picture.has_colour = !path && terminal_wants_colour(STDOUT_FILENO);
+
+    SCOPED(text_free) struct text text = {0};
+    terminal_show_status("drawing");
+    choose_format(job->invocation, is_flow)(&picture, &text);
+    terminal_clear_status();
+    return subcommand_write(path, text.bytes, text.length);
+}
+
+static struct error *do_job(const struct picture_job *job)
+{
+    const struct invocation *invocation = job->invocation;
+    SCOPED(script_run_free)
+    struct script_run script_run = invocation_script_run(invocation);
+    if (job->shows_script) {
+        const char *script =
+            job->calls ? calls_script(job->calls, &script_run.arena) : stacks_script(job->stacks, &script_run.arena);
+        return subcommand_write(invocation->output_path, script, strlen(script));
+    }
+    TRY(job->calls ? calls_run(&script_run, job->calls) : stacks_run(&script_run, job->stacks));
+    return write_picture(job, &script_run);
+}
+
+int picture_job_run(const struct picture_job *job)
+{
+    if (!job->shows_script && !job->invocation->command && !job->invocation->process)
+        return subcommand_misuse(job->command, error_new("%s needs a target: -p PID, or -- COMMAND", job->command));
+    return messages_fail(do_job(job), false);
+}

@@ -1,0 +1,19 @@
+/* What fathom flow and fathom profile have in common: running a run, and writing its picture. */
+#pragma once
+
+#include "cli/subcommand_flags.h"
+#include "output/pictures/picture.h"
+#include "tools/script_run.h"
+
+struct picture_job {
+    const char *command; /* its name */
+    const struct invocation *invocation;
+    bool shows_script;
+    const struct call_run *calls; /* one of these two */
+    const struct stack_run *stacks;
+    const char *heading;    /* the title, before the target's name */
+    struct picture picture; /* with its choices for text */
+};
+
+/* Returns the status to exit with. */
+int picture_job_run(const struct picture_job *job);

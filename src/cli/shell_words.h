@@ -1,0 +1,11 @@
+/* Splits a command into words, and quotes words, as the shell does. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* Appends the words of a command. White space parts them; quotes and backslashes work as in the shell, and nothing is
+ * expanded. */
+MUST_CHECK struct error *words_split(const char *command, struct arena *arena, struct strings *out);
+/* The reverse, in quotes: what to type in a shell for words_split() to give these words. */
+const char *words_quote(const struct strings *words, struct arena *arena);

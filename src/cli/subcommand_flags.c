@@ -1,0 +1,217 @@
+#include "cli/subcommand_flags.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/quantity.h"
+#include "base/spelling.h"
+#include "cli/input_files.h"
+#include "cli/messages.h"
+#include "cli/terminal.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+struct common_values {
+    bool wants_help;
+    struct strings outputs, processes, durations, overrides;
+};
+
+static const struct flag *find_flag(const struct flag *flags, const char *name, struct spelling *spelling)
+{
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (string_equals(flag->name, name))
+            return flag;
+        spelling_consider(spelling, flag->name);
+    }
+    return NULL;
+}
+
+/* Steps `*next` over the flag and its value. */
+static struct error *read_flag(const struct flag *common, const struct flag *own, char ***next, struct arena *arena)
+{
+    const char *word = *(*next)++;
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    const char *name = arena_copy(arena, word, length);
+    const char *value = word[length] ? word + length + is_long : NULL;
+    struct spelling spelling = {.written = name};
+    const struct flag *flag = find_flag(common, name, &spelling);
+    if (!flag)
+        flag = find_flag(own, name, &spelling);
+    if (!flag && is_long && spelling.best)
+        return error_new("there is no flag %s; did you mean %s?", name, spelling.best);
+    if (!flag)
+        return error_new("there is no flag %s", is_long ? name : word);
+    if (flag->is_given) {
+        *flag->is_given = true;
+        return value ? error_new("%s takes no value", name) : NULL;
+    }
+    if (!value && **next)
+        value = *(*next)++;
+    if (!value || !*value)
+        return error_new("%s needs a value", name);
+    VECTOR_PUSH(arena, flag->values, value);
+    return NULL;
+}
+
+const char *subcommand_last_value(const struct strings *values)
+{
+    return values->count ? values->items[values->count - 1] : NULL;
+}
+
+struct error *subcommand_read_number(const char *flag, const struct strings *values, uint64_t least, uint64_t most,
+                                     uint64_t *out)
+{
+    const char *text = subcommand_last_value(values);
+    if (text && (!quantity_count(text, out) || *out < least || *out > most))
+        return error_new("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", flag, least, most,
+                         text);
+    return NULL;
+}
+
+struct error *subcommand_read_time(const char *what, const char *text, uint64_t *nanoseconds)
+{
+    bool has_unit = *text && isalpha((unsigned char)text[strlen(text) - 1]) && !strcasestr(text, "hz");
+    if (!has_unit || !quantity_with_fraction(quantity_interval, text, nanoseconds))
+        return error_new("%s needs a time with its unit, such as 5s or 200ms, not \"%s\"", what, text);
+    return *nanoseconds ? NULL : error_new("%s must be above zero, not \"%s\"", what, text);
+}
+
+/* Any other option could change what the program means. */
+static struct error *read_override(const char *text, struct invocation *out)
+{
+    static const char *const allowed[] = {"engine", "bufsize", "aggsize", "dynvarsize", "unwindsize"};
+    const char *sign = strchr(text, '=');
+    struct override override = {arena_copy(&out->arena, text, strcspn(text, "=")), sign ? sign + 1 : NULL};
+    struct options trial = options_default();
+    for (size_t index = 0; index < COUNT_OF(allowed); index++) {
+        if (string_equals(allowed[index], override.name)) {
+            VECTOR_PUSH(&out->arena, &out->overrides, override);
+            return options_set(&trial, &out->arena, override.name, override.value, false);
+        }
+    }
+    return error_new("the option %s cannot be set here", override.name);
+}
+
+static struct error *settle(const struct common_values *values, struct invocation *out)
+{
+    if (values->processes.count + (out->command != NULL) + (out->operand != NULL) > 1)
+        return error_new("more than one target is given");
+    if (out->command && !out->command[0])
+        return error_new("no command follows --");
+    VECTOR_EACH(text, &values->processes)
+        if (!quantity_process(*text, &out->process))
+            return error_new("-p needs the id of a process, not \"%s\"", *text);
+    VECTOR_EACH(text, &values->durations)
+        TRY(subcommand_read_time("--duration", *text, &out->duration));
+    VECTOR_EACH(text, &values->overrides)
+        TRY(read_override(*text, out));
+    VECTOR_EACH(path, &values->outputs)
+        out->output_path = *path;
+    return NULL;
+}
+
+static struct error *read_words(const struct subcommand *subcommand, char **next, struct common_values *values,
+                                struct invocation *out)
+{
+    const struct flag common[] = {
+        {"--help", &values->wants_help},
+        {"-h", &values->wants_help},
+        {"--json", &out->wants_json},
+        {"-o", .values = &values->outputs},
+        {"-p", .values = &values->processes},
+        {subcommand->watches ? "--duration" : NULL, .values = &values->durations},
+        {subcommand->script_runs ? "-x" : NULL, .values = &values->overrides},
+        {0},
+    };
+    while (*next && !out->command) {
+        if (string_equals(*next, "--") && subcommand->watches)
+            out->command = next + 1;
+        else if (string_equals(*next, "-c") && subcommand->watches && !subcommand->runs_nothing)
+            return error_new("there is no flag -c; put the command last: -- %s", next[1] ?: "COMMAND");
+        else if ((*next)[0] == '-' && (*next)[1])
+            TRY(read_flag(common, subcommand->flags, &next, &out->arena));
+        else if (subcommand->takes_words)
+            VECTOR_PUSH(&out->arena, &out->words, *next++);
+        else if (subcommand->takes_operand && !out->operand)
+            out->operand = *next++;
+        else
+            return error_new("\"%s\" is not expected here%s", *next,
+                             subcommand->watches ? "; put -p before a process id, or -- before a command" : "");
+    }
+    return settle(values, out);
+}
+
+/* A command's arguments count as inputs, since one may be the script that it interprets. */
+static struct error *check_output(const struct subcommand *subcommand, struct invocation *invocation)
+{
+    struct arena *arena = &invocation->arena;
+    struct strings inputs = {0};
+    inputs_add_program(&inputs, arena, invocation->command, invocation->process);
+    for (char **word = invocation->command; word && word[1]; word++)
+        VECTOR_PUSH(arena, &inputs, word[1]);
+    if (invocation->operand)
+        VECTOR_PUSH(arena, &inputs, invocation->operand);
+    for (const struct flag *flag = subcommand->flags; flag->name; flag++)
+        if (flag->names_input)
+            VECTOR_EACH(value, flag->values)
+                VECTOR_PUSH(arena, &inputs, *value);
+    TRY(inputs_check_output(&inputs, invocation->output_path, OUTPUT_REPLACES));
+    return subcommand->checks_output ? NULL : path_check_output(invocation->output_path);
+}
+
+int subcommand_misuse(const char *name, struct error *error)
+{
+    messages_fail(error_advise(error, "see %s %s --help", messages_program(), name), false);
+    return STATUS_USAGE;
+}
+
+bool subcommand_parse(const struct subcommand *subcommand, int count, char **words, struct invocation *out, int *status)
+{
+    struct common_values values = {0};
+    struct error *error = read_words(subcommand, words + (count > 0), &values, out);
+    if (error) {
+        *status = subcommand_misuse(words[0], error);
+        return false;
+    }
+    if (values.wants_help)
+        error = subcommand_write(NULL, subcommand->help, strlen(subcommand->help));
+    else if (out->output_path)
+        error = check_output(subcommand, out);
+    bool goes_on = !error && !values.wants_help;
+    *status = messages_fail(error, false);
+    return goes_on;
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    arena_free(&invocation->arena);
+}
+
+bool invocation_reports_json(const struct invocation *invocation)
+{
+    return invocation->wants_json || string_ends_with(invocation->output_path ?: "", ".json");
+}
+
+struct script_run invocation_script_run(const struct invocation *invocation)
+{
+    return (struct script_run){.target = {invocation->command, invocation->process},
+                               .duration = invocation->duration,
+                               .overrides = invocation->overrides,
+                               .warner = messages_warner,
+                               .show_status = terminal_show_status};
+}
+
+struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,
+                                     struct process **out)
+{
+    return invocation->command ? processes_launch(processes, invocation->command, out)
+                               : processes_examine(processes, invocation->process, 0, out);
+}
+
+struct error *subcommand_write(const char *path, const char *bytes, size_t length)
+{
+    return path ? path_write(path, bytes, length) : file_write(STDOUT_FILENO, "standard output", bytes, length);
+}

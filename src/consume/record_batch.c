@@ -1,0 +1,125 @@
+#include "consume/record_batch.h"
+
+#include "base/order.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct extent {
+    uint64_t offset, size;
+};
+
+/* The size is what was checked, whatever the bytes say by now. */
+static void add(struct batch *batch, uint32_t lane, const void *bytes, uint32_t size)
+{
+    if (batch->count == batch->capacity) {
+        batch->capacity = larger(2 * batch->capacity, 64);
+        batch->entries = memory_resize(batch->entries, batch->capacity, sizeof *batch->entries);
+    }
+    uint64_t offset = batch->bytes.length;
+    text_append(&batch->bytes, bytes, size);
+    struct rt_record *record = (struct rt_record *)(batch->bytes.bytes + offset);
+    record->label.size = size;
+    batch->entries[batch->count++] = (struct batch_entry){record->timestamp, offset, lane};
+}
+
+static bool is_label(const struct layout *layout, union rt_label label, uint64_t position)
+{
+    return label.stamp == rt_stamp(position) && label.size >= sizeof(struct rt_record) &&
+           label.size % sizeof(uint64_t) == 0 && label.size <= layout->record_mask;
+}
+
+/* A gap is crossed a word at a time, so that it costs none of the records beyond it. */
+void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to)
+{
+    const struct layout *layout = &engine->layout;
+    const uint8_t *buffer = engine->buffers + lane * layout->buffer_stride;
+    if (from != to && ((from | to) % sizeof(uint64_t) || to - from > layout->buffer_size)) {
+        batch->damaged++;
+        return;
+    }
+    uint64_t offset = from % layout->buffer_size;
+    for (bool is_in_gap = false; from != to;) {
+        union rt_label label = {.word = *(const volatile uint64_t *)(buffer + offset)};
+        bool is_record = is_label(layout, label, from) && label.size <= to - from;
+        if (is_record)
+            add(batch, lane, buffer + offset, label.size);
+        batch->damaged += !is_record && !is_in_gap;
+        is_in_gap = !is_record;
+        uint64_t step = is_record ? label.size : sizeof label;
+        from += step;
+        offset += step;
+        offset -= offset >= layout->buffer_size ? layout->buffer_size : 0;
+    }
+}
+
+void batch_copy_ring(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to)
+{
+    const struct layout *layout = &engine->layout;
+    const struct rt_lane *state = (const struct rt_lane *)(engine->memory + layout_lane(layout, lane));
+    if (from == to)
+        return;
+    SCOPED(memory_release) uint8_t *copy = memory_resize(NULL, layout->buffer_stride, 1);
+    memcpy(copy, engine->buffers + lane * layout->buffer_stride, layout->buffer_stride);
+    uint64_t head = larger(__atomic_load_n(&state->head, __ATOMIC_ACQUIRE), to);
+    uint64_t oldest = larger(from, head - smaller(head, layout->buffer_size));
+
+    /* Back from the newest by the trailers, to the oldest that is whole. */
+    SCOPED(arena_free) struct arena arena = {0};
+    struct {
+        VECTOR_OF(struct extent);
+    } found = {0};
+    bool is_in_gap = false;
+    for (uint64_t position = to; position > oldest && position - oldest >= sizeof(union rt_label);) {
+        union rt_label label;
+        position -= sizeof label;
+        memcpy(&label, copy + position % layout->buffer_size, sizeof label);
+        bool is_record = is_label(layout, label, position - label.size);
+        batch->damaged += !is_record && !is_in_gap;
+        is_in_gap = !is_record;
+        if (!is_record)
+            continue;
+        if (label.size > position - oldest)
+            break;
+        position -= label.size;
+        VECTOR_PUSH(&arena, &found, (struct extent){position % layout->buffer_size, label.size});
+    }
+    for (size_t index = found.count; index-- > 0;)
+        add(batch, lane, copy + found.items[index].offset, found.items[index].size);
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const struct batch_entry *mine = first;
+    const struct batch_entry *theirs = second;
+    return compare_numbers(mine->timestamp, theirs->timestamp) ?: compare_numbers(mine->offset, theirs->offset);
+}
+
+void batch_sort(struct batch *batch)
+{
+    size_t sorted = 1;
+    while (sorted < batch->count && batch->entries[sorted - 1].timestamp <= batch->entries[sorted].timestamp)
+        sorted++;
+    if (sorted < batch->count)
+        qsort(batch->entries, batch->count, sizeof *batch->entries, compare_entries);
+}
+
+/* What stays is little: the records of the last few microseconds. */
+void batch_discard(struct batch *batch, size_t count)
+{
+    struct batch rest = {0};
+    for (size_t index = count; index < batch->count; index++)
+        add(&rest, batch->entries[index].lane, batch_record(batch, index), batch_record(batch, index)->label.size);
+    batch->count = 0;
+    text_truncate(&batch->bytes, 0);
+    for (size_t index = 0; index < rest.count; index++)
+        add(batch, rest.entries[index].lane, batch_record(&rest, index), batch_record(&rest, index)->label.size);
+    batch_free(&rest);
+}
+
+void batch_free(struct batch *batch)
+{
+    text_free(&batch->bytes);
+    free(batch->entries);
+    *batch = (struct batch){0};
+}
