@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "tools/script_run.h"
 
 /* One of a subcommand's own. A value is the next word, or follows `=`. */

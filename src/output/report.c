@@ -12,7 +12,7 @@
 #include "output/text/typed.h"
 #include "output/text/values.h"
 #include "probe/stacks.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
 
 #include <inttypes.h>

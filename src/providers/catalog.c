@@ -3,7 +3,7 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "providers/provider.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -12,6 +12,7 @@ sources += files(
   'process/live_space.c',
   'process/open_file.c',
   'process/process.c',
+  'process/processes.c',
   'process/procfs.c',
   'process/region.c',
   'process/seccomp.c',

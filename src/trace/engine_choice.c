@@ -3,7 +3,7 @@
 #include "trace/state.h"
 
 #include "base/target_fs.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/space.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "image/kernel/kernel.h"
 #include "providers/catalog.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "trace/late_probes.h"
 
 #include "providers/catalog.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/space.h"
 
 #include <ctype.h>

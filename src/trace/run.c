@@ -4,7 +4,7 @@
 #include "base/blocking.h"
 #include "base/clock.h"
 #include "output/report.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
 #include "trace/late_probes.h"
 #include "trace/loss_report.h"

@@ -11,7 +11,7 @@
 #include "image/unwind/unwind_table.h"
 #include "lang/builtin.h"
 #include "probe/stacks.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/space.h"
 #include "target/symbols/symbolizer.h"
 

@@ -4,7 +4,7 @@
 #include "compile/listing.h"
 #include "output/report.h"
 #include "providers/catalog.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "trace/late_probes.h"
 #include "trace/libraries.h"
 

@@ -4,7 +4,7 @@
 #include "image/kernel/kernel.h"
 #include "providers/catalog.h"
 #include "providers/definition/definition.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 
 #include <sys/syscall.h>
 

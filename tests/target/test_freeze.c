@@ -1,6 +1,7 @@
 #include "harness/unit.h"
 
 #include "base/clock.h"
+#include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/freeze.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "image/elf/elf_symbols.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/space.h"
 #include "target/symbols/ifunc.h"
 #include "target/symbols/symbolizer.h"

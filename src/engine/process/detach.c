@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
+#include "target/process/processes.h"
 #include "target/process/procfs.h"
 
 #include <errno.h>

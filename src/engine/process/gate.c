@@ -72,7 +72,7 @@ uint32_t gate_judge_filter(struct tracee *tracee, uint64_t address)
             (ssize_t)(header.len * sizeof *instructions))
         return RT_NO_SYSTEM_CALLS;
     struct seccomp_program program = {instructions, header.len};
-    sandbox_note_filter(tracee->process, program);
+    known_filters_add(process_known_filters(tracee->process), program);
     return restrictions_of(&(struct seccomp_filters){&program, 1});
 }
 
@@ -90,7 +90,8 @@ uint32_t gate_judge_filters(struct process *process, const struct injector *inje
     uint64_t last = 0;
     VECTOR_EACH(thread, injector_threads(injector)) {
         SCOPED(arena_free) struct arena arena = {0};
-        struct seccomp_filters filters = sandbox_filters(process, thread->id, &arena);
+        struct seccomp_filters filters =
+            known_filters_of_thread(process_known_filters(process), process_id(process), thread->id, &arena);
         if (digest_of(&filters) != last)
             restrictions |= restrictions_of(&filters);
         last = digest_of(&filters);
@@ -106,7 +107,8 @@ static struct error *ask_thread(const struct tracee *tracee, struct injector *in
     SCOPED(arena_free) struct arena arena = {0};
     const struct system_call call = {
         SYS_prctl, {PR_GET_TSC, IN_GATE(tracee, unused)}, .unknown = SYSTEM_CALL_ANY_PLACE};
-    struct seccomp_filters filters = sandbox_filters(tracee->process, thread, &arena);
+    struct seccomp_filters filters =
+        known_filters_of_thread(process_known_filters(tracee->process), process_id(tracee->process), thread, &arena);
     if (seccomp_run_all(&filters, &call) != SECCOMP_ALLOWS) {
         *restrictions |= RT_NO_COUNTER;
         return NULL;

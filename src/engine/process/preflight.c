@@ -4,6 +4,7 @@
 #include "engine/process/patch/uninstall.h"
 #include "engine/process/patch/watches.h"
 #include "image/code/system_calls.h"
+#include "target/process/processes.h"
 #include "target/process/procfs.h"
 
 #include <fcntl.h>

@@ -6,6 +6,7 @@
 #include "image/code/result_sites.h"
 #include "image/elf/unnamed_functions.h"
 #include "providers/process/module_search.h"
+#include "target/process/processes.h"
 #include "target/symbols/ifunc.h"
 #include "target/symbols/module_names.h"
 

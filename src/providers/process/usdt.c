@@ -4,6 +4,7 @@
 #include "image/elf/elf_symbols.h"
 #include "image/elf/markers.h"
 #include "providers/process/module_search.h"
+#include "target/process/processes.h"
 #include "target/symbols/module_names.h"
 
 #include <errno.h>

@@ -1,122 +1,87 @@
 #include "target/process/process.h"
 
-#include "image/elf/elf_image.h"
 #include "target/process/known_filters.h"
 #include "target/process/launch.h"
 #include "target/process/live_space.h"
 #include "target/process/procfs.h"
-#include "target/ptrace/freeze.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { MOST_RETIRED = 128 };
 
 struct process {
     pid_t id;
     int pidfd, directory;
     struct space *space;
     struct freeze *stragglers;
-    struct shown_filters shown_filters;
+    struct known_filters known_filters;
     bool was_launched, is_held, has_run, is_spared, has_ended, is_retired;
     struct process_end end;
 };
 
-struct processes {
-    VECTOR_OF(struct process *);
-    size_t retired_count;
-    struct elf_pool pool;
-    struct rlimit original_limit;
-    struct arena arena;
-};
-
-struct processes *processes_create(void)
+bool process_kill(struct process *process)
 {
-    struct processes *processes = memory_allocate(1, sizeof *processes);
-    getrlimit(RLIMIT_NOFILE, &processes->original_limit);
-    rlim_t most = processes->original_limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
-    return processes;
+    if (!process->was_launched || process->is_spared || process_has_ended(process, NULL))
+        return false;
+    /* A child's id cannot pass to another process before it is reaped, so it is safe to signal. */
+    kill(process->id, SIGKILL);
+    return true;
 }
 
-/* A child's id cannot pass to another process before it is reaped, so it is safe to signal. */
-static void close_process(struct process *process)
+void process_destroy(struct process *process)
 {
-    if (process->was_launched && !process->is_spared && !process_has_ended(process, NULL)) {
-        kill(process->id, SIGKILL);
-        while (!freeze_release_stragglers(process))
-            usleep(1000);
-        int status = 0;
-        while (TEMP_FAILURE_RETRY(waitpid(process->id, &status, 0)) > 0 && WIFSTOPPED(status))
+    if (process_kill(process))
+        for (int status = 0; TEMP_FAILURE_RETRY(waitpid(process->id, &status, 0)) > 0 && WIFSTOPPED(status);)
             continue;
-    }
-    freeze_forget_stragglers(process);
-    arena_free(&process->shown_filters.arena);
+    known_filters_free(&process->known_filters);
     space_destroy(process->space);
     descriptor_close(&process->pidfd);
     descriptor_close(&process->directory);
+    free(process);
 }
 
-void processes_destroy(struct processes *processes)
+static struct process *create(pid_t id)
 {
-    if (!processes)
-        return;
-    VECTOR_EACH(process, processes) {
-        close_process(*process);
-        free(*process);
-    }
-    setrlimit(RLIMIT_NOFILE, &processes->original_limit);
-    arena_free(&processes->arena);
-    free(processes);
+    struct process *process = memory_allocate(1, sizeof *process);
+    *process = (struct process){.id = id, .pidfd = -1, .directory = -1};
+    return process;
 }
 
-static struct error *look_into(struct processes *processes, struct process *process, const char *name)
+/* Gives the process to the caller, or after an error destroys it. */
+static struct error *hand_over(struct process *process, struct error *error, struct process **out)
+{
+    if (error)
+        process_destroy(process);
+    else
+        *out = process;
+    return error;
+}
+
+static struct error *open_files(struct process *process, struct elf_pool *pool, const char *name)
 {
     TRY(procfs_open(process->id, &process->pidfd, &process->directory));
     TRY(procfs_check_traceable(process->directory, name));
-    process->space = live_space_create(process->directory, &processes->pool);
+    process->space = live_space_create(process->directory, pool);
     return NULL;
 }
 
-/* Adds the process to the set, or after an error closes it. */
-static struct error *admit(struct processes *processes, struct process *process, struct error *error,
-                           struct process **out)
-{
-    if (error) {
-        close_process(process);
-        return error;
-    }
-    *out = memory_allocate(1, sizeof *process);
-    **out = *process;
-    VECTOR_PUSH(&processes->arena, processes, *out);
-    return NULL;
-}
-
-struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out)
+struct error *process_open(pid_t id, struct elf_pool *pool, struct process **out)
 {
     SCOPED(text_free) struct text name = {0};
     text_format(&name, "process %d", id);
-    struct process process = {.id = id, .pidfd = -1, .directory = -1};
-    struct error *error = look_into(processes, &process, text_string(&name));
+    struct process *process = create(id);
+    struct error *error = open_files(process, pool, text_string(&name));
     if (!error)
-        error = error_prefix(space_refresh(process.space), "cannot inspect process %d", id);
-    return admit(processes, &process, error, out);
+        error = error_prefix(space_refresh(process->space), "cannot inspect process %d", id);
+    return hand_over(process, error, out);
 }
 
-struct error *processes_open(struct processes *processes, pid_t id, struct process **out)
-{
-    *out = processes_find(processes, id);
-    return *out ? NULL : processes_adopt(processes, id, out);
-}
-
-static struct error *examine(struct processes *processes, struct process *process, pid_t thread)
+static struct error *examine(struct process *process, pid_t thread, struct elf_pool *pool)
 {
     TRY(procfs_open(process->id, &process->pidfd, &process->directory));
     if (thread) {
@@ -129,70 +94,47 @@ static struct error *examine(struct processes *processes, struct process *proces
     text_format(&name, "process %d", process->id);
     SCOPED(procfs_release_living) struct living living = procfs_find_living(process->directory);
     TRY(procfs_check_traceable(living.directory, text_string(&name)));
-    process->space = live_space_create(process->directory, &processes->pool);
+    process->space = live_space_create(process->directory, pool);
     return error_prefix(space_refresh(process->space), "cannot inspect process %d", process->id);
 }
 
-struct error *processes_examine(struct processes *processes, pid_t id, pid_t thread, struct process **out)
+struct error *process_examine(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out)
 {
-    struct process process = {.id = id, .pidfd = -1, .directory = -1};
-    *out = processes_find(processes, id);
-    return *out ? NULL : admit(processes, &process, examine(processes, &process, thread), out);
+    struct process *process = create(id);
+    return hand_over(process, examine(process, thread, pool), out);
 }
 
-void processes_retire(struct processes *processes, struct process *process)
-{
-    descriptor_close(&process->pidfd);
-    process->is_retired = true;
-    if (++processes->retired_count <= MOST_RETIRED)
-        return;
-    struct process **oldest = processes->items;
-    while (!(*oldest)->is_retired)
-        oldest++;
-    close_process(*oldest);
-    free(*oldest);
-    memmove(oldest, oldest + 1, (processes->items + --processes->count - oldest) * sizeof(void *));
-    processes->retired_count--;
-}
-
-struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out)
+struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit, struct elf_pool *pool,
+                             struct process **out)
 {
     if (!arguments[0])
         return error_new("the command to run is empty");
-    struct process process = {.pidfd = -1, .directory = -1, .is_held = true};
-    struct error *error = launch_start(arguments, &processes->original_limit, &process.id);
-    process.was_launched = process.id > 0;
+    struct process *process = create(0);
+    process->is_held = true;
+    struct error *error = launch_start(arguments, descriptor_limit, &process->id);
+    process->was_launched = process->id > 0;
     if (!error)
-        error = look_into(processes, &process, "it");
+        error = open_files(process, pool, "it");
     if (!error)
-        error = launch_advance(process.id, process.directory, process.space);
-    return admit(processes, &process, error_prefix(error, "cannot run %s", arguments[0]), out);
+        error = launch_advance(process->id, process->directory, process->space);
+    return hand_over(process, error_prefix(error, "cannot run %s", arguments[0]), out);
 }
 
-struct process *processes_at(const struct processes *processes, size_t index)
+void process_retire(struct process *process)
 {
-    return index < processes->count ? processes->items[index] : NULL;
+    descriptor_close(&process->pidfd);
+    process->is_retired = true;
 }
 
-struct process *processes_find(const struct processes *processes, pid_t id)
+bool process_is_retired(const struct process *process)
 {
-    for (size_t index = processes->count; index-- > 0;)
-        if (processes->items[index]->id == id)
-            return processes->items[index];
-    return NULL;
+    return process->is_retired;
 }
 
-void processes_refresh(struct processes *processes)
+void process_refresh(struct process *process)
 {
-    VECTOR_EACH(process, processes)
-        if (!(*process)->has_ended)
-            error_free(space_refresh((*process)->space));
-}
-
-void processes_release_stragglers(struct processes *processes)
-{
-    VECTOR_EACH(process, processes)
-        freeze_release_stragglers(*process);
+    if (!process->has_ended)
+        error_free(space_refresh(process->space));
 }
 
 struct freeze **process_stragglers(struct process *process)
@@ -200,9 +142,9 @@ struct freeze **process_stragglers(struct process *process)
     return &process->stragglers;
 }
 
-struct shown_filters *process_shown_filters(struct process *process)
+struct known_filters *process_known_filters(struct process *process)
 {
-    return &process->shown_filters;
+    return &process->known_filters;
 }
 
 pid_t process_id(const struct process *process)

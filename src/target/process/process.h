@@ -1,5 +1,5 @@
-/* The live processes of one run: finding them, starting them and ending them. What is in a process is in
- * target/space.h, and names for its addresses are in target/symbols/symbolizer.h.
+/* One live process. What is in it is in target/space.h, and names for its addresses are in
+ * target/symbols/symbolizer.h. Processes are opened and launched through target/process/processes.h.
  *
  * Every id here is as the tracer's own PID namespace has it. Nothing here may be used by two threads at once. */
 #pragma once
@@ -9,46 +9,27 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+struct elf_pool;
 struct freeze;
+struct known_filters;
 struct process;
-struct processes;
-struct shown_filters;
+struct rlimit;
 struct space;
 
-/* Raises the tracer's limit on descriptors as far as it may, since each mapped file and each probe can take one.
- * Launched commands get the limit that was in force before, so nothing else should raise it first. */
-struct processes *processes_create(void);
-/* Kills and reaps the launched processes that still run. Processes that were only opened are not touched. */
-void processes_destroy(struct processes *processes);
-
-/* The process with this id, which joins the set if it is new. Opening neither stops nor changes it. The error's number
- * is ESRCH when there is no such process. */
-MUST_CHECK struct error *processes_open(struct processes *processes, pid_t id, struct process **out);
-
-/* The same, for a process that is to be read or stopped but given no probes, and so may have lost its main thread.
- * `thread` is 0, or one that the caller keeps stopped while the set lasts: the others may then end at any moment. */
-MUST_CHECK struct error *processes_examine(struct processes *processes, pid_t id, pid_t thread, struct process **out);
-
-/* Starts a command, found through PATH, and holds it once its libraries are loaded and relocated, before any
- * constructor has run. `arguments` ends with NULL. The command gets an empty signal mask and the default SIGPIPE and
- * SIGXFSZ. If the calling thread ends before process_release(), however it ends, the kernel kills the command. */
-MUST_CHECK struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out);
-
-/* The same as processes_open(), for a child that is being followed. Its id may be that of a member that has ended. */
-MUST_CHECK struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out);
-/* For such a child that has ended. The latest of them stay members, for the sake of their names; the rest are freed. */
-void processes_retire(struct processes *processes, struct process *process);
-
-/* The members in the order in which they joined, and then NULL. */
-struct process *processes_at(const struct processes *processes, size_t index);
-/* The member with this id, or NULL. */
-struct process *processes_find(const struct processes *processes, pid_t id);
-
-/* Notes what each member has mapped now. Call it now and then, so that the libraries that a member loads late still
- * have names after it has gone. */
-void processes_refresh(struct processes *processes);
-/* See freeze_release_stragglers(). */
-void processes_release_stragglers(struct processes *processes);
+/* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`. */
+MUST_CHECK struct error *process_open(pid_t id, struct elf_pool *pool, struct process **out);
+MUST_CHECK struct error *process_examine(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out);
+MUST_CHECK struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit,
+                                        struct elf_pool *pool, struct process **out);
+/* Kills a launched process that still runs, unless it has been spared. Returns whether it did. */
+bool process_kill(struct process *process);
+/* Calls process_kill(), and reaps what that killed. */
+void process_destroy(struct process *process);
+/* Closes the pidfd of a process that has ended, and is kept only for the names of its addresses. */
+void process_retire(struct process *process);
+bool process_is_retired(const struct process *process);
+/* Notes what it has mapped now, unless it is known to have ended. */
+void process_refresh(struct process *process);
 
 pid_t process_id(const struct process *process);
 /* A pidfd, which polls as readable once the process has ended. The process owns it. */
@@ -72,10 +53,10 @@ MUST_CHECK struct error *process_release(struct process *process);
 void process_hold(struct process *process);
 /* For a caller that has itself resumed a held process, and will detach from it. */
 void process_take_over(struct process *process);
-/* Where target/ptrace/freeze.h keeps them. */
+/* Where target/ptrace/freeze.h keeps the threads that had not stopped when it let the others go. */
 struct freeze **process_stragglers(struct process *process);
-/* Where target/process/known_filters.h keeps them. */
-struct shown_filters *process_shown_filters(struct process *process);
+/* See target/process/known_filters.h. */
+struct known_filters *process_known_filters(struct process *process);
 /* A launched process is from now on left running when the set is destroyed. */
 void process_spare(struct process *process);
 

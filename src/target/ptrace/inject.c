@@ -166,7 +166,8 @@ static bool is_allowed(struct injector *injector, pid_t thread, const struct sys
 {
     if (injector->judged_thread != thread) {
         arena_free(&injector->arena);
-        injector->filters = sandbox_filters(injector->process, thread, &injector->arena);
+        injector->filters = known_filters_of_thread(process_known_filters(injector->process),
+                                                    process_id(injector->process), thread, &injector->arena);
         injector->judged_thread = thread;
     }
     return seccomp_run_all(&injector->filters, call) == SECCOMP_ALLOWS;

@@ -4,7 +4,7 @@
 #include "image/elf/unnamed_functions.h"
 #include "image/unwind/eh_frame.h"
 #include "target/process/live_space.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/symbols/module_names.h"
 #include "target/symbols/perf_map.h"

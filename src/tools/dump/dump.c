@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/pending_file.h"
 #include "target/live_snapshot.h"
+#include "target/process/processes.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/dump/core_copy.h"
 #include "tools/dump/core_headers.h"

@@ -4,6 +4,7 @@
 #include "image/elf/elf_symbols.h"
 #include "target/live_snapshot.h"
 #include "target/process/exec.h"
+#include "target/process/processes.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/hang/wait_graph.h"

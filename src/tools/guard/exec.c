@@ -2,6 +2,7 @@
 
 #include "image/code/system_calls.h"
 #include "image/elf/elf_symbols.h"
+#include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/space.h"
 #include "tools/allocator.h"

@@ -1,6 +1,6 @@
 #include "tools/guard/guard.h"
 
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/ptrace/process_tree.h"
 #include "tools/guard/answers.h"
 #include "tools/guard/exec.h"

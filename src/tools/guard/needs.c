@@ -2,7 +2,7 @@
 
 #include "image/code/system_calls.h"
 #include "image/elf/elf_symbols.h"
-#include "target/process/process.h"
+#include "target/process/processes.h"
 #include "target/ptrace/process_tree.h"
 #include "tools/allocator.h"
 #include "tools/guard/preload/abi.h"

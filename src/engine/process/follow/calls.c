@@ -8,6 +8,7 @@
 #include "engine/process/patch/uninstall.h"
 #include "target/process/exec.h"
 #include "target/process/known_filters.h"
+#include "target/process/processes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -40,7 +41,7 @@ static void inherit(struct tracee *child, const struct tracee *parent)
     child->own_size = parent->own_size;
     child->is_unwatchable = parent->is_unwatchable;
     child->has_inherited_gate = true;
-    sandbox_inherit(child->process, parent->process);
+    known_filters_inherit(process_known_filters(child->process), process_known_filters(parent->process));
     VECTOR_EACH(area, &parent->areas) {
         const struct module *module = space_module_at(process_space(child->process), area->module->start);
         if (module && module->image == area->module->image)

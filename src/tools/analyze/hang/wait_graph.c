@@ -1,6 +1,7 @@
 #include "tools/analyze/hang/wait_graph.h"
 
 #include "target/live_snapshot.h"
+#include "target/process/processes.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,0 +1,117 @@
+#include "target/process/processes.h"
+
+#include "image/elf/elf_image.h"
+#include "target/ptrace/freeze.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MOST_RETIRED = 128 };
+
+struct processes {
+    VECTOR_OF(struct process *);
+    size_t retired_count;
+    struct elf_pool pool;
+    struct rlimit original_limit;
+    struct arena arena;
+};
+
+struct processes *processes_create(void)
+{
+    struct processes *processes = memory_allocate(1, sizeof *processes);
+    getrlimit(RLIMIT_NOFILE, &processes->original_limit);
+    rlim_t most = processes->original_limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    return processes;
+}
+
+/* A process cannot be reaped while any of its threads is still under ptrace. */
+static void destroy_member(struct process *process)
+{
+    if (process_kill(process))
+        while (!freeze_release_stragglers(process))
+            usleep(1000);
+    freeze_forget_stragglers(process);
+    process_destroy(process);
+}
+
+void processes_destroy(struct processes *processes)
+{
+    if (!processes)
+        return;
+    VECTOR_EACH(process, processes)
+        destroy_member(*process);
+    setrlimit(RLIMIT_NOFILE, &processes->original_limit);
+    arena_free(&processes->arena);
+    free(processes);
+}
+
+struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out)
+{
+    TRY(process_open(id, &processes->pool, out));
+    VECTOR_PUSH(&processes->arena, processes, *out);
+    return NULL;
+}
+
+struct error *processes_open(struct processes *processes, pid_t id, struct process **out)
+{
+    *out = processes_find(processes, id);
+    return *out ? NULL : processes_adopt(processes, id, out);
+}
+
+struct error *processes_examine(struct processes *processes, pid_t id, pid_t thread, struct process **out)
+{
+    *out = processes_find(processes, id);
+    if (*out)
+        return NULL;
+    TRY(process_examine(id, thread, &processes->pool, out));
+    VECTOR_PUSH(&processes->arena, processes, *out);
+    return NULL;
+}
+
+struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out)
+{
+    TRY(process_launch(arguments, &processes->original_limit, &processes->pool, out));
+    VECTOR_PUSH(&processes->arena, processes, *out);
+    return NULL;
+}
+
+void processes_retire(struct processes *processes, struct process *process)
+{
+    process_retire(process);
+    if (++processes->retired_count <= MOST_RETIRED)
+        return;
+    struct process **oldest = processes->items;
+    while (!process_is_retired(*oldest))
+        oldest++;
+    destroy_member(*oldest);
+    memmove(oldest, oldest + 1, (processes->items + --processes->count - oldest) * sizeof(void *));
+    processes->retired_count--;
+}
+
+struct process *processes_at(const struct processes *processes, size_t index)
+{
+    return index < processes->count ? processes->items[index] : NULL;
+}
+
+struct process *processes_find(const struct processes *processes, pid_t id)
+{
+    for (size_t index = processes->count; index-- > 0;)
+        if (process_id(processes->items[index]) == id)
+            return processes->items[index];
+    return NULL;
+}
+
+void processes_refresh(struct processes *processes)
+{
+    VECTOR_EACH(process, processes)
+        process_refresh(*process);
+}
+
+void processes_release_stragglers(struct processes *processes)
+{
+    VECTOR_EACH(process, processes)
+        freeze_release_stragglers(*process);
+}
