@@ -2,16 +2,18 @@
  * code/code_patterns.c. */
 #pragma once
 
+#include "machine/code.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* The offset of the first bytes that look like a system call instruction, or `length` if there are none. */
 size_t code_find_system_call(const uint8_t *bytes, size_t length);
-/* Whether the bytes are a system call instruction of the native ABI. There must be SYSTEM_CALL_LENGTH of them. */
-bool code_is_system_call(const uint8_t *bytes);
-/* Whether the bytes start with an instruction that sets the number of a system call to `number`. */
-bool code_sets_call_number(const uint8_t *bytes, size_t length, long number);
+/* Whether the bytes are a system call instruction of the native ABI.  */
+bool code_is_system_call(const uint8_t bytes[SYSTEM_CALL_LENGTH]);
+/* Whether the bytes are an instruction that sets the number of a system call to `number`. */
+bool code_sets_call_number(const uint8_t bytes[SET_CALL_NUMBER_LENGTH], long number);
 /* Whether they start with the code to which signal handlers return. Unwinders recognise it by these very bytes. */
 bool code_is_signal_trampoline(const uint8_t *bytes, size_t length);
 /* Whether they are all of the kind with which linkers fill the gaps between functions. */

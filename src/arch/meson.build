@@ -1,9 +1,23 @@
 sources += files(
+  'x86_64/code/calling_convention.c',
   'x86_64/code/code_patterns.c',
   'x86_64/code/decode.c',
   'x86_64/code/decoder.c',
+  'x86_64/code/dwarf_registers.c',
   'x86_64/code/liveness.c',
   'x86_64/code/marker_operand.c',
+  'x86_64/code/plt_frame.c',
   'x86_64/jit/support.S',
   'x86_64/jit/translate.c',
+  'x86_64/providers/syscall_names.c',
+  'x86_64/target/ifunc_resolver.c',
+  'x86_64/target/page_tables.c',
+  'x86_64/target/return_address.c',
+  'x86_64/tools/faulting_instruction.c',
+  'x86_64/tools/saved_trap.c',
+)
+sources += custom_target(
+  output: 'syscall_names.inc',
+  command: [find_program('x86_64/providers/list-syscalls'), compiler.cmd_array()],
+  capture: true,
 )

@@ -21,9 +21,3 @@ sources += files(
   'process/pid.c',
   'process/usdt.c',
 )
-
-sources += custom_target(
-  output: 'syscall_names.inc',
-  command: [find_program('list-syscalls'), compiler.cmd_array()],
-  capture: true,
-)

@@ -1,6 +1,7 @@
 #include "target/live_snapshot.h"
 
 #include "image/elf/build_id.h"
+#include "machine/partial_registers.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/continuation.h"
 
@@ -9,7 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The file holds "running"; or -1, rsp and rip; or a call's number, its six arguments, rsp and rip. */
+/* The file holds "running"; or -1, the stack pointer and the pc; or a call's number, its arguments, the stack
+ * pointer and the pc. */
 static void read_sleeper(int directory, struct thread *thread)
 {
     SCOPED(text_free) struct text call = {0};
@@ -17,16 +19,18 @@ static void read_sleeper(int directory, struct thread *thread)
     if (!call.length || call.bytes[0] == 'r')
         return;
     struct user_regs_struct *all = &thread->registers;
-    unsigned long long *const places[] = {&all->rdi, &all->rsi, &all->rdx, &all->r10,
-                                          &all->r8,  &all->r9,  &all->rsp, &all->rip};
+
     char *next = call.bytes;
     long number = strtol(next, &next, 10);
-    for (size_t index = number < 0 ? COUNT_OF(places) - 2 : 0; index < COUNT_OF(places); index++)
-        *places[index] = strtoull(next, &next, 16);
-    all->orig_rax = number;
-    all->rax = -EINTR;
+    for (unsigned index = 0; number >= 0 && index < ARGUMENT_REGISTERS; index++)
+        *thread_register(all, register_of_system_call_argument(index)) = strtoull(next, &next, 16);
+    *thread_register(all, (enum machine_register)REGISTER_SP) = strtoull(next, &next, 16);
+    thread_set_pc(all, strtoull(next, &next, 16));
+    partial_registers_set_call(all, number);
+    unsigned long long *result = thread_register(all, (enum machine_register)REGISTER_RESULT);
+    *result = -EINTR;
     continuation_leave(thread->id, all, &(uint64_t){0}, &(bool){0});
-    all->rax = -ENOSYS;
+    *result = -ENOSYS;
     thread->extent = REGISTERS_OF_CALL;
 }
 

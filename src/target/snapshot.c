@@ -1,5 +1,7 @@
 #include "target/snapshot.h"
 
+#include "arch/dwarf_registers.h"
+#include "machine/page.h"
 #include "target/process/thread_access.h"
 #include "target/ptrace/freeze.h"
 #include "target/symbols/module_names.h"
@@ -29,8 +31,8 @@ void snapshot_release(struct snapshot **snapshot)
 static bool read_page(struct snapshot *snapshot, const struct region *region, uint64_t address, uint8_t *bytes)
 {
     if (snapshot->process && (region->is_shared || string_starts_with(region->path, "/dev/")))
-        return snapshot->threads.count && thread_read(snapshot->threads.items->id, address, bytes, PAGE_SIZE);
-    struct error *error = space_read(snapshot->space, address, bytes, PAGE_SIZE);
+        return snapshot->threads.count && thread_read(snapshot->threads.items->id, address, bytes, PAGE_BYTES);
+    struct error *error = space_read(snapshot->space, address, bytes, PAGE_BYTES);
     bool is_read = !error;
     error_free(error);
     return is_read;
@@ -42,7 +44,7 @@ static const uint8_t *page_at(struct snapshot *snapshot, uint64_t address)
     const struct region *region = known ? NULL : snapshot_region_at(snapshot, address);
     if (!region)
         return known;
-    uint8_t bytes[PAGE_SIZE];
+    uint8_t bytes[PAGE_BYTES];
     if (!read_page(snapshot, region, address, bytes))
         return NULL;
     void *page = arena_copy(&snapshot->arena, bytes, sizeof bytes);
@@ -53,8 +55,8 @@ static const uint8_t *page_at(struct snapshot *snapshot, uint64_t address)
 bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {
-        size_t offset = (address + done) % PAGE_SIZE;
-        size_t part = smaller(length - done, PAGE_SIZE - offset);
+        size_t offset = (address + done) % PAGE_BYTES;
+        size_t part = smaller(length - done, PAGE_BYTES - offset);
         const uint8_t *page = page_at(snapshot, address + done - offset);
         if (!page)
             return false;
@@ -87,6 +89,15 @@ static bool read_for_expression(void *context, uint64_t address, void *bytes, si
 struct memory_reader snapshot_reader(struct snapshot *snapshot)
 {
     return (struct memory_reader){read_for_expression, snapshot};
+}
+
+bool snapshot_decode(struct snapshot *snapshot, uint64_t address, struct machine_instruction *out)
+{
+    uint8_t code[LONGEST_INSTRUCTION];
+    size_t length = 0;
+    while (length < sizeof code && snapshot_read(snapshot, address + length, &code[length], 1))
+        length++;
+    return decoder_decode(code, length, address, out);
 }
 
 static int compare_with_region(const void *key, const void *item)
@@ -123,28 +134,37 @@ uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name)
 pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread)
 {
     /* glibc's record points at itself from its first word and from its third. */
-    if (snapshot_integer(snapshot, pthread, 8) != pthread || snapshot_integer(snapshot, pthread + 16, 8) != pthread)
+    if (snapshot_integer(snapshot, pthread, 8) != pthread ||
+        snapshot_integer(snapshot, pthread + PTHREAD_SELF_OFFSET, 8) != pthread)
         return 0;
     return (pid_t)snapshot_integer(snapshot, pthread + PTHREAD_ID_OFFSET, sizeof(pid_t));
 }
 
-struct registers thread_registers(const struct thread *thread)
+struct registers thread_dwarf_registers(const struct thread *thread)
 {
     static const uint32_t known[] = {
         [REGISTERS_OF_CALL] = 1 << DWARF_PC | 1 << DWARF_SP, [REGISTERS_ALL] = (1 << DWARF_REGISTERS) - 1};
-    const struct user_regs_struct *all = &thread->registers;
-    return (struct registers){{all->rax, all->rdx, all->rcx, all->rbx, all->rsi, all->rdi, all->rbp, all->rsp, all->r8,
-                               all->r9, all->r10, all->r11, all->r12, all->r13, all->r14, all->r15, all->rip},
-                              known[thread->extent]};
+    struct user_regs_struct all = thread->registers;
+    struct registers registers = {.known = known[thread->extent]};
+    for (enum machine_register which = 0; which <= REGISTER_PC; which++)
+        registers.values[dwarf_register_of(which)] = *thread_register(&all, which);
+    return registers;
 }
 
 long thread_unfinished_call(const struct thread *thread)
 {
-    /* rax holds ENOSYS until a call has a result. A stop or a fatal signal leaves EINTR or a wish to restart. */
-    int64_t result = (int64_t)thread->registers.rax;
+    /* The result is ENOSYS until the call has one. A stop or a fatal signal leaves EINTR, or a request to restart. */
+    int64_t result = thread_result(&thread->registers);
     bool is_unfinished = result == -ENOSYS || result == -EINTR || freeze_will_restart(&thread->registers);
-    long number = (long)thread->registers.orig_rax;
+    long number = thread_system_call(&thread->registers);
     /* A write that was waiting for room has been cut short by the stop. */
-    is_unfinished |= number == SYS_write && result > 0 && (uint64_t)result < thread->registers.rdx;
+    is_unfinished |=
+        number == SYS_write && result > 0 && (uint64_t)result < thread_system_call_argument(&thread->registers, 2);
     return thread->extent != REGISTERS_NONE && is_unfinished && number >= 0 ? number : -1;
+}
+
+void thread_call_arguments(const struct thread *thread, uint64_t out[ARGUMENT_REGISTERS])
+{
+    for (unsigned index = 0; index < ARGUMENT_REGISTERS; index++)
+        out[index] = thread_system_call_argument(&thread->registers, index);
 }

@@ -2,14 +2,16 @@
  * file (target/core/core_file.h) both give one, so whatever reads it serves both. Nothing in it is trusted. */
 #pragma once
 
+#include "arch/decoder.h"
 #include "base/table.h"
 #include "image/dwarf/expression.h"
 #include "image/elf/debug_file.h"
+#include "machine/thread_control_block.h"
+#include "machine/thread_registers.h"
 #include "target/process/region.h"
 #include "target/space.h"
 
 #include <signal.h>
-#include <sys/user.h>
 
 enum { THREAD_NAME_SIZE = 16 };
 
@@ -21,7 +23,7 @@ struct thread {
     char name[THREAD_NAME_SIZE];
     enum {
         REGISTERS_NONE,
-        REGISTERS_OF_CALL, /* rip, rsp, and the number and arguments of a system call: what /proc tells of a sleeper */
+        REGISTERS_OF_CALL, /* the pc, the stack pointer and a system call's number and arguments, from /proc */
         REGISTERS_ALL,
     } extent;
     struct user_regs_struct registers;
@@ -70,15 +72,18 @@ uint64_t snapshot_integer(struct snapshot *snapshot, uint64_t address, size_t si
 const char *snapshot_string(struct snapshot *snapshot, uint64_t address, size_t limit);
 struct memory_reader snapshot_reader(struct snapshot *snapshot);
 
+/* The instruction at `address`. */
+bool snapshot_decode(struct snapshot *snapshot, uint64_t address, struct machine_instruction *out);
+
 const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address);
 bool snapshot_is_code(const struct snapshot *snapshot, uint64_t address);
 /* The address of a symbol in the first module whose own file defines it, or 0. */
 uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name);
 
-/* The id in glibc's record of a thread, to which its fs_base and its pthread_t point; or 0 if that is none. */
+/* The id in glibc's record of a thread, to which its thread pointer and its pthread_t point; or 0 if that is none. */
 pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread);
-enum { PTHREAD_ID_OFFSET = 720 };
 
-struct registers thread_registers(const struct thread *thread);
+struct registers thread_dwarf_registers(const struct thread *thread);
 /* The number of the system call that the thread sleeps in, or -1. */
 long thread_unfinished_call(const struct thread *thread);
+void thread_call_arguments(const struct thread *thread, uint64_t out[ARGUMENT_REGISTERS]);

@@ -181,7 +181,7 @@ TEST(indirect_functions_resolve_as_the_loader_resolves_them)
         VECTOR_EACH(symbol, elf_symbols_of(module->image)) {
             if (symbol->kind != ELF_SYMBOL_INDIRECT || symbol->is_superseded)
                 continue;
-            uint64_t resolved = indirect_resolve(process_space(self), module, symbol->address);
+            uint64_t resolved = ifunc_resolve(process_space(self), module, symbol->address);
             uint64_t truth = (uintptr_t)dlsym(library, symbol->name);
             if (space_module_at(process_space(self), truth) == module && resolved != truth)
                 fail_msg("%s resolved to %lx, not %lx", symbol->name, resolved, truth);

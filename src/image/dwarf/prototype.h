@@ -6,19 +6,16 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
-/* The six registers that carry integers come first, and then the words of the stack. */
-enum { REGISTER_SLOTS = 6 };
-
 struct parameter {
     Dwarf_Die type;
-    unsigned slot;
+    unsigned slot;       /* as calling_convention.h counts them */
     const char *problem; /* why it is in no slot, such as "is a floating-point number"; or NULL */
 };
 
 struct prototype {
     VECTOR_OF(struct parameter);
     bool has_result;
-    struct parameter result; /* with no problem, it is in %rax */
+    struct parameter result; /* with no problem, it is in REGISTER_RESULT */
 };
 
 /* `function` is the entry that has the code, and `address` is that of its first instruction. */

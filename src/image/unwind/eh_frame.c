@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "image/dwarf/expression.h"
 #include "image/unwind/eh_frame_check.h"
+#include "machine/stack_frame.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -205,7 +206,7 @@ bool frame_is_built(struct elf_image *image, uint64_t address)
     if (dwarf_cfi_addrframe(frames->rules, address, &frame) != 0 || dwarf_frame_cfa(frame, &rule, &length) != 0 ||
         length == 0)
         return false;
-    return length != 1 || rule->atom != DW_OP_bregx || rule->number != DWARF_SP || rule->number2 != 8;
+    return length != 1 || rule->atom != DW_OP_bregx || rule->number != DWARF_SP || rule->number2 != ENTRY_SP_TO_CFA;
 }
 
 bool frame_is_outermost(struct elf_image *image, uint64_t address)

@@ -1,12 +1,10 @@
 #include "image/unwind/unwind_step.h"
 
+#include "arch/dwarf_registers.h"
 #include "base/table.h"
 #include "image/unwind/eh_frame.h"
 
 #include <stdlib.h>
-
-/* What a function must leave as it found: rbx, rbp and r12 to r15. */
-static const uint32_t preserved = 1 << DWARF_RBX | 1 << DWARF_FP | 0xf << 12;
 
 struct rules {
     struct table by_address;
@@ -41,7 +39,8 @@ static Dwarf_Frame *rules_at(struct elf_image *image, uint64_t address)
     return frame;
 }
 
-/* False if there is no rule for the register. libdw's defaults are not used: they take rax for rbx. */
+/* False if there is no rule for the register. libdw's defaults are not used: they are wrong about which registers a
+ * callee preserves. */
 static bool restore(Dwarf_Frame *frame, const struct machine *machine, int number, struct registers *caller)
 {
     Dwarf_Op room[3];
@@ -49,7 +48,7 @@ static bool restore(Dwarf_Frame *frame, const struct machine *machine, int numbe
     size_t count = 0;
     uint64_t value = 0;
     if (dwarf_frame_register(frame, number, room, &operations, &count) != 0 || count == 0) {
-        if ((preserved >> number & 1) && registers_have(machine->registers, number))
+        if (dwarf_register_is_preserved(number) && registers_have(machine->registers, number))
             registers_set(caller, number, machine->registers->values[number]);
         return false;
     }

@@ -8,13 +8,13 @@ enum unwind_outcome {
     UNWIND_STEPPED,
     UNWIND_OUTERMOST,  /* the rules say that there is no caller */
     UNWIND_NO_RULES,   /* for this address */
-    UNWIND_UNREADABLE, /* they need a register or memory that is not to be had */
+    UNWIND_UNREADABLE, /* they need a register or memory that is not available */
 };
 
 struct unwind_step {
     enum unwind_outcome outcome;
     uint64_t frame_address; /* the CFA of the frame that was left, or 0 */
-    bool is_signal_frame;   /* so the caller was interrupted, and its rip is no return address */
+    bool is_signal_frame;   /* so the caller was interrupted, and its pc is not a return address */
     struct registers caller;
 };
 

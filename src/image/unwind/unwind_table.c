@@ -2,11 +2,11 @@
 
 #include "image/dwarf/expression.h"
 #include "image/unwind/eh_frame.h"
+#include "image/unwind/plt_frame.h"
+#include "machine/stack_frame.h"
 
 #include <dwarf.h>
 #include <string.h>
-
-enum { STUB_SIZE = 16 };
 
 struct expression {
     Dwarf_Op *operations;
@@ -37,8 +37,8 @@ static enum unwind_kind read_cfa(struct expression cfa, struct unwind_rule *rule
     return operations[1].atom == DW_OP_deref ? UNWIND_KIND_INDIRECT : UNWIND_KIND_NONE;
 }
 
-/* libdw starts a saved register's expression with the CFA, whether or not the rest uses it. It calls rbx undefined
- * where the file says nothing, so that must count as unchanged. */
+/* libdw starts a saved register's expression with the CFA, whether or not the rest uses it. It calls a preserved
+ * register undefined where the file says nothing, so that must count as unchanged. */
 static enum saved_place read_saved(Dwarf_Frame *frame, int number, uint8_t cfa_base, int16_t *out)
 {
     Dwarf_Op room[3];
@@ -50,17 +50,18 @@ static enum saved_place read_saved(Dwarf_Frame *frame, int number, uint8_t cfa_b
     if (saved.count != 2 || saved.operations[0].atom != DW_OP_call_frame_cfa)
         return SAVED_LOST;
     const Dwarf_Op *last = &saved.operations[1];
-    bool is_at_rbp = last->atom == DW_OP_breg6 && cfa_base == DWARF_FP;
-    if ((!is_at_rbp && last->atom != DW_OP_plus_uconst) || (int16_t)last->number != (int64_t)last->number)
+    bool is_at_fp = last->atom == DW_OP_breg0 + DWARF_FP && cfa_base == DWARF_FP;
+    if ((!is_at_fp && last->atom != DW_OP_plus_uconst) || (int16_t)last->number != (int64_t)last->number)
         return SAVED_LOST;
     *out = (int16_t)last->number;
-    return is_at_rbp ? SAVED_AT_RBP : SAVED_AT_CFA;
+    return is_at_fp ? SAVED_AT_FP : SAVED_AT_CFA;
 }
 
 static bool is_below_cfa(struct expression saved)
 {
     return saved.count == 2 && saved.operations[0].atom == DW_OP_call_frame_cfa &&
-           saved.operations[1].atom == DW_OP_plus_uconst && (int64_t)saved.operations[1].number == -8;
+           saved.operations[1].atom == DW_OP_plus_uconst &&
+           (int64_t)saved.operations[1].number == -RETURN_ADDRESS_TO_CFA;
 }
 
 static struct unwind_rule read_rule(Dwarf_Frame *frame, struct expression cfa)
@@ -78,8 +79,9 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, struct expression cfa)
         rule.return_register = returns.operations->number;
     else if (!is_below_cfa(returns))
         return (struct unwind_rule){0};
-    rule.saved_places[SAVED_RBP] = read_saved(frame, DWARF_FP, rule.base, &rule.saved_offsets[SAVED_RBP]);
-    rule.saved_places[SAVED_RBX] = read_saved(frame, DWARF_RBX, rule.base, &rule.saved_offsets[SAVED_RBX]);
+    rule.saved_places[SAVED_FP] = read_saved(frame, DWARF_FP, rule.base, &rule.saved_offsets[SAVED_FP]);
+    rule.saved_places[SAVED_SECOND_FP] =
+        read_saved(frame, DWARF_SECOND_FP, rule.base, &rule.saved_offsets[SAVED_SECOND_FP]);
     return rule.kind ? rule : (struct unwind_rule){0};
 }
 
@@ -89,20 +91,6 @@ static void add_row(struct arena *arena, struct unwind_rows *rows, uint64_t addr
         rows->count--;
     if (!rows->count || memcmp(&rows->items[rows->count - 1].rule, &rule, sizeof rule) != 0)
         VECTOR_PUSH(arena, rows, (struct unwind_row){address, rule});
-}
-
-/* One expression serves all the stubs of a PLT: rsp + 8, and 8 more from some place in each. Gives that place, or 0. */
-static unsigned stub_push_end(struct expression cfa)
-{
-    static const uint8_t shape[] = {DW_OP_breg7, DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
-                                    DW_OP_ge,    DW_OP_lit3,   DW_OP_shl,   DW_OP_plus};
-    if (cfa.count != COUNT_OF(shape))
-        return 0;
-    for (size_t index = 0; index < COUNT_OF(shape); index++)
-        if (shape[index] && cfa.operations[index].atom != shape[index])
-            return 0;
-    unsigned place = cfa.operations[4].atom - DW_OP_lit0;
-    return place < STUB_SIZE ? place : 0;
 }
 
 /* Adds the row that starts at `address`, and gives its end. */
@@ -117,15 +105,14 @@ static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct are
         add_row(arena, rows, address, (struct unwind_rule){0});
         return UINT64_MAX;
     }
-    unsigned push_end = stub_push_end(cfa);
-    if (!push_end) {
+    struct plt_frame stub;
+    if (!plt_frame_at(cfa.operations, cfa.count, address, &stub)) {
         add_row(arena, rows, address, read_rule(frame, cfa));
         return end;
     }
-    bool has_pushed = address % STUB_SIZE >= push_end;
-    add_row(arena, rows, address,
-            (struct unwind_rule){has_pushed ? 16 : 8, 0, UNWIND_KIND_DIRECT, DWARF_SP, RETURN_ON_STACK});
-    return smaller(end, address - address % STUB_SIZE + (has_pushed ? STUB_SIZE : push_end));
+
+    add_row(arena, rows, address, (struct unwind_rule){stub.offset, 0, UNWIND_KIND_DIRECT, DWARF_SP, RETURN_ON_STACK});
+    return smaller(end, stub.end);
 }
 
 struct unwind_rows unwind_table_make(struct elf_image *image, struct arena *arena)

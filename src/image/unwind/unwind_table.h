@@ -1,21 +1,23 @@
-/* .eh_frame, boiled down to what a walk needs that wants only return addresses: how to find the canonical frame address
- * (CFA), and where the two registers are from which compilers and ld.so count it. Registers have DWARF's numbers. */
+/* A compact form of .eh_frame, for walks that want only return addresses. A rule says how to find the canonical frame
+ * address (CFA), and where the two registers are saved from which compilers and ld.so compute it: DWARF_FP and
+ * DWARF_SECOND_FP. Registers have DWARF's numbers. */
 #pragma once
 
 #include "image/elf/elf_image.h"
+#include "machine/registers.h"
 
 enum unwind_kind {
     UNWIND_KIND_NONE,     /* nothing is known, or what is cannot be put this simply */
     UNWIND_KIND_DIRECT,   /* the CFA is base + offset */
     UNWIND_KIND_INDIRECT, /* it is the word at base + offset, plus the addend: the function realigns its stack */
-    UNWIND_KIND_SIGNAL,   /* rsp points at the ucontext_t of what was interrupted */
+    UNWIND_KIND_SIGNAL,   /* the stack pointer points at the ucontext_t of what was interrupted */
     UNWIND_KIND_OUTERMOST,
 };
 
-/* Where the caller's value of a register is. SAVED_AT_RBP is only in rules whose base is rbp. */
-enum saved_place { SAVED_UNCHANGED, SAVED_AT_CFA, SAVED_AT_RBP, SAVED_LOST };
-enum { SAVED_RBP, SAVED_RBX, SAVED_REGISTERS };
-enum { RETURN_ON_STACK = 16 }; /* just below the CFA */
+/* Where the caller's value of a register is. SAVED_AT_FP is only in rules whose base is the frame pointer. */
+enum saved_place { SAVED_UNCHANGED, SAVED_AT_CFA, SAVED_AT_FP, SAVED_LOST };
+enum { SAVED_FP, SAVED_SECOND_FP, SAVED_REGISTERS };
+enum { RETURN_ON_STACK = DWARF_PC }; /* just below the CFA */
 
 /* It has no padding, so its bytes compare. */
 struct unwind_rule {

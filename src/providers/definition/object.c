@@ -1,5 +1,7 @@
 #include "providers/definition/definition.h"
 
+#include "machine/elf_abi.h"
+
 #include <elf.h>
 #include <string.h>
 
@@ -18,11 +20,7 @@ static const struct {
     Elf64_Nhdr header;
     char owner[4];
     uint32_t property, size, features, padding;
-} property_note = {{4, 16, NT_GNU_PROPERTY_TYPE_0},
-                   "GNU",
-                   GNU_PROPERTY_X86_FEATURE_1_AND,
-                   4,
-                   GNU_PROPERTY_X86_FEATURE_1_IBT | GNU_PROPERTY_X86_FEATURE_1_SHSTK};
+} property_note = {{4, 16, NT_GNU_PROPERTY_TYPE_0}, "GNU", ELF_PROPERTY_OF_PROTECTION, 4, ELF_ALL_PROTECTIONS};
 
 static uint32_t add_name(struct object *object, const char *name)
 {
@@ -90,7 +88,7 @@ void definition_write_object(const struct defined_probes *probes, struct text *o
 
     Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                          .e_type = ET_REL,
-                         .e_machine = EM_X86_64,
+                         .e_machine = ELF_MACHINE,
                          .e_version = EV_CURRENT,
                          .e_shoff = file.length,
                          .e_ehsize = sizeof header,

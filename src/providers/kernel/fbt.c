@@ -7,6 +7,7 @@
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/kernel.h"
 #include "image/kernel/module_file.h"
+#include "machine/kernel_abi.h"
 #include "providers/kernel/argument_types.h"
 
 #include <bpf/btf.h>
@@ -39,11 +40,9 @@ static const char *const sides[] = {"entry", "return"};
 static bool is_unsafe(const char *name)
 {
     static const char *const patterns[] = {
-        "rcu_*",           "__rcu_*",        "ct_*",           "migrate_disable",  "migrate_enable",
-        "preempt_count_*", "__bpf_prog_e*",  "__bpf_tramp_e*", "bpf_dispatcher_*", "fprobe_*",
-        "rethook_*",       "arch_rethook_*", "arch_cpu_idle*", "default_idle*",    "cpuidle_enter*",
-        "acpi_idle_*",     "acpi_safe_halt", "intel_idle*",    "mwait_idle*",      "poll_idle",
-        "__switch_to*",
+        "rcu_*",           "__rcu_*",        "ct_*",           "migrate_disable",     "migrate_enable",
+        "preempt_count_*", "__bpf_prog_e*",  "__bpf_tramp_e*", "bpf_dispatcher_*",    "fprobe_*",
+        "rethook_*",       "arch_rethook_*", "__switch_to*",   KERNEL_IDLE_FUNCTIONS,
     };
     for (size_t index = 0; index < COUNT_OF(patterns); index++)
         if (*patterns[index] == *name && fnmatch(patterns[index], name, 0) == 0)

@@ -1,20 +1,18 @@
 /* The proc provider: the lives of processes and threads, and their signals. */
 #include "providers/kernel/tracepoint.h"
 
+#include "machine/kernel_abi.h"
+
 #define IS_LEADER(task) "(" task "->pid == " task "->tgid)"
 
 /* A thread that is switched in, and has never been switched out, is about to run its first instruction. */
 #define STARTS TASK("arg2") "->nvcsw + " TASK("arg2") "->nivcsw == 0"
 
-/* sys_exit(registers, result). A 32-bit call, marked by TS_COMPAT, has other numbers and other registers. */
-#define REGISTER(name) "((struct pt_regs *)arg0)->" name
-#define BY_ABI(native, compatible) "(curthread->thread_info.status & 2 ? " compatible " : " native ")"
-#define CALL_IS(native, compatible) REGISTER("orig_ax") " == " BY_ABI(native, compatible)
-#define IS_EXECVE CALL_IS("59", "11")
-#define EXEC_FAILED "arg1 < 0 && (" IS_EXECVE " || " CALL_IS("322", "358") ")"
-#define PATH_ADDRESS IS_EXECVE " ? " BY_ABI(REGISTER("di"), REGISTER("bx")) " : " BY_ABI(REGISTER("si"), REGISTER("cx"))
+/* For sys_exit(registers, result). */
+#define EXEC_FAILED "arg1 < 0 && (" D_CALL_IS_EXECVE " || " D_CALL_IS_EXECVEAT ")"
+#define PATH_ADDRESS D_CALL_IS_EXECVE " ? " D_FIRST_CALL_ARGUMENT " : " D_SECOND_CALL_ARGUMENT
 #define FAILED_PATH "arg1 == -EFAULT ? \"\" : copyinstr(" PATH_ADDRESS ")"
-#define SIGTIMEDWAIT_SUCCEEDED "arg1 > 0 && " CALL_IS("128", "177")
+#define SIGTIMEDWAIT_SUCCEEDED "arg1 > 0 && " D_CALL_IS_SIGTIMEDWAIT
 
 /* In an exec, task_rename(thread, name) points at the last part of the path. The kernels that lack sched_prepare_exec
  * keep a path inside a `struct filename` that fills a page; if that is not what is there, the last part must do. */

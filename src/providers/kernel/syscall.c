@@ -1,27 +1,9 @@
-/* Entry to and return from each system call of the x86-64 ABI. A probe's id follows from the call's number. */
-#include "providers/kernel/syscall.h"
-
+/* Entry to and return from each system call of the native ABI. A probe's id follows from the call's number. */
+#include "providers/kernel/syscall_names.h"
 #include "providers/provider.h"
 
-enum { NUMBERS = 512, NAME_SIZE = 32 };
-_Static_assert(FIRST_ID_SYSCALL + 2 * NUMBERS <= FIRST_ID_PROFILE, "the ids of system calls must fit their range");
-
-static const char in_headers[NUMBERS][NAME_SIZE] = {
-#include "syscall_names.inc"
-};
-
-/* Those that came after Linux 6.1, for a program that is built on one kernel and run on another. */
-static const struct {
-    unsigned number;
-    char name[NAME_SIZE];
-} newer[] = {
-    {335, "uretprobe"},        {336, "uprobe"},        {451, "cachestat"},         {452, "fchmodat2"},
-    {453, "map_shadow_stack"}, {454, "futex_wake"},    {455, "futex_wait"},        {456, "futex_requeue"},
-    {457, "statmount"},        {458, "listmount"},     {459, "lsm_get_self_attr"}, {460, "lsm_set_self_attr"},
-    {461, "lsm_list_modules"}, {462, "mseal"},         {463, "setxattrat"},        {464, "getxattrat"},
-    {465, "listxattrat"},      {466, "removexattrat"}, {467, "open_tree_attr"},    {468, "file_getattr"},
-    {469, "file_setattr"},     {470, "listns"},        {471, "rseq_slice_yield"},
-};
+_Static_assert(FIRST_ID_SYSCALL + 2 * SYSCALL_NUMBERS <= FIRST_ID_PROFILE,
+               "the ids of system calls must fit their range");
 
 static const struct {
     const char *name;
@@ -34,20 +16,10 @@ static const struct {
 /* The kernel's types do not say what each call takes. */
 static const struct probe_argument words[] = {{"long"}, {"long"}, {"long"}, {"long"}, {"long"}, {"long"}};
 
-const char *syscall_name(unsigned number)
-{
-    if (number < NUMBERS && *in_headers[number])
-        return in_headers[number];
-    for (size_t index = 0; index < COUNT_OF(newer); index++)
-        if (newer[index].number == number)
-            return newer[index].name;
-    return NULL;
-}
-
 static const struct probe *probe_for(struct provider_context *context, unsigned number, size_t side)
 {
     if (!context->state)
-        context->state = ARENA_ARRAY(context->arena, struct probe *, 2 * NUMBERS);
+        context->state = ARENA_ARRAY(context->arena, struct probe *, 2 * SYSCALL_NUMBERS);
     size_t index = 2 * number + side;
     struct probe **probe = (struct probe **)context->state + index;
     if (!*probe) {
@@ -67,7 +39,7 @@ static const struct probe *probe_for(struct provider_context *context, unsigned 
 static struct error *match(struct provider_context *context, struct search *search)
 {
     const bool wanted[] = {field_matches(search->pattern.name, "entry"), field_matches(search->pattern.name, "return")};
-    for (unsigned number = 0; (wanted[0] || wanted[1]) && number < NUMBERS; number++) {
+    for (unsigned number = 0; (wanted[0] || wanted[1]) && number < SYSCALL_NUMBERS; number++) {
         const char *name = syscall_name(number);
         if (!name || !field_matches(search->pattern.function, name))
             continue;

@@ -90,7 +90,7 @@ static const char *locate(struct process *process, const struct module *module, 
     candidate->address = candidate->symbol->address;
     if (candidate->symbol->kind != ELF_SYMBOL_INDIRECT)
         return NULL;
-    uint64_t chosen = indirect_resolve(process_space(process), module, candidate->address);
+    uint64_t chosen = ifunc_resolve(process_space(process), module, candidate->address);
     if (chosen >= module->start && chosen < module->end) {
         candidate->address = chosen - module->bias;
         return NULL;

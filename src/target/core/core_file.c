@@ -4,6 +4,8 @@
 #include "base/order.h"
 #include "base/path.h"
 #include "base/target_fs.h"
+#include "machine/elf_abi.h"
+#include "machine/page.h"
 #include "target/core/core_modules.h"
 
 #include <errno.h>
@@ -39,8 +41,8 @@ static size_t read_from_module(const struct core *core, uint64_t address, uint8_
         VECTOR_EACH(segment, elf_image_segments(module->image)) {
             /* Whole pages are mapped, even where a segment starts or ends within one. */
             uint64_t place = address - module->bias;
-            uint64_t end = align_up(segment->address + segment->file_size, PAGE_SIZE);
-            if (segment->writable || place < segment->address / PAGE_SIZE * PAGE_SIZE || place >= end)
+            uint64_t end = align_up(segment->address + segment->file_size, PAGE_BYTES);
+            if (segment->writable || place < segment->address / PAGE_BYTES * PAGE_BYTES || place >= end)
                 continue;
             length = smaller(length, end - place);
             memset(bytes, 0, length);
@@ -123,8 +125,8 @@ static struct error *read_header(const struct core *core, const char *path, Elf6
     if ((is_swapped ? __builtin_bswap16(out->e_type) : out->e_type) != ET_CORE)
         return error_new("%s is not a core file: it is a program, a library or an object file", path);
     unsigned machine = is_swapped ? __builtin_bswap16(out->e_machine) : out->e_machine;
-    if (machine != EM_X86_64 || out->e_ident[EI_CLASS] != ELFCLASS64 || is_swapped)
-        return error_new("%s is a core of another architecture (%s); only x86-64 cores can be read", path,
+    if (machine != ELF_MACHINE || out->e_ident[EI_CLASS] != ELFCLASS64 || is_swapped)
+        return error_new("%s is a core of another architecture (%s); only " PROCESSOR_NAME " cores can be read", path,
                          machine_name(machine));
     return NULL;
 }
@@ -210,11 +212,11 @@ static void inspect_threads(struct snapshot *snapshot)
     size_t stackless = 0;
     VECTOR_EACH(thread, &snapshot->threads) {
         if (!thread->inner_id)
-            thread->inner_id = snapshot_pthread_id(snapshot, thread->registers.fs_base);
+            thread->inner_id = snapshot_pthread_id(snapshot, thread_pointer(&thread->registers));
         if (!thread->inner_id)
             thread->inner_id = thread->id;
-        const struct region *stack = snapshot_region_at(snapshot, thread->registers.rsp);
-        stackless += stack && stack->writable && !snapshot_read(snapshot, thread->registers.rsp, &(char){0}, 1);
+        const struct region *stack = snapshot_region_at(snapshot, thread_sp(&thread->registers));
+        stackless += stack && stack->writable && !snapshot_read(snapshot, thread_sp(&thread->registers), &(char){0}, 1);
     }
     if (stackless)
         VECTOR_PUSH(&snapshot->arena, &snapshot->problems,

@@ -5,6 +5,7 @@
 #include "base/target_fs.h"
 #include "base/text.h"
 #include "image/elf/build_id.h"
+#include "machine/page.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,15 +23,15 @@ struct finder {
 struct first_page {
     bool is_saved;
     union {
-        uint8_t bytes[PAGE_SIZE];
+        uint8_t bytes[PAGE_BYTES];
         Elf64_Ehdr header;
     };
 };
 
 static bool segment_of(const struct first_page *page, size_t index, Elf64_Phdr *out)
 {
-    uint64_t offset = smaller(page->header.e_phoff, PAGE_SIZE) + index * sizeof *out;
-    if (index >= page->header.e_phnum || offset + sizeof *out > PAGE_SIZE)
+    uint64_t offset = smaller(page->header.e_phoff, PAGE_BYTES) + index * sizeof *out;
+    if (index >= page->header.e_phnum || offset + sizeof *out > PAGE_BYTES)
         return false;
     memcpy(out, page->bytes + offset, sizeof *out);
     return true;
@@ -40,10 +41,10 @@ static const char *saved_build_id(const struct first_page *page, struct arena *a
 {
     Elf64_Phdr segment;
     for (size_t index = 0; page->is_saved && segment_of(page, index, &segment); index++) {
-        if (segment.p_type != PT_NOTE || segment.p_offset >= PAGE_SIZE)
+        if (segment.p_type != PT_NOTE || segment.p_offset >= PAGE_BYTES)
             continue;
         struct cursor notes =
-            cursor_over(page->bytes + segment.p_offset, smaller(segment.p_filesz, PAGE_SIZE - segment.p_offset));
+            cursor_over(page->bytes + segment.p_offset, smaller(segment.p_filesz, PAGE_BYTES - segment.p_offset));
         for (struct note note; note_next(&notes, &note);)
             if (note.type == NT_GNU_BUILD_ID && string_equals(note.owner, "GNU") && note.contents.left)
                 return build_id_format(arena, note.contents.next, note.contents.left);
@@ -94,7 +95,7 @@ static enum file_match compare_file(struct elf_image *image, const struct first_
 {
     if (build_id)
         return build_id_of(image) && string_equals(build_id, build_id_of(image)) ? FILE_MATCHES : FILE_DIFFERS;
-    uint8_t bytes[PAGE_SIZE] = {0};
+    uint8_t bytes[PAGE_BYTES] = {0};
     bool is_same =
         pread(elf_image_descriptor(image), bytes, sizeof bytes, 0) > 0 && memcmp(bytes, page->bytes, sizeof bytes) == 0;
     return is_same || !page->is_saved ? FILE_UNVERIFIED : FILE_DIFFERS;
@@ -139,8 +140,8 @@ static void find_file(struct finder *finder, struct first_page *page, struct mod
     /* A build id makes it safe to use this machine's copy of what the root lacks. */
     if (!module->image && has_root && identity->match == FILE_MISSING && identity->build_id)
         try_file(finder, SIDE_MACHINE, module->path, page, module, identity);
-    if (module->image && !page->is_saved && pread(elf_image_descriptor(module->image), page->bytes, PAGE_SIZE, 0) < 0)
-        memset(page->bytes, 0, PAGE_SIZE);
+    if (module->image && !page->is_saved && pread(elf_image_descriptor(module->image), page->bytes, PAGE_BYTES, 0) < 0)
+        memset(page->bytes, 0, PAGE_BYTES);
 }
 
 static void copy_vdso(struct finder *finder, const struct region *region, struct module *module,
@@ -156,7 +157,7 @@ static void copy_vdso(struct finder *finder, const struct region *region, struct
 static void add_module(struct finder *finder, const struct region *first)
 {
     struct first_page page = {0};
-    struct error *error = space_read(finder->snapshot->space, first->start, page.bytes, PAGE_SIZE);
+    struct error *error = space_read(finder->snapshot->space, first->start, page.bytes, PAGE_BYTES);
     page.is_saved = !error;
     error_free(error);
     if (page.is_saved && memcmp(page.bytes, ELFMAG, SELFMAG) != 0)

@@ -1,6 +1,7 @@
 #include "target/core/core_notes.h"
 
 #include "base/text.h"
+#include "machine/partial_registers.h"
 #include "target/ptrace/freeze.h"
 
 #include <sys/procfs.h>
@@ -35,8 +36,8 @@ static void read_status(struct cursor *contents, struct snapshot *snapshot)
         return;
     struct thread thread = {.id = status.pr_pid, .extent = REGISTERS_ALL};
     memcpy(&thread.registers, status.pr_reg, sizeof thread.registers);
-    if (!thread.registers.cs)
-        thread.extent = thread.registers.rip ? REGISTERS_OF_CALL : REGISTERS_NONE;
+    if (registers_are_partial(&thread.registers))
+        thread.extent = thread_pc(&thread.registers) ? REGISTERS_OF_CALL : REGISTERS_NONE;
     if (!snapshot->threads.count && signal_is_crash(status.pr_cursig))
         snapshot->signal = (siginfo_t){.si_signo = status.pr_cursig, .si_code = SI_KERNEL};
     VECTOR_PUSH(&snapshot->arena, &snapshot->threads, thread);

@@ -1,4 +1,4 @@
-/* The notes of an x86-64 core file, for its reader and its writer. */
+/* The notes of a core file, for its reader and its writer. */
 #pragma once
 
 #include "base/cursor.h"

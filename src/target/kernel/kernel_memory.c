@@ -2,6 +2,8 @@
 
 #include "base/arena.h"
 #include "image/kernel/kernel.h"
+#include "machine/page.h"
+#include "target/kernel/page_tables.h"
 
 #include <bpf/bpf.h>
 #include <elf.h>
@@ -13,10 +15,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE_SHIFT = 12, PAGE = 1 << PAGE_SHIFT, LEVEL_BITS = 9 };
-enum { ENTRY_PRESENT = 1 << 0, ENTRY_UNCACHED = 3 << 3, ENTRY_HUGE = 1 << 7 };
-#define ENTRY_ADDRESS UINT64_C(0x000ffffffffff000)
-
 struct kernel_memory {
     int core; /* or -1 */
     Elf64_Phdr *segments;
@@ -25,8 +23,7 @@ struct kernel_memory {
     int program;
     uint8_t *window; /* where the program copies to */
 
-    uint64_t top_table, direct_map, address_mask;
-    unsigned levels;        /* 0 if the page tables were not found */
+    struct page_tables tables;
     uint64_t approved_page; /* the last that they showed to be memory */
 };
 
@@ -59,14 +56,14 @@ static struct error *load_reader(struct kernel_memory *memory)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
     SCOPED(descriptor_close)
-    int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "fathom_window", sizeof(uint32_t), PAGE, 1, &options);
-    void *window = map < 0 ? MAP_FAILED : mmap(NULL, PAGE, PROT_READ, MAP_SHARED, map, 0);
+    int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "fathom_window", sizeof(uint32_t), PAGE_BYTES, 1, &options);
+    void *window = map < 0 ? MAP_FAILED : mmap(NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, map, 0);
     if (window != MAP_FAILED) {
         const struct bpf_insn reader[] = {
             {BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_3, BPF_REG_1, 0},
             {BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_1, 8},
-            {BPF_JMP | BPF_JLE | BPF_K, BPF_REG_2, 0, 1, PAGE},
-            {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, PAGE},
+            {BPF_JMP | BPF_JLE | BPF_K, BPF_REG_2, 0, 1, PAGE_BYTES},
+            {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, PAGE_BYTES},
             {BPF_LD | BPF_IMM | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map},
             {0},
             {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_probe_read_kernel},
@@ -80,8 +77,9 @@ static struct error *load_reader(struct kernel_memory *memory)
 }
 
 /* Within one page. */
-static bool read_unchecked(const struct kernel_memory *memory, uint64_t address, void *out, size_t size)
+static bool read_unchecked(const void *context, uint64_t address, void *out, size_t size)
 {
+    const struct kernel_memory *memory = context;
     if (memory->core < 0) {
         const uint64_t arguments[] = {address, size};
         LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments);
@@ -97,26 +95,6 @@ static bool read_unchecked(const struct kernel_memory *memory, uint64_t address,
     return false;
 }
 
-/* Some of these variables exist only in some configurations. */
-static uint64_t variable_or(const struct kernel_memory *memory, struct kernel_image *kernel, const char *name,
-                            size_t size, uint64_t otherwise)
-{
-    uint64_t address = 0;
-    uint64_t value = 0;
-    error_free(kernel_image_find_symbol(kernel, "vmlinux", name, &address));
-    return address && read_unchecked(memory, address, &value, size) ? value : otherwise;
-}
-
-static void find_page_tables(struct kernel_memory *memory, struct kernel_image *kernel)
-{
-    error_free(kernel_image_find_symbol(kernel, "vmlinux", "init_top_pgt", &memory->top_table));
-    if (!memory->top_table)
-        return;
-    memory->direct_map = variable_or(memory, kernel, "page_offset_base", 8, UINT64_C(0xffff888000000000));
-    memory->address_mask = ENTRY_ADDRESS & variable_or(memory, kernel, "physical_mask", 8, UINT64_MAX);
-    memory->levels = (variable_or(memory, kernel, "pgdir_shift", 4, 39) - PAGE_SHIFT) / LEVEL_BITS + 1;
-}
-
 struct error *kernel_memory_open(struct kernel_image *kernel, struct kernel_memory **out)
 {
     struct kernel_memory *memory = memory_allocate(1, sizeof *memory);
@@ -128,7 +106,8 @@ struct error *kernel_memory_open(struct kernel_image *kernel, struct kernel_memo
         kernel_memory_close(&memory);
         return error;
     }
-    find_page_tables(memory, kernel);
+    memory->tables = (struct page_tables){.read = read_unchecked, .context = memory};
+    page_tables_find(&memory->tables, kernel);
     *out = memory;
     return NULL;
 }
@@ -140,7 +119,7 @@ void kernel_memory_close(struct kernel_memory **memory)
     descriptor_close(&(*memory)->core);
     descriptor_close(&(*memory)->program);
     if ((*memory)->window)
-        munmap((*memory)->window, PAGE);
+        munmap((*memory)->window, PAGE_BYTES);
     free((*memory)->segments);
     free(*memory);
     *memory = NULL;
@@ -149,36 +128,24 @@ void kernel_memory_close(struct kernel_memory **memory)
 static const char not_mapped[] = "is not mapped in the kernel";
 
 /* Why the page is not to be read, or NULL. /proc/kcore gives zeroes for a page that is not there, and BPF would read a
- * device's registers, which can change them. Only the page tables tell either from memory. */
+ * device's registers, which can change them. Only the page tables distinguish those two from memory. */
 static const char *obstacle_at(struct kernel_memory *memory, uint64_t address)
 {
     if (address <= INT64_MAX)
         return "is not a kernel address";
-    if (address / PAGE == memory->approved_page)
+    if (address / PAGE_BYTES == memory->approved_page)
         return NULL;
-    uint64_t table = memory->top_table;
-    for (unsigned level = memory->levels; level--;) {
-        uint64_t entry = 0;
-        uint64_t index = address >> (PAGE_SHIFT + LEVEL_BITS * level) & ((1 << LEVEL_BITS) - 1);
-        if (!read_unchecked(memory, table + index * sizeof entry, &entry, sizeof entry))
-            break;
-        if (!(entry & ENTRY_PRESENT))
-            return not_mapped;
-        bool is_last = level == 0 || entry & ENTRY_HUGE;
-        if (is_last && entry & ENTRY_UNCACHED)
-            return "belongs to a device, which a read could disturb";
-        if (is_last)
-            break;
-        table = memory->direct_map + (entry & memory->address_mask);
-    }
-    memory->approved_page = address / PAGE;
+    enum page_kind kind = page_tables_look_up(&memory->tables, address);
+    if (kind != PAGE_OF_MEMORY)
+        return kind == PAGE_NOT_MAPPED ? not_mapped : "belongs to a device, which a read could disturb";
+    memory->approved_page = address / PAGE_BYTES;
     return NULL;
 }
 
 struct error *kernel_memory_read(struct kernel_memory *memory, uint64_t address, void *out, size_t size)
 {
     for (size_t done = 0, part = 0; done < size; done += part) {
-        part = smaller(size - done, PAGE - (address + done) % PAGE);
+        part = smaller(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
         const char *obstacle = obstacle_at(memory, address + done);
         if (!obstacle && !read_unchecked(memory, address + done, (uint8_t *)out + done, part))
             obstacle = not_mapped;

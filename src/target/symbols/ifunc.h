@@ -5,4 +5,4 @@
 #include "target/space.h"
 
 /* The implementation's address in the process, or 0 if it cannot be told. `resolver` is an address in the file. */
-uint64_t indirect_resolve(struct space *space, const struct module *module, uint64_t resolver);
+uint64_t ifunc_resolve(struct space *space, const struct module *module, uint64_t resolver);

@@ -1,14 +1,14 @@
-/* One frame of a stack in a snapshot, and the step to its caller. */
+/* The frames of a stack in a snapshot, and the step from one to its caller. */
 #pragma once
 
 #include "target/snapshot.h"
 
 struct frame {
-    struct registers registers;  /* rip and rsp always; the others as far as they can be recovered */
+    struct registers registers;  /* the pc and the stack pointer, and the others that can be recovered */
     const struct module *module; /* or NULL */
     uint64_t frame_address;      /* the CFA, or 0 */
-    bool is_interrupted;         /* rip is the next instruction to run, not a return address */
-    bool is_signal_frame;        /* the kernel made it, to run a handler; rsp points at a ucontext_t */
+    bool is_interrupted;         /* the pc is the next instruction to run, not a return address */
+    bool is_signal_frame;        /* the kernel made it, to run a handler, and it starts with a ucontext_t */
     bool is_guess;
 };
 
@@ -19,6 +19,12 @@ enum stack_end {
     STACK_NO_RULES,   /* the code has no unwind tables, or its file is missing */
     STACK_UNREADABLE, /* the snapshot lacks memory or a register */
     STACK_TOO_DEEP,
+};
+
+/* The innermost frame first. After an end that is not complete, the remaining frames are guesses. */
+struct stack {
+    VECTOR_OF(struct frame);
+    enum stack_end end;
 };
 
 static inline uint64_t frame_pc(const struct frame *frame)

@@ -3,39 +3,14 @@
  * And the call before a true one goes to the function of the frame below it. */
 #include "target/unwind/stack_scan.h"
 
-#include "arch/x86_64/code/decode.h"
 #include "image/code/function.h"
 #include "image/unwind/eh_frame.h"
 #include "target/symbols/module_names.h"
+#include "target/unwind/return_address.h"
 
-enum { WORD = 8, LONGEST_CALL = 8, SCANNED_BYTES = 1 << 20, MOST_CANDIDATES = 256, MOST_LOOSE = 32, LONGEST = 4096 };
+enum { WORD = 8, SCANNED_BYTES = 1 << 20, MOST_CANDIDATES = 256, MOST_LOOSE = 32, LONGEST = 4096 };
 
-/* `*target` is 0 for an indirect call. */
-static bool find_call(struct snapshot *snapshot, uint64_t address, uint64_t *target)
-{
-    static const uint8_t lengths[] = {5, 2, 3, 6, 7, 4, LONGEST_CALL}; /* the likeliest first */
-    uint8_t code[LONGEST_CALL];
-    if (!snapshot_is_code(snapshot, address - 1) || !snapshot_read(snapshot, address - sizeof code, code, sizeof code))
-        return false;
-    for (size_t index = 0; index < COUNT_OF(lengths); index++) {
-        size_t length = lengths[index];
-        struct x86_instruction call;
-        if (x86_decode(code + sizeof code - length, length, address - length, &call) &&
-            call.decoded.mnemonic == ZYDIS_MNEMONIC_CALL && call.decoded.length == length) {
-            *target = call.decoded.raw.imm[0].is_relative ? address + call.decoded.raw.imm[0].value.s : 0;
-            if (!*target || snapshot_is_code(snapshot, *target))
-                return true;
-        }
-    }
-    return false;
-}
-
-bool stack_scan_follows_call(struct snapshot *snapshot, uint64_t address)
-{
-    return find_call(snapshot, address, &(uint64_t){0});
-}
-
-/* Or 0. */
+/* 0 if .eh_frame does not cover the frame. */
 static uint64_t function_start(const struct frame *frame)
 {
     const struct module *module = frame->module;
@@ -53,9 +28,9 @@ static bool only_returns(const struct module *module, uint64_t address)
     SCOPED(arena_free) struct arena arena = {0};
     struct function function = function_examine(module_bare_image(module), range->start, &arena);
     VECTOR_EACH(point, &function.exits) {
-        struct x86_instruction instruction;
-        if (!x86_decode(point->code, point->code_length, point->address, &instruction) ||
-            instruction.flow != X86_RETURNS)
+        struct machine_instruction instruction;
+        if (!decoder_decode(point->code, point->code_length, point->address, &instruction) ||
+            instruction.flow != CONTROL_RETURNS)
             return false;
     }
     return !function.problem;
@@ -65,14 +40,14 @@ static bool calls_another(struct snapshot *snapshot, const struct frame *caller,
 {
     uint64_t target = 0;
     uint64_t start = function_start(callee);
-    if (!find_call(snapshot, frame_pc(caller), &target) || !target || !start || target == start || !caller->module ||
-        !caller->module->image)
+    if (!return_address_find_call(snapshot, frame_pc(caller), &target) || !target || !start || target == start ||
+        !caller->module || !caller->module->image)
         return false;
     bool is_cold_part = frame_is_built(callee->module->image, start - callee->module->bias);
     return !is_cold_part && only_returns(caller->module, target);
 }
 
-/* Appends `frame` and its callers if they hold together to the end. */
+/* Appends `frame` and its callers if they unwind consistently to the end of the stack. */
 static bool follow(struct snapshot *snapshot, struct frame frame, struct stack *out)
 {
     size_t known = out->count;
@@ -101,13 +76,9 @@ static struct stack find_candidates(struct snapshot *snapshot, uint64_t sp)
     for (uint64_t slot = align_up(sp, WORD); slot >= sp && slot < end && candidates.count < MOST_CANDIDATES;
          slot += WORD) {
         uint64_t word = snapshot_integer(snapshot, slot, WORD);
-        if (!stack_scan_follows_call(snapshot, word))
+        if (!return_address_find_call(snapshot, word, &(uint64_t){0}))
             continue;
-        struct registers registers = {0};
-        registers_set(&registers, DWARF_PC, word);
-        registers_set(&registers, DWARF_SP, slot + WORD);
-        /* A callee that keeps a frame pointer saves its caller's just here. */
-        registers_set(&registers, DWARF_FP, snapshot_integer(snapshot, slot - WORD, WORD));
+        struct registers registers = return_address_caller_at(snapshot, slot);
         struct frame frame = frame_make(snapshot, &registers, false);
         frame.is_guess = true;
         VECTOR_PUSH(&snapshot->arena, &candidates, frame);
@@ -115,11 +86,11 @@ static struct stack find_candidates(struct snapshot *snapshot, uint64_t sp)
     return candidates;
 }
 
-/* Below the first candidate that unwinds can be true ones that do not, for want of their frame pointer. */
+/* Below the first candidate that unwinds there may be real frames that do not, because their frame pointer is lost. */
 static void add_callees(struct snapshot *snapshot, const struct stack *candidates, size_t above, struct stack *out)
 {
     uint64_t target = 0;
-    if (!find_call(snapshot, frame_pc(&candidates->items[above]), &target) || !target)
+    if (!return_address_find_call(snapshot, frame_pc(&candidates->items[above]), &target) || !target)
         return;
     for (size_t index = above; index-- > 0;) {
         if (function_start(&candidates->items[index]) == target) {

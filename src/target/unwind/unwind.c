@@ -1,18 +1,17 @@
 #include "target/unwind/unwind.h"
 
+#include "arch/code_patterns.h"
+#include "target/unwind/return_address.h"
 #include "target/unwind/stack_scan.h"
 
-enum { MOST_FRAMES = 1 << 20, SYSCALL_SIZE = 2 };
+enum { MOST_FRAMES = 1 << 20 };
 
-/* A call that went to no code has pushed its return address, and nothing has run since. */
-static bool step_from_nowhere(struct snapshot *snapshot, const struct frame *frame, struct frame *caller)
+/* A call that went to no code has left its return address, and nothing has run since. */
+static bool step_by_return_address(struct snapshot *snapshot, const struct frame *frame, struct frame *caller)
 {
-    uint64_t address = snapshot_integer(snapshot, frame_sp(frame), sizeof address);
-    if (!stack_scan_follows_call(snapshot, address))
-        return false;
     struct registers registers = frame->registers;
-    registers_set(&registers, DWARF_PC, address);
-    registers_set(&registers, DWARF_SP, frame_sp(frame) + sizeof address);
+    if (!return_address_undo_call(snapshot, &registers))
+        return false;
     *caller = frame_make(snapshot, &registers, false);
     return true;
 }
@@ -21,16 +20,16 @@ static bool step_from_nowhere(struct snapshot *snapshot, const struct frame *fra
  * hold for the thread that made the call. */
 static bool step_from_clone(struct snapshot *snapshot, const struct frame *frame, struct frame *caller)
 {
-    enum { SYSCALL = 0x050f };
-    return frame->is_interrupted && snapshot_integer(snapshot, frame_pc(frame) - SYSCALL_SIZE, 2) == SYSCALL &&
-           step_from_nowhere(snapshot, frame, caller);
+    uint8_t code[SYSTEM_CALL_LENGTH];
+    return frame->is_interrupted && snapshot_read(snapshot, frame_pc(frame) - sizeof code, code, sizeof code) &&
+           code_is_system_call(code) && step_by_return_address(snapshot, frame, caller);
 }
 
 static bool step(struct snapshot *snapshot, struct frame *frame, struct frame *caller, enum stack_end *end)
 {
     if (!snapshot_is_code(snapshot, frame_site(frame))) {
         *end = snapshot_read(snapshot, frame_sp(frame), &(char){0}, 1) ? STACK_CORRUPT : STACK_UNREADABLE;
-        return step_from_nowhere(snapshot, frame, caller);
+        return step_by_return_address(snapshot, frame, caller);
     }
     return frame_step(snapshot, frame, caller, end) ||
            (*end == STACK_NO_RULES && step_from_clone(snapshot, frame, caller));
@@ -41,7 +40,7 @@ struct stack unwind_thread(struct snapshot *snapshot, const struct thread *threa
     struct stack stack = {.end = STACK_UNREADABLE};
     if (thread->extent == REGISTERS_NONE)
         return stack;
-    struct registers registers = thread_registers(thread);
+    struct registers registers = thread_dwarf_registers(thread);
     struct frame frame = frame_make(snapshot, &registers, true);
     for (bool goes_on = true; goes_on;) {
         if (stack.count == MOST_FRAMES) {

@@ -5,16 +5,15 @@
 #include "image/elf/demangle.h"
 #include "image/unwind/eh_frame.h"
 #include "target/symbols/module_names.h"
-#include "tools/analyze/crash/access.h"
 
 #include <string.h>
 
 enum { BEFORE = 4, AFTER = 2, LINES_ROUND = 2, LARGEST_FUNCTION = 1 << 20, LARGEST_SOURCE = 64 << 20, WIDEST = 200 };
 
-static const char *format_instruction(struct snapshot *snapshot, const struct x86_instruction *instruction)
+static const char *format_instruction(struct snapshot *snapshot, const struct machine_instruction *instruction)
 {
-    char text[X86_TEXT_SIZE];
-    x86_format(instruction, text);
+    char text[INSTRUCTION_TEXT_SIZE];
+    decoder_format(instruction, text);
     uint64_t target = instruction->target;
     const struct module *module = target ? space_module_at(snapshot->space, target) : NULL;
     const struct elf_symbol *symbol =
@@ -35,8 +34,8 @@ static uint64_t back_up(struct snapshot *snapshot, const struct frame *frame)
     uint64_t recent[BEFORE + 1] = {0};
     size_t count = 0;
     uint64_t address = range->start + module->bias;
-    for (struct x86_instruction each; address <= site && access_decode(snapshot, address, &each);
-         address += each.decoded.length)
+    for (struct machine_instruction each; address <= site && snapshot_decode(snapshot, address, &each);
+         address += each.length)
         recent[count++ % COUNT_OF(recent)] = address;
     if (address <= site)
         return frame_pc(frame);
@@ -46,14 +45,14 @@ static uint64_t back_up(struct snapshot *snapshot, const struct frame *frame)
 struct excerpt excerpt_disassemble(struct snapshot *snapshot, const struct frame *frame)
 {
     struct excerpt excerpt = {0};
-    struct x86_instruction each;
+    struct machine_instruction each;
     size_t after = 0;
-    for (uint64_t address = back_up(snapshot, frame); after < AFTER && access_decode(snapshot, address, &each);
-         address += each.decoded.length) {
+    for (uint64_t address = back_up(snapshot, frame); after < AFTER && snapshot_decode(snapshot, address, &each);
+         address += each.length) {
         after += address > frame_site(frame);
         VECTOR_PUSH(&snapshot->arena, &excerpt,
                     (struct excerpt_line){address, format_instruction(snapshot, &each),
-                                          frame_site(frame) - address < each.decoded.length});
+                                          frame_site(frame) - address < each.length});
     }
     return excerpt;
 }

@@ -3,6 +3,7 @@
 #include "base/spelling.h"
 #include "image/elf/debuginfod.h"
 #include "image/kernel/kernel.h"
+#include "machine/kernel_abi.h"
 #include "trace/host.h"
 
 static struct error *ask_for_multi_uprobes(void)
@@ -84,10 +85,10 @@ const struct feature features[] = {
     {"multi-uprobes", "thousands of uprobes, quickly", "Linux 6.10 or later", "uprobes", .ask = ask_for_multi_uprobes},
     {"fbt", "the fbt provider",
      "a kernel with CONFIG_KPROBE_EVENTS, or one that allows fentry (CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS)", "bpf",
-     .command = TRACE("kernel", IN_PATIENT("fbt::__x64_sys_newuname:entry", PROVE))},
+     .command = TRACE("kernel", IN_PATIENT("fbt::" KERNEL_SYSCALL_PREFIX "newuname:entry", PROVE))},
     {"kprobes", "fbt in modules", "a kernel with CONFIG_KPROBE_EVENTS; CAP_SYS_ADMIN; no lockdown", "bpf",
      .ask = ask_for_kprobes,
-     .command = TRACE("kernel", IN_PATIENT("fbt::__x64_sys_newuname:entry", "stack(); " PROVE))},
+     .command = TRACE("kernel", IN_PATIENT("fbt::" KERNEL_SYSCALL_PREFIX "newuname:entry", "stack(); " PROVE))},
     {"multi-kprobes", "more than 1,024 fbt probes", "Linux 6.7 or later, with CONFIG_FPROBE", "bpf",
      .ask = ask_for_multi_kprobes},
     {"signals", "raise(), stop() and dump()", "a kernel that allows bpf_send_signal", "syscall",

@@ -1,6 +1,7 @@
 #include "tools/dump/core_copy.h"
 
 #include "base/thread.h"
+#include "machine/page.h"
 #include "target/process/process.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
@@ -40,7 +41,7 @@ static bool take_share(struct copy *copy, struct span *out)
         *out = copy->spans.items[copy->span];
         out->start += copy->done;
         out->offset += copy->done;
-        out->end = out->start + smaller(out->end - out->start, SHARE_PAGES * PAGE_SIZE);
+        out->end = out->start + smaller(out->end - out->start, SHARE_PAGES * PAGE_BYTES);
         found = out->start < out->end;
         copy->done = found ? copy->done + (out->end - out->start) : 0;
         copy->span += !found;
@@ -54,27 +55,27 @@ static void read_block(struct copy *copy, uint64_t address, uint8_t *block, size
 {
     ssize_t read =
         process_vm_readv(copy->thread, &(struct iovec){block, size}, 1, &(struct iovec){(void *)address, size}, 1, 0);
-    for (size_t done = read < 0 ? 0 : read / PAGE_SIZE * PAGE_SIZE; done < size; done += PAGE_SIZE) {
-        ssize_t result = pread(copy->memory, block + done, PAGE_SIZE, (off_t)(address + done));
+    for (size_t done = read < 0 ? 0 : read / PAGE_BYTES * PAGE_BYTES; done < size; done += PAGE_BYTES) {
+        ssize_t result = pread(copy->memory, block + done, PAGE_BYTES, (off_t)(address + done));
         if (result == 0)
             copy->failure = ESRCH;
-        if (result != PAGE_SIZE) {
-            memset(block + done, 0, PAGE_SIZE);
-            copy->unreadable += PAGE_SIZE;
+        if (result != PAGE_BYTES) {
+            memset(block + done, 0, PAGE_BYTES);
+            copy->unreadable += PAGE_BYTES;
         }
     }
 }
 
 static bool is_blank(const uint8_t *page)
 {
-    return !page[0] && memcmp(page, page + 1, PAGE_SIZE - 1) == 0;
+    return !page[0] && memcmp(page, page + 1, PAGE_BYTES - 1) == 0;
 }
 
 static void write_block(struct copy *copy, const uint8_t *block, size_t size, uint64_t offset)
 {
-    for (size_t start = 0, end = 0; start < size; start = end + PAGE_SIZE) {
+    for (size_t start = 0, end = 0; start < size; start = end + PAGE_BYTES) {
         for (end = start; end < size && !is_blank(block + end);)
-            end += PAGE_SIZE;
+            end += PAGE_BYTES;
         while (start < end && !copy->failure) {
             ssize_t done = TEMP_FAILURE_RETRY(pwrite(copy->core, block + start, end - start, (off_t)(offset + start)));
             if (done <= 0)
@@ -87,20 +88,20 @@ static void write_block(struct copy *copy, const uint8_t *block, size_t size, ui
 static void copy_share(struct copy *copy, const struct span *share, uint8_t *block)
 {
     uint64_t entries[SHARE_PAGES];
-    size_t pages = (share->end - share->start) / PAGE_SIZE;
+    size_t pages = (share->end - share->start) / PAGE_BYTES;
     size_t size = pages * sizeof *entries;
     if (share->kind == SPAN_FULL ||
-        pread(copy->page_map, entries, size, (off_t)(share->start / PAGE_SIZE * sizeof *entries)) != (ssize_t)size)
+        pread(copy->page_map, entries, size, (off_t)(share->start / PAGE_BYTES * sizeof *entries)) != (ssize_t)size)
         memset(entries, 0xff, sizeof entries);
     for (size_t first = 0; first < pages && !copy->failure;) {
         size_t count = 0;
         while (count < BLOCK_PAGES && first + count < pages && (entries[first + count] & present_or_swapped))
             count++;
         if (count) {
-            read_block(copy, share->start + first * PAGE_SIZE, block, count * PAGE_SIZE);
-            write_block(copy, block, count * PAGE_SIZE, share->offset + first * PAGE_SIZE);
+            read_block(copy, share->start + first * PAGE_BYTES, block, count * PAGE_BYTES);
+            write_block(copy, block, count * PAGE_BYTES, share->offset + first * PAGE_BYTES);
         } else if (share->kind == SPAN_UNKNOWN) {
-            copy->unknown += PAGE_SIZE;
+            copy->unknown += PAGE_BYTES;
         }
         first += larger(count, 1);
     }
@@ -108,7 +109,7 @@ static void copy_share(struct copy *copy, const struct span *share, uint8_t *blo
 
 static void *work(void *context)
 {
-    SCOPED(memory_release) uint8_t *block = memory_allocate(BLOCK_PAGES, PAGE_SIZE);
+    SCOPED(memory_release) uint8_t *block = memory_allocate(BLOCK_PAGES, PAGE_BYTES);
     for (struct span share; take_share(context, &share);)
         copy_share(context, &share, block);
     return NULL;

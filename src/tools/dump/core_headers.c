@@ -1,5 +1,7 @@
 #include "tools/dump/core_headers.h"
 
+#include "machine/elf_abi.h"
+#include "machine/page.h"
 #include "target/core/core_notes.h"
 #include "target/process/process.h"
 #include "target/process/procfs.h"
@@ -36,12 +38,12 @@ static void add_files(const struct snapshot *snapshot, struct text *out)
 {
     SCOPED(text_free) struct text ranges = {0};
     SCOPED(text_free) struct text paths = {0};
-    uint64_t head[] = {0, PAGE_SIZE};
+    uint64_t head[] = {0, PAGE_BYTES};
     text_append(&ranges, head, sizeof head);
     VECTOR_EACH(region, &snapshot->regions) {
         if (!region->is_file)
             continue;
-        const uint64_t range[] = {region->start, region->end, region->offset / PAGE_SIZE};
+        const uint64_t range[] = {region->start, region->end, region->offset / PAGE_BYTES};
         text_append(&ranges, range, sizeof range);
         text_append(&paths, region->path, strlen(region->path) + 1);
         head[0]++;
@@ -90,7 +92,7 @@ static void add_notes(const struct snapshot *snapshot, struct text *out)
         if (thread == snapshot->threads.items)
             add_process(snapshot, out);
         add_register_set(out, thread->id, "CORE", NT_FPREGSET);
-        add_register_set(out, thread->id, "LINUX", NT_X86_XSTATE);
+        add_register_set(out, thread->id, "LINUX", ELF_NOTE_VECTOR_REGISTERS);
 
         struct fathom_note_thread entry = {thread->id, thread->inner_id, thread->is_uninterruptible};
         memcpy(entry.name, thread->name, sizeof entry.name);
@@ -104,7 +106,7 @@ static Elf64_Phdr describe(const struct piece *piece)
     const struct region *region = piece->region;
     uint64_t size = piece->end - piece->start;
     uint32_t flags = (region->readable ? PF_R : 0) | (region->writable ? PF_W : 0) | (region->executable ? PF_X : 0);
-    return (Elf64_Phdr){PT_LOAD, flags, piece->offset, piece->start, 0, piece->is_kept ? size : 0, size, PAGE_SIZE};
+    return (Elf64_Phdr){PT_LOAD, flags, piece->offset, piece->start, 0, piece->is_kept ? size : 0, size, PAGE_BYTES};
 }
 
 uint64_t core_headers_make(const struct snapshot *snapshot, struct pieces *pieces, struct text *out)
@@ -114,7 +116,7 @@ uint64_t core_headers_make(const struct snapshot *snapshot, struct pieces *piece
     size_t count = pieces->count + 1;
     Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                          .e_type = ET_CORE,
-                         .e_machine = EM_X86_64,
+                         .e_machine = ELF_MACHINE,
                          .e_version = EV_CURRENT,
                          .e_phoff = sizeof header,
                          .e_ehsize = sizeof header,
@@ -131,7 +133,7 @@ uint64_t core_headers_make(const struct snapshot *snapshot, struct pieces *piece
     text_append(out, &header, sizeof header);
     text_append(out, &(Elf64_Phdr){PT_NOTE, .p_offset = notes_offset, .p_filesz = notes.length, .p_align = 4},
                 sizeof(Elf64_Phdr));
-    uint64_t size = align_up(notes_offset + notes.length, PAGE_SIZE);
+    uint64_t size = align_up(notes_offset + notes.length, PAGE_BYTES);
     VECTOR_EACH(piece, pieces) {
         piece->offset = size;
         Elf64_Phdr segment = describe(piece);

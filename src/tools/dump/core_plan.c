@@ -1,6 +1,7 @@
 #include "tools/dump/core_plan.h"
 
-#include "machine/operand.h"
+#include "machine/page.h"
+#include "machine/registers.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/hang/wait_graph.h"
 
@@ -13,7 +14,7 @@ enum { LARGEST_STACK = 64 << 20, MOST_LIBRARIES = 4096, LONGEST_PATH = 4096 };
 
 static void want(struct snapshot *snapshot, struct regions *wanted, uint64_t start, uint64_t end)
 {
-    VECTOR_PUSH(&snapshot->arena, wanted, (struct region){start / PAGE_SIZE * PAGE_SIZE, align_up(end, PAGE_SIZE)});
+    VECTOR_PUSH(&snapshot->arena, wanted, (struct region){start / PAGE_BYTES * PAGE_BYTES, align_up(end, PAGE_BYTES)});
 }
 
 /* Shared memory that has no name shows as a deleted file. */
@@ -60,7 +61,7 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
     wait_graph_build(snapshot, NULL, &graph);
     VECTOR_EACH(waiter, &graph.waiters) {
         want_stacks(snapshot, &(*waiter)->stack, wanted);
-        snapshot_pthread_id(snapshot, (*waiter)->thread->registers.fs_base);
+        snapshot_pthread_id(snapshot, thread_pointer(&(*waiter)->thread->registers));
     }
     if (snapshot->signal.si_signo && graph.waiters.items[0]->stack.count)
         crash_examine(snapshot, &graph.waiters.items[0]->stack);
@@ -71,7 +72,7 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
         uint64_t address = 0;
         memcpy(&address, key, sizeof address);
         if (is_irreplaceable(snapshot_region_at(snapshot, address)))
-            want(snapshot, wanted, address, address + PAGE_SIZE);
+            want(snapshot, wanted, address, address + PAGE_BYTES);
     }
 }
 
@@ -84,11 +85,13 @@ static struct regions choose(struct snapshot *snapshot, bool is_small)
             want(snapshot, &wanted, region->start, region->end);
     }
     VECTOR_EACH(module, space_modules(snapshot->space))
-        want(snapshot, &wanted, (*module)->start, (*module)->start + PAGE_SIZE);
+        want(snapshot, &wanted, (*module)->start, (*module)->start + PAGE_BYTES);
     /* A lock can be in a mapped file, which is otherwise left out. */
-    VECTOR_EACH(thread, &snapshot->threads)
+    VECTOR_EACH(thread, &snapshot->threads) {
+        uint64_t futex = thread_system_call_argument(&thread->registers, 0);
         if (thread_unfinished_call(thread) == SYS_futex || thread_unfinished_call(thread) == SYS_restart_syscall)
-            want(snapshot, &wanted, thread->registers.rdi, thread->registers.rdi + sizeof(pthread_rwlock_t));
+            want(snapshot, &wanted, futex, futex + sizeof(pthread_rwlock_t));
+    }
     if (is_small)
         want_evidence(snapshot, &wanted);
     regions_sort(&wanted);

@@ -1,6 +1,7 @@
 #include "tools/dump/core_spans.h"
 
 #include "base/file.h"
+#include "machine/page.h"
 #include "target/process/procfs.h"
 
 #include <errno.h>
@@ -88,9 +89,9 @@ static void add_extents(struct search *search, const struct piece *piece, int fi
             return;
         }
         uint64_t limit = piece->end - origin;
-        uint64_t first = smaller((uint64_t)data / PAGE_SIZE * PAGE_SIZE, limit);
+        uint64_t first = smaller((uint64_t)data / PAGE_BYTES * PAGE_BYTES, limit);
         off_t hole = first < limit ? lseek(file, data, SEEK_HOLE) : -1;
-        uint64_t end = hole < 0 ? limit : smaller(align_up(larger((uint64_t)hole, first + 1), PAGE_SIZE), limit);
+        uint64_t end = hole < 0 ? limit : smaller(align_up(larger((uint64_t)hole, first + 1), PAGE_BYTES), limit);
         add_span(search, piece, next, origin + first, SPAN_SPARSE);
         add_span(search, piece, origin + first, origin + end, SPAN_FULL);
         next = origin + end;

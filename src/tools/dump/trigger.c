@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "image/elf/elf_symbols.h"
+#include "machine/page.h"
 #include "target/live_snapshot.h"
 #include "target/process/exec.h"
 #include "target/process/processes.h"
@@ -105,7 +106,7 @@ static bool has_grown(const struct vigil *vigil)
         return false;
     SCOPED(text_free) struct text sizes = {0};
     error_free(procfs_read_living(process_directory(vigil->process), "statm", &sizes));
-    return (uint64_t)procfs_number(&sizes, " ") * PAGE_SIZE >= vigil->triggers->memory;
+    return (uint64_t)procfs_number(&sizes, " ") * PAGE_BYTES >= vigil->triggers->memory;
 }
 
 static struct error *explain_end(struct process *process, struct process_end end)

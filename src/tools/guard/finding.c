@@ -1,7 +1,7 @@
 #include "tools/guard/finding.h"
 
 #include "base/text.h"
-#include "tools/analyze/crash/access.h"
+#include "tools/analyze/crash/faulting_instruction.h"
 #include "tools/guard/preload/abi.h"
 
 #include <inttypes.h>

@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/kernel.h"
+#include "machine/kernel_abi.h"
 #include "output/text/typed.h"
 
 #include <bpf/libbpf.h>
@@ -17,7 +18,7 @@ enum { LARGEST_OBJECT = 16 << 20, MOST_UNTYPED_WORDS = 64 };
 static const struct {
     const char *symbol, *type;
 } landmarks[] = {
-    {"boot_cpu_data", "struct cpuinfo_x86"},
+    {"boot_cpu_data", KERNEL_CPU_DATA_TYPE},
     {"init_cred", "struct cred"},
     {"init_files", "struct files_struct"},
     {"init_fs", "struct fs_struct"},

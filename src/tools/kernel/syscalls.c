@@ -3,7 +3,8 @@
 
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/kernel.h"
-#include "providers/kernel/syscall.h"
+#include "machine/kernel_abi.h"
+#include "providers/kernel/syscall_names.h"
 
 #include <inttypes.h>
 
@@ -15,7 +16,7 @@ static struct table find_handlers(struct kernel_view *view, const struct kallsym
     struct table handlers = {0};
     struct kernel_symbol symbol;
     for (size_t index = 0; kallsyms_at(symbols, index, &symbol); index++)
-        if (string_starts_with(symbol.name, "__x64_sys_"))
+        if (string_starts_with(symbol.name, KERNEL_SYSCALL_PREFIX))
             *table_slot(&handlers, &view->arena, &symbol.address, sizeof symbol.address) = (void *)symbol.name;
     return handlers;
 }

@@ -1,6 +1,7 @@
 #include "tools/leaks/mapped_ranges.h"
 
 #include "base/order.h"
+#include "machine/page.h"
 
 #include <string.h>
 

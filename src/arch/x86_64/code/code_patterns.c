@@ -8,7 +8,7 @@
 
 enum { OPCODE_CALL = 0xe8, OPCODE_MOVE_TO_EAX = 0xb8, PREFIX_LOCK = 0xf0 };
 
-bool code_is_system_call(const uint8_t *bytes)
+bool code_is_system_call(const uint8_t bytes[SYSTEM_CALL_LENGTH])
 {
     return bytes[0] == 0x0f && bytes[1] == 0x05;
 }
@@ -22,10 +22,10 @@ size_t code_find_system_call(const uint8_t *bytes, size_t length)
     return length;
 }
 
-bool code_sets_call_number(const uint8_t *bytes, size_t length, long number)
+bool code_sets_call_number(const uint8_t bytes[SET_CALL_NUMBER_LENGTH], long number)
 {
     const uint32_t operand = number;
-    return length > sizeof operand && bytes[0] == OPCODE_MOVE_TO_EAX && !memcmp(bytes + 1, &operand, sizeof operand);
+    return bytes[0] == OPCODE_MOVE_TO_EAX && !memcmp(bytes + 1, &operand, sizeof operand);
 }
 
 bool code_is_signal_trampoline(const uint8_t *bytes, size_t length)

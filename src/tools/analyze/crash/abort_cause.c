@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/elf/demangle.h"
+#include "machine/page.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static const uint64_t gnu_class = 0x474e5543432b2b00; /* "GNUCC++", then 1 if it
 /* glibc maps pages for the message, and starts them with their size. */
 static const char *message_at(struct snapshot *snapshot, uint64_t address)
 {
-    if (!address || address % PAGE_SIZE || snapshot_integer(snapshot, address, 4) != PAGE_SIZE)
+    if (!address || address % PAGE_BYTES || snapshot_integer(snapshot, address, 4) != PAGE_BYTES)
         return NULL;
     const char *message = snapshot_string(snapshot, address + 4, LONGEST_MESSAGE);
     if (!message || !isprint((unsigned char)*message))
@@ -90,15 +91,15 @@ struct exception abort_exception(struct snapshot *snapshot, const struct thread 
         if (!terminating && string_equals(frame_symbol(frame), "_ZSt9terminatev"))
             terminating = frame_sp(frame);
 
-    /* The thread's current exception is in a thread-local variable, just below fs_base unless libstdc++ was loaded
-     * late. Then the frames that threw it still point at it. */
-    uint64_t base = thread->registers.fs_base;
+    /* The thread's current exception is in a thread-local variable, just below the thread pointer unless
+     * libstdc++ was loaded late. In that case the frames that threw it still point at it. */
+    uint64_t base = thread_pointer(&thread->registers);
     uint64_t header = 0;
     for (uint64_t back = WORD; !header && back <= SEARCHED_STORAGE && base - back != frame_sp(stack->items);
          back += WORD)
         header = find_header(snapshot, base - back, base - back + WORD, 0);
     if (!header && terminating)
-        header = find_header(snapshot, terminating - PAGE_SIZE / 4, terminating + PAGE_SIZE / 4, HEADER_CLASS);
+        header = find_header(snapshot, terminating - PAGE_BYTES / 4, terminating + PAGE_BYTES / 4, HEADER_CLASS);
 
     uint64_t type = header ? snapshot_integer(snapshot, header + HEADER_TYPE, WORD) : 0;
     const char *name = type_name(snapshot, type);

@@ -1,20 +1,18 @@
 #include "tools/analyze/crash/crash.h"
 
 #include "base/text.h"
-#include "machine/operand.h"
-#include "tools/analyze/crash/access.h"
+#include "machine/registers.h"
+#include "machine/stack_frame.h"
+#include "tools/analyze/crash/faulting_instruction.h"
+#include "tools/analyze/crash/saved_trap.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <ucontext.h>
 
 enum {
     NULL_REACH = 64 << 10, /* nothing is mapped below this, so a member of a null pointer falls here */
     LARGEST_FRAME = 1 << 30,
-    TRAP_DIVIDE = 0,
-    TRAP_OPCODE = 6,
-    TRAP_PROTECTION = 13,
-    TRAP_PAGE = 14,
+
 };
 
 struct examination {
@@ -42,29 +40,23 @@ const char *crash_signal_name(struct arena *arena, int number)
     return name ? arena_format(arena, "SIG%s", name) : arena_format(arena, "signal %d", number);
 }
 
-static uint64_t saved_register(struct snapshot *snapshot, const struct frame *signal_frame, int number)
-{
-    uint64_t registers = frame_sp(signal_frame) + offsetof(ucontext_t, uc_mcontext.gregs);
-    return snapshot_integer(snapshot, registers + number * sizeof(greg_t), sizeof(greg_t));
-}
-
 /* Crash handlers, such as Python's, print something and then raise the signal again, or abort. The signal frame still
  * records the fault. Its trap number outlives the fault, though, so it must fit the signal or the instruction. */
 static void look_through_handler(struct examination *work, size_t index)
 {
     const struct frame *frame = &work->stack->items[index];
-    uint64_t trap = saved_register(work->snapshot, frame, REG_TRAPNO);
-    uint64_t address = trap == TRAP_PAGE ? saved_register(work->snapshot, frame, REG_CR2) : 0;
+    struct saved_trap trap = saved_trap_read(work->snapshot, frame);
+    uint64_t address = trap.address;
     struct access access = access_examine(work->snapshot, frame + 1, address);
     int sent = work->crash.signal.si_signo;
     bool explains = address == frame_pc(frame + 1) || (access.has_memory && address - access.address < access.size);
     siginfo_t fault = {.si_signo = sent, .si_code = SI_KERNEL};
-    if (trap == TRAP_PAGE && explains) {
+    if (trap.kind == TRAP_PAGE && explains) {
         fault.si_signo = sent == SIGBUS ? SIGBUS : SIGSEGV;
         fault.si_code = sent == SIGBUS || snapshot_region_at(work->snapshot, address) ? SEGV_ACCERR : SEGV_MAPERR;
         fault.si_addr = (void *)address;
-    } else if (!(trap == TRAP_PROTECTION && sent == SIGSEGV) && !(trap == TRAP_OPCODE && sent == SIGILL) &&
-               !(trap == TRAP_DIVIDE && sent == SIGFPE && access.mnemonic != ZYDIS_MNEMONIC_INVALID)) {
+    } else if (!(trap.kind == TRAP_PROTECTION && sent == SIGSEGV) && !(trap.kind == TRAP_OPCODE && sent == SIGILL) &&
+               !(trap.kind == TRAP_DIVIDE && sent == SIGFPE && access.is_decoded)) {
         return;
     }
     work->crash = (struct crash){.signal = fault, .was_handled = true, .frame = index + 1};
@@ -118,10 +110,10 @@ static void examine_data(struct examination *work, uint64_t address, bool is_rep
     else if (is_exhaustion(work, address))
         conclude(work, VERDICT_STACK_EXHAUSTION, "ran out of stack");
     else if (access->is_through_frame_pointer && is_at_damage(work) &&
-             work->frame->frame_address == work->frame->registers.values[DWARF_FP] + 16)
+             work->frame->frame_address == work->frame->registers.values[DWARF_FP] + FRAME_POINTER_TO_CFA)
         conclude(work, VERDICT_SMASHED_STACK, "used an overwritten frame pointer, 0x%" PRIx64,
                  work->frame->registers.values[DWARF_FP]);
-    else if (access->mnemonic == ZYDIS_MNEMONIC_CALL && !access->writes)
+    else if (access->operation == MACHINE_CALL && !access->writes)
         conclude(work, VERDICT_BAD_CALL, "could not read the target of a call from address 0x%" PRIx64, address);
     else if (address < NULL_REACH)
         conclude(work, VERDICT_NULL_DEREFERENCE, "%s", deed);
@@ -142,12 +134,13 @@ static void examine_fault(struct examination *work)
     bool is_reported = work->crash.signal.si_code != SI_KERNEL;
     uint64_t address = is_reported ? (uint64_t)work->crash.signal.si_addr : access->address;
     uint64_t pc = frame_pc(work->frame);
-    bool transfers = access->mnemonic == ZYDIS_MNEMONIC_CALL || access->mnemonic == ZYDIS_MNEMONIC_JMP;
+    bool transfers =
+        access->operation == MACHINE_CALL || access->flow == CONTROL_JUMPS || access->flow == CONTROL_JUMPS_INDIRECTLY;
     if (!snapshot_is_code(work->snapshot, pc))
         examine_bad_target(work, pc);
-    else if (!is_reported && access->mnemonic == ZYDIS_MNEMONIC_RET)
+    else if (!is_reported && access->flow == CONTROL_RETURNS)
         conclude(work, VERDICT_SMASHED_STACK, "was about to return to 0x%" PRIx64 ", which is not code",
-                 snapshot_integer(work->snapshot, frame_sp(work->frame), 8));
+                 snapshot_integer(work->snapshot, frame_sp(work->frame) + ENTRY_SP_TO_CFA - RETURN_ADDRESS_TO_CFA, 8));
     else if (!is_reported && transfers && access->has_operand && !snapshot_is_code(work->snapshot, access->operand))
         conclude(work, VERDICT_BAD_CALL, "called 0x%" PRIx64 ", which is not code", access->operand);
     else if (is_reported || access->has_memory)
@@ -234,8 +227,8 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
         examine_arithmetic(&work);
     else if (number == SIGILL)
         conclude(&work, VERDICT_ILLEGAL_INSTRUCTION, "%s",
-                 work.access.mnemonic == ZYDIS_MNEMONIC_UD2 ? "reached a trap that the compiler left"
-                                                            : "ran an instruction that this processor lacks");
+                 work.access.operation == MACHINE_COMPILER_TRAP ? "reached a trap that the compiler left"
+                                                                : "ran an instruction that this processor lacks");
     else
         conclude(&work, VERDICT_SIGNAL, "got %s (%s)", name, sigdescr_np(number));
     return work.crash;

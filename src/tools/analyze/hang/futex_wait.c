@@ -4,6 +4,7 @@
 #include "tools/analyze/hang/futex_wait.h"
 
 #include "image/elf/demangle.h"
+#include "machine/page.h"
 #include "target/symbols/module_names.h"
 
 #include <inttypes.h>
@@ -84,7 +85,7 @@ static bool is_awaited_mutex(const struct futex *futex, const struct __pthread_m
  * of its own stack. A register then still points `offset` bytes into the mutex. */
 static bool find_refused_mutex(const struct futex *futex, size_t offset, struct wait *out)
 {
-    if (futex->expected || futex->address - frame_sp(futex->stack->items) > PAGE_SIZE / 4)
+    if (futex->expected || futex->address - frame_sp(futex->stack->items) > PAGE_BYTES / 4)
         return false;
     const struct frame *first = futex->stack->items;
     for (const struct frame *frame = first; frame < first + smaller(futex->stack->count, LIBRARY_FRAMES); frame++) {
@@ -201,10 +202,15 @@ static struct wait classify(const struct futex *futex)
 
 struct wait futex_wait_examine(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
 {
-    const struct user_regs_struct *call = &thread->registers;
-    struct futex futex = {
-        snapshot, stack, call->rdi, call->rdx, (int)call->rsi & FUTEX_CMD_MASK, call->rsi & FUTEX_PRIVATE_FLAG};
+    uint64_t arguments[ARGUMENT_REGISTERS];
+    thread_call_arguments(thread, arguments);
+    struct futex futex = {snapshot,
+                          stack,
+                          arguments[0],
+                          arguments[2],
+                          (int)arguments[1] & FUTEX_CMD_MASK,
+                          arguments[1] & FUTEX_PRIVATE_FLAG};
     struct wait wait = classify(&futex);
-    wait.is_timed = call->r10 != 0;
+    wait.is_timed = arguments[3] != 0;
     return wait;
 }

@@ -177,8 +177,9 @@ static struct wait child_wait(struct request *request, pid_t child)
 
 struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *thread, long call)
 {
-    const struct user_regs_struct *registers = &thread->registers;
-    struct request request = {snapshot, (int)registers->rdi, .last = UINT64_MAX};
+    uint64_t arguments[ARGUMENT_REGISTERS];
+    thread_call_arguments(thread, arguments);
+    struct request request = {snapshot, (int)arguments[0], .last = UINT64_MAX};
     switch (call) {
     case SYS_read:
     case SYS_readv:
@@ -188,14 +189,14 @@ struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *
         return pipe_wait(&request, true);
     case SYS_flock:
         request.is_flock = true;
-        request.writes = registers->rsi & LOCK_EX;
+        request.writes = arguments[1] & LOCK_EX;
         return lock_wait(&request);
     case SYS_fcntl:
-        return record_lock_wait(&request, (int)registers->rsi, registers->rdx);
+        return record_lock_wait(&request, (int)arguments[1], arguments[2]);
     case SYS_wait4:
-        return child_wait(&request, (pid_t)registers->rdi);
+        return child_wait(&request, (pid_t)arguments[0]);
     case SYS_waitid:
-        return child_wait(&request, (int)registers->rdi == P_PID ? (pid_t)registers->rsi : 0);
+        return child_wait(&request, (int)arguments[0] == P_PID ? (pid_t)arguments[1] : 0);
     default:
         return (struct wait){WAIT_CALL};
     }

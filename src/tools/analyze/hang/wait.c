@@ -1,5 +1,6 @@
 #include "tools/analyze/hang/wait.h"
 
+#include "arch/code_patterns.h"
 #include "tools/analyze/hang/futex_wait.h"
 #include "tools/analyze/hang/kernel_wait.h"
 
@@ -24,17 +25,18 @@ const char *wait_key(enum wait_kind kind)
     return keys[kind];
 }
 
-/* A timed call that was once stopped goes on as restart_syscall(), but the code before it still names the real one:
- * mov $NUMBER,%eax. */
+/* A timed call that was once stopped goes on as restart_syscall(), but the code before it still names the real one. */
 static long original_call(struct snapshot *snapshot, const struct thread *thread)
 {
-    enum { MOV_TO_EAX = 0xb8, REACH = 48 };
-    static const uint64_t restartable[] = {SYS_futex, SYS_poll, SYS_clock_nanosleep, SYS_nanosleep};
-    for (uint64_t back = 7; back < REACH; back++) {
-        uint64_t code = snapshot_integer(snapshot, thread->registers.rip - back, 5);
+    enum { REACH = 48 };
+    static const long restartable[] = {SYS_futex, SYS_poll, SYS_clock_nanosleep, SYS_nanosleep};
+    for (uint64_t back = SYSTEM_CALL_LENGTH + SET_CALL_NUMBER_LENGTH; back < REACH; back++) {
+        uint8_t code[SET_CALL_NUMBER_LENGTH];
+        if (!snapshot_read(snapshot, thread_pc(&thread->registers) - back, code, sizeof code))
+            continue;
         for (size_t index = 0; index < COUNT_OF(restartable); index++)
-            if (code == (restartable[index] << 8 | MOV_TO_EAX))
-                return (long)restartable[index];
+            if (code_sets_call_number(code, restartable[index]))
+                return restartable[index];
     }
     return SYS_restart_syscall;
 }

@@ -1,5 +1,6 @@
 #include "tools/analyze/report/report.h"
 
+#include "arch/dwarf_registers.h"
 #include "output/json/json.h"
 #include "tools/analyze/report/wording.h"
 
@@ -40,7 +41,7 @@ static void add_crash(struct json *json, const struct analysis *analysis)
     add_excerpt(json, "instructions", &analysis->instructions, true);
     json_open_object(json, "registers");
     for (size_t number = 0; number < DWARF_REGISTERS; number++)
-        json_address(json, register_names[number], waiter->stack.items[crash->frame].registers.values[number]);
+        json_address(json, dwarf_register_name(number), waiter->stack.items[crash->frame].registers.values[number]);
     json_close_object(json);
     json_close_object(json);
 }

@@ -8,6 +8,3 @@ void analysis_report_text(const struct analysis *analysis, struct text *out);
 void analysis_report_json(const struct analysis *analysis, struct text *out);
 /* The wait graph, for Graphviz. */
 void analysis_report_graph(const struct analysis *analysis, struct text *out);
-
-/* In the order of DWARF's numbers. */
-extern const char *const register_names[DWARF_REGISTERS];

@@ -1,5 +1,6 @@
 #include "tools/analyze/report/report.h"
 
+#include "arch/dwarf_registers.h"
 #include "output/escape.h"
 #include "tools/analyze/report/wording.h"
 
@@ -7,9 +8,6 @@
 #include <string.h>
 
 enum { MOST_IDS = 8, REGISTERS_IN_ROW = 4 };
-
-const char *const register_names[DWARF_REGISTERS] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
-                                                     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
 
 static void add_facts(const struct analysis *analysis, struct text *out)
 {
@@ -47,7 +45,7 @@ static void add_code(const struct analysis *analysis, struct text *out)
     const struct registers *registers = &analysis->graph.waiters.items[0]->stack.items[analysis->crash.frame].registers;
     text_add(out, "\nRegisters");
     for (size_t number = 0; number < DWARF_REGISTERS; number++)
-        text_format(out, "%s  %-3s %016" PRIx64, number % REGISTERS_IN_ROW ? "" : "\n", register_names[number],
+        text_format(out, "%s  %-3s %016" PRIx64, number % REGISTERS_IN_ROW ? "" : "\n", dwarf_register_name(number),
                     registers->values[number]);
     text_add(out, "\n");
 }

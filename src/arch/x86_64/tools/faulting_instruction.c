@@ -1,23 +1,17 @@
-#include "tools/analyze/crash/access.h"
+/* Works out what an x86-64 instruction reads and writes, from the registers of its frame. */
+#include "tools/analyze/crash/faulting_instruction.h"
 
-bool access_decode(struct snapshot *snapshot, uint64_t address, struct x86_instruction *out)
-{
-    uint8_t code[X86_LONGEST];
-    size_t length = 0;
-    while (length < sizeof code && snapshot_read(snapshot, address + length, &code[length], 1))
-        length++;
-    return x86_decode(code, length, address, out);
-}
+#include "arch/dwarf_registers.h"
+#include "arch/x86_64/code/decode.h"
 
 static uint64_t register_value(const struct frame *frame, ZydisRegister name)
 {
-    static const uint8_t numbers[] = {DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX,
-                                      DWARF_SP,  DWARF_FP,  DWARF_RSI, DWARF_RDI};
+
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
         return 0;
-    size_t index = whole - ZYDIS_REGISTER_RAX;
-    uint64_t value = frame->registers.values[index < COUNT_OF(numbers) ? numbers[index] : index];
+
+    uint64_t value = frame->registers.values[dwarf_register_of((enum machine_register)(whole - ZYDIS_REGISTER_RAX))];
     unsigned shift = name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH ? 8 : 0;
     return value >> shift & UINT64_MAX >> (64 - ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name));
 }
@@ -45,9 +39,12 @@ static int suspicion(const struct snapshot *snapshot, const struct access *acces
 
 struct access access_examine(struct snapshot *snapshot, const struct frame *frame, uint64_t fault)
 {
+    struct machine_instruction summary;
     struct x86_instruction instruction;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!access_decode(snapshot, frame_pc(frame), &instruction) || !x86_decode_operands(&instruction, operands))
+    if (!snapshot_decode(snapshot, frame_pc(frame), &summary) ||
+        !x86_decode(summary.code, summary.length, summary.address, &instruction) ||
+        !x86_decode_operands(&instruction, operands))
         return (struct access){0};
     struct access best = {0};
     for (const ZydisDecodedOperand *operand = operands; operand < operands + instruction.decoded.operand_count;
@@ -66,7 +63,8 @@ struct access access_examine(struct snapshot *snapshot, const struct frame *fram
             best = access;
     }
     best.is_decoded = true;
-    best.mnemonic = instruction.decoded.mnemonic;
+    best.flow = summary.flow;
+    best.operation = summary.operation;
     if (instruction.decoded.operand_count_visible && operands->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         best.has_operand = true;
         best.operand = register_value(frame, operands->reg.value);

@@ -1,13 +1,14 @@
-/* What the instruction at which a frame stands was about to do. */
+/* What the instruction at which a frame stands was about to do. Each processor implements it in
+ * tools/faulting_instruction.c. */
 #pragma once
 
-#include "arch/x86_64/code/decode.h"
 #include "target/unwind/frame.h"
 
 struct access {
     bool is_decoded;
-    ZydisMnemonic mnemonic;
-    bool has_memory;  /* the rest of these is about the operand in memory that is likeliest to have faulted */
+    enum control_flow flow;
+    enum machine_operation operation;
+    bool has_memory;  /* the next four are about the operand in memory that is likeliest to have faulted */
     uint64_t address; /* of its first byte */
     size_t size;
     bool writes;
@@ -18,5 +19,3 @@ struct access {
 
 /* `fault` is the address that the kernel reported, or 0. */
 struct access access_examine(struct snapshot *snapshot, const struct frame *frame, uint64_t fault);
-
-bool access_decode(struct snapshot *snapshot, uint64_t address, struct x86_instruction *out);

@@ -1,0 +1,22 @@
+/* The names and layouts in the Linux kernel that depend on the processor. */
+#pragma once
+
+/* Of the functions in the table of system calls. */
+#define KERNEL_SYSCALL_PREFIX "__x64_sys_"
+/* Of the variable boot_cpu_data. */
+#define KERNEL_CPU_DATA_TYPE "struct cpuinfo_x86"
+/* Globs for the functions in which a CPU idles. */
+#define KERNEL_IDLE_FUNCTIONS                                                                                          \
+    "arch_cpu_idle*", "default_idle*", "cpuidle_enter*", "acpi_idle_*", "acpi_safe_halt", "intel_idle*",               \
+        "mwait_idle*", "poll_idle"
+
+/* D expressions for the tracepoint sys_exit(registers, result). A 32-bit call, which TS_COMPAT marks, has other numbers
+ * and other registers. */
+#define D_SAVED_REGISTER(name) "((struct pt_regs *)arg0)->" name
+#define D_BY_ABI(native, compatible) "(curthread->thread_info.status & 2 ? " compatible " : " native ")"
+#define D_CALL_IS(native, compatible) D_SAVED_REGISTER("orig_ax") " == " D_BY_ABI(native, compatible)
+#define D_CALL_IS_EXECVE D_CALL_IS("59", "11")
+#define D_CALL_IS_EXECVEAT D_CALL_IS("322", "358")
+#define D_CALL_IS_SIGTIMEDWAIT D_CALL_IS("128", "177")
+#define D_FIRST_CALL_ARGUMENT D_BY_ABI(D_SAVED_REGISTER("di"), D_SAVED_REGISTER("bx"))
+#define D_SECOND_CALL_ARGUMENT D_BY_ABI(D_SAVED_REGISTER("si"), D_SAVED_REGISTER("cx"))

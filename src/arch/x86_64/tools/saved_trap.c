@@ -1,0 +1,28 @@
+/* Reads the x86-64 exception vector and CR2 from a ucontext_t. */
+#include "tools/analyze/crash/saved_trap.h"
+
+#include <ucontext.h>
+
+enum { VECTOR_DIVIDE = 0, VECTOR_OPCODE = 6, VECTOR_PROTECTION = 13, VECTOR_PAGE = 14 };
+
+static uint64_t saved_register(struct snapshot *snapshot, const struct frame *signal_frame, int number)
+{
+    uint64_t registers = frame_sp(signal_frame) + offsetof(ucontext_t, uc_mcontext.gregs);
+    return snapshot_integer(snapshot, registers + number * sizeof(greg_t), sizeof(greg_t));
+}
+
+struct saved_trap saved_trap_read(struct snapshot *snapshot, const struct frame *signal_frame)
+{
+    switch (saved_register(snapshot, signal_frame, REG_TRAPNO)) {
+    case VECTOR_DIVIDE:
+        return (struct saved_trap){TRAP_DIVIDE};
+    case VECTOR_OPCODE:
+        return (struct saved_trap){TRAP_OPCODE};
+    case VECTOR_PROTECTION:
+        return (struct saved_trap){TRAP_PROTECTION};
+    case VECTOR_PAGE:
+        return (struct saved_trap){TRAP_PAGE, saved_register(snapshot, signal_frame, REG_CR2)};
+    default:
+        return (struct saved_trap){TRAP_OTHER};
+    }
+}

@@ -1,0 +1,8 @@
+/* The names of the native ABI's system calls. Each processor implements it in providers/syscall_names.c. */
+#pragma once
+
+/* Every call's number is below this. */
+enum { SYSCALL_NUMBERS = 512 };
+
+/* NULL if no call has the number. */
+const char *syscall_name(unsigned number);
