@@ -8,12 +8,11 @@ typedef struct cpuinfo {
 } cpuinfo_t;
 
 inline uintptr_t __cpu_offset[int C] = ((uintptr_t *)&`__per_cpu_offset)[C];
-inline struct cpuinfo_x86 *__cpu_details[int C] = (struct cpuinfo_x86 *)((uintptr_t)&`cpu_info + __cpu_offset[C]);
 
 translator cpuinfo_t < int C > {
     cpu_id = C;
     cpu_pset = 0;
-    cpu_chip = has_member(struct cpuinfo_x86, topo) ? __cpu_details[C]->topo.pkg_id : __cpu_details[C]->phys_proc_id;
+    cpu_chip = __cpu_package[C];
     cpu_lgrp = *(int *)((uintptr_t)&`numa_node + __cpu_offset[C]);
 };
 

@@ -6,10 +6,11 @@ library_files = files(
   'io.d',
   'net.d',
   'process.d',
-  'registers.d',
   'signal.d',
   'tcp.d',
   'types.d',
+  '../src/arch/x86_64/library/registers.d',
+  '../src/arch/x86_64/library/topology.d',
 )
 
 # The programs of the subcommands. They are not libraries.

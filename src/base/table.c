@@ -1,12 +1,13 @@
 #include "base/table.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct table_entry {
     const char *key;
-    size_t length;
-    uint64_t hash;
     void *value;
+    uint32_t length;
+    uint32_t hash;
 };
 
 uint64_t hash_bytes(const void *bytes, size_t length)
@@ -22,7 +23,7 @@ uint64_t hash_bytes(const void *bytes, size_t length)
 }
 
 /* The entry with this key, or the empty one where it belongs. */
-static struct table_entry *locate(const struct table *table, const void *key, size_t length, uint64_t hash)
+static struct table_entry *locate(const struct table *table, const void *key, size_t length, uint32_t hash)
 {
     for (size_t index = hash;; index++) {
         struct table_entry *entry = &table->entries[index & (table->capacity - 1)];
@@ -31,16 +32,37 @@ static struct table_entry *locate(const struct table *table, const void *key, si
     }
 }
 
+/* With no arena, the entries are on the heap. */
 static void grow(struct table *table, struct arena *arena)
 {
     struct table old = *table;
     table->capacity = larger(2 * old.capacity, 16);
-    table->entries = ARENA_ARRAY(arena, struct table_entry, table->capacity);
+    table->entries = arena ? ARENA_ARRAY(arena, struct table_entry, table->capacity)
+                           : memory_allocate(table->capacity, sizeof *table->entries);
     for (size_t index = 0; index < old.capacity; index++) {
         const struct table_entry *entry = &old.entries[index];
         if (entry->key)
             *locate(table, entry->key, entry->length, entry->hash) = *entry;
     }
+    if (!arena)
+        free(old.entries);
+}
+
+/* Finds the entry with this key, or adds one. With no arena, the key is not copied. */
+static struct table_entry *find_or_add(struct table *table, struct arena *arena, const void *key, size_t length)
+{
+    if (length > UINT32_MAX)
+        memory_exhausted();
+    if (2 * table->count >= table->capacity)
+        grow(table, arena);
+    uint32_t hash = hash_bytes(key, length);
+    struct table_entry *entry = locate(table, key, length, hash);
+    if (!entry->key) {
+        const char *kept = arena ? arena_copy(arena, key, length) : key;
+        *entry = (struct table_entry){.key = kept, .length = length, .hash = hash};
+        table->count++;
+    }
+    return entry;
 }
 
 void *table_find(const struct table *table, const void *key, size_t length)
@@ -50,15 +72,18 @@ void *table_find(const struct table *table, const void *key, size_t length)
 
 void **table_slot(struct table *table, struct arena *arena, const void *key, size_t length)
 {
-    if (2 * table->count >= table->capacity)
-        grow(table, arena);
-    uint64_t hash = hash_bytes(key, length);
-    struct table_entry *entry = locate(table, key, length, hash);
-    if (!entry->key) {
-        *entry = (struct table_entry){.key = arena_copy(arena, key, length), .length = length, .hash = hash};
-        table->count++;
-    }
-    return &entry->value;
+    return &find_or_add(table, arena, key, length)->value;
+}
+
+void table_insert(struct table *table, const void *key, size_t length, void *value)
+{
+    find_or_add(table, NULL, key, length)->value = value;
+}
+
+void table_free(struct table *table)
+{
+    free(table->entries);
+    *table = (struct table){0};
 }
 
 void *table_get(const struct table *table, const char *name)

@@ -8,8 +8,6 @@
 /* Entries are on the heap and not in an arena, since trunc() must give their memory back. */
 struct entry {
     struct tally tally; /* first, so that a cell leads back to its entry */
-    struct entry *next;
-    uint64_t hash;
     size_t key_size;
     uint8_t key[];
 };
@@ -19,9 +17,7 @@ struct aggregate {
     struct field *keys; /* as they are stored: symbols have become strings */
     uint32_t bucket_count;
     int64_t divisor;
-    struct entry **chains;
-    size_t chain_count; /* a power of two */
-    size_t entry_count;
+    struct table entries; /* each holds its own key */
 };
 
 struct aggregates {
@@ -32,71 +28,27 @@ struct aggregates {
     size_t count;
 };
 
-#define EACH_ENTRY(entry, aggregate)                                                                                   \
-    for (size_t chain_ = 0; chain_ < (aggregate)->chain_count; chain_++)                                               \
-        for (struct entry *entry = (aggregate)->chains[chain_]; entry; entry = entry->next)
-
-static void link_entry(struct aggregate *aggregate, struct entry *entry)
+/* Each entry in turn, and then NULL. Start with `*position` at 0. */
+static struct entry *next_entry(const struct aggregate *aggregate, size_t *position)
 {
-    struct entry **chain = &aggregate->chains[entry->hash & (aggregate->chain_count - 1)];
-    entry->next = *chain;
-    *chain = entry;
-    aggregate->entry_count++;
+    void *entry = NULL;
+    return table_next(&aggregate->entries, position, &entry) ? entry : NULL;
 }
 
-/* Starts over with no entries, and room for `capacity`. The old chains are the caller's. */
-static void make_chains(struct aggregate *aggregate, size_t capacity)
+static void insert_entry(struct aggregate *aggregate, struct entry *entry)
 {
-    for (aggregate->chain_count = 1; aggregate->chain_count < capacity;)
-        aggregate->chain_count *= 2;
-    aggregate->chains = memory_allocate(aggregate->chain_count, sizeof *aggregate->chains);
-    aggregate->entry_count = 0;
-}
-
-/* Takes every entry off the chains in turn, then gives NULL. Start with `*chain` at 0. */
-static struct entry *take_entry(struct aggregate *aggregate, size_t *chain)
-{
-    for (; *chain < aggregate->chain_count; ++*chain) {
-        struct entry *entry = aggregate->chains[*chain];
-        if (entry) {
-            aggregate->chains[*chain] = entry->next;
-            return entry;
-        }
-    }
-    return NULL;
-}
-
-static void grow(struct aggregate *aggregate)
-{
-    struct aggregate old = *aggregate;
-    make_chains(aggregate, 2 * old.chain_count);
-    size_t chain = 0;
-    for (struct entry *entry = take_entry(&old, &chain); entry; entry = take_entry(&old, &chain))
-        link_entry(aggregate, entry);
-    free(old.chains);
-}
-
-static struct entry *find_entry(const struct aggregate *aggregate, const void *key, size_t size, uint64_t hash)
-{
-    struct entry *entry = aggregate->chains[hash & (aggregate->chain_count - 1)];
-    while (entry && (entry->hash != hash || entry->key_size != size || memcmp(entry->key, key, size) != 0))
-        entry = entry->next;
-    return entry;
+    table_insert(&aggregate->entries, entry->key, entry->key_size, entry);
 }
 
 static struct entry *find_or_add_entry(struct aggregate *aggregate, const void *key, size_t size)
 {
-    uint64_t hash = hash_bytes(key, size);
-    struct entry *entry = find_entry(aggregate, key, size, hash);
+    struct entry *entry = table_find(&aggregate->entries, key, size);
     if (entry)
         return entry;
-    if (aggregate->entry_count == aggregate->chain_count)
-        grow(aggregate);
     entry = memory_allocate(1, sizeof *entry + size);
-    entry->hash = hash;
     entry->key_size = size;
     memcpy(entry->key, key, size);
-    link_entry(aggregate, entry);
+    insert_entry(aggregate, entry);
     return entry;
 }
 
@@ -108,10 +60,10 @@ static void free_entry(struct entry *entry)
 
 static void free_entries(struct aggregate *aggregate)
 {
-    size_t chain = 0;
-    for (struct entry *entry = take_entry(aggregate, &chain); entry; entry = take_entry(aggregate, &chain))
+    size_t position = 0;
+    for (struct entry *entry; (entry = next_entry(aggregate, &position));)
         free_entry(entry);
-    free(aggregate->chains);
+    table_free(&aggregate->entries);
 }
 
 static void start_aggregate(struct aggregate *aggregate, const struct aggregation *aggregation, struct arena *arena)
@@ -126,7 +78,6 @@ static void start_aggregate(struct aggregate *aggregate, const struct aggregatio
         const struct field *key = &aggregation->keys.items[index];
         aggregate->keys[index] = field_is_symbol(key) ? (struct field){FIELD_STRING, key->type, UINT32_MAX} : *key;
     }
-    make_chains(aggregate, 0);
 }
 
 struct aggregates *aggregates_create(const struct aggregations *aggregations, struct namer namer)
@@ -185,30 +136,29 @@ bool aggregates_merge(struct aggregates *store, const struct aggregate_delta *de
 
 void aggregates_clear(struct aggregates *store, const struct aggregation *aggregation)
 {
-    EACH_ENTRY(entry, &store->items[aggregation->index])
-    tally_free(&entry->tally);
+    size_t position = 0;
+    for (struct entry *entry; (entry = next_entry(&store->items[aggregation->index], &position));)
+        tally_free(&entry->tally);
 }
 
 void aggregates_truncate(struct aggregates *store, const struct aggregation *aggregation, int64_t keep)
 {
     struct aggregate *aggregate = &store->items[aggregation->index];
     uint64_t kept = bucket_magnitude(keep);
-    if (kept >= aggregate->entry_count)
+    if (kept >= aggregate->entries.count)
         return;
     if (kept == 0) {
         free_entries(aggregate);
-        make_chains(aggregate, 0);
         return;
     }
     SCOPED(arena_free) struct arena arena = {0};
     struct aggregations alone = {.items = (struct aggregation **)&aggregation, .count = 1};
     struct aggregate_table table = aggregates_join(store, &alone, &(struct options){.aggsortrev = keep > 0}, &arena);
-    free(aggregate->chains);
-    make_chains(aggregate, kept);
+    table_free(&aggregate->entries);
     for (size_t row = 0; row < table.row_count; row++) {
         struct entry *entry = (struct entry *)table.rows[row].cells[0].tally;
         if (row < kept)
-            link_entry(aggregate, entry);
+            insert_entry(aggregate, entry);
         else
             free_entry(entry);
     }
@@ -222,7 +172,7 @@ void aggregates_normalize(struct aggregates *store, const struct aggregation *ag
 static const struct entry *find_in_column(const struct aggregates *store, const struct aggregate_column *column,
                                           const struct entry *like)
 {
-    return find_entry(&store->items[column->aggregation->index], like->key, like->key_size, like->hash);
+    return table_find(&store->items[column->aggregation->index].entries, like->key, like->key_size);
 }
 
 /* Adds the row of an entry of `source`, unless an earlier column has the same key and so has added it already. */
@@ -258,12 +208,13 @@ struct aggregate_table aggregates_join(const struct aggregates *store, const str
     for (size_t column = 0; column < joined->count; column++) {
         const struct aggregate *aggregate = &store->items[joined->items[column]->index];
         table.columns[column] = (struct aggregate_column){aggregate->aggregation, aggregate->divisor};
-        most_rows += aggregate->entry_count;
+        most_rows += aggregate->entries.count;
     }
     table.rows = ARENA_ARRAY(arena, struct aggregate_row, most_rows);
     for (size_t column = 0; column < joined->count; column++) {
-        EACH_ENTRY(entry, &store->items[joined->items[column]->index])
-        add_row(store, &table, column, entry, arena);
+        size_t position = 0;
+        for (struct entry *entry; (entry = next_entry(&store->items[joined->items[column]->index], &position));)
+            add_row(store, &table, column, entry, arena);
     }
     aggregate_table_sort(&table, options);
     return table;

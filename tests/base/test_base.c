@@ -79,6 +79,28 @@ TEST(table_keys_are_bytes)
     assert_int_equal(table.count, 2);
 }
 
+TEST(table_on_the_heap_borrows_its_keys_and_can_be_emptied)
+{
+    static int numbers[1000];
+    SCOPED(table_free) struct table table = {0};
+    for (int number = 0; number < 1000; number++) {
+        numbers[number] = number;
+        table_insert(&table, &numbers[number], sizeof(int), &numbers[number]);
+    }
+    assert_ptr_equal(table_find(&table, &(int){617}, sizeof(int)), &numbers[617]);
+    size_t position = 0;
+    void *value = NULL;
+    const char *key = table_next(&table, &position, &value);
+    assert_ptr_equal(key, value);
+
+    table_free(&table);
+    assert_null(table_find(&table, &numbers[617], sizeof(int)));
+    table_insert(&table, "", 0, numbers);
+    assert_ptr_equal(table_find(&table, "", 0), numbers);
+    assert_int_equal(table.count, 1);
+    assert_in_range(table.capacity, 2, 16);
+}
+
 TEST(text_formats_across_every_growth)
 {
     for (int width = 1; width < 300; width++) {
@@ -213,6 +235,7 @@ int main(void)
         cmocka_unit_test(vector_keeps_its_items_as_it_grows),
         cmocka_unit_test(table_finds_and_visits_every_key),
         cmocka_unit_test(table_keys_are_bytes),
+        cmocka_unit_test(table_on_the_heap_borrows_its_keys_and_can_be_emptied),
         cmocka_unit_test(text_formats_across_every_growth),
         cmocka_unit_test(cursor_fails_for_good_at_the_end),
         cmocka_unit_test(error_gathers_place_cause_and_remedy),

@@ -71,6 +71,7 @@ def test_it_has_the_examples_the_pages_and_completion(usr):
     documents = usr / "share/doc/fathom"
     for source in [*EXAMPLES.rglob("*.d"), *(ROOT / "docs").iterdir(), *ROOT.glob("lib/*.d"), ROOT / "README.md"]:
         assert (documents / source.relative_to(ROOT)).read_bytes() == source.read_bytes()
+    assert "R_PC" in (documents / "lib/registers.d").read_text()
     for path in "bash-completion/completions/fathom", "zsh/vendor-completions/_fathom", "fathom/complete":
         assert (usr / "share" / path).is_file()
 

@@ -1,4 +1,4 @@
-/* Type syntax to types, with C's layout on x86-64. */
+/* Type syntax to types, laid out as C does on 64-bit Linux. */
 #include "lang/check/checker.h"
 
 #include "base/text.h"

@@ -2,11 +2,10 @@
 #include "lang/check/checker.h"
 
 #include "base/text.h"
+#include "machine/user_registers.h"
 
 #include <ctype.h>
 #include <string.h>
-
-enum { USER_REGISTER_COUNT = 21 }; /* the words of struct pt_regs */
 
 static bool is_numbered_argument(const char *name)
 {
@@ -201,7 +200,7 @@ static struct node *check_builtin_element(struct checker *checker, const struct 
         return check_typed_argument(checker, index->value, syntax->place);
     if (index->value >= USER_REGISTER_COUNT)
         return check_fail(checker, index->place, "D_REGS_IDX",
-                          "there is no such register; use a constant such as R_RAX");
+                          "there is no such register; use a constant such as " USER_REGISTER_EXAMPLE);
     return call_subroutine(checker, &builtin_user_register, &syntax->list, syntax->place);
 }
 
