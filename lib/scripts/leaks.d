@@ -1,4 +1,4 @@
-/* Blocks are followed where they are allocated, so the tracer hears only of sums, and of each stack once.
+/* Blocks are followed where they are allocated, so the tracer receives only sums, and each stack once.
  *
  * Allocators call one another. The innermost call is the one that counts: it replaces what the outer one noted, and
  * that then ends unnoticed. Two names for one function are harmless for the same reason. */
@@ -185,7 +185,7 @@ pid$target::mmap:result
 }
 
 pid$target::munmap:entry
-/arg0 % 4096 == 0/
+/arg0 % ${PAGE_BYTES} == 0/
 {
     printf("%d %d", arg0, arg1);
 }

@@ -11,14 +11,15 @@ struct duty {
     void *context;
 };
 
-/* With NULL there is none, and the messages that were put off are written. */
+/* NULL removes the duty, and writes the messages that were deferred. */
 void blocking_set_duty(const struct duty *duty);
 
-/* The duty may be served inside these three. Each first writes the messages that were put off. */
+/* These three may call `serve` while they wait. Each first writes the messages that were deferred. */
 void blocking_run(void (*work)(void *context), void *context);
 /* As file_write(). */
 MUST_CHECK struct error *blocking_write(int descriptor, const char *name, const void *bytes, size_t length);
 void blocking_write_messages(void);
 
-/* Writes to standard error. While there is a duty it never waits and never serves, but puts the message off. */
+/* Writes to standard error. While a duty is set, it defers the message instead, so that it neither blocks nor calls
+ * `serve`. */
 void blocking_add_message(const void *bytes, size_t length);

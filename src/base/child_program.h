@@ -1,4 +1,4 @@
-/* Programs that the tracer runs for its own ends, and does not trace: the shell of system(), and cpp. */
+/* Programs that the tracer runs for itself, and does not trace: the shell of system(), and cpp. */
 #pragma once
 
 #include "base/error.h"

@@ -24,8 +24,8 @@ ERROR_MAKER PRINTF_LIKE(1, 0) struct error *error_from_list(const char *format, 
 ERROR_MAKER PRINTF_LIKE(2, 3) struct error *error_system(int number, const char *format, ...);
 /* Puts the words and a colon before the message of `error`, and returns it. NULL stays NULL. */
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *error_prefix(struct error *error, const char *format, ...);
-/* Puts a semicolon and the words after the message of `error`, and returns it. NULL stays NULL. So does the message for
- * a lack of descriptors, which has its own remedy whatever was being done. */
+/* Puts a semicolon and the words after the message of `error`, and returns it. NULL stays NULL. An error for a lack of
+ * descriptors is left unchanged, since its remedy is the same whatever was being done. */
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *error_advise(struct error *error, const char *format, ...);
 /* Gives `error` an errno value that its message does not spell out, and returns it. */
 ERROR_MAKER struct error *error_numbered(int number, struct error *error);
@@ -44,7 +44,7 @@ void error_free(struct error *error);
             return tried_;                                                                                             \
     } while (0)
 
-/* Where a library sends what the user must hear of but that stops nothing. */
+/* Receives warnings: problems that the user must hear of, but that do not stop the work. */
 struct warner {
     void (*warn)(void *context, const char *message);
     void *context;

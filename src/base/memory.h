@@ -1,7 +1,7 @@
 /* Heap allocation that never returns NULL, and scoped clean-up.
  *
- * Descriptors own all that Fathom has running in the kernel, so ending the process is clean-up enough.
- * That is the answer to a failed allocation: the program installs a handler that reports it and exits. */
+ * Everything that Fathom has running in the kernel is owned by a descriptor, so exiting cleans it all up. A failed
+ * allocation therefore calls a handler, installed by the program, that reports it and exits. */
 #pragma once
 
 #include "machine/page.h"

@@ -26,6 +26,6 @@ static inline size_t count_keys_up_to(const void *items, size_t count, size_t si
     return low;
 }
 
-/* How many of the items, which rise by their 64-bit `member`, have one of at most `limit`. */
+/* Counts the items whose 64-bit `member` is at most `limit`. They must be sorted by that member. */
 #define COUNT_UP_TO(items, count, member, limit)                                                                       \
     count_keys_up_to(items, count, sizeof *(items), offsetof(__typeof__(*(items)), member), limit)

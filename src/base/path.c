@@ -21,7 +21,7 @@ struct walk {
     int folder;
     const char *name;
     struct stat folder_status, status; /* the second is zero if nothing has the name */
-    bool is_magic;                     /* a link in /proc, which only the kernel can follow; `status` is of its end */
+    bool is_magic;                     /* a link in /proc, which only the kernel can follow; `status` is its target's */
     bool is_exposed;                   /* a stranger could change where the path leads */
     uid_t guide;                       /* the stranger whose link was followed, or 0 */
     unsigned links;
@@ -34,7 +34,7 @@ static void walk_free(struct walk *walk)
     arena_free(&walk->arena);
 }
 
-/* In a user namespace the real root goes by another number, but still owns "/". */
+/* In a user namespace the real root has another uid, but still owns "/". */
 static bool is_stranger(uid_t user)
 {
     const char *caller = getenv("SUDO_UID");
@@ -146,7 +146,7 @@ static struct error *judge(const struct walk *walk, enum path_trust trust, int f
     return NULL;
 }
 
-/* Nothing is emptied until it is known to be the file that was judged. */
+/* Truncate only once the open file is known to be the one that was checked. */
 static struct error *open_judged(const char *path, enum path_trust trust, int flags, int *out)
 {
     SCOPED(walk_free) struct walk walk;

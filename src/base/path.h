@@ -1,9 +1,9 @@
 /* Opens the files that the operator names: scripts, cores and outputs. (For those that a target names, see
  * base/target_fs.h.)
  *
- * Such a path often runs through a folder in which others can write, and root must not be led astray there. So it is
- * walked a step at a time, by descriptors, and what was judged is what gets opened. A stranger is any user but root and
- * the one who called sudo. Without root there are no strangers.
+ * Such a path often runs through a folder in which others can write, and their links must not redirect root. So the
+ * path is walked one component at a time, by descriptors, and the file that was checked is the one that is opened. A
+ * stranger is any user but root and the one who called sudo. Without root there are no strangers.
  *
  * - A stranger's link may lead only to a file of that stranger's, or into a folder of theirs.
  * - A file with several names is not written where a stranger could have made the link.

@@ -43,7 +43,7 @@ struct error *pending_file_open(const char *path, mode_t mode, struct pending_fi
 
 struct error *pending_file_publish(struct pending_file *file)
 {
-    /* Some file systems tell of a full disk only now. */
+    /* Some file systems report a full disk only at this point. */
     if (fdatasync(file->descriptor) < 0)
         return error_system(errno, "cannot write %s", file->path);
     if (!file->temporary.length) {

@@ -1,4 +1,5 @@
-/* Ids, groups and capabilities belong to a thread. libc would change the groups of all threads, so it is passed by. */
+/* Ids, groups and capabilities belong to a thread. libc's wrapper would change the groups of all threads, so the system
+ * call is made directly. */
 #include "base/target_fs.h"
 
 #include "base/file.h"
@@ -71,7 +72,7 @@ static int open_now(const struct request *request)
     return place < 0 ? -1 : file_reopen_regular(place, request->inode);
 }
 
-/* Anyone but root has no more rights than their own. */
+/* Only root has rights to drop. */
 static int open_as(const struct target_fs *target_fs, const struct request *request)
 {
     if (geteuid() != 0 || target_fs->user == 0)

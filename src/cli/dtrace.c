@@ -114,8 +114,8 @@ static struct error *check_output(const struct trace_request *request, struct ar
 {
     struct strings inputs = script_paths(request, arena);
     VECTOR_EACH(target, &request->targets)
-        inputs_add_program(&inputs, arena, target->command, target->process);
-    return inputs_check_output(&inputs, request->output_path, OUTPUT_APPENDS);
+        input_files_add_program(&inputs, arena, target->command, target->process);
+    return input_files_check_output(&inputs, request->output_path, OUTPUT_APPENDS);
 }
 
 /* Several definitions make one file, which is named after the first. */
@@ -212,9 +212,9 @@ static struct error *advise_on_operands(struct error *error, const struct trace_
     VECTOR_EACH(argument, &request->arguments)
         VECTOR_PUSH(arena, &words, *argument);
     if (command)
-        error = error_advise(error, "if it is for the command, write -c %s", words_quote(&words, arena));
+        error = error_advise(error, "if it is for the command, write -c %s", shell_words_quote(&words, arena));
     else if (!request->targets.count && executable_find(request->arguments.items[0], arena))
-        return error_advise(error, "to run a command, write -c %s", words_quote(&words, arena));
+        return error_advise(error, "to run a command, write -c %s", shell_words_quote(&words, arena));
     return is_unused ? error_advise(error, "%sremove it, or set -x argref", command ? "otherwise " : "") : error;
 }
 

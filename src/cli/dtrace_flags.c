@@ -47,7 +47,7 @@ static struct error *gather_words(int count, char **words, struct arena *arena, 
 {
     for (int index = 0; index < count; index++) {
         if (index == 1 && count > 2 && strpbrk(words[1], " \t\r") && is_interpreter_line(words[1], words[2]))
-            TRY(words_split(words[1], arena, out));
+            TRY(shell_words_split(words[1], arena, out));
         else
             VECTOR_PUSH(arena, out, words[index]);
     }
@@ -74,7 +74,7 @@ static void add_setting(struct dtrace_flags *flags, struct arena *arena, const c
 static struct error *add_command(struct trace_request *request, struct arena *arena, const char *command)
 {
     struct strings words = {0};
-    TRY(error_prefix(words_split(command, arena, &words), "-c"));
+    TRY(error_prefix(shell_words_split(command, arena, &words), "-c"));
     if (!words.count)
         return error_new("-c needs a command");
     VECTOR_PUSH(arena, &words, NULL);

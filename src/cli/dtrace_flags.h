@@ -1,4 +1,4 @@
-/* The flags of dtrace(1), read. Reading them opens no script and starts nothing. */
+/* Parses the flags of dtrace(1). This opens no script and starts nothing. */
 #pragma once
 
 #include "trace/trace.h"

@@ -3,7 +3,7 @@
 #include "base/executable.h"
 #include "base/path.h"
 
-void inputs_add_program(struct strings *inputs, struct arena *arena, char *const *command, pid_t process)
+void input_files_add_program(struct strings *inputs, struct arena *arena, char *const *command, pid_t process)
 {
     const char *path = NULL;
     if (command)
@@ -14,7 +14,7 @@ void inputs_add_program(struct strings *inputs, struct arena *arena, char *const
         VECTOR_PUSH(arena, inputs, path);
 }
 
-struct error *inputs_check_output(const struct strings *inputs, const char *output, enum output_manner manner)
+struct error *input_files_check_output(const struct strings *inputs, const char *output, enum output_manner manner)
 {
     VECTOR_EACH(input, inputs)
         if (output && path_is_same_file(*input, output))

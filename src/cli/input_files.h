@@ -1,4 +1,4 @@
-/* Keeps an output off the files that the same run reads or executes. */
+/* Refuses an output file that the same run also reads or executes. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,10 +7,10 @@
 #include <sys/types.h>
 
 /* Adds the program of `command`, or if that is NULL the program of `process`, unless that is 0. */
-void inputs_add_program(struct strings *inputs, struct arena *arena, char *const *command, pid_t process);
+void input_files_add_program(struct strings *inputs, struct arena *arena, char *const *command, pid_t process);
 
 enum output_manner { OUTPUT_REPLACES, OUTPUT_APPENDS };
 
 /* Fails if `output`, which may be NULL, is one of them by any name. */
-MUST_CHECK struct error *inputs_check_output(const struct strings *inputs, const char *output,
-                                             enum output_manner manner);
+MUST_CHECK struct error *input_files_check_output(const struct strings *inputs, const char *output,
+                                                  enum output_manner manner);

@@ -1,4 +1,4 @@
-/* What fathom flow and fathom profile have in common: running a run, and writing its picture. */
+/* What fathom flow and fathom profile have in common: running the D program, and writing the picture of its results. */
 #pragma once
 
 #include "cli/subcommand_flags.h"

@@ -32,8 +32,8 @@ static struct error *check_inputs(const struct provider_file_request *request, c
     VECTOR_EACH(object, &request->objects)
         if (access(*object, R_OK) < 0)
             return error_system(errno, "cannot read %s", *object);
-    TRY(inputs_check_output(&request->scripts, output, OUTPUT_REPLACES));
-    return inputs_check_output(&request->objects, output, OUTPUT_REPLACES);
+    TRY(input_files_check_output(&request->scripts, output, OUTPUT_REPLACES));
+    return input_files_check_output(&request->objects, output, OUTPUT_REPLACES);
 }
 
 /* make would take half a file for a finished one. A device or a link, such as /dev/stdout, must not be replaced. */

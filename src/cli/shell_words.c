@@ -27,7 +27,7 @@ static char read_word(const char **next, struct text *word)
     return quote;
 }
 
-struct error *words_split(const char *command, struct arena *arena, struct strings *out)
+struct error *shell_words_split(const char *command, struct arena *arena, struct strings *out)
 {
     for (const char *next = command;;) {
         while (isspace((unsigned char)*next))
@@ -42,7 +42,7 @@ struct error *words_split(const char *command, struct arena *arena, struct strin
     }
 }
 
-const char *words_quote(const struct strings *words, struct arena *arena)
+const char *shell_words_quote(const struct strings *words, struct arena *arena)
 {
     SCOPED(text_free) struct text text = {0};
     VECTOR_EACH(word, words) {

@@ -6,6 +6,6 @@
 
 /* Appends the words of a command. White space parts them; quotes and backslashes work as in the shell, and nothing is
  * expanded. */
-MUST_CHECK struct error *words_split(const char *command, struct arena *arena, struct strings *out);
-/* The reverse, in quotes: what to type in a shell for words_split() to give these words. */
-const char *words_quote(const struct strings *words, struct arena *arena);
+MUST_CHECK struct error *shell_words_split(const char *command, struct arena *arena, struct strings *out);
+/* The reverse, in quotes: what to type in a shell for shell_words_split() to give these words. */
+const char *shell_words_quote(const struct strings *words, struct arena *arena);

@@ -149,7 +149,7 @@ static struct error *check_output(const struct subcommand *subcommand, struct in
 {
     struct arena *arena = &invocation->arena;
     struct strings inputs = {0};
-    inputs_add_program(&inputs, arena, invocation->command, invocation->process);
+    input_files_add_program(&inputs, arena, invocation->command, invocation->process);
     for (char **word = invocation->command; word && word[1]; word++)
         VECTOR_PUSH(arena, &inputs, word[1]);
     if (invocation->operand)
@@ -158,7 +158,7 @@ static struct error *check_output(const struct subcommand *subcommand, struct in
         if (flag->names_input)
             VECTOR_EACH(value, flag->values)
                 VECTOR_PUSH(arena, &inputs, *value);
-    TRY(inputs_check_output(&inputs, invocation->output_path, OUTPUT_REPLACES));
+    TRY(input_files_check_output(&inputs, invocation->output_path, OUTPUT_REPLACES));
     return subcommand->checks_output ? NULL : path_check_output(invocation->output_path);
 }
 

@@ -21,10 +21,10 @@ struct subcommand {
     bool script_runs;         /* watches by running a D program, and takes -x */
     bool takes_operand;
     bool takes_words;   /* any number, none of which is a target */
-    bool checks_output; /* that it can be written, by rules of its own */
+    bool checks_output; /* the subcommand itself checks that -o can be written */
 };
 
-/* The line of help for a subcommand that runs. */
+/* The help for -x, in a subcommand that runs a D program. */
 #define HELP_FOR_OVERRIDES "set engine, bufsize, aggsize, dynvarsize or unwindsize, as for a script\n"
 
 struct invocation {
@@ -40,7 +40,7 @@ struct invocation {
 };
 
 /* False if there is nothing more to do: help, a misuse or why -o cannot be written was printed, and `*status` is what
- * to exit with. The file of -o is left as it is, which it should be until there is something to put in it. */
+ * to exit with. The file of -o is not changed: leave it so until there is something to write. */
 bool subcommand_parse(const struct subcommand *subcommand, int count, char **words, struct invocation *out,
                       int *status);
 void invocation_free(struct invocation *invocation);
@@ -57,7 +57,7 @@ MUST_CHECK struct error *subcommand_read_time(const char *what, const char *text
 /* For a report: --json was given, or the name of the output ends in .json. */
 bool invocation_reports_json(const struct invocation *invocation);
 
-/* One of the target, for the duration, that shows its progress on the terminal. */
+/* A run with the invocation's target and duration, which shows its progress on the terminal. */
 struct script_run invocation_script_run(const struct invocation *invocation);
 
 /* Opens the process of -p, or starts the command and holds it. */

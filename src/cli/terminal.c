@@ -14,7 +14,7 @@
 static struct {
     bool is_shown;
     uint64_t time;
-    char initial; /* a change of it marks a new stage, which may be the last news for a long while */
+    char initial; /* a change marks a new stage, shown at once since the next update may be far off */
 } status;
 
 static bool is_capable(int descriptor)

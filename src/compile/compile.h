@@ -1,4 +1,5 @@
-/* A checked program to BPF. Each clause is compiled once; link.h puts clauses and runtime together into programs. */
+/* Compiles a checked program to BPF. Each clause is compiled once; link.h puts clauses and runtime together into
+ * programs. */
 #pragma once
 
 #include "compile/compilation.h"

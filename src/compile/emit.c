@@ -206,8 +206,8 @@ static bool is_source(const int *sources, int wanted)
     return false;
 }
 
-/* An argument may be in the register that another is to go to. Moves those that are in the way of none first, and
- * breaks a cycle through r0. */
+/* An argument may be in the register that another is to go to. First moves those whose destination no other argument
+ * occupies, and breaks a cycle through r0. */
 static void move_arguments(struct emitter *emitter, int *sources)
 {
     for (int blocked = 0; blocked >= 0;) {

@@ -1,4 +1,4 @@
-/* IR to BPF. */
+/* Turns IR into BPF instructions. */
 #pragma once
 
 #include "compile/ir.h"

@@ -5,8 +5,8 @@
  *     r6 r7 r8    for any value
  *     r9          points at the scratch area
  *
- * What finds no register lives in the scratch area rather than on the BPF stack, which is small, and whose contents the
- * verifier would track along every path. */
+ * A value that gets no register lives in the scratch area rather than on the BPF stack, which is small, and whose
+ * contents the verifier would track along every path. */
 #pragma once
 
 #include "compile/ir.h"

@@ -35,7 +35,7 @@ static void add_name(const struct namer *namer, pid_t process, uint64_t address,
 }
 
 /* A call can be the last instruction of its function or its line, so a return address is named by the byte before it.
- * Where a handler returns to, no call was made. */
+ * The exception is the return address of a signal handler, which follows no call. */
 static struct symbolic_address find_frame(const struct namer *namer, pid_t process, uint64_t address, bool is_return)
 {
     if (is_return) {

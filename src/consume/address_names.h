@@ -1,4 +1,4 @@
-/* Addresses in words. Whoever knows the symbols provides a `struct namer`. */
+/* Turns addresses into names. The layer that knows the symbols provides a `struct namer`. */
 #pragma once
 
 #include "base/text.h"

@@ -9,8 +9,8 @@ struct snapshot_sink {
     void *context;
 };
 
-/* Hands over and empties the halves of `generation`, which no firing may be using. Returns how many entries made no
- * sense, as a process that has scribbled on them can leave them. */
+/* Hands over and empties the halves of `generation`, which no firing may be using. Returns how many entries were
+ * invalid, which happens when a traced process overwrites them. */
 uint64_t snapshot_generation(const struct engine *engine, const struct compilation *compilation, unsigned generation,
                              struct snapshot_sink sink);
 

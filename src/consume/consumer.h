@@ -1,4 +1,4 @@
-/* From the engines' memory to events in time order.
+/* Reads the engines' memory, and delivers events in time order.
  *
  * A record's time is taken some while before the record appears, and lanes fill independently. So each round notes
  * the time and then waits for the firings under way: after that, everything up to that time has been written, and is
@@ -45,5 +45,5 @@ bool consumer_is_held_up(const struct consumer *consumer);
 uint64_t consumer_take_drops(struct consumer *consumer, size_t index, enum rt_drop kind);
 size_t consumer_lane_count(const struct consumer *consumer);
 unsigned consumer_lane_cpu(const struct consumer *consumer, size_t lane);
-/* How many times, since the last call, memory that a process shares has held nonsense. */
+/* How many times, since the last call, memory that a process shares was found corrupt. */
 uint64_t consumer_take_damage(struct consumer *consumer);

@@ -1,5 +1,5 @@
 /* Waiting for the firings that are under way. Probes take no lock that the tracer shares and never wait for it; this
- * is all that the two sides have by way of synchronisation. */
+ * wait is the only synchronisation between the two. */
 #pragma once
 
 #include "engine/engine.h"

@@ -9,7 +9,7 @@ struct extent {
     uint64_t offset, size;
 };
 
-/* The size is what was checked, whatever the bytes say by now. */
+/* Uses the size that was checked, since a traced process may have changed the record's own by now. */
 static void add(struct batch *batch, uint32_t lane, const void *bytes, uint32_t size)
 {
     if (batch->count == batch->capacity) {
@@ -104,7 +104,7 @@ void batch_sort(struct batch *batch)
         qsort(batch->entries, batch->count, sizeof *batch->entries, compare_entries);
 }
 
-/* What stays is little: the records of the last few microseconds. */
+/* Few records remain: those of the last few microseconds. */
 void batch_discard(struct batch *batch, size_t count)
 {
     struct batch rest = {0};

@@ -1,4 +1,4 @@
-/* The functions that a flow or a profile speaks of, each kept once. A zeroed `struct routines` is empty. */
+/* The functions that a flow or a profile refers to, each stored once. A zeroed `struct routines` is empty. */
 #pragma once
 
 #include "base/table.h"

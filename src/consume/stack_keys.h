@@ -4,7 +4,7 @@
 #include "consume/aggregates.h"
 #include "consume/profile.h"
 
-/* The path below `from` that the values spell: first those that are no stack, as labels, then user stacks, then
+/* The path below `from` that the values describe: first those that are no stack, as labels, then user stacks, then
  * kernel stacks. All addresses in one function make the same step. */
 struct path *stack_keys_walk(struct profile *profile, struct path *from, const struct namer *namer,
                              const struct value *values, size_t count);

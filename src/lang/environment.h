@@ -1,4 +1,4 @@
-/* All that the language needs to know of the world outside the script. */
+/* What the checker asks of the layers above it: probes, their arguments, and the kernel's types and symbols. */
 #pragma once
 
 #include "base/error.h"

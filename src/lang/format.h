@@ -12,7 +12,7 @@ MUST_CHECK struct error *format_parse(struct arena *arena, const char *function,
 /* Whether the conversion that takes argument `index` wants a string, so that a `char *` there is read as one. */
 bool format_wants_string(const struct format *format, size_t index);
 
-/* Holds the conversions against the arguments. A field of type void stands for an argument that has no value.
+/* Checks the conversions against the arguments. A field of type void stands for an argument that has no value.
  * For printa(), `fields` are the keys, of which some may be left over, and `aggregation_count` is not 0.
  * On failure `*culprit` is the index of the argument at fault, or SIZE_MAX when it is the format itself. */
 MUST_CHECK struct error *format_check(const struct format *format, const struct fields *fields,

@@ -1,4 +1,4 @@
-/* D text to a checked program. */
+/* The language's entry point: parses and checks D text, and gives a typed program. */
 #pragma once
 
 #include "lang/program_input.h"

@@ -20,7 +20,7 @@ const struct type type_unsigned_long = INTEGER("unsigned long", 8, false);
 const struct type type_long_long = INTEGER("long long", 8, true);
 const struct type type_unsigned_long_long = INTEGER("unsigned long long", 8, false);
 const struct type type_bool = INTEGER("_Bool", 1, false);
-const struct type type_roomy_int = INTEGER("int", 8, true);
+const struct type type_wide_int = INTEGER("int", 8, true);
 const struct type type_float = {.kind = TYPE_FLOAT, .name = "float", .size = 4};
 const struct type type_double = {.kind = TYPE_FLOAT, .name = "double", .size = 8};
 const struct type type_long_double = {.kind = TYPE_FLOAT, .name = "long double", .size = 16};
@@ -170,7 +170,7 @@ const struct type *type_promote(const struct type *integer)
 
 const struct type *type_shown(const struct type *type)
 {
-    return type == &type_roomy_int ? &type_int : type;
+    return type == &type_wide_int ? &type_int : type;
 }
 
 static const struct type *common_in_c(const struct type *first, const struct type *second)
@@ -185,8 +185,8 @@ static const struct type *common_in_c(const struct type *first, const struct typ
 const struct type *type_common(const struct type *first, const struct type *second)
 {
     const struct type *common = common_in_c(type_shown(first), type_shown(second));
-    bool is_roomy = first == &type_roomy_int || second == &type_roomy_int;
-    return is_roomy && type_equals(common, &type_int) ? &type_roomy_int : common;
+    bool is_wide = first == &type_wide_int || second == &type_wide_int;
+    return is_wide && type_equals(common, &type_int) ? &type_wide_int : common;
 }
 
 uint64_t type_wrap(const struct type *scalar, uint64_t value)

@@ -67,9 +67,9 @@ extern const struct type type_void, type_char, type_signed_char, type_unsigned_c
     type_float, type_double, type_long_double, type_void_pointer, type_char_pointer, type_stack, type_symbol;
 
 /* The type of an undeclared variable that is first given an int, and of a declared int that is given a time. DTrace
- * keeps 64 bits in them, and scripts rely on that: `start = 0` comes before `start = timestamp`. It is an int only in
- * sizeof, beside an unsigned int, and once it is recorded. */
-extern const struct type type_roomy_int;
+ * keeps 64 bits in them, and scripts rely on that: `start = 0` comes before `start = timestamp`. It acts as a 32-bit
+ * int only in sizeof, in an operation with an unsigned int, and when it is recorded. */
+extern const struct type type_wide_int;
 /* int for that type, and any other type itself. */
 const struct type *type_shown(const struct type *type);
 

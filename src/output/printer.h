@@ -1,4 +1,5 @@
-/* What events are turned into text on. Renderers only append to it; its owner writes it out, in large batches. */
+/* A buffer of output text, with the options and the namer for formatting it. Renderers only append to it; its owner
+ * writes it out, in large batches. */
 #pragma once
 
 #include "base/text.h"

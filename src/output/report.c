@@ -184,7 +184,7 @@ static struct error *reopen(struct report *report, const struct performed_action
 
 static struct error *set_option(struct report *report, const struct performed_action *performed)
 {
-    /* No option that can change now keeps a string. */
+    /* None of the options that can change during a run stores a string. */
     SCOPED(arena_free) struct arena arena = {0};
     const char *name = (const char *)performed->values[0].bytes;
     const char *value = performed->action->fields.count > 1 ? (const char *)performed->values[1].bytes : NULL;
@@ -217,7 +217,7 @@ static void print_aggregations(struct report *report, const struct action *actio
         report->was_printed[(*aggregation)->index] = true;
 }
 
-/* Fails when the action cannot be done. What it prints is left on the printer. */
+/* Fails when the action cannot be done. What it prints is left in the printer's buffer. */
 static struct error *perform(struct report *report, const struct performed_action *performed)
 {
     const struct action *action = performed->action;
@@ -292,7 +292,7 @@ static struct error *report_firing_as_json(struct report *report, const struct f
 
 struct error *report_firing(struct report *report, const struct firing *firing)
 {
-    /* The clauses of one firing stay on one printer, where the flow's columns can still be put right. */
+    /* The clauses of one firing stay in the buffer together, so that the flow's columns can still be corrected. */
     size_t limit = firing->timestamp == report->last_timestamp ? 2 * BATCH_SIZE : BATCH_SIZE;
     if (report->printer.text.length >= limit)
         TRY(report_flush(report));

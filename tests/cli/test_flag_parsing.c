@@ -1,3 +1,4 @@
+/* Parsing the flags of dtrace(1), and splitting commands into words. */
 #include "harness/unit.h"
 
 #include "cli/dtrace_flags.h"
@@ -9,7 +10,7 @@ static struct dtrace_flags flags;
 static struct error *read_line(const char *line)
 {
     struct strings words = {0};
-    assert_succeeds(words_split(line, &arena, &words));
+    assert_succeeds(shell_words_split(line, &arena, &words));
     return dtrace_flags_read((int)words.count, (char **)words.items, &arena, &flags);
 }
 
@@ -24,9 +25,9 @@ static void assert_words(const struct strings *words, const char *expected)
 TEST(words_split_as_in_the_shell_with_no_expansion)
 {
     struct strings words = {0};
-    assert_succeeds(words_split(" a\t'b \\c'd \"e\\\"\\n'\" '' f\\ g $h*\r\n", &arena, &words));
+    assert_succeeds(shell_words_split(" a\t'b \\c'd \"e\\\"\\n'\" '' f\\ g $h*\r\n", &arena, &words));
     assert_words(&words, "<a><b \\cd><e\"\\n'><><f g><$h*>");
-    assert_fails_with(words_split("echo 'x", &arena, &words), "a ' is never closed");
+    assert_fails_with(shell_words_split("echo 'x", &arena, &words), "a ' is never closed");
 }
 
 TEST(flags_bundle_join_their_values_and_follow_operands)

@@ -39,7 +39,7 @@ static void add_remark(struct text *text, const char *label, const char *remark)
     text_add(text, "\n");
 }
 
-/* Neighbours that went untried for one reason share its line. */
+/* Consecutive features that were not tried for the same reason share one line that gives it. */
 static void report_text(const struct findings *findings, struct text *text)
 {
     for (size_t index = 0; index < findings->count; index++) {

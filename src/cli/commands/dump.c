@@ -107,7 +107,7 @@ static struct error *run(struct invocation *invocation, struct processes *proces
     request->path = invocation->output_path ? invocation->output_path : arena_format(&invocation->arena, "core.%d", id);
     struct dump_result result;
     struct error *error = dump_process(process, request, &result);
-    /* A command that has begun to run is no more ours to end than any other process. */
+    /* Once a command has begun to run, leave it running, like a process given with -p. */
     if (!process_is_held(process))
         process_spare(process);
     return error ? error : describe(invocation, id, request->path, &result);

@@ -44,7 +44,7 @@ static struct error *report(void *context, const struct analysis *analysis)
     return subcommand_write(path, text->bytes, text->length);
 }
 
-/* An old report must not pass for this run's, and an empty file is not JSON. */
+/* An old report must not be mistaken for this run's, and an empty file is not JSON. */
 static struct error *report_nothing(const struct invocation *invocation, const struct guard_outcome *outcome)
 {
     SCOPED(text_free) struct text text = {0};

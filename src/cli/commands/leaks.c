@@ -145,7 +145,7 @@ static struct error *check_prefix_is_unused(const char *prefix)
     return error;
 }
 
-/* Better said now than after an hour's watching. */
+/* Check this at the start, so that a long run does not fail at its end. */
 static struct error *check_prefix(const char *prefix)
 {
     SCOPED(text_free) struct text first = {0};

@@ -89,8 +89,8 @@ void lower_branch(struct lowering *lowering, const struct node *node, bool when,
     }
 }
 
-/* 1 or 0. It takes a turn through the scratch area, where the verifier forgets it, or each such value would double the
- * paths that it has to tell apart. */
+/* 1 or 0. The value is stored in the scratch area and loaded again, so that the verifier stops tracking it. Otherwise
+ * each such value would double the paths that it has to explore. */
 static struct operand lower_truth(struct lowering *lowering, const struct node *node)
 {
     struct ir *ir = lowering->ir;
@@ -115,7 +115,8 @@ static struct operand lower_binary(struct lowering *lowering, const struct node 
     return lower_arithmetic(lowering, node, node->type, left, lower_value(lowering, node->right));
 }
 
-/* The arms meet in the scratch area, for the same reason. So does the end of the record, if they add to it. */
+/* Both arms store their result in the scratch area, so that the verifier's paths join. They store the end of the record
+ * there too, if they add to it. */
 static struct operand lower_conditional(struct lowering *lowering, const struct node *node)
 {
     struct ir *ir = lowering->ir;

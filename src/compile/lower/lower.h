@@ -1,4 +1,4 @@
-/* The typed tree to IR: what the parts share.
+/* Lowers the typed tree to IR. This header is shared by the files of this folder.
  *
  * A scalar is held in 64 bits, extended as its type says. A string, a record or an array is held as its offset in
  * linear memory. After a fault, the scratch area says which, and control goes to the end of the clause. */

@@ -278,7 +278,8 @@ struct operand lower_address(struct lowering *lowering, const struct node *node)
     return ir_operate(lowering->ir, BPF_OR, object_bytes(lowering, &object), ir_constant(RT_POINTER_BASE));
 }
 
-/* A NULL string becomes empty before a character of it is changed, or the rest of its mark would show. */
+/* A NULL string becomes empty before a character of it is changed, or the other bytes of the marker for NULL would
+ * appear as text. */
 static struct object changed_object(struct lowering *lowering, const struct node *node)
 {
     if (node->kind != NODE_ELEMENT || type_kind(node->left->type) != TYPE_STRING)
@@ -302,7 +303,7 @@ struct operand lower_assign(struct lowering *lowering, const struct node *node)
     return object.bit_width ? extract_bits(lowering, &object, value, 0) : value;
 }
 
-/* Counting in a global is common, and should not lose counts when CPUs meet. */
+/* Counting in a global is common, and must not lose counts when two CPUs add at once. */
 static bool can_be_atomic(const struct node *node, const struct object *object)
 {
     return (node->operation == OPERATION_ADD || node->operation == OPERATION_SUBTRACT) &&

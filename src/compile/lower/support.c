@@ -1,7 +1,7 @@
 /* Temporaries, copies and faults. */
 #include "compile/lower/lower.h"
 
-/* Up to here, a few loads and stores beat a call. */
+/* Up to this size, a few loads and stores are faster than a call. */
 enum { INLINE_BYTES = 64 };
 
 struct operand lower_temporary(struct lowering *lowering, uint64_t size)

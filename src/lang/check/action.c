@@ -245,8 +245,8 @@ static struct node *check_exit(struct checker *checker, const struct syntax *cal
     return sequence;
 }
 
-/* The process is stopped, so that its core shows this moment, and the tracer continues it. The tracer's own process,
- * in which BEGIN fires, is not: nothing would continue that. */
+/* The process is stopped, so that its core shows this moment, and the tracer continues it. The tracer's own process, in
+ * which BEGIN fires, is never stopped, since nothing would continue it. */
 static struct node *check_dump(struct checker *checker, const struct syntax *call, const struct action_rule *rule)
 {
     if (checker->state.speculates)

@@ -30,7 +30,7 @@ static const struct type *implied_type(struct checker *checker, const struct syn
         return check_fail(checker, syntax->place, value->type == &type_void ? "D_OP_VOID" : "D_OP_DYN",
                           "%s cannot be kept in a variable", node_type_name(checker, value))
             ->type;
-    return kind == TYPE_INTEGER && type_equals(value->type, &type_int) ? &type_roomy_int : value->type;
+    return kind == TYPE_INTEGER && type_equals(value->type, &type_int) ? &type_wide_int : value->type;
 }
 
 static struct node *check_update(struct checker *checker, const struct syntax *syntax, struct node *target,
@@ -62,7 +62,7 @@ static struct node *check_update(struct checker *checker, const struct syntax *s
         node->right = value;
     } else {
         node->inner_type =
-            additive && target->type == &type_roomy_int ? target->type : type_common(target->type, value->type);
+            additive && target->type == &type_wide_int ? target->type : type_common(target->type, value->type);
         node->right = convert_scalar(checker, value, node->inner_type);
     }
     check_divisor(checker, operation, node->right);

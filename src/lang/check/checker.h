@@ -176,7 +176,7 @@ struct node *check_target(struct checker *checker, const struct syntax *syntax, 
 bool names_new_variable(struct checker *checker, const struct syntax *syntax);
 /* For `!seen[key]`, which in DTrace may come before any assignment, and then makes a global array of int64_t. */
 void declare_if_new_array(struct checker *checker, const struct syntax *syntax);
-/* Holds one use's keys against those of the first, or sets them if it is the first. */
+/* Checks one use's keys against those of the first use, or sets them if it is the first. */
 void check_keys(struct checker *checker, const struct syntax *use, struct fields *keys, bool first, bool declared,
                 struct nodes *out);
 bool is_builtin_name(const char *name);

@@ -51,8 +51,8 @@ static bool is_time(const struct checker *checker, const struct syntax *value, u
            (is_time(checker, value->left, depth + 1) || is_time(checker, value->right, depth + 1));
 }
 
-/* Scripts declare `self int start` and keep a time in it, since DTrace does not cut what it stores. Any other int is
- * cut as in C, which the upper half of an int argument's register calls for. */
+/* Scripts declare `self int start` and keep a time in it, since DTrace does not truncate what it stores. Any other int
+ * is truncated as in C, because the upper half of an int argument's register may hold garbage. */
 void note_given_times(struct checker *checker, const struct syntax *statement)
 {
     if (!statement)
@@ -91,7 +91,7 @@ static void declare_variable(struct checker *checker, enum variable_scope where,
     if (earlier || (where == SCOPE_GLOBAL && is_builtin_name(declarator->name)))
         redeclared(checker, declarator);
     if (type == &type_int && table_get(&checker->scope->given_times[where], declarator->name))
-        type = &type_roomy_int;
+        type = &type_wide_int;
     struct variable *variable = scope_add_variable(checker, where, declarator->name, type);
     variable->keys = keys;
     variable->keys_declared = true;

@@ -121,7 +121,7 @@ static struct node *integer_operation(struct checker *checker, enum operation op
         return node_binary(checker, operation, type, convert_scalar(checker, left, type), right);
     }
     const struct type *type = type_common(left->type, right->type);
-    /* So it is with 5 * 1000000000. */
+    /* Scripts likewise count on 64 bits for a product of constants, such as 5 * 1000000000. */
     int32_t product;
     if (operation == OPERATION_MULTIPLY && left->kind == NODE_INTEGER && right->kind == NODE_INTEGER &&
         type_is_signed(type) && type_size(type) == 4 &&
@@ -141,7 +141,7 @@ static struct node *as_address(struct checker *checker, struct node *node, const
     return convert_scalar(checker, convert_array(checker, node), type);
 }
 
-/* Makes both strings if one is, and the other can be. */
+/* If one operand is a string, converts the other to a string where that is possible. */
 static bool unite_strings(struct checker *checker, struct node **left, struct node **right)
 {
     if (!node_is_string(*left) && !node_is_string(*right))
@@ -266,8 +266,8 @@ struct node *check_arms(struct checker *checker, const struct syntax *syntax, st
     return node;
 }
 
-/* DTrace never looks at the arm that a constant rules out, so that one may be wrong, or about another kernel. If it
- * is not, it has its say in the type, as in C. */
+/* DTrace never looks at the arm that a constant rules out, so that one may be wrong, or about another kernel. If it is
+ * valid, it takes part in choosing the result's type, as in C. */
 static struct node *check_chosen_arm(struct checker *checker, const struct syntax *chosen, const struct syntax *other)
 {
     struct node *node = check_expression(checker, chosen);

@@ -144,7 +144,8 @@ static void add_enumerator(struct checker *checker, struct type *type, const str
     VECTOR_PUSH(checker->arena, &type->enumerators, (struct enumerator){declarator->name, value});
 }
 
-/* A packed one is the smallest that holds its values, and one with both an unsigned int and a negative value a long. */
+/* A packed enum has the smallest size that holds its values. An enum with both a negative value and one that needs an
+ * unsigned int is a long. */
 static void size_enumeration(struct type *type, bool is_packed)
 {
     int64_t least = 0;

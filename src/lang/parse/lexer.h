@@ -1,4 +1,4 @@
-/* D text to tokens. A probe description is no sequence of tokens, so the parser says when it expects one. */
+/* Splits D text into tokens. A probe description is not made of tokens, so the parser says when it expects one. */
 #pragma once
 
 #include "lang/parse/macro.h"
@@ -26,7 +26,7 @@ struct lexer {
     struct source *source;
     struct macros *macros;
     uint32_t offset;        /* the parser may set this back */
-    uint32_t directives_to; /* so that a directive is obeyed once all the same */
+    uint32_t directives_to; /* so that a directive is obeyed only once, even if it is read again */
     uint8_t packings[16];   /* of #pragma pack: the one in force, and then those that were pushed; 0 for none */
     /* Gets what follows `#pragma D`, up to the end of the line. */
     struct error *(*on_pragma)(void *context, struct place line);

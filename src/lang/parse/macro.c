@@ -88,7 +88,7 @@ struct error *macro_expand(struct macros *macros, struct place place, const char
 
 struct error *macros_check_used(const struct macros *macros)
 {
-    /* As in DTrace, using the last argument excuses those before it. */
+    /* As in DTrace, if the last argument is used, those before it need not be. */
     size_t count = macros->arguments.count;
     if (count == 0 || macros->referenced[count - 1] || macros->options->argref)
         return NULL;

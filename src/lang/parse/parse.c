@@ -92,7 +92,8 @@ static struct item *parse_clause(struct parser *parser)
     return clause;
 }
 
-/* `foo_t *p;` declares and `foo*` describes. A name that nothing but a declarator can follow must be a type. */
+/* `foo_t *p;` is a declaration, and `foo*` a probe description. A name that nothing but a declarator can follow must be
+ * a type. */
 static bool at_declaration(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;

@@ -1,4 +1,4 @@
-/* Tokens to syntax, by recursive descent. */
+/* The parser's entry points: they turn tokens into a syntax tree, by recursive descent. */
 #pragma once
 
 #include "base/table.h"

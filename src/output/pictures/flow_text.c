@@ -69,14 +69,14 @@ static size_t fold_round(const struct listing *listing, size_t first, size_t end
 
 static void paint(const struct listing *listing, enum colour colour)
 {
-    text_add(listing->out, wording_colour(listing->picture->has_colour, colour));
+    text_add(listing->out, label_colour(listing->picture->has_colour, colour));
 }
 
 static void begin_line(const struct listing *listing, uint64_t duration, unsigned indent)
 {
     if (duration >= listing->whole / 100)
         paint(listing, duration >= listing->whole / 10 ? COLOUR_HOT : COLOUR_WARM);
-    text_format(listing->out, "%*s  ", TIME_WIDTH, wording_duration(duration).text);
+    text_format(listing->out, "%*s  ", TIME_WIDTH, label_duration(duration).text);
     paint(listing, COLOUR_NONE);
     text_repeat(listing->out, ' ', 2 * smaller(indent, DEEPEST_INDENT));
 }
@@ -101,10 +101,10 @@ static void add_call(const struct listing *listing, size_t index, size_t times, 
         add_system_call(listing, index);
     } else {
         paint(listing, COLOUR_DIM);
-        wording_add_name(listing->out, call->routine->module, "");
+        label_add_name(listing->out, call->routine->module, "");
         text_add(listing->out, "`");
         paint(listing, COLOUR_NONE);
-        wording_add_name(listing->out, call->routine->name, "");
+        label_add_name(listing->out, call->routine->name, "");
     }
     paint(listing, COLOUR_BOLD);
     if (times > 1)

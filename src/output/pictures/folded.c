@@ -14,7 +14,7 @@ void render_folded(const struct picture *picture, struct text *out)
             text_truncate(&stack, strrchr(text_string(&stack), ';') - stack.bytes);
         depth++;
         text_add(&stack, ";");
-        wording_add_routine(&stack, path->routine, ";");
+        label_add_routine(&stack, path->routine, ";");
         if (path->self)
             text_format(out, "%s %" PRIu64 "\n", stack.bytes + 1, path->self);
     }

@@ -23,14 +23,14 @@ struct edges {
 static void add_quoted(struct text *out, const char *untrusted)
 {
     SCOPED(text_free) struct text name = {0};
-    wording_add_name(&name, untrusted, "");
+    label_add_name(&name, untrusted, "");
     escape_for_graphviz(out, text_string(&name));
 }
 
 static void add_node(const struct profile *profile, const struct routine_cost *cost, struct text *out)
 {
-    double self = wording_percent(profile, cost->self);
-    double total = wording_percent(profile, cost->total);
+    double self = label_percent(profile, cost->self);
+    double total = label_percent(profile, cost->total);
     text_format(out, "  n%" PRIu32 " [label=\"", cost->routine->index);
     add_quoted(out, cost->routine->name);
     text_add(out, cost->routine->module[0] ? "\\n" : "");
@@ -68,10 +68,10 @@ static struct edges find_edges(const struct profile *profile, const bool *is_dra
 static void add_edge(const struct profile *profile, const struct edge *edge, struct text *out)
 {
     text_format(out, "  n%" PRIu32 " -> n%" PRIu32 " [label=\" %s", edge->from, edge->to,
-                wording_weight(profile, edge->weight).text);
+                label_weight(profile, edge->weight).text);
     if (profile->has_calls)
         text_format(out, "\\n x%" PRIu64, edge->calls);
-    text_format(out, "\", penwidth=%.1f%s];\n", 1 + wording_percent(profile, edge->weight) / 20,
+    text_format(out, "\", penwidth=%.1f%s];\n", 1 + label_percent(profile, edge->weight) / 20,
                 edge->is_direct ? "" : ", style=dashed");
 }
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-void wording_add_name(struct text *out, const char *untrusted, const char *reserved)
+void label_add_name(struct text *out, const char *untrusted, const char *reserved)
 {
     while (*untrusted) {
         size_t length = smaller(strcspn(untrusted, "\n\t"), strcspn(untrusted, reserved));
@@ -17,14 +17,14 @@ void wording_add_name(struct text *out, const char *untrusted, const char *reser
     }
 }
 
-void wording_add_routine(struct text *out, const struct routine *routine, const char *reserved)
+void label_add_routine(struct text *out, const struct routine *routine, const char *reserved)
 {
-    wording_add_name(out, routine->module, reserved);
+    label_add_name(out, routine->module, reserved);
     text_add(out, routine->module[0] ? "`" : "");
-    wording_add_name(out, routine->name, reserved);
+    label_add_name(out, routine->name, reserved);
 }
 
-struct amount wording_duration(uint64_t nanoseconds)
+struct amount label_duration(uint64_t nanoseconds)
 {
     static const char *const units[] = {"ns", "us", "ms", "s "};
     double number = (double)nanoseconds;
@@ -37,21 +37,21 @@ struct amount wording_duration(uint64_t nanoseconds)
     return amount;
 }
 
-struct amount wording_weight(const struct profile *profile, uint64_t weight)
+struct amount label_weight(const struct profile *profile, uint64_t weight)
 {
     if (!profile->unit)
-        return wording_duration(weight);
+        return label_duration(weight);
     struct amount amount;
     snprintf(amount.text, sizeof amount.text, "%" PRIu64, weight);
     return amount;
 }
 
-double wording_percent(const struct profile *profile, uint64_t weight)
+double label_percent(const struct profile *profile, uint64_t weight)
 {
     return 100 * (double)weight / (double)larger(profile->root.total, 1);
 }
 
-const char *wording_colour(bool has_colour, enum colour colour)
+const char *label_colour(bool has_colour, enum colour colour)
 {
     static const char *const codes[] = {
         [COLOUR_NONE] = "\033[0m",    [COLOUR_DIM] = "\033[2m",   [COLOUR_BOLD] = "\033[1m",

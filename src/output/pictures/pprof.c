@@ -50,7 +50,7 @@ static void add_nested(struct text *out, unsigned field, struct text *inner)
 static uint64_t add_string(struct encoder *encoder, const char *untrusted)
 {
     struct text string = {0};
-    wording_add_name(&string, untrusted, "");
+    label_add_name(&string, untrusted, "");
     add_nested(&encoder->profile, STRING, &string);
     return encoder->string_count++;
 }

@@ -1,4 +1,5 @@
-/* What goes round the output of a firing: the columns that name its probe, or its place in the flow of calls. */
+/* What is printed before and after the output of a firing: the columns that name its probe, or its place in the flow of
+ * calls. */
 #pragma once
 
 #include "output/printer.h"
@@ -12,7 +13,7 @@ struct lines {
     bool has_thread, has_named_thread;
     pid_t thread; /* of the last line of flow */
 
-    /* Where the last line's columns lie on the printer, if it is a return; otherwise `return_end` is 0. */
+    /* Where the last line's columns lie in the printer's text, if it is a return; otherwise `return_end` is 0. */
     size_t return_start, return_end;
 };
 

@@ -8,7 +8,7 @@
 
 #include "consume/event.h"
 
-/* So many of a thread's open calls are never forgotten. */
+/* This many of a thread's outermost open calls are never forgotten. */
 enum { FLOW_OUTERMOST = 4096 };
 
 struct flow_step {
@@ -17,7 +17,7 @@ struct flow_step {
     bool is_of_flow; /* calls or returns have been seen in its thread */
 };
 
-/* One thread. A zeroed one has no open calls, and nor has one that has been freed. */
+/* One thread. It has no open calls when it is zeroed, or after it has been freed. */
 struct flow_thread {
     struct flow_call *calls;
     size_t count, capacity;

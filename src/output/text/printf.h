@@ -1,4 +1,5 @@
-/* Formats, filled in. They have passed format_check() with the fields of these very values. */
+/* Prints values by a format, for printf() and printa(). The format must have passed format_check() with the fields of
+ * these values. */
 #pragma once
 
 #include "consume/aggregates.h"

@@ -1,4 +1,4 @@
-/* Probes, described rather than fired. */
+/* Prints lists of probes for -l, and their stability for -v. */
 #pragma once
 
 #include "output/printer.h"

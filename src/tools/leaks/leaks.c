@@ -29,7 +29,9 @@ const char *leaks_script(const struct leaks_request *request, struct arena *aren
     const char *frames = arena_format(arena, "%" PRIu64, request->most_frames + 1);
     uint64_t room = request->most_blocks * BYTES_FOR_A_BLOCK;
     const char *size = arena_format(arena, "%" PRIu64, room + THREAD_TABLES * smaller(room, LARGEST_THREAD_TABLE));
-    script_run_add_script(&script, "leaks.d", (const char *[]){"FRAMES", frames, "TABLE_SIZE", size, NULL});
+    const char *page = arena_format(arena, "%" PRIu64, PAGE_BYTES);
+    script_run_add_script(&script, "leaks.d",
+                          (const char *[]){"FRAMES", frames, "TABLE_SIZE", size, "PAGE_BYTES", page, NULL});
     return arena_string(arena, script.bytes);
 }
 
