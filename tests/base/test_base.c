@@ -1,3 +1,4 @@
+/* Arenas, containers, errors, files, quantities and spelling. */
 #include "harness/unit.h"
 
 #include "base/clock.h"

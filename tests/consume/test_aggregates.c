@@ -1,3 +1,4 @@
+/* Merging, truncating, sorting and printing aggregations. */
 #include "output/fixtures.h"
 
 #include "output/text/aggregation.h"

@@ -1,4 +1,4 @@
-"""The demo's job, on Debian's own Apache."""
+"""scripts/demo: following one request through Debian's own Apache."""
 
 import re
 

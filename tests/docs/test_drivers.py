@@ -1,4 +1,4 @@
-"""Performs docs/drivers.md."""
+"""Runs the steps of docs/drivers.md in the guest."""
 
 import os
 import re

@@ -1,3 +1,4 @@
+/* Setting the options of -x and of pragmas. */
 #include "harness/unit.h"
 
 #include "base/clock.h"

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from expressions import Integers, Strings
+from expression_generator import Integers, Strings
 from harness.process import run
 from harness.programs import PROGRAMS
 

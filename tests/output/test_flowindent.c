@@ -1,3 +1,4 @@
+/* The depth and the columns of -F. */
 #include "output/fixtures.h"
 
 #include "output/text/firing_lines.h"

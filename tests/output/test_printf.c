@@ -1,3 +1,4 @@
+/* The conversions of printf(), and the default layouts of values. */
 #include "output/fixtures.h"
 
 #include "base/utf8.h"

@@ -1,3 +1,4 @@
+/* Matching probe descriptions against the providers. */
 #include "harness/unit.h"
 
 #include "base/text.h"

@@ -1,3 +1,5 @@
+"""The lockstat provider, in the guest."""
+
 import pytest
 
 MILLISECOND = 1000 * 1000

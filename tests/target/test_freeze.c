@@ -1,3 +1,4 @@
+/* Stopping all the threads of a process, and letting them go. */
 #include "harness/unit.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/* Starting, opening and reading a live process. */
 #include "harness/unit.h"
 
 #include "base/file.h"

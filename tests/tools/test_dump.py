@@ -240,8 +240,9 @@ def test_the_action_never_stops_the_tracer(fathom):
 
 def test_a_lost_record_or_a_dead_tracer_leaves_nothing_stopped(fathom, hangs, spawn):
     target = settle(spawn(hangs, "idle"))
-    fathom.start("-w", "-n", "pid$target::puts:entry { dump(); trace(*(int *)0); }", "-p", target.pid)
+    tracer = fathom.start("-w", "-n", "pid$target::puts:entry { dump(); trace(*(int *)0); }", "-p", target.pid)
     assert target.wait().status == 0
+    assert "invalid address" in tracer.wait().stderr
 
     target = settle(spawn(hangs, "idle"))
     tracer = fathom.start("-w", "-n", "pid$target::puts:entry { dump(); }", "-p", target.pid)

@@ -1,4 +1,4 @@
-"""fathom flow"""
+"""fathom flow: which calls it follows, their nesting and their times."""
 
 import json
 import os
@@ -135,7 +135,9 @@ def test_an_empty_flow_and_a_death_are_told(flow):
 
 
 def test_a_commands_flow_starts_with_its_own_calls(flow):
-    assert not re.search(r"_dl_debug_state|=> (gettid|futex)", flow("--no-fold").stdout)
+    text = flow("--no-fold").stdout
+    assert "`spend_repeating" in text and "=> clock_nanosleep" in text
+    assert not re.search(r"_dl_debug_state|=> (gettid|futex)", text)
 
 
 def test_a_library_that_is_loaded_later_can_be_named(fathom):

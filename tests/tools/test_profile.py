@@ -1,4 +1,4 @@
-"""fathom profile"""
+"""fathom profile: samples, events, waits and exact calls."""
 
 import json
 import time

@@ -23,10 +23,10 @@ TOTAL = 'pid$target:a.out:work:entry { @ = count(); } END { printa("total %@d\\n
 BRIEFLY = "tick-20ms { exit(0); }"
 ENGINES = {"kernel": ["-x", "engine=kernel"], "process": ["-x", "engine=process"],
            "both": ["-n", "syscall::write:entry /pid == $target/ { @writes = count(); }"]}
-SURVEYS = {"flow": ["flow", "--only", "work"], "profile": ["profile"], "dis": ["dis", "work_once"], "leaks": ["leaks"]}
+SCRIPT_COMMANDS = {"flow": ["flow", "--only", "work"], "profile": ["profile"], "dis": ["dis", "work_once"], "leaks": ["leaks"]}
 TOOLS = {
     **{name: [*words, "-qn", COUNT, "-n", BRIEFLY] for name, words in ENGINES.items()},
-    **{name: [*words, "--duration", "20ms"] for name, words in SURVEYS.items()},
+    **{name: [*words, "--duration", "20ms"] for name, words in SCRIPT_COMMANDS.items()},
     "dump": ["dump", "--small", "-o", "core"],
     "watch": ["dump", "--on", "crash", "--on", "memory=1", "--small", "-o", "core"],
     "analyze": ["analyze"],
@@ -75,22 +75,22 @@ def unharmed_target(allows_eintr=False):
 
 def start_watching(spawn, tool, target):
     """Returns once the probes are live."""
-    tracer = spawn(FATHOM, *(SURVEYS.get(tool) or [*ENGINES[tool], "-n", COUNT]), "-p", target.pid)
+    tracer = spawn(FATHOM, *(SCRIPT_COMMANDS.get(tool) or [*ENGINES[tool], "-n", COUNT]), "-p", target.pid)
     tracer.wait_until(lambda: re.search(r"work:entry ' matched|\(pid \d+\)", tracer.stderr), "starting")
     return tracer
 
 
-def start_with_mishap(tool, counted, number, kind, target, folder):
-    command = [compile_program("mishap.c"), counted, number, kind, target.pid, FATHOM, *TOOLS[tool], "-p", target.pid]
+def start_with_failure(tool, counted, number, kind, target, folder):
+    command = [compile_program("inject_failure.c"), counted, number, kind, target.pid, FATHOM, *TOOLS[tool], "-p", target.pid]
     return Process(command, cwd=folder, env={"LSAN_OPTIONS": "detect_leaks=0"})  # which cannot work under ptrace
 
 
 def moments(tool, count, folder, counted="all"):
     """System calls of a run, evenly spread."""
-    with endurance.steady_load() as target, start_with_mishap(tool, counted, 0, "none", target, folder) as tracer:
+    with endurance.steady_load() as target, start_with_failure(tool, counted, 0, "none", target, folder) as tracer:
         result = tracer.wait()
     assert result.status == 0, result.stderr
-    calls = int(re.search(r"mishap: (\d+) calls", result.stderr)[1])
+    calls = int(re.search(r"inject_failure: (\d+) calls", result.stderr)[1])
     return sorted({1 + calls * (2 * index + 1) // (2 * count) for index in range(count)})
 
 
@@ -103,13 +103,13 @@ def survive(tool, kind, numbers, folder, counted="all"):
         for number in numbers:
             with Process([compile_program("steady_load.c")]) as target:
                 target.wait_for_output("rounds")
-                with start_with_mishap(tool, counted, number, kind, target, folder) as tracer:
+                with start_with_failure(tool, counted, number, kind, target, folder) as tracer:
                     assert_orderly(tracer.wait(), number)
                 assert target.stop(signal.SIGKILL).status == -signal.SIGKILL
         return
     with unharmed_target(allows_eintr=kind == "kill" and tool in ("dump", "watch", "analyze")) as target:
         for number in numbers:
-            with start_with_mishap(tool, counted, number, kind, target, folder) as tracer:
+            with start_with_failure(tool, counted, number, kind, target, folder) as tracer:
                 result = tracer.wait()
             if kind in ("kill", "quit"):
                 assert result.status in (0, -signal.SIGKILL, -signal.SIGALRM), (number, result)
@@ -121,7 +121,7 @@ def survive(tool, kind, numbers, folder, counted="all"):
 
 @pytest.fixture(scope="module")
 def spread(tmp_path_factory):
-    """Each kind of mishap gets another moment of a run. tests/trace/failure_endurance.py tries many more."""
+    """Each kind of failure gets another moment of a run. tests/trace/failure_endurance.py tries many more."""
     all_moments = functools.cache(lambda tool: moments(tool, len(KINDS), tmp_path_factory.mktemp("count")))
     return lambda tool, kind: all_moments(tool)[KINDS.index(kind)]
 
@@ -129,12 +129,12 @@ def spread(tmp_path_factory):
 @pytest.mark.parametrize("kind", [pytest.param("memory", marks=pytest.mark.unsanitized("a lack of memory is fatal")),
                                   *KINDS[1:]])
 @pytest.mark.parametrize("tool", TOOLS)
-def test_a_mishap_at_any_point(spread, tmp_path, tool, kind):
+def test_a_failure_at_any_point(spread, tmp_path, tool, kind):
     survive(tool, kind, [spread(tool, kind)], tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["kill", "quit", "descriptors", "target"])
-def test_a_mishap_while_the_process_is_held(tmp_path, kind):
+def test_a_failure_while_the_process_is_held(tmp_path, kind):
     survive("process", kind, moments("process", 3, tmp_path, "ptrace"), tmp_path, "ptrace")
 
 
@@ -146,7 +146,7 @@ def test_ctrl_z_waits_until_the_process_is_let_go(tmp_path):
     """A process group takes SIGTSTP only if it has a parent in its session."""
     with unharmed_target() as target:
         for tool in "process", "analyze", "dump":
-            command = [compile_program("mishap.c"), "ptrace", 10, "stop", 0, FATHOM, *TOOLS[tool], "-p", target.pid]
+            command = [compile_program("inject_failure.c"), "ptrace", 10, "stop", 0, FATHOM, *TOOLS[tool], "-p", target.pid]
             with subprocess.Popen(map(str, command), cwd=tmp_path, process_group=0) as tracer:
                 try:
                     target.wait_until(lambda: "State:\tT" in status_of(tracer.pid), "the tracer's suspension")
@@ -194,7 +194,7 @@ def test_nohup_is_obeyed_and_commands_get_their_signals_back(fathom, spawn):
 
 
 @pytest.mark.parametrize("sink, tools", [
-    ("full", [*ENGINES, *SURVEYS, "analyze"]), ("limit", ["kernel", "process", "analyze"]),
+    ("full", [*ENGINES, *SCRIPT_COMMANDS, "analyze"]), ("limit", ["kernel", "process", "analyze"]),
     ("pipe", [*ENGINES, "flow", "leaks", "analyze", "dump"])])
 def test_output_that_cannot_be_written(tmp_path, sink, tools):
     """/dev/full is a full disk. The file at its limit is made first, since the limit holds for shared memory too."""
@@ -205,7 +205,7 @@ def test_output_that_cannot_be_written(tmp_path, sink, tools):
     }[sink]
     # Each must have something to write, however late the target runs.
     writers = {**TOOLS, **{name: [*flags, "-qn", PRINT] for name, flags in ENGINES.items()},
-               "flow": [*SURVEYS["flow"], "--max-calls", "10"]}
+               "flow": [*SCRIPT_COMMANDS["flow"], "--max-calls", "10"]}
     with unharmed_target() as target:
         for tool in tools:
             result = run(["bash", "-c", script, "-", FATHOM, *writers[tool], "-p", target.pid], cwd=tmp_path)

@@ -1,4 +1,4 @@
-"""Holds docs/language.md against the program: its examples run, and it names all that is built in."""
+"""Checks docs/language.md against the program: its examples run, and it names all that is built in."""
 
 import re
 

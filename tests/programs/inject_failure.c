@@ -1,4 +1,4 @@
-/* mishap all|ptrace NUMBER KIND TARGET COMMAND...
+/* inject_failure all|ptrace NUMBER KIND TARGET COMMAND...
  *
  * Runs the command, and just before its main thread, or a process that stands in for that, makes its NUMBERth system
  * call, or its NUMBERth call of ptrace(), has something go wrong:
@@ -66,7 +66,7 @@ static void follow(pid_t process, long first_call, long number, const char *kind
             return;
         }
         if (is_entry && number == 0 && call.entry.nr == SYS_exit_group)
-            fprintf(stderr, "mishap: %ld calls\n", calls);
+            fprintf(stderr, "inject_failure: %ld calls\n", calls);
         long signal = call.op == PTRACE_SYSCALL_INFO_NONE && status >> 16 == 0 ? WSTOPSIG(status) : 0;
         ptrace(PTRACE_SYSCALL, caller, NULL, signal);
     }

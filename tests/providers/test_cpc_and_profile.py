@@ -7,9 +7,9 @@ PAGES = 2000
 
 @pytest.fixture
 def count(fathom, compile_program):
-    def firings(probe, condition="1"):
+    def firings(probe, condition="1", side="user"):
         result = fathom.trace(f"{probe} /pid == $target && {condition}/ {{ @ = count(); }}",
-                              "-c", compile_program("page_toucher.c"))
+                              "-c", f"{compile_program('page_toucher.c')} {side}")
         return int(result.lines[0]) if result.lines else 0
     return firings
 
@@ -20,7 +20,10 @@ def test_a_software_event_fires_once_for_each_count(count):
 
 
 def test_the_mode_leaves_out_the_other_side(count):
+    """Under "kernel" the program has read() touch its pages. It always takes a few faults of its own too."""
+    assert PAGES <= count("cpc:::page_faults-kernel-1", "arg0 != 0 && arg1 == 0", side="kernel") < PAGES + 100
     assert count("cpc:::page_faults-kernel-1") < 100
+    assert 0 < count("cpc:::page_faults-user-1", side="kernel") < 200
 
 
 @pytest.mark.parametrize("probe", ["cpc:::cpu_clock-user-1000000", "profile-997"])
