@@ -8,7 +8,7 @@
 /* Dynamic variables whose keys and values are of like size share a table. */
 struct variable_table {
     uint32_t key_size, value_size;
-    uint32_t declared_size; /* the size of its smallest variable, before rounding up */
+    uint32_t declared_size; /* the smallest of its variables, with its keys, before rounding up */
     bool has_thread_arrays;
 };
 
