@@ -3,6 +3,8 @@
 
 #include "cli/subcommand_flags.h"
 #include "output/pictures/picture.h"
+#include "tools/flow/calls.h"
+#include "tools/profile/stacks.h"
 #include "tools/script_run.h"
 
 struct picture_job {

@@ -124,6 +124,7 @@ static struct error *read_words(const struct subcommand *subcommand, char **next
         {"-p", .values = &values->processes},
         {subcommand->watches ? "--duration" : NULL, .values = &values->durations},
         {subcommand->script_runs ? "-x" : NULL, .values = &values->overrides},
+        {subcommand->script_runs ? "-v" : NULL, &out->is_verbose},
         {0},
     };
     while (*next && !out->command) {
@@ -197,10 +198,12 @@ bool invocation_reports_json(const struct invocation *invocation)
 
 struct script_run invocation_script_run(const struct invocation *invocation)
 {
+    struct warner warner = messages_warner;
+    warner.wants_all = invocation->is_verbose;
     return (struct script_run){.target = {invocation->command, invocation->process},
                                .duration = invocation->duration,
                                .overrides = invocation->overrides,
-                               .warner = messages_warner,
+                               .warner = warner,
                                .show_status = terminal_show_status};
 }
 

@@ -29,6 +29,7 @@ struct subcommand {
 
 struct invocation {
     bool wants_json;
+    bool is_verbose;
     const char *output_path; /* or NULL */
     uint64_t duration;       /* nanoseconds, or 0 */
     pid_t process;           /* or 0 */

@@ -3,12 +3,12 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "providers/provider.h"
-#include "target/process/processes.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
+
+extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider, sched_provider,
+    proc_provider, io_provider, tcp_provider, lockstat_provider, sdt_provider, fbt_provider, usdt_provider,
+    pid_provider;
 
 /* In the order of their ids, which is the order of a listing. */
 static const struct provider *const providers[] = {
@@ -32,6 +32,7 @@ struct catalog {
     struct probes on_demand; /* by id */
     struct table shared;
     struct warner warner;
+    bool has_told_of_omissions;
     struct arena arena;
 };
 
@@ -45,7 +46,8 @@ struct catalog *catalog_create(struct processes *processes, struct kernel_image 
                                                              .kernel = kernel,
                                                              .warner = &catalog->warner,
                                                              .shared = &catalog->shared,
-                                                             .catalog = catalog};
+                                                             .on_demand = &catalog->on_demand,
+                                                             .has_told_of_omissions = &catalog->has_told_of_omissions};
     return catalog;
 }
 
@@ -63,76 +65,16 @@ void catalog_include_unnamed(struct catalog *catalog, bool included)
         catalog->contexts[index].with_unnamed = included;
 }
 
+void catalog_share_notices(struct catalog *catalog, const struct catalog *other)
+{
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        catalog->contexts[index].has_told_of_omissions = other->contexts[index].has_told_of_omissions;
+}
+
 void catalog_confine(struct catalog *catalog, const struct module *module)
 {
     for (size_t index = 0; index < COUNT_OF(providers); index++)
         catalog->contexts[index].only_module = module;
-}
-
-bool field_is_literal(const char *pattern)
-{
-    return *pattern && !strpbrk(pattern, "*?[\\");
-}
-
-bool field_matches(const char *pattern, const char *text)
-{
-    if (field_is_literal(pattern))
-        return string_equals(pattern, text);
-    return !*pattern || fnmatch(pattern, text, 0) == 0;
-}
-
-static pid_t read_id(const char *digits)
-{
-    return (pid_t)smaller(strtoull(digits, NULL, 10), INT32_MAX);
-}
-
-size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id)
-{
-    size_t stem = strlen(name);
-    while (stem && isdigit((unsigned char)name[stem - 1]))
-        stem--;
-    *id = name[stem] ? read_id(name + stem) : -1;
-    for (size_t length = stem; processes && name[length]; length++) {
-        if (name[length] != '0' && processes_find(processes, read_id(name + length))) {
-            *id = read_id(name + length);
-            return length;
-        }
-    }
-    return stem;
-}
-
-static const char *name_field(const struct probe_name *name, enum name_field field)
-{
-    const char *const fields[] = {name->provider, name->module, name->function, name->name};
-    return fields[field];
-}
-
-void search_add(struct search *search, const struct probe *probe)
-{
-    VECTOR_PUSH(search->arena, search->found, probe);
-}
-
-void search_offer(struct search *search, const struct probe *probe)
-{
-    for (enum name_field field = FIELD_PROVIDER; field <= FIELD_NAME; field++)
-        if (!field_matches(name_field(&search->pattern, field), name_field(&probe->name, field)))
-            return;
-    search_add(search, probe);
-}
-
-struct probe *provider_new_probe(struct provider_context *context, struct probe_name name)
-{
-    struct catalog *catalog = context->catalog;
-    struct probe *probe = ARENA_NEW(&catalog->arena, struct probe);
-    probe->id = FIRST_ID_ON_DEMAND + catalog->on_demand.count;
-    probe->name = name;
-    VECTOR_PUSH(&catalog->arena, &catalog->on_demand, probe);
-    return probe;
-}
-
-struct sites provider_one_site(struct provider_context *context, struct site site)
-{
-    return (struct sites){arena_copy(context->arena, &site, sizeof site), 1, 1};
 }
 
 const struct probe *catalog_keep_name(struct catalog *catalog, const struct probe *probe)
@@ -194,11 +136,6 @@ struct error *catalog_find(struct catalog *catalog, uint32_t id, const struct pr
         if ((*probe)->id == id)
             *out = *probe;
     return NULL;
-}
-
-const char *provider_suggest(struct provider_context *context, const char *name)
-{
-    return name ? arena_format(context->arena, "did you mean %s?", name) : NULL;
 }
 
 /* Keeps the probes that match in one field. If there are none, gives the nearest miss instead. */

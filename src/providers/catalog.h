@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "providers/pattern.h"
 #include "providers/probe.h"
 
 struct catalog;
@@ -15,9 +16,11 @@ void catalog_destroy(struct catalog *catalog);
 /* Whether wildcards, from now on, also match the functions that have no symbol. */
 void catalog_include_unnamed(struct catalog *catalog, bool included);
 
+/* A notice that is given once in a run is not repeated if `other` has given it. `other` must outlive the catalog. */
+void catalog_share_notices(struct catalog *catalog, const struct catalog *other);
 /* From now on, descriptions that name a process match in this module of it alone. */
 void catalog_confine(struct catalog *catalog, const struct module *module);
-/* A probe of this catalog, with an id of its own, that is called what one of another is. It has no place. */
+/* Copies the name of another catalog's probe into a new probe of this one, which has its own id and no sites. */
 const struct probe *catalog_keep_name(struct catalog *catalog, const struct probe *probe);
 
 /* Appends the probes that match, each once. Fields of `pattern` are globs, and "" matches anything. The same probe
@@ -31,15 +34,6 @@ MUST_CHECK struct error *catalog_anticipate(struct catalog *catalog, const struc
 
 /* The probe with this id, or NULL. Only probes that exist without being asked for keep their ids between runs. */
 MUST_CHECK struct error *catalog_find(struct catalog *catalog, uint32_t id, const struct probe **out);
-
-/* The length of a provider's name without the process id that ends it: 3 for pid123. Sets `*id` to -1 if there is none.
- * An id of one of the run's processes is preferred, so that the name itself may end in a digit. */
-size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id);
-
-struct mismatch {
-    int field;          /* the first field at fault, 0 for the provider to 3 for the name; or -1 */
-    const char *advice; /* such as "did you mean read?"; or NULL */
-};
 
 /* Says why nothing matches `pattern`. */
 struct mismatch catalog_explain(struct catalog *catalog, const struct probe_name *pattern);

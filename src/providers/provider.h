@@ -1,9 +1,12 @@
 /* What a provider gives the catalog, and what the catalog lends it. To add one, define a `struct provider` in a file
- * of its own, declare it here and list it in catalog.c. */
+ * of its own, and add it to the list at the top of catalog.c. */
 #pragma once
 
+#include "base/error.h"
 #include "base/table.h"
-#include "providers/catalog.h"
+#include "providers/search.h"
+
+struct kernel_image;
 
 /* One for each provider in each catalog. */
 struct provider_context {
@@ -11,18 +14,12 @@ struct provider_context {
     struct processes *processes;
     struct kernel_image *kernel;
     const struct warner *warner;
-    void *state;          /* the provider's own, in `arena`; NULL at first */
-    struct table *shared; /* in `arena`, for what several providers must agree on */
-    struct catalog *catalog;
+    void *state;                 /* the provider's own, in `arena`; NULL at first */
+    struct table *shared;        /* in `arena`, for what several providers must agree on */
+    struct probes *on_demand;    /* of all providers, by id */
+    bool *has_told_of_omissions; /* in this run */
     bool with_unnamed;
     const struct module *only_module; /* or NULL */
-};
-
-/* One description being matched. */
-struct search {
-    struct probe_name pattern;
-    struct arena *arena; /* of `found` */
-    struct probes *found;
 };
 
 /* Probes that exist without being asked for have ids that are the same in every run: each provider numbers its own
@@ -55,23 +52,6 @@ struct provider {
     /* Optional. As `match`, for probes that do not exist yet but can be enabled ahead. */
     struct error *(*anticipate)(struct provider_context *context, struct search *search);
 };
-
-extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider;
-extern const struct provider sched_provider, proc_provider, io_provider, tcp_provider, sdt_provider;
-extern const struct provider fbt_provider, lockstat_provider;
-extern const struct provider pid_provider, usdt_provider;
-
-enum name_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME };
-
-/* Whether one field of a description matches: it is a glob, and "" matches anything. */
-bool field_matches(const char *pattern, const char *text);
-/* Whether the field can match only its own text. */
-bool field_is_literal(const char *pattern);
-
-/* Adds the probe to the result if all four fields match. It must live as long as the catalog. */
-void search_offer(struct search *search, const struct probe *probe);
-/* Adds a probe that the provider has matched in its own way. */
-void search_add(struct search *search, const struct probe *probe);
 
 /* A probe in the catalog's arena with the next free id, by which catalog_find() knows it. The names are not copied. */
 struct probe *provider_new_probe(struct provider_context *context, struct probe_name name);

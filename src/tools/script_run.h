@@ -2,7 +2,6 @@
 #pragma once
 
 #include "consume/call_log.h"
-#include "consume/coverage.h"
 #include "consume/profile.h"
 #include "trace/trace.h"
 
@@ -37,34 +36,6 @@ struct script_run {
 };
 
 void script_run_free(struct script_run *script_run);
-
-/* A function is NAME or MODULE`NAME. A pattern is one of those, or a module. All may be globs. */
-struct call_run {
-    const char *from, *to; /* functions, or NULL */
-    struct strings only, hide;
-    bool awaits;         /* what they name may be loaded later */
-    uint64_t depth;      /* 0 for no limit */
-    uint64_t shortest;   /* nanoseconds */
-    uint64_t most_calls; /* to keep in the log; with 0 there is no log, and only the profile is made */
-};
-
-const char *calls_script(const struct call_run *plan, struct arena *arena);
-MUST_CHECK struct error *calls_run(struct script_run *script_run, const struct call_run *plan);
-
-struct stack_run {
-    const char *probe; /* the description to sample at; or NULL to measure the time off the CPU */
-    const char *unit;  /* of the samples */
-};
-
-const char *stacks_script(const struct stack_run *plan, struct arena *arena);
-MUST_CHECK struct error *stacks_run(struct script_run *script_run, const struct stack_run *plan);
-
-/* `function` is NAME or MODULE`NAME. The result lives as long as the run. */
-const char *instructions_script(const char *function, struct arena *arena);
-MUST_CHECK struct error *instructions_run(struct script_run *script_run, const char *function,
-                                          struct covered_instructions *out);
-
-/* For every kind of run. */
 
 /* Appends a file of lib/scripts, with each ${NAME} replaced. `values` has names and values in turn, and then NULL. */
 void script_run_add_script(struct text *out, const char *file, const char *const *values);

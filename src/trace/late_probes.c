@@ -97,6 +97,7 @@ static struct error *search_module(struct hunt *hunt, struct process *process, p
     const struct trace *trace = hunt->late_probes->trace;
     hunt->catalog = catalog_create(trace->host.processes, trace->host.kernel, hunt->late_probes->matcher.warner);
     catalog_confine(hunt->catalog, module);
+    catalog_share_notices(hunt->catalog, trace->host.catalog);
     VECTOR_EACH(request, &trace->program->requests) {
         const char *const *fields = request->query.fields;
         size_t stem = 0;

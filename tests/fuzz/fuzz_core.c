@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "target/core/core_file.h"
+#include "tools/analyze/analyze.h"
 #include "tools/analyze/report/report.h"
 
 #include <string.h>

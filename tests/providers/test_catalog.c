@@ -114,9 +114,17 @@ TEST(a_wildcard_gives_each_address_one_entry)
         assert_true(site->file != before->file || site->file_offset > before->file_offset);
     }
     assert_true(match("pid%d:::return", apache).count > 4000);
+    assert_string_equal(text_string(&warnings), "left out some functions that cannot be probed; -v lists them\n");
+    assert_string_equal(only("pid%d:libc:__libc_mallo?:entry", apache)->name.function, "__libc_malloc");
+}
+
+TEST(a_function_that_is_named_gets_the_reason_for_its_omission)
+{
+    match("pid%d:a.out::entry", apache);
+    text_truncate(&warnings, 0);
+    assert_int_equal(match("pid%d:a.out:_start:entry", apache).count, 0);
     assert_non_null(strstr(text_string(&warnings), "apache2`_start (starts the program"));
     assert_ptr_equal(strchr(text_string(&warnings), '\n'), warnings.bytes + warnings.length - 1);
-    assert_string_equal(only("pid%d:libc:__libc_mallo?:entry", apache)->name.function, "__libc_malloc");
 }
 
 TEST(static_probes_have_operands_types_and_semaphores)
@@ -209,6 +217,7 @@ int main(void)
         cmocka_unit_test(timers_and_counters_are_made_from_their_names),
         cmocka_unit_test(a_module_has_several_names),
         cmocka_unit_test(a_wildcard_gives_each_address_one_entry),
+        cmocka_unit_test(a_function_that_is_named_gets_the_reason_for_its_omission),
         cmocka_unit_test(static_probes_have_operands_types_and_semaphores),
         cmocka_unit_test(a_mismatch_names_its_field_and_a_remedy),
         cmocka_unit_test(a_definition_gives_each_argument_a_size),

@@ -1,4 +1,5 @@
 /* fathom analyze: its flags, its help and its output. */
+#include "tools/analyze/analyze.h"
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/commands/commands.h"

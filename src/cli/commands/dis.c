@@ -4,6 +4,7 @@
 #include "cli/subcommand_flags.h"
 #include "cli/terminal.h"
 #include "output/text/disassembly.h"
+#include "tools/dis/instructions.h"
 #include "tools/script_run.h"
 
 #include <string.h>
@@ -18,6 +19,7 @@ static const char help[] =
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write to a file; as JSON if the name ends in .json\n"
     "  --json            write JSON\n"
+    "  -v                name every function that is left out\n"
     "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
     "\n"
     "For example:\n"

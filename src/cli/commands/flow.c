@@ -2,6 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/picture_job.h"
 #include "tools/flow/call_pairing.h"
+#include "tools/flow/calls.h"
 
 enum { DEFAULT_MOST_CALLS = 4000000 };
 
@@ -22,6 +23,7 @@ static const char help[] =
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write .html, .json (for Perfetto), .folded, .pprof or .dot; otherwise text\n"
     "  --json            write every call as JSON\n"
+    "  -v                name every function that is left out\n"
     "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
     "\n"
     "A FUNCTION is NAME or MODULE`NAME. A PATTERN is that, or a module; system calls are the module syscall.\n"

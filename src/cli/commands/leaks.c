@@ -33,6 +33,7 @@ static const char help[] =
     "  -o FILE.html     also write a flame graph; or FILE.folded, FILE.pprof, FILE.dot\n"
     "  -o FILE          write the reports there; as JSON if the name ends in .json\n"
     "  --json           report in JSON, one line for each report\n"
+    "  -v               name every function that is left out\n"
     "  -x NAME=VALUE    " HELP_FOR_OVERRIDES "  --show-script    print the D program, and stop\n"
     "\n"
     "For example, to see what keeps growing in a server:\n"

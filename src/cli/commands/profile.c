@@ -1,6 +1,8 @@
 /* fathom profile: its flags, its help and its output. */
 #include "cli/commands/commands.h"
 #include "cli/picture_job.h"
+#include "tools/flow/calls.h"
+#include "tools/profile/stacks.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -25,6 +27,7 @@ static const char help[] =
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write .html (a flame graph), .folded, .pprof, .dot or .json; otherwise text\n"
     "  --json            write the functions and the stacks as JSON\n"
+    "  -v                name every function that is left out\n"
     "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
     "\n"
     "For example, to draw ten seconds of a server:\n"

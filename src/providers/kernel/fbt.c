@@ -15,6 +15,8 @@
 #include <string.h>
 #include <unistd.h>
 
+extern const struct provider fbt_provider;
+
 #define KERNEL "vmlinux"
 
 struct module {

@@ -2,6 +2,8 @@
  * lib/io.d. */
 #include "providers/kernel/tracepoint.h"
 
+extern const struct provider io_provider;
+
 #define REQUEST "((struct request *)arg0)"
 /* Operations 0 and 1 are reads and writes. A write that asks for a flush completes a second time, with no data. */
 #define MOVES_DATA                                                                                                     \

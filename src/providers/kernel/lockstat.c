@@ -2,6 +2,8 @@
  * one for its end, so each probe here remembers the first and fires on the second. */
 #include "providers/kernel/tracepoint.h"
 
+extern const struct provider lockstat_provider;
+
 /* contention_begin(lock, flags) says what kind of lock it is. A mutex is "spin" while its owner runs, and not after. */
 #define SPIN "1"
 #define READ "2"

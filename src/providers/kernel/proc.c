@@ -3,6 +3,8 @@
 
 #include "machine/kernel_abi.h"
 
+extern const struct provider proc_provider;
+
 #define IS_LEADER(task) "(" task "->pid == " task "->tgid)"
 
 /* A thread that is switched in, and has never been switched out, is about to run its first instruction. */

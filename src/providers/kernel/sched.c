@@ -1,6 +1,8 @@
 /* The sched provider. As in the Guide, a thread is on a run queue while it waits for a CPU, and not while it runs. */
 #include "providers/kernel/tracepoint.h"
 
+extern const struct provider sched_provider;
+
 /* sched_switch(preempted, outgoing, incoming) fires in the outgoing thread. A preempted thread stays runnable whatever
  * its state says. 0x80 is TASK_DEAD. Only idle threads have id 0, and they are on no queue. */
 #define OUTGOING TASK("arg1")

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+extern const struct provider sdt_provider;
+
 #define KERNEL "vmlinux"
 
 struct module {

@@ -1,6 +1,8 @@
 /* The tcp provider. Every tracepoint here has the socket as its first argument. */
 #include "providers/kernel/tracepoint.h"
 
+extern const struct provider tcp_provider;
+
 #define SOCKET "((struct sock *)arg0)"
 #define STATE SOCKET "->__sk_common.skc_state"
 

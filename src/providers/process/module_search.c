@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { EXAMPLES_SHOWN = 4 };
-
 /* The name, and each that is left when it is cut at a dot, from the dot of .so onward. */
 static void add_names(const char *name, struct arena *arena, struct strings *out)
 {
@@ -96,26 +94,4 @@ struct site instruction_site_at(struct provider_context *context, const struct p
         .file_offset = segment_file_offset(elf_image_segment_at(module->image, address), address),
     };
     return site;
-}
-
-void omissions_add(struct omissions *omissions, struct provider_context *context, const struct module *module,
-                   const char *name, const char *reason)
-{
-    SCOPED(text_free) struct text example = {0};
-    text_format(&example, "%s%s%s (%s)", module->name, name ? "`" : "", name ? name : "", reason);
-    if (table_get(context->shared, text_string(&example)))
-        return;
-    table_put(context->shared, context->arena, text_string(&example), module);
-    if (omissions->count++ < EXAMPLES_SHOWN || context->warner->wants_all)
-        text_format(&omissions->examples, "%s%s", omissions->count > 1 ? ", " : "", text_string(&example));
-}
-
-void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider)
-{
-    if (omissions->count > EXAMPLES_SHOWN && !context->warner->wants_all)
-        text_format(&omissions->examples, " and %zu more", omissions->count - EXAMPLES_SHOWN);
-    if (omissions->count)
-        warn_user(context->warner, "%s: left out %s", provider, text_string(&omissions->examples));
-    text_free(&omissions->examples);
-    omissions->count = 0;
 }

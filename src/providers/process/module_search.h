@@ -1,4 +1,4 @@
-/* What the providers of probes in a process have in common. */
+/* Finds the modules of a process that a description names, and makes sites in them. */
 #pragma once
 
 #include "base/text.h"
@@ -19,15 +19,3 @@ const char *advise_on_module(struct provider_context *context, struct process *p
 /* A site at `address`, as the file has it, with the members that depend on its role left zero. */
 struct site instruction_site_at(struct provider_context *context, const struct process *process,
                                 const struct module *module, uint64_t address);
-
-/* Gathers what a description matched but cannot probe, for one line to the user. A zeroed one is empty. */
-struct omissions {
-    size_t count;
-    struct text examples;
-};
-
-/* `name` is within `module`, or NULL for all of it. Each thing is told of once in a run. */
-void omissions_add(struct omissions *omissions, struct provider_context *context, const struct module *module,
-                   const char *name, const char *reason);
-/* Tells the user, and leaves `omissions` empty. */
-void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider);

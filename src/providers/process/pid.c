@@ -6,6 +6,7 @@
 #include "image/code/result_sites.h"
 #include "image/elf/unnamed_functions.h"
 #include "providers/process/module_search.h"
+#include "providers/process/omissions.h"
 #include "target/process/processes.h"
 #include "target/symbols/ifunc.h"
 #include "target/symbols/module_names.h"
@@ -20,10 +21,11 @@ struct pid_state {
 };
 
 /* One description in one module. */
-struct hunt {
+struct matching {
     struct provider_context *context;
     struct process *process;
     const char *provider;
+    bool names_one_function; /* without a wildcard */
     const struct module *module;
     struct omissions omissions;
     struct arena temporary;
@@ -110,41 +112,49 @@ static int compare_candidates(const void *left, const void *right)
     return order ? order : (first->symbol > second->symbol) - (first->symbol < second->symbol);
 }
 
-static void add_candidates(struct hunt *hunt, const struct elf_symbols *symbols, const char *pattern,
+static void omit_function(struct matching *matching, const char *name, const char *reason)
+{
+    if (matching->names_one_function)
+        omissions_add(&matching->omissions, matching->context, matching->module, name, reason);
+    else
+        omissions_add_unasked(&matching->omissions, matching->context, matching->module, name, reason);
+}
+
+static void add_candidates(struct matching *matching, const struct elf_symbols *symbols, const char *pattern,
                            struct candidates *out)
 {
     VECTOR_EACH(symbol, symbols) {
         struct candidate candidate = {symbol,
-                                      is_function(symbol) ? matching_name(hunt->module, symbol, pattern) : NULL};
+                                      is_function(symbol) ? matching_name(matching->module, symbol, pattern) : NULL};
         if (!candidate.name)
             continue;
-        const char *problem = locate(hunt->process, hunt->module, &candidate);
+        const char *problem = locate(matching->process, matching->module, &candidate);
         if (problem)
-            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate.name, problem);
+            omit_function(matching, candidate.name, problem);
         else
-            VECTOR_PUSH(&hunt->temporary, out, candidate);
+            VECTOR_PUSH(&matching->temporary, out, candidate);
     }
 }
 
 /* By address, and at one address the best name first. */
-static struct candidates find_candidates(struct hunt *hunt, const char *pattern)
+static struct candidates find_candidates(struct matching *matching, const char *pattern)
 {
     struct candidates candidates = {0};
-    struct elf_image *image = hunt->module->image;
-    add_candidates(hunt, module_symbols(hunt->module, hunt->context->warner), pattern, &candidates);
-    if (string_starts_with(pattern, UNNAMED_PREFIX) || (hunt->context->with_unnamed && !field_is_literal(pattern)))
-        add_candidates(hunt, unnamed_functions_of(image), pattern, &candidates);
+    struct elf_image *image = matching->module->image;
+    add_candidates(matching, module_symbols(matching->module, matching->context->warner), pattern, &candidates);
+    if (string_starts_with(pattern, UNNAMED_PREFIX) || (matching->context->with_unnamed && !field_is_literal(pattern)))
+        add_candidates(matching, unnamed_functions_of(image), pattern, &candidates);
     if (candidates.count)
         qsort(candidates.items, candidates.count, sizeof *candidates.items, compare_candidates);
     return candidates;
 }
 
-static struct site make_site(struct hunt *hunt, const struct function *function, const struct function_point *point,
-                             enum instruction_role role)
+static struct site make_site(struct matching *matching, const struct function *function,
+                             const struct function_point *point, enum instruction_role role)
 {
     static const enum site_condition conditions[] = {
         [EXIT_ALWAYS] = SITE_ALWAYS, [EXIT_IF_FLAGS] = SITE_IF_FLAGS, [EXIT_IF_LEAVES] = SITE_IF_LEAVES};
-    struct site site = instruction_site_at(hunt->context, hunt->process, hunt->module, point->address);
+    struct site site = instruction_site_at(matching->context, matching->process, matching->module, point->address);
     struct instruction_site *instruction = &site.instruction;
     instruction->role = role;
     instruction->function_offset = (int64_t)(point->address - function->address);
@@ -158,18 +168,19 @@ static struct site make_site(struct hunt *hunt, const struct function *function,
     return site;
 }
 
-static const struct probe *probe_for(struct hunt *hunt, const struct candidate *candidate,
+static const struct probe *probe_for(struct matching *matching, const struct candidate *candidate,
                                      const struct function *function, enum instruction_role role)
 {
-    struct provider_context *context = hunt->context;
-    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name, role};
+    struct provider_context *context = matching->context;
+    const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
+                             role};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     if (*slot)
         return *slot;
 
     struct probe *probe = provider_new_probe(
-        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, role_names[role]});
-    probe->module = hunt->module;
+        context, (struct probe_name){matching->provider, matching->module->name, candidate->name, role_names[role]});
+    probe->module = matching->module;
     probe->function_address = function->address;
     bool is_entry = role == INSTRUCTION_ENTRY;
     const struct function_point *points = is_entry ? &function->entry : function->exits.items;
@@ -177,42 +188,42 @@ static const struct probe *probe_for(struct hunt *hunt, const struct candidate *
     probe->flow = is_entry ? PROBE_FLOW_CALL : PROBE_FLOW_RETURN;
     probe->sites = (struct sites){ARENA_ARRAY(context->arena, struct site, count), count, count};
     for (size_t index = 0; index < count; index++)
-        probe->sites.items[index] = make_site(hunt, function, &points[index], role);
+        probe->sites.items[index] = make_site(matching, function, &points[index], role);
     *slot = probe;
     return probe;
 }
 
-static struct site make_result_site(struct hunt *hunt, const struct result_point *result)
+static struct site make_result_site(struct matching *matching, const struct result_point *result)
 {
     const struct machine_operand first_argument[] = {
         {REGISTER_ZERO, REGISTER_ZERO, .size = sizeof(uint64_t)},
         {register_of_argument(0), REGISTER_ZERO, .size = sizeof(uint64_t)},
     };
     if (!result->is_first_argument)
-        return make_site(hunt, result->function, result->point, INSTRUCTION_RETURN);
-    struct site site = make_site(hunt, result->function, result->point, INSTRUCTION_MARKER);
-    site.instruction.operands = arena_copy(hunt->context->arena, first_argument, sizeof first_argument);
+        return make_site(matching, result->function, result->point, INSTRUCTION_RETURN);
+    struct site site = make_site(matching, result->function, result->point, INSTRUCTION_MARKER);
+    site.instruction.operands = arena_copy(matching->context->arena, first_argument, sizeof first_argument);
     site.instruction.operand_count = COUNT_OF(first_argument);
     return site;
 }
 
 /* NULL if the function has no such place. */
-static const struct probe *result_probe_for(struct hunt *hunt, const struct candidate *candidate)
+static const struct probe *result_probe_for(struct matching *matching, const struct candidate *candidate)
 {
-    struct provider_context *context = hunt->context;
-    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol};
+    struct provider_context *context = matching->context;
+    const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     if (*slot)
         return *slot;
-    struct result_points results = results_find(hunt->module->image, candidate->address, context->arena);
+    struct result_points results = results_find(matching->module->image, candidate->address, context->arena);
     if (results.problem)
-        omissions_add(&hunt->omissions, context, hunt->module, candidate->name, results.problem);
+        omit_function(matching, candidate->name, results.problem);
     if (results.problem || !results.count)
         return NULL;
     struct probe *probe = *slot = provider_new_probe(
-        context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name, result_name});
+        context, (struct probe_name){matching->provider, matching->module->name, candidate->name, result_name});
     VECTOR_EACH(result, &results)
-        VECTOR_PUSH(context->arena, &probe->sites, make_result_site(hunt, result));
+        VECTOR_PUSH(context->arena, &probe->sites, make_result_site(matching, result));
     return probe;
 }
 
@@ -222,52 +233,53 @@ static bool may_name_offsets(const char *pattern)
     return strspn(pattern, "0123456789abcdef*?[]!^-") == strlen(pattern);
 }
 
-static void match_offsets(struct hunt *hunt, const struct candidate *candidate, const struct function *function,
+static void match_offsets(struct matching *matching, const struct candidate *candidate, const struct function *function,
                           struct search *search)
 {
-    struct provider_context *context = hunt->context;
-    struct function_points points = function_instructions(hunt->module->image, function->address, &hunt->temporary);
+    struct provider_context *context = matching->context;
+    struct function_points points =
+        function_instructions(matching->module->image, function->address, &matching->temporary);
     VECTOR_EACH(point, &points) {
-        const char *name = arena_format(&hunt->temporary, "%" PRIx64, point->address - function->address);
+        const char *name = arena_format(&matching->temporary, "%" PRIx64, point->address - function->address);
         struct machine_instruction instruction;
         if (!field_matches(search->pattern.name, name) ||
             !decoder_decode(point->code, point->code_length, point->address, &instruction))
             continue;
-        const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
-                                 INSTRUCTION_PLAIN, point->address};
+        const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol,
+                                 (uintptr_t)candidate->name, INSTRUCTION_PLAIN, point->address};
         struct probe **probe = (struct probe **)table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
         if (!*probe) {
             char text[INSTRUCTION_TEXT_SIZE];
             decoder_format(&instruction, text);
             *probe =
-                provider_new_probe(context, (struct probe_name){hunt->provider, hunt->module->name, candidate->name,
-                                                                arena_string(context->arena, name)});
+                provider_new_probe(context, (struct probe_name){matching->provider, matching->module->name,
+                                                                candidate->name, arena_string(context->arena, name)});
             (*probe)->instruction = arena_string(context->arena, text);
-            VECTOR_PUSH(context->arena, &(*probe)->sites, make_site(hunt, function, point, INSTRUCTION_PLAIN));
+            VECTOR_PUSH(context->arena, &(*probe)->sites, make_site(matching, function, point, INSTRUCTION_PLAIN));
         }
         search_add(search, *probe);
     }
 }
 
-static void match_in_module(struct hunt *hunt, struct search *search)
+static void match_in_module(struct matching *matching, struct search *search)
 {
     bool wants_entry = field_matches(search->pattern.name, "entry");
     bool wants_return = field_matches(search->pattern.name, "return");
     bool wants_result = string_equals(search->pattern.name, result_name);
-    struct candidates candidates = find_candidates(hunt, search->pattern.function);
+    struct candidates candidates = find_candidates(matching, search->pattern.function);
     VECTOR_EACH(candidate, &candidates) {
         if (candidate > candidates.items && candidate->address == candidate[-1].address)
             continue;
-        const struct function *function = function_at(hunt->context, hunt->module->image, candidate->address);
+        const struct function *function = function_at(matching->context, matching->module->image, candidate->address);
         if (function->problem)
-            omissions_add(&hunt->omissions, hunt->context, hunt->module, candidate->name, function->problem);
+            omit_function(matching, candidate->name, function->problem);
         if (wants_entry && !function->problem)
-            search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_ENTRY));
+            search_add(search, probe_for(matching, candidate, function, INSTRUCTION_ENTRY));
         if (wants_return && function->exits.count)
-            search_add(search, probe_for(hunt, candidate, function, INSTRUCTION_RETURN));
+            search_add(search, probe_for(matching, candidate, function, INSTRUCTION_RETURN));
         if (may_name_offsets(search->pattern.name))
-            match_offsets(hunt, candidate, function, search);
-        const struct probe *result = wants_result && !function->problem ? result_probe_for(hunt, candidate) : NULL;
+            match_offsets(matching, candidate, function, search);
+        const struct probe *result = wants_result && !function->problem ? result_probe_for(matching, candidate) : NULL;
         if (result)
             search_add(search, result);
     }
@@ -292,8 +304,10 @@ static struct error *match(struct provider_context *context, struct search *sear
     pid_t id = id_in(context, search->pattern.provider);
     if (id < 0)
         return NULL;
-    struct hunt hunt = {.context = context, .provider = arena_format(context->arena, "pid%d", id)};
-    struct error *error = processes_open(context->processes, id, &hunt.process);
+    struct matching matching = {.context = context,
+                                .provider = arena_format(context->arena, "pid%d", id),
+                                .names_one_function = field_is_literal(search->pattern.function)};
+    struct error *error = processes_open(context->processes, id, &matching.process);
     if (error) {
         error->tag = id ? "D_PROC_GRAB" : "D_PROC_BADPID";
         return error;
@@ -302,16 +316,16 @@ static struct error *match(struct provider_context *context, struct search *sear
         return NULL;
 
     struct modules modules = {0};
-    search_modules(context, hunt.process, search->pattern.module, &hunt.temporary, &modules);
+    search_modules(context, matching.process, search->pattern.module, &matching.temporary, &modules);
     VECTOR_EACH(module, &modules) {
-        hunt.module = *module;
-        if (hunt.module->image)
-            match_in_module(&hunt, search);
+        matching.module = *module;
+        if (matching.module->image)
+            match_in_module(&matching, search);
         else
-            omissions_add(&hunt.omissions, context, hunt.module, NULL, hunt.module->problem);
+            omissions_add(&matching.omissions, context, matching.module, NULL, matching.module->problem);
     }
-    omissions_report(&hunt.omissions, context, hunt.provider);
-    arena_free(&hunt.temporary);
+    omissions_report(&matching.omissions, context, matching.provider);
+    arena_free(&matching.temporary);
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "image/elf/elf_symbols.h"
 #include "image/elf/markers.h"
 #include "providers/process/module_search.h"
+#include "providers/process/omissions.h"
 #include "target/process/processes.h"
 #include "target/symbols/module_names.h"
 
@@ -11,7 +12,7 @@
 #include <string.h>
 
 /* One description in one module. */
-struct hunt {
+struct matching {
     struct provider_context *context;
     struct search *search;
     const char *stem; /* the pattern for the provider, if the process id has been taken off it; or NULL */
@@ -48,46 +49,48 @@ static const char *type_of(const struct machine_operand *operand)
     return types[__builtin_ctz(operand->size)][operand->is_signed];
 }
 
-static void omit(struct hunt *hunt, const struct marker *marker, const char *reason)
+static void omit(struct matching *matching, const struct marker *marker, const char *reason)
 {
-    omissions_add(&hunt->omissions, hunt->context, hunt->module, with_dashes(marker->name, &hunt->temporary), reason);
+    omissions_add(&matching->omissions, matching->context, matching->module,
+                  with_dashes(marker->name, &matching->temporary), reason);
 }
 
-static void read_operands(struct hunt *hunt, const struct marker *marker, struct instruction_site *site)
+static void read_operands(struct matching *matching, const struct marker *marker, struct instruction_site *site)
 {
     struct {
         VECTOR_OF(struct machine_operand);
     } operands = {0};
-    char *rest = arena_string(&hunt->temporary, marker->operands);
+    char *rest = arena_string(&matching->temporary, marker->operands);
     for (const char *text = NULL; (text = strtok_r(NULL, " ", &rest));) {
         struct machine_operand operand;
-        if (!marker_read_operand(hunt->module->image, marker->address, text, &operand))
-            omit(hunt, marker,
-                 arena_format(&hunt->temporary, "only arg%zu, which is at %s and reads as 0", operands.count, text));
-        VECTOR_PUSH(hunt->context->arena, &operands, operand);
+        if (!marker_read_operand(matching->module->image, marker->address, text, &operand))
+            omit(
+                matching, marker,
+                arena_format(&matching->temporary, "only arg%zu, which is at %s and reads as 0", operands.count, text));
+        VECTOR_PUSH(matching->context->arena, &operands, operand);
     }
     site->operands = operands.items;
     site->operand_count = operands.count;
 }
 
 /* A note is believed only if it points at a nop in the code, and at a counter in the data. */
-static bool make_site(struct hunt *hunt, const struct marker *marker, struct site *out)
+static bool make_site(struct matching *matching, const struct marker *marker, struct site *out)
 {
-    struct elf_image *image = hunt->module->image;
+    struct elf_image *image = matching->module->image;
     const struct segment *text = elf_image_segment_at(image, marker->address);
     const struct segment *data = elf_image_segment_at(image, marker->semaphore);
     struct machine_instruction instruction;
     if (!text || !text->executable || !file_code_decode(image, marker->address, &instruction) ||
         instruction.operation != MACHINE_NOP) {
-        omit(hunt, marker, "its note does not point at a nop");
+        omit(matching, marker, "its note does not point at a nop");
         return false;
     }
     if (marker->semaphore && (!data || !data->writable || marker->semaphore % sizeof(uint16_t))) {
-        omit(hunt, marker, "its semaphore is not in the file's data");
+        omit(matching, marker, "its semaphore is not in the file's data");
         return false;
     }
 
-    *out = instruction_site_at(hunt->context, hunt->process, hunt->module, marker->address);
+    *out = instruction_site_at(matching->context, matching->process, matching->module, marker->address);
     struct instruction_site *site = &out->instruction;
     site->role = INSTRUCTION_MARKER;
     site->semaphore_offset = marker->semaphore ? segment_file_offset(data, marker->semaphore) : 0;
@@ -95,7 +98,7 @@ static bool make_site(struct hunt *hunt, const struct marker *marker, struct sit
     const struct elf_symbol *function = elf_symbol_at(image, marker->address);
     site->function_offset = function ? (int64_t)(marker->address - function->address) : 0;
     site->function_size = function ? function->size : 0;
-    read_operands(hunt, marker, site);
+    read_operands(matching, marker, site);
     return true;
 }
 
@@ -129,13 +132,13 @@ struct groups {
     VECTOR_OF(struct group *);
 };
 
-static const struct probe *probe_for(struct hunt *hunt, const struct group *group)
+static const struct probe *probe_for(struct matching *matching, const struct group *group)
 {
-    struct provider_context *context = hunt->context;
+    struct provider_context *context = matching->context;
     struct arena *arena = context->arena;
     if (!context->state)
         context->state = ARENA_NEW(arena, struct table);
-    const uintptr_t key[] = {process_id(hunt->process), (uintptr_t)group->markers.items[0]};
+    const uintptr_t key[] = {process_id(matching->process), (uintptr_t)group->markers.items[0]};
     void **slot = table_slot(context->state, arena, key, sizeof key);
     if (*slot)
         return *slot;
@@ -143,7 +146,7 @@ static const struct probe *probe_for(struct hunt *hunt, const struct group *grou
     struct sites sites = {0};
     VECTOR_EACH(marker, &group->markers) {
         struct site site;
-        if (make_site(hunt, *marker, &site))
+        if (make_site(matching, *marker, &site))
             VECTOR_PUSH(arena, &sites, site);
     }
     if (!sites.count)
@@ -159,59 +162,59 @@ static const struct probe *probe_for(struct hunt *hunt, const struct group *grou
 }
 
 /* Looks at the symbols last, since most descriptions that come here are meant for other providers. */
-static bool name_if_wanted(struct hunt *hunt, const struct marker *marker, struct probe_name *out)
+static bool name_if_wanted(struct matching *matching, const struct marker *marker, struct probe_name *out)
 {
-    const struct probe_name *pattern = &hunt->search->pattern;
-    out->provider = arena_format(&hunt->temporary, "%s%d", marker->provider, process_id(hunt->process));
-    out->module = hunt->module->name;
-    out->name = with_dashes(marker->name, &hunt->temporary);
-    if (!field_matches(pattern->name, out->name) ||
-        !(hunt->stem ? field_matches(hunt->stem, marker->provider) : field_matches(pattern->provider, out->provider)))
+    const struct probe_name *pattern = &matching->search->pattern;
+    out->provider = arena_format(&matching->temporary, "%s%d", marker->provider, process_id(matching->process));
+    out->module = matching->module->name;
+    out->name = with_dashes(marker->name, &matching->temporary);
+    if (!field_matches(pattern->name, out->name) || !(matching->stem ? field_matches(matching->stem, marker->provider)
+                                                                     : field_matches(pattern->provider, out->provider)))
         return false;
-    module_symbols(hunt->module, hunt->context->warner);
-    out->function = function_name(elf_symbol_at(hunt->module->image, marker->address), &hunt->temporary);
+    module_symbols(matching->module, matching->context->warner);
+    out->function = function_name(elf_symbol_at(matching->module->image, marker->address), &matching->temporary);
     return field_matches(pattern->function, out->function);
 }
 
-static void match_in_module(struct hunt *hunt)
+static void match_in_module(struct matching *matching)
 {
     struct table by_name = {0};
     struct groups groups = {0};
-    VECTOR_EACH(marker, markers_of(hunt->module->image)) {
+    VECTOR_EACH(marker, markers_of(matching->module->image)) {
         struct probe_name name;
-        if (!name_if_wanted(hunt, marker, &name))
+        if (!name_if_wanted(matching, marker, &name))
             continue;
-        const char *key = arena_format(&hunt->temporary, "%s:%s:%s", name.provider, name.function, name.name);
+        const char *key = arena_format(&matching->temporary, "%s:%s:%s", name.provider, name.function, name.name);
         struct group *group = table_get(&by_name, key);
         if (!group) {
-            group = ARENA_NEW(&hunt->temporary, struct group);
+            group = ARENA_NEW(&matching->temporary, struct group);
             group->name = name;
-            table_put(&by_name, &hunt->temporary, key, group);
-            VECTOR_PUSH(&hunt->temporary, &groups, group);
+            table_put(&by_name, &matching->temporary, key, group);
+            VECTOR_PUSH(&matching->temporary, &groups, group);
         }
-        VECTOR_PUSH(&hunt->temporary, &group->markers, marker);
+        VECTOR_PUSH(&matching->temporary, &group->markers, marker);
     }
     VECTOR_EACH(group, &groups) {
-        const struct probe *probe = probe_for(hunt, *group);
+        const struct probe *probe = probe_for(matching, *group);
         if (probe)
-            search_add(hunt->search, probe);
+            search_add(matching->search, probe);
     }
 }
 
 static void match_in_process(struct provider_context *context, struct search *search, struct process *process,
                              const char *stem)
 {
-    struct hunt hunt = {context, search, stem, process};
+    struct matching matching = {context, search, stem, process};
     struct modules modules = {0};
-    search_modules(context, process, search->pattern.module, &hunt.temporary, &modules);
+    search_modules(context, process, search->pattern.module, &matching.temporary, &modules);
     VECTOR_EACH(module, &modules) {
-        hunt.module = *module;
-        if (hunt.module->image)
-            match_in_module(&hunt);
+        matching.module = *module;
+        if (matching.module->image)
+            match_in_module(&matching);
     }
-    omissions_report(&hunt.omissions, context,
-                     arena_format(&hunt.temporary, "static probes of process %d", process_id(process)));
-    arena_free(&hunt.temporary);
+    omissions_report(&matching.omissions, context,
+                     arena_format(&matching.temporary, "static probes of process %d", process_id(process)));
+    arena_free(&matching.temporary);
 }
 
 /* The provider's name without its process id; or NULL if it has none, or is the pid provider's. */

@@ -1,4 +1,4 @@
-/* All that can be said of a snapshot. It holds its evidence, so a live process can go on before it is reported. */
+/* The result of analysing a snapshot. It holds its own evidence, so a live process can resume before it is reported. */
 #pragma once
 
 #include "tools/analyze/crash/crash.h"
@@ -10,7 +10,7 @@
 struct group {
     struct waiters members;
     struct backtrace backtrace; /* with arguments if there is one member */
-    const char *place;          /* where the program's own code stands */
+    const char *place;          /* the innermost call in the program's own code */
 };
 
 struct analysis {
@@ -31,13 +31,7 @@ struct analysis {
     struct strings problems; /* what was missing, and so what the report may lack */
 };
 
-/* The snapshot must outlive the analysis. `processes` is NULL for a core. */
-void analysis_run(struct snapshot *snapshot, struct processes *processes, struct analysis *out);
 /* A zeroed one may be freed too. */
 void analysis_free(struct analysis *analysis);
-
-/* Loads the files and DWARF that an analysis of the process will need, without stopping it, so that the stop is short.
- */
-void analysis_prepare(struct process *process);
 
 const struct group *analysis_group_of(const struct analysis *analysis, const struct waiter *waiter);

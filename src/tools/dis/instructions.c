@@ -1,5 +1,4 @@
-/* The run behind fathom dis. */
-#include "tools/script_run.h"
+#include "tools/dis/instructions.h"
 
 #include "arch/decoder.h"
 #include "base/table.h"

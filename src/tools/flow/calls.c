@@ -1,5 +1,4 @@
-/* Runs that see every call: fathom flow, and fathom profile --calls. */
-#include "tools/script_run.h"
+#include "tools/flow/calls.h"
 
 #include "engine/engine.h"
 #include "tools/flow/call_pairing.h"

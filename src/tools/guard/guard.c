@@ -2,6 +2,7 @@
 
 #include "target/process/processes.h"
 #include "target/ptrace/process_tree.h"
+#include "tools/analyze/analyze.h"
 #include "tools/guard/answers.h"
 #include "tools/guard/exec.h"
 #include "tools/guard/setup.h"

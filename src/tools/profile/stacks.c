@@ -1,5 +1,4 @@
-/* Runs that weigh stacks: by samples, or by the time that threads spend off the CPU. */
-#include "tools/script_run.h"
+#include "tools/profile/stacks.h"
 
 #include "consume/stack_keys.h"
 

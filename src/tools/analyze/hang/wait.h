@@ -35,8 +35,5 @@ static inline bool wait_is_for_lock(const struct wait *wait)
     return wait->kind >= WAIT_MUTEX;
 }
 
-/* Reads no DWARF. The result lives in the snapshot's arena. */
-struct wait wait_examine(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack);
-
-/* As JSON has it, for ever. */
+/* The kind's name in JSON reports, which must never change. */
 const char *wait_key(enum wait_kind kind);

@@ -2,6 +2,7 @@
 
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
+#include "tools/analyze/hang/examine_wait.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@ static void add_threads(struct wait_graph *graph, struct snapshot *snapshot)
     VECTOR_EACH(thread, &snapshot->threads) {
         struct waiter *waiter = ARENA_NEW(&graph->arena, struct waiter);
         *waiter = (struct waiter){snapshot, thread, unwind_thread(snapshot, thread)};
-        waiter->wait = wait_examine(snapshot, thread, &waiter->stack);
+        waiter->wait = examine_wait(snapshot, thread, &waiter->stack);
         VECTOR_PUSH(&graph->arena, &graph->waiters, waiter);
     }
 }

@@ -1,0 +1,40 @@
+#include "providers/process/omissions.h"
+
+#include "target/space.h"
+
+enum { EXAMPLES_SHOWN = 4 };
+
+void omissions_add(struct omissions *omissions, struct provider_context *context, const struct module *module,
+                   const char *name, const char *reason)
+{
+    SCOPED(text_free) struct text example = {0};
+    text_format(&example, "%s%s%s (%s)", module->name, name ? "`" : "", name ? name : "", reason);
+    if (table_get(context->shared, text_string(&example)))
+        return;
+    table_put(context->shared, context->arena, text_string(&example), module);
+    if (omissions->count++ < EXAMPLES_SHOWN || context->warner->wants_all)
+        text_format(&omissions->examples, "%s%s", omissions->count > 1 ? ", " : "", text_string(&example));
+}
+
+void omissions_add_unasked(struct omissions *omissions, struct provider_context *context, const struct module *module,
+                           const char *name, const char *reason)
+{
+    if (context->warner->wants_all)
+        omissions_add(omissions, context, module, name, reason);
+    else
+        omissions->has_unlisted = true;
+}
+
+void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider)
+{
+    if (omissions->count > EXAMPLES_SHOWN && !context->warner->wants_all)
+        text_format(&omissions->examples, " and %zu more", omissions->count - EXAMPLES_SHOWN);
+    if (omissions->count)
+        warn_user(context->warner, "%s: left out %s", provider, text_string(&omissions->examples));
+    if (omissions->has_unlisted && !*context->has_told_of_omissions) {
+        warn_user(context->warner, "left out some functions that cannot be probed; -v lists them");
+        *context->has_told_of_omissions = true;
+    }
+    text_free(&omissions->examples);
+    *omissions = (struct omissions){0};
+}

@@ -1,0 +1,107 @@
+#include "tools/analyze/analyze.h"
+
+#include "target/live_snapshot.h"
+#include "target/symbols/module_names.h"
+#include "tools/analyze/report/wording.h"
+#include "tools/analyze/signature.h"
+
+static struct group *group_for(struct analysis *analysis, struct table *by_stack, const struct waiter *waiter)
+{
+    struct arena *arena = &analysis->snapshot->arena;
+    bool is_alone = analysis->has_crashed && waiter->thread == analysis->snapshot->threads.items;
+    SCOPED(text_free) struct text key = {0};
+    text_format(&key, "%d %d ", waiter->snapshot->id, is_alone);
+    for (size_t index = 0; !is_alone && index < waiter->stack.count; index++)
+        text_append(&key, &(uint64_t){frame_pc(&waiter->stack.items[index])}, sizeof(uint64_t));
+    void **slot = table_slot(by_stack, arena, key.bytes, key.length);
+    if (!*slot) {
+        *slot = ARENA_NEW(arena, struct group);
+        VECTOR_PUSH(arena, &analysis->groups, *slot);
+    }
+    return *slot;
+}
+
+static void group_threads(struct analysis *analysis)
+{
+    struct arena *arena = &analysis->snapshot->arena;
+    struct table by_stack = {0};
+    VECTOR_EACH(waiter, &analysis->graph.waiters) {
+        struct group *group = group_for(analysis, &by_stack, *waiter);
+        VECTOR_PUSH(arena, &group->members, *waiter);
+        *table_slot(&analysis->group_by_waiter, arena, waiter, sizeof *waiter) = group;
+    }
+    VECTOR_EACH(each, &analysis->groups) {
+        struct group *group = *each;
+        const struct waiter *first = group->members.items[0];
+        group->backtrace = backtrace_describe(first->snapshot, &first->stack, group->members.count == 1);
+        const struct call *call = backtrace_blame(&group->backtrace, first->stack.items);
+        group->place = call ? call_place(arena, call) : "an unknown place";
+    }
+}
+
+static void explain_crash(struct analysis *analysis)
+{
+    struct snapshot *snapshot = analysis->snapshot;
+    const struct stack *stack = &analysis->graph.waiters.items[0]->stack;
+    analysis->crash = crash_examine(snapshot, stack);
+    analysis->finding = guard_finding_examine(snapshot, stack, &analysis->crash);
+    analysis->verdict = analysis->crash.verdict;
+    const struct frame *frame = &stack->items[analysis->crash.frame];
+    analysis->blamed = backtrace_blame(&analysis->groups.items[0]->backtrace, frame);
+    if (analysis->blamed)
+        analysis->source = excerpt_source(snapshot, analysis->blamed);
+    /* The guard library's own trap says nothing of the program. */
+    if (analysis->finding.is_trap && analysis->blamed)
+        frame = analysis->blamed->frame;
+    /* After a call to nowhere, the call is the instruction at fault. */
+    if (!snapshot_is_code(snapshot, frame_pc(frame)) && analysis->crash.frame + 1 < stack->count && !frame[1].is_guess)
+        frame++;
+    if (snapshot_is_code(snapshot, frame_site(frame)))
+        analysis->instructions = excerpt_disassemble(snapshot, frame);
+}
+
+static void gather_problems(struct analysis *analysis)
+{
+    struct snapshot *snapshot = analysis->snapshot;
+    struct arena *arena = &snapshot->arena;
+    VECTOR_EACH(problem, &snapshot->problems)
+        VECTOR_PUSH(arena, &analysis->problems, *problem);
+    VECTOR_EACH(identity, &snapshot->identities) {
+        const struct module *module = identity->module;
+        const struct debug_file *debug = module_find_debug_file(module);
+        const char *advice = snapshot->process || module->is_vdso ? "" : "; give a copy of it with --sysroot";
+        if (module->problem)
+            VECTOR_PUSH(arena, &analysis->problems,
+                        arena_format(arena, "no names or code for %s: %s%s", module->name, module->problem, advice));
+        else if (debug && debug->problem)
+            VECTOR_PUSH(arena, &analysis->problems,
+                        arena_format(arena, "no source lines for %s: %s", module->name, debug->problem));
+        if (module->image)
+            VECTOR_EACH(damage, module_damage(module))
+                VECTOR_PUSH(arena, &analysis->problems, arena_string(arena, *damage));
+    }
+}
+
+void analysis_run(struct snapshot *snapshot, struct processes *processes, struct analysis *out)
+{
+    *out = (struct analysis){snapshot};
+    wait_graph_build(snapshot, processes, &out->graph);
+    out->has_crashed = snapshot->signal.si_signo && out->graph.waiters.items[0]->stack.count;
+    out->verdict = out->graph.verdict;
+    group_threads(out);
+    if (out->has_crashed)
+        explain_crash(out);
+    out->sentence = wording_verdict(out);
+    out->signature = signature_of(out);
+    gather_problems(out);
+}
+
+void analysis_prepare(struct process *process)
+{
+    SCOPED(snapshot_release) struct snapshot *glance = NULL;
+    error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &glance));
+    for (size_t index = 0; glance && index < glance->threads.count; index++) {
+        struct stack stack = unwind_thread(glance, &glance->threads.items[index]);
+        backtrace_describe(glance, &stack, false);
+    }
+}

@@ -1,0 +1,12 @@
+/* Runs that weigh stacks for fathom profile: by samples, or by the time that threads spend off the CPU. */
+#pragma once
+
+#include "tools/script_run.h"
+
+struct stack_run {
+    const char *probe; /* the description to sample at; or NULL to measure the time off the CPU */
+    const char *unit;  /* of the samples */
+};
+
+const char *stacks_script(const struct stack_run *plan, struct arena *arena);
+MUST_CHECK struct error *stacks_run(struct script_run *script_run, const struct stack_run *plan);
