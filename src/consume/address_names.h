@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "consume/event.h"
-#include "image/symbol.h"
+#include "image/symbolic_address.h"
 
 /* In the place of a process. The second is for an address that came without one: it is looked for in $target. */
 enum { NAMER_KERNEL = -1, NAMER_TARGET = -2 };

@@ -2,7 +2,7 @@
 
 #include "base/blocking.h"
 #include "base/child_program.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "output/destination.h"
 #include "output/json/json_lines.h"
 #include "output/stack_export.h"

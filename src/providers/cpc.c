@@ -2,7 +2,7 @@
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "base/text.h"
-#include "providers/sampled.h"
+#include "providers/sampled_probes.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -65,7 +65,7 @@ static struct sample_site site_for(const struct event *event, uint64_t count)
     return (struct sample_site){event->type, event->config, count, .every_cpu = true};
 }
 
-/* A lack of privilege says nothing of the CPU, and is left for the engine to report. */
+/* A lack of privilege does not show that the CPU lacks the event, so the engine is left to report it. */
 static bool is_offered(const struct event *event)
 {
     if (event->type == PERF_TYPE_SOFTWARE)

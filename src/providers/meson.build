@@ -5,7 +5,7 @@ sources += files(
   'pattern.c',
   'profile.c',
   'provider.c',
-  'sampled.c',
+  'sampled_probes.c',
   'search.c',
   'definition/definition.c',
   'definition/header.c',

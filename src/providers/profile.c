@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "providers/sampled.h"
+#include "providers/sampled_probes.h"
 
 #include <linux/perf_event.h>
 #include <string.h>

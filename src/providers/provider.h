@@ -1,4 +1,4 @@
-/* What a provider gives the catalog, and what the catalog lends it. To add one, define a `struct provider` in a file
+/* The interface between the catalog and a provider. To add one, define a `struct provider` in a file
  * of its own, and add it to the list at the top of catalog.c. */
 #pragma once
 

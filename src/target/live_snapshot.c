@@ -12,7 +12,7 @@
 
 /* The file holds "running"; or -1, the stack pointer and the pc; or a call's number, its arguments, the stack
  * pointer and the pc. */
-static void read_sleeper(int directory, struct thread *thread)
+static void read_sleeping_thread(int directory, struct thread *thread)
 {
     SCOPED(text_free) struct text call = {0};
     error_free(procfs_read_thread(directory, thread->id, "syscall", &call));
@@ -51,7 +51,7 @@ static struct error *add_thread(struct snapshot *snapshot, pid_t id, const struc
     if (frozen && frozen->is_stopped && !error)
         thread.extent = REGISTERS_ALL;
     else
-        read_sleeper(directory, &thread);
+        read_sleeping_thread(directory, &thread);
     error_free(error);
     snapshot->is_job_stopped |= frozen ? frozen->is_job_stopped : strstr(status.bytes, "\nState:\tT") != NULL;
     VECTOR_PUSH(&snapshot->arena, &snapshot->threads, thread);
@@ -101,8 +101,9 @@ static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze
     snapshot->command = read_command(snapshot);
     VECTOR_EACH(each, space_modules(snapshot->space)) {
         struct elf_image *image = (*each)->image;
-        VECTOR_PUSH(&snapshot->arena, &snapshot->identities,
-                    (struct identity){*each, image ? build_id_of(image) : NULL, image ? FILE_MATCHES : FILE_MISSING});
+        VECTOR_PUSH(
+            &snapshot->arena, &snapshot->identities,
+            (struct module_identity){*each, image ? build_id_of(image) : NULL, image ? FILE_MATCHES : FILE_MISSING});
     }
     return NULL;
 }

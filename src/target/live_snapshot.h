@@ -10,6 +10,6 @@ enum snapshot_depth {
 };
 
 /* Memory is read on demand, so the snapshot is of one moment only for as long as `freeze` lasts. Without a freeze the
- * process is not disturbed at all, and only of its sleeping threads is anything known. */
+ * process is not disturbed at all, but registers are known only for its sleeping threads. */
 MUST_CHECK struct error *live_snapshot_take(struct process *process, const struct freeze *freeze,
                                             enum snapshot_depth depth, struct snapshot **out);

@@ -34,7 +34,7 @@ sources += files(
   'ptrace/sleep_start.c',
   'ptrace/sleepers.c',
   'symbols/ifunc.c',
-  'symbols/module_names.c',
+  'symbols/module_debug_info.c',
   'symbols/perf_map.c',
   'symbols/symbolizer.c',
   'unwind/frame.c',

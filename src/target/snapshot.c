@@ -4,7 +4,7 @@
 #include "machine/page.h"
 #include "target/process/thread_access.h"
 #include "target/ptrace/freeze.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -37,7 +37,7 @@ struct threads {
 enum file_match { FILE_MATCHES, FILE_UNVERIFIED, FILE_DIFFERS, FILE_MISSING };
 
 /* Whether the file that stands for a module is the one that the process had loaded. */
-struct identity {
+struct module_identity {
     const struct module *module;
     const char *build_id; /* or NULL */
     enum file_match match;
@@ -53,7 +53,7 @@ struct snapshot {
     bool is_job_stopped;    /* by SIGSTOP or its kin */
     struct regions regions; /* by rising address */
     struct {
-        VECTOR_OF(struct identity);
+        VECTOR_OF(struct module_identity);
     } identities;
     struct strings problems; /* what is missing, in sentences for the user */
     struct table pages;      /* those read so far, by address */

@@ -1,5 +1,5 @@
 /* An address space: which files are mapped where, and what memory holds. It gives no control over a process, so that
- * a live process and a core file can both stand behind it. */
+ * a live process and a core file can both implement it. */
 #pragma once
 
 #include "base/arena.h"
@@ -29,7 +29,7 @@ struct modules {
     VECTOR_OF(const struct module *);
 };
 
-/* What stands behind a space. */
+/* Where a space gets its modules and memory: a live process or a core file. */
 struct space_source {
     /* Appends the modules that are mapped now, by rising address. The same module is always the same pointer. */
     struct error *(*list)(void *context, struct arena *arena, struct modules *out);
@@ -40,7 +40,8 @@ struct space_source {
 struct space *space_create(const struct space_source *source, void *context);
 void space_destroy(struct space *space);
 
-/* Whose space it is. Its source keeps this up to date; until then, it is nobody's. */
+/* The root and the user with which the files that it names are opened. The source keeps this up to date. Until the
+ * source first sets it, the user is nobody. */
 struct target_fs *space_target_fs(struct space *space);
 
 /* Looks again at what is mapped. On failure, and once a process has ended, the last view stays. */

@@ -24,69 +24,66 @@ void script_run_add_script(struct text *out, const char *file, const char *const
     text_add(out, rest);
 }
 
-static const char *describe_target(struct script_run *script_run)
+static const char *describe_target(struct script_run *run)
 {
-    struct process *process = trace_process(script_run->trace);
+    struct process *process = trace_process(run->trace);
     SCOPED(text_free) struct text words = {0};
-    for (char *const *word = script_run->target.command; word && *word; word++)
+    for (char *const *word = run->target.command; word && *word; word++)
         text_format(&words, "%s%s", words.length ? " " : "", words.length ? *word : basename(*word));
     if (words.length)
-        return arena_string(&script_run->arena, text_string(&words));
+        return arena_string(&run->arena, text_string(&words));
     VECTOR_EACH(module, space_modules(process_space(process)))
         if ((*module)->is_program)
-            return arena_format(&script_run->arena, "%s (pid %d)", (*module)->name, process_id(process));
-    return arena_format(&script_run->arena, "pid %d", process_id(process));
+            return arena_format(&run->arena, "%s (pid %d)", (*module)->name, process_id(process));
+    return arena_format(&run->arena, "pid %d", process_id(process));
 }
 
-struct error *script_run_open(struct script_run *script_run, const char *name, const char *script)
+struct error *script_run_open(struct script_run *run, const char *name, const char *script)
 {
-    struct trace_request *request = &script_run->request;
-    *request = (struct trace_request){.options = options_default(),
-                                      .program_name = name,
-                                      .warner = script_run->warner,
-                                      .duration = script_run->duration};
-    VECTOR_PUSH(&script_run->arena, &request->scripts, (struct script){name, script, strlen(script), FIELD_OF_NAME});
-    VECTOR_PUSH(&script_run->arena, &request->targets, script_run->target);
-    script_run->show_status("finding the probes");
-    TRY(error_unlocate(trace_open(request, &script_run->trace)));
-    VECTOR_EACH(each, &script_run->overrides)
-        TRY(options_set(&request->options, &script_run->arena, each->name, each->value, false));
-    script_run->subject = describe_target(script_run);
-    script_run->log.process = process_id(trace_process(script_run->trace));
+    struct trace_request *request = &run->request;
+    *request = (struct trace_request){
+        .options = options_default(), .program_name = name, .warner = run->warner, .duration = run->duration};
+    VECTOR_PUSH(&run->arena, &request->scripts, (struct script){name, script, strlen(script), FIELD_OF_NAME});
+    VECTOR_PUSH(&run->arena, &request->targets, run->target);
+    run->show_status("finding the probes");
+    TRY(error_unlocate(trace_open(request, &run->trace)));
+    VECTOR_EACH(each, &run->overrides)
+        TRY(options_set(&request->options, &run->arena, each->name, each->value, false));
+    run->subject = describe_target(run);
+    run->log.process = process_id(trace_process(run->trace));
     return NULL;
 }
 
-struct error *script_run_run(struct script_run *script_run, const struct trace_observer *observer)
+struct error *script_run_execute(struct script_run *run, const struct trace_observer *observer)
 {
     int status = 0;
-    script_run->request.observer = observer;
-    script_run->show_status("enabling the probes");
-    TRY(trace_compile(script_run->trace, NULL));
-    TRY(trace_run(script_run->trace, &status));
-    script_run->losses = trace_losses(script_run->trace);
-    trace_tell_failure(script_run->trace, trace_process(script_run->trace));
+    run->request.observer = observer;
+    run->show_status("enabling the probes");
+    TRY(trace_compile(run->trace, NULL));
+    TRY(trace_run(run->trace, &status));
+    run->losses = trace_losses(run->trace);
+    trace_tell_failure(run->trace, trace_process(run->trace));
     return NULL;
 }
 
-void script_run_progress(struct script_run *script_run, uint64_t elapsed, const char *activity, uint64_t count,
+void script_run_progress(struct script_run *run, uint64_t elapsed, const char *activity, uint64_t count,
                          const char *unit)
 {
-    if (!script_run->has_begun && !script_run->target.command)
-        warn_user(&script_run->warner, "%s %s%s", activity, script_run->subject,
-                  script_run->duration ? "" : " until Ctrl-C");
-    script_run->has_begun = true;
-    if (!process_has_ended(trace_process(script_run->trace), NULL))
-        script_run->end_time = clock_now();
+    if (!run->has_begun && !run->target.command)
+        warn_user(&run->warner, "%s %s%s", activity, run->subject, run->duration ? "" : " until Ctrl-C");
+    run->has_begun = true;
+    if (!process_has_ended(trace_process(run->trace), NULL))
+        run->end_time = clock_now();
     char words[128];
     snprintf(words, sizeof words, count ? "%s: %" PRIu64 " s, %" PRIu64 " %s" : "%s: %" PRIu64 " s", activity,
              elapsed / SECOND, count, unit);
-    script_run->show_status(words);
+    run->show_status(words);
 }
 
-void script_run_free(struct script_run *script_run)
+void script_run_free(struct script_run *run)
 {
-    trace_close(script_run->trace);
-    profile_free(&script_run->profile);
-    call_log_free(&script_run->log);
-    arena_free(&script_run->arena);
+    trace_close(run->trace);
+    profile_free(&run->profile);
+    call_log_free(&run->log);
+    arena_free(&run->arena);
 }

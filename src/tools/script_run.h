@@ -31,16 +31,16 @@ struct script_run {
     struct arena arena;
     struct trace_request request;
     struct trace *trace;
-    uint64_t end_time; /* the latest moment that is known to have been watched */
+    uint64_t end_time; /* the latest moment at which the target is known to have been alive and traced */
     bool has_begun;
 };
 
-void script_run_free(struct script_run *script_run);
+void script_run_free(struct script_run *run);
 
 /* Appends a file of lib/scripts, with each ${NAME} replaced. `values` has names and values in turn, and then NULL. */
 void script_run_add_script(struct text *out, const char *file, const char *const *values);
-MUST_CHECK struct error *script_run_open(struct script_run *script_run, const char *name, const char *script);
-MUST_CHECK struct error *script_run_run(struct script_run *script_run, const struct trace_observer *observer);
+MUST_CHECK struct error *script_run_open(struct script_run *run, const char *name, const char *script);
+MUST_CHECK struct error *script_run_execute(struct script_run *run, const struct trace_observer *observer);
 /* From the observer's `progress`. The first call tells the user that the probes are on. */
-void script_run_progress(struct script_run *script_run, uint64_t elapsed, const char *activity, uint64_t count,
+void script_run_progress(struct script_run *run, uint64_t elapsed, const char *activity, uint64_t count,
                          const char *unit);

@@ -1,6 +1,6 @@
 #include "trace/host.h"
 
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "providers/catalog.h"
 #include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
@@ -14,8 +14,8 @@ void host_open(struct host *host, struct arena *arena, struct warner warner)
         .arena = arena, .processes = processes_create(), .kernel = kernel_image_create(), .warner = warner};
     host->catalog = catalog_create(host->processes, host->kernel, warner);
     host->symbolizer = symbolizer_create(host->processes, warner);
-    host->process_types = (struct process_types){.arena = arena, .warner = &host->warner};
-    host->types = (struct kernel_types){.arena = arena, .kernel = host->kernel};
+    host->dwarf_types = (struct dwarf_types){.arena = arena, .warner = &host->warner};
+    host->types = (struct btf_types){.arena = arena, .kernel = host->kernel};
 }
 
 void host_close(struct host *host)
@@ -55,7 +55,7 @@ static struct error *match_probes(void *context, const struct probe_query *query
 static bool describe_argument(void *context, const struct probe *probe, size_t index, struct argument_types *out)
 {
     if (probe->module)
-        return process_types_describe(&((struct host *)context)->process_types, probe, index, out);
+        return dwarf_types_describe(&((struct host *)context)->dwarf_types, probe, index, out);
     if (index >= probe->argument_count)
         return false;
     *out = (struct argument_types){probe->arguments[index].type, probe->arguments[index].translated, .slot = index};
@@ -78,7 +78,7 @@ const struct probe *host_describe_probe(struct host *host, const struct probe *p
 static struct error *find_type(void *context, const char *module, enum type_kind kind, const char *name,
                                const struct type **out)
 {
-    return kernel_types_find(&((struct host *)context)->types, module, kind, name, out);
+    return btf_types_find(&((struct host *)context)->types, module, kind, name, out);
 }
 
 static struct error *find_symbol(void *context, const char *module, const char *name, uint64_t *address,
@@ -87,7 +87,7 @@ static struct error *find_symbol(void *context, const char *module, const char *
     struct host *host = context;
     struct error *error = kernel_image_find_symbol(host->kernel, module, name, address);
     if (!error)
-        *type = kernel_types_of_symbol(&host->types, module, name);
+        *type = btf_types_of_symbol(&host->types, module, name);
     if (!error || error->number != ENOENT)
         return error;
     error_free(error);
@@ -109,7 +109,7 @@ struct environment host_environment(struct host *host)
 static struct error *find_offset(void *context, const char *structure, const char *name, uint64_t *offset)
 {
     struct host *host = context;
-    return error_prefix(kernel_types_offset(&host->types, structure, name, offset), "the script cannot run here");
+    return error_prefix(btf_types_offset(&host->types, structure, name, offset), "the script cannot run here");
 }
 
 struct kernel_offsets host_offsets(struct host *host)

@@ -12,8 +12,8 @@ struct host {
     struct kernel_image *kernel;
     struct catalog *catalog;
     struct symbolizer *symbolizer;
-    struct kernel_types types;
-    struct process_types process_types;
+    struct btf_types types;
+    struct dwarf_types dwarf_types;
     struct warner warner;
 };
 

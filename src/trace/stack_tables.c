@@ -6,7 +6,7 @@
 #include "trace/stack_tables.h"
 
 #include "base/clock.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/unwind_table.h"
 #include "lang/builtin.h"

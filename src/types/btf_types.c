@@ -1,20 +1,20 @@
 #include "types/btf_types.h"
 
 #include "base/text.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 
 #include <bpf/btf.h>
 #include <dirent.h>
 
 /* One module's types, or the kernel's own. */
 struct loader {
-    struct kernel_types *types;
+    struct btf_types *types;
     const struct btf *btf;
 };
 
 static const struct type *import(struct loader *loader, uint32_t id);
 
-static struct loader *loader_for(struct kernel_types *types, const struct btf *btf)
+static struct loader *loader_for(struct btf_types *types, const struct btf *btf)
 {
     struct loader **loader = (struct loader **)table_slot(&types->loaders, types->arena, &btf, sizeof(void *));
     if (!*loader) {
@@ -99,7 +99,7 @@ static const struct type *import(struct loader *loader, uint32_t id)
     if (btf_is_int(source) && btf_int_encoding(source) & BTF_INT_BOOL)
         return &type_bool;
 
-    struct kernel_types *types = loader->types;
+    struct btf_types *types = loader->types;
     const uintptr_t key[] = {(uintptr_t)loader, id};
     struct type *type = table_find(&types->by_id, key, sizeof key);
     if (!type) {
@@ -115,7 +115,7 @@ static const struct type *import(struct loader *loader, uint32_t id)
 }
 
 /* A module's own types are searched, and not again the kernel's that they include. */
-static const struct type *find_in(struct kernel_types *types, const struct btf *btf, unsigned kind, const char *name)
+static const struct type *find_in(struct btf_types *types, const struct btf *btf, unsigned kind, const char *name)
 {
     const struct btf *base = btf__base_btf(btf);
     for (uint32_t id = base ? btf__type_cnt(base) : 1; id < btf__type_cnt(btf); id++) {
@@ -127,7 +127,7 @@ static const struct type *find_in(struct kernel_types *types, const struct btf *
     return NULL;
 }
 
-static const struct type *find_in_modules(struct kernel_types *types, unsigned kind, const char *name)
+static const struct type *find_in_modules(struct btf_types *types, unsigned kind, const char *name)
 {
     const struct type *type = NULL;
     DIR *folder = opendir("/sys/kernel/btf");
@@ -143,8 +143,8 @@ static const struct type *find_in_modules(struct kernel_types *types, unsigned k
     return type;
 }
 
-struct error *kernel_types_find(struct kernel_types *types, const char *module, enum type_kind kind, const char *name,
-                                const struct type **out)
+struct error *btf_types_find(struct btf_types *types, const char *module, enum type_kind kind, const char *name,
+                             const struct type **out)
 {
     static const unsigned kinds[] = {[TYPE_TYPEDEF] = BTF_KIND_TYPEDEF,
                                      [TYPE_STRUCT] = BTF_KIND_STRUCT,
@@ -165,7 +165,7 @@ struct error *kernel_types_find(struct kernel_types *types, const char *module, 
     return NULL;
 }
 
-const struct type *kernel_types_of_symbol(struct kernel_types *types, const char *module, const char *name)
+const struct type *btf_types_of_symbol(struct btf_types *types, const char *module, const char *name)
 {
     struct btf *btf = NULL;
     error_free(kernel_image_types(types->kernel, module, &btf));
@@ -173,11 +173,11 @@ const struct type *kernel_types_of_symbol(struct kernel_types *types, const char
     return variable || !btf ? variable : find_in(types, btf, BTF_KIND_FUNC, name);
 }
 
-struct error *kernel_types_offset(struct kernel_types *types, const char *structure, const char *name, uint64_t *out)
+struct error *btf_types_offset(struct btf_types *types, const char *structure, const char *name, uint64_t *out)
 {
     const struct type *type = NULL;
     struct member member;
-    TRY(kernel_types_find(types, "vmlinux", TYPE_STRUCT, structure, &type));
+    TRY(btf_types_find(types, "vmlinux", TYPE_STRUCT, structure, &type));
     if (!type || !type_find_member(type, name, &member))
         return error_new("this kernel's struct %s has no member %s", structure, name);
     *out = member.bit_offset / 8;

@@ -8,7 +8,7 @@
 
 struct kernel_image;
 
-struct kernel_types {
+struct btf_types {
     struct arena *arena;
     struct kernel_image *kernel;
     struct table by_id, by_name, loaders;
@@ -16,10 +16,10 @@ struct kernel_types {
 
 /* `kind` is TYPE_TYPEDEF or that of a tag. Without a module, a tag is looked for in all of them. NULL if there is none.
  */
-MUST_CHECK struct error *kernel_types_find(struct kernel_types *types, const char *module, enum type_kind kind,
-                                           const char *name, const struct type **out);
+MUST_CHECK struct error *btf_types_find(struct btf_types *types, const char *module, enum type_kind kind,
+                                        const char *name, const struct type **out);
 /* The type of a function or a variable, or NULL where BTF does not have it. */
-const struct type *kernel_types_of_symbol(struct kernel_types *types, const char *module, const char *name);
+const struct type *btf_types_of_symbol(struct btf_types *types, const char *module, const char *name);
 /* Where a member lies in one of the kernel's own structs, in bytes. */
-MUST_CHECK struct error *kernel_types_offset(struct kernel_types *types, const char *structure, const char *name,
-                                             uint64_t *out);
+MUST_CHECK struct error *btf_types_offset(struct btf_types *types, const char *structure, const char *name,
+                                          uint64_t *out);

@@ -1,10 +1,10 @@
 #include "types/dwarf_types.h"
 
 #include "base/text.h"
-#include "image/dwarf/entries.h"
+#include "image/dwarf/die.h"
 #include "image/dwarf/prototype.h"
 #include "providers/probe.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <ctype.h>
 #include <dwarf.h>
@@ -13,13 +13,13 @@ enum { DEEPEST_NESTING = 64, ENTRY_SLOTS = 10 };
 
 /* Of one struct or union. */
 struct loader {
-    struct process_types *types;
+    struct dwarf_types *types;
     Dwarf *dwarf;
     Dwarf_Die entry;
     bool is_loading;
 };
 
-static const struct type *import(struct process_types *types, Dwarf_Die *entry, int depth);
+static const struct type *import(struct dwarf_types *types, Dwarf_Die *entry, int depth);
 
 static bool is_record(int tag)
 {
@@ -27,7 +27,7 @@ static bool is_record(int tag)
 }
 
 /* Names are printed as they are, so they must not be able to control a terminal. */
-static const char *name_of(struct process_types *types, Dwarf_Die *entry)
+static const char *name_of(struct dwarf_types *types, Dwarf_Die *entry)
 {
     char *name = arena_string(types->arena, dwarf_diename(entry) ?: "");
     for (char *next = name; *next; next++)
@@ -36,13 +36,13 @@ static const char *name_of(struct process_types *types, Dwarf_Die *entry)
     return name;
 }
 
-static const struct type *import_type_of(struct process_types *types, Dwarf_Die *entry, int depth)
+static const struct type *import_type_of(struct dwarf_types *types, Dwarf_Die *entry, int depth)
 {
     Dwarf_Die type;
-    return entry_referent(entry, DW_AT_type, &type) ? import(types, &type, depth + 1) : &type_void;
+    return die_referent(entry, DW_AT_type, &type) ? import(types, &type, depth + 1) : &type_void;
 }
 
-static void list_records(struct process_types *types, Dwarf_Die *parent, const char *scope, int depth)
+static void list_records(struct dwarf_types *types, Dwarf_Die *parent, const char *scope, int depth)
 {
     Dwarf_Die child;
     for (int end = depth > DEEPEST_NESTING || dwarf_child(parent, &child); !end;
@@ -63,7 +63,7 @@ static void list_records(struct process_types *types, Dwarf_Die *parent, const c
     }
 }
 
-static void scan(struct process_types *types, Dwarf *dwarf, const char *scope)
+static void scan(struct dwarf_types *types, Dwarf *dwarf, const char *scope)
 {
     Dwarf_Die entry;
     for (Dwarf_CU *unit = NULL; dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
@@ -71,8 +71,8 @@ static void scan(struct process_types *types, Dwarf *dwarf, const char *scope)
             list_records(types, &entry, scope, 0);
 }
 
-/* A struct that one source file only declares, another may define. */
-static Dwarf_Die *find_definition(struct process_types *types, Dwarf_Die *declaration)
+/* One source file may define a struct that another only declares. */
+static Dwarf_Die *find_definition(struct dwarf_types *types, Dwarf_Die *declaration)
 {
     void **is_scanned = table_slot(&types->scanned, types->arena, &types->dwarf, sizeof(void *));
     if (!*is_scanned) {
@@ -88,11 +88,11 @@ static Dwarf_Die *find_definition(struct process_types *types, Dwarf_Die *declar
 /* DWARF before version 5 counts from the top of the word that holds the bit-field. */
 static uint64_t bit_offset_of(Dwarf_Die *entry, const struct member *member)
 {
-    uint64_t offset = 8 * entry_number(entry, DW_AT_data_member_location) + entry_number(entry, DW_AT_data_bit_offset);
+    uint64_t offset = 8 * die_number(entry, DW_AT_data_member_location) + die_number(entry, DW_AT_data_bit_offset);
     if (!dwarf_hasattr(entry, DW_AT_bit_offset))
         return offset;
-    uint64_t word = entry_number(entry, DW_AT_byte_size) ?: type_size(member->type);
-    return offset + 8 * word - entry_number(entry, DW_AT_bit_offset) - member->bit_width;
+    uint64_t word = die_number(entry, DW_AT_byte_size) ?: type_size(member->type);
+    return offset + 8 * word - die_number(entry, DW_AT_bit_offset) - member->bit_width;
 }
 
 /* It must lie within its record, and not contain it. */
@@ -113,22 +113,22 @@ static bool is_sound(const struct member *member, const struct type *record)
            member->bit_offset <= 8 * record->size - bits;
 }
 
-/* A base class is a member without a name, whose members count as the record's own. Those come last, being hidden by
- * others of their names. */
+/* A base class is a member without a name, whose members count as the record's own. Bases come last, since the
+ * record's own members hide theirs. */
 static void load_members(struct type *record)
 {
     struct loader *loader = record->loader;
-    struct process_types *types = loader->types;
+    struct dwarf_types *types = loader->types;
     loader->is_loading = true;
     types->dwarf = loader->dwarf;
     for (int wants_bases = 0; wants_bases < 2; wants_bases++) {
         Dwarf_Die child;
         for (int end = dwarf_child(&loader->entry, &child); !end; end = dwarf_siblingof(&child, &child)) {
-            bool is_base = dwarf_tag(&child) == DW_TAG_inheritance && !entry_number(&child, DW_AT_virtuality);
-            if (wants_bases ? !is_base : !entry_is_field(&child))
+            bool is_base = dwarf_tag(&child) == DW_TAG_inheritance && !die_number(&child, DW_AT_virtuality);
+            if (wants_bases ? !is_base : !die_is_field(&child))
                 continue;
             struct member member = {name_of(types, &child), import_type_of(types, &child, 0),
-                                    .bit_width = entry_number(&child, DW_AT_bit_size)};
+                                    .bit_width = die_number(&child, DW_AT_bit_size)};
             member.bit_offset = bit_offset_of(&child, &member);
             if (is_sound(&member, record))
                 VECTOR_PUSH(types->arena, &record->members, member);
@@ -137,7 +137,7 @@ static void load_members(struct type *record)
     loader->is_loading = false;
 }
 
-static void fill_record(struct process_types *types, Dwarf_Die *entry, struct type *type)
+static void fill_record(struct dwarf_types *types, Dwarf_Die *entry, struct type *type)
 {
     type->kind = dwarf_tag(entry) == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
     type->is_incomplete = dwarf_hasattr(entry, DW_AT_declaration);
@@ -147,7 +147,7 @@ static void fill_record(struct process_types *types, Dwarf_Die *entry, struct ty
     type->loader = arena_copy(types->arena, &(struct loader){types, types->dwarf, *entry}, sizeof(struct loader));
 }
 
-static void fill_enumeration(struct process_types *types, Dwarf_Die *entry, int depth, struct type *type)
+static void fill_enumeration(struct dwarf_types *types, Dwarf_Die *entry, int depth, struct type *type)
 {
     const struct type *underlying = import_type_of(types, entry, depth);
     type->kind = TYPE_ENUM;
@@ -156,11 +156,11 @@ static void fill_enumeration(struct process_types *types, Dwarf_Die *entry, int 
     for (int end = dwarf_child(entry, &child); !end; end = dwarf_siblingof(&child, &child))
         if (dwarf_tag(&child) == DW_TAG_enumerator)
             VECTOR_PUSH(types->arena, &type->enumerators,
-                        (struct enumerator){name_of(types, &child), (int64_t)entry_number(&child, DW_AT_const_value)});
+                        (struct enumerator){name_of(types, &child), (int64_t)die_number(&child, DW_AT_const_value)});
 }
 
 /* `range` is the outermost dimension, and its siblings are the others. */
-static const struct type *import_array(struct process_types *types, Dwarf_Die *range, const struct type *element,
+static const struct type *import_array(struct dwarf_types *types, Dwarf_Die *range, const struct type *element,
                                        int depth)
 {
     Dwarf_Die next;
@@ -169,16 +169,16 @@ static const struct type *import_array(struct process_types *types, Dwarf_Die *r
     Dwarf_Attribute attribute;
     Dwarf_Word last = 0;
     bool has_last = dwarf_formudata(dwarf_attr(range, DW_AT_upper_bound, &attribute), &last) == 0;
-    uint64_t count = has_last ? last + 1 : entry_number(range, DW_AT_count);
+    uint64_t count = has_last ? last + 1 : die_number(range, DW_AT_count);
     bool fits = count <= INT32_MAX / larger(type_size(element), 1);
     struct type *array = (struct type *)type_array_of(types->arena, element, fits ? count : 0);
     array->is_foreign = true;
     return array;
 }
 
-static const struct type *import_number(struct process_types *types, Dwarf_Die *entry, int depth, struct type *type)
+static const struct type *import_number(struct dwarf_types *types, Dwarf_Die *entry, int depth, struct type *type)
 {
-    uint64_t encoding = entry_number(entry, DW_AT_encoding);
+    uint64_t encoding = die_number(entry, DW_AT_encoding);
     if (!type->size || type->size > 16 || type->size & (type->size - 1))
         return &type_void;
     type->kind = encoding == DW_ATE_float && type->size >= sizeof(float) ? TYPE_FLOAT : TYPE_INTEGER;
@@ -188,11 +188,11 @@ static const struct type *import_number(struct process_types *types, Dwarf_Die *
     return type;
 }
 
-static const struct type *make_type(struct process_types *types, Dwarf_Die *entry, int depth)
+static const struct type *make_type(struct dwarf_types *types, Dwarf_Die *entry, int depth)
 {
     struct type *type = ARENA_NEW(types->arena, struct type);
     *type = (struct type){.name = name_of(types, entry), .is_foreign = true};
-    type->size = smaller(entry_number(entry, DW_AT_byte_size), INT32_MAX);
+    type->size = smaller(die_number(entry, DW_AT_byte_size), INT32_MAX);
     int tag = dwarf_tag(entry);
     Dwarf_Die range;
     switch (tag) {
@@ -230,7 +230,7 @@ static const struct type *make_type(struct process_types *types, Dwarf_Die *entr
 }
 
 /* A type is remembered only once it is made, so a loop in the DWARF ends in void. */
-static const struct type *import(struct process_types *types, Dwarf_Die *entry, int depth)
+static const struct type *import(struct dwarf_types *types, Dwarf_Die *entry, int depth)
 {
     if (is_record(dwarf_tag(entry)) && dwarf_hasattr(entry, DW_AT_declaration))
         entry = find_definition(types, entry) ?: entry;
@@ -248,7 +248,7 @@ static bool refuse(struct argument_types *out, const char *problem)
     return false;
 }
 
-static bool describe(struct process_types *types, struct parameter *parameter, struct argument_types *out)
+static bool describe(struct dwarf_types *types, struct parameter *parameter, struct argument_types *out)
 {
     const struct type *type = import(types, &parameter->type, 0);
     const char *problem = parameter->problem;
@@ -261,8 +261,8 @@ static bool describe(struct process_types *types, struct parameter *parameter, s
     return true;
 }
 
-bool process_types_describe(struct process_types *types, const struct probe *probe, size_t index,
-                            struct argument_types *out)
+bool dwarf_types_describe(struct dwarf_types *types, const struct probe *probe, size_t index,
+                          struct argument_types *out)
 {
     const struct module *module = probe->module;
     bool is_return = probe->flow == PROBE_FLOW_RETURN;

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "lang/environment.h"
 
-struct process_types {
+struct dwarf_types {
     struct arena *arena;
     const struct warner *warner;
     struct Dwarf *dwarf; /* of the module whose types are being read */
@@ -15,5 +15,5 @@ struct process_types {
 };
 
 /* For a probe of the pid provider. False when it has no such argument, and then `out->problem` may say why. */
-bool process_types_describe(struct process_types *types, const struct probe *probe, size_t index,
-                            struct argument_types *out);
+bool dwarf_types_describe(struct dwarf_types *types, const struct probe *probe, size_t index,
+                          struct argument_types *out);

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "image/elf/elf_image.h"
-#include "image/symbol.h"
+#include "image/symbolic_address.h"
 
 #include <json.h>
 #include <stdio.h>

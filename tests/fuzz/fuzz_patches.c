@@ -2,9 +2,9 @@
 #include "fuzz.h"
 
 #include "engine/process/patch/trampolines.h"
-#include "image/code/function.h"
+#include "image/code/function_points.h"
 #include "image/elf/elf_symbols.h"
-#include "image/elf/markers.h"
+#include "image/elf/usdt_markers.h"
 
 #include <string.h>
 

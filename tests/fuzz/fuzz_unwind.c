@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct registers registers = {0};
     for (unsigned number = DWARF_RDX; number < DWARF_REGISTERS; number++)
         registers_set(&registers, number, number * PAGE_BYTES);
-    const struct machine machine = {&registers, {read_memory, &(struct text){(char *)bytes, size}}};
+    const struct dwarf_machine machine = {&registers, {read_memory, &(struct text){(char *)bytes, size}}};
     VECTOR_EACH(row, &rows) {
         unwind_step(image, row->address, &machine);
         frame_is_built(image, row->address);

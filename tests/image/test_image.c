@@ -3,12 +3,12 @@
 
 #include "arch/x86_64/code/decode.h"
 #include "base/file.h"
-#include "image/code/function.h"
+#include "image/code/function_points.h"
 #include "image/elf/debug_file.h"
 #include "image/elf/elf_symbols.h"
-#include "image/elf/markers.h"
+#include "image/elf/usdt_markers.h"
 #include "image/kernel/kallsyms.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/eh_frame_check.h"
 
@@ -217,8 +217,8 @@ TEST(rules_that_could_take_gigabytes_are_not_used)
 
     uint8_t states[100];
     memset(states, DW_CFA_remember_state, sizeof states);
-    assert_true(frame_program_is_modest(cursor_over(states, 10), 4));
-    assert_false(frame_program_is_modest(cursor_over(states, sizeof states), 4));
+    assert_true(frame_program_is_bounded(cursor_over(states, 10), 4));
+    assert_false(frame_program_is_bounded(cursor_over(states, sizeof states), 4));
 }
 
 TEST(marker_operands_take_every_form)

@@ -2,7 +2,7 @@
 #include "harness/unit.h"
 
 #include "base/text.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "providers/catalog.h"
 #include "providers/definition/definition.h"
 #include "target/process/processes.h"

@@ -4,7 +4,7 @@
 #include "cli/subcommand_flags.h"
 #include "cli/terminal.h"
 #include "output/text/disassembly.h"
-#include "tools/dis/instructions.h"
+#include "tools/dis/instruction_counts.h"
 #include "tools/script_run.h"
 
 #include <string.h>
@@ -30,7 +30,7 @@ static struct error *disassemble(const struct invocation *invocation, const char
     SCOPED(script_run_free)
     struct script_run script_run = invocation_script_run(invocation);
     struct covered_instructions instructions = {0};
-    struct error *error = instructions_run(&script_run, function, &instructions);
+    struct error *error = instruction_counts_run(&script_run, function, &instructions);
     terminal_clear_status();
     TRY(error);
 
@@ -58,7 +58,7 @@ int dis_command(int count, char **words)
         return subcommand_misuse("dis", error_new("dis needs one function"));
     const char *function = invocation.words.items[0];
     if (shows_script) {
-        const char *script = instructions_script(function, &invocation.arena);
+        const char *script = instruction_counts_script(function, &invocation.arena);
         return messages_fail(subcommand_write(invocation.output_path, script, strlen(script)), false);
     }
     if (!invocation.command && !invocation.process)

@@ -1,11 +1,11 @@
 /* fathom doctor: its flags, its help and its output. */
+#include "tools/doctor/doctor.h"
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand_flags.h"
 #include "cli/terminal.h"
 #include "output/escape.h"
 #include "output/json/json.h"
-#include "tools/doctor/examination.h"
 
 #include <string.h>
 
@@ -93,27 +93,27 @@ static bool is_wanted(const struct strings *names, const struct feature *feature
 }
 
 /* The report has the features that were named, and those that they build on if the fault lies there. */
-static struct error *examine(const struct strings *names, struct examination *examination, struct findings *out)
+static struct error *examine(const struct strings *names, struct doctor *doctor, struct findings *out)
 {
     for (const struct feature *feature = features; feature->name; feature++) {
         const struct finding *finding = NULL;
         if (!is_wanted(names, feature))
             continue;
-        terminal_show_status(arena_format(&examination->arena, "%s: trying", feature->name));
-        TRY(examination_try(examination, feature, &finding));
+        terminal_show_status(arena_format(&doctor->arena, "%s: trying", feature->name));
+        TRY(doctor_try(doctor, feature, &finding));
     }
     for (const struct feature *feature = features; feature->name; feature++) {
-        const struct finding *finding = table_get(&examination->findings, feature->name);
+        const struct finding *finding = table_get(&doctor->findings, feature->name);
         if (finding && (is_wanted(names, feature) || finding->outcome == OUTCOME_FAILS))
-            VECTOR_PUSH(&examination->arena, out, finding);
+            VECTOR_PUSH(&doctor->arena, out, finding);
     }
     return NULL;
 }
 
-static struct error *report(const struct invocation *invocation, struct examination *examination, int *status)
+static struct error *report(const struct invocation *invocation, struct doctor *doctor, int *status)
 {
     struct findings findings = {0};
-    struct error *error = examine(&invocation->words, examination, &findings);
+    struct error *error = examine(&invocation->words, doctor, &findings);
     terminal_clear_status();
     TRY(error);
     VECTOR_EACH(finding, &findings)
@@ -142,9 +142,9 @@ static struct error *check_usage(const struct invocation *invocation, bool only_
 
 int doctor_command(int count, char **words)
 {
-    struct examination examination = {0};
+    struct doctor doctor = {0};
     bool only_lists = false;
-    const struct flag flags[] = {{"-w", &examination.has_leave}, {"--list", &only_lists}, {0}};
+    const struct flag flags[] = {{"-w", &doctor.allows_side_effects}, {"--list", &only_lists}, {0}};
     SCOPED(invocation_free) struct invocation invocation = {0};
     int status = STATUS_SUCCESS;
     if (!subcommand_parse(&(struct subcommand){help, flags, .takes_words = true}, count, words, &invocation, &status))
@@ -152,7 +152,7 @@ int doctor_command(int count, char **words)
     struct error *error = check_usage(&invocation, only_lists);
     if (error)
         return subcommand_misuse(words[0], error);
-    error = only_lists ? list(&invocation) : report(&invocation, &examination, &status);
-    arena_free(&examination.arena);
+    error = only_lists ? list(&invocation) : report(&invocation, &doctor, &status);
+    arena_free(&doctor.arena);
     return messages_fail(error, false) ?: status;
 }

@@ -4,8 +4,8 @@
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand_flags.h"
+#include "tools/kernel/kernel_view.h"
 #include "tools/kernel/log.h"
-#include "tools/kernel/view.h"
 
 enum { USUAL_WORDS = 16, MOST_WORDS = 1 << 20 };
 

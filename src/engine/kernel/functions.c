@@ -10,7 +10,7 @@
 #include "base/order.h"
 #include "engine/kernel/kprobes.h"
 #include "engine/refusals.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "target/kernel/kernel_memory.h"
 
 #include <bpf/bpf.h>

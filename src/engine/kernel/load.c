@@ -2,7 +2,7 @@
 #include "engine/kernel/state.h"
 
 #include "base/path.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>

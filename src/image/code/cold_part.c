@@ -1,19 +1,19 @@
-/* With symbols, a cold part is named for what it is. In a stripped file it is a nameless range in .eh_frame, as is a
- * static function. These tell them apart:
+/* With symbols, a cold part has .cold in its name. In a stripped file it is a nameless range in .eh_frame, as is a
+ * static function. These facts tell them apart:
  *
  *   - No function is entered with a stack frame already built.
  *   - A cold part's FDE directly follows its function's, though GNU linkers put its code before all ordinary code.
  *   - No function jumps into the middle of its caller. */
 #include "image/code/cold_part.h"
 
-#include "image/code/file_code.h"
+#include "image/code/file_instruction.h"
 #include "image/elf/elf_symbols.h"
 #include "image/unwind/eh_frame.h"
 
 static bool jumps_into(struct elf_image *image, struct code_range from, struct code_range to)
 {
     struct machine_instruction instruction;
-    for (uint64_t address = from.start; address < from.end && file_code_decode(image, address, &instruction);
+    for (uint64_t address = from.start; address < from.end && file_instruction_decode(image, address, &instruction);
          address += instruction.length) {
         bool is_direct = instruction.flow == CONTROL_JUMPS || instruction.flow == CONTROL_BRANCHES;
         if (is_direct && code_range_holds(to, instruction.target))
@@ -42,7 +42,7 @@ bool cold_part_at(struct elf_image *image, struct code_range function, uint64_t 
     }
     const struct frame_range *frame = frame_range_at(image, target);
     /* The PLT's FDE describes a frame that is part built, so it must be ruled out first. */
-    if (!frame || file_code_stub_slot(image, target))
+    if (!frame || file_instruction_stub_slot(image, target))
         return false;
     *out = (struct code_range){frame->start, frame->end};
     if (frame->start != next_in_frames(image, function))

@@ -2,7 +2,7 @@
 #include "image/code/restartable.h"
 
 #include "arch/code_patterns.h"
-#include "image/code/file_code.h"
+#include "image/code/file_instruction.h"
 #include "image/elf/elf_symbols.h"
 #include "image/unwind/eh_frame.h"
 #include "machine/elf_abi.h"
@@ -95,15 +95,15 @@ static void add_function_at(const struct search *search, uint64_t address)
         add_range(search, symbol->address, symbol->address + symbol->size);
 }
 
-/* A handler that no descriptor names has one that is made at run time. Its sequence may then be anywhere in the
- * function that holds the handler, or in the one to which that goes back. */
+/* If no descriptor in the file names a handler, its descriptor is made at run time. Its sequence may then be anywhere
+ * in the function that holds the handler, or in the function to which the handler jumps. */
 static void add_undescribed(const struct search *search, uint64_t handler)
 {
     add_range(search, handler - RSEQ_SIGNATURE_SIZE, handler);
     add_function_at(search, handler);
     struct machine_instruction instruction = {0};
     for (unsigned step = 0; step < STEPS_TO_RETRY && instruction.flow == CONTROL_GOES_ON &&
-                            file_code_decode(search->image, handler, &instruction);
+                            file_instruction_decode(search->image, handler, &instruction);
          step++)
         handler += instruction.length;
     if (instruction.flow == CONTROL_JUMPS)

@@ -1,6 +1,6 @@
 #include "image/code/result_sites.h"
 
-#include "image/code/file_code.h"
+#include "image/code/file_instruction.h"
 #include "image/elf/elf_symbols.h"
 #include "image/elf/unnamed_functions.h"
 
@@ -8,13 +8,13 @@ struct addresses {
     VECTOR_OF(uint64_t);
 };
 
-/* As glibc's calloc() ends. */
+/* glibc's calloc() ends with such a tail call. */
 static bool leads_to_memset(struct elf_image *image, uint64_t target)
 {
     const struct elf_symbol *symbol = elf_symbol_named(image, "memset");
     if (!symbol || symbol->kind != ELF_SYMBOL_INDIRECT)
         return symbol && symbol->address == target;
-    uint64_t slot = file_code_stub_slot(image, target);
+    uint64_t slot = file_instruction_stub_slot(image, target);
     return slot && slot == elf_image_resolver_slot(image, symbol->address);
 }
 
@@ -27,7 +27,7 @@ static bool is_private_and_new(struct elf_image *image, uint64_t target, const s
     return !linkage_table_at(image, target) && (!symbol || symbol->binding >= ELF_BINDING_LOCAL);
 }
 
-struct result_points results_find(struct elf_image *image, uint64_t address, struct arena *arena)
+struct result_points result_sites_find(struct elf_image *image, uint64_t address, struct arena *arena)
 {
     struct result_points results = {0};
     struct addresses starts = {0};

@@ -2,7 +2,7 @@
  * callee, unless that is exported: callers of that one can ask about it by name. */
 #pragma once
 
-#include "image/code/function.h"
+#include "image/code/function_points.h"
 
 struct result_point {
     const struct function *function; /* that holds the instruction */
@@ -15,4 +15,4 @@ struct result_points {
     const char *problem; /* with one of the functions, whose points are missing; or NULL */
 };
 
-struct result_points results_find(struct elf_image *image, uint64_t address, struct arena *arena);
+struct result_points result_sites_find(struct elf_image *image, uint64_t address, struct arena *arena);

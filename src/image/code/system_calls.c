@@ -94,8 +94,8 @@ static void step_back(struct search *search, struct step *step, int wanted)
     search->has_number = true;
 }
 
-/* What nothing in the function leads to is reached from outside, unless it is padding. An indirect jump may land
- * wherever a direct one does. */
+/* An instruction to which nothing in the function leads is reached from outside, unless it is padding. An indirect jump
+ * may land wherever a direct one does. */
 static void answer(struct search *search, struct question question)
 {
     struct function *function = search->function;

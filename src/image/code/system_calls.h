@@ -8,7 +8,7 @@ enum { CALL_SITE_ANY_NUMBER = -1, CALL_SITE_SIZE = SYSTEM_CALL_LENGTH };
 
 struct call_site {
     uint64_t address; /* of the instruction, in the file */
-    int32_t number;   /* or CALL_SITE_ANY_NUMBER, unless every path there gives the same one */
+    int32_t number;   /* if every path there sets the same one; otherwise CALL_SITE_ANY_NUMBER */
     bool is_32_bit;   /* of the 32-bit ABI, which has other numbers */
 };
 

@@ -7,7 +7,7 @@
 enum { STACK_DEPTH = 64, MOST_STEPS = 1000 };
 
 struct evaluation {
-    const struct machine *machine;
+    const struct dwarf_machine *machine;
     uint64_t stack[STACK_DEPTH];
     size_t depth;
     bool failed;
@@ -133,7 +133,7 @@ static uint64_t combine(struct evaluation *run, uint8_t atom)
 /* For the operations that leave one value. */
 static uint64_t compute(struct evaluation *run, const Dwarf_Op *operation)
 {
-    const struct machine *machine = run->machine;
+    const struct dwarf_machine *machine = run->machine;
     switch (operation->atom) {
     case DW_OP_lit0 ... DW_OP_lit31:
         return operation->atom - DW_OP_lit0;
@@ -189,7 +189,7 @@ static void perform(struct evaluation *run, const Dwarf_Op *operation)
     }
 }
 
-/* A branch counts bytes, from its own end. */
+/* A branch's operand is a number of bytes from the end of the branch. */
 static size_t branch_target(const Dwarf_Op *operations, size_t count, const Dwarf_Op *branch)
 {
     size_t index = 0;
@@ -198,7 +198,7 @@ static size_t branch_target(const Dwarf_Op *operations, size_t count, const Dwar
     return index;
 }
 
-struct location expression_run(const struct machine *machine, const Dwarf_Op *operations, size_t count)
+struct location expression_run(const struct dwarf_machine *machine, const Dwarf_Op *operations, size_t count)
 {
     struct evaluation run = {.machine = machine};
     struct location result = {LOCATION_MEMORY};
@@ -221,7 +221,7 @@ struct location expression_run(const struct machine *machine, const Dwarf_Op *op
     return run.failed ? (struct location){0} : result;
 }
 
-bool location_read(const struct machine *machine, struct location location, size_t size, uint64_t *out)
+bool location_read(const struct dwarf_machine *machine, struct location location, size_t size, uint64_t *out)
 {
     *out = 0;
     if (location.kind == LOCATION_UNKNOWN || size == 0 || size > sizeof *out)

@@ -29,7 +29,7 @@ struct memory_reader {
 };
 
 /* One frame of a stopped thread, as an expression sees it. */
-struct machine {
+struct dwarf_machine {
     const struct registers *registers;
     struct memory_reader memory;
     uint64_t bias;
@@ -44,8 +44,8 @@ struct location {
     uint64_t value; /* the address, or the value itself */
 };
 
-struct location expression_run(const struct machine *machine, const Dwarf_Op *operations, size_t count);
+struct location expression_run(const struct dwarf_machine *machine, const Dwarf_Op *operations, size_t count);
 /* The `size` bytes, at most 8, that a location holds. */
-bool location_read(const struct machine *machine, struct location location, size_t size, uint64_t *out);
+bool location_read(const struct dwarf_machine *machine, struct location location, size_t size, uint64_t *out);
 /* The register that an expression consists of, or -1. */
 int expression_register(const Dwarf_Op *operations, size_t count);

@@ -4,7 +4,7 @@
 
 #include "arch/dwarf_registers.h"
 #include "image/dwarf/calling_convention.h"
-#include "image/dwarf/entries.h"
+#include "image/dwarf/die.h"
 #include "image/dwarf/expression.h"
 
 #include <dwarf.h>
@@ -41,22 +41,22 @@ struct prototype prototype_of(Dwarf_Die *function, uint64_t address, struct aren
 {
     struct prototype prototype = {0};
     bool is_c = follows_c(function);
-    struct assignment taken = {.is_unsure = entry_number(function, DW_AT_calling_convention) > DW_CC_program};
-    prototype.has_result = entry_referent(function, DW_AT_type, &prototype.result.type);
+    struct assignment taken = {.is_unsure = die_number(function, DW_AT_calling_convention) > DW_CC_program};
+    prototype.has_result = die_referent(function, DW_AT_type, &prototype.result.type);
     if (prototype.has_result) {
         struct passing passing = convention_classify(&prototype.result.type, is_c);
         prototype.result.problem = passing.problem;
         convention_assign_result(&taken, &passing);
     }
 
-    Dwarf_Die declaration = entry_declaration(function);
+    Dwarf_Die declaration = die_declaration(function);
     Dwarf_Die child;
     for (int end = dwarf_child(&declaration, &child); !end; end = dwarf_siblingof(&child, &child)) {
         struct parameter parameter = {0};
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter || !entry_referent(&child, DW_AT_type, &parameter.type))
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter || !die_referent(&child, DW_AT_type, &parameter.type))
             continue;
         struct passing passing = convention_classify(&parameter.type, is_c);
-        Dwarf_Die concrete = entry_concrete(function, &child);
+        Dwarf_Die concrete = die_concrete(function, &child);
         parameter.slot = convention_assign(&taken, &passing);
         parameter.problem = passing.problem ?: place(&concrete, address, taken.is_unsure, &parameter.slot);
         VECTOR_PUSH(arena, &prototype, parameter);

@@ -26,7 +26,7 @@ struct search {
 };
 
 /* What a debug file must have: this build id, or where there is none, this checksum. */
-struct proof {
+struct file_identity {
     const char *build_id;
     uint32_t checksum;
 };
@@ -55,12 +55,14 @@ static uid_t owner_of(int descriptor)
 }
 
 /* Takes over `descriptor`. */
-static struct elf_image *keep_matching(struct search *search, int descriptor, const char *path, struct proof proof)
+static struct elf_image *keep_matching(struct search *search, int descriptor, const char *path,
+                                       struct file_identity expected)
 {
     struct elf_image *image = NULL;
     error_free(elf_image_open(&search->pool, descriptor, path, &image));
     const char *id = image ? build_id_of(image) : NULL;
-    if (image && (proof.build_id ? id && string_equals(id, proof.build_id) : checksum_of(image) == proof.checksum))
+    if (image &&
+        (expected.build_id ? id && string_equals(id, expected.build_id) : checksum_of(image) == expected.checksum))
         return image;
     search->found.problem =
         arena_format(search->arena, "%s %s, and is not used", path, image ? "does not match" : "is damaged");
@@ -70,7 +72,7 @@ static struct elf_image *keep_matching(struct search *search, int descriptor, co
 
 /* A third user could have put a file of their own beside the program. */
 static struct elf_image *open_matching(struct search *search, enum target_fs_side side, const char *path,
-                                       struct proof proof)
+                                       struct file_identity expected)
 {
     int descriptor = target_fs_open(&search->target_fs, side, path, 0);
     if (descriptor < 0 && errno == EACCES && side == SIDE_TARGET && geteuid() == 0 && !search->found.problem)
@@ -81,23 +83,23 @@ static struct elf_image *open_matching(struct search *search, enum target_fs_sid
     bool is_here = side == SIDE_MACHINE || search->target_fs.root_kind == ROOT_OURS;
     bool is_installed = is_here && string_starts_with(path, DEBUG_DIRECTORY "/") && !strstr(path, "/../");
     if (is_installed || geteuid() != 0 || owner_of(descriptor) == search->owner)
-        return keep_matching(search, descriptor, path, proof);
+        return keep_matching(search, descriptor, path, expected);
     descriptor_close(&descriptor);
     search->found.problem = arena_format(search->arena, "%s has another owner, and is not used", path);
     return NULL;
 }
 
-static struct elf_image *fetch_matching(struct search *search, struct proof proof, const char **found_path)
+static struct elf_image *fetch_matching(struct search *search, struct file_identity expected, const char **found_path)
 {
     int descriptor = -1;
-    struct error *error = proof.build_id ? debuginfod_fetch(proof.build_id, &descriptor) : NULL;
+    struct error *error = expected.build_id ? debuginfod_fetch(expected.build_id, &descriptor) : NULL;
     if (error)
         search->found.problem = arena_string(search->arena, error->message);
     error_free(error);
     if (descriptor < 0)
         return NULL;
-    const char *name = arena_format(search->arena, "debuginfod's file for %s", proof.build_id);
-    struct elf_image *image = keep_matching(search, descriptor, name, proof);
+    const char *name = arena_format(search->arena, "debuginfod's file for %s", expected.build_id);
+    struct elf_image *image = keep_matching(search, descriptor, name, expected);
     if (image) {
         search->found.problem = NULL;
         *found_path = name;
@@ -106,13 +108,13 @@ static struct elf_image *fetch_matching(struct search *search, struct proof proo
 }
 
 /* Tries each path under the root, then each as it is, and then debuginfod. */
-static struct elf_image *open_first(struct search *search, const struct strings *paths, struct proof proof,
+static struct elf_image *open_first(struct search *search, const struct strings *paths, struct file_identity expected,
                                     const char **found_path)
 {
     enum target_fs_side last = search->target_fs.root_kind == ROOT_OURS ? SIDE_TARGET : SIDE_MACHINE;
     for (enum target_fs_side side = SIDE_TARGET; side <= last; side++) {
         VECTOR_EACH(path, paths) {
-            struct elf_image *image = open_matching(search, side, *path, proof);
+            struct elf_image *image = open_matching(search, side, *path, expected);
             if (image) {
                 search->found.problem = NULL;
                 *found_path = *path;
@@ -120,7 +122,7 @@ static struct elf_image *open_first(struct search *search, const struct strings 
             }
         }
     }
-    return fetch_matching(search, proof, found_path);
+    return fetch_matching(search, expected, found_path);
 }
 
 static void add_build_id_path(struct arena *arena, struct strings *paths, const char *id)
@@ -138,10 +140,10 @@ static const char *directory_of(struct arena *arena, const char *path)
 static void find_separate(struct search *search, struct elf_image *image, const char *path)
 {
     struct arena *arena = search->arena;
-    struct proof proof = {build_id_of(image)};
+    struct file_identity expected = {build_id_of(image)};
     struct strings paths = {0};
-    add_build_id_path(arena, &paths, proof.build_id);
-    const char *link = dwelf_elf_gnu_debuglink(elf_image_handle(image), &proof.checksum);
+    add_build_id_path(arena, &paths, expected.build_id);
+    const char *link = dwelf_elf_gnu_debuglink(elf_image_handle(image), &expected.checksum);
     if (link && !strchr(link, '/')) {
         const char *directory = directory_of(arena, path);
         if (!string_equals(link, basename(path)))
@@ -150,7 +152,7 @@ static void find_separate(struct search *search, struct elf_image *image, const 
         VECTOR_PUSH(arena, &paths, arena_format(arena, DEBUG_DIRECTORY "%s/%s", directory, link));
         VECTOR_PUSH(arena, &paths, arena_format(arena, "/%s", link));
     }
-    search->found.image = search->separate = open_first(search, &paths, proof, &search->found.path);
+    search->found.image = search->separate = open_first(search, &paths, expected, &search->found.path);
 }
 
 static void *begin_search(struct elf_image *image, struct arena *arena)
@@ -187,7 +189,7 @@ struct debug_file *debug_file_find(struct elf_image *image, const char *path, co
     return &search->found;
 }
 
-/* Left to itself, libdw exits with words of its own when it runs out of memory. */
+/* By default libdw exits with its own message when it runs out of memory. */
 static Dwarf *begin_dwarf(struct elf_image *image)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf_image_handle(image), DWARF_C_READ, NULL);
@@ -196,7 +198,7 @@ static Dwarf *begin_dwarf(struct elf_image *image)
     return dwarf;
 }
 
-/* dwz moves what several debug files share into a supplement. Left to itself, libdw would open that unchecked. */
+/* dwz moves what several debug files share into a supplement. By default libdw would open it without any check. */
 static bool attach_supplement(struct search *search)
 {
     const char *name = NULL;
@@ -205,13 +207,13 @@ static bool attach_supplement(struct search *search)
     if (length <= 0)
         return length == 0;
     struct arena *arena = search->arena;
-    struct proof proof = {build_id_format(arena, id, length)};
+    struct file_identity expected = {build_id_format(arena, id, length)};
     struct strings paths = {0};
-    add_build_id_path(arena, &paths, proof.build_id);
+    add_build_id_path(arena, &paths, expected.build_id);
     if (*name != '/' && search->found.path)
         name = arena_format(arena, "%s/%s", directory_of(arena, search->found.path), name);
     VECTOR_PUSH(arena, &paths, name);
-    search->supplement = open_first(search, &paths, proof, &name);
+    search->supplement = open_first(search, &paths, expected, &name);
     if (search->supplement)
         search->supplement_dwarf = begin_dwarf(search->supplement);
     if (search->supplement_dwarf)

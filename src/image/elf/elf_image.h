@@ -16,7 +16,7 @@ struct elf_pool {
     struct elf_image *first;
 };
 
-/* Takes over `descriptor`, even on failure. The error's number is ENOEXEC if the file is not such a one. */
+/* Takes over `descriptor`, even on failure. The error's number is ENOEXEC if the file is not ELF for this processor. */
 MUST_CHECK struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *name,
                                         struct elf_image **out);
 /* The same image, to be closed once more. */
@@ -65,8 +65,8 @@ Elf_Scn *elf_image_named_section(const struct elf_image *image, const char *name
 /* The same, of those after `section`. */
 Elf_Scn *elf_image_next_named(const struct elf_image *image, Elf_Scn *section, const char *name, GElf_Shdr *header);
 
-/* NULL for no section, and for one that is damaged. libelf says the same for a lack of memory, which must not pass for
- * damage: code would then be patched without knowledge of its landing pads. */
+/* NULL for no section, and for one that is damaged. libelf also gives NULL when memory runs out. That must not be taken
+ * for damage, since code would then be patched without knowledge of its landing pads. */
 Elf_Data *elf_section_data(Elf_Scn *section);
 
 /* A table that is made from the file when it is first wanted, and kept with the image. */

@@ -11,7 +11,7 @@ enum elf_symbol_kind {
     ELF_SYMBOL_VARIABLE,
 };
 
-enum { ELF_BINDING_LOCAL = 2, ELF_BINDING_MADE_UP = 3 }; /* the second is of a name that is not in the file */
+enum { ELF_BINDING_LOCAL = 2, ELF_BINDING_MADE_UP = 3 }; /* the second is for names that we invent */
 
 struct elf_symbol {
     const char *name; /* without a version */
@@ -39,9 +39,9 @@ const char *elf_symbol_demangled(struct elf_image *image, const struct elf_symbo
 
 /* The best name for what covers `address`, or NULL. */
 const struct elf_symbol *elf_symbol_at(struct elf_image *image, uint64_t address);
-/* The same, unless only a guessed size says so: that may reach over nameless code. */
+/* The same, but NULL if only a guessed size covers the address, since a guess may reach over nameless code. */
 const struct elf_symbol *elf_symbol_surely_at(struct elf_image *image, uint64_t address);
-/* The symbol with this name, a global and current one for choice; or NULL. */
+/* The symbol with this name, preferably a global one of the current version; or NULL. */
 const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name);
 
 /* Whether the file takes any of these from another. The list ends with NULL. */

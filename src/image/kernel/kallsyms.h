@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "image/symbol.h"
+#include "image/symbolic_address.h"
 
 #include <stdbool.h>
 
@@ -21,13 +21,13 @@ struct kernel_symbol {
     bool is_code;
 };
 
-/* Visits the symbols in no order: counts up from 0, until it gives false. */
+/* To visit every symbol, in no particular order, count `index` up from 0 until this gives false. */
 bool kallsyms_at(const struct kallsyms *symbols, size_t index, struct kernel_symbol *out);
 /* How far it is from `address` to the next symbol, or 0 if there is none. */
 uint64_t kallsyms_extent(const struct kallsyms *symbols, uint64_t address);
 
 /* The first call sorts the list. */
 struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t address);
-/* Of the symbols whose names are chosen. This sorts the list too. */
+/* The address ranges of the symbols whose names are chosen. This sorts the list too. */
 struct symbol_bounds kallsyms_bounds(struct kallsyms *symbols, bool (*is_chosen)(const char *name),
                                      struct arena *arena);

@@ -22,7 +22,7 @@ struct frames {
 struct common_entry {
     uint8_t address_encoding;
     bool has_augmentation, has_landing_pads;
-    bool is_signal_frame, is_modest;
+    bool is_signal_frame, is_bounded;
 };
 
 /* Reads a value in one of the fixed-size formats, which are all that linkers leave. */
@@ -63,7 +63,7 @@ static struct common_entry *read_common_entry(const Dwarf_CIE *cie, struct arena
         else if (*letter == 'S')
             common->is_signal_frame = true;
     }
-    common->is_modest = frame_program_is_modest(
+    common->is_bounded = frame_program_is_bounded(
         cursor_over(cie->initial_instructions, cie->initial_instructions_end - cie->initial_instructions),
         address_size_of(common));
     common->has_augmentation = cie->augmentation[0] == 'z';
@@ -82,25 +82,25 @@ static bool read_range(const Dwarf_FDE *fde, const struct common_entry *common, 
     return !cursor.failed && start < end && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
 }
 
-static bool entry_is_modest(const Dwarf_FDE *fde, const struct common_entry *common)
+static bool entry_is_bounded(const Dwarf_FDE *fde, const struct common_entry *common)
 {
     struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
     read_encoded(&cursor, common->address_encoding);
     read_encoded(&cursor, common->address_encoding);
     if (common->has_augmentation)
         cursor_take(&cursor, cursor_leb128(&cursor));
-    return common->is_modest && frame_program_is_modest(cursor, address_size_of(common));
+    return common->is_bounded && frame_program_is_bounded(cursor, address_size_of(common));
 }
 
-/* Returns whether libdw may be shown the rules. */
+/* Returns whether the rules are safe to give to libdw. */
 static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t address, struct arena *arena,
                         struct frame_ranges *ranges)
 {
     const unsigned char *identity = elf64_getehdr(elf_image_handle(image))->e_ident;
     SCOPED(arena_free) struct arena temporary = {0};
     struct table commons = {0};
-    struct table vetted = {0};
-    bool is_modest = true;
+    struct table checked = {0};
+    bool is_bounded = true;
     Dwarf_CFI_Entry entry;
     Dwarf_Off offset = 0;
     Dwarf_Off next = 0;
@@ -110,8 +110,8 @@ static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t addres
             continue;
         }
         const struct common_entry *common = table_find(&commons, &entry.fde.CIE_pointer, sizeof offset);
-        is_modest = is_modest && common && entry_is_modest(&entry.fde, common);
-        *table_slot(&vetted, &temporary, &(uint64_t){address + offset}, sizeof address) = image;
+        is_bounded = is_bounded && common && entry_is_bounded(&entry.fde, common);
+        *table_slot(&checked, &temporary, &(uint64_t){address + offset}, sizeof address) = image;
         struct frame_range range;
         if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
             continue;
@@ -120,8 +120,8 @@ static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t addres
         VECTOR_PUSH(arena, ranges, range);
     }
     /* libdw would read on past a damaged entry. */
-    return is_modest && dwarf_next_cfi(identity, data, true, offset, &next, &entry) > 0 &&
-           frame_index_is_sound(image, &vetted);
+    return is_bounded && dwarf_next_cfi(identity, data, true, offset, &next, &entry) > 0 &&
+           frame_index_is_sound(image, &checked);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -139,10 +139,10 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
     Elf_Data *data = elf_section_data(section);
     if (!data || !data->d_buf)
         return frames;
-    bool is_modest = read_ranges(image, data, header.sh_addr, arena, &frames->ranges);
+    bool is_bounded = read_ranges(image, data, header.sh_addr, arena, &frames->ranges);
     if (frames->ranges.count) {
         qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
-        frames->rules = is_modest ? dwarf_getcfi_elf(elf_image_handle(image)) : NULL;
+        frames->rules = is_bounded ? dwarf_getcfi_elf(elf_image_handle(image)) : NULL;
     }
     return frames;
 }

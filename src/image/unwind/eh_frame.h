@@ -21,7 +21,7 @@ struct frame_ranges {
 const struct frame_ranges *frame_ranges_of(struct elf_image *image);
 Dwarf_CFI *frame_rules_of(struct elf_image *image);
 
-/* The same for two files only if they unwind alike. */
+/* A hash that is equal for two files only if they unwind alike. */
 uint64_t frames_digest(struct elf_image *image);
 
 /* The range that covers `address`, or NULL. It lives as long as the image. */

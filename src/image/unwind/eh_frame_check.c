@@ -46,7 +46,7 @@ static void pass_operand(struct cursor *program, char kind, size_t address_size)
         cursor_take(program, kind == 'b' ? cursor_leb128(program) : kind == 'a' ? address_size : (size_t)(kind - '0'));
 }
 
-bool frame_program_is_modest(struct cursor program, size_t address_size)
+bool frame_program_is_bounded(struct cursor program, size_t address_size)
 {
     for (int states = 0; program.left && !program.failed;) {
         uint8_t code = cursor_integer(&program, 1);
@@ -62,7 +62,7 @@ bool frame_program_is_modest(struct cursor program, size_t address_size)
 }
 
 /* In the one form that linkers write: a version and three encodings, where .eh_frame is, and perhaps a table. */
-static bool index_is_sound(struct cursor index, uint64_t address, const struct table *vetted)
+static bool index_is_sound(struct cursor index, uint64_t address, const struct table *checked)
 {
     const uint8_t *head = cursor_take(&index, 8);
     if (!head || head[2] == DW_EH_PE_omit)
@@ -71,17 +71,17 @@ static bool index_is_sound(struct cursor index, uint64_t address, const struct t
                     head[3] == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
     for (uint64_t left = cursor_integer(&index, 4); is_sound && left; left--) {
         uint64_t entry = address + (int32_t)(cursor_integer(&index, 8) >> 32);
-        is_sound = !index.failed && table_find(vetted, &entry, sizeof entry);
+        is_sound = !index.failed && table_find(checked, &entry, sizeof entry);
     }
     return is_sound;
 }
 
-bool frame_index_is_sound(const struct elf_image *image, const struct table *vetted)
+bool frame_index_is_sound(const struct elf_image *image, const struct table *checked)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_image_next_named(image, section, ".eh_frame_hdr", &header));) {
         const Elf_Data *data = elf_section_data(section);
-        if (data && data->d_buf && !index_is_sound(cursor_over(data->d_buf, data->d_size), header.sh_addr, vetted))
+        if (data && data->d_buf && !index_is_sound(cursor_over(data->d_buf, data->d_size), header.sh_addr, checked))
             return false;
     }
     return true;

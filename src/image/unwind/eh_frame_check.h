@@ -1,5 +1,5 @@
 /* libdw makes room for whatever register a rule names, and copies it all for each state that is remembered, so a few
- * bytes of .eh_frame could take gigabytes. These say whether it may be shown a file's rules. */
+ * bytes of .eh_frame could take gigabytes. These check that a file's rules are safe to give to libdw. */
 #pragma once
 
 #include "base/cursor.h"
@@ -7,7 +7,7 @@
 #include "image/elf/elf_image.h"
 
 /* For the instructions of a CIE or an FDE. */
-bool frame_program_is_modest(struct cursor program, size_t address_size);
+bool frame_program_is_bounded(struct cursor program, size_t address_size);
 
-/* libdw finds an FDE through .eh_frame_hdr, which must lead only to those in `vetted`: by their address, as loaded. */
-bool frame_index_is_sound(const struct elf_image *image, const struct table *vetted);
+/* libdw finds an FDE through .eh_frame_hdr, which must lead only to those in `checked`: by their address, as loaded. */
+bool frame_index_is_sound(const struct elf_image *image, const struct table *checked);

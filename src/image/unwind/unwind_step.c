@@ -41,7 +41,7 @@ static Dwarf_Frame *rules_at(struct elf_image *image, uint64_t address)
 
 /* False if there is no rule for the register. libdw's defaults are not used: they are wrong about which registers a
  * callee preserves. */
-static bool restore(Dwarf_Frame *frame, const struct machine *machine, int number, struct registers *caller)
+static bool restore(Dwarf_Frame *frame, const struct dwarf_machine *machine, int number, struct registers *caller)
 {
     Dwarf_Op room[3];
     Dwarf_Op *operations = NULL;
@@ -57,7 +57,7 @@ static bool restore(Dwarf_Frame *frame, const struct machine *machine, int numbe
     return true;
 }
 
-struct unwind_step unwind_step(struct elf_image *image, uint64_t address, const struct machine *machine)
+struct unwind_step unwind_step(struct elf_image *image, uint64_t address, const struct dwarf_machine *machine)
 {
     struct unwind_step step = {UNWIND_NO_RULES};
     Dwarf_Frame *frame = rules_at(image, address);
@@ -66,7 +66,7 @@ struct unwind_step unwind_step(struct elf_image *image, uint64_t address, const 
     if (!frame || dwarf_frame_info(frame, NULL, NULL, &step.is_signal_frame) != DWARF_PC ||
         dwarf_frame_cfa(frame, &operations, &count) != 0)
         return step;
-    struct machine inner = *machine;
+    struct dwarf_machine inner = *machine;
     step.frame_address = inner.frame_address = expression_run(machine, operations, count).value;
     if (!restore(frame, &inner, DWARF_PC, &step.caller)) {
         step.outcome = UNWIND_OUTERMOST;

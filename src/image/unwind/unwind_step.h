@@ -19,4 +19,4 @@ struct unwind_step {
 };
 
 /* `address` is the file's own, and for a return address the one before it. */
-struct unwind_step unwind_step(struct elf_image *image, uint64_t address, const struct machine *machine);
+struct unwind_step unwind_step(struct elf_image *image, uint64_t address, const struct dwarf_machine *machine);

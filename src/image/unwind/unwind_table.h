@@ -7,7 +7,7 @@
 #include "machine/registers.h"
 
 enum unwind_kind {
-    UNWIND_KIND_NONE,     /* nothing is known, or what is cannot be put this simply */
+    UNWIND_KIND_NONE,     /* there is no rule, or it is too complex for this form */
     UNWIND_KIND_DIRECT,   /* the CFA is base + offset */
     UNWIND_KIND_INDIRECT, /* it is the word at base + offset, plus the addend: the function realigns its stack */
     UNWIND_KIND_SIGNAL,   /* the stack pointer points at the ucontext_t of what was interrupted */
@@ -28,13 +28,13 @@ struct unwind_rule {
     int16_t saved_offsets[SAVED_REGISTERS];
 };
 
-/* It holds up to the next row. */
+/* The rule applies from `address` up to the next row. */
 struct unwind_row {
     uint64_t address;
     struct unwind_rule rule;
 };
 
-/* By address. Neighbours differ, and the last is of no kind. */
+/* By address. Neighbours differ, and the last is UNWIND_KIND_NONE. */
 struct unwind_rows {
     VECTOR_OF(struct unwind_row);
 };

@@ -1,3 +1,4 @@
+/* Writes the C header for a provider definition, for fathom -h. */
 #include "providers/definition/definition.h"
 
 #include <ctype.h>

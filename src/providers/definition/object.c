@@ -1,3 +1,4 @@
+/* Writes the object file for a provider definition, for fathom -G. */
 #include "providers/definition/definition.h"
 
 #include "machine/elf_abi.h"

@@ -5,7 +5,7 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "image/kernel/kallsyms.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "image/kernel/module_file.h"
 #include "machine/kernel_abi.h"
 #include "providers/kernel/argument_types.h"
@@ -53,7 +53,7 @@ static bool is_unsafe(const char *name)
 }
 
 /* Padding, cold parts and static calls have symbols too. Every module gives its init and exit functions a second name,
- * which answers only to itself, so that a glob does not fire twice. */
+ * which only a literal matches, so that a glob does not fire twice. */
 static bool is_wanted(const char *pattern, const char *name)
 {
     if (!field_matches(pattern, name) || string_starts_with(name, "__pfx_") || string_starts_with(name, "__cfi_") ||
@@ -153,7 +153,7 @@ static void offer(struct provider_context *context, struct search *search, struc
     }
 }
 
-/* The kernel's own code that only ran at boot is gone. BPF programs and trampolines pose as modules. */
+/* The kernel's own code that only ran at boot is gone. kallsyms lists BPF programs and trampolines as modules. */
 static bool is_live_code(const struct kernel_symbol *symbol, uint64_t text_end)
 {
     if (!symbol->is_code)
@@ -259,7 +259,7 @@ static bool lacks_only_provider(struct provider_context *context, const struct p
     return found.count > 0;
 }
 
-/* The catalog would make every probe to compare with. */
+/* The catalog's own explanation would make every probe, only to compare names. */
 static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
 {
     const struct kallsyms *symbols = NULL;

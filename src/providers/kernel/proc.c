@@ -17,7 +17,8 @@ extern const struct provider proc_provider;
 #define SIGTIMEDWAIT_SUCCEEDED "arg1 > 0 && " D_CALL_IS_SIGTIMEDWAIT
 
 /* In an exec, task_rename(thread, name) points at the last part of the path. The kernels that lack sched_prepare_exec
- * keep a path inside a `struct filename` that fills a page; if that is not what is there, the last part must do. */
+ * keep a path inside a `struct filename` that fills a page; if that is not what is there, only the last part is given.
+ */
 #define FILENAME "((struct filename *)(arg1 & ~4095))"
 #define RENAMED_PATH                                                                                                   \
     "stringof((uintptr_t)" FILENAME "->name == (uintptr_t)" FILENAME "->iname ? (char *)" FILENAME                     \

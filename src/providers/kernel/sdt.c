@@ -2,7 +2,7 @@
 #include "providers/kernel/tracepoint.h"
 
 #include "base/text.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "providers/kernel/argument_types.h"
 
 #include <bpf/btf.h>

@@ -1,7 +1,7 @@
 #include "providers/kernel/tracepoint.h"
 
 #include "base/text.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 
 #include <bpf/btf.h>
 
@@ -12,8 +12,8 @@ const struct btf_type *tracepoint_prototype(const struct btf *types, const struc
     return function && btf_is_func_proto(function) && btf_vlen(function) > 0 ? function : NULL;
 }
 
-/* Whether the kernel's tracepoint will do for this row, and if so how many arguments it has. */
-static bool will_do(const struct btf *types, const struct tracepoint_probe *row, unsigned *argument_count)
+/* Whether the kernel has this row's tracepoint with enough arguments, and if so how many. */
+static bool is_usable(const struct btf *types, const struct tracepoint_probe *row, unsigned *argument_count)
 {
     SCOPED(text_free) struct text name = {0};
     text_format(&name, TRACEPOINT_TYPE_PREFIX "%s", row->tracepoint);
@@ -32,8 +32,8 @@ static struct error *describe(struct provider_context *context, const struct tra
     TRY(kernel_image_types(context->kernel, NULL, &types));
     struct tracepoint_site site = {row->tracepoint, .guard = row->guard, .thread = row->thread, .order = row->order,
                                    .ends_wait = row->ends_wait};
-    if ((row->is_fallback && will_do(types, row - 1, &site.argument_count)) ||
-        !will_do(types, row, &site.argument_count))
+    if ((row->is_fallback && is_usable(types, row - 1, &site.argument_count)) ||
+        !is_usable(types, row, &site.argument_count))
         return NULL;
 
     probe->sites = provider_one_site(context, (struct site){SITE_TRACEPOINT, .tracepoint = site});

@@ -24,9 +24,9 @@ struct tracepoint_probe {
     const char *guard, *thread; /* as in `struct tracepoint_site` */
     int order;
     struct probe_argument arguments[TRACEPOINT_PROBE_ARGUMENTS];
-    unsigned needs_arguments; /* the tracepoint will not do with fewer than this */
+    unsigned needs_arguments; /* the row is not used if the tracepoint has fewer */
     bool ends_wait;           /* as in `struct tracepoint_site` */
-    bool is_fallback;         /* it stands in for the row above, on kernels where that will not do */
+    bool is_fallback;         /* it stands in for the row above, on kernels where that cannot be used */
 };
 
 /* The order of all the probes on sched_switch. */

@@ -9,7 +9,7 @@
 #include "providers/process/omissions.h"
 #include "target/process/processes.h"
 #include "target/symbols/ifunc.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -68,7 +68,7 @@ static bool is_function(const struct elf_symbol *symbol)
     return symbol->kind == ELF_SYMBOL_FUNCTION || symbol->kind == ELF_SYMBOL_INDIRECT;
 }
 
-/* The symbol's name if the pattern matches it, demangled for choice; or NULL. */
+/* The symbol's name if the pattern matches it, preferably demangled; or NULL. */
 static const char *matching_name(const struct module *module, const struct elf_symbol *symbol, const char *pattern)
 {
     const char *demangled = elf_symbol_demangled(module->image, symbol);
@@ -215,7 +215,7 @@ static const struct probe *result_probe_for(struct matching *matching, const str
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     if (*slot)
         return *slot;
-    struct result_points results = results_find(matching->module->image, candidate->address, context->arena);
+    struct result_points results = result_sites_find(matching->module->image, candidate->address, context->arena);
     if (results.problem)
         omit_function(matching, candidate->name, results.problem);
     if (results.problem || !results.count)

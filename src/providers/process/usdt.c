@@ -1,12 +1,12 @@
 /* The static probes that a process's authors put in it: python123:MODULE:FUNCTION:function-entry. */
 #include "base/spelling.h"
-#include "image/code/file_code.h"
+#include "image/code/file_instruction.h"
 #include "image/elf/elf_symbols.h"
-#include "image/elf/markers.h"
+#include "image/elf/usdt_markers.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
 #include "target/process/processes.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <errno.h>
 #include <string.h>
@@ -80,7 +80,7 @@ static bool make_site(struct matching *matching, const struct marker *marker, st
     const struct segment *text = elf_image_segment_at(image, marker->address);
     const struct segment *data = elf_image_segment_at(image, marker->semaphore);
     struct machine_instruction instruction;
-    if (!text || !text->executable || !file_code_decode(image, marker->address, &instruction) ||
+    if (!text || !text->executable || !file_instruction_decode(image, marker->address, &instruction) ||
         instruction.operation != MACHINE_NOP) {
         omit(matching, marker, "its note does not point at a nop");
         return false;
@@ -240,7 +240,8 @@ static struct error *match(struct provider_context *context, struct search *sear
     struct error *error = processes_open(context->processes, id, &process);
     if (!error)
         match_in_process(context, search, process, stem);
-    else if (error->number != ESRCH && error->number != ENOEXEC) /* nfsv3 means no kernel thread */
+    else if (error->number != ESRCH &&
+             error->number != ENOEXEC) /* a name such as nfsv3 does not mean the kernel thread 3 */
         return error;
     error_free(error);
     return NULL;

@@ -109,7 +109,7 @@ static struct error *explain_failure(const struct target_fs *target_fs, const ch
 }
 
 static void try_file(struct finder *finder, enum target_fs_side side, const char *path, const struct first_page *page,
-                     struct module *module, struct identity *identity)
+                     struct module *module, struct module_identity *identity)
 {
     struct elf_image *image = NULL;
     int descriptor = target_fs_open(module->target_fs, side, path, 0);
@@ -131,7 +131,8 @@ static void try_file(struct finder *finder, enum target_fs_side side, const char
     module->problem = NULL;
 }
 
-static void find_file(struct finder *finder, struct first_page *page, struct module *module, struct identity *identity)
+static void find_file(struct finder *finder, struct first_page *page, struct module *module,
+                      struct module_identity *identity)
 {
     bool has_root = module->target_fs->root_kind == ROOT_SYSROOT;
     try_file(finder, SIDE_TARGET, module->path, page, module, identity);
@@ -145,7 +146,7 @@ static void find_file(struct finder *finder, struct first_page *page, struct mod
 }
 
 static void copy_vdso(struct finder *finder, const struct region *region, struct module *module,
-                      struct identity *identity)
+                      struct module_identity *identity)
 {
     struct error *error =
         space_copy_image(finder->snapshot->space, region->start, region->end, finder->pool, &module->image);
@@ -168,7 +169,7 @@ static void add_module(struct finder *finder, const struct region *first)
     module->name = basename(module->path);
     module->target_fs = space_target_fs(finder->snapshot->space);
     module->is_vdso = !first->is_file;
-    struct identity identity = {module, saved_build_id(&page, finder->arena), FILE_MISSING};
+    struct module_identity identity = {module, saved_build_id(&page, finder->arena), FILE_MISSING};
     if (module->is_vdso)
         copy_vdso(finder, first, module, &identity);
     else

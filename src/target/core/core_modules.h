@@ -1,4 +1,4 @@
-/* Finds the modules of a core file, and the files on this machine that truly are those modules. */
+/* Finds the modules of a core file, and the files on this machine that match them. */
 #pragma once
 
 #include "target/core/core_notes.h"

@@ -1,7 +1,7 @@
 #include "target/kernel/kernel_memory.h"
 
 #include "base/arena.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "machine/page.h"
 #include "target/kernel/page_tables.h"
 

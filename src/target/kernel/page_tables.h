@@ -1,7 +1,7 @@
 /* Looks an address up in the running kernel's own page tables. Each processor implements it in target/page_tables.c. */
 #pragma once
 
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 
 struct page_tables {
     /* The caller's to set. It reads within one page, without any check. */

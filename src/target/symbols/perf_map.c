@@ -60,7 +60,7 @@ void perf_map_destroy(struct perf_map *map)
 }
 
 /* `file` is -1 with errno set if it could not be opened. */
-static const char *objection_to(const struct target_fs *target_fs, int file)
+static const char *reason_to_refuse(const struct target_fs *target_fs, int file)
 {
     struct stat status;
     if (file < 0 && errno == EACCES)
@@ -79,10 +79,10 @@ static void open_file(struct perf_map *map, const struct target_fs *target_fs, c
     map->file = target_fs_open_directly(target_fs, path);
     if (map->file < 0 && errno != EACCES && errno != ENOEXEC)
         return;
-    const char *objection = objection_to(target_fs, map->file);
-    map->is_refused = objection != NULL;
-    if (objection) {
-        warn_user(warner, "%s %s, and is not used", path, objection);
+    const char *refusal = reason_to_refuse(target_fs, map->file);
+    map->is_refused = refusal != NULL;
+    if (refusal) {
+        warn_user(warner, "%s %s, and is not used", path, refusal);
         descriptor_close(&map->file);
     }
 }
@@ -107,7 +107,7 @@ static int compare_entries(const void *left, const void *right)
 }
 
 /* The file only grows. Its last line may be half written. */
-static void read_news(struct perf_map *map, const struct target_fs *target_fs, const struct warner *warner)
+static void read_new_lines(struct perf_map *map, const struct target_fs *target_fs, const struct warner *warner)
 {
     map->looked = clock_now();
     if (map->file < 0 && !map->is_refused && target_fs)
@@ -152,7 +152,7 @@ void perf_map_find(struct perf_map *map, const struct target_fs *target_fs, uint
     if (!map)
         return;
     if (!entry_at(map, address) || clock_now() - map->looked > FRESH_FOR)
-        read_news(map, target_fs, warner);
+        read_new_lines(map, target_fs, warner);
     const struct entry *entry = entry_at(map, address);
     if (entry)
         *out = (struct symbolic_address){"[jit]", map->text.bytes + entry->name, address - entry->start};

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "image/symbol.h"
+#include "image/symbolic_address.h"
 
 struct perf_map;
 struct target_fs;

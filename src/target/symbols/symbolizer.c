@@ -6,7 +6,7 @@
 #include "target/process/live_space.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 #include "target/symbols/perf_map.h"
 
 #include <fcntl.h>
@@ -31,7 +31,7 @@ struct view {
 struct symbolizer {
     struct processes *processes;
     struct warner warner;
-    struct arena answer; /* what the last one points at */
+    struct arena answer; /* holds what the last result points at */
     struct elf_pool pool;
     struct view views[REMEMBERED];
     bool is_first_predictable; /* the first member has been seen without randomised addresses */
@@ -88,7 +88,7 @@ static bool succeeds(struct error *error)
 }
 
 /* The view of a process that has ended is kept until another process is found under its id. */
-static void refresh_stranger(struct symbolizer *symbolizer, struct view *view)
+static void refresh_non_member(struct symbolizer *symbolizer, struct view *view)
 {
     if (view->space && succeeds(space_refresh(view->space)))
         return;
@@ -131,7 +131,7 @@ const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t proc
     if (member)
         error_free(space_refresh(process_space(member)));
     else
-        refresh_stranger(symbolizer, view);
+        refresh_non_member(symbolizer, view);
     if (member == processes_at(symbolizer->processes, 0))
         symbolizer_review(symbolizer);
     struct space *space = space_in(symbolizer, view);
@@ -142,8 +142,8 @@ const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t proc
     return space;
 }
 
-/* A process that went unseen may have been forked from the first member. Where that has a module at a random place, an
- * address in it is as good as proof. */
+/* A process that went unseen may have been forked from the first member. If that has a module at a random
+ * address, and the address lies in it, the process almost surely was. */
 static const struct module *inherited_module(const struct symbolizer *symbolizer, uint64_t address)
 {
     struct process *first = processes_at(symbolizer->processes, 0);

@@ -1,9 +1,9 @@
-/* Names for addresses in any process. Members of the run's set keep their names after they end. Of other processes only
- * the most recently used are remembered, so memory is bounded however many come and go. */
+/* Names for addresses in any process. The run's own processes, called members here, keep their names after they end. Of
+ * other processes only the most recently used are remembered, so memory is bounded however many come and go. */
 #pragma once
 
 #include "base/error.h"
-#include "image/symbol.h"
+#include "image/symbolic_address.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "target/unwind/frame.h"
 
 #include "image/unwind/unwind_step.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 const char *frame_symbol(const struct frame *frame)
 {
@@ -11,10 +11,10 @@ const char *frame_symbol(const struct frame *frame)
     return symbol ? symbol->name : "";
 }
 
-struct machine frame_machine(struct snapshot *snapshot, const struct frame *frame)
+struct dwarf_machine frame_machine(struct snapshot *snapshot, const struct frame *frame)
 {
-    return (struct machine){&frame->registers, snapshot_reader(snapshot), frame->module ? frame->module->bias : 0,
-                            frame->frame_address};
+    return (struct dwarf_machine){&frame->registers, snapshot_reader(snapshot), frame->module ? frame->module->bias : 0,
+                                  frame->frame_address};
 }
 
 struct frame frame_make(const struct snapshot *snapshot, const struct registers *registers, bool is_interrupted)
@@ -37,7 +37,7 @@ static enum stack_end explain_failure(const struct snapshot *snapshot, const str
 bool frame_step(struct snapshot *snapshot, struct frame *frame, struct frame *caller, enum stack_end *end)
 {
     struct unwind_step step = {UNWIND_NO_RULES};
-    struct machine machine = frame_machine(snapshot, frame);
+    struct dwarf_machine machine = frame_machine(snapshot, frame);
     if (frame->module && frame->module->image)
         step = unwind_step(frame->module->image, frame_site(frame) - frame->module->bias, &machine);
     frame->frame_address = step.frame_address;

@@ -45,7 +45,7 @@ static inline uint64_t frame_site(const struct frame *frame)
 
 /* The symbol in the module's own file that covers the frame, not demangled; or "". */
 const char *frame_symbol(const struct frame *frame);
-struct machine frame_machine(struct snapshot *snapshot, const struct frame *frame);
+struct dwarf_machine frame_machine(struct snapshot *snapshot, const struct frame *frame);
 
 struct frame frame_make(const struct snapshot *snapshot, const struct registers *registers, bool is_interrupted);
 /* Completes `frame`, and finds its caller. False if there is none, and `*end` says why. */

@@ -3,9 +3,9 @@
  * And the call before a true one goes to the function of the frame below it. */
 #include "target/unwind/stack_scan.h"
 
-#include "image/code/function.h"
+#include "image/code/function_points.h"
 #include "image/unwind/eh_frame.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 #include "target/unwind/return_address.h"
 
 enum { WORD = 8, SCANNED_BYTES = 1 << 20, MOST_CANDIDATES = 256, MOST_LOOSE = 32, LONGEST = 4096 };
@@ -48,7 +48,7 @@ static bool calls_another(struct snapshot *snapshot, const struct frame *caller,
 }
 
 /* Appends `frame` and its callers if they unwind consistently to the end of the stack. */
-static bool follow(struct snapshot *snapshot, struct frame frame, struct stack *out)
+static bool unwind_to_end(struct snapshot *snapshot, struct frame frame, struct stack *out)
 {
     size_t known = out->count;
     enum stack_end end = STACK_CORRUPT;
@@ -109,7 +109,7 @@ void stack_scan(struct snapshot *snapshot, struct stack *stack)
     struct stack candidates = find_candidates(snapshot, has_size ? last.frame_address : frame_sp(&last));
     struct stack chain = {0};
     for (size_t index = 0; index < candidates.count; index++) {
-        if (!follow(snapshot, candidates.items[index], &chain))
+        if (!unwind_to_end(snapshot, candidates.items[index], &chain))
             continue;
         add_callees(snapshot, &candidates, index, stack);
         VECTOR_EACH(frame, &chain)

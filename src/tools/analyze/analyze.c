@@ -1,7 +1,7 @@
 #include "tools/analyze/analyze.h"
 
 #include "target/live_snapshot.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 #include "tools/analyze/report/wording.h"
 #include "tools/analyze/signature.h"
 
@@ -98,10 +98,10 @@ void analysis_run(struct snapshot *snapshot, struct processes *processes, struct
 
 void analysis_prepare(struct process *process)
 {
-    SCOPED(snapshot_release) struct snapshot *glance = NULL;
-    error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &glance));
-    for (size_t index = 0; glance && index < glance->threads.count; index++) {
-        struct stack stack = unwind_thread(glance, &glance->threads.items[index]);
-        backtrace_describe(glance, &stack, false);
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    for (size_t index = 0; snapshot && index < snapshot->threads.count; index++) {
+        struct stack stack = unwind_thread(snapshot, &snapshot->threads.items[index]);
+        backtrace_describe(snapshot, &stack, false);
     }
 }

@@ -1,7 +1,7 @@
 #include "tools/analyze/backtrace.h"
 
 #include "base/text.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 #include "tools/guard/preload/abi.h"
 
 #include <inttypes.h>

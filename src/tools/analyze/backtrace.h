@@ -1,7 +1,7 @@
 /* A stack as people read it: names, lines, inlined frames and arguments, with recursion folded. */
 #pragma once
 
-#include "image/dwarf/arguments.h"
+#include "image/dwarf/frame_arguments.h"
 #include "target/unwind/unwind.h"
 
 struct call {

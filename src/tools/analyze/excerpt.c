@@ -4,7 +4,7 @@
 #include "base/target_fs.h"
 #include "image/elf/demangle.h"
 #include "image/unwind/eh_frame.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <string.h>
 
@@ -57,7 +57,8 @@ struct excerpt excerpt_disassemble(struct snapshot *snapshot, const struct frame
     return excerpt;
 }
 
-/* Its lines go into the report with no proof that it is the source, so even in a sysroot the user's rights count. */
+/* Nothing proves that the file is the source, and its lines go into the report. So even in a sysroot it is opened with
+ * the rights of the snapshot's user. */
 static int open_source(struct target_fs target_fs, const char *path)
 {
     struct target_fs confined = target_fs;

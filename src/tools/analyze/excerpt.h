@@ -1,4 +1,4 @@
-/* The instructions and the source lines round a place. Both live in the snapshot's arena, and may be empty. */
+/* The instructions and the source lines around a place. Both live in the snapshot's arena, and may be empty. */
 #pragma once
 
 #include "tools/analyze/backtrace.h"

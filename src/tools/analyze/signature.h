@@ -1,4 +1,4 @@
-/* A short text that is the same whenever one bug strikes, for telling duplicates. */
+/* A short text that is the same for every occurrence of one bug, by which to find duplicates. */
 #pragma once
 
 #include "tools/analyze/analysis.h"

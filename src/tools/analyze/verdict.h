@@ -30,6 +30,6 @@ enum verdict {
     VERDICT_SIGNAL,
 };
 
-/* As JSON and signatures have it, for ever. */
+/* The verdict's name in JSON and in signatures, which must never change. */
 const char *verdict_key(enum verdict verdict);
 const char *verdict_title(enum verdict verdict);

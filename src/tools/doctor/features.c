@@ -2,7 +2,7 @@
 
 #include "base/spelling.h"
 #include "image/elf/debuginfod.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "machine/kernel_abi.h"
 #include "trace/host.h"
 
@@ -28,16 +28,16 @@ static struct error *ask_for_multi_kprobes(void)
                : error_new("this kernel has none, or none that count the firings that they miss");
 }
 
-/* The patient calls uname() over and over, with one buffer. */
+/* The workload calls uname() over and over, with one buffer. */
 #define PROVE "printf(\"" FEATURE_PROOF "\"); exit(0);"
-#define IN_PATIENT(probe, actions) probe " /pid == $target/ { " actions " }"
+#define IN_WORKLOAD(probe, actions) probe " /pid == $target/ { " actions " }"
 #define AT_ITS_CALL(probe) probe " /pid == $target && copyinstr(arg0) == \"Linux\"/ { " PROVE " }"
 #define TRACE(engine, script)                                                                                          \
     {                                                                                                                  \
-        "-xengine=" engine, "-qwn", script, "-p", FEATURE_PATIENT                                                      \
+        "-xengine=" engine, "-qwn", script, "-p", FEATURE_WORKLOAD                                                     \
     }
-/* For probes that the patient gives no cause to fire. */
-#define ATTACH(probes, value) TRACE("kernel", "BEGIN { " PROVE " } " IN_PATIENT(probes, "trace(" value ");"))
+/* For probes that the workload gives no cause to fire. */
+#define ATTACH(probes, value) TRACE("kernel", "BEGIN { " PROVE " } " IN_WORKLOAD(probes, "trace(" value ");"))
 
 #define PTRACE_OF_CHILD "ptrace of a child: kernel.yama.ptrace_scope below 2, or root; no seccomp filter against it"
 #define PTRACE_OF_OTHER "ptrace of another process: root, or its owner with kernel.yama.ptrace_scope at 0"
@@ -49,8 +49,9 @@ const struct feature features[] = {
      .command = {"-xengine=process", "-qn", "pid$target:libc:write:entry { " PROVE " }", "-c", "/proc/self/exe -V"}},
     {"attach", "pid and USDT probes in a running process, without the kernel", PTRACE_OF_OTHER,
      .command = TRACE("process", AT_ITS_CALL("pid$target:libc:uname:entry"))},
-    {"analyze", "fathom analyze -p", PTRACE_OF_OTHER, .command = {"analyze", "-p", FEATURE_PATIENT}},
-    {"dump", "fathom dump", PTRACE_OF_OTHER, .command = {"dump", "--small", "-o", FEATURE_FILE, "-p", FEATURE_PATIENT}},
+    {"analyze", "fathom analyze -p", PTRACE_OF_OTHER, .command = {"analyze", "-p", FEATURE_WORKLOAD}},
+    {"dump", "fathom dump", PTRACE_OF_OTHER,
+     .command = {"dump", "--small", "-o", FEATURE_FILE, "-p", FEATURE_WORKLOAD}},
     {"guard", "fathom guard", PTRACE_OF_CHILD "; a temporary folder that is not mounted noexec",
      .command = {"guard", "--", "/proc/self/exe", "-V"}},
 
@@ -66,14 +67,14 @@ const struct feature features[] = {
     {"syscall", "the syscall provider", TRACEPOINTS, "bpf",
      .command = TRACE("kernel", AT_ITS_CALL("syscall::uname:entry"))},
     {"profile", "the profile provider; fathom profile", "perf_event_open(), with no seccomp filter against it", "bpf",
-     .command = TRACE("kernel", IN_PATIENT("profile-997", "ustack(); " PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("profile-997", "ustack(); " PROVE))},
     {"cpc", "the cpc provider's software events", "perf_event_open(), with no seccomp filter against it", "bpf",
-     .command = TRACE("kernel", IN_PATIENT("cpc:::context_switches-all-1", PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("cpc:::context_switches-all-1", PROVE))},
     {"counters", "the cpc provider's hardware events",
      "a real CPU, or a hypervisor that passes on its performance counters", "bpf",
-     .command = TRACE("kernel", IN_PATIENT("cpc:::cycles-user-1000000", PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("cpc:::cycles-user-1000000", PROVE))},
     {"sched", "the sched and sdt providers; fathom profile --off-cpu", TRACEPOINTS, "bpf",
-     .command = TRACE("kernel", IN_PATIENT("sched:::on-cpu", PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("sched:::on-cpu", PROVE))},
     {"proc", "the proc provider", TRACEPOINTS, "bpf", .command = ATTACH("proc:::", "curpsinfo->pr_ppid")},
     {"io", "the io provider", TRACEPOINTS ", and CONFIG_BLOCK", "bpf",
      .command = ATTACH("io:::", "args[1]->dev_statname")},
@@ -85,17 +86,17 @@ const struct feature features[] = {
     {"multi-uprobes", "thousands of uprobes, quickly", "Linux 6.10 or later", "uprobes", .ask = ask_for_multi_uprobes},
     {"fbt", "the fbt provider",
      "a kernel with CONFIG_KPROBE_EVENTS, or one that allows fentry (CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS)", "bpf",
-     .command = TRACE("kernel", IN_PATIENT("fbt::" KERNEL_SYSCALL_PREFIX "newuname:entry", PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("fbt::" KERNEL_SYSCALL_PREFIX "newuname:entry", PROVE))},
     {"kprobes", "fbt in modules", "a kernel with CONFIG_KPROBE_EVENTS; CAP_SYS_ADMIN; no lockdown", "bpf",
      .ask = ask_for_kprobes,
-     .command = TRACE("kernel", IN_PATIENT("fbt::" KERNEL_SYSCALL_PREFIX "newuname:entry", "stack(); " PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("fbt::" KERNEL_SYSCALL_PREFIX "newuname:entry", "stack(); " PROVE))},
     {"multi-kprobes", "more than 1,024 fbt probes", "Linux 6.7 or later, with CONFIG_FPROBE", "bpf",
      .ask = ask_for_multi_kprobes},
     {"signals", "raise(), stop() and dump()", "a kernel that allows bpf_send_signal", "syscall",
-     .command = TRACE("kernel", IN_PATIENT("syscall::uname:entry", "raise(SIGURG); " PROVE))},
+     .command = TRACE("kernel", IN_WORKLOAD("syscall::uname:entry", "raise(SIGURG); " PROVE))},
     {"copyout", "copyout() and copyoutstr()", "CAP_SYS_ADMIN; a kernel that allows bpf_probe_write_user; no lockdown",
-     "syscall", .command = TRACE("kernel", IN_PATIENT("syscall::uname:entry", "copyoutstr(\"\", arg0, 1); " PROVE)),
-     .misgiving = "some kernels log a warning about any program that may write to a process"},
+     "syscall", .command = TRACE("kernel", IN_WORKLOAD("syscall::uname:entry", "copyoutstr(\"\", arg0, 1); " PROVE)),
+     .side_effect = "some kernels log a warning about any program that may write to a process"},
     {"kernel-memory", "fathom kernel print, memory and dis", "root with CAP_SYS_RAWIO; no lockdown of confidentiality",
      "kernel-symbols", .command = {"kernel", "memory", "schedule", "1"}},
     {"kernel-log", "fathom kernel log", "root with CAP_SYSLOG, or kernel.dmesg_restrict at 0",

@@ -1,4 +1,4 @@
-/* What Fathom asks of a machine, and how each thing is tried. */
+/* The features that Fathom needs of a machine, and how each is tried. */
 #pragma once
 
 #include "base/error.h"
@@ -7,8 +7,8 @@
 
 /* A trial's D program prints this to show that its probe has fired. */
 #define FEATURE_PROOF "it fired"
-/* Words of a command that stand for the patient's id, and for a file to write. */
-#define FEATURE_PATIENT "PID"
+/* Words of a command that stand for the workload's id, and for a file to write. */
+#define FEATURE_WORKLOAD "PID"
 #define FEATURE_FILE "FILE"
 
 enum { FEATURE_WORDS = 8 };
@@ -17,11 +17,12 @@ struct feature {
     const char *name;
     const char *gives, *needs; /* in words */
     const char *builds_on;     /* an earlier feature without which a trial would say nothing new; or NULL */
-    /* The trial is one of these two, or both. The function is for what Fathom would quietly do without. */
+    /* The trial is one of these two, or both. The function is for a feature whose absence a command would hide,
+     * because Fathom falls back on another. */
     struct error *(*ask)(void);
     const char *command[FEATURE_WORDS]; /* Fathom's own arguments, and then NULL */
     const char *input;                  /* for the command; or NULL */
-    const char *misgiving;              /* why it is tried only with leave; or NULL */
+    const char *side_effect;            /* of the trial, which is then run only with -w; or NULL */
 };
 
 /* Ends with a zeroed one. */

@@ -19,17 +19,17 @@
 #define NAME "fathom"
 #define PROGRAM "/proc/self/exe"
 
-enum { PATIENCE_SECONDS = 60, OUTPUT_LIMIT = 1 << 20, NOT_RUN = 127, STREAMS = 3 };
+enum { TIMEOUT_SECONDS = 60, OUTPUT_LIMIT = 1 << 20, NOT_RUN = 127, STREAMS = 3 };
 
 struct trial {
     struct arena *arena;
     sigset_t awaited, former_mask;
     int streams[STREAMS];
-    pid_t patient, tracer;
+    pid_t workload, tracer;
     const char *folder, *file; /* or NULL */
 };
 
-/* The child ends when we do, however that is. */
+/* The child ends when this process does, even if that is killed. */
 static struct error *fork_child(const struct trial *trial, pid_t *out)
 {
     pid_t parent = getpid();
@@ -44,7 +44,7 @@ static struct error *fork_child(const struct trial *trial, pid_t *out)
 }
 
 /* Gives each kind of probe something to see: a library call, a system call, time on a CPU, and a sleep. */
-static _Noreturn void become_patient(void)
+static _Noreturn void become_workload(void)
 {
     for (struct utsname system;;) {
         uname(&system);
@@ -54,7 +54,7 @@ static _Noreturn void become_patient(void)
     }
 }
 
-/* The user's options must not sway a trial, and none is to reach the network. */
+/* The user's options must not affect a trial, and no trial may reach the network. */
 static char *const *plain_environment(struct arena *arena)
 {
     struct strings kept = {0};
@@ -70,9 +70,9 @@ static _Noreturn void become_tracer(const struct trial *trial, const struct feat
     const char *words[1 + FEATURE_WORDS] = {NAME};
     for (size_t index = 0; feature->command[index]; index++) {
         const char *word = feature->command[index];
-        words[1 + index] = string_equals(word, FEATURE_PATIENT) ? arena_format(trial->arena, "%d", trial->patient)
-                           : string_equals(word, FEATURE_FILE)  ? trial->file
-                                                                : word;
+        words[1 + index] = string_equals(word, FEATURE_WORKLOAD) ? arena_format(trial->arena, "%d", trial->workload)
+                           : string_equals(word, FEATURE_FILE)   ? trial->file
+                                                                 : word;
     }
     for (int stream = 0; stream < STREAMS; stream++)
         dup2(trial->streams[stream], stream);
@@ -105,19 +105,19 @@ static struct error *start(struct trial *trial, const struct feature *feature)
         return error_system(errno, "cannot write the trial's input");
     if (has_word_with(feature, FEATURE_FILE))
         TRY(make_folder(trial));
-    TRY(fork_child(trial, &trial->patient));
-    if (trial->patient == 0)
-        become_patient();
+    TRY(fork_child(trial, &trial->workload));
+    if (trial->workload == 0)
+        become_workload();
     TRY(fork_child(trial, &trial->tracer));
     if (trial->tracer == 0)
         become_tracer(trial, feature);
     return NULL;
 }
 
-/* Leaves `trial->tracer` set if patience runs out. */
+/* Leaves `trial->tracer` set if the time runs out. */
 static struct error *await_tracer(struct trial *trial, int *status)
 {
-    for (uint64_t now, deadline = clock_now() + PATIENCE_SECONDS * SECOND; (now = clock_now()) < deadline;) {
+    for (uint64_t now, deadline = clock_now() + TIMEOUT_SECONDS * SECOND; (now = clock_now()) < deadline;) {
         struct timespec timeout = clock_span(deadline - now);
         int number = sigtimedwait(&trial->awaited, NULL, &timeout);
         if (number == SIGINT || number == SIGTERM)
@@ -158,7 +158,7 @@ static const char *last_message(const struct trial *trial)
 static const char *judge(const struct trial *trial, const struct feature *feature, int status)
 {
     if (trial->tracer)
-        return arena_format(trial->arena, "nothing came of it in %d s", PATIENCE_SECONDS);
+        return arena_format(trial->arena, "nothing came of it in %d s", TIMEOUT_SECONDS);
     if (WIFSIGNALED(status))
         return arena_format(trial->arena, "the trial was killed: %s%s", strsignal(WTERMSIG(status)),
                             WTERMSIG(status) == SIGSYS ? "; a seccomp filter forbids it" : "");
@@ -186,9 +186,9 @@ static void clean_up(struct trial *trial)
 {
     if (trial->tracer > 0)
         end_tracer(trial->tracer);
-    if (trial->patient > 0) {
-        kill(trial->patient, SIGKILL);
-        waitpid(trial->patient, NULL, 0);
+    if (trial->workload > 0) {
+        kill(trial->workload, SIGKILL);
+        waitpid(trial->workload, NULL, 0);
     }
     if (trial->folder) {
         unlink(trial->file);

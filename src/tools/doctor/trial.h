@@ -1,4 +1,4 @@
-/* Runs a feature's command as a user would, in a process of its own. All that it traces is another child, the patient.
+/* Runs a feature's command as a user would, in a process of its own. All that it traces is another child, the workload.
  */
 #pragma once
 

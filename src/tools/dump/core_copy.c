@@ -5,7 +5,7 @@
 #include "target/process/process.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
-#include "tools/dump/core_spans.h"
+#include "tools/dump/readable_spans.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -124,7 +124,7 @@ struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pi
         return error_system(errno, "cannot open the memory of process %d", snapshot->id);
     SCOPED(descriptor_close) int page_map = openat(living.directory, "pagemap", O_RDONLY | O_CLOEXEC);
     SCOPED(arena_free) struct arena arena = {0};
-    struct spans spans = core_spans(snapshot, living.directory, pieces, &arena);
+    struct spans spans = readable_spans(snapshot, living.directory, pieces, &arena);
     struct copy copy = {snapshot->threads.items->id, memory, page_map, descriptor, spans, PTHREAD_MUTEX_INITIALIZER};
 
     cpu_set_t processors;

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* All that needs the process to be stopped. Warnings wait, since standard error can block. */
+/* All that needs the process to be stopped. Warnings are put off until later, since standard error can block. */
 static struct error *capture(struct process *process, const struct freeze *freeze, const struct dump_request *request,
                              int descriptor, struct core_gaps *gaps, struct dump_result *out)
 {
@@ -50,7 +50,7 @@ struct error *dump_process(struct process *process, const struct dump_request *r
     SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
     SCOPED(pending_file_close) struct pending_file file = {0};
     TRY(pending_file_open(request->path, S_IRUSR | S_IWUSR, &file));
-    struct moment moment;
+    struct dump_moment moment;
     struct core_gaps gaps = {0};
     struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);
     *out = (struct dump_result){moment.reason};

@@ -19,7 +19,8 @@ struct dump_result {
     uint64_t pause;        /* nanoseconds */
 };
 
-/* The core is private to the caller, and has its name only once it is whole. The process is let go whatever happens. */
+/* The core is private to the caller, and gets its name only once it is complete. The process is let go whatever
+ * happens. */
 MUST_CHECK struct error *dump_process(struct process *process, const struct dump_request *request,
                                       struct dump_result *out);
 

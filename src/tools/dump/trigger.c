@@ -17,7 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PATIENCE (2 * SECOND)
+#define STOP_TIMEOUT (2 * SECOND)
 #define TICK (20 * MILLISECOND)
 
 /* How often a thread had been switched when it was last seen, and since when that has not changed. */
@@ -26,7 +26,7 @@ struct activity {
     uint64_t since;
 };
 
-struct vigil {
+struct watcher {
     struct process *process;
     const struct triggers *triggers;
     struct table activities; /* by thread id */
@@ -35,10 +35,10 @@ struct vigil {
     const char *obstacle; /* why the program that it has executed cannot be under ptrace */
 };
 
-/* Returns how long the busiest thread has been still, and gives that of the stillest. */
-static uint64_t sample_threads(struct vigil *vigil, uint64_t now, uint64_t *longest)
+/* Returns the shortest time for which a thread has not run, and gives the longest in `*longest`. */
+static uint64_t sample_threads(struct watcher *watcher, uint64_t now, uint64_t *longest)
 {
-    int directory = process_directory(vigil->process);
+    int directory = process_directory(watcher->process);
     struct arena arena = {0};
     struct table activities = {0};
     struct ids ids = {0};
@@ -49,64 +49,65 @@ static uint64_t sample_threads(struct vigil *vigil, uint64_t now, uint64_t *long
         error_free(procfs_read_thread(directory, *id, "status", &status));
         struct activity *activity = ARENA_NEW(&arena, struct activity);
         *activity = (struct activity){procfs_number(&status, "\nvoluntary_ctxt_switches:"), now};
-        const struct activity *before = table_find(&vigil->activities, id, sizeof *id);
+        const struct activity *before = table_find(&watcher->activities, id, sizeof *id);
         if (before && before->switches == activity->switches && !strstr(text_string(&status), "\nState:\tR"))
             activity->since = before->since;
         *table_slot(&activities, &arena, id, sizeof *id) = activity;
         shortest = smaller(shortest, now - activity->since);
         *longest = larger(*longest, now - activity->since);
     }
-    arena_free(&vigil->arena);
-    vigil->arena = arena;
-    vigil->activities = activities;
+    arena_free(&watcher->arena);
+    watcher->arena = arena;
+    watcher->activities = activities;
     return shortest;
 }
 
-/* The process runs while it is examined, so only threads that have long been still can be believed. */
-static bool is_deadlocked(struct vigil *vigil, uint64_t now)
+/* The process runs while it is examined, so only the state of threads that have not run for the whole limit is trusted.
+ */
+static bool is_deadlocked(struct watcher *watcher, uint64_t now)
 {
-    SCOPED(snapshot_release) struct snapshot *glance = NULL;
-    error_free(live_snapshot_take(vigil->process, NULL, SNAPSHOT_PLAIN, &glance));
-    if (!glance)
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    error_free(live_snapshot_take(watcher->process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    if (!snapshot)
         return false;
     /* A set of its own, or a long wait would keep every process that it ever met. */
     struct processes *others = processes_create();
     struct wait_graph graph;
-    wait_graph_build(glance, others, &graph);
+    wait_graph_build(snapshot, others, &graph);
     bool is_stuck = graph.verdict == VERDICT_DEADLOCK || graph.verdict == VERDICT_DEAD_OWNER;
     VECTOR_EACH(waiter, &graph.chain) {
-        const struct activity *activity = table_find(&vigil->activities, &(*waiter)->thread->id, sizeof(pid_t));
-        if ((*waiter)->snapshot == glance)
-            is_stuck &= activity && now - activity->since >= vigil->triggers->hang;
+        const struct activity *activity = table_find(&watcher->activities, &(*waiter)->thread->id, sizeof(pid_t));
+        if ((*waiter)->snapshot == snapshot)
+            is_stuck &= activity && now - activity->since >= watcher->triggers->hang;
     }
     wait_graph_free(&graph);
     processes_destroy(others);
     return is_stuck;
 }
 
-static bool is_hung(struct vigil *vigil, enum dump_reason *reason)
+static bool is_hung(struct watcher *watcher, enum dump_reason *reason)
 {
     uint64_t now = clock_now();
-    uint64_t limit = vigil->triggers->hang;
-    if (!limit || now < vigil->next_sample)
+    uint64_t limit = watcher->triggers->hang;
+    if (!limit || now < watcher->next_sample)
         return false;
-    vigil->next_sample = now + smaller(limit / 10, SECOND);
+    watcher->next_sample = now + smaller(limit / 10, SECOND);
     uint64_t longest = 0;
-    bool is_stalled = sample_threads(vigil, now, &longest) >= limit;
-    if (!is_stalled && (longest < limit || now < vigil->next_search))
+    bool is_stalled = sample_threads(watcher, now, &longest) >= limit;
+    if (!is_stalled && (longest < limit || now < watcher->next_search))
         return false;
-    vigil->next_search = now + smaller(limit, SECOND);
-    *reason = is_deadlocked(vigil, now) ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
+    watcher->next_search = now + smaller(limit, SECOND);
+    *reason = is_deadlocked(watcher, now) ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
     return is_stalled || *reason == DUMP_ON_DEADLOCK;
 }
 
-static bool has_grown(const struct vigil *vigil)
+static bool has_grown(const struct watcher *watcher)
 {
-    if (!vigil->triggers->memory)
+    if (!watcher->triggers->memory)
         return false;
     SCOPED(text_free) struct text sizes = {0};
-    error_free(procfs_read_living(process_directory(vigil->process), "statm", &sizes));
-    return (uint64_t)procfs_number(&sizes, " ") * PAGE_BYTES >= vigil->triggers->memory;
+    error_free(procfs_read_living(process_directory(watcher->process), "statm", &sizes));
+    return (uint64_t)procfs_number(&sizes, " ") * PAGE_BYTES >= watcher->triggers->memory;
 }
 
 static struct error *explain_end(struct process *process, struct process_end end)
@@ -141,42 +142,42 @@ static const char leak_check_obstacle[] =
 static const char rights_obstacle[] =
     "is set-uid or the like, and would get no rights under ptrace; run fathom as root";
 
-static bool must_leave(void *context, pid_t process)
+static bool must_detach(void *context, pid_t process)
 {
-    struct vigil *vigil = context;
+    struct watcher *watcher = context;
     if (guard_exec_repeat_for_privileges(process))
-        vigil->obstacle = rights_obstacle;
-    else if (checks_for_leaks(vigil->process))
-        vigil->obstacle = leak_check_obstacle;
-    return vigil->obstacle != NULL;
+        watcher->obstacle = rights_obstacle;
+    else if (checks_for_leaks(watcher->process))
+        watcher->obstacle = leak_check_obstacle;
+    return watcher->obstacle != NULL;
 }
 
 /* A command that we launched was executed under ptrace, whatever it is watched for. */
-static struct error *check_watchable(const struct vigil *vigil)
+static struct error *check_watchable(const struct watcher *watcher)
 {
-    struct process *process = vigil->process;
-    const char *obstacle = vigil->triggers->on_crash && checks_for_leaks(process) ? leak_check_obstacle : NULL;
+    struct process *process = watcher->process;
+    const char *obstacle = watcher->triggers->on_crash && checks_for_leaks(process) ? leak_check_obstacle : NULL;
     if (process_is_held(process) && geteuid() &&
         exec_is_privileged(process, AT_FDCWD, procfs_auxiliary_value(process_directory(process), AT_EXECFN)))
         obstacle = rights_obstacle;
     return obstacle ? error_new("cannot watch process %d: its program %s", process_id(process), obstacle) : NULL;
 }
 
-static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals, struct moment *moment)
+static struct error *wait_for_cause(struct watcher *watcher, const sigset_t *signals, struct dump_moment *moment)
 {
-    const struct triggers *triggers = vigil->triggers;
-    pid_t id = process_id(vigil->process);
+    const struct triggers *triggers = watcher->triggers;
+    pid_t id = process_id(watcher->process);
     for (uint64_t started = clock_now();;) {
         moment->reason = DUMP_ON_CRASH;
         if (moment->freeze && freeze_serve(moment->freeze))
             return NULL;
-        if (vigil->obstacle)
-            return error_new("process %d goes on unwatched: its new program %s", id, vigil->obstacle);
+        if (watcher->obstacle)
+            return error_new("process %d goes on unwatched: its new program %s", id, watcher->obstacle);
         struct process_end end;
-        if (process_has_ended(vigil->process, &end))
-            return explain_end(vigil->process, end);
+        if (process_has_ended(watcher->process, &end))
+            return explain_end(watcher->process, end);
         moment->reason = DUMP_ON_MEMORY;
-        if (has_grown(vigil) || is_hung(vigil, &moment->reason))
+        if (has_grown(watcher) || is_hung(watcher, &moment->reason))
             return NULL;
         if (triggers->duration && clock_now() - started >= triggers->duration)
             return error_new("process %d gave no cause for a dump within the duration", id);
@@ -191,36 +192,36 @@ static struct error *wait_for_cause(struct vigil *vigil, const sigset_t *signals
     }
 }
 
-static struct error *keep_vigil(struct vigil *vigil, const sigset_t *signals, const struct warner *warner,
-                                struct moment *moment)
+static struct error *start_and_wait(struct watcher *watcher, const sigset_t *signals, const struct warner *warner,
+                                    struct dump_moment *moment)
 {
-    TRY(check_watchable(vigil));
-    if (vigil->triggers->on_crash) {
-        TRY(freeze_process(vigil->process, PATIENCE, &moment->freeze));
+    TRY(check_watchable(watcher));
+    if (watcher->triggers->on_crash) {
+        TRY(freeze_process(watcher->process, STOP_TIMEOUT, &moment->freeze));
         TRY(freeze_check_complete(moment->freeze));
-        freeze_leave_at_exec(moment->freeze, must_leave, vigil);
+        freeze_leave_at_exec(moment->freeze, must_detach, watcher);
         freeze_watch(moment->freeze);
     }
-    TRY(process_release(vigil->process));
-    warn_user(warner, "watching process %d", process_id(vigil->process));
-    return wait_for_cause(vigil, signals, moment);
+    TRY(process_release(watcher->process));
+    warn_user(warner, "watching process %d", process_id(watcher->process));
+    return wait_for_cause(watcher, signals, moment);
 }
 
 struct error *trigger_await(struct process *process, const struct triggers *triggers, const struct warner *warner,
-                            struct moment *out)
+                            struct dump_moment *out)
 {
-    *out = (struct moment){DUMP_ON_REQUEST};
+    *out = (struct dump_moment){DUMP_ON_REQUEST};
     if (triggers->on_crash || triggers->hang || triggers->memory) {
         sigset_t signals = helper_process_ending_signals();
         sigset_t before;
         sigaddset(&signals, SIGCHLD);
         sigprocmask(SIG_BLOCK, &signals, &before);
-        struct vigil vigil = {process, triggers};
-        struct error *error = keep_vigil(&vigil, &signals, warner, out);
-        arena_free(&vigil.arena);
+        struct watcher watcher = {process, triggers};
+        struct error *error = start_and_wait(&watcher, &signals, warner, out);
+        arena_free(&watcher.arena);
         sigprocmask(SIG_SETMASK, &before, NULL);
         TRY(error);
     }
     out->stopped_at = clock_now();
-    return out->freeze ? freeze_again(out->freeze, PATIENCE) : freeze_process(process, PATIENCE, &out->freeze);
+    return out->freeze ? freeze_again(out->freeze, STOP_TIMEOUT) : freeze_process(process, STOP_TIMEOUT, &out->freeze);
 }

@@ -13,7 +13,7 @@ struct triggers {
 
 enum dump_reason { DUMP_ON_REQUEST, DUMP_ON_CRASH, DUMP_ON_DEADLOCK, DUMP_ON_STALL, DUMP_ON_MEMORY };
 
-struct moment {
+struct dump_moment {
     enum dump_reason reason;
     struct freeze *freeze; /* for the caller to destroy, even after a failure */
     uint64_t stopped_at;
@@ -22,4 +22,4 @@ struct moment {
 /* Returns with the process frozen. Fails if it ends first, or on SIGINT, SIGTERM or the end of the duration. A held
  * process is released. Only waiting for a crash keeps the process under ptrace. `warner` hears when the wait starts. */
 MUST_CHECK struct error *trigger_await(struct process *process, const struct triggers *triggers,
-                                       const struct warner *warner, struct moment *out);
+                                       const struct warner *warner, struct dump_moment *out);

@@ -30,43 +30,43 @@ struct call_pairing {
 
 struct call_pairing *call_pairing_create(const struct call_pairing_setup *setup)
 {
-    struct call_pairing *call_pairing = memory_allocate(1, sizeof *call_pairing);
-    *call_pairing = (struct call_pairing){.setup = *setup};
-    return call_pairing;
+    struct call_pairing *pairing = memory_allocate(1, sizeof *pairing);
+    *pairing = (struct call_pairing){.setup = *setup};
+    return pairing;
 }
 
-void call_pairing_destroy(struct call_pairing *call_pairing)
+void call_pairing_destroy(struct call_pairing *pairing)
 {
-    if (!call_pairing)
+    if (!pairing)
         return;
     void *thread = NULL;
-    for (size_t position = 0; table_next(&call_pairing->threads, &position, &thread);)
+    for (size_t position = 0; table_next(&pairing->threads, &position, &thread);)
         flow_thread_free(&((struct followed_thread *)thread)->flow);
-    arena_free(&call_pairing->arena);
-    free(call_pairing);
+    arena_free(&pairing->arena);
+    free(pairing);
 }
 
-static struct followed_thread *find_thread(struct call_pairing *call_pairing, pid_t id)
+static struct followed_thread *find_thread(struct call_pairing *pairing, pid_t id)
 {
-    void **slot = table_slot(&call_pairing->threads, &call_pairing->arena, &id, sizeof id);
+    void **slot = table_slot(&pairing->threads, &pairing->arena, &id, sizeof id);
     if (!*slot)
-        *slot = ARENA_NEW(&call_pairing->arena, struct followed_thread);
+        *slot = ARENA_NEW(&pairing->arena, struct followed_thread);
     return *slot;
 }
 
-static void close_call(struct call_pairing *call_pairing, struct followed_thread *thread, uint64_t timestamp,
+static void close_call(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp,
                        enum call_end end, int64_t result)
 {
     const struct open_call *call = &thread->items[--thread->count];
     uint64_t duration = larger(timestamp, call->start + call->inner_time) - call->start;
-    bool stays = call->is_kept && duration >= call_pairing->setup.shortest;
+    bool stays = call->is_kept && duration >= pairing->setup.shortest;
     if (thread->count)
         thread->items[thread->count - 1].inner_time += stays ? duration : call->inner_time;
     if (stays) {
         call->path->calls++;
         call->path->self += duration - call->inner_time;
     }
-    call_pairing->calls -= call->is_kept && !stays;
+    pairing->calls -= call->is_kept && !stays;
     if (!call->is_kept || !thread->logged)
         return;
 
@@ -79,46 +79,46 @@ static void close_call(struct call_pairing *call_pairing, struct followed_thread
         thread->logged->count = call->position;
 }
 
-static void open_call(struct call_pairing *call_pairing, struct followed_thread *thread, const struct firing *firing,
+static void open_call(struct call_pairing *pairing, struct followed_thread *thread, const struct firing *firing,
                       const struct routine *routine, unsigned level)
 {
-    const struct call_pairing_setup *setup = &call_pairing->setup;
+    const struct call_pairing_setup *setup = &pairing->setup;
     struct path *caller = thread->count ? thread->items[thread->count - 1].path : &setup->profile->root;
     struct open_call call = {level, routine && caller->depth < setup->depth, caller, firing->timestamp};
-    call_pairing->too_deep += routine && !call.is_kept;
+    pairing->too_deep += routine && !call.is_kept;
     if (call.is_kept) {
-        call_pairing->calls++;
-        call_pairing->origin = call_pairing->origin ?: call.start;
+        pairing->calls++;
+        pairing->origin = pairing->origin ?: call.start;
         call.path = profile_step(setup->profile, caller, routine);
     }
     if (call.is_kept && setup->log) {
         thread->logged = thread->logged ?: call_log_add_thread(setup->log, firing->thread);
         call.position = thread->logged->count;
-        uint64_t start = larger(call.start, call_pairing->origin) - call_pairing->origin;
+        uint64_t start = larger(call.start, pairing->origin) - pairing->origin;
         call_log_append(thread->logged, (struct logged_call){routine, start, .depth = caller->depth});
     }
-    VECTOR_PUSH(&call_pairing->arena, thread, call);
+    VECTOR_PUSH(&pairing->arena, thread, call);
 }
 
-static void close_all(struct call_pairing *call_pairing, struct followed_thread *thread, uint64_t timestamp)
+static void close_all(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp)
 {
     while (thread->count)
-        close_call(call_pairing, thread, timestamp, CALL_UNFINISHED, 0);
+        close_call(pairing, thread, timestamp, CALL_UNFINISHED, 0);
     flow_thread_free(&thread->flow);
 }
 
 /* Ends the calls that lie deeper than the firing. Returns its thread, or NULL if the firing is of no interest. */
-static struct followed_thread *arrive(struct call_pairing *call_pairing, const struct firing *firing, unsigned *level)
+static struct followed_thread *arrive(struct call_pairing *pairing, const struct firing *firing, unsigned *level)
 {
-    struct followed_thread *thread = find_thread(call_pairing, firing->thread);
-    if (call_pairing->setup.has_spans && !thread->is_in_span)
+    struct followed_thread *thread = find_thread(pairing, firing->thread);
+    if (pairing->setup.has_spans && !thread->is_in_span)
         return NULL;
     struct flow_step step = flow_thread_follow(&thread->flow, firing);
     if (step.is_repeat)
         return NULL;
     *level = step.depth;
     while (thread->count && thread->items[thread->count - 1].level > step.depth)
-        close_call(call_pairing, thread, firing->timestamp, CALL_LEFT, 0);
+        close_call(pairing, thread, firing->timestamp, CALL_LEFT, 0);
     return thread;
 }
 
@@ -127,49 +127,49 @@ static bool is_open_at(const struct followed_thread *thread, unsigned level)
     return thread && thread->count && thread->items[thread->count - 1].level == level;
 }
 
-void call_pairing_enter(struct call_pairing *call_pairing, const struct firing *firing, const struct routine *routine)
+void call_pairing_enter(struct call_pairing *pairing, const struct firing *firing, const struct routine *routine)
 {
     unsigned level = 0;
-    struct followed_thread *thread = arrive(call_pairing, firing, &level);
+    struct followed_thread *thread = arrive(pairing, firing, &level);
     if (is_open_at(thread, level))
-        close_call(call_pairing, thread, firing->timestamp, CALL_LEFT, 0);
+        close_call(pairing, thread, firing->timestamp, CALL_LEFT, 0);
     if (thread)
-        open_call(call_pairing, thread, firing, routine, level);
+        open_call(pairing, thread, firing, routine, level);
 }
 
-void call_pairing_leave(struct call_pairing *call_pairing, const struct firing *firing, int64_t result)
+void call_pairing_leave(struct call_pairing *pairing, const struct firing *firing, int64_t result)
 {
     unsigned level = 0;
-    struct followed_thread *thread = arrive(call_pairing, firing, &level);
+    struct followed_thread *thread = arrive(pairing, firing, &level);
     if (is_open_at(thread, level))
-        close_call(call_pairing, thread, firing->timestamp, CALL_RETURNED, result);
+        close_call(pairing, thread, firing->timestamp, CALL_RETURNED, result);
 }
 
-void call_pairing_begin(struct call_pairing *call_pairing, pid_t thread)
+void call_pairing_begin(struct call_pairing *pairing, pid_t thread)
 {
-    find_thread(call_pairing, thread)->is_in_span = true;
+    find_thread(pairing, thread)->is_in_span = true;
 }
 
-void call_pairing_end(struct call_pairing *call_pairing, pid_t thread, uint64_t timestamp)
+void call_pairing_end(struct call_pairing *pairing, pid_t thread, uint64_t timestamp)
 {
-    struct followed_thread *followed = find_thread(call_pairing, thread);
-    close_all(call_pairing, followed, timestamp);
+    struct followed_thread *followed = find_thread(pairing, thread);
+    close_all(pairing, followed, timestamp);
     followed->is_in_span = false;
 }
 
-void call_pairing_finish(struct call_pairing *call_pairing, uint64_t timestamp)
+void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp)
 {
     void *thread = NULL;
-    for (size_t position = 0; table_next(&call_pairing->threads, &position, &thread);)
-        close_all(call_pairing, thread, timestamp);
+    for (size_t position = 0; table_next(&pairing->threads, &position, &thread);)
+        close_all(pairing, thread, timestamp);
 }
 
-uint64_t call_pairing_calls(const struct call_pairing *call_pairing)
+uint64_t call_pairing_calls(const struct call_pairing *pairing)
 {
-    return call_pairing->calls;
+    return pairing->calls;
 }
 
-uint64_t call_pairing_too_deep(const struct call_pairing *call_pairing)
+uint64_t call_pairing_too_deep(const struct call_pairing *pairing)
 {
-    return call_pairing->too_deep;
+    return pairing->too_deep;
 }

@@ -19,18 +19,18 @@ enum { CALL_PAIRING_DEEPEST = FLOW_OUTERMOST };
 struct call_pairing;
 
 struct call_pairing *call_pairing_create(const struct call_pairing_setup *setup);
-void call_pairing_destroy(struct call_pairing *call_pairing);
+void call_pairing_destroy(struct call_pairing *pairing);
 
 /* These take functions and system calls alike. Without a routine the call is left out, but not what it leads to. */
-void call_pairing_enter(struct call_pairing *call_pairing, const struct firing *firing, const struct routine *routine);
-void call_pairing_leave(struct call_pairing *call_pairing, const struct firing *firing, int64_t result);
+void call_pairing_enter(struct call_pairing *pairing, const struct firing *firing, const struct routine *routine);
+void call_pairing_leave(struct call_pairing *pairing, const struct firing *firing, int64_t result);
 
-void call_pairing_begin(struct call_pairing *call_pairing, pid_t thread);
+void call_pairing_begin(struct call_pairing *pairing, pid_t thread);
 /* The calls that are still open end, unfinished. */
-void call_pairing_end(struct call_pairing *call_pairing, pid_t thread, uint64_t timestamp);
+void call_pairing_end(struct call_pairing *pairing, pid_t thread, uint64_t timestamp);
 /* The same for all threads. */
-void call_pairing_finish(struct call_pairing *call_pairing, uint64_t timestamp);
+void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp);
 
 /* How many calls are kept so far, and how many were left out for their depth. */
-uint64_t call_pairing_calls(const struct call_pairing *call_pairing);
-uint64_t call_pairing_too_deep(const struct call_pairing *call_pairing);
+uint64_t call_pairing_calls(const struct call_pairing *pairing);
+uint64_t call_pairing_too_deep(const struct call_pairing *pairing);

@@ -14,4 +14,4 @@ struct call_run {
 };
 
 const char *calls_script(const struct call_run *plan, struct arena *arena);
-MUST_CHECK struct error *calls_run(struct script_run *script_run, const struct call_run *plan);
+MUST_CHECK struct error *calls_run(struct script_run *run, const struct call_run *plan);

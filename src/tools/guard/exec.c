@@ -5,7 +5,7 @@
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/space.h"
-#include "tools/allocator.h"
+#include "tools/allocator_checks.h"
 #include "tools/guard/preload/abi.h"
 
 #include <fcntl.h>

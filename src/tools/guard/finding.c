@@ -120,6 +120,6 @@ struct guard_finding guard_finding_examine(struct snapshot *snapshot, const stru
                                          .release = read_event(snapshot, &heap, record.release)};
     finding.is_trap = heap.complaint;
     crash->verdict = judge(&heap, &finding);
-    crash->deed = describe(snapshot, stack, &finding, crash);
+    crash->action = describe(snapshot, stack, &finding, crash);
     return finding;
 }

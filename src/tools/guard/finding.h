@@ -14,11 +14,11 @@ struct guard_finding {
     bool has_block;
     uint64_t start, size;
     int64_t offset;   /* of the address that was misused */
-    bool is_deferred; /* a pattern was found changed, some time after the deed */
+    bool is_deferred; /* a pattern was found changed, some time after the action */
     struct block_event allocation, release;
 };
 
 /* Whether the signal of the snapshot is the library's doing. Reads no DWARF. */
 bool guard_has_finding(struct snapshot *snapshot);
-/* If it is, this also rewrites the verdict and the deed in `crash`. All lives in the snapshot's arena. */
+/* If it is, this also rewrites the verdict and the action in `crash`. All lives in the snapshot's arena. */
 struct guard_finding guard_finding_examine(struct snapshot *snapshot, const struct stack *stack, struct crash *crash);

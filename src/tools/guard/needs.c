@@ -4,7 +4,7 @@
 #include "image/elf/elf_symbols.h"
 #include "target/process/processes.h"
 #include "target/ptrace/process_tree.h"
-#include "tools/allocator.h"
+#include "tools/allocator_checks.h"
 #include "tools/guard/preload/abi.h"
 #include "tools/guard/preload/questions.h"
 

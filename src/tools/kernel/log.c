@@ -88,7 +88,7 @@ static struct error *copy_one(const struct log_request *request, struct reader *
     return show(request, reader->output, &message);
 }
 
-static struct error *follow(const struct log_request *request, int log, int output, int signals)
+static struct error *copy_messages(const struct log_request *request, int log, int output, int signals)
 {
     struct reader reader = {log, output};
     uint64_t deadline = request->duration ? clock_now() + request->duration : UINT64_MAX;
@@ -104,7 +104,7 @@ static struct error *follow(const struct log_request *request, int log, int outp
     return NULL;
 }
 
-/* The log has no end, but what a container puts in its place has. */
+/* A read of the real log never gives end-of-file, but a container may have put a plain file in its place. */
 static struct error *open_log(bool skips_old, int *out)
 {
     *out = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -132,5 +132,5 @@ struct error *kernel_log_copy(const struct log_request *request)
     sigprocmask(SIG_BLOCK, &set, NULL);
     SCOPED(descriptor_close) int signals = signalfd(-1, &set, SFD_CLOEXEC);
     return signals < 0 ? error_system(errno, "cannot watch for signals")
-                       : follow(request, log, request->output_path ? file : STDOUT_FILENO, signals);
+                       : copy_messages(request, log, request->output_path ? file : STDOUT_FILENO, signals);
 }

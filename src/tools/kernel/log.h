@@ -1,3 +1,4 @@
+/* Reads the kernel's log from /dev/kmsg, for fathom kernel log. */
 #pragma once
 
 #include "base/error.h"

@@ -53,7 +53,7 @@ void heap_snapshot_finish(struct heap_snapshot *snapshot)
         qsort(snapshot->sites.items, kept, sizeof(void *), compare_sites);
 }
 
-void heap_snapshot_follow(struct heap_snapshot *snapshot, const struct heap_snapshot *before, bool ends_interval)
+void heap_snapshot_count_rises(struct heap_snapshot *snapshot, const struct heap_snapshot *before, bool ends_interval)
 {
     snapshot->intervals = before->intervals + ends_interval;
     VECTOR_EACH(site, &snapshot->sites) {
@@ -80,7 +80,7 @@ static bool runs_program_of(const struct heap_snapshot *snapshot, const char *su
     return false;
 }
 
-/* One that was started through a link or a wrapper has its own name only in its frames. */
+/* A program that was started through a link or a wrapper has its own name only in its frames. */
 bool heap_snapshot_is_of_same_program(const struct heap_snapshot *first, const struct heap_snapshot *second)
 {
     return start_alike(first->subject, second->subject) || runs_program_of(first, second->subject) ||

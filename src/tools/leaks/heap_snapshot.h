@@ -44,8 +44,8 @@ void heap_snapshot_free(struct heap_snapshot *snapshot);
 void heap_snapshot_add(struct heap_snapshot *snapshot, const struct heap_site *site);
 /* Drops the sites that have nothing, and puts the largest first. */
 void heap_snapshot_finish(struct heap_snapshot *snapshot);
-/* Carries the counts of rises on from the snapshot before. The scrap of time at the end of a run is no interval. */
-void heap_snapshot_follow(struct heap_snapshot *snapshot, const struct heap_snapshot *before, bool ends_interval);
+/* Carries the counts of rises on from the snapshot before. The partial interval at the end of a run is not counted. */
+void heap_snapshot_count_rises(struct heap_snapshot *snapshot, const struct heap_snapshot *before, bool ends_interval);
 /* A guess, by the programs' names. */
 bool heap_snapshot_is_of_same_program(const struct heap_snapshot *first, const struct heap_snapshot *second);
 /* Both must outlive `out`. */

@@ -1,3 +1,4 @@
+/* A heap snapshot as a report for people. */
 #include "tools/leaks/heap_snapshot.h"
 
 #include "output/escape.h"

@@ -2,7 +2,7 @@
 
 #include "probe/stacks.h"
 #include "target/space.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 struct return_address {
     const struct module *module; /* or NULL */

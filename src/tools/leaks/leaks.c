@@ -1,13 +1,14 @@
 #include "tools/leaks/leaks.h"
 
 #include "base/clock.h"
-#include "tools/allocator.h"
+#include "tools/allocator_checks.h"
 #include "tools/leaks/heap_stacks.h"
 #include "tools/leaks/mapped_ranges.h"
 
 #include <inttypes.h>
 
-/* Of dynvarsize, the script's two tables of self-> variables each take as much as its table of blocks, up to a limit.
+/* dynvarsize must also cover the script's two tables of self-> variables. Each is as large as its table of blocks, up
+ * to a limit.
  */
 enum { BYTES_FOR_A_BLOCK = 104, THREAD_TABLES = 2, LARGEST_THREAD_TABLE = 8 << 20 };
 
@@ -15,7 +16,7 @@ enum { BYTES_FOR_A_BLOCK = 104, THREAD_TABLES = 2, LARGEST_THREAD_TABLE = 8 << 2
 enum { RECORD_STACK = 1, RECORD_UNMAP, RECORD_MAP, RECORD_REMAP };
 
 struct watch {
-    struct script_run *script_run;
+    struct script_run *run;
     const struct leaks_request *request;
     struct heap_stacks stacks;
     struct mapped_ranges ranges;
@@ -60,7 +61,7 @@ static bool on_progress(void *context, uint64_t elapsed)
 {
     struct watch *watch = context;
     watch->elapsed = elapsed;
-    script_run_progress(watch->script_run, elapsed, "following the heap of", watch->stacks.by_hash.count, "stacks");
+    script_run_progress(watch->run, elapsed, "following the heap of", watch->stacks.by_hash.count, "stacks");
     return true;
 }
 
@@ -68,9 +69,9 @@ static bool on_progress(void *context, uint64_t elapsed)
 static void add_blocks(struct watch *watch, struct heap_snapshot *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct aggregate_table allocated = trace_aggregation(watch->script_run->trace, "@allocated", &arena);
-    struct aggregate_table freed = trace_aggregation(watch->script_run->trace, "@freed", &arena);
-    struct aggregate_table missed = trace_aggregation(watch->script_run->trace, "@missed", &arena);
+    struct aggregate_table allocated = trace_aggregation(watch->run->trace, "@allocated", &arena);
+    struct aggregate_table freed = trace_aggregation(watch->run->trace, "@freed", &arena);
+    struct aggregate_table missed = trace_aggregation(watch->run->trace, "@missed", &arena);
     struct table freed_by_stack = {0};
     for (const struct aggregate_row *row = freed.rows; row < freed.rows + freed.row_count; row++)
         *table_slot(&freed_by_stack, &arena, &row->keys->integer, sizeof(uint64_t)) = (void *)row->cells->tally;
@@ -93,7 +94,7 @@ static void add_blocks(struct watch *watch, struct heap_snapshot *out)
 static bool has_run_another_program(const struct watch *watch)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct aggregate_table execs = trace_aggregation(watch->script_run->trace, "@execs", &arena);
+    struct aggregate_table execs = trace_aggregation(watch->run->trace, "@execs", &arena);
     return execs.row_count && execs.rows->cells->tally->result > 0;
 }
 
@@ -102,19 +103,19 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
     if (has_run_another_program(watch))
         return error_new("cannot follow the heap of %s: it ran another program in its place; "
                          "give that one as the command, or attach to it with -p",
-                         watch->script_run->subject);
+                         watch->run->subject);
     if (is_last && !watch->stacks.by_hash.count)
-        warn_user(&watch->script_run->warner,
+        warn_user(&watch->run->warner,
                   "no allocation was seen: the process was idle, or it has an allocator of its own");
-    struct heap_snapshot snapshot = {.subject = watch->script_run->subject,
+    struct heap_snapshot snapshot = {.subject = watch->run->subject,
                                      .time = (int64_t)(watch->elapsed / MILLISECOND),
-                                     .losses = (int64_t)trace_losses(watch->script_run->trace)};
+                                     .losses = (int64_t)trace_losses(watch->run->trace)};
     add_blocks(watch, &snapshot);
     VECTOR_EACH(range, &watch->ranges)
         heap_snapshot_add(&snapshot, &(struct heap_site){heap_stacks_describe(&watch->stacks, range->stack), true,
                                                          (int64_t)(range->end - range->start), 1});
     heap_snapshot_finish(&snapshot);
-    heap_snapshot_follow(&snapshot, &watch->previous, !is_last);
+    heap_snapshot_count_rises(&snapshot, &watch->previous, !is_last);
     SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
     heap_snapshot_subtract(&snapshot, &watch->previous, &growth);
     struct error *error = watch->request->take(watch->request->context, &snapshot, is_last ? NULL : &growth);
@@ -128,25 +129,25 @@ static struct error *on_checkpoint(void *context)
     return take_snapshot(context, false);
 }
 
-static struct error *follow(struct watch *watch)
+static struct error *run_script(struct watch *watch)
 {
-    struct script_run *script_run = watch->script_run;
-    TRY(script_run_open(script_run, "leaks.d", leaks_script(watch->request, &script_run->arena)));
-    struct process *process = watch->stacks.process = trace_process(script_run->trace);
+    struct script_run *run = watch->run;
+    TRY(script_run_open(run, "leaks.d", leaks_script(watch->request, &run->arena)));
+    struct process *process = watch->stacks.process = trace_process(run->trace);
     struct error *error = process_was_launched(process) ? allocator_check_privileges(process) : NULL;
-    TRY(error_prefix(error ?: allocator_check_named(process), "cannot follow the heap of %s", script_run->subject));
-    TRY(script_run_run(script_run, &(struct trace_observer){.firing = on_firing,
-                                                            .progress = on_progress,
-                                                            .checkpoint = on_checkpoint,
-                                                            .checkpoint_period = watch->request->period,
-                                                            .context = watch}));
+    TRY(error_prefix(error ?: allocator_check_named(process), "cannot follow the heap of %s", run->subject));
+    TRY(script_run_execute(run, &(struct trace_observer){.firing = on_firing,
+                                                         .progress = on_progress,
+                                                         .checkpoint = on_checkpoint,
+                                                         .checkpoint_period = watch->request->period,
+                                                         .context = watch}));
     return take_snapshot(watch, true);
 }
 
-struct error *leaks_watch(struct script_run *script_run, const struct leaks_request *request)
+struct error *leaks_watch(struct script_run *run, const struct leaks_request *request)
 {
-    struct watch watch = {script_run, request, .stacks.warner = &script_run->warner};
-    struct error *error = follow(&watch);
+    struct watch watch = {run, request, .stacks.warner = &run->warner};
+    struct error *error = run_script(&watch);
     heap_snapshot_free(&watch.previous);
     arena_free(&watch.ranges.arena);
     arena_free(&watch.stacks.arena);

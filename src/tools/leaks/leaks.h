@@ -13,4 +13,4 @@ struct leaks_request {
 };
 
 const char *leaks_script(const struct leaks_request *request, struct arena *arena);
-MUST_CHECK struct error *leaks_watch(struct script_run *script_run, const struct leaks_request *request);
+MUST_CHECK struct error *leaks_watch(struct script_run *run, const struct leaks_request *request);

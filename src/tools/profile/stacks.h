@@ -9,4 +9,4 @@ struct stack_run {
 };
 
 const char *stacks_script(const struct stack_run *plan, struct arena *arena);
-MUST_CHECK struct error *stacks_run(struct script_run *script_run, const struct stack_run *plan);
+MUST_CHECK struct error *stacks_run(struct script_run *run, const struct stack_run *plan);

@@ -2,7 +2,7 @@
 #include "image/dwarf/calling_convention.h"
 
 #include "base/memory.h"
-#include "image/dwarf/entries.h"
+#include "image/dwarf/die.h"
 
 #include <dwarf.h>
 
@@ -15,7 +15,7 @@ static bool is_pointer(int tag)
 
 static bool is_floating(Dwarf_Die *type)
 {
-    uint64_t encoding = entry_number(type, DW_AT_encoding);
+    uint64_t encoding = die_number(type, DW_AT_encoding);
     return encoding == DW_ATE_float || encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float;
 }
 
@@ -35,13 +35,13 @@ static void classify(Dwarf_Die type, uint64_t offset, uint64_t size, int depth, 
         for (int end = dwarf_child(&type, &child); !end; end = dwarf_siblingof(&child, &child)) {
             out->is_unsure |= dwarf_tag(&child) == DW_TAG_subprogram || dwarf_tag(&child) == DW_TAG_inheritance;
             uint64_t at =
-                entry_number(&child, DW_AT_data_member_location) + entry_number(&child, DW_AT_data_bit_offset) / 8;
-            if (entry_is_field(&child) && !out->is_unsure && entry_referent(&child, DW_AT_type, &inner))
+                die_number(&child, DW_AT_data_member_location) + die_number(&child, DW_AT_data_bit_offset) / 8;
+            if (die_is_field(&child) && !out->is_unsure && die_referent(&child, DW_AT_type, &inner))
                 classify(inner, offset + at, size_of(&inner), depth + 1, out);
         }
         out->is_unsure |= dwarf_hasattr(&type, DW_AT_declaration);
     } else if (tag == DW_TAG_array_type && !dwarf_hasattr(&type, DW_AT_GNU_vector) &&
-               entry_referent(&type, DW_AT_type, &inner)) {
+               die_referent(&type, DW_AT_type, &inner)) {
         classify(inner, offset, size, depth + 1, out);
     } else if (tag == DW_TAG_base_type && is_floating(&type)) {
         out->is_unsure |= size_of(&type) > WORD;

@@ -7,22 +7,22 @@
 enum { GUESS_BITS = 16, KNOWN_BITS = 11 };
 
 /* What has been decoded before. It is too large for every thread to have one. */
-struct recollection {
+struct cache {
     struct x86_instruction transfers[UINT8_MAX + 1]; /* by opcode */
     uint8_t guesses[1 << GUESS_BITS];
     uint64_t keys[1 << KNOWN_BITS];
     struct x86_instruction known[1 << KNOWN_BITS];
 };
 
-static struct recollection usual_recollection;
-static _Thread_local struct recollection *recollection = &usual_recollection;
+static struct cache shared_cache;
+static _Thread_local struct cache *cache = &shared_cache;
 
 void x86_work_apart(void (*work)(void *context), void *context)
 {
-    SCOPED(memory_release) struct recollection *own = memory_allocate(1, sizeof *own);
-    recollection = own;
+    SCOPED(memory_release) struct cache *own = memory_allocate(1, sizeof *own);
+    cache = own;
     work(context);
-    recollection = &usual_recollection;
+    cache = &shared_cache;
 }
 
 static ZydisDecoder make_decoder(void)
@@ -61,7 +61,7 @@ static enum x86_flow flow_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-static bool decode_afresh(const void *bytes, size_t length, struct x86_instruction *out)
+static bool decode_uncached(const void *bytes, size_t length, struct x86_instruction *out)
 {
     ZydisDecoder decoder = make_decoder();
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &out->context, bytes, length, &out->decoded)))
@@ -70,7 +70,7 @@ static bool decode_afresh(const void *bytes, size_t length, struct x86_instructi
     return true;
 }
 
-/* By libc, which is why the size is hidden: gcc's own `rep movs` is slow at this size. */
+/* The size is hidden so that libc does the copy: gcc's own `rep movs` is slow at this size. */
 static void copy_instruction(struct x86_instruction *to, const struct x86_instruction *from)
 {
     size_t size = sizeof *to;
@@ -86,11 +86,11 @@ static uint8_t transfer_opcode(const uint8_t *code)
     return (code[0] & 0xf0) == 0x70 || code[0] == 0xe8 || code[0] == 0xe9 || code[0] == 0xeb ? code[0] : 0;
 }
 
-/* Those of one opcode differ only in their distance. */
+/* Transfers with the same opcode differ only in their distance. */
 static bool decode_transfer(const uint8_t *code, size_t length, uint8_t opcode, struct x86_instruction *out)
 {
-    struct x86_instruction *known = recollection->transfers;
-    if (!known[opcode].decoded.length && !decode_afresh(code, length, &known[opcode]))
+    struct x86_instruction *known = cache->transfers;
+    if (!known[opcode].decoded.length && !decode_uncached(code, length, &known[opcode]))
         return false;
     copy_instruction(out, &known[opcode]);
     int32_t distance = 0;
@@ -99,18 +99,18 @@ static bool decode_transfer(const uint8_t *code, size_t length, uint8_t opcode, 
     return true;
 }
 
-/* Most code is a few short instructions over and over, and decoding is most of the cost of an attach. Three bytes
- * suggest a length; and if that many were once a whole instruction, they are that one now. */
-static bool decode_remembering(const void *bytes, size_t length, struct x86_instruction *out)
+/* Most code is a few short instructions over and over, and decoding is most of the cost of an attach. The first three
+ * bytes give a guess at the length. If that many bytes once decoded as a whole instruction, the result is reused. */
+static bool decode_cached(const void *bytes, size_t length, struct x86_instruction *out)
 {
     enum { LONGEST_KEPT = 7 };
-    uint8_t *guesses = recollection->guesses;
-    uint64_t *keys = recollection->keys;
-    struct x86_instruction *known = recollection->known;
+    uint8_t *guesses = cache->guesses;
+    uint64_t *keys = cache->keys;
+    struct x86_instruction *known = cache->known;
     const uint64_t mixer = 0x9e3779b97f4a7c15;
     uint64_t word = 0;
     if (length < sizeof word)
-        return decode_afresh(bytes, length, out);
+        return decode_uncached(bytes, length, out);
     if (transfer_opcode(bytes))
         return decode_transfer(bytes, length, transfer_opcode(bytes), out);
     memcpy(&word, bytes, sizeof word);
@@ -121,7 +121,7 @@ static bool decode_remembering(const void *bytes, size_t length, struct x86_inst
         copy_instruction(out, &known[place]);
         return true;
     }
-    if (!decode_afresh(bytes, length, out))
+    if (!decode_uncached(bytes, length, out))
         return false;
     if (out->decoded.length == *guess && !out->decoded.raw.imm[0].is_relative) {
         keys[place] = key;
@@ -133,7 +133,7 @@ static bool decode_remembering(const void *bytes, size_t length, struct x86_inst
 
 bool x86_decode(const void *bytes, size_t length, uint64_t address, struct x86_instruction *out)
 {
-    if (!decode_remembering(bytes, length, out))
+    if (!decode_cached(bytes, length, out))
         return false;
     out->address = address;
     bool is_direct = out->decoded.raw.imm[0].is_relative;

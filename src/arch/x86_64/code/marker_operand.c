@@ -1,5 +1,5 @@
 /* Reads the operands of static probes, which are in AT&T syntax. */
-#include "image/elf/markers.h"
+#include "image/elf/usdt_markers.h"
 
 #include "arch/x86_64/code/decode.h"
 #include "image/elf/elf_symbols.h"

@@ -6,7 +6,7 @@
 
 enum { MOST_STEPS = 200 };
 
-struct machine {
+struct interpreter {
     struct space *space;
     uint64_t address; /* of the instruction in hand */
     uint64_t registers[GENERAL_REGISTERS];
@@ -25,7 +25,7 @@ static bool is_negative(uint64_t value, size_t size)
     return size && (value >> (8 * size - 1) & 1);
 }
 
-static uint64_t register_value(struct machine *machine, uint8_t number)
+static uint64_t register_value(struct interpreter *machine, uint8_t number)
 {
     if (number >= GENERAL_REGISTERS)
         return number == REGISTER_PC ? machine->address : 0;
@@ -33,7 +33,7 @@ static uint64_t register_value(struct machine *machine, uint8_t number)
     return machine->registers[number];
 }
 
-static uint64_t load(struct machine *machine, const struct machine_operand *operand)
+static uint64_t load(struct interpreter *machine, const struct machine_operand *operand)
 {
     uint64_t value = register_value(machine, operand->base) + register_value(machine, operand->index) * operand->scale +
                      operand->displacement;
@@ -45,7 +45,7 @@ static uint64_t load(struct machine *machine, const struct machine_operand *oper
     return narrow(value >> operand->shift, operand->size);
 }
 
-static void store(struct machine *machine, const struct machine_operand *operand, uint64_t value)
+static void store(struct interpreter *machine, const struct machine_operand *operand, uint64_t value)
 {
     if (operand->in_memory || operand->base >= GENERAL_REGISTERS) {
         machine->is_stuck = true;
@@ -58,7 +58,7 @@ static void store(struct machine *machine, const struct machine_operand *operand
 }
 
 /* Conditions come in pairs, the odd one the opposite of the even. */
-static bool holds(struct machine *machine, uint8_t opcode)
+static bool holds(struct interpreter *machine, uint8_t opcode)
 {
     enum { PARITY = 5 };
     bool less = machine->sign != machine->overflow;
@@ -69,7 +69,7 @@ static bool holds(struct machine *machine, uint8_t opcode)
     return conditions[pair] != (opcode & 1);
 }
 
-static void calculate(struct machine *machine, ZydisMnemonic mnemonic, const struct machine_operand *operands)
+static void calculate(struct interpreter *machine, ZydisMnemonic mnemonic, const struct machine_operand *operands)
 {
     size_t size = operands[0].size;
     uint64_t first = load(machine, &operands[0]);
@@ -89,7 +89,7 @@ static void calculate(struct machine *machine, ZydisMnemonic mnemonic, const str
         store(machine, &operands[0], result);
 }
 
-static void execute(struct machine *machine, const struct x86_instruction *instruction)
+static void execute(struct interpreter *machine, const struct x86_instruction *instruction)
 {
     ZydisDecodedOperand decoded[ZYDIS_MAX_OPERAND_COUNT];
     struct machine_operand operands[2] = {0};
@@ -129,7 +129,7 @@ static void execute(struct machine *machine, const struct x86_instruction *instr
 /* The code comes from the file, since memory may hold someone's breakpoints. */
 uint64_t ifunc_resolver_interpret(struct space *space, const struct module *module, uint64_t resolver)
 {
-    struct machine machine = {.space = space, .address = resolver + module->bias};
+    struct interpreter machine = {.space = space, .address = resolver + module->bias};
     for (int step = 0; step < MOST_STEPS && !machine.is_stuck; step++) {
         uint8_t code[X86_LONGEST];
         size_t length = elf_image_read(module->image, machine.address - module->bias, code, sizeof code);

@@ -1,6 +1,6 @@
 #include "engine/process/patch/watches.h"
 
-#include "image/code/function.h"
+#include "image/code/function_points.h"
 #include "image/code/system_calls.h"
 #include "image/elf/elf_symbols.h"
 #include "probe/mailbox.h"

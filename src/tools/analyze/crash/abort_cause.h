@@ -3,7 +3,7 @@
 
 #include "target/unwind/unwind.h"
 
-/* The last words of assert(), the heap checks and the stack protector, without the newline; or NULL. */
+/* The message left by assert(), the heap checks or the stack protector, without the newline; or NULL. */
 const char *abort_message(struct snapshot *snapshot);
 
 struct exception {

@@ -25,13 +25,13 @@ struct examination {
 
 PRINTF_LIKE(3, 4) static void conclude(struct examination *work, enum verdict verdict, const char *format, ...)
 {
-    SCOPED(text_free) struct text deed = {0};
+    SCOPED(text_free) struct text action = {0};
     va_list arguments;
     va_start(arguments, format);
-    text_format_list(&deed, format, arguments);
+    text_format_list(&action, format, arguments);
     va_end(arguments);
     work->crash.verdict = verdict;
-    work->crash.deed = arena_string(&work->snapshot->arena, text_string(&deed));
+    work->crash.action = arena_string(&work->snapshot->arena, text_string(&action));
 }
 
 const char *crash_signal_name(struct arena *arena, int number)
@@ -101,11 +101,11 @@ static void examine_data(struct examination *work, uint64_t address, bool is_rep
     const struct access *access = &work->access;
     const struct region *region = snapshot_region_at(work->snapshot, address);
     const char *verb = !access->has_memory ? "used" : access->writes ? "wrote to" : "read";
-    const char *deed = arena_format(&work->snapshot->arena, "%s address 0x%" PRIx64, verb, address);
+    const char *action = arena_format(&work->snapshot->arena, "%s address 0x%" PRIx64, verb, address);
     work->crash.has_address = true;
     work->crash.address = address;
     if (is_reported && work->crash.signal.si_signo == SIGBUS)
-        conclude(work, VERDICT_BUS_ERROR, "%s, which %s cannot supply (was it truncated?)", deed,
+        conclude(work, VERDICT_BUS_ERROR, "%s, which %s cannot supply (was it truncated?)", action,
                  region && region->path[0] ? region->path : "the mapping");
     else if (is_exhaustion(work, address))
         conclude(work, VERDICT_STACK_EXHAUSTION, "ran out of stack");
@@ -116,15 +116,15 @@ static void examine_data(struct examination *work, uint64_t address, bool is_rep
     else if (access->operation == MACHINE_CALL && !access->writes)
         conclude(work, VERDICT_BAD_CALL, "could not read the target of a call from address 0x%" PRIx64, address);
     else if (address < NULL_REACH)
-        conclude(work, VERDICT_NULL_DEREFERENCE, "%s", deed);
+        conclude(work, VERDICT_NULL_DEREFERENCE, "%s", action);
     else if (!region)
-        conclude(work, VERDICT_WILD_POINTER, "%s, where nothing is mapped", deed);
+        conclude(work, VERDICT_WILD_POINTER, "%s, where nothing is mapped", action);
     else if (!is_reported && access->size >= 16 && address % access->size)
-        conclude(work, VERDICT_MISALIGNED_ACCESS, "%s, which is not a multiple of %zu", deed, access->size);
+        conclude(work, VERDICT_MISALIGNED_ACCESS, "%s, which is not a multiple of %zu", action, access->size);
     else if (region->readable && !region->writable && (access->writes || !access->has_memory))
-        conclude(work, VERDICT_READ_ONLY_WRITE, "%s, which is read-only", deed);
+        conclude(work, VERDICT_READ_ONLY_WRITE, "%s, which is read-only", action);
     else
-        conclude(work, VERDICT_WILD_POINTER, "%s, which is mapped but closed to it", deed);
+        conclude(work, VERDICT_WILD_POINTER, "%s, which is mapped but closed to it", action);
 }
 
 /* The processor gives no address for a pointer whose upper bits are wrong: the instruction must tell. */

@@ -6,10 +6,10 @@
 
 struct crash {
     enum verdict verdict;
-    const char *deed; /* what the thread did, as in "read address 0x8" */
-    siginfo_t signal; /* where a handler caught a fault and then ended the process, that of the fault */
-    bool was_handled; /* in that way */
-    size_t frame;     /* the one that the signal interrupted */
+    const char *action; /* what the thread did, as in "read address 0x8" */
+    siginfo_t signal;   /* if a handler caught a fault and then ended the process, the fault's signal */
+    bool was_handled;   /* by such a handler */
+    size_t frame;       /* the one that the signal interrupted */
     bool has_address;
     uint64_t address;    /* that could not be used */
     const char *message; /* glibc's, or NULL */

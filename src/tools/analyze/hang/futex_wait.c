@@ -1,11 +1,11 @@
-/* The call's arguments and the memory round its address decide wherever they can, since a static program may have no
+/* The call's arguments and the memory around its address decide wherever they can, since a static program may have no
  * symbols, and since glibc's entry points often leave the stack by a tail call. The layouts are those of
- * <bits/struct_mutex.h> and <bits/struct_rwlock.h>, which static initialisers have fixed for ever. */
+ * <bits/struct_mutex.h> and <bits/struct_rwlock.h>, which cannot change because of static initialisers. */
 #include "tools/analyze/hang/futex_wait.h"
 
 #include "image/elf/demangle.h"
 #include "machine/page.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>

@@ -1,5 +1,5 @@
 /* /proc/locks is of no use here: a stopped thread has left the lock's queue, and the process named there may be gone
- * while another holds its descriptor. The descriptors themselves tell the truth. */
+ * while another holds its descriptor. So each process's fdinfo is read instead. */
 #include "tools/analyze/hang/kernel_wait.h"
 
 #include "target/process/process.h"
@@ -99,18 +99,18 @@ static bool is_other_end(const struct request *request, pid_t process, const str
 static bool has_conflicting_lock(const struct request *request, pid_t process, const struct text *information)
 {
     for (const char *line = text_string(information); (line = strstr(line, "\nlock:")); line++) {
-        char process_tree[16];
+        char lock_class[16];
         char type[16];
         char first[24];
         char last[24];
-        if (sscanf(line, " lock: %*s %15s %*s %15s %*s %*s %23s %23s", process_tree, type, first, last) != 4)
+        if (sscanf(line, " lock: %*s %15s %*s %15s %*s %*s %23s %23s", lock_class, type, first, last) != 4)
             continue;
         bool is_own = process == request->snapshot->id &&
-                      (request->is_per_process ? string_equals(process_tree, "POSIX")
+                      (request->is_per_process ? string_equals(lock_class, "POSIX")
                                                : request->own_lock && string_starts_with(line, request->own_lock));
         bool overlaps = strtoull(first, NULL, 10) <= request->last &&
                         (string_equals(last, "EOF") || strtoull(last, NULL, 10) >= request->first);
-        if (!is_own && overlaps && string_equals(process_tree, "FLOCK") == request->is_flock &&
+        if (!is_own && overlaps && string_equals(lock_class, "FLOCK") == request->is_flock &&
             (request->writes || string_equals(type, "WRITE")))
             return true;
     }

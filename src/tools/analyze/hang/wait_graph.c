@@ -82,7 +82,8 @@ static void find_owners(struct wait_graph *graph, struct processes *processes, s
     }
 }
 
-/* Supposes all who wait for someone to be stuck, and then frees those whose owner is free, until none is left. */
+/* Marks every thread that waits for another as stuck. Then clears the mark of each that has an owner which is not
+ * stuck, until nothing changes. */
 static void mark_stuck(struct wait_graph *graph)
 {
     VECTOR_EACH(each, &graph->waiters)
@@ -108,7 +109,7 @@ static bool is_among(const struct waiters *waiters, const struct waiter *waiter)
     return false;
 }
 
-/* Of several owners, one that waits for a lock tells the most. */
+/* Of several owners, prefers one that itself waits for a lock. */
 static struct waiter *next_in_chain(const struct waiter *waiter)
 {
     VECTOR_EACH(owner, &waiter->owners)
@@ -121,7 +122,7 @@ static struct waiter *next_in_chain(const struct waiter *waiter)
 }
 
 /* Fills `chain`, and returns the thread at which it closes on itself, or NULL. */
-static struct waiter *follow(struct wait_graph *graph, struct waiter *waiter, struct waiters *chain)
+static struct waiter *build_chain(struct wait_graph *graph, struct waiter *waiter, struct waiters *chain)
 {
     for (chain->count = 0; waiter && !is_among(chain, waiter); waiter = next_in_chain(waiter))
         VECTOR_PUSH(&graph->arena, chain, waiter);
@@ -130,15 +131,15 @@ static struct waiter *follow(struct wait_graph *graph, struct waiter *waiter, st
 
 static void judge_stuck(struct wait_graph *graph, struct waiter *waiter)
 {
-    struct waiter *closing = follow(graph, waiter, &graph->chain);
+    struct waiter *closing = build_chain(graph, waiter, &graph->chain);
     if (closing)
-        follow(graph, closing, &graph->chain);
+        build_chain(graph, closing, &graph->chain);
     graph->verdict = closing ? VERDICT_DEADLOCK : VERDICT_DEAD_OWNER;
 }
 
 /* How far a chain is from healthy; 0 if it is. One lock whose holder runs is mere contention, and one whose holder
  * waits for input is how a pool of threads takes turns. */
-static size_t gravity(const struct waiters *chain, bool anyone_runs)
+static size_t severity(const struct waiters *chain, bool anyone_runs)
 {
     const struct waiter *head = chain->items[chain->count - 1];
     size_t locks = 0;
@@ -165,14 +166,14 @@ static void judge(struct wait_graph *graph)
     size_t worst = 0;
     struct waiter *worst_start = NULL;
     VECTOR_EACH(each, &own) {
-        follow(graph, *each, &graph->chain);
-        size_t found = gravity(&graph->chain, anyone_runs);
+        build_chain(graph, *each, &graph->chain);
+        size_t found = severity(&graph->chain, anyone_runs);
         if (found > worst) {
             worst = found;
             worst_start = *each;
         }
     }
-    follow(graph, worst_start, &graph->chain);
+    build_chain(graph, worst_start, &graph->chain);
     graph->verdict = worst ? VERDICT_BLOCKED : VERDICT_HEALTHY;
 }
 

@@ -1,3 +1,4 @@
+/* An analysis's wait graph, for Graphviz. */
 #include "tools/analyze/report/report.h"
 
 #include "output/escape.h"

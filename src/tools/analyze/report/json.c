@@ -1,3 +1,4 @@
+/* An analysis as JSON. */
 #include "tools/analyze/report/report.h"
 
 #include "arch/dwarf_registers.h"
@@ -132,7 +133,7 @@ static void add_thread(struct json *json, const struct analysis *analysis, const
     json_close_object(json);
 }
 
-static void add_module(struct json *json, const struct identity *identity)
+static void add_module(struct json *json, const struct module_identity *identity)
 {
     json_open_object(json, NULL);
     json_string(json, "name", identity->module->name);

@@ -1,3 +1,4 @@
+/* An analysis as a report for people. */
 #include "tools/analyze/report/report.h"
 
 #include "arch/dwarf_registers.h"
@@ -119,10 +120,10 @@ static void add_group(const struct analysis *analysis, const struct group *group
     add_backtrace(&analysis->snapshot->arena, group, out);
 }
 
-static void add_event(struct arena *arena, const char *deed, const struct block_event *event, struct text *out)
+static void add_event(struct arena *arena, const char *action, const struct block_event *event, struct text *out)
 {
     if (event->thread)
-        text_format(out, "\n%s by thread %d\n", deed, event->thread);
+        text_format(out, "\n%s by thread %d\n", action, event->thread);
     VECTOR_EACH(call, &event->backtrace)
         add_call(arena, call, out);
     if (event->thread && !event->backtrace.count)

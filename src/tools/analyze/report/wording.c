@@ -1,6 +1,6 @@
 #include "tools/analyze/report/wording.h"
 
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <string.h>
 
@@ -82,7 +82,7 @@ const char *wording_activity(const struct analysis *analysis, const struct waite
 static void add_crash(const struct analysis *analysis, struct text *out)
 {
     const struct waiter *waiter = analysis->graph.waiters.items[0];
-    text_format(out, "%s %s", wording_thread(analysis, waiter), analysis->crash.deed);
+    text_format(out, "%s %s", wording_thread(analysis, waiter), analysis->crash.action);
     VECTOR_EACH(call, &analysis->groups.items[0]->backtrace) {
         if (analysis->verdict == VERDICT_STACK_EXHAUSTION && call->period) {
             text_format(out, ", %zu frames deep in a recursion", call->folded + call->period);
@@ -159,7 +159,7 @@ const char *wording_verdict(const struct analysis *analysis)
     return arena_format(arena_of(analysis), "%s.", text.bytes);
 }
 
-const char *wording_file_state(const struct identity *identity)
+const char *wording_file_state(const struct module_identity *identity)
 {
     static const char *const states[] = {[FILE_MATCHES] = "matches",
                                          [FILE_UNVERIFIED] = "unverified",
@@ -168,7 +168,7 @@ const char *wording_file_state(const struct identity *identity)
     return states[identity->match];
 }
 
-const char *wording_debug_state(const struct identity *identity)
+const char *wording_debug_state(const struct module_identity *identity)
 {
     const struct debug_file *debug = module_find_debug_file(identity->module);
     if (debug && debug->problem)

@@ -13,5 +13,5 @@ const char *wording_owner(const struct analysis *analysis, const struct waiter *
 /* As in "waits for mutex queue" or "is running". */
 const char *wording_activity(const struct analysis *analysis, const struct waiter *waiter);
 /* Such as "matches" and "missing". They are keys in JSON too. */
-const char *wording_file_state(const struct identity *identity);
-const char *wording_debug_state(const struct identity *identity);
+const char *wording_file_state(const struct module_identity *identity);
+const char *wording_debug_state(const struct module_identity *identity);

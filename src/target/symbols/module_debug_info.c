@@ -1,11 +1,12 @@
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 
 #include "image/elf/mini_debug.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
 
-struct progress {
+/* What has been read for one image, and reported of it. */
+struct loaded {
     bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged;
     const char *told; /* the debug file's problem */
     struct strings damage;
@@ -16,17 +17,17 @@ struct progress {
 
 static void *begin(__attribute__((unused)) struct elf_image *image, struct arena *arena)
 {
-    struct progress *progress = ARENA_NEW(arena, struct progress);
-    progress->arena = arena;
-    return progress;
+    struct loaded *loaded = ARENA_NEW(arena, struct loaded);
+    loaded->arena = arena;
+    return loaded;
 }
 
 static void release(void *table)
 {
-    elf_image_close(((struct progress *)table)->bare);
+    elf_image_close(((struct loaded *)table)->bare);
 }
 
-static struct progress *progress_of(const struct module *module)
+static struct loaded *loaded_of(const struct module *module)
 {
     static const struct elf_table kind = {begin, release};
     return elf_image_table(module->image, &kind);
@@ -39,26 +40,26 @@ struct debug_file *module_find_debug_file(const struct module *module)
 
 static void tell_problem(const struct module *module, const struct debug_file *debug, const struct warner *warner)
 {
-    struct progress *progress = progress_of(module);
+    struct loaded *loaded = loaded_of(module);
     if (!warner)
         return;
-    if (debug->problem && debug->problem != progress->told)
+    if (debug->problem && debug->problem != loaded->told)
         warn_user(warner, "%s: %s", module->path, debug->problem);
-    progress->told = debug->problem;
+    loaded->told = debug->problem;
 }
 
 static void note_damage(const struct module *module, const char *cause, const char *effect, const struct warner *warner)
 {
-    struct progress *progress = progress_of(module);
-    const char *sentence = arena_format(progress->arena, "%s: %s, so %s", module->path, cause, effect);
-    VECTOR_PUSH(progress->arena, &progress->damage, sentence);
+    struct loaded *loaded = loaded_of(module);
+    const char *sentence = arena_format(loaded->arena, "%s: %s, so %s", module->path, cause, effect);
+    VECTOR_PUSH(loaded->arena, &loaded->damage, sentence);
     if (warner)
         warn_user(warner, "%s", sentence);
 }
 
 const struct strings *module_damage(const struct module *module)
 {
-    return &progress_of(module)->damage;
+    return &loaded_of(module)->damage;
 }
 
 static void add_symbols(const struct module *module, const struct warner *warner)
@@ -75,15 +76,15 @@ static void add_symbols(const struct module *module, const struct warner *warner
 
 const struct elf_symbols *module_symbols(const struct module *module, const struct warner *warner)
 {
-    struct progress *progress = progress_of(module);
+    struct loaded *loaded = loaded_of(module);
     const struct elf_symbols *symbols = elf_symbols_of(module->image);
-    if (progress->has_symbols)
+    if (loaded->has_symbols)
         return symbols;
-    progress->has_symbols = true;
+    loaded->has_symbols = true;
     size_t own = symbols->count;
     if (symbols->is_stripped && !module->is_vdso)
         add_symbols(module, warner);
-    progress->has_more_symbols = symbols->count > own;
+    loaded->has_more_symbols = symbols->count > own;
     if (symbols->is_damaged)
         note_damage(module, "its symbols, or its debug file's, are damaged", "some functions have no names", warner);
     return symbols;
@@ -100,17 +101,17 @@ const struct elf_symbol *module_symbol_at(const struct module *module, uint64_t 
 
 struct elf_image *module_bare_image(const struct module *module)
 {
-    struct progress *progress = progress_of(module);
-    if (progress->has_more_symbols && !progress->bare) {
+    struct loaded *loaded = loaded_of(module);
+    if (loaded->has_more_symbols && !loaded->bare) {
         int descriptor = fcntl(elf_image_descriptor(module->image), F_DUPFD_CLOEXEC, 0);
-        struct error *error = elf_image_open(&progress->pool, descriptor, module->name, &progress->bare);
+        struct error *error = elf_image_open(&loaded->pool, descriptor, module->name, &loaded->bare);
         if (error) {
             note_damage(module, "it cannot be opened again", "the signature may not be the usual one", NULL);
-            progress->has_more_symbols = false;
+            loaded->has_more_symbols = false;
         }
         error_free(error);
     }
-    return progress->bare ?: module->image;
+    return loaded->bare ?: module->image;
 }
 
 static bool has_sound_units(Dwarf *dwarf)
@@ -126,20 +127,20 @@ static bool has_sound_units(Dwarf *dwarf)
 
 static void tell_damage(const struct module *module, const struct warner *warner)
 {
-    struct progress *progress = progress_of(module);
-    if (!progress->is_dwarf_damaged)
+    struct loaded *loaded = loaded_of(module);
+    if (!loaded->is_dwarf_damaged)
         note_damage(module, "its DWARF is damaged", "some lines and types are missing", warner);
-    progress->is_dwarf_damaged = true;
+    loaded->is_dwarf_damaged = true;
 }
 
 struct debug_file *module_debug_file(const struct module *module, const struct warner *warner)
 {
     module_symbols(module, warner);
     struct debug_file *debug = module_find_debug_file(module);
-    struct progress *progress = progress_of(module);
-    if (progress->has_dwarf)
+    struct loaded *loaded = loaded_of(module);
+    if (loaded->has_dwarf)
         return debug;
-    progress->has_dwarf = true;
+    loaded->has_dwarf = true;
     Dwarf *dwarf = debug_file_dwarf(debug);
     tell_problem(module, debug, warner);
     if (dwarf && !has_sound_units(dwarf))

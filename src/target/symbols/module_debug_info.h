@@ -1,8 +1,9 @@
-/* What is known of a module beyond its file's own symbols. Whatever is damaged or does not match is
- * left out, and the user is told once. A `warner` may be NULL, for a caller that reports module_damage() itself. */
+/* A module's debug file, its DWARF, and the symbols that they add to those of its own file. Whatever is damaged or does
+ * not match is left out, and the user is told once. A `warner` may be NULL, for a caller that reports module_damage()
+ * itself. */
 #pragma once
 
-#include "image/dwarf/source.h"
+#include "image/dwarf/source_lines.h"
 #include "image/elf/elf_symbols.h"
 #include "target/space.h"
 

@@ -1,5 +1,5 @@
-/* Which pages of a core's pieces may be read. To read a hole in shared memory is to fill it, for as long as that memory
- * lasts; to read an anonymous page that was never touched costs time, and the process page tables. */
+/* Which pages of a core's pieces may be read. Reading a hole in shared memory allocates it, for as long as that memory
+ * lasts. Reading an anonymous page that was never touched takes time, and makes the process allocate page tables. */
 #pragma once
 
 #include "tools/dump/core_plan.h"
@@ -21,5 +21,5 @@ struct spans {
 };
 
 /* They cover the pieces that are kept, which must have their offsets. `directory` is a living thread's in /proc. */
-struct spans core_spans(const struct snapshot *snapshot, int directory, const struct pieces *pieces,
-                        struct arena *arena);
+struct spans readable_spans(const struct snapshot *snapshot, int directory, const struct pieces *pieces,
+                            struct arena *arena);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/dwarf/expression.h"
-#include "image/dwarf/source.h"
+#include "image/dwarf/source_lines.h"
 
 struct argument {
     const char *name;
@@ -19,7 +19,7 @@ struct arguments {
 struct activation {
     const struct source_frames *frames;
     uint64_t address; /* as given to source_frames_at() */
-    struct machine machine;
+    struct dwarf_machine machine;
 };
 
 /* The arguments of `activation->frames->items[index]`. */

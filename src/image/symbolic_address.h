@@ -1,3 +1,4 @@
+/* An address as a name, for the kernel and for processes alike. */
 #pragma once
 
 #include "base/arena.h"
@@ -22,7 +23,7 @@ struct symbolic_address {
     size_t place_count;
 };
 
-/* Rising addresses: by turns where some symbols start, and where they end. */
+/* Rising addresses, which are alternately the start and the end of a run of chosen symbols. */
 struct symbol_bounds {
     VECTOR_OF(uint64_t);
 };

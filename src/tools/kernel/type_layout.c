@@ -1,5 +1,5 @@
-/* Where the members of a type lie. */
-#include "tools/kernel/view.h"
+/* Prints the offsets and sizes of the members of a kernel type. */
+#include "tools/kernel/kernel_view.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-/* The kernel's own list of tasks, held against /proc.
+/* Prints the kernel's own list of tasks, and compares it with /proc, for fathom kernel ps.
  *
  * The list is walked without its lock, so each link is checked against the one that points back, and a walk that meets
  * a change starts again. A task is called hidden only if it is on the list both before and after /proc is read. */
-#include "tools/kernel/view.h"
+#include "tools/kernel/kernel_view.h"
 
 #include "base/file.h"
 #include "output/escape.h"
@@ -57,7 +57,7 @@ static struct error *find_offsets(struct kernel_view *view, struct offsets *out)
         {"task_struct", "comm", &out->comm},     {"signal_struct", "thread_head", &out->thread_head},
     };
     for (size_t index = 0; index < COUNT_OF(wanted); index++)
-        TRY(kernel_types_offset(&view->types, wanted[index].structure, wanted[index].member, wanted[index].offset));
+        TRY(btf_types_offset(&view->types, wanted[index].structure, wanted[index].member, wanted[index].offset));
     return NULL;
 }
 
@@ -121,7 +121,7 @@ static struct error *read_threads(const struct walk *walk, uint64_t leader, stru
     return NULL;
 }
 
-static bool is_passing(const struct error *error)
+static bool is_transient(const struct error *error)
 {
     return error && (error->number == EAGAIN || error->number == EFAULT);
 }
@@ -141,7 +141,7 @@ static struct error *read_process(const struct walk *walk, uint64_t leader, stru
 {
     size_t before = out->count;
     struct error *error = NULL;
-    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_passing(error)); attempt++) {
+    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_transient(error)); attempt++) {
         error_free(error);
         out->count = before;
         error = read_threads(walk, leader, out);
@@ -158,7 +158,7 @@ static struct error *read_tasks(const struct walk *walk, struct tasks *out)
 {
     struct addresses leaders = {0};
     struct error *error = NULL;
-    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_passing(error)); attempt++) {
+    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_transient(error)); attempt++) {
         error_free(error);
         leaders.count = 0;
         error = read_list(walk->view, walk->first_task + walk->offsets.tasks, walk->offsets.tasks, &leaders);
@@ -166,7 +166,7 @@ static struct error *read_tasks(const struct walk *walk, struct tasks *out)
     VECTOR_EACH(leader, &leaders)
         if (!error)
             error = read_process(walk, *leader, out);
-    return is_passing(error) ? error_prefix(error, "the list of tasks is damaged, or never held still") : error;
+    return is_transient(error) ? error_prefix(error, "the list of tasks is damaged, or never held still") : error;
 }
 
 static void add_listed(struct table *listed, struct arena *arena, const char *folder)

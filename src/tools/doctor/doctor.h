@@ -13,12 +13,11 @@ struct finding {
 };
 
 /* Start from a zeroed one, and free the arena at the end. */
-struct examination {
-    bool has_leave; /* for the features with a misgiving */
+struct doctor {
+    bool allows_side_effects; /* so that features which have one are tried too */
     struct table findings;
     struct arena arena;
 };
 
 /* Tries the feature, and first what it builds on. Fails only on SIGINT or SIGTERM. */
-MUST_CHECK struct error *examination_try(struct examination *examination, const struct feature *feature,
-                                         const struct finding **out);
+MUST_CHECK struct error *doctor_try(struct doctor *doctor, const struct feature *feature, const struct finding **out);

@@ -4,7 +4,7 @@
 #include "arch/decoder.h"
 #include "image/elf/elf_image.h"
 
-bool file_code_decode(struct elf_image *image, uint64_t address, struct machine_instruction *out);
+bool file_instruction_decode(struct elf_image *image, uint64_t address, struct machine_instruction *out);
 
 /* The word through which the linkage stub at `address` jumps; 0 if there is no stub there. */
-uint64_t file_code_stub_slot(struct elf_image *image, uint64_t address);
+uint64_t file_instruction_stub_slot(struct elf_image *image, uint64_t address);

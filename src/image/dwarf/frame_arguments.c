@@ -1,7 +1,7 @@
-#include "image/dwarf/arguments.h"
+#include "image/dwarf/frame_arguments.h"
 
 #include "base/text.h"
-#include "image/dwarf/entries.h"
+#include "image/dwarf/die.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 
 enum { LONGEST_TEXT = 60, DEEPEST_NESTING = 32 };
 
-static struct location locate(struct machine machine, Dwarf_Attribute *attribute, uint64_t address)
+static struct location locate(struct dwarf_machine machine, Dwarf_Attribute *attribute, uint64_t address)
 {
     Dwarf_Op *operations = NULL;
     size_t count = 0;
@@ -24,9 +24,9 @@ static struct source_frame *outermost(const struct activation *activation)
     return &activation->frames->items[activation->frames->count - 1];
 }
 
-static struct machine with_frame_base(const struct activation *activation)
+static struct dwarf_machine with_frame_base(const struct activation *activation)
 {
-    struct machine machine = activation->machine;
+    struct dwarf_machine machine = activation->machine;
     Dwarf_Attribute attribute;
     Dwarf_Attribute *base = dwarf_attr(&outermost(activation)->scope, DW_AT_frame_base, &attribute);
     machine.frame_base = locate(machine, base, activation->address).value;
@@ -36,7 +36,7 @@ static struct machine with_frame_base(const struct activation *activation)
 /* Without typedefs and qualifiers. */
 static bool type_of(Dwarf_Die *entry, Dwarf_Die *out)
 {
-    return entry_referent(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0;
+    return die_referent(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0;
 }
 
 static const char *format_number(struct arena *arena, uint64_t encoding, uint64_t bits, size_t size)
@@ -69,11 +69,11 @@ static const char *format_enumeration(struct arena *arena, Dwarf_Die *type, uint
     return format_number(arena, DW_ATE_signed, bits, size);
 }
 
-static void read_text(const struct machine *machine, Dwarf_Die *pointer, uint64_t address, struct arena *arena,
+static void read_text(const struct dwarf_machine *machine, Dwarf_Die *pointer, uint64_t address, struct arena *arena,
                       struct argument *out)
 {
     Dwarf_Die target;
-    if (!type_of(pointer, &target) || entry_number(&target, DW_AT_encoding) != DW_ATE_signed_char)
+    if (!type_of(pointer, &target) || die_number(&target, DW_AT_encoding) != DW_ATE_signed_char)
         return;
     char text[LONGEST_TEXT];
     size_t length = 0;
@@ -85,8 +85,8 @@ static void read_text(const struct machine *machine, Dwarf_Die *pointer, uint64_
     out->text_is_cut = out->text && next;
 }
 
-static void read_value(const struct machine *machine, Dwarf_Die *type, struct location location, struct arena *arena,
-                       struct argument *out)
+static void read_value(const struct dwarf_machine *machine, Dwarf_Die *type, struct location location,
+                       struct arena *arena, struct argument *out)
 {
     int tag = dwarf_tag(type);
     bool is_pointer = tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
@@ -102,11 +102,11 @@ static void read_value(const struct machine *machine, Dwarf_Die *type, struct lo
     } else if (tag == DW_TAG_enumeration_type) {
         out->value = format_enumeration(arena, type, bits, size);
     } else {
-        out->value = format_number(arena, entry_number(type, DW_AT_encoding), bits, size);
+        out->value = format_number(arena, die_number(type, DW_AT_encoding), bits, size);
     }
 }
 
-static struct argument read_argument(const struct machine *machine, Dwarf_Die *parameter, uint64_t address,
+static struct argument read_argument(const struct dwarf_machine *machine, Dwarf_Die *parameter, uint64_t address,
                                      struct arena *arena)
 {
     Dwarf_Attribute attribute;
@@ -126,13 +126,13 @@ struct arguments arguments_of(const struct activation *activation, size_t index,
     struct source_frame *frame = &activation->frames->items[index];
     if (!frame->has_scope)
         return arguments;
-    struct machine machine = with_frame_base(activation);
-    Dwarf_Die declaration = entry_declaration(&frame->scope);
+    struct dwarf_machine machine = with_frame_base(activation);
+    Dwarf_Die declaration = die_declaration(&frame->scope);
     Dwarf_Die child;
     for (int end = dwarf_child(&declaration, &child); !end; end = dwarf_siblingof(&child, &child)) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
-        Dwarf_Die parameter = entry_concrete(&frame->scope, &child);
+        Dwarf_Die parameter = die_concrete(&frame->scope, &child);
         struct argument argument = read_argument(&machine, &parameter, activation->address, arena);
         if (argument.name)
             VECTOR_PUSH(arena, &arguments, argument);
@@ -171,7 +171,7 @@ static const char *linked_name(Dwarf_Die *function)
 static bool calls(Dwarf_Die *call, Dwarf_Die *callee)
 {
     Dwarf_Die called;
-    if (!entry_referent(call, DW_AT_call_origin, &called) && !entry_referent(call, DW_AT_abstract_origin, &called))
+    if (!die_referent(call, DW_AT_call_origin, &called) && !die_referent(call, DW_AT_abstract_origin, &called))
         return false;
     const char *wanted = linked_name(&called);
     const char *found = linked_name(callee);
@@ -186,7 +186,7 @@ struct registers arguments_passed(const struct activation *caller, const struct 
         !find_call(&outermost(caller)->scope, caller->address + 1, 0, &call) ||
         !calls(&call, &outermost(callee)->scope))
         return passed;
-    struct machine machine = with_frame_base(caller);
+    struct dwarf_machine machine = with_frame_base(caller);
     Dwarf_Die child;
     for (int end = dwarf_child(&call, &child); !end; end = dwarf_siblingof(&child, &child)) {
         Dwarf_Attribute attribute;

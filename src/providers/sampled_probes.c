@@ -1,4 +1,4 @@
-#include "providers/sampled.h"
+#include "providers/sampled_probes.h"
 
 void sampled_offer(struct provider_context *context, struct search *search, const char *provider, const char *name,
                    uint32_t id, struct sample_site site)

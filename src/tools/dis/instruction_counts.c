@@ -1,15 +1,15 @@
-#include "tools/dis/instructions.h"
+#include "tools/dis/instruction_counts.h"
 
 #include "arch/decoder.h"
 #include "base/table.h"
 #include "image/elf/unnamed_functions.h"
 #include "target/space.h"
-#include "target/symbols/module_names.h"
+#include "target/symbols/module_debug_info.h"
 #include "tools/function_patterns.h"
 
 #include <inttypes.h>
 
-const char *instructions_script(const char *function, struct arena *arena)
+const char *instruction_counts_script(const char *function, struct arena *arena)
 {
     SCOPED(text_free) struct text script = {0};
     script_run_add_script(&script, "dis.d",
@@ -30,26 +30,26 @@ static const char *name_target(const struct instruction_site *site, uint64_t tar
     return target == symbol->address ? name : arena_format(arena, "%s+%" PRIx64, name, target - symbol->address);
 }
 
-static struct covered_instruction describe(const struct probe *probe, struct script_run *script_run)
+static struct covered_instruction describe(const struct probe *probe, struct script_run *run)
 {
     const struct instruction_site *site = &probe->sites.items[0].instruction;
-    const struct source_frames *frames = module_source(site->file->module, site->address, &script_run->warner);
+    const struct source_frames *frames = module_source(site->file->module, site->address, &run->warner);
     struct covered_instruction covered = {probe, site->function_offset, frames->items[0].file, frames->items[0].line};
     struct machine_instruction instruction;
     if (decoder_decode(site->code, site->code_length, site->address, &instruction)) {
         covered.is_branch = decoder_is_branch(&instruction);
-        covered.target = instruction.target ? name_target(site, instruction.target, &script_run->arena) : NULL;
+        covered.target = instruction.target ? name_target(site, instruction.target, &run->arena) : NULL;
     }
     return covered;
 }
 
 /* A branch was taken whenever the next instruction that its thread ran was not the one after it. */
-static void count_steps(struct script_run *script_run, struct covered_instructions *instructions)
+static void count_steps(struct script_run *run, struct covered_instructions *instructions)
 {
     struct table by_id = {0};
     VECTOR_EACH(each, instructions)
-        *table_slot(&by_id, &script_run->arena, &(uint64_t){each->probe->id}, sizeof(uint64_t)) = each;
-    struct aggregate_table table = trace_aggregation(script_run->trace, "@steps", &script_run->arena);
+        *table_slot(&by_id, &run->arena, &(uint64_t){each->probe->id}, sizeof(uint64_t)) = each;
+    struct aggregate_table table = trace_aggregation(run->trace, "@steps", &run->arena);
     for (const struct aggregate_row *row = table.rows; row && row < table.rows + table.row_count; row++) {
         struct covered_instruction *ran = table_find(&by_id, &row->keys[0].integer, sizeof(uint64_t));
         struct covered_instruction *before = table_find(&by_id, &row->keys[1].integer, sizeof(uint64_t));
@@ -69,13 +69,13 @@ static bool on_progress(void *context, uint64_t elapsed)
     return true;
 }
 
-struct error *instructions_run(struct script_run *script_run, const char *function, struct covered_instructions *out)
+struct error *instruction_counts_run(struct script_run *run, const char *function, struct covered_instructions *out)
 {
-    TRY(script_run_open(script_run, "dis.d", instructions_script(function, &script_run->arena)));
-    VECTOR_EACH(probe, trace_script_probes(script_run->trace, 0))
+    TRY(script_run_open(run, "dis.d", instruction_counts_script(function, &run->arena)));
+    VECTOR_EACH(probe, trace_script_probes(run->trace, 0))
         if ((*probe)->instruction)
-            VECTOR_PUSH(&script_run->arena, out, describe(*probe, script_run));
-    TRY(script_run_run(script_run, &(struct trace_observer){.progress = on_progress, .context = script_run}));
-    count_steps(script_run, out);
+            VECTOR_PUSH(&run->arena, out, describe(*probe, run));
+    TRY(script_run_execute(run, &(struct trace_observer){.progress = on_progress, .context = run}));
+    count_steps(run, out);
     return NULL;
 }

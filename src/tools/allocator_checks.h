@@ -1,4 +1,5 @@
-/* Whether a program's allocator is within reach of the heap tools. A report on one that is not would read as clean. */
+/* Checks that the heap tools can see a program's allocator. If they could not, their report would wrongly look clean.
+ */
 #pragma once
 
 #include "target/process/process.h"

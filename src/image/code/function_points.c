@@ -2,7 +2,7 @@
  * control from the entry, and bytes that control does not reach are left alone. Only a function with ways in that
  * cannot be followed (a switch, an exception's landing pad) has the rest decoded too. If any path fails to decode, or
  * two disagree on where an instruction starts, the whole function is refused. */
-#include "image/code/function.h"
+#include "image/code/function_points.h"
 
 #include "arch/code_patterns.h"
 #include "base/order.h"

@@ -1,9 +1,9 @@
-#include "tools/kernel/view.h"
+#include "tools/kernel/kernel_view.h"
 
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "image/kernel/kallsyms.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "target/kernel/kernel_memory.h"
 
 #include <bpf/libbpf.h>
@@ -23,7 +23,7 @@ void kernel_view_open(struct kernel_view *view, bool wants_json, struct warner w
 {
     libbpf_set_print(NULL);
     *view = (struct kernel_view){.image = kernel_image_create(), .wants_json = wants_json, .warner = warner};
-    view->types = (struct kernel_types){.arena = &view->arena, .kernel = view->image};
+    view->types = (struct btf_types){.arena = &view->arena, .kernel = view->image};
     view->printer = (struct printer){.namer = {find_name, view->image}, .reaches_terminal = true};
     view->json.text = &view->printer.text;
     if (wants_json) {

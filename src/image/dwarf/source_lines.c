@@ -1,8 +1,8 @@
-#include "image/dwarf/source.h"
+#include "image/dwarf/source_lines.h"
 
 #include "base/table.h"
 #include "base/text.h"
-#include "image/dwarf/entries.h"
+#include "image/dwarf/die.h"
 #include "image/elf/demangle.h"
 #include "image/elf/elf_symbols.h"
 
@@ -37,7 +37,8 @@ static void add_extents(struct arena *arena, Dwarf_Die *entry, struct extents *o
             VECTOR_PUSH(arena, out, extent);
 }
 
-/* The last that fits, since an assembler lists a function's aliases in order and debuggers take that one. */
+/* Gives the last that covers the address, since an assembler lists a function's aliases in order and debuggers take
+ * that one. */
 static bool find_extent(const struct extents *extents, uint64_t address, Dwarf_Die *out)
 {
     for (size_t index = extents->count; index-- > 0;) {
@@ -168,8 +169,8 @@ static void read_frames(struct source *source, Dwarf_Die *unit, uint64_t address
         frame.function = function_name(arena, &frame.scope);
         if (out->count == DEEPEST_NESTING || !find_inlined(&frame.scope, address, 0, &inner))
             break;
-        frame.file = full_path(arena, unit, dwarf_filesrc(files, entry_number(&inner, DW_AT_call_file), 0, 0));
-        frame.line = (int)entry_number(&inner, DW_AT_call_line);
+        frame.file = full_path(arena, unit, dwarf_filesrc(files, die_number(&inner, DW_AT_call_file), 0, 0));
+        frame.line = (int)die_number(&inner, DW_AT_call_line);
         VECTOR_PUSH(arena, out, frame);
     }
     Dwarf_Line *line = find_line(unit, address);
@@ -178,7 +179,7 @@ static void read_frames(struct source *source, Dwarf_Die *unit, uint64_t address
 }
 
 /* The symbol is the name that callers use: pthread_mutex_lock, where DWARF has ___pthread_mutex_lock. But a suffix
- * such as .cold or .isra.0 is the compiler's business. */
+ * such as .cold or .isra.0 means nothing to the reader, so DWARF's name is kept then. */
 static void name_by_symbol(struct arena *arena, const struct elf_symbol *symbol, struct source_frame *frame)
 {
     const char *name = symbol && symbol->kind != ELF_SYMBOL_VARIABLE ? demangle_name(arena, symbol->name) : NULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "image/symbol.h"
+#include "image/symbolic_address.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -32,7 +32,7 @@ MUST_CHECK struct error *kernel_image_find_symbol(struct kernel_image *kernel, c
 
 /* Names an address. The kernel itself is the module "vmlinux". The strings live as long as the image. */
 struct symbolic_address kernel_image_symbolize(struct kernel_image *kernel, uint64_t address);
-/* Of the symbols whose names are chosen. There are none when the kernel hides addresses. */
+/* The address ranges of the symbols whose names are chosen. There are none when the kernel hides addresses. */
 struct symbol_bounds kernel_image_bounds(struct kernel_image *kernel, bool (*is_chosen)(const char *name),
                                          struct arena *arena);
 

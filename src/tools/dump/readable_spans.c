@@ -1,4 +1,4 @@
-#include "tools/dump/core_spans.h"
+#include "tools/dump/readable_spans.h"
 
 #include "base/file.h"
 #include "machine/page.h"
@@ -11,7 +11,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-/* Where holes cannot be found, it is better to fill so few than to lose what other processes have written. */
+/* Where holes cannot be found, a mapping up to this size is read anyway: filling its holes is better than losing
+ * what other processes have written. */
 enum { LARGEST_READ_BLINDLY = 1 << 20 };
 
 struct search {
@@ -50,7 +51,7 @@ static bool is_in_tmpfs(const struct search *search, const struct region *region
     return type && string_starts_with(type, " - tmpfs ");
 }
 
-/* The way to a file with no name for those who are not root, if the process still has it open. */
+/* Without root, a file with no name can be opened only through one of the process's descriptors. */
 static int open_by_descriptor(struct search *search, const struct region *region)
 {
     if (!search->descriptors.count)
@@ -114,8 +115,8 @@ static void add_shared_memory(struct search *search, const struct piece *piece)
         add_span(search, piece, piece->start, piece->end, is_harmless ? SPAN_FULL : SPAN_UNKNOWN);
 }
 
-struct spans core_spans(const struct snapshot *snapshot, int directory, const struct pieces *pieces,
-                        struct arena *arena)
+struct spans readable_spans(const struct snapshot *snapshot, int directory, const struct pieces *pieces,
+                            struct arena *arena)
 {
     struct search search = {snapshot, directory, find_nameless_device(), .arena = arena};
     error_free(procfs_read(directory, "mountinfo", &search.mounts));

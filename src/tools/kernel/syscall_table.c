@@ -1,8 +1,8 @@
-/* The kernel's table of system calls. */
-#include "tools/kernel/view.h"
+/* Prints the kernel's table of system calls, for fathom kernel syscalls. */
+#include "tools/kernel/kernel_view.h"
 
 #include "image/kernel/kallsyms.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "machine/kernel_abi.h"
 #include "providers/kernel/syscall_names.h"
 
@@ -10,7 +10,7 @@
 
 enum { MOST_CALLS = 1024 };
 
-/* A handler without arguments has several names, of which this one is the table's. */
+/* A handler without arguments has several names. The table uses the one with this prefix. */
 static struct table find_handlers(struct kernel_view *view, const struct kallsyms *symbols)
 {
     struct table handlers = {0};

@@ -1,4 +1,4 @@
-#include "tools/allocator.h"
+#include "tools/allocator_checks.h"
 
 #include "image/elf/elf_symbols.h"
 #include "target/process/procfs.h"

@@ -1,4 +1,4 @@
-#include "image/elf/markers.h"
+#include "image/elf/usdt_markers.h"
 
 #include "base/cursor.h"
 

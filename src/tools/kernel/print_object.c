@@ -1,9 +1,9 @@
-/* An object in the kernel, by its type. */
-#include "tools/kernel/view.h"
+/* Prints an object in the kernel by its type, for fathom kernel print. */
+#include "tools/kernel/kernel_view.h"
 
 #include "base/quantity.h"
 #include "image/kernel/kallsyms.h"
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 #include "machine/kernel_abi.h"
 #include "output/text/typed.h"
 
@@ -14,10 +14,10 @@
 
 enum { LARGEST_OBJECT = 16 << 20, MOST_UNTYPED_WORDS = 64 };
 
-/* Most kernels give types in BTF to no variables but those of which each CPU has its own. */
+/* In most kernels BTF has types only for per-CPU variables, so these are the types of some well-known others. */
 static const struct {
     const char *symbol, *type;
-} landmarks[] = {
+} known_variables[] = {
     {"boot_cpu_data", KERNEL_CPU_DATA_TYPE},
     {"init_cred", "struct cred"},
     {"init_files", "struct files_struct"},
@@ -64,8 +64,8 @@ static struct error *find_named_type(struct kernel_view *view, const char *name,
         const char *rest = name + (string_starts_with(name, kinds[index].keyword) ? strlen(kinds[index].keyword) : 0);
         const char *tick = strchr(rest, '`');
         if (*rest && !strchr(rest, ' '))
-            TRY(kernel_types_find(&view->types, tick ? arena_copy(&view->arena, rest, tick - rest) : NULL,
-                                  kinds[index].kind, tick ? tick + 1 : rest, out));
+            TRY(btf_types_find(&view->types, tick ? arena_copy(&view->arena, rest, tick - rest) : NULL,
+                               kinds[index].kind, tick ? tick + 1 : rest, out));
     }
     return NULL;
 }
@@ -96,7 +96,7 @@ static struct error *find_type(struct kernel_view *view, const char *text, const
     return NULL;
 }
 
-/* `cpu` is -1 unless each has its own. */
+/* `cpu` is -1 unless the variable is per-CPU. */
 static struct error *add_object(struct kernel_view *view, const struct type *type, uint64_t address, int cpu)
 {
     uint8_t *bytes = ARENA_ARRAY(&view->arena, uint8_t, type_size(type));
@@ -147,10 +147,10 @@ static struct error *report_symbol(struct kernel_view *view, const char *written
 {
     const char *name = strchr(written, '`') ? strchr(written, '`') + 1 : written;
     const struct type *type =
-        kernel_types_of_symbol(&view->types, kernel_image_symbolize(view->image, address).module, name);
-    for (size_t index = 0; index < COUNT_OF(landmarks) && !type; index++)
-        if (string_equals(landmarks[index].symbol, name))
-            TRY(find_type(view, landmarks[index].type, &type));
+        btf_types_of_symbol(&view->types, kernel_image_symbolize(view->image, address).module, name);
+    for (size_t index = 0; index < COUNT_OF(known_variables) && !type; index++)
+        if (string_equals(known_variables[index].symbol, name))
+            TRY(find_type(view, known_variables[index].type, &type));
     if (type && type_kind(type) == TYPE_FUNCTION)
         return error_new("%s is a function; dis shows its code", written);
     if (!type) {

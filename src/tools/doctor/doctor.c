@@ -1,4 +1,4 @@
-#include "tools/doctor/examination.h"
+#include "tools/doctor/doctor.h"
 
 #include "tools/doctor/trial.h"
 
@@ -11,10 +11,10 @@ static void conclude(struct finding *finding, enum outcome outcome, struct error
     error_free(error);
 }
 
-static struct error *find_out(struct examination *examination, struct finding *finding)
+static struct error *find_out(struct doctor *doctor, struct finding *finding)
 {
     const struct feature *feature = finding->feature;
-    struct arena *arena = &examination->arena;
+    struct arena *arena = &doctor->arena;
     struct error *refusal = feature->ask ? feature->ask() : NULL;
     finding->outcome = OUTCOME_WORKS;
     if (refusal)
@@ -31,32 +31,31 @@ static struct error *find_out(struct examination *examination, struct finding *f
     return NULL;
 }
 
-struct error *examination_try(struct examination *examination, const struct feature *feature,
-                              const struct finding **out)
+struct error *doctor_try(struct doctor *doctor, const struct feature *feature, const struct finding **out)
 {
-    struct arena *arena = &examination->arena;
-    *out = table_get(&examination->findings, feature->name);
+    struct arena *arena = &doctor->arena;
+    *out = table_get(&doctor->findings, feature->name);
     if (*out)
         return NULL;
     struct finding *finding = ARENA_NEW(arena, struct finding);
     *finding = (struct finding){feature, OUTCOME_UNTRIED};
-    table_put(&examination->findings, arena, feature->name, finding);
+    table_put(&doctor->findings, arena, feature->name, finding);
     *out = finding;
 
     if (feature->builds_on) {
         const struct feature *base = NULL;
         const struct finding *below = NULL;
         TRY(feature_find(feature->builds_on, &base));
-        TRY(examination_try(examination, base, &below));
+        TRY(doctor_try(doctor, base, &below));
         if (below->outcome != OUTCOME_WORKS) {
             finding->reason =
                 below->outcome == OUTCOME_FAILS ? arena_format(arena, "%s must work first", base->name) : below->reason;
             return NULL;
         }
     }
-    if (feature->misgiving && !examination->has_leave) {
-        finding->reason = arena_format(arena, "%s; -w tries it all the same", feature->misgiving);
+    if (feature->side_effect && !doctor->allows_side_effects) {
+        finding->reason = arena_format(arena, "%s; -w tries it all the same", feature->side_effect);
         return NULL;
     }
-    return find_out(examination, finding);
+    return find_out(doctor, finding);
 }

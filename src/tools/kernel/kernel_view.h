@@ -1,5 +1,5 @@
-/* A look into the running kernel, which goes on running meanwhile. Each report appends text, or members to an open JSON
- * object. */
+/* What the reports of fathom kernel share. The kernel keeps running while it is read. Each report appends text, or
+ * members to an open JSON object. */
 #pragma once
 
 #include "output/json/json.h"
@@ -11,7 +11,7 @@
 struct kernel_view {
     struct arena arena;
     struct kernel_image *image;
-    struct kernel_types types;
+    struct btf_types types;
     struct kernel_memory *memory; /* opened by the first read */
     struct printer printer;
     struct json json;
@@ -32,14 +32,15 @@ MUST_CHECK struct error *kernel_view_address(struct kernel_view *view, const cha
 /* module`symbol+0x1f, or NULL. */
 const char *kernel_view_name(struct kernel_view *view, uint64_t address);
 
-/* tasks.c. With a `process`, only its threads. */
+/* task_list.c. With a `process`, only its threads. */
 MUST_CHECK struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool with_stacks);
-/* syscalls.c */
+/* syscall_table.c */
 MUST_CHECK struct error *kernel_report_syscalls(struct kernel_view *view);
-/* object.c. The words are a type, a symbol, or a type and then an address. */
+/* print_object.c. The words are a type, a symbol, or a type and then an address. */
 MUST_CHECK struct error *kernel_report_object(struct kernel_view *view, const struct strings *words);
-/* layout.c */
+/* type_layout.c */
 void kernel_report_layout(struct kernel_view *view, const struct type *type);
-/* raw.c */
+/* memory_words.c */
 MUST_CHECK struct error *kernel_report_words(struct kernel_view *view, const char *place, uint64_t count);
+/* disassemble.c */
 MUST_CHECK struct error *kernel_report_code(struct kernel_view *view, const char *function);

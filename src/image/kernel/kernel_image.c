@@ -1,4 +1,4 @@
-#include "image/kernel/kernel.h"
+#include "image/kernel/kernel_image.h"
 
 #include "base/arena.h"
 #include "base/file.h"
