@@ -11,6 +11,16 @@ enum site_kind enabled_kind(const struct enabled_probe *enabled)
     return enabled->probe->sites.items[0].kind;
 }
 
+struct enabled_probes enabled_probes_of_kind(const struct enabled_probes *probes, enum site_kind kind,
+                                             struct arena *arena)
+{
+    struct enabled_probes found = {0};
+    VECTOR_EACH(enabled, probes)
+        if (enabled_kind(*enabled) == kind)
+            VECTOR_PUSH(arena, &found, *enabled);
+    return found;
+}
+
 bool enabled_is_in_process(const struct enabled_probe *enabled)
 {
     return enabled_kind(enabled) == SITE_INSTRUCTION || enabled_kind(enabled) == SITE_AWAITED;

@@ -37,6 +37,8 @@ struct enabled_probe *plan_enable(struct plan *plan, const struct probe *probe, 
 enum site_kind enabled_kind(const struct enabled_probe *enabled);
 /* Whether it is at an instruction, or stands in for some that will be. */
 bool enabled_is_in_process(const struct enabled_probe *enabled);
+struct enabled_probes enabled_probes_of_kind(const struct enabled_probes *probes, enum site_kind kind,
+                                             struct arena *arena);
 
 /* What one BPF program must do to serve some of the probes. */
 struct service {

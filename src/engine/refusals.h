@@ -14,6 +14,12 @@ struct refusals {
     VECTOR_OF(struct refusal);
 };
 
+/* How many sites an engine was asked for, and which of them another might serve better. */
+struct site_coverage {
+    size_t sites;
+    struct enabled_probes refused; /* once for each site of theirs; it lives as long as the engine */
+};
+
 void refusals_add(struct refusals *refusals, struct enabled_probe *enabled, const char *reason);
 void refusals_add_instruction(struct refusals *refusals, const struct probed_instruction *instruction,
                               const char *reason);

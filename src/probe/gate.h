@@ -10,6 +10,8 @@
 #pragma once
 
 #include "machine/page.h"
+#include "machine/registers.h"
+#include "machine/system_calls.h"
 
 #include <stdint.h>
 
@@ -18,20 +20,20 @@
 #define RT_BIT_OF(call) (UINT32_C(1) << (call) % 256)
 
 enum rt_system_call {
-    RT_SYSTEM_READ = RT_SYSTEM_CALL(310, 0),
-    RT_SYSTEM_WRITE = RT_SYSTEM_CALL(311, 1),
-    RT_SYSTEM_GETTID = RT_SYSTEM_CALL(186, 2),
-    RT_SYSTEM_GETPID = RT_SYSTEM_CALL(39, 3),
-    RT_SYSTEM_GETPPID = RT_SYSTEM_CALL(110, 4),
-    RT_SYSTEM_GETUID = RT_SYSTEM_CALL(102, 5),
-    RT_SYSTEM_GETGID = RT_SYSTEM_CALL(104, 6),
-    RT_SYSTEM_GET_NAME = RT_SYSTEM_CALL(157, 7),
-    RT_SYSTEM_CLOCK = RT_SYSTEM_CALL(228, 8),
-    RT_SYSTEM_CPU_CLOCK = RT_SYSTEM_CALL(228, 9),
-    RT_SYSTEM_TKILL = RT_SYSTEM_CALL(200, 10),
-    RT_SYSTEM_WAIT = RT_SYSTEM_CALL(202, 11),
-    RT_SYSTEM_WAKE = RT_SYSTEM_CALL(202, 12),
-    RT_SYSTEM_UNMAP = RT_SYSTEM_CALL(11, 13),
+    RT_SYSTEM_READ = RT_SYSTEM_CALL(CALL_PROCESS_VM_READV, 0),
+    RT_SYSTEM_WRITE = RT_SYSTEM_CALL(CALL_PROCESS_VM_WRITEV, 1),
+    RT_SYSTEM_GETTID = RT_SYSTEM_CALL(CALL_GETTID, 2),
+    RT_SYSTEM_GETPID = RT_SYSTEM_CALL(CALL_GETPID, 3),
+    RT_SYSTEM_GETPPID = RT_SYSTEM_CALL(CALL_GETPPID, 4),
+    RT_SYSTEM_GETUID = RT_SYSTEM_CALL(CALL_GETUID, 5),
+    RT_SYSTEM_GETGID = RT_SYSTEM_CALL(CALL_GETGID, 6),
+    RT_SYSTEM_GET_NAME = RT_SYSTEM_CALL(CALL_PRCTL, 7),
+    RT_SYSTEM_CLOCK = RT_SYSTEM_CALL(CALL_CLOCK_GETTIME, 8),
+    RT_SYSTEM_CPU_CLOCK = RT_SYSTEM_CALL(CALL_CLOCK_GETTIME, 9),
+    RT_SYSTEM_TKILL = RT_SYSTEM_CALL(CALL_TKILL, 10),
+    RT_SYSTEM_WAIT = RT_SYSTEM_CALL(CALL_FUTEX, 11),
+    RT_SYSTEM_WAKE = RT_SYSTEM_CALL(CALL_FUTEX, 12),
+    RT_SYSTEM_UNMAP = RT_SYSTEM_CALL(CALL_MUNMAP, 13),
 };
 
 enum rt_restriction {
@@ -65,7 +67,8 @@ struct rt_gate {
     /* The first page is zeroed in a child, which so runs untraced until the tracer opens its gate. */
     uint32_t state;
     uint32_t process;
-    uint64_t sequence_offset; /* where a thread's struct rseq lies from %fs; or 0, and nothing is read in place */
+    uint64_t sequence_offset; /* where a thread's struct rseq lies from the thread pointer; or 0, and nothing is read in
+                                 place */
     uint64_t file_epoch;      /* counts the calls that may have mapped or unmapped a file */
     uint64_t files_known;     /* one more than the epoch for which `files` is right */
     uint64_t change_count;
@@ -75,7 +78,7 @@ struct rt_gate {
 
     struct rt_restrictions lasting;
     struct rt_restrictions passing; /* until the tracer has examined a library that it missed */
-    uint64_t thread_offset;         /* where a thread's id lies from %fs; or 0 to ask the kernel each time */
+    uint64_t thread_offset; /* where a thread's id lies from the thread pointer; or 0 to ask the kernel each time */
 
     /* What another process can take away, by truncating a file. The tracer writes these. */
     uint64_t file_count;
@@ -85,19 +88,24 @@ struct rt_gate {
     _Alignas(64) uint64_t readable[RT_READABLE_PAGES];
 };
 
-/* A firing runs on a stack of ours, but leaves %rsp on the thread's own: see arch/x86_64/jit/support.S. */
+/* A firing runs on a stack of ours, but leaves the stack pointer on the thread's own: see engine/process/support.h. */
 struct rt_stack_lock {
     uint64_t holder;  /* 0 if the stack is free; otherwise its high half is the id of the process that took it */
     uint64_t reading; /* 0, or an address in the page that is being read in place, with RT_READS_STACK */
-    uint64_t thread;  /* the %fs of the reader */
+    uint64_t thread;  /* the reader's thread pointer */
     uint64_t is_restricting;
 };
 
 /* A walk of the stack reads up to RT_STACK_REACH bytes above its address. */
 enum { RT_READS_PAGE = 1, RT_READS_STACK = 2, RT_STACK_REACH = 1 << 20 };
 
-/* The start of a probe stack. A watch gets all the registers but %rcx. */
+/* The start of a probe stack. A watch gets the registers that hold arguments of system calls, results and the stack
+ * pointer. */
 struct rt_stack_head {
-    uint64_t registers[16];
+    uint64_t registers[GENERAL_REGISTERS];
     struct rt_stack_lock *lock;
+    uint64_t sp, watch_sp; /* on the thread's own stack */
+    uint64_t lane;
+    uint64_t scratch,
+        sequence; /* the address of the scratch area that it took last, and the number that it put there */
 };

@@ -8,6 +8,7 @@
  * A function that is not static is verified once, knowing nothing of its arguments. It takes and returns integers. */
 #pragma once
 
+#include "machine/ordering.h"
 #include "probe/abi.h"
 
 #include <stdbool.h>
@@ -140,7 +141,7 @@ RT_INLINE u64 rt_drop(u64 scratch, enum rt_drop kind)
 /* Defines the body of a loop, which returns whether to go on. Its state lies in the scratch area, where the verifier
  * does not track it: so the body is verified once, however often it runs. */
 #define RT_LOOP(name, state_type)                                                                                      \
-    _Static_assert(sizeof(state_type) <= sizeof(((struct rt_scratch *)0)->loops[0]), "the state must fit the frame");  \
+    _Static_assert(sizeof(state_type) <= sizeof(((struct rt_scratch *)0)->loops[0]), "the state must fit its room");   \
     RT_INLINE bool name##_step(__typeof__(state_type) *state, u64 index);                                              \
     static long name(u64 index, void **state)                                                                          \
     {                                                                                                                  \
@@ -228,6 +229,6 @@ RT_INLINE bool rt_try_scratch(struct rt_scratch *state)
 
 RT_INLINE void rt_release_scratch(struct rt_scratch *state)
 {
-    __asm__ volatile("" ::: "memory");
+    order_stores();
     RT_READ(state->sequence) = state->sequence + 1;
 }

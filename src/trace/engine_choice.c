@@ -1,120 +1,169 @@
-/* Which engine serves each probe. Probes in processes go to the process engine wherever it can serve them. BEGIN, END
- * and tick follow them there when no other probe needs the kernel, so that such a script needs no privileges. */
-#include "trace/state.h"
+#include "trace/engine_choice.h"
 
 #include "base/target_fs.h"
+#include "engine/kernel/engine.h"
+#include "engine/process/engine.h"
 #include "target/process/processes.h"
 #include "target/space.h"
+#include "trace/division.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
 
-/* Where more than one site in this many cannot be patched, uprobes serve better. */
 enum { SITES_PER_REFUSAL = 100 };
 
-struct division {
-    struct enabled_probes kernel, process;
-    bool shares_globals;
-    uint64_t call_mark;
+/* How free the tracer is to take the kernel engine. */
+enum freedom {
+    FREEDOM_NONE,       /* it was told which engine to use, or may not use the kernel's */
+    FREEDOM_PRIVILEGED, /* it may, but only the process engine can follow children */
+    FREEDOM_FULL,
 };
 
-static bool is_tick(const struct enabled_probe *enabled)
+struct choice {
+    struct trace *trace;
+    enum freedom freedom;
+    struct division division;
+    uint64_t call_mark;
+    struct engine *process_engine; /* once its preflight has passed */
+    struct site_coverage coverage;
+};
+
+/* Each test gives NULL if its rule does not apply, and otherwise any words for the %s in the rule's reason. */
+static const char *when(bool applies)
 {
-    const struct sample_site *site = &enabled->probe->sites.items[0].sample;
-    return enabled_kind(enabled) == SITE_SAMPLE && site->type == PERF_TYPE_SOFTWARE &&
-           site->config == PERF_COUNT_SW_CPU_CLOCK && !site->every_cpu;
+    return applies ? "" : NULL;
 }
 
-static bool can_run_in_tracer(const struct enabled_probe *enabled)
+static const char *is_told_kernel(const struct choice *choice)
 {
-    return enabled_kind(enabled) <= SITE_ERROR || is_tick(enabled);
+    return when(choice->trace->request->options.engine == ENGINE_KERNEL);
 }
 
-/* Why the process engine cannot run the probe's clauses, or NULL. `is_cleared` remembers those that it can. */
-static struct error *find_obstacle(const struct compilation *compilation, const struct enabled_probe *enabled,
-                                   bool *is_cleared)
+static const char *has_no_process_probe(const struct choice *choice)
 {
-    VECTOR_EACH(index, &enabled->clauses) {
-        const char *lacking = is_cleared[*index] ? NULL : process_engine_lacks(&compilation->clauses[*index]);
-        is_cleared[*index] = !lacking;
-        if (lacking) {
-            struct position position = place_position(compilation->program->clauses.items[*index]->place);
-            return error_new("the clause at %s:%u needs %s, which only the kernel engine has", position.file,
-                             position.line, lacking);
-        }
+    return when(!choice->division.has_process_probes);
+}
+
+static const char *raises_signals(const struct choice *choice)
+{
+    return when(choice->trace->program->needs & NEED_SIGNALS);
+}
+
+static const char *is_all_in_kernel(const struct choice *choice)
+{
+    return choice->division.has_process_probes ? NULL : choice->division.kernel_need;
+}
+
+static const char *is_for_one_cpu(const struct choice *choice)
+{
+    return when(choice->trace->request->options.cpu >= 0);
+}
+
+static const char *has_unserved_clause(const struct choice *choice)
+{
+    return choice->division.unserved_need;
+}
+
+static const char *shares_speculations(const struct choice *choice)
+{
+    return when(choice->division.shares_speculations);
+}
+
+static const char *shares_dynamic_variable(const struct choice *choice)
+{
+    return choice->division.dynamic_variable;
+}
+
+/* Any record can be forged in memory that a process shares, whichever clause its action is in. */
+static const char *obeys_records(const struct choice *choice)
+{
+    VECTOR_EACH(action, &choice->trace->program->actions) {
+        enum action_kind kind = (*action)->kind;
+        if ((kind == ACTION_SYSTEM || kind == ACTION_FREOPEN || kind == ACTION_DUMP) && (*action)->fields.count)
+            return when(true);
     }
     return NULL;
 }
 
-/* Marks the variables that the probes' clauses use, and returns their needs. */
-static unsigned mark_variables(const struct compilation *compilation, const struct enabled_probes *probes,
-                               bool *is_used)
+static bool are_all_roots(const struct processes *processes)
 {
-    unsigned needs = 0;
-    VECTOR_EACH(enabled, probes) {
-        VECTOR_EACH(index, &(*enabled)->clauses) {
-            needs |= compilation->clauses[*index].needs;
-            VECTOR_EACH(variable, &compilation->clauses[*index].variables)
-                is_used[*variable] = true;
-        }
+    struct process *process = NULL;
+    for (size_t index = 0; (process = processes_at(processes, index)); index++) {
+        const struct target_fs *target_fs = space_target_fs(process_space(process));
+        if (target_fs->user != 0 || target_fs->root_kind != ROOT_OURS)
+            return false;
     }
-    return needs;
+    return true;
 }
 
-static struct error *check_sharing(struct trace *trace, struct division *division)
+/* To map the globals of both engines, a process is handed a descriptor of all the kernel engine's memory. */
+static const char *shares_globals_with_stranger(const struct choice *choice)
 {
-    const struct variables *variables = &trace->program->variables;
-    bool *in_kernel = ARENA_ARRAY(&trace->arena, bool, variables->count);
-    bool *in_process = ARENA_ARRAY(&trace->arena, bool, variables->count);
-    unsigned needs = mark_variables(&trace->compilation, &division->kernel, in_kernel);
-    if (needs & mark_variables(&trace->compilation, &division->process, in_process) & NEED_SPECULATION)
-        return error_new("speculations are shared with a probe in the kernel");
-    VECTOR_EACH(variable, variables) {
-        if (!in_kernel[(*variable)->index] || !in_process[(*variable)->index])
-            continue;
-        if (variable_is_dynamic(*variable))
-            return error_new("%s is shared with a probe in the kernel", (*variable)->name);
-        division->shares_globals |= (*variable)->scope == SCOPE_GLOBAL;
-    }
-    return NULL;
+    const struct trace *trace = choice->trace;
+    return when(choice->division.shares_globals &&
+                (trace->request->options.follow || !are_all_roots(trace->host.processes)));
 }
 
-/* Fails, with the reason, where the process engine cannot have its part. */
-static struct error *divide(struct trace *trace, struct division *division)
+static const char *leaves_many_sites_out(const struct choice *choice)
 {
-    const struct plan *plan = &trace->plan;
-    struct error *tracer_obstacle = NULL;
-    bool has_instructions = false;
-    bool *is_cleared = ARENA_ARRAY(&trace->arena, bool, trace->program->clauses.count);
-    VECTOR_EACH(enabled, &plan->probes) {
+    const struct site_coverage *coverage = &choice->coverage;
+    return SITES_PER_REFUSAL * coverage->refused.count > coverage->sites
+               ? arena_format(&choice->trace->arena, "%zu of %zu sites", coverage->refused.count, coverage->sites)
+               : NULL;
+}
+
+/* A clause with few sites was written for those very ones, however many the rest of the script has. */
+static const char *leaves_chosen_site_out(const struct choice *choice)
+{
+    struct trace *trace = choice->trace;
+    size_t *sites = ARENA_ARRAY(&trace->arena, size_t, trace->program->clauses.count);
+    VECTOR_EACH(enabled, &trace->plan.probes)
+        VECTOR_EACH(clause, &(*enabled)->clauses)
+            sites[*clause] += (*enabled)->probe->sites.count;
+    VECTOR_EACH(enabled, &choice->coverage.refused) {
         const struct probe_name *name = &(*enabled)->probe->name;
-        has_instructions |= enabled_is_in_process(*enabled);
-        if (enabled_is_in_process(*enabled) || tracer_obstacle)
-            continue;
-        tracer_obstacle = can_run_in_tracer(*enabled)
-                              ? find_obstacle(&trace->compilation, *enabled, is_cleared)
-                              : error_new("%s:::%s fires in the kernel", name->provider, name->name);
+        VECTOR_EACH(clause, &(*enabled)->clauses)
+            if (sites[*clause] < SITES_PER_REFUSAL)
+                return arena_format(&trace->arena, "%s:%s:%s", name->module, name->function, name->name);
     }
-    bool uses_kernel = tracer_obstacle;
-    if (!has_instructions)
-        TRY(tracer_obstacle);
-    error_free(has_instructions ? tracer_obstacle : NULL);
-    if (trace->request->options.cpu >= 0)
-        return error_new("the cpu option is set");
+    return NULL;
+}
 
-    VECTOR_EACH(enabled, &plan->probes) {
-        bool is_in_kernel = uses_kernel && !enabled_is_in_process(*enabled);
-        if (is_in_kernel)
-            VECTOR_PUSH(&trace->arena, &division->kernel, *enabled);
-        if (is_in_kernel && enabled_kind(*enabled) != SITE_ERROR)
-            continue;
-        TRY(find_obstacle(&trace->compilation, *enabled, is_cleared));
-        VECTOR_PUSH(&trace->arena, &division->process, *enabled);
+#define IF_TRUSTED "; if you trust it, give -x engine=process"
+
+/* The reasons against the process engine. The first that applies decides. Between the two stages comes that engine's
+ * preflight, which has reasons of its own for each process. */
+static const struct rule {
+    enum stage { BY_SCRIPT, BY_SITES } stage;
+    enum freedom least_freedom;
+    const char *(*test)(const struct choice *choice);
+    const char *reason;
+} rules[] = {
+    {BY_SCRIPT, FREEDOM_NONE, is_told_kernel, "the engine option says so"},
+    {BY_SCRIPT, FREEDOM_FULL, has_no_process_probe, "no probe is in a process"},
+    {BY_SCRIPT, FREEDOM_FULL, raises_signals,
+     "a signal that is raised from the kernel finds the thread at the probed place itself"},
+    {BY_SCRIPT, FREEDOM_NONE, is_all_in_kernel, "%s"},
+    {BY_SCRIPT, FREEDOM_NONE, is_for_one_cpu, "the cpu option is set"},
+    {BY_SCRIPT, FREEDOM_NONE, has_unserved_clause, "%s"},
+    {BY_SCRIPT, FREEDOM_NONE, shares_speculations, "speculations are shared with a probe in the kernel"},
+    {BY_SCRIPT, FREEDOM_NONE, shares_dynamic_variable, "%s is shared with a probe in the kernel"},
+    {BY_SCRIPT, FREEDOM_PRIVILEGED, obeys_records,
+     "a process could forge the arguments of system(), freopen() or dump()" IF_TRUSTED},
+    {BY_SCRIPT, FREEDOM_PRIVILEGED, shares_globals_with_stranger,
+     "a process could reach the probes in the kernel through the global variables that they share" IF_TRUSTED},
+    {BY_SITES, FREEDOM_FULL, leaves_many_sites_out, "%s cannot be patched"},
+    {BY_SITES, FREEDOM_FULL, leaves_chosen_site_out, "%s cannot be patched"},
+};
+
+static struct error *apply_rules(const struct choice *choice, enum stage stage)
+{
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        const char *words = rule->stage == stage && choice->freedom >= rule->least_freedom ? rule->test(choice) : NULL;
+        if (words)
+            return error_new(rule->reason, words);
     }
-    if (uses_kernel)
-        arc4random_buf(&division->call_mark, sizeof division->call_mark);
-    return check_sharing(trace, division);
+    return NULL;
 }
 
 static struct engine_setup setup_for(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
@@ -130,113 +179,57 @@ static struct engine_setup setup_for(struct trace *trace, struct enabled_probes 
     };
 }
 
-static bool has_instruction_probes(const struct enabled_probes *probes)
+/* Touches no process. */
+static struct error *check_process_engine(struct choice *choice)
 {
-    VECTOR_EACH(enabled, probes)
-        if (enabled_is_in_process(*enabled))
-            return true;
-    return false;
+    TRY(apply_rules(choice, BY_SCRIPT));
+    if (choice->division.kernel.count)
+        arc4random_buf(&choice->call_mark, sizeof choice->call_mark);
+    struct engine_setup setup = setup_for(choice->trace, choice->division.process, choice->call_mark);
+    setup.has_alternative = choice->freedom == FREEDOM_FULL;
+    setup.is_forced = choice->trace->request->options.engine == ENGINE_PROCESS;
+    TRY(process_engine_preflight(&setup, &choice->process_engine, &choice->coverage));
+    struct error *error = apply_rules(choice, BY_SITES);
+    if (error)
+        choice->process_engine->operations->destroy(choice->process_engine);
+    return error;
 }
 
-/* A uprobe in the middle of one of our jumps would wreck the process. */
 static struct error *add_kernel_engine(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
 {
-    struct process *process = NULL;
-    for (size_t index = 0; has_instruction_probes(&probes) && (process = processes_at(trace->host.processes, index));
-         index++) {
-        int lock = -1;
-        TRY(process_engine_vacate(process, &lock));
-        VECTOR_PUSH(&trace->arena, &trace->locks, lock);
-    }
-    struct engine_setup setup = setup_for(trace, (struct enabled_probes){0}, call_mark);
-    VECTOR_EACH(enabled, &probes)
-        if (enabled_kind(*enabled) != SITE_AWAITED)
-            VECTOR_PUSH(&trace->arena, &setup.probes, *enabled);
+    const struct engine_setup setup = setup_for(trace, probes, call_mark);
     struct engine *engine = NULL;
     TRY(kernel_engine_create(&setup, &engine));
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
     return NULL;
 }
 
-/* Whether a record can choose what the tracer runs, writes or dumps. Any record can be forged in memory that a process
- * shares, whichever clause its action is in. */
-static bool obeys_records(const struct program *program)
+/* A uprobe in the middle of another run's jump would wreck the process. */
+static struct error *use_kernel_engine(const struct choice *choice)
 {
-    VECTOR_EACH(action, &program->actions) {
-        enum action_kind kind = (*action)->kind;
-        if ((kind == ACTION_SYSTEM || kind == ACTION_FREOPEN || kind == ACTION_DUMP) && (*action)->fields.count)
-            return true;
-    }
-    return false;
-}
-
-static bool are_all_roots(const struct processes *processes)
-{
+    struct trace *trace = choice->trace;
     struct process *process = NULL;
-    for (size_t index = 0; (process = processes_at(processes, index)); index++) {
-        const struct target_fs *target_fs = space_target_fs(process_space(process));
-        if (target_fs->user != 0 || target_fs->root_kind != ROOT_OURS)
-            return false;
+    for (size_t index = 0;
+         choice->division.has_process_probes && (process = processes_at(trace->host.processes, index)); index++) {
+        int lock = -1;
+        TRY(process_engine_vacate(process, &lock));
+        VECTOR_PUSH(&trace->arena, &trace->locks, lock);
     }
-    return true;
+    return add_kernel_engine(trace, trace->plan.probes, 0);
 }
 
-/* Fails where a process could gain a privileged tracer's rights through the memory that they would share. To map the
- * globals of both engines, it is handed a descriptor of all the kernel engine's memory, which steers reads of the
- * kernel. */
-static struct error *check_lending(const struct trace *trace, const struct division *division)
+/* After an error there is no engine, and the processes are as they were. */
+static struct error *use_process_engine(const struct choice *choice)
 {
-    const char *danger = NULL;
-    if (obeys_records(trace->program))
-        danger = "forge the arguments of system(), freopen() or dump()";
-    else if (division->shares_globals && (trace->request->options.follow || !are_all_roots(trace->host.processes)))
-        danger = "reach the probes in the kernel through the global variables that they share";
-    return danger ? error_new("a process could %s; if you trust it, give -x engine=process", danger) : NULL;
-}
-
-/* What a tracer that may use either engine does, unless it is told which. */
-struct freedom {
-    bool is_wary;    /* it lends no process its rights */
-    bool has_choice; /* it takes the kernel engine wherever that serves better */
-};
-
-/* A clause with few sites was written for those very ones, however many the rest of the script has. */
-static struct error *check_coverage(struct trace *trace, const struct coverage *coverage)
-{
-    if (SITES_PER_REFUSAL * coverage->refused.count > coverage->sites)
-        return error_new("%zu of %zu sites cannot be patched", coverage->refused.count, coverage->sites);
-    size_t *sites = ARENA_ARRAY(&trace->arena, size_t, trace->program->clauses.count);
-    VECTOR_EACH(enabled, &trace->plan.probes)
-        VECTOR_EACH(clause, &(*enabled)->clauses)
-            sites[*clause] += (*enabled)->probe->sites.count;
-    VECTOR_EACH(enabled, &coverage->refused) {
-        const struct probe_name *name = &(*enabled)->probe->name;
-        VECTOR_EACH(clause, &(*enabled)->clauses)
-            if (sites[*clause] < SITES_PER_REFUSAL)
-                return error_new("%s:%s:%s cannot be patched", name->module, name->function, name->name);
-    }
-    return NULL;
-}
-
-/* Touches no process. */
-static struct error *preflight(struct trace *trace, struct freedom freedom, struct division *division,
-                               struct engine **out)
-{
-    if (freedom.has_choice && !has_instruction_probes(&trace->plan.probes))
-        return error_new("no probe is in a process");
-    if (freedom.has_choice && trace->program->needs & NEED_SIGNALS)
-        return error_new("a signal that is raised from the kernel finds the thread at the probed place itself");
-    TRY(divide(trace, division));
-    if (freedom.is_wary)
-        TRY(check_lending(trace, division));
-    struct engine_setup setup = setup_for(trace, division->process, division->call_mark);
-    setup.has_alternative = freedom.has_choice;
-    setup.is_forced = trace->request->options.engine == ENGINE_PROCESS;
-    struct coverage coverage;
-    TRY(process_engine_preflight(&setup, out, &coverage));
-    struct error *error = freedom.has_choice ? check_coverage(trace, &coverage) : NULL;
+    struct trace *trace = choice->trace;
+    const struct division *division = &choice->division;
+    struct error *error = division->kernel.count ? add_kernel_engine(trace, division->kernel, choice->call_mark) : NULL;
+    VECTOR_PUSH(&trace->arena, &trace->engines, choice->process_engine);
+    if (!error)
+        error = process_engine_attach(choice->process_engine, !division->kernel.count,
+                                      division->shares_globals ? kernel_engine_memory(trace_first_engine(trace)) : -1);
     if (error)
-        (*out)->operations->destroy(*out);
+        trace_destroy_engines(trace);
     return error;
 }
 
@@ -246,26 +239,46 @@ static void explain(const struct trace *trace, const char *engines, const char *
         warn_user(&trace->request->warner, "using %s: %s", engines, reason);
 }
 
-/* After an error there is no engine, and the processes are as they were. */
-static struct error *attach(struct trace *trace, const struct division *division, struct engine *engine)
-{
-    struct error *error =
-        division->kernel.count ? add_kernel_engine(trace, division->kernel, division->call_mark) : NULL;
-    VECTOR_PUSH(&trace->arena, &trace->engines, engine);
-    if (!error)
-        error = process_engine_attach(engine, division->kernel.count ? trace_first_engine(trace) : NULL,
-                                      division->shares_globals);
-    if (error)
-        trace_destroy_engines(trace);
-    else
-        trace->process_engine = engine;
-    return error;
-}
-
 /* The probes were matched in a process that has since ended, or has other code. */
 static bool has_lost_target(const struct error *error)
 {
     return error->number == ESRCH || error->number == EAGAIN || error->number == EFAULT;
+}
+
+/* Takes `obstacle`, the reason against the process engine. */
+static struct error *fall_back(const struct choice *choice, struct error *obstacle)
+{
+    const struct options *options = &choice->trace->request->options;
+    if (options->engine == ENGINE_PROCESS)
+        return error_prefix(obstacle, "the process engine cannot run this");
+    if (options->follow && choice->division.has_process_probes)
+        return error_prefix(obstacle, "only the process engine can follow children, and it cannot run this");
+    struct error *error = use_kernel_engine(choice);
+    if (!error || error->number != EBUSY)
+        explain(choice->trace, "the kernel engine", obstacle->message);
+    if (error && options->engine == ENGINE_AUTOMATIC && choice->freedom == FREEDOM_NONE)
+        error = error_advise(error, "the process engine needs no root, but %s", obstacle->message);
+    error_free(obstacle);
+    return error;
+}
+
+struct error *trace_create_engines(struct trace *trace)
+{
+    const struct options *options = &trace->request->options;
+    struct choice choice = {trace, .division = division_of(&trace->plan, &trace->arena)};
+    if (options->engine == ENGINE_AUTOMATIC && kernel_engine_is_allowed())
+        choice.freedom = options->follow && choice.division.has_process_probes ? FREEDOM_PRIVILEGED : FREEDOM_FULL;
+    struct error *obstacle = check_process_engine(&choice);
+    if (obstacle)
+        return fall_back(&choice, obstacle);
+    obstacle = use_process_engine(&choice);
+    if (obstacle)
+        return choice.freedom == FREEDOM_FULL && !has_lost_target(obstacle) ? fall_back(&choice, obstacle) : obstacle;
+    if (choice.division.kernel.count)
+        explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
+    else
+        explain(trace, "the process engine", "no probe needs the kernel");
+    return NULL;
 }
 
 void trace_destroy_engines(struct trace *trace)
@@ -274,42 +287,6 @@ void trace_destroy_engines(struct trace *trace)
         struct engine *engine = trace->engines.items[--trace->engines.count];
         engine->operations->destroy(engine);
     }
-}
-
-struct error *trace_create_engines(struct trace *trace)
-{
-    enum engine_choice choice = trace->request->options.engine;
-    bool follows = trace->request->options.follow && has_instruction_probes(&trace->plan.probes);
-    bool is_wary = choice == ENGINE_AUTOMATIC && kernel_engine_is_allowed();
-    const struct freedom freedom = {is_wary, is_wary && !follows};
-    struct division division = {0};
-    struct engine *engine = NULL;
-    struct error *obstacle = choice == ENGINE_KERNEL ? error_new("the engine option says so")
-                                                     : preflight(trace, freedom, &division, &engine);
-    if (!obstacle) {
-        obstacle = attach(trace, &division, engine);
-        if (obstacle && (!freedom.has_choice || has_lost_target(obstacle)))
-            return obstacle;
-    }
-    if (obstacle && choice == ENGINE_PROCESS)
-        return error_prefix(obstacle, "the process engine cannot run this");
-    if (obstacle && follows)
-        return error_prefix(obstacle, "only the process engine can follow children, and it cannot run this");
-    if (obstacle) {
-        struct error *error = add_kernel_engine(trace, trace->plan.probes, 0);
-        if (!error || error->number != EBUSY)
-            explain(trace, "the kernel engine", obstacle->message);
-        if (error && choice == ENGINE_AUTOMATIC && !freedom.has_choice)
-            error = error_advise(error, "the process engine needs no root, but %s", obstacle->message);
-        error_free(obstacle);
-        return error;
-    }
-
-    if (division.kernel.count)
-        explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
-    else
-        explain(trace, "the process engine", "no probe needs the kernel");
-    return NULL;
 }
 
 struct engine *trace_first_engine(const struct trace *trace)

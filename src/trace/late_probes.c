@@ -16,7 +16,6 @@ struct late_probes {
     struct late_matcher matcher;
     struct table enabled; /* by name and clauses */
     struct table told;    /* warnings, without their numbers */
-    struct table seen;    /* the modules that the kernel engine has been asked about */
     struct arena arena;
 };
 
@@ -52,7 +51,7 @@ static void warn_once(void *context, const char *message)
     table_put(&late_probes->told, &late_probes->arena, text_string(&key), late_probes);
 }
 
-struct hunt {
+struct late_search {
     struct late_probes *late_probes;
     struct catalog *catalog;
     struct arena arena;
@@ -72,63 +71,63 @@ static bool suits(const struct probe_request *request, const struct probe *probe
     return !request->is_typed;
 }
 
-static void note_match(struct hunt *hunt, const struct probe_request *request, const struct probe *probe)
+static void note_match(struct late_search *search, const struct probe_request *request, const struct probe *probe)
 {
     if (!suits(request, probe)) {
-        warn_user(&hunt->late_probes->matcher.warner,
+        warn_user(&search->late_probes->matcher.warner,
                   "left out the probes in %s for a clause that uses args[], whose types are fixed when tracing starts; "
                   "use arg0 and its kin",
                   probe->name.module);
         return;
     }
     struct enabled_probe **found =
-        (struct enabled_probe **)table_slot(&hunt->by_probe, &hunt->arena, &probe, sizeof(void *));
+        (struct enabled_probe **)table_slot(&search->by_probe, &search->arena, &probe, sizeof(void *));
     if (!*found) {
-        *found = ARENA_NEW(&hunt->arena, struct enabled_probe);
+        *found = ARENA_NEW(&search->arena, struct enabled_probe);
         (*found)->probe = probe;
-        VECTOR_PUSH(&hunt->arena, &hunt->found, *found);
+        VECTOR_PUSH(&search->arena, &search->found, *found);
     }
-    VECTOR_PUSH(&hunt->arena, &(*found)->clauses, request->clause->index);
+    VECTOR_PUSH(&search->arena, &(*found)->clauses, request->clause->index);
 }
 
-static struct error *search_module(struct hunt *hunt, struct process *process, pid_t origin,
+static struct error *search_module(struct late_search *search, struct process *process, pid_t origin,
                                    const struct module *module)
 {
-    const struct trace *trace = hunt->late_probes->trace;
-    hunt->catalog = catalog_create(trace->host.processes, trace->host.kernel, hunt->late_probes->matcher.warner);
-    catalog_confine(hunt->catalog, module);
-    catalog_share_notices(hunt->catalog, trace->host.catalog);
+    const struct trace *trace = search->late_probes->trace;
+    search->catalog = catalog_create(trace->host.processes, trace->host.kernel, search->late_probes->matcher.warner);
+    catalog_confine(search->catalog, module);
+    catalog_share_notices(search->catalog, trace->host.catalog);
     VECTOR_EACH(request, &trace->program->requests) {
         const char *const *fields = request->query.fields;
         size_t stem = 0;
         const struct process *named = open_process(trace, &request->query, &stem);
         if (!named || process_id(named) != origin)
             continue;
-        const char *provider = arena_format(&hunt->arena, "%.*s%d", (int)stem, fields[0], process_id(process));
+        const char *provider = arena_format(&search->arena, "%.*s%d", (int)stem, fields[0], process_id(process));
         struct probes probes = {0};
-        catalog_include_unnamed(hunt->catalog, request->query.with_unnamed);
-        TRY(catalog_match(hunt->catalog, &(struct probe_name){provider, fields[1], fields[2], fields[3]}, &hunt->arena,
-                          &probes));
+        catalog_include_unnamed(search->catalog, request->query.with_unnamed);
+        TRY(catalog_match(search->catalog, &(struct probe_name){provider, fields[1], fields[2], fields[3]},
+                          &search->arena, &probes));
         VECTOR_EACH(probe, &probes)
-            note_match(hunt, request, *probe);
+            note_match(search, request, *probe);
     }
     return NULL;
 }
 
-static void end_hunt(struct hunt *hunt)
+static void end_search(struct late_search *search)
 {
-    catalog_destroy(hunt->catalog);
-    arena_free(&hunt->arena);
+    catalog_destroy(search->catalog);
+    arena_free(&search->arena);
 }
 
 /* Its provider is named after the process that the script named, as that of a probe which a child inherits is. */
-static struct enabled_probe *enable(struct hunt *hunt, const struct enabled_probe *found, pid_t origin)
+static struct enabled_probe *enable(struct late_search *search, const struct enabled_probe *found, pid_t origin)
 {
-    struct late_probes *late_probes = hunt->late_probes;
+    struct late_probes *late_probes = search->late_probes;
     struct trace *trace = late_probes->trace;
     struct probe probe = *found->probe;
     size_t stem = split_provider_name(trace->host.processes, probe.name.provider, &(pid_t){0});
-    probe.name.provider = arena_format(&hunt->arena, "%.*s%d", (int)stem, probe.name.provider, origin);
+    probe.name.provider = arena_format(&search->arena, "%.*s%d", (int)stem, probe.name.provider, origin);
     SCOPED(text_free) struct text key = {0};
     text_format(&key, "%s\n%s\n%s\n%s\n%s\n", probe.name.provider, probe.name.module, probe.name.function,
                 probe.name.name, probe.instruction ?: "");
@@ -143,13 +142,13 @@ static struct enabled_probe *enable(struct hunt *hunt, const struct enabled_prob
     return *known;
 }
 
-static struct error *find_instructions(struct hunt *hunt, pid_t origin, struct arena *arena,
+static struct error *find_instructions(struct late_search *search, pid_t origin, struct arena *arena,
                                        struct probed_instructions *out)
 {
     struct table lasting = {0}; /* what the plan has for each that was found */
-    VECTOR_EACH(found, &hunt->found) {
-        struct enabled_probe *enabled = enable(hunt, *found, origin);
-        *table_slot(&lasting, &hunt->arena, found, sizeof(void *)) = enabled;
+    VECTOR_EACH(found, &search->found) {
+        struct enabled_probe *enabled = enable(search, *found, origin);
+        *table_slot(&lasting, &search->arena, found, sizeof(void *)) = enabled;
         struct probe *probe = arena_copy(arena, enabled->probe, sizeof *probe);
         probe->sites = (struct sites){0};
         VECTOR_EACH(site, &(*found)->probe->sites)
@@ -157,7 +156,7 @@ static struct error *find_instructions(struct hunt *hunt, pid_t origin, struct a
         (*found)->probe = probe;
         (*found)->offset = enabled->offset;
     }
-    TRY(plan_instructions(&hunt->late_probes->trace->plan, &hunt->found, arena, out));
+    TRY(plan_instructions(&search->late_probes->trace->plan, &search->found, arena, out));
     const struct site_file *file = out->count ? arena_copy(arena, out->items->site->file, sizeof *file) : NULL;
     VECTOR_EACH(instruction, out) {
         ((struct instruction_site *)instruction->site)->file = file;
@@ -170,12 +169,12 @@ static struct error *find_instructions(struct hunt *hunt, pid_t origin, struct a
 static void match(void *context, struct process *process, pid_t origin, const struct module *module,
                   struct arena *arena, struct probed_instructions *out)
 {
-    SCOPED(end_hunt) struct hunt hunt = {context};
-    struct error *error = search_module(&hunt, process, origin, module);
+    SCOPED(end_search) struct late_search search = {context};
+    struct error *error = search_module(&search, process, origin, module);
     if (!error)
-        error = find_instructions(&hunt, origin, arena, out);
+        error = find_instructions(&search, origin, arena, out);
     if (error) {
-        warn_user(&hunt.late_probes->matcher.warner, "left out the probes in %s: %s", module->name, error->message);
+        warn_user(&search.late_probes->matcher.warner, "left out the probes in %s: %s", module->name, error->message);
         out->count = 0;
     }
     error_free(error);
@@ -186,33 +185,18 @@ static void settle(void *context, struct process *process)
     stack_tables_update(((struct late_probes *)context)->stack_tables, process);
 }
 
-/* Visits the modules of the processes that the kernel engine has probes in, each once. */
-static void visit_new_modules(struct late_probes *late_probes, bool tells)
+static size_t count(void *context, struct process *process, const struct module *module)
 {
-    struct trace *trace = late_probes->trace;
-    VECTOR_EACH(request, &trace->program->requests) {
-        struct process *process = trace->process_engine ? NULL : open_process(trace, &request->query, &(size_t){0});
-        for (size_t index = 0; process && index < space_modules(process_space(process))->count; index++) {
-            const struct module *module = space_modules(process_space(process))->items[index];
-            void **seen = table_slot(&late_probes->seen, &late_probes->arena, &module, sizeof(void *));
-            SCOPED(end_hunt) struct hunt hunt = {late_probes};
-            if (!*seen && tells)
-                error_free(search_module(&hunt, process, process_id(process), module));
-            *seen = late_probes;
-            if (hunt.found.count)
-                warn_user(&trace->request->warner,
-                          "left out %zu probe%s in %s, which process %d loaded after tracing began; only the process "
-                          "engine follows that, and -v says why it is not in use",
-                          hunt.found.count, hunt.found.count == 1 ? "" : "s", module->name, process_id(process));
-        }
-    }
+    SCOPED(end_search) struct late_search search = {context};
+    error_free(search_module(&search, process, process_id(process), module));
+    return search.found.count;
 }
 
 struct late_probes *late_probes_create(struct trace *trace, struct stack_tables *stack_tables)
 {
     struct late_probes *late_probes = memory_allocate(1, sizeof *late_probes);
-    *late_probes = (struct late_probes){trace, stack_tables, {match, settle, late_probes, {warn_once, late_probes}}};
-    visit_new_modules(late_probes, false);
+    *late_probes =
+        (struct late_probes){trace, stack_tables, {match, count, settle, late_probes, {warn_once, late_probes}}};
     return late_probes;
 }
 
@@ -224,25 +208,7 @@ void late_probes_destroy(struct late_probes *late_probes)
     free(late_probes);
 }
 
-int late_probes_descriptor(const struct late_probes *late_probes)
+const struct late_matcher *late_probes_matcher(const struct late_probes *late_probes)
 {
-    return late_probes->trace->process_engine ? process_engine_news(late_probes->trace->process_engine) : -1;
-}
-
-void late_probes_serve(struct late_probes *late_probes)
-{
-    if (late_probes->trace->process_engine)
-        process_engine_serve(late_probes->trace->process_engine, &late_probes->matcher);
-}
-
-void late_probes_review(struct late_probes *late_probes)
-{
-    if (late_probes->trace->process_engine)
-        process_engine_review(late_probes->trace->process_engine, &late_probes->matcher);
-    visit_new_modules(late_probes, true);
-}
-
-size_t late_probes_count(struct late_probes *late_probes)
-{
-    return late_probes->trace->process_engine ? process_engine_followed(late_probes->trace->process_engine) : 0;
+    return &late_probes->matcher;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'division.c',
   'engine_choice.c',
   'host.c',
   'late_probes.c',

@@ -6,10 +6,12 @@
 #include "output/report.h"
 #include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
+#include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/loss_report.h"
 #include "trace/resume_watchdog.h"
 #include "trace/stack_tables.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -24,7 +26,7 @@
 #define BUSY_PAUSE MILLISECOND
 enum { BUSY_LOAD = 8, URGENT_LOAD = 32 };
 
-enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_LATE_PROBES, WATCH_TARGETS };
+enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_CALLS, WATCH_TARGETS };
 
 struct run {
     struct trace *trace;
@@ -182,7 +184,8 @@ static void tell_end(const struct run *run, struct process *target)
 static void serve_processes(void *context)
 {
     const struct run *run = context;
-    late_probes_serve(run->late_probes);
+    VECTOR_EACH(engine, &run->trace->engines)
+        (*engine)->operations->serve(*engine, late_probes_matcher(run->late_probes));
     symbolizer_review(run->trace->host.symbolizer);
 }
 
@@ -197,7 +200,7 @@ static struct error *await_news(struct run *run, uint64_t pause)
         return error_system(EPIPE, "cannot write to standard output");
     if (run->watched[WATCH_OUTPUT].revents)
         run->watched[WATCH_OUTPUT].fd = -1;
-    if (run->watched[WATCH_LATE_PROBES].revents)
+    if (run->watched[WATCH_CALLS].revents)
         serve_processes(run);
 
     struct signalfd_siginfo signal;
@@ -222,8 +225,26 @@ static struct error *await_news(struct run *run, uint64_t pause)
 static void review_processes(const struct run *run)
 {
     processes_refresh(run->trace->host.processes);
-    late_probes_review(run->late_probes);
+    VECTOR_EACH(engine, &run->trace->engines)
+        (*engine)->operations->review(*engine, late_probes_matcher(run->late_probes));
     symbolizer_review(run->trace->host.symbolizer);
+}
+
+static size_t count_children(const struct run *run)
+{
+    size_t count = 0;
+    VECTOR_EACH(engine, &run->trace->engines)
+        count += (*engine)->operations->count_children(*engine);
+    return count;
+}
+
+/* Processes wait for at most one engine of a run. */
+static int find_calls(const struct trace *trace)
+{
+    VECTOR_EACH(engine, &trace->engines)
+        if ((*engine)->calls >= 0)
+            return (*engine)->calls;
+    return -1;
 }
 
 static bool is_due(uint64_t *last, uint64_t period, uint64_t now)
@@ -251,7 +272,7 @@ static struct error *consume(struct run *run)
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
-        run->is_over |= !late_probes_count(run->late_probes) && run->trace->targets.count && !run->targets_left;
+        run->is_over |= !count_children(run) && run->trace->targets.count && !run->targets_left;
         processes_release_stragglers(run->trace->host.processes);
         stack_tables_serve(run->stack_tables);
         uint64_t now = clock_now();
@@ -327,12 +348,12 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);
     run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     run->watched[WATCH_OUTPUT].fd = request->output_path || request->observer ? -1 : STDOUT_FILENO;
-    run->watched[WATCH_LATE_PROBES] = (struct pollfd){.fd = late_probes_descriptor(run->late_probes), .events = POLLIN};
+    run->watched[WATCH_CALLS] = (struct pollfd){.fd = find_calls(trace), .events = POLLIN};
     for (size_t index = 0; index < trace->targets.count; index++)
         run->watched[WATCH_TARGETS + index] =
             (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};
-    if (run->watched[WATCH_LATE_PROBES].fd >= 0)
-        blocking_set_duty(&(struct duty){run->watched[WATCH_LATE_PROBES].fd, serve_processes, run});
+    if (run->watched[WATCH_CALLS].fd >= 0)
+        blocking_set_duty(&(struct duty){run->watched[WATCH_CALLS].fd, serve_processes, run});
     TRY(begin(run));
     TRY(consume(run));
     return end(run, status);

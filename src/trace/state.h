@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/host.h"
-#include "trace/trace.h"
+#include "trace/request.h"
 
 struct trace {
     struct arena arena;
@@ -20,7 +20,6 @@ struct trace {
     struct compilation compilation;
     struct plan plan;
     struct engines engines;
-    struct engine *process_engine; /* if it is one of them */
     struct {
         VECTOR_OF(int);
     } locks; /* on the processes that have uprobes */
@@ -31,9 +30,3 @@ struct trace {
 
 /* A target that ends while it is being looked into causes all manner of errors. This says that it has. */
 MUST_CHECK struct error *trace_blame_ended_target(const struct trace *trace, struct error *error);
-
-/* engine_choice.c: decides which engine serves each probe, and makes them with their probes attached. */
-MUST_CHECK struct error *trace_create_engines(struct trace *trace);
-void trace_destroy_engines(struct trace *trace);
-/* The engine that runs BEGIN and END. */
-struct engine *trace_first_engine(const struct trace *trace);

@@ -1,10 +1,11 @@
 /* From a request to compiled code. run.c takes it from there. */
-#include "trace/state.h"
+#include "trace/trace.h"
 
 #include "compile/listing.h"
 #include "output/report.h"
 #include "providers/catalog.h"
 #include "target/process/processes.h"
+#include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/libraries.h"
 

@@ -1,6 +1,7 @@
 /* Plans patches for this very program, which holds code of each shape below. */
 #include "harness/unit.h"
 
+#include "engine/process/patch/sweep.h"
 #include "engine/process/patch/windows.h"
 #include "image/elf/elf_symbols.h"
 

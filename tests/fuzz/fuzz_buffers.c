@@ -7,8 +7,9 @@
 #include "output/pictures/formats.h"
 #include "output/stack_export.h"
 #include "target/symbols/symbolizer.h"
+#include "trace/engine_choice.h"
 #include "trace/loss_report.h"
-#include "trace/state.h"
+#include "trace/trace.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,6 +1,8 @@
 /* An ELF file's code, through the search for sites, the code map and the planner, to trampolines and jumps. */
 #include "fuzz.h"
 
+#include "arch/x86_64/patch/instructions.h"
+#include "engine/process/patch/sweep.h"
 #include "engine/process/patch/trampolines.h"
 #include "image/code/function_points.h"
 #include "image/elf/elf_symbols.h"

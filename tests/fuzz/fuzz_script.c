@@ -1,8 +1,8 @@
 /* D text, through the parser, the checker and the compiler, to BPF for both engines and x86-64 for one. */
 #include "fuzz.h"
 
-#include "arch/x86_64/jit/support.h"
-#include "arch/x86_64/jit/translate.h"
+#include "engine/process/support.h"
+#include "engine/process/translate.h"
 #include "providers/catalog.h"
 #include "trace/host.h"
 #include "trace/libraries.h"

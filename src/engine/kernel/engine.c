@@ -1,7 +1,7 @@
-/* The kernel engine: the kernel's JIT runs the probes, with a lane for each CPU. */
-#include "engine/kernel/state.h"
+#include "engine/kernel/engine.h"
 
 #include "base/thread.h"
+#include "engine/kernel/state.h"
 #include "target/process/procfs.h"
 
 #include <bpf/bpf.h>
@@ -19,15 +19,6 @@ enum { CLOSING_THREADS = 32, CLOSING_STACK = 64 << 10 };
 static struct kernel_engine *kernel_engine_of(struct engine *engine)
 {
     return (struct kernel_engine *)engine;
-}
-
-struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind)
-{
-    struct enabled_probes probes = {0};
-    VECTOR_EACH(enabled, &engine->setup.probes)
-        if (enabled_kind(*enabled) == kind)
-            VECTOR_PUSH(&engine->arena, &probes, *enabled);
-    return probes;
 }
 
 static struct error *fire(struct engine *base, const struct enabled_probe *probe)
@@ -111,7 +102,27 @@ static void destroy(struct engine *base)
     free(engine);
 }
 
-static const struct engine_operations operations = {fire, start, detach, count_missed, count_values, destroy};
+static void review(struct engine *base, const struct late_matcher *matcher)
+{
+    struct kernel_engine *engine = kernel_engine_of(base);
+    late_modules_review(&engine->late_modules, matcher, &engine->setup.warner, &engine->arena);
+}
+
+/* No process ever waits for this engine, and it follows no children. */
+static void serve(struct engine *base, const struct late_matcher *matcher)
+{
+    (void)base;
+    (void)matcher;
+}
+
+static size_t count_children(struct engine *base)
+{
+    (void)base;
+    return 0;
+}
+
+static const struct engine_operations operations = {fire,  start,  detach,         count_missed, count_values,
+                                                    serve, review, count_children, destroy};
 
 static struct error *load_requests(struct kernel_engine *engine)
 {
@@ -162,6 +173,7 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
     *engine = (struct kernel_engine){
         .engine.operations = &operations,
         .engine.is_private = true,
+        .engine.calls = -1,
         .setup = *setup,
         .options = setup->plan->compilation->program->options,
         .memory_map = -1,
@@ -169,6 +181,7 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         .tables_map = -1,
         .request_program = -1,
     };
+    engine->setup.probes = late_modules_start(&engine->late_modules, setup, &engine->arena);
     struct error *error = set_up(engine);
     if (error)
         destroy(&engine->engine);

@@ -8,6 +8,7 @@
 
 #include "arch/code_patterns.h"
 #include "base/order.h"
+#include "engine/kernel/features.h"
 #include "engine/kernel/kprobes.h"
 #include "engine/refusals.h"
 #include "image/kernel/kernel_image.h"

@@ -4,6 +4,7 @@
 
 #include "compile/link.h"
 #include "engine/engine.h"
+#include "engine/kernel/late_modules.h"
 
 struct descriptors {
     VECTOR_OF(int);
@@ -27,6 +28,7 @@ struct kernel_engine {
     struct descriptors links;
     struct descriptors timers; /* perf events, not enabled until the start */
     struct function_probes functions;
+    struct late_modules late_modules;
     uint32_t waits;         /* the offset of the table of rt_wait, or 0 */
     int request_program;    /* for BEGIN and END, or -1 */
     uint64_t pid_namespace; /* the tracer's inode number; 0 for the first namespace */
@@ -76,5 +78,7 @@ uint64_t functions_count_missed(struct kernel_engine *engine);
 /* Once the links are closed. */
 void functions_forget(struct kernel_engine *engine);
 
-/* engine.c */
-struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind);
+static inline struct enabled_probes probes_of_kind(struct kernel_engine *engine, enum site_kind kind)
+{
+    return enabled_probes_of_kind(&engine->setup.probes, kind, &engine->arena);
+}

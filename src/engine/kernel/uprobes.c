@@ -2,8 +2,9 @@
  * otherwise a perf event for each site. */
 #include "engine/kernel/state.h"
 
-#include "arch/x86_64/code/decode.h"
+#include "arch/uprobe.h"
 #include "base/file.h"
+#include "engine/kernel/features.h"
 #include "engine/refusals.h"
 
 #include <errno.h>
@@ -52,23 +53,9 @@ bool kernel_engine_has_multi_uprobes(void)
     return create_multi_link(link) == -EINVAL;
 }
 
-/* Why a uprobe cannot go here, or NULL. Finding out by trial costs a grace period for each failure. And kernels that
- * accept a vector instruction may take it for a jump or a nop that shares its opcode, and corrupt the process. */
 static const char *known_obstacle(const struct instruction_site *site)
 {
-    struct x86_instruction instruction;
-    if (!x86_decode(site->code, site->code_length, 0, &instruction))
-        return NULL;
-    if (site_is_restartable(site))
-        return REFUSAL_RESTARTABLE;
-    if (instruction.decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
-        return "a uprobe is not safe on a vector instruction";
-    for (unsigned index = 0; index < instruction.decoded.raw.prefix_count; index++) {
-        uint8_t prefix = instruction.decoded.raw.prefixes[index].value;
-        if (prefix == 0xf0 || prefix == 0x26 || prefix == 0x2e || prefix == 0x36 || prefix == 0x3e)
-            return "the kernel refuses a uprobe on that instruction";
-    }
-    return NULL;
+    return site_is_restartable(site) ? REFUSAL_RESTARTABLE : uprobe_obstacle(site->code, site->code_length);
 }
 
 /* These two return 0 or -errno. */

@@ -1,10 +1,9 @@
-/* Links the clauses with the runtime's process layer, and translates the result for one address space. */
-#include "engine/process/state.h"
+#include "engine/process/assemble.h"
 
-#include "arch/x86_64/jit/translate.h"
+#include "engine/process/translate.h"
 #include "image/elf/elf_symbols.h"
+#include "machine/counter.h"
 
-#include <cpuid.h>
 #include <string.h>
 
 static const char *const layers[] = {"process", "common", NULL};
@@ -181,12 +180,6 @@ uint64_t assemble_first_stack(const struct process_engine *engine, const struct 
     return align_up(addresses->gate + size_before_stacks(engine), assemble_stack_size(engine, addresses->is_go));
 }
 
-static bool has_feature(unsigned bit)
-{
-    unsigned registers[4] = {0};
-    return __get_cpuid_count(7, 0, &registers[0], &registers[1], &registers[2], &registers[3]) && registers[2] & bit;
-}
-
 static void describe_stacks(const struct process_engine *engine, const struct addresses *addresses, size_t code_size,
                             struct support_parameters *parameters)
 {
@@ -202,7 +195,7 @@ static void describe_stacks(const struct process_engine *engine, const struct ad
     parameters->stack_size = assemble_stack_size(engine, addresses->is_go);
     parameters->stack_scale = parameters->stack_size / sizeof(struct rt_stack_lock);
     parameters->stack_mask = -parameters->stack_size;
-    parameters->moves_rsp = addresses->is_go;
+    parameters->moves_sp = addresses->is_go;
 }
 
 struct error *assemble_program(struct process_engine *engine, bool is_for_requests, const struct addresses *addresses,
@@ -226,8 +219,7 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .clock = addresses->clock,
         .watch = addresses->code + assembled.watch.entry,
         .reads_registers = engine->reads_registers,
-        .has_rdpid = has_feature(bit_RDPID),
-        .has_keys = has_feature(bit_OSPKE),
+        .features = support_find_features(),
         .call_mark = engine->setup.call_mark,
         .needs_polling = addresses->data + engine->mailbox_offset + offsetof(struct rt_mailbox, needs_polling),
         .stack_size = align_up(stack_needed(&assembled), 16),
@@ -240,35 +232,22 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
     return NULL;
 }
 
-uint64_t find_clock(struct process *process)
+uint64_t assemble_find_clock(struct process *process)
 {
     VECTOR_EACH(module, space_modules(process_space(process))) {
         const struct elf_symbol *symbol =
-            (*module)->is_vdso && (*module)->image ? elf_symbol_named((*module)->image, "__vdso_clock_gettime") : NULL;
+            (*module)->is_vdso && (*module)->image ? elf_symbol_named((*module)->image, VDSO_CLOCK_FUNCTION) : NULL;
         if (symbol)
             return (*module)->bias + symbol->address;
     }
     return 0;
 }
 
-static bool has_function(const char *name)
+bool assemble_has_function(const char *name)
 {
     for (const struct code *code = runtime_functions; code < runtime_functions + runtime_function_count; code++)
         if (string_equals(code->name, name) &&
             (string_equals(code->layer, layers[0]) || string_equals(code->layer, layers[1])))
             return true;
     return false;
-}
-
-const char *process_engine_lacks(const struct compiled_clause *clause)
-{
-    if (clause->needs & NEED_KERNEL_MEMORY)
-        return "the kernel's memory";
-    for (uint32_t index = 0; index < clause->code->relocation_count; index++) {
-        const struct relocation *relocation = &clause->code->relocations[index];
-        if (BPF_CLASS(clause->code->instructions[relocation->instruction].code) == BPF_JMP &&
-            !has_function(relocation->symbol))
-            return relocation->symbol + strlen("rt_");
-    }
-    return NULL;
 }

@@ -1,37 +1,32 @@
-/* The process engine: the probes run inside the traced process, reached by a jump, with a lane for each CPU. */
-#include "engine/process/state.h"
+#include "engine/process/engine.h"
 
+#include "engine/process/assemble.h"
+#include "engine/process/detach.h"
+#include "engine/process/follow/calls.h"
 #include "engine/process/follow/mailbox.h"
+#include "engine/process/follow/review.h"
+#include "engine/process/follow/update.h"
+#include "engine/process/patch/file_ranges.h"
+#include "engine/process/patch/install.h"
 #include "engine/process/patch/uninstall.h"
+#include "engine/process/preflight.h"
+#include "engine/process/storage/shared_memory.h"
+#include "engine/process/storage/stuck_firings.h"
+#include "engine/process/timer_thread.h"
+#include "engine/process/tracer_probes.h"
 
-#include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
-bool fire_in_tracer(struct process_engine *engine, const struct enabled_probe *probe, uint64_t flags, uint64_t pc)
+static struct process_engine *process_engine_of(struct engine *engine)
 {
-    const struct layout *layout = &engine->engine.layout;
-    uint64_t lane = (unsigned)sched_getcpu() % layout->lane_count;
-    for (uint64_t level = 0; level < layout->levels; level++) {
-        uint64_t offset = layout_scratch(layout, lane, level);
-        struct rt_scratch *scratch = (struct rt_scratch *)(engine->engine.memory + offset);
-        uint64_t sequence = scratch->sequence & ~(uint64_t)1;
-        if (__atomic_compare_exchange_n(&scratch->sequence, &sequence, (uint32_t)sequence + 1, false, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_RELAXED)) {
-            engine->run_request(offset, probe->offset, flags, pc);
-            return true;
-        }
-    }
-    return false;
+    return (struct process_engine *)engine;
 }
 
 static struct error *fire(struct engine *base, const struct enabled_probe *probe)
 {
-    if (!fire_in_tracer(process_engine_of(base), probe, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0, 0))
+    if (!tracer_probes_fire(process_engine_of(base), probe, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0, 0))
         return error_new("cannot run %s: other firings hold all of this CPU's scratch areas", probe->probe->name.name);
     return NULL;
 }
@@ -48,7 +43,7 @@ static void detach(struct engine *base)
     enum { MOST_NAPS = 50, NAP_MICROSECONDS = 1000 };
     struct process_engine *engine = process_engine_of(base);
     struct ids left = {0};
-    for (unsigned naps = 0; engine->news >= 0 && naps < MOST_NAPS && !firings_have_ended(engine); naps++)
+    for (unsigned naps = 0; engine->timer_thread && naps < MOST_NAPS && !firings_have_ended(engine); naps++)
         usleep(NAP_MICROSECONDS);
     timer_thread_destroy(engine);
     if (engine->mailbox)
@@ -59,12 +54,12 @@ static void detach(struct engine *base)
         detach_process(engine, tracee);
     }
     detach_children(engine, &left);
-    engine->runtime_mappings.count = 0;
+    engine->code_inodes.count = 0;
 }
 
 static uint64_t count_missed(struct engine *base)
 {
-    return process_engine_of(base)->missed;
+    return process_engine_of(base)->missed_ticks;
 }
 
 static void count_values(struct engine *base, uint64_t *counts)
@@ -72,63 +67,58 @@ static void count_values(struct engine *base, uint64_t *counts)
     shared_memory_count_values(process_engine_of(base), counts);
 }
 
+static void serve(struct engine *base, const struct late_matcher *matcher)
+{
+    calls_serve(process_engine_of(base), matcher);
+}
+
+static void review(struct engine *base, const struct late_matcher *matcher)
+{
+    review_tracees(process_engine_of(base), matcher);
+}
+
+static size_t count_children(struct engine *base)
+{
+    file_ranges_serve(process_engine_of(base));
+    return update_forget_ended(process_engine_of(base));
+}
+
 static void destroy(struct engine *base)
 {
     struct process_engine *engine = process_engine_of(base);
     detach(base);
-    if (engine->request_code)
-        munmap(engine->request_code, engine->request_code_size);
+    tracer_probes_unload(engine);
     shared_memory_destroy(engine);
-    code_map_cache_free(&engine->code_map_cache);
-    free(engine->gate);
-    arena_free(&engine->askers.arena);
+    tracees_free(&engine->tracees);
     arena_free(&engine->arena);
     free(engine);
 }
 
-static const struct engine_operations operations = {fire, start, detach, count_missed, count_values, destroy};
+static const struct engine_operations operations = {fire,  start,  detach,         count_missed, count_values,
+                                                    serve, review, count_children, destroy};
 
-static struct error *load_requests(struct process_engine *engine)
+const char *process_engine_lacks(const struct compiled_clause *clause)
 {
-    engine->gate = aligned_alloc(_Alignof(struct rt_gate), sizeof *engine->gate);
-    if (!engine->gate)
-        return error_system(errno, "cannot allocate memory for the code");
-    *engine->gate = (struct rt_gate){RT_GATE_OPEN, getpid()};
-    struct addresses addresses = {.data = (uintptr_t)engine->engine.memory,
-                                  .code = (uintptr_t)engine->engine.memory + engine->data_size,
-                                  .gate = (uintptr_t)engine->gate,
-                                  .clock = (uintptr_t)clock_gettime};
-    SCOPED(text_free) struct text code = {0};
-    /* The first translation only measures, with an address that is as long as the real one. */
-    TRY(assemble_program(engine, true, &addresses, &code));
-    void *memory = mmap(NULL, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return error_system(errno, "cannot allocate memory for the code");
-    engine->request_code = memory;
-    engine->request_code_size = code.length;
-    addresses.code = (uintptr_t)memory;
-    text_truncate(&code, 0);
-    TRY(assemble_program(engine, true, &addresses, &code));
-    memcpy(memory, code.bytes, smaller(code.length, engine->request_code_size));
-    engine->run_request = (__typeof__(engine->run_request))((char *)memory + (support_request - support_start));
-    return mprotect(memory, engine->request_code_size, PROT_READ | PROT_EXEC) == 0
-               ? NULL
-               : error_system(errno, "cannot make the code executable");
+    if (clause->needs & NEED_KERNEL_MEMORY)
+        return "the kernel's memory";
+    for (uint32_t index = 0; index < clause->code->relocation_count; index++) {
+        const struct relocation *relocation = &clause->code->relocations[index];
+        if (BPF_CLASS(clause->code->instructions[relocation->instruction].code) == BPF_JMP &&
+            !assemble_has_function(relocation->symbol))
+            return relocation->symbol + strlen("rt_");
+    }
+    return NULL;
 }
 
-struct error *process_engine_preflight(const struct engine_setup *setup, struct engine **out, struct coverage *coverage)
+struct error *process_engine_preflight(const struct engine_setup *setup, struct engine **out,
+                                       struct site_coverage *coverage)
 {
     struct process_engine *engine = memory_allocate(1, sizeof *engine);
-    *engine = (struct process_engine){.engine.operations = &operations,
-                                      .setup = *setup,
-                                      .data_file = -1,
-                                      .globals_map = -1,
-                                      .news = -1,
-                                      .askers.lock = PTHREAD_MUTEX_INITIALIZER};
+    *engine = (struct process_engine){
+        .engine.operations = &operations, .setup = *setup, .data_file = -1, .globals_map = -1, .engine.calls = -1};
     engine->start_time = clock_read(CLOCK_BOOTTIME) / (SECOND / sysconf(_SC_CLK_TCK));
     engine->follows = setup->plan->compilation->program->options->follow;
-    struct error *error = preflight_processes(engine);
-    *coverage = engine->coverage;
+    struct error *error = preflight_processes(engine, coverage);
     if (error)
         destroy(&engine->engine);
     else
@@ -136,14 +126,14 @@ struct error *process_engine_preflight(const struct engine_setup *setup, struct 
     return error;
 }
 
-struct error *process_engine_attach(struct engine *base, const struct engine *beside, bool shares_globals)
+struct error *process_engine_attach(struct engine *base, bool is_alone, int globals)
 {
     struct process_engine *engine = process_engine_of(base);
-    engine->globals_map = shares_globals ? kernel_engine_memory(beside) : -1;
+    engine->globals_map = globals;
     TRY(shared_memory_create(engine));
-    if (engine->has_processes && !beside && timebase_is_possible())
+    if (engine->has_processes && is_alone && timebase_is_possible())
         timebase_start(&engine->timebase, (struct support_timebase *)(base->memory + engine->timebase_offset));
-    TRY(load_requests(engine));
+    TRY(tracer_probes_load(engine));
     if (engine->has_processes)
         TRY(assemble_measure(engine));
     TRY(timer_thread_create(engine));
@@ -151,17 +141,12 @@ struct error *process_engine_attach(struct engine *base, const struct engine *be
         TRY(install(engine, *tracee, false));
     VECTOR_EACH(tracee, &engine->tracees) {
         refusals_report(&(*tracee)->patch_plan.refusals, &engine->setup.warner);
-        preflight_tell_blindness(engine, *tracee, &engine->setup.warner);
+        preflight_tell_unfollowable(engine, *tracee, &engine->setup.warner);
         patch_plan_clear(&(*tracee)->patch_plan);
     }
     if (engine->timebase.shared)
         timebase_update(&engine->timebase);
     return NULL;
-}
-
-int process_engine_news(struct engine *base)
-{
-    return process_engine_of(base)->news;
 }
 
 static struct error *uninstall_leftovers(struct process *process)

@@ -1,14 +1,16 @@
-/* The tracer's side of probe/gate.h: finds out what the probes in a process may do, and tells them. */
-#include "engine/process/state.h"
+#include "engine/process/gate.h"
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "engine/process/follow/mailbox.h"
+#include "engine/process/patch/file_ranges.h"
+#include "machine/counter.h"
+#include "machine/thread_registers.h"
 #include "target/process/known_filters.h"
 #include "target/process/procfs.h"
-#include "target/process/region.h"
 #include "target/snapshot.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -16,7 +18,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define IN_GATE(tracee, member) ((off_t)((tracee)->addresses.gate + offsetof(struct rt_gate, member)))
 #define UNKNOWN_BUT(mask) (SYSTEM_CALL_ANY_PLACE | (SYSTEM_CALL_ANY_ARGUMENTS & ~(mask)))
 
 /* A wait that is stopped goes on as restart_syscall(). */
@@ -44,9 +45,10 @@ static const struct needed_call {
 /* With any other source of time, the vDSO makes the system call. */
 static bool vdso_tells_time(void)
 {
-    static const char *const sources[] = {"tsc\n", "kvm-clock\n", "hyperv_clocksource_tsc_page\n"};
+    static const char *const sources[] = {VDSO_CLOCK_SOURCES};
     SCOPED(text_free) struct text name = {0};
     error_free(file_read(CLOCK_SOURCE_PATH, 64, &name));
+    text_truncate(&name, strcspn(text_string(&name), "\n"));
     for (size_t index = 0; index < COUNT_OF(sources); index++)
         if (string_equals(text_string(&name), sources[index]))
             return true;
@@ -160,7 +162,8 @@ static uint64_t find_thread_offset(const struct injector *injector)
             struct user_regs_struct registers = {0};
             pid_t id = 0;
             error_free(holds ? freeze_get_registers(thread->id, &registers) : NULL);
-            holds = holds && injector_read(injector, registers.fs_base + *offset, &id, sizeof id) && id == thread->id;
+            holds = holds && injector_read(injector, thread_pointer(&registers) + *offset, &id, sizeof id) &&
+                    id == thread->id;
         }
         if (holds)
             return *offset;
@@ -178,78 +181,12 @@ static uint64_t find_sequence_offset(const struct injector *injector)
         error_free(freeze_get_registers(thread->id, &registers));
         if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->id, sizeof area, &area) < 0 || !area.rseq_abi_pointer)
             continue;
-        if (area.signature != SEQUENCE_SIGNATURE || (offset && offset != area.rseq_abi_pointer - registers.fs_base))
+        if (area.signature != SEQUENCE_SIGNATURE ||
+            (offset && offset != area.rseq_abi_pointer - thread_pointer(&registers)))
             return 0;
-        offset = area.rseq_abi_pointer - registers.fs_base;
+        offset = area.rseq_abi_pointer - thread_pointer(&registers);
     }
     return offset;
-}
-
-/* A module is as safe to read as it is to run. So is shared memory that has no file. */
-static bool can_be_truncated(const struct regions *regions, const struct region *region)
-{
-    if (!region->is_file || !region->readable || string_equals(region->path, "/dev/zero (deleted)"))
-        return false;
-    enum { SEGMENTS_OF_MODULE = 6 };
-    size_t index = region - regions->items;
-    for (size_t other = index - smaller(index, SEGMENTS_OF_MODULE);
-         !region->is_shared && other < smaller(index + SEGMENTS_OF_MODULE, regions->count); other++)
-        if (regions->items[other].executable && regions->items[other].inode == region->inode &&
-            regions->items[other].device == region->device)
-            return false;
-    return true;
-}
-
-/* Where there is no room for more, the last range takes in the rest. */
-static uint64_t list_files(const struct regions *regions, struct rt_range *ranges)
-{
-    uint64_t count = 0;
-    VECTOR_EACH(region, regions) {
-        if (!can_be_truncated(regions, region))
-            continue;
-        if (!count || (count < RT_FILE_RANGES && ranges[count - 1].end != region->start))
-            ranges[count++].start = region->start;
-        ranges[count - 1].end = region->end;
-    }
-    return count;
-}
-
-/* The epoch is read first. A call that comes later changes it, and one that came before is listed or has ended. */
-static void gate_list_files(const struct tracee *tracee)
-{
-    SCOPED(arena_free) struct arena arena = {0};
-    struct rt_gate *gate = ARENA_NEW(&arena, struct rt_gate);
-    struct regions regions = {0};
-    int memory = tracee->memory;
-    if (pread(memory, gate, offsetof(struct rt_gate, changes), IN_GATE(tracee, state)) <= 0 ||
-        gate->files_known == gate->file_epoch + 1 ||
-        pread(memory, gate->changes, sizeof gate->changes, IN_GATE(tracee, changes)) != sizeof gate->changes)
-        return;
-    for (size_t index = 0; index < RT_CHANGES; index++)
-        if (gate->changes[index].stack_pointer && gate->changes[index].moves_file)
-            return;
-    struct error *error = regions_read(process_directory(tracee->process), false, &arena, &regions);
-    error_free(error);
-    gate->file_count = list_files(&regions, gate->files);
-    size_t size = sizeof gate->file_count + sizeof gate->files;
-    if (regions.count && pwrite(memory, (char *)gate + offsetof(struct rt_gate, file_count), size,
-                                IN_GATE(tracee, file_count)) == (ssize_t)size)
-        (void)!pwrite(memory, &(uint64_t){gate->file_epoch + 1}, sizeof(uint64_t), IN_GATE(tracee, files_known));
-}
-
-/* Reading a process's mappings holds up those of its threads that change them, so it gets a tenth of the time. */
-void gate_serve_wishes(struct process_engine *engine)
-{
-    uint64_t start = clock_now();
-    if (!engine->reads_memory || start < engine->wishes_due)
-        return;
-    for (uint32_t *wish = engine->mailbox->file_wishes; wish < engine->mailbox->file_wishes + RT_FILE_WISHES; wish++) {
-        const struct tracee *tracee =
-            *wish ? tracee_find(engine, (pid_t)__atomic_exchange_n(wish, 0, __ATOMIC_RELAXED)) : NULL;
-        if (tracee && tracee->memory >= 0)
-            gate_list_files(tracee);
-    }
-    engine->wishes_due = start + 10 * (clock_now() - start);
 }
 
 /* A process that has run unwatched may have confined itself, or unmapped any page. What a gate has from its parent's is
@@ -260,7 +197,7 @@ bool gate_open(const struct process_engine *engine, const struct tracee *tracee,
     if (!injector_read(injector, tracee->addresses.gate, gate, offsetof(struct rt_gate, readable)))
         return false;
     bool forgets_pages = engine->reads_memory && (gate->state != RT_GATE_OPEN || gate->passing.imposed);
-    if (gate->state != RT_GATE_OPEN && !(gate->state == RT_GATE_NEW && tracee->has_inherited_gate))
+    if (gate->state != RT_GATE_OPEN && !(gate->state == RT_GATE_NEW && tracee->state == TRACEE_NEWBORN))
         gate->passing.imposed = RT_NOTHING_ALLOWED;
     gate->state = RT_GATE_OPEN;
     gate->process = process_id(tracee->process);
@@ -285,10 +222,10 @@ struct error *gate_examine(const struct process_engine *engine, const struct tra
     gate.thread_offset = find_thread_offset(injector);
     gate.sequence_offset = gate.thread_offset && engine->reads_memory ? find_sequence_offset(injector) : 0;
     if (gate.lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
-        timer_thread_start_polling(engine);
+        mailbox_start_polling(engine->mailbox);
     injector_write(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count));
     if (gate.sequence_offset)
-        gate_list_files(tracee);
+        file_ranges_list(tracee);
     return NULL;
 }
 
@@ -300,6 +237,6 @@ bool gate_awaits_examination(const struct tracee *tracee)
 
 void gate_forbid_all(const struct process_engine *engine, const struct tracee *tracee)
 {
-    timer_thread_start_polling(engine);
+    mailbox_start_polling(engine->mailbox);
     (void)!pwrite(tracee->memory, &(uint32_t){RT_NOTHING_ALLOWED}, sizeof(uint32_t), IN_GATE(tracee, lasting.imposed));
 }

@@ -1,11 +1,12 @@
-/* All that can be decided before a process is touched. */
-#include "engine/process/state.h"
+#include "engine/process/preflight.h"
 
+#include "engine/process/assemble.h"
 #include "engine/process/patch/uninstall.h"
 #include "engine/process/patch/watches.h"
 #include "image/code/system_calls.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
+#include "target/ptrace/inject.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -32,7 +33,7 @@ struct error *preflight_check(struct process *process)
     TRY(injector_check(process));
     if (!shares_namespace(process, "pid", &arena) || !shares_namespace(process, "time", &arena))
         return error_new("process %d is in another PID or time namespace", id);
-    if (!find_clock(process))
+    if (!assemble_find_clock(process))
         return error_new("process %d has no vDSO to read the time from", id);
     return NULL;
 }
@@ -70,8 +71,8 @@ void preflight_tell_unwatchable(const struct tracee *tracee, struct error *error
     error_free(error);
 }
 
-void preflight_tell_blindness(const struct process_engine *engine, const struct tracee *tracee,
-                              const struct warner *warner)
+void preflight_tell_unfollowable(const struct process_engine *engine, const struct tracee *tracee,
+                                 const struct warner *warner)
 {
     if (engine->follows && (tracee->addresses.is_go || !(tracee->watched & WATCHED_CHILDREN)))
         warn_user(warner,
@@ -83,11 +84,11 @@ void preflight_tell_blindness(const struct process_engine *engine, const struct 
 /* The probes were matched against the modules as they are known now, so those are noted before any fresh look. */
 static struct error *tracee_for(struct process_engine *engine, pid_t id, struct tracee **out)
 {
-    *out = tracee_find(engine, id);
+    *out = tracee_find(&engine->tracees, id);
     if (*out)
         return NULL;
     struct process *process = processes_find(engine->setup.processes, id);
-    *out = tracee_create(engine, process, id);
+    *out = tracee_create(&engine->tracees, process, id);
     VECTOR_EACH(module, space_modules(process_space(process)))
         VECTOR_PUSH(&(*out)->arena, &(*out)->areas, (struct trampoline_area){*module});
     TRY(preflight_check(process));
@@ -100,7 +101,7 @@ static struct error *tracee_for(struct process_engine *engine, pid_t id, struct 
 
 /* The watches come first, since a probe can be left out and they cannot. */
 static struct error *preflight_tracee(struct process_engine *engine, struct tracee *tracee,
-                                      const struct probed_instructions *instructions)
+                                      const struct probed_instructions *instructions, struct site_coverage *coverage)
 {
     struct process *process = tracee->process;
     if (engine->setup.has_alternative)
@@ -121,15 +122,15 @@ static struct error *preflight_tracee(struct process_engine *engine, struct trac
     VECTOR_EACH(refusal, &tracee->patch_plan.refusals)
         if (!string_equals(refusal->reason, REFUSAL_RESTARTABLE))
             VECTOR_EACH(enabled, &refusal->probes)
-                VECTOR_PUSH(&engine->arena, &engine->coverage.refused, *enabled);
+                VECTOR_PUSH(&engine->arena, &coverage->refused, *enabled);
     return NULL;
 }
 
-struct error *preflight_processes(struct process_engine *engine)
+struct error *preflight_processes(struct process_engine *engine, struct site_coverage *coverage)
 {
     struct probed_instructions instructions = {0};
     TRY(plan_instructions(engine->setup.plan, &engine->setup.probes, &engine->arena, &instructions));
-    engine->coverage.sites = instructions.count;
+    coverage->sites = instructions.count;
     struct tracee *tracee = NULL;
     VECTOR_EACH(instruction, &instructions)
         TRY(tracee_for(engine, instruction->site->file->process, &tracee));
@@ -142,6 +143,6 @@ struct error *preflight_processes(struct process_engine *engine)
     engine->has_processes = engine->tracees.count;
     TRY(assemble_find_needs(engine));
     VECTOR_EACH(each, &engine->tracees)
-        TRY(preflight_tracee(engine, *each, &instructions));
+        TRY(preflight_tracee(engine, *each, &instructions, coverage));
     return NULL;
 }

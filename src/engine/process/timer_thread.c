@@ -1,10 +1,11 @@
-/* A thread of the tracer. It fires tick probes, frees the variables of threads that have ended, answers queries,
- * and wakes the main thread for other calls. And it owns a robust futex in the shared memory, which the kernel marks
- * when the tracer dies, however it dies: the probes check that word, and go inert. */
-#include "engine/process/state.h"
+#include "engine/process/timer_thread.h"
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "engine/process/follow/mailbox.h"
+#include "engine/process/follow/queries.h"
+#include "engine/process/storage/shared_memory.h"
+#include "engine/process/tracer_probes.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -22,6 +23,15 @@
 /* For processes that cannot wake it, it spins for a while after each ring, and then looks less and less often. */
 #define SPIN_TIME (MILLISECOND / 20)
 #define LONGEST_NAP MILLISECOND
+
+enum order { ORDER_WAIT, ORDER_TICK, ORDER_END };
+
+struct timer_thread {
+    pthread_t id;
+    _Atomic enum order order;
+    struct robust_list_head robust_list;
+    struct robust_list robust_entry;
+};
 
 struct timer {
     enum { TIMER_TICK, TIMER_SWEEP, TIMER_TIMEBASE } kind;
@@ -64,8 +74,8 @@ static uint64_t run_timers(struct process_engine *engine, const struct timers *t
         shared_memory_sweep(engine);
     else if (first->kind == TIMER_TIMEBASE)
         timebase_update(&engine->timebase);
-    else if (engine->engine.control->running && !fire_in_tracer(engine, first->probe, 0, (uintptr_t)run_timers))
-        engine->missed++;
+    else if (engine->engine.control->running && !tracer_probes_fire(engine, first->probe, 0, (uintptr_t)run_timers))
+        engine->missed_ticks++;
     return 0;
 }
 
@@ -79,14 +89,15 @@ static void await_ring(struct rt_mailbox *mailbox, uint32_t heard, uint64_t paus
     syscall(SYS_futex, &mailbox->rings, FUTEX_WAIT, heard, &span);
 }
 
-static void *keep(void *argument)
+static void *run_thread(void *argument)
 {
     struct process_engine *engine = argument;
     uint32_t *owner = &engine->engine.control->owner;
-    engine->robust_entry.next = &engine->robust_list.list;
-    engine->robust_list =
-        (struct robust_list_head){{&engine->robust_entry}, (long)((uintptr_t)owner - (uintptr_t)&engine->robust_entry)};
-    syscall(SYS_set_robust_list, &engine->robust_list, sizeof engine->robust_list);
+    struct timer_thread *self = engine->timer_thread;
+    self->robust_entry.next = &self->robust_list.list;
+    self->robust_list =
+        (struct robust_list_head){{&self->robust_entry}, (long)((uintptr_t)owner - (uintptr_t)&self->robust_entry)};
+    syscall(SYS_set_robust_list, &self->robust_list, sizeof self->robust_list);
     __atomic_store_n(owner, gettid(), __ATOMIC_SEQ_CST);
 
     /* Probes that spin for an answer may fill every CPU. Only root may have the priority. */
@@ -96,8 +107,8 @@ static void *keep(void *argument)
     SCOPED(arena_free) struct arena arena = {0};
     struct timers timers = {0};
     uint64_t last_ring = 0;
-    for (uint32_t heard = 0; engine->timer_thread_order != TIMER_THREAD_ENDS;) {
-        if (engine->timer_thread_order == TIMER_THREAD_TICKS && !timers.are_set)
+    for (uint32_t heard = 0; engine->timer_thread->order != ORDER_END;) {
+        if (engine->timer_thread->order == ORDER_TICK && !timers.are_set)
             set_timers(engine, &arena, &timers);
         await_ring(engine->mailbox, heard, run_timers(engine, &timers), last_ring);
         uint32_t rings = __atomic_load_n(&engine->mailbox->rings, __ATOMIC_ACQUIRE);
@@ -105,36 +116,26 @@ static void *keep(void *argument)
             continue;
         heard = rings;
         if (queries_answer(engine))
-            eventfd_write(engine->news, 1);
+            eventfd_write(engine->engine.calls, 1);
         last_ring = clock_now();
     }
     return NULL;
 }
 
-static void ring(struct rt_mailbox *mailbox)
+static void give_order(struct process_engine *engine, enum order order)
 {
-    __atomic_fetch_add(&mailbox->rings, 1, __ATOMIC_SEQ_CST);
-    syscall(SYS_futex, &mailbox->rings, FUTEX_WAKE, INT32_MAX);
-}
-
-static void give_order(struct process_engine *engine, int order)
-{
-    engine->timer_thread_order = order;
-    ring(engine->mailbox);
-}
-
-void timer_thread_start_polling(const struct process_engine *engine)
-{
-    __atomic_store_n(&engine->mailbox->needs_polling, true, __ATOMIC_SEQ_CST);
-    ring(engine->mailbox);
+    engine->timer_thread->order = order;
+    mailbox_ring(engine->mailbox);
 }
 
 struct error *timer_thread_create(struct process_engine *engine)
 {
-    engine->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int failure = engine->news < 0 ? errno : thread_start(&engine->timer_thread, 0, keep, engine);
+    engine->timer_thread = ARENA_NEW(&engine->arena, struct timer_thread);
+    engine->engine.calls = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int failure = engine->engine.calls < 0 ? errno : thread_start(&engine->timer_thread->id, 0, run_thread, engine);
     if (failure) {
-        descriptor_close(&engine->news);
+        descriptor_close(&engine->engine.calls);
+        engine->timer_thread = NULL;
         return error_system(failure, "cannot start a thread");
     }
     while (!__atomic_load_n(&engine->engine.control->owner, __ATOMIC_ACQUIRE))
@@ -144,14 +145,15 @@ struct error *timer_thread_create(struct process_engine *engine)
 
 void timer_thread_start_ticking(struct process_engine *engine)
 {
-    give_order(engine, TIMER_THREAD_TICKS);
+    give_order(engine, ORDER_TICK);
 }
 
 void timer_thread_destroy(struct process_engine *engine)
 {
-    if (engine->news < 0)
+    if (!engine->timer_thread)
         return;
-    give_order(engine, TIMER_THREAD_ENDS);
-    pthread_join(engine->timer_thread, NULL);
-    descriptor_close(&engine->news);
+    give_order(engine, ORDER_END);
+    pthread_join(engine->timer_thread->id, NULL);
+    descriptor_close(&engine->engine.calls);
+    engine->timer_thread = NULL;
 }

@@ -1,20 +1,9 @@
 /* Probes at an instruction: whether one fires, and its arguments. The thread's registers are in the scratch area. */
 #include "probe/runtime.h"
 
-enum { CARRY = 0, PARITY = 2, ZERO = 6, SIGN = 7, OVERFLOW = 11, FUNCTION_ARGUMENTS = 10 };
+#include "machine/kernel_registers.h"
 
-/* The low four bits of a jcc opcode: three pick a test, and the lowest inverts it. */
-RT_INLINE bool flags_hold(u64 flags, u64 code)
-{
-    u64 carry = flags >> CARRY & 1;
-    u64 zero = flags >> ZERO & 1;
-    u64 sign = flags >> SIGN & 1;
-    u64 overflow = flags >> OVERFLOW & 1;
-    u64 less = sign ^ overflow;
-    u64 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | (flags >> PARITY & 1) << 5 |
-                less << 6 | (less | zero) << 7;
-    return (tests >> (code >> 1 & 7) ^ code) & 1;
-}
+enum { FUNCTION_ARGUMENTS = 10 };
 
 /* A word of the thread's memory. One that cannot be read is a fault of the firing. */
 u64 rt_user_word(u64 scratch, u64 address, u64 size)
@@ -45,7 +34,7 @@ u64 rt_site_applies(u64 scratch, u64 offset)
     const struct rt_scratch *state = rt_scratch(scratch);
     const struct rt_site *site = rt_at(offset);
     if (site->condition == RT_IF_FLAGS)
-        return flags_hold(state->registers[REGISTER_FLAGS], site->condition_code);
+        return flags_meet_condition(state->registers[REGISTER_FLAGS], site->condition_code);
     u64 function = state->registers[REGISTER_PC] - site->function_offset;
     return rt_operand(scratch, offset, 0) - function >= site->function_size;
 }
@@ -82,16 +71,13 @@ u64 rt_site_arguments(u64 scratch, u64 offset)
         for (unsigned index = 3; index < FUNCTION_ARGUMENTS; index++)
             arguments[index] = 0;
         arguments[0] = site->function_offset;
-        arguments[1] = state->registers[X86_RAX];
-        arguments[2] = state->registers[X86_RDX];
+        arguments[1] = state->registers[REGISTER_RESULT];
+        arguments[2] = state->registers[REGISTER_SECOND_RESULT];
     } else {
-        arguments[0] = state->registers[X86_RDI];
-        arguments[1] = state->registers[X86_RSI];
-        arguments[2] = state->registers[X86_RDX];
-        arguments[3] = state->registers[X86_RCX];
-        arguments[4] = state->registers[X86_R8];
-        arguments[5] = state->registers[X86_R9];
-        u64 stack = state->registers[REGISTER_SP] + 8;
+#pragma unroll
+        for (unsigned index = 0; index < ARGUMENT_REGISTERS; index++)
+            arguments[index] = state->registers[register_of_argument(index)];
+        u64 stack = state->registers[REGISTER_SP] + STACK_ARGUMENTS_OFFSET;
         if (count > ARGUMENT_REGISTERS &&
             !rt_read_user(scratch + offsetof(struct rt_scratch, arguments[ARGUMENT_REGISTERS]), stack,
                           8 * (count - ARGUMENT_REGISTERS)))

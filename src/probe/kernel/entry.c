@@ -3,7 +3,7 @@
 #include "probe/fire.h"
 #include "probe/kernel/firing.h"
 
-enum { CODE_SEGMENT_32 = 0x23, LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
+enum { LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
 
 /* A scratch area of this CPU, or 0. Programs do not migrate, but interrupts nest and uprobes are preempted. */
 u64 rt_claim(u64 probe, u64 flags)
@@ -42,10 +42,10 @@ int rt_on_request(const u64 *arguments)
 RT_INLINE u64 claim_for_syscall(u64 registers, u64 number)
 {
     u64 probe = number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
-    if (!probe || kernel_word(registers + offsetof(struct registers, cs)) == CODE_SEGMENT_32)
+    if (!probe || kernel_word(registers + KERNEL_REGISTERS_MODE) == MODE_32_BIT)
         return 0;
-    if (RT_CONSTANT(call_mark) && (kernel_word(registers + offsetof(struct registers, r15)) ^
-                                   kernel_word(registers + offsetof(struct registers, rsp))) == RT_CONSTANT(call_mark))
+    if (RT_CONSTANT(call_mark) && (kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^
+                                   kernel_word(registers + KERNEL_REGISTERS_SP)) == RT_CONSTANT(call_mark))
         return 0;
     return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
 }
@@ -57,13 +57,12 @@ int rt_on_syscall_entry(const u64 *arguments)
         return 0;
     if (RT_CONSTANT(argument_count)) {
         struct rt_scratch *state = rt_scratch(scratch);
-        struct registers *registers = (struct registers *)state->registers;
-        helper_read_kernel(registers, offsetof(struct registers, orig_rax), arguments[0]);
-        set_arguments(state, registers->rdi, registers->rsi);
-        state->arguments[2] = registers->rdx;
-        state->arguments[3] = registers->r10;
-        state->arguments[4] = registers->r8;
-        state->arguments[5] = registers->r9;
+        struct kernel_registers *registers = (struct kernel_registers *)state->registers;
+        helper_read_kernel(registers, KERNEL_REGISTERS_CALL_NUMBER, arguments[0]);
+#pragma unroll
+        for (unsigned index = 0; index < RT_ARGUMENTS; index++)
+            state->arguments[index] =
+                index < ARGUMENT_REGISTERS ? kernel_register(registers, register_of_system_call_argument(index)) : 0;
     }
     return run(scratch, (void *)arguments);
 }
@@ -71,7 +70,7 @@ int rt_on_syscall_entry(const u64 *arguments)
 /* As the caller of a C library sees it: -1 for a failure, with the reason in errno. */
 int rt_on_syscall_return(const u64 *arguments)
 {
-    u64 scratch = claim_for_syscall(arguments[0], kernel_word(arguments[0] + offsetof(struct registers, orig_rax)));
+    u64 scratch = claim_for_syscall(arguments[0], kernel_word(arguments[0] + KERNEL_REGISTERS_CALL_NUMBER));
     if (!scratch)
         return 0;
     struct rt_scratch *state = rt_scratch(scratch);
@@ -85,10 +84,10 @@ int rt_on_syscall_return(const u64 *arguments)
 }
 
 /* arg0 is the program counter if that was in the kernel, and arg1 if it was in a process. */
-int rt_on_sample(const struct registers *registers)
+int rt_on_sample(const struct kernel_registers *registers)
 {
-    bool in_process = registers->cs & 3;
-    u64 pc = registers->rip;
+    bool in_process = kernel_registers_are_of_process(registers);
+    u64 pc = kernel_register(registers, REGISTER_PC);
     u64 scratch = claim_if_running(helper_cookie((void *)registers),
                                    in_process ? 0 : RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
     if (!scratch)
@@ -128,23 +127,16 @@ int rt_on_tracepoint(const u64 *arguments)
     return run(scratch, (void *)arguments);
 }
 
-RT_INLINE void take_registers(u64 *to, const struct registers *from)
-{
-    to[0] = from->rax, to[1] = from->rcx, to[2] = from->rdx, to[3] = from->rbx;
-    to[4] = from->rsp, to[5] = from->rbp, to[6] = from->rsi, to[7] = from->rdi;
-    to[8] = from->r8, to[9] = from->r9, to[10] = from->r10, to[11] = from->r11;
-    to[12] = from->r12, to[13] = from->r13, to[14] = from->r14, to[15] = from->r15;
-    to[REGISTER_PC] = from->rip, to[REGISTER_ZERO] = 0, to[REGISTER_FLAGS] = from->flags;
-}
-
-int rt_on_instruction(const struct registers *registers)
+int rt_on_instruction(const struct kernel_registers *registers)
 {
     u64 site = helper_cookie((void *)registers);
     u64 scratch = claim_if_running(((struct rt_site *)rt_at(site))->probe, 0);
     if (!scratch)
         return 0;
     struct rt_scratch *state = rt_scratch(scratch);
-    take_registers(state->registers, registers);
+#pragma unroll
+    for (unsigned each = 0; each <= REGISTER_FLAGS; each++)
+        state->registers[each] = kernel_register(registers, each);
 #pragma nounroll
     for (unsigned count = 0; count < RT_SITE_CHAIN && site && !state->done; count++) {
         rt_fire_site(scratch, site, (void *)registers);

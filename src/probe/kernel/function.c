@@ -32,30 +32,28 @@ int rt_on_function_return(const u64 *context)
 }
 
 /* Kprobes of either kind. One program serves any number, and the cookie says which probe fired. */
-int rt_on_kprobe_entry(const struct registers *registers)
+int rt_on_kprobe_entry(const struct kernel_registers *registers)
 {
     u64 scratch = claim_if_running(helper_cookie((void *)registers), RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
     if (!scratch)
         return 0;
     struct rt_scratch *state = rt_scratch(scratch);
-    set_arguments(state, registers->rdi, registers->rsi);
-    if (RT_CONSTANT(argument_count) > 2) {
-        state->arguments[2] = registers->rdx;
-        state->arguments[3] = registers->rcx;
-        state->arguments[4] = registers->r8;
-        state->arguments[5] = registers->r9;
-    }
+    set_arguments(state, 0, 0);
+#pragma unroll
+    for (unsigned index = 0; index < ARGUMENT_REGISTERS; index++)
+        if (RT_CONSTANT(argument_count) > index)
+            state->arguments[index] = kernel_register(registers, register_of_argument(index));
     if (RT_CONSTANT(argument_count) > ARGUMENT_REGISTERS)
         helper_read_kernel(&state->arguments[ARGUMENT_REGISTERS], sizeof(u64) * (RT_ARGUMENTS - ARGUMENT_REGISTERS),
-                           registers->rsp + sizeof(u64));
+                           kernel_register(registers, REGISTER_SP) + STACK_ARGUMENTS_OFFSET);
     return run(scratch, (void *)registers);
 }
 
-int rt_on_kprobe_return(const struct registers *registers)
+int rt_on_kprobe_return(const struct kernel_registers *registers)
 {
     u64 scratch = claim_if_running(helper_cookie((void *)registers), RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
     if (!scratch)
         return 0;
-    set_arguments(rt_scratch(scratch), 0, registers->rax);
+    set_arguments(rt_scratch(scratch), 0, kernel_register(registers, REGISTER_RESULT));
     return run(scratch, (void *)registers);
 }

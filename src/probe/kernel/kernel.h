@@ -1,6 +1,7 @@
 /* What the kernel offers its BPF programs. */
 #pragma once
 
+#include "machine/kernel_registers.h"
 #include "probe/runtime.h"
 
 static long (*const helper_update)(void *map, const void *key, const void *value, u64 flags) = (void *)2;
@@ -43,11 +44,6 @@ RT_INLINE u32 kernel_int(u64 address)
     helper_read_kernel(&value, sizeof value, address);
     return value;
 }
-
-/* struct pt_regs */
-struct registers {
-    u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi, orig_rax, rip, cs, flags, rsp, ss;
-};
 
 RT_INLINE u64 lane_of(u64 cpu)
 {

@@ -1,6 +1,8 @@
 /* The clock, and the current thread. What a sandbox keeps a probe from asking the kernel, it asks the tracer. */
 #include "probe/process/process.h"
 
+#include "machine/kernel_registers.h"
+
 enum { SIGNAL_STOP = 19, LAST_SIGNAL = 64 };
 enum { GET_NAME = 16, COMMAND_SIZE = 16, MONOTONIC_CLOCK = 1, THREAD_CPU_CLOCK = 3 };
 
@@ -96,18 +98,11 @@ u64 rt_send_signals(u64 signals)
     return 0;
 }
 
-/* `index` is of a word of struct pt_regs. A digit of the constant gives the register for each of the first 15. */
+/* `index` is of a word of struct pt_regs. */
 u64 rt_user_register(u64 scratch, u64 index)
 {
     const struct rt_scratch *state = rt_scratch(scratch);
-    if (!(state->flags & RT_FIRING_USER_REGISTERS))
-        return 0;
-    if (index < 15)
-        return state->registers[0x7621089ab35cdef >> 4 * index & 15];
-    return state->registers[index == 16   ? REGISTER_PC
-                            : index == 18 ? REGISTER_FLAGS
-                            : index == 19 ? REGISTER_SP
-                                          : REGISTER_ZERO];
+    return state->flags & RT_FIRING_USER_REGISTERS ? state->registers[register_at_word(index)] : 0;
 }
 
 u64 rt_read_kernel(__attribute__((unused)) u64 to, __attribute__((unused)) u64 address,

@@ -9,7 +9,7 @@
 /* These two give 0 where it would take a system call. */
 static u64 (*const helper_clock)(void) = (void *)5;
 static u64 (*const helper_thread)(void) = (void *)RT_HELPER_THREAD;
-/* The thread's %fs, or 0 if nothing is read in place. */
+/* The thread pointer, or 0 if nothing is read in place. */
 static u64 (*const helper_reader)(void) = (void *)RT_HELPER_READER;
 /* Gives RT_FORBIDDEN in the place of a call that the process may have forbidden itself. */
 static s64 (*const helper_syscall)(u64 call, const u64 arguments[6]) = (void *)RT_HELPER_SYSCALL;

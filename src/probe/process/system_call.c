@@ -1,6 +1,5 @@
 /* What a watch does just before the process makes a system call, and just after. */
 #include "probe/process/process.h"
-#include "probe/watched_calls.h"
 
 enum { PROTECT_READ = 1, PROTECT_GROWS_DOWN = 0x1000000 };
 enum {
@@ -11,14 +10,17 @@ enum {
     SHARED_REMAPS = 040000
 };
 enum { SET_SECCOMP = 22, MODE_STRICT = 1, MODE_FILTER = 2, SET_MODE_STRICT = 0, SET_MODE_FILTER = 1 };
-enum { SET_TSC = 26, TSC_FAULTS = 2, SET_DISPATCH = 59, SET_FS = 0x1002 };
-enum { SHARES_MEMORY = 0x100, IS_VFORK = 0x4000, SETS_FS = 0x80000 };
+enum { SET_TSC = 26, TSC_FAULTS = 2, SET_DISPATCH = 59 };
+enum { SHARES_MEMORY = 0x100, IS_VFORK = 0x4000, SETS_THREAD_POINTER = 0x80000 };
 enum { LIMIT_DATA = 2, LIMIT_ADDRESS_SPACE = 9 };
 
 #define LARGEST_HEAP (UINT64_C(1) << 40)
 
+#define ARGUMENT(index) registers[register_of_system_call_argument(index)]
+
 struct call {
-    u64 first, second, third, fourth, fifth;
+    u64 first, second, third, fourth;
+    u64 thread_pointer; /* of clone() */
 };
 
 RT_INLINE struct rt_change *find_change(u64 stack_pointer)
@@ -70,27 +72,27 @@ RT_INLINE u64 note_mapping_call(const struct rt_stack_head *head, u32 number, st
     u64 size = call.second;
     bool moves_file = false;
     bool reaches_all = false;
-    if (number == RT_MMAP) {
+    if (number == CALL_MMAP) {
         moves_file = !(call.fourth & MAP_IS_ANONYMOUS) || call.fourth & MAP_IS_HUGE;
         size = call.fourth & MAP_IS_FIXED ? size : 0;
         reaches_all = size && call.fourth & MAP_IS_HUGE;
-    } else if (number == RT_MPROTECT || number == RT_PKEY_MPROTECT) {
+    } else if (number == CALL_MPROTECT || number == CALL_PKEY_MPROTECT) {
         size = call.third & PROTECT_READ ? 0 : size;
         reaches_all = size && call.third & PROTECT_GROWS_DOWN;
-    } else if (number == RT_BRK) {
+    } else if (number == CALL_BRK) {
         size = start ? LARGEST_HEAP : 0;
-    } else if (number == RT_MREMAP) {
+    } else if (number == CALL_MREMAP) {
         moves_file = rt_find_file(start, start + 1) != RT_IS_NO_FILE;
         reaches_all = call.fourth & REMAP_IS_FIXED;
-    } else if (number == RT_SHMAT) {
+    } else if (number == CALL_SHMAT) {
         moves_file = true;
         size = 0;
         reaches_all = call.third & SHARED_REMAPS;
-    } else if (number == RT_PROCESS_MADVISE) {
+    } else if (number == CALL_PROCESS_MADVISE) {
         reaches_all = true;
-    } else if (number == RT_MUNMAP) {
+    } else if (number == CALL_MUNMAP) {
         moves_file = rt_find_file(start, start + size) == RT_IS_FILE;
-    } else if (number != RT_MADVISE) {
+    } else if (number != CALL_MADVISE) {
         return 0;
     }
     if (reaches_all)
@@ -108,9 +110,9 @@ RT_INLINE u64 restrictions_of_filter(u64 program)
 RT_INLINE u64 restrictions_of(u32 number, struct call call)
 {
     u32 option = call.first;
-    if (number == RT_SECCOMP && option == SET_MODE_FILTER)
+    if (number == CALL_SECCOMP && option == SET_MODE_FILTER)
         return restrictions_of_filter(call.third);
-    if (number == RT_SECCOMP)
+    if (number == CALL_SECCOMP)
         return option == SET_MODE_STRICT && !(u32)call.second && !call.third ? RT_NO_SYSTEM_CALLS | RT_NO_COUNTER : 0;
     if (option == SET_SECCOMP && call.second == MODE_FILTER)
         return restrictions_of_filter(call.third);
@@ -122,31 +124,31 @@ RT_INLINE u64 restrictions_of(u32 number, struct call call)
 /* The C library has the kernel write a new thread's id where all its threads keep theirs. */
 RT_INLINE bool makes_foreign_thread(u32 number, struct call call)
 {
-    if (number == RT_ARCH_PRCTL)
-        return (u32)call.first == SET_FS;
+    if (number == CALL_ARCH_PRCTL)
+        return (u32)call.first == SET_THREAD_POINTER;
     return (call.first & (SHARES_MEMORY | IS_VFORK)) == SHARES_MEMORY &&
-           !(call.first & SETS_FS && call.third == call.fifth + rt_gate()->thread_offset);
+           !(call.first & SETS_THREAD_POINTER && call.third == call.thread_pointer + rt_gate()->thread_offset);
 }
 
 RT_INLINE bool sets_memory_limit(u32 number, struct call call)
 {
-    u32 resource = number == RT_SETRLIMIT ? call.first : call.second;
-    return (number == RT_SETRLIMIT || call.third) && (resource == LIMIT_ADDRESS_SPACE || resource == LIMIT_DATA);
+    u32 resource = number == CALL_SETRLIMIT ? call.first : call.second;
+    return (number == CALL_SETRLIMIT || call.third) && (resource == LIMIT_ADDRESS_SPACE || resource == LIMIT_DATA);
 }
 
 u64 rt_before_call(const struct rt_stack_head *head)
 {
     const u64 *registers = head->registers;
-    const struct call call = {registers[X86_RDI], registers[X86_RSI], registers[X86_RDX], registers[X86_R10],
-                              registers[X86_R8]};
-    u32 number = registers[X86_RAX];
-    if (number == RT_PRCTL || number == RT_SECCOMP)
+    const struct call call = {ARGUMENT(0), ARGUMENT(1), ARGUMENT(2), ARGUMENT(3),
+                              ARGUMENT(CLONE_THREAD_POINTER_ARGUMENT)};
+    u32 number = registers[REGISTER_CALL_NUMBER];
+    if (number == CALL_PRCTL || number == CALL_SECCOMP)
         return rt_restrict(head, &rt_gate()->lasting, restrictions_of(number, call));
-    if (number == RT_SETRLIMIT || number == RT_PRLIMIT)
+    if (number == CALL_SETRLIMIT || number == CALL_PRLIMIT)
         return sets_memory_limit(number, call) ? rt_list_change(head, 0, 0, false, true) : 0;
-    if (number == RT_MLOCKALL)
+    if (number == CALL_MLOCKALL)
         return rt_call_tracer(RT_REQUEST_LOCKING, 0, 0, 0);
-    if (number != RT_CLONE && number != RT_ARCH_PRCTL)
+    if (number != CALL_CLONE && number != CALL_ARCH_PRCTL)
         return RT_CONSTANT(reads_memory) ? note_mapping_call(head, number, call) : 0;
     if (makes_foreign_thread(number, call))
         RT_READ(rt_gate()->thread_offset) = RT_READ(rt_gate()->sequence_offset) = 0;

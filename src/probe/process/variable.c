@@ -67,7 +67,7 @@ RT_INLINE bool holds(const struct rt_slot *slot, const struct search *search)
 {
     if (RT_READ(slot->tag) != search->tag)
         return false;
-    __asm__ volatile("" ::: "memory");
+    order_loads();
     u64 differences = 0;
     EACH_WORD(table_key_size, differences |= ((const u64 *)(slot + 1))[index] ^ search->key[index]);
     return !differences;
@@ -129,7 +129,7 @@ RT_INLINE struct rt_slot *add(const struct search *search, bool is_shared_word)
     EACH_WORD(table_value_size, RT_READ(value_of(slot)[index]) = 0);
     if (is_shared_word)
         value_of(slot)[0] = value_of(slot)[1] = new_mask(search);
-    __asm__ volatile("" ::: "memory");
+    order_stores();
     RT_READ(slot->tag) = search->tag;
     if (((const struct rt_variable_key *)search->key)->thread)
         return slot;

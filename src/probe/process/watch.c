@@ -29,14 +29,15 @@ RT_INLINE void note_load(const struct rt_stack_head *head)
 RT_INLINE void note_family(u64 watch, const u64 *registers)
 {
     if (watch == RT_WATCH_FORKED) {
-        if (RT_CONSTANT(follows) && (int32_t)registers[X86_RAX] > 0)
-            rt_call_tracer(watch, registers[X86_RAX], 0, 0);
+        if (RT_CONSTANT(follows) && (int32_t)registers[REGISTER_RESULT] > 0)
+            rt_call_tracer(watch, registers[REGISTER_RESULT], 0, 0);
     } else if (!RT_CONSTANT(follows)) {
         note_exec(watch != RT_WATCH_EXEC_FAILED);
     } else if (watch == RT_WATCH_EXECVE) {
-        call_or_count(watch, FROM_CWD, registers[X86_RDI]);
+        call_or_count(watch, FROM_CWD, registers[register_of_argument(0)]);
     } else {
-        call_or_count(watch, registers[X86_RDI], watch == RT_WATCH_EXECVEAT ? registers[X86_RSI] : 0);
+        call_or_count(watch, registers[register_of_argument(0)],
+                      watch == RT_WATCH_EXECVEAT ? registers[register_of_argument(1)] : 0);
     }
 }
 

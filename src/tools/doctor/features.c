@@ -1,6 +1,7 @@
 #include "tools/doctor/features.h"
 
 #include "base/spelling.h"
+#include "engine/kernel/features.h"
 #include "image/elf/debuginfod.h"
 #include "image/kernel/kernel_image.h"
 #include "machine/kernel_abi.h"

@@ -1,6 +1,7 @@
 #include "tools/flow/calls.h"
 
 #include "engine/engine.h"
+#include "engine/kernel/engine.h"
 #include "tools/flow/call_pairing.h"
 #include "tools/function_patterns.h"
 

@@ -4,7 +4,7 @@
  * A thread's stack may have almost no room left, so a firing keeps its data on a probe stack of ours, which grows upward
  * from %rbp. But %rsp stays on the thread's own stack, for return addresses alone. A signal handler that interrupts a
  * probe therefore runs where it would have run anyway, with all the room that it would have had. */
-#include "arch/x86_64/jit/support.h"
+#include "arch/x86_64/jit/offsets.h"
 
         .intel_syntax noprefix
         .section .rodata

@@ -1,16 +1,16 @@
-#include "arch/x86_64/jit/translate.h"
+/* BPF to x86-64. The encoding is by hand, since Zydis's encoder would take most of the time of a start. */
+#include "engine/process/translate.h"
 
 #include "arch/x86_64/code/decode.h"
-#include "arch/x86_64/jit/support.h"
+#include "arch/x86_64/jit/offsets.h"
 #include "engine/process/optimize/simplify.h"
 
 #include <string.h>
 
-enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
-
 /* r1 to r5 are the argument registers, and r6 to r10 are preserved across calls, in both. R9 to R11 are spare.
  * RBP is r10, and also the top of the probe stack, which grows upward: see support.S. */
-static const uint8_t machine_registers[] = {RAX, RDI, RSI, RDX, RCX, R8, RBX, R13, R14, R15, RBP, R12};
+static const uint8_t machine_registers[] = {X86_RAX, X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8,
+                                            X86_RBX, X86_R13, X86_R14, X86_R15, X86_RBP, X86_R12};
 
 /* Flags of encode() */
 enum { WIDE = 1, OF_BYTE = 2, OF_HALF = 4, LOCKED = 8 };
@@ -69,7 +69,7 @@ static void encode_memory(struct translator *translator, unsigned flags, unsigne
     bool is_short = offset == (int8_t)offset;
     put_opcode(translator, flags, opcode, first, base);
     put(translator, (is_short ? 0x40 : 0x80) | (first & 7) << 3 | (base & 7), 1);
-    put(translator, 0x24, (base & 7) == RSP); /* a SIB byte that names no index */
+    put(translator, 0x24, (base & 7) == X86_RSP); /* a SIB byte that names no index */
     put(translator, offset, is_short ? 1 : 4);
 }
 
@@ -98,13 +98,13 @@ static void put_target(struct translator *translator, const size_t *target)
     VECTOR_PUSH(&translator->arena, &translator->fixups, (struct fixup){translator->code->length, target});
 }
 
-/* The second operand, into R11. */
+/* The second operand, into X86_R11. */
 static void take_source(struct translator *translator, const struct step *instruction, unsigned flags)
 {
     if (BPF_SRC(instruction->code) == BPF_X)
-        move(translator, flags, R11, machine_registers[instruction->from]);
+        move(translator, flags, X86_R11, machine_registers[instruction->from]);
     else
-        move_constant(translator, R11, flags & WIDE ? (uint64_t)instruction->value : (uint32_t)instruction->value);
+        move_constant(translator, X86_R11, flags & WIDE ? (uint64_t)instruction->value : (uint32_t)instruction->value);
 }
 
 /* In BPF, a division by zero gives zero, and its remainder is the dividend. */
@@ -113,20 +113,20 @@ static void translate_division(struct translator *translator, const struct step 
 {
     bool divides = BPF_OP(instruction->code) == BPF_DIV;
     take_source(translator, instruction, flags);
-    move(translator, WIDE, R10, RAX);
-    move(translator, WIDE, R9, RDX);
-    move(translator, flags, RAX, to);
-    move(translator, flags, RDX, RAX);
-    encode(translator, WIDE, 0x85, R11, R11);
+    move(translator, WIDE, X86_R10, X86_RAX);
+    move(translator, WIDE, X86_R9, X86_RDX);
+    move(translator, flags, X86_RAX, to);
+    move(translator, flags, X86_RDX, X86_RAX);
+    encode(translator, WIDE, 0x85, X86_R11, X86_R11);
     put(translator, 0x0774, 2); /* jz, over the next three */
     put(translator, 0xd231, 2); /* xor edx, edx */
-    encode(translator, flags, 0xf7, 6, R11);
+    encode(translator, flags, 0xf7, 6, X86_R11);
     put(translator, 0x02eb, 2); /* jmp, over the next */
     put(translator, 0xc031, 2); /* xor eax, eax */
-    move(translator, WIDE, R11, divides ? RAX : RDX);
-    move(translator, WIDE, RAX, R10);
-    move(translator, WIDE, RDX, R9);
-    move(translator, flags, to, R11);
+    move(translator, WIDE, X86_R11, divides ? X86_RAX : X86_RDX);
+    move(translator, WIDE, X86_RAX, X86_R10);
+    move(translator, WIDE, X86_RDX, X86_R9);
+    move(translator, flags, to, X86_R11);
 }
 
 static void translate_shift(struct translator *translator, const struct step *instruction, unsigned flags, unsigned to)
@@ -137,12 +137,12 @@ static void translate_shift(struct translator *translator, const struct step *in
         put(translator, instruction->value, 1);
         return;
     }
-    move(translator, flags, R11, to);
-    move(translator, WIDE, R10, RCX);
-    move(translator, 0, RCX, machine_registers[instruction->from]);
-    encode(translator, flags, 0xd3, kind, R11);
-    move(translator, WIDE, RCX, R10);
-    move(translator, flags, to, R11);
+    move(translator, flags, X86_R11, to);
+    move(translator, WIDE, X86_R10, X86_RCX);
+    move(translator, 0, X86_RCX, machine_registers[instruction->from]);
+    encode(translator, flags, 0xd3, kind, X86_R11);
+    move(translator, WIDE, X86_RCX, X86_R10);
+    move(translator, flags, to, X86_R11);
 }
 
 static void translate_byte_order(struct translator *translator, const struct step *instruction, unsigned to)
@@ -166,7 +166,7 @@ static void translate_arithmetic(struct translator *translator, const struct ste
     bool has_register = BPF_SRC(instruction->code) == BPF_X;
     switch (BPF_OP(instruction->code)) {
     case BPF_MOV:
-        if (has_register && from == RBP)
+        if (has_register && from == X86_RBP)
             encode_memory(translator, flags, 0x8d, to, from, instruction->offset);
         else if (has_register)
             move(translator, flags, to, from);
@@ -206,25 +206,25 @@ static void translate_atomic(struct translator *translator, const struct step *i
     unsigned value = machine_registers[instruction->from];
     if (instruction->value == BPF_CMPXCHG) {
         encode_memory(translator, flags | LOCKED, 0x0fb1, value, base, instruction->offset);
-        move(translator, flags, RAX, RAX);
+        move(translator, flags, X86_RAX, X86_RAX);
     } else if (BPF_OP(instruction->value) == BPF_ADD) {
         encode_memory(translator, flags | LOCKED, instruction->value & BPF_FETCH ? 0x0fc1 : 0x01, value, base,
                       instruction->offset);
     } else {
         /* and, or: x86 has no form that fetches, so exchange until it holds. */
-        move(translator, WIDE, R9, base);
-        move(translator, WIDE, R10, value);
-        encode_memory(translator, WIDE, 0x89, RAX, RBP, 0);
+        move(translator, WIDE, X86_R9, base);
+        move(translator, WIDE, X86_R10, value);
+        encode_memory(translator, WIDE, 0x89, X86_RAX, X86_RBP, 0);
         size_t again = translator->code->length;
-        encode_memory(translator, flags, 0x8b, RAX, R9, instruction->offset);
-        move(translator, flags, R11, RAX);
-        encode(translator, flags, BPF_OP(instruction->value) == BPF_AND ? 0x23 : 0x0b, R11, R10);
-        encode_memory(translator, flags | LOCKED, 0x0fb1, R11, R9, instruction->offset);
+        encode_memory(translator, flags, 0x8b, X86_RAX, X86_R9, instruction->offset);
+        move(translator, flags, X86_R11, X86_RAX);
+        encode(translator, flags, BPF_OP(instruction->value) == BPF_AND ? 0x23 : 0x0b, X86_R11, X86_R10);
+        encode_memory(translator, flags | LOCKED, 0x0fb1, X86_R11, X86_R9, instruction->offset);
         put(translator, 0x75 | (again - translator->code->length - 2) << 8, 2);
-        move(translator, flags, R11, RAX);
-        encode_memory(translator, WIDE, 0x8b, RAX, RBP, 0);
+        move(translator, flags, X86_R11, X86_RAX);
+        encode_memory(translator, WIDE, 0x8b, X86_RAX, X86_RBP, 0);
         if (instruction->value & BPF_FETCH)
-            move(translator, flags, value, R11);
+            move(translator, flags, value, X86_R11);
     }
 }
 
@@ -295,7 +295,7 @@ static void translate_branch(struct translator *translator, const struct step *i
     } else {
         if (BPF_OP(instruction->code) == BPF_JSET) {
             take_source(translator, instruction, flags);
-            encode(translator, flags, 0x85, first, R11);
+            encode(translator, flags, 0x85, first, X86_R11);
         } else if (BPF_SRC(instruction->code) == BPF_X) {
             encode(translator, flags, 0x3b, first, machine_registers[instruction->from]);
         } else {
@@ -330,7 +330,7 @@ static void transfer_saved(struct translator *translator, unsigned opcode)
     int16_t offset = 0;
     for (unsigned each = BPF_REG_6; each < BPF_REG_10; each++) {
         if (translator->saved >> each & 1) {
-            encode_memory(translator, WIDE, opcode, machine_registers[each], RBP, offset);
+            encode_memory(translator, WIDE, opcode, machine_registers[each], X86_RBP, offset);
             offset += sizeof(uint64_t);
         }
     }
@@ -344,13 +344,13 @@ static void put_prologue(struct translator *translator, const struct routine_cod
     if (is_entry)
         move_constant(translator, machine_registers[REGISTER_MEMORY], translator->memory);
     if (translator->growth)
-        operate_constant(translator, WIDE, 0, RBP, translator->growth);
+        operate_constant(translator, WIDE, 0, X86_RBP, translator->growth);
 }
 
 static void put_epilogue(struct translator *translator)
 {
     if (translator->growth)
-        operate_constant(translator, WIDE, 5, RBP, translator->growth);
+        operate_constant(translator, WIDE, 5, X86_RBP, translator->growth);
     transfer_saved(translator, 0x8b);
     put(translator, X86_RET, 1);
 }
@@ -372,7 +372,7 @@ static void translate_wide_load(struct translator *translator, const struct step
     unsigned to = machine_registers[load->to];
     if (load->from == BPF_PSEUDO_FUNC) {
         put_opcode(translator, WIDE, 0x8d, to, 0);
-        put(translator, (to & 7) << 3 | RBP, 1); /* from the next instruction */
+        put(translator, (to & 7) << 3 | X86_RBP, 1); /* from the next instruction */
         put_target(translator, &translator->starts[load->value]);
     } else {
         move_constant(translator, to, load->value);

@@ -41,7 +41,7 @@ enum { RED_ZONE = 128 };
 enum { ARGUMENT_REGISTERS = 6, STACK_ARGUMENTS_OFFSET = 8 };
 
 /* These two are meant for a constant `index`, and so fold away. */
-static inline enum machine_register register_of_argument(unsigned index)
+static inline __attribute__((always_inline)) enum machine_register register_of_argument(unsigned index)
 {
     return index == 0   ? X86_RDI
            : index == 1 ? X86_RSI
@@ -51,7 +51,7 @@ static inline enum machine_register register_of_argument(unsigned index)
                         : X86_R9;
 }
 
-static inline enum machine_register register_of_system_call_argument(unsigned index)
+static inline __attribute__((always_inline)) enum machine_register register_of_system_call_argument(unsigned index)
 {
     return index == 3 ? X86_R10 : register_of_argument(index);
 }

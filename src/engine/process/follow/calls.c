@@ -1,9 +1,11 @@
-/* Answers a process that has loaded a library, has forked, or is about to exec or confine itself: see probe/mailbox.h.
- *
- * Any of the processes can write anything in a call, so the caller must be shown to have our memory already. */
-#include "engine/process/follow/update.h"
+#include "engine/process/follow/calls.h"
 
+#include "engine/process/detach.h"
+#include "engine/process/follow/inherited_firings.h"
 #include "engine/process/follow/mailbox.h"
+#include "engine/process/follow/update.h"
+#include "engine/process/gate.h"
+#include "engine/process/patch/install.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
 #include "target/process/exec.h"
@@ -40,7 +42,6 @@ static void inherit(struct tracee *child, const struct tracee *parent)
     child->limits = parent->limits;
     child->own_size = parent->own_size;
     child->is_unwatchable = parent->is_unwatchable;
-    child->has_inherited_gate = true;
     known_filters_inherit(process_known_filters(child->process), process_known_filters(parent->process));
     VECTOR_EACH(area, &parent->areas) {
         const struct module *module = space_module_at(process_space(child->process), area->module->start);
@@ -55,16 +56,16 @@ static struct error *adopt(const struct update *update, pid_t id, const struct t
     struct process_engine *engine = update->engine;
     struct process *process = NULL;
     TRY(processes_adopt(engine->setup.processes, id, &process));
-    *out = tracee_create(engine, process, parent->origin);
-    (*out)->awaits = (*out)->is_descendant = true;
+    *out = tracee_create(&engine->tracees, process, parent->origin);
+    (*out)->awaits = true;
     inherit(*out, parent);
     TRY(uninstall_lock(process, &(*out)->lock));
-    (*out)->is_installed = true;
+    (*out)->state = TRACEE_NEWBORN;
     return process_open_memory(process, &(*out)->memory);
 }
 
-/* For choice the parent itself, which may have ended. */
-static const struct tracee *find_forebear(const struct process_engine *engine, pid_t parent, uint64_t gate)
+/* The parent itself, or if that has ended another tracee with the same gate. */
+static const struct tracee *find_ancestor(const struct process_engine *engine, pid_t parent, uint64_t gate)
 {
     const struct tracee *found = NULL;
     VECTOR_EACH(tracee, &engine->tracees)
@@ -73,7 +74,7 @@ static const struct tracee *find_forebear(const struct process_engine *engine, p
     return found;
 }
 
-/* The tracee of the process to which `thread` belongs. `*is_new` is set if it is a child that we had yet to meet. */
+/* The tracee of the process to which `thread` belongs. `*is_new` is set if it is a child that was not known before. */
 static struct error *identify(const struct update *update, pid_t thread, uint64_t gate, struct tracee **out,
                               bool *is_new)
 {
@@ -85,13 +86,13 @@ static struct error *identify(const struct update *update, pid_t thread, uint64_
     TRY(procfs_read(directory, "status", &status));
     TRY(check_has_our_memory(engine, directory));
     pid_t id = (pid_t)procfs_number(&status, "\nTgid:");
-    *out = tracee_find(engine, id);
+    *out = tracee_find(&engine->tracees, id);
     *is_new = !*out;
     if (*out)
         return NULL;
     if (procfs_inner_id(&status) != thread)
         return error_new("it is in another PID namespace");
-    const struct tracee *parent = find_forebear(engine, (pid_t)procfs_number(&status, "\nPPid:"), gate);
+    const struct tracee *parent = find_ancestor(engine, (pid_t)procfs_number(&status, "\nPPid:"), gate);
     return engine->follows && parent ? adopt(update, id, parent, out) : error_new("its parent has gone");
 }
 
@@ -100,15 +101,14 @@ static struct error *follow_exec(const struct update *update, struct tracee *tra
 {
     struct process *process = tracee->process;
     if (geteuid() != 0 && exec_is_privileged(process, call->number, call->address)) {
-        tracee->is_abandoned = true;
+        tracee_abandon(tracee);
         return error_new("its new program is set-user-id, or raises privileges in another way");
     }
     TRY(exec_intercept((pid_t)call->thread));
     mailbox_answer(shared, call, 0);
     if (!exec_await(process, (pid_t)call->thread))
         return NULL;
-    tracee_forget_program(update->engine, tracee);
-    tracee->is_abandoned = false;
+    update_forget_program(update->engine, tracee);
     struct error *error = update_program(update, tracee);
     return error_first(error, process_release(process));
 }
@@ -123,7 +123,7 @@ static void serve_request(const struct update *update, struct tracee *tracee, st
         return;
     }
     struct error *error =
-        tracee->is_borrowed ? NULL : install_make_room(engine, tracee, call->reason == RT_REQUEST_LOCKING);
+        !tracee_has_our_code(tracee) ? NULL : install_make_room(engine, tracee, call->reason == RT_REQUEST_LOCKING);
     if (error && !engine->setup.is_forced)
         detach_at_once(engine, tracee, (pid_t)call->thread);
     mailbox_answer(shared, call, 0);
@@ -132,9 +132,13 @@ static void serve_request(const struct update *update, struct tracee *tracee, st
 
 static struct error *follow_child(const struct update *update, struct tracee *tracee)
 {
-    TRY(inherited_firings_end(update->engine, tracee->process, &tracee->addresses, &tracee->is_abandoned));
-    if (tracee->is_abandoned)
-        return error_new("it was forked while a signal handler had interrupted a probe");
+    bool is_cut_off = false;
+    struct error *error = inherited_firings_end(update->engine, tracee->process, &tracee->addresses, &is_cut_off);
+    if (is_cut_off) {
+        tracee_abandon(tracee);
+        return error_first(error, error_new("it was forked while a signal handler had interrupted a probe"));
+    }
+    TRY(error);
     update->matcher->settle(update->matcher->context, tracee->process);
     return gate_awaits_examination(tracee) ? update_modules(update, tracee, NULL)
                                            : install(update->engine, tracee, true);
@@ -143,11 +147,11 @@ static struct error *follow_child(const struct update *update, struct tracee *tr
 /* A child that is not followed calls only if it has inherited firings. */
 static struct error *release_child(const struct process_engine *engine, const struct rt_call *call)
 {
-    const struct tracee *parent = find_forebear(engine, 0, call->gate);
+    const struct tracee *parent = find_ancestor(engine, 0, call->gate);
     struct processes *processes = processes_create();
     struct process *child = NULL;
     struct error *error = parent && call->thread ? processes_open(processes, (pid_t)call->thread, &child) : NULL;
-    if (child && !tracee_find(engine, process_id(child)))
+    if (child && !tracee_find(&engine->tracees, process_id(child)))
         error = check_has_our_memory(engine, process_directory(child))
                     ?: inherited_firings_end(engine, child, &parent->addresses, &(bool){false});
     processes_destroy(processes);
@@ -165,7 +169,7 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
         error_free(release_child(update->engine, call));
         return NULL;
     }
-    if (is_birth && tracee_find(update->engine, thread))
+    if (is_birth && tracee_find(&update->engine->tracees, thread))
         return NULL;
     struct error *unknown = identify(update, thread, call->gate, &tracee, &is_new);
     if (unknown && is_request && !update->engine->follows) {
@@ -174,7 +178,8 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
     }
     if (unknown || !tracee)
         return unknown;
-    tracee->is_borrowed |= is_new && !is_birth;
+    if (is_new && !is_birth)
+        tracee->state = TRACEE_BORROWING;
     if (is_request) {
         serve_request(update, tracee, shared, call);
         return NULL;
@@ -189,8 +194,8 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
     }
     if (is_new && is_birth)
         return follow_child(update, tracee);
-    bool has_news = call->reason == RT_WATCH_LOADER && !tracee->is_borrowed;
-    return has_news && !tracee_is_still_loading(tracee) ? update_modules(update, tracee, NULL) : NULL;
+    bool has_news = call->reason == RT_WATCH_LOADER && tracee_has_our_code(tracee);
+    return has_news && !update_must_wait_for_loader(tracee) ? update_modules(update, tracee, NULL) : NULL;
 }
 
 /* A child of vfork() that may not ask for its id gives that of the thread which made it, and which waits for it. */
@@ -210,46 +215,21 @@ static pid_t find_caller(pid_t thread)
     return youngest;
 }
 
-void process_engine_serve(struct engine *base, const struct late_matcher *matcher)
+void calls_serve(struct process_engine *engine, const struct late_matcher *matcher)
 {
-    struct process_engine *engine = process_engine_of(base);
     const struct update update = {engine, matcher, .is_awaited = true};
     struct rt_mailbox *mailbox = engine->mailbox;
-    eventfd_read(engine->news, &(eventfd_t){0});
+    eventfd_read(engine->engine.calls, &(eventfd_t){0});
     for (struct rt_call *shared = mailbox->calls; shared < mailbox->calls + RT_CALLS; shared++) {
         struct rt_call call;
         if (!mailbox_peek(shared, &call) || call.reason >= RT_QUERY_READ || !mailbox_take(shared, &call))
             continue;
         __atomic_store_n(&mailbox->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
-        process_engine_followed(base);
+        update_forget_ended(engine);
         call.thread = call.reason >= RT_WATCH_EXECVE ? (uint32_t)find_caller((pid_t)call.thread) : call.thread;
         pid_t thread = call.reason == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
         update_tell_failure(&update, thread, serve_call(&update, shared, &call, thread));
         mailbox_answer(shared, &call, RT_NO_ANSWER);
     }
     __atomic_store_n(&mailbox->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
-}
-
-size_t process_engine_followed(struct engine *base)
-{
-    struct process_engine *engine = process_engine_of(base);
-    size_t count = 0;
-    gate_serve_wishes(engine);
-    for (size_t index = engine->tracees.count; index-- > 0;) {
-        struct tracee *tracee = engine->tracees.items[index];
-        struct process *process = tracee->process;
-        bool is_descendant = tracee->is_descendant;
-        if (!process_has_ended(process, NULL)) {
-            count += is_descendant;
-            continue;
-        }
-        uint32_t id = process_id(process);
-        if (tracee->is_installed && engine->mailbox->leavers[id % RT_LEAVERS] == id)
-            tracee_tell_leaving(engine, tracee);
-        stuck_firings_release(engine, tracee);
-        tracee_destroy(engine, tracee);
-        if (is_descendant)
-            processes_retire(engine->setup.processes, process);
-    }
-    return count;
 }

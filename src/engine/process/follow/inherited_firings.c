@@ -1,6 +1,4 @@
-/* The firings that were under way when a process forked. Those of its other threads end with the fork. But if a signal
- * handler that had interrupted one has forked, that one goes on in both processes, with the same scratch area. */
-#include "engine/process/state.h"
+#include "engine/process/follow/inherited_firings.h"
 
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/parked_contexts.h"
@@ -15,7 +13,6 @@ struct child {
     struct process *process;
     const struct addresses *addresses;
     struct rt_stack_lock *locks;
-    size_t contexts; /* that will go on in our code */
     bool is_cut_off;
 };
 
@@ -33,20 +30,6 @@ static size_t count_locks(const struct child *child, int memory, bool are_inheri
     for (size_t index = 0; index < child->engine->stack_count; index++)
         count += child->locks[index].holder && (child->locks[index].holder >> 32 != 0) == are_inherited;
     return count;
-}
-
-static bool is_in_runtime_mapping(void *context, uint64_t address)
-{
-    const struct child *child = context;
-    return address - child->addresses->code < child->engine->code_size_limit;
-}
-
-static void count_context(void *context, uint64_t *address,
-                          bool can_change) /* NOLINT(readability-non-const-parameter) */
-{
-    (void)address;
-    (void)can_change;
-    ((struct child *)context)->contexts++;
 }
 
 /* A firing comes to a harmless end in memory that is all zeroes. */
@@ -70,14 +53,15 @@ static struct error *cut_off(struct child *child, struct injector *injector)
 static struct error *settle(struct injector *injector, void *context)
 {
     struct child *child = context;
-    const struct resume_point_visitor visitor = {is_in_runtime_mapping, count_context, child};
+    struct resume_point_counter contexts = {child->addresses->code, child->engine->code_size_limit};
+    const struct resume_point_visitor visitor = resume_points_counting(&contexts);
     SCOPED(descriptor_close) int memory = -1;
     TRY(process_open_memory(child->process, &memory));
     TRY(resume_points_visit(child->process, injector, &visitor));
     enum parked_outlook outlook = parked_contexts_foresee(child->process, false);
     if (outlook == PARKED_SEARCHED)
         TRY(parked_contexts_visit(child->process, injector, &visitor));
-    if (outlook == PARKED_UNKNOWN || child->contexts > count_locks(child, memory, false))
+    if (outlook == PARKED_UNKNOWN || contexts.count > count_locks(child, memory, false))
         return cut_off(child, injector);
     for (size_t index = 0; index < child->engine->stack_count; index++)
         if (child->locks[index].holder >> 32)

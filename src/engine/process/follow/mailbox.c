@@ -37,6 +37,18 @@ void mailbox_answer(struct rt_call *shared, const struct rt_call *call, uint64_t
         syscall(SYS_futex, &shared->state, FUTEX_WAKE, INT32_MAX);
 }
 
+void mailbox_ring(struct rt_mailbox *mailbox)
+{
+    __atomic_fetch_add(&mailbox->rings, 1, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &mailbox->rings, FUTEX_WAKE, INT32_MAX);
+}
+
+void mailbox_start_polling(struct rt_mailbox *mailbox)
+{
+    __atomic_store_n(&mailbox->needs_polling, true, __ATOMIC_SEQ_CST);
+    mailbox_ring(mailbox);
+}
+
 void mailbox_free_forsaken(struct rt_mailbox *mailbox, uint32_t *states)
 {
     for (unsigned index = 0; index < RT_CALLS; index++) {

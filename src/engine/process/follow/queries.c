@@ -1,8 +1,4 @@
-/* Answers the probes that may not ask the kernel: see enum rt_request. This runs on the timer thread's thread.
- *
- * Any process of the run can write any call. So a query is answered only about a process that is being traced. Its
- * memory is read only if it still has our code, and is restricted and so has cause to ask. */
-#include "engine/process/state.h"
+#include "engine/process/follow/queries.h"
 
 #include "base/clock.h"
 #include "engine/process/follow/mailbox.h"
@@ -17,34 +13,6 @@
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-void askers_add(struct askers *askers, struct asker asker)
-{
-    askers_remove(askers, asker.process);
-    pthread_mutex_lock(&askers->lock);
-    VECTOR_PUSH(&askers->arena, askers, asker);
-    pthread_mutex_unlock(&askers->lock);
-}
-
-void askers_remove(struct askers *askers, pid_t process)
-{
-    pthread_mutex_lock(&askers->lock);
-    for (size_t index = askers->count; index-- > 0;)
-        if (askers->items[index].process == process)
-            askers->items[index] = askers->items[--askers->count];
-    pthread_mutex_unlock(&askers->lock);
-}
-
-static bool find_asker(struct askers *askers, const struct rt_call *call, struct asker *out)
-{
-    *out = (struct asker){0};
-    pthread_mutex_lock(&askers->lock);
-    VECTOR_EACH(asker, askers)
-        if (asker->process == (pid_t)call->process)
-            *out = *asker;
-    pthread_mutex_unlock(&askers->lock);
-    return out->process;
-}
 
 static bool read_from(pid_t thread, uint64_t address, void *bytes, size_t length)
 {
@@ -92,7 +60,8 @@ static uint64_t answer_query(struct process_engine *engine, const struct rt_call
     struct asker asker;
     if (call->reason == RT_QUERY_CLOCK)
         return clock_now();
-    if (call->reason > RT_QUERY_CPU_CLOCK || call->size > sizeof bytes || !find_asker(&engine->askers, call, &asker) ||
+    if (call->reason > RT_QUERY_CPU_CLOCK || call->size > sizeof bytes ||
+        !askers_find(&engine->tracees.askers, (pid_t)call->process, &asker) ||
         (uint64_t)(uint32_t)call->number + call->size > engine->engine.layout.memory_size)
         return RT_NO_ANSWER;
     pid_t thread = tgkill(asker.process, (pid_t)call->thread, 0) == 0 ? (pid_t)call->thread : asker.process;

@@ -1,22 +1,25 @@
-/* Finds by looking what the processes could not tell of, and lets the user know of the gap. */
-#include "engine/process/follow/update.h"
+#include "engine/process/follow/review.h"
 
 #include "engine/process/follow/mailbox.h"
+#include "engine/process/follow/update.h"
+#include "engine/process/gate.h"
+#include "engine/process/patch/install.h"
 #include "engine/process/patch/uninstall.h"
+#include "engine/process/storage/stuck_firings.h"
 
 /* A module counts as missed only if two checks in a row see it: at the first, the process may be just about to call. */
 static struct error *review(const struct update *update, struct tracee *tracee)
 {
     struct process *process = tracee->process;
     const struct warner *warner = &update->engine->setup.warner;
-    if (!tracee->is_installed || tracee->is_abandoned)
+    if (tracee->state == TRACEE_UNPATCHED || tracee->state == TRACEE_ABANDONED)
         return NULL;
     bool has_run_another = !uninstall_is_needed(process);
     TRY(space_refresh(process_space(process)));
-    const struct module *unseen = tracee->is_borrowed ? NULL : tracee_first_unseen(tracee);
-    bool was_behind = tracee->is_behind;
-    tracee->is_behind = unseen != NULL;
-    if (!has_run_another && ((unseen && was_behind) || (!tracee->is_borrowed && gate_awaits_examination(tracee)))) {
+    bool is_own = tracee_has_our_code(tracee) && !has_run_another;
+    const struct module *unseen = is_own ? update_find_unseen(tracee) : NULL;
+    tracee->reviews_behind = unseen ? tracee->reviews_behind + 1 : 0;
+    if (tracee->reviews_behind > 1 || (is_own && gate_awaits_examination(tracee))) {
         if (unseen && tracee->awaits)
             warn_user(warner, "process %d loaded %s without waiting for its probes, which are enabled only now",
                       process_id(process), unseen->name);
@@ -24,9 +27,9 @@ static struct error *review(const struct update *update, struct tracee *tracee)
     }
     if (!has_run_another)
         return NULL;
-    tracee_forget_program(update->engine, tracee);
+    update_forget_program(update->engine, tracee);
     if (!update->engine->follows) {
-        tracee_tell_leaving(update->engine, tracee);
+        update_tell_exec(update->engine, tracee);
         return NULL;
     }
     warn_user(warner, "process %d has run another program without waiting for its probes, which are enabled only now",
@@ -34,20 +37,20 @@ static struct error *review(const struct update *update, struct tracee *tracee)
     return update_program(update, tracee);
 }
 
-void process_engine_review(struct engine *base, const struct late_matcher *matcher)
+void review_tracees(struct process_engine *engine, const struct late_matcher *matcher)
 {
-    struct process_engine *engine = process_engine_of(base);
     const struct update update = {engine, matcher};
-    process_engine_followed(base);
+    update_forget_ended(engine);
     stuck_firings_review(engine);
     mailbox_free_forsaken(engine->mailbox, engine->call_states);
     __atomic_store_n(&engine->mailbox->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
     for (size_t index = engine->tracees.count; index-- > 0;) {
         struct tracee *tracee = engine->tracees.items[index];
         struct error *error = review(&update, tracee);
-        tracee->is_abandoned |= error != NULL;
+        if (error)
+            tracee_abandon(tracee);
         update_tell_failure(&update, process_id(tracee->process), error);
-        if (tracee->is_installed && !tracee->is_borrowed && !engine->setup.is_forced)
+        if (tracee_has_our_code(tracee) && !engine->setup.is_forced)
             update_give_way(&update, tracee, install_make_room(engine, tracee, false));
     }
     __atomic_store_n(&engine->mailbox->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);

@@ -1,8 +1,15 @@
 #include "engine/process/follow/update.h"
 
+#include "engine/process/detach.h"
+#include "engine/process/gate.h"
+#include "engine/process/patch/install.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
+#include "engine/process/preflight.h"
+#include "engine/process/storage/shared_memory.h"
+#include "engine/process/storage/stuck_firings.h"
 #include "image/elf/elf_symbols.h"
+#include "target/process/processes.h"
 
 #include <errno.h>
 #include <link.h>
@@ -90,7 +97,7 @@ static struct error *carry_out(const struct update *update, struct tracee *trace
         tracee->is_unwatchable = true;
     } else if (error) {
         error_free(uninstall(tracee->process, &(struct remains){0}));
-        tracee->is_installed = uninstall_is_needed(tracee->process);
+        tracee->state = uninstall_is_needed(tracee->process) ? TRACEE_INSTALLED : TRACEE_UNPATCHED;
         tracee->addresses = (struct addresses){0};
     }
     announce_stop(update, NULL);
@@ -123,7 +130,8 @@ static struct error *add_modules(const struct update *update, struct tracee *tra
         update_tell_failure(update, process_id(tracee->process), plan_module(update, tracee, *module));
     bool is_new = !tracee->addresses.code;
     refusals_report(&patch_plan->refusals, &update->matcher->warner);
-    bool is_needed = patch_plan->modules.count || is_new || tracee->is_loading || gate_awaits_examination(tracee);
+    bool is_needed =
+        patch_plan->modules.count || is_new || tracee->state == TRACEE_LOADING || gate_awaits_examination(tracee);
     struct error *error = is_needed ? carry_out(update, tracee) : NULL;
     if (tracee->is_unwatchable && tracee->addresses.gate)
         gate_forbid_all(update->engine, tracee);
@@ -136,10 +144,11 @@ struct error *update_modules(const struct update *update, struct tracee *tracee,
     struct error *error = drop_unloaded(update, tracee);
     error = error_first(error, add_modules(update, tracee, only));
     patch_plan_clear(&tracee->patch_plan);
-    tracee->is_loading = only != NULL;
-    tracee->is_behind = false;
+    if (tracee->state == TRACEE_LOADING || tracee->state == TRACEE_INSTALLED)
+        tracee->state = only ? TRACEE_LOADING : TRACEE_INSTALLED;
+    tracee->reviews_behind = 0;
     if (!only)
-        preflight_tell_blindness(update->engine, tracee, &update->matcher->warner);
+        preflight_tell_unfollowable(update->engine, tracee, &update->matcher->warner);
     update->matcher->settle(update->matcher->context, tracee->process);
     return error;
 }
@@ -151,9 +160,9 @@ static const struct module *loader_of(struct process *process)
 }
 
 /* A program's libraries are not relocated until the loader says that all is consistent. */
-bool tracee_is_still_loading(struct tracee *tracee)
+bool update_must_wait_for_loader(struct tracee *tracee)
 {
-    const struct module *loader = tracee->is_loading ? loader_of(tracee->process) : NULL;
+    const struct module *loader = tracee->state == TRACEE_LOADING ? loader_of(tracee->process) : NULL;
     const struct elf_symbol *debug = loader && loader->image ? elf_symbol_named(loader->image, "_r_debug") : NULL;
     int state = RT_CONSISTENT;
     if (debug)
@@ -162,19 +171,13 @@ bool tracee_is_still_loading(struct tracee *tracee)
     return state != RT_CONSISTENT;
 }
 
-void tracee_forget_program(struct process_engine *engine, struct tracee *tracee)
+void update_forget_program(struct process_engine *engine, struct tracee *tracee)
 {
     stuck_firings_release(engine, tracee);
-    tracee->areas.count = 0;
-    tracee->addresses = (struct addresses){0};
-    tracee->watched = 0;
-    tracee->is_installed = tracee->is_loading = tracee->is_borrowed = false;
-    tracee->is_unwatchable = tracee->has_inherited_gate = false;
-    askers_remove(&engine->askers, process_id(tracee->process));
-    descriptor_close(&tracee->memory);
+    tracee_forget_program(&engine->tracees, tracee);
 }
 
-void tracee_tell_leaving(const struct process_engine *engine, const struct tracee *tracee)
+void update_tell_exec(const struct process_engine *engine, const struct tracee *tracee)
 {
     warn_user(&engine->setup.warner,
               "process %d has run another program, and its probes are gone; trace that program itself, or in a script "
@@ -182,7 +185,8 @@ void tracee_tell_leaving(const struct process_engine *engine, const struct trace
               process_id(tracee->process));
 }
 
-/* All who have our memory can read and write it, so it is not for a program with more rights than its starter's. */
+/* All who have our memory can read and write it, so it is not for a program that has more rights than the one that ran
+ * it. */
 struct error *update_program(const struct update *update, struct tracee *tracee)
 {
     struct process *process = tracee->process;
@@ -194,7 +198,7 @@ struct error *update_program(const struct update *update, struct tracee *tracee)
     return update_modules(update, tracee, process_is_held(process) ? loader_of(process) : NULL);
 }
 
-const struct module *tracee_first_unseen(const struct tracee *tracee)
+const struct module *update_find_unseen(const struct tracee *tracee)
 {
     VECTOR_EACH(module, space_modules(process_space(tracee->process)))
         if (!is_examined(tracee, *module))
@@ -203,4 +207,26 @@ const struct module *tracee_first_unseen(const struct tracee *tracee)
         if (is_loaded(tracee, area) && has_lost_patches(tracee, area))
             return area->module;
     return NULL;
+}
+
+size_t update_forget_ended(struct process_engine *engine)
+{
+    size_t count = 0;
+    for (size_t index = engine->tracees.count; index-- > 0;) {
+        struct tracee *tracee = engine->tracees.items[index];
+        struct process *process = tracee->process;
+        bool is_descendant = tracee->origin != process_id(process);
+        if (!process_has_ended(process, NULL)) {
+            count += is_descendant;
+            continue;
+        }
+        uint32_t id = process_id(process);
+        if (tracee->state != TRACEE_UNPATCHED && engine->mailbox->leavers[id % RT_LEAVERS] == id)
+            update_tell_exec(engine, tracee);
+        stuck_firings_release(engine, tracee);
+        tracee_destroy(&engine->tracees, tracee);
+        if (is_descendant)
+            processes_retire(engine->setup.processes, process);
+    }
+    return count;
 }

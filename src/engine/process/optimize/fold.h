@@ -1,7 +1,7 @@
 /* Within one routine: works out what is constant or a copy, and removes what then has no effect. */
 #pragma once
 
-#include "engine/process/optimize/simplify.h"
+#include "engine/process/optimize/step.h"
 
 /* `memory` is what REGISTER_MEMORY holds. */
 void fold_steps(struct steps *steps, uint64_t memory);

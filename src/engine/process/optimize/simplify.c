@@ -5,7 +5,8 @@
 
 /* In steps: of a routine that is copied into its callers, and of one that takes no more. */
 enum { SHORT_ROUTINE = 160, LONG_ROUTINE = 4000 };
-enum { ARGUMENTS = 0x3e, KEPT = 0x3c0, BPF_STACK_SIZE = 512 };
+/* The first has a bit for each of r6 to r9. */
+enum { KEPT = 0x3c0, BPF_STACK_SIZE = 512 };
 
 struct simplifier {
     const struct linked_program *program;
@@ -14,62 +15,6 @@ struct simplifier {
     struct routine_codes routines;
     uint32_t *routine_at; /* by instruction */
 };
-
-static bool is_call(const struct step *step)
-{
-    return step->code == (BPF_JMP | BPF_CALL);
-}
-
-bool step_names_routine(const struct step *step)
-{
-    return (is_call(step) || step->code == STEP_WIDE_LOAD) && step->from;
-}
-
-bool step_is_jump(const struct step *step)
-{
-    unsigned class = BPF_CLASS(step->code);
-    return (class == BPF_JMP || class == BPF_JMP32) && !is_call(step) && BPF_OP(step->code) != BPF_EXIT;
-}
-
-unsigned step_reads(const struct step *step)
-{
-    unsigned to = 1U << step->to;
-    unsigned from = 1U << step->from;
-    unsigned second = BPF_SRC(step->code) == BPF_X && BPF_OP(step->code) != BPF_END ? from : 0;
-    switch (BPF_CLASS(step->code)) {
-    case BPF_LD:
-        return 0;
-    case BPF_LDX:
-        return from;
-    case BPF_ST:
-        return to;
-    case BPF_STX:
-        return to | from | (BPF_MODE(step->code) == BPF_ATOMIC && step->value == BPF_CMPXCHG);
-    case BPF_ALU:
-    case BPF_ALU64:
-        return second | (BPF_OP(step->code) == BPF_MOV ? 0 : to);
-    default:
-        if (is_call(step))
-            return (2U << step->offset) - 2;
-        return BPF_OP(step->code) == BPF_EXIT ? 1
-               : BPF_OP(step->code) == BPF_JA ? 0
-                                              : to | (BPF_SRC(step->code) == BPF_X ? from : 0);
-    }
-}
-
-unsigned step_writes(const struct step *step)
-{
-    unsigned class = BPF_CLASS(step->code);
-    if (step->code == STEP_NONE || class == BPF_ST)
-        return 0;
-    if (class == BPF_JMP || class == BPF_JMP32)
-        return is_call(step) ? ARGUMENTS | 1 : 0;
-    if (class != BPF_STX)
-        return 1U << step->to;
-    if (BPF_MODE(step->code) != BPF_ATOMIC || !(step->value & BPF_FETCH))
-        return 0;
-    return step->value == BPF_CMPXCHG ? 1 : 1U << step->from;
-}
 
 static int16_t count_arguments(const struct simplifier *simplifier, const struct step *call)
 {
@@ -91,7 +36,7 @@ static struct steps read_routine(const struct simplifier *simplifier, const stru
             step.value = simplifier->routine_at[function->start + index + 1 + each->imm];
         else if (step.code == STEP_WIDE_LOAD)
             step.value = (int64_t)((uint64_t)each[1].imm << 32 | (uint32_t)each->imm);
-        if (is_call(&step))
+        if (step_is_call(&step))
             step.offset = count_arguments(simplifier, &step);
         VECTOR_PUSH(simplifier->arena, &out, step);
     }
@@ -179,7 +124,7 @@ static void take_in_callees(struct simplifier *simplifier, struct routine_code *
         const struct routine_code *callee = step_names_routine(step) ? simplify_routine(simplifier, step->value) : NULL;
         uint8_t renamed[REGISTER_COUNT];
         places[index] = out.count;
-        if (callee && is_call(step) && callee->steps.count <= SHORT_ROUTINE &&
+        if (callee && step_is_call(step) && callee->steps.count <= SHORT_ROUTINE &&
             caller.count + out.count <= LONG_ROUTINE &&
             find_registers(registers_of(&callee->steps), live[index], renamed)) {
             copy_callee(arena, &callee->steps, renamed, depth, &out);

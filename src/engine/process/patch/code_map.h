@@ -3,7 +3,6 @@
  * landing. Addresses are the file's own. */
 #pragma once
 
-#include "arch/x86_64/code/decode.h"
 #include "image/elf/elf_image.h"
 
 enum code_mark {
@@ -30,21 +29,13 @@ struct code_map {
     bool is_go; /* its runtime must recognise the address of an instruction that faults, and keeps no red zone */
 };
 
-/* Reads and decodes all the code. Fails if there is none, or over a gigabyte. */
-MUST_CHECK struct error *code_map_create(struct elf_image *image, struct arena *arena, struct code_map *out);
-
 bool code_is_go(struct elf_image *image);
 
 /* No marks outside the map. */
-unsigned code_map_marks(const struct code_map *map, uint64_t address);
-bool code_map_decode(const struct code_map *map, uint64_t address, struct x86_instruction *out);
+static inline unsigned code_map_marks(const struct code_map *map, uint64_t address)
+{
+    return address >= map->start && address < map->end ? map->marks[address - map->start] : 0;
+}
+
 /* The direct branches to `address`, and in `*count` how many. */
 const struct code_branch *code_map_sources(const struct code_map *map, uint64_t address, size_t *count);
-
-/* Whether control can go on to the next instruction. After a call it does, by returning. */
-bool instruction_falls_through(const struct x86_instruction *instruction);
-/* Whether it is a direct jump, branch or call, so that its `target` means something. */
-bool instruction_has_target(const struct x86_instruction *instruction);
-/* Whether it names an address relative to %rip; and which. That can be 0: a library's own header is there. */
-bool instruction_has_reference(const struct x86_instruction *instruction);
-uint64_t instruction_reference(const struct x86_instruction *instruction);

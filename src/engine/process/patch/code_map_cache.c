@@ -4,6 +4,7 @@
 
 #include "arch/decoder.h"
 #include "base/thread.h"
+#include "engine/process/patch/sweep.h"
 
 struct code_map_cache_entry {
     struct elf_image *image;

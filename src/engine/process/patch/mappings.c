@@ -1,10 +1,10 @@
 #include "engine/process/patch/mappings.h"
 
 #include "base/text.h"
+#include "machine/patch.h"
 #include "target/process/procfs.h"
 #include "target/process/region.h"
 
-#define REACH (UINT64_C(2040) << 20)
 #define STACK_ROOM (UINT64_C(1) << 30)
 #define DISTANCE (UINT64_C(1) << 33)
 enum { LOWEST_ADDRESS = 1 << 20 };
@@ -37,8 +37,8 @@ struct error *mappings_read(int directory, struct arena *arena, struct mappings 
  * Below is best: the heap grows up from a program's end. */
 uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size)
 {
-    uint64_t lowest = align_up(larger(end - smaller(end, REACH), LOWEST_ADDRESS), PAGE_BYTES);
-    uint64_t highest = (start + REACH) & -(uint64_t)PAGE_BYTES;
+    uint64_t lowest = align_up(larger(end - smaller(end, JUMP_REACH), LOWEST_ADDRESS), PAGE_BYTES);
+    uint64_t highest = (start + JUMP_REACH) & -(uint64_t)PAGE_BYTES;
     uint64_t above = 0;
     uint64_t free_from = lowest;
     VECTOR_EACH(mapping, mappings) {

@@ -4,6 +4,9 @@
 
 #include "engine/process/patch/mappings.h"
 #include "image/elf/elf_image.h"
+#include "machine/patch.h"
+#include "machine/signal_frame.h"
+#include "machine/thread_registers.h"
 #include "target/live_snapshot.h"
 #include "target/process/procfs.h"
 #include "target/unwind/unwind.h"
@@ -12,7 +15,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ucontext.h>
 #include <unistd.h>
 
 /* Of its own memory, in bytes: what any process may have to be searched, and one that seems to park contexts. */
@@ -23,8 +25,6 @@ enum { ALTERNATE_STACK_DISARMS = 1U << 31 };
 #define LARGEST_REGION (UINT64_C(1) << 36)
 #define PAGE_IS_IN_USE (UINT64_C(3) << 62) /* in pagemap: present, or swapped out */
 #define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
-#define CHANGING_FLAGS UINT64_C(0x250dd5)
-#define FIXED_FLAGS UINT64_C(0x202)
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
 struct search {
@@ -123,11 +123,11 @@ static bool is_main_stack(const struct region *region)
     return string_equals(region->path, "[stack]");
 }
 
-/* `segments` is the address of that word of a signal frame. The next signal would overwrite a frame on an alternate
+/* `mark` is the address of a signal frame's mark. The next signal would overwrite a frame on an alternate
  * stack, so none is parked there, unless the stack disarms itself. */
-static bool is_on_alternate_stack(const struct search *search, uint64_t segments)
+static bool is_on_alternate_stack(const struct search *search, uint64_t mark)
 {
-    uint64_t start = segments - offsetof(ucontext_t, uc_mcontext.gregs[REG_CSGSFS]);
+    uint64_t start = mark - SIGNAL_FRAME_MARK_OFFSET;
     stack_t stack;
     return read_memory(search, start + offsetof(ucontext_t, uc_stack), &stack, sizeof stack) &&
            start - (uintptr_t)stack.ss_sp < stack.ss_size && !(stack.ss_flags & ALTERNATE_STACK_DISARMS);
@@ -135,20 +135,20 @@ static bool is_on_alternate_stack(const struct search *search, uint64_t segments
 
 /* A signal frame points to the saved vector registers just above it, which the kernel marks. A later frame at nearly
  * the same place overwrites the mark. A copy of a frame points elsewhere. */
-static bool is_overwritten(const struct search *search, uint64_t segments)
+static bool is_overwritten(const struct search *search, uint64_t mark)
 {
-    enum { MARK_OFFSET = 464, MARK = 0x46505853, FARTHEST = 512 };
-    uint64_t place = segments + offsetof(mcontext_t, fpregs) - offsetof(mcontext_t, gregs[REG_CSGSFS]);
+    uint64_t place = mark - SIGNAL_FRAME_MARK_OFFSET + SIGNAL_FRAME_VECTORS_OFFSET;
     uint64_t vectors = 0;
-    uint32_t mark = 0;
-    return read_memory(search, place, &vectors, sizeof vectors) && vectors - place < FARTHEST &&
-           read_memory(search, vectors + MARK_OFFSET, &mark, sizeof mark) && mark != MARK;
+    uint32_t vectors_mark = 0;
+    return read_memory(search, place, &vectors, sizeof vectors) && vectors - place < VECTORS_DISTANCE &&
+           read_memory(search, vectors + VECTORS_MARK_OFFSET, &vectors_mark, sizeof vectors_mark) &&
+           vectors_mark != VECTORS_MARK;
 }
 
-static bool is_segments(void *context, uint64_t word)
+static bool is_mark(void *context, uint64_t word)
 {
     (void)context;
-    return word == SIGNAL_FRAME_SEGMENTS;
+    return word == SIGNAL_FRAME_MARK;
 }
 
 static void note_stray_frame(struct search *search, uint64_t place, uint64_t word)
@@ -164,7 +164,7 @@ static bool has_stray_frame(struct process *process)
 {
     bool has_one = false;
     SCOPED(search_end)
-    struct search search = {-1, -1, .budget = LARGE_PROCESS, is_segments, note_stray_frame, &has_one};
+    struct search search = {-1, -1, .budget = LARGE_PROCESS, is_mark, note_stray_frame, &has_one};
     error_free(search_memory(&search, process));
     return has_one;
 }
@@ -200,14 +200,14 @@ static bool is_first_frame(struct snapshot *snapshot, const struct frame *frame)
     if (module && module->image && frame_pc(frame) - module->bias - elf_image_entry(module->image) < NEAR)
         return true;
     return snapshot_read(snapshot, frame_pc(frame) - sizeof code, code, sizeof code) &&
-           memmem(code, sizeof code, "\x0f\x05", 2);
+           may_hold_system_call(code, sizeof code);
 }
 
 /* A program may cut the stacks of its contexts out of a thread's own. But while the thread runs on its own, all that
  * lies below its stack pointer is dead. */
 static bool runs_on_own_stack(const struct search *search, const struct thread *thread)
 {
-    if (thread->registers.rsp < search->region->start || thread->registers.rsp >= search->region->end)
+    if (thread_sp(&thread->registers) < search->region->start || thread_sp(&thread->registers) >= search->region->end)
         return false;
     struct stack stack = unwind_thread(search->snapshot, thread);
     return stack.end == STACK_COMPLETE && is_first_frame(search->snapshot, &stack.items[stack.count - 1]);
@@ -225,8 +225,9 @@ static bool is_left_over(struct search *search, uint64_t place, bool is_in_frame
     if (!search->snapshot)
         return false;
     VECTOR_EACH(thread, &search->snapshot->threads) {
-        uint64_t sp = thread->registers.rsp;
-        if (block ? thread->registers.fs_base == block : sp >= search->region->start && sp < search->region->end)
+        uint64_t sp = thread_sp(&thread->registers);
+        if (block ? thread_pointer(&thread->registers) == block
+                  : sp >= search->region->start && sp < search->region->end)
             return runs_on_own_stack(search, thread) && (!is_in_frame || place < sp + HANDLER_REACH);
     }
     return block;
@@ -237,29 +238,30 @@ static bool lies_beside_flags(const struct search *search, uint64_t place)
     for (int distance = -NEAR_WORDS; distance <= NEAR_WORDS; distance++) {
         uint64_t word = 0;
         if (read_memory(search, place + distance * (int64_t)sizeof word, &word, sizeof word) &&
-            (word & ~CHANGING_FLAGS) == FIXED_FLAGS)
+            looks_like_saved_flags(word))
             return true;
     }
     return false;
 }
 
-/* Whether the word is one of the other registers of a signal frame, as %rcx is after a system call. */
+/* Whether the word is one of the other registers of a signal frame, as one may hold the program counter after a system
+ * call. */
 static bool is_saved_register(const struct search *search, uint64_t place)
 {
-    uint64_t words[REG_CSGSFS + 1];
+    uint64_t words[REGISTERS_BEFORE_MARK + 1];
     if (read_memory(search, place, words, sizeof words))
         for (size_t index = 0; index < COUNT_OF(words); index++)
-            if (words[index] == SIGNAL_FRAME_SEGMENTS)
+            if (words[index] == SIGNAL_FRAME_MARK)
                 return true;
     return false;
 }
 
 static void visit_word(struct search *search, uint64_t place, uint64_t word)
 {
-    uint64_t segments = place + RIP_BEFORE_SEGMENTS * sizeof word;
+    uint64_t mark = place + PC_BEFORE_MARK * sizeof word;
     uint64_t there = 0;
-    bool is_in_frame = read_memory(search, segments, &there, sizeof there) && there == SIGNAL_FRAME_SEGMENTS;
-    if (is_in_frame ? is_on_alternate_stack(search, segments) || is_overwritten(search, segments)
+    bool is_in_frame = read_memory(search, mark, &there, sizeof there) && there == SIGNAL_FRAME_MARK;
+    if (is_in_frame ? is_on_alternate_stack(search, mark) || is_overwritten(search, mark)
                     : is_saved_register(search, place) || !lies_beside_flags(search, place))
         return;
     if (is_left_over(search, place, is_in_frame))

@@ -1,6 +1,6 @@
 #include "engine/process/patch/patch_plan.h"
 
-#include "arch/x86_64/jit/support.h"
+#include "machine/support.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,8 @@
 #include "engine/process/patch/resume_points.h"
 
+#include "machine/patch.h"
+#include "machine/signal_frame.h"
+#include "machine/thread_registers.h"
 #include "target/space.h"
 
 #include <stdlib.h>
@@ -18,20 +21,19 @@ struct scan {
 static size_t read_stack(pid_t thread, uint64_t start, uint64_t *words)
 {
     size_t done = 0;
-    for (ssize_t length = 1; length > 0 && done<HANDLER_REACH; done += length> 0 ? length : 0) {
+    for (ssize_t length = 1; length > 0 && done < HANDLER_REACH;) {
         struct iovec local = {(char *)words + done, CHUNK};
         struct iovec remote = {(void *)(start + done), CHUNK}; /* NOLINT(performance-no-int-to-ptr) */
         length = process_vm_readv(thread, &local, 1, &remote, 1, 0);
+        done += length > 0 ? length : 0;
     }
     return done / sizeof *words;
 }
 
-/* arch/x86_64/jit/support.S calls it through a word of its parameters. */
 static bool is_return_from_vdso(const struct scan *scan, uint64_t address)
 {
-    enum { CALL_SIZE = 6, CALL_THROUGH_WORD = 0x15ff };
-    uint16_t opcode = 0;
-    return injector_read(scan->injector, address - CALL_SIZE, &opcode, sizeof opcode) && opcode == CALL_THROUGH_WORD;
+    uint8_t bytes[CALL_THROUGH_WORD_SIZE];
+    return injector_read(scan->injector, address - sizeof bytes, bytes, sizeof bytes) && is_call_through_word(bytes);
 }
 
 static void visit_point(const struct scan *scan, uint64_t *address, uint64_t stack)
@@ -54,18 +56,36 @@ static uint64_t scan_stack(const struct scan *scan, pid_t thread, uint64_t start
     start &= ~(uint64_t)7;
     size_t count = read_stack(thread, start, scan->words);
     uint64_t other = 0;
-    for (size_t index = RSP_BEFORE_SEGMENTS; index < count; index++) {
-        if (scan->words[index] != SIGNAL_FRAME_SEGMENTS)
+    for (size_t index = SP_BEFORE_MARK; index < count; index++) {
+        if (scan->words[index] != SIGNAL_FRAME_MARK)
             continue;
-        uint64_t address = scan->words[index - RIP_BEFORE_SEGMENTS];
-        visit_point(scan, &address, scan->words[index - RSP_BEFORE_SEGMENTS]);
-        if (address != scan->words[index - RIP_BEFORE_SEGMENTS])
-            injector_write(scan->injector, start + (index - RIP_BEFORE_SEGMENTS) * sizeof address, &address,
-                           sizeof address);
-        if (!other && scan->words[index - RSP_BEFORE_SEGMENTS] - start >= count * sizeof address)
-            other = scan->words[index - RSP_BEFORE_SEGMENTS];
+        uint64_t address = scan->words[index - PC_BEFORE_MARK];
+        visit_point(scan, &address, scan->words[index - SP_BEFORE_MARK]);
+        if (address != scan->words[index - PC_BEFORE_MARK])
+            injector_write(scan->injector, start + (index - PC_BEFORE_MARK) * sizeof address, &address, sizeof address);
+        if (!other && scan->words[index - SP_BEFORE_MARK] - start >= count * sizeof address)
+            other = scan->words[index - SP_BEFORE_MARK];
     }
     return other;
+}
+
+static bool is_counted(void *context, uint64_t address)
+{
+    const struct resume_point_counter *counter = context;
+    return address - counter->start < counter->size;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void count_point(void *context, uint64_t *address, bool can_change)
+{
+    (void)address;
+    (void)can_change;
+    ((struct resume_point_counter *)context)->count++;
+}
+
+struct resume_point_visitor resume_points_counting(struct resume_point_counter *counter)
+{
+    return (struct resume_point_visitor){is_counted, count_point, counter};
 }
 
 struct error *resume_points_visit(struct process *process, const struct injector *injector,
@@ -76,13 +96,13 @@ struct error *resume_points_visit(struct process *process, const struct injector
     VECTOR_EACH(thread, injector_threads(injector)) {
         struct user_regs_struct registers;
         TRY(freeze_get_registers(thread->id, &registers));
-        uint64_t address = registers.rip;
-        visit_point(&scan, &address, registers.rsp);
-        if (address != registers.rip) {
-            registers.rip = address;
+        uint64_t address = thread_pc(&registers);
+        visit_point(&scan, &address, thread_sp(&registers));
+        if (address != thread_pc(&registers)) {
+            thread_set_pc(&registers, address);
             TRY(freeze_set_registers(thread->id, &registers));
         }
-        uint64_t stack = registers.rsp;
+        uint64_t stack = thread_sp(&registers);
         for (int count = 0; stack && count < STACKS_PER_THREAD; count++)
             stack = scan_stack(&scan, thread->id, stack);
     }

@@ -12,12 +12,19 @@ struct resume_point_visitor {
     void *context;
 };
 
+/* Counts the resume points in a range of addresses. */
+struct resume_point_counter {
+    uint64_t start, size;
+    size_t count;
+};
+
+struct resume_point_visitor resume_points_counting(struct resume_point_counter *counter);
+
 /* Visits each thread's program counter, and those that its signal handlers have interrupted, which lie in signal frames
  * on its stack. A thread that is in the vDSO has the words on top of its stack visited too, since one of them is where
  * it will return to. See parked_contexts.h for the rest. */
 MUST_CHECK struct error *resume_points_visit(struct process *process, const struct injector *injector,
                                              const struct resume_point_visitor *visitor);
 
-/* A signal frame holds rsp, rip, the flags and then this word, which is cs, gs, fs and ss. */
-#define SIGNAL_FRAME_SEGMENTS UINT64_C(0x002b000000000033)
-enum { RSP_BEFORE_SEGMENTS = 3, RIP_BEFORE_SEGMENTS = 2, HANDLER_REACH = 1 << 20 };
+/* How far above a thread's stack pointer its signal frames are looked for. */
+enum { HANDLER_REACH = 1 << 20 };

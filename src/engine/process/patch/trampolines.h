@@ -1,4 +1,5 @@
-/* The patches of one module: which instructions are copied, the code that holds the copies, and the jumps to it. */
+/* The patches of one module: which instructions are copied, the code that holds the copies, and the jumps to it. Each
+ * processor implements this. */
 #pragma once
 
 #include "base/table.h"

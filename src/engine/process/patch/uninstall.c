@@ -17,7 +17,7 @@
 #define MOVING_TIME (10 * SECOND)
 #define LINGERING_TIME (2 * SECOND)
 
-enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30, SHORT_JUMP = 0xeb };
+enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
 
 /* The helper process of a tracer that was killed keeps the lock until it has finished its step. */
 static struct error *take_lock(const struct process *process, int kind, int *lock)
@@ -113,8 +113,7 @@ static struct error *take_away(const struct look *look, const struct patch *patc
 
 static bool leads_to(const struct patch *patch, const struct patch *island)
 {
-    return patch->length == SHORT_JUMP_SIZE && patch->patched[0] == SHORT_JUMP &&
-           patch->address + SHORT_JUMP_SIZE + (int8_t)patch->patched[1] == island->address;
+    return patch->length == SHORT_JUMP_SIZE && is_short_jump_to(patch->patched, patch->address, island->address);
 }
 
 static void note_island(struct look *look, const struct patch *patch)

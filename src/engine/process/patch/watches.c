@@ -1,10 +1,11 @@
 #include "engine/process/patch/watches.h"
 
+#include "engine/process/patch/sweep.h"
 #include "image/code/function_points.h"
 #include "image/code/system_calls.h"
 #include "image/elf/elf_symbols.h"
+#include "machine/system_calls.h"
 #include "probe/mailbox.h"
-#include "probe/watched_calls.h"
 
 #include <inttypes.h>
 
@@ -26,26 +27,25 @@ static const struct watched_function {
 
 static const struct watched_call {
     unsigned kind;
-    enum rt_watched_call number;
+    enum call_number number;
     bool has_end; /* to be watched too */
-    int32_t numbers_in_32_bits[2];
 } watched_calls[] = {
-    {WATCHED_MAPPINGS, RT_MMAP, true, {90, 192}},
-    {WATCHED_MAPPINGS, RT_MPROTECT, true, {125}},
-    {WATCHED_MAPPINGS, RT_MUNMAP, true, {91}},
-    {WATCHED_MAPPINGS, RT_BRK, true, {45}},
-    {WATCHED_MAPPINGS, RT_MREMAP, true, {163}},
-    {WATCHED_MAPPINGS, RT_MADVISE, true, {219}},
-    {WATCHED_MAPPINGS, RT_SHMAT, true, {397}},
-    {WATCHED_MAPPINGS, RT_PKEY_MPROTECT, true, {380}},
-    {WATCHED_MAPPINGS, RT_PROCESS_MADVISE, true, {440}},
-    {WATCHED_SANDBOX, RT_MLOCKALL},
-    {WATCHED_SANDBOX, RT_SETRLIMIT, true},
-    {WATCHED_SANDBOX, RT_PRLIMIT, true},
-    {WATCHED_SANDBOX, RT_CLONE},
-    {WATCHED_SANDBOX, RT_PRCTL, false, {172}},
-    {WATCHED_SANDBOX, RT_ARCH_PRCTL},
-    {WATCHED_SANDBOX, RT_SECCOMP, false, {354}},
+    {WATCHED_MAPPINGS, CALL_MMAP, true},
+    {WATCHED_MAPPINGS, CALL_MPROTECT, true},
+    {WATCHED_MAPPINGS, CALL_MUNMAP, true},
+    {WATCHED_MAPPINGS, CALL_BRK, true},
+    {WATCHED_MAPPINGS, CALL_MREMAP, true},
+    {WATCHED_MAPPINGS, CALL_MADVISE, true},
+    {WATCHED_MAPPINGS, CALL_SHMAT, true},
+    {WATCHED_MAPPINGS, CALL_PKEY_MPROTECT, true},
+    {WATCHED_MAPPINGS, CALL_PROCESS_MADVISE, true},
+    {WATCHED_SANDBOX, CALL_MLOCKALL},
+    {WATCHED_SANDBOX, CALL_SETRLIMIT, true},
+    {WATCHED_SANDBOX, CALL_PRLIMIT, true},
+    {WATCHED_SANDBOX, CALL_CLONE},
+    {WATCHED_SANDBOX, CALL_PRCTL},
+    {WATCHED_SANDBOX, CALL_ARCH_PRCTL},
+    {WATCHED_SANDBOX, CALL_SECCOMP},
 };
 
 /* Islands take padding that a probe may need, so they are the second choice. */
@@ -66,7 +66,7 @@ static bool watch_function(struct patch_plan *patch_plan, struct module_plan *pl
         return place(patch_plan, plan, (struct firing_site){address, watch}, module_plan_add);
     struct function function = function_examine(plan->module->image, address, &patch_plan->arena);
     VECTOR_EACH(exit, &function.exits)
-        if (exit->code[exit->code_length - 1] == X86_RET &&
+        if (code_map_is_return(&plan->map, exit->address) &&
             !place(patch_plan, plan, (struct firing_site){exit->address, watch}, module_plan_add))
             return false;
     return !function.problem;
@@ -96,33 +96,15 @@ static struct error *watch_functions(struct patch_plan *patch_plan, const struct
 /* NULL for a call that needs no watch. */
 static const struct watched_call *find_call(const struct call_site *site, unsigned kinds)
 {
-    for (const struct watched_call *call = watched_calls; call < watched_calls + COUNT_OF(watched_calls); call++) {
-        bool is_in_32_bits = site->number && (site->number == call->numbers_in_32_bits[0] ||
-                                              site->number == call->numbers_in_32_bits[1]);
-        if (kinds & call->kind && (site->number == CALL_SITE_ANY_NUMBER ||
-                                   (site->is_32_bit ? is_in_32_bits : site->number == (int)call->number)))
+    int number = site->is_32_bit ? call_of_32_bit_number(site->number) : site->number;
+    for (const struct watched_call *call = watched_calls; call < watched_calls + COUNT_OF(watched_calls); call++)
+        if (kinds & call->kind && (site->number == CALL_SITE_ANY_NUMBER || number == call->number))
             return call;
-    }
     return NULL;
 }
 
-/* A watch needs the thread's stack, and a thread that is ending may unmap its own and then make only one more call. */
-static bool goes_on_with_stack(const struct code_map *map, uint64_t address)
-{
-    enum { MOST_STEPS = 12 };
-    struct x86_instruction instruction;
-    for (unsigned step = 0; step < MOST_STEPS && code_map_decode(map, address, &instruction); step++) {
-        if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL || instruction.flow == X86_STOPS)
-            return false;
-        if (instruction.flow != X86_GOES_ON || instruction.decoded.mnemonic == ZYDIS_MNEMONIC_CALL)
-            return true;
-        address += instruction.decoded.length;
-    }
-    return true;
-}
-
-/* The C library's way to a call that can be cancelled stays in place, and none of those needs a watch. A call whose end
- * cannot be watched only keeps its pages from being read in place. */
+/* The C library's way to a call that can be cancelled stays in place, and none of those needs a watch. A watch needs
+ * the thread's stack. A call whose end cannot be watched only keeps its pages from being read in place. */
 static struct error *watch_call(struct patch_plan *patch_plan, const struct module *module,
                                 const struct call_site *site, const struct watched_call *call)
 {
@@ -138,7 +120,7 @@ static struct error *watch_call(struct patch_plan *patch_plan, const struct modu
                          ", which might install a seccomp filter or unmap what a probe reads",
                          module->name, site->address);
     uint64_t after = site->address + CALL_SITE_SIZE;
-    if (!site->is_32_bit && (is_any || call->has_end) && goes_on_with_stack(&plan->map, after))
+    if (!site->is_32_bit && (is_any || call->has_end) && code_map_needs_stack(&plan->map, after))
         place(patch_plan, plan, (struct firing_site){after, RT_WATCH_CALL_ENDED}, module_plan_add);
     return NULL;
 }

@@ -1,19 +1,12 @@
-/* Chooses the instructions that move into a trampoline, so that a site can be reached by a jump of five bytes.
- *
- *     test edi, edi      85 ff            e9 xx xx xx xx   jmp trampoline
- *     je   .out          74 07
- *     mov  eax, 1        b8 01 00 00 00   ...              the rest of the window is never run
- *     ...
- *   .out:
- *     ret                c3               c3               no room, and no need: see below
+/* Chooses the instructions that move into a trampoline, so that a site can be reached by a jump. Each processor
+ * implements this.
  *
  * Control must never arrive inside a window. Where a direct branch would, the branch is put in a window too, and its
  * copy goes to the copy of its target. An instruction to which only copies lead needs no jump at all. */
 #pragma once
 
 #include "engine/process/patch/code_map.h"
-
-enum { JUMP_SIZE = 5, SHORT_JUMP_SIZE = 2 };
+#include "machine/patch.h"
 
 struct window {
     uint64_t start;

@@ -1,7 +1,7 @@
-/* The memory file, and the tracer's side of the dynamic variables in it. */
-#include "engine/process/state.h"
+#include "engine/process/storage/shared_memory.h"
 
 #include "engine/process/patch/mappings.h"
+#include "engine/process/storage/stuck_firings.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,13 +1,11 @@
-/* Takes back the scratch areas of firings that will never end: the thread has died, or a signal handler has jumped out
- * of the probe. The consumer waits for every scratch area that is taken, so one of those would hold up all output for
- * good. */
-#include "engine/process/state.h"
+#include "engine/process/storage/stuck_firings.h"
 
+#include "engine/process/assemble.h"
 #include "engine/process/patch/parked_contexts.h"
 
 enum { REVIEWS_BEFORE_WARNING = 4 };
 
-/* How many reviews running have found a scratch area taken by the same firing as the one before. */
+/* How many reviews in a row have found a scratch area taken by the same firing as the one before. */
 struct holding {
     uint64_t sequence, reviews;
 };
@@ -48,40 +46,25 @@ void stuck_firings_release(struct process_engine *engine, const struct tracee *t
     }
 }
 
-struct census {
+struct examination {
     const struct process_engine *engine;
     const struct tracee *tracee;
-    size_t firings; /* at least those that will go on */
 };
 
-static bool is_in_runtime_mapping(void *context, uint64_t address)
-{
-    const struct census *census = context;
-    return address - census->tracee->addresses.code < census->engine->code_size_limit;
-}
-
-static void count_firing(void *context, uint64_t *address,
-                         bool can_change) /* NOLINT(readability-non-const-parameter) */
-{
-    (void)address;
-    (void)can_change;
-    ((struct census *)context)->firings++;
-}
-
-/* That of the firing which took the scratch area; or with `scratch` 0, all of them. */
-static void free_stacks(const struct census *census, const struct injector *injector, uint64_t scratch,
+/* Frees the stack of the firing that took the scratch area; or with `scratch` 0, all of them. */
+static void free_stacks(const struct examination *examination, const struct injector *injector, uint64_t scratch,
                         uint64_t sequence)
 {
-    const struct process_engine *engine = census->engine;
-    const struct addresses *addresses = &census->tracee->addresses;
+    const struct process_engine *engine = examination->engine;
+    const struct addresses *addresses = &examination->tracee->addresses;
     uint64_t first_lock = addresses->gate + sizeof(struct rt_gate);
     SCOPED(memory_release) struct rt_stack_lock *locks = memory_allocate(engine->stack_count, sizeof *locks);
     injector_read(injector, first_lock, locks, engine->stack_count * sizeof *locks);
     for (size_t index = 0; index < engine->stack_count; index++) {
         uint64_t head = assemble_first_stack(engine, addresses) + index * assemble_stack_size(engine, addresses->is_go);
-        uint64_t taken[2] = {0};
-        if (locks[index].holder && injector_read(injector, head + HEAD_SCRATCH, taken, sizeof taken) &&
-            (!scratch || (taken[0] == scratch && taken[1] == sequence)))
+        struct rt_stack_head taken;
+        if (locks[index].holder && injector_read(injector, head, &taken, sizeof taken) &&
+            (!scratch || (taken.scratch == scratch && taken.sequence == sequence)))
             injector_write(injector, first_lock + index * sizeof *locks, &(struct rt_stack_lock){0}, sizeof *locks);
     }
 }
@@ -96,35 +79,36 @@ static bool is_old(const struct process_engine *engine, size_t index, uint64_t s
  * on, so it holds up the output only for a while. But it keeps its stack. */
 static struct error *take_back_old(struct injector *injector, void *context)
 {
-    struct census *census = context;
-    const struct process_engine *engine = census->engine;
-    struct process *process = census->tracee->process;
-    const struct resume_point_visitor visitor = {is_in_runtime_mapping, count_firing, census};
+    struct examination *examination = context;
+    const struct process_engine *engine = examination->engine;
+    struct process *process = examination->tracee->process;
+    struct resume_point_counter firings = {examination->tracee->addresses.code, engine->code_size_limit};
+    const struct resume_point_visitor visitor = resume_points_counting(&firings);
     TRY(resume_points_visit(process, injector, &visitor));
     size_t new_firings = 0;
     for (size_t index = 0; index < count_scratch_areas(engine); index++) {
-        uint64_t sequence = taken_by(scratch_at(engine, index), census->tracee);
+        uint64_t sequence = taken_by(scratch_at(engine, index), examination->tracee);
         new_firings += sequence && !is_old(engine, index, sequence);
     }
-    if (census->firings > new_firings)
+    if (firings.count > new_firings)
         return NULL;
     enum parked_outlook outlook = parked_contexts_foresee(process, true);
     if (outlook == PARKED_SEARCHED)
         TRY(parked_contexts_visit(process, injector, &visitor));
-    bool is_sure = outlook != PARKED_UNKNOWN && census->firings <= new_firings;
+    bool is_sure = outlook != PARKED_UNKNOWN && firings.count <= new_firings;
     for (size_t index = 0; index < count_scratch_areas(engine); index++) {
-        uint64_t sequence = taken_by(scratch_at(engine, index), census->tracee);
+        uint64_t sequence = taken_by(scratch_at(engine, index), examination->tracee);
         uint64_t scratch =
-            census->tracee->addresses.data + ((uint8_t *)scratch_at(engine, index) - engine->engine.memory);
+            examination->tracee->addresses.data + ((uint8_t *)scratch_at(engine, index) - engine->engine.memory);
         if (!sequence || !is_old(engine, index, sequence))
             continue;
         if (is_sure)
-            free_stacks(census, injector, scratch, sequence);
+            free_stacks(examination, injector, scratch, sequence);
         if (is_sure || engine->holdings[index].reviews >= REVIEWS_BEFORE_WARNING)
             take_back(engine, index, sequence);
     }
-    if (is_sure && !census->firings)
-        free_stacks(census, injector, 0, 0);
+    if (is_sure && !firings.count)
+        free_stacks(examination, injector, 0, 0);
     return NULL;
 }
 
@@ -136,21 +120,23 @@ bool firings_have_ended(const struct process_engine *engine)
     return true;
 }
 
-/* A look stops the process, so the time between two is doubled each time. */
+/* Examining a process stops it, so the time between two examinations is doubled each time. */
 void stuck_firings_review(struct process_engine *engine)
 {
     if (!engine->holdings)
         engine->holdings = ARENA_ARRAY(&engine->arena, struct holding, count_scratch_areas(engine));
+    SCOPED(arena_free) struct arena arena = {0};
+    struct table held_up = {0};
     pid_t warned_of = 0;
     for (size_t index = 0; index < count_scratch_areas(engine); index++) {
         struct holding *holding = &engine->holdings[index];
         uint64_t sequence = __atomic_load_n(&scratch_at(engine, index)->sequence, __ATOMIC_ACQUIRE);
         *holding = (struct holding){sequence, sequence & 1 && sequence == holding->sequence ? holding->reviews + 1 : 0};
         struct tracee *tracee =
-            __builtin_popcountll(holding->reviews) == 1 ? tracee_find(engine, (pid_t)(sequence >> 32)) : NULL;
+            __builtin_popcountll(holding->reviews) == 1 ? tracee_find(&engine->tracees, (pid_t)(sequence >> 32)) : NULL;
         if (!tracee)
             continue;
-        tracee->is_held_up = true;
+        *table_slot(&held_up, &arena, &tracee, sizeof(void *)) = tracee;
         if (holding->reviews == REVIEWS_BEFORE_WARNING)
             warned_of = process_id(tracee->process);
     }
@@ -158,9 +144,7 @@ void stuck_firings_review(struct process_engine *engine)
         warn_user(&engine->setup.warner,
                   "the output waits for a probe in process %d, whose thread is stopped or is in a signal handler",
                   warned_of);
-    VECTOR_EACH(tracee, &engine->tracees) {
-        if ((*tracee)->is_held_up)
-            error_free(injector_run((*tracee)->process, take_back_old, &(struct census){engine, *tracee}));
-        (*tracee)->is_held_up = false;
-    }
+    VECTOR_EACH(tracee, &engine->tracees)
+        if (table_find(&held_up, tracee, sizeof(void *)))
+            error_free(injector_run((*tracee)->process, take_back_old, &(struct examination){engine, *tracee}));
 }

@@ -1,8 +1,7 @@
 #include "engine/process/storage/timebase.h"
 
 #include "base/file.h"
-
-#include <x86intrin.h>
+#include "machine/counter.h"
 
 enum { TRIES = 4 };
 #define SHORTEST_INTERVAL MILLISECOND
@@ -15,7 +14,7 @@ bool timebase_is_possible(void)
 {
     SCOPED(text_free) struct text name = {0};
     error_free(file_read(CLOCK_SOURCE_PATH, 64, &name));
-    return string_equals(text_string(&name), "tsc\n");
+    return string_equals(text_string(&name), COUNTER_CLOCK_SOURCE "\n");
 }
 
 /* The best of a few, since any may be interrupted. */
@@ -24,9 +23,9 @@ static struct time_sample take_sample(void)
     struct time_sample best = {0};
     uint64_t shortest = UINT64_MAX;
     for (unsigned each = 0; each < TRIES; each++) {
-        uint64_t before = __rdtsc();
+        uint64_t before = counter_read();
         uint64_t time = clock_now();
-        uint64_t taken = __rdtsc() - before;
+        uint64_t taken = counter_read() - before;
         if (taken < shortest)
             best = (struct time_sample){before + taken / 2, time};
         shortest = smaller(shortest, taken);

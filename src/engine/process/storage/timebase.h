@@ -5,8 +5,8 @@
  * few microseconds of the clock. A probe that finds the line too old asks the vDSO. */
 #pragma once
 
-#include "arch/x86_64/jit/support.h"
 #include "base/clock.h"
+#include "engine/process/support.h"
 
 #include <stdbool.h>
 

@@ -1,4 +1,14 @@
+/* A jump takes five bytes, or two if it leads to five bytes of padding nearby.
+ *
+ *     test edi, edi      85 ff            e9 xx xx xx xx   jmp trampoline
+ *     je   .out          74 07
+ *     mov  eax, 1        b8 01 00 00 00   ...              the rest of the window is never run
+ *     ...
+ *   .out:
+ *     ret                c3               c3               no room, and no need: see below */
 #include "engine/process/patch/windows.h"
+
+#include "arch/x86_64/patch/instructions.h"
 
 enum { DEPTH_LIMIT = 3, SOURCE_LIMIT = 64, EFFORT_LIMIT = 2000, GO_THREAD_REGISTER = 14 };
 

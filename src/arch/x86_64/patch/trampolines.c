@@ -10,6 +10,7 @@
  *            jmp  the instruction after the window, or its copy */
 #include "engine/process/patch/trampolines.h"
 
+#include "arch/x86_64/patch/instructions.h"
 #include "image/unwind/eh_frame.h"
 #include "machine/operand.h"
 

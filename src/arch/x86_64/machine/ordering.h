@@ -1,0 +1,15 @@
+/* The order in which other CPUs see accesses to memory. The BPF that we compile to has no barriers of its own. x86
+ * keeps loads in order and stores in order, so only the compiler has to be held back. */
+#pragma once
+
+/* Loads before this are done before the loads after it. */
+static inline void order_loads(void)
+{
+    __asm__ volatile("" ::: "memory");
+}
+
+/* Loads and stores before this are seen before the stores after it. */
+static inline void order_stores(void)
+{
+    __asm__ volatile("" ::: "memory");
+}

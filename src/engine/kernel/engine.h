@@ -1,0 +1,10 @@
+/* The kernel engine: the kernel's JIT runs the probes, with a lane for each CPU. */
+#pragma once
+
+#include "engine/engine.h"
+
+MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out);
+/* Whether this user may use it. */
+bool kernel_engine_is_allowed(void);
+/* The descriptor of its linear memory. */
+int kernel_engine_memory(const struct engine *engine);

@@ -1,0 +1,19 @@
+/* The process engine: the probes run inside the traced process, reached by a jump, with a lane for each CPU. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/refusals.h"
+
+/* What a clause needs that this engine does not have, such as "curthread"; or NULL. */
+const char *process_engine_lacks(const struct compiled_clause *clause);
+
+/* It is made in two steps. The first patches nothing, and fails where the engine cannot serve. */
+MUST_CHECK struct error *process_engine_preflight(const struct engine_setup *setup, struct engine **out,
+                                                  struct site_coverage *coverage);
+/* `is_alone` unless the run has a kernel engine too. `globals` is the descriptor of that engine's memory if its globals
+ * and control block are to serve both, and otherwise -1. */
+MUST_CHECK struct error *process_engine_attach(struct engine *engine, bool is_alone, int globals);
+
+/* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. No other run
+ * puts any there until `*lock`, which may be -1, is closed. */
+MUST_CHECK struct error *process_engine_vacate(struct process *process, int *lock);

@@ -1,0 +1,6 @@
+/* Looks for libraries and programs that the processes got without telling us, and warns the user of the gap. */
+#pragma once
+
+#include "engine/process/state.h"
+
+void review_tracees(struct process_engine *engine, const struct late_matcher *matcher);

@@ -1,0 +1,65 @@
+/* The hand-written code that goes into a process before the translated BPF. It stands between a patched instruction and
+ * that BPF, and holds the helpers that BPF calls. Each processor implements this. */
+#pragma once
+
+#include "machine/support.h"
+#include "probe/abi.h"
+#include "probe/gate.h"
+#include "probe/mailbox.h"
+
+#include <linux/rseq.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct injector;
+
+/* What helper_lookup() takes for a map. Only the tracer's own code checks the count. */
+struct support_array {
+    uint64_t address, stride, count;
+};
+
+/* For up to `reach` ticks after `ticks`, the time is `time` plus that many times `slope`, shifted right by SLOPE_SHIFT:
+ * see storage/timebase.h. */
+struct support_line {
+    uint64_t ticks, time, slope, reach;
+};
+
+struct support_timebase {
+    struct support_line lines[2];
+    uint64_t sequence; /* its lowest bit picks the line */
+};
+
+/* The code starts with these. Addresses are as the process has them. */
+struct support_parameters {
+    struct rseq_cs sequence; /* of reads in place */
+    uint64_t gate;
+    uint64_t timebase; /* a struct support_timebase; or 0 */
+    uint64_t memory;
+    uint64_t lanes, lane_count, lane_size, scratch_size, levels;
+    uint64_t entry; /* rt_on_site(), or rt_on_request() */
+    uint64_t clock; /* the vDSO's clock_gettime() */
+    uint64_t watch; /* rt_on_watch() */
+    struct support_features features;
+    uint64_t reads_registers; /* SITE_READS_REGISTERS if a clause does */
+    uint64_t call_mark;       /* see struct engine_setup */
+    uint64_t needs_polling;   /* the address of that member of the mailbox */
+    uint64_t locks, locks_end;
+    uint64_t locks_of_lane; /* in bytes: each lane starts its search at different locks */
+    uint64_t stacks, stack_count;
+    uint64_t stack_size, stack_scale, stack_mask; /* a power of two; that over the size of a lock; its negation */
+    uint64_t moves_sp;                            /* to the top of the probe stack */
+    struct support_array buffers, tables;
+};
+
+extern const char support_start[], support_end[];
+/* The ways in: from a trampoline, and from the tracer's own C with four arguments. */
+extern const char support_fire[], support_request[];
+/* The restartable sequence reaches from the first of these to the end of the translated code. */
+extern const char support_sequence[], support_abort[];
+
+struct support_features support_find_features(void);
+
+/* Sends a stopped thread from the watch of a system call back to the site, whose patch must be gone. False if the
+ * thread is not in such a watch. `code` is where the support code starts in the process. */
+bool support_end_watch(const struct injector *injector, pid_t thread, uint64_t code, uint64_t code_size,
+                       uint64_t stack_size);

@@ -1,0 +1,71 @@
+#include "engine/process/tracer_probes.h"
+
+#include "engine/process/assemble.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+struct tracer_probes {
+    struct rt_gate gate;
+    char *code;
+    size_t code_size;
+    uint64_t (*run)(uint64_t scratch, uint64_t probe, uint64_t flags, uint64_t pc);
+};
+
+struct error *tracer_probes_load(struct process_engine *engine)
+{
+    struct tracer_probes *probes = aligned_alloc(_Alignof(struct tracer_probes), sizeof *probes);
+    if (!probes)
+        return error_system(errno, "cannot allocate memory for the code");
+    *probes = (struct tracer_probes){{RT_GATE_OPEN, getpid()}};
+    engine->tracer_probes = probes;
+    struct addresses addresses = {.data = (uintptr_t)engine->engine.memory,
+                                  .code = (uintptr_t)engine->engine.memory + engine->data_size,
+                                  .gate = (uintptr_t)&probes->gate,
+                                  .clock = (uintptr_t)clock_gettime};
+    SCOPED(text_free) struct text code = {0};
+    /* The first translation only measures, with an address that is as long as the real one. */
+    TRY(assemble_program(engine, true, &addresses, &code));
+    void *memory = mmap(NULL, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return error_system(errno, "cannot allocate memory for the code");
+    probes->code = memory;
+    probes->code_size = code.length;
+    addresses.code = (uintptr_t)memory;
+    text_truncate(&code, 0);
+    TRY(assemble_program(engine, true, &addresses, &code));
+    memcpy(memory, code.bytes, smaller(code.length, probes->code_size));
+    probes->run = (__typeof__(probes->run))(probes->code + (support_request - support_start));
+    return mprotect(memory, probes->code_size, PROT_READ | PROT_EXEC) == 0
+               ? NULL
+               : error_system(errno, "cannot make the code executable");
+}
+
+bool tracer_probes_fire(struct process_engine *engine, const struct enabled_probe *probe, uint64_t flags, uint64_t pc)
+{
+    const struct layout *layout = &engine->engine.layout;
+    uint64_t lane = (unsigned)sched_getcpu() % layout->lane_count;
+    for (uint64_t level = 0; level < layout->levels; level++) {
+        uint64_t offset = layout_scratch(layout, lane, level);
+        struct rt_scratch *scratch = (struct rt_scratch *)(engine->engine.memory + offset);
+        uint64_t sequence = scratch->sequence & ~(uint64_t)1;
+        if (__atomic_compare_exchange_n(&scratch->sequence, &sequence, (uint32_t)sequence + 1, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED)) {
+            engine->tracer_probes->run(offset, probe->offset, flags, pc);
+            return true;
+        }
+    }
+    return false;
+}
+
+void tracer_probes_unload(struct process_engine *engine)
+{
+    if (engine->tracer_probes && engine->tracer_probes->code)
+        munmap(engine->tracer_probes->code, engine->tracer_probes->code_size);
+    free(engine->tracer_probes);
+}

@@ -1,0 +1,92 @@
+#include "trace/division.h"
+
+#include "engine/process/engine.h"
+
+#include <linux/perf_event.h>
+
+static bool is_tick(const struct enabled_probe *enabled)
+{
+    const struct sample_site *site = &enabled->probe->sites.items[0].sample;
+    return enabled_kind(enabled) == SITE_SAMPLE && site->type == PERF_TYPE_SOFTWARE &&
+           site->config == PERF_COUNT_SW_CPU_CLOCK && !site->every_cpu;
+}
+
+static bool can_run_in_tracer(const struct enabled_probe *enabled)
+{
+    return enabled_kind(enabled) <= SITE_ERROR || is_tick(enabled);
+}
+
+/* Why the process engine cannot run the probe's clauses, or NULL. `is_cleared` remembers those that it can. */
+static const char *find_unserved_need(const struct compilation *compilation, const struct enabled_probe *enabled,
+                                      bool *is_cleared, struct arena *arena)
+{
+    VECTOR_EACH(index, &enabled->clauses) {
+        const char *lacking = is_cleared[*index] ? NULL : process_engine_lacks(&compilation->clauses[*index]);
+        is_cleared[*index] = !lacking;
+        if (lacking) {
+            struct position position = place_position(compilation->program->clauses.items[*index]->place);
+            return arena_format(arena, "the clause at %s:%u needs %s, which only the kernel engine has", position.file,
+                                position.line, lacking);
+        }
+    }
+    return NULL;
+}
+
+/* Marks the variables that the probes' clauses use, and returns their needs. */
+static unsigned mark_variables(const struct compilation *compilation, const struct enabled_probes *probes,
+                               bool *is_used)
+{
+    unsigned needs = 0;
+    VECTOR_EACH(enabled, probes) {
+        VECTOR_EACH(index, &(*enabled)->clauses) {
+            needs |= compilation->clauses[*index].needs;
+            VECTOR_EACH(variable, &compilation->clauses[*index].variables)
+                is_used[*variable] = true;
+        }
+    }
+    return needs;
+}
+
+static void find_sharing(const struct compilation *compilation, struct arena *arena, struct division *division)
+{
+    const struct variables *variables = &compilation->program->variables;
+    bool *in_kernel = ARENA_ARRAY(arena, bool, variables->count);
+    bool *in_process = ARENA_ARRAY(arena, bool, variables->count);
+    unsigned needs = mark_variables(compilation, &division->kernel, in_kernel);
+    division->shares_speculations =
+        needs & mark_variables(compilation, &division->process, in_process) & NEED_SPECULATION;
+    VECTOR_EACH(variable, variables) {
+        if (!in_kernel[(*variable)->index] || !in_process[(*variable)->index])
+            continue;
+        if (variable_is_dynamic(*variable) && !division->dynamic_variable)
+            division->dynamic_variable = (*variable)->name;
+        division->shares_globals |= (*variable)->scope == SCOPE_GLOBAL;
+    }
+}
+
+struct division division_of(const struct plan *plan, struct arena *arena)
+{
+    const struct compilation *compilation = plan->compilation;
+    struct division division = {0};
+    bool *is_cleared = ARENA_ARRAY(arena, bool, compilation->program->clauses.count);
+    VECTOR_EACH(enabled, &plan->probes) {
+        const struct probe_name *name = &(*enabled)->probe->name;
+        division.has_process_probes |= enabled_is_in_process(*enabled);
+        if (!enabled_is_in_process(*enabled) && !division.kernel_need)
+            division.kernel_need = can_run_in_tracer(*enabled)
+                                       ? find_unserved_need(compilation, *enabled, is_cleared, arena)
+                                       : arena_format(arena, "%s:::%s fires in the kernel", name->provider, name->name);
+    }
+    VECTOR_EACH(enabled, &plan->probes) {
+        bool is_in_kernel = division.kernel_need && !enabled_is_in_process(*enabled);
+        if (is_in_kernel)
+            VECTOR_PUSH(arena, &division.kernel, *enabled);
+        if (is_in_kernel && enabled_kind(*enabled) != SITE_ERROR)
+            continue;
+        VECTOR_PUSH(arena, &division.process, *enabled);
+        if (!division.unserved_need)
+            division.unserved_need = find_unserved_need(compilation, *enabled, is_cleared, arena);
+    }
+    find_sharing(compilation, arena, &division);
+    return division;
+}

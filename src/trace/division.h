@@ -1,0 +1,19 @@
+/* How a script's probes would be divided if the process engine took its part. BEGIN, END and tick go with that part
+ * when no other probe needs the kernel, so that such a script needs no privileges. */
+#pragma once
+
+#include "engine/plan.h"
+
+struct division {
+    struct enabled_probes kernel, process; /* ERROR may be in both */
+    bool has_process_probes;               /* pid or USDT ones */
+    /* Each of these is a reason in words, or NULL. */
+    const char *kernel_need;   /* why some probe that is not in a process needs the kernel engine */
+    const char *unserved_need; /* why the process engine cannot run a clause of its part */
+    /* What the two parts share */
+    const char *dynamic_variable; /* the name of one, or NULL */
+    bool shares_speculations, shares_globals;
+};
+
+/* The result lives in `arena`. */
+struct division division_of(const struct plan *plan, struct arena *arena);

@@ -1,0 +1,40 @@
+/* What a run of a D program is asked to do. */
+#pragma once
+
+#include "base/error.h"
+#include "lang/options.h"
+#include "lang/script.h"
+#include "output/report.h"
+
+struct trace_target {
+    char *const *command; /* -c: NULL-terminated words; or NULL */
+    pid_t process;        /* -p */
+};
+
+/* For a subcommand that makes its own report. Nothing is printed: it takes the firings, in time order, and asks for the
+ * aggregations afterwards. Faults and drops still go to the warner. Either function may be NULL. */
+struct trace_observer {
+    struct error *(*firing)(void *context, const struct firing *firing);
+    /* Called every few milliseconds, with the time since the probes were enabled. False ends the run. */
+    bool (*progress)(void *context, uint64_t elapsed);
+    void *context;
+    /* Called on SIGUSR1, and each period unless that is 0, with the firings and aggregations up to date; or NULL. */
+    struct error *(*checkpoint)(void *context);
+    uint64_t checkpoint_period;
+};
+
+struct trace_request {
+    struct options options;
+    struct scripts scripts;
+    const char *program_name; /* $0 of a script from the command line */
+    struct strings arguments; /* $1... */
+    struct {
+        VECTOR_OF(struct trace_target);
+    } targets;             /* the first is $target */
+    bool explains_engines; /* says which are used, and why */
+    const char *output_path;
+    struct warner warner;
+    dump_function *dump;
+    uint64_t duration;                     /* in nanoseconds; 0 for no limit */
+    const struct trace_observer *observer; /* NULL for the text report */
+};
