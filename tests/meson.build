@@ -1,9 +1,12 @@
 # Each is a cmocka program.
 unit_tests = [
+  'arch/test_translate.c',
   'arch/test_windows.c',
   'base/test_base.c',
   'cli/test_flag_parsing.c',
   'consume/test_aggregates.c',
+  'engine/test_fold.c',
+  'engine/test_simplify.c',
   'image/test_image.c',
   'image/test_system_calls.c',
   'lang/test_options.c',
