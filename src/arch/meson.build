@@ -26,3 +26,9 @@ sources += custom_target(
   command: [find_program('x86_64/providers/list-syscalls'), compiler.cmd_array()],
   capture: true,
 )
+
+sources += files(
+  'x86_64/ptrace/continuation.c',
+  'x86_64/ptrace/continuation_stub.S',
+  'x86_64/ptrace/inject.c',
+)

@@ -155,7 +155,7 @@ long thread_unfinished_call(const struct thread *thread)
 {
     /* The result is ENOSYS until the call has one. A stop or a fatal signal leaves EINTR, or a request to restart. */
     int64_t result = thread_result(&thread->registers);
-    bool is_unfinished = result == -ENOSYS || result == -EINTR || freeze_will_restart(&thread->registers);
+    bool is_unfinished = result == -ENOSYS || result == -EINTR || thread_will_restart(&thread->registers);
     long number = thread_system_call(&thread->registers);
     /* A write that was waiting for room has been cut short by the stop. */
     is_unfinished |=

@@ -123,7 +123,7 @@ TEST(epoll_wait_never_sees_the_stop_but_still_sees_a_handler)
         struct freeze *freeze = freeze_subject(&subject);
         struct user_regs_struct registers;
         assert_succeeds(freeze_get_registers(subject.id, &registers));
-        assert_true(freeze_will_restart(&registers));
+        assert_true(thread_will_restart(&registers));
         assert_succeeds(freeze_set_registers(subject.id, &registers));
         freeze_destroy(freeze);
     }

@@ -3,6 +3,7 @@
 #include "target/process/exec.h"
 
 #include "base/clock.h"
+#include "machine/ptrace.h"
 #include "target/ptrace/stop_codes.h"
 #include "target/space.h"
 
@@ -56,9 +57,9 @@ static bool await_stop(struct process *process, pid_t *thread, uint64_t deadline
 static bool has_failed(pid_t thread)
 {
     struct user_regs_struct registers = {0};
-    ptrace(PTRACE_GETREGS, thread, NULL, &registers);
-    return (registers.orig_rax == SYS_execve || registers.orig_rax == SYS_execveat) &&
-           (int64_t)registers.rax != -ENOSYS;
+    thread_get_registers(thread, &registers);
+    int64_t number = thread_system_call(&registers);
+    return (number == SYS_execve || number == SYS_execveat) && !thread_awaits_result(&registers);
 }
 
 bool exec_await(struct process *process, pid_t thread)

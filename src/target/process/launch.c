@@ -8,9 +8,9 @@
  *   remove the breakpoints         held */
 #include "target/process/launch.h"
 
-#include "arch/x86_64/code/decode.h"
 #include "base/executable.h"
 #include "image/elf/elf_symbols.h"
+#include "machine/ptrace.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/stop_codes.h"
 
@@ -105,7 +105,7 @@ struct error *launch_start(char *const *arguments, const struct rlimit *descript
 
 struct breakpoint {
     uint64_t address; /* or 0 for none */
-    uint8_t original;
+    breakpoint_instruction original;
 };
 
 /* Where the child may be stopped. */
@@ -113,21 +113,22 @@ struct plan {
     pid_t child;
     struct breakpoint announcement; /* the function that the loader calls for a debugger's sake */
     uint64_t loader_state;          /* the address of its r_state, or 0 if it announces only the end */
-    struct breakpoint last_chance;
+    struct breakpoint last_chance;  /* the entry point or main(), in case the loader announces nothing */
 };
 
-/* Writes `*byte` at `address`, and leaves the old byte there. */
-static struct error *exchange_byte(pid_t child, uint64_t address, uint8_t *byte)
+/* Writes `*instruction` at `address`, and puts what was there in `*instruction`. */
+static struct error *exchange_code(pid_t child, uint64_t address, breakpoint_instruction *instruction)
 {
     uint64_t aligned = address / sizeof(long) * sizeof(long);
     errno = 0;
     long word = ptrace(PTRACE_PEEKTEXT, child, aligned, NULL);
     uint8_t *place = (uint8_t *)&word + (address - aligned);
-    uint8_t old = *place;
-    *place = *byte;
+    breakpoint_instruction old = 0;
+    memcpy(&old, place, sizeof old);
+    memcpy(place, instruction, sizeof old);
     if (errno || ptrace(PTRACE_POKETEXT, child, aligned, word) < 0)
         return error_system(errno, "cannot set a breakpoint in it");
-    *byte = old;
+    *instruction = old;
     return NULL;
 }
 
@@ -135,8 +136,8 @@ static struct error *exchange_byte(pid_t child, uint64_t address, uint8_t *byte)
 static struct error *toggle_breakpoints(struct plan *plan)
 {
     if (plan->announcement.address)
-        TRY(exchange_byte(plan->child, plan->announcement.address, &plan->announcement.original));
-    return exchange_byte(plan->child, plan->last_chance.address, &plan->last_chance.original);
+        TRY(exchange_code(plan->child, plan->announcement.address, &plan->announcement.original));
+    return exchange_code(plan->child, plan->last_chance.address, &plan->last_chance.original);
 }
 
 /* Returns with the breakpoints out and the child about to run the instruction at `*address`. */
@@ -151,26 +152,29 @@ static struct error *run_to_breakpoint(struct plan *plan, uint64_t *address)
         TRY(await_trap(plan->child, PTRACE_CONT, &stop));
         if (stop == EXEC_STOP)
             return error_new("it ran another program while it was being loaded");
-        if (ptrace(PTRACE_GETREGS, plan->child, NULL, &registers) < 0)
+        if (!thread_get_registers(plan->child, &registers))
             return error_system(errno, "cannot read its registers");
-        *address = --registers.rip;
+        *address = thread_breakpoint_address(&registers);
+        thread_set_pc(&registers, *address);
         if (*address == plan->announcement.address || *address == plan->last_chance.address)
             break;
     }
-    if (ptrace(PTRACE_SETREGS, plan->child, NULL, &registers) < 0)
+    if (!thread_set_registers(plan->child, &registers))
         return error_system(errno, "cannot set its registers");
     return toggle_breakpoints(plan);
 }
 
-/* Out of the empty function at whose start the child stands, which is there only for the likes of us. */
+/* Steps the child out of the function at whose start it stands: an empty one, which is there for debuggers. */
 static struct error *step_out(pid_t child)
 {
     struct user_regs_struct registers = {0};
-    for (uint64_t start = 0, steps = 0; steps < MOST_STEPS; steps++) {
-        if (ptrace(PTRACE_GETREGS, child, NULL, &registers) < 0)
+    struct user_regs_struct at_entry = {0};
+    for (int steps = 0; steps < MOST_STEPS; steps++) {
+        if (!thread_get_registers(child, &registers))
             return error_system(errno, "cannot read its registers");
-        start = start ?: registers.rsp;
-        if (registers.rsp > start)
+        if (!steps)
+            at_entry = registers;
+        if (thread_has_returned(&registers, &at_entry))
             break;
         if (ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) < 0)
             return error_system(errno, "cannot step it");
@@ -206,7 +210,8 @@ static uint64_t address_of(const struct module *module, const char *name)
 struct error *launch_advance(pid_t child, int directory, struct space *space)
 {
     TRY(space_refresh(space));
-    struct plan plan = {child, .announcement.original = X86_INT3, .last_chance.original = X86_INT3};
+    struct plan plan = {child, .announcement.original = BREAKPOINT_INSTRUCTION,
+                        .last_chance.original = BREAKPOINT_INSTRUCTION};
     uint64_t entry = procfs_auxiliary_value(directory, AT_ENTRY);
     uint64_t loader_base = procfs_auxiliary_value(directory, AT_BASE);
     if (loader_base) {

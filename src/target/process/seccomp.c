@@ -2,10 +2,10 @@
  * two paths join, a register stays known only if both agree on it. */
 #include "target/process/seccomp.h"
 
+#include "machine/system_call_abi.h"
 #include "target/process/procfs.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -32,7 +32,7 @@ static struct value known(uint32_t number)
 
 static struct value load_data(const struct system_call *call, uint32_t offset)
 {
-    struct seccomp_data data = {(int)call->number, AUDIT_ARCH_X86_64, call->place};
+    struct seccomp_data data = {(int)call->number, NATIVE_AUDIT_ARCH, call->place};
     memcpy(data.args, call->arguments, sizeof data.args);
     if (offset > sizeof data - sizeof(uint32_t))
         return (struct value){0};

@@ -1,30 +1,34 @@
 /* Where the stub goes. The page in which a module's code ends has slack that nothing uses:
  *
  *   | the end of the code | ... | unwind rules | the stub | 64 bytes for target/ptrace/inject.c | */
-#include "target/ptrace/continuation_frame.h"
+#include "target/ptrace/continuation_place.h"
 
 #include "base/file.h"
+#include "machine/page.h"
 #include "target/process/procfs.h"
 #include "target/process/region.h"
 #include "target/process/thread_access.h"
+#include "target/ptrace/continuation_stub.h"
+#include "target/ptrace/continuation_unwind.h"
 
 #include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
-enum { INJECTOR_BYTES = 64, MOST_STUB_BYTES = 192, MOST_SEGMENTS = 64 };
+enum { INJECTOR_BYTES = 64, MOST_SEGMENTS = 64 };
 
 static uint64_t stub_in_page_of(uint64_t address)
 {
-    return address / PAGE_SIZE * PAGE_SIZE + PAGE_SIZE - INJECTOR_BYTES - STUB_OFFSET(end);
+    return address / PAGE_BYTES * PAGE_BYTES + PAGE_BYTES - INJECTOR_BYTES - continuation_stub_code().size;
 }
 
 uint64_t continuation_stub_around(pid_t thread, uint64_t address)
 {
     uint64_t stub = stub_in_page_of(address);
-    uint8_t bytes[MOST_STUB_BYTES];
-    bool is_there = address - stub < STUB_OFFSET(end) && thread_read(thread, stub, bytes, STUB_OFFSET(end)) &&
-                    memcmp(bytes, continuation_stub_start, STUB_OFFSET(end)) == 0;
+    struct continuation_stub code = continuation_stub_code();
+    uint8_t bytes[MOST_CONTINUATION_STUB_BYTES];
+    bool is_there = address - stub < code.size && thread_read(thread, stub, bytes, code.size) &&
+                    memcmp(bytes, code.bytes, code.size) == 0;
     return is_there ? stub : 0;
 }
 
@@ -52,8 +56,8 @@ static uint64_t find_header(const struct regions *regions, uint64_t address)
     return 0;
 }
 
-/* Of the module that has code at `address`. The vDSO is mapped whole, and debuggers read all of it; an unwinder takes
- * its slack for no part of it. */
+/* Of the module that has code at `address`. The whole file of the vDSO is mapped and debuggers read all of it, so
+ * its slack starts after the section headers. Unwinders do not count that slack as part of it, so it gets no rules. */
 static struct module_layout read_layout(pid_t thread, const struct regions *regions, uint64_t address)
 {
     struct module_layout layout = {0};
@@ -67,7 +71,7 @@ static struct module_layout read_layout(pid_t thread, const struct regions *regi
     uint64_t lowest = UINT64_MAX;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++)
         if (segment->p_type == PT_LOAD)
-            lowest = smaller(lowest, segment->p_vaddr / PAGE_SIZE * PAGE_SIZE);
+            lowest = smaller(lowest, segment->p_vaddr / PAGE_BYTES * PAGE_BYTES);
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && !(segment->p_flags & PF_W))
             layout.code_end = start - lowest + segment->p_vaddr + segment->p_memsz;
@@ -86,11 +90,11 @@ static uint64_t place_in_module(pid_t thread, const struct regions *regions, uin
     uint64_t stub = stub_in_page_of(module.code_end - 1);
     if (!module.code_end || stub < module.code_end)
         return 0;
-    if (needs_rules && !continuation_stub_rules(thread, &module, stub) &&
-        !continuation_stub_describe(thread, &module, stub))
+    if (needs_rules && !continuation_unwind_find(thread, &module, stub) &&
+        !continuation_unwind_install(thread, &module, stub))
         return 0;
     if (!continuation_stub_around(thread, stub))
-        thread_patch(thread, stub, continuation_stub_start, STUB_OFFSET(end));
+        thread_patch(thread, stub, continuation_stub_code().bytes, continuation_stub_code().size);
     return continuation_stub_around(thread, stub);
 }
 
@@ -126,12 +130,12 @@ void continuation_tell_remains(pid_t process, int directory, const struct warner
         uint64_t stub = stub_in_page_of(module.code_end - 1);
         if (stub < region->start || stub >= region->end || !continuation_stub_around(process, stub))
             continue;
-        uint64_t rules = continuation_stub_rules(process, &module, stub);
+        uint64_t rules = continuation_unwind_find(process, &module, stub);
         uint64_t start = rules ?: stub;
         warn_user(warner,
                   "%" PRIu64 " bytes stay in process %d at %#" PRIx64 ", in the padding after the code of %s%s: they "
                   "finish a system call that was under way, and are inert afterwards",
-                  stub + STUB_OFFSET(end) - start, process, start, region->path,
+                  stub + continuation_stub_code().size - start, process, start, region->path,
                   rules ? ", and its unwind table refers to them" : "");
     }
 }

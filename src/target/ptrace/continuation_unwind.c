@@ -4,15 +4,18 @@
  * An unwinder finds a module's rules through the sorted table in .eh_frame_hdr, which has no room for another entry.
  * But the stub lies after all functions, and so falls to the last entry. That is pointed at a copy of its own rules,
  * which is extended to the stub. glibc counts the slack as part of the module since 2.35. */
-#include "target/ptrace/continuation_frame.h"
+#include "target/ptrace/continuation_unwind.h"
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "machine/registers.h"
+#include "machine/stack_frame.h"
 #include "target/process/thread_access.h"
+#include "target/ptrace/continuation_stub.h"
 
 #include <dwarf.h>
 
-enum { LONGEST_RECORD = 512, RIP = 16, RSP = 7, RCX = 2, POPF_SIZE = 1 };
+enum { LONGEST_RECORD = 512 };
 
 struct table_header {
     uint8_t encodings[4];
@@ -34,7 +37,8 @@ static bool read_record(pid_t thread, uint64_t address, struct record *out)
 /* The usual one, which holds no address and so can be copied. */
 static bool is_plain_cie(const struct record *cie)
 {
-    static const uint8_t start[] = {0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, RIP, 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4};
+    static const uint8_t start[] = {
+        0, 0, 0, 0, 1, 'z', 'R', 0, CIE_CODE_FACTOR, CIE_DATA_FACTOR, DWARF_PC, 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4};
     return cie->length >= sizeof start && memcmp(cie->bytes, start, sizeof start) == 0;
 }
 
@@ -70,36 +74,17 @@ static void add_word(struct text *out, uint64_t value)
 static void add_advance(struct text *out, uint64_t distance)
 {
     text_append(out, &(uint8_t){DW_CFA_advance_loc4}, 1);
-    add_word(out, distance);
-}
-
-/* The frame is `depth` bytes above rsp. Each offset takes two bytes as a signed LEB128 number. */
-static void add_frame_rules(struct text *out, uint8_t depth)
-{
-    const uint8_t stack[] = {DW_CFA_def_cfa_expression, 4, DW_OP_breg7, 0x80 | (FRAME_RSP + depth), 0, DW_OP_deref};
-    const uint8_t place[] = {DW_CFA_expression, RIP, 3, DW_OP_breg7, 0x80 | (FRAME_RIP + depth), 0};
-    text_append(out, stack, sizeof stack);
-    text_append(out, place, sizeof place);
+    add_word(out, distance / CIE_CODE_FACTOR);
 }
 
 /* What lies between the last function and the stub had no rules, and so must still end a walk. */
 static void add_stub_rules(struct text *out, uint64_t to_function_end, uint64_t to_stub)
 {
-    static const uint8_t none[] = {DW_CFA_undefined, RIP};
-    static const uint8_t callee_saved[] = {DW_CFA_restore | 3,  DW_CFA_restore | 6,  DW_CFA_restore | 12,
-                                           DW_CFA_restore | 13, DW_CFA_restore | 14, DW_CFA_restore | 15};
-    static const uint8_t leaving[] = {DW_CFA_def_cfa, RSP, 0, DW_CFA_register, RIP, RCX};
+    static const uint8_t none[] = {DW_CFA_undefined, DWARF_PC};
     add_advance(out, to_function_end);
     text_append(out, none, sizeof none);
     add_advance(out, to_stub);
-    text_append(out, callee_saved, sizeof callee_saved);
-    add_frame_rules(out, 0);
-    add_advance(out, STUB_OFFSET(pushed));
-    add_frame_rules(out, sizeof(uint64_t));
-    add_advance(out, POPF_SIZE);
-    add_frame_rules(out, 0);
-    add_advance(out, STUB_OFFSET(left) - STUB_OFFSET(pushed) - POPF_SIZE);
-    text_append(out, leaving, sizeof leaving);
+    continuation_stub_add_rules(out);
 }
 
 /* Reads the FDE of the function at `function`, and its CIE. Gives its rules, with the stub's after them. */
@@ -118,7 +103,7 @@ static bool extend_rules(pid_t thread, uint64_t address, uint64_t function, uint
     text_append(out, rules.next, rules.left);
     uint64_t reached = 0;
     while (rules.left && !rules.failed)
-        reached += skip_rule(&rules);
+        reached += skip_rule(&rules) * CIE_CODE_FACTOR;
     if (rules.failed || reached > size || function + size > stub)
         return false;
     add_stub_rules(out, size - reached, stub - function - size);
@@ -138,7 +123,7 @@ static uint64_t read_last_entry(pid_t thread, uint64_t table, int32_t entry[2])
     return thread_read(thread, address, entry, 2 * sizeof *entry) ? address : 0;
 }
 
-bool continuation_stub_describe(pid_t stopped_thread, const struct module_layout *module, uint64_t stub)
+bool continuation_unwind_install(pid_t stopped_thread, const struct module_layout *module, uint64_t stub)
 {
     enum { FDE_HEAD = 17 };
     int32_t entry[2];
@@ -159,7 +144,7 @@ bool continuation_stub_describe(pid_t stopped_thread, const struct module_layout
     add_word(&records, FDE_HEAD - sizeof(uint32_t) + rules.length);
     add_word(&records, records.length);
     add_word(&records, function - (start + records.length));
-    add_word(&records, stub + STUB_OFFSET(end) - function);
+    add_word(&records, stub + continuation_stub_code().size - function);
     text_append(&records, "", 1);
     text_append(&records, rules.bytes, rules.length);
     entry[1] = (int32_t)(fde - module->unwind_table);
@@ -167,7 +152,7 @@ bool continuation_stub_describe(pid_t stopped_thread, const struct module_layout
            thread_patch(stopped_thread, entry_address + sizeof *entry, &entry[1], sizeof *entry);
 }
 
-uint64_t continuation_stub_rules(pid_t thread, const struct module_layout *module, uint64_t stub)
+uint64_t continuation_unwind_find(pid_t thread, const struct module_layout *module, uint64_t stub)
 {
     int32_t entry[2];
     uint64_t fde = read_last_entry(thread, module->unwind_table, entry) ? module->unwind_table + entry[1] : 0;

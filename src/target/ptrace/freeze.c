@@ -3,14 +3,13 @@
  *
  * Waiting is by polling. A blocking wait would never return for a thread in an uninterruptible sleep, nor for a main
  * thread that ends while others live. */
-#include "target/ptrace/freeze_state.h"
+#include "target/ptrace/freeze.h"
 
 #include "base/clock.h"
 #include "target/process/procfs.h"
-#include "target/ptrace/continuation.h"
-#include "target/ptrace/signal_burst.h"
+#include "target/ptrace/continuation_place.h"
+#include "target/ptrace/freeze_state.h"
 #include "target/ptrace/sleepers.h"
-#include "target/ptrace/stop_codes.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -51,14 +50,6 @@ static struct error *explain_refusal(const struct freeze *freeze, pid_t thread, 
                         "run as root, or as its owner with the sysctl kernel.yama.ptrace_scope at 0");
 }
 
-struct frozen_thread *freeze_find_thread(const struct freeze *freeze, pid_t id)
-{
-    VECTOR_EACH(thread, &freeze->threads)
-        if (thread->id == id)
-            return thread;
-    return NULL;
-}
-
 /* The threads that a watched thread starts are ours from birth. */
 static bool seize(const struct freeze *freeze, pid_t id)
 {
@@ -74,7 +65,7 @@ static struct error *seize_new_threads(struct freeze *freeze)
     TRY(error_prefix(procfs_list(process_directory(freeze->process), "task", &arena, &ids), "cannot stop process %d",
                      process_id(freeze->process)));
     VECTOR_EACH(id, &ids) {
-        if (freeze_find_thread(freeze, *id))
+        if (frozen_threads_find(&freeze->threads, *id))
             continue;
         if (seize(freeze, *id))
             VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = *id});
@@ -84,83 +75,19 @@ static struct error *seize_new_threads(struct freeze *freeze)
     return NULL;
 }
 
-bool signal_is_crash(int number)
-{
-    static const int dumping[] = {SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
-    for (size_t index = 0; index < COUNT_OF(dumping); index++)
-        if (number == dumping[index])
-            return true;
-    return false;
-}
-
-/* Where a fault's signal is blocked or ignored, the kernel has put the default action back by now. */
-static bool is_crashing(const struct freeze *freeze, const struct frozen_thread *thread)
-{
-    if (!signal_is_crash(thread->signal.si_signo))
-        return false;
-    SCOPED(text_free) struct text status = {0};
-    read_status(freeze, thread->id, &status);
-    return procfs_shows_default_action(&status, thread->signal.si_signo);
-}
-
-static void note_stop(const struct freeze *freeze, struct frozen_thread *thread, int stop)
-{
-    /* To be let go from here would interrupt a call that it is entering. This stop has used up any request for one. */
-    if (stop == SYSCALL_STOP) {
-        interruption_take_call_stop(thread->id, &thread->interruption);
-        if (freeze->is_stopping)
-            ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);
-        bool wants_calls = !freeze->is_stopping && signal_burst_wants_calls(&thread->interruption);
-        ptrace(wants_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread->id, NULL, NULL);
-        return;
-    }
-    thread->is_stopped = true;
-    thread->is_job_stopped = stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP;
-    thread->is_at_exec = stop >> 8 == PTRACE_EVENT_EXEC;
-    if (thread->is_at_exec)
-        thread->interruption = (struct interruption){0};
-    if (stop >> 8 == 0)
-        ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
-    thread->is_crashing = is_crashing(freeze, thread);
-    if (thread->is_job_stopped)
-        interruption_take_job_stop(thread->id, &thread->interruption);
-    else
-        interruption_take(thread->id, &thread->interruption);
-}
-
-bool freeze_poll_thread(const struct freeze *freeze, struct frozen_thread *thread)
-{
-    /* The exit status of a launched process is for process_has_ended() to collect. */
-    bool is_main = thread->id == process_id(freeze->process);
-    int events = WSTOPPED | (is_main && process_was_launched(freeze->process) ? 0 : WEXITED);
-    siginfo_t event = {0};
-    if (waitid(P_PID, thread->id, &event, events | WNOHANG | __WALL) < 0)
-        return false;
-    if (event.si_pid && event.si_code == CLD_TRAPPED)
-        note_stop(freeze, thread, event.si_status);
-    return event.si_pid ? event.si_code == CLD_TRAPPED : !is_main || !has_ended(freeze, thread->id);
-}
-
 /* Forgets the threads that have ended, and says whether all the rest are stopped. */
 static bool poll_threads(struct freeze *freeze)
 {
     size_t kept = 0;
     bool all_stopped = true;
     VECTOR_EACH(thread, &freeze->threads) {
-        if (!thread->is_stopped && !freeze_poll_thread(freeze, thread))
+        if (!thread->is_stopped && !frozen_thread_poll(thread, freeze->process, freeze->is_stopping))
             continue;
         all_stopped &= thread->is_stopped;
         freeze->threads.items[kept++] = *thread;
     }
     freeze->threads.count = kept;
     return all_stopped;
-}
-
-void freeze_foresee(struct freeze *freeze)
-{
-    VECTOR_EACH(thread, &freeze->threads)
-        if (!thread->is_stopped)
-            interruption_foresee(thread->id, &thread->interruption);
 }
 
 /* A tracer that died between a thread's stop and interruption_take() would leave it with EINTR, so signals wait. */
@@ -171,7 +98,7 @@ static void stop_threads(struct freeze *freeze, uint64_t deadline)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     poll_threads(freeze);
-    freeze_foresee(freeze);
+    frozen_threads_sample(&freeze->threads);
     freeze->is_stopping = true;
     VECTOR_EACH(thread, &freeze->threads)
         if (!thread->is_stopped)
@@ -200,8 +127,8 @@ static struct error *stop_all(struct freeze *freeze, uint64_t deadline)
         else
             error_free(error);
         /* A main thread that has ended is counted until the rest have. */
-        long alive =
-            procfs_number(&status, "\nThreads:") - (procfs_shows_death(&status) && !freeze_find_thread(freeze, id));
+        long alive = procfs_number(&status, "\nThreads:") -
+                     (procfs_shows_death(&status) && !frozen_threads_find(&freeze->threads, id));
         if (alive <= 0)
             return error_numbered(ESRCH, error_new("process %d has exited", id));
         if ((size_t)alive == freeze->threads.count)
@@ -269,6 +196,20 @@ struct error *freeze_check_alive(const struct freeze *freeze)
     return NULL;
 }
 
+struct error *freeze_get_registers(pid_t thread, struct user_regs_struct *out)
+{
+    if (!thread_get_registers(thread, out))
+        return error_system(errno, "cannot read the registers of thread %d", thread);
+    return NULL;
+}
+
+struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers)
+{
+    if (!thread_set_registers(thread, registers))
+        return error_system(errno, "cannot set the registers of thread %d", thread);
+    return NULL;
+}
+
 const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze)
 {
     VECTOR_EACH(thread, &freeze->threads)
@@ -310,7 +251,7 @@ static void reap_killed(struct freeze *freeze)
             TEMP_FAILURE_RETRY(waitpid(thread->id, NULL, __WALL));
     }
     freeze->threads.count = kept;
-    if (!process_was_launched(freeze->process) && !freeze_find_thread(freeze, main_thread))
+    if (!process_was_launched(freeze->process) && !frozen_threads_find(&freeze->threads, main_thread))
         TEMP_FAILURE_RETRY(waitpid(main_thread, NULL, __WALL | (main_is_dying && !kept ? 0 : WNOHANG)));
 }
 
@@ -419,7 +360,7 @@ bool freeze_await_stop(struct freeze *freeze, pid_t thread, siginfo_t *event)
 
 void freeze_note_signal(struct freeze *freeze, pid_t id)
 {
-    struct frozen_thread *thread = freeze_find_thread(freeze, id);
+    struct frozen_thread *thread = frozen_threads_find(&freeze->threads, id);
     if (thread)
         ptrace(PTRACE_GETSIGINFO, id, NULL, &thread->signal);
 }

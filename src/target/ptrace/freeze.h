@@ -1,36 +1,18 @@
 /* Stops every thread of a process with ptrace, and lets them go again so that the process cannot tell.
  *
  * - A system call that the stop interrupts goes on, and ends when and as it would have: see
- * target/ptrace/interruption.h.
+ *   target/ptrace/interruption.h.
  * - No signal is lost, and a process that job control had stopped stays stopped.
  * - If the tracer dies meanwhile, the kernel lets the threads go, but only a thaw continues their calls: so freeze from
- *   a target/ptrace/helper_process.h. Ctrl-Z takes effect once the freeze is destroyed.
+ *   a helper process (target/ptrace/helper_process.h). Ctrl-Z takes effect once the freeze is destroyed.
  *
  * All calls for one freeze must come from one thread, which for a launched process is the one that launched it. */
 #pragma once
 
-#include "base/arena.h"
-#include "target/process/process.h"
-#include "target/ptrace/interruption.h"
-
-#include <signal.h>
-#include <sys/user.h>
+#include "machine/ptrace.h"
+#include "target/ptrace/frozen_thread.h"
 
 struct freeze;
-
-struct frozen_thread {
-    pid_t id;
-    bool is_stopped;     /* false for one that was still in an uninterruptible sleep when patience ran out */
-    bool is_job_stopped; /* by SIGSTOP or its kin */
-    bool is_crashing;    /* `signal` is one that dumps core, and the program does not handle it */
-    bool is_at_exec;     /* of a watched process */
-    siginfo_t signal;    /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
-    struct interruption interruption;
-};
-
-struct frozen_threads {
-    VECTOR_OF(struct frozen_thread);
-};
 
 /* Returns once no thread can run another instruction, or after `patience` nanoseconds. Threads that start or end
  * meanwhile are dealt with. A launched process that is still held may be frozen, and stays held afterwards.
@@ -43,8 +25,8 @@ void freeze_defer_suspension(const struct process *process, int change);
 
 /* The main thread comes first, unless it has ended. */
 const struct frozen_threads *freeze_threads(const struct freeze *freeze);
-/* Fails, naming the thread, if one has not stopped. It runs none of its own code, but its registers are out of reach.
- */
+/* Fails, naming the thread, if one has not stopped. Such a thread runs none of its own code, but its registers are
+ * out of reach. */
 MUST_CHECK struct error *freeze_check_complete(const struct freeze *freeze);
 
 /* Fails if the process has been killed since it was stopped, so that what was read of it may be incomplete. */
@@ -52,10 +34,6 @@ MUST_CHECK struct error *freeze_check_alive(const struct freeze *freeze);
 
 MUST_CHECK struct error *freeze_get_registers(pid_t thread, struct user_regs_struct *out);
 MUST_CHECK struct error *freeze_set_registers(pid_t thread, const struct user_regs_struct *registers);
-/* Whether the thread is in a system call that will be restarted: it then goes on at rip - 2, the `syscall` itself. */
-bool freeze_will_restart(const struct user_regs_struct *registers);
-/* For a thread that the caller has stopped by itself, and is about to let go: has its system call go on. */
-void freeze_hide_interruption(pid_t thread);
 
 /* Warns of any bytes that have been left in the process, by this run or an earlier one, to finish system calls. */
 void freeze_tell_remains(const struct process *process, const struct warner *warner);
@@ -63,9 +41,7 @@ void freeze_tell_remains(const struct process *process, const struct warner *war
 /* Undoes a SIGSTOP of our own making: when thawed the process runs, and no system call gives EINTR for it. */
 void freeze_end_job_stop(const struct freeze *freeze);
 
-/* Whether the signal's default action is to dump core. */
-bool signal_is_crash(int number);
-/* The first that is crashing, or NULL. */
+/* The first thread that is crashing, or NULL. */
 const struct frozen_thread *freeze_crashed_thread(const struct freeze *freeze);
 
 /* Lets the threads of a complete freeze run, but keeps them and those that they start under ptrace, so as to see a
@@ -89,6 +65,7 @@ bool freeze_thaw(struct freeze *freeze);
 void freeze_destroy(struct freeze *freeze);
 /* Lets go those that have stopped since, and says whether that was all. A caller that lives on must call it often. */
 bool freeze_release_stragglers(struct process *process);
+/* Frees the record of them, and does not let them go. */
 void freeze_forget_stragglers(struct process *process);
 
 /* For a caller that resumes one of the threads itself. The first waits for it to stop again, and is false if it has

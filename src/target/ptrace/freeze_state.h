@@ -1,7 +1,7 @@
-/* What the parts of target/ptrace/freeze.h share. */
+/* The state of a freeze, which only freeze.c and freeze_watch.c see. */
 #pragma once
 
-#include "target/ptrace/freeze.h"
+#include "target/ptrace/frozen_thread.h"
 
 struct freeze {
     struct process *process;
@@ -9,15 +9,8 @@ struct freeze {
     bool is_borrowed; /* the process is held since its launch, and is not ours to let go */
     bool is_watching;
     bool is_stopping;    /* all threads have been asked to stop */
-    uint64_t next_round; /* of foreseeing the stops of watched threads */
+    uint64_t next_round; /* when the watched threads are next to be sampled */
     bool (*must_leave)(void *context, pid_t process);
     void *leave_context;
     struct arena arena;
 };
-
-/* freeze.c */
-struct frozen_thread *freeze_find_thread(const struct freeze *freeze, pid_t id);
-/* See interruption_foresee(). */
-void freeze_foresee(struct freeze *freeze);
-/* Takes in what has become of the thread. False if it has ended. */
-bool freeze_poll_thread(const struct freeze *freeze, struct frozen_thread *thread);

@@ -1,7 +1,8 @@
-/* Threads that run on under ptrace, until one of them crashes. */
-#include "target/ptrace/freeze_state.h"
+/* The part of target/ptrace/freeze.h that lets threads run on under ptrace, until one of them crashes. */
+#include "target/ptrace/freeze.h"
 
 #include "base/clock.h"
+#include "target/ptrace/freeze_state.h"
 #include "target/ptrace/signal_burst.h"
 
 #include <errno.h>
@@ -60,9 +61,9 @@ static struct frozen_thread *next_watched(struct freeze *freeze)
     siginfo_t event = {0};
     if (waitid(P_ALL, 0, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !event.si_pid)
         return NULL;
-    if (!freeze_find_thread(freeze, event.si_pid))
+    if (!frozen_threads_find(&freeze->threads, event.si_pid))
         VECTOR_PUSH(&freeze->arena, &freeze->threads, (struct frozen_thread){.id = event.si_pid});
-    return freeze_find_thread(freeze, event.si_pid);
+    return frozen_threads_find(&freeze->threads, event.si_pid);
 }
 
 bool freeze_serve(struct freeze *freeze)
@@ -72,7 +73,7 @@ bool freeze_serve(struct freeze *freeze)
         struct frozen_thread *thread = next_watched(freeze);
         if (!thread)
             break;
-        bool is_kept = freeze_poll_thread(freeze, thread);
+        bool is_kept = frozen_thread_poll(thread, freeze->process, freeze->is_stopping);
         if (is_kept && leave_if_asked(freeze, thread))
             return false;
         /* clone() can also make a process, which is none of our business. */
@@ -85,7 +86,7 @@ bool freeze_serve(struct freeze *freeze)
     }
     uint64_t now = clock_now();
     if (now >= freeze->next_round) {
-        freeze_foresee(freeze);
+        frozen_threads_sample(&freeze->threads);
         freeze->next_round = interruption_next_round(now);
     }
     return freeze_crashed_thread(freeze) != NULL;

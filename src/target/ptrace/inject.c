@@ -2,10 +2,11 @@
 
 #include "base/clock.h"
 #include "image/elf/elf_image.h"
-#include "machine/operand.h"
+#include "machine/page.h"
 #include "target/process/known_filters.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
+#include "target/ptrace/inject_stub.h"
 #include "target/ptrace/stop_codes.h"
 #include "target/space.h"
 
@@ -22,22 +23,18 @@
 #include <unistd.h>
 
 #define PATIENCE (2 * SECOND)
-enum { MEMORY_WORDS = 32, SAVED_WORDS = 10, ATTEMPTS = 200, MOST_PASSED = 4 };
-
-/* syscall; pop rax rdi rsi rdx r10 r8 r9 rcx r11; ret 128 */
-static const uint8_t stub[] = {0x0f, 0x05, 0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a, 0x41,
-                               0x58, 0x41, 0x59, 0x59, 0x41, 0x5b, 0xc2, 0x80, 0x00};
+enum { MEMORY_WORDS = 32, ATTEMPTS = 200, MOST_PASSED = 4 };
 
 struct injector {
     struct process *process;
     struct freeze *freeze; /* NULL once a call has had to let the threads go, and has failed to stop them again */
     int memory;
     pid_t only_thread;
-    pid_t judged_thread; /* the last whose filters were read */
+    pid_t filters_thread; /* the last whose filters were read */
     struct seccomp_filters filters;
     struct arena arena;
     uint64_t stub_address; /* 0 until the first call */
-    uint8_t under_stub[sizeof stub];
+    uint8_t under_stub[MOST_INJECT_STUB_BYTES];
 };
 
 bool injector_read(const struct injector *injector, uint64_t address, void *bytes, size_t length)
@@ -54,19 +51,19 @@ struct error *injector_check(const struct process *process)
 {
     SCOPED(text_free) struct text status = {0};
     TRY(procfs_read_living(process_directory(process), "status", &status));
-    if (strstr(text_string(&status), "x86_Thread_features:\tshstk"))
+    if (inject_stub_has_shadow_stack(text_string(&status)))
         return error_new("process %d has a shadow stack, and the set-up would kill it", process_id(process));
     return NULL;
 }
 
 static struct error *freeze_all(struct injector *injector)
 {
-    injector->judged_thread = 0;
+    injector->filters_thread = 0;
     TRY(freeze_process(injector->process, PATIENCE, &injector->freeze));
     return freeze_check_complete(injector->freeze);
 }
 
-struct stay {
+struct job {
     struct process *process;
     struct error *(*work)(struct injector *injector, void *context);
     void *context;
@@ -74,15 +71,15 @@ struct stay {
 
 static struct error *work_while_frozen(void *context)
 {
-    const struct stay *stay = context;
-    struct injector injector = {.process = stay->process, .memory = -1};
+    const struct job *job = context;
+    struct injector injector = {.process = job->process, .memory = -1};
     struct error *error = freeze_all(&injector);
     if (!error)
-        error = process_open_memory(stay->process, &injector.memory);
+        error = process_open_memory(job->process, &injector.memory);
     if (!error)
-        error = stay->work(&injector, stay->context);
+        error = job->work(&injector, job->context);
     if (injector.stub_address)
-        injector_write(&injector, injector.stub_address, injector.under_stub, sizeof stub);
+        injector_write(&injector, injector.stub_address, injector.under_stub, inject_stub_code().size);
     freeze_destroy(injector.freeze);
     descriptor_close(&injector.memory);
     arena_free(&injector.arena);
@@ -93,8 +90,8 @@ static struct error *work_while_frozen(void *context)
 struct error *injector_run(struct process *process, struct error *(*work)(struct injector *injector, void *context),
                            void *context)
 {
-    struct stay stay = {process, work, context};
-    return process_is_held(process) ? work_while_frozen(&stay) : helper_process_run(work_while_frozen, &stay);
+    struct job job = {process, work, context};
+    return process_is_held(process) ? work_while_frozen(&job) : helper_process_run(work_while_frozen, &job);
 }
 
 const struct frozen_threads *injector_threads(const struct injector *injector)
@@ -113,14 +110,14 @@ void injector_use_thread(struct injector *injector, pid_t thread)
 }
 
 /* The last bytes of the page in which a module's code ends. */
-static uint64_t find_slack(const struct module *module)
+static uint64_t find_slack(const struct module *module, size_t size)
 {
     if (!module->image || module->is_vdso)
         return 0;
     VECTOR_EACH(segment, elf_image_segments(module->image)) {
         uint64_t end = module->bias + segment->address + segment->memory_size;
-        if (segment->executable && align_up(end, PAGE_BYTES) - end >= 2 * sizeof stub)
-            return align_up(end, PAGE_BYTES) - sizeof stub;
+        if (segment->executable && align_up(end, PAGE_BYTES) - end >= 2 * size)
+            return align_up(end, PAGE_BYTES) - size;
     }
     return 0;
 }
@@ -149,10 +146,11 @@ static struct error *place_stub(struct injector *injector)
     TRY(injector_check(injector->process));
     finish_exec(injector);
     TRY(space_refresh(space));
+    struct inject_stub stub = inject_stub_code();
     VECTOR_EACH(module, space_modules(space)) {
-        uint64_t address = find_slack(*module);
-        if (address && injector_read(injector, address, injector->under_stub, sizeof stub) &&
-            injector_write(injector, address, stub, sizeof stub)) {
+        uint64_t address = find_slack(*module, stub.size);
+        if (address && injector_read(injector, address, injector->under_stub, stub.size) &&
+            injector_write(injector, address, stub.bytes, stub.size)) {
             injector->stub_address = address;
             return NULL;
         }
@@ -164,11 +162,11 @@ enum outcome { CALL_MADE, CALL_SIGNALLED, CALL_FORBIDDEN, CALL_LOST, CALL_THREAD
 
 static bool is_allowed(struct injector *injector, pid_t thread, const struct system_call *call)
 {
-    if (injector->judged_thread != thread) {
+    if (injector->filters_thread != thread) {
         arena_free(&injector->arena);
         injector->filters = known_filters_of_thread(process_known_filters(injector->process),
                                                     process_id(injector->process), thread, &injector->arena);
-        injector->judged_thread = thread;
+        injector->filters_thread = thread;
     }
     return seccomp_run_all(&injector->filters, call) == SECCOMP_ALLOWS;
 }
@@ -191,7 +189,8 @@ static enum outcome choose_thread(struct injector *injector, const struct system
     return outcome;
 }
 
-/* The kernel would abort a restartable sequence as the thread went on, but finds it outside once it makes our call. */
+/* The kernel aborts a restartable sequence when a thread resumes inside it. This thread resumes in the stub, so the
+ * abort is left to us. */
 static bool abort_sequence(const struct injector *injector, pid_t thread, struct user_regs_struct *registers)
 {
     struct __ptrace_rseq_configuration area = {0};
@@ -200,28 +199,10 @@ static bool abort_sequence(const struct injector *injector, pid_t thread, struct
     if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof area, &area) < 0 || !area.rseq_abi_pointer ||
         !injector_read(injector, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &address, sizeof address) ||
         !address || !injector_read(injector, address, &sequence, sizeof sequence) ||
-        registers->rip - sequence.start_ip >= sequence.post_commit_offset)
+        thread_pc(registers) - sequence.start_ip >= sequence.post_commit_offset)
         return true;
-    registers->rip = sequence.abort_ip;
-    return ptrace(PTRACE_SETREGS, thread, NULL, registers) == 0;
-}
-
-/* What the stub pops. A system call that was interrupted is started again, as the kernel would have. */
-static void save_registers(const struct user_regs_struct *registers, uint64_t *saved)
-{
-    bool restarts = freeze_will_restart(registers);
-    uint64_t call = -registers->rax == RESTART_BLOCK ? SYS_restart_syscall : registers->orig_rax;
-    const uint64_t words[SAVED_WORDS] = {restarts ? call : registers->rax,
-                                         registers->rdi,
-                                         registers->rsi,
-                                         registers->rdx,
-                                         registers->r10,
-                                         registers->r8,
-                                         registers->r9,
-                                         registers->rcx,
-                                         registers->r11,
-                                         registers->rip - (restarts ? 2 : 0)};
-    memcpy(saved, words, sizeof words);
+    thread_set_pc(registers, sequence.abort_ip);
+    return thread_set_registers(thread, registers);
 }
 
 /* The thread's own mask of signals, while it has another. */
@@ -230,7 +211,8 @@ struct own_mask {
     bool is_changed;
 };
 
-/* A signal that is blocked when it is passed on goes back into its queue. One that queues would lose its place. */
+/* A signal that is blocked when it is passed on becomes pending again. A real-time signal would lose its place in
+ * the queue, so it is not put off. */
 static bool put_signal_off(pid_t thread, int signal, struct own_mask *own)
 {
     uint64_t mask = 0;
@@ -241,7 +223,7 @@ static bool put_signal_off(pid_t thread, int signal, struct own_mask *own)
     return ptrace(PTRACE_SETSIGMASK, thread, sizeof mask, &mask) == 0;
 }
 
-/* As when the thread has the kernel hand its system calls to a handler. */
+/* Syscall user dispatch, for one, turns a thread's system calls into SIGSYS. */
 static bool is_caused_by_call(pid_t thread, int signal)
 {
     siginfo_t details = {0};
@@ -273,54 +255,51 @@ static enum outcome step_over_call(struct injector *injector, pid_t thread, stru
 
 static enum outcome run_call(struct injector *injector, pid_t thread, struct user_regs_struct *registers)
 {
-    if (!set_options(injector, thread) || ptrace(PTRACE_SETREGS, thread, NULL, registers) != 0)
+    if (!set_options(injector, thread) || !thread_set_registers(thread, registers))
         return CALL_LOST;
     struct own_mask mask = {0};
     enum outcome outcome = step_over_call(injector, thread, &mask);
     if (mask.is_changed)
         ptrace(PTRACE_SETSIGMASK, thread, sizeof mask.bits, &mask.bits);
-    return outcome == CALL_MADE && ptrace(PTRACE_GETREGS, thread, NULL, registers) != 0 ? CALL_LOST : outcome;
+    return outcome == CALL_MADE && !thread_get_registers(thread, registers) ? CALL_LOST : outcome;
 }
 
-/* The stack, from the new rsp up: the memory, the saved registers, the red zone. The memory lies below the words that
- * the stub pops, and only a signal handler, which is held off, could disturb it there. */
+/* The stack, from the new stack pointer up: the memory, the saved registers, the red zone. The memory lies below the
+ * words that the stub pops, and only a signal handler, which is held off, could disturb it there. */
 static enum outcome try_call(struct injector *injector, long number, const uint64_t *arguments,
                              const struct call_memory *memory, uint64_t *result)
 {
     struct user_regs_struct original;
-    struct system_call call = {number, .place = injector->stub_address + 2, .unknown = memory->pointer_arguments};
+    struct system_call call = {number, .place = injector->stub_address + SYSTEM_CALL_LENGTH,
+                               .unknown = memory->pointer_arguments};
     memcpy(call.arguments, arguments, sizeof call.arguments);
     pid_t thread = 0;
     enum outcome outcome = choose_thread(injector, &call, &thread);
     if (outcome != CALL_MADE)
         return outcome;
-    if (ptrace(PTRACE_GETREGS, thread, NULL, &original) != 0 || !abort_sequence(injector, thread, &original))
+    if (!thread_get_registers(thread, &original) || !abort_sequence(injector, thread, &original))
         return CALL_LOST;
-    uint64_t words[MEMORY_WORDS + SAVED_WORDS];
-    uint64_t before[MEMORY_WORDS + SAVED_WORDS];
-    size_t size = (memory->count + SAVED_WORDS) * sizeof *words;
-    uint64_t bottom = original.rsp - RED_ZONE - size;
+    uint64_t words[MEMORY_WORDS + MOST_SAVED_WORDS];
+    uint64_t before[MEMORY_WORDS + MOST_SAVED_WORDS];
+    size_t size = (memory->count + inject_stub_code().saved_words) * sizeof *words;
+    uint64_t bottom = thread_sp(&original) - RED_ZONE - size;
     for (size_t index = 0; index < memory->count; index++)
         words[index] = memory->words[index] + (memory->pointer_words >> index & 1 ? bottom : 0);
-    save_registers(&original, words + memory->count);
+    inject_stub_save(&original, words + memory->count);
 
     struct user_regs_struct registers = original;
-    unsigned long long *places[] = {&registers.rdi, &registers.rsi, &registers.rdx,
-                                    &registers.r10, &registers.r8,  &registers.r9};
-    for (size_t index = 0; index < COUNT_OF(places); index++)
-        *places[index] = arguments[index] + (memory->pointer_arguments >> index & 1 ? bottom : 0);
-    registers.rax = number;
-    registers.orig_rax = -1;
-    registers.rip = injector->stub_address;
-    registers.rsp = bottom + memory->count * sizeof *words;
+    for (unsigned index = 0; index < COUNT_OF(call.arguments); index++)
+        thread_set_system_call_argument(&registers, index,
+                                        arguments[index] + (memory->pointer_arguments >> index & 1 ? bottom : 0));
+    inject_stub_enter(&registers, injector->stub_address, bottom + memory->count * sizeof *words, number);
     if (!injector_read(injector, bottom, before, size) || !injector_write(injector, bottom, words, size))
         return CALL_LOST;
 
     outcome = run_call(injector, thread, &registers);
-    *result = registers.rax;
+    *result = thread_result(&registers);
     if (outcome == CALL_MADE && memory->count)
         injector_read(injector, bottom, memory->words, memory->count * sizeof *words);
-    if (ptrace(PTRACE_SETREGS, thread, NULL, &original) == 0)
+    if (thread_set_registers(thread, &original))
         injector_write(injector, bottom, before, size);
     return outcome;
 }

@@ -20,7 +20,7 @@ struct call_memory {
 /* Fails if a thread has a shadow stack, which would refuse the way back from a call; or if that cannot be told. */
 MUST_CHECK struct error *injector_check(const struct process *process);
 
-/* Freezes the process, calls `work`, and thaws it: all in a helper_process.h, unless the process is held. See
+/* Freezes the process, calls `work`, and thaws it: all in a helper process, unless the process is held. See
  * freeze_process() for the errors. */
 MUST_CHECK struct error *injector_run(struct process *process,
                                       struct error *(*work)(struct injector *injector, void *context), void *context);

@@ -1,12 +1,13 @@
 #include "target/ptrace/interruption.h"
 
-#include "arch/x86_64/code/liveness.h"
 #include "base/clock.h"
+#include "machine/ptrace.h"
 #include "target/process/seccomp.h"
 #include "target/process/thread_access.h"
-#include "target/ptrace/freeze.h"
-#include "target/ptrace/interruption_plan.h"
-#include "target/ptrace/stop_codes.h"
+#include "target/ptrace/continuation.h"
+#include "target/ptrace/continuation_stub.h"
+#include "target/ptrace/timeout.h"
+#include "target/ptrace/transfer.h"
 #include "target/space.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@
 #include <sys/syscall.h>
 
 #define SHORTEST_ROUND (20 * MILLISECOND)
-enum { ROUND_SHARE = 50, CODE_SEGMENT_64 = 0x33, SYSCALL_INSTRUCTION = 0x050f };
+enum { ROUND_SHARE = 50, EPOLL_TIMEOUT_ARGUMENT = 3 };
 
 /* Besides transfers, these give EINTR after a mere stop, and have then done nothing. The last three do so only if their
  * timeout is in read-only memory. */
@@ -39,7 +40,7 @@ static bool is_aio_wait(const struct call_step *call)
     return call->number == SYS_io_getevents || call->number == SYS_io_pgetevents;
 }
 
-/* These two keep quiet about an interruption if they have anything else to tell. Where the events have in fact come,
+/* These two do not report an interruption if they have anything else to return. Where the events have in fact come,
  * a second wait for them ends at once. */
 static bool may_have_left_events(const struct call_step *call, int64_t result)
 {
@@ -51,15 +52,15 @@ static bool may_have_left_events(const struct call_step *call, int64_t result)
 
 static bool may_restart_itself(pid_t thread, const struct user_regs_struct *registers)
 {
-    struct system_call call = {SYS_restart_syscall, .place = registers->rip};
+    struct system_call call = {SYS_restart_syscall, .place = thread_pc(registers)};
     memcpy(call.arguments, continuation_step_of(registers).arguments, sizeof call.arguments);
-    return registers->orig_rax == SYS_restart_syscall || seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
+    return thread_system_call(registers) == SYS_restart_syscall || seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
 }
 
 static bool needs_repeating(pid_t thread, const struct user_regs_struct *registers)
 {
     struct call_step call = continuation_step_of(registers);
-    switch (-registers->rax) {
+    switch (-thread_result(registers)) {
     case EINTR:
         return is_repeatable(&call);
     case RESTART_BLOCK:
@@ -71,7 +72,7 @@ static bool needs_repeating(pid_t thread, const struct user_regs_struct *registe
     }
 }
 
-void interruption_foresee(pid_t thread, struct interruption *interruption)
+void interruption_sample(pid_t thread, struct interruption *interruption)
 {
     if (sleep_sample_update(thread, &interruption->sample))
         interruption->call_stops = 0;
@@ -96,28 +97,25 @@ static void find_beginning(pid_t thread, const struct user_regs_struct *register
 static void take(pid_t thread, struct interruption *interruption, bool is_job_stop)
 {
     struct user_regs_struct registers;
-    if (interruption->is_taken || ptrace(PTRACE_GETREGS, thread, NULL, &registers) < 0 ||
-        registers.cs != CODE_SEGMENT_64)
-        return;
-    /* It is inside a call, or about to make one. */
-    if ((int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax == -ENOSYS)
+    if (interruption->is_taken || !thread_get_registers(thread, &registers) || !thread_is_native(&registers) ||
+        thread_awaits_result(&registers))
         return;
     bool is_unfinished = false;
     bool was_continued = continuation_leave(thread, &registers, &interruption->began, &is_unfinished);
     struct call_step call = continuation_step_of(&registers);
-    int64_t result = (int64_t)registers.rax;
+    int64_t result = thread_result(&registers);
     bool is_ours = (int64_t)call.number >= 0 && (was_continued || !is_job_stop);
     bool is_repeated = is_ours && result < 0 && (is_unfinished || needs_repeating(thread, &registers));
     if (is_repeated)
-        registers.rax = -RESTART_NO_HANDLER;
+        thread_set_result(&registers, -RESTART_NO_HANDLER);
     if (is_repeated || was_continued)
-        ptrace(PTRACE_SETREGS, thread, NULL, &registers);
+        thread_set_registers(thread, &registers);
 
     interruption->is_cut =
         is_repeated || (is_ours && (transfer_may_be_short(&call, result) || may_have_left_events(&call, result)));
     interruption->is_taken = interruption->is_cut || !is_job_stop;
-    interruption->number = call.number;
-    interruption->result = registers.rax;
+    interruption->number = thread_system_call(&registers);
+    interruption->result = thread_result(&registers);
     if (interruption->is_cut && !was_continued)
         find_beginning(thread, &registers, interruption);
 }
@@ -131,11 +129,11 @@ void interruption_take_call_stop(pid_t thread, struct interruption *interruption
 {
     struct user_regs_struct registers;
     interruption->call_stops++;
-    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) < 0)
+    if (!thread_get_registers(thread, &registers))
         return;
     struct call_step call = continuation_step_of(&registers);
-    int64_t result = (int64_t)registers.rax;
-    if (result == -EINTR || freeze_will_restart(&registers) ||
+    int64_t result = thread_result(&registers);
+    if (result == -EINTR || thread_will_restart(&registers) ||
         (interruption->burst_end && transfer_may_be_short(&call, result)))
         ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
 }
@@ -148,7 +146,7 @@ void interruption_take_job_stop(pid_t thread, struct interruption *interruption)
 static void plan_wait(struct continuation *plan, const struct interruption *interruption)
 {
     struct call_step step = continuation_step_of(&plan->registers);
-    int64_t done = (int64_t)interruption->result;
+    int64_t done = interruption->result;
     if (done > 0 && is_aio_wait(&step)) {
         step.arguments[1] -= done;
         step.arguments[2] -= done;
@@ -161,45 +159,49 @@ static void plan_wait(struct continuation *plan, const struct interruption *inte
         plan->steps[plan->count++] = step;
 }
 
-/* A call through `int $0x80` has other numbers and registers. */
-static bool is_64_bit_call(pid_t thread, const struct user_regs_struct *registers)
+static bool is_in_native_call(pid_t thread, const struct user_regs_struct *registers)
 {
-    uint16_t instruction = 0;
-    return thread_read(thread, registers->rip - sizeof instruction, &instruction, sizeof instruction) &&
-           instruction == SYSCALL_INSTRUCTION;
+    uint8_t instruction[SYSTEM_CALL_LENGTH];
+    return thread_read(thread, thread_pc(registers) - sizeof instruction, instruction, sizeof instruction) &&
+           is_native_system_call(instruction);
 }
 
 /* This spares most event loops the stub. The file is read, since the code in memory may have probes in it. */
 static bool shorten_in_place(const struct continuation *plan, const struct space *space)
 {
     const struct call_step *step = plan->steps;
-    const struct module *module = space ? space_module_at(space, plan->registers.rip) : NULL;
+    struct user_regs_struct registers = plan->registers;
+    const struct module *module = space ? space_module_at(space, thread_pc(&registers)) : NULL;
     if ((step->number != SYS_epoll_wait && step->number != SYS_epoll_pwait) || !module || !module->image)
         return false;
-    uint64_t address = plan->registers.rip - module->bias;
-    uint16_t instruction = 0;
-    elf_image_read(module->image, address - sizeof instruction, &instruction, sizeof instruction);
-    return instruction == SYSCALL_INSTRUCTION && x86_is_r10_dead(module->image, address) &&
-           ptrace(PTRACE_POKEUSER, plan->thread, offsetof(struct user, regs.r10), step->arguments[3]) == 0;
+    uint64_t address = thread_pc(&registers) - module->bias;
+    uint8_t instruction[SYSTEM_CALL_LENGTH] = {0};
+    elf_image_read(module->image, address - sizeof instruction, instruction, sizeof instruction);
+    thread_set_system_call_argument(&registers, EPOLL_TIMEOUT_ARGUMENT, step->arguments[EPOLL_TIMEOUT_ARGUMENT]);
+    return is_native_system_call(instruction) &&
+           continuation_may_change_argument(module->image, address, EPOLL_TIMEOUT_ARGUMENT) &&
+           thread_set_registers(plan->thread, &registers);
 }
 
 static void continue_call(pid_t thread, struct interruption *interruption, const struct space *space)
 {
     struct continuation plan = {thread, .began = interruption->began};
-    if (ptrace(PTRACE_GETREGS, thread, NULL, &plan.registers) < 0 || plan.registers.orig_rax != interruption->number ||
-        plan.registers.rax != interruption->result || !is_64_bit_call(thread, &plan.registers))
+    if (!thread_get_registers(thread, &plan.registers) || thread_system_call(&plan.registers) != interruption->number ||
+        thread_result(&plan.registers) != interruption->result || !is_in_native_call(thread, &plan.registers))
         return;
     struct call_step call = continuation_step_of(&plan.registers);
-    int64_t result = (int64_t)interruption->result;
+    int64_t result = interruption->result;
     int64_t ending = 0;
     if (transfer_is_known(&call))
         ending = transfer_plan(&plan, result > 0 ? result : 0);
     else
         plan_wait(&plan, interruption);
-    if (ending)
-        ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, regs.rax), ending);
-    else if (plan.count && !shorten_in_place(&plan, space))
+    if (ending) {
+        thread_set_result(&plan.registers, ending);
+        thread_set_registers(thread, &plan.registers);
+    } else if (plan.count && !shorten_in_place(&plan, space)) {
         continuation_enter(&plan, &interruption->stub);
+    }
 }
 
 void interruption_resume(pid_t thread, struct interruption *interruption, int signal)
@@ -212,4 +214,11 @@ void interruption_release(pid_t thread, struct interruption *interruption, int s
     if (interruption->is_cut && !(signal && thread_handles_signal(thread, signal)))
         continue_call(thread, interruption, space);
     *interruption = (struct interruption){.stub = interruption->stub, .burst_end = interruption->burst_end};
+}
+
+void interruption_hide(pid_t thread)
+{
+    struct interruption interruption = {0};
+    interruption_take(thread, &interruption);
+    interruption_resume(thread, &interruption, 0);
 }

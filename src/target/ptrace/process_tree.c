@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "machine/ptrace.h"
 #include "target/live_snapshot.h"
 #include "target/process/launch.h"
 #include "target/ptrace/continuation.h"
@@ -28,27 +29,26 @@ static sigset_t awaited_signals(void)
     return set;
 }
 
-static void forget(struct process_tree *process_tree, pid_t thread)
+static void forget(struct process_tree *tree, pid_t thread)
 {
-    for (size_t index = 0; index < process_tree->members.count; index++) {
-        if (process_tree->members.items[index] == thread) {
-            process_tree->members.items[index] = process_tree->members.items[--process_tree->members.count];
-            process_tree->interruptions.items[index] =
-                process_tree->interruptions.items[--process_tree->interruptions.count];
+    for (size_t index = 0; index < tree->members.count; index++) {
+        if (tree->members.items[index] == thread) {
+            tree->members.items[index] = tree->members.items[--tree->members.count];
+            tree->interruptions.items[index] = tree->interruptions.items[--tree->interruptions.count];
             return;
         }
     }
 }
 
 /* Makes the thread a member, if it is new. */
-static struct interruption *remember(struct process_tree *process_tree, pid_t thread)
+static struct interruption *remember(struct process_tree *tree, pid_t thread)
 {
-    for (size_t index = 0; index < process_tree->members.count; index++)
-        if (process_tree->members.items[index] == thread)
-            return &process_tree->interruptions.items[index];
-    VECTOR_PUSH(&process_tree->arena, &process_tree->members, thread);
-    VECTOR_PUSH(&process_tree->arena, &process_tree->interruptions, (struct interruption){0});
-    return &process_tree->interruptions.items[process_tree->interruptions.count - 1];
+    for (size_t index = 0; index < tree->members.count; index++)
+        if (tree->members.items[index] == thread)
+            return &tree->interruptions.items[index];
+    VECTOR_PUSH(&tree->arena, &tree->members, thread);
+    VECTOR_PUSH(&tree->arena, &tree->interruptions, (struct interruption){0});
+    return &tree->interruptions.items[tree->interruptions.count - 1];
 }
 
 struct error *process_tree_start(char *const *arguments, struct process_tree *out, struct process_tree_event *first)
@@ -71,41 +71,41 @@ struct error *process_tree_start(char *const *arguments, struct process_tree *ou
     return NULL;
 }
 
-static void join_burst(struct process_tree *process_tree, pid_t process, pid_t stopped)
+static void join_burst(struct process_tree *tree, pid_t process, pid_t stopped)
 {
-    for (size_t index = 0; index < process_tree->members.count; index++) {
-        pid_t member = process_tree->members.items[index];
+    for (size_t index = 0; index < tree->members.count; index++) {
+        pid_t member = tree->members.items[index];
         if (tgkill(process, member, 0) == 0 || errno != ESRCH)
-            signal_burst_join(member, &process_tree->interruptions.items[index], member == stopped);
+            signal_burst_join(member, &tree->interruptions.items[index], member == stopped);
     }
 }
 
-static void resume(struct process_tree *process_tree, pid_t thread, int signal)
+static void resume(struct process_tree *tree, pid_t thread, int signal)
 {
-    struct interruption *interruption = remember(process_tree, thread);
+    struct interruption *interruption = remember(tree, thread);
     if (interruption->is_taken)
         interruption_resume(thread, interruption, signal);
     pid_t process = signal_burst_begins(thread, interruption, signal);
     if (process)
-        join_burst(process_tree, process, thread);
-    const struct process_tree_observer *observer = &process_tree->observer;
+        join_burst(tree, process, thread);
+    const struct process_tree_observer *observer = &tree->observer;
     bool wants_calls = signal_burst_wants_calls(interruption) ||
                        (observer->wants_calls && observer->wants_calls(observer->context, thread));
     ptrace(wants_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread, NULL, (long)signal);
 }
 
-static bool is_taken_over(const struct process_tree *process_tree, pid_t thread, int status)
+static bool is_taken_over(const struct process_tree *tree, pid_t thread, int status)
 {
-    return process_tree->observer.hear && process_tree->observer.hear(process_tree->observer.context, thread, status);
+    return tree->observer.on_status && tree->observer.on_status(tree->observer.context, thread, status);
 }
 
-void process_tree_release(struct process_tree *process_tree, pid_t thread, int signal)
+void process_tree_release(struct process_tree *tree, pid_t thread, int signal)
 {
-    struct interruption *interruption = remember(process_tree, thread);
+    struct interruption *interruption = remember(tree, thread);
     interruption_take(thread, interruption);
     interruption_resume(thread, interruption, signal);
     if (ptrace(PTRACE_DETACH, thread, NULL, (long)signal) == 0)
-        forget(process_tree, thread);
+        forget(tree, thread);
 }
 
 static bool is_job_stop(int status)
@@ -114,9 +114,9 @@ static bool is_job_stop(int status)
 }
 
 /* Under ptrace, even a signal that is ignored wakes its thread. */
-static void note_stop(struct process_tree *process_tree, pid_t thread, int status)
+static void note_stop(struct process_tree *tree, pid_t thread, int status)
 {
-    struct interruption *interruption = remember(process_tree, thread);
+    struct interruption *interruption = remember(tree, thread);
     if (WSTOPSIG(status) == SYSCALL_STOP)
         interruption_take_call_stop(thread, interruption);
     else if (is_job_stop(status))
@@ -127,27 +127,27 @@ static void note_stop(struct process_tree *process_tree, pid_t thread, int statu
         interruption_take(thread, interruption);
 }
 
-static void foresee_stops(struct process_tree *process_tree, uint64_t now)
+static void sample_members(struct process_tree *tree, uint64_t now)
 {
-    for (size_t index = 0; index < process_tree->members.count; index++)
-        interruption_foresee(process_tree->members.items[index], &process_tree->interruptions.items[index]);
-    process_tree->next_round = interruption_next_round(now);
+    for (size_t index = 0; index < tree->members.count; index++)
+        interruption_sample(tree->members.items[index], &tree->interruptions.items[index]);
+    tree->next_round = interruption_next_round(now);
 }
 
 /* True for a stop that the caller should hear of. Any other is dealt with. */
-static bool take_stop(struct process_tree *process_tree, pid_t thread, int status, struct process_tree_event *event)
+static bool take_stop(struct process_tree *tree, pid_t thread, int status, struct process_tree_event *event)
 {
     int signal = WSTOPSIG(status);
     int cause = status >> 16;
     if (signal == SYSCALL_STOP) {
-        resume(process_tree, thread, 0);
+        resume(tree, thread, 0);
         return false;
     }
     if (cause == PTRACE_EVENT_EXEC) {
         unsigned long former = 0;
         ptrace(PTRACE_GETEVENTMSG, thread, NULL, &former);
-        forget(process_tree, (pid_t)former);
-        remember(process_tree, thread);
+        forget(tree, (pid_t)former);
+        remember(tree, thread);
         *event = (struct process_tree_event){PROCESS_TREE_EXEC, thread};
         return true;
     }
@@ -157,73 +157,73 @@ static bool take_stop(struct process_tree *process_tree, pid_t thread, int statu
         return true;
     }
     if (is_job_stop(status)) {
-        interruption_resume(thread, remember(process_tree, thread), 0);
+        interruption_resume(thread, remember(tree, thread), 0);
         ptrace(PTRACE_LISTEN, thread, NULL, NULL);
     } else {
-        resume(process_tree, thread, cause ? 0 : signal);
+        resume(tree, thread, cause ? 0 : signal);
     }
     return false;
 }
 
-static void take_end(struct process_tree *process_tree, pid_t thread, int status)
+static void take_end(struct process_tree *tree, pid_t thread, int status)
 {
-    forget(process_tree, thread);
-    if (thread == process_tree->command && !process_tree->has_ended) {
-        process_tree->status = status;
-        process_tree->has_ended = true;
+    forget(tree, thread);
+    if (thread == tree->command && !tree->has_ended) {
+        tree->status = status;
+        tree->has_ended = true;
     }
 }
 
-/* A terminal sends its signals to the command too. Once that has ended, what it left running stands in for it. */
-static void pass_on(const struct process_tree *process_tree, const siginfo_t *signal)
+/* A terminal sends its signals to the command too. Once the command has ended, the processes that it left get them. */
+static void pass_on(const struct process_tree *tree, const siginfo_t *signal)
 {
-    if (!process_tree->has_ended && signal->si_code != SI_KERNEL)
-        kill(process_tree->command, signal->si_signo);
-    VECTOR_EACH(member, &process_tree->members)
-        if (process_tree->has_ended && process_tree_process_of(*member) == *member)
+    if (!tree->has_ended && signal->si_code != SI_KERNEL)
+        kill(tree->command, signal->si_signo);
+    VECTOR_EACH(member, &tree->members)
+        if (tree->has_ended && process_tree_process_of(*member) == *member)
             kill(*member, signal->si_signo);
 }
 
-void process_tree_next(struct process_tree *process_tree, struct process_tree_event *event)
+void process_tree_next(struct process_tree *tree, struct process_tree_event *event)
 {
     if (event->thread)
-        resume(process_tree, event->thread, event->signal.si_signo);
+        resume(tree, event->thread, event->signal.si_signo);
     sigset_t set = awaited_signals();
     for (uint64_t deadline = clock_now() + SECOND;;) {
         int status = 0;
         pid_t thread = waitpid(-1, &status, WNOHANG | __WALL);
         if (thread > 0 && WIFSTOPPED(status))
-            note_stop(process_tree, thread, status);
-        bool is_ours = thread > 0 && !is_taken_over(process_tree, thread, status);
+            note_stop(tree, thread, status);
+        bool is_ours = thread > 0 && !is_taken_over(tree, thread, status);
         if (is_ours && !WIFSTOPPED(status))
-            take_end(process_tree, thread, status);
-        else if (is_ours && take_stop(process_tree, thread, status, event))
+            take_end(tree, thread, status);
+        else if (is_ours && take_stop(tree, thread, status, event))
             return;
         uint64_t now = clock_now();
         if (thread < 0 || now >= deadline) {
             *event = (struct process_tree_event){thread < 0 ? PROCESS_TREE_GONE : PROCESS_TREE_QUIET};
             return;
         }
-        if (now >= process_tree->next_round)
-            foresee_stops(process_tree, now);
+        if (now >= tree->next_round)
+            sample_members(tree, now);
         siginfo_t signal;
-        struct timespec patience = clock_span(thread ? 0 : smaller(deadline, process_tree->next_round) - now);
+        struct timespec patience = clock_span(thread ? 0 : smaller(deadline, tree->next_round) - now);
         if (sigtimedwait(&set, &signal, &patience) > 0 && signal.si_signo != SIGCHLD)
-            pass_on(process_tree, &signal);
+            pass_on(tree, &signal);
     }
 }
 
-void process_tree_end(struct process_tree *process_tree)
+void process_tree_end(struct process_tree *tree)
 {
     /* An id cannot be used again until its tracer has waited for it. */
-    VECTOR_EACH(member, &process_tree->members)
+    VECTOR_EACH(member, &tree->members)
         kill(*member, SIGKILL);
     int status = 0;
-    for (pid_t thread = 0; process_tree->command && (thread = waitpid(-1, &status, __WALL)) > 0;)
+    for (pid_t thread = 0; tree->command && (thread = waitpid(-1, &status, __WALL)) > 0;)
         if (WIFSTOPPED(status))
             kill(thread, SIGKILL);
-    arena_free(&process_tree->arena);
-    *process_tree = (struct process_tree){0};
+    arena_free(&tree->arena);
+    *tree = (struct process_tree){0};
 }
 
 pid_t process_tree_process_of(pid_t thread)
@@ -237,7 +237,7 @@ pid_t process_tree_process_of(pid_t thread)
 
 static void note_registers(struct thread *thread)
 {
-    if (ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) < 0)
+    if (!thread_get_registers(thread->id, &thread->registers))
         return;
     continuation_leave(thread->id, &thread->registers, &(uint64_t){0}, &(bool){0});
     thread->extent = REGISTERS_ALL;

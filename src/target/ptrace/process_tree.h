@@ -8,11 +8,11 @@
 #include "target/ptrace/interruption.h"
 #include "target/snapshot.h"
 
-/* For a caller that must know more than the events tell. */
+/* For a caller that must see every stop, and not only the events. */
 struct process_tree_observer {
-    /* Hears first of each stop and each end, as wait() gave it. True takes the stop over: the process tree leaves it
-     * be. */
-    bool (*hear)(void *context, pid_t thread, int status);
+    /* Is called first for each stop and each end, with the status from wait(). If it returns true, resuming the thread
+     * is left to the observer. */
+    bool (*on_status)(void *context, pid_t thread, int status);
     /* Whether a thread that is about to go on should stop at its system calls too. */
     bool (*wants_calls)(void *context, pid_t thread);
     void *context;
@@ -27,7 +27,7 @@ struct process_tree {
     struct {
         VECTOR_OF(struct interruption);
     } interruptions;     /* one for each member */
-    uint64_t next_round; /* of foreseeing their stops */
+    uint64_t next_round; /* when they are next to be sampled */
     struct arena arena;
 };
 
@@ -46,11 +46,11 @@ struct process_tree_event {
 MUST_CHECK struct error *process_tree_start(char *const *arguments, struct process_tree *out,
                                             struct process_tree_event *first);
 /* Lets the thread of `*event` go on, with its signal, and waits for the next event. */
-void process_tree_next(struct process_tree *process_tree, struct process_tree_event *event);
+void process_tree_next(struct process_tree *tree, struct process_tree_event *event);
 /* Lets a stopped thread go on with `signal`, no longer under ptrace and no longer a member. */
-void process_tree_release(struct process_tree *process_tree, pid_t thread, int signal);
+void process_tree_release(struct process_tree *tree, pid_t thread, int signal);
 /* Kills those that are left, and waits for them. A zeroed process tree may be ended too. */
-void process_tree_end(struct process_tree *process_tree);
+void process_tree_end(struct process_tree *tree);
 
 /* The process to which a member belongs, or 0 if it has gone. */
 pid_t process_tree_process_of(pid_t thread);

@@ -1,9 +1,8 @@
 #include "target/ptrace/sleepers.h"
 
 #include "base/clock.h"
-#include "machine/thread_registers.h"
+#include "machine/ptrace.h"
 #include "target/process/procfs.h"
-#include "target/ptrace/stop_codes.h"
 #include "target/space.h"
 
 #include <stdlib.h>
@@ -14,7 +13,7 @@
 bool sleeper_will_restart(pid_t thread, struct space *space)
 {
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) != 0 || thread_system_call(&registers) < 0 ||
+    if (!thread_get_registers(thread, &registers) || thread_system_call(&registers) < 0 ||
         thread_result(&registers) != -RESTART_BLOCK)
         return false;
     const struct module *module = space_module_at(space, thread_pc(&registers));

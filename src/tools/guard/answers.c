@@ -245,7 +245,7 @@ static void release(struct guard_answers *answers, const struct guarded_thread *
     if (thread->gate && !thread->is_vforked)
         impose(answers, thread, thread->is_watched ? UNKNOWN_CODE : NEED_SIGNAL);
     answers->released += thread->leads;
-    freeze_hide_interruption(thread->id);
+    interruption_hide(thread->id);
     process_tree_release(answers->process_tree, thread->id, 0);
     guard_answers_forget(answers, thread->id);
 }

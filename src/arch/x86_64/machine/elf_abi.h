@@ -17,3 +17,5 @@ enum {
 /* The GNU property by which an object file says that it is fit for control-flow protection, and its value. */
 #define ELF_PROPERTY_OF_PROTECTION GNU_PROPERTY_X86_FEATURE_1_AND
 #define ELF_ALL_PROTECTIONS (GNU_PROPERTY_X86_FEATURE_1_IBT | GNU_PROPERTY_X86_FEATURE_1_SHSTK)
+
+#define GLIBC_LOADER_SONAME "ld-linux-x86-64.so.2"

@@ -1,5 +1,4 @@
-/* Timeouts among a call's arguments. */
-#include "target/ptrace/interruption_plan.h"
+#include "target/ptrace/timeout.h"
 
 #include "base/clock.h"
 #include "target/process/thread_access.h"

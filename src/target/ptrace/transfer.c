@@ -1,24 +1,25 @@
-/* The rest of a transfer, and of a wait that a socket's timeout limits.
- *
- * A thread also stops on its way out of a call that ended by itself. So a short count is continued only where a signal
- * is the one cause that a further call would not simply meet again. */
-#include "target/ptrace/interruption_plan.h"
+/* A thread also stops on its way out of a call that ended by itself. So a short transfer is continued only
+ * where that is harmless: whatever else but a signal may have cut it short would cut the further call short too. */
+#include "target/ptrace/transfer.h"
 
 #include "base/clock.h"
+#include "machine/page.h"
+#include "machine/ptrace.h"
 #include "target/process/open_file.h"
 #include "target/process/procfs.h"
 #include "target/process/seccomp.h"
 #include "target/process/thread_access.h"
-#include "target/ptrace/stop_codes.h"
+#include "target/ptrace/timeout.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* The kernel moves no more in one call. */
-#define LARGEST_TRANSFER (INT_MAX / PAGE_SIZE * PAGE_SIZE)
+#define LARGEST_TRANSFER (INT_MAX / PAGE_BYTES * PAGE_BYTES)
 enum { NO_FILE = 6 };
 
 enum shape {

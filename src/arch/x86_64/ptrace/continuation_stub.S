@@ -1,9 +1,9 @@
-/* The code that target/ptrace/continuation.h copies into a process. It keeps no state but the frame at rsp, so any number of
- * threads and signal handlers can be in it at once. The labels divide it into stretches in each of which
- * continuation_leave() can tell what the rest would do.
+/* The code that target/ptrace/continuation.h copies into a process. It keeps no state but the frame at rsp, so any
+ * number of threads and signal handlers can be in it at once. The labels divide it into stretches in each of which
+ * continuation_stub_leave() can tell what the rest would do.
  *
  * A thread may be in it for days, and the next tracer knows it by its bytes. Code that differs needs another place. */
-#include "target/ptrace/continuation_frame.h"
+#include "arch/x86_64/ptrace/continuation_offsets.h"
 
 #define LABEL(name) .globl continuation_stub_##name; .hidden continuation_stub_##name; continuation_stub_##name
 
