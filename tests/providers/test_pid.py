@@ -25,6 +25,7 @@ TREE = """
 TREE_PROBES = "pid$target:a.out:tree_*:entry, pid$target:a.out:tree_*:return"
 COUNT_LEAVES = 'pid$target::tree_leaf:entry /pid == $target/ { @ = count(); } END { printa("leaves %@d\\n", @); }'
 BETWEEN_MARKS = "self int on; pid$target::mark:entry { self->on = !self->on; }"
+OMISSION_NOTE = "left out some functions that cannot be probed; -v lists them"
 ARROW = re.compile(r"(->|<-) (\w+)")
 
 
@@ -167,7 +168,7 @@ def test_probing_everything_changes_no_result(fathom, library_calls):
     result = fathom.trace("pid$target:::entry, pid$target:::return { @[probename] = count(); }", "-c", library_calls)
     assert counts(result)["result"] == 1002
     assert counts(result)["entry"] > 80
-    assert len([line for line in result.stderr.splitlines() if "_start" in line]) == 1
+    assert result.stderr.count(OMISSION_NOTE) == 1 and "`_start" not in result.stderr
 
 
 def test_copyinstr_reads_an_untouched_page(fathom, library_calls):
@@ -302,5 +303,11 @@ def test_flow_is_the_known_tree_on_a_stock_kernel(fathom, compile_program):
 def test_all_that_is_left_out_can_be_named(fathom):
     brief, full = (fathom.run(flags, "pid$target:::entry", "-c", "true", check=True).stderr
                    for flags in ("-ln", "-lvn"))
-    more = int(re.search(r" and (\d+) more", brief)[1])
-    assert full.count("`") == brief.count("`") + more and " more" not in full
+    assert brief == f"fathom: {OMISSION_NOTE}\n"
+    assert "`time (runs in the vDSO)" in full and "`gettimeofday (runs in the vDSO)" in full
+    assert full.count("`") > 4 and " more" not in full and OMISSION_NOTE not in full
+
+
+def test_a_function_that_is_asked_for_by_name_is_left_out_with_its_reason(fathom):
+    stderr = fathom.run("-ln", "pid$target:libc::entry, pid$target:libc:gettimeofday:entry", "-Z", "-c", "true").stderr
+    assert "left out libc.so.6`gettimeofday (runs in the vDSO)" in stderr and stderr.count(OMISSION_NOTE) == 1

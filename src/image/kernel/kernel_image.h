@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The module name that stands for the kernel itself. */
+#define KERNEL_ITSELF "vmlinux"
+
 struct btf;
 struct kallsyms;
 struct kernel_image;

@@ -17,8 +17,6 @@
 
 extern const struct provider fbt_provider;
 
-#define KERNEL "vmlinux"
-
 struct module {
     struct kernel_module types; /* whose `btf` is NULL if it has none */
     struct table function_ids;  /* by name, pointers to uint32_t */
@@ -91,7 +89,7 @@ static struct function *function_named(struct provider_context *context, struct 
     if (!function) {
         function = ARENA_NEW(context->arena, struct function);
         *function = (struct function){.name = arena_string(context->arena, name), .module = module};
-        if (string_equals(module->types.name, KERNEL) && is_unsafe(name))
+        if (string_equals(module->types.name, KERNEL_ITSELF) && is_unsafe(name))
             function->obstacle = "probes themselves depend on that function";
         table_put(&module->functions, context->arena, name, function);
     }
@@ -134,7 +132,7 @@ static const struct probe *make_probe(struct provider_context *context, const st
             .address = function->addresses.count ? function->addresses.items[index] : 0,
             .type_id = id ? *id : 0,
             .is_return = is_return,
-            .in_module = !string_equals(module->types.name, KERNEL),
+            .in_module = !string_equals(module->types.name, KERNEL_ITSELF),
             .obstacle = function->obstacle,
         };
         VECTOR_PUSH(context->arena, &probe->sites, (struct site){SITE_FUNCTION, .function = site});
@@ -158,7 +156,7 @@ static bool is_live_code(const struct kernel_symbol *symbol, uint64_t text_end)
 {
     if (!symbol->is_code)
         return false;
-    if (string_equals(symbol->module, KERNEL))
+    if (string_equals(symbol->module, KERNEL_ITSELF))
         return symbol->address < text_end;
     return !string_equals(symbol->module, "bpf") && !string_starts_with(symbol->module, "__builtin__");
 }
@@ -184,7 +182,7 @@ static struct error *match(struct provider_context *context, struct search *sear
         return NULL;
     }
     TRY(error);
-    TRY(kernel_image_find_symbol(context->kernel, KERNEL, "_etext", &text_end));
+    TRY(kernel_image_find_symbol(context->kernel, KERNEL_ITSELF, "_etext", &text_end));
 
     SCOPED(arena_free) struct arena arena = {0};
     struct table seen = {0};
@@ -212,7 +210,8 @@ static struct error *match(struct provider_context *context, struct search *sear
 
 static bool is_loaded(struct provider_context *context, const char *module)
 {
-    return string_equals(module, KERNEL) || access(arena_format(context->arena, "/sys/module/%s", module), F_OK) == 0;
+    return string_equals(module, KERNEL_ITSELF) ||
+           access(arena_format(context->arena, "/sys/module/%s", module), F_OK) == 0;
 }
 
 static struct error *anticipate(struct provider_context *context, struct search *search)

@@ -2,8 +2,12 @@
 #include "providers/kernel/tracepoint.h"
 
 #include "machine/kernel_abi.h"
+#include "machine/page.h"
 
 extern const struct provider proc_provider;
+
+#define QUOTED(words) #words
+#define TEXT_OF(macro) QUOTED(macro)
 
 #define IS_LEADER(task) "(" task "->pid == " task "->tgid)"
 
@@ -19,7 +23,7 @@ extern const struct provider proc_provider;
 /* In an exec, task_rename(thread, name) points at the last part of the path. The kernels that lack sched_prepare_exec
  * keep a path inside a `struct filename` that fills a page; if that is not what is there, only the last part is given.
  */
-#define FILENAME "((struct filename *)(arg1 & ~4095))"
+#define FILENAME "((struct filename *)(arg1 & -" TEXT_OF(PAGE_BYTES) "))"
 #define RENAMED_PATH                                                                                                   \
     "stringof((uintptr_t)" FILENAME "->name == (uintptr_t)" FILENAME "->iname ? (char *)" FILENAME                     \
     "->name : (char *)arg1)"

@@ -12,8 +12,6 @@
 
 extern const struct provider sdt_provider;
 
-#define KERNEL "vmlinux"
-
 struct module {
     struct kernel_module types;
     struct probes probes;
@@ -24,7 +22,7 @@ static void add_probe(struct provider_context *context, struct module *module, c
 {
     struct probe_name name = {sdt_provider.name, module->types.name, "", tracepoint};
     struct probe *probe = NULL;
-    if (string_equals(module->types.name, KERNEL)) {
+    if (string_equals(module->types.name, KERNEL_ITSELF)) {
         probe = ARENA_NEW(context->arena, struct probe);
         *probe = (struct probe){.id = FIRST_ID_SDT + module->probes.count, .name = name};
     } else {
@@ -76,7 +74,7 @@ static struct error *match_module(struct provider_context *context, struct searc
 
 static int is_module(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && !string_equals(entry->d_name, KERNEL);
+    return entry->d_name[0] != '.' && !string_equals(entry->d_name, KERNEL_ITSELF);
 }
 
 static struct error *match_loaded_modules(struct provider_context *context, struct search *search)
@@ -102,7 +100,7 @@ static struct error *match(struct provider_context *context, struct search *sear
         context->state = ARENA_NEW(context->arena, struct table);
 
     size_t before = search->found->count;
-    TRY(match_module(context, search, KERNEL));
+    TRY(match_module(context, search, KERNEL_ITSELF));
     /* The kernel finds a tracepoint by its name alone, and looks among its own first. */
     if (search->found->count > before && field_is_literal(pattern->name))
         return NULL;

@@ -5,10 +5,11 @@
 
 #include "image/code/function_points.h"
 #include "image/unwind/eh_frame.h"
+#include "machine/stack_frame.h"
 #include "target/symbols/module_debug_info.h"
 #include "target/unwind/return_address.h"
 
-enum { WORD = 8, SCANNED_BYTES = 1 << 20, MOST_CANDIDATES = 256, MOST_LOOSE = 32, LONGEST = 4096 };
+enum { SCANNED_BYTES = 1 << 20, MOST_CANDIDATES = 256, MOST_LOOSE = 32, LONGEST = 4096 };
 
 /* 0 if .eh_frame does not cover the frame. */
 static uint64_t function_start(const struct frame *frame)
@@ -73,9 +74,9 @@ static struct stack find_candidates(struct snapshot *snapshot, uint64_t sp)
     struct stack candidates = {0};
     const struct region *region = snapshot_region_at(snapshot, sp);
     uint64_t end = region ? sp + smaller(region->end - sp, SCANNED_BYTES) : 0;
-    for (uint64_t slot = align_up(sp, WORD); slot >= sp && slot < end && candidates.count < MOST_CANDIDATES;
-         slot += WORD) {
-        uint64_t word = snapshot_integer(snapshot, slot, WORD);
+    for (uint64_t slot = align_up(sp, WORD_BYTES); slot >= sp && slot < end && candidates.count < MOST_CANDIDATES;
+         slot += WORD_BYTES) {
+        uint64_t word = snapshot_integer(snapshot, slot, WORD_BYTES);
         if (!return_address_find_call(snapshot, word, &(uint64_t){0}))
             continue;
         struct registers registers = return_address_caller_at(snapshot, slot);

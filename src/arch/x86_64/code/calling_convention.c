@@ -3,10 +3,11 @@
 
 #include "base/memory.h"
 #include "image/dwarf/die.h"
+#include "machine/stack_frame.h"
 
 #include <dwarf.h>
 
-enum { WORD = 8, VECTOR_SLOTS = 8, DEEPEST_NESTING = 16 };
+enum { VECTOR_SLOTS = 8, DEEPEST_NESTING = 16 };
 
 static bool is_pointer(int tag)
 {
@@ -22,7 +23,7 @@ static bool is_floating(Dwarf_Die *type)
 static uint64_t size_of(Dwarf_Die *type)
 {
     Dwarf_Word size = 0;
-    return is_pointer(dwarf_tag(type)) ? WORD : dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+    return is_pointer(dwarf_tag(type)) ? WORD_BYTES : dwarf_aggregate_size(type, &size) == 0 ? size : 0;
 }
 
 /* A class with functions or bases may be passed by a hidden pointer, for reasons that DWARF need not give. */
@@ -44,9 +45,9 @@ static void classify(Dwarf_Die type, uint64_t offset, uint64_t size, int depth, 
                die_referent(&type, DW_AT_type, &inner)) {
         classify(inner, offset, size, depth + 1, out);
     } else if (tag == DW_TAG_base_type && is_floating(&type)) {
-        out->is_unsure |= size_of(&type) > WORD;
+        out->is_unsure |= size_of(&type) > WORD_BYTES;
     } else if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type || is_pointer(tag)) {
-        out->integer_words |= (offset < WORD) | (offset + size > WORD) << 1;
+        out->integer_words |= (offset < WORD_BYTES) | (offset + size > WORD_BYTES) << 1;
     } else {
         out->is_unsure = true;
     }
@@ -60,13 +61,13 @@ struct passing convention_classify(Dwarf_Die *declared, bool follows_c)
     int tag = dwarf_tag(&type);
     struct passing passing = {.size = size_of(&type)};
     classify(type, 0, passing.size, 0, &passing);
-    passing.in_memory = passing.size > 2UL * WORD;
+    passing.in_memory = passing.size > 2UL * WORD_BYTES;
     if (tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type && !is_pointer(tag)) {
         passing.problem = "is a struct, union or class that is passed by value";
         passing.is_unsure |= !follows_c;
     } else if (is_floating(&type)) {
         passing.problem = "is a floating-point number";
-    } else if (passing.size > WORD) {
+    } else if (passing.size > WORD_BYTES) {
         passing.problem = "is wider than 64 bits";
     }
     return passing;
@@ -81,7 +82,7 @@ void convention_assign_result(struct assignment *taken, const struct passing *pa
 
 unsigned convention_assign(struct assignment *taken, const struct passing *passing)
 {
-    uint64_t words = align_up(passing->size, WORD) / WORD;
+    uint64_t words = align_up(passing->size, WORD_BYTES) / WORD_BYTES;
     unsigned integers = __builtin_popcount(passing->integer_words);
     taken->is_unsure |= passing->is_unsure;
     if (passing->in_memory || taken->integers + integers > ARGUMENT_REGISTERS ||

@@ -3,11 +3,12 @@
 #include "base/text.h"
 #include "image/elf/demangle.h"
 #include "machine/page.h"
+#include "machine/stack_frame.h"
 
 #include <ctype.h>
 #include <string.h>
 
-enum { WORD = 8, LONGEST_MESSAGE = 1000, SEARCHED_DATA = 4 << 20, SEARCHED_STORAGE = 16 << 10, DEEPEST_BASE = 8 };
+enum { LONGEST_MESSAGE = 1000, SEARCHED_DATA = 4 << 20, SEARCHED_STORAGE = 16 << 10, DEEPEST_BASE = 8 };
 
 /* The Itanium C++ ABI puts this header just before a thrown object. */
 enum { HEADER_TYPE = 0, HEADER_CLASS = 80, HEADER_SIZE = 112 };
@@ -32,8 +33,8 @@ static const char *search_program(struct snapshot *snapshot, const struct module
         if (!region->writable || region->start >= program->end || region->end <= program->start)
             continue;
         uint64_t end = smaller(smaller(region->end, program->end), region->start + SEARCHED_DATA);
-        for (uint64_t place = region->start; place < end; place += WORD) {
-            const char *message = message_at(snapshot, snapshot_integer(snapshot, place, WORD));
+        for (uint64_t place = region->start; place < end; place += WORD_BYTES) {
+            const char *message = message_at(snapshot, snapshot_integer(snapshot, place, WORD_BYTES));
             if (message)
                 return message;
         }
@@ -45,7 +46,7 @@ const char *abort_message(struct snapshot *snapshot)
 {
     uint64_t variable = snapshot_find_symbol(snapshot, "__abort_msg");
     if (variable)
-        return message_at(snapshot, snapshot_integer(snapshot, variable, WORD));
+        return message_at(snapshot, snapshot_integer(snapshot, variable, WORD_BYTES));
     VECTOR_EACH(module, space_modules(snapshot->space))
         if ((*module)->is_program)
             return search_program(snapshot, *module);
@@ -55,25 +56,26 @@ const char *abort_message(struct snapshot *snapshot)
 /* The header that some word in the range points `offset` bytes into, or 0. */
 static uint64_t find_header(struct snapshot *snapshot, uint64_t start, uint64_t end, uint64_t offset)
 {
-    for (uint64_t place = start; place < end; place += WORD) {
-        uint64_t header = snapshot_integer(snapshot, place, WORD) - offset;
-        uint64_t class = header % 16 ? 0 : snapshot_integer(snapshot, header + HEADER_CLASS, WORD);
+    for (uint64_t place = start; place < end; place += WORD_BYTES) {
+        uint64_t header = snapshot_integer(snapshot, place, WORD_BYTES) - offset;
+        uint64_t class = header % 16 ? 0 : snapshot_integer(snapshot, header + HEADER_CLASS, WORD_BYTES);
         if (class == gnu_class)
             return header;
         if (class == gnu_class + 1)
-            return snapshot_integer(snapshot, header, WORD) - HEADER_SIZE;
+            return snapshot_integer(snapshot, header, WORD_BYTES) - HEADER_SIZE;
     }
     return 0;
 }
 
 static const char *type_name(struct snapshot *snapshot, uint64_t type)
 {
-    return snapshot_string(snapshot, snapshot_integer(snapshot, type + TYPE_NAME, WORD), LONGEST_MESSAGE);
+    return snapshot_string(snapshot, snapshot_integer(snapshot, type + TYPE_NAME, WORD_BYTES), LONGEST_MESSAGE);
 }
 
 static bool keeps_message(struct snapshot *snapshot, uint64_t type)
 {
-    for (int depth = 0; depth < DEEPEST_BASE; depth++, type = snapshot_integer(snapshot, type + TYPE_BASE, WORD)) {
+    for (int depth = 0; depth < DEEPEST_BASE;
+         depth++, type = snapshot_integer(snapshot, type + TYPE_BASE, WORD_BYTES)) {
         const char *name = type_name(snapshot, type);
         if (!name)
             return false;
@@ -95,20 +97,20 @@ struct exception abort_exception(struct snapshot *snapshot, const struct thread 
      * libstdc++ was loaded late. In that case the frames that threw it still point at it. */
     uint64_t base = thread_pointer(&thread->registers);
     uint64_t header = 0;
-    for (uint64_t back = WORD; !header && back <= SEARCHED_STORAGE && base - back != frame_sp(stack->items);
-         back += WORD)
-        header = find_header(snapshot, base - back, base - back + WORD, 0);
+    for (uint64_t back = WORD_BYTES; !header && back <= SEARCHED_STORAGE && base - back != frame_sp(stack->items);
+         back += WORD_BYTES)
+        header = find_header(snapshot, base - back, base - back + WORD_BYTES, 0);
     if (!header && terminating)
         header = find_header(snapshot, terminating - PAGE_BYTES / 4, terminating + PAGE_BYTES / 4, HEADER_CLASS);
 
-    uint64_t type = header ? snapshot_integer(snapshot, header + HEADER_TYPE, WORD) : 0;
+    uint64_t type = header ? snapshot_integer(snapshot, header + HEADER_TYPE, WORD_BYTES) : 0;
     const char *name = type_name(snapshot, type);
     if (!name)
         return exception;
     exception.type = demangle_type(&snapshot->arena, name);
     exception.is_uncaught = terminating != 0;
     if (keeps_message(snapshot, type))
-        exception.what =
-            snapshot_string(snapshot, snapshot_integer(snapshot, header + HEADER_SIZE + WORD, WORD), LONGEST_MESSAGE);
+        exception.what = snapshot_string(
+            snapshot, snapshot_integer(snapshot, header + HEADER_SIZE + WORD_BYTES, WORD_BYTES), LONGEST_MESSAGE);
     return exception;
 }
