@@ -13,7 +13,7 @@ struct processes;
 /* For the modules that come into a process once it is traced. */
 struct late_matcher {
     /* Finds the instructions to probe in one, and adds their rows to the compilation's data. `origin` is the process
-     * that the script names: this one or a forebear. The result lives in `arena`. */
+     * that the script names: this one or an ancestor. The result lives in `arena`. */
     void (*match)(void *context, struct process *process, pid_t origin, const struct module *module,
                   struct arena *arena, struct probed_instructions *out);
     /* How many probes would match in one, for an engine that cannot enable them. */
@@ -21,7 +21,7 @@ struct late_matcher {
     /* The process is about to go on, and is new or has new modules. */
     void (*settle)(void *context, struct process *process);
     void *context;
-    struct warner warner; /* for what each process with the same modules would give again */
+    struct warner warner; /* it drops repeats, since each process with the same modules gives the same warnings */
 };
 
 struct engine_operations {

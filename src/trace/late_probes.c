@@ -19,7 +19,7 @@ struct late_probes {
     struct arena arena;
 };
 
-/* The process that the description names, if it can match in a module which that does not have for good. */
+/* The process that the description names, if it could also match in a module that the process has yet to load. */
 static struct process *open_process(const struct trace *trace, const struct probe_query *query, size_t *stem)
 {
     pid_t id = -1;

@@ -5,5 +5,6 @@
 
 MUST_CHECK struct error *libraries_gather(const struct options *options, struct arena *arena,
                                           struct library_files *out);
-/* Tells of each folder that cannot be read, which a script that needs no library would never find out. */
+/* Warns of each folder that cannot be read. Libraries are read on demand, so the user might otherwise never learn of
+ * it. */
 void libraries_warn_of_missing(const struct options *options, const struct warner *warner);

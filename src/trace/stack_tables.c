@@ -26,8 +26,8 @@ enum {
     SLOTS = RT_PROCESS_SETS * RT_PROCESS_WAYS,
 };
 
-/* Code that belongs to no file, such as a JIT compiler's, asks for ever: so a look that finds nothing new doubles the
- * wait for the next. */
+/* Code that belongs to no file, such as a JIT compiler's, never gets a table, so probes would ask without end. A look
+ * that finds nothing new doubles the wait for the next. */
 #define SHORTEST_WAIT (2 * MILLISECOND)
 #define LONGEST_WAIT (500 * MILLISECOND)
 /* The buffers are not read meanwhile. */

@@ -64,7 +64,7 @@ static uint32_t restrictions_of(const struct seccomp_filters *filters)
     return restrictions | (restrictions & RT_BIT_OF(RT_SYSTEM_CLOCK) && !vdso_tells_time() ? RT_NO_COUNTER : 0);
 }
 
-/* One that cannot be read will not be installed either, but the process may be about to write it. */
+/* A filter that cannot be read is taken to forbid everything. */
 uint32_t gate_judge_filter(struct tracee *tracee, uint64_t address)
 {
     struct sock_fprog header;
@@ -101,8 +101,8 @@ uint32_t gate_judge_filters(struct process *process, const struct injector *inje
     return restrictions;
 }
 
-/* Only a thread itself can tell whether it may read the counter. If a call that its filters allow is turned away all
- * the same, so would any other be. */
+/* Only a thread itself can tell whether it may read the counter. If that call is refused although its filters allow it,
+ * the thread has syscall user dispatch on, and probes must make no calls at all. */
 static struct error *ask_thread(const struct tracee *tracee, struct injector *injector, pid_t thread,
                                 uint32_t *restrictions)
 {
@@ -189,8 +189,8 @@ static uint64_t find_sequence_offset(const struct injector *injector)
     return offset;
 }
 
-/* A process that has run unwatched may have confined itself, or unmapped any page. What a gate has from its parent's is
- * right for a child that has come to no site yet. */
+/* A process that has run unwatched may have confined itself, or unmapped any page. A child that has come to no site yet
+ * has done neither, so the restrictions that it inherited still hold. */
 bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector)
 {
     SCOPED(memory_release) struct rt_gate *gate = memory_allocate(1, sizeof *gate);

@@ -24,7 +24,7 @@
 #define TEST_RESTRICTIONS(gate, half, bits) \
         mov gate, PARAMETER(GATE); mov half, [gate + GATE_LASTING]; or half, [gate + GATE_PASSING]; test half, bits
 
-        /* The places of the registers, as in probe/abi.h */
+        /* The places of the registers, as in machine/registers.h */
         .set .Lcount, 0
         .irp name, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, rip, zero, flags
         .set .Lnumber_\name, .Lcount
@@ -37,7 +37,7 @@ ENTRY(support_start)
         .zero PARAMETERS_SIZE
 
 /* Fires the probes of one site, and changes no register and no flag. The return address leads to the constants that
- * engine/process/patch/trampolines.c draws. */
+ * patch/trampolines.c draws. */
 ENTRY(support_fire)
         push rax
         seto al
@@ -273,7 +273,7 @@ ENTRY(support_fire)
         mov rsp, HEAD(rbp, WATCH_RSP)
         ret
 
-/* The way in from the tracer's own C, with four arguments. The probe stack is a part of its own. */
+/* The way in from the tracer's own C, with four arguments. Its probe stack is a piece of the calling thread's stack. */
 ENTRY(support_request)
         .irp name, rbx, rbp, r12, r13, r14, r15
         push \name

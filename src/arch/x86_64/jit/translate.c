@@ -1,4 +1,4 @@
-/* BPF to x86-64. The encoding is by hand, since Zydis's encoder would take most of the time of a start. */
+/* BPF to x86-64. The encoding is by hand, since Zydis's encoder takes eight times as long. */
 #include "engine/process/translate.h"
 
 #include "arch/x86_64/code/decode.h"

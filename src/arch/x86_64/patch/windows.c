@@ -5,7 +5,7 @@
  *     mov  eax, 1        b8 01 00 00 00   ...              the rest of the window is never run
  *     ...
  *   .out:
- *     ret                c3               c3               no room, and no need: see below */
+ *     ret                c3               c3               no room for a jump, but only copies lead here */
 #include "engine/process/patch/windows.h"
 
 #include "arch/x86_64/patch/instructions.h"

@@ -187,7 +187,7 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
     if (call->reason >= RT_WATCH_EXECVE && update->engine->follows) {
         freeze_defer_suspension(tracee->process, 1);
         struct error *error = follow_exec(update, tracee, shared, call);
-        /* Ctrl-Z may take effect now, and the new program is not to wait as for a tracer that is at work. */
+        /* Ctrl-Z may take effect now, so the new program must wait only as long as it would for an idle tracer. */
         __atomic_store_n(&update->engine->mailbox->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
         freeze_defer_suspension(tracee->process, -1);
         return error;
@@ -198,7 +198,8 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
     return has_news && !update_must_wait_for_loader(tracee) ? update_modules(update, tracee, NULL) : NULL;
 }
 
-/* A child of vfork() that may not ask for its id gives that of the thread which made it, and which waits for it. */
+/* If a sandbox forbids gettid(), a child of vfork() gives the id of its parent's thread. That thread is asleep in
+ * vfork(), so it cannot be the caller. */
 static pid_t find_caller(pid_t thread)
 {
     SCOPED(descriptor_close) int directory = procfs_open_thread(thread);

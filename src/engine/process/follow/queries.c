@@ -21,7 +21,7 @@ static bool read_from(pid_t thread, uint64_t address, void *bytes, size_t length
     return process_vm_readv(thread, &local, 1, &remote, 1, 0) == (ssize_t)length;
 }
 
-/* It is checked after the answer has been found, since the process may run a set-user-id program at any moment. */
+/* This is checked after the read, since the process may run a set-user-id program at any moment. */
 static bool has_cause_to_ask(const struct asker *asker, pid_t thread)
 {
     struct rt_restrictions restrictions[2];

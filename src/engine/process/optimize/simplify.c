@@ -3,7 +3,7 @@
 #include "engine/process/optimize/fold.h"
 #include "probe/abi.h"
 
-/* In steps: of a routine that is copied into its callers, and of one that takes no more. */
+/* In steps: the longest routine that is inlined, and the longest into which any is. */
 enum { SHORT_ROUTINE = 160, LONG_ROUTINE = 4000 };
 /* The first has a bit for each of r6 to r9. */
 enum { KEPT = 0x3c0, BPF_STACK_SIZE = 512 };
@@ -76,7 +76,8 @@ static unsigned registers_of(const struct steps *steps)
     return used;
 }
 
-/* A callee's r0 to r5 are the caller's to lose anyway. Its r6 to r9 need ones that the caller is not using just then.
+/* A call may change r0 to r5 anyway, so an inlined callee keeps those. Its r6 to r9 need ones that the caller is not
+ * using just then.
  */
 static bool find_registers(unsigned used, unsigned busy, uint8_t *renamed)
 {

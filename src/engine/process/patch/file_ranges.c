@@ -4,7 +4,8 @@
 
 #include <unistd.h>
 
-/* A module is as safe to read as it is to run. So is shared memory that has no file. */
+/* A module does not count, since truncating it would kill the process anyway. Nor does shared memory that has no file.
+ */
 static bool can_be_truncated(const struct regions *regions, const struct region *region)
 {
     if (!region->is_file || !region->readable || string_equals(region->path, "/dev/zero (deleted)"))

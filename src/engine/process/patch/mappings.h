@@ -21,7 +21,7 @@ struct mappings {
 /* `directory` is the process's in /proc. */
 MUST_CHECK struct error *mappings_read(int directory, struct arena *arena, struct mappings *out);
 
-/* A free range of `size` bytes from all of which a jump reaches all from `start` to `end`; or 0. */
+/* A free range of `size` bytes that is within a jump's reach of everything from `start` to `end`; or 0. */
 uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size);
 /* One that is gigabytes from any mapping; or 0. */
 uint64_t mappings_find_distant_room(const struct mappings *mappings, uint64_t size);

@@ -17,7 +17,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Of its own memory, in bytes: what any process may have to be searched, and one that seems to park contexts. */
+/* The most private memory that is searched: in any process that handles signals, and in one that seems to park
+ * contexts. */
 enum { SMALL_PROCESS = 16 << 20, LARGE_PROCESS = 256 << 20 };
 enum { PAGES_AT_ONCE = 2048, WORDS_IN_PAGE = PAGE_BYTES / sizeof(uint64_t), NEAR_WORDS = 24 };
 enum { ALTERNATE_STACK_DISARMS = 1U << 31 };
@@ -169,8 +170,8 @@ static bool has_stray_frame(struct process *process)
     return has_one;
 }
 
-/* The C library's own two signals and those of faults preempt nothing. Those that ask a program to end or to reload
- * could, but are no reason to read a large one. */
+/* The C library's own two signals and those of faults preempt nothing. Signals that ask a program to end or to reload
+ * could, but that is too unlikely to justify searching a large process. */
 enum parked_outlook parked_contexts_foresee(struct process *process, bool is_suspected)
 {
     const uint64_t harmless = BIT_OF(SIGILL) | BIT_OF(SIGABRT) | BIT_OF(SIGBUS) | BIT_OF(SIGFPE) | BIT_OF(SIGSEGV) |
@@ -213,7 +214,7 @@ static bool runs_on_own_stack(const struct search *search, const struct thread *
     return stack.end == STACK_COMPLETE && is_first_frame(search->snapshot, &stack.items[stack.count - 1]);
 }
 
-/* Of what is above the stack pointer, resume_points_visit() has seen the signal frames within its reach. */
+/* Whether a word on a thread's own stack needs no visit: it is dead, or resume_points_visit() has seen it. */
 static bool is_left_over(struct search *search, uint64_t place, bool is_in_frame)
 {
     uint64_t block = is_main_stack(search->region) ? 0 : find_control_block(search);
