@@ -35,3 +35,21 @@ static inline uint64_t instruction_reference(const struct x86_instruction *instr
 {
     return instruction->address + instruction->decoded.length + instruction->decoded.raw.disp.value;
 }
+
+/* The stack, the program's own data and the thread's are taken to be there. Go keeps the last in %r14. */
+static inline bool instruction_may_fault(const struct code_map *map, const struct x86_instruction *instruction)
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_DIV || mnemonic == ZYDIS_MNEMONIC_IDIV ||
+        !x86_decode_operands(instruction, operands))
+        return true;
+    for (size_t index = 0; index < instruction->decoded.operand_count && mnemonic != ZYDIS_MNEMONIC_NOP; index++) {
+        const ZydisDecodedOperandMem *memory = &operands[index].mem;
+        if (operands[index].type == ZYDIS_OPERAND_TYPE_MEMORY && memory->type == ZYDIS_MEMOP_TYPE_MEM &&
+            memory->base != ZYDIS_REGISTER_RSP && memory->base != ZYDIS_REGISTER_RIP &&
+            !(map->is_go && memory->base == ZYDIS_REGISTER_R14) && memory->segment != ZYDIS_REGISTER_FS)
+            return true;
+    }
+    return false;
+}

@@ -234,6 +234,40 @@ static void keep_cancellable_calls(const struct sweep *sweep)
     }
 }
 
+static bool is_function_start(const struct sweep *sweep, uint64_t address)
+{
+    const struct frame_range *range = frame_range_at(sweep->image, address);
+    return range && range->start == address;
+}
+
+/* A signal handler may recover from a fault if it was at a known label, by going on at another just after it. HotSpot
+ * reads doubtful addresses so. */
+static void keep_recoverable_faults(const struct sweep *sweep)
+{
+    struct code_map *map = sweep->map;
+    VECTOR_EACH(label, &sweep->labels) {
+        if (!(code_map_marks(map, *label) & CODE_FALLS_HERE))
+            continue;
+        for (uint64_t address = *label - X86_LONGEST; address <= *label; address++) {
+            struct x86_instruction instruction;
+            if ((code_map_marks(map, address) & (CODE_STARTS | CODE_PINNED)) == (CODE_STARTS | CODE_PINNED) &&
+                code_map_decode(map, address, &instruction) && instruction.decoded.mnemonic != ZYDIS_MNEMONIC_CALL &&
+                (address == *label ? !is_function_start(sweep, address)
+                                   : address + instruction.decoded.length == *label) &&
+                instruction_may_fault(map, &instruction))
+                keep_in_place(map, address, address + instruction.decoded.length);
+        }
+    }
+}
+
+/* Ada and gccgo throw from a signal handler, and unwind from the instruction that faulted. */
+static bool throws_at_faults(struct elf_image *image)
+{
+    static const char *const personalities[] = {"__gnat_personality_v0", "__gccgo_personality_v0", NULL};
+    return elf_symbols_import_any(image, personalities) || elf_symbol_named(image, personalities[0]) ||
+           elf_symbol_named(image, personalities[1]);
+}
+
 static int compare_branches(const void *first, const void *second)
 {
     return compare_numbers(((const struct code_branch *)first)->target, ((const struct code_branch *)second)->target);
@@ -267,6 +301,8 @@ struct error *code_map_create(struct elf_image *image, struct arena *arena, stru
         pin_table(&sweep, *table);
     settle_padding(out);
     keep_cancellable_calls(&sweep);
+    keep_recoverable_faults(&sweep);
+    out->looks_faults_up = out->is_go || throws_at_faults(image);
     VECTOR_EACH(range, restartable_ranges_of(image))
         keep_in_place(out, range->start, range->end);
     if (out->branches.items)

@@ -10,7 +10,7 @@
 
 #include "arch/x86_64/patch/instructions.h"
 
-enum { DEPTH_LIMIT = 3, SOURCE_LIMIT = 64, EFFORT_LIMIT = 2000, GO_THREAD_REGISTER = 14 };
+enum { DEPTH_LIMIT = 3, SOURCE_LIMIT = 64, EFFORT_LIMIT = 2000 };
 
 struct planner {
     struct code_map *map;
@@ -22,24 +22,6 @@ struct planner {
 
 static bool capture(struct planner *planner, uint64_t address, unsigned depth);
 
-/* Go turns a fault into a panic by looking its address up, so there only what cannot fault may move. */
-static bool cannot_fault(const struct x86_instruction *instruction)
-{
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
-    if (mnemonic == ZYDIS_MNEMONIC_DIV || mnemonic == ZYDIS_MNEMONIC_IDIV ||
-        !x86_decode_operands(instruction, operands))
-        return false;
-    for (size_t index = 0; index < instruction->decoded.operand_count && mnemonic != ZYDIS_MNEMONIC_NOP; index++) {
-        const ZydisDecodedOperandMem *memory = &operands[index].mem;
-        if (operands[index].type == ZYDIS_OPERAND_TYPE_MEMORY && memory->type == ZYDIS_MEMOP_TYPE_MEM &&
-            memory->base != ZYDIS_REGISTER_RSP && memory->base != ZYDIS_REGISTER_RIP &&
-            memory->base != ZYDIS_REGISTER_RAX + GO_THREAD_REGISTER && memory->segment != ZYDIS_REGISTER_FS)
-            return false;
-    }
-    return true;
-}
-
 /* A direct call can move, since its copy pushes the original return address. */
 static bool can_move(const struct code_map *map, const struct x86_instruction *instruction)
 {
@@ -50,7 +32,7 @@ static bool can_move(const struct code_map *map, const struct x86_instruction *i
     if (decoded->mnemonic == ZYDIS_MNEMONIC_CALL && !instruction_has_target(instruction) &&
         !instruction_has_reference(instruction))
         return false;
-    return !map->is_go || cannot_fault(instruction);
+    return !map->looks_faults_up || !instruction_may_fault(map, instruction);
 }
 
 static bool decode_free(const struct code_map *map, uint64_t address, struct x86_instruction *out)

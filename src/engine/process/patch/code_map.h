@@ -26,7 +26,8 @@ struct code_map {
     struct {
         VECTOR_OF(struct code_branch);
     } branches; /* by target */
-    bool is_go; /* its runtime must recognise the address of an instruction that faults, and keeps no red zone */
+    bool is_go;           /* it keeps no red zone */
+    bool looks_faults_up; /* its runtime turns a fault into an exception by the address of the instruction */
 };
 
 bool code_is_go(struct elf_image *image);
