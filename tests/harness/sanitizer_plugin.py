@@ -11,7 +11,7 @@ import pytest
 
 from harness.process import FATHOM, IN_GUEST
 
-IS_SANITIZED = not IN_GUEST and FATHOM.exists() and b"__asan_init" in FATHOM.read_bytes()
+IS_SANITIZED = not IN_GUEST and FATHOM.exists() and b"__asan_report_load" in FATHOM.read_bytes()
 
 
 def pytest_runtest_setup(item):
