@@ -31,4 +31,8 @@ sources += files(
   'x86_64/ptrace/continuation.c',
   'x86_64/ptrace/continuation_stub.S',
   'x86_64/ptrace/inject.c',
+  'x86_64/tools/exec_stub.c',
 )
+
+# These go into the guard library.
+preload_sources = files('x86_64/preload/call_on_stack.S', 'x86_64/preload/dlopen.S')

@@ -4,7 +4,7 @@
  *     by process id          one list for   one table for      shared by all
  *                            each layout    each file
  *
- * Every arrow is an offset into linear memory. Only the tracer writes, and it writes what is pointed at before the
+ * Every arrow is an offset into linear memory. Only the tracer writes them, and it writes what is pointed at before the
  * pointer. A probe that meets a process or an address that the tables lack leaves the process's id in `wanted`. */
 #pragma once
 
@@ -27,8 +27,25 @@ struct rt_stacks {
     uint64_t inherited; /* the mappings of the first process, which its children have until they exec */
     uint32_t wanted[RT_WANTED];
     union rt_process processes[RT_PROCESS_SETS * RT_PROCESS_WAYS];
-    uint64_t recent_steps[1 << RT_RECENT_STEP_BITS]; /* the process engine's probes write these: see process/stack.c */
+    uint64_t recent_steps[1 << RT_RECENT_STEP_BITS]; /* the cache of probe/quick_walk.h, for the process engine */
 };
+
+/* The index in `processes` of the first of the RT_PROCESS_WAYS places that a process may have. */
+static inline uint64_t rt_first_in_set(uint32_t id)
+{
+    return RT_PROCESS_WAYS * (uint64_t)(id % RT_PROCESS_SETS);
+}
+
+/* 0 if the set lacks the process. */
+static inline uint32_t rt_mappings_in_set(const volatile union rt_process *set, uint32_t id)
+{
+    for (unsigned way = 0; way < RT_PROCESS_WAYS; way++) {
+        union rt_process process = {.word = set[way].word};
+        if (process.id == id)
+            return process.mappings;
+    }
+    return 0;
+}
 
 /* One step of ustackhash. */
 static inline uint64_t rt_stack_hash(uint64_t hash, uint64_t address)
@@ -57,8 +74,8 @@ enum { RT_NO_MAPPING, RT_NO_TABLE, RT_NO_RULE };
 
 /* These mirror image/unwind/unwind_table.h, which says what they mean. */
 enum rt_unwind_kind { RT_UNWIND_DIRECT = 1, RT_UNWIND_INDIRECT, RT_UNWIND_SIGNAL, RT_UNWIND_OUTERMOST };
-enum rt_saved_place { RT_SAVED_UNCHANGED, RT_SAVED_AT_CFA, RT_SAVED_AT_RBP, RT_SAVED_LOST };
-enum { RT_SAVED_RBP, RT_SAVED_RBX, RT_SAVED_REGISTERS };
+enum rt_saved_place { RT_SAVED_UNCHANGED, RT_SAVED_AT_CFA, RT_SAVED_AT_FP, RT_SAVED_LOST };
+enum { RT_SAVED_FP, RT_SAVED_SECOND_FP, RT_SAVED_REGISTERS };
 enum { RT_RETURN_ON_STACK = 16 };
 
 struct rt_unwind_rule {

@@ -32,6 +32,7 @@ sources += files(
   'flow/call_pairing.c',
   'flow/calls.c',
   'guard/answers.c',
+  'guard/code_scan.c',
   'guard/exec.c',
   'guard/finding.c',
   'guard/guard.c',

@@ -1,15 +1,10 @@
 /* The stack of the thread in its process: by the tables of probe/stacks.h, and by frame pointers where they have
  * nothing. A step costs two searches and one read, since a saved register is read only when a rule asks for it. */
+#include "machine/page.h"
+#include "machine/saved_registers.h"
+#include "machine/stack_frame.h"
 #include "probe/search.h"
 #include "probe/stacks.h"
-
-enum { THREAD_PC = 16, THREAD_SP = 19 };                                /* words of struct pt_regs */
-enum { CONTEXT_RBP = 10, CONTEXT_RBX, CONTEXT_SP = 15, CONTEXT_PC };    /* words of mcontext_t */
-enum { CONTEXT_OFFSET = 40, LOWEST_ADDRESS = 4096, ADDRESS_BITS = 56 }; /* the first is of mcontext_t in ucontext_t */
-
-/* A hexadecimal digit for each of DWARF's registers, the lowest for rax: its word in each of the two structures. */
-#define WORDS_IN_THREAD UINT64_C(0x0123678904ed5bca)
-#define WORDS_IN_CONTEXT UINT64_C(0x76543210fa89becd)
 
 /* Where a register is, unless it is at an address in the process. */
 enum { NOWHERE, IN_THREAD };
@@ -69,14 +64,13 @@ RT_INLINE u64 read_register(const struct walk *state, u64 number)
 {
     if (number == DWARF_SP)
         return state->sp;
-    bool is_followed = number == DWARF_FP || number == DWARF_RBX;
+    bool is_followed = number == DWARF_FP || number == DWARF_SECOND_FP;
     u64 place = state->context;
     if (is_followed)
-        place = number == DWARF_FP ? RT_READ(state->saved[RT_SAVED_RBP]) : RT_READ(state->saved[RT_SAVED_RBX]);
-    u64 digit = 4 * (number & 15);
+        place = number == DWARF_FP ? RT_READ(state->saved[RT_SAVED_FP]) : RT_READ(state->saved[RT_SAVED_SECOND_FP]);
     if (place == IN_THREAD)
-        return rt_user_register(state->scratch, WORDS_IN_THREAD >> digit & 15);
-    return place == NOWHERE ? 0 : read_word(state, place + (is_followed ? 0 : 8 * (WORDS_IN_CONTEXT >> digit & 15)));
+        return rt_user_register(state->scratch, kernel_word_of_register(number));
+    return place == NOWHERE ? 0 : read_word(state, place + (is_followed ? 0 : 8 * signal_word_of_register(number)));
 }
 
 RT_INLINE bool stop(struct walk *state, enum rt_cut cut)
@@ -98,16 +92,16 @@ RT_INLINE bool ascend(struct walk *state, u64 pc, u64 sp)
 
 RT_INLINE bool step_through_signal(struct walk *state)
 {
-    u64 context = state->sp + CONTEXT_OFFSET;
+    u64 context = state->sp + SIGNAL_REGISTERS_OFFSET;
     state->context = context;
-    state->pc = read_word(state, context + 8L * CONTEXT_PC);
-    state->sp = read_word(state, context + 8L * CONTEXT_SP);
-    state->saved[RT_SAVED_RBP] = context + 8L * CONTEXT_RBP;
-    state->saved[RT_SAVED_RBX] = context + 8L * CONTEXT_RBX;
+    state->pc = read_word(state, context + 8L * SIGNAL_WORD_OF_PC);
+    state->sp = read_word(state, context + 8L * SIGNAL_WORD_OF_SP);
+    state->saved[RT_SAVED_FP] = context + 8L * SIGNAL_WORD_OF_FP;
+    state->saved[RT_SAVED_SECOND_FP] = context + 8L * SIGNAL_WORD_OF_SECOND_FP;
     return true;
 }
 
-/* A rule that counts from rbp has that as its base. */
+/* A rule that counts from the frame pointer has that as its base. */
 RT_INLINE void follow_register(struct walk *state, const struct rt_unwind_rule *rule, unsigned which, u64 base, u64 cfa)
 {
     u64 place = rule->saved_places[which];
@@ -128,29 +122,31 @@ RT_INLINE bool step_by_rule(struct walk *state, const struct rt_unwind_rule *rul
     u64 cfa = base + rule->offset;
     if (rule->kind == RT_UNWIND_INDIRECT)
         cfa = read_word(state, cfa) + rule->addend;
-    u64 pc = rule->return_register == RT_RETURN_ON_STACK ? read_word(state, cfa - 8)
+    u64 pc = rule->return_register == RT_RETURN_ON_STACK ? read_word(state, cfa - RETURN_ADDRESS_TO_CFA)
                                                          : read_register(state, rule->return_register);
-    follow_register(state, rule, RT_SAVED_RBP, base, cfa);
-    follow_register(state, rule, RT_SAVED_RBX, base, cfa);
+    follow_register(state, rule, RT_SAVED_FP, base, cfa);
+    follow_register(state, rule, RT_SAVED_SECOND_FP, base, cfa);
     return ascend(state, pc, cfa);
 }
 
 RT_INLINE bool is_address(u64 word)
 {
-    return word >= LOWEST_ADDRESS && !(word >> ADDRESS_BITS);
+    return word >= PAGE_BYTES && !(word >> USER_ADDRESS_BITS);
 }
 
-/* A chain ends in a null pointer. Any other end means that rbp was no frame pointer. */
+/* A chain ends in a null pointer. Any other end means that the register held no frame pointer. */
 RT_INLINE bool step_by_pointer(struct walk *state, bool was_in_chain)
 {
     u64 pointer = read_register(state, DWARF_FP);
-    u64 pc = pointer >= state->sp && pointer % 8 == 0 ? read_word(state, pointer + 8) : 0;
+    u64 pc = pointer >= state->sp && pointer % 8 == 0
+                 ? read_word(state, pointer + FRAME_POINTER_TO_CFA - RETURN_ADDRESS_TO_CFA)
+                 : 0;
     if (!is_address(pc))
         return stop(state, !pointer && was_in_chain ? RT_CUT_NONE : RT_CUT_NO_RULE);
-    state->saved[RT_SAVED_RBP] = pointer;
-    state->saved[RT_SAVED_RBX] = NOWHERE;
+    state->saved[RT_SAVED_FP] = pointer;
+    state->saved[RT_SAVED_SECOND_FP] = NOWHERE;
     state->is_in_chain = true;
-    return ascend(state, pc, pointer + 16);
+    return ascend(state, pc, pointer + FRAME_POINTER_TO_CFA);
 }
 
 RT_INLINE bool step(struct walk *state)
@@ -163,11 +159,11 @@ RT_INLINE bool step(struct walk *state)
         return step_by_rule(state, rt_at(found));
     if (found == RT_NO_MAPPING)
         ask_for_tables(state);
-    /* What a table leaves out are scraps that build no frame, such as linkage stubs and the middle of clone(). */
+    /* The code that a table leaves out builds no frame: for example linkage stubs and the middle of clone(). */
     if (is_frameless || (found == RT_NO_RULE && state->context != NOWHERE)) {
         u64 top = read_word(state, state->sp);
         if (is_frameless || rt_unwind_rule(state->mappings, top - 1) > RT_NO_RULE)
-            return ascend(state, top, state->sp + 8);
+            return ascend(state, top, state->sp + ENTRY_SP_TO_CFA);
     }
     return step_by_pointer(state, was_in_chain);
 }
@@ -187,13 +183,8 @@ RT_LOOP(add_caller, struct walk)
 
 RT_INLINE void find_mappings(struct walk *state)
 {
-    const union rt_process *set = rt_aligned(RT_CONSTANT(stacks) + offsetof(struct rt_stacks, processes) +
-                                             sizeof *set * RT_PROCESS_WAYS * (state->process % RT_PROCESS_SETS));
-    for (unsigned way = 0; way < RT_PROCESS_WAYS; way++) {
-        union rt_process process = {.word = RT_READ(set[way].word)};
-        if (process.id == state->process)
-            state->mappings = process.mappings;
-    }
+    u64 set = offsetof(struct rt_stacks, processes) + sizeof(union rt_process) * rt_first_in_set(state->process);
+    state->mappings = rt_mappings_in_set(rt_aligned(RT_CONSTANT(stacks) + set), state->process);
     if (!state->mappings) {
         state->mappings = stacks()->inherited;
         state->is_guess = true;
@@ -220,8 +211,8 @@ u64 rt_user_frames(u64 scratch, u64 to, u64 most)
                            .context = IN_THREAD};
     state->process = process;
     state->is_frameless = firing->stack_pointer != 0;
-    state->pc = rt_user_register(scratch, THREAD_PC);
-    state->sp = rt_user_register(scratch, THREAD_SP);
+    state->pc = rt_user_register(scratch, KERNEL_WORD_OF_PC);
+    state->sp = rt_user_register(scratch, KERNEL_WORD_OF_SP);
     if (state->pc) {
         *(u64 *)rt_at(to) = state->pc;
         find_mappings(state);

@@ -1,19 +1,20 @@
 #include "tools/guard/answers.h"
 
 #include "base/clock.h"
-#include "target/ptrace/freeze.h"
+#include "machine/ptrace.h"
+#include "machine/system_call_abi.h"
 #include "target/ptrace/stop_codes.h"
+#include "tools/guard/needs.h"
 #include "tools/guard/preload/questions.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/kcmp.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_LOADER_STOPS = 100000, PRCTL_32_BIT = 172, SECCOMP_32_BIT = 354 };
+enum { MOST_LOADER_STOPS = 100000 };
 enum { UNKNOWN_CODE = NEED_ALL & ~NEED_ALLOCATOR };
 
 static const enum __rlimit_resource resources[] = {RLIMIT_AS, RLIMIT_DATA};
@@ -31,13 +32,14 @@ struct guarded_thread {
     unsigned filters;      /* those that the tracer knows: only root can read the others */
     unsigned loader_stops; /* how much longer to watch it while it loads code */
     struct raised_limit limits[COUNT_OF(resources)];
-    uint64_t filter_time; /* of its last call that installs one */
-    bool is_watched;
-    bool is_held;  /* at a call that installs a filter, until no other thread is making a call of the library's */
-    bool is_asked; /* for, by another tracer */
-    bool is_guess; /* the copy is of a likely parent, since the thread was seen before its parent told of it */
+    uint64_t filter_time;     /* of its last call that installs a filter */
+    unsigned newly_forbidden; /* by that filter */
+    bool is_watched;          /* it stops at every system call */
+    bool is_held;   /* at a call that installs a filter, until the library's calls that it forbids have ended */
+    bool is_wanted; /* by another tracer */
+    bool is_guess;  /* the copy is of a likely parent, since the thread was seen before its parent told of it */
     bool is_vforked;
-    bool leads; /* its process */
+    bool is_main_thread;
 };
 
 static size_t place_of(const struct guard_answers *answers, pid_t id)
@@ -60,12 +62,12 @@ static struct guarded_thread *find(const struct guard_answers *answers, pid_t id
                                                                                     : NULL;
 }
 
-/* Other records move. */
+/* Adds or replaces a record. Other records may move. */
 static struct guarded_thread *put(struct guard_answers *answers, pid_t id, const struct guarded_thread *model)
 {
     struct guarded_thread copy = model ? *model : (struct guarded_thread){0};
     copy.id = id;
-    copy.is_held = copy.is_asked = copy.is_guess = false;
+    copy.is_held = copy.is_wanted = copy.is_guess = false;
     if (!find(answers, id)) {
         size_t place = place_of(answers, id);
         VECTOR_PUSH(&answers->arena, &answers->threads, copy);
@@ -98,13 +100,13 @@ static long status_number(pid_t id, const char *label)
     return procfs_number(&status, label);
 }
 
-/* Before Linux 5.9 they are not counted, and only the first is sure to be the tracer's own. */
+/* Before Linux 5.9 the kernel gives no count, and any number of filters is taken for one. */
 static unsigned count_filters(pid_t id)
 {
     return status_number(id, "\nSeccomp_filters:") ?: status_number(id, "\nSeccomp:") != 0;
 }
 
-/* Its parent is still stopped at the call that made it. */
+/* For a thread that is seen before its parent's report of it. The parent is still stopped at the call that made it. */
 static struct guarded_thread *adopt(struct guard_answers *answers, pid_t id)
 {
     pid_t process = process_tree_process_of(id);
@@ -112,7 +114,7 @@ static struct guarded_thread *adopt(struct guard_answers *answers, pid_t id)
     struct guarded_thread *thread = put(answers, id, find(answers, parent));
     thread->is_guess = true;
     thread->is_vforked = process == id && syscall(SYS_kcmp, id, parent, KCMP_VM, 0, 0) == 0;
-    thread->leads = process == id;
+    thread->is_main_thread = process == id;
     return thread;
 }
 
@@ -123,7 +125,7 @@ static void note_child(struct guard_answers *answers, const struct guarded_threa
     const struct guarded_thread *child = find(answers, (pid_t)id);
     pid_t process = process_tree_process_of((pid_t)id);
     if (process && (!child || child->is_guess))
-        put(answers, (pid_t)id, parent)->leads = process == (pid_t)id;
+        put(answers, (pid_t)id, parent)->is_main_thread = process == (pid_t)id;
     if (find(answers, (pid_t)id))
         find(answers, (pid_t)id)->is_vforked = is_vforked;
 }
@@ -226,11 +228,11 @@ void guard_answers_note_exec(struct guard_answers *answers, pid_t id, bool will_
                                       count,
                                       will_load_library ? MOST_LOADER_STOPS : 0,
                                       {thread->limits[0], thread->limits[1]},
-                                      .is_asked = thread->is_asked,
-                                      .leads = true};
+                                      .is_wanted = thread->is_wanted,
+                                      .is_main_thread = true};
 }
 
-/* If the process's memory is closed to the tracer, the ledger is the only way to reach its library. */
+/* If the process's memory is closed to the tracer, the file of counters is the only way to reach its library. */
 static void impose(struct guard_answers *answers, const struct guarded_thread *thread, unsigned forbidden)
 {
     uint64_t place = thread->gate + offsetof(struct guard_gate, imposed);
@@ -244,20 +246,21 @@ static void release(struct guard_answers *answers, const struct guarded_thread *
 {
     if (thread->gate && !thread->is_vforked)
         impose(answers, thread, thread->is_watched ? UNKNOWN_CODE : NEED_SIGNAL);
-    answers->released += thread->leads;
+    answers->released += thread->is_main_thread;
     interruption_hide(thread->id);
     process_tree_release(answers->process_tree, thread->id, 0);
     guard_answers_forget(answers, thread->id);
 }
 
-/* Whether the thread is still ours. An id from another PID namespace means nothing here. */
-static bool ask_for(struct guard_answers *answers, struct guarded_thread *asker, pid_t id)
+/* Has a thread released for another tracer, and returns whether the asker must wait for that. An id from another PID
+ * namespace means nothing here. */
+static bool request_release(struct guard_answers *answers, struct guarded_thread *asker, pid_t id)
 {
     SCOPED(text_free) struct text status = {0};
     read_status(asker->id, &status);
     struct guarded_thread *wanted = !id ? asker : procfs_inner_id(&status) == asker->id ? find(answers, id) : NULL;
     if (wanted)
-        wanted->is_asked = true;
+        wanted->is_wanted = true;
     return wanted && wanted != asker && ptrace(PTRACE_INTERRUPT, id, NULL, NULL) == 0;
 }
 
@@ -274,7 +277,7 @@ static uint64_t examine_code(struct guard_answers *answers, struct guarded_threa
     thread->loader_stops = 0;
     if (thread->is_watched)
         return ANSWER_IS_WATCHED;
-    struct code_scan code = guard_needs_examine(thread->id, &answers->cache);
+    struct code_scan code = code_scan_process(thread->id, &answers->cache);
     if (code.has_bare_calls)
         watch_process(answers, thread->id);
     return (code.has_bare_calls ? ANSWER_IS_WATCHED : 0) | (code.is_unknown ? UNKNOWN_CODE : 0) |
@@ -284,7 +287,7 @@ static uint64_t examine_code(struct guard_answers *answers, struct guarded_threa
 static uint64_t answer_start(struct guard_answers *answers, struct guarded_thread *thread, uint64_t gate)
 {
     thread->gate = gate;
-    answers->uncounted += (thread->forbidden & NEED_LEDGER) != 0;
+    answers->uncounted += (thread->forbidden & NEED_COUNTERS) != 0;
     uint64_t megabytes =
         smaller(limit_of(thread->id, RLIMIT_AS).rlim_cur, limit_of(thread->id, RLIMIT_DATA).rlim_cur) >> 20;
     uint64_t limit = megabytes > UINT32_MAX ? 0 : larger(megabytes, 1) << ANSWER_LIMIT_SHIFT;
@@ -311,9 +314,9 @@ static uint64_t answer(struct guard_answers *answers, struct guarded_thread *thr
     case GUARD_HARD_LIMIT:
         return thread->limits[argument != 0].wanted.rlim_max ?: RLIM_INFINITY;
     case GUARD_LET_GO:
-        return ask_for(answers, thread, (pid_t)argument);
+        return request_release(answers, thread, (pid_t)argument);
     default:
-        answers->uncounted += !(thread->forbidden & NEED_LEDGER);
+        answers->uncounted += !(thread->forbidden & NEED_COUNTERS);
         return 0;
     }
 }
@@ -321,19 +324,30 @@ static uint64_t answer(struct guard_answers *answers, struct guarded_thread *thr
 static bool take_question(struct guard_answers *answers, struct guarded_thread *thread)
 {
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread->id, NULL, &registers) < 0 || registers.r10 != GUARD_ASKING ||
-        (registers.orig_rax != SYS_close && registers.orig_rax != SYS_tgkill))
+    if (!thread_get_registers(thread->id, &registers) ||
+        thread_system_call_argument(&registers, GUARD_PLACE_OF_ANSWER) != GUARD_ASKING ||
+        (thread_system_call(&registers) != SYS_close && thread_system_call(&registers) != SYS_tgkill))
         return false;
-    uint64_t result = answer(answers, thread, registers.r8, registers.r9);
-    ptrace(PTRACE_POKEUSER, thread->id, offsetof(struct user_regs_struct, r10), result);
+    uint64_t result = answer(answers, thread, thread_system_call_argument(&registers, GUARD_PLACE_OF_QUESTION),
+                             thread_system_call_argument(&registers, GUARD_PLACE_OF_ARGUMENT));
+    thread_set_system_call_argument(&registers, GUARD_PLACE_OF_ANSWER, result);
+    thread_set_registers(thread->id, &registers);
     return true;
 }
 
-/* If the process's memory is closed to the tracer, they are given a second to end. */
+/* Whether any thread is making a call that the new filter forbids. If the process's memory is closed to the tracer,
+ * such calls are given a second to end. */
 static bool has_calls_under_way(const struct guarded_thread *thread)
 {
-    long count = ptrace(PTRACE_PEEKDATA, thread->id, thread->gate + offsetof(struct guard_gate, calls_under_way), NULL);
-    return count > 0 || (count < 0 && clock_now() < thread->filter_time + SECOND);
+    uint64_t counts = thread->gate + offsetof(struct guard_gate, calls_under_way);
+    for (unsigned index = 0; index < NEED_COUNT; index++) {
+        if (!(thread->newly_forbidden >> index & 1))
+            continue;
+        long count = ptrace(PTRACE_PEEKDATA, thread->id, counts + index * sizeof(uint64_t), NULL);
+        if (count > 0 || (count < 0 && clock_now() < thread->filter_time + SECOND))
+            return true;
+    }
+    return false;
 }
 
 static void take_call(struct guard_answers *answers, struct guarded_thread *thread)
@@ -344,11 +358,11 @@ static void take_call(struct guard_answers *answers, struct guarded_thread *thre
         return;
     const uint64_t *with = call.entry.args;
     uint32_t number = call.entry.nr;
-    if (with[3] == GUARD_ASKING && take_question(answers, thread))
+    if (with[GUARD_PLACE_OF_ANSWER] == GUARD_ASKING && take_question(answers, thread))
         return;
-    bool is_native = call.arch == AUDIT_ARCH_X86_64;
+    bool is_native = call.arch == NATIVE_AUDIT_ARCH;
     if (!is_native)
-        number = number == PRCTL_32_BIT ? SYS_prctl : number == SECCOMP_32_BIT ? SYS_seccomp : 0;
+        number = number == SYS_PRCTL_32_BIT ? SYS_prctl : number == SYS_SECCOMP_32_BIT ? SYS_seccomp : 0;
     uint64_t filter = guard_filter_of(number, with[0], with[1], with[2]);
     if (filter == GUARD_NO_FILTER)
         return;
@@ -357,6 +371,7 @@ static void take_call(struct guard_answers *answers, struct guarded_thread *thre
         return;
     impose(answers, thread, forbidden);
     thread->filter_time = clock_now();
+    thread->newly_forbidden = forbidden;
     thread->is_held = number == SYS_seccomp && with[1] & SECCOMP_FILTER_FLAG_TSYNC && has_calls_under_way(thread);
     answers->held_count += thread->is_held;
 }
@@ -377,8 +392,8 @@ static void note_end(struct guard_answers *answers, pid_t id, int status)
 {
     const struct guarded_thread *thread = find(answers, id);
     /* A filter can kill one thread alone. */
-    if (thread && WIFSIGNALED(status) && (thread->leads || WTERMSIG(status) == SIGSYS)) {
-        answers->killed += thread->leads;
+    if (thread && WIFSIGNALED(status) && (thread->is_main_thread || WTERMSIG(status) == SIGSYS)) {
+        answers->killed += thread->is_main_thread;
         answers->last_signal = WTERMSIG(status);
     }
     guard_answers_forget(answers, id);
@@ -395,7 +410,7 @@ static void note_new_id(struct guard_answers *answers, pid_t id)
     }
 }
 
-static bool hear(void *context, pid_t id, int status)
+static bool take_status(void *context, pid_t id, int status)
 {
     struct guard_answers *answers = context;
     guard_answers_catch_up(answers);
@@ -419,7 +434,7 @@ static bool hear(void *context, pid_t id, int status)
         take_call(answers, thread);
     else if (!cause && (signal == SIGURG || signal == SIGWINCH || signal == SIGCHLD))
         may_leave = take_question(answers, thread);
-    if (!thread->is_asked || !may_leave || thread->is_held)
+    if (!thread->is_wanted || !may_leave || thread->is_held)
         return thread->is_held;
     release(answers, thread);
     return true;
@@ -435,7 +450,7 @@ void guard_answers_start(struct guard_answers *answers, struct process_tree *pro
 {
     *answers = (struct guard_answers){process_tree, setup, count_filters(getpid())};
     answers->forbidden_here = answers->own_filters ? guard_needs_forbidden_here() : 0;
-    process_tree->observer = (struct process_tree_observer){hear, wants_calls, answers};
+    process_tree->observer = (struct process_tree_observer){take_status, wants_calls, answers};
 }
 
 void guard_answers_free(struct guard_answers *answers)

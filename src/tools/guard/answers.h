@@ -3,13 +3,13 @@
 #pragma once
 
 #include "target/ptrace/process_tree.h"
-#include "tools/guard/needs.h"
+#include "tools/guard/code_scan.h"
 #include "tools/guard/setup.h"
 
 struct guard_answers {
     struct process_tree *process_tree;
     struct guard_setup *setup;
-    unsigned own_filters, forbidden_here; /* the tracer's, which every member inherits */
+    unsigned own_filters, forbidden_here; /* the tracer's filters, which every member inherits, and what they forbid */
     struct {
         VECTOR_OF(struct guarded_thread);
     } threads; /* by rising id */
@@ -17,9 +17,9 @@ struct guard_answers {
     struct bare_call_cache cache;
     struct arena arena;
 
-    /* Processes. */
+    /* How many processes died of a signal, went to another tracer, or could not map the file of counters. */
     uint64_t killed, released, uncounted;
-    int last_signal; /* that killed one, or a thread alone */
+    int last_signal; /* that killed a process, or a single thread */
 };
 
 /* Call it before process_tree_start(). */

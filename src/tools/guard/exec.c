@@ -2,25 +2,26 @@
 
 #include "image/code/system_calls.h"
 #include "image/elf/elf_symbols.h"
+#include "machine/elf_abi.h"
+#include "machine/ptrace.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/space.h"
 #include "tools/allocator_checks.h"
+#include "tools/guard/exec_stub.h"
 #include "tools/guard/preload/abi.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum { CODE_SEGMENT_64_BIT = 0x33, ENVIRONMENT_FIELD = 50 };
+enum { ENVIRONMENT_FIELD = 50 };
 
 static void release_processes(struct processes **processes)
 {
@@ -37,8 +38,8 @@ static uint64_t find_environment(int directory)
     return field ? strtoull(field, NULL, 10) : 0;
 }
 
-/* Loaders skip the empty names that this leaves. Returns `cause`. */
-static struct error *withdraw(int directory, size_t offset, size_t length, struct error *cause)
+/* Overwrites the library in LD_PRELOAD with colons: loaders skip empty names. Returns `cause`. */
+static struct error *remove_from_preload(int directory, size_t offset, size_t length, struct error *cause)
 {
     SCOPED(descriptor_close) int memory = openat(directory, "mem", O_WRONLY | O_CLOEXEC);
     SCOPED(text_free) struct text separators = {0};
@@ -54,7 +55,7 @@ static struct error *check_loadable(struct process *process, const char *library
     static const char *const sanitizers[] = {"__asan_init", "__tsan_init", NULL};
     uint64_t loader = procfs_auxiliary_value(process_directory(process), AT_BASE);
     const struct module *module = loader ? space_module_at(process_space(process), loader) : NULL;
-    if (module && module->image && !string_equals(elf_image_soname(module->image) ?: "", "ld-linux-x86-64.so.2") &&
+    if (module && module->image && !string_equals(elf_image_soname(module->image) ?: "", GLIBC_LOADER_SONAME) &&
         !allocator_is_musl(module))
         return error_new("its C library is neither glibc nor musl");
     VECTOR_EACH(each, space_modules(process_space(process)))
@@ -96,7 +97,7 @@ static struct error *check(pid_t id, const char *library_path, const struct text
                            bool *should_leave)
 {
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, id, NULL, &registers) == 0 && registers.cs != CODE_SEGMENT_64_BIT) {
+    if (thread_get_registers(id, &registers) && !thread_is_native(&registers)) {
         *should_leave = true;
         return error_new("it is a 32-bit program");
     }
@@ -120,7 +121,7 @@ struct error *guard_exec_check(pid_t id, const char *library_path, bool *should_
     const char *entry = memmem(text_string(&environment), environment.length, library_path, length);
     *should_leave = false;
     struct error *error = check(id, library_path, &environment, entry, should_leave);
-    return *should_leave && entry ? withdraw(directory, entry - environment.bytes, length, error) : error;
+    return *should_leave && entry ? remove_from_preload(directory, entry - environment.bytes, length, error) : error;
 }
 
 /* The second of the ids on a line of a status file. */
@@ -159,29 +160,14 @@ static uint64_t find_name(int directory, int memory, const struct stat *file)
 /* The code goes over the entry point in one write, so the process is sound whenever the tracer dies. */
 bool guard_exec_repeat_for_privileges(pid_t id)
 {
-    struct __attribute__((packed)) {
-        uint8_t load_name[2];
-        uint64_t name;
-        uint8_t rest[32];
-        char own_program[16];
-    } code = {{0x48, 0xbf},
-              0,                              /* movabs $name, %rdi */
-              {0x59,                          /* pop %rcx: the count of arguments */
-               0x48, 0x89, 0xe6,              /* mov %rsp, %rsi */
-               0x48, 0x8d, 0x54, 0xcc, 0x08,  /* lea 8(%rsp,%rcx,8), %rdx */
-               0x6a, 0x3b, 0x58, 0x0f, 0x05,  /* execve() */
-               0x6a, 0x7e, 0x5f,              /* 126, as from a shell that cannot run a file */
-               0x6a, 0x3c, 0x58, 0x0f, 0x05}, /* exit() */
-              "/proc/self/exe"};
     SCOPED(descriptor_close) int directory = procfs_open_thread(id);
     SCOPED(arena_free) struct arena arena = {0};
     const char *path = arena_format(&arena, "/proc/%d/exe", id);
     struct stat file;
     struct user_regs_struct registers;
     if (stat(path, &file) < 0 || !has_lost_privileges(directory, &file, path) ||
-        ptrace(PTRACE_GETREGS, id, NULL, &registers) < 0 || registers.cs != CODE_SEGMENT_64_BIT)
+        !thread_get_registers(id, &registers) || !thread_is_native(&registers))
         return false;
     SCOPED(descriptor_close) int memory = openat(directory, "mem", O_RDWR | O_CLOEXEC);
-    code.name = find_name(directory, memory, &file) ?: registers.rip + offsetof(__typeof__(code), own_program);
-    return pwrite(memory, &code, sizeof code, (off_t)registers.rip) == sizeof code;
+    return exec_stub_write(memory, thread_pc(&registers), find_name(directory, memory, &file));
 }

@@ -13,8 +13,8 @@ static bool read_heap(struct snapshot *snapshot, struct guard_heap *heap)
         return false;
     const siginfo_t *signal = &snapshot->signal;
     if (signal->si_signo == SIGILL)
-        return heap->complaint && heap->complaining_thread == snapshot->threads.items->inner_id;
-    heap->complaint = GUARD_CONTENT;
+        return heap->error && heap->error_thread == snapshot->threads.items->inner_id;
+    heap->error = GUARD_NO_ERROR;
     return signal->si_signo == SIGSEGV && signal->si_code > 0 && guard_holds(heap, (uint64_t)signal->si_addr);
 }
 
@@ -33,7 +33,7 @@ static bool find_block(struct snapshot *snapshot, const struct guard_heap *heap,
     if (!guard_holds(heap, address))
         return false;
     struct guard_slot slot = guard_slot_at(heap, address);
-    uint64_t reach = heap->complaint == GUARD_CONTENT;
+    uint64_t reach = heap->error == GUARD_NO_ERROR;
     for (uint64_t index = slot.index - smaller(slot.index, reach); index <= slot.index + reach; index++) {
         struct guard_record record;
         uint64_t place = guard_record_address(heap, (struct guard_slot){slot.class, index});
@@ -53,8 +53,8 @@ bool guard_has_finding(struct snapshot *snapshot)
     if (!read_heap(snapshot, &heap))
         return false;
     /* A fault within a live block comes of the program's own mprotect(). */
-    return heap.complaint || (find_block(snapshot, &heap, address, &record) &&
-                              (record.release.thread || address - record.start >= record.size));
+    return heap.error || (find_block(snapshot, &heap, address, &record) &&
+                          (record.release.thread || address - record.start >= record.size));
 }
 
 static struct block_event read_event(struct snapshot *snapshot, const struct guard_heap *heap, struct guard_event event)
@@ -74,9 +74,9 @@ static struct block_event read_event(struct snapshot *snapshot, const struct gua
 
 static enum verdict judge(const struct guard_heap *heap, const struct guard_finding *finding)
 {
-    if (heap->complaint == GUARD_FREED_TWICE)
+    if (heap->error == GUARD_FREED_TWICE)
         return VERDICT_DOUBLE_FREE;
-    if (heap->complaint == GUARD_BAD_POINTER)
+    if (heap->error == GUARD_BAD_POINTER)
         return VERDICT_BAD_FREE;
     if (finding->release.thread)
         return VERDICT_USE_AFTER_FREE;
@@ -108,17 +108,17 @@ struct guard_finding guard_finding_examine(struct snapshot *snapshot, const stru
     if (!guard_has_finding(snapshot) || !read_heap(snapshot, &heap))
         return finding;
     crash->has_address = true;
-    crash->address = heap.complaint ? heap.complaint_address : (uint64_t)snapshot->signal.si_addr;
+    crash->address = heap.error ? heap.error_address : (uint64_t)snapshot->signal.si_addr;
     struct guard_record record;
     if (find_block(snapshot, &heap, crash->address, &record))
         finding = (struct guard_finding){.has_block = true,
                                          .start = record.start,
                                          .size = record.size,
                                          .offset = (int64_t)(crash->address - record.start),
-                                         .is_deferred = heap.complaint == GUARD_PATTERN_CHANGED,
+                                         .is_deferred = heap.error == GUARD_PATTERN_CHANGED,
                                          .allocation = read_event(snapshot, &heap, record.allocation),
                                          .release = read_event(snapshot, &heap, record.release)};
-    finding.is_trap = heap.complaint;
+    finding.is_trap = heap.error;
     crash->verdict = judge(&heap, &finding);
     crash->action = describe(snapshot, stack, &finding, crash);
     return finding;

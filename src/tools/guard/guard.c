@@ -50,17 +50,17 @@ static void tell_of_fallbacks(struct watch *watch)
     static const char consequence[] = "so some blocks get only fill patterns: stray reads are missed, and stray writes "
                                       "are found late";
     const struct warner *warner = &watch->request->warner;
-    struct guard_ledger ledger = *watch->setup.ledger;
-    if (ledger.short_of_mappings && !watch->has_told_of_mappings)
+    struct guard_counters counters = *watch->setup.counters;
+    if (counters.short_of_mappings && !watch->has_told_of_mappings)
         warn_user(warner, "the kernel's limit on mappings is near, %s; raise vm.max_map_count, or use --sample",
                   consequence);
-    if (ledger.short_of_memory && !watch->has_told_of_memory)
+    if (counters.short_of_memory && !watch->has_told_of_memory)
         warn_user(warner, "guarded blocks have used their share of memory, %s; use --sample", consequence);
-    if (ledger.sandboxed && !watch->has_told_of_filter)
+    if (counters.sandboxed && !watch->has_told_of_filter)
         warn_user(warner, "a seccomp filter forbids the calls that guard a block, or cannot be read, %s", consequence);
-    watch->has_told_of_filter = ledger.sandboxed;
-    watch->has_told_of_mappings = ledger.short_of_mappings;
-    watch->has_told_of_memory = ledger.short_of_memory;
+    watch->has_told_of_filter = counters.sandboxed;
+    watch->has_told_of_mappings = counters.short_of_mappings;
+    watch->has_told_of_memory = counters.short_of_memory;
 }
 
 static void add_count(struct text *words, uint64_t count, const char *what)
@@ -79,17 +79,17 @@ static void add_processes(struct text *words, uint64_t count, const char *what)
  * guarded and seen to its end. */
 static void sum_up(const struct watch *watch, struct guard_outcome *outcome)
 {
-    struct guard_ledger ledger = *watch->setup.ledger;
+    struct guard_counters counters = *watch->setup.counters;
     const struct guard_answers *answers = &watch->answers;
-    uint64_t patterned = ledger.short_of_mappings + ledger.short_of_memory + ledger.sandboxed;
-    outcome->is_clean = (ledger.guarded || patterned) && !watch->has_crash && !watch->has_unexamined_fault &&
+    uint64_t patterned = counters.short_of_mappings + counters.short_of_memory + counters.sandboxed;
+    outcome->is_clean = (counters.guarded || patterned) && !watch->has_crash && !watch->has_unexamined_fault &&
                         !watch->unguarded && !answers->uncounted && !answers->last_signal && !answers->released &&
-                        !ledger.unsettled && !ledger.unchecked;
+                        !counters.unsettled && !counters.unchecked;
     struct text words = {0};
-    if (ledger.guarded || patterned)
+    if (counters.guarded || patterned)
         text_format(&words, "%s%" PRIu64 " blocks were guarded", outcome->is_clean ? "no heap corruption found: " : "",
-                    ledger.guarded);
-    else if (ledger.unchecked || answers->uncounted)
+                    counters.guarded);
+    else if (counters.unchecked || answers->uncounted)
         text_format(&words, "no block is known to have been checked");
     else
         text_format(&words, "nothing was checked: no block %s",
@@ -97,13 +97,13 @@ static void sum_up(const struct watch *watch, struct guard_outcome *outcome)
     if (watch->has_unexamined_fault)
         text_format(&words, ", but a fault that could not be examined may have been heap corruption");
     add_count(&words, patterned, "had only fill patterns");
-    add_count(&words, ledger.unchecked, "found no room and went unchecked");
-    add_count(&words, ledger.left_open, "stayed accessible when freed");
-    add_processes(&words, ledger.merged, "ran out of mappings, and gave up guard pages");
+    add_count(&words, counters.unchecked, "found no room and went unchecked");
+    add_count(&words, counters.left_open, "stayed accessible when freed");
+    add_processes(&words, counters.merged, "ran out of mappings, and gave up guard pages");
     add_processes(&words, watch->unguarded, "ran unguarded");
     add_processes(&words, answers->uncounted, "could not report on blocks");
     add_processes(&words, answers->released, "went to another tracer");
-    add_processes(&words, ledger.unsettled, "did not make a last check of fill patterns");
+    add_processes(&words, counters.unsettled, "did not make a last check of fill patterns");
     add_processes(&words, answers->killed, "died of a signal");
     if (answers->last_signal && !answers->killed)
         text_format(&words, "; a thread died of a signal");

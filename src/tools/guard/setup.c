@@ -30,12 +30,12 @@ static struct error *make_file(const char *path, mode_t mode, const void *bytes,
 
 /* The kernel clears the word when this thread dies. A robust mutex would do the same, but keeps pointers beside the
  * word, where the guarded processes could change them. Fathom has no such mutex, so it can spare glibc's list. */
-static struct error *show_presence(struct guard_ledger *ledger)
+static struct error *show_presence(struct guard_counters *counters)
 {
     static struct robust_list_head head;
     static struct robust_list entry = {&head.list};
-    head = (struct robust_list_head){{&entry}, (long)&ledger->tracer - (long)&entry};
-    ledger->tracer = gettid();
+    head = (struct robust_list_head){{&entry}, (long)&counters->tracer - (long)&entry};
+    counters->tracer = gettid();
     if (syscall(SYS_set_robust_list, &head, sizeof head) < 0)
         return error_system(errno, "cannot register a robust futex");
     return NULL;
@@ -96,22 +96,22 @@ struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct 
     if (chmod(out->folder, 0755) < 0)
         return error_system(errno, "cannot share %s", out->folder);
     out->library_path = arena_format(arena, "%s/" GUARD_LIBRARY_NAME, out->folder);
-    out->ledger_path = arena_format(arena, "%s/ledger", out->folder);
+    out->counters_path = arena_format(arena, "%s/counters", out->folder);
     SCOPED(descriptor_close) int library = -1;
-    SCOPED(descriptor_close) int ledger = -1;
+    SCOPED(descriptor_close) int counters = -1;
     TRY(make_file(out->library_path, 0444, guard_library->text, guard_library->length, &library));
-    TRY(make_file(out->ledger_path, 0600, &(struct guard_ledger){0}, sizeof *out->ledger, &ledger));
-    void *shared = mmap(NULL, sizeof *out->ledger, PROT_READ | PROT_WRITE, MAP_SHARED, ledger, 0);
+    TRY(make_file(out->counters_path, 0600, &(struct guard_counters){0}, sizeof *out->counters, &counters));
+    void *shared = mmap(NULL, sizeof *out->counters, PROT_READ | PROT_WRITE, MAP_SHARED, counters, 0);
     if (shared == MAP_FAILED)
-        return error_system(errno, "cannot map %s", out->ledger_path);
-    out->ledger = shared;
-    TRY(show_presence(out->ledger));
+        return error_system(errno, "cannot map %s", out->counters_path);
+    out->counters = shared;
+    TRY(show_presence(out->counters));
 
     const char *others = getenv("LD_PRELOAD");
     const char *preload = others ? arena_format(arena, "%s:%s", out->library_path, others) : out->library_path;
     SCOPED(text_free) struct text settings = {0};
     write_settings(sample, guards_underruns, &settings);
-    text_add(&settings, out->ledger_path);
+    text_add(&settings, out->counters_path);
     if (setenv("LD_PRELOAD", preload, true) < 0 || setenv(GUARD_SETTINGS_VARIABLE, settings.bytes, true) < 0)
         return error_system(errno, "cannot set the environment");
     return NULL;
@@ -119,7 +119,7 @@ struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct 
 
 void guard_setup_stop_watching(struct guard_setup *setup)
 {
-    __atomic_store_n(&setup->ledger->tracer, 0, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&setup->counters->tracer, 0, __ATOMIC_SEQ_CST);
 }
 
 /* The kernel grants this lease only on a file that nobody else has open or mapped. A break of it sends a signal. */
@@ -131,14 +131,14 @@ static bool is_in_use(const char *path)
 
 void guard_setup_remove(struct guard_setup *setup, bool has_strays)
 {
-    if (setup->ledger) {
+    if (setup->counters) {
         guard_setup_stop_watching(setup);
-        munmap(setup->ledger, sizeof *setup->ledger);
+        munmap(setup->counters, sizeof *setup->counters);
     }
     if (setup->library_path && !(has_strays && is_in_use(setup->library_path)))
         unlink(setup->library_path);
-    if (setup->ledger_path)
-        unlink(setup->ledger_path);
+    if (setup->counters_path)
+        unlink(setup->counters_path);
     if (setup->folder)
         rmdir(setup->folder);
     arena_free(&setup->arena);

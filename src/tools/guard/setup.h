@@ -1,5 +1,5 @@
 /* The files that a guarded command needs, in a folder of their own: the library, which is part of this program, and the
- * ledger. They are real files, so that descendants still find them after closing descriptors or changing user.
+ * counters. They are real files, so that descendants still find them after closing descriptors or changing user.
  *
  * The folder must stay for as long as any descendant lives. Otherwise someone else could take its name, and choose what
  * those preload. So a run that is killed leaves it behind. */
@@ -10,8 +10,8 @@
 #include "tools/guard/preload/abi.h"
 
 struct guard_setup {
-    const char *folder, *library_path, *ledger_path;
-    struct guard_ledger *ledger; /* not trusted */
+    const char *folder, *library_path, *counters_path;
+    struct guard_counters *counters; /* not trusted */
     struct arena arena;
 };
 

@@ -16,7 +16,8 @@
 
 #define GUARD_LIBRARY_NAME "libfathom-guard.so"
 #define GUARD_HEAP_SYMBOL "fathom_guard_heap"
-#define GUARD_SETTINGS_VARIABLE "FATHOM_GUARD" /* these numbers and the path of the ledger, with commas between */
+#define GUARD_SETTINGS_VARIABLE                                                                                        \
+    "FATHOM_GUARD" /* these numbers and the path of the file of counters, with commas between */
 
 enum guard_setting {
     GUARD_SAMPLE,
@@ -55,19 +56,20 @@ struct guard_stack {
     uint64_t frames[]; /* return addresses, innermost first */
 };
 
-/* What the library finds by itself. It notes that in the heap, and executes ud2. */
-enum guard_complaint { GUARD_CONTENT, GUARD_PATTERN_CHANGED, GUARD_FREED_TWICE, GUARD_BAD_POINTER };
+/* The misuse that the library finds by itself, without a fault. It notes that in the heap, and executes an illegal
+ * instruction. */
+enum guard_error { GUARD_NO_ERROR, GUARD_PATTERN_CHANGED, GUARD_FREED_TWICE, GUARD_BAD_POINTER };
 
 struct guard_heap {
     uint64_t pool, records, depot;
     uint32_t region_shift;
-    uint32_t complaint;
-    uint64_t complaint_address;
-    int32_t complaining_thread;
+    uint32_t error;
+    uint64_t error_address;
+    int32_t error_thread;
 };
 
 /* A file that all the processes of a run map, and count in. */
-struct guard_ledger {
+struct guard_counters {
     uint64_t guarded;
     uint64_t short_of_mappings, short_of_memory, sandboxed; /* blocks that got only patterns, by cause */
     uint64_t unchecked;                                     /* sampled, but left to the program's own allocator */

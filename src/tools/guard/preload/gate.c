@@ -1,6 +1,7 @@
 #include "tools/guard/preload/gate.h"
 
 #include "base/memory.h"
+#include "machine/preload.h"
 #include "tools/guard/preload/library.h"
 
 #include <errno.h>
@@ -9,21 +10,7 @@
 
 static struct guard_gate gate;
 static uint64_t obeyed = NEED_ALL & ~NEED_ALLOCATOR;
-static THREAD_LOCAL uint64_t own_calls;
-
-static inline long bare_call(long number, uint64_t first, uint64_t second, uint64_t third, uint64_t *fourth,
-                             uint64_t fifth, uint64_t sixth)
-{
-    register uint64_t r10 __asm__("r10") = *fourth;
-    register uint64_t r8 __asm__("r8") = fifth;
-    register uint64_t r9 __asm__("r9") = sixth;
-    __asm__ volatile("syscall"
-                     : "+a"(number), "+r"(r10)
-                     : "D"(first), "S"(second), "d"(third), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    *fourth = r10;
-    return number;
-}
+static THREAD_LOCAL uint8_t own_calls[NEED_COUNT]; /* more than one only in signal handlers */
 
 static uint64_t forbidden(void)
 {
@@ -32,8 +19,9 @@ static uint64_t forbidden(void)
 
 bool gate_forbids(enum guard_need need)
 {
-    /* The tracer clears its id for a filter that it cannot tell the process of. Its death leaves a mark there. */
-    return forbidden() & need || (gate_is_watched() && !__atomic_load_n(&ledger->tracer, __ATOMIC_SEQ_CST));
+    /* The tracer sets its id to 0 when it cannot tell a process of a new filter. If it dies, the kernel leaves
+     * FUTEX_OWNER_DIED there, which is no sign of a filter. */
+    return forbidden() & need || (gate_is_watched() && !__atomic_load_n(&counters->tracer, __ATOMIC_SEQ_CST));
 }
 
 bool gate_is_watched(void)
@@ -49,31 +37,41 @@ bool gate_expects_locking(void)
 bool gate_allows(unsigned needs)
 {
     return !(forbidden() & needs) &&
-           (!gate_is_watched() || __atomic_load_n(&ledger->tracer, __ATOMIC_SEQ_CST) & FUTEX_TID_MASK);
+           (!gate_is_watched() || __atomic_load_n(&counters->tracer, __ATOMIC_SEQ_CST) & FUTEX_TID_MASK);
 }
 
-static bool enter(unsigned needs)
+static void count_call(enum guard_need need)
 {
-    own_calls++;
-    __atomic_fetch_add(&gate.calls_under_way, 1, __ATOMIC_SEQ_CST);
-    return gate_allows(needs);
+    own_calls[__builtin_ctz(need)]++;
+    __atomic_fetch_add(&gate.calls_under_way[__builtin_ctz(need)], 1, __ATOMIC_SEQ_CST);
 }
 
-static long leave(long result)
+static long leave(enum guard_need need, long result)
 {
-    __atomic_fetch_sub(&gate.calls_under_way, 1, __ATOMIC_SEQ_CST);
-    own_calls--;
+    __atomic_fetch_sub(&gate.calls_under_way[__builtin_ctz(need)], 1, __ATOMIC_SEQ_CST);
+    own_calls[__builtin_ctz(need)]--;
     return result;
+}
+
+/* A call is counted before the check that matters, so whoever forbids it either stops it or sees it. The first check
+ * keeps later calls out of the count, which therefore falls to zero however busy the other threads are. */
+static bool enter(enum guard_need need)
+{
+    if (!gate_allows(need))
+        return false;
+    count_call(need);
+    return gate_allows(need) || leave(need, false);
 }
 
 long gate_call(enum guard_need need, long number, uint64_t first, uint64_t second, uint64_t third, uint64_t fourth)
 {
-    return leave(enter(need) ? bare_call(number, first, second, third, &fourth, 0, 0) : -EPERM);
+    return enter(need) ? leave(need, bare_call(number, first, second, third, &fourth, 0, 0)) : -EPERM;
 }
 
 long gate_map(enum guard_need need, uint64_t start, uint64_t size, int protection, int flags, int file)
 {
-    return leave(enter(need) ? bare_call(SYS_mmap, start, size, protection, &(uint64_t){flags}, file, 0) : -EPERM);
+    return enter(need) ? leave(need, bare_call(SYS_mmap, start, size, protection, &(uint64_t){flags}, file, 0))
+                       : -EPERM;
 }
 
 /* The loader has just closed a file, so no filter forbids that. */
@@ -98,8 +96,9 @@ static uint64_t signal_bit(int number)
     return UINT64_C(1) << (number - 1);
 }
 
-/* One that does nothing when it comes, or 0. The program may be waiting for one that it blocks, as with signalfd(), and
- * to unblock that would lose it. Many threads block everything, so SIGURG serves even then, unless it is pending. */
+/* A signal that does nothing when it comes, or 0. The program may be waiting for one that it blocks, as with
+ * signalfd(), and to unblock that would lose it. Many threads block everything, so SIGURG serves even then, unless it
+ * is pending. */
 static int find_idle_signal(uint64_t blocked)
 {
     static const int candidates[] = {SIGURG, SIGWINCH, SIGCHLD};
@@ -137,25 +136,34 @@ bool gate_ask(enum guard_question question, uint64_t argument, uint64_t *answer)
 {
     *answer = GUARD_ASKING;
     bool is_watched = gate_is_watched();
-    if (enter(is_watched ? NEED_CLOSE : NEED_SIGNAL)) {
-        if (is_watched)
-            bare_call(SYS_close, -1, 0, 0, answer, question, argument);
-        else
-            ask_by_signal(question, argument, answer);
-    }
-    return leave(*answer != GUARD_ASKING);
+    enum guard_need need = is_watched ? NEED_CLOSE : NEED_SIGNAL;
+    if (!enter(need))
+        return false;
+    if (is_watched)
+        bare_call(SYS_close, -1, 0, 0, answer, question, argument);
+    else
+        ask_by_signal(question, argument, answer);
+    return leave(need, *answer != GUARD_ASKING);
+}
+
+static bool have_others_calls_under_way(uint64_t needs)
+{
+    for (unsigned index = 0; index < NEED_COUNT; index++)
+        if (needs >> index & 1 && __atomic_load_n(&gate.calls_under_way[index], __ATOMIC_SEQ_CST) > own_calls[index])
+            return true;
+    return false;
 }
 
 void gate_obey(uint64_t answer)
 {
     uint64_t former = __atomic_fetch_or(&obeyed, (uint32_t)answer, __ATOMIC_SEQ_CST);
     /* A child of _Fork() or clone() may count calls that are its parent's, so the wait has an end: a second or more. */
-    for (int rounds = answer & ~former & NEED_ALL ? 1 << 27 : 0;
-         rounds && __atomic_load_n(&gate.calls_under_way, __ATOMIC_SEQ_CST) > own_calls; rounds--)
-        __builtin_ia32_pause();
+    for (int rounds = 1 << 27; rounds && have_others_calls_under_way(answer & ~former); rounds--)
+        spin_pause();
 }
 
 void gate_after_fork(void)
 {
-    gate.calls_under_way = own_calls;
+    for (unsigned index = 0; index < NEED_COUNT; index++)
+        gate.calls_under_way[index] = own_calls[index];
 }

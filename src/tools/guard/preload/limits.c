@@ -1,15 +1,15 @@
-/* A block that is live cannot be moved out of the pool. So the pool's share is added to RLIMIT_AS and RLIMIT_DATA, as
+/* A block that is live cannot be moved out of the pool. So the pool's budget is added to RLIMIT_AS and RLIMIT_DATA, as
  * far as the kernel allows, whether the program sets them or inherits them. The program reads back what it would have
  * had, and the tracer restores that for a program that is not guarded. If the program is refused memory or a mapping
  * all the same, the pool gives back what it can. */
 #include "tools/guard/preload/limits.h"
 
 #include "base/memory.h"
+#include "tools/guard/preload/allocator.h"
 #include "tools/guard/preload/gate.h"
-#include "tools/guard/preload/interpose.h"
 #include "tools/guard/preload/lock.h"
+#include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
-#include "tools/guard/preload/start.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -53,9 +53,9 @@ static int set_limit(int resource, struct raised_limit *limit, struct rlimit wan
 {
     struct rlimit present = {0};
     gate_call(NEED_LIMITS, SYS_prlimit64, 0, resource, 0, (uint64_t)&present);
-    if (wanted.rlim_cur != RLIM_INFINITY && share_taken() > share_of_limit(wanted.rlim_cur))
+    if (wanted.rlim_cur != RLIM_INFINITY && budget_taken() > budget_of_limit(wanted.rlim_cur))
         pool_shrink();
-    uint64_t added = LIBRARY_BYTES + share_taken() + share_of_limit(wanted.rlim_cur);
+    uint64_t added = LIBRARY_BYTES + budget_taken() + budget_of_limit(wanted.rlim_cur);
     struct rlimit real = raised(wanted, added, RLIM_INFINITY);
     int saved = errno;
     if (NEXT(prlimit)(0, resource, &real, former) < 0) {
@@ -66,7 +66,7 @@ static int set_limit(int resource, struct raised_limit *limit, struct rlimit wan
     }
     *limit = (struct raised_limit){wanted, real};
     uint64_t granted = smaller(granted_by(&space) ?: UINT64_MAX, granted_by(&data) ?: UINT64_MAX);
-    share_review(granted == UINT64_MAX ? 0 : granted - smaller(granted, LIBRARY_BYTES));
+    budget_review(granted == UINT64_MAX ? 0 : granted - smaller(granted, LIBRARY_BYTES));
     return 0;
 }
 
@@ -86,7 +86,7 @@ int limits_exchange(pid_t process, int resource, const struct rlimit *wanted, st
     if (result == 0 && former && former->rlim_cur == before.real.rlim_cur && former->rlim_max == before.real.rlim_max)
         *former = before.wanted;
     if (result == 0 && wanted) {
-        interpose_take_care();
+        allocator_enable_fallback();
         gate_ask(limit == &space ? GUARD_LIMITS_SPACE : GUARD_LIMITS_DATA, (uint64_t)&limit->wanted, &(uint64_t){0});
     }
     return result;
@@ -106,9 +106,9 @@ static void inherit(int resource)
 
 void limits_start(uint64_t known_limit)
 {
-    share_start(known_limit);
+    budget_start(known_limit);
     if (gate_expects_locking())
-        share_note_locking();
+        budget_note_locking();
     if (known_limit != UINT64_MAX) {
         inherit(RLIMIT_AS);
         inherit(RLIMIT_DATA);
@@ -121,9 +121,9 @@ int limits_lock_all(int flags)
     if (is_guarding && lock_if_possible()) {
         pages_stop_marking();
         pool_shrink();
-        share_note_locking();
+        budget_note_locking();
         unlock();
-        interpose_take_care();
+        allocator_enable_fallback();
     }
     return NEXT(mlockall)(flags);
 }
@@ -184,7 +184,7 @@ EXPORTED int pthread_create(pthread_t *out, const pthread_attr_t *attributes, vo
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-/* On x86-64 these differ only in name. */
+/* On a 64-bit processor these differ only in name. */
 #define ALIAS_64(name) __asm__(".globl " name "64; .type " name "64, @function; .set " name "64, " name)
 ALIAS_64("prlimit");
 ALIAS_64("setrlimit");

@@ -1,9 +1,10 @@
 #include "tools/guard/preload/loading.h"
 
+#include "tools/guard/preload/allocator.h"
 #include "tools/guard/preload/gate.h"
-#include "tools/guard/preload/interpose.h"
 #include "tools/guard/preload/library.h"
-#include "tools/guard/preload/start.h"
+#include "tools/guard/preload/next_function.h"
+#include "tools/guard/preload/sampling.h"
 #include "tools/guard/preload/symbols.h"
 
 #include <link.h>
@@ -45,7 +46,7 @@ static void have_code_examined(void)
     if (!gate_ask(GUARD_HAS_LOADED, 0, &answer))
         answer = NEED_ALL & ~NEED_ALLOCATOR;
     if (answer & (ANSWER_IS_WATCHED | NEED_MAP))
-        interpose_prepare_for_filter();
+        allocator_prepare_for_filter();
     gate_obey(answer);
 }
 
@@ -68,7 +69,7 @@ DECLARE_NEXT(dlmopen);
 /* musl's loader does not call malloc(), so the tracer watches the thread while the constructors run. */
 static void *open_watched(const char *path, int flags)
 {
-    interpose_prepare_for_filter();
+    allocator_prepare_for_filter();
     if (!gate_ask(GUARD_WILL_LOAD, 0, &(uint64_t){0}))
         gate_obey(NEED_ALL & ~NEED_ALLOCATOR);
     void *library = NEXT(dlopen)(path, flags);
@@ -76,7 +77,6 @@ static void *open_watched(const char *path, int flags)
     return library;
 }
 
-void *loading_begin(bool has_namespace);
 void *loading_begin(bool has_namespace)
 {
     static bool has_begun;
@@ -85,18 +85,8 @@ void *loading_begin(bool has_namespace)
     if (is_guarding && libc_is_musl())
         return open_watched;
     if (is_guarding)
-        interpose_expect_loader();
+        sampling_expect_loader();
     else
         code_generation++;
     return has_namespace ? (void *)NEXT(dlmopen) : (void *)NEXT(dlopen);
 }
-
-/* The real ones search the paths of whichever module they will return to, so they must be jumped to. */
-#define JUMP_ON(name, has_namespace)                                                                                   \
-    __asm__(".pushsection .text; .globl " name "; .type " name ", @function; " name ": .cfi_startproc; endbr64;"       \
-            "push %rdi; push %rsi; push %rdx; .cfi_adjust_cfa_offset 24; mov $" has_namespace ", %edi;"                \
-            "call loading_begin; pop %rdx; pop %rsi; pop %rdi; .cfi_adjust_cfa_offset -24; jmp *%rax;"                 \
-            ".cfi_endproc; .size " name ", . - " name "; .popsection")
-
-JUMP_ON("dlopen", "0");
-JUMP_ON("dlmopen", "1");

@@ -6,5 +6,7 @@
 #include <stdint.h>
 
 void loading_start(void);
+/* For the library's dlopen() and dlmopen(), which are in assembly. Returns the function that they should jump to. */
+void *loading_begin(bool has_namespace);
 /* For each allocation of a thread that has called dlopen(). False once the caller is no longer the loader. */
 bool loading_goes_on(uint64_t return_address);

@@ -1,5 +1,6 @@
 #include "tools/guard/preload/lock.h"
 
+#include "machine/preload.h"
 #include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
 
@@ -22,7 +23,7 @@ void lock(void)
     for (int spin = 0; spin < SPINS; spin++) {
         if (__atomic_compare_exchange_n(&word, &(uint32_t){FREE}, HELD, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
             return;
-        __builtin_ia32_pause();
+        spin_pause();
     }
     while (__atomic_exchange_n(&word, CONTENDED, __ATOMIC_ACQUIRE) != FREE)
         gate_call(NEED_WAIT, SYS_futex, (uint64_t)&word, FUTEX_WAIT_PRIVATE, CONTENDED, (uint64_t)&patience);
@@ -36,7 +37,7 @@ bool lock_if_possible(void)
     for (int spin = 0; spin < PATIENT_SPINS && !is_forking; spin++) {
         if (__atomic_compare_exchange_n(&word, &(uint32_t){FREE}, HELD, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
             return true;
-        __builtin_ia32_pause();
+        spin_pause();
     }
     is_ours = is_forking;
     return is_forking;

@@ -2,8 +2,10 @@
 # musl's loader takes itself for libc.so.6, so what only glibc has is a weak symbol, and one file serves both.
 guard_library = shared_module(
   'fathom-guard',
-  files('depot.c', 'gate.c', 'interpose.c', 'limits.c', 'loading.c', 'lock.c', 'operators.c', 'pages.c', 'pool.c',
-        'sandbox.c', 'share.c', 'slots.c', 'stacks.c', 'start.c', 'steps.c', 'symbols.c'),
+  preload_sources,
+  files('allocator.c', 'budget.c', 'gate.c', 'library.c', 'limits.c', 'loading.c', 'lock.c', 'malloc.c',
+        'operators.c', 'pages.c', 'pool.c', 'sampling.c', 'sandbox.c', 'slots.c', 'stack_depot.c', 'stacks.c',
+        'start.c', 'symbols.c', 'unwind_rules.c'),
   include_directories: headers,
   c_args: ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-free', '-fasynchronous-unwind-tables',
            '-fno-sanitize=all', '-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE'],

@@ -38,9 +38,9 @@ void pages_stop_marking(void)
     lacks_marks = true;
 }
 
-/* The kernel merges two mappings only if their pages have one owner, which a mapping gets when it is first written and
- * which its pieces inherit. So a class's first page is written before the mapping is ever split. */
-static void give_owner(uint64_t start)
+/* The kernel merges two mappings only if they have the same anon_vma, which a mapping gets when it is first written
+ * and which its pieces inherit. So a class's first page is written before the mapping is ever split. */
+static void create_anon_vma(uint64_t start)
 {
     struct pages page = {start, PAGE_BYTES};
     if (protect(page, READ_WRITE) == 0) {
@@ -51,19 +51,19 @@ static void give_owner(uint64_t start)
 
 bool pages_prepare(struct pages pages, bool *is_marked, bool is_first)
 {
-    if (!share_map(pages, *is_marked ? READ_WRITE : PROT_NONE, true))
+    if (!budget_map(pages, *is_marked ? READ_WRITE : PROT_NONE, true))
         return false;
     long result = *is_marked ? advise(pages, ADVICE_GUARD_INSTALL) : 0;
     if (result < 0) {
         lacks_marks = lacks_marks || result == -EINVAL;
         *is_marked = false;
         if (!replace(pages)) {
-            share_unmap(pages);
+            budget_unmap(pages);
             return false;
         }
     }
     if (!*is_marked && is_first)
-        give_owner(pages.start);
+        create_anon_vma(pages.start);
     return true;
 }
 
@@ -73,7 +73,7 @@ static bool has_mappings(void)
     return !has_merged && mapped_blocks < (int64_t)settings[GUARD_MAPPINGS] / 4;
 }
 
-enum opening pages_outlook(bool is_marked)
+enum opening pages_predict_open(bool is_marked)
 {
     if (!gate_allows(is_marked ? NEED_MARK : NEED_PROTECT))
         return SANDBOXED;
@@ -89,7 +89,7 @@ enum opening pages_open(struct pages pages, bool is_marked)
         return SHORT_OF_MAPPINGS;
     long result = is_marked ? advise(pages, ADVICE_GUARD_REMOVE) : protect(pages, READ_WRITE);
     if (result < 0)
-        return result == -EPERM ? SANDBOXED : pages_crowd_the_process() ? SHORT_OF_MAPPINGS : SHORT_OF_MEMORY;
+        return result == -EPERM ? SANDBOXED : pages_exhaust_mappings() ? SHORT_OF_MAPPINGS : SHORT_OF_MEMORY;
     mapped_blocks += !is_marked;
     open_blocks++;
     return OPENED;
@@ -115,7 +115,7 @@ bool pages_close(struct pages pages, bool is_marked)
 }
 
 /* The trial takes three mappings, as a thread's stack or a library would. */
-bool pages_crowd_the_process(void)
+bool pages_exhaust_mappings(void)
 {
     enum { TRIAL = 3 * PAGE_BYTES };
     if (mapped_blocks <= 0 || has_merged || !gate_allows(NEED_MAP | NEED_PROTECT | NEED_UNMAP))

@@ -4,7 +4,7 @@
  * and for large slots, whose marks would fill many page tables, each open block takes two mappings. */
 #pragma once
 
-#include "tools/guard/preload/share.h"
+#include "tools/guard/preload/budget.h"
 
 enum opening { OPENED, SHORT_OF_MAPPINGS, SHORT_OF_MEMORY, SANDBOXED };
 
@@ -17,12 +17,12 @@ void pages_stop_marking(void);
  */
 bool pages_prepare(struct pages pages, bool *is_marked, bool is_first);
 /* What pages_open() would surely say; OPENED if it is worth a try. */
-enum opening pages_outlook(bool is_marked);
+enum opening pages_predict_open(bool is_marked);
 /* The pages are zero. */
 enum opening pages_open(struct pages pages, bool is_marked);
 bool pages_close(struct pages pages, bool is_marked);
 
 /* Whether the process has no mapping to spare, and open blocks are part of the cause. */
-bool pages_crowd_the_process(void);
+bool pages_exhaust_mappings(void);
 /* Opens what lies between unmarked blocks, so that their mappings become one. No such block is guarded afterwards. */
 void pages_merge(struct pages between);

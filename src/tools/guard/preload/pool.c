@@ -3,9 +3,9 @@
 #include "tools/guard/preload/pool.h"
 
 #include "base/memory.h"
-#include "tools/guard/preload/depot.h"
 #include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/lock.h"
+#include "tools/guard/preload/stack_depot.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -32,12 +32,12 @@ static pid_t find_thread_id(void)
     return id > 0 || pthread_getcpuclockid(pthread_self(), &clock) ? (pid_t)id : ~(clock >> 3);
 }
 
-/* With the lock held, so that there is only ever one complaint. */
-static _Noreturn void complain(enum guard_complaint complaint, uint64_t address)
+/* With the lock held, so that there is only ever one error. */
+static _Noreturn void report_error(enum guard_error error, uint64_t address)
 {
-    heap->complaint_address = address;
-    heap->complaining_thread = find_thread_id();
-    __atomic_store_n(&heap->complaint, complaint, __ATOMIC_SEQ_CST);
+    heap->error_address = address;
+    heap->error_thread = find_thread_id();
+    __atomic_store_n(&heap->error, error, __ATOMIC_SEQ_CST);
     __builtin_trap();
 }
 
@@ -82,7 +82,7 @@ static void check_pattern(uint64_t start, uint64_t end)
         return;
     while (*bytes == PATTERN)
         bytes++;
-    complain(GUARD_PATTERN_CHANGED, (uint64_t)bytes);
+    report_error(GUARD_PATTERN_CHANGED, (uint64_t)bytes);
 }
 
 /* Calls `visit` for the stretches before and after a block. */
@@ -118,7 +118,7 @@ static void check_slot(struct guard_slot slot)
 static void rely_on_patterns(void)
 {
     if (!is_unsettled && !__atomic_exchange_n(&is_unsettled, true, __ATOMIC_RELAXED))
-        ledger_add(&ledger->unsettled, 1);
+        counter_add(&counters->unsettled, 1);
 }
 
 static void set_aside(struct guard_slot slot, enum guard_state state)
@@ -135,14 +135,14 @@ static struct guard_event event_of(const struct taken_stack *stack)
 {
     if (!thread_id)
         thread_id = find_thread_id();
-    return (struct guard_event){depot_keep(stack), thread_id};
+    return (struct guard_event){stack_depot_keep(stack), thread_id};
 }
 
 /* With the lock held. */
 static void reserve(void)
 {
     reserved_for = larger(peak_bytes, LEAST_RESERVE / PACKED_OVERHEAD);
-    depot_reserve();
+    stack_depot_reserve();
     slots_reserve(2 * PACKED_OVERHEAD * reserved_for);
 }
 
@@ -184,7 +184,7 @@ static void *publish(struct guard_slot slot, uint64_t *counter)
 {
     visit_margins(slot, fill_pattern);
     __atomic_store_n(&slot_record(slot)->state, GUARD_LIVE, __ATOMIC_RELEASE);
-    ledger_add(counter, 1);
+    counter_add(counter, 1);
     return (void *)slot_record(slot)->start;
 }
 
@@ -199,13 +199,13 @@ static void merge_mappings(void)
     slots_merge_mappings();
     unlock();
     rely_on_patterns();
-    ledger_add(&ledger->merged, 1);
+    counter_add(&counters->merged, 1);
 }
 
 static enum opening allocate_guarded(struct request *request, struct guard_slot *slot)
 {
     unsigned shift = shift_for(larger(request->size, 1) + larger(PAGE_BYTES, request->alignment));
-    enum opening opening = pages_outlook(pages_can_mark(shift));
+    enum opening opening = pages_predict_open(pages_can_mark(shift));
     if (opening != OPENED)
         return opening;
     if (shift > heap->region_shift || !claim(shift, request, slot))
@@ -213,7 +213,7 @@ static enum opening allocate_guarded(struct request *request, struct guard_slot 
     opening = pages_open(reach_of(*slot), slot_is_marked(*slot));
     if (opening != OPENED)
         set_aside(*slot, GUARD_UNUSED);
-    if (opening == SHORT_OF_MAPPINGS && pages_crowd_the_process())
+    if (opening == SHORT_OF_MAPPINGS && pages_exhaust_mappings())
         merge_mappings();
     return opening;
 }
@@ -224,7 +224,7 @@ __attribute__((noinline)) static void *allocate(uint64_t size, uint64_t alignmen
     struct guard_slot slot = {0};
     enum opening opening = allocate_guarded(&request, &slot);
     if (opening == OPENED)
-        return publish(slot, &ledger->guarded);
+        return publish(slot, &counters->guarded);
     unsigned shift = larger(shift_for(alignment + size + LEAST_ALIGNMENT), LEAST_PACKED_SHIFT);
     /* A packed slot never gives its memory back. */
     if ((size > LARGEST_FILLED && !gate_forbids(NEED_ALLOCATOR)) || shift > heap->region_shift ||
@@ -233,9 +233,9 @@ __attribute__((noinline)) static void *allocate(uint64_t size, uint64_t alignmen
     if (request.is_dirty)
         memset((void *)slot_record(slot)->start, 0, size);
     rely_on_patterns();
-    return publish(slot, opening == SANDBOXED           ? &ledger->sandboxed
-                         : opening == SHORT_OF_MAPPINGS ? &ledger->short_of_mappings
-                                                        : &ledger->short_of_memory);
+    return publish(slot, opening == SANDBOXED           ? &counters->sandboxed
+                         : opening == SHORT_OF_MAPPINGS ? &counters->short_of_mappings
+                                                        : &counters->short_of_memory);
 }
 
 void *pool_allocate(size_t size, size_t alignment, struct caller caller)
@@ -253,12 +253,12 @@ static struct guard_slot slot_of_block(const void *pointer)
 {
     uint64_t address = (uint64_t)pointer;
     if (!slots_hold(pointer))
-        complain(GUARD_BAD_POINTER, address);
+        report_error(GUARD_BAD_POINTER, address);
     struct guard_slot slot = guard_slot_at(heap, address);
     if (slot_record(slot)->start != address)
-        complain(GUARD_BAD_POINTER, address);
+        report_error(GUARD_BAD_POINTER, address);
     if (slot_record(slot)->state != GUARD_LIVE)
-        complain(GUARD_FREED_TWICE, address);
+        report_error(GUARD_FREED_TWICE, address);
     return slot;
 }
 
@@ -280,7 +280,7 @@ __attribute__((noinline)) static void *release(uint64_t address, uint64_t unused
     }
     visit_contents(slot, fill_pattern);
     rely_on_patterns();
-    ledger_add(&ledger->left_open, !is_packed);
+    counter_add(&counters->left_open, !is_packed);
     set_aside(slot, is_packed ? GUARD_FREED : GUARD_LEFT_OPEN);
     return NULL;
 }
@@ -315,7 +315,7 @@ void pool_check(bool is_thorough)
             check_slot((struct guard_slot){class, index});
     if (is_unsettled && !has_settled) {
         has_settled = true;
-        ledger_add(&ledger->unsettled, -1);
+        counter_add(&counters->unsettled, -1);
     }
     unlock();
 }
@@ -338,14 +338,14 @@ bool pool_make_room(uint64_t size)
 {
     if (!lock_if_possible())
         return false;
-    uint64_t taken = share_taken();
-    if (size < share_limit() && share_limit() != UINT64_MAX) {
-        share_give_up();
+    uint64_t taken = budget_taken();
+    if (size < budget_limit() && budget_limit() != UINT64_MAX) {
+        budget_give_up();
         pool_shrink();
     }
-    bool has_shrunk = share_taken() < taken;
+    bool has_shrunk = budget_taken() < taken;
     unlock();
-    if (has_shrunk || !pages_crowd_the_process())
+    if (has_shrunk || !pages_exhaust_mappings())
         return has_shrunk;
     merge_mappings();
     return true;

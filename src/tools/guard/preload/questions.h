@@ -1,9 +1,9 @@
 /* What the guard library asks of `fathom guard`, and how the tracer keeps it from calls that a seccomp filter forbids.
  *
- * A question is a system call that does nothing, with GUARD_ASKING in r10, the question in r8 and its argument in r9.
- * The tracer puts the answer in r10, so without a tracer nothing happens. If the tracer is watching the thread's system
- * calls, as it does from an exec to the first question, the call is close(-1). Otherwise it is a tgkill() of the thread
- * itself, with a signal that the process ignores. */
+ * A question is a system call that does nothing, whose last three arguments are GUARD_ASKING, the question and its
+ * argument. The tracer puts the answer in the register of the first of those, so without a tracer nothing happens. If
+ * the tracer is watching the thread's system calls, as it does from an exec to the first question, the call is
+ * close(-1). Otherwise it is a tgkill() of the thread itself, with a signal that the process ignores. */
 #pragma once
 
 #include <linux/prctl.h>
@@ -13,19 +13,23 @@
 
 #define GUARD_ASKING UINT64_C(0x6b73616d6f687466)
 
+/* Which arguments of the call those are. */
+enum { GUARD_PLACE_OF_ANSWER = 3, GUARD_PLACE_OF_QUESTION, GUARD_PLACE_OF_ARGUMENT };
+
 enum guard_question {
-    GUARD_MAY_START,  /* the argument is the address of the gate */
-    GUARD_WILL_LOAD,  /* code that will run before the next question */
-    GUARD_HAS_LOADED, /* more code is mapped */
-    GUARD_WILL_FILTER,
+    GUARD_MAY_START,    /* the argument is the address of the gate */
+    GUARD_WILL_LOAD,    /* new code will run before the next question */
+    GUARD_HAS_LOADED,   /* more code is mapped */
+    GUARD_WILL_FILTER,  /* the argument is as guard_filter_of() gives it */
     GUARD_LIMITS_SPACE, /* the argument points at the limit that the program asked for, to be restored at an exec */
     GUARD_LIMITS_DATA,
     GUARD_HARD_LIMIT, /* as an earlier program set it; the argument is 0 for RLIMIT_AS and 1 for RLIMIT_DATA */
     GUARD_LET_GO,     /* of the thread with this id, or with 0 of the one that asks, so that another can trace it */
-    GUARD_HAS_NO_LEDGER,
+    GUARD_HAS_NO_COUNTERS,
 };
 
-/* The library's needs, each a few system calls. An answer has the bits of those that are forbidden. */
+/* The library's needs, each a few system calls that tools/guard/needs.c lists. An answer has the bits of those that are
+ * forbidden. */
 enum guard_need {
     NEED_MAP = 1 << 0,
     NEED_UNMAP = 1 << 1,
@@ -38,13 +42,14 @@ enum guard_need {
     NEED_PROBE = 1 << 8,
     NEED_SIGNAL = 1 << 9,
     NEED_CLOSE = 1 << 10,
-    NEED_LEDGER = 1 << 11,
+    NEED_COUNTERS = 1 << 11,
     NEED_ALLOCATOR = 1 << 12, /* what the program's own allocator does to grow and shrink */
     NEED_FIRST_USE = 1 << 13, /* and what it does only once */
     NEED_REDIRECT = 1 << 14,
     NEED_SET_LIMITS = 1 << 15,
-    NEED_ALL = (1 << 16) - 1,
 };
+
+enum { NEED_COUNT = 16, NEED_ALL = (1 << NEED_COUNT) - 1 };
 
 enum {
     ANSWER_IS_WATCHED = 1 << 16,
@@ -54,9 +59,9 @@ enum {
     ADVICE_GUARD_REMOVE = 103,
 };
 
-/* The tracer writes `imposed` when it sees a watched process install a filter. */
 struct guard_gate {
-    uint64_t imposed, calls_under_way;
+    uint64_t imposed; /* the needs that the tracer has forbidden, when it saw a watched process install a filter */
+    uint64_t calls_under_way[NEED_COUNT]; /* by the bit of their need */
 };
 
 enum { GUARD_NO_FILTER, GUARD_STRICT_MODE };

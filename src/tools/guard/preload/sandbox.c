@@ -1,15 +1,15 @@
 /* The calls by which a program confines itself, takes a tracer of its own, or ends without its destructors. Each can
  * also be made through syscall(), as libseccomp does. */
+#include "tools/guard/preload/allocator.h"
 #include "tools/guard/preload/gate.h"
-#include "tools/guard/preload/interpose.h"
 #include "tools/guard/preload/limits.h"
+#include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
-#include "tools/guard/preload/start.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
 
-/* libc declares these with `...`, which on x86-64 passes integers in the same way. */
+/* libc declares these with `...`, which on Linux passes integers in the same way. */
 EXPORTED long plain_syscall(long number, long first, long second, long third, long fourth, long fifth,
                             long sixth) __asm__("syscall");
 EXPORTED int plain_prctl(int option, long second, long third, long fourth, long fifth) __asm__("prctl");
@@ -33,9 +33,9 @@ static void expect_filter(uint64_t filter)
     if (!gate_ask(GUARD_WILL_FILTER, filter, &answer))
         answer = NEED_ALL;
     if (answer & (NEED_MAP | NEED_ALLOCATOR))
-        interpose_prepare_for_filter();
+        allocator_prepare_for_filter();
     if (answer & NEED_ALLOCATOR)
-        interpose_keep_heap();
+        allocator_keep_heap();
     gate_obey(answer);
     errno = saved;
 }

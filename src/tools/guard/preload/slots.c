@@ -12,7 +12,7 @@ enum {
     CLOSED_QUARANTINE = 256 << 20, /* of address space for each class: 32,768 small blocks */
     PACKED_QUARANTINE = 4 << 20,   /* of memory for each class */
     LEAST_QUARANTINE = 16,         /* guarded blocks, however large */
-    PARTS_OF_SHARE = 32,           /* no class's quarantine or reserve takes more than one */
+    PARTS_OF_BUDGET = 32,          /* no class's quarantine or reserve takes more than one */
     MOST_HOLES = 1024,             /* in a class, since each splits a mapping */
 };
 #define UNMAPPED UINT32_MAX /* as the `next` of a record */
@@ -42,7 +42,7 @@ static bool map_records(unsigned number, uint64_t count)
     uint64_t needed = align_up(count * sizeof(struct guard_record), PAGE_BYTES);
     uint64_t end = (uint64_t)slot_record((struct guard_slot){number, 0}) + class->record_bytes;
     if (needed > class->record_bytes &&
-        !share_map((struct pages){end, needed - class->record_bytes}, PROT_READ | PROT_WRITE, false))
+        !budget_map((struct pages){end, needed - class->record_bytes}, PROT_READ | PROT_WRITE, false))
         return false;
     class->record_bytes = larger(class->record_bytes, needed);
     return true;
@@ -55,10 +55,10 @@ static bool grow(unsigned number, uint64_t bytes)
     unsigned shift = number % GUARD_SHIFTS;
     uint64_t end = class->prepared + larger(bytes >> shift, 1);
     struct pages added = pages_between(number, class->prepared, end);
-    if (end > UINT64_C(1) << (REGION_SHIFT - shift) || added.size > share_size() / 4 || !map_records(number, end))
+    if (end > UINT64_C(1) << (REGION_SHIFT - shift) || added.size > budget_size() / 4 || !map_records(number, end))
         return false;
     bool is_marked = class->marked == class->prepared && pages_can_mark(number);
-    if (guard_is_packed(number) ? !share_map(added, PROT_READ | PROT_WRITE, false)
+    if (guard_is_packed(number) ? !budget_map(added, PROT_READ | PROT_WRITE, false)
                                 : !pages_prepare(added, &is_marked, class->marked == class->prepared))
         return false;
     class->prepared = end;
@@ -78,7 +78,7 @@ static uint64_t quarantine_of(unsigned number)
     unsigned shift = number % GUARD_SHIFTS;
     uint64_t usual = guard_is_packed(number) ? (uint64_t)PACKED_QUARANTINE >> shift
                                              : larger((uint64_t)CLOSED_QUARANTINE >> shift, LEAST_QUARANTINE);
-    return smaller(usual, share_size() / PARTS_OF_SHARE >> shift);
+    return smaller(usual, budget_size() / PARTS_OF_BUDGET >> shift);
 }
 
 bool slots_take(unsigned number, struct guard_slot *out)
@@ -86,7 +86,7 @@ bool slots_take(unsigned number, struct guard_slot *out)
     struct slot_class *class = &slot_classes[number];
     if (class->retired < class->marked && !pages_can_mark(number))
         retire(class);
-    uint64_t so_far = smaller(class->prepared << number % GUARD_SHIFTS, share_size() / PARTS_OF_SHARE);
+    uint64_t so_far = smaller(class->prepared << number % GUARD_SHIFTS, budget_size() / PARTS_OF_BUDGET);
     uint64_t growth = align_up(smaller(larger(so_far, LEAST_GROWTH), MOST_GROWTH), LEAST_GROWTH);
     if (class->waiting <= quarantine_of(number) && (class->used < class->prepared || grow(number, growth))) {
         *out = (struct guard_slot){number, class->used++};
@@ -114,7 +114,7 @@ void slots_queue(struct guard_slot slot)
 
 void slots_reserve(uint64_t bytes)
 {
-    bytes = smaller(bytes, share_size() / PARTS_OF_SHARE) / PAGE_BYTES * PAGE_BYTES;
+    bytes = smaller(bytes, budget_size() / PARTS_OF_BUDGET) / PAGE_BYTES * PAGE_BYTES;
     for (unsigned shift = LEAST_PACKED_SHIFT; shift < REGION_SHIFT && bytes >> shift; shift++) {
         const struct slot_class *class = &slot_classes[GUARD_SHIFTS + shift];
         uint64_t spare = (class->prepared - class->used) << shift;
@@ -137,7 +137,7 @@ static void unmap_guarded(unsigned number)
         uint64_t first = end;
         while (first && is_idle((struct guard_slot){number, first - 1}))
             first--;
-        if (first < end && share_unmap(pages_between(number, first, end)))
+        if (first < end && budget_unmap(pages_between(number, first, end)))
             for (holes++; end > first; end--)
                 slot_record((struct guard_slot){number, end - 1})->next = UNMAPPED;
         end = first - (first > 0);
@@ -149,11 +149,11 @@ static void unmap_reserve(unsigned number)
     struct slot_class *class = &slot_classes[number];
     unsigned shift = number % GUARD_SHIFTS;
     uint64_t kept = align_up(class->used << shift, PAGE_BYTES) >> shift;
-    if (kept < class->prepared && share_unmap(pages_between(number, kept, class->prepared)))
+    if (kept < class->prepared && budget_unmap(pages_between(number, kept, class->prepared)))
         class->prepared = kept;
     uint64_t bytes = align_up(class->prepared * sizeof(struct guard_record), PAGE_BYTES);
     uint64_t end = (uint64_t)slot_record((struct guard_slot){number, 0}) + bytes;
-    if (bytes < class->record_bytes && share_unmap((struct pages){end, class->record_bytes - bytes}))
+    if (bytes < class->record_bytes && budget_unmap((struct pages){end, class->record_bytes - bytes}))
         class->record_bytes = bytes;
 }
 

@@ -51,7 +51,7 @@ void slots_start(void);
 bool slots_take(unsigned number, struct guard_slot *out);
 void slots_queue(struct guard_slot slot);
 
-/* Maps packed slots ahead of need: so many bytes of each size, as far as the share allows. */
+/* Maps packed slots ahead of need: so many bytes of each size, as far as the budget allows. */
 void slots_reserve(uint64_t bytes);
 /* Unmaps the slots that hold no block. */
 void slots_unmap_idle(void);

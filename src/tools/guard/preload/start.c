@@ -1,32 +1,18 @@
-#include "tools/guard/preload/start.h"
-
+/* The library's constructor and destructor. */
+#include "tools/guard/preload/allocator.h"
 #include "tools/guard/preload/gate.h"
-#include "tools/guard/preload/interpose.h"
 #include "tools/guard/preload/limits.h"
 #include "tools/guard/preload/loading.h"
+#include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-bool is_guarding;
-uint64_t settings[GUARD_SETTINGS];
-static struct guard_ledger private_ledger;
-struct guard_ledger *ledger = &private_ledger;
-uint32_t code_generation = 1;
-
-#pragma weak gnu_get_libc_version
-
-bool libc_is_musl(void)
-{
-    return !gnu_get_libc_version;
-}
-
-/* Returns the path of the ledger, or NULL if there are no settings. */
+/* Returns the path of the file of counters, or NULL if there are no settings. */
 static const char *read_settings(char **environment)
 {
     static const char name[] = GUARD_SETTINGS_VARIABLE "=";
@@ -42,18 +28,19 @@ static const char *read_settings(char **environment)
 }
 
 /* No code of the program has run yet, so the descriptor is in nobody's way. */
-static void map_ledger(const char *path)
+static void map_counters(const char *path)
 {
-    private_ledger.tracer = 1; /* it has only just answered */
-    long file = gate_call(NEED_LEDGER, SYS_openat, (uint32_t)AT_FDCWD, (uint64_t)path, O_RDWR | O_CLOEXEC, 0);
-    long shared = file < 0 ? file : gate_map(NEED_LEDGER, 0, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, file);
+    private_counters.tracer = 1; /* it has only just answered */
+    long file = gate_call(NEED_COUNTERS, SYS_openat, (uint32_t)AT_FDCWD, (uint64_t)path, O_RDWR | O_CLOEXEC, 0);
+    long shared =
+        file < 0 ? file : gate_map(NEED_COUNTERS, 0, sizeof *counters, PROT_READ | PROT_WRITE, MAP_SHARED, file);
     if (file >= 0)
         gate_call(NEED_CLOSE, SYS_close, file, 0, 0, 0);
     if (shared < 0)
-        gate_ask(GUARD_HAS_NO_LEDGER, 0, &(uint64_t){0});
+        gate_ask(GUARD_HAS_NO_COUNTERS, 0, &(uint64_t){0});
     else
-        ledger = (struct guard_ledger *)shared;
-    private_ledger.tracer = 0;
+        counters = (struct guard_counters *)shared;
+    private_counters.tracer = 0;
 }
 
 /* The library is linked to be initialised first, even before glibc has set `environ`. musl passes no arguments. */
@@ -71,11 +58,13 @@ __attribute__((constructor)) static void start(int count, char **words, char **e
     is_guarding = gate_start(&limit) && path;
     if (is_guarding) {
         pool_start(); /* what musl allocates for it is not the program's to be counted */
-        map_ledger(path);
+        map_counters(path);
         loading_start();
         limits_start(limit);
     }
-    interpose_start();
+    allocator_start();
+    if (!is_guarding)
+        settings[GUARD_SAMPLE] = UINT64_C(1) << 62;
     errno = saved;
 }
 

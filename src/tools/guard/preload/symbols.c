@@ -2,7 +2,7 @@
 
 #include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
-#include "tools/guard/preload/start.h"
+#include "tools/guard/preload/next_function.h"
 
 #include <link.h>
 #include <string.h>

@@ -1,13 +1,7 @@
-/* The library's start, and the functions that the program would have called without it. */
+/* The functions that the program would have called without the library. */
 #pragma once
 
 #include <dlfcn.h>
-#include <stdbool.h>
-
-/* Whether the tracer gave leave to start. If not, the library passes everything on. */
-extern bool is_guarding;
-
-bool libc_is_musl(void);
 
 /* The next definition of a function. Each is looked up at the start: later, dlsym() would lose the program's
  * dlerror(), and take more stack than the caller may have. */

@@ -1,4 +1,4 @@
-#include "tools/guard/preload/share.h"
+#include "tools/guard/preload/budget.h"
 
 #include "base/memory.h"
 #include "tools/guard/preload/gate.h"
@@ -33,40 +33,41 @@ static void read_limits(void)
     rlimit = lower_to(RLIMIT_AS, &least) && lower_to(RLIMIT_DATA, &least) ? least : smaller(rlimit, least);
 }
 
-void share_start(uint64_t known_limit)
+void budget_start(uint64_t known_limit)
 {
     rlimit = known_limit;
     other_limit = settings[GUARD_COMMITMENT];
 }
 
-uint64_t share_limit(void)
+uint64_t budget_limit(void)
 {
     return smaller(rlimit, other_limit);
 }
 
-uint64_t share_of_limit(uint64_t bytes)
+uint64_t budget_of_limit(uint64_t bytes)
 {
     return bytes / PARTS;
 }
 
-uint64_t share_size(void)
+uint64_t budget_size(void)
 {
-    return has_given_up ? 0 : smaller(share_of_limit(other_limit), larger(rlimit / PARTS_OF_FIRM_LIMIT, granted_bytes));
+    return has_given_up ? 0
+                        : smaller(budget_of_limit(other_limit), larger(rlimit / PARTS_OF_FIRM_LIMIT, granted_bytes));
 }
 
-uint64_t share_taken(void)
+uint64_t budget_taken(void)
 {
     return taken;
 }
 
 static bool has_room(uint64_t size, bool is_for_guarded)
 {
-    uint64_t held_back = is_for_guarded ? smaller(share_size(), share_of_limit(share_limit())) / 4 : 0;
-    return taken + size <= share_size() - held_back;
+    uint64_t held_back = is_for_guarded ? smaller(budget_size(), budget_of_limit(budget_limit())) / 4 : 0;
+    return taken + size <= budget_size() - held_back;
 }
 
 /* The address is only a hint, since filters often forbid the flags that would insist on it. */
-bool share_map(struct pages pages, int protection, bool is_for_guarded)
+bool budget_map(struct pages pages, int protection, bool is_for_guarded)
 {
     if (!has_room(pages.size, is_for_guarded) || !gate_allows(NEED_MAP))
         return false;
@@ -78,12 +79,12 @@ bool share_map(struct pages pages, int protection, bool is_for_guarded)
     if (start < 0)
         return false;
     taken += pages.size;
-    if ((uint64_t)start != pages.start && !share_unmap((struct pages){start, pages.size}))
+    if ((uint64_t)start != pages.start && !budget_unmap((struct pages){start, pages.size}))
         has_given_up = true;
     return (uint64_t)start == pages.start;
 }
 
-bool share_unmap(struct pages pages)
+bool budget_unmap(struct pages pages)
 {
     if (gate_call(NEED_UNMAP, SYS_munmap, pages.start, pages.size, 0, 0) < 0)
         return false;
@@ -91,20 +92,20 @@ bool share_unmap(struct pages pages)
     return true;
 }
 
-void share_review(uint64_t granted)
+void budget_review(uint64_t granted)
 {
     granted_bytes = granted;
     has_given_up = false;
     read_limits();
 }
 
-void share_note_locking(void)
+void budget_note_locking(void)
 {
     is_locked = true;
     read_limits();
 }
 
-void share_give_up(void)
+void budget_give_up(void)
 {
     has_given_up = true;
 }

@@ -4,6 +4,6 @@
 #include "tools/guard/preload/stacks.h"
 
 /* The stack's index, or 0 if there is no room. */
-uint32_t depot_keep(const struct taken_stack *stack);
+uint32_t stack_depot_keep(const struct taken_stack *stack);
 /* Maps room ahead of need. */
-void depot_reserve(void);
+void stack_depot_reserve(void);

@@ -1,14 +1,15 @@
-#include "tools/guard/preload/steps.h"
-
-#include "machine/registers.h"
+#include "tools/guard/preload/unwind_rules.h"
 
 #include "base/cursor.h"
+#include "base/memory.h"
+#include "machine/registers.h"
+#include "probe/quick_walk.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <link.h>
 
-enum { MOST_REMEMBERED = 4, OPERAND_BITS = 0x3f, MINUS_EIGHT = 0x78 };
+enum { MOST_REMEMBERED = 4, OPERAND_BITS = 0x3f };
 
 /* .eh_frame_hdr, in the one form that linkers write. Addresses are relative to its start. */
 struct frame_index {
@@ -25,12 +26,19 @@ struct index_search {
     const struct frame_index *index;
 };
 
+/* Distances are in words. */
+struct row {
+    unsigned flag : 3;     /* of a step, or 0 if there is no rule that can be followed */
+    unsigned saved_fp : 7; /* below the CFA */
+    unsigned size : 22;
+};
+
 struct machine {
     struct cursor code;
     uint64_t distance; /* from the row in hand to the address in question */
-    struct step row, remembered[MOST_REMEMBERED];
+    struct row row, remembered[MOST_REMEMBERED];
     uint8_t depth, address_size;
-    bool is_signal, is_outermost;
+    bool is_signal, ends_walk;
 };
 
 static struct cursor entry_at(const uint8_t *start)
@@ -51,7 +59,8 @@ static bool read_common_entry(struct machine *machine)
     struct cursor *code = &machine->code;
     cursor_take(code, 5); /* the id and the version */
     const char *augmentation = cursor_string(code);
-    if (!augmentation || *augmentation != 'z' || cursor_leb128(code) != 1 || cursor_leb128(code) != MINUS_EIGHT)
+    if (!augmentation || *augmentation != 'z' || cursor_leb128(code) != CIE_CODE_FACTOR ||
+        cursor_leb128(code) != CIE_DATA_FACTOR)
         return false;
     cursor_leb128(code); /* the column of the return address */
     cursor_leb128(code); /* the length of what follows */
@@ -69,12 +78,12 @@ static bool read_common_entry(struct machine *machine)
 static void set_rule(struct machine *machine, uint64_t column, uint64_t words_below)
 {
     if (column == DWARF_FP)
-        machine->row.saved_bp = words_below;
+        machine->row.saved_fp = smaller(words_below, STEP_SAVED_MASK + 1);
 }
 
 static void set_base(struct machine *machine, uint64_t column)
 {
-    machine->row.kind = column == DWARF_SP ? STEP_BY_SP : column == DWARF_FP ? STEP_BY_BP : STEP_NONE;
+    machine->row.flag = column == DWARF_SP ? STEP_FROM_SP : column == DWARF_FP ? STEP_FROM_FP : 0;
 }
 
 static void set_expression(struct machine *machine)
@@ -82,18 +91,18 @@ static void set_expression(struct machine *machine)
     struct cursor *code = &machine->code;
     uint64_t length = cursor_leb128(code);
     const uint8_t *bytes = cursor_take(code, length);
-    bool is_realigned = bytes && length == 3 && bytes[0] == DW_OP_breg6 && bytes[2] == DW_OP_deref;
-    machine->row.kind = is_realigned ? STEP_REALIGNED : STEP_NONE;
-    machine->row.offset = is_realigned ? (int8_t)(bytes[1] << 1) / 2 / 8 : 0;
+    bool is_realigned = bytes && length == 3 && bytes[0] == DW_OP_breg0 + DWARF_FP && bytes[2] == DW_OP_deref;
+    machine->row.flag = is_realigned ? STEP_REALIGNED : 0;
+    machine->row.size = is_realigned ? -(int8_t)(bytes[1] << 1) / 2 / 8 : 0;
 }
 
 /* False once the rows have passed the address. */
 static bool advance(struct machine *machine, uint64_t bytes)
 {
-    return !__builtin_sub_overflow(machine->distance, bytes, &machine->distance);
+    return !__builtin_sub_overflow(machine->distance, bytes * CIE_CODE_FACTOR, &machine->distance);
 }
 
-static bool obey(struct machine *machine, unsigned operation)
+static bool execute(struct machine *machine, unsigned operation)
 {
     struct cursor *code = &machine->code;
     switch (operation & ~OPERAND_BITS ?: operation) {
@@ -113,7 +122,7 @@ static bool obey(struct machine *machine, unsigned operation)
         set_base(machine, cursor_leb128(code));
         __attribute__((fallthrough));
     case DW_CFA_def_cfa_offset:
-        machine->row.offset = (int)(cursor_leb128(code) / 8);
+        machine->row.size = smaller(cursor_leb128(code), STEP_SIZE_MASK + 8) / 8;
         return true;
     case DW_CFA_def_cfa_register:
         set_base(machine, cursor_leb128(code));
@@ -128,7 +137,7 @@ static bool obey(struct machine *machine, unsigned operation)
         machine->row = machine->remembered[--machine->depth % MOST_REMEMBERED];
         return true;
     case DW_CFA_undefined:
-        machine->is_outermost |= cursor_leb128(code) == DWARF_PC;
+        machine->ends_walk |= cursor_leb128(code) == DWARF_PC;
         return true;
     case DW_CFA_expression:
         set_rule(machine, cursor_leb128(code), 0);
@@ -142,14 +151,14 @@ static bool obey(struct machine *machine, unsigned operation)
         cursor_leb128(code);
         return true;
     default:
-        machine->is_outermost |= operation != DW_CFA_nop;
+        machine->ends_walk |= operation != DW_CFA_nop;
         return true;
     }
 }
 
 static void run(struct machine *machine)
 {
-    while (machine->code.left && obey(machine, cursor_integer(&machine->code, 1)))
+    while (machine->code.left && execute(machine, cursor_integer(&machine->code, 1)))
         ;
 }
 
@@ -206,23 +215,25 @@ static const uint8_t *find_entry(uint64_t pc, uint64_t *function)
     return (const uint8_t *)index + index->rows[low - 1].entry;
 }
 
-struct step step_find(uint64_t pc)
+uint64_t unwind_rules_find_step(uint64_t pc)
 {
     uint64_t function = 0;
     const uint8_t *entry = find_entry(pc, &function);
     if (!entry)
-        return (struct step){STEP_NONE};
+        return STEP_UNKNOWN;
     struct cursor own = entry_at(entry);
     struct machine machine = {entry_at(entry + 4 - cursor_integer(&own, 4)), pc - function, .address_size = 8};
     bool is_understood = read_common_entry(&machine);
     cursor_take(&own, machine.address_size);
     if (!is_understood || machine.distance >= cursor_integer(&own, machine.address_size))
-        return (struct step){STEP_NONE};
+        return STEP_UNKNOWN;
     if (machine.is_signal)
-        return (struct step){STEP_SIGNAL};
+        return STEP_SIGNAL;
     run(&machine);
     cursor_take(&own, cursor_leb128(&own));
     machine.code = own;
     run(&machine);
-    return machine.is_outermost || machine.code.failed ? (struct step){STEP_NONE} : machine.row;
+    return machine.ends_walk || machine.code.failed || !machine.row.flag
+               ? STEP_UNKNOWN
+               : step_pack(machine.row.flag, machine.row.size * sizeof pc, machine.row.saved_fp * sizeof pc);
 }

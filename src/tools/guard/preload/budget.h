@@ -10,20 +10,20 @@ struct pages {
     uint64_t start, size;
 };
 
-void share_start(uint64_t known_limit);
+void budget_start(uint64_t known_limit);
 /* The tightest limit on the process, or UINT64_MAX. */
-uint64_t share_limit(void);
-uint64_t share_size(void);
-uint64_t share_taken(void);
+uint64_t budget_limit(void);
+uint64_t budget_size(void);
+uint64_t budget_taken(void);
 
-/* Maps memory at that very place, if the share has room. Guarded slots leave a part of it for other uses. */
-bool share_map(struct pages pages, int protection, bool is_for_guarded);
-bool share_unmap(struct pages pages);
+/* Maps memory at that very place, if the budget has room. Guarded slots leave a part of it for other uses. */
+bool budget_map(struct pages pages, int protection, bool is_for_guarded);
+bool budget_unmap(struct pages pages);
 
 /* What the library may take beyond what it holds, when the program sets this limit. */
-uint64_t share_of_limit(uint64_t bytes);
+uint64_t budget_of_limit(uint64_t bytes);
 /* The program has changed its limits, to which `granted` bytes were added for the library. */
-void share_review(uint64_t granted);
-void share_note_locking(void);
+void budget_review(uint64_t granted);
+void budget_note_locking(void);
 /* The program has run short, so the library takes no more until the limits change. */
-void share_give_up(void);
+void budget_give_up(void);

@@ -1,5 +1,5 @@
 /* The depot starts with the buckets of its hash table, so no stack has the index 0. */
-#include "tools/guard/preload/depot.h"
+#include "tools/guard/preload/stack_depot.h"
 
 #include "base/memory.h"
 #include "tools/guard/preload/slots.h"
@@ -15,25 +15,25 @@ static uint64_t used, mapped; /* bytes */
 static bool has_room(uint64_t bytes)
 {
     if (!bucket_count) {
-        bucket_count = share_size() >> 26 ? MOST_BUCKETS : PAGE_BYTES / sizeof(uint32_t);
+        bucket_count = budget_size() >> 26 ? MOST_BUCKETS : PAGE_BYTES / sizeof(uint32_t);
         used = bucket_count * sizeof(uint32_t);
     }
     uint64_t end = align_up(used + bytes, GROWTH);
     if (end <= mapped)
         return true;
     if (end > MOST_WORDS * sizeof(uint64_t) ||
-        !share_map((struct pages){fathom_guard_heap.depot + mapped, end - mapped}, PROT_READ | PROT_WRITE, false))
+        !budget_map((struct pages){fathom_guard_heap.depot + mapped, end - mapped}, PROT_READ | PROT_WRITE, false))
         return false;
     mapped = end;
     return true;
 }
 
-void depot_reserve(void)
+void stack_depot_reserve(void)
 {
-    has_room(smaller(RESERVE, share_size() / 16));
+    has_room(smaller(RESERVE, budget_size() / 16));
 }
 
-uint32_t depot_keep(const struct taken_stack *stack)
+uint32_t stack_depot_keep(const struct taken_stack *stack)
 {
     if (!mapped && !has_room(0))
         return 0;
