@@ -22,7 +22,9 @@ cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   foreach source : unit_tests
     name = source.split('/')[1].split('.')[0]
-    test(name.substring(5), executable(name, source, include_directories: '.', dependencies: [fathom_dependency, cmocka]))
+    flags = name == 'test_system_calls' ? ['-Wl,-z,noseparate-code'] : []
+    test(name.substring(5), executable(name, source, include_directories: '.', link_args: flags,
+                                       dependencies: [fathom_dependency, cmocka]))
   endforeach
 endif
 

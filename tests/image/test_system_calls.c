@@ -17,6 +17,9 @@ __asm__(".pushsection .text\n"
     ".popsection");
 // clang-format on
 
+/* mov $157, %eax; syscall */
+const uint8_t lookalike[] = {0xb8, 157, 0, 0, 0, 0x0f, 0x05};
+
 static struct elf_image *self;
 
 static const struct call_site *site_in(const char *function)
@@ -47,6 +50,14 @@ TEST(bytes_inside_another_instruction_are_no_call)
     assert_null(site_in("only_its_bytes"));
 }
 
+/* This program is linked with its constants in the segment of its code. */
+TEST(constants_beside_the_code_are_no_call)
+{
+    uint64_t address = elf_symbol_named(self, "lookalike")->address;
+    assert_true(elf_image_segment_at(self, address)->executable);
+    assert_null(site_in("lookalike"));
+}
+
 int main(void)
 {
     static struct elf_pool pool;
@@ -54,6 +65,7 @@ int main(void)
         cmocka_unit_test(a_number_is_known_only_if_every_path_gives_it),
         cmocka_unit_test(a_32_bit_call_is_marked),
         cmocka_unit_test(bytes_inside_another_instruction_are_no_call),
+        cmocka_unit_test(constants_beside_the_code_are_no_call),
     };
     assert_succeeds(elf_image_open(&pool, open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "self", &self));
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { CHUNK = 1 << 20, LONGEST_FUNCTION = 1 << 20, LEAD = 256, STEPS_OF_EVIDENCE = 40 };
+enum { CHUNK = 1 << 20, LONGEST_FUNCTION = 1 << 20, LEAD = 256, STEPS_OF_EVIDENCE = 40, MOST_DATA_SECTIONS = 64 };
 
 struct step {
     uint32_t offset, target; /* in the function; the target is of a direct jump or branch, or else UINT32_MAX */
@@ -175,17 +175,52 @@ static uint64_t search_function(struct elf_image *image, const struct segment *s
     return end;
 }
 
+/* A linker may put constants and the loader's tables in the same segment as the code, and then only the sections tell
+ * them apart. */
+struct data_sections {
+    struct {
+        uint64_t start, size;
+    } items[MOST_DATA_SECTIONS];
+    size_t count;
+};
+
+static struct data_sections find_data_sections(const struct elf_image *image)
+{
+    struct data_sections data = {0};
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         data.count < MOST_DATA_SECTIONS && (section = elf_nextscn(elf_image_handle(image), section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
+            (header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC)
+            continue;
+        data.items[data.count].start = header.sh_addr;
+        data.items[data.count++].size = header.sh_size;
+    }
+    return data;
+}
+
+/* What has unwind rules is code, whichever section holds it. */
+static bool is_data(struct elf_image *image, const struct data_sections *data, uint64_t address)
+{
+    for (size_t index = 0; index < data->count; index++)
+        if (address - data->items[index].start < data->items[index].size)
+            return !frame_range_at(image, address);
+    return false;
+}
+
 static void *read_sites(struct elf_image *image, struct arena *arena)
 {
     struct call_sites *sites = ARENA_NEW(arena, struct call_sites);
     SCOPED(memory_release) uint8_t *chunk = memory_resize(NULL, CHUNK + 1, 1);
+    struct data_sections data = find_data_sections(image);
     VECTOR_EACH(segment, elf_image_segments(image)) {
         uint64_t searched = 0;
         for (uint64_t done = 0; segment->executable && done < segment->file_size; done += CHUNK) {
             size_t length = elf_image_read(image, segment->address + done, chunk, CHUNK + 1);
             for (size_t offset = 0; (offset += code_find_system_call(chunk + offset, length - offset)) < length;
                  offset++)
-                if (segment->address + done + offset >= searched)
+                if (segment->address + done + offset >= searched &&
+                    !is_data(image, &data, segment->address + done + offset))
                     searched = search_function(image, segment, segment->address + done + offset, arena, sites);
         }
     }
