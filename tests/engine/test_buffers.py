@@ -120,6 +120,7 @@ def test_a_ring_read_while_it_is_written_gives_only_whole_records(fathom, spawn,
     result = tracer.stop()
     records = [[int(word) for word in record.split()] for record in re.findall(r"<(.*)>", result.stdout)]
     serials = [serial for serial, *_ in records]
+    assert len(records) >= 5
     assert records == [[serial, serial % 1000 << serial % 40, -serial] for serial in serials]
     assert serials == sorted(set(serials)) and "damaged" not in result.stderr
 
