@@ -6,7 +6,8 @@ import pytest
 
 from harness import ROOT
 
-PAGES = pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
+PAGES = pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]),
+                                ids=lambda page: page.name)
 
 
 def prose(page):

@@ -1,10 +1,13 @@
 /* Calls probed() once. */
-__attribute__((noipa)) int probed(int number)
+static volatile int calls;
+
+__attribute__((noinline)) void probed(void)
 {
-    return 3 * number + 100000;
+    calls++;
 }
 
 int main(void)
 {
-    return probed(1) != 100003;
+    probed();
+    return calls != 1;
 }

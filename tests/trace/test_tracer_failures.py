@@ -23,7 +23,8 @@ TOTAL = 'pid$target:a.out:work:entry { @ = count(); } END { printa("total %@d\\n
 BRIEFLY = "tick-20ms { exit(0); }"
 ENGINES = {"kernel": ["-x", "engine=kernel"], "process": ["-x", "engine=process"],
            "both": ["-n", "syscall::write:entry /pid == $target/ { @writes = count(); }"]}
-SCRIPT_COMMANDS = {"flow": ["flow", "--only", "work"], "profile": ["profile"], "dis": ["dis", "work_once"], "leaks": ["leaks"]}
+SCRIPT_COMMANDS = {"flow": ["flow", "--only", "work"], "profile": ["profile"], "dis": ["dis", "work_once"],
+                   "leaks": ["leaks"]}
 TOOLS = {
     **{name: [*words, "-qn", COUNT, "-n", BRIEFLY] for name, words in ENGINES.items()},
     **{name: [*words, "--duration", "20ms"] for name, words in SCRIPT_COMMANDS.items()},
@@ -81,7 +82,8 @@ def start_watching(spawn, tool, target):
 
 
 def start_with_failure(tool, counted, number, kind, target, folder):
-    command = [compile_program("inject_failure.c"), counted, number, kind, target.pid, FATHOM, *TOOLS[tool], "-p", target.pid]
+    command = [compile_program("inject_failure.c"), counted, number, kind, target.pid,
+               FATHOM, *TOOLS[tool], "-p", target.pid]
     return Process(command, cwd=folder, env={"LSAN_OPTIONS": "detect_leaks=0"})  # which cannot work under ptrace
 
 
@@ -146,7 +148,8 @@ def test_ctrl_z_waits_until_the_process_is_let_go(tmp_path):
     """A process group takes SIGTSTP only if it has a parent in its session."""
     with unharmed_target() as target:
         for tool in "process", "analyze", "dump":
-            command = [compile_program("inject_failure.c"), "ptrace", 10, "stop", 0, FATHOM, *TOOLS[tool], "-p", target.pid]
+            command = [compile_program("inject_failure.c"), "ptrace", 10, "stop", 0,
+                       FATHOM, *TOOLS[tool], "-p", target.pid]
             with subprocess.Popen(map(str, command), cwd=tmp_path, process_group=0) as tracer:
                 try:
                     target.wait_until(lambda: "State:\tT" in status_of(tracer.pid), "the tracer's suspension")
