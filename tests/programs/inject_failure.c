@@ -80,8 +80,10 @@ int main(int count, char **words)
         return 125;
     /* Fathom's main() starts by looking at its standard streams. */
     long first_call = strcmp(words[1], "ptrace") == 0 ? SYS_ptrace : SYS_fcntl;
+    /* The process engine works from a child of vfork(), and analyze and dump from one of fork(). */
+    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEFORK;
     if (fork() == 0) {
-        if (fork() == 0 && ptrace(PTRACE_SEIZE, process, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK) == 0 &&
+        if (fork() == 0 && ptrace(PTRACE_SEIZE, process, NULL, options) == 0 &&
             ptrace(PTRACE_INTERRUPT, process, NULL, NULL) == 0 && write(ready[1], "", 1) == 1)
             follow(process, first_call, strtol(words[2], NULL, 10), words[3], (pid_t)strtol(words[4], NULL, 10));
         _exit(0);

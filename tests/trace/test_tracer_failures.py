@@ -93,6 +93,7 @@ def moments(tool, count, folder, counted="all"):
         result = tracer.wait()
     assert result.status == 0, result.stderr
     calls = int(re.search(r"inject_failure: (\d+) calls", result.stderr)[1])
+    assert calls >= count
     return sorted({1 + calls * (2 * index + 1) // (2 * count) for index in range(count)})
 
 
