@@ -51,13 +51,14 @@ def guarded(summary):
 @pytest.mark.parametrize("build, way, policy", [
     *((build, "syscall", policy) for build in BUILDS for policy in ("silent", "allocator")),
     *((build, way, policy) for build in ("libc", "bare") for way, policy in [
-        ("strict", "silent"), ("thread", "silent"), ("tsync", "silent"), ("twice", "allocator"), ("thread", "loader")]),
+        ("strict", "silent"), ("thread", "silent"), ("tsync", "silent"), ("twice", "allocator"), ("thread", "loader"),
+        ("tsync", "loader")]),
     ("libc", "prctl", "silent"), ("libc", "handle", "allocator")])
 def test_a_sandboxed_program_lives(harmless, compile_program, build, way, policy, sample):
     summary = harmless(compile_program("heap_confined.c", *BUILDS[build]), way, policy, sample=sample)
     patterned = re.search(r"(\d+) had only fill patterns", summary)
-    if policy == "loader":  # Only the block that the other thread is placing as the filter comes can go without.
-        assert guarded(summary) > 1000 and (not patterned or patterned[1] == "1")
+    if policy == "loader":  # Not even the blocks that other threads are placing or freeing as the filter comes.
+        assert guarded(summary) > 1000 and not patterned and "stayed accessible" not in summary
     else:
         assert FILTERED in summary and int(patterned[1]) > 500
 

@@ -25,7 +25,7 @@ struct version {
 struct known_mapping {
     const struct module *module;
     struct version version;
-    uint64_t last_seen; /* in that refresh */
+    uint64_t last_seen; /* the last refresh that found it */
 };
 
 struct live_space {
@@ -176,7 +176,7 @@ static const struct module *module_for(struct live_space *live, const struct reg
     return known->module;
 }
 
-/* Code in a memory file, such as our own or a JIT compiler's. Only root could open that to see what it is. */
+/* Whether it is code in a memory file, such as our own or a JIT compiler's. Only root can open such a file. */
 static bool is_bare_code(struct live_space *live, const struct regions *regions, const struct region *mapping)
 {
     if (!string_starts_with(mapping->path, "/memfd:"))

@@ -171,7 +171,7 @@ struct error *procfs_check_traceable(int directory, const char *name)
     if (program < 0)
         return error_advise(error_system(errno, "may not inspect %s", name), "run as its owner or as root");
 
-    /* A program that may be run but not read gets the benefit of the doubt. */
+    /* A program that may be run but not read is taken to be a 64-bit one. */
     SCOPED(descriptor_close) int file = openat(directory, "exe", O_RDONLY | O_CLOEXEC);
     unsigned char identity[EI_NIDENT];
     if (file >= 0 && read(file, identity, sizeof identity) == sizeof identity && identity[EI_CLASS] == ELFCLASS32)

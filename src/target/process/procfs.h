@@ -26,7 +26,7 @@ struct living {
 struct living procfs_find_living(int directory);
 /* For SCOPED. */
 void procfs_release_living(struct living *living);
-/* As procfs_read(), from there. */
+/* As procfs_read(), from the directory that procfs_find_living() gives. */
 MUST_CHECK struct error *procfs_read_living(int directory, const char *name, struct text *out);
 
 MUST_CHECK struct error *procfs_read(int directory, const char *name, struct text *out);
@@ -34,7 +34,7 @@ MUST_CHECK struct error *procfs_read(int directory, const char *name, struct tex
 /* A value from the auxiliary vector of a 64-bit process, or 0. */
 uint64_t procfs_auxiliary_value(int directory, uint64_t type);
 
-/* When it was started, in clock ticks since the boot; or 0. */
+/* When the process was started, in clock ticks since the boot; or 0. */
 uint64_t procfs_start_time(int directory);
 
 /* Fails, with the reason, for a process that cannot be traced: a kernel thread, another user's, a 32-bit one, a

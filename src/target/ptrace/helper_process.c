@@ -28,7 +28,7 @@ static bool may_ptrace(void)
     return geteuid() == 0 || !scope.length || scope.bytes[0] == '0';
 }
 
-/* In a group of its own, it is spared what is sent to the tracer's. */
+/* The helper has a process group of its own, so signals for the tracer's group do not reach it. */
 static int do_job(void *argument)
 {
     struct job *job = argument;

@@ -17,7 +17,7 @@ MUST_CHECK struct error *helper_process_run(struct error *(*work)(void *context)
  */
 int helper_process_run_command(int (*work)(void *context), void *context, bool launches);
 
-/* Those by which a user ends a command, less any that it was started to ignore. */
+/* The signals by which a user ends a command, less any that were ignored when it started. */
 sigset_t helper_process_ending_signals(void);
 /* Blocks them, and returns the mask that helper_process_allow_ending() should put back. */
 sigset_t helper_process_defer_ending(void);

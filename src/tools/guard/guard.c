@@ -177,7 +177,7 @@ struct error *guard_run(const struct guard_request *request, struct guard_outcom
 {
     struct watch watch = {request};
     struct error *error = follow(&watch, outcome);
-    /* It may have left the process tree. */
+    /* The command may have been released, and then process_tree_end() does not kill it. */
     if (watch.process_tree.command && !watch.process_tree.has_ended)
         kill(watch.process_tree.command, SIGKILL);
     process_tree_end(&watch.process_tree);

@@ -8,14 +8,15 @@ struct guard_request {
     uint64_t sample; /* one block in so many is guarded */
     bool guards_underruns;
     struct warner warner;
-    /* Hears of the corruption that ends the run, and of any other crash, which takes its course. */
+    /* Is called for the corruption that ends the run, and for any other crash, which then kills its process as usual.
+     */
     struct error *(*report)(void *context, const struct analysis *analysis);
     void *context;
 };
 
 struct guard_outcome {
     int status;          /* the command's, as a shell would give it; 1 after corruption */
-    bool is_clean;       /* there is evidence for that */
+    bool is_clean;       /* every sampled block was checked, and none was misused */
     struct text summary; /* what was checked and what was not; empty after corruption. The caller frees it. */
 };
 

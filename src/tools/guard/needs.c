@@ -89,7 +89,8 @@ unsigned guard_needs_forbidden_by_next(pid_t thread, uint64_t filter)
     return guard_needs_forbidden_by(&(struct seccomp_filters){.items = &program, .count = 1});
 }
 
-/* With 0 for each unknown argument, none of the calls does anything. The library can bear a call that only fails. */
+/* With 0 for each unknown argument, none of the calls does anything. Only a call that kills counts as forbidden:
+ * the library copes with one that fails. */
 static bool survives(const struct needed_call *first, size_t count)
 {
     pid_t child = fork();

@@ -30,7 +30,7 @@ static struct error *make_file(const char *path, mode_t mode, const void *bytes,
 
 /* The kernel clears the word when this thread dies. A robust mutex would do the same, but keeps pointers beside the
  * word, where the guarded processes could change them. Fathom has no such mutex, so it can spare glibc's list. */
-static struct error *show_presence(struct guard_counters *counters)
+static struct error *register_tracer(struct guard_counters *counters)
 {
     static struct robust_list_head head;
     static struct robust_list entry = {&head.list};
@@ -74,7 +74,7 @@ static uint64_t find_commitment(void)
     return (limit - smaller(limit, read_number("/proc/meminfo", "Committed_AS:", 0))) << 10;
 }
 
-/* The library opens no file to learn these: a descriptor is the program's to take. */
+/* The library does not read these from /proc itself, since that would take one of the program's descriptors. */
 static void write_settings(uint64_t sample, bool guards_underruns, struct text *out)
 {
     uint64_t settings[GUARD_SETTINGS] = {
@@ -105,7 +105,7 @@ struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct 
     if (shared == MAP_FAILED)
         return error_system(errno, "cannot map %s", out->counters_path);
     out->counters = shared;
-    TRY(show_presence(out->counters));
+    TRY(register_tracer(out->counters));
 
     const char *others = getenv("LD_PRELOAD");
     const char *preload = others ? arena_format(arena, "%s:%s", out->library_path, others) : out->library_path;
@@ -129,13 +129,13 @@ static bool is_in_use(const char *path)
     return fcntl(file, F_SETSIG, SIGURG) < 0 || fcntl(file, F_SETLEASE, F_WRLCK) < 0;
 }
 
-void guard_setup_remove(struct guard_setup *setup, bool has_strays)
+void guard_setup_remove(struct guard_setup *setup, bool has_released)
 {
     if (setup->counters) {
         guard_setup_stop_watching(setup);
         munmap(setup->counters, sizeof *setup->counters);
     }
-    if (setup->library_path && !(has_strays && is_in_use(setup->library_path)))
+    if (setup->library_path && !(has_released && is_in_use(setup->library_path)))
         unlink(setup->library_path);
     if (setup->counters_path)
         unlink(setup->counters_path);

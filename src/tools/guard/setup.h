@@ -19,5 +19,6 @@ struct guard_setup {
 MUST_CHECK struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct guard_setup *out);
 /* The processes that rely on the tracer to see their system calls stop making any of the library's. */
 void guard_setup_stop_watching(struct guard_setup *setup);
-/* Also after a failure to create. If some processes have gone their own way, the library stays while any has it. */
-void guard_setup_remove(struct guard_setup *setup, bool has_strays);
+/* Also after a failure to create. If some processes have been released (`has_released`), the library stays while any
+ * has it. */
+void guard_setup_remove(struct guard_setup *setup, bool has_released);

@@ -16,7 +16,7 @@ uint64_t budget_limit(void);
 uint64_t budget_size(void);
 uint64_t budget_taken(void);
 
-/* Maps memory at that very place, if the budget has room. Guarded slots leave a part of it for other uses. */
+/* Maps memory at exactly that address, if the budget has room. Guarded slots leave a part of it for other uses. */
 bool budget_map(struct pages pages, int protection, bool is_for_guarded);
 bool budget_unmap(struct pages pages);
 

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 void lock(void);
-/* For functions that a signal handler or a child of _Fork() may call, where the holder will never let go. */
+/* Gives up after a while. For functions that a signal handler or a child of _Fork() may call, where the holder may
+ * never let go. */
 bool lock_if_possible(void);
 void unlock(void);
 /* True in a signal handler that has interrupted the holder, where lock() would never return. */

@@ -95,6 +95,14 @@ enum opening pages_open(struct pages pages, bool is_marked)
     return OPENED;
 }
 
+/* The program may have locked the block in memory, as is done with keys. */
+static bool mark(struct pages pages)
+{
+    return advise(pages, ADVICE_GUARD_INSTALL) == 0 ||
+           (gate_call(NEED_UNLOCK, SYS_munlock, pages.start, pages.size, 0, 0) == 0 &&
+            advise(pages, ADVICE_GUARD_INSTALL) == 0);
+}
+
 bool pages_close(struct pages pages, bool is_marked)
 {
     open_blocks--;
@@ -102,11 +110,11 @@ bool pages_close(struct pages pages, bool is_marked)
         mapped_blocks--;
         return !has_merged && replace(pages);
     }
+    if (pages_can_mark(0) && mark(pages))
+        return true;
+    /* This is asked again, since another thread's filter may have come meanwhile. */
     if (pages_can_mark(0))
-        /* The program may have locked the block in memory, as is done with keys. */
-        return advise(pages, ADVICE_GUARD_INSTALL) == 0 ||
-               (gate_call(NEED_UNLOCK, SYS_munlock, pages.start, pages.size, 0, 0) == 0 &&
-                advise(pages, ADVICE_GUARD_INSTALL) == 0);
+        return false;
     /* The block is from before marks were ruled out. The hole that this makes is there for good. */
     if (!has_mappings() || !replace(pages))
         return false;

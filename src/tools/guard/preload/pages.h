@@ -13,8 +13,7 @@ bool pages_can_mark(unsigned shift);
 /* Locked memory takes no marks. */
 void pages_stop_marking(void);
 
-/* Maps new slots without access, with the lock held. `*is_marked` is cleared if the kernel turns out to have no marks.
- */
+/* Maps new slots without access, with the lock held. `*is_marked` is cleared if they could not be marked. */
 bool pages_prepare(struct pages pages, bool *is_marked, bool is_first);
 /* What pages_open() would surely say; OPENED if it is worth a try. */
 enum opening pages_predict_open(bool is_marked);

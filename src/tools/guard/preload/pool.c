@@ -222,7 +222,11 @@ __attribute__((noinline)) static void *allocate(uint64_t size, uint64_t alignmen
 {
     struct request request = {size, alignment, stack_take(caller)};
     struct guard_slot slot = {0};
+    bool could_mark = gate_allows(NEED_MARK);
     enum opening opening = allocate_guarded(&request, &slot);
+    /* If another thread's filter has ruled marks out meanwhile, the block can still be guarded without them. */
+    if (opening == SANDBOXED && could_mark && !gate_allows(NEED_MARK))
+        opening = allocate_guarded(&request, &slot);
     if (opening == OPENED)
         return publish(slot, &counters->guarded);
     unsigned shift = larger(shift_for(alignment + size + LEAST_ALIGNMENT), LEAST_PACKED_SHIFT);

@@ -8,7 +8,7 @@
 
 enum { LEAST_ALIGNMENT = 16 };
 
-/* Once, before the rest. Without it, the pool has nothing to give. */
+/* Call it once, before the rest. Until then, every allocation gives NULL. */
 void pool_start(void);
 
 /* Zeroed memory, or NULL. `alignment` is a power of two, and at least LEAST_ALIGNMENT. */

@@ -14,7 +14,7 @@ static inline bool sampling_skips(void)
 /* For a block that was not skipped: whether to check it. `is_loader` says that the thread is still loading code. */
 bool sampling_takes(bool is_loader);
 
-/* While the calling thread loads code, no block is skipped, so that the loader's work is seen. Just as few are checked.
- */
+/* While the calling thread loads code, no block is skipped, so that the loader's work is seen. No more are
+ * checked than otherwise. */
 void sampling_expect_loader(void);
 bool sampling_is_loading(void);

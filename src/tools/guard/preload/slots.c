@@ -19,7 +19,7 @@ enum {
 /* The kernel puts nothing from here to 0x5500'0000'0000 unless it is asked to, whichever way it lays mappings out. */
 #define LOWEST_POOL UINT64_C(0x380000000000)
 
-/* Until there is a pool, it is where no pointer leads. */
+/* Until there is a pool, its address is one that no pointer can have. */
 struct guard_heap fathom_guard_heap = {.pool = UINT64_C(1) << 63};
 struct slot_class slot_classes[GUARD_CLASSES];
 

@@ -77,7 +77,7 @@ static bool protect_tables(const struct library *library, int protection)
            gate_call(NEED_REDIRECT, SYS_mprotect, library->bias, segment->p_memsz, protection, 0) == 0;
 }
 
-/* Where another library stands between this one and libc, that one may yet look libc's function up. */
+/* A symbol is left alone if another library stands between this one and libc, since that one may yet look it up. */
 void symbols_redirect_libc(void)
 {
     struct library libc = {libc_is_musl() ? "/ld-musl-" : "/libc.so.6"};
