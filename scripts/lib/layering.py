@@ -1,4 +1,5 @@
-"""Checks that the files named include only what their folder under src/ may use."""
+"""Checks that the files named include only what their folder under src/ may use, and that only a processor's own folder
+names its registers, instructions or decoder."""
 
 import re
 import sys
@@ -40,6 +41,12 @@ PROCESSOR_PARTS = {
     "preload": "tools",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+REGISTER = r"[re](?:[abcd]x|[sd]i|[sbi]p)|r(?:[89]|1[0-5])|[fg]s_base|eflags|orig_rax"
+OF_PROCESSOR = re.compile(rf"zydis|x86intrin|__builtin_ia32|cpuid(?!le)|\bx86_(?!64)\w+|%[fg]s\b|"
+                          rf"(?<![a-z0-9])(?:{REGISTER})(?![a-z0-9])", re.IGNORECASE)
+# BPF has registers with the same names.
+OF_BPF = re.compile(r"\br(?:[89]|10)\b")
+BPF_FOLDERS = ("compile/", "engine/process/optimize/")
 
 
 def is_of_processor(path: str) -> bool:
@@ -58,17 +65,23 @@ def reach(layer: str) -> set[str]:
 
 
 def faults(file: Path) -> Iterator[str]:
-    layer = layer_of(str(file.relative_to("src")))
+    path = str(file.relative_to("src"))
+    layer = layer_of(path)
     if layer is None:
         yield f"{file}: its folder is not a layer; add it to a table in {sys.argv[0]}"
         return
     for number, line in enumerate(file.read_text().splitlines(), 1):
+        word = OF_PROCESSOR.search(OF_BPF.sub("", line) if path.startswith(BPF_FOLDERS) else line)
+        if word and not is_of_processor(path):
+            yield f"{file}:{number}: only a processor's folder may name {word[0]}"
         include = INCLUDE.match(line)
         if not include:
             continue
         used = layer_of(include[1])
         if ".." in Path(include[1]).parts:
             yield f"{file}:{number}: name {include[1]} by its path under src/"
+        elif is_of_processor(include[1]) and not is_of_processor(path):
+            yield f"{file}:{number}: reach a processor's code through machine/, or a header of the layer that it serves"
         elif used is not None and used not in reach(layer):
             yield f"{file}:{number}: {layer} may not use {used}"
 

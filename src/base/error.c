@@ -110,3 +110,12 @@ void warn_user(const struct warner *warner, const char *format, ...)
     va_end(arguments);
     warner->warn(warner->context, text_string(&message));
 }
+
+void warn_of_omissions(const struct warner *warner)
+{
+    bool *has_told = warner->has_told_of_omissions;
+    if (!has_told || !*has_told)
+        warn_user(warner, "left out some functions that cannot be probed; -v lists them");
+    if (has_told)
+        *has_told = true;
+}

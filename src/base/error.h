@@ -48,7 +48,10 @@ void error_free(struct error *error);
 struct warner {
     void (*warn)(void *context, const char *message);
     void *context;
-    bool wants_all; /* of a list that would otherwise be cut short */
+    bool wants_all;              /* of a list that would otherwise be cut short */
+    bool *has_told_of_omissions; /* see warn_of_omissions(); it may be NULL */
 };
 
+/* One short line, once in a run, stands for all that only a wildcard matched and that cannot be probed. */
+void warn_of_omissions(const struct warner *warner);
 PRINTF_LIKE(2, 3) void warn_user(const struct warner *warner, const char *format, ...);

@@ -1,6 +1,7 @@
 #include "consume/quiescence.h"
 
 #include "base/clock.h"
+#include "machine/ordering.h"
 
 enum { SPINS = 200 };
 
@@ -9,7 +10,7 @@ static bool await_firing(const uint64_t *sequence, uint64_t deadline)
     uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
     for (unsigned round = 0; seen & 1 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen; round++) {
         if (round < SPINS) {
-            __builtin_ia32_pause();
+            spin_pause();
         } else if (clock_now() < deadline) {
             struct timespec moment = clock_span(round < 2 * SPINS ? 20 * MICROSECOND : MILLISECOND);
             nanosleep(&moment, NULL);

@@ -36,12 +36,19 @@ static void add_names(const struct enabled_probes *probes, struct text *out)
 void refusals_report(const struct refusals *refusals, const struct warner *warner)
 {
     VECTOR_EACH(refusal, refusals) {
-        VECTOR_EACH(enabled, &refusal->probes)
+        struct enabled_probes listed = {0};
+        VECTOR_EACH(enabled, &refusal->probes) {
             (*enabled)->is_incomplete = true;
+            if (warner->wants_all || !(*enabled)->probe->is_unasked)
+                VECTOR_PUSH(refusals->arena, &listed, *enabled);
+        }
         SCOPED(text_free) struct text names = {0};
-        add_names(&refusal->probes, &names);
-        warn_user(warner, "left out %zu site%s, because %s: %s", refusal->probes.count,
-                  refusal->probes.count == 1 ? "" : "s", refusal->reason, text_string(&names));
+        add_names(&listed, &names);
+        if (listed.count)
+            warn_user(warner, "left out %zu site%s, because %s: %s", listed.count, listed.count == 1 ? "" : "s",
+                      refusal->reason, text_string(&names));
+        if (listed.count < refusal->probes.count)
+            warn_of_omissions(warner);
     }
 }
 

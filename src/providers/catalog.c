@@ -32,7 +32,6 @@ struct catalog {
     struct probes on_demand; /* by id */
     struct table shared;
     struct warner warner;
-    bool has_told_of_omissions;
     struct arena arena;
 };
 
@@ -46,8 +45,7 @@ struct catalog *catalog_create(struct processes *processes, struct kernel_image 
                                                              .kernel = kernel,
                                                              .warner = &catalog->warner,
                                                              .shared = &catalog->shared,
-                                                             .on_demand = &catalog->on_demand,
-                                                             .has_told_of_omissions = &catalog->has_told_of_omissions};
+                                                             .on_demand = &catalog->on_demand};
     return catalog;
 }
 
@@ -63,12 +61,6 @@ void catalog_include_unnamed(struct catalog *catalog, bool included)
 {
     for (size_t index = 0; index < COUNT_OF(providers); index++)
         catalog->contexts[index].with_unnamed = included;
-}
-
-void catalog_share_notices(struct catalog *catalog, const struct catalog *other)
-{
-    for (size_t index = 0; index < COUNT_OF(providers); index++)
-        catalog->contexts[index].has_told_of_omissions = other->contexts[index].has_told_of_omissions;
 }
 
 void catalog_confine(struct catalog *catalog, const struct module *module)

@@ -16,8 +16,6 @@ void catalog_destroy(struct catalog *catalog);
 /* Whether wildcards, from now on, also match the functions that have no symbol. */
 void catalog_include_unnamed(struct catalog *catalog, bool included);
 
-/* A notice that is given once in a run is not repeated if `other` has given it. `other` must outlive the catalog. */
-void catalog_share_notices(struct catalog *catalog, const struct catalog *other);
 /* From now on, descriptions that name a process match in this module of it alone. */
 void catalog_confine(struct catalog *catalog, const struct module *module);
 /* Copies the name of another catalog's probe into a new probe of this one, which has its own id and no sites. */

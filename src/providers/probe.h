@@ -128,6 +128,7 @@ struct probe {
     /* For a function in a process, whose typed arguments DWARF has: its module, and its address in that file. */
     const struct module *module;
     uint64_t function_address;
+    bool is_unasked; /* only wildcards have matched its function */
 };
 
 struct probes {

@@ -14,10 +14,9 @@ struct provider_context {
     struct processes *processes;
     struct kernel_image *kernel;
     const struct warner *warner;
-    void *state;                 /* the provider's own, in `arena`; NULL at first */
-    struct table *shared;        /* in `arena`, for what several providers must agree on */
-    struct probes *on_demand;    /* of all providers, by id */
-    bool *has_told_of_omissions; /* in this run */
+    void *state;              /* the provider's own, in `arena`; NULL at first */
+    struct table *shared;     /* in `arena`, for what several providers must agree on */
+    struct probes *on_demand; /* of all providers, by id */
     bool with_unnamed;
     const struct module *only_module; /* or NULL */
 };

@@ -96,7 +96,6 @@ static struct error *search_module(struct late_search *search, struct process *p
     const struct trace *trace = search->late_probes->trace;
     search->catalog = catalog_create(trace->host.processes, trace->host.kernel, search->late_probes->matcher.warner);
     catalog_confine(search->catalog, module);
-    catalog_share_notices(search->catalog, trace->host.catalog);
     VECTOR_EACH(request, &trace->program->requests) {
         const char *const *fields = request->query.fields;
         size_t stem = 0;
@@ -196,7 +195,9 @@ struct late_probes *late_probes_create(struct trace *trace, struct stack_tables 
 {
     struct late_probes *late_probes = memory_allocate(1, sizeof *late_probes);
     *late_probes =
-        (struct late_probes){trace, stack_tables, {match, count, settle, late_probes, {warn_once, late_probes}}};
+        (struct late_probes){trace, stack_tables, {match, count, settle, late_probes, trace->request->warner}};
+    late_probes->matcher.warner.warn = warn_once;
+    late_probes->matcher.warner.context = late_probes;
     return late_probes;
 }
 

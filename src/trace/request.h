@@ -34,6 +34,7 @@ struct trace_request {
     bool explains_engines; /* says which are used, and why */
     const char *output_path;
     struct warner warner;
+    bool has_told_of_omissions; /* for the warner */
     dump_function *dump;
     uint64_t duration;                     /* in nanoseconds; 0 for no limit */
     const struct trace_observer *observer; /* NULL for the text report */

@@ -63,6 +63,7 @@ struct error *trace_open(struct trace_request *request, struct trace **out)
 {
     struct trace *trace = memory_allocate(1, sizeof *trace);
     trace->request = request;
+    request->warner.has_told_of_omissions = &request->has_told_of_omissions;
     host_open(&trace->host, &trace->arena, request->warner);
     struct error *error = open_targets(trace);
     if (!error)

@@ -114,13 +114,13 @@ def test_nearly_every_function_is_patched_whole(fathom, compile_program, module,
     description = f"pid$target:{module}::entry, pid$target:{module}::return"
     target = ("-x", "unnamed", "-c", command or compile_program("unwinding.cc"))
     functions = sum(row[-1] == "entry" for row in fathom.run("-ln", description, *target, check=True).rows)
-    refused = refused_sites(fathom.trace(description + " { @ = count(); }", *PROCESS, *target).stderr)
+    refused = refused_sites(fathom.trace(description + " { @ = count(); }", "-v", *PROCESS, *target).stderr)
     assert functions > 1000 and refused <= 0.005 * functions
 
 
 def test_counts_in_the_libraries_equal_the_kernel_engines(fathom, compile_program):
     script = ", ".join(f"pid$target:{module}::entry, pid$target:{module}::return" for module in ("libc", "libstdc++"))
-    ours, theirs = (fathom.trace(script + "{ @[probemod, probefunc, probename] = count(); }", *engine,
+    ours, theirs = (fathom.trace(script + "{ @[probemod, probefunc, probename] = count(); }", "-v", *engine,
                                  "-c", compile_program("unwinding.cc")) for engine in (PROCESS, KERNEL))
     told = ours.stderr + theirs.stderr
     ours, theirs = ([row for row in result.rows if ":".join(row[:3]) not in told] for result in (ours, theirs))
@@ -132,7 +132,7 @@ def test_apaches_flow_is_that_of_the_kernel_engine(fathom, apache):
     apache.fetch()
     flows = []
     for engine in (PROCESS, KERNEL):
-        tracer = fathom.start(*engine, "-s", APACHE_SCRIPT, "-p", apache.pid)
+        tracer = fathom.start("-v", *engine, "-s", APACHE_SCRIPT, "-p", apache.pid)
         assert apache.fetch() == PAGE
         result = tracer.stop()
         assert refused_sites(result.stderr) < 0.005 * matched_probes(result.stderr) / 2

@@ -37,6 +37,7 @@ def test_functions_that_nobody_named_are_listed_only_on_request(flow):
     brief, full = flow(*only).stderr, flow(*only, "-v").stderr
     assert brief.count("left out some functions that cannot be probed; -v lists them") == 1 and "_start" not in brief
     assert "_start (starts the program" in full and "gettimeofday (runs in the vDSO)" in full and "-v lists" not in full
+    assert flow().stderr.count("left out") == 1
 
 
 def test_a_span_in_which_nothing_is_kept_is_told_from_none(fathom, compile_program):

@@ -155,7 +155,7 @@ static struct error *ask_threads(const struct tracee *tracee, struct injector *i
 /* glibc and musl keep each thread's id in its control block. That is believed only if it holds for every thread. */
 static uint64_t find_thread_offset(const struct injector *injector)
 {
-    static const uint64_t offsets[] = {PTHREAD_ID_OFFSET, 0x30};
+    static const uint64_t offsets[] = {PTHREAD_ID_OFFSET, MUSL_PTHREAD_ID_OFFSET};
     for (const uint64_t *offset = offsets; offset < offsets + COUNT_OF(offsets); offset++) {
         bool holds = true;
         VECTOR_EACH(thread, injector_threads(injector)) {

@@ -31,10 +31,8 @@ void omissions_report(struct omissions *omissions, struct provider_context *cont
         text_format(&omissions->examples, " and %zu more", omissions->count - EXAMPLES_SHOWN);
     if (omissions->count)
         warn_user(context->warner, "%s: left out %s", provider, text_string(&omissions->examples));
-    if (omissions->has_unlisted && !*context->has_told_of_omissions) {
-        warn_user(context->warner, "left out some functions that cannot be probed; -v lists them");
-        *context->has_told_of_omissions = true;
-    }
+    if (omissions->has_unlisted)
+        warn_of_omissions(context->warner);
     text_free(&omissions->examples);
     *omissions = (struct omissions){0};
 }

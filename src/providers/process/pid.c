@@ -175,11 +175,15 @@ static const struct probe *probe_for(struct matching *matching, const struct can
     const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
                              role};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
-    if (*slot)
-        return *slot;
+    struct probe *probe = *slot;
+    if (probe) {
+        probe->is_unasked &= !matching->names_one_function;
+        return probe;
+    }
 
-    struct probe *probe = provider_new_probe(
+    probe = provider_new_probe(
         context, (struct probe_name){matching->provider, matching->module->name, candidate->name, role_names[role]});
+    probe->is_unasked = !matching->names_one_function;
     probe->module = matching->module;
     probe->function_address = function->address;
     bool is_entry = role == INSTRUCTION_ENTRY;

@@ -8,6 +8,10 @@
 
 #include <sys/types.h>
 
+/* Bits of an entry in `pagemap` */
+#define PAGE_IS_IN_USE (UINT64_C(3) << 62) /* present, or swapped out */
+#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
+
 /* Opens a pidfd and the directory, which is found even if /proc belongs to an outer PID namespace. The error's number
  * is ESRCH when there is no such process. */
 MUST_CHECK struct error *procfs_open(pid_t id, int *pidfd, int *directory);

@@ -18,7 +18,6 @@
 
 /* A share is what a thread takes at a time; a block stays in the processor's cache between its read and its write. */
 enum { SHARE_PAGES = 2048, BLOCK_PAGES = 128, MOST_THREADS = 4 };
-static const uint64_t present_or_swapped = UINT64_C(3) << 62;
 
 struct copy {
     pid_t thread;
@@ -95,7 +94,7 @@ static void copy_share(struct copy *copy, const struct span *share, uint8_t *blo
         memset(entries, 0xff, sizeof entries);
     for (size_t first = 0; first < pages && !copy->failure;) {
         size_t count = 0;
-        while (count < BLOCK_PAGES && first + count < pages && (entries[first + count] & present_or_swapped))
+        while (count < BLOCK_PAGES && first + count < pages && (entries[first + count] & PAGE_IS_IN_USE))
             count++;
         if (count) {
             read_block(copy, share->start + first * PAGE_BYTES, block, count * PAGE_BYTES);

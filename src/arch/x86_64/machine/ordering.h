@@ -13,3 +13,11 @@ static inline void order_stores(void)
 {
     __asm__ volatile("" ::: "memory");
 }
+
+#ifndef __bpf__
+/* For each round of a loop that waits for another thread. */
+static inline void spin_pause(void)
+{
+    __builtin_ia32_pause();
+}
+#endif

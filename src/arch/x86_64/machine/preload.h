@@ -18,12 +18,6 @@ static inline long bare_call(long number, uint64_t first, uint64_t second, uint6
     return number;
 }
 
-/* For each round of a loop that waits for another thread. */
-static inline void spin_pause(void)
-{
-    __builtin_ia32_pause();
-}
-
 /* Gives the registers of the function that calls this. */
 static inline __attribute__((always_inline)) void read_own_frame(uint64_t *pc, uint64_t *sp, uint64_t *fp)
 {

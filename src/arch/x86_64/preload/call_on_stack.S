@@ -1,4 +1,4 @@
-/* call_on_stack() of tools/guard/preload/stacks.c. The arguments of the work are already in their registers. */
+/* call_on_stack() of tools/guard/preload/stacks/stacks.c. The arguments of the work are already in their registers. */
     .text
     .globl call_on_stack
     .hidden call_on_stack

@@ -24,8 +24,6 @@ enum { PAGES_AT_ONCE = 2048, WORDS_IN_PAGE = PAGE_BYTES / sizeof(uint64_t), NEAR
 enum { ALTERNATE_STACK_DISARMS = 1U << 31 };
 
 #define LARGEST_REGION (UINT64_C(1) << 36)
-#define PAGE_IS_IN_USE (UINT64_C(3) << 62) /* in pagemap: present, or swapped out */
-#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
 struct search {

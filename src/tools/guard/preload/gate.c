@@ -1,6 +1,7 @@
 #include "tools/guard/preload/gate.h"
 
 #include "base/memory.h"
+#include "machine/ordering.h"
 #include "machine/preload.h"
 #include "tools/guard/preload/library.h"
 

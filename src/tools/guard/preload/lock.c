@@ -1,5 +1,6 @@
 #include "tools/guard/preload/lock.h"
 
+#include "machine/ordering.h"
 #include "machine/preload.h"
 #include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/lock.h"
-#include "tools/guard/preload/stack_depot.h"
+#include "tools/guard/preload/stacks/stack_depot.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

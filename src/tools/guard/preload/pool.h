@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/guard/preload/slots.h"
-#include "tools/guard/preload/stacks.h"
+#include "tools/guard/preload/stacks/stacks.h"
 
 #include <stddef.h>
 

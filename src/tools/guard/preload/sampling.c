@@ -1,6 +1,6 @@
 #include "tools/guard/preload/sampling.h"
 
-#include "tools/guard/preload/stacks.h"
+#include "tools/guard/preload/stacks/stacks.h"
 
 THREAD_LOCAL int64_t sampling_countdown;
 static THREAD_LOCAL int64_t countdown_after_loading;

@@ -1,4 +1,4 @@
-#include "tools/guard/preload/unwind_rules.h"
+#include "tools/guard/preload/stacks/unwind_rules.h"
 
 #include "base/cursor.h"
 #include "base/memory.h"

@@ -1,5 +1,5 @@
 /* The depot starts with the buckets of its hash table, so no stack has the index 0. */
-#include "tools/guard/preload/stack_depot.h"
+#include "tools/guard/preload/stacks/stack_depot.h"
 
 #include "base/memory.h"
 #include "tools/guard/preload/slots.h"

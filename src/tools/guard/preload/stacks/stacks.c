@@ -1,15 +1,16 @@
 /* The walk of probe/quick_walk.h, by the unwind tables of the code in memory. Those say nothing of where a coroutine's
  * stack ends, so a word is read only from the main thread's stack, or from a page that the kernel has just said is
  * readable. */
-#include "tools/guard/preload/stacks.h"
+#include "tools/guard/preload/stacks/stacks.h"
 
 #include "base/memory.h"
+#include "machine/ordering.h"
 #include "machine/preload.h"
 #include "machine/saved_registers.h"
 #include "probe/quick_walk.h"
 #include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
-#include "tools/guard/preload/unwind_rules.h"
+#include "tools/guard/preload/stacks/unwind_rules.h"
 
 #include <errno.h>
 #include <stddef.h>
