@@ -34,7 +34,8 @@ def add_calls(graph: Graph) -> None:
     listing = subprocess.run(["nm", "--print-file-name", "--extern-only", *sources], cwd="build", check=True,
                              capture_output=True, text=True).stdout
     symbols = [(line.split(":")[0], *line.split()[-2:]) for line in listing.splitlines()]
-    """Two programs may each define a name. A use is of the one in the same program, or else of the library's."""
+    definitions = {(Path(output).parent.name, name): sources[output]
+                   for output, kind, name in symbols if kind not in "Uw"}
     for output, kind, name in symbols:
         program = Path(output).parent.name
         source = definitions.get((program, name)) or definitions.get(("libfathom.a.p", name))

@@ -158,8 +158,8 @@ def test_ifuncs_fire_where_the_work_is_done(fathom, compile_program, linking):
 
 def test_a_refused_site_is_left_out_and_the_rest_attach(fathom, library_calls):
     result = fathom.trace("pid$target:libc:pthread_spin_*:entry { @[probefunc] = count(); }",
-                          "-v", "-x", "engine=kernel", "-c", library_calls)
-    assert "pthread_spin_lock" in result.stderr
+                          "-x", "engine=kernel", "-c", library_calls)
+    assert result.stderr.count(OMISSION_NOTE) == 1
     assert "pthread_spin_lock" not in counts(result)
     assert sum(count for name, count in counts(result).items() if name != "result") == 11
     named = fathom.trace("pid$target:libc:pthread_spin_*:entry, pid$target:libc:pthread_spin_lock:entry {}",
