@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/target_fs.h"
-#include "image/elf/elf_image.h"
+#include "image/elf/elf_symbols.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -96,6 +96,18 @@ const struct module *space_module_at(const struct space *space, uint64_t address
 {
     const struct module *module = last_holder(&space->current, address);
     return module ? module : last_holder(&space->former, address);
+}
+
+bool module_is_loader(const struct module *module)
+{
+    return module->image && !elf_image_is_program(module->image) && elf_symbol_named(module->image, "_dl_debug_state");
+}
+
+bool module_is_program(const struct module *module, uint64_t entry, uint64_t loader_base)
+{
+    if (entry >= module->start && entry < module->end)
+        return loader_base || !module_is_loader(module);
+    return !loader_base && module->image && elf_image_is_program(module->image);
 }
 
 struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length)

@@ -18,7 +18,8 @@ struct module {
     const char *name;                  /* the last part of `path` */
     const struct target_fs *target_fs; /* from which to open the files that it names */
     uint64_t start, end;
-    uint64_t bias; /* an address in the process, less the same address in the file */
+    uint64_t bias;  /* an address in the process, less the same address in the file */
+    uint64_t inode; /* of its file, as a live process's list of mappings has it */
     bool is_program;
     bool is_vdso;            /* the kernel's own code, which has no file to put probes in */
     struct elf_image *image; /* the very file that is mapped, even if deleted or replaced since; or NULL */
@@ -50,6 +51,11 @@ MUST_CHECK struct error *space_refresh(struct space *space);
 const struct modules *space_modules(const struct space *space);
 /* The module that holds the address; failing that, the last one that did; or NULL. */
 const struct module *space_module_at(const struct space *space, uint64_t address);
+
+/* Whether it is a dynamic loader. One can be run as a command, and then loads the program as it does a library. */
+bool module_is_loader(const struct module *module);
+/* Whether it is the program of a process whose auxiliary vector has this AT_ENTRY and AT_BASE. */
+bool module_is_program(const struct module *module, uint64_t entry, uint64_t loader_base);
 
 /* Reads all of the bytes, or fails. */
 MUST_CHECK struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length);

@@ -1,6 +1,7 @@
 #include "tools/allocator_checks.h"
 
 #include "image/elf/elf_symbols.h"
+#include "target/process/live_space.h"
 #include "target/process/procfs.h"
 
 #include <errno.h>
@@ -31,12 +32,7 @@ bool allocator_is_musl(const struct module *module)
 
 static bool is_static(struct process *process)
 {
-    if (procfs_auxiliary_value(process_directory(process), AT_BASE))
-        return false;
-    VECTOR_EACH(module, space_modules(process_space(process)))
-        if ((*module)->is_program && (*module)->image && elf_symbol_named((*module)->image, "_rtld_global"))
-            return false; /* the loader itself, run as a command */
-    return true;
+    return !live_space_loader(process_space(process), process_directory(process));
 }
 
 struct error *allocator_check_replaceable(struct process *process)

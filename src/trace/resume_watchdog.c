@@ -35,7 +35,7 @@ static void close_the_rest(const struct trace *trace, int channel)
 static long identify_stop(const struct process *target)
 {
     SCOPED(text_free) struct text status = {0};
-    error_free(procfs_read(process_directory(target), "status", &status));
+    error_free(procfs_read_living(process_directory(target), "status", &status));
     return strstr(text_string(&status), "\nState:\tT") ? procfs_number(&status, "\nvoluntary_ctxt_switches:") + 1 : 0;
 }
 

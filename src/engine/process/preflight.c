@@ -16,8 +16,9 @@ static bool shares_namespace(const struct process *process, const char *name, st
 {
     struct stat ours;
     struct stat theirs;
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(process_directory(process));
     return stat(arena_format(arena, "/proc/self/ns/%s", name), &ours) != 0 ||
-           (fstatat(process_directory(process), arena_format(arena, "ns/%s", name), &theirs, 0) == 0 &&
+           (fstatat(living.directory, arena_format(arena, "ns/%s", name), &theirs, 0) == 0 &&
             ours.st_ino == theirs.st_ino);
 }
 

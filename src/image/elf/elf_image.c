@@ -140,6 +140,12 @@ const char *elf_image_soname(struct elf_image *image)
                                                                   : NULL;
 }
 
+bool elf_image_is_program(struct elf_image *image)
+{
+    return elf64_getehdr(image->elf)->e_type == ET_EXEC ||
+           find_dynamic_entry(image, DT_DEBUG, &(GElf_Dyn){0}, &(size_t){0});
+}
+
 bool elf_image_relocates_code(struct elf_image *image)
 {
     GElf_Dyn entry;

@@ -28,6 +28,8 @@ int elf_image_descriptor(const struct elf_image *image);
 uint64_t elf_image_entry(const struct elf_image *image);
 /* The name by which programs ask for this library, or NULL. */
 const char *elf_image_soname(struct elf_image *image);
+/* Whether it was linked as a program, and not as a library or a loader. */
+bool elf_image_is_program(struct elf_image *image);
 /* Whether the loader writes in its code. */
 bool elf_image_relocates_code(struct elf_image *image);
 

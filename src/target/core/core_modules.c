@@ -178,7 +178,7 @@ static void add_module(struct finder *finder, const struct region *first)
         elf_image_close(module->image);
         return;
     }
-    module->is_program = finder->facts->entry >= module->start && finder->facts->entry < module->end;
+    module->is_program = module_is_program(module, finder->facts->entry, finder->facts->loader_base);
     VECTOR_PUSH(finder->arena, finder->out, module);
     VECTOR_PUSH(&finder->snapshot->arena, &finder->snapshot->identities, identity);
 }

@@ -71,6 +71,8 @@ static void read_auxiliary(struct cursor *contents, struct core_facts *facts)
         uint64_t value = cursor_integer(contents, 8);
         if (key == AT_ENTRY)
             facts->entry = value;
+        if (key == AT_BASE)
+            facts->loader_base = value;
         if (key == AT_SYSINFO_EHDR)
             facts->vdso = value;
     }

@@ -26,7 +26,7 @@ bool note_next(struct cursor *notes, struct note *out);
 /* What the notes say beyond the snapshot's own members. */
 struct core_facts {
     struct regions files; /* without their permissions */
-    uint64_t entry, vdso;
+    uint64_t entry, loader_base, vdso;
     uid_t user;
     gid_t group;
 };

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "machine/ptrace.h"
+#include "target/process/procfs.h"
 #include "target/ptrace/stop_codes.h"
 #include "target/space.h"
 
@@ -86,8 +87,8 @@ bool exec_is_privileged(struct process *process, int from, uint64_t path)
     for (size_t done = 0; path && done < sizeof name - 1 && (!done || name[done - 1]); done++)
         error_free(space_read(process_space(process), path + done, &name[done], 1));
     const char *start = *name == '/' ? "root" : from == AT_FDCWD ? "cwd" : arena_format(&arena, "fd/%d", from);
-    const char *file =
-        arena_format(&arena, "/proc/self/fd/%d/%s%s%s", process_directory(process), start, *name ? "/" : "", name);
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(process_directory(process));
+    const char *file = arena_format(&arena, "/proc/self/fd/%d/%s%s%s", living.directory, start, *name ? "/" : "", name);
     struct stat status;
     return stat(file, &status) == 0 &&
            (status.st_mode & (S_ISUID | S_ISGID) || getxattr(file, "security.capability", NULL, 0) > 0);

@@ -11,6 +11,7 @@
 #include "base/executable.h"
 #include "image/elf/elf_symbols.h"
 #include "machine/ptrace.h"
+#include "target/process/live_space.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/stop_codes.h"
 
@@ -137,7 +138,9 @@ static struct error *toggle_breakpoints(struct plan *plan)
 {
     if (plan->announcement.address)
         TRY(exchange_code(plan->child, plan->announcement.address, &plan->announcement.original));
-    return exchange_code(plan->child, plan->last_chance.address, &plan->last_chance.original);
+    return plan->last_chance.address
+               ? exchange_code(plan->child, plan->last_chance.address, &plan->last_chance.original)
+               : NULL;
 }
 
 /* Returns with the breakpoints out and the child about to run the instruction at `*address`. */
@@ -207,27 +210,44 @@ static uint64_t address_of(const struct module *module, const char *name)
     return symbol ? symbol->address + module->bias : 0;
 }
 
+/* A loader that is run as a command may only be asked a question, and then announces nothing. */
+static bool is_to_load_program(int directory)
+{
+    SCOPED(text_free) struct text words = {0};
+    error_free(procfs_read(directory, "cmdline", &words));
+    for (size_t next = strlen(text_string(&words)) + 1; next < words.length; next += strlen(words.bytes + next) + 1) {
+        const char *word = words.bytes + next;
+        if (string_starts_with(word, "--list") || string_starts_with(word, "--ver") || string_equals(word, "--help"))
+            return false;
+        if (*word != '-')
+            return true;
+    }
+    return false;
+}
+
 struct error *launch_advance(pid_t child, int directory, struct space *space)
 {
     TRY(space_refresh(space));
     struct plan plan = {child, .announcement.original = BREAKPOINT_INSTRUCTION,
                         .last_chance.original = BREAKPOINT_INSTRUCTION};
     uint64_t entry = procfs_auxiliary_value(directory, AT_ENTRY);
-    uint64_t loader_base = procfs_auxiliary_value(directory, AT_BASE);
-    if (loader_base) {
-        const struct module *loader = space_module_at(space, loader_base);
+    const struct module *loader = live_space_loader(space, directory);
+    if (loader) {
+        bool is_command = loader == space_module_at(space, entry);
+        if (is_command && !is_to_load_program(directory))
+            return NULL;
         uint64_t debug = address_of(loader, "_r_debug");
         plan.loader_state = debug ? debug + offsetof(struct r_debug, r_state) : 0;
         plan.announcement.address = address_of(loader, "_dl_debug_state");
-        plan.last_chance.address = entry;
+        plan.last_chance.address = is_command ? 0 : entry;
     } else {
         /* A static program relocates itself. glibc calls this after that and before the constructors. Any other is held
          * where it is, at its first instruction. */
         const struct module *program = space_module_at(space, entry);
-        plan.announcement.address = address_of(program, "__libc_init_first");
+        plan.announcement.address = address_of(program, "main") ? address_of(program, "__libc_init_first") : 0;
         plan.last_chance.address = plan.announcement.address ? address_of(program, "main") : 0;
     }
-    if (!plan.last_chance.address)
+    if (!plan.last_chance.address && !plan.announcement.address)
         return NULL;
     TRY(run_plan(&plan, space));
     return space_refresh(space);

@@ -60,22 +60,34 @@ static struct error *open_mapped_file(const struct live_space *live, const struc
     return region_open(mapping, living.directory, space_target_fs(live->space), out);
 }
 
-/* Works out the whole module's place from one mapping of its code. */
+/* Segments can share a page of the file. The one that starts in a mapping's first page is then the likelier. */
+static const struct segment *mapped_segment(const struct elf_image *image, const struct region *mapping)
+{
+    const struct segment *found = NULL;
+    VECTOR_EACH(segment, elf_image_segments(image)) {
+        if (segment->executable != mapping->executable || mapping->offset >= segment->offset + segment->file_size ||
+            segment->offset >= mapping->offset + (mapping->end - mapping->start))
+            continue;
+        if (segment->offset / PAGE_BYTES * PAGE_BYTES == mapping->offset)
+            return segment;
+        found = found ?: segment;
+    }
+    return found;
+}
+
+/* Works out the whole module's place from one of its mappings. */
 static bool place_module(struct module *module, const struct region *mapping)
 {
+    const struct segment *mapped = mapped_segment(module->image, mapping);
+    if (!mapped)
+        return false;
     uint64_t lowest = UINT64_MAX;
     uint64_t highest = 0;
-    const struct segment *code = NULL;
     VECTOR_EACH(segment, elf_image_segments(module->image)) {
         lowest = smaller(lowest, segment->address / PAGE_BYTES * PAGE_BYTES);
         highest = larger(highest, segment->address + segment->memory_size);
-        if (!code && segment->executable && mapping->offset < segment->offset + segment->file_size &&
-            segment->offset < mapping->offset + (mapping->end - mapping->start))
-            code = segment;
     }
-    if (!code)
-        return false;
-    module->bias = mapping->start - mapping->offset + code->offset - code->address;
+    module->bias = mapping->start - mapping->offset + mapped->offset - mapped->address;
     module->start = lowest + module->bias;
     module->end = highest + module->bias;
     return true;
@@ -115,8 +127,9 @@ static const struct module *keep_module(struct live_space *live, const struct re
     module->target_fs = space_target_fs(live->space);
     const char *slash = strrchr(module->path, '/');
     module->name = slash ? slash + 1 : module->path;
-    uint64_t entry = procfs_auxiliary_value(live->directory, AT_ENTRY);
-    module->is_program = entry >= module->start && entry < module->end;
+    module->inode = mapping->inode;
+    module->is_program = module_is_program(module, procfs_auxiliary_value(live->directory, AT_ENTRY),
+                                           procfs_auxiliary_value(live->directory, AT_BASE));
     const struct module *kept = arena_copy(&live->arena, module, sizeof *module);
     VECTOR_PUSH(&live->arena, &live->all, kept);
     return kept;
@@ -159,7 +172,7 @@ static bool is_outdated(const struct live_space *live, const struct known_mappin
 
 static const struct module *module_for(struct live_space *live, const struct region *mapping)
 {
-    const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset};
+    const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset, mapping->executable};
     struct known_mapping *known = table_find(&live->by_mapping, key, sizeof key);
     if (!known || is_outdated(live, known)) {
         struct module module;
@@ -191,13 +204,65 @@ static bool is_bare_code(struct live_space *live, const struct regions *regions,
     return true;
 }
 
+static bool has_code_in(const struct module *module, const struct region *region)
+{
+    if (!module || !module->image)
+        return false;
+    VECTOR_EACH(segment, elf_image_segments(module->image))
+        if (segment->executable && region->start < module->bias + segment->address + segment->memory_size &&
+            module->bias + segment->address < region->end)
+            return true;
+    return false;
+}
+
+static const struct module *module_of(struct live_space *live, struct region mapping)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    mapping.path = region_plain_path(&mapping, &arena);
+    return module_for(live, &mapping);
+}
+
+/* A program can copy its code to other memory, such as huge pages, and put that at the same addresses. What is left of
+ * its file on either side still says whose code it is. */
+static const struct module *owner_of_copy(struct live_space *live, const struct regions *regions,
+                                          const struct region *copy)
+{
+    enum { MOST_STEPS = 4, WIDEST_GAP = 4 << 20 };
+    for (int direction = -1; direction <= 1; direction += 2) {
+        const struct region *last = copy;
+        for (size_t step = 0, index = copy - regions->items + direction; step < MOST_STEPS && index < regions->count;
+             step++, index += direction) {
+            const struct region *next = &regions->items[index];
+            if ((direction < 0 ? last->start - next->end : next->start - last->end) > WIDEST_GAP)
+                break;
+            bool is_clue = next->inode && next->inode != copy->inode && next->readable && !next->is_shared;
+            const struct module *module = is_clue ? module_of(live, *next) : NULL;
+            if (has_code_in(module, copy))
+                return module;
+            if (module)
+                break;
+            last = next;
+        }
+    }
+    return NULL;
+}
+
+static const struct module *owner_of_code(struct live_space *live, const struct regions *regions,
+                                          const struct region *code)
+{
+    if (string_equals(code->path, vdso_name))
+        return module_of(live, *code);
+    const struct module *owner = !code->inode || region_is_deleted(code) ? owner_of_copy(live, regions, code) : NULL;
+    return owner || !code->inode || is_bare_code(live, regions, code) ? owner : module_of(live, *code);
+}
+
 static struct error *list_modules(void *context, struct arena *arena, struct modules *out)
 {
     struct live_space *live = context;
     SCOPED(arena_free) struct arena temporary = {0};
     struct regions regions = {0};
     SCOPED(procfs_release_living) struct living living = procfs_find_living(live->directory);
-    TRY(regions_read(living.directory, false, &temporary, &regions));
+    TRY(regions_read(live->directory, false, &temporary, &regions));
     if (!regions.count)
         return error_system(ESRCH, "it has no memory");
     live->refreshes++;
@@ -205,11 +270,7 @@ static struct error *list_modules(void *context, struct arena *arena, struct mod
     procfs_follow_target_fs(living.directory, space_target_fs(live->space));
 
     VECTOR_EACH(mapping, &regions) {
-        if (!mapping->executable || !(mapping->inode || string_equals(mapping->path, vdso_name)) ||
-            is_bare_code(live, &regions, mapping))
-            continue;
-        mapping->path = region_plain_path(mapping, &temporary);
-        const struct module *module = module_for(live, mapping);
+        const struct module *module = mapping->executable ? owner_of_code(live, &regions, mapping) : NULL;
         if (module && (!out->count || out->items[out->count - 1] != module))
             VECTOR_PUSH(arena, out, module);
     }
@@ -233,4 +294,11 @@ struct space *live_space_create(int directory, struct elf_pool *pool)
     *live = (struct live_space){.directory = directory, .memory = -1, .pool = pool};
     live->space = space_create(&source, live);
     return live->space;
+}
+
+const struct module *live_space_loader(const struct space *space, int directory)
+{
+    uint64_t base = procfs_auxiliary_value(directory, AT_BASE);
+    const struct module *module = space_module_at(space, base ?: procfs_auxiliary_value(directory, AT_ENTRY));
+    return base || (module && module_is_loader(module)) ? module : NULL;
 }

@@ -8,3 +8,6 @@ struct elf_pool;
 /* `directory` is the process's in /proc. It and `pool` must outlive the space, which has no modules until it is
  * refreshed. A refresh fails with ESRCH once the process has ended. */
 struct space *live_space_create(int directory, struct elf_pool *pool);
+
+/* The process's dynamic loader, or NULL if its program is static. */
+const struct module *live_space_loader(const struct space *space, int directory);

@@ -62,23 +62,12 @@ static struct error *hand_over(struct process *process, struct error *error, str
     return error;
 }
 
-static struct error *open_files(struct process *process, struct elf_pool *pool, const char *name)
+static struct error *open_launched(struct process *process, struct elf_pool *pool)
 {
     TRY(procfs_open(process->id, &process->pidfd, &process->directory));
-    TRY(procfs_check_traceable(process->directory, name));
+    TRY(procfs_check_traceable(process->directory, "it"));
     process->space = live_space_create(process->directory, pool);
     return NULL;
-}
-
-struct error *process_open(pid_t id, struct elf_pool *pool, struct process **out)
-{
-    SCOPED(text_free) struct text name = {0};
-    text_format(&name, "process %d", id);
-    struct process *process = create(id);
-    struct error *error = open_files(process, pool, text_string(&name));
-    if (!error)
-        error = error_prefix(space_refresh(process->space), "cannot inspect process %d", id);
-    return hand_over(process, error, out);
 }
 
 static struct error *examine(struct process *process, pid_t thread, struct elf_pool *pool)
@@ -92,13 +81,12 @@ static struct error *examine(struct process *process, pid_t thread, struct elf_p
     }
     SCOPED(text_free) struct text name = {0};
     text_format(&name, "process %d", process->id);
-    SCOPED(procfs_release_living) struct living living = procfs_find_living(process->directory);
-    TRY(procfs_check_traceable(living.directory, text_string(&name)));
+    TRY(procfs_check_traceable(process->directory, text_string(&name)));
     process->space = live_space_create(process->directory, pool);
     return error_prefix(space_refresh(process->space), "cannot inspect process %d", process->id);
 }
 
-struct error *process_examine(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out)
+struct error *process_open(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out)
 {
     struct process *process = create(id);
     return hand_over(process, examine(process, thread, pool), out);
@@ -114,7 +102,7 @@ struct error *process_launch(char *const *arguments, const struct rlimit *descri
     struct error *error = launch_start(arguments, descriptor_limit, &process->id);
     process->was_launched = process->id > 0;
     if (!error)
-        error = open_files(process, pool, "it");
+        error = open_launched(process, pool);
     if (!error)
         error = launch_advance(process->id, process->directory, process->space);
     return hand_over(process, error_prefix(error, "cannot run %s", arguments[0]), out);
@@ -150,6 +138,12 @@ struct known_filters *process_known_filters(struct process *process)
 pid_t process_id(const struct process *process)
 {
     return process->id;
+}
+
+pid_t process_living_thread(const struct process *process)
+{
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(process->directory);
+    return living.thread ?: process->id;
 }
 
 int process_descriptor(const struct process *process)

@@ -17,8 +17,7 @@ struct rlimit;
 struct space;
 
 /* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`. */
-MUST_CHECK struct error *process_open(pid_t id, struct elf_pool *pool, struct process **out);
-MUST_CHECK struct error *process_examine(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out);
+MUST_CHECK struct error *process_open(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out);
 MUST_CHECK struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit,
                                         struct elf_pool *pool, struct process **out);
 /* Kills a launched process that still runs, unless it has been spared. Returns whether it did. */
@@ -32,6 +31,8 @@ bool process_is_retired(const struct process *process);
 void process_refresh(struct process *process);
 
 pid_t process_id(const struct process *process);
+/* The main thread; or if that has ended, the oldest that has not. */
+pid_t process_living_thread(const struct process *process);
 /* A pidfd, which polls as readable once the process has ended. The process owns it. */
 int process_descriptor(const struct process *process);
 /* Its modules and memory. The modules outlast the process. */

@@ -50,7 +50,7 @@ void processes_destroy(struct processes *processes)
 
 struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out)
 {
-    TRY(process_open(id, &processes->pool, out));
+    TRY(process_open(id, 0, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -66,7 +66,7 @@ struct error *processes_examine(struct processes *processes, pid_t id, pid_t thr
     *out = processes_find(processes, id);
     if (*out)
         return NULL;
-    TRY(process_examine(id, thread, &processes->pool, out));
+    TRY(process_open(id, thread, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }

@@ -15,8 +15,8 @@ void processes_destroy(struct processes *processes);
  * is ESRCH when there is no such process. */
 MUST_CHECK struct error *processes_open(struct processes *processes, pid_t id, struct process **out);
 
-/* The same, for a process that is to be read or stopped but given no probes, and so may have lost its main thread.
- * `thread` is 0, or one that the caller keeps stopped while the set lasts: the others may then end at any moment. */
+/* The same. `thread` is 0, or one that the caller keeps stopped while the set lasts: the others may then end at any
+ * moment. */
 MUST_CHECK struct error *processes_examine(struct processes *processes, pid_t id, pid_t thread, struct process **out);
 
 /* Starts a command, found through PATH, and holds it once its libraries are loaded and relocated, before any

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LARGEST_FILE = 256 << 20, PATH_SIZE = 64, FLAG_KERNEL_THREAD = 0x00200000 };
+enum { LARGEST_FILE = 256 << 20, PATH_SIZE = 64, MOST_THREADS_TRIED = 16, FLAG_KERNEL_THREAD = 0x00200000 };
 
 struct error *procfs_read(int directory, const char *name, struct text *out)
 {
@@ -69,7 +69,7 @@ struct living procfs_find_living(int directory)
         int other = openat(directory, arena_format(&arena, "../%d", *thread), O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (other >= 0 && faccessat(directory, arena_format(&arena, "task/%d", *thread), F_OK, 0) == 0 &&
             has_program(other))
-            return (struct living){other, .is_owned = true};
+            return (struct living){other, *thread};
         descriptor_close(&other);
     }
     return (struct living){directory};
@@ -77,14 +77,22 @@ struct living procfs_find_living(int directory)
 
 void procfs_release_living(struct living *living)
 {
-    if (living->is_owned)
+    if (living->thread)
         descriptor_close(&living->directory);
 }
 
+/* A thread that ends during the read leaves an error, or a file that is empty or cut short. */
 struct error *procfs_read_living(int directory, const char *name, struct text *out)
 {
-    SCOPED(procfs_release_living) struct living living = procfs_find_living(directory);
-    return procfs_read(living.directory, name, out);
+    size_t length = out->length;
+    for (unsigned attempt = 1;; attempt++) {
+        SCOPED(procfs_release_living) struct living living = procfs_find_living(directory);
+        struct error *error = procfs_read(living.directory, name, out);
+        if (has_program(living.directory) || attempt >= (living.thread ? MOST_THREADS_TRIED : 2))
+            return error;
+        error_free(error);
+        text_truncate(out, length);
+    }
 }
 
 struct error *procfs_open(pid_t id, int *pidfd, int *directory)
@@ -165,14 +173,15 @@ struct error *procfs_check_traceable(int directory, const char *name)
         return error_numbered(ENOEXEC,
                               error_new("%s is a kernel thread and has no user code; only kernel probes see it", name));
 
-    SCOPED(descriptor_close) int program = openat(directory, "exe", O_PATH | O_CLOEXEC);
+    SCOPED(procfs_release_living) struct living living = procfs_find_living(directory);
+    SCOPED(descriptor_close) int program = openat(living.directory, "exe", O_PATH | O_CLOEXEC);
     if (program < 0 && (errno == ENOENT || errno == ESRCH))
-        return error_numbered(ESRCH, error_new("%s has exited, or its main thread has", name));
+        return error_numbered(ESRCH, error_new("%s has exited", name));
     if (program < 0)
         return error_advise(error_system(errno, "may not inspect %s", name), "run as its owner or as root");
 
     /* A program that may be run but not read is taken to be a 64-bit one. */
-    SCOPED(descriptor_close) int file = openat(directory, "exe", O_RDONLY | O_CLOEXEC);
+    SCOPED(descriptor_close) int file = openat(living.directory, "exe", O_RDONLY | O_CLOEXEC);
     unsigned char identity[EI_NIDENT];
     if (file >= 0 && read(file, identity, sizeof identity) == sizeof identity && identity[EI_CLASS] == ELFCLASS32)
         return error_new("%s is a 32-bit program; only x86-64 programs can be traced", name);

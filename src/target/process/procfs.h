@@ -23,7 +23,7 @@ int procfs_open_thread(pid_t thread);
  * and the main thread may end before the rest. */
 struct living {
     int directory;
-    bool is_owned;
+    pid_t thread; /* as /proc has it; 0 if `directory` is the one that was given */
 };
 
 /* `directory` itself, unless its thread has ended and another lives. That may end too, so do not keep the result. */

@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <linux/rseq.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -348,10 +349,36 @@ struct error *injector_call(struct injector *injector, const char *name, long nu
     return error_new("process %d takes signals too fast to be prepared", id);
 }
 
-static struct error *send_descriptors(const struct injector *injector, int their_socket, const int *ours, size_t count)
+/* A pidfd of the process serves only while its main thread lives. One of another thread needs Linux 6.9. */
+static int open_thread(const struct injector *injector)
 {
-    SCOPED(descriptor_close)
-    int socket = (int)syscall(SYS_pidfd_getfd, process_descriptor(injector->process), their_socket, 0);
+    pid_t thread = process_living_thread(injector->process);
+    return thread == process_id(injector->process) ? fcntl(process_descriptor(injector->process), F_DUPFD_CLOEXEC, 0)
+                                                   : (int)syscall(SYS_pidfd_open, thread, O_EXCL /* PIDFD_THREAD */);
+}
+
+/* The process opens our files by their names in /proc, which it may do only if it is ours or root's. */
+static struct error *reopen_descriptors(struct injector *injector, const int *ours, size_t count, int *theirs)
+{
+    for (size_t index = 0; index < count; index++) {
+        uint64_t path[5] = {0};
+        uint64_t opened = 0;
+        (void)snprintf((char *)path, sizeof path, "/proc/%d/fd/%d", getpid(), ours[index]);
+        struct error *error =
+            injector_call(injector, "openat", SYS_openat, (const uint64_t[6]){AT_FDCWD, 0, O_RDWR | O_CLOEXEC},
+                          &(struct call_memory){path, COUNT_OF(path), 0, 1U << 1}, &opened);
+        theirs[index] = (int)opened;
+        for (size_t earlier = 0; error && earlier < index; earlier++)
+            error_free(INJECT(injector, close, NULL, theirs[earlier]));
+        TRY(error_prefix(error, "cannot pass memory to a process whose main thread has ended"));
+    }
+    return NULL;
+}
+
+static struct error *send_descriptors(const struct injector *injector, int thread, int their_socket, const int *ours,
+                                      size_t count)
+{
+    SCOPED(descriptor_close) int socket = (int)syscall(SYS_pidfd_getfd, thread, their_socket, 0);
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(MOST_PASSED * sizeof(int))];
@@ -392,9 +419,13 @@ struct error *injector_pass(struct injector *injector, const int *ours, size_t c
 {
     uint64_t pair = 0;
     TRY(injector_check_call(injector, "close", SYS_close));
+    SCOPED(descriptor_close) int thread = open_thread(injector);
+    if (thread < 0)
+        return errno == EINVAL ? reopen_descriptors(injector, ours, count, theirs)
+                               : error_system(errno, "cannot pass memory to process %d", process_id(injector->process));
     TRY(injector_call(injector, "socketpair", SYS_socketpair, (const uint64_t[6]){AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC},
                       &(struct call_memory){&pair, 1, 0, 1U << 3}, NULL));
-    struct error *error = send_descriptors(injector, (int)pair, ours, count);
+    struct error *error = send_descriptors(injector, thread, (int)pair, ours, count);
     error = error_first(error, INJECT(injector, close, NULL, (uint32_t)pair));
     if (!error)
         error = receive_descriptors(injector, (int)(pair >> 32), count, theirs);

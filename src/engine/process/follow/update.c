@@ -9,6 +9,7 @@
 #include "engine/process/storage/shared_memory.h"
 #include "engine/process/storage/stuck_firings.h"
 #include "image/elf/elf_symbols.h"
+#include "target/process/live_space.h"
 #include "target/process/processes.h"
 
 #include <errno.h>
@@ -155,8 +156,7 @@ struct error *update_modules(const struct update *update, struct tracee *tracee,
 
 static const struct module *loader_of(struct process *process)
 {
-    uint64_t base = procfs_auxiliary_value(process_directory(process), AT_BASE);
-    return base ? space_module_at(process_space(process), base) : NULL;
+    return live_space_loader(process_space(process), process_directory(process));
 }
 
 /* A program's libraries are not relocated until the loader says that all is consistent. */

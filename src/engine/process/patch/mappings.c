@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "machine/patch.h"
-#include "target/process/procfs.h"
 #include "target/process/region.h"
 
 #define STACK_ROOM (UINT64_C(1) << 30)
@@ -12,8 +11,7 @@ enum { LOWEST_ADDRESS = 1 << 20 };
 struct error *mappings_read(int directory, struct arena *arena, struct mappings *out)
 {
     struct regions regions = {0};
-    SCOPED(procfs_release_living) struct living living = procfs_find_living(directory);
-    TRY(regions_read(living.directory, false, arena, &regions));
+    TRY(regions_read(directory, false, arena, &regions));
     *out = (struct mappings){0};
     VECTOR_EACH(region, &regions) {
         struct mapping mapping = {region->start, region->end, region->offset, region->inode};

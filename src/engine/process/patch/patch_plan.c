@@ -1,6 +1,7 @@
 #include "engine/process/patch/patch_plan.h"
 
 #include "machine/support.h"
+#include "target/process/region.h"
 
 #include <stdlib.h>
 
@@ -26,6 +27,20 @@ static struct error *exclude_changes(struct process *process, struct module_plan
     return NULL;
 }
 
+/* A jump in shared memory would be seen by other processes, and might be written to the file. */
+static struct error *exclude_shared(struct process *process, struct module_plan *plan)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct regions regions = {0};
+    TRY(regions_read(process_directory(process), false, &arena, &regions));
+    uint64_t start = plan->module->bias + plan->map.start;
+    uint64_t end = plan->module->bias + plan->map.end;
+    VECTOR_EACH(region, &regions)
+        for (uint64_t at = larger(region->start, start); region->is_shared && at < smaller(region->end, end); at++)
+            plan->map.marks[at - start] |= CODE_TAKEN | CODE_PENDING;
+    return NULL;
+}
+
 struct error *patch_plan_module(struct patch_plan *patch_plan, const struct module *module, struct module_plan **out)
 {
     *out = NULL;
@@ -40,6 +55,7 @@ struct error *patch_plan_module(struct patch_plan *patch_plan, const struct modu
                      "cannot patch %s", module->name));
     VECTOR_PUSH(&patch_plan->arena, &patch_plan->modules, *out);
     patch_plan->is_go |= (*out)->map.is_go;
+    TRY(exclude_shared(patch_plan->process, *out));
     return exclude_changes(patch_plan->process, *out);
 }
 
