@@ -1,167 +1,254 @@
 /* Blocks are followed where they are allocated, so the tracer receives only sums, and each stack once.
  *
- * Allocators call one another. The innermost call is the one that counts: it replaces what the outer one noted, and
- * that then ends unnoticed. Two names for one function are harmless for the same reason. */
+ * Allocators call one another. The outermost call is the one that counts: what it allocates meanwhile is its own.
+ * A call is known by its frame, the stack pointer at its entry, which is the same at its tail calls and its result. */
 #pragma D option quiet
 #pragma D option zdefs
 #pragma D option maxframes=${FRAMES}
 #pragma D option dynvarsize=${TABLE_SIZE}
 #pragma D option aggsize=8m
 
+enum heap_record { STACK = 1, RELEASE, MAP, UNMAP, REMAP };
+enum heap_flag { PUTS_RESULT = 1, RESIZES = 2, HAS_JUMPED = 4, HAS_NESTED = 8 };
+
+inline uint64_t SAMPLE = ${SAMPLE}; /* bytes for each block that is followed; 0 for all */
+inline uint64_t CALL_REACH = 256 * 1024; /* a frame that is further below a call's is on another stack */
+inline uint64_t SMALLEST_ARENA = 4096;
+inline uint64_t LARGEST_HEADER = 4096;
+inline uint64_t WRAPPED = 2; /* no ustackhash is even */
+
+inline uint64_t pages[uint64_t length] = (length + ${PAGE_BYTES} - 1) / ${PAGE_BYTES} * ${PAGE_BYTES};
+/* A block is sampled with a chance of share[size] in SAMPLE, and stands for the others too. */
+inline uint64_t share[uint64_t size] = size >= SAMPLE ? SAMPLE : size ? size : 1;
+inline uint64_t bytes[uint64_t size] = size >= SAMPLE || !size ? size : SAMPLE;
+inline int64_t blocks[uint64_t size] = SAMPLE * ${WEIGHT_OF_BLOCK} / share[size];
+
 struct heap_block {
-    uint64_t stack;
-    uint64_t size;
+    uint64_t stack; /* or WRAPPED, if this is only the start of what holds a block */
+    uint64_t size;  /* or how far on that block is */
 };
 
 struct heap_call {
-    uint64_t frame;   /* the stack pointer at its entry; 0 once it is over */
-    uint64_t address; /* where posix_memalign() puts its result, or the block that is being resized */
-    struct heap_block block;
+    uint64_t frame; /* 0 once it is over */
+    uint64_t size;
+    uint64_t probe;
+    uint64_t flags;
 };
 
 struct heap_block live[uint64_t];
-int described[uint64_t];
+uint64_t described[uint64_t]; /* by stack: the address of its first block while that may be an arena, or else 1 */
 self struct heap_call call;
-self struct heap_call resizing;
+self struct heap_call nested; /* the last that it made; once that is over, `size` is its block if it could hold ours */
+self int64_t length;
+self uint64_t place, old_address, old_stack, old_size, target, return_address;
 this struct heap_call call;
 this struct heap_block block;
-this uint64_t address;
+this uint64_t frame, address, size, stack;
 
-pid$target::malloc:entry,
-pid$target::valloc:entry,
-pid$target::pvalloc:entry,
-pid$target::mallocx:entry,
-pid$target::_Zn[wa]m:entry,
-pid$target::_Zn[wa]mRKSt9nothrow_t:entry,
-pid$target::_Zn[wa]mSt11align_val_t*:entry
-{
-    this->call.frame = uregs[R_SP];
-    this->call.block.size = arg0;
-    self->call = this->call;
-}
-
-pid$target::calloc:entry
-{
-    this->call.frame = uregs[R_SP];
-    this->call.block.size = arg0 * arg1;
-    self->call = this->call;
-}
-
-pid$target::memalign:entry,
-pid$target::aligned_alloc:entry
-{
-    this->call.frame = uregs[R_SP];
-    this->call.block.size = arg1;
-    self->call = this->call;
-}
-
-pid$target::posix_memalign:entry
-{
-    this->call.frame = uregs[R_SP];
-    this->call.block.size = arg2;
-    this->call.address = arg0;
-    self->call = this->call;
-}
-
-pid$target::realloc:entry,
-pid$target::rallocx:entry
-{
-    this->call.frame = uregs[R_SP];
-    this->call.block.size = arg1;
-    self->call = this->call;
-    this->call.address = arg1 ? arg0 : 0;
-    this->call.block = live[arg0];
-    self->resizing = this->call;
-}
+inline int is_in_allocator = self->call.frame - uregs[R_SP] < CALL_REACH;
+/* After a jump to code that may have no probes, only its return address on the stack shows that a call goes on. */
+inline int has_ended_unseen = this->call.flags & HAS_JUMPED && *(userland uint64_t *)this->call.frame != self->return_address;
 
 /* A block is forgotten at the entry, since by the return another thread may have been given its address. One from
  * before the attach is not in the table. */
-pid$target::free:entry,
-pid$target::free_sized:entry,
-pid$target::free_aligned_sized:entry,
-pid$target::realloc:entry,
-pid$target::rallocx:entry,
-pid$target::dallocx:entry,
-pid$target::sdallocx:entry,
-pid$target::_Zd[la]Pv:entry,
-pid$target::_Zd[la]Pvm:entry,
-pid$target::_Zd[la]PvRKSt9nothrow_t:entry,
-pid$target::_Zd[la]PvSt11align_val_t*:entry,
-pid$target::_Zd[la]PvmSt11align_val_t:entry
+allocator$target:::free,
+allocator$target:::realloc,
+allocator$target:::reallocarray
 /arg0/
 {
+    this->address = arg0;
     this->block = live[arg0];
-    if (this->block.stack) {
+    if (this->block.stack == WRAPPED) {
         live[arg0] = 0;
-        @freed[this->block.stack] = sum(this->block.size);
+        this->address += this->block.size;
+        this->block = live[this->address];
+    }
+    if (this->block.stack & 1) {
+        live[this->address] = 0;
+        @freed[this->block.stack] = sum(bytes[this->block.size]);
+        if (SAMPLE) {
+            @weights[this->block.stack] = sum(-blocks[this->block.size]);
+        }
+        if (this->block.size >= SMALLEST_ARENA && described[this->block.stack] == this->address) {
+            described[this->block.stack] = 1;
+            printf("%d %d %d %d\n", RELEASE, this->address, this->block.size, this->block.stack);
+        }
     }
 }
 
-pid$target::malloc:result,
-pid$target::calloc:result,
-pid$target::realloc:result,
-pid$target::memalign:result,
-pid$target::aligned_alloc:result,
-pid$target::posix_memalign:result,
-pid$target::valloc:result,
-pid$target::pvalloc:result,
-pid$target::mallocx:result,
-pid$target::rallocx:result,
-pid$target::_Zn[wa]m:result,
-pid$target::_Zn[wa]mRKSt9nothrow_t:result,
-pid$target::_Zn[wa]mSt11align_val_t*:result
+allocator$target:::malloc         { this->size = arg0; }
+allocator$target:::calloc         { this->size = arg0 * arg1; }
+allocator$target:::posix_memalign { this->size = arg2; }
+allocator$target:::realloc        { this->size = arg1; }
+allocator$target:::reallocarray   { this->size = arg1 * arg2; }
+
+/* While a call is under way, this one is nested in it or is its tail call. Otherwise it has ended unseen. */
+allocator$target:::malloc,
+allocator$target:::calloc,
+allocator$target:::posix_memalign,
+allocator$target:::realloc,
+allocator$target:::reallocarray
 {
-    this->address = 0;
+    this->frame = uregs[R_SP];
     this->call = self->call;
-    if (this->call.frame == uregs[R_SP]) {
-        self->call.frame = 0;
-        this->address = arg1;
-        this->block.stack = ustackhash;
-        this->block.size = this->call.block.size;
+    if (this->call.frame) {
+        if (this->call.flags & HAS_JUMPED && this->call.frame == this->frame && uregs[R_PC] - self->target <= 4) {
+            @came_back[self->target] = sum(this->call.size);
+            self->call.flags = this->call.flags & ~HAS_JUMPED;
+        } else if (this->call.frame - this->frame >= CALL_REACH ||
+                   (this->call.frame == this->frame && this->call.probe == id) || has_ended_unseen) {
+            @unseen[this->call.flags & HAS_JUMPED ? self->target : 0] = sum(this->call.size);
+            this->call.frame = 0;
+        } else if (this->call.frame != this->frame) {
+            self->call.flags = this->call.flags | HAS_NESTED;
+            this->call.frame = this->frame;
+            this->call.size = this->size;
+            self->nested = this->call;
+            this->call.frame = 1;
+        }
+    }
+    if (!this->call.frame) {
+        @calls = count();
+        this->call.frame = this->frame;
+        this->call.size = this->size;
+        this->call.probe = id;
+        this->call.flags = 0;
+        self->call = this->call;
+    } else {
+        this->call.frame = 0;
     }
 }
 
-/* It may have called malloc(), which has then counted the block. */
-pid$target::posix_memalign:result
-/this->call.frame == uregs[R_SP]/
+allocator$target:::posix_memalign
+/this->call.frame/
 {
-    this->address = (int)arg1 ? 0 : *(uint64_t *)copyin(this->call.address, 8);
+    self->call.flags = PUTS_RESULT;
+    self->place = arg0;
 }
 
 /* When resizing fails, the old block stays. */
-pid$target::realloc:result,
-pid$target::rallocx:result
-/!arg1 && self->resizing.frame == uregs[R_SP] && self->resizing.block.stack/
+allocator$target:::realloc,
+allocator$target:::reallocarray
+/this->call.frame && this->size && this->block.stack & 1/
 {
-    this->address = self->resizing.address;
-    this->block = self->resizing.block;
-    self->resizing = 0;
+    self->call.flags = RESIZES;
+    self->old_address = this->address;
+    self->old_stack = this->block.stack;
+    self->old_size = this->block.size;
 }
 
-pid$target::malloc:result,
-pid$target::calloc:result,
-pid$target::realloc:result,
-pid$target::memalign:result,
-pid$target::aligned_alloc:result,
-pid$target::posix_memalign:result,
-pid$target::valloc:result,
-pid$target::pvalloc:result,
-pid$target::mallocx:result,
-pid$target::rallocx:result,
-pid$target::_Zn[wa]m:result,
-pid$target::_Zn[wa]mRKSt9nothrow_t:result,
-pid$target::_Zn[wa]mSt11align_val_t*:result
-/this->address/
+allocator$target:::jump
 {
+    this->frame = uregs[R_SP];
+    this->call = self->call;
+    if (this->call.frame == this->frame && !has_ended_unseen) {
+        if (this->call.flags & HAS_JUMPED) {
+            @came_back[self->target] = sum(this->call.size);
+        }
+        @jumped[(uint64_t)arg0] = sum(this->call.size);
+        self->call.flags = this->call.flags | HAS_JUMPED;
+        self->target = arg0;
+        self->return_address = *(userland uint64_t *)this->call.frame;
+    }
+}
+
+allocator$target:::unwind
+{
+    this->frame = uregs[R_SP];
+    this->call = self->call;
+    if (this->call.frame && this->call.frame - this->frame < CALL_REACH && !has_ended_unseen) {
+        if (this->call.flags & HAS_JUMPED) {
+            @came_back[self->target] = sum(this->call.size);
+        }
+        @results = count();
+        self->call.frame = 0;
+    }
+}
+
+allocator$target:::destroy
+{
+    @destroyed = count();
+}
+
+allocator$target:::result
+{
+    this->frame = uregs[R_SP];
+    this->call = self->call;
+    if (this->call.frame != this->frame) {
+        if (this->call.frame && this->call.flags & HAS_NESTED) {
+            this->size = this->call.size;
+            this->call = self->nested;
+            if (this->call.frame == this->frame) {
+                this->call.frame = 0;
+                this->call.size = this->call.size > this->size ? arg1 : 0;
+                self->nested = this->call;
+            }
+        }
+    } else if (has_ended_unseen) {
+        @unseen[self->target] = sum(this->call.size);
+        self->call.frame = 0;
+    } else {
+        @results = count();
+        self->call.frame = 0;
+        if (this->call.flags & HAS_JUMPED) {
+            @came_back[self->target] = sum(this->call.size);
+        }
+        this->address = arg1;
+        if (this->call.flags & PUTS_RESULT) {
+            this->address = (int)arg1 ? 0 : *(userland uint64_t *)self->place;
+        }
+        this->size = this->call.size;
+        if (!this->address && this->call.flags & RESIZES) {
+            this->address = self->old_address;
+            this->size = self->old_size;
+            this->stack = self->old_stack;
+        } else if (this->address && (!SAMPLE || rand() * SAMPLE < share[this->size] << 31)) {
+            this->stack = ustackhash;
+        }
+    }
+}
+
+/* If the address is in the table, its last block was freed unseen, or is an arena that starts with this one. */
+allocator$target:::result
+/this->stack/
+{
+    if (live[this->address].stack & 1) {
+        this->block = live[this->address];
+        @freed[this->block.stack] = sum(bytes[this->block.size]);
+        if (SAMPLE) {
+            @weights[this->block.stack] = sum(-blocks[this->block.size]);
+        }
+        if (described[this->block.stack] == this->address) {
+            described[this->block.stack] = 1;
+            printf("%d %d %d %d\n", RELEASE, this->address, this->block.size, this->block.stack);
+        } else {
+            @reused = count();
+        }
+    }
+    this->block.stack = this->stack;
+    this->block.size = this->size;
     live[this->address] = this->block;
     if (!live[this->address].stack) {
-        @missed[0] = sum(this->block.size);
+        @missed = sum(bytes[this->size]);
     } else {
-        @allocated[this->block.stack] = sum(this->block.size);
+        @allocated[this->block.stack] = sum(bytes[this->size]);
+        if (SAMPLE) {
+            @weights[this->block.stack] = sum(blocks[this->size]);
+        }
         if (!described[this->block.stack]) {
-            described[this->block.stack] = 1;
-            trace(this->block.stack);
+            described[this->block.stack] = this->size >= SMALLEST_ARENA ? this->address : 1;
+            printf("%d %d %d %d", STACK, this->address, this->size, this->block.stack);
             ustack(${FRAMES});
+        }
+    }
+
+    /* A wrapper has put a header before the block. Where its free() is inlined, only the header's address is seen. */
+    if (this->call.flags & HAS_NESTED) {
+        this->call = self->nested;
+        if (!this->call.frame && this->address - this->call.size - 1 < LARGEST_HEADER && !live[this->call.size].stack) {
+            this->block.stack = WRAPPED;
+            this->block.size = this->address - this->call.size;
+            live[this->call.size] = this->block;
         }
     }
 }
@@ -170,16 +257,27 @@ pid$target::_Zn[wa]mSt11align_val_t*:result
  * blocks are. */
 pid$target::mmap:entry
 {
-    self->length = arg1;
-    self->is_counted = (arg3 & 0x20 /* MAP_ANONYMOUS */) && self->call.frame < uregs[R_SP];
+    self->length = pages[arg1];
+    self->is_counted = arg3 & 0x20 /* MAP_ANONYMOUS */ && !is_in_allocator;
 }
 
-pid$target::mmap:result
+pid$target::sbrk:entry
+{
+    self->length = arg0;
+    self->is_counted = arg0 > 0 && !is_in_allocator;
+}
+
+pid$target::mmap:result,
+pid$target::sbrk:result
 /self->length/
 {
-    if (arg1 != -1) {
-        printf("%d %d %d", arg1, self->length, self->is_counted ? ustackhash : 0);
+    if (arg1 != -1 && self->is_counted) {
+        printf("%d %d %d %d", MAP, arg1, self->length, ustackhash);
         ustack(${FRAMES});
+    } else if (arg1 != -1 && self->length > 0) {
+        printf("%d %d %d\n", UNMAP, arg1, self->length);
+    } else if (arg1 != -1) {
+        printf("%d %d %d\n", UNMAP, arg1 + self->length, -self->length);
     }
     self->length = self->is_counted = 0;
 }
@@ -187,7 +285,7 @@ pid$target::mmap:result
 pid$target::munmap:entry
 /arg0 % ${PAGE_BYTES} == 0/
 {
-    printf("%d %d", arg0, arg1);
+    printf("%d %d %d\n", UNMAP, arg0, pages[arg1]);
 }
 
 pid$target::mremap:entry
@@ -201,7 +299,7 @@ pid$target::mremap:result
 /self->moved/
 {
     if (arg1 != -1) {
-        printf("%d %d %d %d", self->moved, self->moved_length, arg1, self->new_length);
+        printf("%d %d %d %d %d\n", REMAP, self->moved, pages[self->moved_length], arg1, pages[self->new_length]);
     }
     self->moved = self->moved_length = self->new_length = 0;
 }

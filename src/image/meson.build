@@ -1,4 +1,5 @@
 sources += files(
+  'code/allocator_functions.c',
   'code/cold_part.c',
   'code/file_instruction.c',
   'code/function_points.c',
@@ -16,6 +17,7 @@ sources += files(
   'elf/demangle.c',
   'elf/elf_image.c',
   'elf/elf_symbols.c',
+  'elf/imports.c',
   'elf/mini_debug.c',
   'elf/unnamed_functions.c',
   'elf/usdt_markers.c',

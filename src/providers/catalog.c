@@ -8,23 +8,24 @@
 
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider, sched_provider,
     proc_provider, io_provider, tcp_provider, lockstat_provider, sdt_provider, fbt_provider, usdt_provider,
-    pid_provider;
+    pid_provider, allocator_provider;
 
 /* In the order of their ids, which is the order of a listing. */
 static const struct provider *const providers[] = {
-    &dtrace_provider,   /* BEGIN, END and ERROR */
-    &syscall_provider,  /* system calls */
-    &profile_provider,  /* timers */
-    &cpc_provider,      /* counters */
-    &sched_provider,    /* the scheduler */
-    &proc_provider,     /* processes, threads and signals */
-    &io_provider,       /* block devices */
-    &tcp_provider,      /* connections */
-    &lockstat_provider, /* contention on the kernel's locks */
-    &sdt_provider,      /* every tracepoint */
-    &fbt_provider,      /* functions in the kernel */
-    &usdt_provider,     /* static probes in a process */
-    &pid_provider,      /* functions in a process */
+    &dtrace_provider,    /* BEGIN, END and ERROR */
+    &syscall_provider,   /* system calls */
+    &profile_provider,   /* timers */
+    &cpc_provider,       /* counters */
+    &sched_provider,     /* the scheduler */
+    &proc_provider,      /* processes, threads and signals */
+    &io_provider,        /* block devices */
+    &tcp_provider,       /* connections */
+    &lockstat_provider,  /* contention on the kernel's locks */
+    &sdt_provider,       /* every tracepoint */
+    &fbt_provider,       /* functions in the kernel */
+    &usdt_provider,      /* static probes in a process */
+    &pid_provider,       /* functions in a process */
+    &allocator_provider, /* calls to the allocators of a process */
 };
 
 struct catalog {

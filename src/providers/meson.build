@@ -20,8 +20,12 @@ sources += files(
   'kernel/syscall.c',
   'kernel/tcp.c',
   'kernel/tracepoint.c',
+  'process/allocator.c',
+  'process/call_ends.c',
+  'process/function_sites.c',
   'process/module_search.c',
   'process/omissions.c',
   'process/pid.c',
+  'process/pointer_targets.c',
   'process/usdt.c',
 )

@@ -1,8 +1,9 @@
 #include "tools/allocator_checks.h"
 
-#include "image/elf/elf_symbols.h"
+#include "image/code/allocator_functions.h"
 #include "target/process/live_space.h"
 #include "target/process/procfs.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -56,7 +57,7 @@ struct error *allocator_check_named(struct process *process)
     bool is_stripped = false;
     VECTOR_EACH(each, space_modules(process_space(process))) {
         const struct module *module = *each;
-        if (defines_malloc(module))
+        if (module->image && module_symbols(module, NULL) && allocator_functions_of(module->image)->allocates)
             return NULL;
         problem = module->problem ? module->problem : problem;
         is_stripped |= module->is_program && module->image && elf_symbols_of(module->image)->is_stripped;

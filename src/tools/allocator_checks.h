@@ -9,7 +9,7 @@
 MUST_CHECK struct error *allocator_check_privileges(struct process *process);
 /* Fails, with the cause, unless a preloaded library would take the place of its malloc(). */
 MUST_CHECK struct error *allocator_check_replaceable(struct process *process);
-/* Fails, with the cause, unless there is a malloc() to put probes on. */
+/* Fails, with the cause, unless there is an allocator to put probes on. */
 MUST_CHECK struct error *allocator_check_named(struct process *process);
 /* Whether the module is musl, which is its own loader, and whose file has many names. */
 bool allocator_is_musl(const struct module *module);

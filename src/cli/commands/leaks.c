@@ -2,6 +2,7 @@
 #include "tools/leaks/leaks.h"
 #include "base/blocking.h"
 #include "base/path.h"
+#include "base/quantity.h"
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand_flags.h"
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 enum { USUAL_BLOCKS = 1 << 20, MOST_BLOCKS = 1 << 21, USUAL_FRAMES = 24, MOST_FRAMES = 126, USUAL_TOP = 10 };
+enum { LARGEST_SAMPLE = 1 << 30 };
 
 static const char help[] =
     "Usage: fathom leaks [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
@@ -29,6 +31,7 @@ static const char help[] =
     "  --top N          show that many stacks: 10, or with 0 all\n"
     "  --frames N       tell stacks apart by that many frames: 24\n"
     "  --blocks N       make room for that many live blocks: 1048576\n"
+    "  --sample SIZE    follow one block in about so many bytes, such as 512k, and estimate the totals\n"
     "  --duration TIME  stop after that long\n"
     "  -o FILE.html     also write a flame graph; or FILE.folded, FILE.pprof, FILE.dot\n"
     "  -o FILE          write the reports there; as JSON if the name ends in .json\n"
@@ -166,7 +169,7 @@ static struct error *watch(struct reporter *reporter, const struct leaks_request
 }
 
 struct choices {
-    struct strings every, save, diff, top, frames, blocks;
+    struct strings every, save, diff, top, frames, blocks, sample;
     bool shows_script;
 };
 
@@ -184,6 +187,9 @@ static struct error *read_choices(const struct choices *choices, struct reporter
         return error_new("there is nothing to watch; give -p PID or -- COMMAND");
     VECTOR_EACH(text, &choices->every)
         TRY(subcommand_read_time("--every", *text, &out->period));
+    VECTOR_EACH(text, &choices->sample)
+        if (!quantity_with_fraction(quantity_size, *text, &out->sample) || !out->sample || out->sample > LARGEST_SAMPLE)
+            return error_new("--sample needs a size from 1 to 1g, such as 512k, and not \"%s\"", *text);
     reporter->save_prefix = subcommand_last_value(&choices->save);
     if (reporter->save_prefix && is_saved_name(invocation->output_path ?: "", reporter->save_prefix))
         return error_new("--save may put a snapshot in %s; name another with -o", invocation->output_path);
@@ -202,6 +208,7 @@ int leaks_command(int count, char **words)
         {"--top", .values = &choices.top},
         {"--frames", .values = &choices.frames},
         {"--blocks", .values = &choices.blocks},
+        {"--sample", .values = &choices.sample},
         {"--show-script", &choices.shows_script},
         {0},
     };

@@ -239,6 +239,22 @@ static void place_entry(struct walk *walk)
     }
 }
 
+/* Code that nothing describes, as in a stripped musl, reaches at most to the next that something does. */
+static uint64_t room_at(struct elf_image *image, uint64_t address)
+{
+    const struct elf_symbols *symbols = elf_symbols_of(image);
+    const struct frame_ranges *frames = frame_ranges_of(image);
+    const struct segment *segment = elf_image_segment_at(image, address);
+    size_t next_symbol = COUNT_UP_TO(symbols->items, symbols->count, address, address);
+    size_t next_frame = COUNT_UP_TO(frames->items, frames->count, start, address);
+    uint64_t end = segment ? segment->address + segment->file_size : address;
+    if (next_symbol < symbols->count)
+        end = smaller(end, symbols->items[next_symbol].address);
+    if (next_frame < frames->count)
+        end = smaller(end, frames->items[next_frame].start);
+    return end - address;
+}
+
 static uint64_t find_size(struct elf_image *image, uint64_t address, const struct frame_range *frame)
 {
     const struct elf_symbol *symbol = elf_symbol_at(image, address);
@@ -246,7 +262,9 @@ static uint64_t find_size(struct elf_image *image, uint64_t address, const struc
         symbol = NULL;
     if (frame && frame->start == address && (!symbol || symbol->size_is_guess))
         return frame->end - address;
-    return symbol ? symbol->size : 0;
+    if (symbol)
+        return symbol->size;
+    return frame || elf_symbol_surely_at(image, address) ? 0 : room_at(image, address);
 }
 
 static int compare_points(const void *left, const void *right)

@@ -3,8 +3,8 @@
  * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
  * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
 #include "base/spelling.h"
-#include "image/code/result_sites.h"
 #include "image/elf/unnamed_functions.h"
+#include "providers/process/function_sites.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
 #include "target/process/processes.h"
@@ -152,20 +152,7 @@ static struct candidates find_candidates(struct matching *matching, const char *
 static struct site make_site(struct matching *matching, const struct function *function,
                              const struct function_point *point, enum instruction_role role)
 {
-    static const enum site_condition conditions[] = {
-        [EXIT_ALWAYS] = SITE_ALWAYS, [EXIT_IF_FLAGS] = SITE_IF_FLAGS, [EXIT_IF_LEAVES] = SITE_IF_LEAVES};
-    struct site site = instruction_site_at(matching->context, matching->process, matching->module, point->address);
-    struct instruction_site *instruction = &site.instruction;
-    instruction->role = role;
-    instruction->function_offset = (int64_t)(point->address - function->address);
-    instruction->function_size = function->size;
-    instruction->condition = conditions[point->condition];
-    instruction->condition_code = point->condition_code;
-    if (point->condition == EXIT_IF_LEAVES)
-        instruction->jump_target = point->jump_target;
-    instruction->code_length = point->code_length;
-    memcpy(instruction->code, point->code, sizeof instruction->code);
-    return site;
+    return function_site_at(matching->context, matching->process, matching->module, function, point, role);
 }
 
 static const struct probe *probe_for(struct matching *matching, const struct candidate *candidate,
@@ -197,20 +184,6 @@ static const struct probe *probe_for(struct matching *matching, const struct can
     return probe;
 }
 
-static struct site make_result_site(struct matching *matching, const struct result_point *result)
-{
-    const struct machine_operand first_argument[] = {
-        {REGISTER_ZERO, REGISTER_ZERO, .size = sizeof(uint64_t)},
-        {register_of_argument(0), REGISTER_ZERO, .size = sizeof(uint64_t)},
-    };
-    if (!result->is_first_argument)
-        return make_site(matching, result->function, result->point, INSTRUCTION_RETURN);
-    struct site site = make_site(matching, result->function, result->point, INSTRUCTION_MARKER);
-    site.instruction.operands = arena_copy(matching->context->arena, first_argument, sizeof first_argument);
-    site.instruction.operand_count = COUNT_OF(first_argument);
-    return site;
-}
-
 /* NULL if the function has no such place. */
 static const struct probe *result_probe_for(struct matching *matching, const struct candidate *candidate)
 {
@@ -227,7 +200,8 @@ static const struct probe *result_probe_for(struct matching *matching, const str
     struct probe *probe = *slot = provider_new_probe(
         context, (struct probe_name){matching->provider, matching->module->name, candidate->name, result_name});
     VECTOR_EACH(result, &results)
-        VECTOR_PUSH(context->arena, &probe->sites, make_result_site(matching, result));
+        VECTOR_PUSH(context->arena, &probe->sites,
+                    result_site_at(context, matching->process, matching->module, result));
     return probe;
 }
 

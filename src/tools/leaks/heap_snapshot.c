@@ -96,6 +96,12 @@ void heap_snapshot_subtract(const struct heap_snapshot *after, const struct heap
                                   .since = before->time,
                                   .time = after->time,
                                   .intervals = after->intervals,
+                                  .sample = (int64_t)larger(after->sample, before->sample),
+                                  .calls = after->calls,
+                                  .results = after->results,
+                                  .unseen_bytes = (int64_t)larger(after->unseen_bytes, before->unseen_bytes),
+                                  .unseen_blocks = (int64_t)larger(after->unseen_blocks, before->unseen_blocks),
+                                  .gaps = after->gaps.count || !before->calls ? after->gaps : before->gaps,
                                   .missed_bytes = (int64_t)larger(after->missed_bytes, before->missed_bytes),
                                   .missed_blocks = (int64_t)larger(after->missed_blocks, before->missed_blocks),
                                   .losses = (int64_t)larger(after->losses, before->losses)};

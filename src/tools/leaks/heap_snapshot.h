@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "consume/profile.h"
 
+/* More than an address space holds, and little enough that sums cannot overflow. */
+#define HEAP_LARGEST_AMOUNT (INT64_C(1) << 57)
+
 /* No string here is trusted. */
 struct heap_frame {
     const char *module, *function, *file; /* each may be NULL */
@@ -19,7 +22,7 @@ struct heap_frames {
 
 struct heap_site {
     struct heap_frames frames; /* innermost first; none if the record of them was dropped */
-    bool is_mapping;           /* from mmap() */
+    bool is_mapping;           /* from mmap() or sbrk() */
     int64_t bytes, blocks;
     int64_t rises; /* in how many of the intervals it grew */
 };
@@ -29,7 +32,11 @@ struct heap_snapshot {
     bool is_growth;
     int64_t since, time;                 /* milliseconds from the start of watching; the first is for growth */
     int64_t intervals;                   /* between snapshots, so far */
-    int64_t missed_bytes, missed_blocks; /* allocations for which the table had no room, freed since or not */
+    int64_t sample;                      /* bytes for each block that was followed; 0 if all were */
+    int64_t calls, results;              /* to allocators; and how many of them were seen to end */
+    int64_t missed_bytes, missed_blocks; /* allocations that were not followed, freed since or not */
+    int64_t unseen_bytes, unseen_blocks; /* those of them whose result was not seen; for the rest there was no room */
+    struct strings gaps;                 /* what else could not be seen, in sentences */
     int64_t losses;                      /* drops and faults of any kind */
     struct {
         VECTOR_OF(struct heap_site *);

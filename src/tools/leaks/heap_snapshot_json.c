@@ -9,8 +9,6 @@
 #include <stdlib.h>
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 30 };
-/* More than an address space holds, and little enough that sums cannot overflow. */
-#define LARGEST_AMOUNT (INT64_C(1) << 57)
 
 static const char snapshot_format[] = "fathom-heap-snapshot";
 
@@ -52,6 +50,15 @@ void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
     json_integer(json, "missed_bytes", snapshot->missed_bytes);
     json_integer(json, "missed_blocks", snapshot->missed_blocks);
     json_integer(json, "losses", snapshot->losses);
+    json_integer(json, "sample", snapshot->sample);
+    json_integer(json, "calls", snapshot->calls);
+    json_integer(json, "results", snapshot->results);
+    json_integer(json, "unseen_bytes", snapshot->unseen_bytes);
+    json_integer(json, "unseen_blocks", snapshot->unseen_blocks);
+    json_open_array(json, "gaps");
+    VECTOR_EACH(gap, &snapshot->gaps)
+        json_string(json, NULL, *gap);
+    json_close_array(json);
     json_open_array(json, "stacks");
     VECTOR_EACH(site, &snapshot->sites)
         write_site(json, *site);
@@ -86,7 +93,7 @@ static const char *read_string(struct reader *reader, struct json_object *object
 static int64_t read_amount(struct reader *reader, struct json_object *object, const char *key)
 {
     int64_t amount = json_object_get_int64(read_member(reader, object, key, json_type_int));
-    if (amount >= 0 && amount <= LARGEST_AMOUNT)
+    if (amount >= 0 && amount <= HEAP_LARGEST_AMOUNT)
         return amount;
     reader->bad_key = reader->bad_key ?: key;
     return 0;
@@ -110,6 +117,22 @@ static struct heap_site read_site(struct reader *reader, struct json_object *obj
     return site;
 }
 
+/* A snapshot has either all of these keys or none. */
+static void read_checks(struct reader *reader, struct json_object *root, struct heap_snapshot *out)
+{
+    if (!json_object_object_get_ex(root, "calls", NULL))
+        return;
+    out->sample = read_amount(reader, root, "sample");
+    out->calls = read_amount(reader, root, "calls");
+    out->results = read_amount(reader, root, "results");
+    out->unseen_bytes = read_amount(reader, root, "unseen_bytes");
+    out->unseen_blocks = read_amount(reader, root, "unseen_blocks");
+    struct json_object *gaps = read_member(reader, root, "gaps", json_type_array);
+    for (size_t index = 0; gaps && index < json_object_array_length(gaps); index++)
+        VECTOR_PUSH(reader->arena, &out->gaps,
+                    arena_string(reader->arena, json_object_get_string(json_object_array_get_idx(gaps, index)) ?: ""));
+}
+
 static struct error *read_snapshot(struct json_object *root, struct heap_snapshot *out)
 {
     struct reader *reader = &(struct reader){&out->arena};
@@ -124,12 +147,13 @@ static struct error *read_snapshot(struct json_object *root, struct heap_snapsho
     out->missed_bytes = read_amount(reader, root, "missed_bytes");
     out->missed_blocks = read_amount(reader, root, "missed_blocks");
     out->losses = read_amount(reader, root, "losses");
+    read_checks(reader, root, out);
     struct json_object *sites = read_member(reader, root, "stacks", json_type_array);
     int64_t sum = 0;
     for (size_t index = 0; sites && index < json_object_array_length(sites); index++) {
         struct heap_site site = read_site(reader, json_object_array_get_idx(sites, index));
         sum += site.bytes + site.blocks;
-        if (sum > LARGEST_AMOUNT)
+        if (sum > HEAP_LARGEST_AMOUNT)
             return error_new("its stacks hold more than any process can");
         heap_snapshot_add(out, &site);
     }

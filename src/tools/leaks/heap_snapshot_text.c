@@ -65,12 +65,30 @@ static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
     struct heap_site total = heap_snapshot_total(snapshot);
     add_amount(&total, snapshot->is_growth, out);
     text_format(out, ", from %zu stack%s\n", snapshot->sites.count, snapshot->sites.count == 1 ? "" : "s");
-    if (snapshot->missed_blocks) {
+}
+
+static void add_limits(const struct heap_snapshot *snapshot, struct text *out)
+{
+    if (snapshot->sample) {
+        text_add(out, "Estimated: one block was followed in about every ");
+        add_number(snapshot->sample, false, out);
+        text_add(out, " bytes\n");
+    }
+    struct heap_site no_room = {.bytes = snapshot->missed_bytes - snapshot->unseen_bytes,
+                                .blocks = snapshot->missed_blocks - snapshot->unseen_blocks};
+    if (no_room.blocks > 0) {
         text_add(out, "Incomplete: the table was full, and missed ");
-        add_amount(&(struct heap_site){.bytes = snapshot->missed_bytes, .blocks = snapshot->missed_blocks}, false, out);
+        add_amount(&no_room, false, out);
         text_add(out, "; raise --blocks\n");
     }
-    if (snapshot->losses > snapshot->missed_blocks)
+    if (snapshot->unseen_blocks) {
+        text_add(out, "Incomplete: missed ");
+        add_amount(&(struct heap_site){.bytes = snapshot->unseen_bytes, .blocks = snapshot->unseen_blocks}, false, out);
+        text_add(out, ", whose calls were seen but not their results\n");
+    }
+    VECTOR_EACH(gap, &snapshot->gaps)
+        text_format(out, "Incomplete: %.*s\n", (int)strcspn(*gap, "\n"), *gap);
+    if (snapshot->losses > no_room.blocks)
         text_format(out, "Incomplete: there were %" PRId64 " drops and faults\n", snapshot->losses);
 }
 
@@ -78,6 +96,7 @@ void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites,
 {
     SCOPED(text_free) struct text raw = {0};
     add_heading(snapshot, &raw);
+    add_limits(snapshot, &raw);
     struct heap_site rest = {0};
     size_t shown = 0;
     VECTOR_EACH(site, &snapshot->sites) {

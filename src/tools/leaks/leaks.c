@@ -1,9 +1,13 @@
 #include "tools/leaks/leaks.h"
 
 #include "base/clock.h"
+#include "machine/page.h"
+#include "probe/stacks.h"
 #include "tools/allocator_checks.h"
+#include "tools/leaks/allocator_code.h"
+#include "tools/leaks/arenas.h"
+#include "tools/leaks/gaps.h"
 #include "tools/leaks/heap_stacks.h"
-#include "tools/leaks/mapped_ranges.h"
 
 #include <inttypes.h>
 
@@ -12,14 +16,15 @@
  */
 enum { BYTES_FOR_A_BLOCK = 104, THREAD_TABLES = 2, LARGEST_THREAD_TABLE = 8 << 20 };
 
-/* The script's records differ in how many values their first action has. */
-enum { RECORD_STACK = 1, RECORD_UNMAP, RECORD_MAP, RECORD_REMAP };
+/* The first value of each record, as in the script. An address and a length follow. */
+enum record { RECORD_STACK = 1, RECORD_RELEASE, RECORD_MAP, RECORD_UNMAP, RECORD_REMAP };
+enum { LONGEST_RECORD = 5, WEIGHT_OF_BLOCK = 256, FRAMES_LOOKED_AT = 32 };
 
 struct watch {
     struct script_run *run;
     const struct leaks_request *request;
     struct heap_stacks stacks;
-    struct mapped_ranges ranges;
+    struct arenas arenas;
     struct heap_snapshot previous;
     uint64_t elapsed;
 };
@@ -31,28 +36,59 @@ const char *leaks_script(const struct leaks_request *request, struct arena *aren
     uint64_t room = request->most_blocks * BYTES_FOR_A_BLOCK;
     const char *size = arena_format(arena, "%" PRIu64, room + THREAD_TABLES * smaller(room, LARGEST_THREAD_TABLE));
     const char *page = arena_format(arena, "%" PRIu64, PAGE_BYTES);
+    const char *sample = arena_format(arena, "%" PRIu64, request->sample);
+    const char *weight = arena_format(arena, "%d", WEIGHT_OF_BLOCK);
     script_run_add_script(&script, "leaks.d",
-                          (const char *[]){"FRAMES", frames, "TABLE_SIZE", size, "PAGE_BYTES", page, NULL});
+                          (const char *[]){"FRAMES", frames, "TABLE_SIZE", size, "PAGE_BYTES", page, "SAMPLE", sample,
+                                           "WEIGHT_OF_BLOCK", weight, NULL});
     return arena_string(arena, script.bytes);
 }
 
+static bool is_allocators_own(struct watch *watch, const struct value *stack)
+{
+    uint64_t returns[FRAMES_LOOKED_AT];
+    size_t count = 0;
+    struct cursor words = cursor_over(stack->bytes, stack->length * sizeof(uint64_t));
+    cursor_take(&words, sizeof(uint64_t)); /* the probe's own place */
+    while (words.left && count < COUNT_OF(returns) &&
+           (returns[count] = cursor_integer(&words, sizeof(uint64_t))) < RT_CUT_MARK)
+        count++;
+    return allocator_code_is_at_work(process_space(watch->stacks.process), returns, count);
+}
+
+static void take_record(struct watch *watch, const uint64_t values[LONGEST_RECORD], const struct value *stack)
+{
+    struct mapped_ranges *mappings = &watch->arenas.mappings;
+    uint64_t address = values[1];
+    uint64_t length = values[2];
+    if (stack)
+        heap_stacks_add(&watch->stacks, values[3], stack);
+    if (values[0] == RECORD_STACK) {
+        arenas_add_block(&watch->arenas, address, length, values[3]);
+    } else if (values[0] == RECORD_RELEASE) {
+        arenas_remove_block(&watch->arenas, address, length, values[3]);
+    } else if (values[0] == RECORD_MAP && stack) {
+        mapped_ranges_set(mappings, address, length, is_allocators_own(watch, stack) ? 0 : values[3]);
+    } else if (values[0] == RECORD_UNMAP) {
+        mapped_ranges_set(mappings, address, length, 0);
+    } else if (values[0] == RECORD_REMAP) {
+        uint64_t maker = mapped_ranges_stack_at(mappings, address);
+        mapped_ranges_set(mappings, address, length, 0);
+        mapped_ranges_set(mappings, values[3], values[4], maker);
+    }
+}
+
+/* A record is an action with several values. A stack, which is one value, may follow it. */
 static struct error *on_firing(void *context, const struct firing *firing)
 {
-    struct watch *watch = context;
-    const struct value *values = firing->action_count ? firing->actions[0].values : NULL;
-    const struct value *stack = firing->action_count > 1 ? firing->actions[1].values : NULL;
-    size_t kind = values ? firing->actions[0].action->fields.count : 0;
-    if (kind == RECORD_STACK && stack) {
-        heap_stacks_add(&watch->stacks, values[0].integer, stack);
-    } else if (kind == RECORD_UNMAP) {
-        mapped_ranges_set(&watch->ranges, values[0].integer, values[1].integer, 0);
-    } else if (kind == RECORD_MAP && stack) {
-        mapped_ranges_set(&watch->ranges, values[0].integer, values[1].integer, values[2].integer);
-        heap_stacks_add(&watch->stacks, values[2].integer, stack);
-    } else if (kind == RECORD_REMAP) {
-        uint64_t maker = mapped_ranges_stack_at(&watch->ranges, values[0].integer);
-        mapped_ranges_set(&watch->ranges, values[0].integer, values[1].integer, 0);
-        mapped_ranges_set(&watch->ranges, values[2].integer, values[3].integer, maker);
+    for (size_t index = 0; index < firing->action_count; index++) {
+        uint64_t values[LONGEST_RECORD] = {0};
+        size_t count = firing->actions[index].action->fields.count;
+        for (size_t field = 0; count > 1 && field < smaller(count, LONGEST_RECORD); field++)
+            values[field] = firing->actions[index].values[field].integer;
+        bool has_stack = index + 1 < firing->action_count && firing->actions[index + 1].action->fields.count == 1;
+        if (count > 1)
+            take_record(context, values, has_stack ? firing->actions[index + 1].values : NULL);
     }
     return NULL;
 }
@@ -65,30 +101,49 @@ static bool on_progress(void *context, uint64_t elapsed)
     return true;
 }
 
+/* The tallies of an aggregation, by its one key. */
+static struct table tallies_of(const struct watch *watch, const char *name, struct arena *arena)
+{
+    struct aggregate_table sums = trace_aggregation(watch->run->trace, name, arena);
+    struct table tallies = {0};
+    for (const struct aggregate_row *row = sums.rows; row < sums.rows + sums.row_count; row++)
+        *table_slot(&tallies, arena, &row->keys->integer, sizeof(uint64_t)) = (void *)row->cells->tally;
+    return tallies;
+}
+
 /* Each of the script's sums also knows how many values went into it. */
 static void add_blocks(struct watch *watch, struct heap_snapshot *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct aggregate_table allocated = trace_aggregation(watch->run->trace, "@allocated", &arena);
-    struct aggregate_table freed = trace_aggregation(watch->run->trace, "@freed", &arena);
-    struct aggregate_table missed = trace_aggregation(watch->run->trace, "@missed", &arena);
-    struct table freed_by_stack = {0};
-    for (const struct aggregate_row *row = freed.rows; row < freed.rows + freed.row_count; row++)
-        *table_slot(&freed_by_stack, &arena, &row->keys->integer, sizeof(uint64_t)) = (void *)row->cells->tally;
+    struct table freed = tallies_of(watch, "@freed", &arena);
+    struct table weights = tallies_of(watch, "@weights", &arena);
+    struct table arenas = {0};
+    VECTOR_EACH(range, &watch->arenas.blocks)
+        if (arenas_include(&watch->arenas, range))
+            *table_slot(&arenas, &arena, &range->stack, sizeof range->stack) = range;
     for (const struct aggregate_row *row = allocated.rows; row < allocated.rows + allocated.row_count; row++) {
-        const struct tally *gained = row->cells->tally;
-        const struct tally *lost = table_find(&freed_by_stack, &row->keys->integer, sizeof(uint64_t));
-        if (lost && lost->count >= gained->count)
+        uint64_t stack = row->keys->integer;
+        const struct tally *lost = table_find(&freed, &stack, sizeof stack) ?: &(struct tally){0};
+        const struct tally *weight = table_find(&weights, &stack, sizeof stack);
+        const struct mapped_range *own = table_find(&arenas, &stack, sizeof stack);
+        __int128 bytes = row->cells->tally->result - lost->result - (own ? own->end - own->start : 0);
+        int64_t blocks = (int64_t)(row->cells->tally->count - lost->count) - (own != NULL);
+        if (blocks <= 0)
             continue;
-        __int128 bytes = gained->result - (lost ? lost->result : 0);
-        heap_snapshot_add(out, &(struct heap_site){heap_stacks_describe(&watch->stacks, row->keys->integer), false,
-                                                   bytes > 0 ? (int64_t)bytes : 0,
-                                                   (int64_t)(gained->count - (lost ? lost->count : 0))});
+        if (weight && weight->result > 0)
+            blocks = (int64_t)((weight->result + WEIGHT_OF_BLOCK / 2) / WEIGHT_OF_BLOCK);
+        heap_snapshot_add(out, &(struct heap_site){heap_stacks_describe(&watch->stacks, stack), false,
+                                                   bytes > 0 ? (int64_t)bytes : 0, blocks});
     }
-    if (missed.row_count) {
-        out->missed_bytes = (int64_t)missed.rows->cells->tally->result;
-        out->missed_blocks = (int64_t)missed.rows->cells->tally->count;
-    }
+}
+
+static void add_mappings(struct watch *watch, struct heap_snapshot *out)
+{
+    VECTOR_EACH(range, &watch->arenas.mappings)
+        if (!arenas_include(&watch->arenas, range))
+            heap_snapshot_add(out, &(struct heap_site){heap_stacks_describe(&watch->stacks, range->stack), true,
+                                                       (int64_t)(range->end - range->start), 1});
 }
 
 static bool has_run_another_program(const struct watch *watch)
@@ -104,16 +159,16 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
         return error_new("cannot follow the heap of %s: it ran another program in its place; "
                          "give that one as the command, or attach to it with -p",
                          watch->run->subject);
-    if (is_last && !watch->stacks.by_hash.count)
-        warn_user(&watch->run->warner,
-                  "no allocation was seen: the process was idle, or it has an allocator of its own");
     struct heap_snapshot snapshot = {.subject = watch->run->subject,
                                      .time = (int64_t)(watch->elapsed / MILLISECOND),
+                                     .sample = (int64_t)watch->request->sample,
                                      .losses = (int64_t)trace_losses(watch->run->trace)};
+    gaps_find(watch->run->trace, &snapshot);
+    if (is_last && !snapshot.calls && !watch->stacks.by_hash.count)
+        warn_user(&watch->run->warner,
+                  "no allocation was seen: the process was idle, or it has an allocator of its own");
     add_blocks(watch, &snapshot);
-    VECTOR_EACH(range, &watch->ranges)
-        heap_snapshot_add(&snapshot, &(struct heap_site){heap_stacks_describe(&watch->stacks, range->stack), true,
-                                                         (int64_t)(range->end - range->start), 1});
+    add_mappings(watch, &snapshot);
     heap_snapshot_finish(&snapshot);
     heap_snapshot_count_rises(&snapshot, &watch->previous, !is_last);
     SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
@@ -149,7 +204,7 @@ struct error *leaks_watch(struct script_run *run, const struct leaks_request *re
     struct watch watch = {run, request, .stacks.warner = &run->warner};
     struct error *error = run_script(&watch);
     heap_snapshot_free(&watch.previous);
-    arena_free(&watch.ranges.arena);
+    arenas_free(&watch.arenas);
     arena_free(&watch.stacks.arena);
     return error;
 }

@@ -6,6 +6,7 @@
 
 struct leaks_request {
     uint64_t most_blocks, most_frames;
+    uint64_t sample; /* follows one block in about so many bytes; with 0, all */
     uint64_t period; /* between snapshots, in nanoseconds; or 0. SIGUSR1 takes one too. */
     /* Gets each snapshot, and how it differs from the one before. The last is of the end, and has no `growth`. */
     struct error *(*take)(void *context, const struct heap_snapshot *snapshot, const struct heap_snapshot *growth);

@@ -1,7 +1,6 @@
 #include "tools/leaks/mapped_ranges.h"
 
 #include "base/order.h"
-#include "machine/page.h"
 
 #include <string.h>
 
@@ -13,7 +12,7 @@ static size_t find(const struct mapped_ranges *ranges, uint64_t address)
 
 void mapped_ranges_set(struct mapped_ranges *ranges, uint64_t start, uint64_t length, uint64_t stack)
 {
-    uint64_t end = start + align_up(length, PAGE_BYTES);
+    uint64_t end = start + length;
     if (end <= start)
         return;
     size_t first = find(ranges, start);

@@ -1,0 +1,49 @@
+#include "providers/process/function_sites.h"
+
+#include "providers/process/module_search.h"
+
+#include <string.h>
+
+struct site function_site_at(struct provider_context *context, const struct process *process,
+                             const struct module *module, const struct function *function,
+                             const struct function_point *point, enum instruction_role role)
+{
+    static const enum site_condition conditions[] = {
+        [EXIT_ALWAYS] = SITE_ALWAYS, [EXIT_IF_FLAGS] = SITE_IF_FLAGS, [EXIT_IF_LEAVES] = SITE_IF_LEAVES};
+    struct site site = instruction_site_at(context, process, module, point->address);
+    struct instruction_site *instruction = &site.instruction;
+    instruction->role = role;
+    instruction->function_offset = (int64_t)(point->address - function->address);
+    instruction->function_size = function->size;
+    instruction->condition = conditions[point->condition];
+    instruction->condition_code = point->condition_code;
+    if (point->condition == EXIT_IF_LEAVES)
+        instruction->jump_target = point->jump_target;
+    instruction->code_length = point->code_length;
+    memcpy(instruction->code, point->code, sizeof instruction->code);
+    return site;
+}
+
+struct site result_site_at(struct provider_context *context, const struct process *process, const struct module *module,
+                           const struct result_point *result)
+{
+    const struct machine_operand operands[] = {{REGISTER_ZERO, REGISTER_ZERO, .size = sizeof(uint64_t)},
+                                               operand_for_argument(0)};
+    struct site site = function_site_at(context, process, module, result->function, result->point, INSTRUCTION_RETURN);
+    if (result->is_first_argument)
+        site_set_operands(context, &site, operands, COUNT_OF(operands));
+    return site;
+}
+
+struct machine_operand operand_for_argument(unsigned index)
+{
+    return (struct machine_operand){register_of_argument(index), REGISTER_ZERO, .size = sizeof(uint64_t)};
+}
+
+void site_set_operands(struct provider_context *context, struct site *site, const struct machine_operand *operands,
+                       size_t count)
+{
+    site->instruction.role = INSTRUCTION_MARKER;
+    site->instruction.operands = arena_copy(context->arena, operands, count * sizeof *operands);
+    site->instruction.operand_count = count;
+}
