@@ -17,6 +17,7 @@ library_files = files(
 script_files = files(
   'scripts/dis.d',
   'scripts/flow-from.d',
+  'scripts/flow-jumps.d',
   'scripts/flow-syscalls.d',
   'scripts/flow-to.d',
   'scripts/flow-until.d',

@@ -1,9 +1,12 @@
 #include "cli/picture_job.h"
 
+#include "base/file.h"
+#include "base/path.h"
 #include "cli/messages.h"
 #include "cli/terminal.h"
 #include "output/pictures/formats.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,6 +20,21 @@ static picture_format *choose_format(const struct invocation *invocation, bool i
     return stack_format_of(path) ?: is_flow ? render_flow_text : render_top_list;
 }
 
+struct picture_file {
+    int descriptor;
+    const char *name;
+    struct error *error; /* the first */
+};
+
+static void write_part(void *context, struct text *text)
+{
+    struct picture_file *file = context;
+    terminal_clear_status();
+    if (!file->error)
+        file->error = file_write(file->descriptor, file->name, text->bytes, text->length);
+    text_truncate(text, 0);
+}
+
 static struct error *write_picture(const struct picture_job *job, struct script_run *script_run)
 {
     const char *path = job->invocation->output_path;
@@ -28,11 +46,18 @@ static struct error *write_picture(const struct picture_job *job, struct script_
     picture.losses = script_run->losses;
     picture.has_colour = !path && terminal_wants_colour(STDOUT_FILENO);
 
+    SCOPED(descriptor_close) int opened = -1;
+    if (path)
+        TRY(path_open_output(path, O_TRUNC, &opened));
+    struct picture_file file = {path ? opened : STDOUT_FILENO, path ?: "standard output"};
+    picture.write = write_part;
+    picture.context = &file;
+
     SCOPED(text_free) struct text text = {0};
     terminal_show_status("drawing");
     choose_format(job->invocation, is_flow)(&picture, &text);
-    terminal_clear_status();
-    return subcommand_write(path, text.bytes, text.length);
+    write_part(&file, &text);
+    return file.error;
 }
 
 static struct error *do_job(const struct picture_job *job)

@@ -28,10 +28,25 @@ struct firing {
     uint64_t timestamp;
     unsigned cpu;
     pid_t thread;
-    uint64_t stack_pointer; /* at function entry and return probes, where the return address lies; otherwise 0 */
+    /* At a function's entry and return, where the return address lies. At a system call's entry, the thread's own if
+     * the process engine is in use. Otherwise 0. */
+    uint64_t stack_pointer;
     const struct performed_action *actions;
     size_t action_count;
 };
+
+enum { GAP_THREAD_CLASSES = 64 };
+
+/* Records were lost between two times. It comes before all later records of the threads that lost them. */
+struct record_gap {
+    uint64_t first, last;
+    uint64_t threads; /* a bit for each class of thread that may have lost some */
+};
+
+static inline bool gap_may_affect(const struct record_gap *gap, pid_t thread)
+{
+    return gap->threads >> (uint32_t)thread % GAP_THREAD_CLASSES & 1;
+}
 
 /* What one CPU added to one key of an aggregation since the last snapshot. The same key may come any number of times.
  *

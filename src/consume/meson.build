@@ -4,6 +4,8 @@ sources += files(
   'aggregates.c',
   'aggregation_snapshot.c',
   'call_log.c',
+  'call_stacks.c',
+  'call_tracker.c',
   'consumer.c',
   'profile.c',
   'quiescence.c',

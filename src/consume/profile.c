@@ -5,14 +5,28 @@
 
 struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine)
 {
+    if (parent->latest && parent->latest->routine == routine)
+        return parent->latest;
     const void *key[] = {parent, routine};
     void **slot = table_slot(&profile->by_parent, &profile->arena, key, sizeof key);
     if (!*slot) {
-        struct path path = {.routine = routine, .parent = parent, .depth = parent->depth + 1};
-        *slot = arena_copy(&profile->arena, &path, sizeof path);
+        struct path path = {.routine = routine, .parent = parent, .sibling = parent->child, .depth = parent->depth + 1};
+        *slot = parent->child = arena_copy(&profile->arena, &path, sizeof path);
         VECTOR_PUSH(&profile->arena, &profile->paths, *slot);
     }
-    return *slot;
+    return parent->latest = *slot;
+}
+
+void profile_move(struct profile *profile, struct path *path, struct path *parent)
+{
+    if (path->parent == parent)
+        return;
+    struct path *to = profile_step(profile, parent, path->routine);
+    to->self += path->self;
+    to->calls += path->calls;
+    path->self = path->calls = 0;
+    for (struct path *child = path->child; child; child = child->sibling)
+        profile_move(profile, child, to);
 }
 
 const struct path *path_next(const struct path *path)
@@ -40,8 +54,10 @@ static void link_paths(struct profile *profile)
     SCOPED(memory_release) struct path **sorted = memory_allocate(count + 1, sizeof(void *));
     size_t kept = 0;
     profile->root.total = profile->root.self;
+    profile->root.child = NULL;
     while (count--) {
         struct path *path = profile->paths.items[count];
+        path->child = NULL;
         path->total += path->self;
         path->parent->total += path->total;
         if (path->total || path->calls)

@@ -9,7 +9,8 @@
 struct path {
     const struct routine *routine; /* NULL at the root */
     struct path *parent, *child, *sibling;
-    uint32_t depth; /* 0 at the root */
+    struct path *latest; /* the child that was last asked for */
+    uint32_t depth;      /* 0 at the root */
     uint64_t self, calls;
     uint64_t total; /* set by profile_finish() */
 };
@@ -38,6 +39,8 @@ struct profile {
 
 /* Adds it if it is new. */
 struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine);
+/* Gives the weights of a path, and of all below it, to the like paths under another parent. */
+void profile_move(struct profile *profile, struct path *path, struct path *parent);
 /* Works out the totals, drops the paths that have nothing, and puts siblings in the order of their names. */
 void profile_finish(struct profile *profile);
 void profile_free(struct profile *profile);

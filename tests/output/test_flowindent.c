@@ -77,8 +77,9 @@ TEST(a_signal_handler_on_its_own_stack_leaves_the_rest_in_place)
         STEPS({call, STACK, 0}, {call, STACK - 16, 1}, {call, other, 2}, {call, STACK - 8, 1});
     }
     /* The handler's stack is an array in the outermost call. */
-    STEPS({call, STACK, 0}, {call, STACK - 9000, 1}, {call, STACK - 9016, 2}, {call, STACK - 100, 1},
-          {back, STACK - 100, 1}, {back, STACK - 9016, 2}, {call, STACK - 9024, 2});
+    STEPS({call, STACK, 0}, {call, STACK - 9000, 1}, {call, STACK - 9016, 2}, {call, STACK - 9032, 3},
+          {back, STACK - 9032, 3}, {call, STACK - 100, 3}, {back, STACK - 100, 3}, {back, STACK - 9016, 2},
+          {call, STACK - 9024, 2});
 }
 
 TEST(depth_is_right_on_the_way_back_from_any_depth)

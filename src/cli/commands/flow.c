@@ -1,10 +1,10 @@
 /* fathom flow: its flags, its help and its output. */
 #include "cli/commands/commands.h"
 #include "cli/picture_job.h"
-#include "tools/flow/call_pairing.h"
+#include "tools/flow/call_accounts.h"
 #include "tools/flow/calls.h"
 
-enum { DEFAULT_MOST_CALLS = 4000000 };
+enum { DEFAULT_MOST_CALLS = 20000000 };
 
 static const char help[] =
     "Usage: fathom flow [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
@@ -19,7 +19,7 @@ static const char help[] =
     "  --depth N         leave out calls that are nested in N others\n"
     "  --min-time TIME   leave out calls that take less, such as 20us\n"
     "  --no-fold         list repeated calls one by one\n"
-    "  --max-calls N     stop when this many are kept (4000000)\n"
+    "  --max-calls N     stop when this many are kept (20000000)\n"
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write .html, .json (for Perfetto), .folded, .pprof or .dot; otherwise text\n"
     "  --json            write every call as JSON\n"
@@ -61,7 +61,7 @@ int flow_command(int count, char **words)
     plan.from = subcommand_last_value(&given.from);
     plan.to = subcommand_last_value(&given.to);
     struct error *error =
-        error_first(subcommand_read_number("--depth", &given.depth, 1, CALL_PAIRING_DEEPEST, &plan.depth),
+        error_first(subcommand_read_number("--depth", &given.depth, 1, CALL_ACCOUNTS_DEEPEST, &plan.depth),
                     subcommand_read_number("--max-calls", &given.most_calls, 1, INT32_MAX, &plan.most_calls));
     if (!error && given.shortest.count)
         error = subcommand_read_time("--min-time", subcommand_last_value(&given.shortest), &plan.shortest);

@@ -9,6 +9,15 @@ static void add_quoted(struct text *text, const char *string, size_t left)
 {
     text_add(text, "\"");
     while (left) {
+        size_t plain = 0;
+        while (plain < left && string[plain] >= ' ' && string[plain] <= '~' && string[plain] != '"' &&
+               string[plain] != '\\')
+            plain++;
+        text_append(text, string, plain);
+        string += plain;
+        left -= plain;
+        if (!left)
+            break;
         uint32_t character = 0;
         size_t size = utf8_decode((const uint8_t *)string, left, &character);
         if (!size)
@@ -82,7 +91,14 @@ void json_bytes(struct json *json, const char *key, const char *bytes, size_t le
 void json_integer(struct json *json, const char *key, int64_t value)
 {
     begin_value(json, key);
-    text_format(json->text, "%" PRId64, value);
+    char digits[24];
+    char *first = digits + sizeof digits;
+    for (uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value; rest || first == digits + sizeof digits;
+         rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    if (value < 0)
+        *--first = '-';
+    text_append(json->text, first, digits + sizeof digits - first);
 }
 
 void json_unsigned(struct json *json, const char *key, uint64_t value)

@@ -1,5 +1,6 @@
 /* A flow in the Trace Event Format, which Perfetto and chrome://tracing open: a complete event for each call. */
 #include "output/json/json.h"
+#include "output/pictures/labels.h"
 #include "output/pictures/picture.h"
 
 #include <inttypes.h>
@@ -10,28 +11,61 @@ static void add_microseconds(struct json *json, const char *key, uint64_t nanose
     text_format(json->text, ".%03" PRIu64, nanoseconds % 1000);
 }
 
-static void add_call(struct json *json, pid_t process, pid_t thread, const struct logged_call *call)
+static void add_details(struct json *json, const struct logged_call *call)
+{
+    json_open_object(json, "args");
+    if (call->end != CALL_RETURNED)
+        json_string(json, "end", call_end_name(call->end));
+    if (logged_call_error(call))
+        json_string(json, "error", logged_call_error(call));
+    else if (call->has_result)
+        json_integer(json, "result", call->result);
+    else if (call->suspended)
+        add_microseconds(json, "suspended", call->suspended);
+    json_close_object(json);
+}
+
+static void add_call(struct json *json, const struct picture *picture, int64_t track, const struct logged_call *call)
 {
     json_open_object(json, NULL);
     json_string(json, "ph", "X");
-    json_string(json, "name", call->routine->name);
-    json_string(json, "cat", call->routine->module);
-    json_integer(json, "pid", process);
-    json_integer(json, "tid", thread);
+    json_string(json, "name", picture_routine(picture, call)->name);
+    json_string(json, "cat", picture_routine(picture, call)->module);
+    json_integer(json, "pid", picture->log->process);
+    json_integer(json, "tid", track);
     add_microseconds(json, "ts", call->start);
     add_microseconds(json, "dur", call->duration);
-    if (call->end != CALL_RETURNED || call->routine->kind == ROUTINE_SYSTEM_CALL) {
-        json_open_object(json, "args");
-        if (call->end != CALL_RETURNED)
-            json_string(json, "end", call_end_name(call->end));
-        else if (logged_call_error(call))
-            json_string(json, "error", logged_call_error(call));
-        else
-            json_integer(json, "result", call->result);
-        json_close_object(json);
-    }
+    if (call->end != CALL_RETURNED || call->has_result || call->suspended)
+        add_details(json, call);
     json_close_object(json);
     text_add(json->text, "\n");
+    picture_write_if_long(picture, json->text);
+}
+
+/* Of the process, or with a `track` of that. */
+static void add_name(struct json *json, pid_t process, int64_t track, const char *name)
+{
+    json_open_object(json, NULL);
+    json_string(json, "ph", "M");
+    json_string(json, "name", track ? "thread_name" : "process_name");
+    json_integer(json, "pid", process);
+    if (track)
+        json_integer(json, "tid", track);
+    json_open_object(json, "args");
+    json_string(json, "name", name);
+    json_close_object(json);
+    json_close_object(json);
+}
+
+/* The calls of one thread must nest, so a coroutine passes for a thread, with an id that Linux never gives. */
+static void add_stack(struct json *json, const struct picture *picture, const struct logged_stack *stack)
+{
+    enum { THREAD_ID_LIMIT = 1 << 22 };
+    int64_t track = stack->coroutine ? (int64_t)THREAD_ID_LIMIT + stack->coroutine : stack->thread;
+    if (stack->coroutine)
+        add_name(json, picture->log->process, track, label_stack(stack).text);
+    for (size_t index = 0; index < stack->count; index++)
+        add_call(json, picture, track, &stack->calls[index]);
 }
 
 void render_chrome_trace(const struct picture *picture, struct text *out)
@@ -45,17 +79,9 @@ void render_chrome_trace(const struct picture *picture, struct text *out)
     json_close_object(&json);
 
     json_open_array(&json, "traceEvents");
-    json_open_object(&json, NULL);
-    json_string(&json, "ph", "M");
-    json_string(&json, "name", "process_name");
-    json_integer(&json, "pid", picture->log->process);
-    json_open_object(&json, "args");
-    json_string(&json, "name", picture->title);
-    json_close_object(&json);
-    json_close_object(&json);
-    VECTOR_EACH(thread, picture->log)
-        for (size_t index = 0; index < (*thread)->count; index++)
-            add_call(&json, picture->log->process, (*thread)->id, &(*thread)->calls[index]);
+    add_name(&json, picture->log->process, 0, picture->title);
+    VECTOR_EACH(stack, picture->log)
+        add_stack(&json, picture, *stack);
     json_close_array(&json);
     json_close_object(&json);
     text_add(out, "\n");

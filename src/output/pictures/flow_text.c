@@ -7,12 +7,15 @@
 #include "output/pictures/picture.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { LONGEST_ROUND = 8, DEEPEST_INDENT = 100, TIME_WIDTH = 9 };
 
 /* A call, and those that have been folded into it. */
 struct fold {
     uint64_t shape, duration;
+    uint32_t size; /* in calls: itself and all that it led to */
     bool results_differ;
 };
 
@@ -21,25 +24,36 @@ struct listing {
     struct text *out;
     const struct logged_call *calls;
     struct fold *folds;
-    uint64_t whole; /* the time of the thread's outermost calls */
+    uint64_t *suspended; /* of each fold; NULL if the stack never was */
+    uint64_t whole;      /* the time of the stack's outermost calls */
 };
+
+static uint64_t mix(uint64_t shape, uint64_t value)
+{
+    shape = (shape ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return (shape ^ shape >> 32) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+}
 
 static void find_shapes(struct listing *listing, size_t count)
 {
     for (size_t index = count; index--;) {
         const struct logged_call *call = &listing->calls[index];
-        uint64_t parts[] = {call->routine->index, call->end, logged_call_error(call) ? call->result : 0, call->size};
-        uint64_t shape = hash_bytes(parts, sizeof parts);
-        for (size_t child = index + 1; child < index + call->size; child += listing->calls[child].size)
-            shape = hash_bytes((uint64_t[]){shape, listing->folds[child].shape}, 2 * sizeof shape);
-        listing->folds[index] = (struct fold){shape, call->duration};
+        uint64_t shape = mix(mix(mix(0, call->routine), call->end), logged_call_error(call) ? call->result : 0);
+        size_t next = index + 1;
+        for (; next < count && listing->calls[next].depth > call->depth; next += listing->folds[next].size)
+            shape = mix(shape, listing->folds[next].shape);
+        listing->folds[index] = (struct fold){mix(shape, next - index), call->duration, next - index};
         listing->whole += call->depth ? 0 : call->duration;
+        if (!logged_call_suspended(call))
+            continue;
+        listing->suspended = listing->suspended ?: memory_allocate(count, sizeof *listing->suspended);
+        listing->suspended[index] = call->suspended;
     }
 }
 
 static bool is_same_round(const struct listing *listing, size_t first, size_t second, size_t span)
 {
-    for (size_t offset = 0; offset < span; offset += listing->calls[first + offset].size)
+    for (size_t offset = 0; offset < span; offset += listing->folds[first + offset].size)
         if (listing->folds[first + offset].shape != listing->folds[second + offset].shape)
             return false;
     return true;
@@ -50,12 +64,14 @@ static size_t fold_round(const struct listing *listing, size_t first, size_t end
 {
     *span = 0;
     for (size_t members = 0; members < LONGEST_ROUND && first + *span < end; members++) {
-        *span += listing->calls[first + *span].size;
+        *span += listing->folds[first + *span].size;
         size_t next = first + *span;
         for (; next + *span <= end && is_same_round(listing, first, next, *span); next += *span) {
             for (size_t offset = 0; offset < *span; offset++) {
                 struct fold *into = &listing->folds[first + offset];
                 into->duration += listing->folds[next + offset].duration;
+                if (listing->suspended)
+                    listing->suspended[first + offset] += listing->suspended[next + offset];
                 into->results_differ |= listing->folds[next + offset].results_differ ||
                                         listing->calls[first + offset].result != listing->calls[next + offset].result;
             }
@@ -63,7 +79,7 @@ static size_t fold_round(const struct listing *listing, size_t first, size_t end
         if (next > first + *span)
             return (next - first) / *span;
     }
-    *span = listing->calls[first].size;
+    *span = listing->folds[first].size;
     return 1;
 }
 
@@ -85,26 +101,40 @@ static void add_system_call(const struct listing *listing, size_t index)
 {
     const struct logged_call *call = &listing->calls[index];
     paint(listing, COLOUR_KERNEL);
-    text_format(listing->out, "=> %s", call->routine->name);
+    text_format(listing->out, "=> %s", picture_routine(listing->picture, call)->name);
     if (logged_call_error(call))
         text_format(listing->out, " = %s", logged_call_error(call));
-    else if (call->end == CALL_RETURNED && !listing->folds[index].results_differ)
+    else if (call->has_result && !listing->folds[index].results_differ)
         text_format(listing->out, call->result > UINT32_MAX ? " = 0x%" PRIx64 : " = %" PRId64, call->result);
+    paint(listing, COLOUR_NONE);
+}
+
+static void add_suspended(const struct listing *listing, uint64_t time)
+{
+    struct amount amount = label_duration(time);
+    int length = (int)strlen(amount.text) - string_ends_with(amount.text, " ");
+    paint(listing, COLOUR_DIM);
+    text_format(listing->out, " (suspended %.*s)", length, amount.text);
     paint(listing, COLOUR_NONE);
 }
 
 static void add_call(const struct listing *listing, size_t index, size_t times, unsigned indent)
 {
     const struct logged_call *call = &listing->calls[index];
+    const struct routine *routine = picture_routine(listing->picture, call);
+    picture_write_if_long(listing->picture, listing->out);
     begin_line(listing, listing->folds[index].duration, indent);
-    if (call->routine->kind == ROUTINE_SYSTEM_CALL) {
+    if (routine->kind == ROUTINE_SYSTEM_CALL) {
         add_system_call(listing, index);
+    } else if (routine->kind == ROUTINE_LABEL) {
+        paint(listing, COLOUR_HOT);
+        label_add_name(listing->out, routine->name, "");
     } else {
         paint(listing, COLOUR_DIM);
-        label_add_name(listing->out, call->routine->module, "");
+        label_add_name(listing->out, routine->module, "");
         text_add(listing->out, "`");
         paint(listing, COLOUR_NONE);
-        label_add_name(listing->out, call->routine->name, "");
+        label_add_name(listing->out, routine->name, "");
     }
     paint(listing, COLOUR_BOLD);
     if (times > 1)
@@ -112,13 +142,15 @@ static void add_call(const struct listing *listing, size_t index, size_t times, 
     if (call->end != CALL_RETURNED)
         text_format(listing->out, " (%s)", call_end_name(call->end));
     paint(listing, COLOUR_NONE);
+    if (listing->suspended && listing->suspended[index])
+        add_suspended(listing, listing->suspended[index]);
     text_add(listing->out, "\n");
 }
 
 static void add_round_heading(const struct listing *listing, size_t first, size_t span, size_t times, unsigned indent)
 {
     uint64_t duration = 0;
-    for (size_t index = first; index < first + span; index += listing->calls[index].size)
+    for (size_t index = first; index < first + span; index += listing->folds[index].size)
         duration += listing->folds[index].duration;
     begin_line(listing, duration, indent);
     paint(listing, COLOUR_BOLD);
@@ -130,7 +162,7 @@ static void add_round_heading(const struct listing *listing, size_t first, size_
 static void add_siblings(const struct listing *listing, size_t first, size_t end, unsigned indent)
 {
     while (first < end) {
-        size_t size = listing->calls[first].size;
+        size_t size = listing->folds[first].size;
         size_t span = size;
         size_t times = listing->picture->keeps_repeats ? 1 : fold_round(listing, first, end, &span);
         if (span == size) {
@@ -144,19 +176,24 @@ static void add_siblings(const struct listing *listing, size_t first, size_t end
     }
 }
 
+static void add_stack(const struct picture *picture, const struct logged_stack *stack, struct text *out)
+{
+    struct listing listing = {picture, out, stack->calls, memory_allocate(stack->count, sizeof(struct fold))};
+    find_shapes(&listing, stack->count);
+    size_t calls = 0;
+    for (size_t index = 0; index < stack->count; index++)
+        calls += picture_routine(picture, &stack->calls[index])->kind != ROUTINE_LABEL;
+    paint(&listing, COLOUR_BOLD);
+    text_format(out, "%s: %zu call%s", label_stack(stack).text, calls, calls == 1 ? "" : "s");
+    paint(&listing, COLOUR_NONE);
+    text_add(out, "\n");
+    add_siblings(&listing, 0, stack->count, 0);
+    free(listing.folds);
+    free(listing.suspended);
+}
+
 void render_flow_text(const struct picture *picture, struct text *out)
 {
-    VECTOR_EACH(each, picture->log) {
-        const struct logged_thread *thread = *each;
-        if (!thread->count)
-            continue;
-        SCOPED(memory_release) struct fold *folds = memory_allocate(thread->count, sizeof *folds);
-        struct listing listing = {picture, out, thread->calls, folds};
-        find_shapes(&listing, thread->count);
-        paint(&listing, COLOUR_BOLD);
-        text_format(out, "thread %d: %zu call%s", thread->id, thread->count, thread->count == 1 ? "" : "s");
-        paint(&listing, COLOUR_NONE);
-        text_add(out, "\n");
-        add_siblings(&listing, 0, thread->count, 0);
-    }
+    VECTOR_EACH(stack, picture->log)
+        add_stack(picture, *stack, out);
 }

@@ -2,6 +2,7 @@
  * JSON, and its scripts use them only as text. */
 #include "base/embedded.h"
 #include "output/json/json.h"
+#include "output/pictures/labels.h"
 #include "output/pictures/picture.h"
 
 #include <string.h>
@@ -24,42 +25,55 @@ static void add_functions(struct json *json, const struct profile *profile)
     json_close_array(json);
 }
 
-/* Four numbers for each call: its function, its depth, the time since the last one began, and its duration. The few
- * that have more to say are listed in `notes`, by position. */
-static void add_thread(struct json *json, const struct logged_thread *thread)
+/* The few calls that have more to say are listed by position: a result or an end in `notes`, a time in `suspended`. */
+static void add_notes(struct json *json, const struct logged_stack *stack)
 {
-    const struct logged_call *end = thread->calls + thread->count;
-    json_open_object(json, NULL);
-    json_integer(json, "id", thread->id);
-    json_open_array(json, "calls");
-    for (const struct logged_call *call = thread->calls; call < end; call++) {
-        json_integer(json, NULL, call->routine->index);
-        json_integer(json, NULL, call->depth);
-        json_integer(json, NULL, (int64_t)(call->start - (call > thread->calls ? call[-1].start : 0)));
-        json_integer(json, NULL, (int64_t)call->duration);
-    }
-    json_close_array(json);
+    const struct logged_call *end = stack->calls + stack->count;
     json_open_array(json, "notes");
-    for (const struct logged_call *call = thread->calls; call < end; call++) {
-        if (call->end == CALL_RETURNED && call->routine->kind != ROUTINE_SYSTEM_CALL)
+    for (const struct logged_call *call = stack->calls; call < end; call++) {
+        if (call->end == CALL_RETURNED && !call->has_result)
             continue;
         const char *words = call->end == CALL_RETURNED ? logged_call_error(call) : call_end_name(call->end);
-        json_integer(json, NULL, call - thread->calls);
+        json_integer(json, NULL, call - stack->calls);
         if (words)
             json_string(json, NULL, words);
         else
             json_integer(json, NULL, call->result);
     }
     json_close_array(json);
+    json_open_array(json, "suspended");
+    for (const struct logged_call *call = stack->calls; call < end; call++) {
+        if (logged_call_suspended(call)) {
+            json_integer(json, NULL, call - stack->calls);
+            json_integer(json, NULL, (int64_t)call->suspended);
+        }
+    }
+    json_close_array(json);
+}
+
+/* Four numbers for each call: its function, its depth, the time since the last one began, and its duration. */
+static void add_stack(struct json *json, const struct logged_stack *stack)
+{
+    json_open_object(json, NULL);
+    json_string(json, "name", label_stack(stack).text);
+    json_boolean(json, "isCoroutine", stack->coroutine);
+    json_open_array(json, "calls");
+    for (const struct logged_call *call = stack->calls; call < stack->calls + stack->count; call++) {
+        json_integer(json, NULL, call->routine);
+        json_integer(json, NULL, call->depth);
+        json_integer(json, NULL, (int64_t)(call->start - (call > stack->calls ? call[-1].start : 0)));
+        json_integer(json, NULL, (int64_t)call->duration);
+    }
+    json_close_array(json);
+    add_notes(json, stack);
     json_close_object(json);
 }
 
 static void add_threads(struct json *json, const struct call_log *log)
 {
     json_open_array(json, "threads");
-    VECTOR_EACH(thread, log)
-        if ((*thread)->count)
-            add_thread(json, *thread);
+    VECTOR_EACH(stack, log)
+        add_stack(json, *stack);
     json_close_array(json);
 }
 
@@ -99,6 +113,7 @@ static void add_data(const struct picture *picture, struct text *out)
         text_append(out, rest, length);
         text_add(out, rest[length] ? "\\u003c" : "");
         rest += length + (rest[length] != '\0');
+        picture_write_if_long(picture, out);
     }
 }
 

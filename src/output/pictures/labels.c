@@ -24,6 +24,14 @@ void label_add_routine(struct text *out, const struct routine *routine, const ch
     label_add_name(out, routine->name, reserved);
 }
 
+struct amount label_stack(const struct logged_stack *stack)
+{
+    struct amount label;
+    snprintf(label.text, sizeof label.text, stack->coroutine ? "thread %d, coroutine %" PRIu32 : "thread %d",
+             stack->thread, stack->coroutine);
+    return label;
+}
+
 struct amount label_duration(uint64_t nanoseconds)
 {
     static const char *const units[] = {"ns", "us", "ms", "s "};

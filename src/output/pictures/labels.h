@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "consume/call_log.h"
 #include "consume/profile.h"
 
 /* Valid UTF-8 on one line: anything else becomes an escape such as \012, as do the characters in `reserved`. */
@@ -10,9 +11,11 @@ void label_add_name(struct text *out, const char *untrusted, const char *reserve
 void label_add_routine(struct text *out, const struct routine *routine, const char *reserved);
 
 struct amount {
-    char text[32];
+    char text[48];
 };
 
+/* "thread 4711", or "thread 4711, coroutine 2". */
+struct amount label_stack(const struct logged_stack *stack);
 /* To three figures, with a unit: "12.5 ms". */
 struct amount label_duration(uint64_t nanoseconds);
 /* A duration, or a plain number if the profile counts something else. */

@@ -11,11 +11,26 @@ struct picture {
     const struct call_log *log;    /* NULL for a profile alone */
     uint64_t losses;               /* drops and faults: if there were any, the picture is incomplete */
 
+    /* A flow can be too long to hold twice. This takes what has been drawn so far, and empties it; or is NULL. */
+    void (*write)(void *context, struct text *out);
+    void *context;
+
     /* For text */
     bool has_colour;
     bool keeps_repeats; /* a flow's repeated calls are not folded */
     size_t most_rows;   /* of a top list; 0 for all */
 };
+
+static inline void picture_write_if_long(const struct picture *picture, struct text *out)
+{
+    if (out->length >= 1 << 20 && picture->write)
+        picture->write(picture->context, out);
+}
+
+static inline const struct routine *picture_routine(const struct picture *picture, const struct logged_call *call)
+{
+    return picture->profile->routines.items[call->routine];
+}
 
 typedef void picture_format(const struct picture *picture, struct text *out);
 

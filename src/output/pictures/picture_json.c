@@ -38,16 +38,18 @@ static void end(struct json *json)
 static void add_call(struct json *json, const struct logged_call *call)
 {
     json_open_object(json, NULL);
-    json_integer(json, "function", call->routine->index);
+    json_integer(json, "function", call->routine);
     json_integer(json, "depth", call->depth);
     json_integer(json, "start", (int64_t)call->start);
     json_integer(json, "duration", (int64_t)call->duration);
     if (call->end != CALL_RETURNED)
         json_string(json, "end", call_end_name(call->end));
-    else if (logged_call_error(call))
+    if (logged_call_error(call))
         json_string(json, "error", logged_call_error(call));
-    else if (call->routine->kind == ROUTINE_SYSTEM_CALL)
+    else if (call->has_result)
         json_integer(json, "result", call->result);
+    else if (call->suspended)
+        json_integer(json, "suspended", (int64_t)call->suspended);
     json_close_object(json);
 }
 
@@ -57,14 +59,16 @@ void render_flow_json(const struct picture *picture, struct text *out)
     begin(&json, picture);
     json_integer(&json, "pid", picture->log->process);
     json_open_array(&json, "threads");
-    VECTOR_EACH(thread, picture->log) {
-        if (!(*thread)->count)
-            continue;
+    VECTOR_EACH(stack, picture->log) {
         json_open_object(&json, NULL);
-        json_integer(&json, "tid", (*thread)->id);
+        json_integer(&json, "tid", (*stack)->thread);
+        if ((*stack)->coroutine)
+            json_integer(&json, "coroutine", (*stack)->coroutine);
         json_open_array(&json, "calls");
-        for (size_t index = 0; index < (*thread)->count; index++)
-            add_call(&json, &(*thread)->calls[index]);
+        for (size_t index = 0; index < (*stack)->count; index++) {
+            add_call(&json, &(*stack)->calls[index]);
+            picture_write_if_long(picture, out);
+        }
         json_close_array(&json);
         json_close_object(&json);
     }

@@ -210,7 +210,7 @@ u64 rt_user_frames(u64 scratch, u64 to, u64 most)
                            .saved = {IN_THREAD, IN_THREAD},
                            .context = IN_THREAD};
     state->process = process;
-    state->is_frameless = firing->stack_pointer != 0;
+    state->is_frameless = firing->stack_pointer && !(firing->flags & RT_FIRING_KERNEL_STACK);
     state->pc = rt_user_register(scratch, KERNEL_WORD_OF_PC);
     state->sp = rt_user_register(scratch, KERNEL_WORD_OF_SP);
     if (state->pc) {

@@ -44,10 +44,15 @@ RT_INLINE u64 claim_for_syscall(u64 registers, u64 number)
     u64 probe = number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
     if (!probe || kernel_word(registers + KERNEL_REGISTERS_MODE) == MODE_32_BIT)
         return 0;
-    if (RT_CONSTANT(call_mark) && (kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^
-                                   kernel_word(registers + KERNEL_REGISTERS_SP)) == RT_CONSTANT(call_mark))
+    if (!RT_CONSTANT(call_mark))
+        return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
+    u64 stack_pointer = kernel_word(registers + KERNEL_REGISTERS_SP);
+    if ((kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^ stack_pointer) == RT_CONSTANT(call_mark))
         return 0;
-    return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
+    u64 scratch = claim_if_running(probe, RT_FIRING_KERNEL_STACK);
+    if (scratch)
+        rt_scratch(scratch)->stack_pointer = stack_pointer;
+    return scratch;
 }
 
 int rt_on_syscall_entry(const u64 *arguments)

@@ -1,37 +1,41 @@
-/* output/text/flowindent.h says how deep each firing is, from its stack pointer. So a call ends with the first firing
- * that is no deeper than it: its own return, or else a sign that it was jumped out of. */
 #include "tools/flow/call_pairing.h"
 
+#include "base/clock.h"
+#include "base/text.h"
+#include "consume/call_tracker.h"
+
+#include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 
-struct open_call {
-    unsigned level; /* as output/text/flowindent.h counts, with the calls that are left out */
-    bool is_kept;
-    struct path *path; /* its own, or if it is left out, its caller's */
-    uint64_t start;
-    uint64_t inner_time; /* of the kept calls that it made */
-    size_t position;     /* in the log */
-};
+enum { MOST_SUSPENDED = 1 << 20, STACK_OF_LONGJMP = 1024 };
 
 struct followed_thread {
-    VECTOR_OF(struct open_call);
-    struct flow_thread flow;
-    struct logged_thread *logged;
-    bool is_in_span;
+    struct tracked_thread tracked;
+    uint64_t time;               /* up to which it has been charged */
+    uint64_t alive_at;           /* when it was last found to exist */
+    uint64_t gap;                /* the start of a gap that has no mark yet; or 0 */
+    uint64_t jump_from, jump_to; /* the positions of a longjmp() that is under way, and of its landing; or 0 */
+    bool is_in_span, is_gone;
 };
 
 struct call_pairing {
-    struct call_pairing_setup setup;
+    struct call_accounts accounts;
+    struct call_tracker tracker;
+    bool has_spans;
     struct table threads;
-    uint64_t origin; /* 0 until the first call */
-    uint64_t calls, too_deep;
+    struct followed_thread *latest;
+    struct record_gap gaps[GAP_THREAD_CLASSES]; /* the latest of each class */
     struct arena arena;
 };
 
 struct call_pairing *call_pairing_create(const struct call_pairing_setup *setup)
 {
     struct call_pairing *pairing = memory_allocate(1, sizeof *pairing);
-    *pairing = (struct call_pairing){.setup = *setup};
+    pairing->accounts = (struct call_accounts){setup->profile, setup->log, setup->filter};
+    pairing->has_spans = setup->has_spans;
+    pairing->tracker.sees_returns = true;
+    call_stacks_start(&pairing->tracker.stacks, call_accounts_listener(&pairing->accounts), MOST_SUSPENDED);
     return pairing;
 }
 
@@ -39,110 +43,165 @@ void call_pairing_destroy(struct call_pairing *pairing)
 {
     if (!pairing)
         return;
-    void *thread = NULL;
-    for (size_t position = 0; table_next(&pairing->threads, &position, &thread);)
-        flow_thread_free(&((struct followed_thread *)thread)->flow);
+    call_stacks_finish(&pairing->tracker.stacks);
     arena_free(&pairing->arena);
     free(pairing);
 }
 
 static struct followed_thread *find_thread(struct call_pairing *pairing, pid_t id)
 {
+    if (pairing->latest && pairing->latest->tracked.stacks.id == id)
+        return pairing->latest;
     void **slot = table_slot(&pairing->threads, &pairing->arena, &id, sizeof id);
     if (!*slot)
         *slot = ARENA_NEW(&pairing->arena, struct followed_thread);
-    return *slot;
+    pairing->latest = *slot;
+    pairing->latest->tracked.stacks.id = id;
+    return pairing->latest;
 }
 
-static void close_call(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp,
-                       enum call_end end, int64_t result)
+static struct followed_thread *next_thread(const struct call_pairing *pairing, size_t *position)
 {
-    const struct open_call *call = &thread->items[--thread->count];
-    uint64_t duration = larger(timestamp, call->start + call->inner_time) - call->start;
-    bool stays = call->is_kept && duration >= pairing->setup.shortest;
-    if (thread->count)
-        thread->items[thread->count - 1].inner_time += stays ? duration : call->inner_time;
-    if (stays) {
-        call->path->calls++;
-        call->path->self += duration - call->inner_time;
-    }
-    pairing->calls -= call->is_kept && !stays;
-    if (!call->is_kept || !thread->logged)
+    void *thread = NULL;
+    return table_next(&pairing->threads, position, &thread) ? thread : NULL;
+}
+
+static void charge(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp)
+{
+    struct open_call *call = tracked_thread_call(&thread->tracked);
+    uint64_t now = larger(timestamp, thread->time);
+    if (call)
+        call_accounts_charge(call, now - thread->time);
+    thread->time = pairing->accounts.now = pairing->tracker.stacks.now = now;
+}
+
+static void end_calls(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp,
+                      enum call_end end)
+{
+    charge(pairing, thread, timestamp);
+    thread->jump_from = 0;
+    call_stacks_end_thread(&pairing->tracker.stacks, &thread->tracked.stacks, end);
+}
+
+static const struct record_gap *latest_gap(const struct call_pairing *pairing, const struct followed_thread *thread)
+{
+    return &pairing->gaps[(uint32_t)thread->tracked.stacks.id % GAP_THREAD_CLASSES];
+}
+
+static void mark_gap(struct call_pairing *pairing, struct followed_thread *thread)
+{
+    struct stack_thread *stacks = &thread->tracked.stacks;
+    if (!stacks->running)
+        call_stacks_add_thread(&pairing->tracker.stacks, stacks);
+    call_accounts_add_gap(&pairing->accounts, &stacks->own, thread->gap, latest_gap(pairing, thread)->last);
+    thread->time = larger(thread->gap + 1, latest_gap(pairing, thread)->last);
+    thread->gap = 0;
+}
+
+/* longjmp() has no return. It is over at its last firing, and the first that is not inside it shows where it went. */
+static void finish_jump(struct call_pairing *pairing, struct followed_thread *thread, const struct firing *firing)
+{
+    bool is_entry = firing->probe->flow == PROBE_FLOW_CALL;
+    uint64_t position = firing->stack_pointer - (is_entry ? 0 : sizeof(uint64_t));
+    bool is_inside = position < thread->jump_from && thread->jump_from - position < STACK_OF_LONGJMP;
+    if (!firing->stack_pointer || is_inside || firing->timestamp == thread->time)
         return;
-
-    struct logged_call *logged = &thread->logged->calls[call->position];
-    logged->duration = duration;
-    logged->size = thread->logged->count - call->position;
-    logged->end = end;
-    logged->result = result;
-    if (!stays)
-        thread->logged->count = call->position;
+    thread->jump_from = 0;
+    call_tracker_jump(&pairing->tracker, &thread->tracked, thread->jump_to ?: position, thread->time);
 }
 
-static void open_call(struct call_pairing *pairing, struct followed_thread *thread, const struct firing *firing,
-                      const struct routine *routine, unsigned level)
-{
-    const struct call_pairing_setup *setup = &pairing->setup;
-    struct path *caller = thread->count ? thread->items[thread->count - 1].path : &setup->profile->root;
-    struct open_call call = {level, routine && caller->depth < setup->depth, caller, firing->timestamp};
-    pairing->too_deep += routine && !call.is_kept;
-    if (call.is_kept) {
-        pairing->calls++;
-        pairing->origin = pairing->origin ?: call.start;
-        call.path = profile_step(setup->profile, caller, routine);
-    }
-    if (call.is_kept && setup->log) {
-        thread->logged = thread->logged ?: call_log_add_thread(setup->log, firing->thread);
-        call.position = thread->logged->count;
-        uint64_t start = larger(call.start, pairing->origin) - pairing->origin;
-        call_log_append(thread->logged, (struct logged_call){routine, start, .depth = caller->depth});
-    }
-    VECTOR_PUSH(&pairing->arena, thread, call);
-}
-
-static void close_all(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp)
-{
-    while (thread->count)
-        close_call(pairing, thread, timestamp, CALL_UNFINISHED, 0);
-    flow_thread_free(&thread->flow);
-}
-
-/* Ends the calls that lie deeper than the firing. Returns its thread, or NULL if the firing is of no interest. */
-static struct followed_thread *arrive(struct call_pairing *pairing, const struct firing *firing, unsigned *level)
+/* Charges the firing's thread up to it, and returns it; or NULL if the firing is to be passed over. What is left of a
+ * thread's records within a gap cannot be paired. A thread that first shows just after one may have begun in it. */
+static struct followed_thread *arrive(struct call_pairing *pairing, const struct firing *firing)
 {
     struct followed_thread *thread = find_thread(pairing, firing->thread);
-    if (pairing->setup.has_spans && !thread->is_in_span)
+    const struct record_gap *gap = latest_gap(pairing, thread);
+    bool is_function = firing->probe->flow == PROBE_FLOW_CALL || firing->probe->flow == PROBE_FLOW_RETURN;
+    if (pairing->has_spans && !thread->is_in_span && !is_function)
         return NULL;
-    struct flow_step step = flow_thread_follow(&thread->flow, firing);
-    if (step.is_repeat)
+    if (gap->last && !thread->time && firing->timestamp <= gap->last + 100 * MILLISECOND)
+        thread->time = thread->gap = gap->first;
+    if (thread->gap && firing->timestamp <= gap->last)
         return NULL;
-    *level = step.depth;
-    while (thread->count && thread->items[thread->count - 1].level > step.depth)
-        close_call(pairing, thread, firing->timestamp, CALL_LEFT, 0);
+    if (thread->gap)
+        mark_gap(pairing, thread);
+    thread->is_in_span = true;
+    if (thread->jump_from)
+        finish_jump(pairing, thread, firing);
+    charge(pairing, thread, firing->timestamp);
     return thread;
-}
-
-static bool is_open_at(const struct followed_thread *thread, unsigned level)
-{
-    return thread && thread->count && thread->items[thread->count - 1].level == level;
 }
 
 void call_pairing_enter(struct call_pairing *pairing, const struct firing *firing, const struct routine *routine)
 {
-    unsigned level = 0;
-    struct followed_thread *thread = arrive(pairing, firing, &level);
-    if (is_open_at(thread, level))
-        close_call(pairing, thread, firing->timestamp, CALL_LEFT, 0);
-    if (thread)
-        open_call(pairing, thread, firing, routine, level);
+    struct followed_thread *thread = arrive(pairing, firing);
+    if (!thread)
+        return;
+    pairing->accounts.routine = routine;
+    call_tracker_follow(&pairing->tracker, &thread->tracked, firing);
+    if (firing->probe->flow == PROBE_FLOW_SYSCALL && string_equals(firing->probe->name.function, "exit")) {
+        end_calls(pairing, thread, firing->timestamp, CALL_UNFINISHED);
+        thread->is_gone = true;
+    }
+}
+
+static bool is_exec(const struct probe *probe)
+{
+    return string_starts_with(probe->name.function, "execve") || string_equals(probe->name.function, "fexecve");
+}
+
+/* The old program's threads are all gone, and the one that made the call may now have the id of another. */
+static void end_program(struct call_pairing *pairing, uint64_t timestamp)
+{
+    size_t position = 0;
+    for (struct followed_thread *thread; (thread = next_thread(pairing, &position));) {
+        struct open_call *call = tracked_thread_call(&thread->tracked);
+        charge(pairing, thread, timestamp);
+        if (call && call->probe->flow == PROBE_FLOW_SYSCALL && is_exec(call->probe))
+            call_stacks_pop(&pairing->tracker.stacks, call->stack, CALL_RETURNED);
+        end_calls(pairing, thread, timestamp, CALL_UNFINISHED);
+    }
 }
 
 void call_pairing_leave(struct call_pairing *pairing, const struct firing *firing, int64_t result)
 {
-    unsigned level = 0;
-    struct followed_thread *thread = arrive(pairing, firing, &level);
-    if (is_open_at(thread, level))
-        close_call(pairing, thread, firing->timestamp, CALL_RETURNED, result);
+    struct followed_thread *thread = arrive(pairing, firing);
+    bool is_system_call = firing->probe->flow == PROBE_FLOW_SYSRETURN;
+    pairing->accounts.result = is_system_call ? &result : NULL;
+    if (is_system_call && result == 0 && is_exec(firing->probe))
+        end_program(pairing, firing->timestamp);
+    else if (thread)
+        call_tracker_follow(&pairing->tracker, &thread->tracked, firing);
+    pairing->accounts.result = NULL;
+}
+
+void call_pairing_jump(struct call_pairing *pairing, const struct firing *firing, uint64_t position)
+{
+    struct followed_thread *thread = arrive(pairing, firing);
+    if (!thread)
+        return;
+    const struct open_call *call = tracked_thread_call(&thread->tracked);
+    bool is_open = call && call->position == firing->stack_pointer;
+    thread->jump_from = is_open ? firing->stack_pointer : 0;
+    thread->jump_to = position;
+    if (!is_open && position)
+        call_tracker_jump(&pairing->tracker, &thread->tracked, position, thread->time);
+}
+
+void call_pairing_lose(struct call_pairing *pairing, const struct record_gap *gap)
+{
+    for (pid_t id = 0; id < GAP_THREAD_CLASSES; id++)
+        if (gap_may_affect(gap, id))
+            pairing->gaps[id] = (struct record_gap){gap->first, larger(gap->last, pairing->gaps[id].last)};
+    size_t position = 0;
+    for (struct followed_thread *thread; (thread = next_thread(pairing, &position));) {
+        bool is_over = thread->is_gone && !tracked_thread_call(&thread->tracked);
+        if (thread->gap || is_over || !thread->time || !gap_may_affect(gap, thread->tracked.stacks.id))
+            continue;
+        end_calls(pairing, thread, gap->first, CALL_LOST);
+        thread->gap = thread->time;
+        thread->is_in_span = false;
+    }
 }
 
 void call_pairing_begin(struct call_pairing *pairing, pid_t thread)
@@ -153,23 +212,45 @@ void call_pairing_begin(struct call_pairing *pairing, pid_t thread)
 void call_pairing_end(struct call_pairing *pairing, pid_t thread, uint64_t timestamp)
 {
     struct followed_thread *followed = find_thread(pairing, thread);
-    close_all(pairing, followed, timestamp);
+    end_calls(pairing, followed, timestamp, CALL_UNFINISHED);
     followed->is_in_span = false;
+}
+
+/* Where no system calls are seen, a thread's last call may have ended it, or its program. */
+static uint64_t end_of(const struct followed_thread *thread, uint64_t timestamp)
+{
+    const struct open_call *call = tracked_thread_call(&thread->tracked);
+    if (call && call->probe->flow == PROBE_FLOW_CALL && is_exec(call->probe))
+        return thread->time;
+    return thread->is_gone ? smaller(thread->alive_at, timestamp) : timestamp;
 }
 
 void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp)
 {
-    void *thread = NULL;
-    for (size_t position = 0; table_next(&pairing->threads, &position, &thread);)
-        close_all(pairing, thread, timestamp);
+    size_t position = 0;
+    for (struct followed_thread *thread; (thread = next_thread(pairing, &position));) {
+        if (thread->gap)
+            mark_gap(pairing, thread);
+        end_calls(pairing, thread, end_of(thread, timestamp), CALL_UNFINISHED);
+    }
+    call_stacks_finish(&pairing->tracker.stacks);
+    if (pairing->accounts.log)
+        call_log_finish(pairing->accounts.log);
 }
 
-uint64_t call_pairing_calls(const struct call_pairing *pairing)
+void call_pairing_check_threads(struct call_pairing *pairing)
 {
-    return pairing->calls;
+    uint64_t now = clock_now();
+    struct stack_thread *stacks = NULL;
+    LIST_FOREACH(stacks, &pairing->tracker.stacks.threads, link)
+    {
+        struct followed_thread *thread = (struct followed_thread *)stacks;
+        thread->is_gone = thread->is_gone || (sched_getscheduler(stacks->id) < 0 && errno == ESRCH);
+        thread->alive_at = thread->is_gone ? thread->alive_at : now;
+    }
 }
 
-uint64_t call_pairing_too_deep(const struct call_pairing *pairing)
+const struct call_accounts *call_pairing_accounts(const struct call_pairing *pairing)
 {
-    return pairing->too_deep;
+    return &pairing->accounts;
 }

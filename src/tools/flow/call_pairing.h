@@ -1,20 +1,15 @@
-/* Pairs the entries and returns of a run into calls with durations. */
+/* Pairs the entries and returns of a run into calls with durations, thread by thread. */
 #pragma once
 
-#include "consume/call_log.h"
 #include "consume/event.h"
-#include "consume/profile.h"
-#include "output/text/flowindent.h"
+#include "tools/flow/call_accounts.h"
 
 struct call_pairing_setup {
-    struct profile *profile; /* gets the calls and self time of each path */
-    struct call_log *log;    /* gets each call; or NULL */
-    bool has_spans;          /* a thread is followed only between call_pairing_begin() and call_pairing_end() */
-    unsigned depth;          /* calls nested in this many others are left out; at most CALL_PAIRING_DEEPEST */
-    uint64_t shortest;       /* calls that take less are left out */
+    struct profile *profile;
+    struct call_log *log; /* or NULL */
+    struct call_filter filter;
+    bool has_spans; /* a thread's system calls count only between call_pairing_begin() and call_pairing_end() */
 };
-
-enum { CALL_PAIRING_DEEPEST = FLOW_OUTERMOST };
 
 struct call_pairing;
 
@@ -24,13 +19,18 @@ void call_pairing_destroy(struct call_pairing *pairing);
 /* These take functions and system calls alike. Without a routine the call is left out, but not what it leads to. */
 void call_pairing_enter(struct call_pairing *pairing, const struct firing *firing, const struct routine *routine);
 void call_pairing_leave(struct call_pairing *pairing, const struct firing *firing, int64_t result);
+/* The firing is the entry of longjmp(), whether or not that is followed as a call. It will land in the frame that made
+ * a call at `position`, or with 0 where the next firing shows. */
+void call_pairing_jump(struct call_pairing *pairing, const struct firing *firing, uint64_t position);
+/* The open calls of the threads that may have lost records end, and a mark takes the place of what they did. */
+void call_pairing_lose(struct call_pairing *pairing, const struct record_gap *gap);
 
 void call_pairing_begin(struct call_pairing *pairing, pid_t thread);
 /* The calls that are still open end, unfinished. */
 void call_pairing_end(struct call_pairing *pairing, pid_t thread, uint64_t timestamp);
 /* The same for all threads. */
 void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp);
+/* For a run that sees no system calls: finds out which threads have ended. Call it often while the process lives. */
+void call_pairing_check_threads(struct call_pairing *pairing);
 
-/* How many calls are kept so far, and how many were left out for their depth. */
-uint64_t call_pairing_calls(const struct call_pairing *pairing);
-uint64_t call_pairing_too_deep(const struct call_pairing *pairing);
+const struct call_accounts *call_pairing_accounts(const struct call_pairing *pairing);

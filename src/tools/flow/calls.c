@@ -2,20 +2,29 @@
 
 #include "engine/engine.h"
 #include "engine/kernel/engine.h"
+#include "target/process/process.h"
 #include "tools/flow/call_pairing.h"
+#include "tools/flow/jumps.h"
 #include "tools/function_patterns.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+struct followed_probe {
+    const struct routine *routine; /* NULL if it is hidden */
+    bool is_longjmp;
+};
+
 struct collector {
     struct script_run *run;
     const struct call_run *plan;
-    const struct routine **routines; /* by probe id */
+    struct followed_probe *probes; /* by id */
     size_t id_limit, probes_seen;
     struct call_pairing *pairing;
-    bool is_full, has_begun;
+    struct jumps *jumps;
+    uint64_t last_firing;
+    bool is_full, has_begun, is_exiting;
 };
 
 static bool wants_system_calls(const struct call_run *plan)
@@ -24,6 +33,11 @@ static bool wants_system_calls(const struct call_run *plan)
         if (string_equals(*pattern, SYSTEM_CALL_MODULE))
             return false;
     return true;
+}
+
+static bool has_system_calls(const struct call_run *plan)
+{
+    return wants_system_calls(plan) && kernel_engine_is_allowed();
 }
 
 const char *calls_script(const struct call_run *plan, struct arena *arena)
@@ -47,14 +61,15 @@ const char *calls_script(const struct call_run *plan, struct arena *arena)
     if (plan->from)
         script_run_add_script(&script, "flow-from.d", values);
     script_run_add_script(&script, "flow.d", values);
-    bool has_system_calls = wants_system_calls(plan) && kernel_engine_is_allowed();
-    if (has_system_calls)
+    if (plan->only.count)
+        script_run_add_script(&script, "flow-jumps.d", values);
+    if (has_system_calls(plan))
         script_run_add_script(&script, "flow-syscalls.d", values);
     if (to)
         script_run_add_script(&script, plan->from ? "flow-to.d" : "flow-until.d", values);
     if (!plan->most_calls)
         script_run_add_script(&script, "profile-calls.d", values);
-    if (!plan->most_calls && has_system_calls)
+    if (!plan->most_calls && has_system_calls(plan))
         script_run_add_script(&script, "profile-syscalls.d", values);
     return arena_string(arena, text_string(&script));
 }
@@ -105,6 +120,16 @@ static void hide_without_return(const struct trace *trace, const struct probes *
                                        string_equals((*probe)->name.module, (*lacking)->name.module);
 }
 
+static void hide_unasked_jumps(const struct collector *collector, const struct probes *probes, bool *is_hidden)
+{
+    const struct strings *only = &collector->plan->only;
+    SCOPED(memory_release) bool *is_asked = memory_allocate(collector->id_limit, sizeof *is_asked);
+    VECTOR_EACH(pattern, only)
+        pattern_mark(*pattern, trace_process(collector->run->trace), probes, is_asked);
+    VECTOR_EACH(probe, probes)
+        is_hidden[(*probe)->id] |= only->count && !is_asked[(*probe)->id] && jumps_may_need(*probe);
+}
+
 /* For the probes that have been enabled since the last call. */
 static void choose_routines(struct collector *collector)
 {
@@ -117,22 +142,24 @@ static void choose_routines(struct collector *collector)
     size_t known = collector->id_limit;
     VECTOR_EACH(probe, &probes)
         collector->id_limit = larger(collector->id_limit, (*probe)->id + 1);
-    collector->routines = memory_resize(collector->routines, collector->id_limit, sizeof(void *));
-    memset(collector->routines + known, 0, (collector->id_limit - known) * sizeof(void *));
+    collector->probes = memory_resize(collector->probes, collector->id_limit, sizeof *collector->probes);
+    memset(collector->probes + known, 0, (collector->id_limit - known) * sizeof *collector->probes);
 
     SCOPED(memory_release) bool *is_hidden = memory_allocate(collector->id_limit, sizeof *is_hidden);
     VECTOR_EACH(pattern, &collector->plan->hide)
         pattern_mark(*pattern, trace_process(run->trace), &probes, is_hidden);
     hide_without_return(run->trace, &probes, is_hidden);
+    hide_unasked_jumps(collector, &probes, is_hidden);
     /* Few of the functions are ever called, so a routine is made when it first is. Until then this stands for it. */
     static const struct routine wanted = {0};
     VECTOR_EACH(probe, &probes)
-        collector->routines[(*probe)->id] = is_hidden[(*probe)->id] ? NULL : &wanted;
+        collector->probes[(*probe)->id] =
+            (struct followed_probe){is_hidden[(*probe)->id] ? NULL : &wanted, jumps_is_longjmp(*probe)};
 }
 
 static const struct routine *routine_of(struct collector *collector, const struct probe *probe)
 {
-    const struct routine **routine = &collector->routines[probe->id];
+    const struct routine **routine = &collector->probes[probe->id].routine;
     bool is_system_call = probe->flow == PROBE_FLOW_SYSCALL;
     if (*routine && !(*routine)->name)
         *routine =
@@ -141,18 +168,21 @@ static const struct routine *routine_of(struct collector *collector, const struc
     return *routine;
 }
 
-static struct error *on_firing(void *context, const struct firing *firing)
+static uint64_t count_calls(const struct collector *collector)
 {
-    struct collector *collector = context;
+    return call_pairing_accounts(collector->pairing)->calls;
+}
+
+/* A function's record has a value only if it begins or ends a span. */
+static void follow_firing(struct collector *collector, const struct firing *firing)
+{
     const struct probe *probe = firing->probe;
     struct call_pairing *pairing = collector->pairing;
-    if (collector->is_full)
-        return NULL;
-    choose_routines(collector);
-    collector->run->end_time = larger(collector->run->end_time, firing->timestamp);
     bool has_value = firing->action_count && firing->actions[0].action->kind == ACTION_TRACE;
     int64_t value = has_value ? (int64_t)firing->actions[0].values[0].integer : 0;
-    if (has_value && probe->flow == PROBE_FLOW_CALL) {
+    if (has_value && jumps_have_recorded(firing)) {
+        jumps_follow(collector->jumps, pairing, firing);
+    } else if (has_value && probe->flow == PROBE_FLOW_CALL) {
         collector->has_begun = true;
         call_pairing_begin(pairing, firing->thread);
     } else if (has_value && probe->flow == PROBE_FLOW_RETURN) {
@@ -160,23 +190,40 @@ static struct error *on_firing(void *context, const struct firing *firing)
             call_pairing_end(pairing, firing->thread, firing->timestamp);
     } else if (probe->flow == PROBE_FLOW_CALL || probe->flow == PROBE_FLOW_SYSCALL) {
         call_pairing_enter(pairing, firing, routine_of(collector, probe));
-        if (probe->flow == PROBE_FLOW_SYSCALL && string_equals(probe->name.function, "exit"))
-            call_pairing_end(pairing, firing->thread, firing->timestamp);
+        if (collector->probes[probe->id].is_longjmp)
+            call_pairing_jump(pairing, firing, 0);
+        collector->is_exiting |= probe->flow == PROBE_FLOW_SYSCALL && string_equals(probe->name.function, "exit_group");
     } else {
         call_pairing_leave(pairing, firing, value);
     }
-    if (collector->plan->most_calls && call_pairing_calls(pairing) >= collector->plan->most_calls) {
-        collector->is_full = true;
-        call_pairing_finish(pairing, firing->timestamp);
-    }
+}
+
+static struct error *on_firing(void *context, const struct firing *firing)
+{
+    struct collector *collector = context;
+    if (collector->is_full)
+        return NULL;
+    choose_routines(collector);
+    collector->last_firing = larger(collector->last_firing, firing->timestamp);
+    follow_firing(collector, firing);
+    collector->is_full = collector->plan->most_calls && count_calls(collector) >= collector->plan->most_calls;
     return NULL;
 }
 
 static bool on_progress(void *context, uint64_t elapsed)
 {
     struct collector *collector = context;
-    script_run_progress(collector->run, elapsed, "following", call_pairing_calls(collector->pairing), "calls");
+    script_run_progress(collector->run, elapsed, "following", count_calls(collector), "calls");
+    if (!has_system_calls(collector->plan) && !process_has_ended(trace_process(collector->run->trace), NULL))
+        call_pairing_check_threads(collector->pairing);
     return !collector->is_full;
+}
+
+/* No call is charged for the time that the kernel takes to dismantle the process. */
+static uint64_t end_time(const struct collector *collector)
+{
+    bool ends_at_firing = collector->is_full || collector->is_exiting;
+    return larger(collector->last_firing, ends_at_firing ? 0 : collector->run->end_time);
 }
 
 /* Finishes the profile, with the counts that the probes kept in the place of those from the records. */
@@ -198,22 +245,23 @@ static void finish_with_exact_counts(struct collector *collector)
     for (size_t index = 0; index < run->profile.routines.count; index++)
         run->profile.costs[index].calls = 0;
     for (size_t id = 0; id < collector->id_limit; id++)
-        if (counts[id] && collector->routines[id])
-            run->profile.costs[collector->routines[id]->index].calls += counts[id];
+        if (counts[id] && collector->probes[id].routine)
+            run->profile.costs[collector->probes[id].routine->index].calls += counts[id];
 }
 
 static void tell_gaps(const struct collector *collector)
 {
     const struct call_run *plan = collector->plan;
     const struct warner *warner = &collector->run->warner;
+    uint64_t too_deep = call_pairing_accounts(collector->pairing)->too_deep;
     if (collector->is_full)
         warn_user(warner,
                   "stopped at %" PRIu64 " calls; keep fewer with --from, --only, --depth or --min-time, "
                   "or raise --max-calls",
                   plan->most_calls);
-    if (!plan->depth && call_pairing_too_deep(collector->pairing))
-        warn_user(warner, "left out %" PRIu64 " calls that were nested more than %d deep",
-                  call_pairing_too_deep(collector->pairing), CALL_PAIRING_DEEPEST);
+    if (!plan->depth && too_deep)
+        warn_user(warner, "left out %" PRIu64 " calls that were nested more than %d deep", too_deep,
+                  CALL_ACCOUNTS_DEEPEST);
     if (collector->run->losses)
         warn_user(warner, "records were lost, so %s; follow less with --only",
                   plan->most_calls ? "calls are missing" : "the counts are exact but the times are not");
@@ -224,15 +272,15 @@ static void tell_gaps(const struct collector *collector)
                   "a site of %s was left out, so following may have gone on past it; choose another function, "
                   "or give -x engine=kernel",
                   to);
-    if (!call_pairing_calls(collector->pairing) && collector->has_begun)
+    if (!count_calls(collector) && collector->has_begun)
         warn_user(warner, "%s ran, but no call in it is of those that --only, --hide and --min-time keep", plan->from);
-    else if (!call_pairing_calls(collector->pairing))
+    else if (!count_calls(collector))
         warn_user(warner, "no calls were seen%s%s", plan->from ? " from " : "", plan->from ?: "");
 }
 
 struct error *calls_run(struct script_run *run, const struct call_run *plan)
 {
-    struct collector collector = {run, plan};
+    struct collector collector = {run, plan, .jumps = ARENA_NEW(&run->arena, struct jumps)};
     TRY(script_run_open(run, "flow.d", calls_script(plan, &run->arena)));
     if (!plan->awaits)
         TRY(error_advise(check_plan(run, plan), "for a library that is loaded later, give -Z"));
@@ -243,12 +291,11 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
         .profile = &run->profile,
         .log = plan->most_calls ? &run->log : NULL,
         .has_spans = plan->from != NULL,
-        .depth = smaller(plan->depth ?: CALL_PAIRING_DEEPEST, CALL_PAIRING_DEEPEST),
-        .shortest = plan->shortest,
+        .filter = {smaller(plan->depth ?: CALL_ACCOUNTS_DEEPEST, CALL_ACCOUNTS_DEEPEST), plan->shortest},
     });
     struct error *error = script_run_execute(run, &(struct trace_observer){on_firing, on_progress, &collector});
     if (!error) {
-        call_pairing_finish(collector.pairing, run->end_time);
+        call_pairing_finish(collector.pairing, end_time(&collector));
         if (plan->most_calls)
             profile_finish(&run->profile);
         else
@@ -256,6 +303,6 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
         tell_gaps(&collector);
     }
     call_pairing_destroy(collector.pairing);
-    free(collector.routines);
+    free(collector.probes);
     return error;
 }

@@ -1,15 +1,18 @@
-// The page of a flow: a timeline above a call tree. Each thread is a span too, around its calls.
+// The page of a flow: a timeline above a call tree. Each thread and coroutine is a span too, around its calls.
 
 const tree = new Tree(data.threads.reduce((sum, thread) => sum + 1 + thread.calls.length / 4, 0));
 const notes = new Map(); // by span: a thread's name, a system call's result, or how a call ended
 const busy = new Map(); // by a thread's span: the time of its outermost calls
+const suspended = new Map(); // by span: for how much of its length its stack was not running
 
 function readThreads() {
   let span = 0;
-  for (const {id, calls, notes: written} of data.threads) {
+  for (const {name, calls, notes: written, suspended: waits} of data.threads) {
     const head = span++;
     for (let at = 0; at < written.length; at += 2)
       notes.set(span + written[at], written[at + 1]);
+    for (let at = 0; at < waits.length; at += 2)
+      suspended.set(span + waits[at], waits[at + 1]);
     let end = 0;
     for (let at = 0, start = 0; at < calls.length; at += 4, span++) {
       tree.routine[span] = calls[at];
@@ -18,7 +21,7 @@ function readThreads() {
       tree.length[span] = calls[at + 3];
       end = Math.max(end, start + calls[at + 3]);
     }
-    notes.set(head, `thread ${id}`);
+    notes.set(head, name);
     tree.routine[head] = -1;
     tree.start[head] = calls[2];
     tree.length[head] = end - calls[2];
@@ -26,6 +29,10 @@ function readThreads() {
   tree.link();
   for (let head = 0; head < tree.count; head = tree.end[head])
     busy.set(head, tree.length[head] - tree.self[head]);
+  for (const [span, time] of suspended) {
+    tree.self[span] -= time;
+    tree.self[tree.parent[span]] += time;
+  }
 }
 
 // Calls with the same shape are of one function, end alike, and lead to calls of the same shapes.
@@ -202,8 +209,10 @@ function button(id, text, action) {
 const worthOpening = span => tree.depth[span] === 0 || tree.length[span] >= data.total / 20;
 
 chooseColours([208, 152, 268, 48, 184, 330, 96, 236], 16);
-describePage([counted(tree.count - busy.size, "call"), counted(functions.filter(one => one.calls).length, "function"),
-  counted(busy.size, "thread"), duration(data.total)]);
+const coroutines = data.threads.filter(one => one.isCoroutine).length;
+describePage([counted(functions.reduce((sum, one) => sum + one.calls, 0), "call"),
+  counted(functions.filter(one => one.calls).length, "function"), counted(busy.size - coroutines, "thread"),
+  ...coroutines ? [counted(coroutines, "coroutine")] : [], duration(data.total)]);
 byId("chart").style.maxHeight = "42vh";
 byId("columns").append(element("span", "number", "Total"), element("span", "number", "Self"), element("span", "share"),
   element("span", "wide", "Call"), button("costly", "Open costly", () => openAll(worthOpening)),
@@ -217,7 +226,8 @@ const chart = new Chart(tree, {
   viewed: (from, to) => `Scroll to zoom, drag to move · showing ${duration(to - from)}`,
   describe: span => `${label(span)}${noteOn(span)}\n` +
     `${functions[tree.routine[span]]?.module ?? "first call to last"}\n` +
-    `${duration(tree.length[span])}, self ${duration(tree.self[span])}`,
+    `${duration(tree.length[span])}, self ${duration(tree.self[span])}` +
+    (suspended.has(span) ? `, suspended ${duration(suspended.get(span))}` : ""),
 });
 openAll(worthOpening);
 listenToRows();
