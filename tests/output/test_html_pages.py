@@ -38,7 +38,7 @@ def middle_of(browser, name):
     return browser.evaluate(f"""(() => {{
         const [span] = [...tree.routine.keys()].filter(span => label(span) === "{name}")
             .sort((first, second) => tree.length[second] - tree.length[first]);
-        const row = chart.rowOf(chart.lanes.findIndex(lane => lane.includes(span)));
+        const row = chart.rowOf(chart.tracks.findIndex(track => track.includes(span)));
         return [chart.xOf(tree.start[span] + tree.length[span] / 2),
                 chart.box.offsetTop - chart.box.scrollTop + chart.top + (row + 0.5) * CHART_ROW].map(Math.round);
     }})()""")

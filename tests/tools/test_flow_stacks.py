@@ -101,18 +101,21 @@ def test_a_profile_has_a_coroutines_calls_on_its_own_stack(coroutines, switch):
 
 def test_coroutines_in_text_and_in_a_timeline(coroutines, tmp_path):
     text = coroutines("turns ucontext heap", "--only", "f_*", "--hide", "syscall")
-    assert re.findall(r"^thread \d+(.*)", text, re.M) == [": 9 calls", ", coroutine 1: 4 calls", ", coroutine 2: 4 calls"]
+    assert re.findall(r"^thread \d+(.*)", text, re.M) == [
+        ": 9 calls", ", coroutine 1: 4 calls", ", coroutine 2: 4 calls"]
     assert re.search(r"`f_first \(suspended [\d.]+ m?s\)\n", text) and "swapcontext" not in text
     coroutines("turns ucontext heap", "--only", "f_*", "-o", tmp_path / "flow.json")
     events = json.loads((tmp_path / "flow.json").read_text())["traceEvents"]
     names = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
-    assert [names[event["tid"]][-11:] for event in events if event["name"] == "f_yield"] == ["coroutine 1", "coroutine 2"]
+    assert [names[event["tid"]][-11:] for event in events if event["name"] == "f_yield"] == [
+        "coroutine 1", "coroutine 2"]
 
 
 def test_flowindent_keeps_a_depth_for_each_stack(fathom, compile_program):
     result = fathom.run("-Fn", "pid$target::f_*:entry, pid$target::f_*:return", "-c",
                         f"{compile_program('coroutines.c')} turns ucontext heap", check=True)
-    depths = {(name, len(indent) // 2) for indent, name in re.findall(r"^... ( *) [<-][->] f_(\w+)", result.stdout, re.M)}
+    lines = re.findall(r"^... ( *) [<-][->] f_(\w+)", result.stdout, re.M)
+    depths = {(name, len(indent) // 2) for indent, name in lines}
     assert len(depths) == len(dict(depths)) == 10
     assert (dict(depths)["scheduler_leaf"], dict(depths)["first_leaf"] - dict(depths)["first"]) == (2, 1)
 
