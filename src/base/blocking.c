@@ -1,5 +1,6 @@
 #include "base/blocking.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
 
@@ -43,6 +44,14 @@ static void run_while_serving(void (*work)(void *context), void *context)
         if (poll(watched, COUNT_OF(watched), -1) > 0 && watched[1].revents)
             state.duty.serve(state.duty.context);
     pthread_join(thread, NULL);
+}
+
+void blocking_sleep(uint64_t nanoseconds)
+{
+    struct pollfd watched = {state.duty.serve ? state.duty.descriptor : -1, POLLIN};
+    struct timespec span = clock_span(nanoseconds);
+    if (ppoll(&watched, 1, &span, NULL) > 0 && state.duty.serve)
+        state.duty.serve(state.duty.context);
 }
 
 struct writing {

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 /* `serve` is called whenever `descriptor` is readable. */
 struct duty {
     int descriptor;
@@ -19,6 +21,9 @@ void blocking_run(void (*work)(void *context), void *context);
 /* As file_write(). */
 MUST_CHECK struct error *blocking_write(int descriptor, const char *name, const void *bytes, size_t length);
 void blocking_write_messages(void);
+
+/* Ends early if it has called `serve`. */
+void blocking_sleep(uint64_t nanoseconds);
 
 /* Writes to standard error. While a duty is set, it defers the message instead, so that it neither blocks nor calls
  * `serve`. */

@@ -7,6 +7,7 @@
 struct compiled_clause {
     const struct code *code;
     uint32_t record_size; /* the most that one firing records */
+    bool has_command;     /* an action that the tracer carries out, such as printa() or clear() */
     uint32_t table_size;  /* the most that it adds to an aggregation table */
     bool may_fault, may_exit, uses_locals;
     unsigned needs; /* enum subroutine_need */

@@ -68,7 +68,8 @@ static void lower_clause(struct lowering *lowering, const struct clause *clause)
         return;
     if (lowering->cursor.kind == OPERAND_REGISTER)
         ir_branch(ir, BPF_JEQ, lowering->cursor, empty, lowering->end);
-    IR_CALL(ir, lowering->speculates ? "rt_record_speculatively" : "rt_record", SCRATCH, record, lowering->cursor);
+    const char *function = lowering->clause->has_command ? "rt_record_command" : "rt_record";
+    IR_CALL(ir, lowering->speculates ? "rt_record_speculatively" : function, SCRATCH, record, lowering->cursor);
 }
 
 struct error *compile_program(const struct program *program, struct arena *arena, struct compilation *out)

@@ -54,7 +54,8 @@ uint64_t snapshot_generation(const struct engine *engine, const struct compilati
     const struct layout *layout = &engine->layout;
     uint64_t damaged = 0;
     for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
-        for (uint64_t level = 0; level < layout->levels && layout->slots_size; level++) {
+        for (uint64_t level = 0; layout->slots_size && level < layout_levels_used(layout, engine->memory, lane);
+             level++) {
             uint8_t *scratch = engine->memory + layout_scratch(layout, lane, level);
             if (((const struct rt_scratch *)scratch)->sequence)
                 take_slots(scratch + layout->slots_offset + generation * layout->slots_size, compilation, sink);

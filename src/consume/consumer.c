@@ -34,6 +34,11 @@ struct consumer {
     struct value *values; /* room for those of the largest record */
     size_t value_room;
 
+    /* A drain waits twice, and one that is held up goes on where it was. */
+    struct firing_wait drain_wait, switch_wait;
+    uint64_t horizon; /* of the drain that is under way; or 0 */
+    bool has_heads;
+
     unsigned generation;
     bool is_switching; /* the other generation has yet to be emptied */
     bool is_fresh;     /* there has been a snapshot in this round */
@@ -61,14 +66,18 @@ void consumer_destroy(struct consumer *consumer)
     if (!consumer)
         return;
     batch_free(&consumer->batch);
+    firing_wait_free(&consumer->drain_wait);
+    firing_wait_free(&consumer->switch_wait);
     arena_free(&consumer->arena);
     free(consumer);
 }
 
-static bool await(struct consumer *consumer)
+/* After the last wait, what has not ended is given up. */
+static bool await(struct consumer *consumer, struct firing_wait *wait)
 {
-    consumer->is_held_up =
-        !await_firings(consumer->engines, consumer->is_last ? LAST_PATIENCE : PATIENCE) && !consumer->is_last;
+    wait->count = consumer->is_last ? 0 : wait->count;
+    uint64_t patience = consumer->is_last ? LAST_PATIENCE : wait->count ? 0 : PATIENCE;
+    consumer->is_held_up = !await_firings(wait, consumer->engines, patience) && !consumer->is_last;
     return !consumer->is_held_up;
 }
 
@@ -79,7 +88,7 @@ bool consumer_is_held_up(const struct consumer *consumer)
 
 static bool finish_switch(struct consumer *consumer)
 {
-    if (!await(consumer))
+    if (!await(consumer, &consumer->switch_wait))
         return false;
     struct snapshot_sink sink = {consumer->sink.aggregate, consumer->sink.context};
     VECTOR_EACH(engine, consumer->engines)
@@ -151,13 +160,14 @@ static struct error *deliver_speculation(struct consumer *consumer, struct curso
 static struct error *deliver(struct consumer *consumer, const struct rt_record *record, unsigned cpu, bool is_nested)
 {
     const struct plan *plan = consumer->plan;
-    const struct probe *probe = record->probe < plan->probes.count ? plan->probes.items[record->probe]->probe : NULL;
+    size_t index = record->origin.probe;
+    const struct probe *probe = index < plan->probes.count ? plan->probes.items[index]->probe : NULL;
     struct cursor body = cursor_over(record + 1, record->label.size - sizeof *record);
     if (probe && record->label.kind == RT_RECORD_FIRING && decode_actions(consumer, &body)) {
         const struct firing firing = {probe,
                                       record->timestamp,
                                       cpu,
-                                      (pid_t)record->thread,
+                                      (pid_t)record->origin.thread,
                                       record->stack_pointer,
                                       consumer->actions.items,
                                       consumer->actions.count};
@@ -199,19 +209,36 @@ static unsigned copy_lanes(struct consumer *consumer)
     return load;
 }
 
+/* Returns whether all records up to the horizon lie whole before the heads. */
+static bool await_records(struct consumer *consumer)
+{
+    if (!consumer->horizon || consumer->is_last) {
+        uint64_t now = clock_now();
+        if (!consumer->is_last && !read_heads(consumer) && consumer->batch.count == 0)
+            return false;
+        consumer->horizon = consumer->is_last ? UINT64_MAX : now;
+        consumer->has_heads = false;
+    }
+    if (!consumer->has_heads) {
+        if (!await(consumer, &consumer->drain_wait))
+            return false;
+        /* The heads now cover all up to the horizon, and perhaps later records that are still being written. */
+        read_heads(consumer);
+        consumer->has_heads = true;
+    }
+    return await(consumer, &consumer->drain_wait);
+}
+
 struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *load)
 {
     struct batch *batch = &consumer->batch;
-    uint64_t horizon = is_last ? UINT64_MAX : clock_now();
     consumer->is_last = is_last;
     consumer->is_fresh = consumer->is_held_up = false;
     *load = 0;
-    if ((!is_last && !read_heads(consumer) && batch->count == 0) || !await(consumer))
+    if (!await_records(consumer))
         return NULL;
-    /* The heads now cover all up to the horizon, and perhaps later records that are still being written. */
-    read_heads(consumer);
-    if (!await(consumer))
-        return NULL;
+    uint64_t horizon = consumer->horizon;
+    consumer->horizon = 0;
     *load = copy_lanes(consumer);
     batch_sort(batch);
 
@@ -219,7 +246,7 @@ struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *
     size_t done = 0;
     uint64_t impossible = clock_now() + SECOND; /* a time from a damaged record must not hold memory for ever */
     for (; !error && done < batch->count && batch->entries[done].timestamp <= horizon; done++)
-        error = deliver(consumer, batch_record(batch, done), batch->entries[done].lane, false);
+        error = deliver(consumer, batch_record(batch, done), batch_record(batch, done)->origin.cpu, false);
     for (; batch->count > done && batch->entries[batch->count - 1].timestamp > impossible; batch->count--)
         batch->damaged++;
     batch_discard(batch, done);
@@ -241,7 +268,7 @@ size_t consumer_lane_count(const struct consumer *consumer)
 
 unsigned consumer_lane_cpu(const struct consumer *consumer, size_t lane)
 {
-    return consumer->lanes.items[lane].index;
+    return (unsigned)consumer->lanes.items[lane].shared->dropping_cpu;
 }
 
 uint64_t consumer_take_damage(struct consumer *consumer)

@@ -1,38 +1,52 @@
 #include "consume/quiescence.h"
 
+#include "base/blocking.h"
 #include "base/clock.h"
 #include "machine/ordering.h"
 
 enum { SPINS = 200 };
 
-static bool await_firing(const uint64_t *sequence, uint64_t deadline)
+static void note_firings(struct firing_wait *wait, const struct engine *engine)
 {
-    uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
-    for (unsigned round = 0; seen & 1 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen; round++) {
-        if (round < SPINS) {
-            spin_pause();
-        } else if (clock_now() < deadline) {
-            struct timespec moment = clock_span(round < 2 * SPINS ? 20 * MICROSECOND : MILLISECOND);
-            nanosleep(&moment, NULL);
-        } else {
-            return false;
+    const struct layout *layout = &engine->layout;
+    for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
+        for (uint64_t level = layout_levels_used(layout, engine->memory, lane); level-- > 0;) {
+            const uint64_t *sequence =
+                &((struct rt_scratch *)(engine->memory + layout_scratch(layout, lane, level)))->sequence;
+            uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
+            if (seen & 1)
+                VECTOR_PUSH(&wait->arena, wait, (struct awaited_firing){sequence, seen});
         }
+    }
+}
+
+static bool await_firing(struct awaited_firing firing, uint64_t deadline)
+{
+    for (unsigned round = 0; __atomic_load_n(firing.sequence, __ATOMIC_ACQUIRE) == firing.seen; round++) {
+        if (round < SPINS)
+            spin_pause();
+        else if (clock_now() < deadline)
+            blocking_sleep(round < 2 * SPINS ? 20 * MICROSECOND : MILLISECOND);
+        else
+            return false;
     }
     return true;
 }
 
-bool await_firings(const struct engines *engines, uint64_t patience)
+bool await_firings(struct firing_wait *wait, const struct engines *engines, uint64_t patience)
 {
     uint64_t deadline = clock_now() + patience;
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    VECTOR_EACH(engine, engines) {
-        const struct layout *layout = &(*engine)->layout;
-        for (uint64_t lane = 0; lane < layout->lane_count; lane++)
-            for (uint64_t level = 0; level < layout->levels; level++)
-                if (!await_firing(
-                        &((struct rt_scratch *)((*engine)->memory + layout_scratch(layout, lane, level)))->sequence,
-                        deadline))
-                    return false;
+    if (wait->count == 0) {
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+        VECTOR_EACH(engine, engines)
+            note_firings(wait, *engine);
     }
-    return true;
+    while (wait->count && await_firing(wait->items[wait->count - 1], deadline))
+        wait->count--;
+    return wait->count == 0;
+}
+
+void firing_wait_free(struct firing_wait *wait)
+{
+    arena_free(&wait->arena);
 }

@@ -4,6 +4,19 @@
 
 #include "engine/engine.h"
 
+struct awaited_firing {
+    const uint64_t *sequence;
+    uint64_t seen;
+};
+
+/* A zeroed one is ready for use. */
+struct firing_wait {
+    struct arena arena;
+    VECTOR_OF(struct awaited_firing); /* those that it has yet to see end */
+};
+
 /* Returns once every firing that had a scratch area at the call has ended, or false after `patience` nanoseconds: a
- * firing can sleep on a page fault, or be stopped with its process. */
-bool await_firings(const struct engines *engines, uint64_t patience);
+ * firing can sleep on a page fault, be preempted, or be stopped with its process. The next call then goes on with the
+ * same firings, so that the wait ends even if some are always under way. */
+bool await_firings(struct firing_wait *wait, const struct engines *engines, uint64_t patience);
+void firing_wait_free(struct firing_wait *wait);

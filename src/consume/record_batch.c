@@ -10,7 +10,7 @@ struct extent {
 };
 
 /* Uses the size that was checked, since a traced process may have changed the record's own by now. */
-static void add(struct batch *batch, uint32_t lane, const void *bytes, uint32_t size)
+static void add(struct batch *batch, const void *bytes, uint32_t size)
 {
     if (batch->count == batch->capacity) {
         batch->capacity = larger(2 * batch->capacity, 64);
@@ -20,7 +20,7 @@ static void add(struct batch *batch, uint32_t lane, const void *bytes, uint32_t 
     text_append(&batch->bytes, bytes, size);
     struct rt_record *record = (struct rt_record *)(batch->bytes.bytes + offset);
     record->label.size = size;
-    batch->entries[batch->count++] = (struct batch_entry){record->timestamp, offset, lane};
+    batch->entries[batch->count++] = (struct batch_entry){record->timestamp, offset};
 }
 
 static bool is_label(const struct layout *layout, union rt_label label, uint64_t position)
@@ -43,7 +43,7 @@ void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane,
         union rt_label label = {.word = *(const volatile uint64_t *)(buffer + offset)};
         bool is_record = is_label(layout, label, from) && label.size <= to - from;
         if (is_record)
-            add(batch, lane, buffer + offset, label.size);
+            add(batch, buffer + offset, label.size);
         batch->damaged += !is_record && !is_in_gap;
         is_in_gap = !is_record;
         uint64_t step = is_record ? label.size : sizeof label;
@@ -85,7 +85,7 @@ void batch_copy_ring(struct batch *batch, const struct engine *engine, uint32_t 
         VECTOR_PUSH(&arena, &found, (struct extent){position % layout->buffer_size, label.size});
     }
     for (size_t index = found.count; index-- > 0;)
-        add(batch, lane, copy + found.items[index].offset, found.items[index].size);
+        add(batch, copy + found.items[index].offset, found.items[index].size);
 }
 
 static int compare_entries(const void *first, const void *second)
@@ -109,11 +109,11 @@ void batch_discard(struct batch *batch, size_t count)
 {
     struct batch rest = {0};
     for (size_t index = count; index < batch->count; index++)
-        add(&rest, batch->entries[index].lane, batch_record(batch, index), batch_record(batch, index)->label.size);
+        add(&rest, batch_record(batch, index), batch_record(batch, index)->label.size);
     batch->count = 0;
     text_truncate(&batch->bytes, 0);
     for (size_t index = 0; index < rest.count; index++)
-        add(batch, rest.entries[index].lane, batch_record(&rest, index), batch_record(&rest, index)->label.size);
+        add(batch, batch_record(&rest, index), batch_record(&rest, index)->label.size);
     batch_free(&rest);
 }
 

@@ -7,7 +7,6 @@
 struct batch_entry {
     uint64_t timestamp;
     uint64_t offset; /* in the batch's bytes; also the order of arrival */
-    uint32_t lane;
 };
 
 struct batch {

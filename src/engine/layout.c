@@ -1,8 +1,11 @@
 #include "engine/layout.h"
 
+#include "base/file.h"
 #include "probe/stacks.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CACHE_LINE = 64,
@@ -11,6 +14,9 @@ enum {
     BYTES_PER_CHAIN = 128,
     SMALLEST_TABLE = 128,
     FORGIVEN_OVERHEAD = 4096,
+    MOST_LANES = 64,
+    LANES_BUDGET = 160 << 20, /* for the buffers and aggregation tables of a run, unless the user sizes them */
+    COMMAND_ROOM = 64 << 10,
 };
 
 static uint64_t power_of_two_above(uint64_t value)
@@ -19,6 +25,18 @@ static uint64_t power_of_two_above(uint64_t value)
     while (power <= value)
         power *= 2;
     return power;
+}
+
+/* CPUs with higher numbers than there are lanes share them, so gaps in the numbers get lanes too, within reason. */
+uint64_t layout_count_lanes(void)
+{
+    SCOPED(text_free) struct text list = {0};
+    error_free(file_read("/sys/devices/system/cpu/online", PAGE_BYTES, &list));
+    const char *last = text_string(&list);
+    for (const char *rest = last; *rest; rest++)
+        last = *rest == ',' || *rest == '-' ? rest + 1 : last;
+    uint64_t online = sysconf(_SC_NPROCESSORS_ONLN);
+    return smaller(larger(smaller(strtoull(last, NULL, 10) + 1, 2 * online), online), MOST_LANES);
 }
 
 static void plan_scratch(const struct compilation *compilation, struct layout *layout)
@@ -53,8 +71,22 @@ static uint64_t room_for_end(const struct plan *plan, uint64_t fault_size)
     return room;
 }
 
+/* Halves the sizes that the user has not chosen, until all the lanes fit the budget. */
+static void fit_budget(const struct options *options, const struct layout_request *request, uint64_t *buffer,
+                       uint64_t *table)
+{
+    uint64_t budget = (request->is_alone ? LANES_BUDGET : LANES_BUDGET / 2) / request->lane_count;
+    while ((options->is_bufsize_chosen ? 0 : *buffer) + (options->is_aggsize_chosen ? 0 : 2 * *table) > budget) {
+        if (options->is_bufsize_chosen || (!options->is_aggsize_chosen && 2 * *table >= *buffer))
+            *table /= 2;
+        else
+            *buffer /= 2;
+    }
+}
+
 /* BEGIN and END fire once, so where nothing else records or aggregates, the most that can be needed is known. */
-static void plan_buffers(const struct plan *plan, const struct enabled_probes *probes, struct layout *layout)
+static void plan_buffers(const struct plan *plan, const struct enabled_probes *probes,
+                         const struct layout_request *request, struct layout *layout)
 {
     const struct compilation *compilation = plan->compilation;
     const struct options *options = compilation->program->options;
@@ -69,19 +101,28 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
             bool records_anything = clause->record_size || clause->may_fault || arguments_fault;
             records += fires_once ? clause->record_size + fault_size : records_anything ? LARGEST_BUFFER : 0;
             entries += fires_once ? clause->table_size : clause->table_size ? LARGEST_BUFFER : 0;
+            layout->has_commands |= !fires_once && clause->has_command && options->bufpolicy == BUFFER_SWITCH;
         }
     }
     layout->buffer_policy = options->bufpolicy;
     layout->record_mask =
         power_of_two_above(larger(compilation->largest_record, layout->speculation_size + sizeof(struct rt_record))) -
         1;
-    layout_set_buffers(layout, larger(smaller(options->bufsize, records), room_for_end(plan, fault_size)));
-    layout_set_tables(layout, smaller(options->aggsize, 2 * entries + SMALLEST_TABLE));
+    uint64_t buffer = smaller(options->bufsize, records);
+    uint64_t table = smaller(options->aggsize, 2 * entries + SMALLEST_TABLE);
+    fit_budget(options, request, &buffer, &table);
+    layout_set_buffers(layout, larger(buffer, room_for_end(plan, fault_size)));
+    layout_set_tables(layout, table);
 }
 
+/* A flood of data must not crowd out printa() and its kin. Their room is taken out of a large buffer, whose size so
+ * stays a power of two, and is added to a small one. */
 void layout_set_buffers(struct layout *layout, uint64_t size)
 {
-    layout->buffer_size = smaller(size, LARGEST_BUFFER) & ~(sizeof(uint64_t) - 1);
+    uint64_t reserve = layout->has_commands ? larger(COMMAND_ROOM, 4 * (layout->record_mask + 1)) : 0;
+    size = smaller(size, LARGEST_BUFFER) & ~(sizeof(uint64_t) - 1);
+    layout->buffer_size = size < 16 * reserve ? power_of_two_above(size + reserve - 1) : size;
+    layout->common_room = smaller(size, layout->buffer_size - reserve);
     layout->buffer_stride = align_up(layout->buffer_size + layout->record_mask + 1, CACHE_LINE);
 }
 
@@ -102,8 +143,19 @@ static uint64_t largest_object(const struct compilation *compilation)
     return largest;
 }
 
-struct error *layout_plan(const struct plan *plan, const struct enabled_probes *probes, uint64_t lane_count,
-                          uint64_t levels, struct layout *out)
+static void plan_lanes(const struct layout_request *request, struct layout *layout)
+{
+    uint64_t speculation_size = sizeof(struct rt_speculation) + layout->speculation_size;
+    layout->cpus = align_up(layout->speculations + layout->speculation_count * speculation_size, CACHE_LINE);
+    layout->lanes = layout->cpus + layout->cpu_count * sizeof(struct rt_cpu);
+    uint64_t room = MEMORY_LIMIT - smaller(layout->lanes + MOST_LANES * sizeof(struct rt_lane) + 1, MEMORY_LIMIT);
+    uint64_t areas = smaller(request->scratch_areas, smaller(request->scratch_budget, room) / layout->scratch_size);
+    layout->levels = larger(areas / layout->lane_count, RT_LEVELS);
+    layout->lane_size = sizeof(struct rt_lane) + layout->levels * layout->scratch_size;
+}
+
+struct error *layout_plan(const struct plan *plan, const struct enabled_probes *probes,
+                          const struct layout_request *request, struct layout *out)
 {
     const struct compilation *compilation = plan->compilation;
     const struct options *options = compilation->program->options;
@@ -120,8 +172,9 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
         .speculation_count = speculates ? options->nspec : 0,
         .speculation_size = speculates ? options->specsize & ~(sizeof(uint64_t) - 1) : 0,
         .locals_end = compilation->storage.locals_end,
-        .lane_count = lane_count,
-        .levels = levels,
+        .cpu_count = request->cpu_count,
+        .lane_count = request->lane_count,
+        .shares_entries = request->shares_entries,
         .string_size = options->strsize + 1,
         .most_frames = options->maxframes,
         .stacks = compilation->storage.stacks,
@@ -130,12 +183,9 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
         .virtual_time_variable = compilation->storage.virtual_time_variable,
     };
     plan_scratch(compilation, out);
-    plan_buffers(plan, probes, out);
-    out->lanes =
-        align_up(out->speculations + out->speculation_count * (sizeof(struct rt_speculation) + out->speculation_size),
-                 CACHE_LINE);
-    out->lane_size = sizeof(struct rt_lane) + levels * out->scratch_size;
-    out->memory_mask = power_of_two_above(layout_lane(out, lane_count)) - 1;
+    plan_buffers(plan, probes, request, out);
+    plan_lanes(request, out);
+    out->memory_mask = power_of_two_above(layout_lane(out, out->lane_count)) - 1;
     out->word_mask = out->memory_mask & ~(sizeof(uint64_t) - 1);
     out->size_mask =
         power_of_two_above(larger(larger(out->scratch_size, out->record_mask), largest_object(compilation))) - 1;
@@ -199,7 +249,12 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
         CONSTANT(speculations),
         CONSTANT(speculation_count),
         CONSTANT(speculation_size),
+        CONSTANT(cpus),
         CONSTANT(lanes),
+        CONSTANT(lane_count),
+        CONSTANT(levels),
+        CONSTANT(common_room),
+        CONSTANT(shares_entries),
         CONSTANT(locals_end),
         CONSTANT(lane_size),
         CONSTANT(scratch_size),
@@ -236,12 +291,9 @@ void layout_initialize(const struct layout *layout, const struct plan *plan, uin
     memcpy(memory, plan->compilation->storage.data.bytes,
            smaller(plan->compilation->storage.data.length, layout->tables_end));
     for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
-        for (uint64_t level = 0; level < layout->levels; level++) {
-            struct rt_scratch *scratch = (struct rt_scratch *)(memory + layout_scratch(layout, lane, level));
-            scratch->self = layout_scratch(layout, lane, level);
-            scratch->lane = layout_lane(layout, lane);
-            scratch->lane_index = scratch->cpu = lane;
-            scratch->level = level;
-        }
+        struct rt_scratch *first = (struct rt_scratch *)(memory + layout_scratch(layout, lane, 0));
+        first->self = layout_scratch(layout, lane, 0);
+        first->lane = layout_lane(layout, lane);
+        first->lane_index = lane;
     }
 }

@@ -12,6 +12,7 @@ struct layout {
     uint64_t memory_size, memory_mask, word_mask, size_mask;
     uint64_t globals_end, tables_end;
     uint64_t speculations, speculation_count, speculation_size;
+    uint64_t cpus, cpu_count;
     uint64_t lanes, lane_count, lane_size, levels;
 
     /* A scratch area */
@@ -22,15 +23,28 @@ struct layout {
 
     /* Each lane's buffer, and each of its two aggregation tables. The strides add room for a record after the end. */
     uint64_t buffer_policy, buffer_size, buffer_stride, record_mask;
-    uint64_t table_size, table_stride, chain_mask;
+    uint64_t common_room; /* what a buffer holds before it takes only commands */
+    uint64_t table_size, table_stride, chain_mask, shares_entries;
+    bool has_commands;
 
     uint64_t string_size, most_frames, stacks;
     uint64_t probe_count, error_probe, virtual_time_variable;
 };
 
+struct layout_request {
+    uint64_t lane_count;
+    uint64_t cpu_count;                     /* how many struct rt_cpu */
+    uint64_t scratch_areas, scratch_budget; /* in all; the second is in bytes. A lane has RT_LEVELS at least. */
+    bool shares_entries;                    /* see RT_PRIVATE_LEVELS */
+    bool is_alone;                          /* the run has no other engine, so this one has the whole budget */
+};
+
+/* How many lanes suit the CPUs that are online now. Any others share those. */
+uint64_t layout_count_lanes(void);
+
 /* For an engine that serves `probes`, once it has added all that it needs to the compilation's data. */
-MUST_CHECK struct error *layout_plan(const struct plan *plan, const struct enabled_probes *probes, uint64_t lane_count,
-                                     uint64_t levels, struct layout *out);
+MUST_CHECK struct error *layout_plan(const struct plan *plan, const struct enabled_probes *probes,
+                                     const struct layout_request *request, struct layout *out);
 void layout_set_buffers(struct layout *layout, uint64_t size);
 void layout_set_tables(struct layout *layout, uint64_t size);
 
@@ -52,6 +66,13 @@ static inline uint64_t layout_lane(const struct layout *layout, uint64_t lane)
 static inline uint64_t layout_scratch(const struct layout *layout, uint64_t lane, uint64_t level)
 {
     return layout_lane(layout, lane) + sizeof(struct rt_lane) + level * layout->scratch_size;
+}
+
+/* How many of a lane's scratch areas may have been used. Looking at the others would allocate their pages. */
+static inline uint64_t layout_levels_used(const struct layout *layout, const uint8_t *memory, uint64_t lane)
+{
+    const struct rt_lane *state = (const struct rt_lane *)(memory + layout_lane(layout, lane));
+    return smaller(__atomic_load_n(&state->level_bits, __ATOMIC_ACQUIRE), layout->levels - 1) + 1;
 }
 
 /* Where a table's entries start. */

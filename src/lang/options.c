@@ -396,6 +396,8 @@ struct error *options_set(struct options *options, struct arena *arena, const ch
     void *member = option->place ? (char *)&changed + option->place - 1 : (void *)&unused;
     TRY(option->set(&(struct setting){option, value, member, arena}));
     TRY(check_buffers(&changed));
+    changed.is_bufsize_chosen |= member == &changed.bufsize;
+    changed.is_aggsize_chosen |= member == &changed.aggsize;
     *options = changed;
     return NULL;
 }

@@ -30,11 +30,12 @@ struct options {
     /* The engine's */
     enum engine_choice engine;
     enum buffer_policy bufpolicy;
-    bool bufresize;                        /* true for "auto" */
-    uint64_t bufsize, aggsize, dynvarsize; /* 4m, 2m, 4m */
-    uint64_t unwindsize;                   /* 0 chooses by whether the run has processes of its own */
-    uint64_t nspec, specsize;              /* 1 and 32k */
-    int64_t cpu;                           /* -1 for all */
+    bool bufresize;                            /* true for "auto" */
+    uint64_t bufsize, aggsize, dynvarsize;     /* 4m, 2m, 4m */
+    bool is_bufsize_chosen, is_aggsize_chosen; /* by the user; otherwise they are lowered on a machine with many CPUs */
+    uint64_t unwindsize;                       /* 0 chooses by whether the run has processes of its own */
+    uint64_t nspec, specsize;                  /* 1 and 32k */
+    int64_t cpu;                               /* -1 for all */
 
     /* Those that setopt() can change while tracing runs */
     uint64_t switchrate; /* 0 adapts to the load */

@@ -2,11 +2,11 @@
  *
  * All that a program owns lies in one linear memory, and the runtime passes offsets into it, never pointers:
  *
- *     0        64          globals        tables                lanes
- *     | zeroes | rt_control | D's globals | strings, probes, sites, speculations | lane 0 | lane 1 | ... | zeroes
+ *     0        64
+ *     | zeroes | rt_control | globals | strings, probes, sites | speculations | rt_cpu... | lane 0 | ... | zeroes
  *
- *     a lane:  | rt_lane | scratch area 0 | scratch area 1 | ... one for each firing that can be under way on a CPU at
- * once a scratch area: | rt_scratch | this-> variables | a clause's temporaries | work | scratch | aggregation slots |
+ *     a lane:          | rt_lane | scratch area 0 | scratch area 1 | ... one for each firing that can be under way
+ *     a scratch area:  | rt_scratch | this-> variables | a clause's temporaries | work | alloca | aggregation slots |
  *
  * Every access is `memory + (offset & mask)`. That is all the verifier needs to see, whatever the offset came from,
  * so each runtime function takes plain integers and is verified once. A D string is an offset too, and offset 0, which
@@ -22,7 +22,8 @@
 
 enum {
     RT_CONTROL = 64,
-    RT_LEVELS = 8,
+    RT_LEVELS = 8,         /* the fewest scratch areas in a lane */
+    RT_PRIVATE_LEVELS = 4, /* those after these may share their entries in aggregation tables */
     RT_ARGUMENTS = 12,
     RT_SYSCALLS = 1024,
     RT_SITE_CHAIN = 16,      /* how many probes one instruction can fire */
@@ -60,10 +61,17 @@ enum rt_drop {
 struct rt_lane {
     uint64_t head; /* how many bytes have ever been reserved in the buffer */
     uint64_t drops[RT_DROP_KINDS];
-    uint64_t slice_start; /* when the current thread got this CPU */
-    uint64_t unused[5];
+    uint64_t level_bits;   /* of the numbers of all scratch areas that have been used, so none above this has been */
+    uint64_t dropping_cpu; /* the last that dropped a record or an aggregation's value */
+    uint64_t unused[4];
     uint64_t tail; /* how many the tracer has read; on a cache line of its own */
     uint64_t unused_too[7];
+};
+
+/* The kernel engine has one for each CPU that could come online. */
+struct rt_cpu {
+    uint64_t slice_start; /* when the current thread got it */
+    uint64_t unused[7];
 };
 
 /* The numbers are DTrace's DTRACEFLT_ constants. */
@@ -98,11 +106,19 @@ static inline uint32_t rt_stamp(uint64_t position)
     return (position / 8 & 0x1fffffff) | 0x20000000;
 }
 
+union rt_origin {
+    struct {
+        uint64_t probe : 24; /* rt_probe.index */
+        uint64_t cpu : 16;
+        uint64_t thread : 24;
+    };
+    uint64_t word;
+};
+
 struct rt_record {
     union rt_label label;
     uint64_t timestamp;
-    uint32_t probe; /* rt_probe.index */
-    uint32_t thread;
+    union rt_origin origin;
     uint64_t stack_pointer;
 };
 
@@ -145,10 +161,11 @@ enum rt_firing_flag {
 };
 
 struct rt_scratch {
-    uint64_t sequence;   /* odd while a firing has the scratch area; the high half may be the id of its process */
-    uint64_t self, lane; /* the engine sets these for good, and the three after the registers */
+    uint64_t sequence; /* odd while a firing has the scratch area; the high half may be the id of its process */
+    uint64_t cpu;      /* of that firing */
+    uint64_t lane;     /* this and the three after the registers are set for good, by rt_prepare_scratch() */
     uint64_t registers[32];
-    uint64_t lane_index, level, cpu;
+    uint64_t self, lane_index, level;
     uint64_t random;
 
     /* Of the firing */
@@ -182,7 +199,8 @@ struct rt_scratch {
 };
 
 /* An aggregation table: this, a uint32_t for each hash bucket, and entries one after another. An entry is updated by
- * one scratch area only, so plain additions do; the same key may have several, which the tracer adds up. */
+ * one scratch area only, so plain additions do, but see RT_PRIVATE_LEVELS. The same key may have several, which the
+ * tracer adds up. */
 struct rt_table {
     uint64_t used; /* bytes of entries; may overshoot the room */
 };

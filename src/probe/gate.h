@@ -50,7 +50,7 @@ struct rt_restrictions {
 };
 
 enum rt_gate_state { RT_GATE_NEW, RT_GATE_OPEN, RT_GATE_CLOSED };
-enum { RT_CHANGES = 120, RT_FILE_RANGES = 254, RT_READABLE_PAGES = 4096 };
+enum { RT_CHANGES = 120, RT_FILE_RANGES = 254, RT_READABLE_PAGES = 4096, RT_CPUS = 4096 };
 
 struct rt_range {
     uint64_t start, end;
@@ -79,6 +79,10 @@ struct rt_gate {
     struct rt_restrictions lasting;
     struct rt_restrictions passing; /* until the tracer has examined a library that it missed */
     uint64_t thread_offset; /* where a thread's id lies from the thread pointer; or 0 to ask the kernel each time */
+    uint64_t lock_bits;     /* of the offsets of all locks that have been used, so none above this has been */
+
+    /* By CPU, the address of the lock that it tries first; or 0. */
+    uint64_t usual_locks[RT_CPUS];
 
     /* What another process can take away, by truncating a file. The tracer writes these. */
     uint64_t file_count;
@@ -94,6 +98,7 @@ struct rt_stack_lock {
     uint64_t reading; /* 0, or an address in the page that is being read in place, with RT_READS_STACK */
     uint64_t thread;  /* the reader's thread pointer */
     uint64_t is_restricting;
+    uint64_t unused[4]; /* each CPU has its own cache line */
 };
 
 /* A walk of the stack reads up to RT_STACK_REACH bytes above its address. */
@@ -105,7 +110,7 @@ struct rt_stack_head {
     uint64_t registers[GENERAL_REGISTERS];
     struct rt_stack_lock *lock;
     uint64_t sp, watch_sp; /* on the thread's own stack */
-    uint64_t lane;
-    uint64_t scratch,
-        sequence; /* the address of the scratch area that it took last, and the number that it put there */
+    uint64_t cpu;
+    uint64_t scratch;  /* the address of the scratch area that it has, or tries first; or 0 */
+    uint64_t sequence; /* the number that it put there */
 };

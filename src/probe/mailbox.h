@@ -15,6 +15,7 @@
 enum rt_watch {
     RT_WATCH_NEWBORN = 1, /* any site at all, the first time that a child comes to one */
     RT_WATCH_RAISED,      /* a site at which a clause has called raise() */
+    RT_WATCH_CROWDED,     /* any site, when the probe stack has no scratch area at hand */
     RT_WATCH_CALL,        /* just before a system call that may change what probes rely on */
     RT_WATCH_CALL_ENDED,
     RT_WATCH_32_BIT_CALL,
@@ -31,6 +32,7 @@ enum rt_request {
     RT_REQUEST_FILTER = 32, /* `address` is of a struct sock_fprog; the answer is of enum rt_restriction */
     RT_REQUEST_LIMITS,      /* it has set a limit on its memory */
     RT_REQUEST_LOCKING,     /* it is about to lock all its memory */
+    RT_REQUEST_TIDYING,     /* firings that were jumped out of are using up its probe stacks */
 
     /* The tracer answers these at once, whatever else it is doing. */
     RT_QUERY_READ, /* `size` bytes at `address`, to the offset `number`; the answer is whether it could */

@@ -25,6 +25,7 @@ runtime_sources = [
   'process/host.c',
   'process/memory.c',
   'process/restriction.c',
+  'process/scratch.c',
   'process/stack.c',
   'process/system_call.c',
   'process/variable.c',

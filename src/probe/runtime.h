@@ -134,7 +134,10 @@ RT_INLINE void rt_count_drops(u64 lane, enum rt_drop kind, u64 count)
 
 RT_INLINE u64 rt_drop(u64 scratch, enum rt_drop kind)
 {
-    rt_count_drops(rt_scratch(scratch)->lane, kind, 1);
+    const struct rt_scratch *state = rt_scratch(scratch);
+    if (kind == RT_DROP_AGGREGATION)
+        ((struct rt_lane *)rt_aligned(state->lane))->dropping_cpu = state->cpu;
+    rt_count_drops(state->lane, kind, 1);
     return 0;
 }
 
@@ -191,7 +194,7 @@ u64 rt_read(u64 scratch, u64 to, u64 pointer, u64 offset, u64 size);
 u64 rt_load(u64 scratch, u64 pointer, u64 offset, u64 size);
 u64 rt_put_number(u64 scratch, u64 to, u64 value, u64 base, u64 least_digits);
 u64 rt_seal(u64 scratch, u64 record, u64 end, u64 kind);
-u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count);
+u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room);
 u64 rt_report_fault(u64 scratch);
 u64 rt_site_applies(u64 scratch, u64 offset);
 u64 rt_site_arguments(u64 scratch, u64 offset);
@@ -210,6 +213,36 @@ RT_INLINE void rt_enter_probe(struct rt_scratch *state, u64 probe)
     state->done = 0;
 }
 
+RT_INLINE u64 rt_lane_at(u64 lane_index)
+{
+    return RT_CONSTANT(lanes) + lane_index * RT_CONSTANT(lane_size);
+}
+
+RT_INLINE u64 rt_scratch_at(u64 lane_index, u64 level)
+{
+    return rt_lane_at(lane_index) + sizeof(struct rt_lane) + level * RT_CONSTANT(scratch_size);
+}
+
+/* Gives the scratch area that a search from `cpu` looks at in its round `step`, ready to be taken; or 0 if it is taken.
+ * The search goes through the CPU's own lane, and then through the others. CPUs that share a lane start apart. */
+RT_INLINE u64 rt_prepare_scratch(u64 cpu, u64 step)
+{
+    u64 lane_index = (cpu + step / RT_CONSTANT(levels)) % RT_CONSTANT(lane_count);
+    u64 level = (cpu / RT_CONSTANT(lane_count) + step) % RT_CONSTANT(levels);
+    u64 scratch = rt_scratch_at(lane_index, level);
+    struct rt_scratch *state = rt_scratch(scratch);
+    if (RT_READ(state->sequence) & 1)
+        return 0;
+    state->self = scratch;
+    state->lane = rt_lane_at(lane_index);
+    state->lane_index = lane_index;
+    state->level = level;
+    struct rt_lane *lane = rt_aligned(rt_lane_at(lane_index));
+    if (level & ~RT_READ(lane->level_bits))
+        __sync_fetch_and_or(&lane->level_bits, level);
+    return scratch;
+}
+
 RT_INLINE void rt_start_scratch(struct rt_scratch *state)
 {
     state->generation = RT_READ(rt_control()->generation) & 1;
@@ -221,10 +254,7 @@ RT_INLINE void rt_start_scratch(struct rt_scratch *state)
 RT_INLINE bool rt_try_scratch(struct rt_scratch *state)
 {
     u64 sequence = RT_READ(state->sequence);
-    if (sequence & 1 || __sync_val_compare_and_swap(&state->sequence, sequence, sequence + 1) != sequence)
-        return false;
-    rt_start_scratch(state);
-    return true;
+    return !(sequence & 1) && __sync_val_compare_and_swap(&state->sequence, sequence, (u32)sequence + 1) == sequence;
 }
 
 RT_INLINE void rt_release_scratch(struct rt_scratch *state)

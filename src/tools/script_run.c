@@ -47,6 +47,7 @@ struct error *script_run_open(struct script_run *run, const char *name, const ch
     VECTOR_PUSH(&run->arena, &request->targets, run->target);
     run->show_status("finding the probes");
     TRY(error_unlocate(trace_open(request, &run->trace)));
+    request->options.is_bufsize_chosen = request->options.is_aggsize_chosen = false; /* the script is ours */
     VECTOR_EACH(each, &run->overrides)
         TRY(options_set(&request->options, &run->arena, each->name, each->value, false));
     run->subject = describe_target(run);

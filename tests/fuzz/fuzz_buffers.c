@@ -120,7 +120,10 @@ static struct engine make_engine(enum buffer_policy policy, struct arena *arena)
     static const struct engine_operations operations = {.count_missed = count_missed, .count_values = count_values};
     struct engine engine = {&operations};
     struct layout *layout = &engine.layout;
-    MUST_SUCCEED(layout_plan(&trace->plan, &trace->plan.probes, 1, 1, layout));
+    MUST_SUCCEED(layout_plan(&trace->plan, &trace->plan.probes, &(struct layout_request){.lane_count = 1}, layout));
+    layout->levels = 1;
+    layout->lane_size = sizeof(struct rt_lane) + layout->scratch_size;
+    layout->has_commands = false;
     layout_set_buffers(layout, BUFFER_SIZE);
     layout_set_tables(layout, TABLE_SIZE);
     layout->buffer_policy = policy;

@@ -84,7 +84,7 @@ static void check_jumps(const struct linked_program *program)
 static struct error *link_for_both_engines(const struct plan *plan, struct arena *arena)
 {
     struct layout layout;
-    TRY(layout_plan(plan, &plan->probes, 2, RT_LEVELS, &layout));
+    TRY(layout_plan(plan, &plan->probes, &(struct layout_request){.lane_count = 2}, &layout));
     struct link_request request = {"rt_on_request", (const char *const[]){"kernel", "common", NULL},
                                    plan_service(plan, &plan->probes, arena).driver, resolve, &layout};
     struct linked_program program;

@@ -210,7 +210,9 @@ int main(void)
     struct kernel_image *kernel = kernel_image_create();
     python = hold(processes, "/usr/bin/python3");
     apache = hold(processes, "/usr/sbin/apache2");
-    catalog = catalog_create(processes, kernel, (struct warner){note_warning, &warnings});
+    static bool has_told;
+    has_told = false;
+    catalog = catalog_create(processes, kernel, (struct warner){note_warning, &warnings, false, &has_told});
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ids_are_fixed_and_find_their_probes),
         cmocka_unit_test(system_calls_have_the_kernels_numbers),

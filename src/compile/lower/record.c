@@ -77,8 +77,15 @@ static struct operand put_fields(struct lowering *lowering, const struct nodes *
     return to;
 }
 
+/* The rest only show data. */
+static bool is_command(enum action_kind kind)
+{
+    return kind != ACTION_TRACE && kind != ACTION_TRACEMEM && kind != ACTION_PRINT && kind != ACTION_PRINTF;
+}
+
 void lower_action(struct lowering *lowering, const struct node *node)
 {
+    lowering->clause->has_command |= is_command(node->action->kind);
     lowering->cursor =
         put_fields(lowering, &node->list, put_word(lowering, lowering->cursor, ir_constant(node->action->index)));
 }

@@ -140,6 +140,21 @@ static struct error *load_requests(struct kernel_engine *engine)
     return load_program(engine, &request, &engine->request_program);
 }
 
+/* More CPUs may come online. A uprobe can be preempted, so any number of those can be under way. */
+static struct error *plan_memory(struct kernel_engine *engine, uint64_t possible_cpus, bool has_uprobes)
+{
+    enum { AREAS_FOR_UPROBES = 1024, BUDGET = 6 << 20, BUDGET_FOR_LANE = 768 << 10 };
+    uint64_t lanes = layout_count_lanes();
+    const struct layout_request request = {
+        .lane_count = lanes,
+        .cpu_count = possible_cpus,
+        .scratch_areas = larger(RT_LEVELS * smaller(possible_cpus, 8 * lanes), has_uprobes ? AREAS_FOR_UPROBES : 0),
+        .scratch_budget = BUDGET + lanes * BUDGET_FOR_LANE,
+        .is_alone = !engine->setup.call_mark,
+    };
+    return layout_plan(engine->setup.plan, &engine->setup.probes, &request, &engine->engine.layout);
+}
+
 static struct error *set_up(struct kernel_engine *engine)
 {
     const struct engine_setup *setup = &engine->setup;
@@ -156,7 +171,7 @@ static struct error *set_up(struct kernel_engine *engine)
     syscalls_add_tables(engine, dispatch);
     tracepoints_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
-    TRY(layout_plan(setup->plan, &setup->probes, cpus, RT_LEVELS, &engine->engine.layout));
+    TRY(plan_memory(engine, cpus, instructions.count));
     TRY(maps_create(engine));
     TRY(load_requests(engine));
     TRY(functions_attach(engine));

@@ -31,7 +31,7 @@ static struct error *attach_sample(struct kernel_engine *engine, int program, co
     const char *what =
         arena_format(&engine->arena, "cannot enable %s:::%s", enabled->probe->name.provider, enabled->probe->name.name);
     size_t opened = 0;
-    for (int cpu = 0; cpu < (int)engine->engine.layout.lane_count && (site->every_cpu || !opened); cpu++) {
+    for (int cpu = 0; cpu < (int)engine->engine.layout.cpu_count && (site->every_cpu || !opened); cpu++) {
         if (engine->options->cpu >= 0 && cpu != engine->options->cpu)
             continue;
         int event = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);

@@ -48,7 +48,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"follows", engine->follows},
         {"reads_memory", engine->reads_memory},
         {"shared_size", engine->data_size},
-        {"stack_count", engine->stack_count},
+        {"stack_size", engine->stack_size ? assemble_stack_size(engine, addresses->is_go) : 0},
+        {"tidying_step", larger(engine->engine.layout.levels / 8, RT_LEVELS)},
         {"gate", addresses->gate},
         {"mailbox", addresses->data + engine->mailbox_offset},
     };
@@ -141,16 +142,12 @@ static uint64_t stack_needed(const struct assembled *assembled)
     return HEAD_SIZE + larger(assembled->main.stack_size, assembled->watch.stack_size) + 2 * HELPER_STACK_SIZE;
 }
 
-/* How long the code is depends a little on the addresses in it. A thread can be preempted in a probe, or wait in a
- * watch, so there are many more stacks than CPUs. Only those that are used take any memory. */
+/* How long the code is depends a little on the addresses in it. */
 struct error *assemble_measure(struct process_engine *engine)
 {
-    enum { FEWEST_STACKS = 512, FEWEST_FOR_LANE = 16 };
     const uint64_t far = UINT64_C(1) << 44;
-    uint64_t lanes = engine->engine.layout.lane_count;
     SCOPED(text_free) struct text code = {0};
     struct assembled assembled;
-    engine->stack_count = lanes * larger(FEWEST_STACKS / lanes, FEWEST_FOR_LANE);
     TRY(translate_all(engine, false, &(struct addresses){far, 2 * far, 3 * far}, &code, &assembled));
     engine->code_size_limit = 2 * code.length;
     engine->stack_size = power_of_two_from(stack_needed(&assembled));
@@ -188,8 +185,8 @@ static void describe_stacks(const struct process_engine *engine, const struct ad
                                             .post_commit_offset = code_size - start,
                                             .abort_ip = addresses->code + (support_abort - support_start)};
     parameters->locks = addresses->gate + sizeof(struct rt_gate);
-    parameters->locks_end = parameters->locks + engine->stack_count * sizeof(struct rt_stack_lock);
-    parameters->locks_of_lane = engine->stack_count / parameters->lane_count * sizeof(struct rt_stack_lock);
+    parameters->locks_mask = engine->stack_count * sizeof(struct rt_stack_lock) - 1;
+    parameters->lock_step = (engine->engine.layout.lane_count | 1) * sizeof(struct rt_stack_lock);
     parameters->stacks = assemble_first_stack(engine, addresses);
     parameters->stack_count = engine->stack_count;
     parameters->stack_size = assemble_stack_size(engine, addresses->is_go);
@@ -211,10 +208,6 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .timebase = engine->timebase.shared ? addresses->data + engine->timebase_offset : 0,
         .memory = addresses->data,
         .lanes = addresses->data + layout->lanes,
-        .lane_count = layout->lane_count,
-        .lane_size = layout->lane_size,
-        .scratch_size = layout->scratch_size,
-        .levels = layout->levels,
         .entry = addresses->code + assembled.main.entry,
         .clock = addresses->clock,
         .watch = addresses->code + assembled.watch.entry,

@@ -27,7 +27,7 @@ static struct process_engine *process_engine_of(struct engine *engine)
 static struct error *fire(struct engine *base, const struct enabled_probe *probe)
 {
     if (!tracer_probes_fire(process_engine_of(base), probe, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0, 0))
-        return error_new("cannot run %s: other firings hold all of this CPU's scratch areas", probe->probe->name.name);
+        return error_new("cannot run %s: other firings hold all the scratch areas", probe->probe->name.name);
     return NULL;
 }
 

@@ -48,7 +48,8 @@ struct process_engine {
     struct tracer_probes *tracer_probes;
     struct timer_thread *timer_thread;
     _Atomic uint64_t missed_ticks;
-    struct holding *holdings;       /* storage/stuck_firings.c */
+    struct holding *holdings; /* storage/stuck_firings.c, as are the next two */
+    uint64_t last_stuck_review, tidying_due;
     uint32_t call_states[RT_CALLS]; /* follow/review.c */
     uint64_t file_lists_due;        /* patch/file_ranges.c */
 };

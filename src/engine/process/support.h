@@ -35,7 +35,7 @@ struct support_parameters {
     uint64_t gate;
     uint64_t timebase; /* a struct support_timebase; or 0 */
     uint64_t memory;
-    uint64_t lanes, lane_count, lane_size, scratch_size, levels;
+    uint64_t lanes;
     uint64_t entry; /* rt_on_site(), or rt_on_request() */
     uint64_t clock; /* the vDSO's clock_gettime() */
     uint64_t watch; /* rt_on_watch() */
@@ -43,8 +43,9 @@ struct support_parameters {
     uint64_t reads_registers; /* SITE_READS_REGISTERS if a clause does */
     uint64_t call_mark;       /* see struct engine_setup */
     uint64_t needs_polling;   /* the address of that member of the mailbox */
-    uint64_t locks, locks_end;
-    uint64_t locks_of_lane; /* in bytes: each lane starts its search at different locks */
+    uint64_t locks;
+    uint64_t locks_mask; /* in bytes; their number is a power of two */
+    uint64_t lock_step;  /* in bytes: an odd number of locks, and one at least for each lane */
     uint64_t stacks, stack_count;
     uint64_t stack_size, stack_scale, stack_mask; /* a power of two; that over the size of a lock; its negation */
     uint64_t moves_sp;                            /* to the top of the probe stack */

@@ -14,7 +14,7 @@ struct tracer_probes {
     struct rt_gate gate;
     char *code;
     size_t code_size;
-    uint64_t (*run)(uint64_t scratch, uint64_t probe, uint64_t flags, uint64_t pc);
+    uint64_t (*run)(uint64_t cpu, uint64_t probe, uint64_t flags, uint64_t pc);
 };
 
 struct error *tracer_probes_load(struct process_engine *engine)
@@ -48,19 +48,7 @@ struct error *tracer_probes_load(struct process_engine *engine)
 
 bool tracer_probes_fire(struct process_engine *engine, const struct enabled_probe *probe, uint64_t flags, uint64_t pc)
 {
-    const struct layout *layout = &engine->engine.layout;
-    uint64_t lane = (unsigned)sched_getcpu() % layout->lane_count;
-    for (uint64_t level = 0; level < layout->levels; level++) {
-        uint64_t offset = layout_scratch(layout, lane, level);
-        struct rt_scratch *scratch = (struct rt_scratch *)(engine->engine.memory + offset);
-        uint64_t sequence = scratch->sequence & ~(uint64_t)1;
-        if (__atomic_compare_exchange_n(&scratch->sequence, &sequence, (uint32_t)sequence + 1, false, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_RELAXED)) {
-            engine->tracer_probes->run(offset, probe->offset, flags, pc);
-            return true;
-        }
-    }
-    return false;
+    return engine->tracer_probes->run((unsigned)sched_getcpu() % RT_CPUS, probe->offset, flags, pc);
 }
 
 void tracer_probes_unload(struct process_engine *engine)

@@ -11,27 +11,63 @@ extern u8 rt_tables[];
 /* A key of up to SHORT_WORDS words is hashed and compared in line, and only the rest of it in a loop. */
 enum { LONGEST_CHAIN = 16, SHORT_WORDS = 4 };
 
-RT_INLINE void add_square(u64 *words, s64 value)
+struct wide {
+    u64 low, high;
+};
+
+RT_INLINE struct wide square_of(s64 value)
 {
     u64 size = bucket_magnitude(value);
     u64 low = (u32)size;
     u64 high = size >> 32;
     u64 middle = low * high;
     u64 square = low * low + (middle << 33);
-    words[3] +=
-        high * high + (middle >> 31) + bucket_below(square, low * low) + bucket_below(words[2] + square, square);
-    words[2] += square;
+    return (struct wide){square, high * high + (middle >> 31) + bucket_below(square, low * low)};
+}
+
+RT_INLINE void add_square(u64 *words, s64 value)
+{
+    struct wide square = square_of(value);
+    words[3] += square.high + bucket_below(words[2] + square.low, square.low);
+    words[2] += square.low;
+}
+
+RT_INLINE bool keeps_extreme(u64 combiner)
+{
+    return combiner == RT_COMBINE_MIN || combiner == RT_COMBINE_MAX;
 }
 
 RT_INLINE void combine(u64 *words, u64 combiner, s64 value)
 {
-    if (combiner == RT_COMBINE_SUM || combiner == RT_COMBINE_SQUARES)
+    if (!keeps_extreme(combiner))
         words[1] += value;
     else if (!words[0] || (combiner == RT_COMBINE_MIN ? value < (s64)words[1] : value > (s64)words[1]))
         words[1] = value;
     if (combiner == RT_COMBINE_SQUARES)
         add_square(words, value);
     words[0]++;
+}
+
+/* A thousand threads that are preempted in probes hold as many scratch areas, and would each add every key anew. So in
+ * a process, all but the first few share their entries. The kernel's verifier never reaches this loop. */
+RT_INLINE void combine_atomically(u64 *words, u64 combiner, s64 value)
+{
+    if (!keeps_extreme(combiner))
+        __sync_fetch_and_add(&words[1], value);
+    else
+        for (s64 old; old = (s64)RT_READ(words[1]), combiner == RT_COMBINE_MIN ? value < old : value > old;)
+            __sync_val_compare_and_swap(&words[1], old, value);
+    if (combiner == RT_COMBINE_SQUARES) {
+        struct wide square = square_of(value);
+        u64 sum = __sync_fetch_and_add(&words[2], square.low) + square.low;
+        __sync_fetch_and_add(&words[3], square.high + bucket_below(sum, square.low));
+    }
+    __sync_fetch_and_add(&words[0], 1);
+}
+
+RT_INLINE bool shares_entries(const struct rt_scratch *firing)
+{
+    return RT_CONSTANT(shares_entries) && firing->level >= RT_PRIVATE_LEVELS;
 }
 
 /* `slot` is in bytes, from the first. */
@@ -113,7 +149,7 @@ RT_INLINE u64 find_entry(u8 *table, u64 offset, u64 hash)
 
 /* A firing that nests here may unlink this entry from its chain. It is still counted, as the tracer follows no chains.
  */
-RT_INLINE u64 add_entry(u8 *table, u32 *chain, const struct key *key, u64 size)
+RT_INLINE u64 add_entry(u8 *table, u32 *chain, const struct key *key, u64 size, u64 extreme)
 {
     u64 entry_size = sizeof(struct rt_entry) + size;
     u64 start = sizeof(struct rt_table) + sizeof(u32) * (RT_CONSTANT(chain_mask) + 1);
@@ -124,6 +160,7 @@ RT_INLINE u64 add_entry(u8 *table, u32 *chain, const struct key *key, u64 size)
     RT_READ(entry->key_size) = size;
     RT_READ(entry->next) = *chain;
     RT_READ(entry->hash) = key->hash;
+    RT_READ(entry->words[1]) = extreme;
     size &= RT_CONSTANT(record_mask);
     RT_PIN(size);
     helper_copy(entry + 1, size, rt_at(key->start));
@@ -140,7 +177,8 @@ u64 rt_aggregate(u64 scratch, u64 start, u64 end, u64 combiner, s64 value)
     if (!table)
         return rt_drop(scratch, RT_DROP_AGGREGATION);
     /* As a whole word: a load that follows a narrower store has to wait for it. */
-    *(u64 *)rt_at(start) |= (union rt_key_head){.level = firing->level}.word;
+    *(u64 *)rt_at(start) |=
+        (union rt_key_head){.level = shares_entries(firing) ? RT_PRIVATE_LEVELS : firing->level}.word;
 
     u64 size = end - start;
     struct key *key = rt_loop_state(scratch);
@@ -150,10 +188,14 @@ u64 rt_aggregate(u64 scratch, u64 start, u64 end, u64 combiner, s64 value)
     u32 *chain = in_table(table, sizeof(struct rt_table) + sizeof(u32) * (key->hash >> 32 & RT_CONSTANT(chain_mask)));
     key->entry = find_entry(table, *chain, key->hash);
     if (!RT_READ(key->entry) || !holds_key(table, key, size / 8))
-        key->entry = add_entry(table, chain, key, size);
+        key->entry = add_entry(table, chain, key, size, keeps_extreme(combiner) ? value : 0);
     if (!RT_READ(key->entry))
         return rt_drop(scratch, RT_DROP_AGGREGATION);
-    combine(((struct rt_entry *)in_table(table, key->entry))->words, combiner, value);
+    u64 *words = ((struct rt_entry *)in_table(table, key->entry))->words;
+    if (shares_entries(firing))
+        combine_atomically(words, combiner, value);
+    else
+        combine(words, combiner, value);
     return 0;
 }
 

@@ -83,7 +83,7 @@ u64 rt_report_fault(u64 scratch)
     state->fault_record.report = (struct rt_fault_report){state->fault, state->fault_value, state->place};
     state->fault = RT_FAULT_NONE;
     return rt_publish(scratch, record, rt_seal(scratch, record, record + sizeof state->fault_record, RT_RECORD_FAULT),
-                      1);
+                      1, RT_CONSTANT(common_room));
 }
 
 /* After rt_report_fault(). ERROR fires inside the firing that faulted, which then goes on with its next clause. */

@@ -19,7 +19,8 @@ u64 rt_seal(u64 scratch, u64 record, u64 end, u64 kind)
     u64 *header = rt_at(record);
     header[offsetof(struct rt_record, label) / 8] = (end - record) | kind << 32;
     header[offsetof(struct rt_record, timestamp) / 8] = timestamp;
-    header[offsetof(struct rt_record, probe) / 8] = ((struct rt_probe *)rt_at(state->probe))->index | thread << 32;
+    header[offsetof(struct rt_record, origin) / 8] =
+        ((struct rt_probe *)rt_at(state->probe))->index | state->cpu << 24 | thread << 40;
     header[offsetof(struct rt_record, stack_pointer) / 8] = state->stack_pointer;
     return end - record;
 }
@@ -33,12 +34,12 @@ RT_INLINE u8 *place_in(u8 *buffer, u64 position)
 }
 
 /* Returns the position, or -1. */
-RT_INLINE s64 reserve(struct rt_lane *lane, u64 size)
+RT_INLINE s64 reserve(struct rt_lane *lane, u64 size, u64 room)
 {
     for (unsigned attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
         u64 head = RT_READ(lane->head);
         u64 held = RT_CONSTANT(buffer_policy) == POLICY_RING ? 0 : head - RT_READ(lane->tail);
-        if (held + size > RT_CONSTANT(buffer_size))
+        if (held + size > room)
             break;
         if (__sync_val_compare_and_swap(&lane->head, head, head + size) == head)
             return (s64)head;
@@ -46,19 +47,20 @@ RT_INLINE s64 reserve(struct rt_lane *lane, u64 size)
     return -1;
 }
 
-/* `count` is how many of the script's records are lost if this one is. */
-u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count)
+/* `count` is how many of the script's records are lost if this one is. It may fill the buffer up to `room`. */
+u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
 {
     const struct rt_scratch *state = rt_scratch(scratch);
     u32 lane_index = state->lane_index;
     u8 *buffer = helper_lookup(rt_buffers, &lane_index);
     u64 trailer = RT_CONSTANT(buffer_policy) == POLICY_RING ? sizeof(u64) : 0;
-    s64 position = reserve(rt_aligned(state->lane), size + trailer);
+    s64 position = reserve(rt_aligned(state->lane), size + trailer, room);
     if (position < 0 || !buffer) {
         if (RT_CONSTANT(buffer_policy) == POLICY_FILL) {
             RT_READ(rt_control()->running) = false;
             RT_READ(rt_control()->filled) = true;
         }
+        ((struct rt_lane *)rt_aligned(state->lane))->dropping_cpu = state->cpu;
         rt_count_drops(state->lane, RT_DROP_RECORD, count);
         return 0;
     }
@@ -75,5 +77,11 @@ u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count)
 
 u64 rt_record(u64 scratch, u64 record, u64 end)
 {
-    return rt_publish(scratch, record, rt_seal(scratch, record, end, RT_RECORD_FIRING), 1);
+    return rt_publish(scratch, record, rt_seal(scratch, record, end, RT_RECORD_FIRING), 1, RT_CONSTANT(common_room));
+}
+
+/* For a clause that tells the tracer to do something. The end of the buffer is kept for these. */
+u64 rt_record_command(u64 scratch, u64 record, u64 end)
+{
+    return rt_publish(scratch, record, rt_seal(scratch, record, end, RT_RECORD_FIRING), 1, RT_CONSTANT(buffer_size));
 }

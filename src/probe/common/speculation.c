@@ -50,7 +50,7 @@ RT_INLINE void leave(u64 scratch, u64 offset)
     if (state & RT_SPECULATION_COMMIT && speculation->records) {
         u64 record = offset + offsetof(struct rt_speculation, commit);
         u64 size = rt_seal(scratch, record, offset + sizeof *speculation + speculation->used, RT_RECORD_COMMIT);
-        rt_publish(scratch, record, size, speculation->records);
+        rt_publish(scratch, record, size, speculation->records, RT_CONSTANT(common_room));
     }
     speculation->used = 0;
     speculation->records = 0;
@@ -88,7 +88,7 @@ u64 rt_record_speculatively(u64 scratch, u64 record, u64 end)
     u64 size = rt_seal(scratch, record, end, RT_RECORD_FIRING);
     u64 id = rt_scratch(scratch)->speculation;
     if (!id)
-        return rt_publish(scratch, record, size, 1);
+        return rt_publish(scratch, record, size, 1, RT_CONSTANT(common_room));
     u64 offset = speculation_at(id);
     if (!is_open(__sync_fetch_and_add(&((struct rt_speculation *)rt_aligned(offset))->state, 1)) ||
         !append(offset, record, size))

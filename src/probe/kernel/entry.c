@@ -5,26 +5,50 @@
 
 enum { LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
 
-/* A scratch area of this CPU, or 0. Programs do not migrate, but interrupts nest and uprobes are preempted. */
+struct search {
+    u64 cpu, scratch;
+};
+
+static long try_next_scratch(u64 step, struct search *search)
+{
+    u64 scratch = rt_prepare_scratch(search->cpu, (u32)step);
+    if (!scratch || !rt_try_scratch(rt_scratch(scratch)))
+        return 0;
+    search->scratch = scratch;
+    return 1;
+}
+
+/* Takes any that is free. Gives 0, and counts the firing as dropped, if none is. */
+u64 rt_search_scratch(u64 cpu)
+{
+    struct search search = {cpu, 0};
+    helper_loop(RT_CONSTANT(lane_count) * RT_CONSTANT(levels), try_next_scratch, &search, 0);
+    u64 scratch = RT_READ(search.scratch);
+    if (!scratch)
+        rt_count_drops(rt_lane_at(0), RT_DROP_FIRING, 1);
+    return scratch;
+}
+
+/* A scratch area, or 0. Programs do not migrate, but interrupts nest and uprobes are preempted. */
 u64 rt_claim(u64 probe, u64 flags)
 {
     u64 cpu = helper_cpu();
     if (cpu != RT_CONSTANT(only_cpu) && (s64)RT_CONSTANT(only_cpu) >= 0)
         return 0;
-    u64 scratch = lane_of(cpu) + sizeof(struct rt_lane);
-    for (unsigned level = 0; level < RT_LEVELS; level++, scratch += RT_CONSTANT(scratch_size)) {
-        struct rt_scratch *state = rt_scratch(scratch);
-        if (rt_try_scratch(state)) {
-            rt_enter_probe(state, probe);
-            state->flags = flags;
-            state->stack_pointer = 0;
-            state->error_number = 0;
-            state->thread = helper_task();
-            return scratch;
-        }
-    }
-    rt_count_drops(lane_of(cpu), RT_DROP_FIRING, 1);
-    return 0;
+    u64 scratch = rt_scratch_at(cpu, 0);
+    if (cpu >= RT_CONSTANT(lane_count) || !rt_try_scratch(rt_scratch(scratch)))
+        scratch = rt_search_scratch(cpu);
+    if (!scratch)
+        return 0;
+    struct rt_scratch *state = rt_scratch(scratch);
+    rt_start_scratch(state);
+    rt_enter_probe(state, probe);
+    state->cpu = cpu;
+    state->flags = flags;
+    state->stack_pointer = 0;
+    state->error_number = 0;
+    state->thread = helper_task();
+    return scratch;
 }
 
 /* BEGIN and END, which the tracer fires itself. Returns whether it did. */
@@ -168,10 +192,10 @@ int rt_on_last_switch(const u64 *arguments)
 
 int rt_on_slice_end(const u64 *arguments)
 {
-    struct rt_lane *lane = rt_at(lane_of(helper_cpu()));
+    struct rt_cpu *cpu = cpu_state(helper_cpu());
     u64 now = helper_clock();
-    if (lane->slice_start)
-        rt_add_virtual_time(arguments[1], now - lane->slice_start, false);
-    lane->slice_start = now;
+    if (cpu->slice_start)
+        rt_add_virtual_time(arguments[1], now - cpu->slice_start, false);
+    cpu->slice_start = now;
     return 0;
 }

@@ -48,12 +48,12 @@ u64 rt_execname(__attribute__((unused)) u64 scratch, u64 out)
 u64 rt_vtimestamp(u64 scratch)
 {
     const struct rt_scratch *state = rt_scratch(scratch);
-    struct rt_lane *lane = rt_aligned(state->lane);
+    struct rt_cpu *cpu = cpu_state(state->cpu);
     u64 now = rt_timestamp(scratch);
     u64 total = 0;
     u64 start = 0;
-    for (unsigned attempt = 0; attempt < 4 && (attempt == 0 || start != RT_READ(lane->slice_start)); attempt++) {
-        start = __sync_val_compare_and_swap(&lane->slice_start, 0, now);
+    for (unsigned attempt = 0; attempt < 4 && (attempt == 0 || start != RT_READ(cpu->slice_start)); attempt++) {
+        start = __sync_val_compare_and_swap(&cpu->slice_start, 0, now);
         total = rt_add_virtual_time(state->thread, 0, true);
     }
     if (!total)

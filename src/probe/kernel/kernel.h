@@ -45,9 +45,9 @@ RT_INLINE u32 kernel_int(u64 address)
     return value;
 }
 
-RT_INLINE u64 lane_of(u64 cpu)
+RT_INLINE struct rt_cpu *cpu_state(u64 cpu)
 {
-    return RT_CONSTANT(lanes) + cpu * RT_CONSTANT(lane_size);
+    return rt_aligned(RT_CONSTANT(cpus) + cpu * sizeof(struct rt_cpu));
 }
 
 u64 rt_task_pid(u64 scratch, u64 task);

@@ -45,7 +45,7 @@ int rt_on_wait_begin(const u64 *arguments)
             return 0;
         }
     }
-    rt_count_drops(lane_of(helper_cpu()), RT_DROP_FIRING, 1);
+    rt_count_drops(rt_lane_at(0), RT_DROP_FIRING, 1);
     return 0;
 }
 

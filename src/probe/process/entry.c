@@ -1,4 +1,4 @@
-/* The ways in. Both are called with a scratch area that has just been taken. */
+/* The ways in. */
 #include "probe/fire.h"
 #include "probe/process/process.h"
 
@@ -20,8 +20,8 @@ RT_INLINE u64 take_signals(struct rt_scratch *state)
     return signals;
 }
 
-/* At a patched instruction. The scratch area holds the thread's registers, and is for the caller to give back. Returns
- * the signals to raise after that. */
+/* At a patched instruction. The scratch area has just been taken, holds the thread's registers, and is for the caller
+ * to give back. Returns the signals to raise after that. */
 u64 rt_on_site(u64 scratch, u64 site)
 {
     struct rt_scratch *state = start(scratch, RT_FIRING_USER_REGISTERS);
@@ -32,10 +32,23 @@ u64 rt_on_site(u64 scratch, u64 site)
     return take_signals(state);
 }
 
-/* BEGIN, END and tick, in the tracer itself. `pc` is arg1 of a tick. */
-u64 rt_on_request(u64 scratch, u64 probe, u64 flags, u64 pc)
+RT_INLINE u64 take_scratch(u64 cpu)
 {
+    u64 scratch = 0;
+    do
+        scratch = rt_find_scratch(cpu);
+    while (scratch && !rt_try_scratch(rt_scratch(scratch)));
+    return scratch;
+}
+
+/* BEGIN, END and tick, in the tracer itself. `pc` is arg1 of a tick. Returns whether it found a scratch area. */
+u64 rt_on_request(u64 cpu, u64 probe, u64 flags, u64 pc)
+{
+    u64 scratch = take_scratch(cpu);
+    if (!scratch)
+        return false;
     struct rt_scratch *state = start(scratch, flags);
+    state->cpu = cpu;
     rt_enter_probe(state, probe);
     state->stack_pointer = 0;
     for (unsigned index = 0; index < RT_ARGUMENTS; index++)
@@ -43,5 +56,7 @@ u64 rt_on_request(u64 scratch, u64 probe, u64 flags, u64 pc)
     rt_clauses(scratch, 0);
     u64 signals = take_signals(state);
     rt_release_scratch(state);
-    return signals ? rt_send_signals(signals) : 0;
+    if (signals)
+        rt_send_signals(signals);
+    return true;
 }

@@ -41,8 +41,12 @@ RT_INLINE struct rt_stack_lock *rt_first_lock(void)
     return (struct rt_stack_lock *)(rt_gate() + 1);
 }
 
-#define RT_EACH_LOCK(lock)                                                                                             \
-    for (struct rt_stack_lock *lock = rt_first_lock(); (lock) < rt_first_lock() + RT_CONSTANT(stack_count); (lock)++)
+RT_INLINE const struct rt_stack_lock *rt_last_lock(void)
+{
+    return rt_first_lock() + RT_READ(rt_gate()->lock_bits) / sizeof(struct rt_stack_lock);
+}
+
+#define RT_EACH_LOCK(lock) for (struct rt_stack_lock *lock = rt_first_lock(); (lock) <= rt_last_lock(); (lock)++)
 
 RT_INLINE u64 *rt_readable_entry(u64 address)
 {
@@ -88,6 +92,10 @@ u64 rt_ring(void);
 /* memory.c: whether any of the range is in rt_gate.files, unless those are out of date. */
 enum { RT_IS_NO_FILE, RT_IS_FILE, RT_MAY_BE_FILE };
 u64 rt_find_file(u64 start, u64 end);
+
+/* scratch.c: the offset of a scratch area that was free a moment ago, or 0; and for a probe stack, its address. */
+u64 rt_find_scratch(u64 cpu);
+u64 rt_find_scratch_for(const struct rt_stack_head *head);
 
 /* restriction.c */
 u64 rt_restrict(const struct rt_stack_head *head, struct rt_restrictions *restrictions, u64 added);

@@ -44,8 +44,8 @@ RT_INLINE void note_family(u64 watch, const u64 *registers)
 RT_INLINE bool has_other_firings(const struct rt_stack_head *head)
 {
     RT_EACH_LOCK(lock)
-    if (RT_READ(lock->holder) && lock != head->lock)
-        return true;
+        if (RT_READ(lock->holder) && lock != head->lock)
+            return true;
     return false;
 }
 
@@ -70,6 +70,8 @@ u64 rt_on_watch(u64 watch, const struct rt_stack_head *head, u64 signals)
         return rt_after_call(head);
     if (watch == RT_WATCH_32_BIT_CALL)
         return rt_restrict(head, &rt_gate()->lasting, RT_NOTHING_ALLOWED);
+    if (watch == RT_WATCH_CROWDED)
+        return rt_find_scratch_for(head);
     if (watch == RT_WATCH_RAISED)
         return rt_send_signals(signals);
     if (watch == RT_WATCH_NEWBORN)

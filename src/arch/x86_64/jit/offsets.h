@@ -9,34 +9,30 @@
 #define PARAMETER_TIMEBASE 40
 #define PARAMETER_MEMORY 48
 #define PARAMETER_LANES 56
-#define PARAMETER_LANE_COUNT 64
-#define PARAMETER_LANE_SIZE 72
-#define PARAMETER_SCRATCH_SIZE 80
-#define PARAMETER_LEVELS 88
-#define PARAMETER_ENTRY 96
-#define PARAMETER_CLOCK 104
-#define PARAMETER_WATCH 112
-#define PARAMETER_HAS_RDPID 120
-#define PARAMETER_HAS_KEYS 128
-#define PARAMETER_READS_REGISTERS 136
-#define PARAMETER_CALL_MARK 144
-#define PARAMETER_NEEDS_POLLING 152
-#define PARAMETER_LOCKS 160
-#define PARAMETER_LOCKS_END 168
-#define PARAMETER_LOCKS_OF_LANE 176
-#define PARAMETER_STACKS 184
-#define PARAMETER_STACK_COUNT 192
-#define PARAMETER_STACK_SIZE 200
-#define PARAMETER_STACK_SCALE 208
-#define PARAMETER_STACK_MASK 216
-#define PARAMETER_MOVES_RSP 224
-#define PARAMETERS_SIZE 320
+#define PARAMETER_ENTRY 64
+#define PARAMETER_CLOCK 72
+#define PARAMETER_WATCH 80
+#define PARAMETER_HAS_RDPID 88
+#define PARAMETER_HAS_KEYS 96
+#define PARAMETER_READS_REGISTERS 104
+#define PARAMETER_CALL_MARK 112
+#define PARAMETER_NEEDS_POLLING 120
+#define PARAMETER_LOCKS 128
+#define PARAMETER_LOCKS_MASK 136
+#define PARAMETER_LOCK_STEP 144
+#define PARAMETER_STACKS 152
+#define PARAMETER_STACK_COUNT 160
+#define PARAMETER_STACK_SIZE 168
+#define PARAMETER_STACK_SCALE 176
+#define PARAMETER_STACK_MASK 184
+#define PARAMETER_MOVES_RSP 192
+#define PARAMETERS_SIZE 256
 
 /* Offsets in the head of a probe stack: struct rt_stack_head, and then what a read in place saves */
 #define HEAD_LOCK 128
 #define HEAD_RSP 136
 #define HEAD_WATCH_RSP 144
-#define HEAD_LANE 152
+#define HEAD_CPU 152
 #define HEAD_SCRATCH 160
 #define HEAD_SEQUENCE 168
 #define HEAD_READER_RSP 176
@@ -55,6 +51,8 @@
 #define GATE_LASTING 4096
 #define GATE_PASSING 4104
 #define GATE_THREAD_OFFSET 4112
+#define GATE_LOCK_BITS 4120
+#define GATE_USUAL_LOCKS 4128
 #define GATE_OPEN 1
 #define GATE_CLOSED 2
 #define NO_COUNTER 0x4000
@@ -63,17 +61,18 @@
 #define LOCK_HOLDER 0
 #define LOCK_READING 8
 #define LOCK_THREAD 16
-#define LOCK_SIZE 32
+#define LOCK_SIZE 64
 #define WATCH_NEWBORN 1
 #define WATCH_RAISED 2
-#define LAST_WATCH 11
+#define WATCH_CROWDED 3
+#define LAST_WATCH 12
 
 /* Offsets in the structures of probe/abi.h */
 #define CONTROL_RUNNING 64
 #define CONTROL_OWNER 112
 #define LANE_FIRING_DROPS 56
 #define LANE_BARRED_DROPS 72
-#define LANE_SIZE 192
+#define SCRATCH_CPU 8
 #define SCRATCH_REGISTERS 24
 
 /* Offsets in the kernel's struct rseq */
@@ -103,10 +102,11 @@ _Static_assert(RT_CONTROL + offsetof(struct rt_control, running) == CONTROL_RUNN
                    RT_CONTROL + offsetof(struct rt_control, owner) == CONTROL_OWNER,
                "support.S reads the control block");
 _Static_assert(offsetof(struct rt_lane, drops[RT_DROP_FIRING]) == LANE_FIRING_DROPS &&
-                   offsetof(struct rt_lane, drops[RT_DROP_BARRED]) == LANE_BARRED_DROPS &&
-                   sizeof(struct rt_lane) == LANE_SIZE,
+                   offsetof(struct rt_lane, drops[RT_DROP_BARRED]) == LANE_BARRED_DROPS,
                "support.S counts drops");
-_Static_assert(offsetof(struct rt_scratch, registers) == SCRATCH_REGISTERS, "support.S fills the scratch area");
+_Static_assert(offsetof(struct rt_scratch, registers) == SCRATCH_REGISTERS &&
+                   offsetof(struct rt_scratch, cpu) == SCRATCH_CPU,
+               "support.S fills the scratch area");
 _Static_assert(offsetof(struct rt_gate, sequence_offset) == GATE_SEQUENCE_OFFSET &&
                    offsetof(struct rt_gate, lasting) == GATE_LASTING &&
                    offsetof(struct rt_gate, passing) == GATE_PASSING &&
@@ -114,9 +114,11 @@ _Static_assert(offsetof(struct rt_gate, sequence_offset) == GATE_SEQUENCE_OFFSET
                    RT_GATE_CLOSED == GATE_CLOSED && RT_NO_COUNTER == NO_COUNTER &&
                    RT_NO_READS_IN_PLACE == NO_READS_IN_PLACE && RT_NOTHING_ALLOWED == NOTHING_ALLOWED &&
                    RT_WATCH_NEWBORN == WATCH_NEWBORN && RT_WATCH_RAISED == WATCH_RAISED &&
-                   RT_WATCH_FEXECVE == LAST_WATCH,
+                   RT_WATCH_CROWDED == WATCH_CROWDED && RT_WATCH_FEXECVE == LAST_WATCH,
                "support.S reads the gate");
-_Static_assert(sizeof(struct rt_stack_lock) == LOCK_SIZE && offsetof(struct rt_stack_lock, thread) == LOCK_THREAD &&
+_Static_assert(offsetof(struct rt_gate, lock_bits) == GATE_LOCK_BITS &&
+                   offsetof(struct rt_gate, usual_locks) == GATE_USUAL_LOCKS &&
+                   sizeof(struct rt_stack_lock) == LOCK_SIZE && offsetof(struct rt_stack_lock, thread) == LOCK_THREAD &&
                    offsetof(struct rt_stack_head, lock) == HEAD_LOCK &&
                    offsetof(struct rt_stack_head, sequence) == HEAD_SEQUENCE,
                "support.S takes a probe stack");

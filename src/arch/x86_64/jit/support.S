@@ -24,6 +24,23 @@
 #define TEST_RESTRICTIONS(gate, half, bits) \
         mov gate, PARAMETER(GATE); mov half, [gate + GATE_LASTING]; or half, [gate + GATE_PASSING]; test half, bits
 
+        /* From the gate in rax and the lock in rdx. It sets the zero flag if it got the lock. Whenever a lock is held,
+         * rdx points to it or rbp into its stack: see storage/stuck_firings.c. */
+        .macro TAKE_LOCK
+        mov rax, [rax + GATE_STATE]
+        or rax, 1
+        xchg [rdx + LOCK_HOLDER], rax
+        test rax, rax
+        .endm
+
+        /* From the lock in rdx, to rax. */
+        .macro FIND_STACK
+        mov rax, rdx
+        sub rax, PARAMETER(LOCKS)
+        imul rax, PARAMETER(STACK_SCALE)
+        add rax, PARAMETER(STACKS)
+        .endm
+
         /* The places of the registers, as in machine/registers.h */
         .set .Lcount, 0
         .irp name, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, rip, zero, flags
@@ -48,31 +65,21 @@ ENTRY(support_fire)
         mov rax, PARAMETER(GATE)
         cmp dword ptr [rax + GATE_STATE], GATE_OPEN
         ja .Lleave
-        /* The lane is that of the CPU. A thread that moves meanwhile only shares it. */
+        /* A CPU keeps to one probe stack, until it finds that taken. */
         cmp PARAMETER(HAS_RDPID), 0
         je .Lask_segment
         rdpid rcx
 .Lhave_cpu:
         and ecx, 0xfff
-        cmp rcx, PARAMETER(LANE_COUNT)
-        jae .Lno_such_lane
-.Lhave_lane:
-        mov rdx, PARAMETER(LOCKS_OF_LANE)
-        imul rdx, rcx
-        add rdx, PARAMETER(LOCKS)
-.Ltry_stack:
+        mov rdx, [rax + GATE_USUAL_LOCKS + 8 * rcx]
+        test rdx, rdx
+        jz .Lsearch
         cmp qword ptr [rdx + LOCK_HOLDER], 0
-        jne .Lnext_stack
-        mov rax, PARAMETER(GATE)
-        mov rax, [rax + GATE_STATE]
-        or rax, 1
-        xchg [rdx + LOCK_HOLDER], rax
-        test rax, rax
-        jnz .Lnext_stack
-        mov rax, rdx
-        sub rax, PARAMETER(LOCKS)
-        imul rax, PARAMETER(STACK_SCALE)
-        add rax, PARAMETER(STACKS)
+        jne .Lsearch
+        TAKE_LOCK
+        jnz .Lsearch
+        FIND_STACK
+.Lhave_stack:
         mov SAVED(rax, rbp), rbp
         mov rbp, rax
         .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
@@ -80,10 +87,7 @@ ENTRY(support_fire)
         .endr
         mov HEAD(rbp, LOCK), rdx
         mov HEAD(rbp, RSP), rsp
-        movzx r10d, cx
-        imul r10, PARAMETER(LANE_SIZE)
-        add r10, PARAMETER(LANES)
-        mov HEAD(rbp, LANE), r10
+        mov HEAD(rbp, CPU), rcx
 
         /* rbp is the probe stack. */
 .Lat_gate:
@@ -102,20 +106,21 @@ ENTRY(support_fire)
         jz .Lgive_stack_back
         cmp qword ptr [r9 + CONTROL_RUNNING], 0
         je .Lgive_stack_back
-        lea rcx, [r10 + LANE_SIZE]
-        xor r11d, r11d
-.Ltry_scratch:
+        mov rcx, HEAD(rbp, SCRATCH)
+        test rcx, rcx
+        jz .Lcrowded
         mov rax, [rcx]
         test al, 1
-        jnz .Lnext_scratch
+        jnz .Lcrowded
         mov edi, eax
         add rdi, r8 /* one more, and marked as this process's */
         lock cmpxchg [rcx], rdi
-        jne .Lnext_scratch
+        jne .Lcrowded
 
         /* rcx is the scratch area. */
-        mov HEAD(rbp, SCRATCH), rcx
         mov HEAD(rbp, SEQUENCE), rdi
+        mov rax, HEAD(rbp, CPU)
+        mov [rcx + SCRATCH_CPU], rax
         mov NOTED(rsp), rbx
         or esi, dword ptr [rip + .Lstart + PARAMETER_READS_REGISTERS]
         test sil, SITE_READS_REGISTERS
@@ -192,15 +197,31 @@ ENTRY(support_fire)
         mov ecx, 0x7b
         lsl ecx, ecx
         jmp .Lhave_cpu
-.Lno_such_lane:
-        xor ecx, ecx
-        jmp .Lhave_lane
 
-        /* Above the lane, rcx counts the stacks that have been tried. */
+        /* Each CPU starts at a lock of its own, and steps over those of the others. Above the CPU's number, rcx counts
+         * the locks that have been tried. */
+.Lsearch:
+        imul edx, ecx, LOCK_SIZE
+.Ltry_stack:
+        and rdx, PARAMETER(LOCKS_MASK)
+        mov rax, PARAMETER(LOCKS)
+        cmp qword ptr [rax + rdx + LOCK_HOLDER], 0
+        jne .Lnext_stack
+        mov rax, PARAMETER(GATE)
+        lock or [rax + GATE_LOCK_BITS], rdx
+        add rdx, PARAMETER(LOCKS)
+        TAKE_LOCK
+        jnz .Llost_race
+        movzx ecx, cx
+        mov rax, PARAMETER(GATE)
+        mov [rax + GATE_USUAL_LOCKS + 8 * rcx], rdx
+        FIND_STACK
+        mov HEAD(rax, SCRATCH), 0 /* so that it finds the lowest free one in this CPU's lane */
+        jmp .Lhave_stack
+.Llost_race:
+        sub rdx, PARAMETER(LOCKS)
 .Lnext_stack:
-        add rdx, LOCK_SIZE
-        cmp rdx, PARAMETER(LOCKS_END)
-        cmove rdx, PARAMETER(LOCKS)
+        add rdx, PARAMETER(LOCK_STEP)
         add rcx, 0x10000
         mov rax, rcx
         shr rax, 16
@@ -228,12 +249,14 @@ ENTRY(support_fire)
         lock or dword ptr [rax + GATE_LASTING], NOTHING_ALLOWED
         jmp .Lleave
 
-.Lnext_scratch:
-        add rcx, PARAMETER(SCRATCH_SIZE)
-        inc r11d
-        cmp r11, PARAMETER(LEVELS)
-        jb .Ltry_scratch
-        lock inc qword ptr [r10 + LANE_FIRING_DROPS]
+.Lcrowded:
+        mov esi, WATCH_CROWDED
+        call .Lcall_watch
+        mov HEAD(rbp, SCRATCH), rax
+        test rax, rax
+        jnz .Lat_gate
+        mov rax, PARAMETER(LANES)
+        lock inc qword ptr [rax + LANE_FIRING_DROPS]
         jmp .Lgive_stack_back
 
 .Lraise:
@@ -246,7 +269,6 @@ ENTRY(support_fire)
         ja .Lgive_stack_back
         mov esi, WATCH_NEWBORN
         call .Lcall_watch
-        mov r10, HEAD(rbp, LANE)
         jmp .Lat_gate
 
 .Lwatched:
@@ -292,7 +314,7 @@ ENTRY(support_request)
 
 ENTRY(support_abandon)
         and rbp, PARAMETER(STACK_MASK)
-        mov rax, HEAD(rbp, LANE)
+        mov rax, PARAMETER(LANES)
         lock inc qword ptr [rax + LANE_BARRED_DROPS]
         xor eax, eax
         jmp .Lgive_scratch_back

@@ -8,6 +8,7 @@
 #include "engine/process/patch/install.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
+#include "engine/process/storage/stuck_firings.h"
 #include "target/process/exec.h"
 #include "target/process/known_filters.h"
 #include "target/process/processes.h"
@@ -120,6 +121,12 @@ static void serve_request(const struct update *update, struct tracee *tracee, st
     struct process_engine *engine = update->engine;
     if (call->reason == RT_REQUEST_FILTER) {
         mailbox_answer(shared, call, gate_judge_filter(tracee, call->address));
+        return;
+    }
+    if (call->reason == RT_REQUEST_TIDYING) {
+        if (tracee_has_our_code(tracee))
+            stuck_firings_tidy(engine, tracee);
+        mailbox_answer(shared, call, 0);
         return;
     }
     struct error *error =

@@ -88,13 +88,6 @@ static struct error *create_code_file(struct installation *job)
     return write_code(job, 0, &journal, sizeof journal);
 }
 
-static bool has_locked_memory(const struct process *process)
-{
-    SCOPED(text_free) struct text status = {0};
-    error_free(procfs_read_living(process_directory(process), "status", &status));
-    return procfs_number(&status, "\nVmLck:");
-}
-
 static struct error *map_area(struct installation *job, struct injector *injector, int file, struct new_area *area)
 {
     const struct module *module = area->plan->module;
@@ -136,7 +129,7 @@ static struct error *map_runtime_mapping(struct installation *job, struct inject
     TRY(INJECT(injector, mmap, &addresses->data, room ? room + size + PAGE_BYTES : 0, engine->data_size,
                PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA], 0));
     /* After mlockall(), ours would count against what it may lock. */
-    if (has_locked_memory(tracee->process)) {
+    if (limits_has_locked_memory(tracee->process)) {
         TRY(INJECT(injector, munlock, NULL, start, size));
         TRY(INJECT(injector, munlock, NULL, addresses->data, engine->data_size));
     }

@@ -54,6 +54,13 @@ struct error *limits_check_none(const struct process *process)
     return NULL;
 }
 
+bool limits_has_locked_memory(const struct process *process)
+{
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read_living(process_directory(process), "status", &status));
+    return procfs_number(&status, "\nVmLck:");
+}
+
 /* An eighth of the limit is left for what the process maps later. */
 struct error *limits_check_mappings(const struct process *process, size_t mappings, size_t more)
 {

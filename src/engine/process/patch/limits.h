@@ -16,6 +16,7 @@ struct raised_limits {
 
 /* Fails, naming it, if the process has a limit on its address space or on its data. */
 MUST_CHECK struct error *limits_check_none(const struct process *process);
+bool limits_has_locked_memory(const struct process *process);
 /* Fails if `more` mappings would bring the process near the kernel's limit on their number. */
 MUST_CHECK struct error *limits_check_mappings(const struct process *process, size_t mappings, size_t more);
 

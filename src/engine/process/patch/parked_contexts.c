@@ -255,6 +255,15 @@ static bool is_saved_register(const struct search *search, uint64_t place)
     return false;
 }
 
+static void note_neighbours(const struct search *search, uint64_t place)
+{
+    for (int distance = -NEAR_WORDS; distance <= NEAR_WORDS && search->visitor->note_registers; distance++) {
+        uint64_t word = 0;
+        if (read_memory(search, place + distance * (int64_t)sizeof word, &word, sizeof word))
+            search->visitor->note_registers(search->visitor->context, &word, 1);
+    }
+}
+
 static void visit_word(struct search *search, uint64_t place, uint64_t word)
 {
     uint64_t mark = place + PC_BEFORE_MARK * sizeof word;
@@ -266,6 +275,7 @@ static void visit_word(struct search *search, uint64_t place, uint64_t word)
     if (is_left_over(search, place, is_in_frame))
         return;
     uint64_t address = word;
+    note_neighbours(search, place);
     search->visitor->visit(search->visitor->context, &address, is_in_frame);
     if (address != word)
         injector_write(search->injector, place, &address, sizeof address);

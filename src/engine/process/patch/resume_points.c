@@ -36,17 +36,30 @@ static bool is_return_from_vdso(const struct scan *scan, uint64_t address)
     return injector_read(scan->injector, address - sizeof bytes, bytes, sizeof bytes) && is_call_through_word(bytes);
 }
 
-static void visit_point(const struct scan *scan, uint64_t *address, uint64_t stack)
+static void note_registers(const struct scan *scan, const uint64_t *words, size_t count)
+{
+    if (scan->visitor->note_registers)
+        scan->visitor->note_registers(scan->visitor->context, words, count);
+}
+
+static void visit_point(const struct scan *scan, uint64_t *address, uint64_t stack, const uint64_t *registers,
+                        size_t register_count)
 {
     const struct module *module = space_module_at(scan->space, *address);
     const struct resume_point_visitor *visitor = scan->visitor;
     uint64_t words[VDSO_WORDS];
-    if (module && module->is_vdso && injector_read(scan->injector, stack, words, sizeof words))
-        for (size_t index = 0; index < VDSO_WORDS; index++)
-            if (visitor->matters(visitor->context, words[index]) && is_return_from_vdso(scan, words[index]))
-                visitor->visit(visitor->context, &words[index], false);
-    if (visitor->matters(visitor->context, *address))
+    bool is_in_vdso = module && module->is_vdso && injector_read(scan->injector, stack, words, sizeof words);
+    for (size_t index = 0; is_in_vdso && index < VDSO_WORDS; index++) {
+        if (!visitor->matters(visitor->context, words[index]) || !is_return_from_vdso(scan, words[index]))
+            continue;
+        note_registers(scan, registers, register_count);
+        note_registers(scan, words, index);
+        visitor->visit(visitor->context, &words[index], false);
+    }
+    if (visitor->matters(visitor->context, *address)) {
+        note_registers(scan, registers, register_count);
         visitor->visit(visitor->context, address, true);
+    }
 }
 
 /* A frame that was left behind in memory that is now uninitialised looks the same, and changing it does no harm.
@@ -60,7 +73,8 @@ static uint64_t scan_stack(const struct scan *scan, pid_t thread, uint64_t start
         if (scan->words[index] != SIGNAL_FRAME_MARK)
             continue;
         uint64_t address = scan->words[index - PC_BEFORE_MARK];
-        visit_point(scan, &address, scan->words[index - SP_BEFORE_MARK]);
+        size_t saved = smaller(index, REGISTERS_BEFORE_MARK);
+        visit_point(scan, &address, scan->words[index - SP_BEFORE_MARK], &scan->words[index - saved], saved);
         if (address != scan->words[index - PC_BEFORE_MARK])
             injector_write(scan->injector, start + (index - PC_BEFORE_MARK) * sizeof address, &address, sizeof address);
         if (!other && scan->words[index - SP_BEFORE_MARK] - start >= count * sizeof address)
@@ -97,7 +111,10 @@ struct error *resume_points_visit(struct process *process, const struct injector
         struct user_regs_struct registers;
         TRY(freeze_get_registers(thread->id, &registers));
         uint64_t address = thread_pc(&registers);
-        visit_point(&scan, &address, thread_sp(&registers));
+        uint64_t values[GENERAL_REGISTERS];
+        for (unsigned each = 0; each < GENERAL_REGISTERS; each++)
+            values[each] = *thread_register(&registers, each);
+        visit_point(&scan, &address, thread_sp(&registers), values, GENERAL_REGISTERS);
         if (address != thread_pc(&registers)) {
             thread_set_pc(&registers, address);
             TRY(freeze_set_registers(thread->id, &registers));

@@ -10,6 +10,8 @@ struct resume_point_visitor {
      * Otherwise the word only looks like a place at which something goes on. */
     void (*visit)(void *context, uint64_t *address, bool can_change);
     void *context;
+    /* Optional. Before each visit it gets the words that may be the registers with which the process goes on there. */
+    void (*note_registers)(void *context, const uint64_t *words, size_t count);
 };
 
 /* Counts the resume points in a range of addresses. */

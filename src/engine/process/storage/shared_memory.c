@@ -1,5 +1,6 @@
 #include "engine/process/storage/shared_memory.h"
 
+#include "engine/process/patch/limits.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/storage/stuck_firings.h"
 
@@ -10,7 +11,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_LEVELS = 256, SCRATCH_BUDGET = 96 << 20, MOST_RESIDENT = 256 << 20, SMALLEST_FOR_NEIGHBOURS = 1 << 16 };
+enum {
+    MANY_STACKS = 8192,
+    FEW_STACKS = 512,
+    SMALL_BUDGET = 16 << 20,
+    MOST_RESIDENT = 256 << 20,
+    SMALLEST_FOR_NEIGHBOURS = 1 << 16
+};
 
 static struct error *plan_slots(struct process_engine *engine)
 {
@@ -33,18 +40,38 @@ static struct error *plan_slots(struct process_engine *engine)
     return NULL;
 }
 
-/* A thread can be preempted in a probe, so a CPU has as many scratch areas as there is reasonable room for. */
+/* Whether addresses cost a process something even while they are unused. */
+static bool must_save_addresses(const struct process_engine *engine)
+{
+    VECTOR_EACH(tracee, &engine->tracees) {
+        struct error *limit = limits_check_none((*tracee)->process);
+        bool has_limit = limit;
+        error_free(limit);
+        if (has_limit || limits_has_locked_memory((*tracee)->process))
+            return true;
+    }
+    return false;
+}
+
+/* Every thread can be preempted in a probe, so there are thousands of probe stacks and scratch areas. Only those that
+ * are used take any memory. Watches need only a stack, so some are left over for them. */
 static struct error *plan_file(struct process_engine *engine)
 {
     struct layout *layout = &engine->engine.layout;
-    uint64_t cpus = sysconf(_SC_NPROCESSORS_CONF);
-    TRY(layout_plan(engine->setup.plan, &engine->setup.probes, cpus, RT_LEVELS, layout));
-    uint64_t levels = engine->has_processes ? smaller(SCRATCH_BUDGET / (cpus * layout->scratch_size), MOST_LEVELS) : 0;
-    if (levels > RT_LEVELS)
-        TRY(layout_plan(engine->setup.plan, &engine->setup.probes, cpus, levels, layout));
+    uint64_t lanes = layout_count_lanes();
+    bool is_sparing = must_save_addresses(engine);
+    engine->stack_count = is_sparing ? FEW_STACKS : MANY_STACKS;
+    const struct layout_request request = {
+        .lane_count = lanes,
+        .scratch_areas = engine->has_processes ? engine->stack_count / 8 * 7 : 0,
+        .scratch_budget = is_sparing ? SMALL_BUDGET : UINT64_MAX,
+        .shares_entries = true,
+        .is_alone = !engine->setup.call_mark,
+    };
+    TRY(layout_plan(engine->setup.plan, &engine->setup.probes, &request, layout));
     engine->buffers_offset = align_up(layout->memory_size, PAGE_BYTES);
-    engine->tables_offset = engine->buffers_offset + cpus * layout->buffer_stride;
-    engine->mailbox_offset = align_up(engine->tables_offset + 2 * cpus * layout->table_stride, PAGE_BYTES);
+    engine->tables_offset = engine->buffers_offset + lanes * layout->buffer_stride;
+    engine->mailbox_offset = align_up(engine->tables_offset + 2 * lanes * layout->table_stride, PAGE_BYTES);
     engine->timebase_offset = align_up(engine->mailbox_offset + sizeof(struct rt_mailbox), PAGE_BYTES);
     engine->data_size = engine->timebase_offset + PAGE_BYTES;
     engine->globals_size = align_up(layout->globals_end, PAGE_BYTES);
