@@ -26,7 +26,8 @@ static uint32_t size_class(uint64_t size)
 static uint32_t table_for(struct storage *storage, struct arena *arena, struct variable_table wanted)
 {
     VECTOR_EACH(table, &storage->tables) {
-        if (table->key_size == wanted.key_size && table->value_size == wanted.value_size) {
+        if (table->key_size == wanted.key_size && table->value_size == wanted.value_size &&
+            table->holds_objects == wanted.holds_objects) {
             table->declared_size = smaller(table->declared_size, wanted.declared_size);
             table->has_thread_arrays |= wanted.has_thread_arrays;
             return table - storage->tables.items;
@@ -52,6 +53,7 @@ static struct error *place_dynamic(struct storage *storage, struct arena *arena,
                                  .value_size = is_shared_word ? sizeof(struct rt_shared_word) : size_class(place->size),
                                  .declared_size = larger(place->size + (keys ? keys + sizeof(uint64_t) : 0), 1),
                                  .has_thread_arrays = variable->scope == SCOPE_THREAD && keys,
+                                 .holds_objects = variable->scope == SCOPE_GLOBAL && !is_shared_word,
                              });
     if (storage->tables.count > TABLE_LIMIT)
         return error_new("self-> variables and associative arrays come in more than the limit of %d sizes",

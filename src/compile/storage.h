@@ -10,6 +10,8 @@ struct variable_table {
     uint32_t key_size, value_size;
     uint32_t declared_size; /* the smallest of its variables, with its keys, before rounding up */
     bool has_thread_arrays;
+    bool holds_objects; /* the strings and structs of global arrays, and nothing else */
+    bool has_parts;     /* a clause stores into a part of one of those */
 };
 
 struct variable_storage {

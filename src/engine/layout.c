@@ -45,6 +45,8 @@ static void plan_scratch(const struct compilation *compilation, struct layout *l
     unsigned needs = compilation->program->needs;
     uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM),
                                 sizeof(uint64_t) * (layout->most_frames + 1 + RT_TRACING_FRAMES));
+    VECTOR_EACH(table, &compilation->storage.tables)
+        work_size = larger(work_size, table->holds_objects ? layout_entry_size(table) : 0);
     layout->work_offset = align_up(compilation->scratch_size, CACHE_LINE);
     layout->stack_copy_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
     layout->tokens_offset = layout->stack_copy_offset + (needs & NEED_USER_STACK ? PAGE_BYTES : 0);
@@ -139,7 +141,7 @@ static uint64_t largest_object(const struct compilation *compilation)
     for (size_t index = 0; index < compilation->program->variables.count; index++)
         largest = larger(largest, compilation->storage.variables[index].size);
     VECTOR_EACH(table, &compilation->storage.tables)
-        largest = larger(largest, larger(table->key_size, table->value_size));
+        largest = larger(largest, larger(table->key_size, layout_entry_size(table)));
     return largest;
 }
 

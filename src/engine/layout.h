@@ -48,6 +48,12 @@ MUST_CHECK struct error *layout_plan(const struct plan *plan, const struct enabl
 void layout_set_buffers(struct layout *layout, uint64_t size);
 void layout_set_tables(struct layout *layout, uint64_t size);
 
+/* Of a value in the kernel's table: see probe/kernel/shared_object.c. */
+static inline uint64_t layout_entry_size(const struct variable_table *table)
+{
+    return table->value_size + (table->holds_objects ? 2 * sizeof(uint64_t) : 0);
+}
+
 /* How many values a table of dynamic variables is to hold, at `cost` bytes each. */
 MUST_CHECK struct error *layout_table_capacity(const struct compilation *compilation,
                                                const struct variable_table *table, uint64_t cost, uint64_t *count);

@@ -244,6 +244,14 @@ struct rt_shared_word {
     uint64_t masked, mask;
 };
 
+/* The process engine keeps a string or a struct of a global array in a cell, and this in the place of a number. */
+union rt_cell_reference {
+    struct {
+        uint32_t index, version;
+    };
+    uint64_t word; /* 0 for none */
+};
+
 /* A place for a dynamic variable, in the process engine's tables. The key and the value follow it. */
 struct rt_slot {
     uint32_t tag;   /* 0 if free, RT_SLOT_FILLING, or bits of the key's hash with RT_SLOT_IN_USE */

@@ -56,11 +56,22 @@ struct rt_range {
     uint64_t start, end;
 };
 
+enum rt_change_kind {
+    RT_MOVES_FILE = 1,
+    RT_SETS_LIMIT = 2,
+    RT_MAY_LEND = 4, /* it makes a thread, or a child that may run in this process's memory */
+    RT_HAS_LENT = 8, /* such a child has started */
+};
+
+/* Added to rt_gate.lenders once another process shares the memory for good. */
+#define RT_LENT_FOR_GOOD (UINT64_C(1) << 32)
+
 /* A watched system call that has begun, and may not have ended. */
 struct rt_change {
     uint64_t stack_pointer; /* at the call, which tells it from all others; or 0 if this is free */
     struct rt_range range;  /* that may become unreadable */
-    uint32_t moves_file, sets_limit;
+    uint32_t kinds;         /* of enum rt_change_kind */
+    uint32_t thread;        /* that may lend its memory to a child; or 0 if it cannot be told */
 };
 
 struct rt_gate {
@@ -73,7 +84,8 @@ struct rt_gate {
     uint64_t files_known;     /* one more than the epoch for which `files` is right */
     uint64_t change_count;
     uint64_t nonce;
-    uint64_t unused[26];
+    uint64_t lenders; /* how many changes have RT_MAY_LEND */
+    uint64_t unused[25];
     struct rt_change changes[RT_CHANGES];
 
     struct rt_restrictions lasting;

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -103,7 +104,7 @@ def test_sigusr1_prints_a_ring_and_goes_on(fathom, call):
 def test_sigusr1_outlasts_a_firing_that_stalls(fathom, spawn, compile_program):
     tracer = fathom.start("-xengine=kernel", "-xbufpolicy=ring", "-n", 'BEGIN { trace("kept"); }', "-n",
                           f"syscall::getppid:entry /ppid == {os.getpid()}/ {{ trace(copyinstr(arg1)); }}")
-    target = spawn(compile_program("pressure.c"), "stalled", 12, 1)
+    target = spawn(compile_program("pressure.c"), "stalled", 1500, 1)
     tracer.wait_until(lambda: not target.running or
                       "userfault" in "".join(procfs.read_all(f"/proc/{target.pid}/task/*/wchan").values()), "stalling")
     tracer.signal(signal.SIGUSR1)
@@ -251,14 +252,49 @@ def test_a_speculation_that_all_cpus_share_adds_up(press, probes):
     assert totals(result)["fired"] == len(numbers(result)) + drops(result, "SPEC") + drops(result, "PRINCIPAL")
 
 
-def test_firings_that_find_no_frame_add_up(press):
-    """Eight threads wait for a page inside the probe, and hold all of their CPU's frames."""
+def test_firings_that_find_no_scratch_area_add_up(press):
+    """A thousand threads wait for a page inside the probe, and hold all the scratch areas."""
     result = press('pid$target:a.out:step:entry { @[copyinstr(arg1)] = count(); } END { printa("%@d\\n", @); }',
-                   "stalled 12 1000")
-    assert 0 < drops(result, "FIRING") == 12000 - sum(numbers(result))
+                   "stalled 1500 8")
+    assert 0 < drops(result, "FIRING") == 12000 - sum(numbers(result)) < 4000
 
 
 @pytest.mark.parametrize("mode", ["free", "shared"])
 def test_system_calls_that_may_sleep_miss_nothing_under_load(press, mode):
     result = press(f"{CALL} {{ @[copyinstr(arg1)] = count(); }}", f"{mode} 8 20000")
     assert (result.rows, result.stderr) == ([["text", "160000"]], "")
+
+
+@pytest.mark.parametrize("engine, probe", [("kernel", PROBES["syscall"]), ("process", PROBES["preempted"])])
+def test_a_flood_of_records_drops_no_command(fathom, compile_program, engine, probe):
+    script = f"""{probe} /pid == $target/ {{ @ = count(); printf("%d\\n", arg0); }}
+        {probe} /pid == $target && arg0 % 1000 == 0/ {{ printa("so far %@d\\n", @); clear(@); }}"""
+    result = fathom.trace(script, f"-xengine={engine}", "-xdroptags", "-b4k", "-xswitchrate=100s",
+                          "-c", f"{compile_program('pressure.c')} shared 1 100000")
+    counts = [int(row[2]) for row in result.rows if row[0] == "so"]
+    assert len(counts) == 100 and sum(counts) == 100000
+    assert drops(result, "PRINCIPAL") > 90000 and len(numbers(result)) + drops(result, "PRINCIPAL") == 100000
+
+
+def bpf_memory(pid):
+    return sum(int(size) for info in Path(f"/proc/{pid}/fdinfo").iterdir()
+               for size in re.findall(r"^map_type:.*^memlock:\s+(\d+)", info.read_text(), re.MULTILINE | re.DOTALL))
+
+
+@pytest.mark.parametrize("online, most", [(None, 64 << 20), ("0", 64 << 20), ("0-479", 256 << 20)])
+def test_memory_follows_the_cpus_that_are_online(fathom, spawn, tmp_path, online, most):
+    lists = {"possible": "0-479", "online": online or Path("/sys/devices/system/cpu/online").read_text()}
+    for name, cpus in lists.items():
+        (tmp_path / name).write_text(cpus)
+    mounts = "".join(f"mount --bind {tmp_path / name} /sys/devices/system/cpu/{name} && " for name in lists)
+    script = OWN_CALL + ' { @[arg0] = count(); printf("%d %d\\n", cpu, *(char *)copyin(arg1, 1)); }'
+    tracer = spawn("unshare", "-m", "sh", "-c", mounts + 'exec "$@"', "sh", fathom.path, "-qn", script,
+                   "-n", 'BEGIN { printf("live\\n"); }')
+    tracer.wait_for_output("live")
+    assert 4 << 20 < bpf_memory(tracer.pid) < most * max(1, (0 if online else os.cpu_count()) // 4)
+    usual = os.sched_getaffinity(0)
+    for cpu in sorted(usual):
+        os.sched_setaffinity(0, [cpu])
+        ctypes.CDLL(None).syscall(SYS_GETPPID, ctypes.c_long(-1), b"*")
+    os.sched_setaffinity(0, usual)
+    assert tracer.stop().rows[1:] == [[str(cpu), "42"] for cpu in sorted(usual)] + [["-1", str(len(usual))]]

@@ -59,7 +59,7 @@ def test_a_death_in_a_probe_costs_no_other_record_or_key(fathom, compile_program
         assert {mark for _, mark in seen} == {77}
 
 
-def test_a_probe_that_is_only_interrupted_keeps_its_frame(fathom, unruly):
+def test_a_probe_that_is_only_interrupted_keeps_its_scratch_area(fathom, unruly):
     tracer = fathom.start(*PROCESS, "-qn", STAGES, "-n", SLOW, "-c", f"{unruly} linger", ready="lingering")
     tracer.wait_until(lambda: "the output waits for a probe" in tracer.stderr, "saying why it is silent")
     tracer.send("\n\n")
@@ -83,7 +83,7 @@ def test_a_named_site_that_takes_no_jump_gets_a_uprobe(fathom, compile_program):
 
 def test_a_call_whose_end_cannot_be_seen_takes_no_ones_time(fathom, compile_program):
     flags = [*PROCESS, "--only", "a.out", "--hide", "syscall", "--", compile_program("cramped.c")]
-    result = fathom.run("profile", "--calls", "--json", *flags, check=True)
+    result = fathom.run("profile", "--calls", "-v", "--json", *flags, check=True)
     assert "cramped:relay:return" in result.stderr
     names = {function["name"] for function in json.loads(result.stdout)["functions"]}
     assert {"main", "inner"} <= names and "relay" not in names

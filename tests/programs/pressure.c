@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 64, PAGE = 4096, STALL_MICROSECONDS = 300000 };
+enum { MOST_THREADS = 2048, PAGE = 4096, STALL_MICROSECONDS = 300000 };
 
 static long calls;
 static const char *text = "text";

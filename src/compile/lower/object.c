@@ -126,14 +126,43 @@ static bool is_whole_variable(const struct object *object)
     return object->space == OBJECT_DYNAMIC && object->node->kind == NODE_VARIABLE;
 }
 
+static struct variable_table *table_holding(const struct lowering *lowering, const struct object *object)
+{
+    return &lowering->storage->tables.items[table_of(lowering, object)];
+}
+
+/* Gives `to`, or 0 if the variable has no value. */
+static struct operand read_dynamic(struct lowering *lowering, const struct object *object, struct operand to)
+{
+    uint32_t table = table_of(lowering, object);
+    struct operand size = ir_constant(object->size);
+    if (table_holding(lowering, object)->holds_objects)
+        return IR_CALL_ON_TABLE(lowering->ir, "rt_object_read", table, SCRATCH, object->base, to, object->offset, size);
+    return IR_CALL_ON_TABLE(lowering->ir, "rt_variable_read", table, object->base, to, object->offset, size);
+}
+
+static void write_dynamic(struct lowering *lowering, const struct object *object, struct operand from)
+{
+    struct ir *ir = lowering->ir;
+    uint32_t table = table_of(lowering, object);
+    struct operand size = ir_constant(object->size);
+    if (!table_holding(lowering, object)->holds_objects) {
+        IR_CALL_ON_TABLE(ir, "rt_variable_write", table, SCRATCH, object->base, from, object->offset, size);
+    } else if (is_whole_variable(object)) {
+        IR_CALL_ON_TABLE(ir, "rt_object_store", table, SCRATCH, object->base, from, size);
+    } else {
+        table_holding(lowering, object)->has_parts = true;
+        IR_CALL_ON_TABLE(ir, "rt_object_store_part", table, SCRATCH, object->base, from, object->offset, size);
+    }
+}
+
 void object_read(struct lowering *lowering, const struct object *object, struct operand to)
 {
     struct operand size = ir_constant(object->size);
     if (object->space == OBJECT_OURS) {
         lower_copy(lowering, to, start_of(lowering, object), object->size);
     } else if (object->space == OBJECT_DYNAMIC) {
-        IR_CALL_ON_TABLE(lowering->ir, "rt_variable_read", table_of(lowering, object), object->base, to, object->offset,
-                         size);
+        read_dynamic(lowering, object, to);
     } else {
         IR_CALL(lowering->ir, object->space == OBJECT_POINTER ? "rt_read" : "rt_read_userland", SCRATCH, to,
                 object->base, object->offset, size);
@@ -174,8 +203,7 @@ static struct operand load_string(struct lowering *lowering, const struct object
 {
     struct ir *ir = lowering->ir;
     if (is_whole_variable(object))
-        return IR_CALL_ON_TABLE(ir, "rt_variable_read", table_of(lowering, object), object->base,
-                                lower_temporary(lowering, object->size), ir_constant(0), ir_constant(object->size));
+        return read_dynamic(lowering, object, lower_temporary(lowering, object->size));
     return IR_CALL(ir, "rt_string_load", object_bytes(lowering, object));
 }
 
@@ -236,14 +264,16 @@ static void store_dynamic(struct lowering *lowering, const struct object *object
         if (is_whole_variable(object)) {
             uint32_t has_value = ir_new_label(ir);
             ir_branch(ir, BPF_JNE, value, ir_constant(0), has_value);
-            IR_CALL_ON_TABLE(ir, "rt_variable_delete", table, object->base);
+            if (table_holding(lowering, object)->holds_objects)
+                IR_CALL_ON_TABLE(ir, "rt_object_delete", table, SCRATCH, object->base);
+            else
+                IR_CALL_ON_TABLE(ir, "rt_variable_delete", table, object->base);
             ir_jump(ir, past);
             ir_place_label(ir, has_value);
         }
         struct operand bytes = lower_temporary(lowering, object->size);
         store_at(lowering, object, bytes, value);
-        IR_CALL_ON_TABLE(ir, "rt_variable_write", table, SCRATCH, object->base, bytes, object->offset,
-                         ir_constant(object->size));
+        write_dynamic(lowering, object, bytes);
     }
     ir_place_label(ir, past);
 }

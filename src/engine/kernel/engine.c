@@ -140,15 +140,19 @@ static struct error *load_requests(struct kernel_engine *engine)
     return load_program(engine, &request, &engine->request_program);
 }
 
-/* More CPUs may come online. A uprobe can be preempted, so any number of those can be under way. */
+/* More CPUs may come online. A uprobe can be preempted, and a read of a process can wait for a page, so many of those
+ * can be under way. */
 static struct error *plan_memory(struct kernel_engine *engine, uint64_t possible_cpus, bool has_uprobes)
 {
-    enum { AREAS_FOR_UPROBES = 1024, BUDGET = 6 << 20, BUDGET_FOR_LANE = 768 << 10 };
+    enum { AREAS_FOR_UPROBES = 1024, AREAS_FOR_READS = 256, BUDGET = 6 << 20, BUDGET_FOR_LANE = 768 << 10 };
     uint64_t lanes = layout_count_lanes();
+    bool reads = engine->setup.plan->compilation->program->needs & NEED_USER_MEMORY;
     const struct layout_request request = {
         .lane_count = lanes,
         .cpu_count = possible_cpus,
-        .scratch_areas = larger(RT_LEVELS * smaller(possible_cpus, 8 * lanes), has_uprobes ? AREAS_FOR_UPROBES : 0),
+        .scratch_areas = larger(RT_LEVELS * smaller(possible_cpus, 8 * lanes), has_uprobes ? AREAS_FOR_UPROBES
+                                                                               : reads     ? AREAS_FOR_READS
+                                                                                           : 0),
         .scratch_budget = BUDGET + lanes * BUDGET_FOR_LANE,
         .is_alone = !engine->setup.call_mark,
     };

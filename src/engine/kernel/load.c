@@ -65,6 +65,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"rt_tables", {LINK_MAP, engine->tables_map}},
         {"rt_table", {LINK_MAP, has_table ? engine->variable_maps.items[table] : -1}},
         {"table_value_size", {LINK_CONSTANT, has_table ? storage->tables.items[table].value_size : 0}},
+        {"table_has_parts", {LINK_CONSTANT, has_table && storage->tables.items[table].has_parts}},
         {"argument_count", {LINK_CONSTANT, request->service.argument_count}},
         {"dispatch", {LINK_CONSTANT, request->dispatch}},
         {"call_mark", {LINK_CONSTANT, engine->setup.call_mark}},

@@ -63,8 +63,10 @@ static struct error *create_variable_maps(struct kernel_engine *engine)
     const struct compilation *compilation = engine->setup.plan->compilation;
     VECTOR_EACH(table, &compilation->storage.tables) {
         uint64_t count = 0;
-        TRY(layout_table_capacity(compilation, table, table->key_size + table->value_size + ENTRY_OVERHEAD, &count));
-        int map = bpf_map_create(BPF_MAP_TYPE_HASH, "fathom_values", table->key_size, table->value_size, count, NULL);
+        TRY(layout_table_capacity(compilation, table, table->key_size + layout_entry_size(table) + ENTRY_OVERHEAD,
+                                  &count));
+        int map =
+            bpf_map_create(BPF_MAP_TYPE_HASH, "fathom_values", table->key_size, layout_entry_size(table), count, NULL);
         if (map < 0)
             return error_advise(error_system(errno, "cannot allocate memory for dynamic variables"),
                                 "lower dynvarsize");

@@ -12,7 +12,9 @@
 struct slot_table {
     uint64_t offset; /* in the file */
     uint64_t count, slot_size;
-    uint64_t homes, window, near_mask; /* see probe/process/variable.c */
+    uint64_t homes, window, near_mask; /* see probe/process/slots.h */
+    uint64_t value_size;
+    uint64_t cells, cell_count, cell_size; /* see probe/process/shared_object.c; the first is from `offset` */
 };
 
 struct process_engine {

@@ -26,6 +26,9 @@ static long (*const helper_each_element)(void *map, void *callback, void *contex
 static u64 (*const helper_cookie)(void *context) = (void *)174;
 static u64 (*const helper_task_registers)(void *task) = (void *)175;
 
+/* A flag of helper_update(), and results of that and helper_delete() */
+enum { ONLY_IF_NEW = 1, ALREADY_THERE = -17, NOT_THERE = -2 };
+
 /* The linker looks these up in the running kernel, and only for the functions that a program calls. */
 #define RT_OFFSET(structure, member) RT_CONSTANT(offset__##structure##__##member)
 #define RT_SYMBOL(name) RT_CONSTANT(symbol__##name)

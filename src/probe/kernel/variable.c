@@ -4,8 +4,6 @@
 
 extern u8 rt_table[];
 
-enum { ONLY_IF_NEW = 1, ALREADY_THERE = -17 };
-
 /* An entry is changed where it is: replacing it would free the old one under another CPU's feet. */
 RT_INLINE void *find_or_add(const void *key)
 {

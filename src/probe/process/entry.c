@@ -24,6 +24,9 @@ RT_INLINE u64 take_signals(struct rt_scratch *state)
  * to give back. Returns the signals to raise after that. */
 u64 rt_on_site(u64 scratch, u64 site)
 {
+    u64 identity = RT_CONSTANT(follows) ? RT_IS_OWNER : rt_identity();
+    if (identity != RT_IS_OWNER)
+        return identity == RT_IS_BORROWER ? 0 : helper_abandon();
     struct rt_scratch *state = start(scratch, RT_FIRING_USER_REGISTERS);
     do {
         rt_fire_site(scratch, site, 0);

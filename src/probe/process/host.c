@@ -26,7 +26,8 @@ u64 rt_vtimestamp(__attribute__((unused)) u64 scratch)
 
 u64 rt_pid(__attribute__((unused)) u64 scratch)
 {
-    return rt_gate()->process;
+    s64 process = rt_may_be_borrower() ? SYSCALL(GETPID, 0) : rt_gate()->process;
+    return process < 0 ? helper_abandon() : (u64)process;
 }
 
 /* The tracer cannot tell which thread is asking. */

@@ -72,6 +72,21 @@ RT_INLINE void rt_note_waiting(struct rt_wait_time *time, u64 estimate)
     time->last = now;
 }
 
+/* system_call.c: a child of vfork() borrows its parent's memory, with the gate and the thread's control block. */
+enum { RT_IS_OWNER, RT_IS_BORROWER, RT_MAY_BE_BORROWER };
+u64 rt_find_identity(void);
+
+RT_INLINE u64 rt_identity(void)
+{
+    return RT_READ(rt_gate()->lenders) ? rt_find_identity() : RT_IS_OWNER;
+}
+
+/* Without `follow`, no clause runs in a borrower. */
+RT_INLINE bool rt_may_be_borrower(void)
+{
+    return RT_CONSTANT(follows) && rt_identity() != RT_IS_OWNER;
+}
+
 /* host.c */
 u64 rt_ask_thread(void);
 /* To the current thread. The lowest bit is for signal 1. */
@@ -79,7 +94,7 @@ u64 rt_send_signals(u64 signals);
 
 RT_INLINE u64 rt_thread(void)
 {
-    return helper_thread() ?: rt_ask_thread();
+    return (rt_may_be_borrower() ? 0 : helper_thread()) ?: rt_ask_thread();
 }
 
 /* call.c: `reason` is of enum rt_watch or rt_request. The first may give RT_NO_ANSWER; the second abandons the firing

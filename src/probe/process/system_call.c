@@ -11,7 +11,7 @@ enum {
 };
 enum { SET_SECCOMP = 22, MODE_STRICT = 1, MODE_FILTER = 2, SET_MODE_STRICT = 0, SET_MODE_FILTER = 1 };
 enum { SET_TSC = 26, TSC_FAULTS = 2, SET_DISPATCH = 59 };
-enum { SHARES_MEMORY = 0x100, IS_VFORK = 0x4000, SETS_THREAD_POINTER = 0x80000 };
+enum { SHARES_MEMORY = 0x100, IS_VFORK = 0x4000, IS_THREAD = 0x10000, SETS_THREAD_POINTER = 0x80000 };
 enum { LIMIT_DATA = 2, LIMIT_ADDRESS_SPACE = 9 };
 
 #define LARGEST_HEAP (UINT64_C(1) << 40)
@@ -50,19 +50,29 @@ RT_INLINE struct rt_change *take_change(u64 stack_pointer)
     return change;
 }
 
+RT_INLINE void set_kinds(struct rt_change *change, u32 kinds)
+{
+    s64 lenders = (s64) !!(kinds & RT_MAY_LEND) - !!(RT_READ(change->kinds) & RT_MAY_LEND);
+    RT_READ(change->kinds) = kinds;
+    if (lenders)
+        __sync_fetch_and_add(&rt_gate()->lenders, lenders);
+}
+
 /* `size` is 0 if no page becomes unreadable. */
-u64 rt_list_change(const struct rt_stack_head *head, u64 start, u64 size, u64 moves_file, u64 sets_limit)
+u64 rt_list_change(const struct rt_stack_head *head, u64 start, u64 size, u64 kinds)
 {
     struct rt_change *change = take_change(head->registers[REGISTER_SP]);
+    if (!change && kinds & RT_MAY_LEND)
+        return __sync_fetch_and_or(&rt_gate()->lenders, RT_LENT_FOR_GOOD);
     if (!change)
         return rt_restrict(head, &rt_gate()->lasting, RT_NO_READS_IN_PLACE);
     u64 end = start + size < start ? UINT64_MAX : start + size;
     start &= -(u64)PAGE_BYTES;
     RT_READ(change->range.start) = start;
     RT_READ(change->range.end) = size ? end : 0;
-    RT_READ(change->moves_file) = moves_file;
-    RT_READ(change->sets_limit) = sets_limit;
-    __sync_fetch_and_add(&rt_gate()->file_epoch, moves_file);
+    RT_READ(change->thread) = helper_thread();
+    set_kinds(change, kinds);
+    __sync_fetch_and_add(&rt_gate()->file_epoch, (kinds & RT_MOVES_FILE) != 0);
     return size ? rt_forget_pages(start, end) : 0;
 }
 
@@ -96,8 +106,8 @@ RT_INLINE u64 note_mapping_call(const struct rt_stack_head *head, u32 number, st
         return 0;
     }
     if (reaches_all)
-        return rt_list_change(head, 0, UINT64_MAX, moves_file, false);
-    return size || moves_file ? rt_list_change(head, start, size, moves_file, false) : 0;
+        return rt_list_change(head, 0, UINT64_MAX, moves_file ? RT_MOVES_FILE : 0);
+    return size || moves_file ? rt_list_change(head, start, size, moves_file ? RT_MOVES_FILE : 0) : 0;
 }
 
 /* The tracer runs the filter, to learn which of our calls it allows. libseccomp tries the call with no filter first. */
@@ -145,22 +155,59 @@ u64 rt_before_call(const struct rt_stack_head *head)
     if (number == CALL_PRCTL || number == CALL_SECCOMP)
         return rt_restrict(head, &rt_gate()->lasting, restrictions_of(number, call));
     if (number == CALL_SETRLIMIT || number == CALL_PRLIMIT)
-        return sets_memory_limit(number, call) ? rt_list_change(head, 0, 0, false, true) : 0;
+        return sets_memory_limit(number, call) ? rt_list_change(head, 0, 0, RT_SETS_LIMIT) : 0;
     if (number == CALL_MLOCKALL)
         return rt_call_tracer(RT_REQUEST_LOCKING, 0, 0, 0);
+    if (number == CALL_VFORK || number == CALL_CLONE3)
+        return rt_list_change(head, 0, 0, RT_MAY_LEND);
     if (number != CALL_CLONE && number != CALL_ARCH_PRCTL)
         return RT_CONSTANT(reads_memory) ? note_mapping_call(head, number, call) : 0;
     if (makes_foreign_thread(number, call))
         RT_READ(rt_gate()->thread_offset) = RT_READ(rt_gate()->sequence_offset) = 0;
+    if (number != CALL_CLONE || (call.first & (SHARES_MEMORY | IS_THREAD)) != SHARES_MEMORY)
+        return 0;
+    return call.first & IS_VFORK ? rt_list_change(head, 0, 0, RT_MAY_LEND)
+                                 : __sync_fetch_and_or(&rt_gate()->lenders, RT_LENT_FOR_GOOD);
+}
+
+/* The call of the thread whose control block this one has. A child of vfork() has its parent's. */
+RT_INLINE struct rt_change *find_lender(void)
+{
+    struct rt_change *changes = rt_gate()->changes;
+    u64 count = RT_READ(rt_gate()->change_count);
+    u32 thread = helper_thread();
+    for (struct rt_change *change = changes; change < changes + count; change++)
+        if (RT_READ(change->kinds) & RT_MAY_LEND && (!thread || !change->thread || change->thread == thread))
+            return change;
     return 0;
 }
 
+u64 rt_find_identity(void)
+{
+    const struct rt_change *lender = find_lender();
+    bool is_for_good = RT_READ(rt_gate()->lenders) >= RT_LENT_FOR_GOOD;
+    if (!lender && !is_for_good)
+        return RT_IS_OWNER;
+    s64 process = SYSCALL(GETPID, 0);
+    if (process > 0)
+        return process == rt_gate()->process ? RT_IS_OWNER : RT_IS_BORROWER;
+    if (is_for_good || !lender->thread || !helper_thread())
+        return RT_MAY_BE_BORROWER;
+    return RT_READ(lender->kinds) & RT_HAS_LENT ? RT_IS_BORROWER : RT_IS_OWNER;
+}
+
+/* A child gets the result 0, and after vfork() it has its parent's stack pointer too. */
 u64 rt_after_call(const struct rt_stack_head *head)
 {
+    bool may_be_child = RT_READ(rt_gate()->lenders) && !head->registers[REGISTER_RESULT];
+    struct rt_change *lender = may_be_child ? find_lender() : 0;
+    if (lender && lender->thread && lender->thread == helper_thread())
+        __sync_fetch_and_or(&lender->kinds, RT_HAS_LENT);
     struct rt_change *change = find_change(head->registers[REGISTER_SP]);
-    if (!change)
+    if (!change || (may_be_child && change->kinds & RT_MAY_LEND))
         return 0;
-    bool sets_limit = change->sets_limit;
+    bool sets_limit = change->kinds & RT_SETS_LIMIT;
+    set_kinds(change, 0);
     RT_READ(change->stack_pointer) = 0;
     return sets_limit ? rt_call_tracer(RT_REQUEST_LIMITS, 0, 0, 0) : 0;
 }

@@ -12,6 +12,7 @@ enum call_number {
     CALL_SHMAT = 30,
     CALL_GETPID = 39,
     CALL_CLONE = 56,
+    CALL_VFORK = 58,
     CALL_GETUID = 102,
     CALL_GETGID = 104,
     CALL_GETPPID = 110,
@@ -28,6 +29,7 @@ enum call_number {
     CALL_PROCESS_VM_WRITEV = 311,
     CALL_SECCOMP = 317,
     CALL_PKEY_MPROTECT = 329,
+    CALL_CLONE3 = 435,
     CALL_PROCESS_MADVISE = 440,
 };
 

@@ -46,7 +46,7 @@ void file_ranges_list(const struct tracee *tracee)
         pread(memory, gate->changes, sizeof gate->changes, IN_GATE(tracee, changes)) != sizeof gate->changes)
         return;
     for (size_t index = 0; index < RT_CHANGES; index++)
-        if (gate->changes[index].stack_pointer && gate->changes[index].moves_file)
+        if (gate->changes[index].stack_pointer && gate->changes[index].kinds & RT_MOVES_FILE)
             return;
     struct error *error = regions_read(process_directory(tracee->process), false, &arena, &regions);
     error_free(error);

@@ -4,7 +4,7 @@
 #include "engine/process/patch/patch_plan.h"
 
 enum watched {
-    WATCHED_SANDBOX = 1 << 0, /* and its limits */
+    WATCHED_SANDBOX = 1 << 0, /* and its limits, its threads and who shares its memory */
     WATCHED_MAPPINGS = 1 << 1,
     WATCHED_LOADER = 1 << 2,
     WATCHED_CHILDREN = 1 << 3,

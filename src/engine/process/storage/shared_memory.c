@@ -28,14 +28,19 @@ static struct error *plan_slots(struct process_engine *engine)
         const struct variable_table *table = &storage->tables.items[index];
         struct slot_table *slots = &engine->slot_tables[index];
         uint64_t count = 0;
-        slots->slot_size = sizeof(struct rt_slot) + table->key_size + table->value_size;
-        TRY(layout_table_capacity(compilation, table, slots->slot_size, &count));
+        slots->value_size = table->holds_objects ? sizeof(struct rt_shared_word) : table->value_size;
+        slots->slot_size = sizeof(struct rt_slot) + table->key_size + slots->value_size;
+        slots->cell_size = table->holds_objects ? sizeof(uint64_t) + table->value_size : 0;
+        TRY(layout_table_capacity(compilation, table, slots->slot_size + slots->cell_size, &count));
         slots->offset = engine->data_size;
         slots->count = count;
         slots->window = smaller(count, RT_SLOT_WINDOW);
         slots->near_mask = count >= SMALLEST_FOR_NEIGHBOURS ? RT_SLOT_NEIGHBOURS - 1 : 0;
         slots->homes = count - larger(slots->window, slots->near_mask ? RT_SLOT_NEIGHBOURS + 1 : 0) + 1;
-        engine->data_size += align_up((count + RT_SLOT_WINDOW) * slots->slot_size, PAGE_BYTES);
+        slots->cells = (count + RT_SLOT_WINDOW) * slots->slot_size;
+        /* Each writer holds a second cell for a moment, and the search for a free one should be short. */
+        slots->cell_count = table->holds_objects ? count + count / 4 + RT_LEVELS : 0;
+        engine->data_size += align_up(slots->cells + (slots->cell_count + 2) * slots->cell_size, PAGE_BYTES);
     }
     return NULL;
 }

@@ -116,7 +116,11 @@ static struct error *find_fates(struct examination *examination, const struct in
 {
     struct process *process = examination->tracee->process;
     const struct resume_point_visitor visitor = {is_in_our_code, leave_in_place, examination, note_stacks};
-    enum parked_outlook outlook = parked_contexts_foresee(process, true);
+    /* Another process that shares the memory has not been stopped. */
+    uint64_t lenders = 0;
+    injector_read(injector, examination->tracee->addresses.gate + offsetof(struct rt_gate, lenders), &lenders,
+                  sizeof lenders);
+    enum parked_outlook outlook = lenders >= RT_LENT_FOR_GOOD ? PARKED_UNKNOWN : parked_contexts_foresee(process, true);
     for (size_t index = 0; index < examination->engine->stack_count; index++)
         examination->fates[index] = outlook == PARKED_UNKNOWN ? FATE_MAY_BE_PARKED : FATE_LEFT_BEHIND;
     examination->fate_of_found = FATE_GOES_ON;
