@@ -18,6 +18,7 @@ runtime_sources = [
   'kernel/path.c',
   'kernel/shared_object.c',
   'kernel/stack.c',
+  'kernel/syscall.c',
   'kernel/task.c',
   'kernel/variable.c',
   'kernel/wait.c',

@@ -38,6 +38,36 @@ def test_a_wildcard_names_each_call_and_skips_an_unknown_number(trace):
     assert result.lines == ["splice", "mkdirat", "umask", "umask", "fchmodat2", "exit_group"]
 
 
+def test_a_call_that_seccomp_denies_has_an_entry_before_its_return(fathom, compile_program):
+    result = fathom.trace('syscall::fch*:entry /pid == $target/ { printf("%s(%d)", probefunc, arg0); }'
+                          'syscall::fch*:return /pid == $target/ { printf(" %d\\n", errno); }',
+                          "-c", f"{compile_program('unusual_calls.c')} denied")
+    assert result.lines == [f"fchmod(100) {errno.EROFS}", f"fchmod(101) {errno.EROFS}", f"fchdir(102) {errno.EBADF}",
+                            "fchown(103) 0", f"fchdir(104) {errno.EBADF}"]
+
+
+def test_a_flow_shows_a_denied_call(fathom, compile_program):
+    result = fathom.run("flow", "--only", "main", "--", compile_program("unusual_calls.c"), "denied", check=True)
+    assert "=> fchmod = EROFS x2" in result.stdout
+
+
+FROM_CALL = ('syscall::: /pid == $target && (self->on |= probefunc == "%s")/'
+             '{ printf("%%s:%%s ", probefunc, probename); }')
+
+
+def test_a_32_bit_call_is_not_the_64_bit_call_of_its_number(fathom, compile_program):
+    result = fathom.trace(FROM_CALL % "umask", "-c", compile_program("unusual_calls.c"))
+    assert result.stdout.split() == ["umask:entry", "umask:return", "getuid:entry", "getuid:return", "exit_group:entry"]
+
+
+def test_a_32_bit_program_fires_only_the_return_of_its_exec(fathom, compile_program, tmp_path):
+    source = tmp_path / "small.S"
+    source.write_text(".globl _start; _start: mov $20, %eax; int $0x80; mov $1, %eax; xor %ebx, %ebx; int $0x80\n")
+    small = compile_program(source, "-m32", "-nostdlib", "-static")
+    result = fathom.trace(FROM_CALL % "execve", "-c", f"{compile_program('unusual_calls.c')} exec {small}")
+    assert result.stdout.split() == ["execve:entry", "execve:return"]
+
+
 def test_flow_marks_system_calls(fathom, compile_program):
     result = fathom.run("-F", "-n", "syscall::umask: /pid == $target/", "-c", compile_program("system_calls.c"),
                         check=True)

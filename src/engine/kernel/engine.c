@@ -198,6 +198,7 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         .memory_map = -1,
         .buffers_map = -1,
         .tables_map = -1,
+        .call_states_map = -1,
         .request_program = -1,
     };
     engine->setup.probes = late_modules_start(&engine->late_modules, setup, &engine->arena);

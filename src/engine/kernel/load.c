@@ -63,6 +63,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"rt_memory", {LINK_MAP_VALUE, engine->memory_map}},
         {"rt_buffers", {LINK_MAP, engine->buffers_map}},
         {"rt_tables", {LINK_MAP, engine->tables_map}},
+        {"rt_call_states", {LINK_MAP, engine->call_states_map}},
         {"rt_table", {LINK_MAP, has_table ? engine->variable_maps.items[table] : -1}},
         {"table_value_size", {LINK_CONSTANT, has_table ? storage->tables.items[table].value_size : 0}},
         {"table_has_parts", {LINK_CONSTANT, has_table && storage->tables.items[table].has_parts}},

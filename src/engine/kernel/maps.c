@@ -3,6 +3,7 @@
 #include "engine/kernel/state.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -96,6 +97,27 @@ struct error *maps_create(struct kernel_engine *engine)
     return create_variable_maps(engine);
 }
 
+/* The kernel frees a thread's value with the thread. It wants BTF for such a map. */
+struct error *maps_create_call_states(struct kernel_engine *engine)
+{
+    struct btf *types = btf__new_empty();
+    if (!types)
+        memory_exhausted();
+    int key = btf__add_int(types, "int", sizeof(int), BTF_INT_SIGNED);
+    int value = btf__add_int(types, "long", sizeof(long), BTF_INT_SIGNED);
+    int map = btf__load_into_kernel(types);
+    if (map == 0) {
+        LIBBPF_OPTS(bpf_map_create_opts, options, .btf_fd = btf__fd(types), .btf_key_type_id = key,
+                    .btf_value_type_id = value, .map_flags = BPF_F_NO_PREALLOC);
+        map = bpf_map_create(BPF_MAP_TYPE_TASK_STORAGE, "fathom_calls", sizeof(int), sizeof(long), 0, &options);
+    }
+    btf__free(types);
+    if (map < 0)
+        return kernel_refusal(-map, "cannot create a BPF map");
+    engine->call_states_map = map;
+    return NULL;
+}
+
 void maps_destroy(struct kernel_engine *engine)
 {
     const struct engine *base = &engine->engine;
@@ -108,6 +130,7 @@ void maps_destroy(struct kernel_engine *engine)
     descriptor_close(&engine->memory_map);
     descriptor_close(&engine->buffers_map);
     descriptor_close(&engine->tables_map);
+    descriptor_close(&engine->call_states_map);
     VECTOR_EACH(map, &engine->variable_maps)
         close(*map);
 }

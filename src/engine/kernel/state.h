@@ -23,6 +23,7 @@ struct kernel_engine {
     struct arena arena;
 
     int memory_map, buffers_map, tables_map;
+    int call_states_map; /* see probe/kernel/syscall.c; or -1 */
     struct descriptors variable_maps;
     struct descriptors programs;
     struct descriptors links;
@@ -48,6 +49,7 @@ struct program_request {
 
 /* maps.c */
 MUST_CHECK struct error *maps_create(struct kernel_engine *engine);
+MUST_CHECK struct error *maps_create_call_states(struct kernel_engine *engine);
 void maps_destroy(struct kernel_engine *engine);
 void maps_count_values(const struct kernel_engine *engine, uint64_t *counts);
 

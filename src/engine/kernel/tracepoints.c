@@ -42,23 +42,33 @@ static bool tracepoint_can_sleep(const char *tracepoint)
     return link >= 0;
 }
 
+static struct error *attach_syscalls(struct kernel_engine *engine, const struct enabled_probes *probes,
+                                     uint32_t dispatch, const char *entry, const char *tracepoint)
+{
+    if (probes->count == 0)
+        return NULL;
+    struct program_request request = {
+        .entry = entry,
+        .service = plan_service(engine->setup.plan, probes, &engine->arena),
+        .dispatch = dispatch,
+    };
+    request.can_sleep = request.service.needs & NEED_USER_MEMORY && tracepoint_can_sleep(tracepoint);
+    return attach(engine, request, tracepoint);
+}
+
+/* Programs on one tracepoint run in the order in which they were attached. */
 struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2])
 {
-    static const char *const entries[] = {"rt_on_syscall_entry", "rt_on_syscall_return"};
-    static const char *const tracepoints[] = {"sys_enter", "sys_exit"};
-    for (size_t index = 0; index < COUNT_OF(syscall_kinds); index++) {
-        struct enabled_probes probes = probes_of_kind(engine, syscall_kinds[index]);
-        if (probes.count == 0)
-            continue;
-        struct program_request request = {
-            .entry = entries[index],
-            .service = plan_service(engine->setup.plan, &probes, &engine->arena),
-            .dispatch = dispatch[index],
-        };
-        request.can_sleep = request.service.needs & NEED_USER_MEMORY && tracepoint_can_sleep(tracepoints[index]);
-        TRY(attach(engine, request, tracepoints[index]));
+    const struct enabled_probes entries = probes_of_kind(engine, SITE_SYSCALL_ENTRY);
+    const struct enabled_probes returns = probes_of_kind(engine, SITE_SYSCALL_RETURN);
+    if (entries.count && returns.count) {
+        TRY(maps_create_call_states(engine));
+        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_paired_entry", "sys_enter"));
+        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_denied_call", "sys_exit"));
+    } else {
+        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_syscall_entry", "sys_enter"));
     }
-    return NULL;
+    return attach_syscalls(engine, &returns, dispatch[1], "rt_on_syscall_return", "sys_exit");
 }
 
 void tracepoints_add_tables(struct kernel_engine *engine)

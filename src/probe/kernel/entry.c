@@ -3,7 +3,7 @@
 #include "probe/fire.h"
 #include "probe/kernel/firing.h"
 
-enum { LARGEST_ERRNO = 4095, TASK_DEAD = 0x80 };
+enum { TASK_DEAD = 0x80 };
 
 struct search {
     u64 cpu, scratch;
@@ -60,56 +60,6 @@ int rt_on_request(const u64 *arguments)
     set_arguments(rt_scratch(scratch), 0, 0);
     run(scratch, (void *)arguments);
     return true;
-}
-
-/* A 32-bit process has other numbers for its system calls. For the mark, see struct engine_setup. */
-RT_INLINE u64 claim_for_syscall(u64 registers, u64 number)
-{
-    u64 probe = number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
-    if (!probe || kernel_word(registers + KERNEL_REGISTERS_MODE) == MODE_32_BIT)
-        return 0;
-    if (!RT_CONSTANT(call_mark))
-        return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
-    u64 stack_pointer = kernel_word(registers + KERNEL_REGISTERS_SP);
-    if ((kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^ stack_pointer) == RT_CONSTANT(call_mark))
-        return 0;
-    u64 scratch = claim_if_running(probe, RT_FIRING_KERNEL_STACK);
-    if (scratch)
-        rt_scratch(scratch)->stack_pointer = stack_pointer;
-    return scratch;
-}
-
-int rt_on_syscall_entry(const u64 *arguments)
-{
-    u64 scratch = claim_for_syscall(arguments[0], arguments[1]);
-    if (!scratch)
-        return 0;
-    if (RT_CONSTANT(argument_count)) {
-        struct rt_scratch *state = rt_scratch(scratch);
-        struct kernel_registers *registers = (struct kernel_registers *)state->registers;
-        helper_read_kernel(registers, KERNEL_REGISTERS_CALL_NUMBER, arguments[0]);
-#pragma unroll
-        for (unsigned index = 0; index < RT_ARGUMENTS; index++)
-            state->arguments[index] =
-                index < ARGUMENT_REGISTERS ? kernel_register(registers, register_of_system_call_argument(index)) : 0;
-    }
-    return run(scratch, (void *)arguments);
-}
-
-/* As the caller of a C library sees it: -1 for a failure, with the reason in errno. */
-int rt_on_syscall_return(const u64 *arguments)
-{
-    u64 scratch = claim_for_syscall(arguments[0], kernel_word(arguments[0] + KERNEL_REGISTERS_CALL_NUMBER));
-    if (!scratch)
-        return 0;
-    struct rt_scratch *state = rt_scratch(scratch);
-    u64 result = arguments[1];
-    if (result >= (u64)-LARGEST_ERRNO) {
-        state->error_number = -result;
-        result = -1;
-    }
-    set_arguments(state, result, result);
-    return run(scratch, (void *)arguments);
 }
 
 /* arg0 is the program counter if that was in the kernel, and arg1 if it was in a process. */

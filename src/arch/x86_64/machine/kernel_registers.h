@@ -17,10 +17,16 @@ struct kernel_registers {
  * the mark, see struct engine_setup. */
 enum {
     KERNEL_REGISTERS_CALL_NUMBER = offsetof(struct kernel_registers, orig_rax),
-    KERNEL_REGISTERS_MODE = offsetof(struct kernel_registers, cs),
     KERNEL_REGISTERS_SP = offsetof(struct kernel_registers, rsp),
     KERNEL_REGISTERS_CALL_MARK = offsetof(struct kernel_registers, r15),
-    MODE_32_BIT = 0x23,
+};
+
+/* TS_COMPAT in thread_info.status, SYSCALL_WORK_SECCOMP in thread_info.syscall_work, and one call's two numbers. */
+enum {
+    THREAD_STATUS_COMPATIBLE_CALL = 2,
+    THREAD_WORK_SECCOMP = 1,
+    NATIVE_CALL_EXECVE = 59,
+    COMPATIBLE_CALL_EXECVE = 11
 };
 
 MACHINE_INLINE bool kernel_registers_are_of_process(const struct kernel_registers *registers)

@@ -1,0 +1,120 @@
+/* The programs that the kernel calls as a system call begins and ends. */
+#include "probe/kernel/firing.h"
+
+static u64 *(*const helper_task_storage)(void *map, void *task, void *value, u64 flags) = (void *)156;
+
+/* For each thread that is under a seccomp filter, an enum call_state. */
+extern u8 rt_call_states[];
+
+enum call_state { CALL_UNKNOWN, CALL_ENTERED, CALL_OVER };
+enum { CREATES = 1, LARGEST_ERRNO = 4095, NOT_PERMITTED = -1, ACCESS_DENIED = -13, NO_SUCH_CALL = -38 };
+
+#define THREAD_INFO(type, task, member)                                                                                \
+    (*(const type *)((const u8 *)(task) + RT_OFFSET(task_struct, thread_info) + RT_OFFSET(thread_info, member)))
+
+/* A 32-bit call has other numbers, and a 64-bit process can make one too. */
+RT_INLINE bool is_compatible_call(void)
+{
+    return THREAD_INFO(u32, helper_typed_task(), status) & THREAD_STATUS_COMPATIBLE_CALL;
+}
+
+/* The kernel ignores the high half of a number. */
+RT_INLINE u64 probe_of_call(u32 number)
+{
+    return number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
+}
+
+/* For the mark, see struct engine_setup. */
+RT_INLINE u64 claim_for_call(u64 registers, u64 probe)
+{
+    if (!RT_CONSTANT(call_mark))
+        return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
+    u64 stack_pointer = kernel_word(registers + KERNEL_REGISTERS_SP);
+    if ((kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^ stack_pointer) == RT_CONSTANT(call_mark))
+        return 0;
+    u64 scratch = claim_if_running(probe, RT_FIRING_KERNEL_STACK);
+    if (scratch)
+        rt_scratch(scratch)->stack_pointer = stack_pointer;
+    return scratch;
+}
+
+RT_INLINE int fire_entry(const u64 *arguments, u32 number)
+{
+    u64 probe = probe_of_call(number);
+    u64 scratch = probe && !is_compatible_call() ? claim_for_call(arguments[0], probe) : 0;
+    if (!scratch)
+        return 0;
+    if (RT_CONSTANT(argument_count)) {
+        struct rt_scratch *state = rt_scratch(scratch);
+        struct kernel_registers *registers = (struct kernel_registers *)state->registers;
+        helper_read_kernel(registers, KERNEL_REGISTERS_CALL_NUMBER, arguments[0]);
+#pragma unroll
+        for (unsigned index = 0; index < RT_ARGUMENTS; index++)
+            state->arguments[index] =
+                index < ARGUMENT_REGISTERS ? kernel_register(registers, register_of_system_call_argument(index)) : 0;
+    }
+    return run(scratch, (void *)arguments);
+}
+
+int rt_on_syscall_entry(const u64 *arguments)
+{
+    return fire_entry(arguments, arguments[1]);
+}
+
+/* NULL if the thread has no filter. */
+RT_INLINE u64 *call_state(void)
+{
+    void *task = helper_typed_task();
+    if (!(THREAD_INFO(u64, task, syscall_work) & THREAD_WORK_SECCOMP))
+        return 0;
+    return helper_task_storage(rt_call_states, task, 0, CREATES);
+}
+
+/* The kernel runs a seccomp filter before the tracepoint of entry, and a call that the filter denies has only that of
+ * return. So in a script that has both, this notes the calls that did enter, and the next fires for the others. */
+int rt_on_paired_entry(const u64 *arguments)
+{
+    u64 *state = call_state();
+    if (state)
+        *state = CALL_ENTERED;
+    return fire_entry(arguments, arguments[1]);
+}
+
+/* Just before the return. The first call that a thread is seen to end may instead have begun before tracing did, but
+ * such a call has waited, and does not end with the errors that filters give. */
+int rt_on_denied_call(const u64 *arguments)
+{
+    u64 *state = call_state();
+    if (!state)
+        return 0;
+    s64 result = (s64)arguments[1];
+    bool is_refusal = result == NOT_PERMITTED || result == ACCESS_DENIED || result == NO_SUCH_CALL;
+    bool was_denied = *state == CALL_OVER || (*state == CALL_UNKNOWN && is_refusal);
+    *state = CALL_OVER;
+    return was_denied ? fire_entry(arguments, kernel_word(arguments[0] + KERNEL_REGISTERS_CALL_NUMBER)) : 0;
+}
+
+/* The start of a 32-bit program passes for the return of a 32-bit execve(), whichever call started it. */
+RT_INLINE u64 probe_of_return(u32 number, u64 result)
+{
+    if (!is_compatible_call())
+        return probe_of_call(number);
+    return number == COMPATIBLE_CALL_EXECVE && result == 0 ? probe_of_call(NATIVE_CALL_EXECVE) : 0;
+}
+
+/* As the caller of a C library sees it: -1 for a failure, with the reason in errno. */
+int rt_on_syscall_return(const u64 *arguments)
+{
+    u64 result = arguments[1];
+    u64 probe = probe_of_return(kernel_word(arguments[0] + KERNEL_REGISTERS_CALL_NUMBER), result);
+    u64 scratch = probe ? claim_for_call(arguments[0], probe) : 0;
+    if (!scratch)
+        return 0;
+    struct rt_scratch *state = rt_scratch(scratch);
+    if (result >= (u64)-LARGEST_ERRNO) {
+        state->error_number = -result;
+        result = -1;
+    }
+    set_arguments(state, result, result);
+    return run(scratch, (void *)arguments);
+}
