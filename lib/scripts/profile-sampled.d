@@ -1,5 +1,6 @@
 #pragma D option quiet
 #pragma D option unnamed
+#pragma D option noidle
 #pragma D option maxframes=256
 
 ${PROBE}

@@ -51,8 +51,9 @@ struct engine {
     struct layout layout;
     uint8_t *memory, *buffers, *tables;
     struct rt_control *control;
-    int calls;       /* a descriptor that is readable when serve() has work; or -1 */
-    bool is_private; /* but for the pages of the globals, no traced process can reach its memory */
+    uint64_t throttled; /* firings that the kernel's limit on sampling has cost; take them atomically */
+    int calls;          /* a descriptor that is readable when serve() has work; or -1 */
+    bool is_private;    /* but for the pages of the globals, no traced process can reach its memory */
 };
 
 struct engines {

@@ -259,6 +259,7 @@ static const struct option table[] = {
     {"switchrate", set_rate, IN(switchrate), ANY_TIME},
     {"syslibdir", add_text, IN(libdir), BEFORE_SCRIPTS},
     {"undef", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-U"},
+    {"noidle", set_flag, IN(noidle)},
     {"unnamed", set_flag, IN(unnamed)},
     {"unsetenv", add_removal, IN(environment), BEFORE_SCRIPTS},
     {"unwindsize", set_size, IN(unwindsize), .least = 1, .most = 128 * MEGABYTE},

@@ -17,6 +17,7 @@ struct options {
     bool argref, cpp, defaultargs, destructive, empty, errtags, verbose, zdefs;
     bool nolibs;
     bool follow;  /* probes in a process go along into its children and the programs that they run */
+    bool noidle;  /* timers on every CPU do not fire in the idle thread */
     bool unnamed; /* wildcards also match the functions that have no symbol */
     struct strings libdir;
     struct strings cpp_arguments; /* from define, undef, incdir and cpphdrs, as cpp takes them */

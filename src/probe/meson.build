@@ -16,6 +16,7 @@ runtime_sources = [
   'kernel/host.c',
   'kernel/lock.c',
   'kernel/path.c',
+  'kernel/remapping.c',
   'kernel/shared_object.c',
   'kernel/stack.c',
   'kernel/syscall.c',

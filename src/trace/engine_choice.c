@@ -15,7 +15,7 @@ enum { SITES_PER_REFUSAL = 100 };
 /* How free the tracer is to take the kernel engine. */
 enum freedom {
     FREEDOM_NONE,       /* it was told which engine to use, or may not use the kernel's */
-    FREEDOM_PRIVILEGED, /* it may, but only the process engine can follow children */
+    FREEDOM_PRIVILEGED, /* it may, but only the process engine can follow children, or reach some of the code */
     FREEDOM_FULL,
 };
 
@@ -267,13 +267,19 @@ struct error *trace_create_engines(struct trace *trace)
     const struct options *options = &trace->request->options;
     struct choice choice = {trace, .division = division_of(&trace->plan, &trace->arena)};
     if (options->engine == ENGINE_AUTOMATIC && kernel_engine_is_allowed())
-        choice.freedom = options->follow && choice.division.has_process_probes ? FREEDOM_PRIVILEGED : FREEDOM_FULL;
+        choice.freedom =
+            choice.division.has_process_probes &&
+                    (options->follow || !kernel_engine_can_reach(&trace->plan.probes, trace->host.processes))
+                ? FREEDOM_PRIVILEGED
+                : FREEDOM_FULL;
     struct error *obstacle = check_process_engine(&choice);
     if (obstacle)
         return fall_back(&choice, obstacle);
     obstacle = use_process_engine(&choice);
     if (obstacle)
-        return choice.freedom == FREEDOM_FULL && !has_lost_target(obstacle) ? fall_back(&choice, obstacle) : obstacle;
+        return choice.freedom != FREEDOM_NONE && !options->follow && !has_lost_target(obstacle)
+                   ? fall_back(&choice, obstacle)
+                   : obstacle;
     if (choice.division.kernel.count)
         explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
     else

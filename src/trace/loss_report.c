@@ -97,9 +97,8 @@ static void describe_holders(const struct loss_report *loss_report, struct text 
     }
 }
 
-static void tell(const struct loss_report *loss_report, enum rt_drop which, uint64_t count, unsigned cpu)
+static void tell(const struct loss_report *loss_report, const struct drop_kind *kind, uint64_t count, unsigned cpu)
 {
-    const struct drop_kind *kind = &drop_kinds[which];
     SCOPED(text_free) struct text message = {0};
     if (count == 0)
         return;
@@ -109,11 +108,19 @@ static void tell(const struct loss_report *loss_report, enum rt_drop which, uint
     text_format(&message, "%llu %s%s", (unsigned long long)count, kind->noun, count == 1 ? "" : "s");
     if (kind->is_per_cpu)
         text_format(&message, " on CPU %u", cpu);
-    if (which == RT_DROP_VARIABLE)
+    if (kind == &drop_kinds[RT_DROP_VARIABLE])
         describe_holders(loss_report, &message);
     text_format(&message, "; %s", kind->explanation);
     report_drop(loss_report->report, kind->tag, count, kind->is_per_cpu ? (int)cpu : -1, text_string(&message));
     warn_user(&loss_report->warner, "%s", text_string(&message));
+}
+
+static void tell_throttled(struct loss_report *loss_report)
+{
+    static const struct drop_kind kind = {"DTRACEDROP_THROTTLE", "throttled firing",
+                                          "sample less often, or raise kernel.perf_event_max_sample_rate"};
+    VECTOR_EACH(engine, loss_report->engines)
+        tell(loss_report, &kind, __atomic_exchange_n(&(*engine)->throttled, 0, __ATOMIC_RELAXED), 0);
 }
 
 void loss_report_tell_drops(struct loss_report *loss_report)
@@ -128,12 +135,13 @@ void loss_report_tell_drops(struct loss_report *loss_report)
         for (size_t lane = 0; lane < consumer_lane_count(loss_report->consumer); lane++) {
             uint64_t count = consumer_take_drops(loss_report->consumer, lane, kind);
             if (drop_kinds[kind].is_per_cpu)
-                tell(loss_report, kind, count, consumer_lane_cpu(loss_report->consumer, lane));
+                tell(loss_report, &drop_kinds[kind], count, consumer_lane_cpu(loss_report->consumer, lane));
             else
                 total += count;
         }
-        tell(loss_report, kind, total, 0);
+        tell(loss_report, &drop_kinds[kind], total, 0);
     }
+    tell_throttled(loss_report);
     uint64_t damage = consumer_take_damage(loss_report->consumer);
     *loss_report->losses += damage;
     if (damage)

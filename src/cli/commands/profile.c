@@ -1,5 +1,6 @@
 /* fathom profile: its flags, its help and its output. */
 #include "cli/commands/commands.h"
+#include "cli/messages.h"
 #include "cli/picture_job.h"
 #include "tools/flow/calls.h"
 #include "tools/profile/stacks.h"
@@ -88,6 +89,7 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
     }
     uint64_t rate = DEFAULT_RATE;
     TRY(subcommand_read_number("--rate", &given->rate, 1, HIGHEST_RATE, &rate));
+    rate = stacks_allowed_rate(rate, &messages_warner);
     plan->probe = arena_format(arena, "profile-%" PRIu64, rate);
     job->heading = arena_format(arena, "CPU profile at %" PRIu64 " Hz of", rate);
     return NULL;

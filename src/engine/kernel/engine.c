@@ -1,17 +1,17 @@
 #include "engine/kernel/engine.h"
 
 #include "base/thread.h"
+#include "engine/kernel/moved_code.h"
 #include "engine/kernel/state.h"
+#include "target/process/processes.h"
 #include "target/process/procfs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { CLOSING_THREADS = 32, CLOSING_STACK = 64 << 10 };
@@ -23,22 +23,15 @@ static struct kernel_engine *kernel_engine_of(struct engine *engine)
 
 static struct error *fire(struct engine *base, const struct enabled_probe *probe)
 {
-    const struct kernel_engine *engine = kernel_engine_of(base);
-    const uint64_t arguments[] = {probe->offset, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0};
-    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments);
-    if (bpf_prog_test_run_opts(engine->request_program, &options) != 0)
-        return kernel_refusal(errno, "cannot run BEGIN or END");
-    return options.retval ? NULL
-                          : error_new("cannot run %s: other firings hold all of this CPU's scratch areas",
-                                      probe->probe->name.name);
+    int failure = requests_run(kernel_engine_of(base), probe, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0);
+    if (failure == EBUSY)
+        return error_new("cannot run %s: other firings hold all of this CPU's scratch areas", probe->probe->name.name);
+    return failure ? kernel_refusal(failure, "cannot run BEGIN or END") : NULL;
 }
 
 static struct error *start(struct engine *base)
 {
-    VECTOR_EACH(timer, &kernel_engine_of(base)->timers)
-        if (ioctl(*timer, PERF_EVENT_IOC_ENABLE, 0) != 0)
-            return kernel_refusal(errno, "cannot start a timer");
-    return NULL;
+    return samples_start(kernel_engine_of(base));
 }
 
 struct closing {
@@ -60,6 +53,7 @@ static void detach(struct engine *base)
     struct kernel_engine *engine = kernel_engine_of(base);
     struct closing closing = {.links = &engine->links};
     pthread_t threads[CLOSING_THREADS];
+    samples_detach(engine);
     functions_count_missed(engine);
     size_t started = 0;
     while (started < CLOSING_THREADS && started + 1 < engine->links.count &&
@@ -68,9 +62,9 @@ static void detach(struct engine *base)
     close_some(&closing);
     while (started > 0)
         pthread_join(threads[--started], NULL);
-    VECTOR_EACH(timer, &engine->timers)
-        close(*timer);
-    engine->links.count = engine->timers.count = 0;
+    engine->links.count = 0;
+    probed_processes_serve(engine);
+    probed_processes_forget(engine);
     functions_forget(engine);
 }
 
@@ -105,40 +99,28 @@ static void destroy(struct engine *base)
 static void review(struct engine *base, const struct late_matcher *matcher)
 {
     struct kernel_engine *engine = kernel_engine_of(base);
+    samples_tell(engine);
+    probed_processes_review(engine);
     late_modules_review(&engine->late_modules, matcher, &engine->setup.warner, &engine->arena);
 }
 
-/* No process ever waits for this engine, and it follows no children. */
+/* No process ever calls this engine. */
 static void serve(struct engine *base, const struct late_matcher *matcher)
 {
     (void)base;
     (void)matcher;
 }
 
+/* It follows none, but has other things to do as often. */
 static size_t count_children(struct engine *base)
 {
-    (void)base;
+    uprobes_serve(kernel_engine_of(base));
+    probed_processes_serve(kernel_engine_of(base));
     return 0;
 }
 
 static const struct engine_operations operations = {fire,  start,  detach,         count_missed, count_values,
                                                     serve, review, count_children, destroy};
-
-static struct error *load_requests(struct kernel_engine *engine)
-{
-    struct enabled_probes probes = probes_of_kind(engine, SITE_BEGIN);
-    struct enabled_probes ends = probes_of_kind(engine, SITE_END);
-    VECTOR_EACH(end, &ends)
-        VECTOR_PUSH(&engine->arena, &probes, *end);
-    if (probes.count == 0)
-        return NULL;
-    const struct program_request request = {
-        .entry = "rt_on_request",
-        .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
-        .service = plan_service(engine->setup.plan, &probes, &engine->arena),
-    };
-    return load_program(engine, &request, &engine->request_program);
-}
 
 /* More CPUs may come online. A uprobe can be preempted, and a read of a process can wait for a page, so many of those
  * can be under way. */
@@ -175,14 +157,16 @@ static struct error *set_up(struct kernel_engine *engine)
     syscalls_add_tables(engine, dispatch);
     tracepoints_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
+    probed_processes_add_tables(engine, &instructions);
     TRY(plan_memory(engine, cpus, instructions.count));
     TRY(maps_create(engine));
-    TRY(load_requests(engine));
+    TRY(requests_load(engine));
     TRY(functions_attach(engine));
     TRY(samples_attach(engine));
     TRY(tracepoints_attach(engine));
     TRY(syscalls_attach(engine, dispatch));
-    return uprobes_attach(engine, &instructions);
+    TRY(uprobes_attach(engine, &instructions));
+    return probed_processes_watch(engine);
 }
 
 struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out)
@@ -216,6 +200,22 @@ bool kernel_engine_is_allowed(void)
     SCOPED(descriptor_close)
     int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), sizeof(uint64_t), 1, NULL);
     return map >= 0;
+}
+
+bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct processes *processes)
+{
+    struct process *process = NULL;
+    for (size_t index = 0; (process = processes_at(processes, index)); index++) {
+        SCOPED(arena_free) struct arena arena = {0};
+        struct regions regions = {0};
+        error_free(regions_read(process_directory(process), false, &arena, &regions));
+        VECTOR_EACH(enabled, probes)
+            VECTOR_EACH(site, &(*enabled)->probe->sites)
+                if (site->kind == SITE_INSTRUCTION && site->instruction.file->process == process_id(process) &&
+                    moved_code_obstacle(&regions, &site->instruction))
+                    return false;
+    }
+    return true;
 }
 
 int kernel_engine_memory(const struct engine *engine)

@@ -211,3 +211,12 @@ struct error *load_program(struct kernel_engine *engine, const struct program_re
     VECTOR_PUSH(&engine->arena, &engine->programs, *out);
     return NULL;
 }
+
+int link_perf_event(struct kernel_engine *engine, int program, int event, uint64_t cookie)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+    int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+    if (link >= 0)
+        VECTOR_PUSH(&engine->arena, &engine->links, link);
+    return link < 0 ? link : 0;
+}

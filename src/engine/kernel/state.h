@@ -16,6 +16,22 @@ struct function_probes {
     uint64_t missed;                /* when last counted, since the counts go with the probes */
 };
 
+struct probed_process {
+    struct process *process;
+    struct probed_instructions attached, moved;
+    struct descriptors exec_events;
+    uint64_t random_bytes; /* its AT_RANDOM, which moves at an exec */
+    pid_t holder;          /* the thread to which its uprobes are tied: see uprobes.c */
+    unsigned handovers;    /* to another holder */
+    bool owes_notice;      /* of the last */
+};
+
+struct uprobes {
+    int program;
+    bool has_multi;
+    uint32_t event_type;
+};
+
 struct kernel_engine {
     struct engine engine;
     struct engine_setup setup;
@@ -27,11 +43,16 @@ struct kernel_engine {
     struct descriptors variable_maps;
     struct descriptors programs;
     struct descriptors links;
-    struct descriptors timers; /* perf events, not enabled until the start */
+    struct samples *samples; /* or NULL */
+    struct uprobes uprobes;
+    struct {
+        VECTOR_OF(struct probed_process *);
+    } probed_processes;
     struct function_probes functions;
     struct late_modules late_modules;
     uint32_t waits;         /* the offset of the table of rt_wait, or 0 */
-    int request_program;    /* for BEGIN and END, or -1 */
+    uint32_t remapping;     /* the offset of the table of rt_probed_range, or 0 */
+    int request_program;    /* for BEGIN, END and ticks, or -1 */
     uint64_t pid_namespace; /* the tracer's inode number; 0 for the first namespace */
 };
 
@@ -65,14 +86,36 @@ void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2]);
 MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2]);
 void tracepoints_add_tables(struct kernel_engine *engine);
 MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
+MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request,
+                                           const char *tracepoint);
+
+/* requests.c: probes that the tracer fires itself. The second gives 0, EBUSY for want of a scratch area, or an errno.
+ */
+MUST_CHECK struct error *requests_load(struct kernel_engine *engine);
+int requests_run(const struct kernel_engine *engine, const struct enabled_probe *probe, uint64_t flags);
 
 /* samples.c */
 MUST_CHECK struct error *samples_attach(struct kernel_engine *engine);
-/* Attaches a program to a perf event, whose descriptor may then be closed. Returns 0 or -errno. */
+MUST_CHECK struct error *samples_start(struct kernel_engine *engine);
+/* Tells the user what has happened to timers and CPUs. */
+void samples_tell(struct kernel_engine *engine);
+void samples_detach(struct kernel_engine *engine);
+
+/* load.c. Attaches a program to a perf event, whose descriptor may then be closed. Returns 0 or -errno. */
 int link_perf_event(struct kernel_engine *engine, int program, int event, uint64_t cookie);
 
-/* uprobes.c */
+/* uprobes.c. Call the second every few milliseconds. */
 MUST_CHECK struct error *uprobes_attach(struct kernel_engine *engine, const struct probed_instructions *instructions);
+void uprobes_serve(struct kernel_engine *engine);
+
+/* probed_processes.c. The first adds the process if it is new. */
+struct probed_process *probed_processes_find(struct kernel_engine *engine, pid_t id);
+void probed_processes_add_tables(struct kernel_engine *engine, const struct probed_instructions *instructions);
+MUST_CHECK struct error *probed_processes_watch(struct kernel_engine *engine);
+/* Call it every few milliseconds, and once the links are closed. */
+void probed_processes_serve(struct kernel_engine *engine);
+void probed_processes_review(struct kernel_engine *engine);
+void probed_processes_forget(struct kernel_engine *engine);
 
 /* functions.c */
 MUST_CHECK struct error *functions_attach(struct kernel_engine *engine);

@@ -8,7 +8,7 @@
 
 static const enum site_kind syscall_kinds[] = {SITE_SYSCALL_ENTRY, SITE_SYSCALL_RETURN};
 
-static struct error *attach(struct kernel_engine *engine, struct program_request request, const char *tracepoint)
+struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request, const char *tracepoint)
 {
     int program = -1;
     request.type = BPF_PROG_TYPE_RAW_TRACEPOINT;
@@ -53,7 +53,7 @@ static struct error *attach_syscalls(struct kernel_engine *engine, const struct 
         .dispatch = dispatch,
     };
     request.can_sleep = request.service.needs & NEED_USER_MEMORY && tracepoint_can_sleep(tracepoint);
-    return attach(engine, request, tracepoint);
+    return tracepoint_attach(engine, request, tracepoint);
 }
 
 /* Programs on one tracepoint run in the order in which they were attached. */
@@ -105,7 +105,7 @@ static struct error *attach_hook(struct kernel_engine *engine, struct hook *hook
     };
     request.service.driver.prologue = hook->enabled->prologue;
     request.service.argument_count = smaller(hook->site->argument_count, RT_ARGUMENTS);
-    return attach(engine, request, hook->site->name);
+    return tracepoint_attach(engine, request, hook->site->name);
 }
 
 /* A dying thread still runs after sched_process_exit. Where no probe can fire in it by then, that is the cheap place to
@@ -115,17 +115,17 @@ static struct error *attach_housekeeping(struct kernel_engine *engine, bool fire
 {
     const struct compilation *compilation = engine->setup.plan->compilation;
     if (compilation->program->needs & NEED_VIRTUAL_TIME)
-        TRY(attach(engine, (struct program_request){.entry = "rt_on_slice_end"}, "sched_switch"));
+        TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_slice_end"}, "sched_switch"));
     if (engine->waits) {
-        TRY(attach(engine, (struct program_request){.entry = "rt_on_wait_over"}, "contention_end"));
-        TRY(attach(engine, (struct program_request){.entry = "rt_on_wait_begin"}, "contention_begin"));
+        TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_wait_over"}, "contention_end"));
+        TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_wait_begin"}, "contention_begin"));
     }
     if (!compilation->storage.has_thread_variables)
         return NULL;
-    TRY(attach(engine, (struct program_request){.entry = "rt_on_thread_end"}, "sched_process_free"));
+    TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_thread_end"}, "sched_process_free"));
     if (fires_in_dying_threads)
-        return attach(engine, (struct program_request){.entry = "rt_on_last_switch"}, "sched_switch");
-    return attach(engine, (struct program_request){.entry = "rt_on_thread_end"}, "sched_process_exit");
+        return tracepoint_attach(engine, (struct program_request){.entry = "rt_on_last_switch"}, "sched_switch");
+    return tracepoint_attach(engine, (struct program_request){.entry = "rt_on_thread_end"}, "sched_process_exit");
 }
 
 static bool fires_only_on_request(const struct kernel_engine *engine)

@@ -31,6 +31,8 @@ void render_top_list(const struct picture *picture, struct text *out)
     text_format(out, ": %s %s", label_weight(profile, profile->root.total).text, profile->unit ?: "");
     while (out->bytes[out->length - 1] == ' ')
         text_truncate(out, out->length - 1);
+    if (picture->losses)
+        text_format(out, "; incomplete: %" PRIu64 " drops and errors", picture->losses);
     text_add(out, "\n");
     text_format(out, "%s%16s  %16s  %sFUNCTION%s\n", label_colour(picture->has_colour, COLOUR_BOLD), "SELF", "TOTAL",
                 profile->has_calls ? "     CALLS  " : "", label_colour(picture->has_colour, COLOUR_NONE));

@@ -205,15 +205,30 @@ static void merge_files(struct finder *finder)
     regions_sort(&snapshot->regions);
 }
 
+/* Where the first page was moved with the code, only the file's later mappings are listed. The copy lies before them.
+ */
+static void add_moved_first(struct finder *finder, const struct region *file, struct regions *firsts)
+{
+    const struct region *before = NULL;
+    VECTOR_EACH(region, &finder->snapshot->regions)
+        before = region->end <= file->start ? region : before;
+    if (before && before->executable)
+        VECTOR_PUSH(finder->arena, firsts,
+                    (struct region){before->start, before->start + PAGE_BYTES, .path = file->path, .is_file = true});
+}
+
 void core_modules_find(struct snapshot *snapshot, const struct core_facts *facts, struct elf_pool *pool,
                        struct arena *arena, struct modules *out)
 {
     struct finder finder = {snapshot, facts, pool, arena, out};
     regions_sort(&snapshot->regions);
     struct regions firsts = {0};
-    VECTOR_EACH(file, &facts->files)
+    VECTOR_EACH(file, &facts->files) {
         if (file->offset == 0)
             VECTOR_PUSH(arena, &firsts, *file);
+        else if (file == facts->files.items || !string_equals(file[-1].path, file->path))
+            add_moved_first(&finder, file, &firsts);
+    }
     const struct region *vdso = snapshot_region_at(snapshot, facts->vdso);
     if (vdso)
         VECTOR_PUSH(arena, &firsts, (struct region){facts->vdso, vdso->end, .path = "[vdso]"});

@@ -1,6 +1,9 @@
 #include "tools/profile/stacks.h"
 
 #include "consume/stack_keys.h"
+#include "engine/kernel/sampler.h"
+
+#include <inttypes.h>
 
 enum { WAIT_VALUES = 3 }; /* that a thread records as it leaves its CPU */
 
@@ -21,6 +24,17 @@ const char *stacks_script(const struct stack_run *plan, struct arena *arena)
     script_run_add_script(&script, plan->probe ? "profile-sampled.d" : "profile-off-cpu.d",
                           (const char *const[]){"PROBE", plan->probe, NULL});
     return arena_string(arena, text_string(&script));
+}
+
+/* Throttled samples would be missing from some moments and not others. The margin is for timers that fire late, and an
+ * odd rate does not keep step with the kernel's tick. */
+uint64_t stacks_allowed_rate(uint64_t rate, const struct warner *warner)
+{
+    uint64_t highest = (sampler_highest_rate() * 9 / 10) | 1;
+    if (rate > highest)
+        warn_user(warner, "sampling at %" PRIu64 " Hz, since kernel.perf_event_max_sample_rate does not allow %" PRIu64,
+                  highest, rate);
+    return smaller(rate, highest);
 }
 
 static void end_wait(struct wait *wait, uint64_t timestamp)

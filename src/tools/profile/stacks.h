@@ -10,3 +10,6 @@ struct stack_run {
 
 const char *stacks_script(const struct stack_run *plan, struct arena *arena);
 MUST_CHECK struct error *stacks_run(struct script_run *run, const struct stack_run *plan);
+
+/* `rate`, or a lower one if the kernel would throttle that. It then says so. */
+uint64_t stacks_allowed_rate(uint64_t rate, const struct warner *warner);
