@@ -10,6 +10,7 @@ sources += files(
   'run.c',
   'stack_tables.c',
   'trace.c',
+  'untraced_children.c',
 )
 
 sources += custom_target(

@@ -12,6 +12,7 @@
 #include "trace/resume_watchdog.h"
 #include "trace/stack_tables.h"
 #include "trace/trace.h"
+#include "trace/untraced_children.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -40,6 +41,7 @@ struct run {
     size_t targets_left;
     bool is_over, owes_checkpoint;
     bool owes_records; /* probes have been on, and their last records are not read yet */
+    bool has_results;
     unsigned load;
     int watchdog;
     uint64_t reported_losses;
@@ -50,6 +52,7 @@ static struct error *on_firing(void *context, const struct firing *firing)
 {
     struct run *run = context;
     const struct trace_observer *observer = run->trace->request->observer;
+    run->has_results |= !firing->probe->sites.count || firing->probe->sites.items->kind == SITE_INSTRUCTION;
     if (!observer)
         return report_firing(run->report, firing);
     return observer->firing ? observer->firing(observer->context, firing) : NULL;
@@ -65,7 +68,9 @@ static struct error *on_fault(void *context, const struct fault *fault)
 
 static void on_aggregate(void *context, const struct aggregate_delta *delta)
 {
-    report_aggregate(((struct run *)context)->report, delta);
+    struct run *run = context;
+    run->has_results = true;
+    report_aggregate(run->report, delta);
 }
 
 static struct error *drain(struct run *run, bool is_last)
@@ -316,6 +321,7 @@ static struct error *end(struct run *run, int *status)
     }
     consumer_snapshot(run->consumer, true);
     loss_report_tell_drops(&run->loss_report);
+    untraced_children_tell(trace, run->has_results);
     run->owes_records = false;
     *status = (int)first->control->status;
     return trace->request->observer ? NULL : report_finish(run->report, trace->losses);

@@ -11,6 +11,7 @@ struct trace {
     struct {
         VECTOR_OF(struct process *);
     } targets;
+    bool starts_with_wrapper; /* $target is a command that runs the real program as its child */
 
     struct program_input input;
     struct program *program;

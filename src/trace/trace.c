@@ -5,11 +5,45 @@
 #include "output/report.h"
 #include "providers/catalog.h"
 #include "target/process/processes.h"
+#include "target/process/wrapper.h"
+#include "target/space.h"
 #include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/libraries.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static bool scripts_mention(const struct trace *trace, const char *text)
+{
+    VECTOR_EACH(script, &trace->request->scripts)
+        if (memmem(script->text, script->length, text, strlen(text)))
+            return true;
+    return false;
+}
+
+static bool names_program(struct trace *trace, struct process *process)
+{
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if ((*module)->is_program &&
+            scripts_mention(trace, arena_format(&trace->arena, "$target:%s:", (*module)->name)))
+            return true;
+    return false;
+}
+
+/* Probes in a command such as `env PROGRAM` are meant for the program. Checking a script matches its descriptions, so
+ * this comes first, and goes by the text. */
+static struct error *pass_wrappers(struct trace *trace, struct process *process, const char *command)
+{
+    if (!scripts_mention(trace, "$target:") || trace->request->options.follow ||
+        scripts_mention(trace, "option follow"))
+        return NULL;
+    enum wrapper wrapper = WRAPPER_NONE;
+    while (!names_program(trace, process) && (wrapper = wrapper_of(process)) == WRAPPER_EXECS)
+        TRY(error_prefix(process_pass_wrapper(process), "cannot trace %s", command));
+    trace->starts_with_wrapper = wrapper == WRAPPER_FORKS;
+    return NULL;
+}
 
 static struct error *open_targets(struct trace *trace)
 {
@@ -19,6 +53,8 @@ static struct error *open_targets(struct trace *trace)
             TRY(processes_launch(trace->host.processes, target->command, &process));
         else
             TRY(processes_open(trace->host.processes, target->process, &process));
+        if (target->command && !trace->targets.count)
+            TRY(pass_wrappers(trace, process, target->command[0]));
         VECTOR_PUSH(&trace->arena, &trace->targets, process);
     }
     return NULL;
@@ -68,6 +104,10 @@ struct error *trace_open(struct trace_request *request, struct trace **out)
     struct error *error = open_targets(trace);
     if (!error)
         error = trace_blame_ended_target(trace, check_scripts(trace));
+    if (error && trace->starts_with_wrapper && string_equals(error->tag ?: "", "D_PDESC_ZERO"))
+        warn_user(&request->warner,
+                  "%s starts its program as a child; trace that itself, or in a script give -Z -x follow",
+                  request->targets.items[0].command[0]);
     if (error)
         trace_close(trace);
     else

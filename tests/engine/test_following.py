@@ -269,7 +269,9 @@ def test_an_exec_that_goes_unseen_is_told(fathom, spawn, offspring, flags, compl
 @pytest.mark.parametrize("command, times", [
     ("env true", 1), ("env PATH=/none:/bin true", 1), ("env /none", 0), ("sh -c '/bin/true; /bin/true; :'", 0)])
 def test_an_exec_is_told_however_soon_the_process_ends(fathom, command, times):
-    result = fathom.trace("pid$target:libc:malloc:entry { @ = count(); }", "-c", command)
+    """The script names env, which is therefore traced itself."""
+    script = "pid$target:libc:malloc:entry { @ = count(); } pid$target:env:none:entry {}"
+    result = fathom.trace(script, "-Z", "-c", command)
     assert result.stderr.count("its probes are gone") == times
 
 

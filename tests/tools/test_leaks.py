@@ -166,7 +166,7 @@ def test_allocators_out_of_reach(fathom, compile_program, leaker, tmp_path):
 
 
 def test_exec_is_not_passed_over(fathom, leaker):
-    result = fathom.run("leaks", "--", "env", leaker)
+    result = fathom.run("leaks", "--", sys.executable, "-S", "-c", f"import os; os.execv('{leaker}', ['leaker'])")
     assert (result.status, result.stdout) == (1, "")
     assert "ran another program" in result.stderr
     spawner = "import os; os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)"

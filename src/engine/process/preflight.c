@@ -52,8 +52,7 @@ struct error *preflight_check_patchable(const struct tracee *tracee, const struc
 struct error *preflight_watches(const struct process_engine *engine, struct tracee *tracee, const struct module *module)
 {
     unsigned kinds = WATCHED_SANDBOX | WATCHED_LOADER | (engine->reads_memory ? WATCHED_MAPPINGS : 0);
-    /* Only probes that could be in the next program too are missed there. */
-    kinds |= engine->follows ? WATCHED_CHILDREN : tracee->awaits ? WATCHED_LEAVING : 0;
+    kinds |= engine->follows ? WATCHED_CHILDREN : WATCHED_LEAVING;
     bool has_calls = module->image && system_call_sites_of(module->image)->count;
     struct error *error = has_calls ? preflight_check_patchable(tracee, module) : NULL;
     if (!error)

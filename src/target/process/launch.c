@@ -104,6 +104,16 @@ struct error *launch_start(char *const *arguments, const struct rlimit *descript
     return error;
 }
 
+struct error *launch_await_exec(pid_t child)
+{
+    for (int stop = 0; stop != EXEC_STOP;) {
+        if (ptrace(PTRACE_CONT, child, NULL, (long)stop) < 0)
+            return error_system(errno, "cannot resume it");
+        TRY(await_trap(child, PTRACE_CONT, &stop));
+    }
+    return NULL;
+}
+
 struct breakpoint {
     uint64_t address; /* or 0 for none */
     breakpoint_instruction original;

@@ -12,3 +12,6 @@ MUST_CHECK struct error *launch_start(char *const *arguments, const struct rlimi
 
 /* Runs the child until its libraries are relocated, and refreshes `space`. `directory` is the child's in /proc. */
 MUST_CHECK struct error *launch_advance(pid_t child, int directory, struct space *space);
+
+/* Runs a held child until it is just after its next exec. */
+MUST_CHECK struct error *launch_await_exec(pid_t child);

@@ -20,7 +20,7 @@ struct process {
     struct space *space;
     struct freeze *stragglers;
     struct known_filters known_filters;
-    bool was_launched, is_held, has_run, is_spared, has_ended, is_retired;
+    bool was_launched, is_held, has_run, is_spared, has_ended, is_retired, has_had_children;
     struct process_end end;
 };
 
@@ -106,6 +106,19 @@ struct error *process_launch(char *const *arguments, const struct rlimit *descri
     if (!error)
         error = launch_advance(process->id, process->directory, process->space);
     return hand_over(process, error_prefix(error, "cannot run %s", arguments[0]), out);
+}
+
+struct error *process_pass_wrapper(struct process *process)
+{
+    struct error *error = launch_await_exec(process->id);
+    struct process_end end;
+    if (error && process_has_ended(process, &end) && !end.signal) {
+        error_free(error);
+        return error_new("it exited with status %d before it had started a program", end.status);
+    }
+    TRY(error);
+    TRY(procfs_check_traceable(process->directory, "the program that it starts"));
+    return launch_advance(process->id, process->directory, process->space);
 }
 
 void process_retire(struct process *process)
@@ -213,14 +226,27 @@ void process_spare(struct process *process)
     process->is_spared = true;
 }
 
+bool process_has_had_children(const struct process *process)
+{
+    return process->has_had_children || procfs_has_had_children(process->directory);
+}
+
+static void reap(struct process *process)
+{
+    int status = 0;
+    process->has_had_children = process_has_had_children(process);
+    uint64_t start_time = procfs_start_time(process->directory);
+    if (waitpid(process->id, &status, WNOHANG) > 0)
+        process->end = (struct process_end){WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                                            WIFSIGNALED(status) ? WTERMSIG(status) : 0, start_time};
+}
+
 bool process_has_ended(struct process *process, struct process_end *out)
 {
     if (!process->has_ended && poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0) {
         process->has_ended = true;
-        int status = 0;
-        if (process->was_launched && waitpid(process->id, &status, WNOHANG) > 0)
-            process->end = (struct process_end){.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
-                                                .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+        if (process->was_launched)
+            reap(process);
     }
     if (out)
         *out = process->end;

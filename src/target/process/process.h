@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct elf_pool;
@@ -20,6 +21,8 @@ struct space;
 MUST_CHECK struct error *process_open(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out);
 MUST_CHECK struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit,
                                         struct elf_pool *pool, struct process **out);
+/* Lets a command that is still held from its launch run until it execs, and holds the new program in the same way. */
+MUST_CHECK struct error *process_pass_wrapper(struct process *process);
 /* Kills a launched process that still runs, unless it has been spared. Returns whether it did. */
 bool process_kill(struct process *process);
 /* Calls process_kill(), and reaps what that killed. */
@@ -61,9 +64,13 @@ struct known_filters *process_known_filters(struct process *process);
 /* A launched process is from now on left running when the set is destroyed. */
 void process_spare(struct process *process);
 
+/* Whether it has a child, or has waited for one. */
+bool process_has_had_children(const struct process *process);
+
 struct process_end {
-    int status; /* given to exit(); 0 after a signal, and for a process that was not launched */
-    int signal; /* that killed it, or 0 */
+    int status;          /* given to exit(); 0 after a signal, and for a process that was not launched */
+    int signal;          /* that killed it, or 0 */
+    uint64_t start_time; /* as procfs_start_time() gives it; 0 for a process that was not launched */
 };
 
 /* Whether the process has ended, and if so how. Never waits. `out` may be NULL. */

@@ -135,15 +135,17 @@ uint64_t procfs_auxiliary_value(int directory, uint64_t type)
     return 0;
 }
 
-/* The flags are the seventh field after the command's name, which may itself hold anything. */
-static bool is_kernel_thread(int directory)
+/* Fields are counted from the end of the command's name, which may itself hold anything. */
+enum stat_field { STAT_FLAGS = 7, STAT_CHILDRENS_FAULTS = 9, STAT_START_TIME = 20 };
+
+static uint64_t read_stat(int directory, enum stat_field wanted)
 {
-    SCOPED(text_free) struct text status = {0};
-    error_free(procfs_read(directory, "stat", &status));
-    const char *field = strrchr(text_string(&status), ')');
-    for (int skipped = 0; field && skipped < 7; skipped++)
+    SCOPED(text_free) struct text text = {0};
+    error_free(procfs_read(directory, "stat", &text));
+    const char *field = strrchr(text_string(&text), ')');
+    for (unsigned count = 0; field && count < wanted; count++)
         field = strchr(field + 1, ' ');
-    return field && (strtoul(field, NULL, 10) & FLAG_KERNEL_THREAD);
+    return field ? strtoull(field, NULL, 10) : 0;
 }
 
 /* A thread has an id in each PID namespace from that of /proc to its own. Gives the last, and counts them. */
@@ -169,7 +171,7 @@ struct error *procfs_check_ids(void)
 
 struct error *procfs_check_traceable(int directory, const char *name)
 {
-    if (is_kernel_thread(directory))
+    if (read_stat(directory, STAT_FLAGS) & FLAG_KERNEL_THREAD)
         return error_numbered(ENOEXEC,
                               error_new("%s is a kernel thread and has no user code; only kernel probes see it", name));
 
@@ -296,11 +298,27 @@ void procfs_follow_target_fs(int directory, struct target_fs *target_fs)
 
 uint64_t procfs_start_time(int directory)
 {
-    enum { FIELDS_AFTER_NAME = 20 };
-    SCOPED(text_free) struct text text = {0};
-    error_free(procfs_read(directory, "stat", &text));
-    const char *field = strrchr(text_string(&text), ')');
-    for (unsigned count = 0; field && count < FIELDS_AFTER_NAME; count++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : 0;
+    return read_stat(directory, STAT_START_TIME);
+}
+
+/* No child runs without taking a page fault. */
+bool procfs_has_had_children(int directory)
+{
+    SCOPED(text_free) struct text children = {0};
+    SCOPED(arena_free) struct arena arena = {0};
+    struct ids threads = {0};
+    if (read_stat(directory, STAT_CHILDRENS_FAULTS))
+        return true;
+    error_free(procfs_list(directory, "task", &arena, &threads));
+    VECTOR_EACH(thread, &threads)
+        if (!children.length)
+            error_free(procfs_read_thread(directory, *thread, "children", &children));
+    return children.length;
+}
+
+pid_t procfs_last_id(void)
+{
+    SCOPED(text_free) struct text load = {0};
+    error_free(file_read("/proc/loadavg", LARGEST_FILE, &load));
+    return (pid_t)strtol(strrchr(text_string(&load), ' ') ?: "", NULL, 10);
 }

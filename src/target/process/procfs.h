@@ -41,6 +41,12 @@ uint64_t procfs_auxiliary_value(int directory, uint64_t type);
 /* When the process was started, in clock ticks since the boot; or 0. */
 uint64_t procfs_start_time(int directory);
 
+/* Whether it has a child, or has waited for one. */
+bool procfs_has_had_children(int directory);
+
+/* The id that the kernel gave out last. */
+pid_t procfs_last_id(void);
+
 /* Fails, with the reason, for a process that cannot be traced: a kernel thread, another user's, a 32-bit one, a
  * zombie. `name` is for the message. */
 MUST_CHECK struct error *procfs_check_traceable(int directory, const char *name);
