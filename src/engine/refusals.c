@@ -47,7 +47,11 @@ void refusals_report(const struct refusals *refusals, const struct warner *warne
         if (listed.count)
             warn_user(warner, "left out %zu site%s, because %s: %s", listed.count, listed.count == 1 ? "" : "s",
                       refusal->reason, text_string(&names));
-        if (listed.count < refusal->probes.count)
+        size_t unlisted = refusal->probes.count - listed.count;
+        if (unlisted && string_starts_with(refusal->reason, REFUSAL_OF_MAPPING))
+            warn_user(warner, "left out %zu site%s that wildcards match, because %s; -v lists them", unlisted,
+                      unlisted == 1 ? "" : "s", refusal->reason);
+        else if (unlisted)
             warn_of_omissions(warner);
     }
 }

@@ -26,6 +26,9 @@ void refusals_add_instruction(struct refusals *refusals, const struct probed_ins
 /* Once the engine is sure to be used. It also marks the probes as incomplete. */
 void refusals_report(const struct refusals *refusals, const struct warner *warner);
 
+/* The start of the reasons that can hold for a whole program, and so are given even for what wildcards match. */
+#define REFUSAL_OF_MAPPING "uprobes never fire on code that "
+
 /* No engine may put a probe in a restartable sequence. */
 #define REFUSAL_RESTARTABLE "a probe would break the restartable sequence there"
 bool site_is_restartable(const struct instruction_site *site);

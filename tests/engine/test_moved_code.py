@@ -52,6 +52,11 @@ def test_uprobes_that_cannot_fire_are_named(attach, move, cause):
     assert result.rows == [["exit", "1"]]
 
 
+def test_the_cause_is_given_for_wildcards_too(attach):
+    result = attach("all-code", "pid$target:a.out::entry { @ = count(); }", "-xengine=kernel")
+    assert re.search(r"left out \d+ sites that wildcards match, because .* moved", result.stderr)
+
+
 def test_no_jump_is_written_to_shared_memory(attach):
     assert re.search("left out 1 site, .*: shapes:step:entry\n", attach("shared", CALLERS).stderr)
 

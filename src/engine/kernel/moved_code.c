@@ -1,13 +1,10 @@
 #include "engine/kernel/moved_code.h"
 
-#include "base/text.h"
-#include "image/elf/elf_image.h"
-#include "machine/page.h"
+#include "engine/refusals.h"
 #include "machine/patch.h"
 #include "target/ptrace/inject.h"
 #include "target/space.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -43,10 +40,10 @@ const char *moved_code_obstacle(const struct regions *regions, const struct inst
 {
     const struct region *region = region_of(regions, site);
     if (moved_code_includes(regions, site))
-        return "uprobes never fire on code that the process has moved to other memory, such as huge pages";
+        return REFUSAL_OF_MAPPING "the process has moved to other memory, such as huge pages";
     if (region && region->is_shared)
-        return "uprobes never fire on code that is mapped shared";
-    return region && region->writable ? "uprobes never fire on code that is mapped writable" : NULL;
+        return REFUSAL_OF_MAPPING "is mapped shared";
+    return region && region->writable ? REFUSAL_OF_MAPPING "is mapped writable" : NULL;
 }
 
 static bool has_stray_breakpoint(int memory, const struct instruction_site *site)
