@@ -12,8 +12,10 @@
 size_t code_find_system_call(const uint8_t *bytes, size_t length);
 /* Whether the bytes are a system call instruction of the native ABI.  */
 bool code_is_system_call(const uint8_t bytes[SYSTEM_CALL_LENGTH]);
-/* Whether the bytes are an instruction that sets the number of a system call to `number`. */
-bool code_sets_call_number(const uint8_t bytes[SET_CALL_NUMBER_LENGTH], long number);
+enum { ANY_CALL_REACH = 48 };
+/* Whether the bytes, which end with a system call, are of a function like syscall(), whose first argument is the
+ * number. */
+bool code_makes_any_call(const uint8_t bytes[ANY_CALL_REACH]);
 /* Whether they start with the code to which signal handlers return. Unwinders recognise it by these very bytes. */
 bool code_is_signal_trampoline(const uint8_t *bytes, size_t length);
 /* Whether they are all of the kind with which linkers fill the gaps between functions. */

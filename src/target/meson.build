@@ -1,4 +1,5 @@
 sources += files(
+  'c_library.c',
   'live_snapshot.c',
   'snapshot.c',
   'space.c',

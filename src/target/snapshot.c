@@ -131,15 +131,6 @@ uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name)
     return 0;
 }
 
-pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread)
-{
-    /* glibc's record points at itself from its first word and from its third. */
-    if (snapshot_integer(snapshot, pthread, 8) != pthread ||
-        snapshot_integer(snapshot, pthread + PTHREAD_SELF_OFFSET, 8) != pthread)
-        return 0;
-    return (pid_t)snapshot_integer(snapshot, pthread + PTHREAD_ID_OFFSET, sizeof(pid_t));
-}
-
 struct registers thread_dwarf_registers(const struct thread *thread)
 {
     static const uint32_t known[] = {

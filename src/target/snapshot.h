@@ -57,6 +57,7 @@ struct snapshot {
     } identities;
     struct strings problems; /* what is missing, in sentences for the user */
     struct table pages;      /* those read so far, by address */
+    struct table code_rules; /* what target/unwind/code_step.h has found, by address */
     struct arena arena;
 };
 
@@ -79,9 +80,6 @@ const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_
 bool snapshot_is_code(const struct snapshot *snapshot, uint64_t address);
 /* The address of a symbol in the first module whose own file defines it, or 0. */
 uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name);
-
-/* The id in glibc's record of a thread, to which its thread pointer and its pthread_t point; or 0 if that is none. */
-pid_t snapshot_pthread_id(struct snapshot *snapshot, uint64_t pthread);
 
 struct registers thread_dwarf_registers(const struct thread *thread);
 /* The number of the system call that the thread sleeps in, or -1. */

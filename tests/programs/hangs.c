@@ -12,6 +12,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef __GLIBC__
+#define PTHREAD_MUTEX_ADAPTIVE_NP PTHREAD_MUTEX_NORMAL
+#endif
+
 pthread_mutex_t accounts, ledger, audit;
 pthread_rwlock_t catalog = PTHREAD_RWLOCK_INITIALIZER;
 pthread_cond_t work = PTHREAD_COND_INITIALIZER;
@@ -62,13 +66,19 @@ static void make_mutex(pthread_mutex_t *mutex)
     pthread_mutex_init(mutex, &kind);
 }
 
+/* The word that the kernel marks is the first in glibc's mutex, and the second in musl's. */
+static int has_waiter(const volatile int *mutex)
+{
+    return mutex[0] < 0 || mutex[1] < 0;
+}
+
 static void *reconcile(void *second)
 {
     pthread_setname_np(pthread_self(), "reconciler");
     pthread_mutex_lock(second);
     sem_post(&started);
     /* The kernel refuses the second thread of such a cycle to ask, which should be this one. */
-    while (is("inherit") && ((volatile pthread_mutex_t *)second)->__data.__lock > 0)
+    while (is("inherit") && !has_waiter(second))
         sched_yield();
     if (is("rwlock-read"))
         pthread_rwlock_rdlock(&catalog);

@@ -228,3 +228,25 @@ def test_a_damaged_core_never_crashes_the_analysis(fathom, build, tmp_path):
         core.write_bytes(damaged)
         result = fathom.run("analyze", "--json", core)
         assert result.status in (0, 1) and (result.stderr if result.status else json.loads(result.stdout)), result
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,noseparate-code"]], ids=["apart", "together"])
+def test_a_file_is_no_mismatch_for_lack_of_a_build_id(fathom, build, tmp_path, flags):
+    program, whole = tmp_path / "shop", build("", "-Wl,--build-id=none", *flags)
+    run(["strip", whole, "-o", program], check=True)
+    core = dump(fathom, tmp_path, "--", program, "null")
+    shutil.copy(whole, program)
+    report = analyze(fathom, core)
+    assert module(report, "shop")["file"] == "unverified" and "price_of (crashes.c" in report["summary"]
+    shutil.copy(build("", "-Wl,--build-id=none", "-O0", *flags), program)
+    assert module(analyze(fathom, core), "shop")["file"] == "differs"
+
+
+@pytest.mark.parametrize("kept", [0, 64 + 13 * 56], ids=["nothing", "headers"])
+def test_nor_when_the_core_has_zeros_in_its_place(fathom, build, tmp_path, kept):
+    core = dump(fathom, tmp_path, "--small", "--", build(""), "null")
+    page, contents = build("").read_bytes()[:4096], core.read_bytes()
+    assert page in contents
+    core.write_bytes(contents.replace(page, page[:kept].ljust(4096, b"\0")))
+    report = analyze(fathom, core)
+    assert module(report, "crashes")["file"] == "unverified" and "price_of" in report["summary"]

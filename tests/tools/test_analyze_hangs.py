@@ -14,7 +14,7 @@ from harness.process import run
 CYCLES = ["normal", "recursive", "errorcheck", "adaptive", "robust", "inherit", "timed", "heap", "rwlock-read",
           "rwlock-write", "join", "std-mutex"]
 GALLERY = {**{kind: ("deadlock", 2) for kind in CYCLES}, "self": ("deadlock", 1), "dead-owner": ("dead-owner", 1),
-           "chain": ("blocked", 3), "upgrade": ("blocked", 1), "idle": ("healthy", 0)}
+           "chain": ("blocked", 3), "upgrade": ("deadlock", 1), "idle": ("healthy", 0)}
 
 
 @pytest.fixture

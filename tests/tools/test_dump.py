@@ -154,20 +154,6 @@ def test_a_watch_ends_with_the_process_or_the_duration(idle, watch):
     assert "ended before" in watcher.wait().stderr
 
 
-@pytest.mark.parametrize("kind, reason", [("ticking", "deadlock"), ("normal", "deadlock"), ("chain", "no-progress")])
-def test_on_hang(hangs, spawn, watch, kind, reason):
-    target = spawn(hangs, kind)
-    target.wait_for_output("ready")
-    assert json.loads(watch(target, "--on", "hang=200ms", "--on", "crash").wait().stdout)["reason"] == reason
-    assert target.running
-
-
-def test_progress_is_no_hang(hangs, spawn, watch):
-    target = spawn(hangs, "busy")
-    target.wait_for_output("ready")
-    assert watch(target, "--on", "hang=100ms", "--duration", "600ms").wait().status == 1
-
-
 def test_on_memory_and_a_command_goes_on(fathom, hangs, spawn, tmp_path):
     watcher = spawn(fathom.path, "dump", "--json", "--on", "memory=64M", "--", hangs, "grow", cwd=tmp_path)
     result = json.loads(watcher.wait().stdout)

@@ -20,7 +20,7 @@ static const char help[] =
     "Writes a core file, after which the process goes on. With -p and no --on it does so at once.\n"
     "\n"
     "  --on crash        wait for a fatal signal that the program does not handle; the default for a command\n"
-    "  --on hang=TIME    wait until threads have been deadlocked, or no thread has run, for that long\n"
+    "  --on hang=TIME    wait until threads have been deadlocked or blocked for that long; being idle does not count\n"
     "  --on memory=SIZE  wait until that much memory is resident\n"
     "  --duration TIME   give up waiting after that long\n"
     "  --small           keep only stacks, registers, the modules' data and what locks need\n"

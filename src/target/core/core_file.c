@@ -6,6 +6,7 @@
 #include "base/target_fs.h"
 #include "machine/elf_abi.h"
 #include "machine/page.h"
+#include "target/c_library.h"
 #include "target/core/core_modules.h"
 
 #include <errno.h>
@@ -209,10 +210,11 @@ static struct error *read_segments(struct core *core, const char *path, struct s
 
 static void inspect_threads(struct snapshot *snapshot)
 {
+    struct c_library library = c_library_of(snapshot);
     size_t stackless = 0;
     VECTOR_EACH(thread, &snapshot->threads) {
         if (!thread->inner_id)
-            thread->inner_id = snapshot_pthread_id(snapshot, thread_pointer(&thread->registers));
+            thread->inner_id = c_library_thread_id(snapshot, &library, thread_pointer(&thread->registers));
         if (!thread->inner_id)
             thread->inner_id = thread->id;
         const struct region *stack = snapshot_region_at(snapshot, thread_sp(&thread->registers));

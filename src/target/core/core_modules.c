@@ -37,6 +37,14 @@ static bool segment_of(const struct first_page *page, size_t index, Elf64_Phdr *
     return true;
 }
 
+static bool is_blank(struct cursor bytes)
+{
+    while (bytes.left)
+        if (cursor_integer(&bytes, 1))
+            return false;
+    return true;
+}
+
 static const char *saved_build_id(const struct first_page *page, struct arena *arena)
 {
     Elf64_Phdr segment;
@@ -46,7 +54,7 @@ static const char *saved_build_id(const struct first_page *page, struct arena *a
         struct cursor notes =
             cursor_over(page->bytes + segment.p_offset, smaller(segment.p_filesz, PAGE_BYTES - segment.p_offset));
         for (struct note note; note_next(&notes, &note);)
-            if (note.type == NT_GNU_BUILD_ID && string_equals(note.owner, "GNU") && note.contents.left)
+            if (note.type == NT_GNU_BUILD_ID && string_equals(note.owner, "GNU") && !is_blank(note.contents))
                 return build_id_format(arena, note.contents.next, note.contents.left);
     }
     return NULL;
@@ -91,14 +99,34 @@ static bool place_module(struct finder *finder, const struct region *first, cons
     return finder->code.count > known_code;
 }
 
+/* How much of the first page the process had just as the file has it: the first segment, unless that can be changed,
+ * by the loader or by a breakpoint. Then only the headers. */
+static size_t unchanging_size(const struct first_page *page)
+{
+    Elf64_Phdr segment;
+    for (size_t index = 0; segment_of(page, index, &segment); index++)
+        if (segment.p_type == PT_LOAD && !segment.p_offset && !(segment.p_flags & (PF_W | PF_X)))
+            return smaller(segment.p_filesz, PAGE_BYTES);
+    return smaller(page->header.e_phoff + page->header.e_phnum * sizeof segment, PAGE_BYTES);
+}
+
+/* Without a build id, only what was loaded can show that the file is another. Stripping moves the table of sections,
+ * and some cores have zeros in place of all but the headers. */
 static enum file_match compare_file(struct elf_image *image, const struct first_page *page, const char *build_id)
 {
     if (build_id)
         return build_id_of(image) && string_equals(build_id, build_id_of(image)) ? FILE_MATCHES : FILE_DIFFERS;
-    uint8_t bytes[PAGE_BYTES] = {0};
-    bool is_same =
-        pread(elf_image_descriptor(image), bytes, sizeof bytes, 0) > 0 && memcmp(bytes, page->bytes, sizeof bytes) == 0;
-    return is_same || !page->is_saved ? FILE_UNVERIFIED : FILE_DIFFERS;
+    struct first_page file = {0};
+    if (!page->is_saved || pread(elf_image_descriptor(image), file.bytes, PAGE_BYTES, 0) <= 0)
+        return FILE_UNVERIFIED;
+    file.header.e_shoff = page->header.e_shoff;
+    file.header.e_shentsize = page->header.e_shentsize;
+    file.header.e_shnum = page->header.e_shnum;
+    file.header.e_shstrndx = page->header.e_shstrndx;
+    size_t size = unchanging_size(page);
+    while (size && !page->bytes[size - 1])
+        size--;
+    return memcmp(file.bytes, page->bytes, size) == 0 ? FILE_UNVERIFIED : FILE_DIFFERS;
 }
 
 static struct error *explain_failure(const struct target_fs *target_fs, const char *path)
@@ -159,7 +187,7 @@ static void add_module(struct finder *finder, const struct region *first)
 {
     struct first_page page = {0};
     struct error *error = space_read(finder->snapshot->space, first->start, page.bytes, PAGE_BYTES);
-    page.is_saved = !error;
+    page.is_saved = !error && page.bytes[0];
     error_free(error);
     if (page.is_saved && memcmp(page.bytes, ELFMAG, SELFMAG) != 0)
         return;

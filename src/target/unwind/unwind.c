@@ -1,6 +1,8 @@
 #include "target/unwind/unwind.h"
 
 #include "arch/code_patterns.h"
+#include "base/text.h"
+#include "target/unwind/code_step.h"
 #include "target/unwind/return_address.h"
 #include "target/unwind/stack_scan.h"
 
@@ -25,6 +27,17 @@ static bool step_from_clone(struct snapshot *snapshot, const struct frame *frame
            code_is_system_call(code) && step_by_return_address(snapshot, frame, caller);
 }
 
+static bool step_by_code(struct snapshot *snapshot, struct frame *frame, struct frame *caller)
+{
+    struct registers registers;
+    if (!frame->module || !code_step(snapshot, frame, &registers))
+        return false;
+    /* Go turns a fault into a call, as if from the instruction that faulted. */
+    bool is_interrupted = frame->is_signal_frame || string_equals(frame_symbol(frame), "runtime.sigpanic");
+    *caller = frame_make(snapshot, &registers, is_interrupted);
+    return true;
+}
+
 static bool step(struct snapshot *snapshot, struct frame *frame, struct frame *caller, enum stack_end *end)
 {
     if (!snapshot_is_code(snapshot, frame_site(frame))) {
@@ -32,7 +45,8 @@ static bool step(struct snapshot *snapshot, struct frame *frame, struct frame *c
         return step_by_return_address(snapshot, frame, caller);
     }
     return frame_step(snapshot, frame, caller, end) ||
-           (*end == STACK_NO_RULES && step_from_clone(snapshot, frame, caller));
+           (*end == STACK_NO_RULES &&
+            (step_by_code(snapshot, frame, caller) || step_from_clone(snapshot, frame, caller)));
 }
 
 struct stack unwind_thread(struct snapshot *snapshot, const struct thread *thread)

@@ -47,7 +47,8 @@ static void explain_crash(struct analysis *analysis)
     analysis->finding = guard_finding_examine(snapshot, stack, &analysis->crash);
     analysis->verdict = analysis->crash.verdict;
     const struct frame *frame = &stack->items[analysis->crash.frame];
-    analysis->blamed = backtrace_blame(&analysis->groups.items[0]->backtrace, frame);
+    analysis->blamed = backtrace_blame(&analysis->groups.items[0]->backtrace,
+                                       &stack->items[larger(analysis->crash.frame, analysis->crash.panic.frame)]);
     if (analysis->blamed)
         analysis->source = excerpt_source(snapshot, analysis->blamed);
     /* The guard library's own trap says nothing of the program. */
@@ -87,7 +88,7 @@ void analysis_run(struct snapshot *snapshot, struct processes *processes, struct
     *out = (struct analysis){snapshot};
     wait_graph_build(snapshot, processes, &out->graph);
     out->has_crashed = snapshot->signal.si_signo && out->graph.waiters.items[0]->stack.count;
-    out->verdict = out->graph.verdict;
+    out->verdict = out->graph.judgement.verdict;
     group_threads(out);
     if (out->has_crashed)
         explain_crash(out);

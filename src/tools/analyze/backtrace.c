@@ -1,6 +1,9 @@
 #include "tools/analyze/backtrace.h"
 
 #include "base/text.h"
+#include "image/elf/demangle.h"
+#include "image/unwind/eh_frame.h"
+#include "target/c_library.h"
 #include "target/symbols/module_debug_info.h"
 #include "tools/guard/preload/abi.h"
 
@@ -96,20 +99,45 @@ static bool starts_with_any(const char *string, const char *const *prefixes)
     return false;
 }
 
-static bool is_runtime(const struct module *module, const char *symbol)
+/* Rust's standard library is linked into each program. These are its crates, in either form of mangled name. */
+static bool is_rust_library(const char *symbol)
 {
-    static const char *const modules[] = {"libc.so",  "libc-",  "libpthread",       "libstdc++", "libgcc_s",
-                                          "ld-linux", "[vdso]", GUARD_LIBRARY_NAME, NULL};
+    static const char *const names[] = {
+        "std::", "core::", "alloc::", "panic_abort::", "panic_unwind::", "__rustc::", "rust_panic", "rust_begin_unwind",
+        NULL};
+    SCOPED(arena_free) struct arena arena = {0};
+    bool is_mangled = string_starts_with(symbol, "_R") || string_ends_with(symbol, "E") || strstr(symbol, "E.");
+    const char *name = is_mangled ? demangle_name(&arena, symbol) : symbol;
+    return starts_with_any(name + strspn(name, "<&"), names);
+}
+
+/* In a static program, musl's code is what has no unwind tables. glibc's programs have that note, and Go's that
+ * section. */
+static bool is_static_musl(const struct frame *frame)
+{
+    struct elf_image *image = frame->module->image;
+    return frame->module->is_program && image && !frame_range_at(image, frame_site(frame) - frame->module->bias) &&
+           frame_ranges_of(image)->count && !elf_image_named_section(image, ".note.ABI-tag", &(GElf_Shdr){0}) &&
+           !elf_image_named_section(image, ".go.buildinfo", &(GElf_Shdr){0});
+}
+
+static bool is_runtime(const struct frame *frame, const char *symbol)
+{
+    static const char *const modules[] = {"libstdc++", "libc++",           "libgcc_s", "libstd-",
+                                          "[vdso]",    GUARD_LIBRARY_NAME, NULL};
     /* For a static program. */
-    static const char *const functions[] = {"__",         "_int_",    "_IO_",    "_ZSt",    "_ZNSt", "_ZN9__gnu_cxx",
-                                            "_ZN10__cxx", "pthread_", "malloc_", "gsignal", NULL};
-    return !module || starts_with_any(module->name, modules) || starts_with_any(symbol, functions) ||
-           string_equals(symbol, "raise") || string_equals(symbol, "abort") || string_equals(symbol, "free");
+    static const char *const functions[] = {"__",         "_int_",    "_IO_", "_ZSt",    "_ZNSt",   "_ZN9__gnu_cxx",
+                                            "_ZN10__cxx", "pthread_", "sem_", "malloc_", "gsignal", "runtime.",
+                                            NULL};
+    const struct module *module = frame->module;
+    return !module || c_library_is_module(module) || starts_with_any(module->name, modules) ||
+           starts_with_any(symbol, functions) || string_equals(symbol, "raise") || string_equals(symbol, "abort") ||
+           string_equals(symbol, "free") || is_rust_library(symbol) || is_static_musl(frame);
 }
 
 bool frame_is_in_runtime(const struct frame *frame)
 {
-    return is_runtime(frame->module, frame_symbol(frame));
+    return is_runtime(frame, frame_symbol(frame));
 }
 
 /* The same by any name that is known, even one from a debug file. */
@@ -118,7 +146,19 @@ static bool is_named_as_runtime(const struct frame *frame)
     const struct module *module = frame->module;
     const struct elf_symbol *symbol =
         module && module->image ? module_symbol_at(module, frame_site(frame) - module->bias, NULL) : NULL;
-    return is_runtime(module, symbol ? symbol->name : "");
+    return is_runtime(frame, symbol ? symbol->name : "");
+}
+
+/* The program's code can be inlined in a generic function of the library's, and the reverse. */
+static bool is_programs_own(const struct call *call)
+{
+    static const char *const sources[] = {"/usr/include/", "/usr/lib/gcc/",   "/usr/bin/../lib/gcc/",
+                                          "/rustc/",       "/usr/src/rustc-", NULL};
+    if (call->file && starts_with_any(call->file, sources))
+        return false;
+    if (call->file && string_ends_with(call->file, ".rs") && call->function)
+        return !is_rust_library(call->function);
+    return !is_named_as_runtime(call->frame);
 }
 
 /* As after a call through a pointer to a variable. */
@@ -134,15 +174,13 @@ static bool is_in_data(const struct frame *frame)
 
 const struct call *backtrace_blame(const struct backtrace *backtrace, const struct frame *first)
 {
-    static const char *const headers[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/bin/../lib/gcc/", NULL};
     const struct call *fallback = NULL;
     VECTOR_EACH(call, backtrace) {
         if (call->frame < first)
             continue;
         if (!fallback)
             fallback = call;
-        if (!is_named_as_runtime(call->frame) && !is_in_data(call->frame) &&
-            !(call->file && starts_with_any(call->file, headers)))
+        if (is_programs_own(call) && !is_in_data(call->frame))
             return call;
     }
     return fallback;

@@ -23,10 +23,10 @@ struct backtrace {
 /* It lives in the snapshot's arena. */
 struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stack *stack, bool with_arguments);
 
-/* The innermost call, from `first` outwards, that is the program's own and not the C or C++ library's; failing that,
+/* The innermost call, from `first` outwards, that is the program's own and not its language's library's; failing that,
  * the call at `first`; or NULL. */
 const struct call *backtrace_blame(const struct backtrace *backtrace, const struct frame *first);
-/* Whether it is the C or C++ library's, as far as can be told without debug files. */
+/* Whether it is the library's of C, C++, Rust or Go, as far as can be told without debug files. */
 bool frame_is_in_runtime(const struct frame *frame);
 
 /* The function's name; or the module and an offset; or the address. */

@@ -1,11 +1,13 @@
 #include "tools/analyze/signature.h"
 
 #include "image/unwind/eh_frame.h"
+#include "target/c_library.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-enum { SIGNIFICANT_FRAMES = 5, RECURSION_START = 8, RECURSION_END = 72 };
+enum { SIGNIFICANT_FRAMES = 5, NAMELESS_FRAMES = 14, RECURSION_START = 8, RECURSION_END = 72 };
 
 static uint64_t hash_function(const struct frame *frame)
 {
@@ -35,6 +37,57 @@ static uint64_t hash_stack(const struct stack *stack, size_t first)
     return hash;
 }
 
+/* Of a message, what stays the same from one run to the next: neither numbers nor quoted text. */
+static uint64_t hash_wording(const char *message)
+{
+    uint64_t hash = 0;
+    bool is_quoted = false;
+    for (; *message; message++) {
+        is_quoted ^= *message == '"';
+        if (!is_quoted && !isdigit((unsigned char)*message))
+            hash = mix(hash, *message);
+    }
+    return hash;
+}
+
+/* One function can assert, throw or panic in several places, so the place counts. Where the library is in the program
+ * and has no symbols, its frames cannot be told from the program's, and more are taken. */
+static uint64_t hash_places(const struct analysis *analysis, const struct stack *stack)
+{
+    const struct crash *crash = &analysis->crash;
+    bool has_library = analysis->verdict == VERDICT_PANIC || c_library_of(analysis->snapshot).is_static;
+    size_t first = larger(crash->frame, crash->panic.frame);
+    uint64_t hash = hash_stack(stack, first);
+    for (size_t index = first, taken = 0; index < stack->count && taken < NAMELESS_FRAMES; index++) {
+        const struct frame *frame = &stack->items[index];
+        if (frame_is_in_runtime(frame))
+            continue;
+        hash = mix(hash, frame_site(frame) - frame->module->bias);
+        taken += has_library && !*frame_symbol(frame) ? 1 : NAMELESS_FRAMES;
+    }
+    return hash;
+}
+
+/* Compilers also merge calls that differ only in their arguments. An assertion starts with the program's name. */
+static uint64_t hash_cause(const struct analysis *analysis)
+{
+    const struct crash *crash = &analysis->crash;
+    const char *text = crash->panic.location ?: crash->exception.type;
+    if (!text && crash->message && analysis->verdict == VERDICT_PANIC)
+        return hash_wording(crash->message);
+    if (!text && crash->message && analysis->verdict == VERDICT_FAILED_ASSERTION)
+        text = strchrnul(crash->message, ':');
+    return text ? hash_bytes(text, strlen(text)) : 0;
+}
+
+static bool is_deliberate(const struct analysis *analysis)
+{
+    enum verdict verdict = analysis->verdict;
+    return verdict == VERDICT_PANIC || verdict == VERDICT_UNCAUGHT_EXCEPTION || verdict == VERDICT_FAILED_ASSERTION ||
+           verdict == VERDICT_ABORT ||
+           (analysis->crash.signal.si_signo == SIGABRT && c_library_of(analysis->snapshot).is_static);
+}
+
 /* A recursion can run out of stack in any of its functions, or in one that they call: take them as a set. */
 static uint64_t hash_recursion(const struct stack *stack, size_t first)
 {
@@ -50,14 +103,16 @@ static uint64_t hash_recursion(const struct stack *stack, size_t first)
 
 const char *signature_of(const struct analysis *analysis)
 {
-    if (analysis->verdict == VERDICT_HEALTHY)
+    if (analysis->verdict == VERDICT_HEALTHY || analysis->verdict == VERDICT_UNKNOWN)
         return NULL;
     const struct stack *stack = &analysis->graph.waiters.items[0]->stack;
-    const struct waiters *chain = &analysis->graph.chain;
+    const struct waiters *chain = &analysis->graph.judgement.chain;
     size_t first = analysis->crash.frame;
     uint64_t hash = 0;
     if (analysis->verdict == VERDICT_STACK_EXHAUSTION && stack->count > first + 2 * RECURSION_END)
         hash = hash_recursion(stack, first);
+    else if (analysis->has_crashed && is_deliberate(analysis))
+        hash = mix(hash_places(analysis, stack), hash_cause(analysis));
     else if (analysis->has_crashed)
         hash = hash_stack(stack, first);
     else /* a sum, since a cycle can be entered anywhere */

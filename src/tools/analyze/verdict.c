@@ -4,6 +4,7 @@ static const struct {
     const char *key, *title;
 } verdicts[] = {
     [VERDICT_HEALTHY] = {"healthy", "Healthy"},
+    [VERDICT_UNKNOWN] = {"unknown", "Unknown"},
     [VERDICT_BLOCKED] = {"blocked", "Blocked"},
     [VERDICT_DEADLOCK] = {"deadlock", "Deadlock"},
     [VERDICT_DEAD_OWNER] = {"dead-owner", "Lock held by a dead thread"},
@@ -27,6 +28,7 @@ static const struct {
     [VERDICT_BAD_FREE] = {"bad-free", "Free of a bad pointer"},
     [VERDICT_BUFFER_OVERFLOW] = {"buffer-overflow", "Buffer overflow"},
     [VERDICT_UNCAUGHT_EXCEPTION] = {"uncaught-exception", "Uncaught C++ exception"},
+    [VERDICT_PANIC] = {"panic", "Panic"},
     [VERDICT_ABORT] = {"abort", "Abort"},
     [VERDICT_SIGNAL] = {"signal", "Fatal signal"},
 };

@@ -2,6 +2,7 @@
 
 #include "machine/page.h"
 #include "machine/registers.h"
+#include "target/c_library.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/hang/wait_graph.h"
 
@@ -59,9 +60,10 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
 {
     SCOPED(wait_graph_free) struct wait_graph graph = {0};
     wait_graph_build(snapshot, NULL, &graph);
+    struct c_library library = c_library_of(snapshot);
     VECTOR_EACH(waiter, &graph.waiters) {
         want_stacks(snapshot, &(*waiter)->stack, wanted);
-        snapshot_pthread_id(snapshot, thread_pointer(&(*waiter)->thread->registers));
+        c_library_thread_id(snapshot, &library, thread_pointer(&(*waiter)->thread->registers));
     }
     if (snapshot->signal.si_signo && graph.waiters.items[0]->stack.count)
         crash_examine(snapshot, &graph.waiters.items[0]->stack);
@@ -90,7 +92,7 @@ static struct regions choose(struct snapshot *snapshot, bool is_small)
     VECTOR_EACH(thread, &snapshot->threads) {
         uint64_t futex = thread_system_call_argument(&thread->registers, 0);
         if (thread_unfinished_call(thread) == SYS_futex || thread_unfinished_call(thread) == SYS_restart_syscall)
-            want(snapshot, &wanted, futex, futex + sizeof(pthread_rwlock_t));
+            want(snapshot, &wanted, futex - smaller(futex, sizeof(pthread_rwlock_t)), futex + sizeof(pthread_rwlock_t));
     }
     if (is_small)
         want_evidence(snapshot, &wanted);

@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "image/elf/elf_symbols.h"
 #include "machine/page.h"
-#include "target/live_snapshot.h"
 #include "target/process/exec.h"
 #include "target/process/processes.h"
+#include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/crash/crash.h"
-#include "tools/analyze/hang/wait_graph.h"
+#include "tools/dump/hang_watch.h"
 #include "tools/guard/exec.h"
 
 #include <elf.h>
@@ -20,85 +20,18 @@
 #define STOP_TIMEOUT (2 * SECOND)
 #define TICK (20 * MILLISECOND)
 
-/* How often a thread had been switched when it was last seen, and since when that has not changed. */
-struct activity {
-    long switches;
-    uint64_t since;
-};
-
 struct watcher {
     struct process *process;
     const struct triggers *triggers;
-    struct table activities; /* by thread id */
-    struct arena arena;
-    uint64_t next_sample, next_search;
+    struct hang_watch hang;
     const char *obstacle; /* why the program that it has executed cannot be under ptrace */
 };
 
-/* Returns the shortest time for which a thread has not run, and gives the longest in `*longest`. */
-static uint64_t sample_threads(struct watcher *watcher, uint64_t now, uint64_t *longest)
-{
-    int directory = process_directory(watcher->process);
-    struct arena arena = {0};
-    struct table activities = {0};
-    struct ids ids = {0};
-    error_free(procfs_list(directory, "task", &arena, &ids));
-    uint64_t shortest = ids.count ? UINT64_MAX : 0;
-    VECTOR_EACH(id, &ids) {
-        SCOPED(text_free) struct text status = {0};
-        error_free(procfs_read_thread(directory, *id, "status", &status));
-        struct activity *activity = ARENA_NEW(&arena, struct activity);
-        *activity = (struct activity){procfs_number(&status, "\nvoluntary_ctxt_switches:"), now};
-        const struct activity *before = table_find(&watcher->activities, id, sizeof *id);
-        if (before && before->switches == activity->switches && !strstr(text_string(&status), "\nState:\tR"))
-            activity->since = before->since;
-        *table_slot(&activities, &arena, id, sizeof *id) = activity;
-        shortest = smaller(shortest, now - activity->since);
-        *longest = larger(*longest, now - activity->since);
-    }
-    arena_free(&watcher->arena);
-    watcher->arena = arena;
-    watcher->activities = activities;
-    return shortest;
-}
-
-/* The process runs while it is examined, so only the state of threads that have not run for the whole limit is trusted.
- */
-static bool is_deadlocked(struct watcher *watcher, uint64_t now)
-{
-    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
-    error_free(live_snapshot_take(watcher->process, NULL, SNAPSHOT_PLAIN, &snapshot));
-    if (!snapshot)
-        return false;
-    /* A set of its own, or a long wait would keep every process that it ever met. */
-    struct processes *others = processes_create();
-    struct wait_graph graph;
-    wait_graph_build(snapshot, others, &graph);
-    bool is_stuck = graph.verdict == VERDICT_DEADLOCK || graph.verdict == VERDICT_DEAD_OWNER;
-    VECTOR_EACH(waiter, &graph.chain) {
-        const struct activity *activity = table_find(&watcher->activities, &(*waiter)->thread->id, sizeof(pid_t));
-        if ((*waiter)->snapshot == snapshot)
-            is_stuck &= activity && now - activity->since >= watcher->triggers->hang;
-    }
-    wait_graph_free(&graph);
-    processes_destroy(others);
-    return is_stuck;
-}
-
 static bool is_hung(struct watcher *watcher, enum dump_reason *reason)
 {
-    uint64_t now = clock_now();
-    uint64_t limit = watcher->triggers->hang;
-    if (!limit || now < watcher->next_sample)
-        return false;
-    watcher->next_sample = now + smaller(limit / 10, SECOND);
-    uint64_t longest = 0;
-    bool is_stalled = sample_threads(watcher, now, &longest) >= limit;
-    if (!is_stalled && (longest < limit || now < watcher->next_search))
-        return false;
-    watcher->next_search = now + smaller(limit, SECOND);
-    *reason = is_deadlocked(watcher, now) ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
-    return is_stalled || *reason == DUMP_ON_DEADLOCK;
+    enum hang hang = hang_watch_check(&watcher->hang);
+    *reason = hang == HANG_DEADLOCK ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
+    return hang != HANG_NONE;
 }
 
 static bool has_grown(const struct watcher *watcher)
@@ -216,9 +149,9 @@ struct error *trigger_await(struct process *process, const struct triggers *trig
         sigset_t before;
         sigaddset(&signals, SIGCHLD);
         sigprocmask(SIG_BLOCK, &signals, &before);
-        struct watcher watcher = {process, triggers};
+        struct watcher watcher = {process, triggers, {process, triggers->hang}};
         struct error *error = start_and_wait(&watcher, &signals, warner, out);
-        arena_free(&watcher.arena);
+        hang_watch_free(&watcher.hang);
         sigprocmask(SIG_SETMASK, &before, NULL);
         TRY(error);
     }

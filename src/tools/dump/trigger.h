@@ -6,7 +6,7 @@
 /* Any that are set can fire. With none, the moment is now. */
 struct triggers {
     bool on_crash;
-    uint64_t hang;     /* nanoseconds of deadlock, or in which no thread has run */
+    uint64_t hang;     /* nanoseconds for which it has hung */
     uint64_t memory;   /* resident bytes */
     uint64_t duration; /* after which to give up; 0 for never */
 };

@@ -22,10 +22,19 @@ size_t code_find_system_call(const uint8_t *bytes, size_t length)
     return length;
 }
 
-bool code_sets_call_number(const uint8_t bytes[SET_CALL_NUMBER_LENGTH], long number)
+/* mov %rdi,%rax, with no return and no other number after it */
+bool code_makes_any_call(const uint8_t bytes[ANY_CALL_REACH])
 {
-    const uint32_t operand = number;
-    return bytes[0] == OPCODE_MOVE_TO_EAX && !memcmp(bytes + 1, &operand, sizeof operand);
+    static const uint8_t move[] = {0x48, 0x89, 0xf8};
+    static const uint8_t other[] = {0x48, 0x89, 0xf0}; /* from %rsi, as a call that can be cancelled has it */
+    for (size_t end = ANY_CALL_REACH; end >= sizeof move; end--) {
+        if (!memcmp(bytes + end - sizeof move, move, sizeof move))
+            return true;
+        if (bytes[end - 1] == X86_RET || bytes[end - 1] == OPCODE_MOVE_TO_EAX ||
+            !memcmp(bytes + end - sizeof move, other, sizeof other))
+            break;
+    }
+    return false;
 }
 
 bool code_is_signal_trampoline(const uint8_t *bytes, size_t length)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/elf/demangle.h"
+#include "image/unwind/eh_frame.h"
 #include "machine/page.h"
 #include "machine/stack_frame.h"
 
@@ -9,9 +10,10 @@
 #include <string.h>
 
 enum { LONGEST_MESSAGE = 1000, SEARCHED_DATA = 4 << 20, SEARCHED_STORAGE = 16 << 10, DEEPEST_BASE = 8 };
+enum { LIBRARY_FRAMES = 8, LARGEST_HANDLER = 4096 };
 
 /* The Itanium C++ ABI puts this header just before a thrown object. */
-enum { HEADER_TYPE = 0, HEADER_CLASS = 80, HEADER_SIZE = 112 };
+enum { HEADER_TYPE = 0, HEADER_TERMINATE = 24, HEADER_CLASS = 80, HEADER_SIZE = 112 };
 enum { TYPE_NAME = 8, TYPE_BASE = 16 };
 static const uint64_t gnu_class = 0x474e5543432b2b00; /* "GNUCC++", then 1 if it stands for another that was rethrown */
 
@@ -85,6 +87,25 @@ static bool keeps_message(struct snapshot *snapshot, uint64_t type)
     return false;
 }
 
+/* Or in a cold part that the function jumps to. It needs no symbols. */
+static bool is_in_function(struct snapshot *snapshot, const struct frame *frame, uint64_t function)
+{
+    const struct module *module = frame->module;
+    if (!module || !module->image || space_module_at(snapshot->space, function) != module)
+        return false;
+    const struct frame_range *whole = frame_range_at(module->image, function - module->bias);
+    const struct frame_range *part = frame_range_at(module->image, frame_site(frame) - module->bias);
+    if (!whole || !part || whole == part)
+        return whole && part;
+    uint64_t end = smaller(whole->end + module->bias, function + LARGEST_HANDLER);
+    struct machine_instruction each;
+    for (uint64_t address = function; address < end && snapshot_decode(snapshot, address, &each);
+         address += each.length)
+        if (each.operation != MACHINE_CALL && each.target - module->bias - part->start < part->end - part->start)
+            return true;
+    return false;
+}
+
 struct exception abort_exception(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
 {
     struct exception exception = {0};
@@ -108,7 +129,10 @@ struct exception abort_exception(struct snapshot *snapshot, const struct thread 
     if (!name)
         return exception;
     exception.type = demangle_type(&snapshot->arena, name);
+    uint64_t handler = snapshot_integer(snapshot, header + HEADER_TERMINATE, WORD_BYTES);
     exception.is_uncaught = terminating != 0;
+    for (size_t index = 0; index < smaller(stack->count, LIBRARY_FRAMES); index++)
+        exception.is_uncaught |= is_in_function(snapshot, &stack->items[index], handler);
     if (keeps_message(snapshot, type))
         exception.what = snapshot_string(
             snapshot, snapshot_integer(snapshot, header + HEADER_SIZE + WORD_BYTES, WORD_BYTES), LONGEST_MESSAGE);

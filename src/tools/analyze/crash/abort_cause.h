@@ -9,7 +9,7 @@ const char *abort_message(struct snapshot *snapshot);
 struct exception {
     const char *type; /* NULL if the thread has no exception */
     const char *what; /* for the standard kinds that keep a message; or NULL */
-    bool is_uncaught; /* std::terminate() is on the stack */
+    bool is_uncaught; /* std::terminate() or its handler is on the stack */
 };
 
 struct exception abort_exception(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack);

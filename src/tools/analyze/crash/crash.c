@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "machine/registers.h"
 #include "machine/stack_frame.h"
+#include "target/c_library.h"
 #include "tools/analyze/crash/faulting_instruction.h"
+#include "tools/analyze/crash/musl_check.h"
 #include "tools/analyze/crash/saved_trap.h"
 
 #include <inttypes.h>
@@ -12,7 +14,6 @@
 enum {
     NULL_REACH = 64 << 10, /* nothing is mapped below this, so a member of a null pointer falls here */
     LARGEST_FRAME = 1 << 30,
-
 };
 
 struct examination {
@@ -127,6 +128,21 @@ static void examine_data(struct examination *work, uint64_t address, bool is_rep
         conclude(work, VERDICT_WILD_POINTER, "%s, which is mapped but closed to it", action);
 }
 
+/* musl stops at a privileged instruction when one of its own checks fails. */
+static void examine_refusal(struct examination *work)
+{
+    bool may_be_musl = work->access.flow == CONTROL_STOPS && c_library_of(work->snapshot).kind == LIBRARY_MUSL;
+    enum musl_check check = may_be_musl ? musl_failed_check(work->snapshot, work->stack) : MUSL_CHECK_OTHER;
+    if (check == MUSL_CHECK_HEAP)
+        conclude(work, VERDICT_HEAP_CORRUPTION, "failed a check of musl's allocator");
+    else if (check == MUSL_CHECK_STACK)
+        conclude(work, VERDICT_SMASHED_STACK, "failed the check of the stack protector");
+    else if (may_be_musl)
+        conclude(work, VERDICT_ABORT, "stopped itself, as musl does when the heap or the stack is corrupt");
+    else
+        conclude(work, VERDICT_ILLEGAL_INSTRUCTION, "ran an instruction that the processor refused");
+}
+
 /* The processor gives no address for a pointer whose upper bits are wrong: the instruction must tell. */
 static void examine_fault(struct examination *work)
 {
@@ -146,7 +162,7 @@ static void examine_fault(struct examination *work)
     else if (is_reported || access->has_memory)
         examine_data(work, address, is_reported);
     else if (access->is_decoded)
-        conclude(work, VERDICT_ILLEGAL_INSTRUCTION, "ran an instruction that the processor refused");
+        examine_refusal(work);
     else
         conclude(work, VERDICT_WILD_POINTER, "used an address that is not valid");
 }
@@ -162,6 +178,20 @@ static void examine_arithmetic(struct examination *work)
         conclude(work, VERDICT_ARITHMETIC_FAULT, "divided, and the quotient did not fit");
     else
         conclude(work, VERDICT_DIVISION_BY_ZERO, "divided an integer by zero");
+}
+
+static bool examine_panic(struct examination *work)
+{
+    struct panic *panic = &work->crash.panic;
+    if (!rust_panic_find(work->snapshot, work->stack, panic) && !go_panic_find(work->snapshot, work->stack, panic))
+        return false;
+    struct arena *arena = &work->snapshot->arena;
+    work->crash.message = panic->message;
+    conclude(work, VERDICT_PANIC, "panicked%s%s%s",
+             panic->location ? arena_format(arena, " at %s", panic->location) : "",
+             panic->message ? arena_format(arena, " with \"%s\"", panic->message) : "",
+             panic->was_unwinding ? ", and could unwind no further" : "");
+    return true;
 }
 
 static void examine_abort(struct examination *work)
@@ -184,6 +214,10 @@ static void examine_abort(struct examination *work)
     };
     struct crash *crash = &work->crash;
     crash->message = abort_message(work->snapshot);
+    if (!crash->message && examine_panic(work))
+        return;
+    if (!crash->message && c_library_of(work->snapshot).kind == LIBRARY_MUSL)
+        crash->message = musl_assertion(work->snapshot, work->stack);
     for (size_t index = 0; crash->message; index++) {
         if (strstr(crash->message, signs[index].words)) {
             conclude(work, signs[index].verdict, "aborted with \"%s\"", crash->message);
@@ -200,6 +234,15 @@ static void examine_abort(struct examination *work)
         conclude(work, VERDICT_ABORT, "aborted while handling an exception of type %s", exception->type);
     else
         conclude(work, VERDICT_ABORT, "called abort()");
+}
+
+/* Older Rust aborts by a trap. */
+static void examine_illegal(struct examination *work)
+{
+    if (work->access.operation != MACHINE_COMPILER_TRAP)
+        conclude(work, VERDICT_ILLEGAL_INSTRUCTION, "ran an instruction that this processor lacks");
+    else if (!examine_panic(work))
+        conclude(work, VERDICT_ILLEGAL_INSTRUCTION, "reached a trap that the compiler left");
 }
 
 struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
@@ -226,9 +269,7 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
     else if (number == SIGFPE)
         examine_arithmetic(&work);
     else if (number == SIGILL)
-        conclude(&work, VERDICT_ILLEGAL_INSTRUCTION, "%s",
-                 work.access.operation == MACHINE_COMPILER_TRAP ? "reached a trap that the compiler left"
-                                                                : "ran an instruction that this processor lacks");
+        examine_illegal(&work);
     else
         conclude(&work, VERDICT_SIGNAL, "got %s (%s)", name, sigdescr_np(number));
     return work.crash;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/analyze/crash/abort_cause.h"
+#include "tools/analyze/crash/panic.h"
 #include "tools/analyze/verdict.h"
 
 struct crash {
@@ -12,7 +13,8 @@ struct crash {
     size_t frame;       /* the one that the signal interrupted */
     bool has_address;
     uint64_t address;    /* that could not be used */
-    const char *message; /* glibc's, or NULL */
+    const char *message; /* the C library's or a panic's; or NULL */
+    struct panic panic;
     struct exception exception;
 };
 

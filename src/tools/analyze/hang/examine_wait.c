@@ -1,37 +1,78 @@
 #include "tools/analyze/hang/examine_wait.h"
 
-#include "arch/code_patterns.h"
 #include "tools/analyze/hang/futex_wait.h"
 #include "tools/analyze/hang/kernel_wait.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
-/* A timed call that was once stopped goes on as restart_syscall(), but the code before it still names the real one. */
+/* A call that was once stopped can go on as restart_syscall(). Only four do, and the arguments are still theirs. */
 static long original_call(struct snapshot *snapshot, const struct thread *thread)
 {
-    enum { REACH = 48 };
-    static const long restartable[] = {SYS_futex, SYS_poll, SYS_clock_nanosleep, SYS_nanosleep};
-    for (uint64_t back = SYSTEM_CALL_LENGTH + SET_CALL_NUMBER_LENGTH; back < REACH; back++) {
-        uint8_t code[SET_CALL_NUMBER_LENGTH];
-        if (!snapshot_read(snapshot, thread_pc(&thread->registers) - back, code, sizeof code))
-            continue;
-        for (size_t index = 0; index < COUNT_OF(restartable); index++)
-            if (code_sets_call_number(code, restartable[index]))
-                return restartable[index];
-    }
-    return SYS_restart_syscall;
+    uint64_t arguments[ARGUMENT_REGISTERS];
+    thread_call_arguments(thread, arguments);
+    uint64_t command = (uint32_t)arguments[1] & FUTEX_CMD_MASK;
+    uint32_t word = 0;
+    if (!snapshot_read(snapshot, arguments[0], &word, sizeof word))
+        return SYS_clock_nanosleep; /* or poll() without descriptors, which sleeps too */
+    if ((command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && snapshot_region_at(snapshot, arguments[3]) &&
+        (word == (uint32_t)arguments[2] || arguments[1] & FUTEX_PRIVATE_FLAG))
+        return SYS_futex;
+    return !arguments[1] || snapshot_region_at(snapshot, arguments[1]) ? SYS_nanosleep : SYS_poll;
 }
 
-struct wait examine_wait(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
+static enum wait_direction direction_of(long call)
+{
+    switch (call) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_msgrcv:
+    case SYS_mq_timedreceive:
+    case SYS_io_getevents:
+    case SYS_io_uring_enter:
+    case SYS_rt_sigtimedwait:
+        return DIRECTION_IN;
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_msgsnd:
+    case SYS_mq_timedsend:
+    case SYS_connect:
+        return DIRECTION_OUT;
+    default:
+        return DIRECTION_NONE;
+    }
+}
+
+static struct wait running_wait(const struct stack *stack)
+{
+    if (stack->count && string_equals(frame_symbol(stack->items), "pthread_spin_lock"))
+        return (struct wait){WAIT_MUTEX, "a spin lock"};
+    return (struct wait){WAIT_NONE};
+}
+
+struct wait examine_wait(struct snapshot *snapshot, const struct c_library *library, const struct thread *thread,
+                         const struct stack *stack)
 {
     long call = thread_unfinished_call(thread);
     if (call == SYS_restart_syscall)
         call = original_call(snapshot, thread);
     switch (call) {
     case -1:
-        return (struct wait){WAIT_NONE};
+        return running_wait(stack);
     case SYS_futex:
-        return futex_wait_examine(snapshot, thread, stack);
+        return futex_wait_examine(snapshot, library, thread, stack);
+    case SYS_futex_waitv:
+        return (struct wait){WAIT_FUTEX, "one of several futexes"};
+    case SYS_semop:
+    case SYS_semtimedop:
+        return (struct wait){WAIT_FUTEX, "a System V semaphore"};
     case SYS_accept:
     case SYS_accept4:
     case SYS_poll:
@@ -41,8 +82,11 @@ struct wait examine_wait(struct snapshot *snapshot, const struct thread *thread,
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
-        return (struct wait){WAIT_INPUT};
-    default:
-        return kernel_wait_examine(snapshot, thread, call);
+        return (struct wait){WAIT_INPUT, .direction = DIRECTION_IN};
+    default: {
+        struct wait wait = kernel_wait_examine(snapshot, thread, call);
+        wait.direction = direction_of(call);
+        return wait;
+    }
     }
 }

@@ -2,6 +2,7 @@
  * while another holds its descriptor. So each process's fdinfo is read instead. */
 #include "tools/analyze/hang/kernel_wait.h"
 
+#include "target/process/open_file.h"
 #include "target/process/process.h"
 
 #include <fcntl.h>
@@ -175,6 +176,13 @@ static struct wait child_wait(struct request *request, pid_t child)
     return wait;
 }
 
+/* A server of datagrams waits in recv() as others do in accept(). On a stream it may be a reply that is awaited. */
+static struct wait receive_wait(const struct snapshot *snapshot, const struct thread *thread, int descriptor)
+{
+    bool serves = snapshot->process && open_file_examine(thread->id, descriptor).kind == OPEN_DATAGRAMS;
+    return (struct wait){serves ? WAIT_INPUT : WAIT_CALL};
+}
+
 struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *thread, long call)
 {
     uint64_t arguments[ARGUMENT_REGISTERS];
@@ -184,6 +192,10 @@ struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *
     case SYS_read:
     case SYS_readv:
         return pipe_wait(&request, false);
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+        return receive_wait(snapshot, thread, request.descriptor);
     case SYS_write:
     case SYS_writev:
         return pipe_wait(&request, true);

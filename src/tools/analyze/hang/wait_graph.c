@@ -3,19 +3,21 @@
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
 #include "tools/analyze/hang/examine_wait.h"
+#include "tools/analyze/hang/once_owner.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MOST_PROCESSES = 64, LONG_CHAIN = 2 };
+enum { MOST_PROCESSES = 64 };
 
 static void add_threads(struct wait_graph *graph, struct snapshot *snapshot)
 {
     VECTOR_PUSH(&graph->arena, &graph->snapshots, snapshot);
+    struct c_library library = c_library_of(snapshot);
     VECTOR_EACH(thread, &snapshot->threads) {
         struct waiter *waiter = ARENA_NEW(&graph->arena, struct waiter);
         *waiter = (struct waiter){snapshot, thread, unwind_thread(snapshot, thread)};
-        waiter->wait = examine_wait(snapshot, thread, &waiter->stack);
+        waiter->wait = examine_wait(snapshot, &library, thread, &waiter->stack);
         VECTOR_PUSH(&graph->arena, &graph->waiters, waiter);
     }
 }
@@ -71,8 +73,24 @@ static void find_thread_owner(struct wait_graph *graph, struct processes *proces
     waiter->has_unseen_owner = !waiter->owner_is_dead && !waiter->owners.count;
 }
 
+static pid_t find_once_owner(const struct wait_graph *graph, const struct waiter *waiter)
+{
+    VECTOR_EACH(each, &graph->waiters) {
+        const struct waiter *other = *each;
+        if (other->snapshot != waiter->snapshot)
+            continue;
+        if (other->wait.kind == WAIT_ONCE && other->wait.address == waiter->wait.address && other->wait.owner)
+            return other->wait.owner;
+        if (once_is_run_by(waiter->snapshot, waiter->wait.address, waiter->stack.items->module, &other->stack))
+            return other->thread->inner_id;
+    }
+    return 0;
+}
+
 static void find_owners(struct wait_graph *graph, struct processes *processes, struct waiter *waiter)
 {
+    if (waiter->wait.kind == WAIT_ONCE)
+        waiter->wait.owner = find_once_owner(graph, waiter);
     if (waiter->wait.owner)
         find_thread_owner(graph, processes, waiter);
     VECTOR_EACH(id, &waiter->wait.processes) {
@@ -101,80 +119,9 @@ static void mark_stuck(struct wait_graph *graph)
     }
 }
 
-static bool is_among(const struct waiters *waiters, const struct waiter *waiter)
+struct waiters wait_graph_own(const struct wait_graph *graph)
 {
-    VECTOR_EACH(each, waiters)
-        if (*each == waiter)
-            return true;
-    return false;
-}
-
-/* Of several owners, prefers one that itself waits for a lock. */
-static struct waiter *next_in_chain(const struct waiter *waiter)
-{
-    VECTOR_EACH(owner, &waiter->owners)
-        if (*owner != waiter && wait_is_for_lock(&(*owner)->wait))
-            return *owner;
-    VECTOR_EACH(owner, &waiter->owners)
-        if (*owner != waiter)
-            return *owner;
-    return waiter->owners.count ? waiter->owners.items[0] : NULL;
-}
-
-/* Fills `chain`, and returns the thread at which it closes on itself, or NULL. */
-static struct waiter *build_chain(struct wait_graph *graph, struct waiter *waiter, struct waiters *chain)
-{
-    for (chain->count = 0; waiter && !is_among(chain, waiter); waiter = next_in_chain(waiter))
-        VECTOR_PUSH(&graph->arena, chain, waiter);
-    return waiter;
-}
-
-static void judge_stuck(struct wait_graph *graph, struct waiter *waiter)
-{
-    struct waiter *closing = build_chain(graph, waiter, &graph->chain);
-    if (closing)
-        build_chain(graph, closing, &graph->chain);
-    graph->verdict = closing ? VERDICT_DEADLOCK : VERDICT_DEAD_OWNER;
-}
-
-/* How far a chain is from healthy; 0 if it is. One lock whose holder runs is mere contention, and one whose holder
- * waits for input is how a pool of threads takes turns. */
-static size_t severity(const struct waiters *chain, bool anyone_runs)
-{
-    const struct waiter *head = chain->items[chain->count - 1];
-    size_t locks = 0;
-    VECTOR_EACH(each, chain)
-        locks += wait_is_for_lock(&(*each)->wait);
-    bool is_active =
-        head->wait.kind == WAIT_NONE || head->wait.kind == WAIT_INPUT || (wait_is_for_lock(&head->wait) && anyone_runs);
-    if (head->thread->is_uninterruptible)
-        return locks + 1;
-    return locks >= LONG_CHAIN || !is_active ? locks : 0;
-}
-
-static void judge(struct wait_graph *graph)
-{
-    struct waiters own = {graph->waiters.items, graph->snapshots.items[0]->threads.count};
-    bool anyone_runs = false;
-    VECTOR_EACH(each, &own) {
-        anyone_runs |= (*each)->wait.kind == WAIT_NONE;
-        if ((*each)->is_stuck) {
-            judge_stuck(graph, *each);
-            return;
-        }
-    }
-    size_t worst = 0;
-    struct waiter *worst_start = NULL;
-    VECTOR_EACH(each, &own) {
-        build_chain(graph, *each, &graph->chain);
-        size_t found = severity(&graph->chain, anyone_runs);
-        if (found > worst) {
-            worst = found;
-            worst_start = *each;
-        }
-    }
-    build_chain(graph, worst_start, &graph->chain);
-    graph->verdict = worst ? VERDICT_BLOCKED : VERDICT_HEALTHY;
+    return (struct waiters){graph->waiters.items, graph->snapshots.items[0]->threads.count};
 }
 
 void wait_graph_build(struct snapshot *snapshot, struct processes *processes, struct wait_graph *out)
@@ -184,7 +131,8 @@ void wait_graph_build(struct snapshot *snapshot, struct processes *processes, st
     for (size_t index = 0; index < out->waiters.count; index++)
         find_owners(out, processes, out->waiters.items[index]);
     mark_stuck(out);
-    judge(out);
+    struct waiters own = wait_graph_own(out);
+    out->judgement = judge_waits(&out->arena, &own);
 }
 
 void wait_graph_free(struct wait_graph *graph)

@@ -35,6 +35,7 @@ static void add_crash(struct json *json, const struct analysis *analysis)
     if (crash->has_address)
         json_address(json, "address", crash->address);
     json_string(json, "message", crash->message ? crash->message : crash->exception.what);
+    json_string(json, "location", crash->panic.location);
     json_string(json, "exception", crash->exception.type);
     if (analysis->blamed)
         json_integer(json, "frame", (int64_t)analysis->blamed->number);
@@ -129,6 +130,7 @@ static void add_thread(struct json *json, const struct analysis *analysis, const
     add_ids(json, "owners", &waiter->owners);
     if (waiter->owner_is_dead)
         json_integer(json, "dead_owner", waiter->wait.owner);
+    json_boolean(json, "understood", judge_understands(waiter));
     json_boolean(json, "stuck", waiter->is_stuck);
     json_close_object(json);
 }
@@ -160,7 +162,7 @@ void analysis_report_json(const struct analysis *analysis, struct text *out)
         add_crash(json, analysis);
     if (analysis->finding.has_block)
         add_block(json, &analysis->finding);
-    add_ids(json, "chain", &analysis->graph.chain);
+    add_ids(json, "chain", &analysis->graph.judgement.chain);
     json_open_array(json, "threads");
     VECTOR_EACH(waiter, &analysis->graph.waiters)
         add_thread(json, analysis, *waiter);

@@ -157,20 +157,22 @@ static void add_wait(const struct analysis *analysis, const struct waiter *waite
 static void add_waits(const struct analysis *analysis, struct text *out)
 {
     const struct wait_graph *graph = &analysis->graph;
-    if (graph->chain.count)
-        text_add(out, graph->verdict == VERDICT_DEADLOCK ? "\nCycle\n" : "\nChain\n");
-    VECTOR_EACH(waiter, &graph->chain)
+    if (graph->judgement.chain.count)
+        text_add(out, graph->judgement.is_cycle                      ? "\nCycle\n"
+                      : graph->judgement.verdict == VERDICT_DEADLOCK ? "\nDeadlocked\n"
+                                                                     : "\nChain\n");
+    VECTOR_EACH(waiter, &graph->judgement.chain)
         add_wait(analysis, *waiter, true, out);
     SCOPED(text_free) struct text others = {0};
     VECTOR_EACH(waiter, &graph->waiters) {
         bool is_shown = false;
-        VECTOR_EACH(link, &graph->chain)
+        VECTOR_EACH(link, &graph->judgement.chain)
             is_shown |= *link == *waiter;
         if (!is_shown && (*waiter)->wait.object)
             add_wait(analysis, *waiter, false, &others);
     }
     if (others.length)
-        text_format(out, "\n%s\n%s", graph->chain.count ? "Other waits" : "Waits", others.bytes);
+        text_format(out, "\n%s\n%s", graph->judgement.chain.count ? "Other waits" : "Waits", others.bytes);
 }
 
 static void add_modules(const struct analysis *analysis, struct text *out)

@@ -57,8 +57,12 @@ const char *wording_owner(const struct analysis *analysis, const struct waiter *
     if (wait->owner)
         return arena_format(arena, "%s thread %d, which is not in this process", relation, wait->owner);
     if (wait->readers)
-        return arena_format(arena, "held by %u reader%s that glibc does not record", wait->readers,
+        return arena_format(arena, "held by %u reader%s that the C library does not record", wait->readers,
                             wait->readers == 1 ? "" : "s");
+    if (wait->kind == WAIT_FUTEX)
+        return "whose use is not known";
+    if (wait_is_for_lock(wait) && wait->kind != WAIT_FILE_LOCK)
+        return "whose owner is not recorded";
     return wait->kind >= WAIT_JOIN ? "whose owner is not known" : "which has no owner";
 }
 
@@ -90,7 +94,8 @@ static void add_crash(const struct analysis *analysis, struct text *out)
         }
     }
     const struct call *blamed = analysis->blamed;
-    if (blamed && blamed->frame->module)
+    /* Without names, the runtime's frames cannot be told from the program's. */
+    if (blamed && blamed->frame->module && (blamed->function || analysis->verdict != VERDICT_PANIC))
         text_format(out, ", %s %s", blamed->frame->is_guess ? "probably under" : "in",
                     call_place(arena_of(analysis), blamed));
 }
@@ -105,8 +110,10 @@ static void add_wait(const struct analysis *analysis, const struct waiter *waite
 
 static void add_cycle(const struct analysis *analysis, struct text *out)
 {
-    const struct waiters *cycle = &analysis->graph.chain;
-    if (cycle->count > MOST_IN_SENTENCE)
+    const struct waiters *cycle = &analysis->graph.judgement.chain;
+    if (!analysis->graph.judgement.is_cycle)
+        text_add(out, "no thread is left that could end a wait; ");
+    else if (cycle->count > MOST_IN_SENTENCE)
         text_format(out, "%zu threads wait for each other in a cycle; ", cycle->count);
     for (size_t index = 0; index < (cycle->count > MOST_IN_SENTENCE ? 1 : cycle->count); index++) {
         text_add(out, index ? "; " : "");
@@ -116,11 +123,37 @@ static void add_cycle(const struct analysis *analysis, struct text *out)
 
 static void add_block(const struct analysis *analysis, struct text *out)
 {
-    const struct waiters *chain = &analysis->graph.chain;
+    const struct waiters *chain = &analysis->graph.judgement.chain;
     add_wait(analysis, chain->items[chain->count - 1], out);
     if (chain->count > 1)
         text_format(out, "; it is the head of a chain of %zu threads, and holds up %s", chain->count,
                     wording_thread(analysis, chain->items[0]));
+    if (analysis->graph.judgement.is_standstill)
+        text_add(out, "; no thread is left that could end a wait");
+}
+
+static void add_doubts(const struct analysis *analysis, struct text *out)
+{
+    const struct judgement *judgement = &analysis->graph.judgement;
+    struct waiters own = wait_graph_own(&analysis->graph);
+    const struct waiter *first = NULL;
+    size_t count = 0;
+    VECTOR_EACH(each, &own)
+        if (!judge_understands(*each) && !count++)
+            first = *each;
+    text_format(out, "no crash in process %d, but ", analysis->snapshot->id);
+    if (judgement->runtime) {
+        text_format(out, "it runs %s, whose own locks and tasks cannot be read", judgement->runtime);
+    } else if (first) {
+        text_format(out, "the wait%s of %zu of its %zu thread%s cannot be followed: ", count == 1 ? "" : "s", count,
+                    own.count, own.count == 1 ? "" : "s");
+        add_wait(analysis, first, out);
+    } else {
+        text_add(out, analysis->snapshot->problems.count ? analysis->snapshot->problems.items[0]
+                                                         : "its program cannot be read");
+    }
+    if (judgement->is_standstill)
+        text_add(out, "; no thread is left that could end a wait");
 }
 
 static void add_health(const struct analysis *analysis, struct text *out)
@@ -142,7 +175,7 @@ static void add_health(const struct analysis *analysis, struct text *out)
 const char *wording_verdict(const struct analysis *analysis)
 {
     SCOPED(text_free) struct text text = {0};
-    const struct waiters *chain = &analysis->graph.chain;
+    const struct waiters *chain = &analysis->graph.judgement.chain;
     text_format(&text, "%s: ", verdict_title(analysis->verdict));
     if (analysis->has_crashed)
         add_crash(analysis, &text);
@@ -152,6 +185,8 @@ const char *wording_verdict(const struct analysis *analysis)
         add_wait(analysis, chain->items[chain->count - 1], &text);
     else if (analysis->verdict == VERDICT_BLOCKED)
         add_block(analysis, &text);
+    else if (analysis->verdict == VERDICT_UNKNOWN)
+        add_doubts(analysis, &text);
     else
         add_health(analysis, &text);
     for (char *newline = NULL; (newline = strchr(text.bytes, '\n'));)

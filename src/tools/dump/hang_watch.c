@@ -1,0 +1,173 @@
+/* A thread that has not run for the limit is still. Being still is no fault: an idle server is. What a still thread
+ * waits for decides. The process runs while it is examined, so only what is read of still threads is trusted. */
+#include "tools/dump/hang_watch.h"
+
+#include "base/clock.h"
+#include "target/live_snapshot.h"
+#include "target/process/processes.h"
+#include "tools/analyze/hang/wait_graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The holder of a lock on which a pool takes turns can be caught between two waits for input. */
+enum { SEARCHES_FOR_STALL = 3 };
+
+/* How often a thread had been switched when it was last seen, and since when that has not changed. */
+struct activity {
+    long switches;
+    uint64_t since;
+    bool is_still;
+    bool is_held_up; /* by a signal that stopped it, or in an uninterruptible sleep */
+};
+
+/* Returns how many threads are still. */
+static size_t sample_threads(struct hang_watch *watch, uint64_t now)
+{
+    int directory = process_directory(watch->process);
+    struct arena arena = {0};
+    struct table activities = {0};
+    struct ids ids = {0};
+    size_t still = 0;
+    error_free(procfs_list(directory, "task", &arena, &ids));
+    VECTOR_EACH(id, &ids) {
+        SCOPED(text_free) struct text status = {0};
+        error_free(procfs_read_thread(directory, *id, "status", &status));
+        const char *text = text_string(&status);
+        struct activity *activity = ARENA_NEW(&arena, struct activity);
+        *activity = (struct activity){procfs_number(&status, "\nvoluntary_ctxt_switches:"), now};
+        const struct activity *before = table_find(&watch->activities, id, sizeof *id);
+        if (before && before->switches == activity->switches && !strstr(text, "\nState:\tR"))
+            activity->since = before->since;
+        activity->is_still = now - activity->since >= watch->limit;
+        activity->is_held_up = strstr(text, "\nState:\tD") || strstr(text, "\nState:\tT");
+        still += activity->is_still;
+        *table_slot(&activities, &arena, id, sizeof *id) = activity;
+    }
+    arena_free(&watch->arena);
+    watch->arena = arena;
+    watch->activities = activities;
+    return still;
+}
+
+static const struct activity *activity_of(const struct hang_watch *watch, const struct waiter *waiter)
+{
+    static const struct activity unseen;
+    return table_find(&watch->activities, &waiter->thread->id, sizeof(pid_t)) ?: &unseen;
+}
+
+static bool is_deadlocked(const struct hang_watch *watch, const struct wait_graph *graph)
+{
+    const struct judgement *judgement = &graph->judgement;
+    if (judgement->verdict != VERDICT_DEAD_OWNER && !judgement->is_cycle)
+        return judgement->verdict == VERDICT_DEADLOCK && watch->was_still;
+    VECTOR_EACH(waiter, &judgement->chain)
+        if ((*waiter)->snapshot == graph->snapshots.items[0] && !activity_of(watch, *waiter)->is_still)
+            return false;
+    return true;
+}
+
+/* Handlers of faults, and of the C library's own signals, wake nobody. */
+static bool handles_signals(const struct hang_watch *watch)
+{
+    static const int outside[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGIO};
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read(process_directory(watch->process), "status", &status));
+    const char *line = strstr(text_string(&status), "\nSigCgt:");
+    uint64_t caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
+    for (size_t index = 0; index < COUNT_OF(outside); index++)
+        if (caught >> (outside[index] - 1) & 1)
+            return true;
+    return caught >> SIGRTMIN != 0;
+}
+
+/* No thread has run. That is a hang if one has work that it cannot finish, or if nothing could bring any. */
+static bool has_stopped_working(const struct hang_watch *watch, const struct wait_graph *graph)
+{
+    struct waiters own = wait_graph_own(graph);
+    bool awaits_handler = false;
+    VECTOR_EACH(each, &own) {
+        if ((*each)->wait.direction == DIRECTION_OUT || activity_of(watch, *each)->is_held_up)
+            return true;
+        awaits_handler |= (*each)->wait.kind == WAIT_SEMAPHORE && !graph->judgement.runtime;
+    }
+    return graph->judgement.is_standstill && !(awaits_handler && handles_signals(watch));
+}
+
+/* A pool takes turns on one lock, whose holder waits for work. */
+static bool takes_turns(struct arena *arena, struct waiter *waiter)
+{
+    struct waiters chain = {0};
+    judge_follow(arena, waiter, &chain);
+    const struct waiter *head = chain.items[chain.count - 1];
+    size_t locks = 0;
+    VECTOR_EACH(each, &chain)
+        locks += wait_is_for_lock(&(*each)->wait);
+    return locks == 1 && head->wait.kind == WAIT_INPUT;
+}
+
+/* Whether a thread has waited for a lock all this time, other than for its turn. Of the locks that record no owner,
+ * each needs a thread that waits for work, and so could be its holder. */
+static bool is_locked_out(const struct hang_watch *watch, const struct wait_graph *graph)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct waiters own = wait_graph_own(graph);
+    struct table ownerless = {0};
+    size_t leaders = 0;
+    VECTOR_EACH(each, &own) {
+        const struct wait *wait = &(*each)->wait;
+        leaders += wait->direction == DIRECTION_IN || wait->is_parked;
+        if (!wait_is_for_lock(wait) || !activity_of(watch, *each)->is_still)
+            continue;
+        if ((*each)->owners.count && !takes_turns(&arena, *each))
+            return true;
+        if (!(*each)->owners.count && wait->needs_own_thread)
+            *table_slot(&ownerless, &arena, &wait->address, sizeof wait->address) = *each;
+    }
+    return ownerless.count > leaders;
+}
+
+static enum hang search(const struct hang_watch *watch)
+{
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    error_free(live_snapshot_take(watch->process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    if (!snapshot)
+        return HANG_NONE;
+    /* A set of its own, or a long wait would keep every process that it ever met. */
+    struct processes *others = processes_create();
+    struct wait_graph graph;
+    wait_graph_build(snapshot, others, &graph);
+    enum hang hang = HANG_NONE;
+    if (is_deadlocked(watch, &graph))
+        hang = HANG_DEADLOCK;
+    else if (is_locked_out(watch, &graph) || (watch->was_still && has_stopped_working(watch, &graph)))
+        hang = HANG_STALL;
+    wait_graph_free(&graph);
+    processes_destroy(others);
+    return hang;
+}
+
+enum hang hang_watch_check(struct hang_watch *watch)
+{
+    uint64_t now = clock_now();
+    if (!watch->limit || now < watch->next_sample)
+        return HANG_NONE;
+    watch->next_sample = now + smaller(watch->limit / 10, SECOND);
+    size_t still = sample_threads(watch, now);
+    bool is_still = still == watch->activities.count;
+    bool is_due = now >= watch->next_search || watch->suspicion || (is_still && !watch->was_still);
+    watch->was_still = is_still;
+    if (!still)
+        watch->suspicion = 0;
+    if (!still || !is_due)
+        return HANG_NONE;
+    watch->next_search = now + smaller(watch->limit, SECOND);
+    enum hang hang = search(watch);
+    watch->suspicion = hang == HANG_STALL ? watch->suspicion + 1 : 0;
+    return hang == HANG_STALL && watch->suspicion < SEARCHES_FOR_STALL ? HANG_NONE : hang;
+}
+
+void hang_watch_free(struct hang_watch *watch)
+{
+    arena_free(&watch->arena);
+}

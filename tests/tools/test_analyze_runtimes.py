@@ -1,0 +1,90 @@
+"""fathom analyze on the panics and the deadlocks of other languages than C."""
+
+import re
+
+import pytest
+
+from harness.diagnosis import analyze, dump, settle
+from harness.languages import compile_go, compile_rust
+from harness.process import run
+from harness.programs import PROGRAMS
+
+RUST_BUILDS = {"debug": ["-g", "-O", "-Cpanic=abort"], "stripped": ["-O", "-Cpanic=abort", "-Cstrip=symbols"]}
+WAIT_IN_NODE = "console.log('ready'); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)"
+
+
+@pytest.fixture
+def crash(fathom, tmp_path):
+    """Gives the report, and what the program itself printed."""
+    def report_on(*command):
+        printed = fathom.run("dump", "--small", "-o", tmp_path / "core", "--", *command, check=True,
+                             env={"GOTRACEBACK": "crash", "RUST_BACKTRACE": "0"}).stderr
+        return analyze(fathom, tmp_path / "core"), printed
+    return report_on
+
+
+@pytest.mark.parametrize("build", RUST_BUILDS)
+def test_rust_panics_are_told_as_rust_tells_them(crash, build):
+    program = compile_rust("panics.rs", *RUST_BUILDS[build])
+    signatures = {}
+    for how in "index", "parse", "none", "literal", "value":
+        report, printed = crash(program, how)
+        location, message = report["crash"]["location"], report["crash"]["message"]
+        assert report["verdict"] == "panic" and location == re.search(r"/\S+\.rs:\d+:\d+", printed)[0]
+        assert message is None if how == "value" else re.search(f"['\n]{re.escape(message)}['\n]", printed)
+        assert location in report["summary"] and (message or "") in report["summary"]
+        assert build == "stripped" or "panics::fail (panics.rs:" in report["summary"]
+        signatures[how] = report["signature"]
+    assert len(set(signatures.values())) == 5
+    assert crash(program, "index", "9")[0]["signature"] == signatures["index"]
+
+
+def test_rust_that_unwinds_and_aborts(crash):
+    program = compile_rust("panics.rs", "-O")
+    assert "the len is 2 but the index is 7" in crash(program, "hook")[0]["summary"]
+    report, _ = crash(program, "drop")
+    assert report["verdict"] == "panic" and "7 crates were dropped" in report["summary"]
+    assert crash(program, "drop", "9")[0]["signature"] == report["signature"]
+    assert crash(program, "abort")[0]["verdict"] == "abort"
+
+
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
+def test_go_panics_are_told_as_go_tells_them(crash, flags):
+    program = compile_go("panics.go", *flags)
+    signatures = set()
+    for how in "index", "nil", "error", "literal":
+        report, printed = crash(program, how)
+        assert report["verdict"] == "panic" and f"panic: {report['crash']['message']}\n" in printed
+        assert flags or f"in main.fail ({re.search('panics.go:[0-9]+', printed)[0]})" in report["summary"]
+        signatures.add(report["signature"])
+    assert len(signatures) == 4
+
+
+@pytest.mark.parametrize("flags", [[], ["-static", "-s"]], ids=["shared", "stripped"])
+def test_assertions_and_exceptions_of_one_function_differ(crash, compile_program, flags):
+    program = compile_program("one_function.cc", *flags)
+    reports = [crash(program, str(number))[0] for number in range(5)]
+    assert [report["verdict"] for report in reports] == ["failed-assertion"] * 2 + ["uncaught-exception"] * 3
+    assert len({report["signature"] for report in reports}) == 5
+    assert crash(program, "2", "other words")[0]["signature"] == reports[2]["signature"]
+
+
+@pytest.mark.parametrize("runtime", ["Python", "Java", "Node", "Go"])
+def test_a_deadlock_in_a_managed_runtime_is_not_healthy(fathom, spawn, tmp_path, runtime):
+    command = {"Python": lambda: ["/usr/bin/python3", PROGRAMS / "two_locks.py"],
+               "Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"],
+               "Node": lambda: ["node", "-e", WAIT_IN_NODE],
+               "Go": lambda: [compile_go("panics.go", "-ldflags=-s -w"), "deadlock"]}[runtime]()
+    target = spawn(*command)
+    target.wait_for_output("ready")
+    for source in ["-p", settle(target).pid], [dump(fathom, tmp_path, "--small", "-p", target.pid)]:
+        report = analyze(fathom, *source)
+        assert report["verdict"] == "unknown" and f"it runs {runtime}," in report["summary"], report["summary"]
+
+
+def test_a_deadlock_on_rusts_own_locks(fathom, spawn, tmp_path):
+    program = compile_rust("panics.rs", "-O")
+    assert analyze(fathom, "-p", settle(spawn(program, "deadlock")).pid)["verdict"] == "deadlock"
+    run(["strip", program, "-o", tmp_path / "bare"], check=True)
+    report = analyze(fathom, "-p", settle(spawn(tmp_path / "bare", "deadlock")).pid)
+    assert report["verdict"] == "unknown" and not any(thread["understood"] for thread in report["threads"])

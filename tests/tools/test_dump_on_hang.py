@@ -1,0 +1,68 @@
+"""fathom dump --on hang, and analyze, on programs that were built to be idle or to hang."""
+
+import json
+
+import pytest
+
+from harness.diagnosis import analyze, settle
+from harness.languages import compile_rust
+from harness.libraries import compile_for
+from harness.programs import PROGRAMS
+
+IDLE = ["accept", "epoll", "poll", "datagrams", "input", "sleep", "pause", "pool", "timed-pool", "children", "turns",
+        "datagram-turns", "signals"]
+HUNG = {"lost-wakeup": "no-progress", "semaphore": "no-progress", "kept-lock": "no-progress", "unread": "no-progress",
+        "barrier": "deadlock", "once": "deadlock", "crossed-pool": "deadlock"}
+
+
+@pytest.fixture
+def watch(fathom, spawn, tmp_path):
+    def start(*command, options=()):
+        target = spawn(*command)
+        target.wait_for_output("ready")
+        return target, spawn(fathom.path, "dump", "--json", "--on", "hang=100ms", *options, "-p", target.pid,
+                             cwd=tmp_path)
+    return start
+
+
+def reason(watcher):
+    return json.loads(watcher.wait().stdout)["reason"]
+
+
+@pytest.mark.parametrize("library", ["bookworm", "unstable", "musl"])
+def test_an_idle_server_has_not_hung(fathom, watch, library):
+    program = compile_for(library, "servers.c")
+    watched = {shape: watch(program, shape, options=["--duration", "700ms"]) for shape in IDLE}
+    for shape, (target, watcher) in watched.items():
+        assert "within the duration" in watcher.wait().stderr, shape
+        if shape != "signals":
+            verdict = "unknown" if library == "musl" and "turns" in shape else "healthy"
+            assert analyze(fathom, "-p", settle(target).pid)["verdict"] == verdict, shape
+
+
+@pytest.mark.parametrize("library", ["bookworm", "unstable", "musl"])
+def test_a_real_hang_is_dumped(fathom, watch, library):
+    program = compile_for(library, "servers.c")
+    watched = {shape: watch(program, shape) for shape in HUNG}
+    for shape, (target, watcher) in watched.items():
+        is_unprovable = (library, shape) == ("musl", "crossed-pool")
+        assert reason(watcher) == ("no-progress" if is_unprovable else HUNG[shape]) and target.running, shape
+
+
+@pytest.mark.parametrize("kind, expected", [("ticking", "deadlock"), ("normal", "deadlock"), ("chain", "no-progress")])
+def test_together_with_a_watch_for_crashes(compile_program, watch, kind, expected):
+    target, watcher = watch(compile_program("hangs.c"), kind, options=["--on", "crash"])
+    assert reason(watcher) == expected and target.running
+
+
+def test_progress_is_no_hang(compile_program, watch):
+    _, watcher = watch(compile_program("hangs.c"), "busy", options=["--duration", "600ms"])
+    assert "within the duration" in watcher.wait().stderr
+
+
+def test_rust_and_python(watch):
+    program = compile_rust("panics.rs", "-O")
+    _, idle = watch(program, "serve", options=["--duration", "700ms"])
+    assert reason(watch(program, "deadlock")[1]) == "deadlock"
+    assert reason(watch("/usr/bin/python3", PROGRAMS / "two_locks.py")[1]) == "no-progress"
+    assert "within the duration" in idle.wait().stderr
