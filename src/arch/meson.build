@@ -4,6 +4,7 @@ sources += files(
   'x86_64/code/decode.c',
   'x86_64/code/decoder.c',
   'x86_64/code/dwarf_registers.c',
+  'x86_64/code/inferred_rows.c',
   'x86_64/code/liveness.c',
   'x86_64/code/marker_operand.c',
   'x86_64/code/plt_frame.c',

@@ -26,6 +26,7 @@ sources += files(
   'kernel/module_file.c',
   'unwind/eh_frame.c',
   'unwind/eh_frame_check.c',
+  'unwind/missing_rows.c',
   'unwind/unwind_step.c',
   'unwind/unwind_table.c',
 )

@@ -10,6 +10,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
 
@@ -164,14 +165,28 @@ Dwarf_CFI *frame_rules_of(struct elf_image *image)
     return ((struct frames *)elf_image_table(image, &frames_kind))->rules;
 }
 
+bool frames_are_partial(struct elf_image *image)
+{
+    return elf_image_entry(image) && !frame_range_at(image, elf_image_entry(image));
+}
+
+/* Where rules come from the code too, only the same file will do. */
 static void *read_digest(struct elf_image *image, struct arena *arena)
 {
     GElf_Shdr header = {0};
     Elf_Scn *section = elf_image_named_section(image, ".eh_frame", &header);
     const Elf_Data *data = elf_section_data(section);
     const struct segments *segments = elf_image_segments(image);
-    const uint64_t parts[] = {data && data->d_buf ? hash_bytes(data->d_buf, data->d_size) : 0, header.sh_addr,
-                              segments->count ? segments->items[0].address : 0};
+    struct stat file = {0};
+    if (frames_are_partial(image))
+        fstat(elf_image_descriptor(image), &file);
+    const uint64_t parts[] = {data && data->d_buf ? hash_bytes(data->d_buf, data->d_size) : 0,
+                              header.sh_addr,
+                              segments->count ? segments->items[0].address : 0,
+                              file.st_dev,
+                              file.st_ino,
+                              file.st_ctim.tv_sec,
+                              file.st_ctim.tv_nsec};
     uint64_t digest = hash_bytes(parts, sizeof parts);
     return arena_copy(arena, &digest, sizeof digest);
 }

@@ -21,6 +21,9 @@ struct frame_ranges {
 const struct frame_ranges *frame_ranges_of(struct elf_image *image);
 Dwarf_CFI *frame_rules_of(struct elf_image *image);
 
+/* Whether .eh_frame leaves out the file's entry point. That marks musl, which is built without it, and its programs. */
+bool frames_are_partial(struct elf_image *image);
+
 /* A hash that is equal for two files only if they unwind alike. */
 uint64_t frames_digest(struct elf_image *image);
 

@@ -2,6 +2,7 @@
 
 #include "image/dwarf/expression.h"
 #include "image/unwind/eh_frame.h"
+#include "image/unwind/missing_rows.h"
 #include "image/unwind/plt_frame.h"
 #include "machine/stack_frame.h"
 
@@ -130,5 +131,5 @@ struct unwind_rows unwind_table_make(struct elf_image *image, struct arena *aren
         reached = range->end;
         add_row(arena, &rows, reached, (struct unwind_rule){0});
     }
-    return rows;
+    return missing_rows_add(image, (struct code_range){0, UINT64_MAX}, rows, arena);
 }

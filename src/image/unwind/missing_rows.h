@@ -1,0 +1,10 @@
+/* Completes the unwind rules of a file whose C library was built without them, as musl is. */
+#pragma once
+
+#include "image/code/code_range.h"
+#include "image/elf/elf_image.h"
+#include "image/unwind/unwind_rule.h"
+
+/* `rows` are those that .eh_frame gives for `part`. */
+struct unwind_rows missing_rows_add(struct elf_image *image, struct code_range part, struct unwind_rows rows,
+                                    struct arena *arena);
