@@ -7,6 +7,7 @@
 #pragma D option maxframes=${FRAMES}
 #pragma D option dynvarsize=${TABLE_SIZE}
 #pragma D option aggsize=8m
+#pragma D option strsize=4096
 
 enum heap_record { STACK = 1, RELEASE, MAP, UNMAP, REMAP };
 enum heap_flag { PUTS_RESULT = 1, RESIZES = 2, HAS_JUMPED = 4, HAS_NESTED = 8 };
@@ -15,18 +16,15 @@ inline uint64_t SAMPLE = ${SAMPLE}; /* bytes for each block that is followed; 0 
 inline uint64_t CALL_REACH = 256 * 1024; /* a frame that is further below a call's is on another stack */
 inline uint64_t SMALLEST_ARENA = 4096;
 inline uint64_t LARGEST_HEADER = 4096;
-inline uint64_t WRAPPED = 2; /* no ustackhash is even */
+inline uint64_t LONGEST_STRING = 4095;
+inline uint64_t SIZES = 1 << 42;
+inline uint64_t MOST_STACKS = (1 << 22) - 1;
 
 inline uint64_t pages[uint64_t length] = (length + ${PAGE_BYTES} - 1) / ${PAGE_BYTES} * ${PAGE_BYTES};
 /* A block is sampled with a chance of share[size] in SAMPLE, and stands for the others too. */
 inline uint64_t share[uint64_t size] = size >= SAMPLE ? SAMPLE : size ? size : 1;
 inline uint64_t bytes[uint64_t size] = size >= SAMPLE || !size ? size : SAMPLE;
 inline int64_t blocks[uint64_t size] = SAMPLE * ${WEIGHT_OF_BLOCK} / share[size];
-
-struct heap_block {
-    uint64_t stack; /* or WRAPPED, if this is only the start of what holds a block */
-    uint64_t size;  /* or how far on that block is */
-};
 
 struct heap_call {
     uint64_t frame; /* 0 once it is over */
@@ -35,15 +33,20 @@ struct heap_call {
     uint64_t flags;
 };
 
-struct heap_block live[uint64_t];
-uint64_t described[uint64_t]; /* by stack: the address of its first block while that may be an arena, or else 1 */
+/* A block is one word: the number of its stack times SIZES, plus its size. With the number 0 it is only a header that a
+ * wrapper has put before a block, and the size is how far on that is. */
+uint64_t live[uint64_t];
+uint64_t numbers[uint64_t];     /* by ustackhash */
+uint64_t first_block[uint64_t]; /* by the number of a stack: its address while it lives, if it may be an arena */
+uint64_t stack_count;
+inline uint64_t stack_of[uint64_t block] = block >> 42;
+inline uint64_t size_of[uint64_t block] = block & SIZES - 1;
 self struct heap_call call;
 self struct heap_call nested; /* the last that it made; once that is over, `size` is its block if it could hold ours */
 self int64_t length;
-self uint64_t place, old_address, old_stack, old_size, target, return_address;
+self uint64_t place, old_address, old_block, target, return_address;
 this struct heap_call call;
-this struct heap_block block;
-this uint64_t frame, address, size, stack;
+this uint64_t frame, address, size, block, hash, stack;
 
 inline int is_in_allocator = self->call.frame - uregs[R_SP] < CALL_REACH;
 /* After a jump to code that may have no probes, only its return address on the stack shows that a call goes on. */
@@ -58,20 +61,20 @@ allocator$target:::reallocarray
 {
     this->address = arg0;
     this->block = live[arg0];
-    if (this->block.stack == WRAPPED) {
+    if (this->block && this->block < SIZES) {
         live[arg0] = 0;
-        this->address += this->block.size;
+        this->address += this->block;
         this->block = live[this->address];
     }
-    if (this->block.stack & 1) {
+    if (this->block >= SIZES) {
         live[this->address] = 0;
-        @freed[this->block.stack] = sum(bytes[this->block.size]);
+        @freed[stack_of[this->block]] = sum(bytes[size_of[this->block]]);
         if (SAMPLE) {
-            @weights[this->block.stack] = sum(-blocks[this->block.size]);
+            @weights[stack_of[this->block]] = sum(-blocks[size_of[this->block]]);
         }
-        if (this->block.size >= SMALLEST_ARENA && described[this->block.stack] == this->address) {
-            described[this->block.stack] = 1;
-            printf("%d %d %d %d\n", RELEASE, this->address, this->block.size, this->block.stack);
+        if (size_of[this->block] >= SMALLEST_ARENA && first_block[stack_of[this->block]] == this->address) {
+            first_block[stack_of[this->block]] = 0;
+            printf("%d %d %d %d\n", RELEASE, this->address, size_of[this->block], stack_of[this->block]);
         }
     }
 }
@@ -82,12 +85,24 @@ allocator$target:::posix_memalign { this->size = arg2; }
 allocator$target:::realloc        { this->size = arg1; }
 allocator$target:::reallocarray   { this->size = arg1 * arg2; }
 
+allocator$target:::strdup,
+allocator$target:::strndup
+{
+    this->size = probename == "strdup" || (uint64_t)arg1 > LONGEST_STRING ? LONGEST_STRING : arg1;
+    this->size = this->size ? strlen(copyinstr(arg0, this->size)) + 1 : 1;
+    if (this->size > LONGEST_STRING) {
+        @too_long = count();
+    }
+}
+
 /* While a call is under way, this one is nested in it or is its tail call. Otherwise it has ended unseen. */
 allocator$target:::malloc,
 allocator$target:::calloc,
 allocator$target:::posix_memalign,
 allocator$target:::realloc,
-allocator$target:::reallocarray
+allocator$target:::reallocarray,
+allocator$target:::strdup,
+allocator$target:::strndup
 {
     this->frame = uregs[R_SP];
     this->call = self->call;
@@ -129,12 +144,11 @@ allocator$target:::posix_memalign
 /* When resizing fails, the old block stays. */
 allocator$target:::realloc,
 allocator$target:::reallocarray
-/this->call.frame && this->size && this->block.stack & 1/
+/this->call.frame && this->size && this->block >= SIZES/
 {
     self->call.flags = RESIZES;
     self->old_address = this->address;
-    self->old_stack = this->block.stack;
-    self->old_size = this->block.size;
+    self->old_block = this->block;
 }
 
 allocator$target:::jump
@@ -197,58 +211,65 @@ allocator$target:::result
         if (this->call.flags & PUTS_RESULT) {
             this->address = (int)arg1 ? 0 : *(userland uint64_t *)self->place;
         }
-        this->size = this->call.size;
+        this->size = this->call.size < SIZES ? this->call.size : SIZES - 1;
         if (!this->address && this->call.flags & RESIZES) {
             this->address = self->old_address;
-            this->size = self->old_size;
-            this->stack = self->old_stack;
+            this->size = size_of[self->old_block];
+            this->stack = stack_of[self->old_block];
         } else if (this->address && (!SAMPLE || rand() * SAMPLE < share[this->size] << 31)) {
-            this->stack = ustackhash;
+            this->hash = ustackhash;
+            this->stack = numbers[this->hash];
         }
     }
 }
 
-/* If the address is in the table, its last block was freed unseen, or is an arena that starts with this one. */
 allocator$target:::result
-/this->stack/
+/this->hash || this->stack/
 {
-    if (live[this->address].stack & 1) {
-        this->block = live[this->address];
-        @freed[this->block.stack] = sum(bytes[this->block.size]);
+    /* If the address is in the table, its last block was freed unseen, or is an arena that starts with this one. */
+    this->block = live[this->address];
+    if (this->block >= SIZES) {
+        @freed[stack_of[this->block]] = sum(bytes[size_of[this->block]]);
         if (SAMPLE) {
-            @weights[this->block.stack] = sum(-blocks[this->block.size]);
+            @weights[stack_of[this->block]] = sum(-blocks[size_of[this->block]]);
         }
-        if (described[this->block.stack] == this->address) {
-            described[this->block.stack] = 1;
-            printf("%d %d %d %d\n", RELEASE, this->address, this->block.size, this->block.stack);
+        if (first_block[stack_of[this->block]] == this->address && size_of[this->block] > this->size) {
+            first_block[stack_of[this->block]] = 0;
+            printf("%d %d %d %d\n", RELEASE, this->address, size_of[this->block], stack_of[this->block]);
         } else {
             @reused = count();
         }
     }
-    this->block.stack = this->stack;
-    this->block.size = this->size;
-    live[this->address] = this->block;
-    if (!live[this->address].stack) {
+
+    live[this->address] = this->stack ? this->stack * SIZES + this->size : 1;
+    this->block = live[this->address];
+    if (!this->block) {
+        this->stack = 0;
+    } else if (!this->stack && (stack_count >= MOST_STACKS || (this->stack = ++stack_count) > MOST_STACKS)) {
+        live[this->address] = this->stack = 0;
+    } else if (this->block == 1) {
+        numbers[this->hash] = this->stack;
+        live[this->address] = this->stack * SIZES + this->size;
+        if (this->size >= SMALLEST_ARENA) {
+            first_block[this->stack] = this->address;
+        }
+        printf("%d %d %d %d", STACK, this->address, this->size, this->stack);
+        ustack(${FRAMES});
+    }
+    if (!this->stack) {
         @missed = sum(bytes[this->size]);
     } else {
-        @allocated[this->block.stack] = sum(bytes[this->size]);
+        @allocated[this->stack] = sum(bytes[this->size]);
         if (SAMPLE) {
-            @weights[this->block.stack] = sum(blocks[this->size]);
-        }
-        if (!described[this->block.stack]) {
-            described[this->block.stack] = this->size >= SMALLEST_ARENA ? this->address : 1;
-            printf("%d %d %d %d", STACK, this->address, this->size, this->block.stack);
-            ustack(${FRAMES});
+            @weights[this->stack] = sum(blocks[this->size]);
         }
     }
 
-    /* A wrapper has put a header before the block. Where its free() is inlined, only the header's address is seen. */
+    /* Where a wrapper's free() is inlined, only the address of its header is seen. */
     if (this->call.flags & HAS_NESTED) {
         this->call = self->nested;
-        if (!this->call.frame && this->address - this->call.size - 1 < LARGEST_HEADER && !live[this->call.size].stack) {
-            this->block.stack = WRAPPED;
-            this->block.size = this->address - this->call.size;
-            live[this->call.size] = this->block;
+        if (!this->call.frame && this->address - this->call.size - 1 < LARGEST_HEADER && !live[this->call.size]) {
+            live[this->call.size] = this->address - this->call.size;
         }
     }
 }

@@ -67,6 +67,7 @@ sources += files(
   'leaks/heap_snapshot_text.c',
   'leaks/heap_stacks.c',
   'leaks/hidden_allocators.c',
+  'leaks/inlined_allocator.c',
   'leaks/leaks.c',
   'leaks/mapped_ranges.c',
   'profile/stacks.c',

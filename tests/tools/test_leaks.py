@@ -1,6 +1,5 @@
 """fathom leaks: its figures equal valgrind's, and growth stands out."""
 
-import collections
 import gzip
 import json
 import os
@@ -10,47 +9,17 @@ import signal
 import sys
 import tempfile
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
 from harness import apache as apache_server
-from harness.process import AS_NOBODY, Process, run
-
-PLAIN = "-fno-optimize-sibling-calls"
+from harness.heap_reports import PLAIN, by_function, in_use_at_exit, report_on, stacks_of
+from harness.process import AS_NOBODY, Process
 
 
 @pytest.fixture
 def leaker(compile_program):
     return compile_program("heap_leaks.c", PLAIN)
-
-
-def by_function(stacks, pattern="leak_"):
-    """Sums (functions, bytes, blocks) under the first function that matches."""
-    sums = collections.defaultdict(lambda: (0, 0))
-    for functions, size, blocks in stacks:
-        name = next((name for name in functions if name and re.match(pattern, name)), None)
-        if name:
-            sums[name] = (sums[name][0] + size, sums[name][1] + blocks)
-    return dict(sums)
-
-
-def stacks_of(report):
-    return [([frame["function"] for frame in stack["frames"]], stack["bytes"], stack["blocks"])
-            for stack in report["stacks"]]
-
-
-def in_use_at_exit(program, folder):
-    log = folder / "valgrind.xml"
-    run(["valgrind", "--leak-check=full", "--show-leak-kinds=all", "--xml=yes", f"--xml-file={log}", program],
-        check=True)
-    return by_function(([name.text for name in error.iter("fn")], int(error.findtext("xwhat/leakedbytes")),
-                        int(error.findtext("xwhat/leakedblocks")))
-                       for error in ElementTree.parse(log).iter("error") if error.findtext("kind").startswith("Leak"))
-
-
-def report_on(fathom, *arguments):
-    return json.loads(fathom.run("leaks", "--json", *arguments, check=True).lines[-1])
 
 
 def attach(spawn, command, pid, *flags):
@@ -210,7 +179,8 @@ def test_bad_snapshots(fathom, tmp_path, text, cause):
 
 
 @pytest.mark.parametrize("arguments, words", [
-    ([], "nothing to watch"), (["--diff", "one"], "two snapshots"), (["--every", "5", "--", "true"], "with its unit")])
+    ([], "nothing to watch"), (["--diff", "one"], "two snapshots"), (["--every", "5", "--", "true"], "with its unit"),
+    (["--sample", "0", "--", "true"], "size from 1 to 1g"), (["--sample", "often", "--", "true"], "such as 512k")])
 def test_wrong_usage(fathom, arguments, words):
     result = fathom.run("leaks", *arguments)
     assert result.status == 2

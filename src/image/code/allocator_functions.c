@@ -67,7 +67,17 @@ static const struct signature mimalloc[] = {
      " reallocn recalloc recalloc_aligned recalloc_aligned_at aligned_recalloc aligned_offset_recalloc new_reallocn "},
     {ALLOCATOR_REALLOCARRAY, "123", " heap_reallocn heap_recalloc heap_recalloc_aligned heap_recalloc_aligned_at "},
     {ALLOCATOR_FREE, "0", " free_size free_aligned free_size_aligned "},
+    {ALLOCATOR_STRDUP, "0", " strdup "},
+    {ALLOCATOR_STRDUP, "1", " heap_strdup "},
+    {ALLOCATOR_STRNDUP, "01", " strndup "},
+    {ALLOCATOR_STRNDUP, "12", " heap_strndup "},
     {ALLOCATOR_DESTROY, "", " heap_destroy "},
+    {0},
+};
+
+static const struct signature sanitizers[] = {
+    {ALLOCATOR_STRDUP, "0", " strdup __strdup "},
+    {ALLOCATOR_STRNDUP, "01", " strndup __strndup "},
     {0},
 };
 
@@ -105,6 +115,7 @@ static const struct family families[] = {
     {"__libc_", {usual}, true},
     {"__wrap_", {usual}, true},
     {"__rust_", {rust}, true},
+    {"__interceptor_", {usual, sanitizers}, true},
     {"je_", {usual}},
     {"_rjem_", {usual}},
     {"tc_", {usual, tcmalloc}},

@@ -9,6 +9,7 @@
 #include "base/table.h"
 #include "image/code/allocator_functions.h"
 #include "image/code/file_instruction.h"
+#include "image/code/named_addresses.h"
 #include "image/elf/imports.h"
 #include "image/elf/unnamed_functions.h"
 #include "image/unwind/eh_frame.h"
@@ -52,28 +53,14 @@ struct guess {
 static void add_names(const struct module *module, uint64_t start, uint64_t size, struct arena *arena,
                       struct names *out)
 {
+    SCOPED(arena_free) struct arena temporary = {0};
     if (linkage_table_at(module->image, start))
         return;
-    size = smaller(size, LARGEST_CODE);
-    SCOPED(memory_release) uint8_t *code = memory_allocate(size + 1, 1);
-    size = elf_image_read(module->image, start, code, size);
-    struct machine_instruction instruction;
-    for (uint64_t at = 0; at < size && decoder_decode(code + at, size - at, start + at, &instruction);
-         at += instruction.length) {
-        uint64_t named[MOST_NAMED_ADDRESSES];
-        bool transfers = instruction.target || instruction.operation == MACHINE_CALL;
-        for (size_t count = transfers ? 0 : decoder_named_addresses(&instruction, named); count--;)
-            if (named[count] + module->bias - module->start < module->end - module->start)
-                VECTOR_PUSH(arena, out, named[count] + module->bias);
-    }
-}
-
-static uint64_t code_size(const struct module *module)
-{
-    uint64_t size = 0;
-    VECTOR_EACH(range, frame_ranges_of(module->image))
-        size += range->end - range->start;
-    return size;
+    struct named_addresses found =
+        named_addresses_in(module->image, (struct code_range){start, start + size}, &temporary);
+    VECTOR_EACH(name, &found)
+        if (!name->is_target)
+            VECTOR_PUSH(arena, out, name->address + module->bias);
 }
 
 static bool is_function_start(const struct module *module, uint64_t address)
@@ -90,14 +77,6 @@ static bool is_function_start(const struct module *module, uint64_t address)
     const struct frame_range *frame = frame_range_at(module->image, address);
     return frame && frame->start == address && !frame_is_built(module->image, address) &&
            !file_instruction_stub_slot(module->image, address);
-}
-
-static bool is_variable(const struct module *module, uint64_t address)
-{
-    VECTOR_EACH(segment, elf_image_segments(module->image))
-        if (segment->writable && address - module->bias - segment->address < segment->memory_size)
-            return !import_at(module->image, address - module->bias);
-    return false;
 }
 
 static void reach(struct guess *guess, uint64_t address, unsigned depth)
@@ -172,7 +151,8 @@ static struct names all_names(const struct guess *guess)
     struct names names = {0};
     VECTOR_EACH(each, space_modules(guess->space)) {
         const struct module *module = *each;
-        if ((module == guess->module || module->is_program) && module->image && code_size(module) <= SMALL_CODE)
+        if ((module == guess->module || module->is_program) && module->image &&
+            described_code_size(module->image) <= SMALL_CODE)
             VECTOR_EACH(range, frame_ranges_of(module->image))
                 add_names(module, range->start, range->end - range->start, guess->arena, &names);
     }
@@ -186,10 +166,10 @@ static struct names sharers_names(const struct guess *guess, const struct names 
     struct names names = {0};
     VECTOR_EACH(address, own) {
         VECTOR_PUSH(guess->arena, &names, *address);
-        if (is_variable(module, *address))
+        if (address_is_variable(module->image, *address - module->bias))
             *table_slot(&variables, guess->arena, address, sizeof *address) = address;
     }
-    if (!variables.count || code_size(module) > LARGEST_CODE)
+    if (!variables.count || described_code_size(module->image) > LARGEST_CODE)
         return names;
     VECTOR_EACH(range, frame_ranges_of(module->image)) {
         size_t first = names.count;
@@ -220,7 +200,7 @@ struct pointer_targets pointer_targets_guess(struct space *space, const struct p
     struct names own = {0};
     VECTOR_EACH(function, &jumps->functions)
         add_names(jumps->module, (*function)->address, (*function)->size, arena, &own);
-    if (!has_source_in_sight(&guess, jumps, &own) && code_size(jumps->module) <= SMALL_CODE) {
+    if (!has_source_in_sight(&guess, jumps, &own) && described_code_size(jumps->module->image) <= SMALL_CODE) {
         struct names all = all_names(&guess);
         VECTOR_EACH(address, &own)
             VECTOR_PUSH(arena, &all, *address);

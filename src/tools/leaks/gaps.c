@@ -118,6 +118,8 @@ void gaps_find(const struct trace *trace, struct heap_snapshot *out)
         ADD_GAP(out, "%" PRIu64 " blocks were freed by no known function, so some of those below may be free", reused);
     if (total_of(trace, "@destroyed").count)
         ADD_GAP(out, "a heap was destroyed whole, so some of the blocks below may be free");
+    if (total_of(trace, "@too_long").count)
+        ADD_GAP(out, "an allocator's own strdup() copied strings that are counted only up to 4,096 bytes");
     check_probes(trace, out);
     if (!out->calls)
         ADD_GAP(out, "no call to an allocator was seen: the process was idle, or it has an allocator of its own");

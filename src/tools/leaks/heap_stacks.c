@@ -15,9 +15,9 @@ struct known_stack {
     struct heap_frames frames; /* once described */
 };
 
-void heap_stacks_add(struct heap_stacks *stacks, uint64_t hash, const struct value *stack)
+void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct value *stack)
 {
-    void **slot = table_slot(&stacks->by_hash, &stacks->arena, &hash, sizeof hash);
+    void **slot = table_slot(&stacks->by_number, &stacks->arena, &number, sizeof number);
     if (*slot)
         return;
     struct known_stack *known = *slot = ARENA_NEW(&stacks->arena, struct known_stack);
@@ -50,9 +50,9 @@ static void describe(struct heap_stacks *stacks, const struct return_address *pl
                     (struct heap_frame){frame.module, source->function, source->file, frame.offset, source->line});
 }
 
-struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t hash)
+struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t number)
 {
-    struct known_stack *known = table_find(&stacks->by_hash, &hash, sizeof hash);
+    struct known_stack *known = table_find(&stacks->by_number, &number, sizeof number);
     if (!known)
         return (struct heap_frames){0};
     if (known->frames.count)

@@ -1,5 +1,5 @@
-/* The stacks that have allocated in a process, by their ustackhash. Start from one with only `process` and `warner`
- * set. */
+/* The stacks that have allocated in a process, by the numbers that the script gives them. Start from one with only
+ * `process` and `warner` set. */
 #pragma once
 
 #include "consume/event.h"
@@ -9,12 +9,12 @@
 struct heap_stacks {
     struct process *process;
     const struct warner *warner;
-    struct table by_hash;
+    struct table by_number;
     struct arena arena;
 };
 
 /* Notes which modules the addresses are in, while that can still be told. A second time changes nothing. */
-void heap_stacks_add(struct heap_stacks *stacks, uint64_t hash, const struct value *stack);
-/* From the allocator's caller outwards, inlined calls included; none for a hash that was not added. Only this reads
+void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct value *stack);
+/* From the allocator's caller outwards, inlined calls included; none for a number that was not added. Only this reads
  * DWARF. The frames live as long as the arena and the process. */
-struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t hash);
+struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t number);

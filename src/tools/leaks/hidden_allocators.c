@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/code/allocator_functions.h"
+#include "tools/leaks/inlined_allocator.h"
 
 #include <string.h>
 
@@ -31,21 +32,37 @@ static const char *find_nameless(struct elf_image *image)
     return NULL;
 }
 
-static void *read_signs(struct elf_image *image, struct arena *arena)
+static const char *find_signs(const struct module *module, struct arena *arena)
 {
+    struct elf_image *image = module->image;
     GElf_Shdr header;
     if (elf_image_named_section(image, ".go.buildinfo", &header))
-        return arena_string(arena, "has Go's heap, whose blocks are not followed");
+        return "has Go's heap, whose blocks are not followed";
     const char *nameless = find_nameless(image);
     if (nameless)
         return arena_format(arena, "has %s in it without names, so only its mappings are seen; keep its symbols",
                             nameless);
-    return arena_string(arena, "");
+    const char *inlined = module->is_program ? inlined_allocator_in(module) : NULL;
+    if (inlined)
+        return arena_format(arena, "has inlined copies of %s, whose blocks are not seen; keep it from being inlined",
+                            inlined);
+    return "";
+}
+
+struct signs {
+    const char *words; /* NULL until they have been looked for */
+    struct arena *arena;
+};
+
+static void *begin(__attribute__((unused)) struct elf_image *image, struct arena *arena)
+{
+    return arena_copy(arena, &(struct signs){NULL, arena}, sizeof(struct signs));
 }
 
 const char *hidden_allocator_in(const struct module *module)
 {
-    static const struct elf_table kind = {read_signs};
-    const char *words = elf_image_table(module->image, &kind);
-    return *words ? words : NULL;
+    static const struct elf_table kind = {begin};
+    struct signs *signs = elf_image_table(module->image, &kind);
+    signs->words = signs->words ?: find_signs(module, signs->arena);
+    return *signs->words ? signs->words : NULL;
 }

@@ -97,7 +97,7 @@ static bool on_progress(void *context, uint64_t elapsed)
 {
     struct watch *watch = context;
     watch->elapsed = elapsed;
-    script_run_progress(watch->run, elapsed, "following the heap of", watch->stacks.by_hash.count, "stacks");
+    script_run_progress(watch->run, elapsed, "following the heap of", watch->stacks.by_number.count, "stacks");
     return true;
 }
 
@@ -164,7 +164,7 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
                                      .sample = (int64_t)watch->request->sample,
                                      .losses = (int64_t)trace_losses(watch->run->trace)};
     gaps_find(watch->run->trace, &snapshot);
-    if (is_last && !snapshot.calls && !watch->stacks.by_hash.count)
+    if (is_last && !snapshot.calls && !watch->stacks.by_number.count)
         warn_user(&watch->run->warner,
                   "no allocation was seen: the process was idle, or it has an allocator of its own");
     add_blocks(watch, &snapshot);
