@@ -3,7 +3,8 @@
 import pytest
 
 SCRIPT = """
-    pid$target:a.out:work:entry { @[copyinstr(arg0), !arg1 || (pid == arg1 && tid == arg2) ? "right" : "wrong"] = count(); }
+    pid$target:a.out:work:entry {
+        @[copyinstr(arg0), !arg1 || (pid == arg1 && tid == arg2) ? "right" : "wrong"] = count(); }
     pid$target:libc:dup2:entry { @["child", pid != $target && tid == pid ? "right" : "wrong"] = count(); }"""
 WAYS = ["vfork", "spawn", "clone", "sharer"]
 
