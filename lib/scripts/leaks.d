@@ -10,7 +10,7 @@
 #pragma D option strsize=4096
 
 enum heap_record { STACK = 1, RELEASE, MAP, UNMAP, REMAP };
-enum heap_flag { PUTS_RESULT = 1, RESIZES = 2, HAS_JUMPED = 4, HAS_NESTED = 8 };
+enum heap_flag { PUTS_RESULT = 1, STAYS_IN_PLACE = 2, RESIZES = 4, HAS_JUMPED = 8, HAS_NESTED = 16 };
 
 inline uint64_t SAMPLE = ${SAMPLE}; /* bytes for each block that is followed; 0 for all */
 inline uint64_t CALL_REACH = 256 * 1024; /* a frame that is further below a call's is on another stack */
@@ -56,6 +56,7 @@ inline int has_ended_unseen = this->call.flags & HAS_JUMPED && *(userland uint64
  * before the attach is not in the table. */
 allocator$target:::free,
 allocator$target:::realloc,
+allocator$target:::xallocx,
 allocator$target:::reallocarray
 /arg0/
 {
@@ -82,7 +83,8 @@ allocator$target:::reallocarray
 allocator$target:::malloc         { this->size = arg0; }
 allocator$target:::calloc         { this->size = arg0 * arg1; }
 allocator$target:::posix_memalign { this->size = arg2; }
-allocator$target:::realloc        { this->size = arg1; }
+allocator$target:::realloc,
+allocator$target:::xallocx        { this->size = arg1; }
 allocator$target:::reallocarray   { this->size = arg1 * arg2; }
 
 allocator$target:::strdup,
@@ -100,6 +102,7 @@ allocator$target:::malloc,
 allocator$target:::calloc,
 allocator$target:::posix_memalign,
 allocator$target:::realloc,
+allocator$target:::xallocx,
 allocator$target:::reallocarray,
 allocator$target:::strdup,
 allocator$target:::strndup
@@ -134,19 +137,21 @@ allocator$target:::strndup
     }
 }
 
-allocator$target:::posix_memalign
+allocator$target:::posix_memalign,
+allocator$target:::xallocx
 /this->call.frame/
 {
-    self->call.flags = PUTS_RESULT;
+    self->call.flags = this->call.flags = probename == "xallocx" ? STAYS_IN_PLACE : PUTS_RESULT;
     self->place = arg0;
 }
 
 /* When resizing fails, the old block stays. */
 allocator$target:::realloc,
+allocator$target:::xallocx,
 allocator$target:::reallocarray
 /this->call.frame && this->size && this->block >= SIZES/
 {
-    self->call.flags = RESIZES;
+    self->call.flags = this->call.flags | RESIZES;
     self->old_address = this->address;
     self->old_block = this->block;
 }
@@ -210,6 +215,8 @@ allocator$target:::result
         this->address = arg1;
         if (this->call.flags & PUTS_RESULT) {
             this->address = (int)arg1 ? 0 : *(userland uint64_t *)self->place;
+        } else if (this->call.flags & STAYS_IN_PLACE) {
+            this->address = arg1 >= this->call.size ? self->place : 0;
         }
         this->size = this->call.size < SIZES ? this->call.size : SIZES - 1;
         if (!this->address && this->call.flags & RESIZES) {

@@ -1,4 +1,4 @@
-"""time that fathom leaks adds to allocation-heavy runs, beside heaptrack"""
+"""time that fathom leaks adds, whole and sampled, to allocation-heavy runs, beside heaptrack"""
 
 import json
 import tempfile
@@ -9,18 +9,23 @@ from benchmarks.measure import expect, interleave, judge, show
 from harness.process import FATHOM
 
 
-def with_fathom(workload: Workload, folder: Path) -> float:
-    elapsed = workload.milliseconds(FATHOM, "leaks", "-o", folder / "leaks.json", "--")
-    expect("drops and faults", json.loads((folder / "leaks.json").read_text())["losses"], 0)
+def with_fathom(workload: Workload, folder: Path, *flags: str) -> float:
+    elapsed = workload.milliseconds(FATHOM, "leaks", *flags, "-o", folder / "leaks.json", "--")
+    report = json.loads((folder / "leaks.json").read_text())
+    expect("drops and faults", report["losses"], 0)
+    expect("results seen", report["results"], report["calls"])
     return elapsed
 
 
 def measure(name: str, workload: Workload, folder: Path, rounds: int) -> None:
-    bare, ours, theirs = interleave(rounds, workload.milliseconds, lambda: with_fathom(workload, folder),
-                                    lambda: workload.milliseconds("heaptrack", "-o", folder / "heaptrack"))
+    bare, ours, sampled, theirs = interleave(rounds, workload.milliseconds, lambda: with_fathom(workload, folder),
+                                             lambda: with_fathom(workload, folder, "--sample", "512k"),
+                                             lambda: workload.milliseconds("heaptrack", "-o", folder / "heaptrack"))
     base = show(f"{name} alone", bare, "ms")
     added = show("added by leaks", [time - base for time in ours], "ms")
     judge("ratio to heaptrack", added / show("added by heaptrack", [time - base for time in theirs], "ms"), 0.5)
+    added = show("added by --sample 512k", [time - base for time in sampled], "ms")
+    judge("ratio to the time alone", added / base, 0.05)
 
 
 def run(quick: bool) -> None:

@@ -64,9 +64,10 @@ def test_jemalloc_with_a_prefix(fathom, compile_program, expected, tmp_path, pre
     assert "has jemalloc in it without names" in report_on(fathom, "--", tmp_path / "named")["gaps"][0]
 
 
-@pytest.mark.parametrize("way", ["DIRECT", "BY_POINTER", "BY_TABLE", "BY_NAME", "WITH_HEADER"])
+@pytest.mark.parametrize("way", ["DIRECT", "BY_POINTER", "BY_TABLE", "BY_NAME", "WITH_HEADER",
+                                 "BY_POINTER -mindirect-branch=thunk -fcf-protection=none"])
 def test_tail_calls_between_libraries(fathom, compile_program, expected, way):
-    front = library("heap_front.c", f"-D{way}", library("heap_core.c"))
+    front = library("heap_front.c", *f"-D{way}".split(), library("heap_core.c"))
     assert_whole(report_on(fathom, "--", compile_program("heap_leaks.c", PLAIN, LINKED, front)), expected)
 
 
@@ -87,6 +88,10 @@ def test_names_of_mimalloc(fathom, compile_program):
     program = compile_program("heap_mimalloc.c", "-lmimalloc")
     assert_whole(report_on(fathom, "--", program), {"leak_by_name": (5007, 6)})
     assert "destroyed whole" in report_on(fathom, "--", program, "destroy")["gaps"][0]
+
+
+def test_resizing_in_place(fathom, compile_program):
+    assert_whole(report_on(fathom, "--", compile_program("heap_jemalloc.c", "-ljemalloc")), {"leak_resized": (1110, 2)})
 
 
 @pytest.mark.parametrize("flags", [[], ["--cfg", "bump"]])

@@ -21,7 +21,8 @@ static const struct signature usual[] = {
     {ALLOCATOR_MALLOC, "1", " memalign aligned_alloc "},
     {ALLOCATOR_CALLOC, "01", " calloc "},
     {ALLOCATOR_POSIX_MEMALIGN, "012", " posix_memalign "},
-    {ALLOCATOR_REALLOC, "01", " realloc rallocx "},
+    {ALLOCATOR_REALLOC, "01", " realloc reallocf rallocx "},
+    {ALLOCATOR_XALLOCX, "01", " xallocx "},
     {ALLOCATOR_REALLOCARRAY, "012", " reallocarray "},
     {ALLOCATOR_FREE, "0", " free cfree free_sized free_aligned_sized dallocx sdallocx "},
     {0},
@@ -59,7 +60,7 @@ static const struct signature mimalloc[] = {
     {ALLOCATOR_CALLOC, "01", " mallocn calloc_aligned calloc_aligned_at new_n "},
     {ALLOCATOR_CALLOC, "12", " heap_calloc heap_mallocn heap_calloc_aligned heap_calloc_aligned_at heap_alloc_new_n "},
     {ALLOCATOR_REALLOC, "01",
-     " rezalloc realloc_aligned rezalloc_aligned realloc_aligned_at rezalloc_aligned_at new_realloc "},
+     " rezalloc realloc_aligned rezalloc_aligned realloc_aligned_at rezalloc_aligned_at new_realloc expand "},
     {ALLOCATOR_REALLOC, "12",
      " heap_realloc heap_rezalloc heap_realloc_aligned heap_rezalloc_aligned heap_realloc_aligned_at"
      " heap_rezalloc_aligned_at "},

@@ -10,7 +10,8 @@ enum allocator_role {
     ALLOCATOR_POSIX_MEMALIGN,
     ALLOCATOR_REALLOC,
     ALLOCATOR_REALLOCARRAY,
-    ALLOCATOR_STRDUP, /* only where it is not made of the others */
+    ALLOCATOR_XALLOCX, /* of jemalloc: resizes in place, and gives the room that the block then has */
+    ALLOCATOR_STRDUP,  /* only where it is not made of the others */
     ALLOCATOR_STRNDUP,
     ALLOCATOR_FREE,
     ALLOCATOR_DESTROY, /* frees a whole heap, without naming its blocks */

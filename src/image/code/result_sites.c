@@ -35,6 +35,16 @@ static bool returns_argument(struct elf_image *image, const struct way_out *way,
     return false;
 }
 
+/* Such code jumps through a register, unpredicted: it calls just ahead, replaces the return address, and returns. */
+static bool is_retpoline(struct elf_image *image, uint64_t address)
+{
+    enum { LONGEST = 32 };
+    struct machine_instruction next;
+    return file_instruction_decode(image, address, &next) && next.operation == MACHINE_CALL &&
+           next.target - address < LONGEST && file_instruction_decode(image, next.target, &next) &&
+           file_instruction_decode(image, next.address + next.length, &next) && next.flow == CONTROL_RETURNS;
+}
+
 struct machine_operand operand_for_address(const struct function_point *point, uint64_t address)
 {
     return (struct machine_operand){REGISTER_PC, REGISTER_ZERO, .size = sizeof(uint64_t),
@@ -50,6 +60,8 @@ struct way_out way_out_at(struct elf_image *image, const struct function *functi
         return way;
     if (last.flow == CONTROL_RETURNS)
         return (struct way_out){WAY_RETURNS};
+    if (last.target && is_retpoline(image, last.target))
+        return way;
 
     if (last.flow != CONTROL_JUMPS_INDIRECTLY) {
         bool runs_off_end = last.flow == CONTROL_GOES_ON || last.target - function->address - 1 < function->size - 1;

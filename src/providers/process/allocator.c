@@ -19,6 +19,7 @@ static const char *const role_names[] = {
     [ALLOCATOR_POSIX_MEMALIGN] = "posix_memalign",
     [ALLOCATOR_REALLOC] = "realloc",
     [ALLOCATOR_REALLOCARRAY] = "reallocarray",
+    [ALLOCATOR_XALLOCX] = "xallocx",
     [ALLOCATOR_STRDUP] = "strdup",
     [ALLOCATOR_STRNDUP] = "strndup",
     [ALLOCATOR_FREE] = "free",

@@ -3,6 +3,7 @@
 #include "image/code/file_instruction.h"
 #include "image/elf/elf_symbols.h"
 #include "image/elf/usdt_markers.h"
+#include "providers/process/allocator.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
 #include "target/process/processes.h"
@@ -274,7 +275,7 @@ static const char *advise_on_provider(struct provider_context *context, const ch
     bool is_present = has_provider(process, &spelling);
     if (!stem && is_present && field_is_literal(provider))
         return arena_format(context->arena, "name the process too: %s$target", provider);
-    if (!stem || is_present || field_matches(stem, "pid"))
+    if (!stem || is_present || field_matches(stem, "pid") || string_equals(stem, ALLOCATOR_PROVIDER))
         return NULL;
     spelling_consider(&spelling, "pid");
     if (spelling.best)

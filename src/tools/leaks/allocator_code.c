@@ -90,10 +90,21 @@ static bool is_in(struct space *space, const struct elf_table *code, uint64_t ad
     return table_find(elf_image_table(module->image, code), &address, sizeof address);
 }
 
+/* A library that replaces malloc() is all allocator, unless it is the C library or passes the program's mmap() on. */
+static bool is_allocator_library(const struct module *module)
+{
+    if (!module || !module->image || module->is_program || !allocator_functions_of(module->image)->allocates)
+        return false;
+    const struct elf_symbol *symbol = elf_symbol_named(module->image, "malloc");
+    return symbol && symbol->binding < ELF_BINDING_LOCAL && !elf_symbol_named(module->image, "mmap");
+}
+
 bool allocator_code_is_at_work(struct space *space, const uint64_t *returns, size_t count)
 {
     static const struct elf_table entry_code = {read_entry_code};
     static const struct elf_table all_code = {read_all_code};
+    if (count && is_allocator_library(space_module_at(space, returns[0] - 1)))
+        return true;
     for (size_t index = 0; index < count; index++)
         if (is_in(space, &entry_code, returns[index]))
             return true;
