@@ -1,7 +1,6 @@
 /* Every record bears its time, thread and stack pointer, so there is nothing more to trace. */
 #pragma D option quiet
 #pragma D option unnamed
-#pragma D option bufsize=16m
 /* A pattern of --only is tried both as a module and as a function, and under -Z may be in neither yet. */
 #pragma D option zdefs=${MAY_MISS}
 

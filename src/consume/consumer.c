@@ -4,30 +4,24 @@
 #include "consume/aggregation_snapshot.h"
 #include "consume/quiescence.h"
 #include "consume/record_batch.h"
+#include "consume/spool.h"
 
 #include <stdlib.h>
 
 #define PATIENCE (100 * MILLISECOND)
 #define LAST_PATIENCE (2 * SECOND)
 
-/* The tracer keeps its own copy of all that it relies on, since a traced process can write to a lane. */
-struct lane {
-    const struct engine *engine;
-    uint32_t index;
-    struct rt_lane *shared;
-    uint64_t tail, head;
-    uint64_t drops[RT_DROP_KINDS];
-};
+enum { FULL_LOAD = 256, SPOOLED_PER_ROUND = 1 << 16 };
 
 struct consumer {
     const struct plan *plan;
     const struct engines *engines;
     struct consumer_sink sink;
     struct arena arena;
-    struct {
-        VECTOR_OF(struct lane);
-    } lanes;
+    struct lanes lanes;
     struct batch batch;
+    struct spool *spool; /* or NULL */
+    struct gap_queue gaps;
     struct {
         VECTOR_OF(struct performed_action);
     } actions;
@@ -52,7 +46,8 @@ struct consumer *consumer_create(const struct plan *plan, const struct engines *
     VECTOR_EACH(engine, engines) {
         for (uint32_t index = 0; index < (*engine)->layout.lane_count; index++) {
             struct rt_lane *shared = (struct rt_lane *)((*engine)->memory + layout_lane(&(*engine)->layout, index));
-            VECTOR_PUSH(&consumer->arena, &consumer->lanes, (struct lane){*engine, index, shared});
+            VECTOR_PUSH(&consumer->arena, &consumer->lanes,
+                        (struct lane){*engine, index, shared, .looked_at = clock_now()});
         }
     }
     VECTOR_EACH(action, &plan->compilation->program->actions)
@@ -65,11 +60,17 @@ void consumer_destroy(struct consumer *consumer)
 {
     if (!consumer)
         return;
+    spool_destroy(consumer->spool);
     batch_free(&consumer->batch);
     firing_wait_free(&consumer->drain_wait);
     firing_wait_free(&consumer->switch_wait);
     arena_free(&consumer->arena);
     free(consumer);
+}
+
+struct error *consumer_start_spool(struct consumer *consumer)
+{
+    return spool_start(consumer->engines, &consumer->lanes, &consumer->spool);
 }
 
 /* After the last wait, what has not ended is given up. */
@@ -184,6 +185,21 @@ static struct error *deliver(struct consumer *consumer, const struct rt_record *
     return NULL;
 }
 
+static void deliver_gaps(struct consumer *consumer, uint64_t time)
+{
+    while (gap_queue_has_one_by(&consumer->gaps, time)) {
+        const struct record_gap gap = gap_queue_take(&consumer->gaps);
+        if (consumer->sink.gap)
+            consumer->sink.gap(consumer->sink.context, &gap);
+    }
+}
+
+static struct error *deliver_in_turn(struct consumer *consumer, const struct rt_record *record)
+{
+    deliver_gaps(consumer, record->timestamp);
+    return deliver(consumer, record, record->origin.cpu, false);
+}
+
 /* Returns whether any lane has something new. */
 static bool read_heads(struct consumer *consumer)
 {
@@ -200,11 +216,12 @@ static unsigned copy_lanes(struct consumer *consumer)
     uint64_t load = 0;
     VECTOR_EACH(lane, &consumer->lanes) {
         const struct layout *layout = &lane->engine->layout;
-        load = larger(load, smaller(lane->head - lane->tail, layout->buffer_size) * 256 / layout->buffer_size);
+        load = larger(load, smaller(lane->head - lane->tail, layout->buffer_size) * FULL_LOAD / layout->buffer_size);
         (layout->buffer_policy == BUFFER_RING ? batch_copy_ring : batch_copy)(&consumer->batch, lane->engine,
                                                                               lane->index, lane->tail, lane->head);
         lane->tail = lane->head;
         __atomic_store_n(&lane->shared->tail, lane->tail, __ATOMIC_RELEASE);
+        lane_find_gaps(lane, &consumer->gaps);
     }
     return load;
 }
@@ -229,12 +246,42 @@ static bool await_records(struct consumer *consumer)
     return await(consumer, &consumer->drain_wait);
 }
 
+/* A round is short, so that the tracer's other duties do not wait for a long spool. */
+static struct error *drain_spool(struct consumer *consumer, unsigned *load)
+{
+    consumer->batch.damaged += spool_collect(consumer->spool, &consumer->gaps);
+    for (unsigned count = 0; count < SPOOLED_PER_ROUND; count++) {
+        const struct rt_record *record = spool_next(consumer->spool);
+        if (!record) {
+            deliver_gaps(consumer, spool_horizon(consumer->spool));
+            *load = 0;
+            return NULL;
+        }
+        TRY(deliver_in_turn(consumer, record));
+    }
+    *load = FULL_LOAD;
+    return NULL;
+}
+
+static struct error *drain_all_of_spool(struct consumer *consumer)
+{
+    unsigned load = 0;
+    await(consumer, &consumer->drain_wait);
+    spool_stop(consumer->spool);
+    do
+        TRY(drain_spool(consumer, &load));
+    while (load || spool_horizon(consumer->spool) != UINT64_MAX);
+    return NULL;
+}
+
 struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *load)
 {
     struct batch *batch = &consumer->batch;
     consumer->is_last = is_last;
     consumer->is_fresh = consumer->is_held_up = false;
     *load = 0;
+    if (consumer->spool)
+        return is_last ? drain_all_of_spool(consumer) : drain_spool(consumer, load);
     if (!await_records(consumer))
         return NULL;
     uint64_t horizon = consumer->horizon;
@@ -246,7 +293,8 @@ struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *
     size_t done = 0;
     uint64_t impossible = clock_now() + SECOND; /* a time from a damaged record must not hold memory for ever */
     for (; !error && done < batch->count && batch->entries[done].timestamp <= horizon; done++)
-        error = deliver(consumer, batch_record(batch, done), batch_record(batch, done)->origin.cpu, false);
+        error = deliver_in_turn(consumer, batch_record(batch, done));
+    deliver_gaps(consumer, error ? 0 : horizon);
     for (; batch->count > done && batch->entries[batch->count - 1].timestamp > impossible; batch->count--)
         batch->damaged++;
     batch_discard(batch, done);

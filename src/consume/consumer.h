@@ -23,12 +23,17 @@ struct consumer_sink {
     struct error *(*fault)(void *context, const struct fault *fault);
     void (*aggregate)(void *context, const struct aggregate_delta *delta);
     void *context;
+    void (*gap)(void *context, const struct record_gap *gap); /* or NULL */
 };
 
 struct consumer;
 
 struct consumer *consumer_create(const struct plan *plan, const struct engines *engines, struct consumer_sink sink);
 void consumer_destroy(struct consumer *consumer);
+
+/* From now on a thread empties the buffers, and a round decodes what that has copied: see consume/spool.h. Only for
+ * the switch policy. */
+MUST_CHECK struct error *consumer_start_spool(struct consumer *consumer);
 
 /* One round. The aggregations are brought up to date before the first action that needs them, and not again in the
  * round, so printa() and clear() in one firing see the same values. With `is_last`, nothing is held back.

@@ -1,6 +1,7 @@
 #include "consume/record_batch.h"
 
 #include "base/order.h"
+#include "consume/lane.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +24,6 @@ static void add(struct batch *batch, const void *bytes, uint32_t size)
     batch->entries[batch->count++] = (struct batch_entry){record->timestamp, offset};
 }
 
-static bool is_label(const struct layout *layout, union rt_label label, uint64_t position)
-{
-    return label.stamp == rt_stamp(position) && label.size >= sizeof(struct rt_record) &&
-           label.size % sizeof(uint64_t) == 0 && label.size <= layout->record_mask;
-}
-
 /* A gap is crossed a word at a time, so that it costs none of the records beyond it. */
 void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to)
 {
@@ -41,7 +36,7 @@ void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane,
     uint64_t offset = from % layout->buffer_size;
     for (bool is_in_gap = false; from != to;) {
         union rt_label label = {.word = *(const volatile uint64_t *)(buffer + offset)};
-        bool is_record = is_label(layout, label, from) && label.size <= to - from;
+        bool is_record = lane_is_label(layout, label, from) && label.size <= to - from;
         if (is_record)
             add(batch, buffer + offset, label.size);
         batch->damaged += !is_record && !is_in_gap;
@@ -74,7 +69,7 @@ void batch_copy_ring(struct batch *batch, const struct engine *engine, uint32_t 
         union rt_label label;
         position -= sizeof label;
         memcpy(&label, copy + position % layout->buffer_size, sizeof label);
-        bool is_record = is_label(layout, label, position - label.size);
+        bool is_record = lane_is_label(layout, label, position - label.size);
         batch->damaged += !is_record && !is_in_gap;
         is_in_gap = !is_record;
         if (!is_record)

@@ -110,7 +110,7 @@ static void plan_buffers(const struct plan *plan, const struct enabled_probes *p
     layout->record_mask =
         power_of_two_above(larger(compilation->largest_record, layout->speculation_size + sizeof(struct rt_record))) -
         1;
-    uint64_t buffer = smaller(options->bufsize, records);
+    uint64_t buffer = smaller(request->buffer_size ?: options->bufsize, records);
     uint64_t table = smaller(options->aggsize, 2 * entries + SMALLEST_TABLE);
     fit_budget(options, request, &buffer, &table);
     layout_set_buffers(layout, larger(buffer, room_for_end(plan, fault_size)));

@@ -33,6 +33,7 @@ struct layout {
 
 struct layout_request {
     uint64_t lane_count;
+    uint64_t buffer_size;                   /* in the place of bufsize; or 0 */
     uint64_t cpu_count;                     /* how many struct rt_cpu */
     uint64_t scratch_areas, scratch_budget; /* in all; the second is in bytes. A lane has RT_LEVELS at least. */
     bool shares_entries;                    /* see RT_PRIVATE_LEVELS */

@@ -34,6 +34,7 @@ struct options {
     bool bufresize;                            /* true for "auto" */
     uint64_t bufsize, aggsize, dynvarsize;     /* 4m, 2m, 4m */
     bool is_bufsize_chosen, is_aggsize_chosen; /* by the user; otherwise they are lowered on a machine with many CPUs */
+    uint64_t process_bufsize;                  /* no option: a subcommand's own bufsize for the process engine; or 0 */
     uint64_t unwindsize;                       /* 0 chooses by whether the run has processes of its own */
     uint64_t nspec, specsize;                  /* 1 and 32k */
     int64_t cpu;                               /* -1 for all */

@@ -129,6 +129,14 @@ void report_drop(struct report *report, const char *kind, uint64_t count, int cp
         json_lines_drop(&report->printer, kind, count, cpu, message);
 }
 
+void report_gap(struct report *report, const struct record_gap *gap)
+{
+    if (report->setup.options->json)
+        json_lines_gap(&report->printer, gap);
+    else
+        lines_mark_gap(&report->lines, &report->printer, gap);
+}
+
 void report_error(struct report *report, const struct probe *probe, uint64_t timestamp, const char *message)
 {
     if (report->setup.options->json)

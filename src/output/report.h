@@ -40,6 +40,8 @@ void report_aggregate(struct report *report, const struct aggregate_delta *delta
 /* Under oformat=json these join the output. They do nothing otherwise. See output/json/json_lines.h. */
 void report_drop(struct report *report, const char *kind, uint64_t count, int cpu, const char *message);
 void report_error(struct report *report, const struct probe *probe, uint64_t timestamp, const char *message);
+/* Marks the place in a flow, or in JSON Lines. */
+void report_gap(struct report *report, const struct record_gap *gap);
 
 struct namer report_namer(const struct report *report);
 const struct aggregates *report_aggregates(const struct report *report);

@@ -63,7 +63,9 @@ struct rt_lane {
     uint64_t drops[RT_DROP_KINDS];
     uint64_t level_bits;   /* of the numbers of all scratch areas that have been used, so none above this has been */
     uint64_t dropping_cpu; /* the last that dropped a record or an aggregation's value */
-    uint64_t unused[4];
+    /* Of the records dropped since the tracer last cleared these: a bit for each thread id modulo 64, and two times */
+    uint64_t losing_threads, first_loss, last_loss;
+    uint64_t unused;
     uint64_t tail; /* how many the tracer has read; on a cache line of its own */
     uint64_t unused_too[7];
 };

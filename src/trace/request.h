@@ -21,6 +21,8 @@ struct trace_observer {
     /* Called on SIGUSR1, and each period unless that is 0, with the firings and aggregations up to date; or NULL. */
     struct error *(*checkpoint)(void *context);
     uint64_t checkpoint_period;
+    void (*gap)(void *context, const struct record_gap *gap); /* or NULL */
+    bool spools; /* it would rather be late than lose records, and needs them in order only within each thread */
 };
 
 struct trace_request {

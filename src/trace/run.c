@@ -66,6 +66,16 @@ static struct error *on_fault(void *context, const struct fault *fault)
     return NULL;
 }
 
+static void on_gap(void *context, const struct record_gap *gap)
+{
+    struct run *run = context;
+    const struct trace_observer *observer = run->trace->request->observer;
+    if (!observer)
+        report_gap(run->report, gap);
+    else if (observer->gap)
+        observer->gap(observer->context, gap);
+}
+
 static void on_aggregate(void *context, const struct aggregate_delta *delta)
 {
     struct run *run = context;
@@ -345,8 +355,10 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     run->stack_tables = stack_tables_create(&trace->compilation, &trace->host, &trace->engines);
     TRY(trace_blame_ended_target(trace, trace_create_engines(trace)));
     run->late_probes = late_probes_create(trace, run->stack_tables);
-    run->consumer =
-        consumer_create(&trace->plan, &trace->engines, (struct consumer_sink){on_firing, on_fault, on_aggregate, run});
+    run->consumer = consumer_create(&trace->plan, &trace->engines,
+                                    (struct consumer_sink){on_firing, on_fault, on_aggregate, run, on_gap});
+    if (request->observer && request->observer->spools)
+        TRY(consumer_start_spool(run->consumer));
     run->loss_report = (struct loss_report){&trace->compilation, &trace->engines, run->consumer,
                                             request->warner,     &trace->losses,  run->report};
 

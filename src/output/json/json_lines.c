@@ -221,6 +221,14 @@ void json_lines_drop(struct printer *printer, const char *kind, uint64_t count, 
     end_line(&json);
 }
 
+void json_lines_gap(struct printer *printer, const struct record_gap *gap)
+{
+    struct json json = begin_line(&printer->text, "gap");
+    json_unsigned(&json, "timestamp", gap->first);
+    json_unsigned(&json, "until", gap->last);
+    end_line(&json);
+}
+
 void json_lines_error(struct printer *printer, const struct probe *probe, uint64_t timestamp, const char *message)
 {
     struct json json = begin_line(&printer->text, "error");

@@ -20,4 +20,5 @@ void json_lines_aggregation(struct printer *printer, const struct aggregate_tabl
 
 /* `cpu` is negative for a kind that is not counted by CPU. */
 void json_lines_drop(struct printer *printer, const char *kind, uint64_t count, int cpu, const char *message);
+void json_lines_gap(struct printer *printer, const struct record_gap *gap);
 void json_lines_error(struct printer *printer, const struct probe *probe, uint64_t timestamp, const char *message);

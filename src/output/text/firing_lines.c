@@ -124,6 +124,15 @@ void lines_end(struct lines *lines, struct printer *printer)
         text_add(&printer->text, "\n");
 }
 
+void lines_mark_gap(struct lines *lines, struct printer *printer, const struct record_gap *gap)
+{
+    if (!lines->flow || !printer->options->flowindent)
+        return;
+    flow_lose(lines->flow, gap);
+    text_add(&printer->text, "--- records lost\n");
+    lines->return_end = 0;
+}
+
 void lines_forget_positions(struct lines *lines)
 {
     lines->return_end = 0;

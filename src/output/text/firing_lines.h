@@ -19,6 +19,8 @@ struct lines {
 
 void lines_begin(struct lines *lines, struct printer *printer, const struct firing *firing);
 void lines_end(struct lines *lines, struct printer *printer);
+/* Does nothing unless there is a flow. */
+void lines_mark_gap(struct lines *lines, struct printer *printer, const struct record_gap *gap);
 /* Call it whenever the printer is emptied. */
 void lines_forget_positions(struct lines *lines);
 void lines_free(struct lines *lines);

@@ -15,3 +15,5 @@ struct flow;
 struct flow *flow_create(void);
 void flow_destroy(struct flow *flow);
 struct flow_step flow_follow(struct flow *flow, const struct firing *firing);
+/* The threads that may have lost records start again from no depth, and stay there until the gap is over. */
+void flow_lose(struct flow *flow, const struct record_gap *gap);

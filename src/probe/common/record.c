@@ -47,6 +47,24 @@ RT_INLINE s64 reserve(struct rt_lane *lane, u64 size, u64 room)
     return -1;
 }
 
+/* Leaves word of where the gap is: see consume/lane.c. */
+u64 rt_lose_record(u64 scratch, u64 record, u64 count)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    const struct rt_record *header = rt_at(record);
+    struct rt_lane *lane = rt_aligned(state->lane);
+    lane->dropping_cpu = state->cpu;
+    if (RT_READ(lane->first_loss) - 1 >= header->timestamp)
+        RT_READ(lane->first_loss) = header->timestamp;
+    if (RT_READ(lane->last_loss) < header->timestamp)
+        RT_READ(lane->last_loss) = header->timestamp;
+    rt_count_drops(state->lane, RT_DROP_RECORD, count);
+    u64 thread = UINT64_C(1) << header->origin.thread % 64;
+    if (!(RT_READ(lane->losing_threads) & thread))
+        __sync_fetch_and_or(&lane->losing_threads, thread);
+    return 0;
+}
+
 /* `count` is how many of the script's records are lost if this one is. It may fill the buffer up to `room`. */
 u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
 {
@@ -60,9 +78,7 @@ u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
             RT_READ(rt_control()->running) = false;
             RT_READ(rt_control()->filled) = true;
         }
-        ((struct rt_lane *)rt_aligned(state->lane))->dropping_cpu = state->cpu;
-        rt_count_drops(state->lane, RT_DROP_RECORD, count);
-        return 0;
+        return rt_lose_record(scratch, record, count);
     }
     u64 bounded = size & RT_CONSTANT(record_mask);
     RT_PIN(bounded);

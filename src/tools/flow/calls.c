@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { KERNEL_BUFFER_SIZE = 8 << 20, PROCESS_BUFFER_SIZE = 32 << 20 };
+
 struct followed_probe {
     const struct routine *routine; /* NULL if it is hidden */
     bool is_longjmp;
@@ -210,6 +212,13 @@ static struct error *on_firing(void *context, const struct firing *firing)
     return NULL;
 }
 
+static void on_gap(void *context, const struct record_gap *gap)
+{
+    struct collector *collector = context;
+    if (!collector->is_full)
+        call_pairing_lose(collector->pairing, gap);
+}
+
 static bool on_progress(void *context, uint64_t elapsed)
 {
     struct collector *collector = context;
@@ -263,7 +272,7 @@ static void tell_gaps(const struct collector *collector)
         warn_user(warner, "left out %" PRIu64 " calls that were nested more than %d deep", too_deep,
                   CALL_ACCOUNTS_DEEPEST);
     if (collector->run->losses)
-        warn_user(warner, "records were lost, so %s; follow less with --only",
+        warn_user(warner, "records were lost, so %s; follow less with --only, or raise bufsize",
                   plan->most_calls ? "calls are missing" : "the counts are exact but the times are not");
     const char *to = plan->to ?: plan->from;
     const struct probes incomplete = trace_incomplete_probes(collector->run->trace, &collector->run->arena);
@@ -278,6 +287,15 @@ static void tell_gaps(const struct collector *collector)
         warn_user(warner, "no calls were seen%s%s", plan->from ? " from " : "", plan->from ?: "");
 }
 
+/* A buffer must last while the thread that empties it waits for a CPU, or for a probe that was preempted. */
+static void size_buffers(struct options *options)
+{
+    if (options->is_bufsize_chosen)
+        return;
+    options->bufsize = KERNEL_BUFFER_SIZE;
+    options->process_bufsize = PROCESS_BUFFER_SIZE;
+}
+
 struct error *calls_run(struct script_run *run, const struct call_run *plan)
 {
     struct collector collector = {run, plan, .jumps = ARENA_NEW(&run->arena, struct jumps)};
@@ -286,6 +304,7 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
         TRY(error_advise(check_plan(run, plan), "for a library that is loaded later, give -Z"));
     if (wants_system_calls(plan) && !kernel_engine_is_allowed())
         warn_user(&run->warner, "left out the system calls, which only root can see");
+    size_buffers(&run->request.options);
     run->profile.has_calls = true;
     collector.pairing = call_pairing_create(&(struct call_pairing_setup){
         .profile = &run->profile,
@@ -293,7 +312,8 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
         .has_spans = plan->from != NULL,
         .filter = {smaller(plan->depth ?: CALL_ACCOUNTS_DEEPEST, CALL_ACCOUNTS_DEEPEST), plan->shortest},
     });
-    struct error *error = script_run_execute(run, &(struct trace_observer){on_firing, on_progress, &collector});
+    struct error *error = script_run_execute(
+        run, &(struct trace_observer){on_firing, on_progress, &collector, .gap = on_gap, .spools = true});
     if (!error) {
         call_pairing_finish(collector.pairing, end_time(&collector));
         if (plan->most_calls)

@@ -68,6 +68,7 @@ static struct error *plan_file(struct process_engine *engine)
     engine->stack_count = is_sparing ? FEW_STACKS : MANY_STACKS;
     const struct layout_request request = {
         .lane_count = lanes,
+        .buffer_size = is_sparing ? 0 : engine->setup.plan->compilation->program->options->process_bufsize,
         .scratch_areas = engine->has_processes ? engine->stack_count / 8 * 7 : 0,
         .scratch_budget = is_sparing ? SMALL_BUDGET : UINT64_MAX,
         .shares_entries = true,
