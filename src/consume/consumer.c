@@ -319,6 +319,14 @@ unsigned consumer_lane_cpu(const struct consumer *consumer, size_t lane)
     return (unsigned)consumer->lanes.items[lane].shared->dropping_cpu;
 }
 
+uint64_t consumer_time_waited(const struct consumer *consumer)
+{
+    uint64_t time = 0;
+    VECTOR_EACH(lane, &consumer->lanes)
+        time += consumer->spool ? lane->shared->waited : 0;
+    return time;
+}
+
 uint64_t consumer_take_damage(struct consumer *consumer)
 {
     uint64_t damaged = consumer->batch.damaged;

@@ -50,5 +50,7 @@ bool consumer_is_held_up(const struct consumer *consumer);
 uint64_t consumer_take_drops(struct consumer *consumer, size_t index, enum rt_drop kind);
 size_t consumer_lane_count(const struct consumer *consumer);
 unsigned consumer_lane_cpu(const struct consumer *consumer, size_t lane);
+/* For how long firings have waited for room in the buffers, in all. */
+uint64_t consumer_time_waited(const struct consumer *consumer);
 /* How many times, since the last call, memory that a process shares was found corrupt. */
 uint64_t consumer_take_damage(struct consumer *consumer);

@@ -29,6 +29,7 @@ struct writer {
     uint64_t horizon;
     uint64_t awaited, settled; /* no firing is still writing before the second, or before the first after the wait */
     bool is_in_damage, is_stuck;
+    struct recent_probes recent;
 };
 
 struct reader {
@@ -36,6 +37,7 @@ struct reader {
     const uint8_t *next, *end; /* in the first of them */
     struct rt_record *record;
     bool has_record;
+    struct recent_probes recent;
 };
 
 struct spool {
@@ -83,7 +85,7 @@ static bool pack_block(struct spool *spool, struct writer *writer, uint8_t **end
         bool is_record = lane_is_label(layout, label, position) && label.size <= lane->head - position &&
                          header.timestamp < impossible;
         if (is_record) {
-            out = pack_record(out, &last, &header, words);
+            out = pack_record(out, &writer->recent, &last, &header, words);
             last = header;
         } else if (position >= writer->settled) {
             break;
@@ -223,6 +225,7 @@ struct error *spool_start(const struct engines *engines, struct lanes *lanes, st
         uint64_t size = lanes->items[index].engine->layout.record_mask + 1;
         largest = larger(largest, size);
         spool->writers[index].lane = &lanes->items[index];
+        lanes->items[index].shared->may_wait = true;
         spool->readers[index].record = memory_allocate(1, sizeof(struct rt_record) + size);
         STAILQ_INIT(&spool->readers[index].blocks);
         STAILQ_INIT(&spool->shared.blocks[index]);
@@ -303,7 +306,7 @@ static bool peek(struct spool *spool, struct reader *reader)
         if (!block)
             return false;
     }
-    reader->next = unpack_record(reader->next, reader->record);
+    reader->next = unpack_record(reader->next, &reader->recent, reader->record);
     return reader->has_record = true;
 }
 

@@ -1,5 +1,6 @@
 /* A thread that does nothing but empty the lanes' buffers, for a run whose records come faster than they can be
- * decoded. It packs them into a bounded amount of the tracer's memory. When that is full, the buffers fill and drop.
+ * decoded. It packs them into a bounded amount of the tracer's memory. When that is full the buffers fill, and then a
+ * firing in a process waits a while before it drops its record: see probe/process/ring.c.
  *
  * It never waits for a firing, since with more threads than CPUs one is always preempted. It takes the records that
  * are stamped, up to the first that is not. So a record can come after later ones of other threads, but never after one

@@ -65,9 +65,11 @@ struct rt_lane {
     uint64_t dropping_cpu; /* the last that dropped a record or an aggregation's value */
     /* Of the records dropped since the tracer last cleared these: a bit for each thread id modulo 64, and two times */
     uint64_t losing_threads, first_loss, last_loss;
-    uint64_t unused;
-    uint64_t tail; /* how many the tracer has read; on a cache line of its own */
-    uint64_t unused_too[7];
+    uint64_t given_up_at; /* the complement of the tail at which a firing last waited in vain */
+    uint64_t tail;        /* how many the tracer has read; on a cache line of its own */
+    uint64_t may_wait;    /* the tracer will soon make room, so a firing in a process that finds none should wait */
+    uint64_t waited;      /* for how long firings have, in all */
+    uint64_t unused[5];
 };
 
 /* The kernel engine has one for each CPU that could come online. */

@@ -28,6 +28,7 @@ runtime_sources = [
   'process/host.c',
   'process/memory.c',
   'process/restriction.c',
+  'process/ring.c',
   'process/scratch.c',
   'process/shared_object.c',
   'process/stack.c',

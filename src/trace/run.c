@@ -311,6 +311,14 @@ static struct error *consume(struct run *run)
     return NULL;
 }
 
+static void tell_waits(const struct run *run)
+{
+    unsigned long long milliseconds = consumer_time_waited(run->consumer) / MILLISECOND;
+    if (milliseconds)
+        warn_user(&run->trace->request->warner,
+                  "threads waited %llu ms in all for room in the buffers, which their times include", milliseconds);
+}
+
 /* The buffers are emptied before END fires, so that it always has room. */
 static struct error *end(struct run *run, int *status)
 {
@@ -332,6 +340,7 @@ static struct error *end(struct run *run, int *status)
     consumer_snapshot(run->consumer, true);
     loss_report_tell_drops(&run->loss_report);
     untraced_children_tell(trace, run->has_results);
+    tell_waits(run);
     run->owes_records = false;
     *status = (int)first->control->status;
     return trace->request->observer ? NULL : report_finish(run->report, trace->losses);

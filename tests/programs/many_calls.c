@@ -2,6 +2,7 @@
  * Makes so many calls in all, as fast as it can: each f_middle calls f_leaf three times. With "stop" it stops its
  * parent, the tracer, for the middle half of them. */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -55,6 +56,11 @@ int main(int count, char **words)
         return 2;
     rounds = atol(words[1]) / thread_count / 4;
     stops = count > 3;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (stops)
+        sched_setaffinity(0, sizeof one, &one);
     for (long index = 0; index < thread_count; index++)
         pthread_create(&threads[index], NULL, work, NULL);
     for (long index = 0; index < thread_count; index++)

@@ -3,11 +3,9 @@
  * A buffer is a ring with room for the largest record after its end, so that a record is never split. Firings that
  * nest on one lane reserve their space with an exchange. The tracer reads `head`, and then waits for the firings under
  * way to end. One that never ends, as when its process is killed, leaves a gap: so a record is stamped last. */
-#include "probe/runtime.h"
+#include "probe/ring.h"
 
 extern u8 rt_buffers[];
-
-enum { POLICY_SWITCH, POLICY_FILL, POLICY_RING, RESERVE_ATTEMPTS = 2 * RT_LEVELS };
 
 /* Fills in the header, and returns the record's size. It writes whole words, since the copy that follows would have to
  * wait for narrower stores. */
@@ -31,20 +29,6 @@ RT_INLINE u8 *place_in(u8 *buffer, u64 position)
     u64 offset = size & (size - 1) ? position % size : position & (size - 1);
     RT_PIN(offset);
     return offset < size ? buffer + offset : buffer;
-}
-
-/* Returns the position, or -1. */
-RT_INLINE s64 reserve(struct rt_lane *lane, u64 size, u64 room)
-{
-    for (unsigned attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
-        u64 head = RT_READ(lane->head);
-        u64 held = RT_CONSTANT(buffer_policy) == POLICY_RING ? 0 : head - RT_READ(lane->tail);
-        if (held + size > room)
-            break;
-        if (__sync_val_compare_and_swap(&lane->head, head, head + size) == head)
-            return (s64)head;
-    }
-    return -1;
 }
 
 /* Leaves word of where the gap is: see consume/lane.c. */
@@ -72,7 +56,9 @@ u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
     u32 lane_index = state->lane_index;
     u8 *buffer = helper_lookup(rt_buffers, &lane_index);
     u64 trailer = RT_CONSTANT(buffer_policy) == POLICY_RING ? sizeof(u64) : 0;
-    s64 position = reserve(rt_aligned(state->lane), size + trailer, room);
+    s64 position = rt_reserve(rt_aligned(state->lane), size + trailer, room);
+    if (position < 0)
+        position = (s64)rt_reserve_again(state->lane, size + trailer, room);
     if (position < 0 || !buffer) {
         if (RT_CONSTANT(buffer_policy) == POLICY_FILL) {
             RT_READ(rt_control()->running) = false;

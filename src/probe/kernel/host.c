@@ -1,5 +1,6 @@
 /* The clock, the current thread, and memory that is not ours. */
 #include "probe/kernel/kernel.h"
+#include "probe/ring.h"
 
 enum { COMMAND_SIZE = 16, SIGNAL_STOP = 19 };
 
@@ -107,4 +108,10 @@ u64 rt_read_user_string(__attribute__((unused)) u64 scratch, u64 to, u64 address
 u64 rt_write_user(u64 address, u64 from, u64 size)
 {
     return helper_write_user(address, rt_at(from), rt_bounded(size - 1) + 1) == 0;
+}
+
+/* The kernel never waits. */
+u64 rt_reserve_again(u64 lane, u64 size, u64 room)
+{
+    return rt_reserve(rt_aligned(lane), size, room);
 }

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KERNEL_BUFFER_SIZE = 8 << 20, PROCESS_BUFFER_SIZE = 32 << 20 };
+enum { KERNEL_BUFFER_SIZE = 8 << 20, PROCESS_BUFFER_SIZE = 16 << 20 };
 
 struct followed_probe {
     const struct routine *routine; /* NULL if it is hidden */
