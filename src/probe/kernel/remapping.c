@@ -38,6 +38,16 @@ u64 rt_heed_remapping(u64 offset, u64 number, u64 start, u64 end)
     return true;
 }
 
+struct call {
+    u64 number, start, end;
+};
+
+RT_LOOP(heed_range, struct call)
+{
+    return rt_heed_remapping(RT_CONSTANT(dispatch) + index * sizeof(struct rt_probed_range), state->number,
+                             state->start, state->end);
+}
+
 RT_INLINE u64 call_argument(const struct kernel_registers *registers, unsigned index)
 {
     return kernel_register(registers, register_of_system_call_argument(index));
@@ -55,9 +65,6 @@ int rt_on_remapping(const u64 *arguments)
     u64 size = number == CALL_MREMAP ? call_argument(&registers, 2) : call_argument(&registers, 1);
     bool is_fixed = call_argument(&registers, 3) & (number == CALL_MMAP ? MAP_FIXED : MREMAP_FIXED);
     u64 end = number == CALL_MUNMAP || (number != CALL_MPROTECT && is_fixed) ? start + size : 0;
-#pragma nounroll
-    for (u64 index = 0; index < RT_PROBED_RANGES; index++)
-        if (!rt_heed_remapping(RT_CONSTANT(dispatch) + index * sizeof(struct rt_probed_range), number, start, end))
-            break;
+    rt_repeat(RT_PROBED_RANGES, heed_range, &(struct call){number, start, end});
     return 0;
 }
