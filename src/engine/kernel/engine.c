@@ -23,7 +23,8 @@ static struct kernel_engine *kernel_engine_of(struct engine *engine)
 
 static struct error *fire(struct engine *base, const struct enabled_probe *probe)
 {
-    int failure = requests_run(kernel_engine_of(base), probe, enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0);
+    int failure = requests_run(kernel_engine_of(base)->request_program, probe,
+                               enabled_kind(probe) == SITE_END ? RT_FIRING_ENDING : 0);
     if (failure == EBUSY)
         return error_new("cannot run %s: other firings hold all of this CPU's scratch areas", probe->probe->name.name);
     return failure ? kernel_refusal(failure, "cannot run BEGIN or END") : NULL;
@@ -114,6 +115,7 @@ static void serve(struct engine *base, const struct late_matcher *matcher)
 /* It follows none, but has other things to do as often. */
 static size_t count_children(struct engine *base)
 {
+    samples_serve(kernel_engine_of(base));
     uprobes_serve(kernel_engine_of(base));
     probed_processes_serve(kernel_engine_of(base));
     return 0;
@@ -121,6 +123,15 @@ static size_t count_children(struct engine *base)
 
 static const struct engine_operations operations = {fire,  start,  detach,         count_missed, count_values,
                                                     serve, review, count_children, destroy};
+
+static struct error *load_begin_and_end(struct kernel_engine *engine)
+{
+    struct enabled_probes probes = probes_of_kind(engine, SITE_BEGIN);
+    struct enabled_probes ends = probes_of_kind(engine, SITE_END);
+    VECTOR_EACH(end, &ends)
+        VECTOR_PUSH(&engine->arena, &probes, *end);
+    return requests_load(engine, &probes, &engine->request_program);
+}
 
 /* More CPUs may come online. A uprobe can be preempted, and a read of a process can wait for a page, so many of those
  * can be under way. */
@@ -160,7 +171,7 @@ static struct error *set_up(struct kernel_engine *engine)
     probed_processes_add_tables(engine, &instructions);
     TRY(plan_memory(engine, cpus, instructions.count));
     TRY(maps_create(engine));
-    TRY(requests_load(engine));
+    TRY(load_begin_and_end(engine));
     TRY(functions_attach(engine));
     TRY(samples_attach(engine));
     TRY(tracepoints_attach(engine));

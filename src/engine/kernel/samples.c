@@ -29,7 +29,7 @@
 #define LONGEST_ARREARS SECOND
 
 struct sampled_probe {
-    const struct enabled_probe *enabled;
+    struct enabled_probe *enabled;
     struct sampler_request request;
     struct sampler *samplers; /* by CPU */
     uint64_t due;             /* of a tick that has no sampler, and is the thread's to fire; otherwise 0 */
@@ -45,6 +45,10 @@ struct samples {
     bool *is_online;
     uint64_t highest_rate;
     struct pollfd *watched;
+
+    /* Few runs need a program by which the thread fires ticks, so the main thread loads it when it is first wanted. */
+    _Atomic enum { TICKS_UNWANTED, TICKS_WANTED, TICKS_SETTLED } tick_state;
+    int tick_program; /* or -1 */
 
     pthread_t thread;
     int stop; /* an eventfd; -1 until the thread is started */
@@ -111,12 +115,19 @@ static void count_lost(const struct samples *samples, uint64_t count)
 }
 
 /* The sampler has run for `age`. The tick goes on from where it should be by now. */
-static void take_over_tick(struct sampled_probe *tick, struct sampler *sampler, uint64_t age)
+static void take_over_tick(struct samples *samples, struct sampled_probe *tick, struct sampler *sampler, uint64_t age)
 {
     uint64_t period = tick->request.site->period;
     tick->due = sampler->started + tick->delay + ((age - smaller(age, tick->delay)) / period + 1) * period;
     tick->delay = 0;
+    if (samples->tick_state == TICKS_UNWANTED)
+        samples->tick_state = TICKS_WANTED;
     sampler_close(sampler);
+}
+
+static bool is_ours_to_fire(const struct samples *samples, const struct sampled_probe *probe)
+{
+    return probe->due && samples->tick_state == TICKS_SETTLED;
 }
 
 static void fire_tick(struct samples *samples, struct sampled_probe *tick, uint64_t now)
@@ -125,8 +136,10 @@ static void fire_tick(struct samples *samples, struct sampled_probe *tick, uint6
     uint64_t overdue = now - tick->due > LONGEST_ARREARS ? (now - tick->due) / period : 0;
     count_lost(samples, overdue);
     tick->due += (overdue + 1) * period;
+    int failure = 0;
     if (__atomic_load_n(&samples->engine->engine.control->running, __ATOMIC_ACQUIRE))
-        requests_run(samples->engine, tick->enabled, 0);
+        failure = requests_run(samples->tick_program, tick->enabled, 0);
+    count_lost(samples, failure && failure != EBUSY);
     if (tick->due <= now || !is_within_limit(samples, tick->request.site))
         return;
     for (int cpu = 0; cpu < samples->cpu_count && tick->due; cpu++)
@@ -160,7 +173,7 @@ static void heed_throttling(struct samples *samples, struct sampled_probe *probe
         count_lost(samples, probe->lost_time / site->period);
         probe->lost_time %= site->period;
     } else {
-        take_over_tick(probe, sampler, clock_now() - sampler->started - throttling.time);
+        take_over_tick(samples, probe, sampler, clock_now() - sampler->started - throttling.time);
         if (is_first_warning(probe))
             NOTE(samples,
                  "%s is too fast for kernel.perf_event_max_sample_rate, so fathom fires it; pid, execname and the "
@@ -169,7 +182,7 @@ static void heed_throttling(struct samples *samples, struct sampled_probe *probe
     }
 }
 
-static void close_dead(const struct samples *samples, struct sampled_probe *probe)
+static void close_dead(struct samples *samples, struct sampled_probe *probe)
 {
     for (struct sampler *sampler = probe->samplers; sampler < probe->samplers + samples->cpu_count; sampler++) {
         if (!sampler->ring || sampler_is_alive(sampler))
@@ -177,7 +190,7 @@ static void close_dead(const struct samples *samples, struct sampled_probe *prob
         if (probe->request.site->every_cpu)
             sampler_close(sampler);
         else
-            take_over_tick(probe, sampler, sampler->age);
+            take_over_tick(samples, probe, sampler, sampler->age);
     }
 }
 
@@ -202,7 +215,7 @@ static bool await_news(struct samples *samples, uint64_t deadline)
     samples->watched[count++] = (struct pollfd){samples->stop, POLLIN};
     VECTOR_EACH(probe, samples) {
         bool is_urgent = is_within_limit(samples, probe->request.site) || !probe->request.site->every_cpu;
-        deadline = probe->due ? smaller(deadline, probe->due) : deadline;
+        deadline = is_ours_to_fire(samples, probe) ? smaller(deadline, probe->due) : deadline;
         for (int cpu = 0; cpu < samples->cpu_count; cpu++)
             if (probe->samplers[cpu].ring && is_urgent)
                 samples->watched[count++] = (struct pollfd){probe->samplers[cpu].event, POLLIN};
@@ -233,7 +246,7 @@ static void *keep_going(void *argument)
                 close_dead(samples, probe);
             if (checks_cpus)
                 sample_new_cpus(samples, probe);
-            if (probe->due && probe->due <= now)
+            if (is_ours_to_fire(samples, probe) && probe->due <= now)
                 fire_tick(samples, probe, now);
         }
     }
@@ -275,6 +288,7 @@ struct error *samples_attach(struct kernel_engine *engine)
         .is_online = ARENA_ARRAY(&engine->arena, bool, cpu_count),
         .highest_rate = sampler_highest_rate(),
         .watched = ARENA_ARRAY(&engine->arena, struct pollfd, 1 + probes.count * cpu_count),
+        .tick_program = -1,
         .stop = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -305,6 +319,22 @@ struct error *samples_start(struct kernel_engine *engine)
     if (failure)
         descriptor_close(&samples->stop);
     return failure ? error_system(failure, "cannot start a thread") : NULL;
+}
+
+void samples_serve(struct kernel_engine *engine)
+{
+    struct samples *samples = engine->samples;
+    if (!samples || samples->tick_state != TICKS_WANTED)
+        return;
+    struct enabled_probes ticks = {0};
+    VECTOR_EACH(probe, samples)
+        if (!probe->request.site->every_cpu)
+            VECTOR_PUSH(&engine->arena, &ticks, probe->enabled);
+    struct error *error = requests_load(engine, &ticks, &samples->tick_program);
+    if (error)
+        warn_user(&engine->setup.warner, "cannot keep the tick probes going: %s", error->message);
+    error_free(error);
+    samples->tick_state = TICKS_SETTLED;
 }
 
 void samples_tell(struct kernel_engine *engine)

@@ -52,7 +52,7 @@ struct kernel_engine {
     struct late_modules late_modules;
     uint32_t waits;         /* the offset of the table of rt_wait, or 0 */
     uint32_t remapping;     /* the offset of the table of rt_probed_range, or 0 */
-    int request_program;    /* for BEGIN, END and ticks, or -1 */
+    int request_program;    /* for BEGIN and END, or -1 */
     uint64_t pid_namespace; /* the tracer's inode number; 0 for the first namespace */
 };
 
@@ -91,12 +91,14 @@ MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct 
 
 /* requests.c: probes that the tracer fires itself. The second gives 0, EBUSY for want of a scratch area, or an errno.
  */
-MUST_CHECK struct error *requests_load(struct kernel_engine *engine);
-int requests_run(const struct kernel_engine *engine, const struct enabled_probe *probe, uint64_t flags);
+MUST_CHECK struct error *requests_load(struct kernel_engine *engine, const struct enabled_probes *probes, int *program);
+int requests_run(int program, const struct enabled_probe *probe, uint64_t flags);
 
 /* samples.c */
 MUST_CHECK struct error *samples_attach(struct kernel_engine *engine);
 MUST_CHECK struct error *samples_start(struct kernel_engine *engine);
+/* Call it every few milliseconds. */
+void samples_serve(struct kernel_engine *engine);
 /* Tells the user what has happened to timers and CPUs. */
 void samples_tell(struct kernel_engine *engine);
 void samples_detach(struct kernel_engine *engine);
