@@ -14,6 +14,7 @@ unit_tests = [
   'output/test_printf.c',
   'providers/test_catalog.c',
   'target/test_freeze.c',
+  'target/test_locations.c',
   'target/test_process.c',
   'target/test_seccomp.c',
 ]

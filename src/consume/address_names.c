@@ -19,7 +19,7 @@ static void add_found(const struct symbolic_address *found, uint64_t address, en
         text_add(out, "`");
     }
     if (!found->symbol || detail == MODULE_ONLY)
-        text_format(out, "0x%" PRIx64, address);
+        text_format(out, "0x%" PRIx64, found->address ?: address);
     else if (detail == UP_TO_OFFSET && found->offset)
         text_format(out, "%s+0x%" PRIx64, found->symbol, found->offset);
     else
@@ -35,10 +35,10 @@ static void add_name(const struct namer *namer, pid_t process, uint64_t address,
 }
 
 /* A call can be the last instruction of its function or its line, so a return address is named by the byte before it.
- * The exception is the return address of a signal handler, which follows no call. */
+ * The exception is the return address of a signal handler, which follows no call. A location knows all that. */
 static struct symbolic_address find_frame(const struct namer *namer, pid_t process, uint64_t address, bool is_return)
 {
-    if (is_return) {
+    if (is_return && !address_is_location(address)) {
         struct symbolic_address call = namer->find(namer->context, process, address - 1);
         call.offset++;
         if (call.module && !call.is_signal_frame)

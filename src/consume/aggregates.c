@@ -134,6 +134,22 @@ bool aggregates_merge(struct aggregates *store, const struct aggregate_delta *de
     return true;
 }
 
+void aggregates_visit_user_stacks(const struct aggregates *store,
+                                  void (*visit)(void *context, const struct value *stack), void *context)
+{
+    for (const struct aggregate *aggregate = store->items; aggregate < store->items + store->count; aggregate++) {
+        size_t position = 0;
+        for (const struct entry *entry; (entry = next_entry(aggregate, &position));) {
+            struct cursor cursor = cursor_over(entry->key, entry->key_size);
+            for (size_t index = 0; index < aggregate->aggregation->keys.count; index++) {
+                struct value value = value_read(&aggregate->keys[index], &cursor);
+                if (value.field->kind == FIELD_USER_STACK)
+                    visit(context, &value);
+            }
+        }
+    }
+}
+
 void aggregates_clear(struct aggregates *store, const struct aggregation *aggregation)
 {
     size_t position = 0;

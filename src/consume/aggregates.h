@@ -16,6 +16,10 @@ void aggregates_destroy(struct aggregates *store);
 /* False for a delta that no program could have made, which is left out. */
 bool aggregates_merge(struct aggregates *store, const struct aggregate_delta *delta);
 
+/* Calls `visit` for each user stack that is part of a key. */
+void aggregates_visit_user_stacks(const struct aggregates *store,
+                                  void (*visit)(void *context, const struct value *stack), void *context);
+
 /* Empties the values and keeps the keys. */
 void aggregates_clear(struct aggregates *store, const struct aggregation *aggregation);
 /* Frees all but the `keep` greatest values, or if it is negative, the least. */

@@ -12,6 +12,8 @@ struct value {
     pid_t process;        /* of a user address or stack */
     const uint8_t *bytes; /* a string with its NUL, plain bytes, or the words of a stack */
     size_t length;        /* characters, bytes or frames */
+    uint32_t mappings;    /* these two tie a user address or stack to its moment: see probe/stacks.h */
+    uint64_t place;
 };
 
 /* Decodes the next field. The bytes are not trusted: see `cursor->failed` afterwards. */

@@ -10,6 +10,13 @@ static void read_string(struct value *value, struct cursor *cursor)
     value->bytes = cursor_take(cursor, value->length < room ? align_up(value->length + 1, WORD) : SIZE_MAX);
 }
 
+static void read_process(struct value *value, struct cursor *cursor)
+{
+    uint64_t word = cursor_integer(cursor, WORD);
+    value->process = (pid_t)word;
+    value->mappings = word >> 32;
+}
+
 static void read_stack(struct value *value, struct cursor *cursor)
 {
     value->length = cursor_integer(cursor, WORD);
@@ -23,8 +30,9 @@ struct value value_read(const struct field *field, struct cursor *cursor)
     case FIELD_USER_SYMBOL:
     case FIELD_USER_MODULE:
     case FIELD_USER_ADDRESS:
-        value.process = (pid_t)cursor_integer(cursor, WORD);
+        read_process(&value, cursor);
         value.integer = cursor_integer(cursor, WORD);
+        value.place = cursor_integer(cursor, WORD);
         break;
     case FIELD_INTEGER:
     case FIELD_SYMBOL:
@@ -39,7 +47,7 @@ struct value value_read(const struct field *field, struct cursor *cursor)
         value.bytes = cursor_take(cursor, align_up(field->size, WORD));
         break;
     case FIELD_USER_STACK:
-        value.process = (pid_t)cursor_integer(cursor, WORD);
+        read_process(&value, cursor);
         read_stack(&value, cursor);
         break;
     case FIELD_STACK:

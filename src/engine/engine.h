@@ -9,6 +9,7 @@ struct kernel_image;
 struct module;
 struct process;
 struct processes;
+struct rt_notices;
 
 /* For the modules that come into a process once it is traced. */
 struct late_matcher {
@@ -54,6 +55,9 @@ struct engine {
     uint64_t throttled; /* firings that the kernel's limit on sampling has cost; take them atomically */
     int calls;          /* a descriptor that is readable when serve() has work; or -1 */
     bool is_private;    /* but for the pages of the globals, no traced process can reach its memory */
+    /* Only the kernel engine has these, if the program records user addresses. The second is a BPF ring buffer. */
+    struct rt_notices *notices;
+    int bell;
 };
 
 struct engines {

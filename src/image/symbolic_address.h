@@ -21,7 +21,17 @@ struct symbolic_address {
     /* On request: the innermost first, and all but the last are inlined. */
     const struct source_place *places;
     size_t place_count;
+    uint64_t address; /* what a location stands for, if there is no symbol; otherwise 0 */
 };
+
+/* A user address that has been tied to the mapping of its moment is this plus a number. See
+ * target/symbols/locations.h. */
+#define LOCATION_MARK UINT64_C(0xfd00000000000000)
+
+static inline bool address_is_location(uint64_t address)
+{
+    return address - LOCATION_MARK <= UINT32_MAX;
+}
 
 /* Rising addresses, which are alternately the start and the end of a run of chosen symbols. */
 struct symbol_bounds {

@@ -11,10 +11,10 @@ enum field_kind {
     FIELD_STRING,       /* characters and a NUL; `size` is the most that there can be, with the NUL */
     FIELD_BYTES,        /* `size` bytes: a struct, an array, a float, or the memory of tracemem() and print() */
     FIELD_STACK,        /* a word that counts the frames, then a word for each */
-    FIELD_USER_STACK,   /* a word with the process id, then as FIELD_STACK */
+    FIELD_USER_STACK,   /* a word with the process id, then as FIELD_STACK; see probe/stacks.h */
     FIELD_SYMBOL,       /* func() and sym(): an address */
     FIELD_MODULE,       /* mod(): an address */
-    FIELD_USER_SYMBOL,  /* ufunc() and usym(): a process id and an address */
+    FIELD_USER_SYMBOL,  /* ufunc() and usym(): a process id, an address and its place */
     FIELD_USER_MODULE,  /* umod(): the same */
     FIELD_USER_ADDRESS, /* uaddr(): the same */
 };

@@ -4,6 +4,7 @@
 
 #define COPIES_IN .faults = true, .needs = NEED_USER_MEMORY | NEED_ALLOCA
 #define COPIES_OUT .faults = true, .destructive = true, .needs = NEED_USER_WRITES
+#define WALKS .needs = NEED_USER_STACK | NEED_USER_MAPPINGS | NEED_WHOLE_TABLES
 #define SIGNALS .faults = true, .destructive = true, .needs = NEED_SIGNALS
 #define OPTIONAL(value) .last_is_optional = true, .fallback = (value)
 
@@ -125,9 +126,9 @@ static const struct subroutine variables[] = {
     {"probeinsn", "rt_probeinsn", VALUE_STRING},
     {"caller", "rt_caller", VALUE_UINT64, .needs = NEED_KERNEL_STACK, .takes_context = true},
     {"stackdepth", "rt_stackdepth", VALUE_UNSIGNED, .needs = NEED_KERNEL_STACK, .takes_context = true},
-    {"ucaller", "rt_ucaller", VALUE_UINT64, .needs = NEED_USER_STACK},
-    {"ustackdepth", "rt_ustackdepth", VALUE_UNSIGNED, .needs = NEED_USER_STACK},
-    {"ustackhash", "rt_ustackhash", VALUE_UINT64, .needs = NEED_USER_STACK},
+    {"ucaller", "rt_ucaller", VALUE_UINT64, .faults = true, WALKS},
+    {"ustackdepth", "rt_ustackdepth", VALUE_UNSIGNED, .faults = true, WALKS},
+    {"ustackhash", "rt_ustackhash", VALUE_UINT64, WALKS},
     {"ipl", .refusal = "Linux has no interrupt priority levels"},
     {"zonename", .refusal = "Linux has no zones"},
 };

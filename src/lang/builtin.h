@@ -32,6 +32,8 @@ enum subroutine_need {
     NEED_KERNEL_STACK = 1 << 7,
     NEED_KERNEL_MEMORY = 1 << 8, /* a clause has a kernel address as a constant */
     NEED_SIGNALS = 1 << 9,
+    NEED_USER_MAPPINGS = 1 << 10, /* it walks a user stack, or records a user address */
+    NEED_WHOLE_TABLES = 1 << 11,  /* it computes with a user stack, and so cannot leave the walk to the tracer */
 };
 
 enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };

@@ -10,11 +10,11 @@ struct field node_field(const struct node *node)
         field.size = node->string_size;
     } else if (node->kind == NODE_STACK) {
         field.kind = node->field;
-        /* The frames, their count, the mark of a stack that was cut short, and perhaps the process. */
-        field.size = (node->value + 2 + (node->field == FIELD_USER_STACK)) * sizeof(uint64_t);
+        /* The frames, their count, the mark of a stack that was cut short, and perhaps places and the process. */
+        field.size = (node->value + 2 + (node->field == FIELD_USER_STACK ? node->value + 1 : 0)) * sizeof(uint64_t);
     } else if (node->kind == NODE_SYMBOL) {
         field.kind = node->field;
-        field.size = (node->field == FIELD_SYMBOL || node->field == FIELD_MODULE ? 1 : 2) * sizeof(uint64_t);
+        field.size = (node->field == FIELD_SYMBOL || node->field == FIELD_MODULE ? 1 : 3) * sizeof(uint64_t);
     }
     return field;
 }

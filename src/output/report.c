@@ -50,8 +50,6 @@ static struct symbolic_address find_name(void *context, pid_t process, uint64_t 
         const struct process *target = processes_at(report->setup.processes, 0);
         process = target ? process_id(target) : 0;
     }
-    if (process <= 0)
-        return (struct symbolic_address){.offset = address};
     const struct options *options = report->setup.options;
     if (options->lines && !options->noresolve)
         return symbolizer_find_source(report->setup.symbolizer, process, address);
@@ -82,9 +80,6 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
     };
     if (setup->options->json)
         json_lines_header(&report->printer);
-    /* They may be gone by the time that an address needs a name. */
-    for (size_t index = 0; processes_at(setup->processes, index); index++)
-        symbolizer_look_at(setup->symbolizer, process_id(processes_at(setup->processes, index)));
     *out = report;
     return NULL;
 }

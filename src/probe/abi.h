@@ -85,6 +85,7 @@ enum rt_fault {
     RT_FAULT_ILLEGAL = 3,
     RT_FAULT_DIVISION = 4,
     RT_FAULT_NO_ALLOCA_ROOM = 5,
+    RT_FAULT_BAD_STACK = 9,
     RT_FAULT_BAD_INDEX = 11,
 };
 

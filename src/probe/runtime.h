@@ -180,8 +180,6 @@ u64 rt_read_user(u64 to, u64 address, u64 size);
 u64 rt_read_user_string(u64 scratch, u64 to, u64 address, u64 size);
 u64 rt_write_user(u64 address, u64 from, u64 size);
 u64 rt_user_register(u64 scratch, u64 index);
-/* A short cut for rt_user_frames(). Gives one more than `most` for a stack that goes on, and 0 to give up. */
-u64 rt_quick_frames(u64 scratch, u64 to, u64 most);
 
 /* What the compiler generates: the clauses of the probes that this program serves. */
 u64 rt_clauses(u64 scratch, void *context);

@@ -110,6 +110,14 @@ bool module_is_program(const struct module *module, uint64_t entry, uint64_t loa
     return !loader_base && module->image && elf_image_is_program(module->image);
 }
 
+bool space_module_is_successor(const struct space *space, const struct module *module)
+{
+    VECTOR_EACH(each, &space->former)
+        if (*each != module && (*each)->start < module->end && module->start < (*each)->end)
+            return true;
+    return false;
+}
+
 struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length)
 {
     return space->source->read(space->context, address, bytes, length);

@@ -56,6 +56,8 @@ const struct module *space_module_at(const struct space *space, uint64_t address
 bool module_is_loader(const struct module *module);
 /* Whether it is the program of a process whose auxiliary vector has this AT_ENTRY and AT_BASE. */
 bool module_is_program(const struct module *module, uint64_t entry, uint64_t loader_base);
+/* Whether another module has been unmapped from where this one lies. */
+bool space_module_is_successor(const struct space *space, const struct module *module);
 
 /* Reads all of the bytes, or fails. */
 MUST_CHECK struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length);

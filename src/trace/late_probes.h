@@ -2,7 +2,7 @@
  * that they and their children run. */
 #pragma once
 
-#include "trace/stack_tables.h"
+#include "trace/stacks/stack_tables.h"
 #include "trace/state.h"
 
 struct late_probes;

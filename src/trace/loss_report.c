@@ -51,6 +51,10 @@ static void describe_fault(const struct fault *fault, struct text *out)
     case RT_FAULT_NO_ALLOCA_ROOM:
         text_format(out, "out of scratch space (%llu more bytes: raise scratchsize)", (unsigned long long)fault->value);
         break;
+    case RT_FAULT_BAD_STACK:
+        text_format(out, "bad stack (the code at 0x%llx is new, and has no unwind table yet)",
+                    (unsigned long long)fault->value);
+        break;
     case RT_FAULT_BAD_INDEX:
         text_format(out, "index out of bounds (%lld)", (long long)fault->value);
         break;

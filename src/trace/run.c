@@ -5,12 +5,11 @@
 #include "base/clock.h"
 #include "output/report.h"
 #include "target/process/processes.h"
-#include "target/symbols/symbolizer.h"
 #include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/loss_report.h"
 #include "trace/resume_watchdog.h"
-#include "trace/stack_tables.h"
+#include "trace/stacks/stack_tables.h"
 #include "trace/trace.h"
 #include "trace/untraced_children.h"
 
@@ -27,7 +26,7 @@
 #define BUSY_PAUSE MILLISECOND
 enum { BUSY_LOAD = 8, URGENT_LOAD = 32 };
 
-enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_CALLS, WATCH_TARGETS };
+enum { WATCH_SIGNALS, WATCH_OUTPUT, WATCH_CALLS, WATCH_NOTICES, WATCH_TARGETS };
 
 struct run {
     struct trace *trace;
@@ -53,6 +52,7 @@ static struct error *on_firing(void *context, const struct firing *firing)
     struct run *run = context;
     const struct trace_observer *observer = run->trace->request->observer;
     run->has_results |= !firing->probe->sites.count || firing->probe->sites.items->kind == SITE_INSTRUCTION;
+    firing = stack_tables_locate_firing(run->stack_tables, firing);
     if (!observer)
         return report_firing(run->report, firing);
     return observer->firing ? observer->firing(observer->context, firing) : NULL;
@@ -80,7 +80,7 @@ static void on_aggregate(void *context, const struct aggregate_delta *delta)
 {
     struct run *run = context;
     run->has_results = true;
-    report_aggregate(run->report, delta);
+    report_aggregate(run->report, stack_tables_locate_key(run->stack_tables, delta));
 }
 
 static struct error *drain(struct run *run, bool is_last)
@@ -201,7 +201,6 @@ static void serve_processes(void *context)
     const struct run *run = context;
     VECTOR_EACH(engine, &run->trace->engines)
         (*engine)->operations->serve(*engine, late_probes_matcher(run->late_probes));
-    symbolizer_review(run->trace->host.symbolizer);
 }
 
 static struct error *await_news(struct run *run, uint64_t pause)
@@ -242,7 +241,6 @@ static void review_processes(const struct run *run)
     processes_refresh(run->trace->host.processes);
     VECTOR_EACH(engine, &run->trace->engines)
         (*engine)->operations->review(*engine, late_probes_matcher(run->late_probes));
-    symbolizer_review(run->trace->host.symbolizer);
 }
 
 static size_t count_children(const struct run *run)
@@ -302,7 +300,7 @@ static struct error *consume(struct run *run)
             run->reported_losses = run->trace->losses;
             set_wall_offset(run);
             review_processes(run);
-            stack_tables_refresh(run->stack_tables);
+            stack_tables_review(run->stack_tables, report_aggregates(run->report));
         }
         run->is_over |= has_had_enough(run->trace->request, now - start);
         if (!run->is_over && (run->owes_checkpoint || (period && is_due(&run->last_checkpoint, period, now))))
@@ -361,7 +359,7 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                                              .dump = request->dump},
                       &trace->report));
     run->report = trace->report;
-    run->stack_tables = stack_tables_create(&trace->compilation, &trace->host, &trace->engines);
+    run->stack_tables = stack_tables_create(&trace->plan, &trace->host, &trace->engines);
     TRY(trace_blame_ended_target(trace, trace_create_engines(trace)));
     run->late_probes = late_probes_create(trace, run->stack_tables);
     run->consumer = consumer_create(&trace->plan, &trace->engines,
@@ -376,6 +374,8 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     run->watched[WATCH_OUTPUT].fd = request->output_path || request->observer ? -1 : STDOUT_FILENO;
     run->watched[WATCH_CALLS] = (struct pollfd){.fd = find_calls(trace), .events = POLLIN};
+    run->watched[WATCH_NOTICES].events = POLLIN;
+    TRY(stack_tables_start(run->stack_tables, &run->watched[WATCH_NOTICES].fd));
     for (size_t index = 0; index < trace->targets.count; index++)
         run->watched[WATCH_TARGETS + index] =
             (struct pollfd){.fd = process_descriptor(trace->targets.items[index]), .events = POLLIN};

@@ -7,6 +7,8 @@
 #include "target/process/processes.h"
 #include "target/process/wrapper.h"
 #include "target/space.h"
+#include "target/symbols/locations.h"
+#include "target/symbols/symbolizer.h"
 #include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/libraries.h"
@@ -202,6 +204,11 @@ struct process *trace_process(const struct trace *trace)
 struct namer trace_namer(const struct trace *trace)
 {
     return report_namer(trace->report);
+}
+
+const struct module *trace_pin_frame(const struct trace *trace, uint64_t word, uint64_t *address)
+{
+    return locations_pin(trace->host.symbolizer->locations, word, address);
 }
 
 struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena)

@@ -7,6 +7,7 @@
 #include "providers/probe.h"
 #include "trace/request.h"
 
+struct module;
 struct process;
 struct trace;
 
@@ -38,6 +39,9 @@ struct process *trace_process(const struct trace *trace);
 
 /* These serve from the first firing until trace_close(). */
 struct namer trace_namer(const struct trace *trace);
+/* The module that a word of a user stack is in, which lasts until then too, and the address in it. See
+ * locations_pin(). */
+const struct module *trace_pin_frame(const struct trace *trace, uint64_t word, uint64_t *address);
 /* The aggregation with this name, @ included, in one column; no rows if there is none. It is as of the last snapshot,
  * complete once trace_run() has returned, and good until the run goes on. */
 struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena);

@@ -158,13 +158,13 @@ TEST(truncation_keeps_the_extremes_and_frees_the_rest)
 
 TEST(symbols_merge_by_name_across_processes)
 {
-    static const struct field key = {FIELD_USER_SYMBOL, &type_symbol, 16};
-    static const uint64_t places[][2] = {{10, 0x1001}, {11, 0x1fff}, {10, 0x2000}, {10, 0x1002}};
+    static const struct field key = {FIELD_USER_SYMBOL, &type_symbol, 24};
+    static const uint64_t places[][3] = {{10, 0x1001}, {11, 0x1fff}, {10, 0x2000}, {10, 0x1002}};
     SCOPED(bench_end) struct bench bench;
     bench_start(&bench, AGGREGATE_COUNT, &key);
     for (size_t index = 0; index < COUNT_OF(places); index++)
         aggregates_merge(bench.store,
-                         &(struct aggregate_delta){&bench.first, (const uint8_t *)places[index], 16, .words = {1}});
+                         &(struct aggregate_delta){&bench.first, (const uint8_t *)places[index], 24, .words = {1}});
     assert_string_equal(show(&bench, 1, "%A=%@d "), "app`second=1 app`first=3 ");
 }
 

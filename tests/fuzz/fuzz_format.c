@@ -28,8 +28,8 @@ static const struct field every_field[] = {
     {FIELD_BYTES, &type_float, 4},
     {FIELD_BYTES, &type_long_double, 16},
     {FIELD_SYMBOL, &type_symbol, 8},
-    {FIELD_USER_MODULE, &type_symbol, 16},
-    {FIELD_USER_ADDRESS, &type_symbol, 16},
+    {FIELD_USER_MODULE, &type_symbol, 24},
+    {FIELD_USER_ADDRESS, &type_symbol, 24},
 };
 
 /* A byte of `choices` for each argument: 0 gives the field that suits. */

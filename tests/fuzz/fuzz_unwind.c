@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!image)
         return 0;
     SCOPED(arena_free) struct arena arena = {0};
-    struct unwind_rows rows = unwind_table_make(image, &arena);
+    struct unwind_rows rows = unwind_table_make(image, (struct code_range){0, UINT64_MAX}, &arena);
     check_rows(&rows);
     frames_digest(image);
 

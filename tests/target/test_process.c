@@ -8,7 +8,6 @@
 #include "target/symbols/ifunc.h"
 #include "target/symbols/symbolizer.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
@@ -212,35 +211,6 @@ TEST(a_member_keeps_its_names_after_it_ends)
     processes_destroy(processes);
 }
 
-static size_t count_descriptors(void)
-{
-    size_t count = 0;
-    DIR *directory = opendir("/proc/self/fd");
-    while (readdir(directory))
-        count++;
-    closedir(directory);
-    return count;
-}
-
-TEST(other_processes_are_named_within_a_bound)
-{
-    size_t at_first = count_descriptors();
-    struct processes *processes = processes_create();
-    struct symbolizer *symbolizer = symbolizer_create(processes, (struct warner){fail_on_warning});
-    size_t when_full = 0;
-    for (int round = 0; round < 400; round++) {
-        pid_t child = fork_sleeper();
-        assert_string_equal(symbolizer_find(symbolizer, child, (uintptr_t)fork_sleeper).symbol, "fork_sleeper");
-        end_child(child);
-        if (round == 300)
-            when_full = count_descriptors();
-    }
-    assert_int_equal(count_descriptors(), when_full);
-    symbolizer_destroy(symbolizer);
-    processes_destroy(processes);
-    assert_int_equal(count_descriptors(), at_first);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,7 +221,6 @@ int main(void)
         cmocka_unit_test(what_cannot_be_traced_is_refused_with_the_reason),
         cmocka_unit_test(indirect_functions_resolve_as_the_loader_resolves_them),
         cmocka_unit_test(a_member_keeps_its_names_after_it_ends),
-        cmocka_unit_test(other_processes_are_named_within_a_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

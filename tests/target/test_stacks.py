@@ -114,13 +114,6 @@ def test_the_caller_and_the_depth_agree_with_the_stack(fathom, shapes):
     assert result.rows[-1] == [str(len(result.rows) - 1), "stack_shapes`shape_plain"]
 
 
-def call_until_whole(tracer, target):
-    def is_whole():
-        target.send()
-        return "_start" in tracer.stdout
-    tracer.wait_until(is_whole, "a whole stack")
-
-
 @pytest.fixture
 def late(compile_program, spawn, shapes):
     library = compile_program("stack_shapes.c", "-shared", "-fPIC", name="liblate.so")
@@ -129,27 +122,30 @@ def late(compile_program, spawn, shapes):
     return target
 
 
+LATE = ["shape_leaf", "shape_relay", "shape_late", "main", "_start"]
+
+
+@pytest.mark.parametrize("options", [[], ["-x", "unwindsize=1k"]])
 @pytest.mark.parametrize("is_named", [True, False])
-def test_late_libraries_and_other_processes_get_tables_and_keep_names(fathom, late, is_named):
-    tracer = fathom.start("-n", f"syscall::getppid:entry /pid == {late.pid}/ {{ ustack(); @[ustack()] = count(); }}",
+def test_late_libraries_and_other_processes_have_whole_stacks(fathom, late, is_named, options):
+    tracer = fathom.start("-n", f"syscall::getppid:entry /pid == {late.pid}/ {{ @[ustack()] = count(); }}", *options,
                           *(["-p", late.pid] if is_named else []))
-    call_until_whole(tracer, late)
+    late.send("\n\n")
     late.wait()
-    found = [own(stack) for stack in stacks(tracer.stop().stdout.rpartition("getppid:entry")[2])][1:]
-    whole = ["shape_leaf", "shape_relay", "shape_late", "main", "_start"]
-    assert whole in found
-    assert all(stack == whole or stack[-1].startswith("[cut short") for stack in found)
+    assert own(tracer.stop().lines) == LATE
 
 
 def test_the_process_engine_gets_the_table_of_a_late_library(fathom, late):
-    tracer = fathom.start("-x", "engine=process", "-n", "pid$target:a.out:shape_leaf:entry { ustack(); }",
+    tracer = fathom.start("-x", "engine=process", "-n", "pid$target:a.out:shape_leaf:entry { @[ustack()] = count(); }",
                           "-p", late.pid)
-    call_until_whole(tracer, late)
-    assert ["shape_leaf", "shape_relay", "shape_late", "main", "_start"] in map(own, stacks(tracer.stop().stdout))
+    late.send("\n\n")
+    late.wait()
+    assert own(tracer.wait().lines) == LATE
 
 
 def test_tables_that_do_not_fit_are_told_of(fathom, late):
-    tracer = fathom.start("-x", "unwindsize=1k", "-n", f"syscall::getppid:entry /pid == {late.pid}/ {{ ustack(); }}")
+    tracer = fathom.start("-x", "unwindsize=1k", "-x", "engine=process", "-p", late.pid, "-n",
+                          "pid$target:a.out:shape_leaf:entry { ustack(); }")
     late.send("\n\n")
     tracer.wait_until(lambda: "raise unwindsize" in tracer.stderr, "a warning")
     tracer.wait_for_output("[cut short")

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -232,18 +231,3 @@ def test_damage_costs_names_and_not_the_run(fathom, shapes, tmp_path, part, mess
     result = fathom.trace(STACK, "-x", "lines", "-c", f"{program} plain")
     assert "libc.so.6`" in result.lines[0] and result.lines[1].startswith("stack_shapes`")
     assert re.fullmatch(f"fathom: {program}: its {message}.*\n", result.stderr)
-
-
-@pytest.mark.parametrize("prefix, verbs, is_named", [
-    ([], ["fork"], True), (["setarch", "-R"], ["spawn", "/bin/true"], False),
-])
-def test_an_unseen_child_has_its_parents_names_only_at_random_addresses(fathom, spawn, compile_program, prefix, verbs,
-                                                                        is_named):
-    target = spawn(*prefix, compile_program("offspring.c"), "wait", *verbs)
-    target.wait_for_output("waiting")
-    start = Path(f"/proc/{target.pid}/maps").read_text().partition("-")[0]
-    tracer = fathom.start("-n", f"syscall::exit_group:entry /ppid == $target/ {{ umod(0x{start}); }}", "-p", target.pid)
-    tracer.suspend()
-    target.wait()
-    name = tracer.stop(signal.SIGCONT).rows[-1][-1]
-    assert name == ("offspring" if is_named else f"0x{start}")

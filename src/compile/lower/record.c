@@ -62,8 +62,7 @@ struct operand lower_field(struct lowering *lowering, const struct node *node, s
     case FIELD_MODULE:
         return put_word(lowering, to, lower_value(lowering, node->left));
     default:
-        to = put_word(lowering, to, IR_CALL(ir, "rt_pid", SCRATCH));
-        return put_word(lowering, to, lower_value(lowering, node->left));
+        return IR_CALL(ir, "rt_append_user_address", SCRATCH, to, lower_value(lowering, node->left));
     }
 }
 

@@ -188,12 +188,14 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         .engine.operations = &operations,
         .engine.is_private = true,
         .engine.calls = -1,
+        .engine.bell = -1,
         .setup = *setup,
         .options = setup->plan->compilation->program->options,
         .memory_map = -1,
         .buffers_map = -1,
         .tables_map = -1,
         .call_states_map = -1,
+        .notices_map = -1,
         .request_program = -1,
     };
     engine->setup.probes = late_modules_start(&engine->late_modules, setup, &engine->arena);

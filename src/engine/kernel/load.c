@@ -35,7 +35,7 @@ struct error *kernel_refusal(int number, const char *what)
     return error_advise(error, "tracing in the kernel needs root: run this with sudo");
 }
 
-/* offset__STRUCTURE__MEMBER and symbol__NAME */
+/* offset__STRUCTURE__MEMBER, the same with optional__, which leaves `*value` if there is none, and symbol__NAME */
 static struct error *resolve_in_kernel(const struct engine_setup *setup, const char *name, uint64_t *value)
 {
     const char *rest = strstr(name, "__");
@@ -46,7 +46,11 @@ static struct error *resolve_in_kernel(const struct engine_setup *setup, const c
     const char *member = strstr(rest + 2, "__");
     char structure[64];
     snprintf(structure, sizeof structure, "%.*s", (int)(member - rest - 2), rest + 2);
-    return setup->offsets.find(setup->offsets.context, structure, member + 2, value);
+    struct error *error = setup->offsets.find(setup->offsets.context, structure, member + 2, value);
+    if (!string_starts_with(name, "optional__"))
+        return error;
+    error_free(error);
+    return NULL;
 }
 
 static struct error *resolve(void *context, const char *name, uint32_t table, struct link_value *out)
@@ -61,6 +65,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         struct link_value value;
     } symbols[] = {
         {"rt_memory", {LINK_MAP_VALUE, engine->memory_map}},
+        {"rt_notices", {LINK_MAP_VALUE, engine->notices_map}},
+        {"rt_bell", {LINK_MAP, engine->engine.bell}},
         {"rt_buffers", {LINK_MAP, engine->buffers_map}},
         {"rt_tables", {LINK_MAP, engine->tables_map}},
         {"rt_call_states", {LINK_MAP, engine->call_states_map}},

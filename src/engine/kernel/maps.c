@@ -2,6 +2,9 @@
  * The kernel charges them to the tracer's cgroup, not to its limit on locked memory. */
 #include "engine/kernel/state.h"
 
+#include "lang/builtin.h"
+#include "probe/notices.h"
+
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
@@ -76,6 +79,19 @@ static struct error *create_variable_maps(struct kernel_engine *engine)
     return NULL;
 }
 
+static struct error *create_notices(struct kernel_engine *engine)
+{
+    if (!(engine->setup.plan->compilation->program->needs & NEED_USER_MAPPINGS))
+        return NULL;
+    uint8_t *mapping = NULL;
+    int failure = create_array("fathom_notices", sizeof(struct rt_notices), 1, &engine->notices_map, &mapping);
+    if (failure)
+        return kernel_refusal(failure, "cannot create a BPF map");
+    engine->engine.notices = (struct rt_notices *)mapping;
+    engine->engine.bell = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "fathom_bell", 0, 0, PAGE_BYTES, NULL);
+    return engine->engine.bell < 0 ? kernel_refusal(errno, "cannot create a BPF ring buffer") : NULL;
+}
+
 struct error *maps_create(struct kernel_engine *engine)
 {
     struct engine *base = &engine->engine;
@@ -94,6 +110,7 @@ struct error *maps_create(struct kernel_engine *engine)
                                      &layout->table_stride,  layout_set_tables};
     TRY(create_resizable(engine, &buffers, &engine->buffers_map, &base->buffers));
     TRY(create_resizable(engine, &tables, &engine->tables_map, &base->tables));
+    TRY(create_notices(engine));
     return create_variable_maps(engine);
 }
 
@@ -127,6 +144,10 @@ void maps_destroy(struct kernel_engine *engine)
         munmap(base->buffers, base->layout.buffer_stride * base->layout.lane_count);
     if (base->tables)
         munmap(base->tables, base->layout.table_stride * 2 * base->layout.lane_count);
+    if (base->notices)
+        munmap(base->notices, sizeof *base->notices);
+    descriptor_close(&engine->notices_map);
+    descriptor_close(&engine->engine.bell);
     descriptor_close(&engine->memory_map);
     descriptor_close(&engine->buffers_map);
     descriptor_close(&engine->tables_map);

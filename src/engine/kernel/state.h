@@ -38,7 +38,7 @@ struct kernel_engine {
     const struct options *options;
     struct arena arena;
 
-    int memory_map, buffers_map, tables_map;
+    int memory_map, buffers_map, tables_map, notices_map;
     int call_states_map; /* see probe/kernel/syscall.c; or -1 */
     struct descriptors variable_maps;
     struct descriptors programs;

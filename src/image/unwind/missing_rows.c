@@ -47,6 +47,17 @@ static void *infer_rows(struct elf_image *image, struct arena *arena)
     return rows;
 }
 
+static const struct unwind_rows *inferred_rows_of(struct elf_image *image)
+{
+    static const struct elf_table kind = {infer_rows};
+    return elf_image_table(image, &kind);
+}
+
+bool missing_rows_exist(struct elf_image *image)
+{
+    return inferred_rows_of(image)->count;
+}
+
 /* Moves on to the row that applies at `address`, and gives its rule. */
 static struct unwind_rule rule_at(const struct unwind_rows *rows, size_t *next, uint64_t address)
 {
@@ -63,8 +74,7 @@ static uint64_t address_of(const struct unwind_rows *rows, size_t index)
 struct unwind_rows missing_rows_add(struct elf_image *image, struct code_range part, struct unwind_rows rows,
                                     struct arena *arena)
 {
-    static const struct elf_table kind = {infer_rows};
-    const struct unwind_rows *inferred = elf_image_table(image, &kind);
+    const struct unwind_rows *inferred = inferred_rows_of(image);
     if (!inferred->count)
         return rows;
     struct unwind_rows all = {0};

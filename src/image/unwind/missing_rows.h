@@ -8,3 +8,5 @@
 /* `rows` are those that .eh_frame gives for `part`. */
 struct unwind_rows missing_rows_add(struct elf_image *image, struct code_range part, struct unwind_rows rows,
                                     struct arena *arena);
+/* Whether that adds any for some part. */
+bool missing_rows_exist(struct elf_image *image);

@@ -1,5 +1,6 @@
 #include "image/unwind/unwind_table.h"
 
+#include "base/order.h"
 #include "image/dwarf/expression.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/missing_rows.h"
@@ -116,20 +117,30 @@ static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct are
     return smaller(end, stub.end);
 }
 
-struct unwind_rows unwind_table_make(struct elf_image *image, struct arena *arena)
+struct unwind_rows unwind_table_make(struct elf_image *image, struct code_range part, struct arena *arena)
 {
+    const struct frame_ranges *ranges = frame_ranges_of(image);
     struct unwind_rows rows = {0};
     uint64_t reached = 0;
-    VECTOR_EACH(range, frame_ranges_of(image)) {
+    size_t first = larger(COUNT_UP_TO(ranges->items, ranges->count, start, part.start), 1) - 1;
+    for (size_t index = first; index < ranges->count && ranges->items[index].start < part.end; index++) {
+        const struct frame_range *range = &ranges->items[index];
         const struct segment *segment = elf_image_segment_at(image, range->start);
-        if (range->start < reached || !segment || range->end > segment->address + segment->file_size)
+        if (range->start < reached || range->end <= part.start || !segment ||
+            range->end > segment->address + segment->file_size)
             continue;
+        uint64_t address = larger(range->start, part.start);
+        reached = smaller(range->end, part.end);
         if (range->is_signal_frame)
-            add_row(arena, &rows, range->start, (struct unwind_rule){.kind = UNWIND_KIND_SIGNAL});
-        for (uint64_t address = range->start; address < range->end && !range->is_signal_frame;)
+            add_row(arena, &rows, address, (struct unwind_rule){.kind = UNWIND_KIND_SIGNAL});
+        while (address < reached && !range->is_signal_frame)
             address = add_row_at(image, address, arena, &rows);
-        reached = range->end;
         add_row(arena, &rows, reached, (struct unwind_rule){0});
     }
-    return missing_rows_add(image, (struct code_range){0, UINT64_MAX}, rows, arena);
+    return missing_rows_add(image, part, rows, arena);
+}
+
+bool unwind_table_exists(struct elf_image *image)
+{
+    return frame_rules_of(image) || missing_rows_exist(image);
 }

@@ -1,7 +1,11 @@
 /* Makes the unwind rules of a file. */
 #pragma once
 
+#include "image/code/code_range.h"
 #include "image/elf/elf_image.h"
 #include "image/unwind/unwind_rule.h"
 
-struct unwind_rows unwind_table_make(struct elf_image *image, struct arena *arena);
+/* The rows for a range of addresses. */
+struct unwind_rows unwind_table_make(struct elf_image *image, struct code_range part, struct arena *arena);
+/* False if it would be empty for all of the file. */
+bool unwind_table_exists(struct elf_image *image);

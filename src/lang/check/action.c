@@ -285,7 +285,8 @@ static struct node *check_stack(struct checker *checker, const struct syntax *ca
             node->value = number->value;
     }
     node->value = smaller(node->value, options->maxframes);
-    checker->program->needs |= rule->field == FIELD_USER_STACK ? NEED_USER_STACK : NEED_KERNEL_STACK;
+    checker->program->needs |=
+        rule->field == FIELD_USER_STACK ? NEED_USER_STACK | NEED_USER_MAPPINGS : NEED_KERNEL_STACK;
     return node;
 }
 
@@ -294,6 +295,7 @@ static struct node *check_symbol(struct checker *checker, const struct syntax *c
     struct node *node = node_over(checker, NODE_SYMBOL, &type_symbol,
                                   check_argument(checker, rule->name, &call->list, 0, VALUE_ADDRESS));
     node->field = rule->field;
+    checker->program->needs |= rule->field == FIELD_SYMBOL || rule->field == FIELD_MODULE ? 0 : NEED_USER_MAPPINGS;
     return node;
 }
 

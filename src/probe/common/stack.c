@@ -1,249 +1,154 @@
-/* The stack of the thread in its process: by the tables of probe/stacks.h, and by frame pointers where they have
- * nothing. A step costs two searches and one read, since a saved register is read only when a rule asks for it. */
-#include "machine/page.h"
-#include "machine/saved_registers.h"
-#include "machine/stack_frame.h"
+/* The stack of the thread in its process, by the tables of probe/stacks.h and the steps of probe/walk.h. */
 #include "probe/search.h"
-#include "probe/stacks.h"
+#include "probe/walker.h"
 
-/* Where a register is, unless it is at an address in the process. */
-enum { NOWHERE, IN_THREAD };
-
-struct walk {
-    u64 scratch;
-    u32 next, end; /* where the next address goes, and where the room for them ends */
-    u64 pc, sp;
-    u64 saved[RT_SAVED_REGISTERS];
-    u64 context; /* where all the registers are, if `pc` was interrupted and so is no return address */
-    u32 mappings, process;
-    u8 cut;
-    bool is_guess; /* `mappings` are another process's */
-    bool has_used_rule;
-    bool is_frameless; /* at a function's entry or exit */
-    bool is_in_chain;  /* the last step was by a frame pointer */
-};
-
-RT_INLINE struct rt_stacks *stacks(void)
+/* The offset of the rule for an offset in a file, or why there is none. */
+u64 rt_unwind_rule(u64 table, u64 offset)
 {
-    return rt_aligned(RT_CONSTANT(stacks));
-}
-
-/* The offset of the rule for an address, or why there is none. */
-u64 rt_unwind_rule(u64 mappings, u64 address)
-{
-    u64 count = ((const struct rt_mappings *)rt_at(mappings))->count;
-    const struct rt_mapping *mapping =
-        rt_at(rt_search(mappings + sizeof(struct rt_mappings), count, sizeof *mapping, sizeof(u64), address));
-    address -= mapping->start;
-    if (!count || address >= mapping->size)
-        return RT_NO_MAPPING;
-    if (!mapping->row_count)
-        return RT_NO_TABLE;
+    if (table <= RT_NO_RULE)
+        return table;
+    u64 index = offset >> RT_CHUNK_BITS;
+    if (index >= ((const struct rt_unwind_table *)rt_at(table))->count)
+        return RT_NO_RULE;
+    u64 chunk = *(const u32 *)rt_at(table + sizeof(struct rt_unwind_table) + sizeof(u32) * index);
+    if (!chunk)
+        return RT_NOT_YET;
+    u64 count = ((const struct rt_unwind_chunk *)rt_at(chunk))->count;
     const struct rt_unwind_row *row =
-        rt_at(rt_search(mapping->rows, mapping->row_count, sizeof *row, sizeof(u32), address));
+        rt_at(rt_search(chunk + sizeof(struct rt_unwind_chunk), count, sizeof *row, sizeof(u32), offset));
     return row->rule;
 }
 
-RT_INLINE void ask_for_tables(const struct walk *state)
+/* Another thread may be changing the mappings, so a search that fails is made again. */
+RT_INLINE u64 find_code(u64 scratch, u64 address)
 {
-    u32 *wanted = rt_aligned(RT_CONSTANT(stacks)) + offsetof(struct rt_stacks, wanted) +
-                  sizeof(u32) * (state->process % RT_WANTED);
-    if (RT_READ(*wanted) != state->process)
-        RT_READ(*wanted) = state->process;
+    return rt_find_code(scratch, address, false) ?: rt_find_code(scratch, address, false);
 }
 
-/* Gives 0 for a word that cannot be read. */
-RT_INLINE u64 read_word(const struct walk *state, u64 address)
+RT_INLINE void put_word(struct rt_walker *walker, u64 word)
 {
-    u64 word = state->scratch + offsetof(struct rt_scratch, word);
-    return rt_read_user(word, address, sizeof(u64)) ? *(u64 *)rt_at(word) : 0;
+    *(u64 *)rt_at(walker->next) = word;
+    walker->next += sizeof word;
 }
 
-/* Gives 0 for a register that is lost. */
-RT_INLINE u64 read_register(const struct walk *state, u64 number)
+RT_INLINE void add_frame(struct rt_walker *walker)
 {
-    if (number == DWARF_SP)
-        return state->sp;
-    bool is_followed = number == DWARF_FP || number == DWARF_SECOND_FP;
-    u64 place = state->context;
-    if (is_followed)
-        place = number == DWARF_FP ? RT_READ(state->saved[RT_SAVED_FP]) : RT_READ(state->saved[RT_SAVED_SECOND_FP]);
-    if (place == IN_THREAD)
-        return rt_user_register(state->scratch, kernel_word_of_register(number));
-    return place == NOWHERE ? 0 : read_word(state, place + (is_followed ? 0 : 8 * signal_word_of_register(number)));
-}
-
-RT_INLINE bool stop(struct walk *state, enum rt_cut cut)
-{
-    state->cut = cut;
-    return false;
-}
-
-/* Moves to the caller. A frame of no size is possible only where the return address is in a register. */
-RT_INLINE bool ascend(struct walk *state, u64 pc, u64 sp)
-{
-    if (sp < state->sp + (state->context == NOWHERE))
-        return stop(state, RT_CUT_UNREADABLE);
-    state->pc = pc;
-    state->sp = sp;
-    state->context = NOWHERE;
-    return true;
-}
-
-RT_INLINE bool step_through_signal(struct walk *state)
-{
-    u64 context = state->sp + SIGNAL_REGISTERS_OFFSET;
-    state->context = context;
-    state->pc = read_word(state, context + 8L * SIGNAL_WORD_OF_PC);
-    state->sp = read_word(state, context + 8L * SIGNAL_WORD_OF_SP);
-    state->saved[RT_SAVED_FP] = context + 8L * SIGNAL_WORD_OF_FP;
-    state->saved[RT_SAVED_SECOND_FP] = context + 8L * SIGNAL_WORD_OF_SECOND_FP;
-    return true;
-}
-
-/* A rule that counts from the frame pointer has that as its base. */
-RT_INLINE void follow_register(struct walk *state, const struct rt_unwind_rule *rule, unsigned which, u64 base, u64 cfa)
-{
-    u64 place = rule->saved_places[which];
-    if (place == RT_SAVED_LOST)
-        state->saved[which] = NOWHERE;
-    else if (place != RT_SAVED_UNCHANGED)
-        state->saved[which] = (place == RT_SAVED_AT_CFA ? cfa : base) + rule->saved_offsets[which];
-}
-
-RT_INLINE bool step_by_rule(struct walk *state, const struct rt_unwind_rule *rule)
-{
-    state->has_used_rule = true;
-    if (rule->kind == RT_UNWIND_OUTERMOST)
-        return stop(state, RT_CUT_NONE);
-    if (rule->kind == RT_UNWIND_SIGNAL)
-        return step_through_signal(state);
-    u64 base = read_register(state, rule->base);
-    u64 cfa = base + rule->offset;
-    if (rule->kind == RT_UNWIND_INDIRECT)
-        cfa = read_word(state, cfa) + rule->addend;
-    u64 pc = rule->return_register == RT_RETURN_ON_STACK ? read_word(state, cfa - RETURN_ADDRESS_TO_CFA)
-                                                         : read_register(state, rule->return_register);
-    follow_register(state, rule, RT_SAVED_FP, base, cfa);
-    follow_register(state, rule, RT_SAVED_SECOND_FP, base, cfa);
-    return ascend(state, pc, cfa);
-}
-
-RT_INLINE bool is_address(u64 word)
-{
-    return word >= PAGE_BYTES && !(word >> USER_ADDRESS_BITS);
-}
-
-/* A chain ends in a null pointer. Any other end means that the register held no frame pointer. */
-RT_INLINE bool step_by_pointer(struct walk *state, bool was_in_chain)
-{
-    u64 pointer = read_register(state, DWARF_FP);
-    u64 pc = pointer >= state->sp && pointer % 8 == 0
-                 ? read_word(state, pointer + FRAME_POINTER_TO_CFA - RETURN_ADDRESS_TO_CFA)
-                 : 0;
-    if (!is_address(pc))
-        return stop(state, !pointer && was_in_chain ? RT_CUT_NONE : RT_CUT_NO_RULE);
-    state->saved[RT_SAVED_FP] = pointer;
-    state->saved[RT_SAVED_SECOND_FP] = NOWHERE;
-    state->is_in_chain = true;
-    return ascend(state, pc, pointer + FRAME_POINTER_TO_CFA);
-}
-
-RT_INLINE bool step(struct walk *state)
-{
-    bool was_in_chain = state->is_in_chain;
-    bool is_frameless = state->is_frameless;
-    state->is_in_chain = state->is_frameless = false;
-    u64 found = rt_unwind_rule(state->mappings, state->pc - (state->context == NOWHERE));
-    if (found > RT_NO_RULE)
-        return step_by_rule(state, rt_at(found));
-    if (found == RT_NO_MAPPING)
-        ask_for_tables(state);
-    /* The code that a table leaves out builds no frame: for example linkage stubs and the middle of clone(). */
-    if (is_frameless || (found == RT_NO_RULE && state->context != NOWHERE)) {
-        u64 top = read_word(state, state->sp);
-        if (is_frameless || rt_unwind_rule(state->mappings, top - 1) > RT_NO_RULE)
-            return ascend(state, top, state->sp + ENTRY_SP_TO_CFA);
-    }
-    return step_by_pointer(state, was_in_chain);
-}
-
-RT_LOOP(add_caller, struct walk)
-{
-    if (!step(state))
-        return false;
-    if (!is_address(state->pc))
-        return stop(state, RT_CUT_UNREADABLE);
-    if (state->next >= state->end)
-        return stop(state, RT_CUT_TOO_DEEP);
-    *(u64 *)rt_at(state->next) = state->pc;
-    state->next += 8;
-    return true;
-}
-
-RT_INLINE void find_mappings(struct walk *state)
-{
-    u64 set = offsetof(struct rt_stacks, processes) + sizeof(union rt_process) * rt_first_in_set(state->process);
-    state->mappings = rt_mappings_in_set(rt_aligned(RT_CONSTANT(stacks) + set), state->process);
-    if (!state->mappings) {
-        state->mappings = stacks()->inherited;
-        state->is_guess = true;
-        ask_for_tables(state);
+    u64 found = find_code(walker->scratch, walk_address(&walker->walk));
+    const struct rt_code *code = rt_aligned(found); /* offset 0 holds zeroes */
+    if (code->is_unknown)
+        rt_tell_code(walker->scratch, found, true);
+    put_word(walker, walker->walk.pc);
+    walker->count++;
+    if (code->start == walker->last_start)
+        return;
+    walker->last_start = code->start;
+    if ((s64)code->place > 0)
+        walker->salt = rt_stack_hash(walker->salt, code->place);
+    if (walker->with_places) {
+        *(u64 *)rt_at(walker->next - sizeof(u64)) |= RT_PLACE_FOLLOWS;
+        put_word(walker, rt_place_after(code->place, walker->walk.pc - code->start));
     }
 }
 
-/* Writes at most `most` addresses, and returns how many. Leaves in the loop's state whether they are all. */
-u64 rt_user_frames(u64 scratch, u64 to, u64 most)
+/* A stack that is full goes on unless its last frame is known to be the outermost. */
+RT_LOOP(walk_frame, u64)
+{
+    struct rt_walker *walker = rt_walker(*state);
+    add_frame(walker);
+    bool goes_on = walk_step(&walker->walk);
+    return goes_on && (walker->count < walker->most || walk_stop(&walker->walk, RT_CUT_TOO_DEEP));
+}
+
+RT_INLINE void start_walker(struct rt_walker *walker, u64 scratch)
+{
+    walker->scratch = scratch;
+    walker->found = 0;
+    for (unsigned index = 0; index < RT_KNOWN_CODES; index++)
+        walker->codes[index].size = 0;
+}
+
+/* Writes at most `most` frames, and returns how many. Leaves in the walker where they end, and whether they are all. */
+u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 with_places)
 {
     struct rt_scratch *firing = rt_scratch(scratch);
-    u32 process = rt_pid(scratch);
+    u64 process = rt_pid(scratch);
     u64 count = rt_quick_frames(scratch, to, most);
-    struct walk *state = rt_loop_state(scratch);
+    struct rt_walker *walker = rt_walker(scratch);
     if (count) {
-        state->process = process;
-        state->cut = count > most ? RT_CUT_TOO_DEEP : RT_CUT_NONE;
-        return rt_min(count, most);
+        walker->process |= process;
+        walker->walk.cut = count > most ? RT_CUT_TOO_DEEP : RT_CUT_NONE;
+        walker->walk.lacks_table = false;
+        walker->count = rt_min(count, most);
+        walker->next = to + sizeof(u64) * walker->count;
+        return walker->count;
     }
-    *state = (struct walk){.scratch = scratch,
-                           .next = to + 8,
-                           .end = to + 8 * most,
-                           .saved = {IN_THREAD, IN_THREAD},
-                           .context = IN_THREAD};
-    state->process = process;
-    state->is_frameless = firing->stack_pointer && !(firing->flags & RT_FIRING_KERNEL_STACK);
-    state->pc = rt_user_register(scratch, KERNEL_WORD_OF_PC);
-    state->sp = rt_user_register(scratch, KERNEL_WORD_OF_SP);
-    if (state->pc) {
-        *(u64 *)rt_at(to) = state->pc;
-        find_mappings(state);
-        rt_repeat(most, add_caller, state);
-    } else {
-        state->next = to;
+    walker->walk = (struct walk){.saved = {WALK_IN_THREAD, WALK_IN_THREAD}, .context = WALK_IN_THREAD};
+    walker->walk.is_frameless = firing->stack_pointer && !(firing->flags & RT_FIRING_KERNEL_STACK);
+    walker->next = to;
+    walker->most = most;
+    walker->with_places = with_places;
+    walker->count = walker->last_start = 0;
+    start_walker(walker, scratch);
+    walker->walk.pc = rt_user_register(scratch, KERNEL_WORD_OF_PC);
+    walker->walk.sp = rt_user_register(scratch, KERNEL_WORD_OF_SP);
+    bool has_program = rt_open_space(scratch);
+    walker->process |= process;
+    if (has_program && walker->walk.pc) {
+        u64 *state = rt_loop_state(scratch);
+        *state = scratch;
+        rt_repeat(walker->most, walk_frame, state);
     }
     firing->fault = RT_FAULT_NONE;
-    /* Only a walk that succeeds shows that the process is a child, and the tables were the right ones. */
-    if (state->is_guess && state->has_used_rule && state->cut > RT_CUT_TOO_DEEP) {
-        state->cut = RT_CUT_NO_RULE;
-        return 1;
-    }
-    return (state->next - to) / 8;
+    return walker->count;
 }
 
 /* Writes a FIELD_USER_STACK, and returns its end. Unless `wants_all`, reaching `most` is no cut. */
 u64 rt_append_user_stack(u64 scratch, u64 to, u64 most, u64 wants_all)
 {
-    u64 count = rt_user_frames(scratch, to + 16, most);
-    const struct walk *state = rt_loop_state(scratch);
-    if (state->cut && (wants_all || count < most))
-        *(u64 *)rt_at(to + 16 + 8 * count++) = RT_CUT_MARK + state->cut;
-    *(u64 *)rt_at(to) = state->process;
-    *(u64 *)rt_at(to + 8) = count;
-    return to + 16 + 8 * count;
+    u64 count = rt_user_frames(scratch, to + 16, most, true);
+    struct rt_walker *walker = rt_walker(scratch);
+    if (walker->walk.cut && (wants_all || count < most)) {
+        u64 mark = walker->walk.lacks_table ? rt_defer_walk(scratch, wants_all) : 0;
+        put_word(walker, mark ?: RT_CUT_MARK + walker->walk.cut);
+    }
+    *(u64 *)rt_at(to) = walker->process;
+    *(u64 *)rt_at(to + 8) = (walker->next - to - 16) / 8;
+    return walker->next;
+}
+
+/* Writes a FIELD_USER_ADDRESS or one of its kin, and returns its end. */
+u64 rt_append_user_address(u64 scratch, u64 to, u64 address)
+{
+    u64 process = rt_pid(scratch);
+    struct rt_walker *walker = rt_walker(scratch);
+    start_walker(walker, scratch);
+    rt_open_space(scratch);
+    walker->process |= process;
+    *(u64 *)rt_at(to) = walker->process;
+    *(u64 *)rt_at(to + 8) = address;
+    *(u64 *)rt_at(to + 16) = rt_place_of(scratch, address);
+    return to + 24;
+}
+
+/* A value cannot wait for the tracer, as a recorded stack can. The copy only has it make the tables. */
+RT_INLINE u64 count_frames(u64 scratch, u64 most)
+{
+    u64 count = rt_user_frames(scratch, rt_work(scratch), most, false);
+    const struct rt_walker *walker = rt_walker(scratch);
+    if (!walker->walk.lacks_table || count >= most)
+        return count;
+    rt_defer_walk(scratch, false);
+    return rt_fail(scratch, RT_FAULT_BAD_STACK, walker->walk.pc);
 }
 
 u64 rt_ustackdepth(u64 scratch)
 {
-    return rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames));
+    return count_frames(scratch, RT_CONSTANT(most_frames));
+}
+
+u64 rt_ucaller(u64 scratch)
+{
+    return count_frames(scratch, 2) > 1 ? *(u64 *)rt_at(rt_work(scratch) + 8) : 0;
 }
 
 struct digest {
@@ -256,17 +161,16 @@ RT_LOOP(digest_frame, struct digest)
     return true;
 }
 
-/* Never 0, so that a variable can hold it. */
+/* Never 0, so that a variable can hold it. A stack whose end is not known yet shares its hash with no other. */
 u64 rt_ustackhash(u64 scratch)
 {
-    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames));
+    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), false);
+    const struct rt_walker *walker = rt_walker(scratch);
+    u64 hash = walker->salt;
+    if (walker->walk.lacks_table)
+        hash += rt_defer_walk(scratch, false) ?: rt_timestamp(scratch);
     struct digest *state = rt_loop_state(scratch);
-    *state = (struct digest){rt_work(scratch), 0};
+    *state = (struct digest){rt_work(scratch), hash};
     rt_repeat(count, digest_frame, state);
     return state->hash | 1;
-}
-
-u64 rt_ucaller(u64 scratch)
-{
-    return rt_user_frames(scratch, rt_work(scratch), 2) > 1 ? *(u64 *)rt_at(rt_work(scratch) + 8) : 0;
 }

@@ -31,6 +31,7 @@ enum { ONLY_IF_NEW = 1, ALREADY_THERE = -17, NOT_THERE = -2 };
 
 /* The linker looks these up in the running kernel, and only for the functions that a program calls. */
 #define RT_OFFSET(structure, member) RT_CONSTANT(offset__##structure##__##member)
+#define RT_OFFSET_OR_0(structure, member) RT_CONSTANT(optional__##structure##__##member)
 #define RT_SYMBOL(name) RT_CONSTANT(symbol__##name)
 
 /* These two give 0 where there is nothing to read. */

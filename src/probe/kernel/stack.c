@@ -2,7 +2,7 @@
  * the functions that call it. How many depends on the kernel and on who else traces, so they are told by address. */
 #include "probe/kernel/kernel.h"
 #include "probe/search.h"
-#include "probe/stacks.h"
+#include "probe/walker.h"
 
 struct skipping {
     u64 frames, skipped;

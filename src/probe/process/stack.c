@@ -1,26 +1,18 @@
 /* The walk of probe/quick_walk.h, for probes as busy as malloc()'s. The common walk makes two searches and a read for
  * each frame, and takes over wherever this one meets something unusual. This one reads the stack in place where
  * memory.c allows that, and otherwise from a copy of the page that it has come to. */
-#include "probe/process/process.h"
+#include "probe/process/mappings.h"
 #include "probe/quick_walk.h"
-#include "probe/stacks.h"
-
-u64 rt_unwind_rule(u64 mappings, u64 address);
-u64 rt_user_frames(u64 scratch, u64 to, u64 most);
-
-RT_INLINE struct rt_stacks *stacks(void)
-{
-    return (struct rt_stacks *)(rt_memory + RT_CONSTANT(stacks));
-}
 
 RT_INLINE struct step_cache cache(void)
 {
-    return (struct step_cache){stacks()->recent_steps, RT_RECENT_STEP_BITS};
+    return (struct step_cache){process_stacks()->recent_steps, RT_RECENT_STEP_BITS};
 }
 
 RT_INLINE u64 make_step(u64 mappings, u64 address)
 {
-    u64 found = rt_unwind_rule(mappings, address);
+    const struct rt_mapping *mapping = mapping_at(mappings, address);
+    u64 found = mapping ? rt_unwind_rule(mapping->table, address - mapping->start + mapping->offset) : RT_NO_MAPPING;
     const struct rt_unwind_rule *rule = rt_at(found);
     if (found <= RT_NO_RULE || rule->kind != RT_UNWIND_DIRECT)
         return found > RT_NO_RULE && rule->kind == RT_UNWIND_OUTERMOST ? STEP_OUTERMOST : STEP_UNKNOWN;
@@ -41,7 +33,7 @@ RT_INLINE u64 find_step(u64 mappings, u64 salt, u64 address)
     return step;
 }
 
-struct walk {
+struct quick_walk {
     u64 *frames; /* the first is given */
     u64 most, mappings, salt;
     u64 sp, fp;
@@ -73,7 +65,7 @@ u64 rt_cached_frames(u64 frames, u64 most, u64 sp, u64 salt)
 
 RT_INLINE bool read_in_place(void *context, uint64_t address, uint64_t *word)
 {
-    const struct walk *walk = context;
+    const struct quick_walk *walk = context;
     if (address - walk->sp >= RT_STACK_REACH || !rt_is_readable(address))
         return false;
     *word = *(const u64 *)address;
@@ -82,7 +74,7 @@ RT_INLINE bool read_in_place(void *context, uint64_t address, uint64_t *word)
 
 RT_INLINE bool read_from_copy(void *context, uint64_t address, uint64_t *word)
 {
-    struct walk *walk = context;
+    struct quick_walk *walk = context;
     if (address < walk->copied_from || (address ^ walk->copied_from) >= PAGE_BYTES) {
         if (!rt_read_user(walk->copy, address, PAGE_BYTES - address % PAGE_BYTES))
             return false;
@@ -93,7 +85,7 @@ RT_INLINE bool read_from_copy(void *context, uint64_t address, uint64_t *word)
 }
 
 /* Returns how many frames there are, or one more than the most, or 0 if it cannot finish. */
-RT_INLINE u64 walk_stack(struct walk *walk, quick_reader *read)
+RT_INLINE u64 walk_stack(struct quick_walk *walk, quick_reader *read)
 {
     struct quick_frame frame = {walk->frames[0], walk->sp, walk->fp};
     for (u64 count = 1;; count++) {
@@ -108,7 +100,7 @@ RT_INLINE u64 walk_stack(struct walk *walk, quick_reader *read)
     }
 }
 
-static u64 walk_in_place(struct walk *walk)
+static u64 walk_in_place(struct quick_walk *walk)
 {
     return rt_cached_frames((u64)walk->frames, walk->most, walk->sp, walk->salt) ?: walk_stack(walk, read_in_place);
 }
@@ -116,26 +108,28 @@ static u64 walk_in_place(struct walk *walk)
 u64 rt_quick_frames(u64 scratch, u64 to, u64 most)
 {
     const struct rt_scratch *state = rt_scratch(scratch);
-    struct walk walk = {.frames = rt_at(to), .most = most};
-    u32 process = rt_gate()->process;
-    walk.mappings = rt_mappings_in_set(&stacks()->processes[rt_first_in_set(process)], process);
+    struct quick_walk walk = {.frames = rt_at(to), .most = most};
+    walk.mappings = own_mappings();
     walk.sp = state->registers[REGISTER_SP];
     if (RT_CONSTANT(is_in_tracer) || !walk.mappings || !(state->flags & RT_FIRING_USER_REGISTERS) || walk.sp % 8)
         return 0;
-    walk.salt = step_cache_salt(walk.mappings);
+    const struct rt_mappings *list = rt_at(walk.mappings);
+    walk.salt = step_cache_salt(list->number);
     walk.fp = state->registers[REGISTER_FP];
     walk.frames[0] = state->registers[REGISTER_PC];
     walk.copy = scratch + RT_CONSTANT(stack_copy_offset);
     walk.copied_from = UINT64_MAX;
-    return helper_in_place(walk.sp | RT_READS_STACK, walk_in_place, &walk) ?: walk_stack(&walk, read_from_copy);
+    u64 count = helper_in_place(walk.sp | RT_READS_STACK, walk_in_place, &walk) ?: walk_stack(&walk, read_from_copy);
+    note_mappings(rt_walker(scratch), walk.mappings);
+    return count;
 }
 
 /* The same as the common one, without a call for each frame. */
 u64 rt_ustackhash(u64 scratch)
 {
-    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames));
+    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), false);
     const u64 *frames = rt_at(rt_work(scratch));
-    u64 hash = 0;
+    u64 hash = rt_walker(scratch)->salt;
     for (u64 index = 0; index < count; index++)
         hash = rt_stack_hash(hash, frames[index]);
     return hash | 1;

@@ -1,15 +1,23 @@
-/* Names for addresses in any process. The run's own processes, called members here, keep their names after they end. Of
- * other processes only the most recently used are remembered, so memory is bounded however many come and go. */
+/* Names for user addresses. One that a probe has recorded as such has become a location, and is named as of its own
+ * moment. A bare number can be named only in the run's own processes, as they are now or were last. */
 #pragma once
 
 #include "base/error.h"
+#include "image/elf/elf_image.h"
 #include "image/symbolic_address.h"
 
 #include <sys/types.h>
 
-struct processes;
-struct space;
-struct symbolizer;
+struct symbolizer {
+    struct processes *processes;
+    struct code_files *files;
+    struct perf_maps *perf_maps;
+    struct locations *locations;
+    struct warner warner;
+    struct elf_pool pool; /* for files of no member that are given to `files` */
+    uint64_t refreshed;   /* when a process was last looked at */
+    struct arena answer;  /* holds what the last result points at */
+};
 
 /* `processes` must outlive the symbolizer. Creation reads nothing. */
 struct symbolizer *symbolizer_create(struct processes *processes, struct warner warner);
@@ -20,10 +28,3 @@ struct symbolic_address symbolizer_find(struct symbolizer *symbolizer, pid_t pro
 
 /* The same, with the places in the source where DWARF has them. */
 struct symbolic_address symbolizer_find_source(struct symbolizer *symbolizer, pid_t process, uint64_t address);
-
-/* Notes what the process has mapped now, so that it has names after it has gone. The space is valid until the next call
- * of any function. NULL for a process that has never been seen, and cannot be. */
-const struct space *symbolizer_look_at(struct symbolizer *symbolizer, pid_t process);
-
-/* To be called when something else has refreshed the members' spaces, since an exec can turn random addresses off. */
-void symbolizer_review(struct symbolizer *symbolizer);

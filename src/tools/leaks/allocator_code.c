@@ -7,6 +7,7 @@
 #include "image/code/file_instruction.h"
 #include "image/code/result_sites.h"
 #include "image/elf/imports.h"
+#include "target/space.h"
 
 /* A helper that maps memory may serve the program too, so the frame of its caller counts as well. */
 enum { FRAMES_THAT_TELL = 2, MOST_FUNCTIONS = 5000 };
@@ -81,13 +82,12 @@ static void *read_all_code(struct elf_image *image, struct arena *arena)
     return find_returns(image, true, arena);
 }
 
-static bool is_in(struct space *space, const struct elf_table *code, uint64_t address)
+static bool is_in(const struct elf_table *code, struct return_address place)
 {
-    const struct module *module = space_module_at(space, address - 1);
+    const struct module *module = place.module;
     if (!module || !module->image || !allocator_functions_of(module->image)->allocates)
         return false;
-    address -= module->bias;
-    return table_find(elf_image_table(module->image, code), &address, sizeof address);
+    return table_find(elf_image_table(module->image, code), &place.address, sizeof place.address);
 }
 
 /* A library that replaces malloc() is all allocator, unless it is the C library or passes the program's mmap() on. */
@@ -99,17 +99,17 @@ static bool is_allocator_library(const struct module *module)
     return symbol && symbol->binding < ELF_BINDING_LOCAL && !elf_symbol_named(module->image, "mmap");
 }
 
-bool allocator_code_is_at_work(struct space *space, const uint64_t *returns, size_t count)
+bool allocator_code_is_at_work(const struct return_address *returns, size_t count)
 {
     static const struct elf_table entry_code = {read_entry_code};
     static const struct elf_table all_code = {read_all_code};
-    if (count && is_allocator_library(space_module_at(space, returns[0] - 1)))
+    if (count && is_allocator_library(returns[0].module))
         return true;
     for (size_t index = 0; index < count; index++)
-        if (is_in(space, &entry_code, returns[index]))
+        if (is_in(&entry_code, returns[index]))
             return true;
     for (size_t index = 0; index < smaller(count, FRAMES_THAT_TELL); index++)
-        if (!is_in(space, &all_code, returns[index]))
+        if (!is_in(&all_code, returns[index]))
             return false;
     return count;
 }

@@ -3,11 +3,7 @@
 #include "probe/stacks.h"
 #include "target/space.h"
 #include "target/symbols/module_debug_info.h"
-
-struct return_address {
-    const struct module *module; /* or NULL */
-    uint64_t address;
-};
+#include "trace/trace.h"
 
 struct known_stack {
     VECTOR_OF(struct return_address);
@@ -21,25 +17,22 @@ void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct v
     if (*slot)
         return;
     struct known_stack *known = *slot = ARENA_NEW(&stacks->arena, struct known_stack);
-    struct space *space = process_space(stacks->process);
     struct cursor words = cursor_over(stack->bytes, stack->length * sizeof(uint64_t));
     cursor_take(&words, sizeof(uint64_t)); /* the probe's own place */
-    for (bool has_looked = false; words.left && !known->is_cut;) {
-        uint64_t address = cursor_integer(&words, sizeof address);
-        known->is_cut = address >= RT_CUT_MARK;
-        if (!known->is_cut && !has_looked && !space_module_at(space, address - 1)) {
-            error_free(space_refresh(space));
-            has_looked = true;
-        }
+    while (words.left && !known->is_cut) {
+        uint64_t word = cursor_integer(&words, sizeof word);
+        known->is_cut = word - RT_CUT_MARK < RT_CUT_KINDS;
+        struct return_address place = {0};
+        place.module = trace_pin_frame(stacks->trace, word, &place.address);
         if (!known->is_cut)
-            VECTOR_PUSH(&stacks->arena, known, (struct return_address){space_module_at(space, address - 1), address});
+            VECTOR_PUSH(&stacks->arena, known, place);
     }
 }
 
 static void describe(struct heap_stacks *stacks, const struct return_address *place, struct heap_frames *out)
 {
     const struct module *module = place->module;
-    struct heap_frame frame = {module ? module->name : NULL, .offset = place->address - (module ? module->bias : 0)};
+    struct heap_frame frame = {module ? module->name : NULL, .offset = place->address};
     if (!module || !module->image) {
         VECTOR_PUSH(&stacks->arena, out, frame);
         return;

@@ -1,20 +1,24 @@
 /* The stacks that have allocated in a process, by the numbers that the script gives them. Start from one with only
- * `process` and `warner` set. */
+ * `trace` and `warner` set. */
 #pragma once
 
 #include "consume/event.h"
-#include "target/process/process.h"
 #include "tools/leaks/heap_snapshot.h"
 
+struct return_address {
+    const struct module *module; /* or NULL */
+    uint64_t address;            /* the module's own */
+};
+
 struct heap_stacks {
-    struct process *process;
+    const struct trace *trace;
     const struct warner *warner;
     struct table by_number;
     struct arena arena;
 };
 
-/* Notes which modules the addresses are in, while that can still be told. A second time changes nothing. */
+/* A second time changes nothing. */
 void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct value *stack);
 /* From the allocator's caller outwards, inlined calls included; none for a number that was not added. Only this reads
- * DWARF. The frames live as long as the arena and the process. */
+ * DWARF. The frames live as long as the arena and the trace. */
 struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t number);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "machine/page.h"
-#include "probe/stacks.h"
 #include "tools/allocator_checks.h"
 #include "tools/leaks/allocator_code.h"
 #include "tools/leaks/arenas.h"
@@ -46,14 +45,14 @@ const char *leaks_script(const struct leaks_request *request, struct arena *aren
 
 static bool is_allocators_own(struct watch *watch, const struct value *stack)
 {
-    uint64_t returns[FRAMES_LOOKED_AT];
+    struct return_address returns[FRAMES_LOOKED_AT];
     size_t count = 0;
     struct cursor words = cursor_over(stack->bytes, stack->length * sizeof(uint64_t));
     cursor_take(&words, sizeof(uint64_t)); /* the probe's own place */
-    while (words.left && count < COUNT_OF(returns) &&
-           (returns[count] = cursor_integer(&words, sizeof(uint64_t))) < RT_CUT_MARK)
-        count++;
-    return allocator_code_is_at_work(process_space(watch->stacks.process), returns, count);
+    for (uint64_t word; count < COUNT_OF(returns) && address_is_location(word = cursor_integer(&words, sizeof word));
+         count++)
+        returns[count].module = trace_pin_frame(watch->run->trace, word, &returns[count].address);
+    return allocator_code_is_at_work(returns, count);
 }
 
 static void take_record(struct watch *watch, const uint64_t values[LONGEST_RECORD], const struct value *stack)
@@ -188,7 +187,8 @@ static struct error *run_script(struct watch *watch)
 {
     struct script_run *run = watch->run;
     TRY(script_run_open(run, "leaks.d", leaks_script(watch->request, &run->arena)));
-    struct process *process = watch->stacks.process = trace_process(run->trace);
+    watch->stacks.trace = run->trace;
+    struct process *process = trace_process(run->trace);
     struct error *error = process_was_launched(process) ? allocator_check_privileges(process) : NULL;
     TRY(error_prefix(error ?: allocator_check_named(process), "cannot follow the heap of %s", run->subject));
     TRY(script_run_execute(run, &(struct trace_observer){.firing = on_firing,

@@ -35,6 +35,7 @@ struct inference {
     struct depths *depths; /* before each instruction that is reached */
     struct ways pending, after_calls, switches;
     struct arena arena;
+    uint64_t entry; /* the offset at which a program starts, with no caller */
 };
 
 static bool decode(const struct inference *inference, uint64_t offset, struct x86_instruction *instruction,
@@ -60,6 +61,7 @@ static void find_functions(struct inference *inference, struct elf_image *image)
         if (symbols->items[index].kind == ELF_SYMBOL_FUNCTION)
             mark_function(inference, symbols->items[index].address);
     mark_function(inference, elf_image_entry(image));
+    inference->entry = elf_image_entry(image) - inference->stretch.start;
     for (uint64_t offset = 0; offset < inference->size; offset++) {
         struct x86_instruction instruction;
         ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -137,7 +139,7 @@ static void follow_run(struct inference *inference, struct way way)
     while (decode(inference, way.offset, &instruction, operands) && !(inference->marks[way.offset] & BYTE_IS_REACHED)) {
         bool is_call = instruction.decoded.mnemonic == ZYDIS_MNEMONIC_CALL;
         if (inference->marks[way.offset] & BYTE_STARTS_FUNCTION)
-            way.depths = (struct depths){ENTRY_SP_TO_CFA};
+            way.depths = (struct depths){ENTRY_SP_TO_CFA, .is_outermost = way.offset == inference->entry};
         inference->marks[way.offset] |= BYTE_IS_REACHED | BYTE_STARTS;
         inference->depths[way.offset] = way.depths;
         if (instruction.decoded.operand_count)

@@ -1,0 +1,48 @@
+#include "target/symbols/module_names.h"
+
+#include "image/elf/unnamed_functions.h"
+#include "image/unwind/eh_frame.h"
+#include "target/symbols/module_debug_info.h"
+
+/* The few instructions that start a loader have neither a function's symbol nor unwind rules. */
+static bool is_at_entry(struct elf_image *image, uint64_t address)
+{
+    enum { LONGEST_ENTRY = 80 };
+    uint64_t entry = elf_image_entry(image);
+    return entry && address - entry < LONGEST_ENTRY && !frame_range_at(image, entry);
+}
+
+static void add_places(const struct source_frames *frames, struct arena *arena, struct symbolic_address *found)
+{
+    struct source_place *places = ARENA_ARRAY(arena, struct source_place, frames->count);
+    VECTOR_EACH(frame, frames)
+        places[found->place_count++] = (struct source_place){frame->function, frame->file, frame->line};
+    found->places = places;
+}
+
+struct symbolic_address module_name_at(const struct module *module, uint64_t address, enum name_detail detail,
+                                       const struct warner *warner, struct arena *arena)
+{
+    struct elf_image *image = module->image;
+    if (detail != NAME_FROM_MEMORY)
+        module_symbols(module, warner);
+    const struct frame_range *range = frame_range_at(image, address);
+    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    if (symbol && symbol->size_is_guess && range && range->start > symbol->address)
+        symbol = NULL;
+    struct symbolic_address found = {module->name, .offset = address + module->bias - module->start};
+    found.is_signal_frame = range && range->is_signal_frame;
+    if (symbol) {
+        found.symbol = elf_symbol_demangled(image, symbol);
+        found.offset = address - symbol->address;
+    } else if (range) {
+        found.symbol = linkage_table_at(image, address) ?: unnamed_name(arena, range->start);
+        found.offset = address - range->start;
+    } else if (is_at_entry(image, address)) {
+        found.symbol = unnamed_name(arena, elf_image_entry(image));
+        found.offset = address - elf_image_entry(image);
+    }
+    if (detail == NAME_WITH_SOURCE)
+        add_places(module_source(module, address, warner), arena, &found);
+    return found;
+}

@@ -1,0 +1,15 @@
+/* The name of an address in a module. Names are demangled. */
+#pragma once
+
+#include "image/symbolic_address.h"
+#include "target/space.h"
+
+enum name_detail {
+    NAME_FROM_MEMORY, /* nothing more is read from the file */
+    NAME_OF_FUNCTION,
+    NAME_WITH_SOURCE, /* with the places in the source, where DWARF has them */
+};
+
+/* The module must have an image, and the address is the file's own. The result lives as long as that and the arena. */
+struct symbolic_address module_name_at(const struct module *module, uint64_t address, enum name_detail detail,
+                                       const struct warner *warner, struct arena *arena);
