@@ -68,7 +68,8 @@ void decoder_format(const struct machine_instruction *instruction, char text[INS
 
 enum { MOST_NAMED_ADDRESSES = 5 };
 
-/* Gives the operands that could be addresses: constants, targets and fixed places in memory. Returns how many. */
+/* Gives the operands that could be addresses: constants, targets, and fixed places and tables in memory. Returns how
+ * many. */
 size_t decoder_named_addresses(const struct machine_instruction *instruction, uint64_t out[MOST_NAMED_ADDRESSES]);
 /* Where an indirect jump takes its target from. False if that is not a general register, or memory that they address.
  */

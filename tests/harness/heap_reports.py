@@ -44,4 +44,5 @@ def in_use_at_exit(program: Path, folder: Path) -> Sums:
 
 
 def report_on(fathom: Fathom, *arguments: Word) -> Report:
-    return json.loads(fathom.run("leaks", "--json", *arguments, check=True).lines[-1])
+    report: Report = json.loads(fathom.run("leaks", "--json", *arguments, check=True).lines[-1])
+    return report

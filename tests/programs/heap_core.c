@@ -1,5 +1,7 @@
 /* The core of a home-made allocator, for heap_front.c. It never reuses a block. Its memory comes from sbrk(), or with
  * MAPS_AHEAD from one mapping that is made before the first call. */
+#include "opaque.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -20,7 +22,7 @@ __attribute__((constructor)) static void map_arena(void)
 #endif
 
 /* The word before a block holds its size. */
-__attribute__((noipa)) void *cut_block(size_t size, size_t alignment)
+OPAQUE void *cut_block(size_t size, size_t alignment)
 {
     if (size > ARENA) {
         errno = ENOMEM;

@@ -1,9 +1,9 @@
 /* The standard functions of a home-made allocator. They reach heap_core.c by a tail call, whose kind a macro chooses.
  */
+#include "opaque.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -26,6 +26,10 @@ static const struct operations {
 static const struct operations *volatile chosen;
 #define CUT chosen->cut
 #define CHOICE &usual
+#elif defined BY_INDEX
+static cutter *const cutters[] = {NULL, cut_block};
+static volatile unsigned chosen = 1;
+#define CUT cutters[chosen]
 #elif defined BY_GENERATED_CODE
 static cutter *volatile chosen;
 #define CUT chosen
@@ -45,7 +49,7 @@ static cutter *generate(void)
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
 
-__attribute__((noipa)) static void *wrap(size_t size, size_t alignment)
+OPAQUE static void *wrap(size_t size, size_t alignment)
 {
     char *start = __libc_memalign(alignment, size + alignment);
     if (!start)
@@ -100,7 +104,7 @@ void *calloc(size_t count, size_t size)
     return block ? memset(block, 0, count * size) : NULL;
 }
 
-__attribute__((noipa)) void free(void *block)
+OPAQUE void free(void *block)
 {
 #ifdef WITH_HEADER
     if (block)

@@ -1,9 +1,11 @@
 /* Leaks 1,110 bytes in 2 blocks through jemalloc's own functions. One block grows in place, and the other cannot. */
+#include "opaque.h"
+
 #include <jemalloc/jemalloc.h>
 
 static void *volatile sink;
 
-__attribute__((noipa)) static int leak_resized(void)
+OPAQUE static int leak_resized(void)
 {
     sdallocx(mallocx(50, 0), 50, 0);
     sink = rallocx(mallocx(10, 0), 1000, 0);

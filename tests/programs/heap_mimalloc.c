@@ -1,9 +1,11 @@
 /* Leaks 5,007 bytes in 6 blocks through mimalloc's own functions. With an argument it also destroys a heap. */
+#include "opaque.h"
+
 #include <mimalloc.h>
 
 static void *volatile sink;
 
-__attribute__((noipa)) static void leak_by_name(mi_heap_t *heap)
+OPAQUE static void leak_by_name(mi_heap_t *heap)
 {
     sink = mi_heap_malloc(heap, 1000);
     sink = mi_heap_calloc(heap, 10, 100);

@@ -1,5 +1,7 @@
 // Replaces operator new. With POOL, blocks are cut from one that malloc() gave earlier, starting POOL bytes into it.
 // With HEADER they come from malloc() behind a header, and operator delete is inlined.
+#include "opaque.h"
+
 #include <cstdint>
 #include <cstdlib>
 #include <new>
@@ -7,7 +9,7 @@
 #ifdef POOL
 static char *next = static_cast<char *>(std::malloc(1 << 24)) + POOL;
 
-__attribute__((noipa)) void *operator new(std::size_t size)
+OPAQUE void *operator new(std::size_t size)
 {
     if (size > 1 << 20)
         throw std::bad_alloc();
@@ -15,11 +17,11 @@ __attribute__((noipa)) void *operator new(std::size_t size)
     return next - size;
 }
 
-__attribute__((noipa)) void operator delete(void *) noexcept
+OPAQUE void operator delete(void *) noexcept
 {
 }
 #elif defined HEADER
-__attribute__((noipa)) void *operator new(std::size_t size)
+OPAQUE void *operator new(std::size_t size)
 {
     auto *start = static_cast<char *>(std::malloc(size + 16));
     if (!start)
@@ -37,7 +39,7 @@ static void *volatile sink;
 static volatile std::size_t huge = SIZE_MAX / 4;
 
 // Its frame covers that of the call which threw, and leaves the return address there as it was.
-extern "C" __attribute__((noipa)) void leak_after_throw()
+extern "C" OPAQUE void leak_after_throw()
 {
     volatile char unused[2000];
     unused[0] = 0;
@@ -46,7 +48,7 @@ extern "C" __attribute__((noipa)) void leak_after_throw()
     operator delete(sink);
 }
 
-__attribute__((noipa)) static void fail()
+OPAQUE static void fail()
 {
     sink = operator new(huge);
 }

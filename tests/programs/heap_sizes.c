@@ -1,10 +1,12 @@
 /* Leaks 200,000 blocks of 40 bytes, 2,000 of 5,000 and 3 of a megabyte, and frees as many again. */
+#include "opaque.h"
+
 #include <stdlib.h>
 
 static void *volatile sink;
 
 #define LEAKER(name, count, size)                                                                                      \
-    static __attribute__((noipa)) void name(void)                                                                      \
+    static OPAQUE void name(void)                                                                                      \
     {                                                                                                                  \
         for (int index = 0; index < (count); index++) {                                                                \
             sink = malloc(size);                                                                                       \

@@ -1,5 +1,7 @@
 /* Allocators that no probe can follow whole. With "break", one without a known name takes 5,000 bytes from sbrk() and
  * gives 1,000 back. Otherwise blocks from malloc() are freed by a function without a known name. */
+#include "opaque.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -9,10 +11,9 @@ static void *spare;
 static void *volatile sink;
 
 #ifndef INLINES
-__attribute__((noipa))
+OPAQUE
 #endif
-void *
-malloc(size_t size)
+void *malloc(size_t size)
 {
     void *block = spare ?: next;
     next += spare ? 0 : size;
@@ -20,18 +21,18 @@ malloc(size_t size)
     return block;
 }
 
-__attribute__((noipa)) static void give_back(void *block)
+OPAQUE static void give_back(void *block)
 {
     spare = block;
 }
 
-__attribute__((noipa)) static void map_by_break(void)
+OPAQUE static void map_by_break(void)
 {
     sink = sbrk(5000);
     sink = sbrk(-1000);
 }
 
-__attribute__((noipa, flatten)) static void leak_last(void)
+OPAQUE __attribute__((flatten)) static void leak_last(void)
 {
     give_back(sink);
     sink = malloc(64);

@@ -78,6 +78,12 @@ def test_allocator_in_the_program_with_an_arena_mapped_ahead(fathom, compile_pro
     assert_whole(report_on(fathom, "-x", f"engine={engine}", "--", program), expected)
 
 
+def test_allocator_in_a_static_program(fathom, compile_program, expected):
+    program = compile_program("heap_leaks.c", PLAIN, "-static", part("heap_front.c", "-c", "-fno-pie", "-DBY_INDEX"),
+                              part("heap_core.c", "-c"))
+    assert_whole(report_on(fathom, "--", program), expected)
+
+
 @pytest.mark.parametrize("flags", ["", "-ltcmalloc_minimal", "-DPOOL=0", "-DPOOL=16", "-DHEADER"])
 def test_operator_new_that_throws(fathom, compile_program, flags):
     program = compile_program("heap_pool.cc", "-Wno-error", "-w", LINKED, *flags.split())

@@ -1,5 +1,6 @@
 /* A copy names the allocator's variables. So may the code that sets them up, which DWARF tells apart. Without DWARF,
- * a function counts as a copy if it names each variable as often as the allocator does. */
+ * a function counts as a copy if it names each variable as often as the allocator does. One mention
+ * is too little, unless it makes the same calls too. */
 #include "tools/leaks/inlined_allocator.h"
 
 #include "base/text.h"
@@ -17,7 +18,7 @@ enum { LARGEST_INLINED = 2048, LARGEST_CODE = 16 << 20 };
 
 struct original {
     const struct allocator_function *function;
-    struct named_addresses variables;
+    struct named_addresses variables, callees;
     const char *source_name; /* NULL without DWARF */
 };
 
@@ -68,6 +69,8 @@ static struct original examine(const struct module *module, const struct allocat
             return (struct original){function};
         if (address_is_variable(module->image, name->address))
             VECTOR_PUSH(arena, &original.variables, *name);
+        else if (name->is_target && !code_range_holds(range, name->address))
+            VECTOR_PUSH(arena, &original.callees, *name);
     }
     const struct source_frames *sources = original.variables.count ? module_source(module, range.start, NULL) : NULL;
     if (sources && sources->items[sources->count - 1].has_scope)
@@ -94,17 +97,24 @@ static bool has_inlined(const struct module *module, uint64_t start, const char 
     return false;
 }
 
+static bool names_all(const struct named_addresses *names, const struct named_addresses *wanted)
+{
+    VECTOR_EACH(each, wanted)
+        if (count_mentions(names, each->address) < count_mentions(wanted, each->address))
+            return false;
+    return true;
+}
+
 static bool has_copy(const struct module *module, uint64_t start, const struct named_addresses *names,
                      const struct original *original)
 {
-    bool names_any = false;
-    bool names_all = true;
-    VECTOR_EACH(variable, &original->variables) {
-        size_t count = count_mentions(names, variable->address);
-        names_any |= count > 0;
-        names_all &= count >= count_mentions(&original->variables, variable->address);
-    }
-    return original->source_name ? names_any && has_inlined(module, start, original->source_name) : names_all;
+    if (!original->source_name)
+        return names_all(names, &original->variables) &&
+               (original->variables.count > 1 || (original->callees.count && names_all(names, &original->callees)));
+    VECTOR_EACH(variable, &original->variables)
+        if (count_mentions(names, variable->address))
+            return has_inlined(module, start, original->source_name);
+    return false;
 }
 
 /* The parts that a compiler has split off a function serve that function. */

@@ -129,6 +129,8 @@ size_t decoder_named_addresses(const struct machine_instruction *instruction, ui
     size_t count = 0;
     for (const ZydisDecodedOperand *each = operands; each < operands + full.decoded.operand_count_visible; each++) {
         ZyanU64 address = each->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? each->imm.value.u : 0;
+        if (each->type == ZYDIS_OPERAND_TYPE_MEMORY && each->mem.base == ZYDIS_REGISTER_NONE)
+            address = each->mem.disp.value;
         ZydisCalcAbsoluteAddress(&full.decoded, each, full.address, &address);
         if (address)
             out[count++] = address;
