@@ -60,14 +60,15 @@ WALK_INLINE bool walk_through_signal(struct walk *state)
     return true;
 }
 
-/* A rule that counts from the frame pointer has that as its base. */
+/* A rule that counts from the frame pointer has that as its base. After an epilogue, rules still give the
+ * places from which registers were popped, which a probe has since written over. */
 WALK_INLINE void walk_follow_register(struct walk *state, const struct rt_unwind_rule *rule, unsigned which,
                                       uint64_t base, uint64_t cfa)
 {
     uint64_t place = rule->saved_places[which];
     if (place == RT_SAVED_LOST)
         state->saved[which] = WALK_NOWHERE;
-    else if (place != RT_SAVED_UNCHANGED)
+    else if (place != RT_SAVED_UNCHANGED && cfa != state->sp + ENTRY_SP_TO_CFA)
         state->saved[which] = (place == RT_SAVED_AT_CFA ? cfa : base) + rule->saved_offsets[which];
 }
 

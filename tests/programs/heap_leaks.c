@@ -1,7 +1,8 @@
 /* Leaks known amounts, from a function for each way of allocating. With "steps" it takes a step for each line of its
- * input; with "many" it keeps 20,000 small blocks. */
+ * input; with "many" it keeps 20,000 small blocks; with "signal" it allocates in a handler. */
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,6 +95,11 @@ LEAKER(drip)
     sink = malloc(1000);
 }
 
+static void on_signal(__attribute__((unused)) int number)
+{
+    drip(); // NOLINT(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c): raise() calls it at a safe place
+}
+
 static void *work(void *unused)
 {
     leak_in_thread();
@@ -121,6 +127,8 @@ int main(int count, char **words)
     if (count > 1) {
         if (strcmp(words[1], "steps") == 0)
             take_steps();
+        if (strcmp(words[1], "signal") == 0 && signal(SIGUSR1, on_signal) != SIG_ERR)
+            raise(SIGUSR1);
         for (int index = 0; strcmp(words[1], "many") == 0 && index < 20000; index++)
             drip();
         return 0;

@@ -40,6 +40,12 @@ def test_equal_to_valgrind(fathom, compile_program, tmp_path, source, leakers):
         assert sizes == sorted(sizes, reverse=True)
 
 
+def test_stack_through_frame_pointers_and_a_signal(fathom, compile_program):
+    """At the allocator's return, its unwind rule still says that the frame pointer is on the stack."""
+    stacks = stacks_of(report_on(fathom, "--", compile_program("heap_leaks.c", "-O0"), "signal"))
+    assert [(names[:2], "main" in names, size) for names, size, _ in stacks] == [(["drip", "on_signal"], True, 1000)]
+
+
 def test_mappings_in_pieces(fathom, leaker):
     assert by_function(stacks_of(report_on(fathom, "--", leaker)), "map_") == {"map_pages": (26 * 4096, 3)}
 
