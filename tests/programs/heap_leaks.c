@@ -97,7 +97,7 @@ LEAKER(drip)
 
 static void on_signal(__attribute__((unused)) int number)
 {
-    drip(); // NOLINT(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c): raise() calls it at a safe place
+    drip();
 }
 
 static void *work(void *unused)
@@ -127,7 +127,7 @@ int main(int count, char **words)
     if (count > 1) {
         if (strcmp(words[1], "steps") == 0)
             take_steps();
-        if (strcmp(words[1], "signal") == 0 && signal(SIGUSR1, on_signal) != SIG_ERR)
+        if (strcmp(words[1], "signal") == 0 && !sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL))
             raise(SIGUSR1);
         for (int index = 0; strcmp(words[1], "many") == 0 && index < 20000; index++)
             drip();
