@@ -72,6 +72,21 @@ uint64_t snapshot_generation(const struct engine *engine, const struct compilati
     return damaged;
 }
 
+static void take_count(void *context, const struct aggregation *aggregation, const struct text *key, uint64_t count)
+{
+    const struct snapshot_sink *sink = context;
+    const struct aggregate_delta delta = {.aggregation = aggregation,
+                                          .key = (const uint8_t *)text_string(key),
+                                          .key_size = key->length,
+                                          .words = {count}};
+    sink->take(sink->context, &delta);
+}
+
+void snapshot_counters(struct engine *engine, const struct plan *plan, struct snapshot_sink sink)
+{
+    site_counters_take(&engine->counters, plan, take_count, &sink);
+}
+
 bool snapshot_is_due(const struct engine *engine, unsigned generation)
 {
     for (uint64_t lane = 0; lane < engine->layout.lane_count; lane++)

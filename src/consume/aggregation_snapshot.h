@@ -14,5 +14,8 @@ struct snapshot_sink {
 uint64_t snapshot_generation(const struct engine *engine, const struct compilation *compilation, unsigned generation,
                              struct snapshot_sink sink);
 
+/* Hands over what the counters of sites have gained. Firings may go on meanwhile. */
+void snapshot_counters(struct engine *engine, const struct plan *plan, struct snapshot_sink sink);
+
 /* Whether a table of `generation` is filling up. */
 bool snapshot_is_due(const struct engine *engine, unsigned generation);

@@ -102,6 +102,9 @@ static bool finish_switch(struct consumer *consumer)
 void consumer_snapshot(struct consumer *consumer, bool is_last)
 {
     consumer->is_last = is_last;
+    VECTOR_EACH(engine, consumer->engines)
+        snapshot_counters(*engine, consumer->plan,
+                          (struct snapshot_sink){consumer->sink.aggregate, consumer->sink.context});
     if (consumer->plan->compilation->program->aggregations.count == 0 ||
         (consumer->is_switching && !finish_switch(consumer)))
         return;
@@ -109,6 +112,7 @@ void consumer_snapshot(struct consumer *consumer, bool is_last)
     consumer->is_switching = true;
     VECTOR_EACH(engine, consumer->engines)
         __atomic_store_n(&(*engine)->control->generation, consumer->generation, __ATOMIC_SEQ_CST);
+    await_stores(consumer->engines);
     finish_switch(consumer);
 }
 

@@ -50,3 +50,10 @@ void firing_wait_free(struct firing_wait *wait)
 {
     arena_free(&wait->arena);
 }
+
+void await_stores(const struct engines *engines)
+{
+    VECTOR_EACH(engine, engines)
+        for (uint64_t end = clock_now() + LONGEST_STORE_DELAY; (*engine)->takes_plainly && clock_now() < end;)
+            spin_pause();
+}

@@ -20,3 +20,7 @@ struct firing_wait {
  * same firings, so that the wait ends even if some are always under way. */
 bool await_firings(struct firing_wait *wait, const struct engines *engines, uint64_t patience);
 void firing_wait_free(struct firing_wait *wait);
+
+/* A firing that takes its scratch area with no barrier may read the generation while that store is still on its way.
+ * Call this between changing the generation and await_firings(), which will then see the store. */
+void await_stores(const struct engines *engines);

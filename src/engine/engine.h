@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/layout.h"
+#include "engine/site_counters.h"
 
 struct engine;
 struct kernel_image;
@@ -53,6 +54,8 @@ struct engine {
     uint8_t *memory, *buffers, *tables;
     struct rt_control *control;
     uint64_t throttled; /* firings that the kernel's limit on sampling has cost; take them atomically */
+    struct site_counters counters;
+    bool takes_plainly; /* a firing takes its scratch area with no barrier: see enum rt_reserver */
     int calls;          /* a descriptor that is readable when serve() has work; or -1 */
     bool is_private;    /* but for the pages of the globals, no traced process can reach its memory */
     /* Only the kernel engine has these, if the program records user addresses. The second is a BPF ring buffer. */

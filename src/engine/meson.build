@@ -2,6 +2,7 @@ sources += files(
   'layout.c',
   'plan.c',
   'refusals.c',
+  'site_counters.c',
   'kernel/engine.c',
   'kernel/functions.c',
   'kernel/kprobes.c',

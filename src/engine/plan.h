@@ -54,6 +54,7 @@ struct probed_instruction {
     const struct instruction_site *site; /* of one of them */
     struct enabled_probes probes;
     uint32_t first;      /* the offset of the first rt_site in the chain */
+    uint32_t counter;    /* one more than the index of its site_counter; or 0 */
     bool is_conditional; /* one of them fires only on some executions */
 };
 

@@ -165,12 +165,17 @@ enum rt_firing_flag {
     RT_FIRING_EXACT_STACK = 1 << 3,    /* the kernel's stack starts at the probed place, with no tracing above it */
 };
 
+/* Where the process engine follows no children, a probe stack keeps its scratch area for good, and takes it by a plain
+ * store. */
+enum rt_reserver { RT_UNRESERVED, RT_RESERVED_BY_STACK, RT_RESERVED_BY_TRACER };
+
 struct rt_scratch {
     uint64_t sequence; /* odd while a firing has the scratch area; the high half may be the id of its process */
     uint64_t cpu;      /* of that firing */
     uint64_t lane;     /* this and the three after the registers are set for good, by rt_prepare_scratch() */
     uint64_t registers[32];
     uint64_t self, lane_index, level;
+    uint64_t reserver; /* enum rt_reserver */
     uint64_t random;
 
     /* Of the firing */

@@ -78,8 +78,7 @@ struct rt_gate {
     /* The first page is zeroed in a child, which so runs untraced until the tracer opens its gate. */
     uint32_t state;
     uint32_t process;
-    uint64_t sequence_offset; /* where a thread's struct rseq lies from the thread pointer; or 0, and nothing is read in
-                                 place */
+    uint64_t sequence_offset; /* where a thread's struct rseq lies from the thread pointer; or 0 */
     uint64_t file_epoch;      /* counts the calls that may have mapped or unmapped a file */
     uint64_t files_known;     /* one more than the epoch for which `files` is right */
     uint64_t change_count;
@@ -125,4 +124,6 @@ struct rt_stack_head {
     uint64_t cpu;
     uint64_t scratch;  /* the address of the scratch area that it has, or tries first; or 0 */
     uint64_t sequence; /* the number that it put there */
+    uint64_t reserved; /* the offset of the scratch area that it keeps; or 0 */
+    uint64_t rank;     /* how many taken stacks the search for this one passed over */
 };

@@ -25,8 +25,12 @@ long triple(long value);
 __asm__(".pushsection .text\n.globl triple\n.type triple, @function\ntriple: .cfi_startproc\n"
         "pause\npause\npause\nlea (%rdi,%rdi,2), %rax\nret\n.cfi_endproc\n.size triple, . - triple\n.popsection");
 
+/* A new context starts with the signal blocked, since a switch sets the mask before it changes stacks. */
 static void check_sums(void)
 {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     for (long value = 0;; value++)
         if (triple(value) != 3 * value)
             abort();
@@ -69,6 +73,7 @@ int main(int count, char **words)
     for (ucontext_t *context = contexts + 1; context < contexts + CONTEXTS; context++) {
         getcontext(context);
         context->uc_stack = (stack_t){.ss_sp = malloc(STACK_SIZE), .ss_size = STACK_SIZE};
+        sigaddset(&context->uc_sigmask, SIGALRM);
         makecontext(context, check_sums, 0);
     }
     step("ready");

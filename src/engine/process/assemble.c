@@ -52,7 +52,9 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"reads_memory", engine->reads_memory},
         {"shared_size", engine->data_size},
         {"stack_size", engine->stack_size ? assemble_stack_size(engine, addresses->is_go) : 0},
-        {"tidying_step", larger(engine->engine.layout.levels / 8, RT_LEVELS)},
+        {"tidying_step",
+         larger(smaller(engine->stack_count, engine->engine.layout.lane_count * engine->engine.layout.levels) / 8,
+                RT_LEVELS)},
         {"gate", addresses->gate},
         {"mailbox", addresses->data + engine->mailbox_offset},
     };
@@ -180,13 +182,23 @@ uint64_t assemble_first_stack(const struct process_engine *engine, const struct 
     return align_up(addresses->gate + size_before_stacks(engine), assemble_stack_size(engine, addresses->is_go));
 }
 
+static struct rseq_cs sequence_of(const struct addresses *addresses, const char *start, size_t size, const char *abort)
+{
+    return (struct rseq_cs){.start_ip = addresses->code + (start - support_start),
+                            .post_commit_offset = size,
+                            .abort_ip = addresses->code + (abort - support_start)};
+}
+
 static void describe_stacks(const struct process_engine *engine, const struct addresses *addresses, size_t code_size,
                             struct support_parameters *parameters)
 {
-    uint64_t start = support_sequence - support_start;
-    parameters->sequence = (struct rseq_cs){.start_ip = addresses->code + start,
-                                            .post_commit_offset = code_size - start,
-                                            .abort_ip = addresses->code + (support_abort - support_start)};
+    parameters->sequence =
+        sequence_of(addresses, support_sequence, code_size - (support_sequence - support_start), support_abort);
+    parameters->count_sequence =
+        sequence_of(addresses, support_count_start, support_count_end - support_count_start, support_count_abort);
+    parameters->atomic_count_sequence =
+        sequence_of(addresses, support_count_atomically_start,
+                    support_count_atomically_end - support_count_atomically_start, support_count_abort);
     parameters->locks = addresses->gate + sizeof(struct rt_gate);
     parameters->locks_mask = engine->stack_count * sizeof(struct rt_stack_lock) - 1;
     parameters->lock_step = (engine->engine.layout.lane_count | 1) * sizeof(struct rt_stack_lock);
@@ -215,6 +227,9 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .clock = addresses->clock,
         .watch = addresses->code + assembled.watch.entry,
         .reads_registers = engine->reads_registers,
+        .shares_scratch = engine->follows,
+        .counters = {addresses->data + engine->counters_offset, engine->engine.counters.stride,
+                     engine->engine.counters.row_count},
         .features = support_find_features(),
         .call_mark = engine->setup.call_mark,
         .needs_polling = addresses->data + engine->mailbox_offset + offsetof(struct rt_mailbox, needs_polling),

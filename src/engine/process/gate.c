@@ -217,14 +217,14 @@ struct error *gate_examine(const struct process_engine *engine, const struct tra
     if (!injector_read(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count)))
         return error_numbered(EAGAIN, error_new("process %d has run another program while it was being prepared",
                                                 process_id(tracee->process)));
-    gate.lasting.imposed |= restrictions;
+    gate.lasting.imposed |= restrictions | (engine->reads_memory ? 0 : RT_NO_READS_IN_PLACE);
     gate.passing = (struct rt_restrictions){0};
     gate.thread_offset = find_thread_offset(injector);
-    gate.sequence_offset = gate.thread_offset && engine->reads_memory ? find_sequence_offset(injector) : 0;
+    gate.sequence_offset = gate.thread_offset ? find_sequence_offset(injector) : 0;
     if (gate.lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
         mailbox_start_polling(engine->mailbox);
     injector_write(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count));
-    if (gate.sequence_offset)
+    if (gate.sequence_offset && engine->reads_memory)
         file_ranges_list(tracee);
     return NULL;
 }

@@ -130,6 +130,8 @@ struct error *preflight_processes(struct process_engine *engine, struct site_cov
 {
     struct probed_instructions instructions = {0};
     TRY(plan_instructions(engine->setup.plan, &engine->setup.probes, &engine->arena, &instructions));
+    site_counters_assign(&engine->engine.counters, engine->setup.plan, layout_count_lanes(), &instructions,
+                         &engine->arena);
     coverage->sites = instructions.count;
     struct tracee *tracee = NULL;
     VECTOR_EACH(instruction, &instructions)

@@ -37,7 +37,7 @@ struct process_engine {
 
     /* The memory file */
     int data_file;
-    uint64_t data_size, buffers_offset, tables_offset, mailbox_offset, timebase_offset;
+    uint64_t data_size, buffers_offset, tables_offset, counters_offset, mailbox_offset, timebase_offset;
     uint64_t published; /* how much of the compilation's data is in it */
     struct rt_mailbox *mailbox;
     struct timebase timebase;

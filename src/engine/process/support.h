@@ -32,6 +32,7 @@ struct support_timebase {
 /* The code starts with these. Addresses are as the process has them. */
 struct support_parameters {
     struct rseq_cs sequence; /* of reads in place */
+    struct rseq_cs count_sequence, atomic_count_sequence;
     uint64_t gate;
     uint64_t timebase; /* a struct support_timebase; or 0 */
     uint64_t memory;
@@ -40,9 +41,11 @@ struct support_parameters {
     uint64_t clock; /* the vDSO's clock_gettime() */
     uint64_t watch; /* rt_on_watch() */
     struct support_features features;
-    uint64_t reads_registers; /* SITE_READS_REGISTERS if a clause does */
-    uint64_t call_mark;       /* see struct engine_setup */
-    uint64_t needs_polling;   /* the address of that member of the mailbox */
+    uint64_t reads_registers;      /* SITE_READS_REGISTERS if a clause does */
+    uint64_t shares_scratch;       /* with other processes, so that none can be reserved */
+    struct support_array counters; /* a row for each CPU */
+    uint64_t call_mark;            /* see struct engine_setup */
+    uint64_t needs_polling;        /* the address of that member of the mailbox */
     uint64_t locks;
     uint64_t locks_mask; /* in bytes; their number is a power of two */
     uint64_t lock_step;  /* in bytes: an odd number of locks, and one at least for each lane */
@@ -55,7 +58,10 @@ struct support_parameters {
 extern const char support_start[], support_end[];
 /* The ways in: from a trampoline, and from the tracer's own C with four arguments. */
 extern const char support_fire[], support_request[];
-/* The restartable sequence reaches from the first of these to the end of the translated code. */
+/* The ways in from the trampoline of a site that only counts, each with the bounds of its restartable sequence. */
+extern const char support_count[], support_count_start[], support_count_end[], support_count_abort[];
+extern const char support_count_atomically[], support_count_atomically_start[], support_count_atomically_end[];
+/* The restartable sequence of reads reaches from the first of these to the end of the translated code. */
 extern const char support_sequence[], support_abort[];
 
 struct support_features support_find_features(void);

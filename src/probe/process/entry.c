@@ -39,7 +39,7 @@ RT_INLINE u64 take_scratch(u64 cpu)
 {
     u64 scratch = 0;
     do
-        scratch = rt_find_scratch(cpu);
+        scratch = rt_find_scratch(cpu, RT_RESERVED_BY_TRACER);
     while (scratch && !rt_try_scratch(rt_scratch(scratch)));
     return scratch;
 }

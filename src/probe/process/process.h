@@ -109,8 +109,8 @@ enum { RT_IS_NO_FILE, RT_IS_FILE, RT_MAY_BE_FILE };
 u64 rt_find_file(u64 start, u64 end);
 
 /* scratch.c: the offset of a scratch area that was free a moment ago, or 0; and for a probe stack, its address. */
-u64 rt_find_scratch(u64 cpu);
-u64 rt_find_scratch_for(const struct rt_stack_head *head);
+u64 rt_find_scratch(u64 cpu, u64 reserver);
+u64 rt_find_scratch_for(struct rt_stack_head *head);
 
 /* restriction.c */
 u64 rt_restrict(const struct rt_stack_head *head, struct rt_restrictions *restrictions, u64 added);

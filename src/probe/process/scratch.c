@@ -2,11 +2,17 @@
  * preempted or interrupted. */
 #include "probe/process/process.h"
 
-u64 rt_find_scratch(u64 cpu)
+RT_INLINE bool reserve(u64 scratch, u64 reserver)
+{
+    u64 earlier = __sync_val_compare_and_swap(&rt_scratch(scratch)->reserver, RT_UNRESERVED, reserver);
+    return earlier == RT_UNRESERVED || (earlier == reserver && reserver == RT_RESERVED_BY_TRACER);
+}
+
+u64 rt_find_scratch(u64 cpu, u64 reserver)
 {
     for (u64 step = 0; step < RT_CONSTANT(lane_count) * RT_CONSTANT(levels); step++) {
         u64 scratch = rt_prepare_scratch(cpu, step);
-        if (scratch)
+        if (scratch && (RT_CONSTANT(follows) || reserve(scratch, reserver)))
             return scratch;
     }
     return 0;
@@ -25,14 +31,14 @@ RT_INLINE bool has_overwritten_firing(const struct rt_stack_head *head)
     return false;
 }
 
-/* Asks for tidying each time that another part of the lane's scratch areas has been used up. */
-u64 rt_find_scratch_for(const struct rt_stack_head *head)
+/* Asks for tidying each time that another eighth of the probe stacks has been used up. */
+u64 rt_find_scratch_for(struct rt_stack_head *head)
 {
-    u64 scratch = rt_find_scratch(head->cpu);
-    if (!scratch)
-        return 0;
     u64 step = RT_CONSTANT(tidying_step);
-    if (rt_scratch(scratch)->level % step == step - 1 && has_overwritten_firing(head))
+    if (head->rank % step == step - 1 && has_overwritten_firing(head))
         rt_call_tracer(RT_REQUEST_TIDYING, 0, 0, 0);
-    return (u64)rt_scratch(scratch);
+    head->rank = 0;
+    if (RT_CONSTANT(follows) || !head->reserved || RT_READ(rt_scratch(head->reserved)->sequence) & 1)
+        head->reserved = rt_find_scratch(head->cpu, RT_RESERVED_BY_STACK);
+    return head->reserved ? (u64)rt_scratch(head->reserved) : 0;
 }

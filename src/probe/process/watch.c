@@ -62,7 +62,7 @@ RT_INLINE void note_birth(const struct rt_stack_head *head)
         SYSCALL(UNMAP, (u64)rt_memory, RT_CONSTANT(shared_size));
 }
 
-u64 rt_on_watch(u64 watch, const struct rt_stack_head *head, u64 signals)
+u64 rt_on_watch(u64 watch, struct rt_stack_head *head, u64 signals)
 {
     if (watch == RT_WATCH_CALL)
         return rt_before_call(head);

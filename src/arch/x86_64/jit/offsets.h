@@ -5,28 +5,34 @@
 
 /* Offsets in struct support_parameters */
 #define PARAMETER_SEQUENCE 0
-#define PARAMETER_GATE 32
-#define PARAMETER_TIMEBASE 40
-#define PARAMETER_MEMORY 48
-#define PARAMETER_LANES 56
-#define PARAMETER_ENTRY 64
-#define PARAMETER_CLOCK 72
-#define PARAMETER_WATCH 80
-#define PARAMETER_HAS_RDPID 88
-#define PARAMETER_HAS_KEYS 96
-#define PARAMETER_READS_REGISTERS 104
-#define PARAMETER_CALL_MARK 112
-#define PARAMETER_NEEDS_POLLING 120
-#define PARAMETER_LOCKS 128
-#define PARAMETER_LOCKS_MASK 136
-#define PARAMETER_LOCK_STEP 144
-#define PARAMETER_STACKS 152
-#define PARAMETER_STACK_COUNT 160
-#define PARAMETER_STACK_SIZE 168
-#define PARAMETER_STACK_SCALE 176
-#define PARAMETER_STACK_MASK 184
-#define PARAMETER_MOVES_RSP 192
-#define PARAMETERS_SIZE 256
+#define PARAMETER_COUNT_SEQUENCE 32
+#define PARAMETER_ATOMIC_COUNT_SEQUENCE 64
+#define PARAMETER_GATE 96
+#define PARAMETER_TIMEBASE 104
+#define PARAMETER_MEMORY 112
+#define PARAMETER_LANES 120
+#define PARAMETER_ENTRY 128
+#define PARAMETER_CLOCK 136
+#define PARAMETER_WATCH 144
+#define PARAMETER_HAS_RDPID 152
+#define PARAMETER_HAS_KEYS 160
+#define PARAMETER_READS_REGISTERS 168
+#define PARAMETER_SHARES_SCRATCH 176
+#define PARAMETER_COUNTERS 184
+#define PARAMETER_COUNTER_STRIDE 192
+#define PARAMETER_COUNTER_ROWS 200
+#define PARAMETER_CALL_MARK 208
+#define PARAMETER_NEEDS_POLLING 216
+#define PARAMETER_LOCKS 224
+#define PARAMETER_LOCKS_MASK 232
+#define PARAMETER_LOCK_STEP 240
+#define PARAMETER_STACKS 248
+#define PARAMETER_STACK_COUNT 256
+#define PARAMETER_STACK_SIZE 264
+#define PARAMETER_STACK_SCALE 272
+#define PARAMETER_STACK_MASK 280
+#define PARAMETER_MOVES_RSP 288
+#define PARAMETERS_SIZE 384
 
 /* Offsets in the head of a probe stack: struct rt_stack_head, and then what a read in place saves */
 #define HEAD_LOCK 128
@@ -35,19 +41,21 @@
 #define HEAD_CPU 152
 #define HEAD_SCRATCH 160
 #define HEAD_SEQUENCE 168
-#define HEAD_READER_RSP 176
-#define HEAD_READER_RBP 184
-#define HEAD_READER_RBX 192
-#define HEAD_READER_R13 200
-#define HEAD_READER_R14 208
-#define HEAD_READER_R15 216
-#define HEAD_READER_OFFSET 224
-#define HEAD_READER_KEYS 232
+#define HEAD_RANK 184
+#define HEAD_READER_RSP 192
+#define HEAD_READER_RBP 200
+#define HEAD_READER_RBX 208
+#define HEAD_READER_R13 216
+#define HEAD_READER_R14 224
+#define HEAD_READER_R15 232
+#define HEAD_READER_OFFSET 240
+#define HEAD_READER_KEYS 248
 
 /* From probe/gate.h and probe/mailbox.h */
 #define GATE_STATE 0
 #define GATE_PROCESS 4
 #define GATE_SEQUENCE_OFFSET 8
+#define GATE_LENDERS 48
 #define GATE_LASTING 4096
 #define GATE_PASSING 4104
 #define GATE_THREAD_OFFSET 4112
@@ -83,6 +91,7 @@
 #define BACK_SKIPPED 3
 #define BACK_SITE 4
 #define BACK_DISTANCE 11
+#define BACK_COUNTER 18
 
 #ifndef __ASSEMBLER__
 
@@ -108,6 +117,7 @@ _Static_assert(offsetof(struct rt_scratch, registers) == SCRATCH_REGISTERS &&
                    offsetof(struct rt_scratch, cpu) == SCRATCH_CPU,
                "support.S fills the scratch area");
 _Static_assert(offsetof(struct rt_gate, sequence_offset) == GATE_SEQUENCE_OFFSET &&
+                   offsetof(struct rt_gate, lenders) == GATE_LENDERS &&
                    offsetof(struct rt_gate, lasting) == GATE_LASTING &&
                    offsetof(struct rt_gate, passing) == GATE_PASSING &&
                    offsetof(struct rt_gate, thread_offset) == GATE_THREAD_OFFSET && RT_GATE_OPEN == GATE_OPEN &&
@@ -120,7 +130,8 @@ _Static_assert(offsetof(struct rt_gate, lock_bits) == GATE_LOCK_BITS &&
                    offsetof(struct rt_gate, usual_locks) == GATE_USUAL_LOCKS &&
                    sizeof(struct rt_stack_lock) == LOCK_SIZE && offsetof(struct rt_stack_lock, thread) == LOCK_THREAD &&
                    offsetof(struct rt_stack_head, lock) == HEAD_LOCK &&
-                   offsetof(struct rt_stack_head, sequence) == HEAD_SEQUENCE,
+                   offsetof(struct rt_stack_head, sequence) == HEAD_SEQUENCE &&
+                   offsetof(struct rt_stack_head, rank) == HEAD_RANK,
                "support.S takes a probe stack");
 
 #endif

@@ -19,10 +19,36 @@
 #define PUSHED_FLAGS [rsp + 16]
 #define PUSHED_rax [rsp + 24]
 #define BACK [rsp + 32]
-#define ENTRY(name) .globl name; .hidden name; .p2align 4; name:
+#define LABEL(name) .globl name; .hidden name; name:
+#define ENTRY(name) .p2align 4; LABEL(name)
 /* Sets the flags by whether the process has imposed any of the restrictions, and leaves the gate in `gate`. */
 #define TEST_RESTRICTIONS(gate, half, bits) \
         mov gate, PARAMETER(GATE); mov half, [gate + GATE_LASTING]; or half, [gate + GATE_PASSING]; test half, bits
+
+        .macro PUSH_FIRST
+        push rax
+        seto al
+        lahf
+        push rax
+        push rcx
+        push rdx
+        .endm
+
+        .macro POP_AND_RETURN
+        pop rdx
+        pop rcx
+        pop rax
+        add al, 0x7f
+        sahf
+        pop rax
+        ret
+        .endm
+
+        /* The handler of a restartable sequence must follow the signature, which is hidden in a ud1. */
+        .macro SIGNATURE
+        .byte 0x0f, 0xb9, 0x3d
+        .long SEQUENCE_SIGNATURE
+        .endm
 
         /* From the gate in rax and the lock in rdx. It sets the zero flag if it got the lock. Whenever a lock is held,
          * rdx points to it or rbp into its stack: see storage/stuck_firings.c. */
@@ -56,12 +82,8 @@ ENTRY(support_start)
 /* Fires the probes of one site, and changes no register and no flag. The return address leads to the constants that
  * patch/trampolines.c draws. */
 ENTRY(support_fire)
-        push rax
-        seto al
-        lahf
-        push rax
-        push rcx
-        push rdx
+        PUSH_FIRST
+.Lpushed:
         mov rax, PARAMETER(GATE)
         cmp dword ptr [rax + GATE_STATE], GATE_OPEN
         ja .Lleave
@@ -114,10 +136,12 @@ ENTRY(support_fire)
         jnz .Lcrowded
         mov edi, eax
         add rdi, r8 /* one more, and marked as this process's */
-        lock cmpxchg [rcx], rdi
-        jne .Lcrowded
+        cmp PARAMETER(SHARES_SCRATCH), 0
+        jne .Lcontend
+        mov [rcx], rdi /* the tracer allows for the time that this takes to be seen: see consume/quiescence.h */
 
         /* rcx is the scratch area. */
+.Lhave_scratch:
         mov HEAD(rbp, SEQUENCE), rdi
         mov rax, HEAD(rbp, CPU)
         mov [rcx + SCRATCH_CPU], rax
@@ -156,13 +180,7 @@ ENTRY(support_fire)
         .endr
         mov qword ptr [rdx + LOCK_HOLDER], 0
 .Lleave:
-        pop rdx
-        pop rcx
-        pop rax
-        add al, 0x7f
-        sahf
-        pop rax
-        ret
+        POP_AND_RETURN
 
 .Lnote_registers:
         dec esi
@@ -212,11 +230,14 @@ ENTRY(support_fire)
         add rdx, PARAMETER(LOCKS)
         TAKE_LOCK
         jnz .Llost_race
+        FIND_STACK
+        mov HEAD(rax, RANK), rcx
+        shr HEAD(rax, RANK), 16
+        mov HEAD(rax, SCRATCH), 0 /* so that it goes through rt_find_scratch_for() */
         movzx ecx, cx
         mov rax, PARAMETER(GATE)
         mov [rax + GATE_USUAL_LOCKS + 8 * rcx], rdx
         FIND_STACK
-        mov HEAD(rax, SCRATCH), 0 /* so that it finds the lowest free one in this CPU's lane */
         jmp .Lhave_stack
 .Llost_race:
         sub rdx, PARAMETER(LOCKS)
@@ -249,6 +270,9 @@ ENTRY(support_fire)
         lock or dword ptr [rax + GATE_LASTING], NOTHING_ALLOWED
         jmp .Lleave
 
+.Lcontend:
+        lock cmpxchg [rcx], rdi
+        je .Lhave_scratch
 .Lcrowded:
         mov esi, WATCH_CROWDED
         call .Lcall_watch
@@ -294,6 +318,47 @@ ENTRY(support_fire)
         sub rbp, HEAD_SIZE
         mov rsp, HEAD(rbp, WATCH_RSP)
         ret
+
+/* Stands in for support_fire at a site that only counts: see engine/site_counters.h. The addition is a restartable
+ * sequence, so it needs no lock, and a child that a signal handler forks does not finish it. Whatever is unusual goes the
+ * long way, which gives the same result. */
+        .macro COUNT name, descriptor, prefix
+ENTRY(support_\name)
+        PUSH_FIRST
+        mov rax, PARAMETER(GATE)
+        mov rdx, [rax + GATE_SEQUENCE_OFFSET]
+        test rdx, rdx
+        jz .Lpushed
+        lea rcx, [rip + .Lstart + \descriptor]
+        mov fs:[rdx + SEQUENCE_DESCRIPTOR], rcx
+LABEL(support_\name\()_start)
+        cmp dword ptr [rax + GATE_STATE], GATE_OPEN
+        jne support_count_abort
+        cmp qword ptr [rax + GATE_LENDERS], 0
+        jne support_count_abort
+        mov rax, PARAMETER(MEMORY)
+        cmp qword ptr [rax + CONTROL_RUNNING], 0
+        je support_count_abort
+        mov ecx, fs:[rdx + SEQUENCE_CPU]
+        cmp rcx, PARAMETER(COUNTER_ROWS)
+        jae support_count_abort
+        imul rcx, PARAMETER(COUNTER_STRIDE)
+        mov rax, BACK
+        mov eax, [rax + BACK_COUNTER]
+        add rcx, PARAMETER(COUNTERS)
+        \prefix inc qword ptr [rcx + 8 * rax]
+LABEL(support_\name\()_end)
+        mov qword ptr fs:[rdx + SEQUENCE_DESCRIPTOR], 0
+        POP_AND_RETURN
+        .endm
+
+        COUNT count, PARAMETER_COUNT_SEQUENCE
+        COUNT count_atomically, PARAMETER_ATOMIC_COUNT_SEQUENCE, lock
+
+        SIGNATURE
+LABEL(support_count_abort)
+        mov qword ptr fs:[rdx + SEQUENCE_DESCRIPTOR], 0
+        jmp .Lpushed
 
 /* The way in from the tracer's own C, with four arguments. Its probe stack is a piece of the calling thread's stack. */
 ENTRY(support_request)
@@ -406,11 +471,8 @@ ENTRY(support_syscall)
  *
  * A protection key could forbid the thread a page that the kernel has read for it, so all keys are opened meanwhile. */
         .p2align 4
-        .byte 0x0f, 0xb9, 0x3d /* ud1, over the signature that the kernel wants before an abort handler */
-        .long SEQUENCE_SIGNATURE
-        .globl support_abort
-        .hidden support_abort
-support_abort:
+        SIGNATURE
+LABEL(support_abort)
         and rbp, PARAMETER(STACK_MASK)
         mov rsp, HEAD(rbp, READER_RSP)
         mov rbx, HEAD(rbp, READER_RBX)

@@ -14,6 +14,10 @@ static inline void order_stores(void)
     __asm__ volatile("" ::: "memory");
 }
 
+/* In nanoseconds, many times as long as a store can wait to be seen by other CPUs. It waits only for its cache line and
+ * those of the stores before it, and is flushed before its CPU turns to other work. */
+enum { LONGEST_STORE_DELAY = 50000 };
+
 #ifndef __bpf__
 /* For each round of a loop that waits for another thread. */
 static inline void spin_pause(void)

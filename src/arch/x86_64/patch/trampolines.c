@@ -1,9 +1,10 @@
-/*     area:  dq fire
+/*     area:  dq support_fire, support_count
  *            ...
  *     copy:  lea  rsp, [rsp - 128]     step over the red zone, if that may be in use      \
- *            call [area]                                                                   | before an
- *     back:  nop  [skipped, site]      constants, for support_fire                         | instruction
+ *            call [area]               or [area + 8]                                       | before an
+ *     back:  nop  [skipped, site]      constants, for the support code                     | instruction
  *            nop  [distance]           from back to the site                               | that is a site
+ *            nop  [counter]            if it has one                                       |
  *            lea  rsp, [rsp + 128]                                                        /
  *            the instruction, adjusted for its new place
  *            ...
@@ -11,12 +12,15 @@
 #include "engine/process/patch/trampolines.h"
 
 #include "arch/x86_64/patch/instructions.h"
+#include "engine/process/support.h"
+#include "image/code/system_calls.h"
 #include "image/unwind/eh_frame.h"
 #include "machine/operand.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
-enum { FIRING_SIZE = 34, LONGEST_GROWTH = 20 };
+enum { FIRING_SIZE = 41, LONGEST_GROWTH = 20 };
 
 /* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
 struct link {
@@ -73,7 +77,7 @@ bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct
 
 uint64_t trampolines_size(const struct module_plan *plan)
 {
-    uint64_t size = sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
+    uint64_t size = 2 * sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
     VECTOR_EACH(window, &plan->windows)
         size += 3 * (window->end - window->start) + LONGEST_GROWTH + JUMP_SIZE;
     return size;
@@ -104,11 +108,13 @@ static void put_firing(struct emitter *emitter, struct firing_site firing)
     uint8_t skipped = may_use_red_zone(plan, firing) ? RED_ZONE : 0;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
-    put(emitter, "\xff\x15", -(uint32_t)(emitter->code->length + 6));
+    put(emitter, "\xff\x15", (firing.counter ? sizeof(uint64_t) : 0) - (uint32_t)(emitter->code->length + 6));
     uint64_t back = plan->area + emitter->code->length;
     text_append(emitter->code, (const uint8_t[]){0x0f, 0x1f, 0x84, skipped}, 4);
     put(emitter, "", firing.site);
     put(emitter, "\x0f\x1f\x80", plan->module->bias + firing.address - back);
+    if (firing.counter)
+        put(emitter, "\x0f\x1f\x80", firing.counter - 1);
     if (skipped)
         put(emitter, "\x48\x8d\xa4\x24", skipped);
 }
@@ -180,11 +186,22 @@ static uint64_t place_of(const struct emitter *emitter, uint64_t address)
     return offset ? emitter->plan->area + *offset : emitter->plan->module->bias + address;
 }
 
-void trampolines_emit(const struct module_plan *plan, uint64_t fire, struct arena *arena, struct text *code,
+/* A new thread runs a little of the C library before it registers for restartable sequences, and looks as if it had. */
+static bool registers_sequences(const struct module *module)
+{
+    VECTOR_EACH(site, system_call_sites_of(module->image))
+        if (site->number == SYS_rseq)
+            return true;
+    return false;
+}
+
+void trampolines_emit(const struct module_plan *plan, uint64_t support, struct arena *arena, struct text *code,
                       struct counterparts *counterparts, struct patches *patches)
 {
     struct emitter emitter = {.plan = plan, .arena = arena, .code = code};
-    text_append(code, &fire, sizeof fire);
+    const char *count = registers_sequences(plan->module) ? support_count_atomically : support_count;
+    const uint64_t ways_in[] = {support + (support_fire - support_start), support + (count - support_start)};
+    text_append(code, ways_in, sizeof ways_in);
     VECTOR_EACH(window, &plan->windows)
         put_window(&emitter, window, counterparts);
     VECTOR_EACH(link, &emitter.links) {

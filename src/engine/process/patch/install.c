@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { JOURNAL_ROOM = 64, ROOM_FOR_AREAS = 4 << 20, PATCH_ATTEMPTS = 4 };
+enum { ROOM_FOR_AREAS = 4 << 20, PATCH_ATTEMPTS = 4 };
 enum { CODE, DATA, GLOBALS, FILES };
 
 struct new_area {
@@ -183,8 +183,7 @@ static struct error *fill_code_file(struct installation *job)
     }
     VECTOR_EACH(area, &job->areas) {
         text_truncate(&code, 0);
-        trampolines_emit(area->plan, addresses->code + (support_fire - support_start), job->arena, &code,
-                         &job->counterparts, &area->patches);
+        trampolines_emit(area->plan, addresses->code, job->arena, &code, &job->counterparts, &area->patches);
         if (area->journal_size + code.length > area->size)
             return error_new("the trampolines for %s outgrew their room", area->plan->module->name);
         TRY(write_code(job, area->offset + area->journal_size, code.bytes, code.length));

@@ -78,7 +78,7 @@ static struct error *place_sites(struct patch_plan *patch_plan, struct probed_in
         plan->uses_islands = uses_islands;
         const struct firing_site firing = {
             site->address, instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0),
-            is_frameless(plan, site)};
+            is_frameless(plan, site), instruction->counter};
         if (!module_plan_add(plan, &patch_plan->arena, firing))
             VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
         else if (site->semaphore_offset)

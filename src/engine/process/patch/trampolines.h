@@ -32,6 +32,7 @@ struct firing_site {
     uint64_t address; /* of the probe, in the file: it may be that of an endbr64 just before */
     uint32_t site;
     bool is_frameless; /* its function has nothing on the stack there */
+    uint32_t counter;  /* as in struct probed_instruction */
 };
 
 struct firings {
@@ -59,6 +60,6 @@ bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct
 /* At most how many bytes trampolines_emit() makes. */
 uint64_t trampolines_size(const struct module_plan *plan);
 
-/* `fire` is the address of support_fire in the process. */
-void trampolines_emit(const struct module_plan *plan, uint64_t fire, struct arena *arena, struct text *code,
+/* `support` is the address of the support code in the process. */
+void trampolines_emit(const struct module_plan *plan, uint64_t support, struct arena *arena, struct text *code,
                       struct counterparts *counterparts, struct patches *patches);

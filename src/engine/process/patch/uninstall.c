@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/parked_contexts.h"
+#include "engine/process/support.h"
 #include "probe/gate.h"
 #include "target/process/procfs.h"
 
@@ -198,9 +199,14 @@ static bool is_in_our_code(void *context, uint64_t address)
 static void note_occupant(void *context, uint64_t *address,
                           bool can_change) /* NOLINT(readability-non-const-parameter) */
 {
-    (void)address;
+    struct look *look = context;
     (void)can_change;
-    ((struct look *)context)->is_occupied = true;
+    look->is_occupied = true;
+    /* A thread that has only just started goes on with a count, where any other would start again. */
+    VECTOR_EACH(mapping, &look->executable) {
+        uint64_t start = mapping->start + JOURNAL_ROOM + (support_count_atomically_start - support_start);
+        look->firings += *address - start < (uint64_t)(support_count_atomically_end - support_count_atomically_start);
+    }
 }
 
 /* A firing that no thread accounts for may be parked. */
@@ -230,7 +236,7 @@ static struct error *unmap_all(struct look *look, const struct mappings *mapping
     return NULL;
 }
 
-/* Once the gates are closed, only a firing that holds a lock can touch the shared memory. */
+/* Once the gates are closed, only those that are counted in `firings` can touch the shared memory. */
 static struct error *unmap_unused(struct look *look)
 {
     struct attempt *attempt = look->attempt;

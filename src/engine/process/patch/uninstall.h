@@ -7,6 +7,7 @@
 
 #define JOURNAL_MAGIC UINT64_C(0x6c6e726a6d687466)
 enum { JOURNAL_VERSION = 1 };
+enum { JOURNAL_ROOM = 64 }; /* in the runtime mapping, before the support code */
 
 /* At the start of each mapping of code. The patches follow it, in the order in which they are made. */
 struct journal {

@@ -77,7 +77,9 @@ static struct error *plan_file(struct process_engine *engine)
     TRY(layout_plan(engine->setup.plan, &engine->setup.probes, &request, layout));
     engine->buffers_offset = align_up(layout->memory_size, PAGE_BYTES);
     engine->tables_offset = engine->buffers_offset + lanes * layout->buffer_stride;
-    engine->mailbox_offset = align_up(engine->tables_offset + 2 * lanes * layout->table_stride, PAGE_BYTES);
+    engine->counters_offset = engine->tables_offset + 2 * lanes * layout->table_stride;
+    const struct site_counters *counters = &engine->engine.counters;
+    engine->mailbox_offset = align_up(engine->counters_offset + counters->row_count * counters->stride, PAGE_BYTES);
     engine->timebase_offset = align_up(engine->mailbox_offset + sizeof(struct rt_mailbox), PAGE_BYTES);
     engine->data_size = engine->timebase_offset + PAGE_BYTES;
     engine->globals_size = align_up(layout->globals_end, PAGE_BYTES);
@@ -98,6 +100,8 @@ struct error *shared_memory_create(struct process_engine *engine)
     base->memory = data;
     base->buffers = base->memory + engine->buffers_offset;
     base->tables = base->memory + engine->tables_offset;
+    base->counters.rows = base->memory + engine->counters_offset;
+    base->takes_plainly = engine->has_processes && !engine->follows;
     base->control = (struct rt_control *)(base->memory + RT_CONTROL);
     engine->mailbox = (struct rt_mailbox *)(base->memory + engine->mailbox_offset);
     engine->published = engine->setup.plan->compilation->storage.data.length;
