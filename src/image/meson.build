@@ -6,6 +6,7 @@ sources += files(
   'code/named_addresses.c',
   'code/restartable.c',
   'code/result_sites.c',
+  'code/symbol_extent.c',
   'code/system_calls.c',
   'dwarf/die.c',
   'dwarf/expression.c',

@@ -1,4 +1,5 @@
 #include "image/dwarf/source_lines.h"
+#include "image/code/symbol_extent.h"
 
 #include "base/table.h"
 #include "base/text.h"
@@ -211,7 +212,7 @@ const struct source_frames *source_frames_at(struct elf_image *image, struct deb
         read_frames(source, &unit, address, frames);
     else
         VECTOR_PUSH(source->arena, frames, (struct source_frame){0});
-    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    const struct elf_symbol *symbol = symbol_reaching(image, address);
     if (!symbol && !frames->items[0].function && debug->image)
         symbol = elf_symbol_at(debug->image, address);
     name_by_symbol(source->arena, symbol, &frames->items[0]);

@@ -1,5 +1,6 @@
 #include "target/symbols/module_names.h"
 
+#include "image/code/symbol_extent.h"
 #include "image/elf/unnamed_functions.h"
 #include "image/unwind/eh_frame.h"
 #include "target/symbols/module_debug_info.h"
@@ -27,7 +28,7 @@ struct symbolic_address module_name_at(const struct module *module, uint64_t add
     if (detail != NAME_FROM_MEMORY)
         module_symbols(module, warner);
     const struct frame_range *range = frame_range_at(image, address);
-    const struct elf_symbol *symbol = elf_symbol_at(image, address);
+    const struct elf_symbol *symbol = symbol_reaching(image, address);
     if (symbol && symbol->size_is_guess && range && range->start > symbol->address)
         symbol = NULL;
     struct symbolic_address found = {module->name, .offset = address + module->bias - module->start};

@@ -1,5 +1,6 @@
 #include "target/unwind/frame.h"
 
+#include "image/code/symbol_extent.h"
 #include "image/unwind/unwind_step.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -7,7 +8,7 @@ const char *frame_symbol(const struct frame *frame)
 {
     const struct module *module = frame->module;
     const struct elf_symbol *symbol =
-        module && module->image ? elf_symbol_at(module_bare_image(module), frame_site(frame) - module->bias) : NULL;
+        module && module->image ? symbol_reaching(module_bare_image(module), frame_site(frame) - module->bias) : NULL;
     return symbol ? symbol->name : "";
 }
 
