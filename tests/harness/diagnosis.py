@@ -8,6 +8,7 @@ from harness import procfs
 from harness.process import run
 
 BUILDS = {"O0": ["-O0"], "O2": ["-O2"], "stripped": ["-O2", "-s"]}
+WAIT_IN_NODE = "console.log('ready'); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)"
 GDB_FRAMES = """
 import json
 stacks = {}

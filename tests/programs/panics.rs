@@ -21,9 +21,12 @@ fn fail(how: &str, number: usize) -> usize {
     }
 }
 
-#[inline(never)]
-extern "C" fn callback(is_index: bool, number: usize) -> usize {
-    fail(if is_index { "index" } else { "literal" }, number) + 1
+struct Fuse;
+
+impl Drop for Fuse {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
 }
 
 fn deadlock() {
@@ -67,12 +70,14 @@ fn main() {
             std::panic::set_hook(Box::new(|_| std::process::abort()));
             fail("index", number);
         }
-        "thread" => drop(std::thread::spawn(move || fail("index", number)).join()),
         "drop" => {
             let _brittle = Brittle(number);
             fail("index", number);
         }
-        "callback-index" | "callback-literal" => println!("{}", callback(words[1].ends_with('x'), number)),
+        "fuse" => {
+            let _fuse = Fuse;
+            fail(if number > 0 { "index" } else { "literal" }, number);
+        }
         how => println!("{}", fail(how, number)),
     }
 }

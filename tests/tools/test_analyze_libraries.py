@@ -22,6 +22,8 @@ def test_every_wait_live_and_in_cores(fathom, spawn, tmp_path, library, linking)
     rows = [line.split(maxsplit=4) for line in target.stdout.splitlines()[:-1]]
     assert len(rows) == 28
     reports = [analyze(fathom, "-p", target.pid)]
+    assert "cannot be read" not in fathom.run("dump", "-o", tmp_path / "whole", "-p", settle(target).pid).stderr
+    reports.append(analyze(fathom, tmp_path / "whole"))
     reports.append(analyze(fathom, dump(fathom, tmp_path, "--small", "-p", settle(target).pid)))
     for report in reports:
         threads = {thread["id"]: thread for thread in report["threads"]}
@@ -66,6 +68,7 @@ def test_stacks_pass_through_musl_which_has_no_unwind_tables(fathom, spawn, flag
     assert "in transfer (hangs.c:" in report["summary"] and "in reconcile (hangs.c:" in report["summary"]
     sure = [frame for frame in report["stacks"][0]["frames"] if not frame["guess"]]
     assert [name for name in functions({"frames": sure}) if name in ("transfer", "main")] == ["transfer", "main"]
+    assert "memset" not in functions(report["stacks"][0]), "its symbol has no size, and nameless code follows it"
 
 
 @pytest.mark.parametrize("library", [*OTHER_GLIBCS, "musl"])
@@ -73,7 +76,8 @@ def test_stacks_pass_through_musl_which_has_no_unwind_tables(fathom, spawn, flag
 def test_crashes(fathom, tmp_path, library, linking):
     program = compile_for(library, "crashes.c", *LINKINGS[linking])
     for fault, verdict, words in [("assert", "failed-assertion", "balance > 0"), ("abort", "abort", "called abort()"),
-                                  ("handler", "null-dereference", "address 0x8")]:
+                                  ("handler", "null-dereference", "address 0x8"),
+                                  *[("double-free", "heap-corruption", "")] * (linking == "shared")]:
         report = analyze(fathom, dump(fathom, tmp_path, "--small", "--", program, fault))
         assert report["verdict"] == verdict and words in report["summary"], report["summary"]
         assert linking == "stripped" or "(crashes.c:" in report["summary"].rpartition(", in ")[2]

@@ -4,13 +4,12 @@ import re
 
 import pytest
 
-from harness.diagnosis import analyze, dump, settle
+from harness.diagnosis import WAIT_IN_NODE, analyze, dump, settle
 from harness.languages import compile_go, compile_rust
 from harness.process import run
 from harness.programs import PROGRAMS
 
 RUST_BUILDS = {"debug": ["-g", "-O", "-Cpanic=abort"], "stripped": ["-O", "-Cpanic=abort", "-Cstrip=symbols"]}
-WAIT_IN_NODE = "console.log('ready'); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)"
 
 
 @pytest.fixture
@@ -45,6 +44,9 @@ def test_rust_that_unwinds_and_aborts(crash):
     report, _ = crash(program, "drop")
     assert report["verdict"] == "panic" and "7 crates were dropped" in report["summary"]
     assert crash(program, "drop", "9")[0]["signature"] == report["signature"]
+    seven, nine, literal = (crash(program, "fuse", number)[0] for number in "790")
+    assert literal["crash"]["message"] == "the shop is shut" and nine["crash"]["message"].endswith("the index is 9")
+    assert seven["signature"] == nine["signature"] != literal["signature"]
     assert crash(program, "abort")[0]["verdict"] == "abort"
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.diagnosis import analyze, settle
+from harness.diagnosis import WAIT_IN_NODE, analyze, settle
 from harness.languages import compile_rust
 from harness.libraries import compile_for
 from harness.programs import PROGRAMS
@@ -60,9 +60,12 @@ def test_progress_is_no_hang(compile_program, watch):
     assert "within the duration" in watcher.wait().stderr
 
 
-def test_rust_and_python(watch):
+def test_other_languages(watch):
     program = compile_rust("panics.rs", "-O")
-    _, idle = watch(program, "serve", options=["--duration", "700ms"])
+    idle = [watch(*command, options=["--duration", "700ms"])[1] for command in (
+        [program, "serve"], ["/usr/bin/python3", "-uc", "print('ready'); input()"],
+        ["node", "-e", "process.stdin.resume(); console.log('ready')"])]
     assert reason(watch(program, "deadlock")[1]) == "deadlock"
     assert reason(watch("/usr/bin/python3", PROGRAMS / "two_locks.py")[1]) == "no-progress"
-    assert "within the duration" in idle.wait().stderr
+    assert reason(watch("node", "-e", WAIT_IN_NODE)[1]) == "no-progress"
+    assert all("within the duration" in watcher.wait().stderr for watcher in idle)

@@ -2,6 +2,7 @@
 
 #include "target/live_snapshot.h"
 #include "target/symbols/module_debug_info.h"
+#include "tools/analyze/hang/managed_runtime.h"
 #include "tools/analyze/report/wording.h"
 #include "tools/analyze/signature.h"
 
@@ -101,6 +102,8 @@ void analysis_prepare(struct process *process)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    if (snapshot)
+        managed_runtime_of(snapshot);
     for (size_t index = 0; snapshot && index < snapshot->threads.count; index++) {
         struct stack stack = unwind_thread(snapshot, &snapshot->threads.items[index]);
         backtrace_describe(snapshot, &stack, false);

@@ -158,6 +158,8 @@ static bool is_programs_own(const struct call *call)
         return false;
     if (call->file && string_ends_with(call->file, ".rs") && call->function)
         return !is_rust_library(call->function);
+    if (call->is_inlined && call->frame->module->is_program && string_starts_with(frame_symbol(call->frame), "_Z"))
+        return true;
     return !is_named_as_runtime(call->frame);
 }
 

@@ -60,10 +60,12 @@ static uint64_t hash_places(const struct analysis *analysis, const struct stack 
     uint64_t hash = hash_stack(stack, first);
     for (size_t index = first, taken = 0; index < stack->count && taken < NAMELESS_FRAMES; index++) {
         const struct frame *frame = &stack->items[index];
-        if (frame_is_in_runtime(frame))
-            continue;
-        hash = mix(hash, frame_site(frame) - frame->module->bias);
-        taken += has_library && !*frame_symbol(frame) ? 1 : NAMELESS_FRAMES;
+        bool is_runtime = frame_is_in_runtime(frame);
+        /* The program's code can be inlined in a template of the library's. */
+        if (!is_runtime || (frame->module && frame->module->is_program))
+            hash = mix(hash, frame_site(frame) - frame->module->bias);
+        if (!is_runtime)
+            taken += has_library && !*frame_symbol(frame) ? 1 : NAMELESS_FRAMES;
     }
     return hash;
 }

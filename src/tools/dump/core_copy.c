@@ -84,6 +84,13 @@ static void write_block(struct copy *copy, const uint8_t *block, size_t size, ui
     }
 }
 
+/* A guard page inside a mapping, such as newer glibc puts below each stack, shows as swapped out. */
+static bool holds_data(uint64_t entry)
+{
+    enum { GUARD_BIT = 58 };
+    return entry & PAGE_IS_IN_USE && !(entry >> GUARD_BIT & 1);
+}
+
 static void copy_share(struct copy *copy, const struct span *share, uint8_t *block)
 {
     uint64_t entries[SHARE_PAGES];
@@ -91,10 +98,11 @@ static void copy_share(struct copy *copy, const struct span *share, uint8_t *blo
     size_t size = pages * sizeof *entries;
     if (share->kind == SPAN_FULL ||
         pread(copy->page_map, entries, size, (off_t)(share->start / PAGE_BYTES * sizeof *entries)) != (ssize_t)size)
-        memset(entries, 0xff, sizeof entries);
+        for (size_t page = 0; page < pages; page++)
+            entries[page] = PAGE_IS_IN_USE;
     for (size_t first = 0; first < pages && !copy->failure;) {
         size_t count = 0;
-        while (count < BLOCK_PAGES && first + count < pages && (entries[first + count] & PAGE_IS_IN_USE))
+        while (count < BLOCK_PAGES && first + count < pages && holds_data(entries[first + count]))
             count++;
         if (count) {
             read_block(copy, share->start + first * PAGE_BYTES, block, count * PAGE_BYTES);

@@ -81,6 +81,14 @@ static bool handles_signals(const struct hang_watch *watch)
     return caught >> SIGRTMIN != 0;
 }
 
+/* Node does its work in its first thread, which is idle only in the event loop. */
+static bool has_blocked_event_loop(const struct wait_graph *graph)
+{
+    const struct waiter *first = graph->waiters.items[0];
+    return graph->judgement.runtime && string_equals(graph->judgement.runtime, "Node") &&
+           first->thread->id == first->snapshot->id && first->wait.needs_own_thread;
+}
+
 /* No thread has run. That is a hang if one has work that it cannot finish, or if nothing could bring any. */
 static bool has_stopped_working(const struct hang_watch *watch, const struct wait_graph *graph)
 {
@@ -91,7 +99,8 @@ static bool has_stopped_working(const struct hang_watch *watch, const struct wai
             return true;
         awaits_handler |= (*each)->wait.kind == WAIT_SEMAPHORE && !graph->judgement.runtime;
     }
-    return graph->judgement.is_standstill && !(awaits_handler && handles_signals(watch));
+    return has_blocked_event_loop(graph) ||
+           (graph->judgement.is_standstill && !(awaits_handler && handles_signals(watch)));
 }
 
 /* A pool takes turns on one lock, whose holder waits for work. */
@@ -121,7 +130,7 @@ static bool is_locked_out(const struct hang_watch *watch, const struct wait_grap
             continue;
         if ((*each)->owners.count && !takes_turns(&arena, *each))
             return true;
-        if (!(*each)->owners.count && wait->needs_own_thread)
+        if (!(*each)->owners.count)
             *table_slot(&ownerless, &arena, &wait->address, sizeof wait->address) = *each;
     }
     return ownerless.count > leaders;

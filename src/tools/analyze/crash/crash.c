@@ -4,6 +4,7 @@
 #include "machine/registers.h"
 #include "machine/stack_frame.h"
 #include "target/c_library.h"
+#include "tools/analyze/backtrace.h"
 #include "tools/analyze/crash/faulting_instruction.h"
 #include "tools/analyze/crash/musl_check.h"
 #include "tools/analyze/crash/saved_trap.h"
@@ -116,6 +117,9 @@ static void examine_data(struct examination *work, uint64_t address, bool is_rep
                  work->frame->registers.values[DWARF_FP]);
     else if (access->operation == MACHINE_CALL && !access->writes)
         conclude(work, VERDICT_BAD_CALL, "could not read the target of a call from address 0x%" PRIx64, address);
+    else if (c_library_of(work->snapshot).kind == LIBRARY_MUSL && frame_is_in_runtime(work->frame) &&
+             musl_failed_check(work->snapshot, work->stack) == MUSL_CHECK_HEAP)
+        conclude(work, VERDICT_HEAP_CORRUPTION, "%s inside musl's allocator", action);
     else if (address < NULL_REACH)
         conclude(work, VERDICT_NULL_DEREFERENCE, "%s", action);
     else if (!region)

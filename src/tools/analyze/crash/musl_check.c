@@ -71,12 +71,14 @@ const char *musl_assertion(struct snapshot *snapshot, const struct stack *stack)
 
 enum musl_check musl_failed_check(struct snapshot *snapshot, const struct stack *stack)
 {
+    static const char *const allocator[] = {"free", "malloc", "calloc", "realloc", "aligned_alloc"};
     for (size_t index = 1; index < smaller(stack->count, LIBRARY_FRAMES); index++) {
         const char *callee = callee_symbol(snapshot, &stack->items[index]);
         if (string_starts_with(callee, "__stack_chk_fail"))
             return MUSL_CHECK_STACK;
-        if (string_ends_with(callee, "free") || string_ends_with(callee, "alloc"))
-            return MUSL_CHECK_HEAP;
+        for (size_t name = 0; name < COUNT_OF(allocator); name++)
+            if (string_equals(callee, allocator[name]))
+                return MUSL_CHECK_HEAP;
     }
     return MUSL_CHECK_OTHER;
 }

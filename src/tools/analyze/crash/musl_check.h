@@ -8,5 +8,5 @@ const char *musl_assertion(struct snapshot *snapshot, const struct stack *stack)
 
 enum musl_check { MUSL_CHECK_OTHER, MUSL_CHECK_HEAP, MUSL_CHECK_STACK };
 
-/* Which check has stopped the thread with an instruction that always traps. */
+/* What the library was doing when the thread trapped or faulted in it. */
 enum musl_check musl_failed_check(struct snapshot *snapshot, const struct stack *stack);

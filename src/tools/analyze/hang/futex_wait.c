@@ -87,6 +87,8 @@ struct wait futex_wait_examine(struct snapshot *snapshot, const struct c_library
     bool is_ending =
         compares && snapshot_read(snapshot, futex.address, &value, sizeof value) && value != futex.expected;
     struct wait wait = classify(&futex);
+    if (is_ending && wait_is_for_lock(&wait) && wait.address && !wait.owner)
+        return (struct wait){WAIT_NONE};
     wait.is_timed = futex.is_timed;
     wait.needs_own_thread = !futex.is_timed && !is_ending && (futex.is_private || is_in_private_memory(&futex));
     return wait;

@@ -177,6 +177,7 @@ static bool find_bare_word(const struct futex *futex, struct wait *out)
                                            snapshot_integer(futex->snapshot, futex->address + 8, WORD_BYTES));
         *out = futex_object(futex, WAIT_MUTEX, writer > 0 ? "stream lock" : "lock", futex->address);
         out->owner = writer > 0 ? writer : 0;
+        out->may_change_hands = !out->owner;
         return true;
     }
     if ((futex->expected & ONCE_STATE) != ONCE_RUNS || futex->expected > MOST_FORKS)

@@ -79,10 +79,14 @@ static bool find_standstill(struct arena *arena, const struct waiters *own, stru
  * waits for input is how a pool of threads takes turns. A chain that ends in doubt shows nothing. */
 static size_t severity(const struct waiters *chain)
 {
-    const struct waiter *head = chain->items[chain->count - 1];
+    const struct waiter *head = NULL;
     size_t locks = 0;
-    VECTOR_EACH(each, chain)
-        locks += wait_is_for_lock(&(*each)->wait);
+    VECTOR_EACH(each, chain) {
+        head = *each;
+        locks += wait_is_for_lock(&head->wait);
+    }
+    if (!head)
+        return 0;
     if (head->thread->is_uninterruptible)
         return locks + 1;
     if (!judge_understands(head))

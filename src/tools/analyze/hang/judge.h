@@ -14,7 +14,7 @@ struct judgement {
     const char *runtime; /* whose own locks cannot be read; or NULL */
 };
 
-/* `own` are the threads of the process that is judged, whose owners have been found. Marks those that are stuck. */
+/* `own` are the threads of the process that is judged, whose owners have been found. */
 struct judgement judge_waits(struct arena *arena, const struct waiters *own);
 
 /* Follows a thread to the owner of what it waits for, and so on. Returns the thread at which that closes on itself, or

@@ -32,6 +32,7 @@ struct wait {
     bool is_timed;
     bool needs_own_thread; /* no timeout and no other process can end it */
     bool is_parked;        /* in the way in which Rust's pools wait for work, perhaps with a lock held */
+    bool may_change_hands; /* it is one of glibc's locks, and names no owner now */
     bool is_shared;        /* the owner may be in another process */
     pid_t owner;           /* a thread, by its inner id; or 0 */
     unsigned readers;      /* of a read-write lock, which does not record who they are */

@@ -87,10 +87,28 @@ static pid_t find_once_owner(const struct wait_graph *graph, const struct waiter
     return 0;
 }
 
+/* glibc records a mutex's owner just after taking it, and never that of a lock of its own. A thread that runs in the
+ * library with the lock's address at hand shows that it is changing hands. */
+static pid_t find_passing_owner(const struct wait_graph *graph, const struct waiter *waiter)
+{
+    VECTOR_EACH(each, &graph->waiters) {
+        const struct frame *frame = (*each)->stack.items;
+        if ((*each)->snapshot != waiter->snapshot || (*each)->wait.kind != WAIT_NONE || !frame ||
+            frame->module != waiter->stack.items->module)
+            continue;
+        for (unsigned number = 0; number < DWARF_PC; number++)
+            if (frame->registers.values[number] == waiter->wait.address)
+                return (*each)->thread->inner_id;
+    }
+    return 0;
+}
+
 static void find_owners(struct wait_graph *graph, struct processes *processes, struct waiter *waiter)
 {
-    if (waiter->wait.kind == WAIT_ONCE)
+    if (waiter->wait.kind == WAIT_ONCE && waiter->stack.items)
         waiter->wait.owner = find_once_owner(graph, waiter);
+    if (waiter->wait.may_change_hands && waiter->stack.items)
+        waiter->wait.owner = find_passing_owner(graph, waiter);
     if (waiter->wait.owner)
         find_thread_owner(graph, processes, waiter);
     VECTOR_EACH(id, &waiter->wait.processes) {
