@@ -198,15 +198,27 @@ struct error *format_parse(struct arena *arena, const char *function, const char
     return NULL;
 }
 
-bool format_wants_string(const struct format *format, size_t index)
+static const struct conversion *conversion_of(const struct format *format, size_t index)
 {
     size_t argument = 0;
     VECTOR_EACH(conversion, format) {
         argument += conversion->takes_width + conversion->takes_precision;
         if (!conversion->takes_aggregate && argument++ == index)
-            return conversion->kind == CONVERSION_STRING || conversion->kind == CONVERSION_WIDE_STRING;
+            return conversion;
     }
-    return false;
+    return NULL;
+}
+
+bool format_wants_string(const struct format *format, size_t index)
+{
+    const struct conversion *conversion = conversion_of(format, index);
+    return conversion && (conversion->kind == CONVERSION_STRING || conversion->kind == CONVERSION_WIDE_STRING);
+}
+
+bool format_wants_user_address(const struct format *format, size_t index)
+{
+    const struct conversion *conversion = conversion_of(format, index);
+    return conversion && conversion->letter == 'A';
 }
 
 struct checker {

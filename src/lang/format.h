@@ -17,3 +17,4 @@ bool format_wants_string(const struct format *format, size_t index);
  * On failure `*culprit` is the index of the argument at fault, or SIZE_MAX when it is the format itself. */
 MUST_CHECK struct error *format_check(const struct format *format, const struct fields *fields,
                                       size_t aggregation_count, size_t *culprit);
+bool format_wants_user_address(const struct format *format, size_t index);

@@ -25,7 +25,8 @@ struct rt_walker {
     u64 next;    /* where the next word goes */
     u64 count, most;
     u64 with_places, last_start;
-    u64 found; /* how many times a mapping has been put in `codes` */
+    u64 current; /* the offset of the last frame's rt_code, or 0, where zeroes are */
+    u64 found;   /* how many times a mapping has been put in `codes` */
     struct rt_code codes[RT_KNOWN_CODES];
 };
 
@@ -69,6 +70,13 @@ RT_INLINE u64 scratch_of(const struct walk *state)
     return ((const struct rt_walker *)state)->scratch;
 }
 
+/* Most frames are in the mapping of the one before. */
+RT_INLINE u64 code_at(const struct rt_walker *walker, u64 address)
+{
+    const struct rt_code *code = rt_aligned(walker->current);
+    return address - code->start < code->size ? walker->current : rt_find_code(walker->scratch, address, false);
+}
+
 WALK_INLINE u64 walk_read(const struct walk *state, u64 address)
 {
     u64 word = scratch_of(state) + offsetof(struct rt_scratch, word);
@@ -82,7 +90,7 @@ WALK_INLINE u64 walk_thread_register(const struct walk *state, u64 number)
 
 WALK_INLINE u64 walk_find_rule(struct walk *state, u64 address)
 {
-    u64 found = rt_find_code(scratch_of(state), address, false);
+    u64 found = code_at((const struct rt_walker *)state, address);
     const struct rt_code *code = rt_aligned(found);
     return found ? rt_unwind_rule(code->table, address - code->start + code->offset) : RT_NO_MAPPING;
 }

@@ -127,6 +127,23 @@ static const struct type *find_in(struct btf_types *types, const struct btf *btf
     return NULL;
 }
 
+/* The probe runtime asks for dozens of the kernel's own structs, so the search goes on from where the last one ended.
+ */
+static const struct type *find_kernel_struct(struct btf_types *types, const struct btf *btf, const char *name)
+{
+    uintptr_t id = (uintptr_t)table_get(&types->struct_ids, name);
+    for (uint32_t count = btf__type_cnt(btf); !id && types->last_passed + 1 < count;) {
+        const struct btf_type *source = btf__type_by_id(btf, ++types->last_passed);
+        if (!btf_is_struct(source) || !source->name_off)
+            continue;
+        const char *its = btf__name_by_offset(btf, source->name_off);
+        void **slot = table_slot(&types->struct_ids, types->arena, its, strlen(its));
+        *slot = *slot ?: (void *)(uintptr_t)types->last_passed;
+        id = string_equals(its, name) ? types->last_passed : 0;
+    }
+    return id ? import(loader_for(types, btf), id) : NULL;
+}
+
 static const struct type *find_in_modules(struct btf_types *types, unsigned kind, const char *name)
 {
     const struct type *type = NULL;
@@ -156,7 +173,8 @@ struct error *btf_types_find(struct btf_types *types, const char *module, enum t
         return NULL;
     struct btf *btf = NULL;
     TRY(kernel_image_types(types->kernel, module, &btf));
-    *out = find_in(types, btf, kinds[kind], name);
+    *out = kind == TYPE_STRUCT && !btf__base_btf(btf) ? find_kernel_struct(types, btf, name)
+                                                      : find_in(types, btf, kinds[kind], name);
     if (!*out && btf__base_btf(btf))
         *out = find_in(types, btf__base_btf(btf), kinds[kind], name);
     if (!*out && !module && kind != TYPE_TYPEDEF)

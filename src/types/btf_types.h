@@ -12,6 +12,8 @@ struct btf_types {
     struct arena *arena;
     struct kernel_image *kernel;
     struct table by_id, by_name, loaders;
+    struct table struct_ids; /* of the kernel's own, up to the id `last_passed` */
+    uint32_t last_passed;
 };
 
 /* `kind` is TYPE_TYPEDEF or that of a tag. Without a module, a tag is looked for in all of them. NULL if there is none.

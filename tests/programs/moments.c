@@ -3,6 +3,7 @@
  *
  *     call              calls this program's own function
  *     load PATH         loads a library, which is this file with -DLIBRARY, calls its function and unloads it
+ *     keep PATH         the same, but it stays until the next is loaded
  *     copy FROM TO      writes over a file in place
  *     exec PATH         runs a program with the commands that remain
  *     twins PATH PATH   runs each with "call", under the same process id
@@ -67,14 +68,19 @@ static void require(int holds, const char *what)
     }
 }
 
-static void load(const char *path)
+static void load(const char *path, int stays)
 {
+    static void *staying;
+    if (staying)
+        dlclose(staying);
     void *library = dlopen(path, RTLD_NOW);
     require(library != NULL, path);
     void (*const *function)(leaf_function *) = dlsym(library, "entry");
     (void)fprintf(stderr, "loaded at %p\n", (void *)*function);
     (*function)(moment_leaf);
-    dlclose(library);
+    staying = stays ? library : NULL;
+    if (!stays)
+        dlclose(library);
 }
 
 static void copy(const char *from, const char *to)
@@ -135,8 +141,9 @@ int main(int count, char **words)
     for (char **word = words + 1; word < words + count; word++) {
         if (!strcmp(*word, "call")) {
             NAME_FOR(TAG)(moment_leaf);
-        } else if (!strcmp(*word, "load")) {
-            load(*++word);
+        } else if (!strcmp(*word, "load") || !strcmp(*word, "keep")) {
+            load(word[1], **word == 'k');
+            word++;
         } else if (!strcmp(*word, "copy")) {
             copy(word[1], word[2]);
             word += 2;

@@ -85,12 +85,32 @@ def test_and_its_own_symbols(fathom, swapping, engine):
 
 
 @ENGINES
+def test_and_its_own_printed_addresses(fathom, swapping, engine):
+    result = fathom.trace(IN_LEAF + '{ printf("tag %d %A 1 times\\n", arg0, ucaller); }', "-x", f"engine={engine}",
+                          "-c", command(*swapping))
+    assert seen(result.stdout) == {(2, "moment_2"): 21, (3, "moment_3"): 20}
+
+
+@ENGINES
 def test_and_its_own_leaks(fathom, swapping, engine):
     result = fathom.run("leaks", "-x", f"engine={engine}", "--json", "--", *swapping, check=True)
     blocks = Counter()
     for stack in json.loads(result.lines[-1])["stacks"]:
         blocks[tuple(frame["function"] for frame in stack["frames"][:2])] += stack["blocks"]
     assert (blocks["moment_leaf", "moment_2"], blocks["moment_leaf", "moment_3"]) == (21, 20)
+
+
+def test_a_library_that_comes_while_the_tracer_is_stopped_gets_no_names_of_another(fathom, spawn, program, library):
+    target = spawn(program(1), "wait", "keep", library(2), "wait", "load", library(3))
+    target.wait_for_output("waiting")
+    tracer = fathom.start("-x", "engine=process", "-p", target.pid, "-n",
+                          IN_LEAF + "/arg0 == 2/ { saved = ucaller; umod(saved); }" +
+                          IN_LEAF + '{ @[arg0, umod(saved)] = count(); } END { printa("tag %d %A\\n", @); }')
+    target.send()
+    tracer.wait_for_output("lib2.so")
+    tracer.suspend()
+    check_one_address(target.wait())
+    assert re.findall(r"tag (\d) lib2.so", tracer.stop(signal.SIGCONT).stdout) == ["2"]
 
 
 @ENGINES

@@ -137,6 +137,31 @@ static const struct format *check_format(struct checker *checker, const struct s
     return checker->error ? NULL : format;
 }
 
+/* Such a clause fires in no thread that it has chosen, so an address that it prints is one that was saved. */
+static bool fires_on_its_own(const struct checker *checker)
+{
+    for (size_t index = checker->program->requests.count; index-- > 0;) {
+        const struct probe_request *request = &checker->program->requests.items[index];
+        const char *name = request->query.fields[3] ?: "";
+        if (request->clause && request->clause != checker->state.clause)
+            break;
+        if (string_equals(name, "BEGIN") || string_equals(name, "END") || string_starts_with(name, "tick"))
+            return true;
+    }
+    return false;
+}
+
+/* As uaddr(), so that the address is named by the mappings of this moment. */
+static struct node *as_user_address(struct checker *checker, struct node *value)
+{
+    if (!type_is_scalar(value->type) || type_size(value->type) != sizeof(uint64_t) || fires_on_its_own(checker))
+        return value;
+    struct node *node = node_over(checker, NODE_SYMBOL, &type_symbol, value);
+    node->field = FIELD_USER_ADDRESS;
+    checker->program->needs |= NEED_USER_MAPPINGS;
+    return node;
+}
+
 static struct node *check_printf(struct checker *checker, const struct syntax *call, const struct action_rule *rule)
 {
     const struct format *format = check_format(checker, call, rule);
@@ -149,6 +174,8 @@ static struct node *check_printf(struct checker *checker, const struct syntax *c
             value = convert_to_string(checker, value);
         else if (!format_wants_string(format, index - 1))
             value = convert_array(checker, value);
+        if (format_wants_user_address(format, index - 1))
+            value = as_user_address(checker, value);
         VECTOR_PUSH(checker->arena, &values, value);
     }
     struct node *node = new_action(checker, rule->kind, call->place);

@@ -19,22 +19,18 @@ u64 rt_unwind_rule(u64 table, u64 offset)
     return row->rule;
 }
 
-/* Another thread may be changing the mappings, so a search that fails is made again. */
-RT_INLINE u64 find_code(u64 scratch, u64 address)
-{
-    return rt_find_code(scratch, address, false) ?: rt_find_code(scratch, address, false);
-}
-
 RT_INLINE void put_word(struct rt_walker *walker, u64 word)
 {
     *(u64 *)rt_at(walker->next) = word;
     walker->next += sizeof word;
 }
 
+/* Another thread may be changing the mappings, so a search that fails is made again. */
 RT_INLINE void add_frame(struct rt_walker *walker)
 {
-    u64 found = find_code(walker->scratch, walk_address(&walker->walk));
-    const struct rt_code *code = rt_aligned(found); /* offset 0 holds zeroes */
+    u64 address = walk_address(&walker->walk);
+    u64 found = walker->current = code_at(walker, address) ?: rt_find_code(walker->scratch, address, false);
+    const struct rt_code *code = rt_aligned(found);
     if (code->is_unknown)
         rt_tell_code(walker->scratch, found, true);
     put_word(walker, walker->walk.pc);
@@ -62,7 +58,7 @@ RT_LOOP(walk_frame, u64)
 RT_INLINE void start_walker(struct rt_walker *walker, u64 scratch)
 {
     walker->scratch = scratch;
-    walker->found = 0;
+    walker->current = walker->found = 0;
     for (unsigned index = 0; index < RT_KNOWN_CODES; index++)
         walker->codes[index].size = 0;
 }

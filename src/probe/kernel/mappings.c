@@ -9,6 +9,7 @@ enum { NODE_MASK = 255, TYPE_SHIFT = 3, TYPE_MASK = 15, TYPE_LEAF = 1, TYPE_WITH
 enum { VM_WRITE = 0x2, VM_EXEC = 0x4, VM_HUGETLB = 0x400000 };
 enum { TALLEST_TREE = 8 };
 
+#define AREA(member) RT_OFFSET(vm_area_struct, member)
 #define VDSO_NAME UINT64_C(0x5d6f7364765b) /* "[vdso]" and its NUL, as the low seven bytes of a word */
 
 /* In an exec, the registers are still those of the old program while the new one is being mapped. */
@@ -59,7 +60,7 @@ RT_INLINE void descend(u64 scratch, u64 address, u64 type)
         search->first = *(u64 *)rt_aligned(pivots + sizeof(u64) * (slot - 1)) + 1;
 }
 
-/* A vm_area_struct, or 0. Neighbours are mostly in the same leaf, which is kept. */
+/* Where a copy of the vm_area_struct is, or 0. Neighbours are mostly in the same leaf, which is kept. */
 RT_INLINE u64 find_area(u64 scratch, u64 address)
 {
     struct search *search = search_of(scratch);
@@ -79,7 +80,11 @@ RT_INLINE u64 find_area(u64 scratch, u64 address)
         }
     }
     descend(scratch, address, TYPE_LEAF);
-    return kernel_word(search->entry + RT_OFFSET(vm_area_struct, vm_mm)) == space && space ? search->entry : 0;
+    if (!search->entry)
+        return 0;
+    u64 last = larger_of(larger_of(AREA(vm_start), AREA(vm_end)), larger_of(AREA(vm_mm), AREA(vm_flags)));
+    u64 area = read_struct(scratch, search->entry, larger_of(last, larger_of(AREA(vm_file), AREA(vm_pgoff))));
+    return word_at(area + AREA(vm_mm)) == space && space ? area : 0;
 }
 
 RT_INLINE void look_up_file(struct rt_code *code, u64 key)
@@ -105,15 +110,15 @@ RT_INLINE void look_up_file(struct rt_code *code, u64 key)
 RT_INLINE u64 key_of(u64 scratch, const struct rt_code *code)
 {
     struct rt_file_status *status = &search_of(scratch)->status;
-    u64 inode = read_status(code->file, status);
+    u64 inode = read_status(scratch, code->file, status);
     bool is_new = status->changed >= ((const struct rt_stacks *)rt_aligned(RT_CONSTANT(stacks)))->start_time;
     return rt_file_key(status, code->flags << 32 | (is_new ? kernel_int(inode + RT_OFFSET(inode, i_generation)) : 0));
 }
 
 /* A 32-bit process has another one. */
-RT_INLINE bool is_vdso(u64 area, u64 address)
+RT_INLINE bool is_vdso(u64 scratch, u64 address)
 {
-    u64 special = kernel_word(area + RT_OFFSET(vm_area_struct, vm_private_data));
+    u64 special = kernel_word(search_of(scratch)->entry + AREA(vm_private_data));
     return special && address >> 32 &&
            kernel_word(kernel_word(special + RT_OFFSET(vm_special_mapping, name))) << 8 == VDSO_NAME << 8;
 }
@@ -131,14 +136,14 @@ RT_INLINE void follow_moved_code(u64 space, struct rt_code *code)
 
 RT_INLINE void describe(u64 scratch, u64 area, u64 rights, struct rt_code *code)
 {
-    code->file = kernel_word(area + RT_OFFSET(vm_area_struct, vm_file));
-    code->offset = kernel_word(area + RT_OFFSET(vm_area_struct, vm_pgoff)) * PAGE_BYTES;
+    code->file = word_at(area + AREA(vm_file));
+    code->offset = word_at(area + AREA(vm_pgoff)) * PAGE_BYTES;
     code->flags = 0;
     code->table = RT_NO_MAPPING;
     code->is_unknown = true;
     if (!code->file || rights & VM_HUGETLB)
         follow_moved_code(rt_walker(scratch)->space, code);
-    if (code->file ? (code->offset + code->size) >> 32 == 0 : is_vdso(area, code->start)) {
+    if (code->file ? (code->offset + code->size) >> 32 == 0 : is_vdso(scratch, code->start)) {
         code->offset = code->file ? code->offset : 0;
         look_up_file(code, code->file ? key_of(scratch, code) : RT_KEY_OF_VDSO);
     }
@@ -159,15 +164,15 @@ u64 rt_find_code(u64 scratch, u64 address, u64 only_code)
         if (!only_code && address - walker->codes[index].start < walker->codes[index].size)
             return rt_code_offset(scratch, index);
     u64 area = find_area(scratch, address);
-    u64 rights = area ? kernel_word(area + RT_OFFSET(vm_area_struct, vm_flags)) : 0;
+    u64 rights = area ? word_at(area + AREA(vm_flags)) : 0;
     if (only_code && !(rights & VM_EXEC))
         return 0;
     u64 offset = rt_code_offset(scratch, walker->found++);
     struct rt_code *code = rt_aligned(offset);
     code->size = 0;
     if (area) {
-        code->start = kernel_word(area + RT_OFFSET(vm_area_struct, vm_start));
-        code->size = kernel_word(area + RT_OFFSET(vm_area_struct, vm_end)) - code->start;
+        code->start = word_at(area + AREA(vm_start));
+        code->size = word_at(area + AREA(vm_end)) - code->start;
     }
     if (address - code->start >= code->size) {
         code->size = 0;
@@ -185,7 +190,7 @@ u64 rt_place_of(u64 scratch, u64 address)
     if (!offset)
         return 0;
     const struct rt_code *code = rt_aligned(offset);
-    u64 rights = search_of(scratch)->entry + RT_OFFSET(vm_area_struct, vm_flags);
+    u64 rights = search_of(scratch)->entry + AREA(vm_flags);
     if (!code->file && (kernel_word(rights) & (VM_WRITE | VM_EXEC)) == VM_WRITE) {
         u64 before = rt_find_code(scratch, code->start - 1, false);
         const struct rt_code *data = rt_aligned(before);

@@ -5,7 +5,7 @@
 #include "probe/notices.h"
 #include "probe/walker.h"
 
-enum { NODE_WORDS = 32 };
+enum { NODE_WORDS = 32, STRUCT_ROOM = 1024 };
 
 /* It follows the rt_walker. */
 struct search {
@@ -13,9 +13,12 @@ struct search {
     u64 range_last;  /* of the mapping, or the gap, that the last search ended in */
     u64 entry;       /* a node, with its type in its low bits, and at last a vm_area_struct */
     u64 node[NODE_WORDS];
+    u8 copy[STRUCT_ROOM];
     struct rt_file_status status;
     u64 dentry, mount; /* how far a path has been followed */
 };
+
+_Static_assert(sizeof(struct rt_walker) + sizeof(struct search) <= PAGE_BYTES, "they share a page");
 
 RT_INLINE u64 search_offset(u64 scratch)
 {
@@ -27,25 +30,44 @@ RT_INLINE struct search *search_of(u64 scratch)
     return rt_aligned(search_offset(scratch));
 }
 
-/* An inode's times were timespecs, under two names in turn, until Linux 6.11. Since 6.13 a flag shares the room of the
- * nanoseconds. */
-#define INODE_TIME(inode, name)                                                                                        \
-    inode_time(inode, RT_OFFSET_OR_0(inode, i_##name) + RT_OFFSET_OR_0(inode, __i_##name),                             \
-               RT_OFFSET_OR_0(inode, i_##name##_sec), RT_OFFSET_OR_0(inode, i_##name##_nsec))
-
-RT_INLINE u64 inode_time(u64 inode, u64 timespec, u64 seconds, u64 nanoseconds)
+RT_INLINE u64 larger_of(u64 first, u64 second)
 {
-    return kernel_word(inode + timespec + seconds) * 1000000000 +
-           (kernel_int(inode + (timespec ? timespec + sizeof(u64) : nanoseconds)) & INT32_MAX);
+    return first > second ? first : second;
 }
 
+/* One read costs less than one for each member. `last` is the offset of the last word that is wanted. Returns where the
+ * copy is, which lasts until the next. */
+RT_INLINE u64 read_struct(u64 scratch, u64 address, u64 last)
+{
+    u64 size = (last + sizeof(u64)) % STRUCT_ROOM;
+    RT_PIN(size);
+    helper_read_kernel(search_of(scratch)->copy, size, address);
+    return search_offset(scratch) + offsetof(struct search, copy);
+}
+
+RT_INLINE u64 word_at(u64 offset)
+{
+    return *(const u64 *)rt_at(offset);
+}
+
+/* An inode's times were timespecs, under two names in turn, until Linux 6.11. Since 6.13 a flag shares the room of the
+ * nanoseconds. */
+#define TIMESPEC(name) (RT_OFFSET_OR_0(inode, i_##name) + RT_OFFSET_OR_0(inode, __i_##name))
+#define SECONDS(name) (TIMESPEC(name) + RT_OFFSET_OR_0(inode, i_##name##_sec))
+#define NANOSECONDS(name) (RT_OFFSET_OR_0(inode, i_##name##_nsec) ?: TIMESPEC(name) + sizeof(u64))
+#define INODE_TIME(copy, name)                                                                                         \
+    (word_at((copy) + SECONDS(name)) * 1000000000 + (*(const u32 *)rt_at((copy) + NANOSECONDS(name)) & INT32_MAX))
+
 /* Returns the inode. */
-RT_INLINE u64 read_status(u64 file, struct rt_file_status *out)
+RT_INLINE u64 read_status(u64 scratch, u64 file, struct rt_file_status *out)
 {
     u64 inode = kernel_word(file + RT_OFFSET(file, f_inode));
-    out->inode = kernel_word(inode + RT_OFFSET(inode, i_ino));
-    out->size = kernel_word(inode + RT_OFFSET(inode, i_size));
-    out->modified = INODE_TIME(inode, mtime);
-    out->changed = INODE_TIME(inode, ctime);
+    u64 last = larger_of(larger_of(SECONDS(mtime), NANOSECONDS(mtime)), larger_of(SECONDS(ctime), NANOSECONDS(ctime)));
+    u64 copy =
+        read_struct(scratch, inode, larger_of(last, larger_of(RT_OFFSET(inode, i_ino), RT_OFFSET(inode, i_size))));
+    out->inode = word_at(copy + RT_OFFSET(inode, i_ino));
+    out->size = word_at(copy + RT_OFFSET(inode, i_size));
+    out->modified = INODE_TIME(copy, mtime);
+    out->changed = INODE_TIME(copy, ctime);
     return inode;
 }

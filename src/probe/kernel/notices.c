@@ -50,9 +50,10 @@ RT_INLINE void ascend(struct search *search, struct rt_notice *notice)
     RT_READ(search->dentry) = next;
 }
 
-RT_INLINE void describe_file(struct search *search, u64 file, struct rt_notice *notice)
+RT_INLINE void describe_file(u64 scratch, u64 file, struct rt_notice *notice)
 {
-    read_status(file, &notice->status);
+    struct search *search = search_of(scratch);
+    read_status(scratch, file, &notice->status);
     u64 path = path_of(file);
     search->dentry = kernel_word(path + RT_OFFSET(path, dentry));
     search->mount = kernel_word(path + RT_OFFSET(path, mnt));
@@ -113,7 +114,7 @@ u64 rt_tell_code(u64 scratch, u64 offset, u64 is_in_use)
     notice->names_length = 0;
     describe_process(task, notice);
     if (code->file)
-        describe_file(search_of(scratch), code->file, notice);
+        describe_file(scratch, code->file, notice);
     order_stores();
     RT_READ(notice->state) = RT_NOTICE_READY;
     __sync_fetch_and_add(&rt_notices.sent, 1);

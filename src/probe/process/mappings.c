@@ -7,13 +7,13 @@ u64 rt_open_space(u64 scratch)
     return true;
 }
 
-/* Code that is not in the list is taken a page at a time. */
 u64 rt_find_code(u64 scratch, u64 address, __attribute__((unused)) u64 only_code)
 {
     const struct rt_mapping *mapping = mapping_at(rt_walker(scratch)->space, address);
     u64 offset = rt_code_offset(scratch, 0);
     struct rt_code *code = rt_aligned(offset);
     code->start = mapping ? mapping->start : address / PAGE_BYTES * PAGE_BYTES;
+    code->size = mapping ? mapping->size : 0;
     code->offset = mapping ? mapping->offset : 0;
     code->table = mapping ? mapping->table : RT_NO_MAPPING;
     code->place = mapping ? 0 : rt_place_at_time(rt_timestamp(scratch));

@@ -17,6 +17,15 @@ RT_INLINE u64 own_mappings(void)
     return rt_mappings_in_set(&process_stacks()->processes[rt_first_in_set(process)], process);
 }
 
+RT_INLINE void forget_own_mappings(void)
+{
+    u32 process = rt_gate()->process;
+    union rt_process *set = &process_stacks()->processes[rt_first_in_set(process)];
+    for (unsigned way = 0; RT_CONSTANT(stacks) && way < RT_PROCESS_WAYS; way++)
+        if (RT_READ(set[way].id) == process)
+            RT_READ(set[way].mappings) = 0;
+}
+
 RT_INLINE const struct rt_mapping *mapping_at(u64 mappings, u64 address)
 {
     u64 count = ((const struct rt_mappings *)rt_at(mappings))->count;

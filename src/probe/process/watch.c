@@ -1,5 +1,5 @@
 /* The sites that are no probes: see enum rt_watch. */
-#include "probe/process/process.h"
+#include "probe/process/mappings.h"
 
 enum { FROM_CWD = -100 };
 
@@ -17,13 +17,14 @@ RT_INLINE void note_exec(bool is_under_way)
         RT_READ(rt_mailbox()->leavers[process % RT_LEAVERS]) = is_under_way ? process : 0;
 }
 
-/* A library that the tracer has not examined may make any system call unseen. */
+/* A library that the tracer has not examined may make any system call unseen, and may lie where another did. */
 RT_INLINE void note_load(const struct rt_stack_head *head)
 {
     if (rt_call_tracer(RT_WATCH_LOADER, 0, 0, 0) != RT_NO_ANSWER)
         return;
     rt_restrict(head, &rt_gate()->passing, RT_NOTHING_ALLOWED);
     RT_READ(rt_mailbox()->has_unheard_loads) = true;
+    forget_own_mappings();
 }
 
 RT_INLINE void note_family(u64 watch, const u64 *registers)

@@ -155,12 +155,7 @@ bool perf_maps_find(struct perf_maps *maps, pid_t id, uint64_t address, uint64_t
     if (!owner)
         return false;
     owner->used = clock_now();
-    if (owner->looked < smaller(time, owner->used - MILLISECOND))
+    if (owner->looked < time || owner->used - smaller(owner->looked, owner->used) > READ_PERIOD)
         update(maps, owner);
-    if (perf_map_find(owner->map, address, time, out))
-        return true;
-    if (owner->used - smaller(owner->looked, owner->used) < MILLISECOND && !has_ended(owner))
-        return false;
-    update(maps, owner);
     return perf_map_find(owner->map, address, time, out);
 }

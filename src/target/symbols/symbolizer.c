@@ -43,6 +43,8 @@ static struct symbolic_address find(struct symbolizer *symbolizer, pid_t process
         symbolizer->refreshed = clock_now();
     }
     const struct module *module = space_module_at(process_space(member), address);
+    if (module && space_module_is_successor(process_space(member), module))
+        return found;
     arena_free(&symbolizer->answer);
     if (module && module->image)
         return module_name_at(module, address - module->bias, detail, &symbolizer->warner, &symbolizer->answer);

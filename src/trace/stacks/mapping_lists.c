@@ -155,18 +155,17 @@ static struct slot *slot_for(struct mapping_lists *lists, pid_t id)
     return oldest;
 }
 
-/* Returns whether anything was new. */
+/* Returns whether anything was new. A process may have dropped its list, so it is given again in any case. */
 static bool renew(struct mapping_lists *lists, struct unwind_tables *tables, struct process *member)
 {
     union rt_process process = {.id = process_id(member), .mappings = place_list(lists, tables, process_space(member))};
     struct slot *slot = slot_for(lists, process_id(member));
     slot->looked = clock_now();
-    if (slot->process.word == process.word)
-        return false;
+    bool is_new = slot->process.word != process.word;
     slot->process = process;
     shared_tables_set(lists->shared, offsetof(struct rt_stacks, processes) + sizeof process * (slot - lists->slots),
                       process.word, false);
-    return true;
+    return is_new;
 }
 
 static void renew_all(struct mapping_lists *lists, struct unwind_tables *tables)
