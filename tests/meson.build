@@ -17,6 +17,7 @@ unit_tests = [
   'target/test_locations.c',
   'target/test_process.c',
   'target/test_seccomp.c',
+  'tools/test_call_pairing.c',
 ]
 
 cmocka = dependency('cmocka', required: false)

@@ -1,6 +1,7 @@
 /* These switch stacks, or leave calls without a return. They are not shown, unless --only names them. */
 pid$target::swapcontext:entry, pid$target::swapcontext:return,
 pid$target::setcontext:entry, pid$target::setcontext:return,
+pid$target:a.out:gogo:entry, pid$target:a.out:gogo:return,
 pid$target::*_fcontext:entry, pid$target::*_fcontext:return,
 pid$target::_Unwind_[RF][aeo]*:entry, pid$target::_Unwind_[RF][aeo]*:return,
 pid$target::execve:entry, pid$target::execve:return

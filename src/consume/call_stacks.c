@@ -115,8 +115,24 @@ static void forget_top(struct call_stacks *stacks, struct call_stack *stack)
 
 void call_stacks_pop(struct call_stacks *stacks, struct call_stack *stack, enum call_end end)
 {
-    tell_end(stacks, stack->top, end, stacks->now);
+    struct open_call *call = stack->top;
+    if (call->caller && !call->is_foreign && end == CALL_RETURNED && call->position <= call->caller->lowest_callee - 1)
+        call->caller->lowest_callee = call->position;
+    tell_end(stacks, call, end, stacks->now);
     forget_top(stacks, stack);
+}
+
+void call_stacks_relocate(struct open_call *call, uint64_t position)
+{
+    uint64_t shift = position - call->position;
+    for (struct open_call *each = call->stack->top; each; each = each->caller)
+        remove_from_index(each);
+    for (; call; call = call->is_foreign ? NULL : call->caller) {
+        call->position += shift;
+        call->highest_callee += call->highest_callee ? shift : 0;
+        call->lowest_callee = 0;
+        call->stack->base = call->caller ? call->stack->base : call->position;
+    }
 }
 
 static void unpark(struct call_stack *stack)

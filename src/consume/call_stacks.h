@@ -18,6 +18,7 @@ struct open_call {
     const struct probe *probe;
     uint64_t position;       /* where its return address lies; 0 if that is not known */
     uint64_t highest_callee; /* the position of the highest call that it has made; or 0 */
+    uint64_t lowest_callee;  /* that of the lowest that has returned; or 0 */
     unsigned depth;          /* how many calls were open around it when it began */
     bool is_foreign;         /* it lies on another stack than its caller, as a signal handler may */
     bool has_foreign;        /* it or one of its callers does */
@@ -50,6 +51,7 @@ struct stack_thread {
     pid_t id;
     struct call_stack *running; /* NULL before its first call */
     struct call_stack own;
+    uint64_t came_from; /* the position of its top call when it last went to a new stack */
     LIST_ENTRY(stack_thread) link;
 };
 
@@ -87,6 +89,9 @@ void call_stacks_end_thread(struct call_stacks *stacks, struct stack_thread *thr
 struct open_call *call_stacks_push(struct call_stacks *stacks, struct call_stack *stack, const struct probe *probe,
                                    uint64_t position, bool is_foreign);
 void call_stacks_pop(struct call_stacks *stacks, struct call_stack *stack, enum call_end end);
+
+/* The stack of a running call has been copied elsewhere, so that the call now lies at `position`. */
+void call_stacks_relocate(struct open_call *call, uint64_t position);
 
 /* These two take a call, and all inside it, off a stack that is running. */
 struct call_stack *call_stacks_suspend(struct call_stacks *stacks, struct open_call *outermost);

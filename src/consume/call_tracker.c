@@ -11,6 +11,7 @@ enum { SMALLEST_STACK = 2 << 10, LARGE_FRAME = 12 << 10, LARGEST_FRAME = 1 << 20
 enum {
     WORD = sizeof(uint64_t),
     MOST_AT_ONE_POSITION = 16, /* how many parked calls a return is compared with */
+    DEEPEST_GROWTH = 8,        /* how many calls Go's runtime leaves open when it has grown a stack */
     DEEPEST_UNPLACED = 4096,   /* nothing else bounds the calls that have no stack pointer */
 };
 
@@ -21,7 +22,8 @@ struct move {
     struct stack_thread *thread;
     const struct probe *probe;
     uint64_t position;
-    bool is_jump; /* known to be the landing of a longjmp() or an exception */
+    bool has_strayed; /* it is a return that matches no call */
+    bool is_jump;     /* known to be the landing of a longjmp() or an exception */
 };
 
 static struct open_call *top_of(const struct move *move)
@@ -51,6 +53,12 @@ static bool is_of_function(const struct open_call *call, const struct probe *pro
 static bool is_jumper(const struct probe *probe)
 {
     return strstr(probe->name.function, "longjmp") || string_starts_with(probe->name.function, "_Unwind_");
+}
+
+/* It switches stacks without keeping the one that it leaves. The second is Go's. */
+static bool never_comes_back(const struct probe *probe)
+{
+    return string_equals(probe->name.function, "setcontext") || string_equals(probe->name.function, "gogo");
 }
 
 /* Takes off the calls inside `stays`. Those that lie on another stack are suspended, and the rest were left, as
@@ -103,8 +111,12 @@ static struct neighbours find_neighbours(const struct move *move)
  * back in the caller, or it is on a stack that is an array of the caller's. */
 static bool is_back_in_caller(const struct move *move, const struct neighbours *near)
 {
-    if (move->is_jump || !move->tracker->sees_returns ||
-        distance(move->position, near->above->highest_callee) < SMALLEST_STACK)
+    if (move->is_jump || !move->tracker->sees_returns)
+        return true;
+    if (move->thread->running->owner &&
+        distance(near->inside_above->position, near->above->lowest_callee) < SMALLEST_STACK)
+        return false;
+    if (distance(move->position, near->above->highest_callee) < SMALLEST_STACK)
         return true;
     if (near->inside_above->is_foreign)
         return near->above->position - move->position < LARGE_FRAME;
@@ -194,6 +206,7 @@ static bool arrive(const struct move *move)
 static struct call_stack *switch_to_empty(const struct move *move)
 {
     struct stack_thread *thread = move->thread;
+    thread->came_from = top_of(move) ? top_of(move)->position : thread->came_from;
     bool is_own = !thread->own.top && distance(move->position, thread->own.base) < LARGE_FRAME;
     struct call_stack *from = call_stacks_switch(move->stacks, thread, is_own ? &thread->own : NULL);
     thread->running->base = move->position;
@@ -239,7 +252,7 @@ static struct open_call *find_parked_call(const struct move *move, struct stack_
     return switcher;
 }
 
-/* A coroutine can go on in another thread before the one that suspended it has fired again. */
+/* A coroutine can go on in another thread before the one that suspended it has fired again. Returns its top call. */
 static struct open_call *take_from_other_thread(const struct move *move)
 {
     struct stack_thread *other = NULL;
@@ -248,7 +261,10 @@ static struct open_call *take_from_other_thread(const struct move *move)
     LIST_FOREACH(other, &move->stacks->threads, link)
     {
         struct open_call *call = other->running->top;
-        if (other == move->thread || !is_return_of(move, call, 1) || (other->running->owner && !call->has_foreign))
+        if (other == move->thread || !call || (other->running->owner && !call->has_foreign))
+            continue;
+        if (move->probe->flow == PROBE_FLOW_RETURN ? !is_return_of(move, call, 1)
+                                                   : move->position != call->highest_callee)
             continue;
         while (call->caller && !call->is_foreign)
             call = call->caller;
@@ -261,7 +277,7 @@ static struct open_call *take_from_other_thread(const struct move *move)
 static void switch_by_return(const struct move *move, struct call_stack *to)
 {
     bool is_switcher = is_of_function(top_of(move), move->probe);
-    if (is_switcher && string_equals(move->probe->name.function, "setcontext")) {
+    if (is_switcher && never_comes_back(move->probe)) {
         call_stacks_pop(move->stacks, move->thread->running, CALL_RETURNED);
         is_switcher = false;
     }
@@ -287,7 +303,8 @@ static unsigned follow_stray_return(struct move *move)
     bool has_moved =
         is_of_function(top_of(move), move->probe) && top_of(move)->position - move->position >= SMALLEST_STACK;
     bool is_at_call = near.below && move->position - near.below->position <= WORD;
-    move->is_jump = has_moved ? is_at_call || is_jumper(move->probe) : false;
+    move->is_jump =
+        has_moved && !string_equals(move->probe->name.function, "gogo") ? is_at_call || is_jumper(move->probe) : false;
     if (has_moved && !move->is_jump) {
         switch_by_return(move, NULL);
     } else if (!has_moved && near.below && near.below->position == move->position) {
@@ -311,15 +328,40 @@ static unsigned follow_return(struct move *move)
     call = find_running_call(move) ?: find_parked_call(move, &move->stacks->suspended);
     if (!call)
         call = find_parked_call(move, &move->stacks->left) ?: take_from_other_thread(move);
+    move->has_strayed = !call;
     return call ? end_call(move, call) : follow_stray_return(move);
 }
 
 static unsigned follow_entry(const struct move *move)
 {
+    /* musl's sigsetjmp() takes its return address off the stack, so setjmp() takes its place as in a tail call. */
+    if (top_of(move) && top_of(move)->position == move->position &&
+        strstr(top_of(move)->probe->name.function, "setjmp"))
+        call_stacks_pop(move->stacks, move->thread->running, CALL_RETURNED);
+    if (!top_of(move) && !move->thread->running->owner && move->probe->flow == PROBE_FLOW_CALL)
+        take_from_other_thread(move); /* for arrive() to find */
     const struct open_call *top = top_of(move);
     bool is_next = top && top->position > move->position && top->position - move->position < SMALLEST_STACK;
     bool is_foreign = !is_next && arrive(move);
     return call_stacks_push(move->stacks, move->thread->running, move->probe, move->position, is_foreign)->depth;
+}
+
+/* Go grows a stack by copying it. The function that lacked room then jumps back to its start, which shows as a stray
+ * return and an entry, both on the new stack. Takes that entry, and returns the call that goes on; or NULL. */
+static struct open_call *follow_copied_stack(const struct move *move)
+{
+    struct open_call *call = stack_lot_first(&move->stacks->suspended, move->thread->came_from);
+    if (!call || call->position != move->thread->came_from || !may_resume(move, call->stack))
+        return NULL;
+    for (unsigned count = 0; call && !is_of_function(call, move->probe); count++)
+        call = count < DEEPEST_GROWTH ? call->caller : NULL;
+    if (!call)
+        return NULL;
+    call_stacks_switch(move->stacks, move->thread, call->stack);
+    while (top_of(move) != call)
+        call_stacks_pop(move->stacks, call->stack, CALL_LEFT);
+    call_stacks_relocate(call, move->position);
+    return call;
 }
 
 /* Such a call is in the kernel, where a thread makes one system call at a time. */
@@ -410,6 +452,15 @@ static bool is_repeat(const struct tracked_thread *thread, const struct firing *
                              probe->function_address == last->function_address);
 }
 
+/* The entry of a Go function, whose name has its package, straight after its return on a stack with no calls. */
+static bool may_restart(const struct tracked_thread *thread, const struct move *move)
+{
+    const struct probe *last = thread->last_probe;
+    return !top_of(move) && thread->stacks.came_from && move->probe->flow == PROBE_FLOW_CALL && last &&
+           last->flow == PROBE_FLOW_RETURN && last->function_address == move->probe->function_address &&
+           thread->has_strayed && strchr(last->name.function, '.');
+}
+
 struct tracked_step call_tracker_follow(struct call_tracker *tracker, struct tracked_thread *thread,
                                         const struct firing *firing)
 {
@@ -418,10 +469,13 @@ struct tracked_step call_tracker_follow(struct call_tracker *tracker, struct tra
     if (is_repeat(thread, firing))
         return (struct tracked_step){thread->last_depth, .is_repeat = true};
     struct move move = begin_move(tracker, thread, firing->timestamp);
-    move.probe = thread->last_probe = firing->probe;
+    move.probe = firing->probe;
     move.position = firing->stack_pointer;
+    const struct open_call *goes_on = may_restart(thread, &move) ? follow_copied_stack(&move) : NULL;
+    thread->last_probe = firing->probe;
     thread->last_timestamp = firing->timestamp;
-    thread->last_depth = follow(&move);
+    thread->last_depth = goes_on ? goes_on->depth : follow(&move);
+    thread->has_strayed = move.has_strayed;
     return (struct tracked_step){thread->last_depth};
 }
 

@@ -60,7 +60,9 @@ static void link_paths(struct profile *profile)
         path->child = NULL;
         path->total += path->self;
         path->parent->total += path->total;
-        if (path->total || path->calls)
+        path->is_used |= path->total || path->calls;
+        path->parent->is_used |= path->is_used;
+        if (path->is_used)
             sorted[kept++] = path;
     }
     qsort(sorted, kept, sizeof(void *), compare_paths);

@@ -11,6 +11,7 @@ struct path {
     struct path *parent, *child, *sibling;
     struct path *latest; /* the child that was last asked for */
     uint32_t depth;      /* 0 at the root */
+    bool is_used;        /* set by profile_finish(): it or a path below it has a weight or a call */
     uint64_t self, calls;
     uint64_t total; /* set by profile_finish() */
 };

@@ -57,7 +57,7 @@ struct flow_step flow_follow(struct flow *flow, const struct firing *firing)
         return (struct flow_step){0};
     slot->last_use = ++flow->uses;
     struct tracked_step step = call_tracker_follow(&flow->tracker, &slot->thread, firing);
-    if (firing->timestamp <= flow->lost_until[(uint32_t)firing->thread % GAP_THREAD_CLASSES])
+    if (firing->timestamp < flow->lost_until[(uint32_t)firing->thread % GAP_THREAD_CLASSES])
         call_stacks_end_thread(&flow->tracker.stacks, &slot->thread.stacks, CALL_LOST);
     return (struct flow_step){step.depth, step.is_repeat, .is_of_flow = true};
 }
@@ -65,7 +65,7 @@ struct flow_step flow_follow(struct flow *flow, const struct firing *firing)
 void flow_lose(struct flow *flow, const struct record_gap *gap)
 {
     for (pid_t id = 0; id < GAP_THREAD_CLASSES; id++)
-        flow->lost_until[id] = larger(flow->lost_until[id], gap_may_affect(gap, id) ? gap->last : 0);
+        flow->lost_until[id] = larger(flow->lost_until[id], gap_may_affect(gap, id) ? gap->last + 1 : 0);
     for (struct stack_thread *thread = LIST_FIRST(&flow->tracker.stacks.threads), *next = NULL; thread; thread = next) {
         next = LIST_NEXT(thread, link);
         if (gap_may_affect(gap, thread->id))

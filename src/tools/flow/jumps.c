@@ -6,8 +6,8 @@
 #include <string.h>
 
 /* As in flow-jumps.d. */
-static const char *const globs[] = {"swapcontext", "setcontext", "*_fcontext",   "_Unwind_[RF][aeo]*",
-                                    "execve",      "*longjmp",   "__longjmp_chk"};
+static const char *const globs[] = {"swapcontext",        "setcontext", "gogo",     "*_fcontext",
+                                    "_Unwind_[RF][aeo]*", "execve",     "*longjmp", "__longjmp_chk"};
 
 static const char *const savers[] = {"setjmp", "_setjmp", "__setjmp", "sigsetjmp", "__sigsetjmp"};
 static const char *const jumpers[] = {"longjmp", "_longjmp", "siglongjmp", "__libc_siglongjmp", "__longjmp_chk"};
