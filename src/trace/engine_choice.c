@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { SITES_PER_REFUSAL = 100 };
+enum { SITES_PER_REFUSAL = 100, SITES_PER_REFUSAL_WHEN_TIMED = 20 };
 
 /* How free the tracer is to take the kernel engine. */
 enum freedom {
@@ -107,7 +107,8 @@ static const char *shares_globals_with_stranger(const struct choice *choice)
 static const char *leaves_many_sites_out(const struct choice *choice)
 {
     const struct site_coverage *coverage = &choice->coverage;
-    return SITES_PER_REFUSAL * coverage->refused.count > coverage->sites
+    size_t most = choice->trace->request->times_calls ? SITES_PER_REFUSAL_WHEN_TIMED : SITES_PER_REFUSAL;
+    return most * coverage->refused.count > coverage->sites
                ? arena_format(&choice->trace->arena, "%zu of %zu sites", coverage->refused.count, coverage->sites)
                : NULL;
 }

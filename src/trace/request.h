@@ -33,6 +33,7 @@ struct trace_request {
     struct {
         VECTOR_OF(struct trace_target);
     } targets;             /* the first is $target */
+    bool times_calls;      /* uprobes would swamp its times, so more sites may be left out before they are chosen */
     bool explains_engines; /* says which are used, and why */
     const char *output_path;
     struct warner warner;

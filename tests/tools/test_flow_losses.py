@@ -76,3 +76,11 @@ def test_flowindent_and_json_lines_mark_a_gap(fathom, program):
     place = next(index for index, line in enumerate(lines) if line["type"] == "gap")
     times = [line["timestamp"] for line in lines[:place] if line["type"] == "firing"]
     assert len(times) >= 30000 and max(times) <= lines[place]["timestamp"] <= lines[place]["until"]
+
+
+def test_a_python_script_is_followed_whole_into_the_modules_that_it_loads(fathom, tmp_path):
+    script = "import json; json.dumps(list(range(1000)))"
+    result = fathom.run("flow", "-o", tmp_path / "out.folded", "--", "/usr/bin/python3", "-I", "-S", "-c", script,
+                        check=True)
+    stacks = (tmp_path / "out.folded").read_text()
+    assert "`PyInit__json" in stacks and "lost" not in result.stderr and LOST not in stacks

@@ -305,6 +305,7 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
     if (wants_system_calls(plan) && !kernel_engine_is_allowed())
         warn_user(&run->warner, "left out the system calls, which only root can see");
     size_buffers(&run->request.options);
+    run->request.times_calls = true;
     run->profile.has_calls = true;
     collector.pairing = call_pairing_create(&(struct call_pairing_setup){
         .profile = &run->profile,
