@@ -6,6 +6,7 @@
  *   load       loads libm, and calls cbrt() 10 times
  *   crash      writes to address 0
  *   leave      goes on in a new thread, once this one has ended
+ *   relay      leaves every few milliseconds, until there is input
  *   exec       goes on in a new run of this program
  *   fork       goes on in a child, and waits for it
  *   daemon     goes on in a child in a new session, and exits
@@ -22,6 +23,7 @@
  *   headers    the same, and with the program's headers too */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -34,7 +36,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 enum { PAGE = 4096, CODE = PROT_READ | PROT_EXEC, DATA = PROT_READ | PROT_WRITE };
 
 extern char __executable_start[], _init[], etext[];
@@ -64,7 +66,7 @@ APART void spin(void)
 
 APART void crash(void)
 {
-    *(volatile int *)kept = 0;
+    *(volatile int *)kept = 0; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static void require(int condition)
@@ -107,6 +109,13 @@ static void run_again(char **rest, int is_from_memory)
 
 static void *go_on(void *rest);
 
+static void leave(char **rest)
+{
+    leaver = pthread_self();
+    require(pthread_create(&(pthread_t){0}, NULL, go_on, rest) == 0);
+    pthread_exit(NULL);
+}
+
 static void perform(const char *word, char **rest)
 {
     if (!strcmp(word, "wait")) {
@@ -125,9 +134,10 @@ static void perform(const char *word, char **rest)
             root(count);
 #endif
     } else if (!strcmp(word, "leave")) {
-        leaver = pthread_self();
-        require(pthread_create(&(pthread_t){0}, NULL, go_on, rest) == 0);
-        pthread_exit(NULL);
+        leave(rest);
+    } else if (!strcmp(word, "relay")) {
+        if (!poll(&(struct pollfd){.events = POLLIN}, 1, 5))
+            leave(rest - 1);
     } else if (!strcmp(word, "exec") || !strcmp(word, "memfd")) {
         run_again(rest, *word == 'm');
     } else if (!strcmp(word, "fork")) {

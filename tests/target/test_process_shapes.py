@@ -83,6 +83,13 @@ def test_probes_outlast_the_oldest_thread(fathom, waiting, shapes, engine, befor
     assert (result.lines, len(warnings(result))) == (["1000"], is_tied)
 
 
+@both_engines
+def test_probes_go_into_a_process_whose_threads_all_end_soon(fathom, waiting, shapes, engine):
+    target = waiting(shapes, "leave", "wait", "relay", "work")
+    target.send()
+    assert_whole(watch(fathom, target, f"-xengine={engine}", "-n", WHOLE))
+
+
 def test_an_ordinary_user_needs_no_main_thread(spawn, waiting, fathom, shapes, public_folder, on_both_kernels):
     tool, program = (shutil.copy(path, public_folder) for path in (fathom.path, shapes))
     target = waiting(*AS_NOBODY, program, "leave", "wait", "work")

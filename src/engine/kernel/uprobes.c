@@ -14,6 +14,7 @@
 #include "engine/refusals.h"
 #include "target/process/process.h"
 #include "target/process/procfs.h"
+#include "target/space.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -21,7 +22,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { ATTACH_UPROBE_MULTI = 48, KERNEL_ENOTSUPP = 524, MANY_EVENTS = 100, MOST_HANDOVERS = 8 };
+enum { ATTACH_UPROBE_MULTI = 48, KERNEL_ENOTSUPP = 524, MANY_EVENTS = 100, MOST_HANDOVERS = 8, MOST_ATTEMPTS = 32 };
 
 /* BPF_LINK_CREATE's attributes for it, which are newer than our headers may be. */
 struct multi_link {
@@ -64,7 +65,7 @@ static const char *known_obstacle(const struct instruction_site *site)
     return site_is_restartable(site) ? REFUSAL_RESTARTABLE : uprobe_obstacle(site->code, site->code_length);
 }
 
-/* These two return 0 or -errno. */
+/* These three return 0 or -errno. */
 static int attach_together(struct attaching *attaching, const struct probed_instruction *instructions, size_t count)
 {
     SCOPED(memory_release) uint64_t *words = memory_allocate(3 * count, sizeof *words);
@@ -86,7 +87,7 @@ static int attach_together(struct attaching *attaching, const struct probed_inst
     return link < 0 ? link : 0;
 }
 
-static int attach_alone(struct attaching *attaching, const struct probed_instruction *instruction)
+static int attach_to_holder(struct attaching *attaching, const struct probed_instruction *instruction)
 {
     struct kernel_engine *engine = attaching->engine;
     const struct instruction_site *site = instruction->site;
@@ -109,6 +110,30 @@ static int attach_alone(struct attaching *attaching, const struct probed_instruc
     return 0;
 }
 
+static bool has_breakpoint(struct process *process, const struct instruction_site *site)
+{
+    uint8_t first = site->code[0];
+    error_free(space_read(process_space(process), site->file->module->bias + site->address, &first, 1));
+    return first != site->code[0];
+}
+
+/* The holder may end at any moment, even between the kernel's finding it and writing the breakpoint. */
+static int attach_alone(struct attaching *attaching, const struct probed_instruction *instruction)
+{
+    struct probed_process *probed = attaching->probed;
+    bool has_multi = attaching->engine->uprobes.has_multi;
+    for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        int failure = attach_to_holder(attaching, instruction);
+        if (!failure && (!has_multi || has_breakpoint(probed->process, instruction->site)))
+            return 0;
+        pid_t living = process_living_thread(probed->process);
+        if (living == probed->holder || !has_multi)
+            return failure;
+        probed->holder = living;
+    }
+    return -EAGAIN;
+}
+
 /* One site that the kernel refuses fails a whole link, so a range that fails is halved until that site stands alone. */
 static struct error *attach_range(struct attaching *attaching, const struct probed_instruction *instructions,
                                   size_t count, bool is_link)
@@ -119,6 +144,9 @@ static struct error *attach_range(struct attaching *attaching, const struct prob
     const struct site_file *file = instructions->site->file;
     if (failure == 0)
         return NULL;
+    if (failure == -EAGAIN || (failure == -ESRCH && process_living_thread(attaching->probed->process) != file->process))
+        return error_numbered(ESRCH,
+                              error_new("the threads of process %d end too soon to hold its uprobes", file->process));
     if (failure == -ESRCH)
         return error_numbered(ESRCH, error_new("process %d ended before its probes were enabled", file->process));
     if (failure != -KERNEL_ENOTSUPP && failure != -EOPNOTSUPP && failure != -ENOEXEC)

@@ -59,12 +59,11 @@ static bool has_program(int directory)
 }
 
 /* task/ID has no map_files, but the unlisted /proc/ID does. It is checked to be of the same process once it is open. */
-struct living procfs_find_living(int directory)
+static struct living find_other_thread(int directory)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct ids threads = {0};
-    if (!has_program(directory))
-        error_free(procfs_list(directory, "task", &arena, &threads));
+    error_free(procfs_list(directory, "task", &arena, &threads));
     VECTOR_EACH(thread, &threads) {
         int other = openat(directory, arena_format(&arena, "../%d", *thread), O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (other >= 0 && faccessat(directory, arena_format(&arena, "task/%d", *thread), F_OK, 0) == 0 &&
@@ -73,6 +72,25 @@ struct living procfs_find_living(int directory)
         descriptor_close(&other);
     }
     return (struct living){directory};
+}
+
+static bool has_ended_before_others(int directory)
+{
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read(directory, "status", &status));
+    return procfs_shows_death(&status) && procfs_number(&status, "\nThreads:") > 1;
+}
+
+/* The threads that were listed may all have given way to others by the time that they are tried. */
+struct living procfs_find_living(int directory)
+{
+    if (has_program(directory))
+        return (struct living){directory};
+    for (unsigned attempt = 1;; attempt++) {
+        struct living living = find_other_thread(directory);
+        if (living.thread || attempt == MOST_THREADS_TRIED || !has_ended_before_others(directory))
+            return living;
+    }
 }
 
 void procfs_release_living(struct living *living)
