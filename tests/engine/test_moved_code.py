@@ -84,3 +84,9 @@ def test_profiles_and_cores_name_it(fathom, shapes, tmp_path, move):
     assert fathom.run("profile", "--", shapes, move, "spin").rows[2][-1] == "shapes`spin"
     fathom.run("dump", "-o", tmp_path / "core", "--", shapes, move, "crash")
     assert re.search(r"crash.*shapes\.c", fathom.run("analyze", tmp_path / "core").stdout)
+
+
+def test_code_in_shared_memory_has_names(fathom, shapes):
+    result = fathom.trace("pid$target:libc:malloc:entry /arg0 == 24/ { @[ufunc(ucaller)] = count(); }",
+                          "-xengine=kernel", "-c", f"{shapes} shared work")
+    assert result.rows == [["shapes`step", "1000"]]

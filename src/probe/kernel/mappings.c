@@ -6,7 +6,7 @@
 
 /* From the kernel's maple_tree.h and mm.h. Where the members of a node lie comes from BTF. */
 enum { NODE_MASK = 255, TYPE_SHIFT = 3, TYPE_MASK = 15, TYPE_LEAF = 1, TYPE_WITH_GAPS = 3, MOST_PIVOTS = 15 };
-enum { VM_WRITE = 0x2, VM_EXEC = 0x4, VM_HUGETLB = 0x400000 };
+enum { VM_WRITE = 0x2, VM_EXEC = 0x4, VM_MAYSHARE = 0x80, VM_HUGETLB = 0x400000 };
 enum { TALLEST_TREE = 8 };
 
 #define AREA(member) RT_OFFSET(vm_area_struct, member)
@@ -123,10 +123,15 @@ RT_INLINE bool is_vdso(u64 scratch, u64 address)
            kernel_word(kernel_word(special + RT_OFFSET(vm_special_mapping, name))) << 8 == VDSO_NAME << 8;
 }
 
-/* A program may copy its own code to huge pages, and put those in its place. */
-RT_INLINE void follow_moved_code(u64 space, struct rt_code *code)
+/* A program may copy its own code to huge pages, and put those in its place. The copy can start before the code, with
+ * the headers, and that part is then cut off, unless `wanted` lies in it. */
+RT_INLINE void follow_moved_code(u64 space, u64 wanted, struct rt_code *code)
 {
     u64 first = kernel_word(space + RT_OFFSET(mm_struct, start_code)) / PAGE_BYTES * PAGE_BYTES;
+    if (code->start < first && first - code->start < code->size && wanted >= first) {
+        code->size -= first - code->start;
+        code->start = first;
+    }
     if (code->start < first || code->start >= kernel_word(space + RT_OFFSET(mm_struct, end_code)))
         return;
     code->file = kernel_word(space + RT_OFFSET(mm_struct, exe_file));
@@ -134,15 +139,15 @@ RT_INLINE void follow_moved_code(u64 space, struct rt_code *code)
     code->flags = RT_NOTICE_MOVED;
 }
 
-RT_INLINE void describe(u64 scratch, u64 area, u64 rights, struct rt_code *code)
+RT_INLINE void describe(u64 scratch, u64 area, u64 rights, u64 wanted, struct rt_code *code)
 {
     code->file = word_at(area + AREA(vm_file));
     code->offset = word_at(area + AREA(vm_pgoff)) * PAGE_BYTES;
     code->flags = 0;
     code->table = RT_NO_MAPPING;
     code->is_unknown = true;
-    if (!code->file || rights & VM_HUGETLB)
-        follow_moved_code(rt_walker(scratch)->space, code);
+    if (!code->file || rights & (VM_HUGETLB | VM_MAYSHARE))
+        follow_moved_code(rt_walker(scratch)->space, wanted, code);
     if (code->file ? (code->offset + code->size) >> 32 == 0 : is_vdso(scratch, code->start)) {
         code->offset = code->file ? code->offset : 0;
         look_up_file(code, code->file ? key_of(scratch, code) : RT_KEY_OF_VDSO);
@@ -179,7 +184,7 @@ u64 rt_find_code(u64 scratch, u64 address, u64 only_code)
         search_of(scratch)->first = UINT64_MAX;
         return 0;
     }
-    describe(scratch, area, rights, code);
+    describe(scratch, area, rights, only_code ? UINT64_MAX : address, code);
     return offset;
 }
 
