@@ -20,8 +20,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* Probes never wake the tracer, which would cost them more than all else that they do. It looks by itself: often enough
- * that the fastest probe cannot fill a default buffer in between, and sooner when it finds one filling. */
+/* Records never wake the tracer, which would cost them more than all else that they do. It looks by itself: often
+ * enough that the fastest probe cannot fill a default buffer in between, and sooner when it finds one filling. */
 #define IDLE_PAUSE (10 * MILLISECOND)
 #define BUSY_PAUSE MILLISECOND
 enum { BUSY_LOAD = 8, URGENT_LOAD = 32 };

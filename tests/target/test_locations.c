@@ -28,9 +28,9 @@ static size_t count_descriptors(void)
 static struct code_file *add_self(struct code_files *files, uint64_t key)
 {
     char path[4096] = "";
-    struct stat status;
-    struct stat mounts;
-    struct stat root;
+    struct stat status = {0};
+    struct stat mounts = {0};
+    struct stat root = {0};
     assert_true(readlink("/proc/self/exe", path, sizeof path - 1) > 0 && stat(path, &status) == 0 &&
                 stat("/proc/self/ns/mnt", &mounts) == 0 && stat("/", &root) == 0);
     const struct file_sighting sighting = {

@@ -155,15 +155,17 @@ uint64_t locations_in_generated_code(struct locations *locations, struct user_ad
         location->process = process;
         location->time = time;
     }
-    fix_generated(locations, location);
     struct symbolic_address name = {0};
-    find_generated(locations, &wanted, &name);
-    if (hash_name(&name) != hash_name(location->name)) {
-        wanted.key.own_address = hash_name(&name);
+    if (find_generated(locations, &wanted, &name))
+        fix_name(&wanted, name);
+    fix_generated(locations, location);
+    wanted.key.own_address = hash_name(wanted.name);
+    if (wanted.key.own_address != hash_name(location->name)) {
         location = intern(locations, wanted.key);
         if (!location->name)
-            fix_name(location, name);
+            fix_name(location, wanted.name ? *wanted.name : name);
     }
+    free(wanted.name);
     return LOCATION_MARK + location->index;
 }
 

@@ -256,7 +256,8 @@ static const struct line *find_in_version(const struct version *version, uint64_
     return best;
 }
 
-bool perf_map_find(const struct perf_map *map, uint64_t address, uint64_t time, struct symbolic_address *out)
+bool perf_map_find(const struct perf_map *map, uint64_t address, uint64_t time, uint64_t until,
+                   struct symbolic_address *out)
 {
     const struct version *version = map->newest;
     while (version && version->since > time)
@@ -264,7 +265,8 @@ bool perf_map_find(const struct perf_map *map, uint64_t address, uint64_t time, 
     const struct line *line = NULL;
     for (; version && !line; version = version->newer)
         line = find_in_version(version, address, time);
-    if (line)
-        *out = (struct symbolic_address){"[jit]", line->name, address - line->start};
-    return line;
+    if (!line || line->time > until)
+        return false;
+    *out = (struct symbolic_address){"[jit]", line->name, address - line->start};
+    return true;
 }

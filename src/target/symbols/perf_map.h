@@ -22,6 +22,7 @@ void perf_map_destroy(struct perf_map *map);
 /* Reads what has changed. Returns whether there is a file. */
 bool perf_map_update(struct perf_map *map, const struct target_fs *target_fs, const struct warner *warner);
 
-/* The line that was written last before `time`. Code is often listed late, so failing that the first one after it. Sets
- * `*out` only if there is a name, which is valid until the next update. */
-bool perf_map_find(const struct perf_map *map, uint64_t address, uint64_t time, struct symbolic_address *out);
+/* The line that was written last before `time`. Code is often listed late, so failing that the first one after it, but
+ * before `until`. Sets `*out` only if there is a name, which is valid until the next update. */
+bool perf_map_find(const struct perf_map *map, uint64_t address, uint64_t time, uint64_t until,
+                   struct symbolic_address *out);

@@ -10,9 +10,10 @@
 
 enum { REMEMBERED = 256 };
 
-/* How often a file is looked at, and how often one is looked for. */
+/* How often a file is looked at, how often one is looked for, and how often either for a name that is missing. */
 #define READ_PERIOD (5 * MILLISECOND)
 #define SEARCH_PERIOD (100 * MILLISECOND)
+#define MISS_PERIOD (200 * MICROSECOND)
 /* /proc gives the start of a process to a clock tick. */
 #define START_PRECISION (10 * MILLISECOND)
 
@@ -155,7 +156,12 @@ bool perf_maps_find(struct perf_maps *maps, pid_t id, uint64_t address, uint64_t
     if (!owner)
         return false;
     owner->used = clock_now();
-    if (owner->looked < time || owner->used - smaller(owner->looked, owner->used) > READ_PERIOD)
+    if (owner->looked < time)
         update(maps, owner);
-    return perf_map_find(owner->map, address, time, out);
+    if (perf_map_find(owner->map, address, time, owner->until, out))
+        return true;
+    if (owner->used < owner->looked + MISS_PERIOD)
+        return false;
+    update(maps, owner);
+    return perf_map_find(owner->map, address, time, owner->until, out);
 }
