@@ -24,5 +24,5 @@ RT_INLINE s64 rt_reserve(struct rt_lane *lane, u64 size, u64 room)
     return -1;
 }
 
-/* An engine's second try, when that has failed. `lane` is an offset. */
-u64 rt_reserve_again(u64 lane, u64 size, u64 room);
+/* An engine's second try, when that has failed. `offset` is that of the lane. */
+u64 rt_reserve_again(u64 offset, u64 size, u64 room);

@@ -10,7 +10,8 @@
 #include <time.h>
 #include <ucontext.h>
 
-#define TRACED __attribute__((noinline, noipa)) void
+/* Weak, so that the compiler can assume nothing of them and keeps every call. */
+#define TRACED __attribute__((weak)) void
 #define INLINE static inline __attribute__((always_inline)) void
 
 enum { STACK_SIZE = 64 << 10, SMALL_STACK_SIZE = 6 << 10, SPIN_MILLISECONDS = 30 };

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TRACED __attribute__((noinline, noipa)) void
+/* Weak, so that the compiler can assume nothing of them and keeps every call. */
+#define TRACED __attribute__((weak)) void
 
 static long rounds;
 static bool stops;

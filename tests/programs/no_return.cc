@@ -6,7 +6,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#define TRACED extern "C" __attribute__((noinline, noipa)) void
+/* Weak, so that the compiler can assume nothing of them and keeps every call. */
+#define TRACED extern "C" __attribute__((weak)) void
 
 static sigjmp_buf landing;
 static volatile int turns;
@@ -40,7 +41,7 @@ TRACED f_throw(int)
 
 TRACED f_big(void (*action)(int))
 {
-    volatile char room[100000];
+    volatile unsigned char room[100000];
     room[0] = 0;
     action(room[0]);
     turns = turns + 1;
@@ -63,7 +64,7 @@ static void end_a_thread()
 // Deeper than the calls that were left.
 __attribute__((noinline)) static void call_from_below()
 {
-    volatile char room[1000];
+    volatile unsigned char room[1000];
     room[0] = 0;
     f_leaf();
     turns = room[0];

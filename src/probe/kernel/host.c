@@ -111,7 +111,7 @@ u64 rt_write_user(u64 address, u64 from, u64 size)
 }
 
 /* The kernel never waits. */
-u64 rt_reserve_again(u64 lane, u64 size, u64 room)
+u64 rt_reserve_again(u64 offset, u64 size, u64 room)
 {
-    return rt_reserve(rt_aligned(lane), size, room);
+    return rt_reserve(rt_aligned(offset), size, room);
 }
