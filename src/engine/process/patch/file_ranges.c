@@ -38,7 +38,7 @@ static uint64_t list_files(const struct regions *regions, struct rt_range *range
 void file_ranges_list(const struct tracee *tracee)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct rt_gate *gate = ARENA_NEW(&arena, struct rt_gate);
+    struct rt_gate *gate = &(struct rt_gate){0}; /* an arena would not align it */
     struct regions regions = {0};
     int memory = tracee->memory;
     if (pread(memory, gate, offsetof(struct rt_gate, changes), IN_GATE(tracee, state)) <= 0 ||
