@@ -41,6 +41,7 @@ enum rt_restriction {
     RT_NO_COUNTER = 1 << 14, /* nor the vDSO, which reads it */
     RT_NO_READS_IN_PLACE = 1 << 15,
     RT_NOTHING_ALLOWED = (1 << 16) - 1,
+    RT_DETACHED = 1 << 16, /* the shared memory may be gone, which a child cannot tell by its new gate */
 };
 
 /* Both are of enum rt_restriction. */

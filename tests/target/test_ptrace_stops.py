@@ -147,6 +147,17 @@ def test_a_sandbox_need_not_allow_restart_syscall(start, call, how, user):
     assert subject.result() == [str(SLEEPS[call])]
 
 
+def test_a_sleep_that_was_restarted_may_come_under_a_filter(fathom, spawn, compile_program, tmp_path):
+    target = spawn(compile_program("confined_while_asleep.c"))
+    target.wait_until(lambda: procfs.waiting_in(target.pid, "clock_nanosleep"), "sleeping")
+    fathom.run("dump", "--small", "-o", tmp_path / "before", "-p", target.pid, check=True)
+    target.send()
+    target.wait_for_output("confined")
+    fathom.run("dump", "--small", "-o", tmp_path / "after", "-p", target.pid, check=True)
+    ended = target.wait()
+    assert (ended.status, sorted(ended.lines)) == (0, ["confined", "ready", "slept"])
+
+
 @pytest.mark.parametrize("user", [(), AS_NOBODY])
 @pytest.mark.parametrize("call", ["epoll_wait", "empty-socket"])
 def test_a_sandbox_sees_no_other_call_for_a_timeout(start, call, user):

@@ -54,7 +54,9 @@ RT_INLINE bool has_other_firings(const struct rt_stack_head *head)
  * parent's trace. Only the tracer can tell whether a firing that it has inherited will go on. */
 RT_INLINE void note_birth(const struct rt_stack_head *head)
 {
-    if (RT_CONSTANT(follows))
+    if (RT_READ(rt_gate()->lasting.imposed) & RT_DETACHED)
+        RT_READ(rt_gate()->state) = RT_GATE_CLOSED;
+    else if (RT_CONSTANT(follows))
         call_or_count(RT_WATCH_NEWBORN, 0, 0);
     else if (has_other_firings(head))
         rt_call_tracer(RT_WATCH_NEWBORN, 0, 0, 0);

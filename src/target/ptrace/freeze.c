@@ -266,6 +266,8 @@ static void release_sleepers(struct freeze *freeze)
     size_t count = 0;
     size_t kept = 0;
     VECTOR_EACH(thread, &freeze->threads) {
+        if (thread->is_stopped)
+            sleeper_avoid_restart(thread->id);
         bool is_sleeper = thread->is_stopped && !thread->signal.si_signo &&
                           sleeper_will_restart(thread->id, process_space(freeze->process));
         sleepers[count].id = thread->id;

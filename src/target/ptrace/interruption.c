@@ -50,11 +50,34 @@ static bool may_have_left_events(const struct call_step *call, int64_t result)
            (uint32_t)call->arguments[2] && result == (uint32_t)call->arguments[1];
 }
 
+static enum seccomp_verdict judge(pid_t thread, const struct user_regs_struct *registers, int number)
+{
+    struct system_call call = {number, .place = thread_pc(registers)};
+    memcpy(call.arguments, continuation_step_of(registers).arguments, sizeof call.arguments);
+    return seccomp_judge(thread, &call);
+}
+
 static bool may_restart_itself(pid_t thread, const struct user_regs_struct *registers)
 {
-    struct system_call call = {SYS_restart_syscall, .place = thread_pc(registers)};
-    memcpy(call.arguments, continuation_step_of(registers).arguments, sizeof call.arguments);
-    return thread_system_call(registers) == SYS_restart_syscall || seccomp_judge(thread, &call) == SECCOMP_ALLOWS;
+    return judge(thread, registers, SYS_restart_syscall) == SECCOMP_ALLOWS;
+}
+
+/* A sleep may have gone on as restart_syscall() after an earlier stop, and then have come under a filter. Its own
+ * number is lost by then, but for the code. Without that it can only end early, as after SIGSTOP. */
+static void undo_restart(pid_t thread, struct user_regs_struct *registers)
+{
+    if (thread_system_call(registers) != SYS_restart_syscall || thread_result(registers) != -RESTART_BLOCK ||
+        judge(thread, registers, SYS_restart_syscall) == SECCOMP_ALLOWS)
+        return;
+    uint8_t code[NUMBERED_CALL_LENGTH] = {0};
+    thread_read(thread, thread_pc(registers) - sizeof code, code, sizeof code);
+    int number = (int)number_of_system_call(code);
+    bool sleeps = number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_poll || number == SYS_futex;
+    if (sleeps && judge(thread, registers, number) != SECCOMP_FORBIDS)
+        thread_set_system_call(registers, number);
+    else
+        thread_set_result(registers, -EINTR);
+    thread_set_registers(thread, registers);
 }
 
 static bool needs_repeating(pid_t thread, const struct user_regs_struct *registers)
@@ -102,6 +125,8 @@ static void take(pid_t thread, struct interruption *interruption, bool is_job_st
         return;
     bool is_unfinished = false;
     bool was_continued = continuation_leave(thread, &registers, &interruption->began, &is_unfinished);
+    if (!is_job_stop)
+        undo_restart(thread, &registers);
     struct call_step call = continuation_step_of(&registers);
     int64_t result = thread_result(&registers);
     bool is_ours = (int64_t)call.number >= 0 && (was_continued || !is_job_stop);
@@ -211,6 +236,11 @@ void interruption_resume(pid_t thread, struct interruption *interruption, int si
 
 void interruption_release(pid_t thread, struct interruption *interruption, int signal, const struct space *space)
 {
+    /* Another thread may have installed a filter for all before it stopped too. */
+    if (interruption->is_taken && !interruption->is_cut && interruption->result == -RESTART_BLOCK) {
+        interruption->is_taken = false;
+        interruption_take(thread, interruption);
+    }
     if (interruption->is_cut && !(signal && thread_handles_signal(thread, signal)))
         continue_call(thread, interruption, space);
     *interruption = (struct interruption){.stub = interruption->stub, .burst_end = interruption->burst_end};

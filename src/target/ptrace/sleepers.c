@@ -3,12 +3,30 @@
 #include "base/clock.h"
 #include "machine/ptrace.h"
 #include "target/process/procfs.h"
+#include "target/process/seccomp.h"
+#include "target/ptrace/continuation.h"
+#include "target/ptrace/timeout.h"
 #include "target/space.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define TIME_TO_RESTART (200 * MICROSECOND)
+
+void sleeper_avoid_restart(pid_t thread)
+{
+    struct user_regs_struct registers;
+    if (!thread_get_registers(thread, &registers) || !thread_is_native(&registers) ||
+        thread_result(&registers) != -RESTART_BLOCK)
+        return;
+    struct call_step call = continuation_step_of(&registers);
+    struct system_call again = {(int)call.number, .place = thread_pc(&registers)};
+    memcpy(again.arguments, call.arguments, sizeof again.arguments);
+    if (!timeout_may_start_again(thread, &call) || seccomp_judge(thread, &again) == SECCOMP_FORBIDS)
+        return;
+    thread_set_result(&registers, -RESTART_NO_HANDLER);
+    thread_set_registers(thread, &registers);
+}
 
 bool sleeper_will_restart(pid_t thread, struct space *space)
 {

@@ -8,6 +8,9 @@
 
 struct space;
 
+/* One of the sleepers may itself be that thread, if its time is nearly up. So this has a brief sleep of a stopped
+ * thread make its own call again instead, and likewise one that has a fixed end or none. */
+void sleeper_avoid_restart(pid_t thread);
 /* For a stopped thread. A sleep in a probe does not count: a thread that confines itself waits for those. */
 bool sleeper_will_restart(pid_t thread, struct space *space);
 /* How long the thread has run so far, in nanoseconds. `directory` is its process's in /proc. */

@@ -129,3 +129,15 @@ bool timeout_shorten(struct continuation *plan, struct call_step *step)
     *argument = (timeout_left(plan, (int)*argument * MILLISECOND) + MILLISECOND - 1) / MILLISECOND;
     return true;
 }
+
+bool timeout_may_start_again(pid_t thread, const struct call_step *call)
+{
+    const uint64_t brief = 10 * MILLISECOND;
+    const struct timed_call *timed = find_timed(call);
+    uint64_t timeout = 0;
+    if (!timed)
+        return call->number == SYS_futex;
+    if (timed->form == IN_MILLISECONDS)
+        return (int)call->arguments[timed->argument] <= (int)(brief / MILLISECOND);
+    return read_span(thread, call->arguments[timed->argument], &timeout) && timeout <= brief;
+}

@@ -11,3 +11,5 @@ bool timeout_read_slept(pid_t thread, const struct call_step *call, uint64_t *ou
 bool timeout_shorten(struct continuation *plan, struct call_step *step);
 /* What is left of a timeout that began with the plan's call. */
 uint64_t timeout_left(const struct continuation *plan, uint64_t timeout);
+/* For a sleep: whether making the call again, unchanged, puts its end off by no more than a few milliseconds. */
+bool timeout_may_start_again(pid_t thread, const struct call_step *call);

@@ -62,6 +62,19 @@ static inline bool is_native_system_call(const uint8_t instruction[SYSTEM_CALL_L
     return instruction[0] == 0x0f && instruction[1] == 0x05;
 }
 
+enum { NUMBERED_CALL_LENGTH = 7 };
+
+/* From the bytes that end with a system call instruction: its number, if the instruction before loads that; or -1. */
+static inline int64_t number_of_system_call(const uint8_t code[NUMBERED_CALL_LENGTH])
+{
+    return code[0] == 0xb8 && !code[3] && !code[4] && is_native_system_call(code + 5) ? code[1] | code[2] << 8 : -1;
+}
+
+static inline void thread_set_system_call(struct user_regs_struct *registers, int64_t number)
+{
+    registers->orig_rax = number;
+}
+
 typedef uint8_t breakpoint_instruction;
 enum { BREAKPOINT_INSTRUCTION = 0xcc };
 

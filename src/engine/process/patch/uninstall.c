@@ -150,8 +150,8 @@ static void close_gate(struct look *look, uint64_t gate, uint64_t lock_count)
     struct rt_stack_lock *locks = ARENA_ARRAY(&look->arena, struct rt_stack_lock, lock_count);
     injector_write(look->injector, gate + offsetof(struct rt_gate, state), &(uint32_t){RT_GATE_CLOSED},
                    sizeof(uint32_t));
-    injector_write(look->injector, gate + offsetof(struct rt_gate, lasting.imposed), &(uint32_t){RT_NOTHING_ALLOWED},
-                   sizeof(uint32_t));
+    injector_write(look->injector, gate + offsetof(struct rt_gate, lasting.imposed),
+                   &(uint32_t){RT_NOTHING_ALLOWED | RT_DETACHED}, sizeof(uint32_t));
     look->firings += !injector_read(look->injector, gate + sizeof(struct rt_gate), locks, lock_count * sizeof *locks);
     uint32_t process = 0;
     injector_read(look->injector, gate + offsetof(struct rt_gate, process), &process, sizeof process);
