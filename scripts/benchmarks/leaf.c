@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-__attribute__((noinline)) long leaf(long value)
+__attribute__((noinline)) long leaf(long value, const char *text)
 {
-    __asm__ volatile("add $1000, %0\n\tsub $999, %0" : "+r"(value) : : "rbx");
+    __asm__ volatile("add $1000, %0\n\tsub $999, %0" : "+r"(value) : "r"(text) : "rbx");
     return value;
 }
 
@@ -21,7 +21,7 @@ int main(int count, char **arguments)
     struct timespec end;
     clock_gettime(CLOCK_MONOTONIC, &start);
     for (long call = 0; call < calls;)
-        call = leaf(call);
+        call = leaf(call, "index.html");
     clock_gettime(CLOCK_MONOTONIC, &end);
     printf("%ld\n", (end.tv_sec - start.tv_sec) * INT64_C(1000000000) + end.tv_nsec - start.tv_nsec);
     return 0;

@@ -1,6 +1,7 @@
-"""time added to a function call by probes in the process engine"""
+"""time added to a function call by its probes"""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks import peer
@@ -10,13 +11,22 @@ from harness.process import Process, run as run_command
 from harness.programs import compile_program
 from harness.tracer import Fathom
 
-COUNT = "pid$target:a.out:leaf:entry { @ = count(); }"
-LATENCY = ("pid$target:a.out:leaf:entry { self->ts = timestamp; }"
+ENTRY, PEER_ENTRY = "pid$target:a.out:leaf:entry", "uprobe:PATH:leaf"
+LATENCY = (ENTRY + "{ self->ts = timestamp; }"
            "pid$target:a.out:leaf:return /self->ts/ { @ = quantize(timestamp - self->ts); self->ts = 0; }")
-RECORD = "pid$target:a.out:leaf:entry, pid$target:a.out:leaf:return { }"
-PEER_COUNT = "uprobe:PATH:leaf { @[0] = count(); }"
-PEER_LATENCY = ("uprobe:PATH:leaf { @ts[tid] = nsecs; } "
+PEER_LATENCY = (PEER_ENTRY + "{ @ts[tid] = nsecs; } "
                 "uretprobe:PATH:leaf /@ts[tid]/ { @took = hist(nsecs - @ts[tid]); delete(@ts[tid]); }")
+RECORD = ENTRY + ", pid$target:a.out:leaf:return { }"
+
+# The name of each row, Fathom's script, bpftrace's, and the goal for their ratio.
+ROWS = [
+    ("count", ENTRY + "{ @ = count(); }", PEER_ENTRY + "{ @[0] = count(); }", 1 / 200),
+    ("string", ENTRY + "{ @[copyinstr(arg1)] = count(); }", PEER_ENTRY + "{ @[str(arg1)] = count(); }", 1 / 20),
+    ("execname", ENTRY + "{ @[execname] = count(); }", PEER_ENTRY + "{ @[comm] = count(); }", 1 / 40),
+    ("latency", LATENCY, PEER_LATENCY, 1 / 50),
+    ("mixed", LATENCY + "syscall:::entry /self->ts/ { @calls = count(); }",
+     PEER_LATENCY + "tracepoint:raw_syscalls:sys_enter /@ts[tid]/ { @calls = count(); }", 1 / 30),
+]
 
 
 def program() -> Path:
@@ -30,7 +40,7 @@ def untraced(calls: int) -> float:
 
 def with_fathom(script: str, calls: int) -> float:
     with Process([program(), calls]) as target, Fathom() as fathom:
-        tracer = fathom.start("-x", "engine=process", "-b", "64m", "-n", script, "-p", target.pid)
+        tracer = fathom.start("-b", "64m", "-n", script, "-p", target.pid)
         elapsed = let_run(target)
         rows = tracer.wait().rows
     if script == RECORD:
@@ -45,7 +55,7 @@ def with_bpftrace(script: str, calls: int) -> float:
         elapsed = let_run(target)
         result = tracer.stop()
     histogram = sum(int(line.partition("|")[0].split()[-1]) for line in result.lines if "|" in line)
-    expect("bpftrace", histogram or peer.counts(result.stdout).get("0", 0), calls)
+    expect("bpftrace", histogram or sum(peer.counts(result.stdout).values()), calls)
     return elapsed / calls
 
 
@@ -60,19 +70,17 @@ def with_uftrace(calls: int) -> float:
 
 
 def run(quick: bool) -> None:
-    calls, rounds = (100_000, 1) if quick else (1_000_000, 21)
-    bare, count, peer_count, latency, peer_latency, record, peer_record = interleave(
-        rounds, lambda: untraced(calls),
-        lambda: with_fathom(COUNT, calls), lambda: with_bpftrace(PEER_COUNT, calls // 4),
-        lambda: with_fathom(LATENCY, calls), lambda: with_bpftrace(PEER_LATENCY, calls // 4),
-        lambda: with_fathom(RECORD, calls), lambda: with_uftrace(calls))
+    calls, rounds = (100_000, 1) if quick else (1_000_000, 11)
+    pairs = [measurement for _, script, peer_script, _ in ROWS for measurement in
+             (partial(with_fathom, script, calls), partial(with_bpftrace, peer_script, calls // 4))]
+    bare, record, peer_record, *times = interleave(
+        rounds, partial(untraced, calls), partial(with_fathom, RECORD, calls), partial(with_uftrace, calls), *pairs)
     base = show("an untraced call", bare, "ns")
 
     def added(times: list[float]) -> list[float]:
         return [time - base for time in times]
 
-    compare("count", added(count), added(peer_count), "ns", 1 / 50)
-    compare("latency", added(latency), added(peer_latency), "ns", 1 / 25)
+    for (name, _, _, goal), ours, theirs in zip(ROWS, times[::2], times[1::2]):
+        compare(name, added(ours), added(theirs), "ns", goal)
     judge("record, ratio",
-          show("record, Fathom", added(record), "ns") / show("record, uftrace", added(peer_record), "ns"),
-          1 / 2)
+          show("record, Fathom", added(record), "ns") / show("record, uftrace", added(peer_record), "ns"), 0.35)
