@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "consume/stack_keys.h"
+#include "consume/calls/stack_keys.h"
 #include "output/pictures/formats.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* A run of one of the D programs in lib/scripts, which ends in a flow, a profile or counts. */
 #pragma once
 
-#include "consume/call_log.h"
-#include "consume/profile.h"
+#include "consume/calls/call_log.h"
+#include "consume/calls/profile.h"
 #include "trace/trace.h"
 
 /* An option that is to have another value than the program gives it. */

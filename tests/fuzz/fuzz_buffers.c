@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/embedded.h"
-#include "consume/stack_keys.h"
+#include "consume/calls/stack_keys.h"
 #include "output/pictures/formats.h"
 #include "output/stack_export.h"
 #include "target/symbols/symbolizer.h"

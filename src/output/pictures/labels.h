@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "consume/call_log.h"
-#include "consume/profile.h"
+#include "consume/calls/call_log.h"
+#include "consume/calls/profile.h"
 
 /* Valid UTF-8 on one line: anything else becomes an escape such as \012, as do the characters in `reserved`. */
 void label_add_name(struct text *out, const char *untrusted, const char *reserved);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "consume/call_log.h"
-#include "consume/profile.h"
+#include "consume/calls/call_log.h"
+#include "consume/calls/profile.h"
 
 struct picture {
     const char *title;             /* not trusted */

@@ -1,6 +1,6 @@
 #include "output/text/flowindent.h"
 
-#include "consume/call_tracker.h"
+#include "consume/calls/call_tracker.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
  * profile leaves out the time for which its stack was suspended, and its duration in the log includes that. */
 #pragma once
 
-#include "consume/call_stacks.h"
-#include "consume/profile.h"
+#include "consume/calls/call_stacks.h"
+#include "consume/calls/profile.h"
 
 enum { CALL_ACCOUNTS_DEEPEST = 4096 };
 

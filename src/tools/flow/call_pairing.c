@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "consume/call_tracker.h"
+#include "consume/calls/call_tracker.h"
 
 #include <errno.h>
 #include <sched.h>

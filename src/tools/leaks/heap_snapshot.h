@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "consume/profile.h"
+#include "consume/calls/profile.h"
 
 /* More than an address space holds, and little enough that sums cannot overflow. */
 #define HEAP_LARGEST_AMOUNT (INT64_C(1) << 57)

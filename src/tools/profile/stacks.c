@@ -1,6 +1,6 @@
 #include "tools/profile/stacks.h"
 
-#include "consume/stack_keys.h"
+#include "consume/calls/stack_keys.h"
 #include "engine/kernel/sampler.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "consume/call_stacks.h"
+#include "consume/calls/call_stacks.h"
 
 #include "base/order.h"
 

@@ -1,4 +1,4 @@
-#include "consume/call_log.h"
+#include "consume/calls/call_log.h"
 
 #include <stdlib.h>
 #include <string.h>

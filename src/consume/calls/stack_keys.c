@@ -1,4 +1,4 @@
-#include "consume/stack_keys.h"
+#include "consume/calls/stack_keys.h"
 
 #include <inttypes.h>
 

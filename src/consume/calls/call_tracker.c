@@ -1,4 +1,4 @@
-#include "consume/call_tracker.h"
+#include "consume/calls/call_tracker.h"
 
 #include "base/text.h"
 

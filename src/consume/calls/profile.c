@@ -1,4 +1,4 @@
-#include "consume/profile.h"
+#include "consume/calls/profile.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * followed by all that it led to. A zeroed `struct call_log` is empty. */
 #pragma once
 
-#include "consume/routines.h"
+#include "consume/calls/routines.h"
 
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,5 +1,5 @@
-/* The calls that are open, on each of the stacks that threads run on. consume/call_tracker.h decides what a firing does
- * to them.
+/* The calls that are open, on each of the stacks that threads run on. consume/calls/call_tracker.h decides what a
+ * firing does to them.
  *
  * A thread has a stack of its own, and may run on that of a coroutine instead. A stack on which no thread runs is
  * parked, and its calls can be found by their addresses. Calls that seem to have been jumped out of are parked too, in
@@ -7,7 +7,7 @@
  * oldest stacks. */
 #pragma once
 
-#include "consume/call_log.h"
+#include "consume/calls/call_log.h"
 #include "providers/probe.h"
 
 #include <sys/queue.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "consume/aggregates.h"
-#include "consume/profile.h"
+#include "consume/calls/profile.h"
 
 /* The path below `from` that the values describe: first those that are no stack, as labels, then user stacks, then
  * kernel stacks. All addresses in one function make the same step. */

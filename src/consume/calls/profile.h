@@ -1,7 +1,7 @@
 /* Stacks with weights, merged into a tree of paths. A zeroed `struct profile` is empty. */
 #pragma once
 
-#include "consume/routines.h"
+#include "consume/calls/routines.h"
 
 #include <stdbool.h>
 

@@ -9,7 +9,7 @@
  *   while it is still open, it was a coroutine, and gets a stack of its own. */
 #pragma once
 
-#include "consume/call_stacks.h"
+#include "consume/calls/call_stacks.h"
 #include "consume/event.h"
 
 struct call_tracker {

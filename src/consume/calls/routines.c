@@ -1,4 +1,4 @@
-#include "consume/routines.h"
+#include "consume/calls/routines.h"
 
 #include "base/text.h"
 
