@@ -9,8 +9,8 @@ library_files = files(
   'signal.d',
   'tcp.d',
   'types.d',
-  '../src/arch/x86_64/library/registers.d',
-  '../src/arch/x86_64/library/topology.d',
+  '..' / processor / 'library/registers.d',
+  '..' / processor / 'library/topology.d',
 )
 
 # The programs of the subcommands. They are not libraries.

@@ -10,7 +10,7 @@ sources += files(
   'lower/expression.c',
   'lower/object.c',
   'lower/record.c',
-  'lower/support.c',
+  'lower/temporaries.c',
 )
 
 extract_runtime = executable('extract_runtime', 'extract_runtime.c', dependencies: libraries)

@@ -60,7 +60,7 @@ struct engine {
     bool is_private;    /* but for the pages of the globals, no traced process can reach its memory */
     /* Only the kernel engine has these, if the program records user addresses. The second is a BPF ring buffer. */
     struct rt_notices *notices;
-    int bell;
+    int wakeups;
 };
 
 struct engines {

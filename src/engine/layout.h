@@ -49,7 +49,7 @@ MUST_CHECK struct error *layout_plan(const struct plan *plan, const struct enabl
 void layout_set_buffers(struct layout *layout, uint64_t size);
 void layout_set_tables(struct layout *layout, uint64_t size);
 
-/* Of a value in the kernel's table: see probe/kernel/shared_object.c. */
+/* Of a value in the kernel's table: see probe/kernel/global_array_values.c. */
 static inline uint64_t layout_entry_size(const struct variable_table *table)
 {
     return table->value_size + (table->holds_objects ? 2 * sizeof(uint64_t) : 0);

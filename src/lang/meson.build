@@ -29,6 +29,6 @@ sources += files(
   'parse/literal.c',
   'parse/macro.c',
   'parse/parse.c',
-  'parse/parser.c',
+  'parse/parser_state.c',
   'parse/pragma.c',
 )

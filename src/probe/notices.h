@@ -80,7 +80,7 @@ struct rt_copy {
 };
 
 struct rt_notices {
-    uint64_t is_listening; /* the probe that clears this rings the bell */
+    uint64_t is_listening; /* the probe that clears this wakes the tracer */
     uint64_t claimed, sent;
     uint64_t copy_count;
     uint64_t head, tail;    /* how many bytes of `copies` have ever been reserved, and have been read and zeroed */

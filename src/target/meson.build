@@ -12,7 +12,7 @@ sources += files(
   'process/launch.c',
   'process/live_space.c',
   'process/open_file.c',
-  'process/orphans.c',
+  'process/daemon.c',
   'process/process.c',
   'process/processes.c',
   'process/procfs.c',

@@ -5,7 +5,7 @@
 #include "engine/process/engine.h"
 #include "target/process/processes.h"
 #include "target/space.h"
-#include "trace/division.h"
+#include "trace/engine_split.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ enum freedom {
 struct choice {
     struct trace *trace;
     enum freedom freedom;
-    struct division division;
+    struct engine_split split;
     uint64_t call_mark;
     struct engine *process_engine; /* once its preflight has passed */
     struct site_coverage coverage;
@@ -41,7 +41,7 @@ static const char *is_told_kernel(const struct choice *choice)
 
 static const char *has_no_process_probe(const struct choice *choice)
 {
-    return when(!choice->division.has_process_probes);
+    return when(!choice->split.has_process_probes);
 }
 
 static const char *raises_signals(const struct choice *choice)
@@ -51,7 +51,7 @@ static const char *raises_signals(const struct choice *choice)
 
 static const char *is_all_in_kernel(const struct choice *choice)
 {
-    return choice->division.has_process_probes ? NULL : choice->division.kernel_need;
+    return choice->split.has_process_probes ? NULL : choice->split.kernel_need;
 }
 
 static const char *is_for_one_cpu(const struct choice *choice)
@@ -61,17 +61,17 @@ static const char *is_for_one_cpu(const struct choice *choice)
 
 static const char *has_unserved_clause(const struct choice *choice)
 {
-    return choice->division.unserved_need;
+    return choice->split.unserved_need;
 }
 
 static const char *shares_speculations(const struct choice *choice)
 {
-    return when(choice->division.shares_speculations);
+    return when(choice->split.shares_speculations);
 }
 
 static const char *shares_dynamic_variable(const struct choice *choice)
 {
-    return choice->division.dynamic_variable;
+    return choice->split.dynamic_variable;
 }
 
 /* Any record can be forged in memory that a process shares, whichever clause its action is in. */
@@ -100,7 +100,7 @@ static bool are_all_roots(const struct processes *processes)
 static const char *shares_globals_with_stranger(const struct choice *choice)
 {
     const struct trace *trace = choice->trace;
-    return when(choice->division.shares_globals &&
+    return when(choice->split.shares_globals &&
                 (trace->request->options.follow || !are_all_roots(trace->host.processes)));
 }
 
@@ -184,9 +184,9 @@ static struct engine_setup setup_for(struct trace *trace, struct enabled_probes 
 static struct error *check_process_engine(struct choice *choice)
 {
     TRY(apply_rules(choice, BY_SCRIPT));
-    if (choice->division.kernel.count)
+    if (choice->split.kernel.count)
         arc4random_buf(&choice->call_mark, sizeof choice->call_mark);
-    struct engine_setup setup = setup_for(choice->trace, choice->division.process, choice->call_mark);
+    struct engine_setup setup = setup_for(choice->trace, choice->split.process, choice->call_mark);
     setup.has_alternative = choice->freedom == FREEDOM_FULL;
     setup.is_forced = choice->trace->request->options.engine == ENGINE_PROCESS;
     TRY(process_engine_preflight(&setup, &choice->process_engine, &choice->coverage));
@@ -210,8 +210,8 @@ static struct error *use_kernel_engine(const struct choice *choice)
 {
     struct trace *trace = choice->trace;
     struct process *process = NULL;
-    for (size_t index = 0;
-         choice->division.has_process_probes && (process = processes_at(trace->host.processes, index)); index++) {
+    for (size_t index = 0; choice->split.has_process_probes && (process = processes_at(trace->host.processes, index));
+         index++) {
         int lock = -1;
         TRY(process_engine_vacate(process, &lock));
         VECTOR_PUSH(&trace->arena, &trace->locks, lock);
@@ -223,12 +223,12 @@ static struct error *use_kernel_engine(const struct choice *choice)
 static struct error *use_process_engine(const struct choice *choice)
 {
     struct trace *trace = choice->trace;
-    const struct division *division = &choice->division;
-    struct error *error = division->kernel.count ? add_kernel_engine(trace, division->kernel, choice->call_mark) : NULL;
+    const struct engine_split *split = &choice->split;
+    struct error *error = split->kernel.count ? add_kernel_engine(trace, split->kernel, choice->call_mark) : NULL;
     VECTOR_PUSH(&trace->arena, &trace->engines, choice->process_engine);
     if (!error)
-        error = process_engine_attach(choice->process_engine, !division->kernel.count,
-                                      division->shares_globals ? kernel_engine_memory(trace_first_engine(trace)) : -1);
+        error = process_engine_attach(choice->process_engine, !split->kernel.count,
+                                      split->shares_globals ? kernel_engine_memory(trace_first_engine(trace)) : -1);
     if (error)
         trace_destroy_engines(trace);
     return error;
@@ -252,7 +252,7 @@ static struct error *fall_back(const struct choice *choice, struct error *obstac
     const struct options *options = &choice->trace->request->options;
     if (options->engine == ENGINE_PROCESS)
         return error_prefix(obstacle, "the process engine cannot run this");
-    if (options->follow && choice->division.has_process_probes)
+    if (options->follow && choice->split.has_process_probes)
         return error_prefix(obstacle, "only the process engine can follow children, and it cannot run this");
     struct error *error = use_kernel_engine(choice);
     if (!error || error->number != EBUSY)
@@ -266,10 +266,10 @@ static struct error *fall_back(const struct choice *choice, struct error *obstac
 struct error *trace_create_engines(struct trace *trace)
 {
     const struct options *options = &trace->request->options;
-    struct choice choice = {trace, .division = division_of(&trace->plan, &trace->arena)};
+    struct choice choice = {trace, .split = engine_split_of(&trace->plan, &trace->arena)};
     if (options->engine == ENGINE_AUTOMATIC && kernel_engine_is_allowed())
         choice.freedom =
-            choice.division.has_process_probes &&
+            choice.split.has_process_probes &&
                     (options->follow || !kernel_engine_can_reach(&trace->plan.probes, trace->host.processes))
                 ? FREEDOM_PRIVILEGED
                 : FREEDOM_FULL;
@@ -281,7 +281,7 @@ struct error *trace_create_engines(struct trace *trace)
         return choice.freedom != FREEDOM_NONE && !options->follow && !has_lost_target(obstacle)
                    ? fall_back(&choice, obstacle)
                    : obstacle;
-    if (choice.division.kernel.count)
+    if (choice.split.kernel.count)
         explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
     else
         explain(trace, "the process engine", "no probe needs the kernel");

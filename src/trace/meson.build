@@ -1,5 +1,5 @@
 sources += files(
-  'division.c',
+  'engine_split.c',
   'engine_choice.c',
   'host.c',
   'late_probes.c',

@@ -1,6 +1,6 @@
 #include "trace/untraced_children.h"
 
-#include "target/process/orphans.h"
+#include "target/process/daemon.h"
 
 static bool has_probes_in(const struct trace *trace, pid_t id)
 {
@@ -21,7 +21,7 @@ void untraced_children_tell(const struct trace *trace, bool has_results)
         bool is_probed = has_probes_in(trace, id);
         if (is_probed ? request->options.follow : !request->observer)
             continue;
-        pid_t orphan = orphans_find(*target);
+        pid_t orphan = daemon_find(*target);
         if (orphan)
             warn_user(&request->warner, "pid %d has left process %d running, which was not traced to its end; %s", id,
                       orphan, request->observer ? "give that to -p" : "give that to -p, or set the option follow");

@@ -48,7 +48,7 @@ struct operand lower_wrap(struct lowering *lowering, struct operand value, const
 struct operand lower_arithmetic(struct lowering *lowering, const struct node *node, const struct type *type,
                                 struct operand left, struct operand right);
 
-/* support.c */
+/* temporaries.c */
 /* Room in the scratch area until the end of the statement. A word after it may be overwritten. */
 struct operand lower_temporary(struct lowering *lowering, uint64_t size);
 void lower_clear(struct lowering *lowering, struct operand offset, uint64_t size);

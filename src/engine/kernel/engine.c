@@ -188,7 +188,7 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         .engine.operations = &operations,
         .engine.is_private = true,
         .engine.calls = -1,
-        .engine.bell = -1,
+        .engine.wakeups = -1,
         .setup = *setup,
         .options = setup->plan->compilation->program->options,
         .memory_map = -1,

@@ -66,7 +66,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
     } symbols[] = {
         {"rt_memory", {LINK_MAP_VALUE, engine->memory_map}},
         {"rt_notices", {LINK_MAP_VALUE, engine->notices_map}},
-        {"rt_bell", {LINK_MAP, engine->engine.bell}},
+        {"rt_wakeups", {LINK_MAP, engine->engine.wakeups}},
         {"rt_buffers", {LINK_MAP, engine->buffers_map}},
         {"rt_tables", {LINK_MAP, engine->tables_map}},
         {"rt_call_states", {LINK_MAP, engine->call_states_map}},

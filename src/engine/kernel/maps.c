@@ -88,8 +88,8 @@ static struct error *create_notices(struct kernel_engine *engine)
     if (failure)
         return kernel_refusal(failure, "cannot create a BPF map");
     engine->engine.notices = (struct rt_notices *)mapping;
-    engine->engine.bell = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "fathom_bell", 0, 0, PAGE_BYTES, NULL);
-    return engine->engine.bell < 0 ? kernel_refusal(errno, "cannot create a BPF ring buffer") : NULL;
+    engine->engine.wakeups = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "fathom_wakeups", 0, 0, PAGE_BYTES, NULL);
+    return engine->engine.wakeups < 0 ? kernel_refusal(errno, "cannot create a BPF ring buffer") : NULL;
 }
 
 struct error *maps_create(struct kernel_engine *engine)
@@ -147,7 +147,7 @@ void maps_destroy(struct kernel_engine *engine)
     if (base->notices)
         munmap(base->notices, sizeof *base->notices);
     descriptor_close(&engine->notices_map);
-    descriptor_close(&engine->engine.bell);
+    descriptor_close(&engine->engine.wakeups);
     descriptor_close(&engine->memory_map);
     descriptor_close(&engine->buffers_map);
     descriptor_close(&engine->tables_map);

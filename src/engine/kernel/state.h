@@ -89,12 +89,13 @@ MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
 MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request,
                                            const char *tracepoint);
 
-/* requests.c: probes that the tracer fires itself. The second gives 0, EBUSY for want of a scratch area, or an errno.
+/* tracer_probes.c: probes that the tracer fires itself. The second gives 0, EBUSY for want of a scratch area, or an
+ * errno.
  */
 MUST_CHECK struct error *requests_load(struct kernel_engine *engine, const struct enabled_probes *probes, int *program);
 int requests_run(int program, const struct enabled_probe *probe, uint64_t flags);
 
-/* samples.c */
+/* sampling_thread.c */
 MUST_CHECK struct error *samples_attach(struct kernel_engine *engine);
 MUST_CHECK struct error *samples_start(struct kernel_engine *engine);
 /* Call it every few milliseconds. */

@@ -2,9 +2,9 @@
 
 #include "engine/process/assemble.h"
 #include "engine/process/detach.h"
-#include "engine/process/follow/calls.h"
 #include "engine/process/follow/mailbox.h"
-#include "engine/process/follow/review.h"
+#include "engine/process/follow/mailbox_server.h"
+#include "engine/process/follow/missed_loads.h"
 #include "engine/process/follow/update.h"
 #include "engine/process/patch/file_ranges.h"
 #include "engine/process/patch/install.h"
@@ -69,12 +69,12 @@ static void count_values(struct engine *base, uint64_t *counts)
 
 static void serve(struct engine *base, const struct late_matcher *matcher)
 {
-    calls_serve(process_engine_of(base), matcher);
+    mailbox_serve(process_engine_of(base), matcher);
 }
 
 static void review(struct engine *base, const struct late_matcher *matcher)
 {
-    review_tracees(process_engine_of(base), matcher);
+    missed_loads_review(process_engine_of(base), matcher);
 }
 
 static size_t count_children(struct engine *base)

@@ -14,7 +14,7 @@ struct slot_table {
     uint64_t count, slot_size;
     uint64_t homes, window, near_mask; /* see probe/process/slots.h */
     uint64_t value_size;
-    uint64_t cells, cell_count, cell_size; /* see probe/process/shared_object.c; the first is from `offset` */
+    uint64_t cells, cell_count, cell_size; /* see probe/process/global_array_values.c; the first is from `offset` */
 };
 
 struct process_engine {
@@ -52,6 +52,6 @@ struct process_engine {
     _Atomic uint64_t missed_ticks;
     struct holding *holdings; /* storage/stuck_firings.c, as are the next two */
     uint64_t last_stuck_review, tidying_due;
-    uint32_t call_states[RT_CALLS]; /* follow/review.c */
+    uint32_t call_states[RT_CALLS]; /* follow/missed_loads.c */
     uint64_t file_lists_due;        /* patch/file_ranges.c */
 };

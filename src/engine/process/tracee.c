@@ -26,7 +26,7 @@ void tracee_forget_program(struct tracees *tracees, struct tracee *tracee)
     tracee->addresses = (struct addresses){0};
     tracee->watched = 0;
     tracee->is_unwatchable = false;
-    askers_remove(&tracees->askers, process_id(tracee->process));
+    query_clients_remove(&tracees->query_clients, process_id(tracee->process));
     descriptor_close(&tracee->memory);
 }
 
@@ -51,6 +51,6 @@ void tracee_destroy(struct tracees *tracees, struct tracee *tracee)
 void tracees_free(struct tracees *tracees)
 {
     code_map_cache_free(&tracees->code_map_cache);
-    arena_free(&tracees->askers.arena);
+    arena_free(&tracees->query_clients.arena);
     arena_free(&tracees->arena);
 }

@@ -1,7 +1,7 @@
 /* A process that the engine is in, and the list of them. */
 #pragma once
 
-#include "engine/process/follow/askers.h"
+#include "engine/process/follow/query_clients.h"
 #include "engine/process/patch/limits.h"
 #include "engine/process/patch/patch_plan.h"
 
@@ -58,7 +58,7 @@ struct tracee {
 struct tracees {
     VECTOR_OF(struct tracee *);
     struct code_map_cache code_map_cache;
-    struct askers askers;
+    struct query_clients query_clients;
     struct arena arena;
 };
 

@@ -1,6 +1,6 @@
 /* GNU C's attributes, of which system headers are full. Those that change a layout are kept, and the rest passed over.
  */
-#include "lang/parse/parser.h"
+#include "lang/parse/parser_state.h"
 
 #include "base/text.h"
 

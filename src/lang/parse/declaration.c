@@ -1,5 +1,5 @@
 /* C's declarations and type names, with D's additions: self, this, tuples, inline and translator. */
-#include "lang/parse/parser.h"
+#include "lang/parse/parser_state.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* Parses expressions, with C's precedence. */
-#include "lang/parse/parser.h"
+#include "lang/parse/parser_state.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* The top level of a script, and the statements of its clauses. */
-#include "lang/parse/parser.h"
+#include "lang/parse/parser_state.h"
 
 #include "base/text.h"
 

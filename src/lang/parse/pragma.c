@@ -1,5 +1,5 @@
 /* The lines that start with `#pragma D`. */
-#include "lang/parse/parser.h"
+#include "lang/parse/parser_state.h"
 
 #include "base/text.h"
 

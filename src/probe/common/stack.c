@@ -1,5 +1,5 @@
 /* The stack of the thread in its process, by the tables of probe/stacks.h and the steps of probe/walk.h. */
-#include "probe/search.h"
+#include "probe/binary_search.h"
 #include "probe/walker.h"
 
 /* The offset of the rule for an offset in a file, or why there is none. */

@@ -2,19 +2,19 @@
 #include "probe/kernel/mappings.h"
 
 extern struct rt_notices rt_notices;
-extern u8 rt_bell[];
+extern u8 rt_wakeups[];
 
 enum { DEEPEST_PATH = 40, NUMBER_SIZE = 16, OVERLAY_MAGIC = 0x794c7630, FORCE_WAKEUP = 2 };
 enum { MOST_RANGES = 8192, RESERVE_ATTEMPTS = 8 };
 
 static long (*const helper_ring_output)(void *ring, const void *bytes, u64 size, u64 flags) = (void *)130;
 
-/* The bell has a lock, but only one probe at a time comes to it. */
-RT_INLINE void ring_bell(void)
+/* The ring buffer has a lock, but only one probe at a time comes to it. */
+RT_INLINE void wake_tracer(void)
 {
     u64 nothing = 0;
     if (RT_READ(rt_notices.is_listening) && __sync_val_compare_and_swap(&rt_notices.is_listening, 1, 0))
-        helper_ring_output(rt_bell, &nothing, sizeof nothing, FORCE_WAKEUP);
+        helper_ring_output(rt_wakeups, &nothing, sizeof nothing, FORCE_WAKEUP);
 }
 
 /* A mapping in an overlay has the underlying file. Since Linux 6.7, the path that the process knows lies after it. */
@@ -119,7 +119,7 @@ u64 rt_tell_code(u64 scratch, u64 offset, u64 is_in_use)
     RT_READ(notice->state) = RT_NOTICE_READY;
     __sync_fetch_and_add(&rt_notices.sent, 1);
     RT_READ(rt_notices.told[index]) = key;
-    ring_bell();
+    wake_tracer();
     return 0;
 }
 
@@ -229,6 +229,6 @@ u64 rt_defer_walk(u64 scratch, u64 marks_depth)
     rt_repeat(MOST_RANGES, copy_mapping, state);
     order_stores();
     RT_READ(copy->size) = state->size;
-    ring_bell();
+    wake_tracer();
     return RT_COPY_MARK + number;
 }

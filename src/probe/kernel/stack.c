@@ -1,7 +1,7 @@
 /* The kernel's stack. At a tracepoint it starts with frames of the tracing itself: the probe's own, and then those of
  * the functions that call it. How many depends on the kernel and on who else traces, so they are told by address. */
+#include "probe/binary_search.h"
 #include "probe/kernel/kernel.h"
-#include "probe/search.h"
 #include "probe/walker.h"
 
 struct skipping {

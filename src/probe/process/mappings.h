@@ -1,8 +1,8 @@
 /* The list of the process's code, which the tracer renews while the loader waits. */
 #pragma once
 
+#include "probe/binary_search.h"
 #include "probe/process/process.h"
-#include "probe/search.h"
 #include "probe/walker.h"
 
 RT_INLINE struct rt_stacks *process_stacks(void)

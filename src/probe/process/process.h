@@ -87,7 +87,7 @@ RT_INLINE bool rt_may_be_borrower(void)
     return RT_CONSTANT(follows) && rt_identity() != RT_IS_OWNER;
 }
 
-/* host.c */
+/* clock_and_thread.c */
 u64 rt_ask_thread(void);
 /* To the current thread. The lowest bit is for signal 1. */
 u64 rt_send_signals(u64 signals);
@@ -97,8 +97,8 @@ RT_INLINE u64 rt_thread(void)
     return (rt_may_be_borrower() ? 0 : helper_thread()) ?: rt_ask_thread();
 }
 
-/* call.c: `reason` is of enum rt_watch or rt_request. The first may give RT_NO_ANSWER; the second abandons the firing
- * then. */
+/* mailbox_client.c: `reason` is of enum rt_watch or rt_request. The first may give RT_NO_ANSWER; the second abandons
+ * the firing then. */
 u64 rt_call_tracer(u64 reason, u64 number, u64 address, u64 size);
 u64 rt_query(u64 reason, u64 number, u64 address, u64 size);
 /* Wakes the tracer. */

@@ -128,7 +128,7 @@ RT_INLINE u64 *cell_at(u64 index)
                    rt_min(index, RT_CONSTANT(table_cell_count) - 1) * RT_CONSTANT(table_cell_size));
 }
 
-/* See shared_object.c. */
+/* See global_array_values.c. */
 RT_INLINE void free_cell(union rt_cell_reference reference)
 {
     if (reference.word)

@@ -9,7 +9,7 @@
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/dump/hang_watch.h"
-#include "tools/guard/exec.h"
+#include "tools/guard/exec_check.h"
 
 #include <elf.h>
 #include <fcntl.h>

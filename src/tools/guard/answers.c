@@ -4,7 +4,7 @@
 #include "machine/ptrace.h"
 #include "machine/system_call_abi.h"
 #include "target/ptrace/stop_codes.h"
-#include "tools/guard/needs.h"
+#include "tools/guard/forbidden_calls.h"
 #include "tools/guard/preload/questions.h"
 
 #include <errno.h>
@@ -252,8 +252,8 @@ static void release(struct guard_answers *answers, const struct guarded_thread *
     guard_answers_forget(answers, thread->id);
 }
 
-/* Has a thread released for another tracer, and returns whether the asker must wait for that. An id from another PID
- * namespace means nothing here. */
+/* Has a thread released for another tracer, and returns whether the asker must wait for that. An id from another
+ * PID namespace means nothing here. */
 static bool request_release(struct guard_answers *answers, struct guarded_thread *asker, pid_t id)
 {
     SCOPED(text_free) struct text status = {0};

@@ -4,7 +4,7 @@
 #include "target/ptrace/process_tree.h"
 #include "tools/analyze/analyze.h"
 #include "tools/guard/answers.h"
-#include "tools/guard/exec.h"
+#include "tools/guard/exec_check.h"
 #include "tools/guard/setup.h"
 
 #include <errno.h>

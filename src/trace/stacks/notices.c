@@ -10,7 +10,7 @@
 
 struct notices {
     struct rt_notices *shared;
-    struct ring_buffer *bell;
+    struct ring_buffer *wakeups;
     struct symbolizer *symbolizer;
     struct unwind_tables *tables;
     struct stack_copies *copies;
@@ -26,11 +26,11 @@ static int ignore(__attribute__((unused)) void *context, __attribute__((unused))
 struct error *notices_create(const struct engine *engine, struct symbolizer *symbolizer, struct unwind_tables *tables,
                              struct stack_copies *copies, struct notices **out)
 {
-    struct ring_buffer *bell = ring_buffer__new(engine->bell, ignore, NULL, NULL);
-    if (!bell)
+    struct ring_buffer *wakeups = ring_buffer__new(engine->wakeups, ignore, NULL, NULL);
+    if (!wakeups)
         return error_system(errno, "cannot map a BPF ring buffer");
     *out = memory_allocate(1, sizeof **out);
-    **out = (struct notices){engine->notices, bell, symbolizer, tables, copies};
+    **out = (struct notices){engine->notices, wakeups, symbolizer, tables, copies};
     engine->notices->is_listening = true;
     return NULL;
 }
@@ -38,13 +38,13 @@ struct error *notices_create(const struct engine *engine, struct symbolizer *sym
 void notices_destroy(struct notices *notices)
 {
     if (notices)
-        ring_buffer__free(notices->bell);
+        ring_buffer__free(notices->wakeups);
     free(notices);
 }
 
-int notices_bell(const struct notices *notices)
+int notices_descriptor(const struct notices *notices)
 {
-    return notices ? ring_buffer__epoll_fd(notices->bell) : -1;
+    return notices ? ring_buffer__epoll_fd(notices->wakeups) : -1;
 }
 
 /* Of a path that is too long, only the end is known. */
@@ -139,7 +139,7 @@ void notices_serve(struct notices *notices, uint64_t deadline)
     if (!notices)
         return;
     struct rt_notices *shared = notices->shared;
-    ring_buffer__consume(notices->bell);
+    ring_buffer__consume(notices->wakeups);
     __atomic_store_n(&shared->is_listening, !unwind_tables_are_full(notices->tables), __ATOMIC_SEQ_CST);
     notices_take_files(notices);
     uint64_t head = __atomic_load_n(&shared->head, __ATOMIC_ACQUIRE);

@@ -14,7 +14,7 @@ MUST_CHECK struct error *notices_create(const struct engine *engine, struct symb
 void notices_destroy(struct notices *notices);
 
 /* A descriptor that is readable when there is news, or -1. */
-int notices_bell(const struct notices *notices);
+int notices_descriptor(const struct notices *notices);
 /* Opens the files that have been told of. It is quick when there are none. */
 void notices_take_files(struct notices *notices);
 /* The same, and then unwinds the copies that are there, until the clock passes `deadline`. */

@@ -143,9 +143,9 @@ static bool has_users(const struct stack_tables *tables)
     return tables && tables->unwind_tables;
 }
 
-struct error *stack_tables_start(struct stack_tables *tables, int *bell)
+struct error *stack_tables_start(struct stack_tables *tables, int *wakeups)
 {
-    *bell = -1;
+    *wakeups = -1;
     if (!has_users(tables))
         return NULL;
     struct user_addresses *addresses = &tables->addresses;
@@ -153,7 +153,7 @@ struct error *stack_tables_start(struct stack_tables *tables, int *bell)
         if ((*engine)->notices)
             TRY(notices_create(*engine, addresses->symbolizer, tables->unwind_tables, addresses->copies,
                                &addresses->notices));
-    *bell = notices_bell(addresses->notices);
+    *wakeups = notices_descriptor(addresses->notices);
     return NULL;
 }
 

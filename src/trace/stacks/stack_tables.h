@@ -12,8 +12,8 @@ struct stack_tables;
  * a program that needs none; the other functions accept that. */
 struct stack_tables *stack_tables_create(const struct plan *plan, const struct host *host,
                                          const struct engines *engines);
-/* Once the engines exist. `*bell` is a descriptor that is readable when stack_tables_serve() has work, or -1. */
-MUST_CHECK struct error *stack_tables_start(struct stack_tables *tables, int *bell);
+/* Once the engines exist. `*wakeups` is a descriptor that is readable when stack_tables_serve() has work, or -1. */
+MUST_CHECK struct error *stack_tables_start(struct stack_tables *tables, int *wakeups);
 void stack_tables_destroy(struct stack_tables *tables);
 
 /* Supplies what probes have asked for. It is quick when they have asked for nothing. */

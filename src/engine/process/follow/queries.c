@@ -22,13 +22,15 @@ static bool read_from(pid_t thread, uint64_t address, void *bytes, size_t length
 }
 
 /* This is checked after the read, since the process may run a set-user-id program at any moment. */
-static bool has_cause_to_ask(const struct asker *asker, pid_t thread)
+static bool has_cause_to_ask(const struct query_client *query_client, pid_t thread)
 {
     struct rt_restrictions restrictions[2];
     char path[80];
     char name[sizeof CODE_MAPPING_NAME] = "";
-    (void)snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, asker->code, asker->gate);
-    return read_from(thread, asker->gate + offsetof(struct rt_gate, lasting), restrictions, sizeof restrictions) &&
+    (void)snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, query_client->code,
+                   query_client->gate);
+    return read_from(thread, query_client->gate + offsetof(struct rt_gate, lasting), restrictions,
+                     sizeof restrictions) &&
            restrictions[0].imposed | restrictions[1].imposed && readlink(path, name, sizeof name - 1) > 0 &&
            string_equals(name, CODE_MAPPING_NAME);
 }
@@ -57,18 +59,19 @@ static uint64_t read_from_proc(const struct rt_call *call, pid_t thread, uint8_t
 static uint64_t answer_query(struct process_engine *engine, const struct rt_call *call)
 {
     uint8_t bytes[PAGE_BYTES];
-    struct asker asker;
+    struct query_client query_client;
     if (call->reason == RT_QUERY_CLOCK)
         return clock_now();
     if (call->reason > RT_QUERY_CPU_CLOCK || call->size > sizeof bytes ||
-        !askers_find(&engine->tracees.askers, (pid_t)call->process, &asker) ||
+        !query_clients_find(&engine->tracees.query_clients, (pid_t)call->process, &query_client) ||
         (uint64_t)(uint32_t)call->number + call->size > engine->engine.layout.memory_size)
         return RT_NO_ANSWER;
-    pid_t thread = tgkill(asker.process, (pid_t)call->thread, 0) == 0 ? (pid_t)call->thread : asker.process;
+    pid_t thread =
+        tgkill(query_client.process, (pid_t)call->thread, 0) == 0 ? (pid_t)call->thread : query_client.process;
     memset(bytes, 0, call->size);
     uint64_t answer = call->reason == RT_QUERY_READ ? read_from(thread, call->address, bytes, call->size)
                                                     : read_from_proc(call, thread, bytes);
-    if (call->reason == RT_QUERY_READ && !has_cause_to_ask(&asker, thread))
+    if (call->reason == RT_QUERY_READ && !has_cause_to_ask(&query_client, thread))
         return RT_NO_ANSWER;
     memcpy(engine->engine.memory + (uint32_t)call->number, bytes, call->size);
     return answer;

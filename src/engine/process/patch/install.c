@@ -322,8 +322,9 @@ struct error *install(struct process_engine *engine, struct tracee *tracee, bool
     struct error *error = prepare(&job, is_fresh);
     if (!error) {
         const struct addresses *addresses = &tracee->addresses;
-        askers_add(&engine->tracees.askers,
-                   (struct asker){process_id(tracee->process), addresses->code - JOURNAL_ROOM, addresses->gate});
+        query_clients_add(
+            &engine->tracees.query_clients,
+            (struct query_client){process_id(tracee->process), addresses->code - JOURNAL_ROOM, addresses->gate});
         error = patch(&job);
     }
     if (tracee->state == TRACEE_NEWBORN)

@@ -1,9 +1,9 @@
 #include "tools/guard/preload/allocator.h"
 
 #include "base/memory.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <malloc.h>
 #include <stdlib.h>

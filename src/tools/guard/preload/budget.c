@@ -1,8 +1,8 @@
 #include "tools/guard/preload/budget.h"
 
 #include "base/memory.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>

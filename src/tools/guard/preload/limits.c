@@ -6,10 +6,10 @@
 
 #include "base/memory.h"
 #include "tools/guard/preload/allocator.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/lock.h"
 #include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <errno.h>
 #include <pthread.h>

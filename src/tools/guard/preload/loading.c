@@ -1,11 +1,11 @@
 #include "tools/guard/preload/loading.h"
 
 #include "tools/guard/preload/allocator.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
 #include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/sampling.h"
 #include "tools/guard/preload/symbols.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <link.h>
 

@@ -2,8 +2,8 @@
 
 #include "machine/ordering.h"
 #include "machine/preload.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <linux/futex.h>
 #include <time.h>

@@ -3,7 +3,7 @@
 guard_library = shared_module(
   'fathom-guard',
   preload_sources,
-  files('allocator.c', 'budget.c', 'gate.c', 'library.c', 'limits.c', 'loading.c', 'lock.c', 'malloc.c',
+  files('allocator.c', 'budget.c', 'syscall_gate.c', 'library.c', 'limits.c', 'loading.c', 'lock.c', 'malloc.c',
         'operators.c', 'pages.c', 'pool.c', 'sampling.c', 'sandbox.c', 'slots.c',
         'start.c', 'symbols.c', 'stacks/stack_depot.c', 'stacks/stacks.c', 'stacks/unwind_rules.c'),
   include_directories: headers,

@@ -1,7 +1,7 @@
 #include "tools/guard/preload/pages.h"
 
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -3,9 +3,9 @@
 #include "tools/guard/preload/pool.h"
 
 #include "base/memory.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/lock.h"
 #include "tools/guard/preload/stacks/stack_depot.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

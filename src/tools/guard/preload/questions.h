@@ -28,8 +28,8 @@ enum guard_question {
     GUARD_HAS_NO_COUNTERS,
 };
 
-/* The library's needs, each a few system calls that tools/guard/needs.c lists. An answer has the bits of those that are
- * forbidden. */
+/* The library's needs, each a few system calls that tools/guard/forbidden_calls.c lists. An answer has the bits of
+ * those that are forbidden. */
 enum guard_need {
     NEED_MAP = 1 << 0,
     NEED_UNMAP = 1 << 1,

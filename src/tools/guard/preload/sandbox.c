@@ -1,10 +1,10 @@
 /* The calls by which a program confines itself, takes a tracer of its own, or ends without its destructors. Each can
  * also be made through syscall(), as libseccomp does. */
 #include "tools/guard/preload/allocator.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/limits.h"
 #include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>

@@ -1,7 +1,7 @@
 #include "tools/guard/preload/slots.h"
 
 #include "base/memory.h"
-#include "tools/guard/preload/gate.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <sys/mman.h>
 

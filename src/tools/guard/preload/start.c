@@ -1,10 +1,10 @@
 /* The library's constructor and destructor. */
 #include "tools/guard/preload/allocator.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/limits.h"
 #include "tools/guard/preload/loading.h"
 #include "tools/guard/preload/next_function.h"
 #include "tools/guard/preload/pool.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <errno.h>
 #include <fcntl.h>

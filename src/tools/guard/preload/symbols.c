@@ -1,8 +1,8 @@
 #include "tools/guard/preload/symbols.h"
 
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
 #include "tools/guard/preload/next_function.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <link.h>
 #include <string.h>

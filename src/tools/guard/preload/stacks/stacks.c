@@ -8,9 +8,9 @@
 #include "machine/preload.h"
 #include "machine/saved_registers.h"
 #include "probe/quick_walk.h"
-#include "tools/guard/preload/gate.h"
 #include "tools/guard/preload/library.h"
 #include "tools/guard/preload/stacks/unwind_rules.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include <errno.h>
 #include <stddef.h>

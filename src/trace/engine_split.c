@@ -1,4 +1,4 @@
-#include "trace/division.h"
+#include "trace/engine_split.h"
 
 #include "engine/process/engine.h"
 
@@ -47,46 +47,45 @@ static unsigned mark_variables(const struct compilation *compilation, const stru
     return needs;
 }
 
-static void find_sharing(const struct compilation *compilation, struct arena *arena, struct division *division)
+static void find_sharing(const struct compilation *compilation, struct arena *arena, struct engine_split *split)
 {
     const struct variables *variables = &compilation->program->variables;
     bool *in_kernel = ARENA_ARRAY(arena, bool, variables->count);
     bool *in_process = ARENA_ARRAY(arena, bool, variables->count);
-    unsigned needs = mark_variables(compilation, &division->kernel, in_kernel);
-    division->shares_speculations =
-        needs & mark_variables(compilation, &division->process, in_process) & NEED_SPECULATION;
+    unsigned needs = mark_variables(compilation, &split->kernel, in_kernel);
+    split->shares_speculations = needs & mark_variables(compilation, &split->process, in_process) & NEED_SPECULATION;
     VECTOR_EACH(variable, variables) {
         if (!in_kernel[(*variable)->index] || !in_process[(*variable)->index])
             continue;
-        if (variable_is_dynamic(*variable) && !division->dynamic_variable)
-            division->dynamic_variable = (*variable)->name;
-        division->shares_globals |= (*variable)->scope == SCOPE_GLOBAL;
+        if (variable_is_dynamic(*variable) && !split->dynamic_variable)
+            split->dynamic_variable = (*variable)->name;
+        split->shares_globals |= (*variable)->scope == SCOPE_GLOBAL;
     }
 }
 
-struct division division_of(const struct plan *plan, struct arena *arena)
+struct engine_split engine_split_of(const struct plan *plan, struct arena *arena)
 {
     const struct compilation *compilation = plan->compilation;
-    struct division division = {0};
+    struct engine_split split = {0};
     bool *is_cleared = ARENA_ARRAY(arena, bool, compilation->program->clauses.count);
     VECTOR_EACH(enabled, &plan->probes) {
         const struct probe_name *name = &(*enabled)->probe->name;
-        division.has_process_probes |= enabled_is_in_process(*enabled);
-        if (!enabled_is_in_process(*enabled) && !division.kernel_need)
-            division.kernel_need = can_run_in_tracer(*enabled)
-                                       ? find_unserved_need(compilation, *enabled, is_cleared, arena)
-                                       : arena_format(arena, "%s:::%s fires in the kernel", name->provider, name->name);
+        split.has_process_probes |= enabled_is_in_process(*enabled);
+        if (!enabled_is_in_process(*enabled) && !split.kernel_need)
+            split.kernel_need = can_run_in_tracer(*enabled)
+                                    ? find_unserved_need(compilation, *enabled, is_cleared, arena)
+                                    : arena_format(arena, "%s:::%s fires in the kernel", name->provider, name->name);
     }
     VECTOR_EACH(enabled, &plan->probes) {
-        bool is_in_kernel = division.kernel_need && !enabled_is_in_process(*enabled);
+        bool is_in_kernel = split.kernel_need && !enabled_is_in_process(*enabled);
         if (is_in_kernel)
-            VECTOR_PUSH(arena, &division.kernel, *enabled);
+            VECTOR_PUSH(arena, &split.kernel, *enabled);
         if (is_in_kernel && enabled_kind(*enabled) != SITE_ERROR)
             continue;
-        VECTOR_PUSH(arena, &division.process, *enabled);
-        if (!division.unserved_need)
-            division.unserved_need = find_unserved_need(compilation, *enabled, is_cleared, arena);
+        VECTOR_PUSH(arena, &split.process, *enabled);
+        if (!split.unserved_need)
+            split.unserved_need = find_unserved_need(compilation, *enabled, is_cleared, arena);
     }
-    find_sharing(compilation, arena, &division);
-    return division;
+    find_sharing(compilation, arena, &split);
+    return split;
 }

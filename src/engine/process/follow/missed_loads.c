@@ -1,4 +1,4 @@
-#include "engine/process/follow/review.h"
+#include "engine/process/follow/missed_loads.h"
 
 #include "engine/process/follow/mailbox.h"
 #include "engine/process/follow/update.h"
@@ -37,7 +37,7 @@ static struct error *review(const struct update *update, struct tracee *tracee)
     return update_program(update, tracee);
 }
 
-void review_tracees(struct process_engine *engine, const struct late_matcher *matcher)
+void missed_loads_review(struct process_engine *engine, const struct late_matcher *matcher)
 {
     const struct update update = {engine, matcher};
     update_forget_ended(engine);

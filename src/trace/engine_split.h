@@ -4,7 +4,7 @@
 
 #include "engine/plan.h"
 
-struct division {
+struct engine_split {
     struct enabled_probes kernel, process; /* ERROR may be in both */
     bool has_process_probes;               /* pid or USDT ones */
     /* Each of these is a reason in words, or NULL. */
@@ -16,4 +16,4 @@ struct division {
 };
 
 /* The result lives in `arena`. */
-struct division division_of(const struct plan *plan, struct arena *arena);
+struct engine_split engine_split_of(const struct plan *plan, struct arena *arena);

@@ -6,4 +6,4 @@
 /* One such process, or 0. The kernel keeps no record of an orphan's first parent. So this takes one that is younger
  * than the command, has gone to the process that adopts our orphans, and runs the command's program or is in our
  * process group. */
-pid_t orphans_find(struct process *launched);
+pid_t daemon_find(struct process *launched);

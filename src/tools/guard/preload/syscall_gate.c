@@ -1,4 +1,4 @@
-#include "tools/guard/preload/gate.h"
+#include "tools/guard/preload/syscall_gate.h"
 
 #include "base/memory.h"
 #include "machine/ordering.h"

@@ -7,18 +7,18 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct asker {
+struct query_client {
     pid_t process;
     uint64_t code, gate; /* the start and the end of its runtime mapping */
 };
 
 /* A zeroed one is empty. */
-struct askers {
+struct query_clients {
     pthread_mutex_t lock;
-    VECTOR_OF(struct asker);
+    VECTOR_OF(struct query_client);
     struct arena arena;
 };
 
-void askers_add(struct askers *askers, struct asker asker);
-void askers_remove(struct askers *askers, pid_t process);
-bool askers_find(struct askers *askers, pid_t process, struct asker *out);
+void query_clients_add(struct query_clients *query_clients, struct query_client query_client);
+void query_clients_remove(struct query_clients *query_clients, pid_t process);
+bool query_clients_find(struct query_clients *query_clients, pid_t process, struct query_client *out);

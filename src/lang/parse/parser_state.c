@@ -1,4 +1,4 @@
-#include "lang/parse/parser.h"
+#include "lang/parse/parser_state.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "tools/guard/needs.h"
+#include "tools/guard/forbidden_calls.h"
 
 #include "target/process/thread_access.h"
 #include "tools/guard/preload/abi.h"

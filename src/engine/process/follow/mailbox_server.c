@@ -1,4 +1,4 @@
-#include "engine/process/follow/calls.h"
+#include "engine/process/follow/mailbox_server.h"
 
 #include "engine/process/detach.h"
 #include "engine/process/follow/inherited_firings.h"
@@ -223,7 +223,7 @@ static pid_t find_caller(pid_t thread)
     return youngest;
 }
 
-void calls_serve(struct process_engine *engine, const struct late_matcher *matcher)
+void mailbox_serve(struct process_engine *engine, const struct late_matcher *matcher)
 {
     const struct update update = {engine, matcher, .is_awaited = true};
     struct rt_mailbox *mailbox = engine->mailbox;

@@ -1,4 +1,4 @@
-#include "target/process/orphans.h"
+#include "target/process/daemon.h"
 
 #include "image/elf/elf_image.h"
 #include "target/process/procfs.h"
@@ -50,7 +50,7 @@ static bool runs_program_of(struct process *process, int directory)
     return false;
 }
 
-pid_t orphans_find(struct process *launched)
+pid_t daemon_find(struct process *launched)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct ids ids = {0};

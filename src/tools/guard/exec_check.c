@@ -1,4 +1,4 @@
-#include "tools/guard/exec.h"
+#include "tools/guard/exec_check.h"
 
 #include "image/code/system_calls.h"
 #include "image/elf/elf_symbols.h"

@@ -1,5 +1,6 @@
 /* Every system call of the library goes through here, and is made only if no seccomp filter of the process forbids it.
- * tools/guard/needs.c lists the calls of each need, and must agree with their callers. Nothing here changes errno.
+ * tools/guard/forbidden_calls.c lists the calls of each need, and must agree with their callers. Nothing here changes
+ * errno.
  */
 #pragma once
 
