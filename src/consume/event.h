@@ -31,7 +31,7 @@ struct firing {
     unsigned cpu;
     pid_t thread;
     /* At a function's entry and return, where the return address lies. At a system call's entry, the thread's own if
-     * the process engine is in use. Otherwise 0. */
+     * the process engine is in use. Otherwise 0. For Go, see probe/goroutine.h. */
     uint64_t stack_pointer;
     const struct performed_action *actions;
     size_t action_count;

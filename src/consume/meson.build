@@ -6,6 +6,7 @@ sources += files(
   'calls/call_log.c',
   'calls/call_stacks.c',
   'calls/call_tracker.c',
+  'calls/goroutines.c',
   'calls/profile.c',
   'calls/routines.c',
   'calls/stack_keys.c',

@@ -10,6 +10,8 @@ RT_INLINE void rt_fire_site(u64 scratch, u64 offset, void *context)
     rt_enter_probe(state, site->probe);
     state->place = 0;
     state->stack_pointer = site->role >= RT_ROLE_PLAIN ? 0 : state->registers[REGISTER_SP];
+    if (RT_CONSTANT(follows_goroutines) && state->stack_pointer)
+        state->stack_pointer = rt_stack_position(scratch, state->stack_pointer, state->registers[REGISTER_GOROUTINE]);
     bool applies = site->condition == RT_ALWAYS || rt_site_applies(scratch, offset);
     if (applies && RT_CONSTANT(argument_count))
         rt_site_arguments(scratch, offset);

@@ -1,6 +1,7 @@
 runtime_sources = [
   'common/address.c',
   'common/aggregation.c',
+  'common/goroutine.c',
   'common/json.c',
   'common/memory.c',
   'common/number.c',

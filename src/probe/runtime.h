@@ -194,6 +194,7 @@ u64 rt_put_number(u64 scratch, u64 to, u64 value, u64 base, u64 least_digits);
 u64 rt_seal(u64 scratch, u64 record, u64 end, u64 kind);
 u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room);
 u64 rt_report_fault(u64 scratch);
+u64 rt_stack_position(u64 scratch, u64 stack_pointer, u64 goroutine);
 u64 rt_site_applies(u64 scratch, u64 offset);
 u64 rt_site_arguments(u64 scratch, u64 offset);
 

@@ -3,6 +3,7 @@
 #include "base/target_fs.h"
 #include "engine/kernel/engine.h"
 #include "engine/process/engine.h"
+#include "image/elf/elf_image.h"
 #include "target/process/processes.h"
 #include "target/space.h"
 #include "trace/engine_split.h"
@@ -167,6 +168,20 @@ static struct error *apply_rules(const struct choice *choice, enum stage stage)
     return NULL;
 }
 
+static bool pairs_calls_of_go(const struct trace *trace)
+{
+    const struct module *last = NULL;
+    if (!trace->request->times_calls && !trace->request->options.flowindent)
+        return false;
+    VECTOR_EACH(enabled, &trace->plan.probes) {
+        const struct module *module = (*enabled)->probe->module;
+        if (module && module != last && elf_image_is_go(module->image))
+            return true;
+        last = module;
+    }
+    return false;
+}
+
 static struct engine_setup setup_for(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
 {
     return (struct engine_setup){
@@ -177,6 +192,7 @@ static struct engine_setup setup_for(struct trace *trace, struct enabled_probes 
         .offsets = host_offsets(&trace->host),
         .warner = trace->request->warner,
         .call_mark = call_mark,
+        .follows_goroutines = pairs_calls_of_go(trace),
     };
 }
 

@@ -82,15 +82,6 @@ TEST(a_signal_handler_on_its_own_stack_leaves_the_rest_in_place)
           {call, STACK - 9024, 2});
 }
 
-TEST(calls_go_on_when_go_has_copied_their_stack)
-{
-    const struct probe *enter = PROBE("main.f", "entry", PROBE_FLOW_CALL);
-    const struct probe *leave = PROBE("main.f", "return", PROBE_FLOW_RETURN);
-    const uint64_t copy = STACK + (1 << 20);
-    STEPS({call, STACK, 0}, {enter, STACK - 64, 1}, {leave, copy - 64, 0}, {enter, copy - 64, 1}, {call, copy - 128, 2},
-          {back, copy - 128, 2}, {leave, copy - 64, 1}, {mark, 0, 1}, {back, copy, 0}, {mark, 0, 0});
-}
-
 TEST(depth_is_right_on_the_way_back_from_any_depth)
 {
     enum { DEPTH = 9000 };
@@ -169,7 +160,6 @@ int main(void)
         cmocka_unit_test(a_function_that_pops_its_arguments_leaves_nothing_open),
         cmocka_unit_test(missing_entries_and_returns_do_not_drift),
         cmocka_unit_test(a_signal_handler_on_its_own_stack_leaves_the_rest_in_place),
-        cmocka_unit_test(calls_go_on_when_go_has_copied_their_stack),
         cmocka_unit_test(depth_is_right_on_the_way_back_from_any_depth),
         cmocka_unit_test(memory_is_bounded_in_threads_and_in_depth),
         cmocka_unit_test(clauses_of_one_firing_have_one_arrow),

@@ -122,19 +122,6 @@ void call_stacks_pop(struct call_stacks *stacks, struct call_stack *stack, enum 
     forget_top(stacks, stack);
 }
 
-void call_stacks_relocate(struct open_call *call, uint64_t position)
-{
-    uint64_t shift = position - call->position;
-    for (struct open_call *each = call->stack->top; each; each = each->caller)
-        remove_from_index(each);
-    for (; call; call = call->is_foreign ? NULL : call->caller) {
-        call->position += shift;
-        call->highest_callee += call->highest_callee ? shift : 0;
-        call->lowest_callee = 0;
-        call->stack->base = call->caller ? call->stack->base : call->position;
-    }
-}
-
 static void unpark(struct call_stack *stack)
 {
     if (stack->lot && !stack->owner)

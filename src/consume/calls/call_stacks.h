@@ -31,6 +31,7 @@ struct call_stack {
     struct stack_thread *owner; /* NULL for a coroutine's */
     pid_t thread;               /* the last to run on it */
     uint64_t base;              /* the position of its outermost call, or of the last that was */
+    uint64_t goroutine;         /* as rt_goroutine_of() gives it; or 0 */
     void *note;                 /* the listener's */
 
     /* While it is parked */
@@ -51,7 +52,6 @@ struct stack_thread {
     pid_t id;
     struct call_stack *running; /* NULL before its first call */
     struct call_stack own;
-    uint64_t came_from; /* the position of its top call when it last went to a new stack */
     LIST_ENTRY(stack_thread) link;
 };
 
@@ -89,9 +89,6 @@ void call_stacks_end_thread(struct call_stacks *stacks, struct stack_thread *thr
 struct open_call *call_stacks_push(struct call_stacks *stacks, struct call_stack *stack, const struct probe *probe,
                                    uint64_t position, bool is_foreign);
 void call_stacks_pop(struct call_stacks *stacks, struct call_stack *stack, enum call_end end);
-
-/* The stack of a running call has been copied elsewhere, so that the call now lies at `position`. */
-void call_stacks_relocate(struct open_call *call, uint64_t position);
 
 /* These two take a call, and all inside it, off a stack that is running. */
 struct call_stack *call_stacks_suspend(struct call_stacks *stacks, struct open_call *outermost);

@@ -1,6 +1,8 @@
 #include "consume/calls/call_tracker.h"
 
 #include "base/text.h"
+#include "consume/calls/goroutines.h"
+#include "probe/goroutine.h"
 
 #include <string.h>
 
@@ -11,7 +13,6 @@ enum { SMALLEST_STACK = 2 << 10, LARGE_FRAME = 12 << 10, LARGEST_FRAME = 1 << 20
 enum {
     WORD = sizeof(uint64_t),
     MOST_AT_ONE_POSITION = 16, /* how many parked calls a return is compared with */
-    DEEPEST_GROWTH = 8,        /* how many calls Go's runtime leaves open when it has grown a stack */
     DEEPEST_UNPLACED = 4096,   /* nothing else bounds the calls that have no stack pointer */
 };
 
@@ -22,8 +23,7 @@ struct move {
     struct stack_thread *thread;
     const struct probe *probe;
     uint64_t position;
-    bool has_strayed; /* it is a return that matches no call */
-    bool is_jump;     /* known to be the landing of a longjmp() or an exception */
+    bool is_jump; /* known to be the landing of a longjmp() or an exception */
 };
 
 static struct open_call *top_of(const struct move *move)
@@ -53,12 +53,6 @@ static bool is_of_function(const struct open_call *call, const struct probe *pro
 static bool is_jumper(const struct probe *probe)
 {
     return strstr(probe->name.function, "longjmp") || string_starts_with(probe->name.function, "_Unwind_");
-}
-
-/* It switches stacks without keeping the one that it leaves. The second is Go's. */
-static bool never_comes_back(const struct probe *probe)
-{
-    return string_equals(probe->name.function, "setcontext") || string_equals(probe->name.function, "gogo");
 }
 
 /* Takes off the calls inside `stays`. Those that lie on another stack are suspended, and the rest were left, as
@@ -206,7 +200,6 @@ static bool arrive(const struct move *move)
 static struct call_stack *switch_to_empty(const struct move *move)
 {
     struct stack_thread *thread = move->thread;
-    thread->came_from = top_of(move) ? top_of(move)->position : thread->came_from;
     bool is_own = !thread->own.top && distance(move->position, thread->own.base) < LARGE_FRAME;
     struct call_stack *from = call_stacks_switch(move->stacks, thread, is_own ? &thread->own : NULL);
     thread->running->base = move->position;
@@ -277,7 +270,7 @@ static struct open_call *take_from_other_thread(const struct move *move)
 static void switch_by_return(const struct move *move, struct call_stack *to)
 {
     bool is_switcher = is_of_function(top_of(move), move->probe);
-    if (is_switcher && never_comes_back(move->probe)) {
+    if (is_switcher && string_equals(move->probe->name.function, "setcontext")) { /* it keeps no way back */
         call_stacks_pop(move->stacks, move->thread->running, CALL_RETURNED);
         is_switcher = false;
     }
@@ -303,8 +296,7 @@ static unsigned follow_stray_return(struct move *move)
     bool has_moved =
         is_of_function(top_of(move), move->probe) && top_of(move)->position - move->position >= SMALLEST_STACK;
     bool is_at_call = near.below && move->position - near.below->position <= WORD;
-    move->is_jump =
-        has_moved && !string_equals(move->probe->name.function, "gogo") ? is_at_call || is_jumper(move->probe) : false;
+    move->is_jump = has_moved && (is_at_call || is_jumper(move->probe));
     if (has_moved && !move->is_jump) {
         switch_by_return(move, NULL);
     } else if (!has_moved && near.below && near.below->position == move->position) {
@@ -320,7 +312,11 @@ static unsigned follow_return(struct move *move)
 {
     struct open_call *call = top_of(move);
     move->tracker->sees_returns = true;
-    if (call && call->position == move->position) {
+    if (rt_goroutine_of(move->position))
+        return goroutines_return(move->stacks, move->thread, move->probe, move->position);
+    /* Go's assembly may have put the goroutine's register to another use. */
+    if (call &&
+        (call->position == move->position || (rt_goroutine_of(call->position) && is_of_function(call, move->probe)))) {
         unsigned depth = call->depth;
         call_stacks_pop(move->stacks, call->stack, CALL_RETURNED);
         return depth;
@@ -328,12 +324,13 @@ static unsigned follow_return(struct move *move)
     call = find_running_call(move) ?: find_parked_call(move, &move->stacks->suspended);
     if (!call)
         call = find_parked_call(move, &move->stacks->left) ?: take_from_other_thread(move);
-    move->has_strayed = !call;
     return call ? end_call(move, call) : follow_stray_return(move);
 }
 
 static unsigned follow_entry(const struct move *move)
 {
+    if (rt_goroutine_of(move->position))
+        return goroutines_enter(move->stacks, move->thread, move->probe, move->position);
     /* musl's sigsetjmp() takes its return address off the stack, so setjmp() takes its place as in a tail call. */
     if (top_of(move) && top_of(move)->position == move->position &&
         strstr(top_of(move)->probe->name.function, "setjmp"))
@@ -344,24 +341,6 @@ static unsigned follow_entry(const struct move *move)
     bool is_next = top && top->position > move->position && top->position - move->position < SMALLEST_STACK;
     bool is_foreign = !is_next && arrive(move);
     return call_stacks_push(move->stacks, move->thread->running, move->probe, move->position, is_foreign)->depth;
-}
-
-/* Go grows a stack by copying it. The function that lacked room then jumps back to its start, which shows as a stray
- * return and an entry, both on the new stack. Takes that entry, and returns the call that goes on; or NULL. */
-static struct open_call *follow_copied_stack(const struct move *move)
-{
-    struct open_call *call = stack_lot_first(&move->stacks->suspended, move->thread->came_from);
-    if (!call || call->position != move->thread->came_from || !may_resume(move, call->stack))
-        return NULL;
-    for (unsigned count = 0; call && !is_of_function(call, move->probe); count++)
-        call = count < DEEPEST_GROWTH ? call->caller : NULL;
-    if (!call)
-        return NULL;
-    call_stacks_switch(move->stacks, move->thread, call->stack);
-    while (top_of(move) != call)
-        call_stacks_pop(move->stacks, call->stack, CALL_LEFT);
-    call_stacks_relocate(call, move->position);
-    return call;
 }
 
 /* Such a call is in the kernel, where a thread makes one system call at a time. */
@@ -452,15 +431,6 @@ static bool is_repeat(const struct tracked_thread *thread, const struct firing *
                              probe->function_address == last->function_address);
 }
 
-/* The entry of a Go function, whose name has its package, straight after its return on a stack with no calls. */
-static bool may_restart(const struct tracked_thread *thread, const struct move *move)
-{
-    const struct probe *last = thread->last_probe;
-    return !top_of(move) && thread->stacks.came_from && move->probe->flow == PROBE_FLOW_CALL && last &&
-           last->flow == PROBE_FLOW_RETURN && last->function_address == move->probe->function_address &&
-           thread->has_strayed && strchr(last->name.function, '.');
-}
-
 struct tracked_step call_tracker_follow(struct call_tracker *tracker, struct tracked_thread *thread,
                                         const struct firing *firing)
 {
@@ -471,11 +441,9 @@ struct tracked_step call_tracker_follow(struct call_tracker *tracker, struct tra
     struct move move = begin_move(tracker, thread, firing->timestamp);
     move.probe = firing->probe;
     move.position = firing->stack_pointer;
-    const struct open_call *goes_on = may_restart(thread, &move) ? follow_copied_stack(&move) : NULL;
     thread->last_probe = firing->probe;
     thread->last_timestamp = firing->timestamp;
-    thread->last_depth = goes_on ? goes_on->depth : follow(&move);
-    thread->has_strayed = move.has_strayed;
+    thread->last_depth = follow(&move);
     return (struct tracked_step){thread->last_depth};
 }
 

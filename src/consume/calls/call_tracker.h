@@ -23,7 +23,6 @@ struct tracked_thread {
     const struct probe *last_probe;
     uint64_t last_timestamp;
     unsigned last_depth;
-    bool has_strayed; /* that was a return that matched no call */
 };
 
 struct tracked_step {

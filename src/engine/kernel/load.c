@@ -76,6 +76,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"argument_count", {LINK_CONSTANT, request->service.argument_count}},
         {"dispatch", {LINK_CONSTANT, request->dispatch}},
         {"call_mark", {LINK_CONSTANT, engine->setup.call_mark}},
+        {"follows_goroutines", {LINK_CONSTANT, engine->setup.follows_goroutines}},
         {"waits", {LINK_CONSTANT, engine->waits}},
         {"only_cpu", {LINK_CONSTANT, string_equals(request->entry, "rt_on_request") ? -1 : engine->options->cpu}},
         {"pid_namespace", {LINK_CONSTANT, engine->pid_namespace}},

@@ -49,6 +49,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"is_in_tracer", assembly->is_in_tracer},
         {"hides_memory", assembly->is_in_tracer && engine->has_processes},
         {"follows", engine->follows},
+        {"follows_goroutines", engine->setup.follows_goroutines},
         {"reads_memory", engine->reads_memory},
         {"shared_size", engine->data_size},
         {"stack_size", engine->stack_size ? assemble_stack_size(engine, addresses->is_go) : 0},
@@ -108,7 +109,8 @@ struct error *assemble_find_needs(struct process_engine *engine)
     SCOPED(arena_free) struct arena arena = {0};
     struct linked_program program;
     TRY(link_for(engine, BY_SITE, &(struct addresses){0}, &arena, &program));
-    engine->reads_registers = has_linked(&program, "rt_user_register");
+    engine->reads_registers = has_linked(&program, "rt_user_register") || engine->setup.follows_goroutines;
+    engine->reads_memory = engine->setup.follows_goroutines;
     VECTOR_EACH(enabled, &engine->setup.probes) {
         if (!enabled_is_in_process(*enabled))
             continue;

@@ -42,7 +42,7 @@ struct error *preflight_check(struct process *process)
 /* A goroutine that has been preempted will go on at an address that only Go's runtime knows of. */
 struct error *preflight_check_patchable(const struct tracee *tracee, const struct module *module)
 {
-    if (code_is_go(module->image) && (tracee->addresses.code || !process_is_held(tracee->process)))
+    if (elf_image_is_go(module->image) && (tracee->addresses.code || !process_is_held(tracee->process)))
         return error_new("%s is Go code, which can be patched only before its program starts", module->name);
     if (tracee->addresses.code && elf_image_relocates_code(module->image))
         return error_new("the loader has yet to change the code of %s", module->name);
@@ -109,7 +109,7 @@ static struct error *preflight_tracee(struct process_engine *engine, struct trac
     VECTOR_EACH(instruction, instructions)
         if (instruction->site->file->process == process_id(process) && !process_is_held(process) &&
             (instruction == instructions->items || instruction->site->file != instruction[-1].site->file) &&
-            code_is_go(instruction->site->file->module->image))
+            elf_image_is_go(instruction->site->file->module->image))
             return error_new("process %d is a Go program that is already running", process_id(process));
     patch_plan_expect(&tracee->patch_plan, instructions);
     VECTOR_EACH(area, &tracee->areas) {

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_PART = 64 << 20, MOST_PARTS = 8 };
+enum { LARGEST_PART = 64 << 20, MOST_PARTS = 8, LONGEST_STACK_CHECK = 7 /* instructions */ };
 enum { BYTE_STARTS = 1, BYTE_CONTINUES = 2, BYTE_IS_TARGET = 4 };
 
 struct part {
@@ -239,6 +239,53 @@ static void place_entry(struct walk *walk)
     }
 }
 
+/* The jump back to the function's start, if the code at `address` leads straight to that through a call; or 0. */
+static uint64_t find_restart(const struct part *part, uint64_t address)
+{
+    struct machine_instruction instruction;
+    bool has_called = false;
+    for (; code_range_holds(part->range, address) && decode_at(part, address, &instruction);
+         address += instruction.length) {
+        if (instruction.flow != CONTROL_GOES_ON)
+            return has_called && instruction.flow == CONTROL_JUMPS && instruction.target == part->range.start ? address
+                                                                                                              : 0;
+        has_called |= instruction.operation == MACHINE_CALL;
+    }
+    return 0;
+}
+
+/* A Go function that lacks stack, or is to be preempted, calls the runtime and then starts again. That is still one
+ * call, which begins once the check is passed. Returns whether the function has such a check. */
+static bool pass_stack_check(struct walk *walk)
+{
+    const struct part *part = &walk->parts[0];
+    struct function *function = walk->function;
+    struct machine_instruction instruction;
+    uint64_t restart = 0;
+    uint64_t body = 0;
+    uint64_t address = part->range.start;
+    for (unsigned count = 0; count < LONGEST_STACK_CHECK && decode_at(part, address, &instruction); count++) {
+        address += instruction.length;
+        if (instruction.flow == CONTROL_GOES_ON)
+            continue;
+        uint64_t found = instruction.flow == CONTROL_BRANCHES ? find_restart(part, instruction.target) : 0;
+        if (!found)
+            break;
+        restart = found;
+        body = address;
+    }
+    if (!restart || body == part->range.end || !elf_image_is_go(walk->image) ||
+        part->marks[body - part->range.start] & BYTE_IS_TARGET || !decode_at(part, body, &instruction))
+        return false;
+    function->entry = point_at(part, &instruction);
+    size_t kept = 0;
+    VECTOR_EACH(exit, &function->exits)
+        if (exit->address != restart)
+            function->exits.items[kept++] = *exit;
+    function->exits.count = kept;
+    return true;
+}
+
 /* Code that nothing describes, as in a stripped musl, reaches at most to the next that something does. */
 static uint64_t room_at(struct elf_image *image, uint64_t address)
 {
@@ -289,8 +336,11 @@ static void examine(struct walk *walk, const struct frame_range *frame)
         follow_all(walk, function->address);
     if (!function->problem && (walk->has_hidden_entries || (frame && frame->has_landing_pads)))
         follow_hidden_entries(walk);
-    if (!function->problem)
-        place_entry(walk);
+    if (function->problem)
+        return;
+    place_entry(walk);
+    if (pass_stack_check(walk))
+        follow_hidden_entries(walk); /* where it goes on once it has recovered from a panic */
 }
 
 struct function function_examine(struct elf_image *image, uint64_t address, struct arena *arena)

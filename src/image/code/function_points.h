@@ -22,7 +22,8 @@ struct function_point {
 struct function {
     uint64_t address;
     uint64_t size; /* without its cold part */
-    /* The first instruction, or the first after those for which decoder_defers_entry() holds. */
+    /* The first instruction, or the first after those for which decoder_defers_entry() holds, or after Go's check of
+     * its stack. */
     struct function_point entry;
     /* Returns and tail calls, by address. A jump to the function's own first instruction counts as a tail call, since
      * the entry is passed again. So does the last instruction of code that runs on into the next function. */

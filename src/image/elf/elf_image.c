@@ -146,6 +146,11 @@ bool elf_image_is_program(struct elf_image *image)
            find_dynamic_entry(image, DT_DEBUG, &(GElf_Dyn){0}, &(size_t){0});
 }
 
+bool elf_image_is_go(struct elf_image *image)
+{
+    return elf_image_named_section(image, ".go.buildinfo", &(GElf_Shdr){0});
+}
+
 bool elf_image_relocates_code(struct elf_image *image)
 {
     GElf_Dyn entry;

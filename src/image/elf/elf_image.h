@@ -30,6 +30,8 @@ uint64_t elf_image_entry(const struct elf_image *image);
 const char *elf_image_soname(struct elf_image *image);
 /* Whether it was linked as a program, and not as a library or a loader. */
 bool elf_image_is_program(struct elf_image *image);
+/* Whether Go's linker has had a part in it. */
+bool elf_image_is_go(struct elf_image *image);
 /* Whether the loader writes in its code. */
 bool elf_image_relocates_code(struct elf_image *image);
 

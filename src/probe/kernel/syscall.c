@@ -33,8 +33,11 @@ RT_INLINE u64 claim_for_call(u64 registers, u64 probe)
     if ((kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^ stack_pointer) == RT_CONSTANT(call_mark))
         return 0;
     u64 scratch = claim_if_running(probe, RT_FIRING_KERNEL_STACK);
-    if (scratch)
-        rt_scratch(scratch)->stack_pointer = stack_pointer;
+    if (!scratch)
+        return 0;
+    if (RT_CONSTANT(follows_goroutines))
+        stack_pointer = rt_stack_position(scratch, stack_pointer, kernel_word(registers + KERNEL_REGISTERS_GOROUTINE));
+    rt_scratch(scratch)->stack_pointer = stack_pointer;
     return scratch;
 }
 

@@ -6,8 +6,9 @@
 #include <string.h>
 
 /* As in flow-jumps.d. */
-static const char *const globs[] = {"swapcontext",        "setcontext", "gogo",     "*_fcontext",
-                                    "_Unwind_[RF][aeo]*", "execve",     "*longjmp", "__longjmp_chk"};
+static const char *const globs[] = {
+    "swapcontext", "setcontext",         "gogo",   "runtime.mcall", "runtime.morestack.abi0", "runtime.goexit1",
+    "*_fcontext",  "_Unwind_[RF][aeo]*", "execve", "*longjmp",      "__longjmp_chk"};
 
 static const char *const savers[] = {"setjmp", "_setjmp", "__setjmp", "sigsetjmp", "__sigsetjmp"};
 static const char *const jumpers[] = {"longjmp", "_longjmp", "siglongjmp", "__libc_siglongjmp", "__longjmp_chk"};

@@ -32,6 +32,7 @@ enum {
     REGISTER_RESULT = X86_RAX,
     REGISTER_SECOND_RESULT = X86_RDX,
     REGISTER_CALL_NUMBER = X86_RAX, /* of a system call */
+    REGISTER_GOROUTINE = X86_R14,   /* in Go code */
 };
 
 /* The bytes below the stack pointer that a function may use without moving it. */

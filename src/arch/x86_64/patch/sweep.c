@@ -276,7 +276,7 @@ static int compare_branches(const void *first, const void *second)
 struct error *code_map_create(struct elf_image *image, struct arena *arena, struct code_map *out)
 {
     const struct segments *segments = elf_image_segments(image);
-    *out = (struct code_map){.start = UINT64_MAX, .is_go = code_is_go(image)};
+    *out = (struct code_map){.start = UINT64_MAX, .is_go = elf_image_is_go(image)};
     VECTOR_EACH(segment, segments) {
         if (segment->executable) {
             out->start = smaller(out->start, segment->address);

@@ -15,8 +15,3 @@ const struct code_branch *code_map_sources(const struct code_map *map, uint64_t 
         ++*count;
     return *count ? &map->branches.items[low] : NULL;
 }
-
-bool code_is_go(struct elf_image *image)
-{
-    return elf_image_named_section(image, ".go.buildinfo", &(GElf_Shdr){0});
-}

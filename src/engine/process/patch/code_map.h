@@ -25,12 +25,10 @@ struct code_map {
     uint8_t *bytes, *marks;
     struct {
         VECTOR_OF(struct code_branch);
-    } branches; /* by target */
+    } branches;           /* by target */
     bool is_go;           /* it keeps no red zone */
     bool looks_faults_up; /* its runtime turns a fault into an exception by the address of the instruction */
 };
-
-bool code_is_go(struct elf_image *image);
 
 /* No marks outside the map. */
 static inline unsigned code_map_marks(const struct code_map *map, uint64_t address)
