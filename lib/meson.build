@@ -18,6 +18,8 @@ script_files = files(
   'scripts/dis.d',
   'scripts/flow-from.d',
   'scripts/flow-jumps.d',
+  'scripts/flow-resume.d',
+  'scripts/flow-suspend.d',
   'scripts/flow-syscalls.d',
   'scripts/flow-to.d',
   'scripts/flow-until.d',

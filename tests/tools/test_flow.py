@@ -194,7 +194,7 @@ def test_apache(fathom, apache):
     ("flow --from a --from b -- true", 2, "one function each"),
     ("flow -x follow -- true", 2, "the option follow cannot be set here"),
     ("flow -x bufsize=big -- true", 2, "option bufsize takes a size"),
-    ("flow --from mian -- PROGRAM", 1, "::mian:entry; did you mean main?"),
+    ("flow --from mian -- PROGRAM", 1, "--from mian names no function in spending (did you mean main?)"),
     ("flow --from mian --only main -- PROGRAM", 1, "--from mian names no function in spending"),
     ("flow --only nothing -- PROGRAM", 1, "--only nothing names no module or function"),
     ("flow --only main --hide {}/ -- PROGRAM", 1, "--hide {}/ names no module or function"),

@@ -15,6 +15,10 @@ OF_A_WORKER = {">work": 1, "work>descend": ROUNDS, "descend>descend": ROUNDS * D
 ENGINES = pytest.mark.parametrize("engine", ["process", "kernel"])
 
 
+def flow(fathom, *flags):
+    return json.loads(fathom.run("flow", "--json", *flags, "--", compile_go("goroutines.go"), check=True).stdout)
+
+
 def edges_of(document, stack):
     edges, callers = Counter(), []
     for call in stack["calls"]:
@@ -25,12 +29,18 @@ def edges_of(document, stack):
     return edges
 
 
-@pytest.mark.parametrize("flags", [[], ["--only", "main.*"], ["--only", "main.*", "-x", "engine=kernel"]],
-                         ids=["all", "only", "uprobes"])
+@pytest.mark.parametrize("flags", ["", "--only main.*", "--only main.* -x engine=kernel", "--from main.work",
+                                   "--from main.work --only main.*"])
 def test_each_goroutine_has_one_whole_tree(fathom, flags):
-    document = json.loads(fathom.run("flow", "--json", *flags, "--", compile_go("goroutines.go"), check=True).stdout)
+    document = flow(fathom, *flags.split())
     trees = [edges_of(document, stack) for stack in document["threads"]]
     assert list(filter(None, trees)) == [OF_A_WORKER] * WORKERS
+
+
+def test_the_calls_of_the_collector_all_return(fathom):
+    document = flow(fathom, "--only", "runtime.*workbuf*", "--only", "runtime.scan*")
+    assert {call.get("end") for stack in document["threads"] for call in stack["calls"]
+            if document["functions"][call["function"]]["kind"] == "user"} == {None}
 
 
 @ENGINES

@@ -10,10 +10,11 @@ static bool is_named(const struct open_call *call, const char *name)
     return call && string_equals(call->probe->name.function, name);
 }
 
-/* It suspends its goroutine, and goes to the scheduler. The runtime's assembly has a suffix since Go 1.17. */
-static bool yields(const struct open_call *call)
+/* The runtime's assembly has a suffix since Go 1.17. */
+bool goroutines_yield_at(const struct probe *probe)
 {
-    return is_named(call, "runtime.mcall") || is_named(call, "runtime.morestack.abi0");
+    return string_equals(probe->name.function, "runtime.mcall") ||
+           string_equals(probe->name.function, "runtime.morestack.abi0");
 }
 
 /* A thread may still be on it, if no probe has shown that thread's scheduler. */
@@ -47,7 +48,7 @@ static void end_below(struct call_stacks *stacks, struct call_stack *stack, uint
     for (const struct open_call *call = stack->top; call && call->position < position; call = call->caller)
         stays = rt_goroutine_of(call->position) ? call->caller : stays;
     while (stack->top != stays)
-        call_stacks_pop(stacks, stack, yields(stack->top) ? CALL_RETURNED : CALL_LEFT);
+        call_stacks_pop(stacks, stack, goroutines_yield_at(stack->top->probe) ? CALL_RETURNED : CALL_LEFT);
 }
 
 unsigned goroutines_enter(struct call_stacks *stacks, struct stack_thread *thread, const struct probe *probe,
@@ -57,7 +58,7 @@ unsigned goroutines_enter(struct call_stacks *stacks, struct stack_thread *threa
     end_below(stacks, stack, position + 1);
     const struct open_call *call = call_stacks_push(stacks, stack, probe, position, false);
     unsigned depth = call->depth;
-    if (yields(call)) {
+    if (goroutines_yield_at(probe)) {
         call_stacks_switch(stacks, thread, &thread->own);
         if (is_named(call->caller, "runtime.goexit1"))
             call_stacks_discard(stacks, stack, CALL_LEFT);

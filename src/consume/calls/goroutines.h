@@ -5,6 +5,9 @@
 
 #include "consume/calls/call_stacks.h"
 
+/* Whether its function suspends the goroutine, and goes to the scheduler. */
+bool goroutines_yield_at(const struct probe *probe);
+
 /* Both return the call's depth. */
 unsigned goroutines_enter(struct call_stacks *stacks, struct stack_thread *thread, const struct probe *probe,
                           uint64_t position);

@@ -261,6 +261,7 @@ static bool pass_stack_check(struct walk *walk)
     const struct part *part = &walk->parts[0];
     struct function *function = walk->function;
     struct machine_instruction instruction;
+    uint64_t slow_path = 0;
     uint64_t restart = 0;
     uint64_t body = 0;
     uint64_t address = part->range.start;
@@ -269,8 +270,9 @@ static bool pass_stack_check(struct walk *walk)
         if (instruction.flow == CONTROL_GOES_ON)
             continue;
         uint64_t found = instruction.flow == CONTROL_BRANCHES ? find_restart(part, instruction.target) : 0;
-        if (!found)
+        if (!found || (restart && instruction.target != slow_path))
             break;
+        slow_path = instruction.target;
         restart = found;
         body = address;
     }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "consume/calls/call_tracker.h"
+#include "consume/calls/goroutines.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -139,6 +140,8 @@ void call_pairing_enter(struct call_pairing *pairing, const struct firing *firin
         return;
     pairing->accounts.routine = routine;
     call_tracker_follow(&pairing->tracker, &thread->tracked, firing);
+    if (pairing->has_spans && goroutines_yield_at(firing->probe))
+        thread->is_in_span = false;
     if (firing->probe->flow == PROBE_FLOW_SYSCALL && string_equals(firing->probe->name.function, "exit")) {
         end_calls(pairing, thread, firing->timestamp, CALL_UNFINISHED);
         thread->is_gone = true;

@@ -1,5 +1,6 @@
 #include "tools/flow/calls.h"
 
+#include "base/spelling.h"
 #include "engine/engine.h"
 #include "engine/kernel/engine.h"
 #include "target/process/process.h"
@@ -55,16 +56,20 @@ const char *calls_script(const struct call_run *plan, struct arena *arena)
         "FOLLOWED", plan->from ? "self->open" : "1",
         "FUNCTIONS", arena_format(arena, "%s,\n%s", entries, returns),
         "ENTRIES", entries,
-        "MAY_MISS", plan->only.count || plan->awaits ? "yes" : "no",
+        "MAY_MISS", plan->only.count || plan->from || plan->awaits ? "yes" : "no",
         NULL,
     };
     /* clang-format on */
     SCOPED(text_free) struct text script = {0};
-    if (plan->from)
+    if (plan->from) {
         script_run_add_script(&script, "flow-from.d", values);
+        script_run_add_script(&script, "flow-resume.d", values);
+    }
     script_run_add_script(&script, "flow.d", values);
     if (plan->only.count)
         script_run_add_script(&script, "flow-jumps.d", values);
+    if (plan->from)
+        script_run_add_script(&script, "flow-suspend.d", values);
     if (has_system_calls(plan))
         script_run_add_script(&script, "flow-syscalls.d", values);
     if (to)
@@ -92,21 +97,25 @@ static bool is_among(struct script_run *run, const char *function, const struct 
     return pattern_mark(pattern, trace_process(run->trace), probes, NULL);
 }
 
-/* Under --only, the compiler lets a description match nothing. */
+/* Under --only and --from, the compiler lets a description match nothing. */
 static struct error *check_function(struct script_run *run, const char *flag, const char *function)
 {
-    if (function && !is_among(run, function, trace_script_probes(run->trace, 0)))
-        return error_new("%s %s names no function in %s", flag, function, run->subject);
-    return NULL;
+    const struct probes *probes = trace_script_probes(run->trace, 0);
+    if (!function || is_among(run, function, probes))
+        return NULL;
+    const char *mark = strchr(function, '`');
+    struct spelling spelling = {.written = mark ? mark + 1 : function};
+    VECTOR_EACH(probe, probes)
+        spelling_consider(&spelling, (*probe)->name.function);
+    return error_new("%s %s names no function in %s%s", flag, function, run->subject,
+                     spelling.best ? arena_format(&run->arena, " (did you mean %s?)", spelling.best) : "");
 }
 
 static struct error *check_plan(struct script_run *run, const struct call_run *plan)
 {
     TRY(check_patterns(run, "--only", &plan->only));
-    if (plan->only.count) {
-        TRY(check_function(run, "--from", plan->from));
-        TRY(check_function(run, "--to", plan->to));
-    }
+    TRY(check_function(run, "--from", plan->from));
+    TRY(check_function(run, "--to", plan->to));
     return check_patterns(run, "--hide", &plan->hide);
 }
 

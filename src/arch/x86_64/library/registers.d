@@ -36,6 +36,9 @@ inline int R_EFL = R_RFL;
 inline int R_UESP = R_RSP;
 inline int R_ERR = R_ORIG_RAX;
 
+/* In Go code */
+inline int __R_GOROUTINE = R_R14;
+
 /* The names that every architecture has. */
 inline int R_PC = R_RIP;
 inline int R_SP = R_RSP;
