@@ -27,6 +27,7 @@ enum machine_operation {
     MACHINE_BRANCH_TARGET_MARK, /* says that an indirect jump may land here, and does nothing else */
     MACHINE_POP,                /* takes saved registers off the stack, as an epilogue does */
     MACHINE_COMPILER_TRAP,      /* what __builtin_trap() compiles to */
+    MACHINE_SPIN_HINT,          /* says that its loop waits for another thread */
 };
 
 struct machine_instruction {

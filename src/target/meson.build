@@ -46,6 +46,7 @@ sources += files(
   'symbols/sighting.c',
   'symbols/symbolizer.c',
   'unwind/frame.c',
+  'unwind/goroutine.c',
   'unwind/stack_scan.c',
   'unwind/unwind.c',
 )

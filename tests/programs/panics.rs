@@ -66,6 +66,7 @@ fn main() {
             drop(std::panic::catch_unwind(|| fail("index", number)));
             std::process::abort()
         }
+        "thread" => drop(std::thread::spawn(move || fail("index", number)).join()),
         "hook" => {
             std::panic::set_hook(Box::new(|_| std::process::abort()));
             fail("index", number);

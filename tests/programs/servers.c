@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,7 +19,8 @@ static pthread_barrier_t meeting;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static sem_t ending;
 static const char *how;
-static int listener;
+static pthread_spinlock_t spin;
+static int listener, ends[2];
 static volatile int goes_on = 1;
 
 static int is(const char *name)
@@ -43,6 +45,8 @@ static void *take_turns(void *unused)
     pthread_mutex_lock(&queue);
     if (is("datagram-turns"))
         recv(listener, &(char){0}, 1, 0);
+    else if (is("event-turns") || is("pipe-turns"))
+        goes_on = (int)read(is("pipe-turns") ? ends[0] : eventfd(0, 0), &(eventfd_t){0}, sizeof(eventfd_t));
     else
         accept(listener, NULL, NULL);
     return unused;
@@ -97,7 +101,7 @@ static void wait_as_told(pthread_t thread)
     int pair[2];
     int poller = epoll_create1(0);
     epoll_ctl(poller, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN, {0}});
-    if (is("accept") || is("pool") || is("crossed-pool"))
+    if (is("accept") || is("pool") || is("crossed-pool") || is("pipe-turns"))
         accept(listener, NULL, NULL);
     else if (is("epoll"))
         epoll_wait(poller, &(struct epoll_event){0}, 1, -1);
@@ -115,6 +119,10 @@ static void wait_as_told(pthread_t thread)
         sem_wait(&ending);
     else if (is("kept-lock"))
         pthread_mutex_lock(&first);
+    else if (strstr(how, "own-pipe"))
+        goes_on = (int)read(ends[0], flood, 1);
+    else if (is("spin"))
+        pthread_spin_lock(&spin);
     else if (is("barrier"))
         pthread_barrier_wait(&meeting);
     else if (is("once"))
@@ -132,12 +140,14 @@ int main(int count, char **words)
     how = count > 1 ? words[1] : "";
     listener = socket(AF_INET, strstr(how, "datagram") ? SOCK_DGRAM : SOCK_STREAM, 0);
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (bind(listener, (struct sockaddr *)&address, sizeof address) < 0)
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) < 0 || pipe(ends) < 0)
         return 1;
     listen(listener, 1);
     sem_init(&ending, 0, 0);
     pthread_barrier_init(&meeting, NULL, 2);
-    if (is("signals"))
+    pthread_spin_init(&spin, 0);
+    pthread_spin_lock(&spin);
+    if (strstr(how, "signals"))
         (void)signal(SIGTERM, end);
     pthread_t thread = start_threads();
     puts("ready");

@@ -122,6 +122,21 @@ def test_signatures_tell_bugs_apart(fathom, build, tmp_path):
     assert len({analyze(fathom, dump(fathom, tmp_path, "--", build(""), fault))["signature"] for fault in faults}) == 4
 
 
+def test_faults_in_one_function_differ(fathom, compile_program, tmp_path):
+    program = compile_program("one_function.c")
+    read, write = (analyze(fathom, dump(fathom, tmp_path, "--", program, *words)) for words in ([], ["write"]))
+    assert read["verdict"] == write["verdict"] == "null-dereference" and read["signature"] != write["signature"]
+
+
+def test_a_thread_that_a_watchdog_aborts_did_not_call_abort(fathom, spawn, compile_program, tmp_path):
+    target = settle(spawn(compile_program("one_function.c"), "watch", "dog"))
+    watcher = spawn(fathom.path, "dump", "--on", "crash", "-o", tmp_path / "core", "-p", target.pid)
+    watcher.wait_until(lambda: "watching" in watcher.stderr, "watching")
+    settle(target).send()
+    watcher.wait()
+    assert "was sent SIGABRT by its own process, in sleep_for_ever" in analyze(fathom, tmp_path / "core")["summary"]
+
+
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-fstack-protector-all"]])
 def test_a_smashed_stack_is_rebuilt_as_a_guess(fathom, build, tmp_path, flags):
     report = analyze(fathom, dump(fathom, tmp_path, "--", build("", *flags), "smash"))

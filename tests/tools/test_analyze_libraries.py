@@ -53,6 +53,13 @@ def test_verdicts(fathom, spawn, tmp_path, library, linking):
         assert report["verdict"] == verdict, (kind, report["summary"])
 
 
+def test_musl_names_both_waits_of_a_deadlock_that_it_cannot_prove(fathom, spawn):
+    target = spawn(compile_for("musl", "hangs.c"), "ticking")
+    target.wait_until(lambda: "the other's lock" in analyze(fathom, "-p", target.pid)["summary"], "deadlocking")
+    report = analyze(fathom, "-p", target.pid)
+    assert report["verdict"] == "unknown" and {*re.findall(r"mutex (\w+)", report["summary"])} == {"ledger", "accounts"}
+
+
 @pytest.mark.parametrize("library", ["unstable", "musl"])
 def test_gcores_core(fathom, spawn, tmp_path, library):
     target = settle(spawn(compile_for(library, "hangs.c"), "join"))

@@ -47,7 +47,23 @@ def test_rust_that_unwinds_and_aborts(crash):
     seven, nine, literal = (crash(program, "fuse", number)[0] for number in "790")
     assert literal["crash"]["message"] == "the shop is shut" and nine["crash"]["message"].endswith("the index is 9")
     assert seven["signature"] == nine["signature"] != literal["signature"]
+    assert "the panic's place was lost" in seven["missing"][0]
     assert crash(program, "abort")[0]["verdict"] == "abort"
+
+
+def test_rust_that_would_unwind_is_dumped_as_it_panics(fathom, tmp_path):
+    program = compile_rust("panics.rs", "-O")
+    assert "rust_panic" in fathom.run("dump", "-o", tmp_path / "none", "--", program, "none").stderr
+    signatures = set()
+    for how in "none", "thread":
+        clause = f'pid$target::*rust_panic:entry {{ dump("{tmp_path / how}"); }}'
+        printed = fathom.run("-w", "-q", "-n", clause, "-c", f"{program} {how}", env={"RUST_BACKTRACE": "0"}).stderr
+        report = analyze(fathom, tmp_path / how)
+        assert report["verdict"] == "panic" and report["crash"]["signal"] is None
+        assert report["crash"]["location"] in printed and report["crash"]["message"] in printed
+        assert (report["crash"]["thread"] == report["process"]) == (how != "thread")
+        signatures.add(report["signature"])
+    assert len(signatures) == 2
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
@@ -60,6 +76,23 @@ def test_go_panics_are_told_as_go_tells_them(crash, flags):
         assert flags or f"in main.fail ({re.search('panics.go:[0-9]+', printed)[0]})" in report["summary"]
         signatures.add(report["signature"])
     assert len(signatures) == 4
+
+
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
+def test_gos_fatal_errors_are_told_as_go_tells_them(fathom, crash, tmp_path, flags):
+    program = compile_go("fatal_errors.go", *flags)
+    verdicts = {"scribble": "abort", "unlock": "abort", "descend": "stack-exhaustion", "climb": "stack-exhaustion",
+                "receive": "deadlock", "relock": "deadlock"}
+    signatures = {}
+    for how, verdict in verdicts.items():
+        report, printed = crash(program, how)
+        assert report["verdict"] == verdict and f"fatal error: {report['crash']['message']}\n" in printed
+        assert flags or f"in main.{how} (fatal_errors.go:" in report["summary"], report["summary"]
+        signatures[how] = report["signature"]
+    assert len(set(signatures.values())) == len(verdicts)
+    assert crash(program, "receive", "more")[0]["signature"] == signatures["receive"]
+    ended = fathom.run("dump", "-o", tmp_path / "none", "--", program, "unlock", env={"GOTRACEBACK": "single"})
+    assert "set GOTRACEBACK=crash" in ended.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["-static", "-s"]], ids=["shared", "stripped"])

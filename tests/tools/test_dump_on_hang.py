@@ -10,9 +10,9 @@ from harness.libraries import compile_for
 from harness.programs import PROGRAMS
 
 IDLE = ["accept", "epoll", "poll", "datagrams", "input", "sleep", "pause", "pool", "timed-pool", "children", "turns",
-        "datagram-turns", "signals"]
+        "datagram-turns", "event-turns", "pipe-turns", "signals", "own-pipe-signals"]
 HUNG = {"lost-wakeup": "no-progress", "semaphore": "no-progress", "kept-lock": "no-progress", "unread": "no-progress",
-        "barrier": "deadlock", "once": "deadlock", "crossed-pool": "deadlock"}
+        "barrier": "deadlock", "once": "deadlock", "crossed-pool": "deadlock", "own-pipe": "deadlock"}
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_an_idle_server_has_not_hung(fathom, watch, library):
     for shape, (target, watcher) in watched.items():
         assert "within the duration" in watcher.wait().stderr, shape
         if shape != "signals":
-            verdict = "unknown" if library == "musl" and "turns" in shape else "healthy"
+            verdict = "unknown" if (library == "musl" and "turns" in shape) or "own-pipe" in shape else "healthy"
             assert analyze(fathom, "-p", settle(target).pid)["verdict"] == verdict, shape
 
 
@@ -53,6 +53,14 @@ def test_a_real_hang_is_dumped(fathom, watch, library):
 def test_together_with_a_watch_for_crashes(compile_program, watch, kind, expected):
     target, watcher = watch(compile_program("hangs.c"), kind, options=["--on", "crash"])
     assert reason(watcher) == expected and target.running
+
+
+@pytest.mark.parametrize("library", ["bookworm", "musl"])
+def test_a_spin_lock_is_known_without_symbols(fathom, spawn, library):
+    target = spawn(compile_for(library, "servers.c", "-static", "-s"), "spin")
+    target.wait_for_output("ready")
+    target.wait_until(lambda: "waits for a spin lock" in analyze(fathom, "-p", target.pid)["summary"], "spinning")
+    assert analyze(fathom, "-p", target.pid)["verdict"] == "unknown"
 
 
 def test_progress_is_no_hang(compile_program, watch):

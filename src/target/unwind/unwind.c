@@ -3,6 +3,7 @@
 #include "arch/code_patterns.h"
 #include "base/text.h"
 #include "target/unwind/code_step.h"
+#include "target/unwind/goroutine.h"
 #include "target/unwind/return_address.h"
 #include "target/unwind/stack_scan.h"
 
@@ -38,35 +39,41 @@ static bool step_by_code(struct snapshot *snapshot, struct frame *frame, struct 
     return true;
 }
 
-static bool step(struct snapshot *snapshot, struct frame *frame, struct frame *caller, enum stack_end *end)
+static bool step(struct snapshot *snapshot, struct stack *stack, struct frame *frame, struct frame *caller)
 {
+    enum stack_end *end = &stack->end;
     if (!snapshot_is_code(snapshot, frame_site(frame))) {
         *end = snapshot_read(snapshot, frame_sp(frame), &(char){0}, 1) ? STACK_CORRUPT : STACK_UNREADABLE;
         return step_by_return_address(snapshot, frame, caller);
     }
     return frame_step(snapshot, frame, caller, end) ||
            (*end == STACK_NO_RULES &&
-            (step_by_code(snapshot, frame, caller) || step_from_clone(snapshot, frame, caller)));
+            (step_by_code(snapshot, frame, caller) || step_from_clone(snapshot, frame, caller) ||
+             goroutine_step(snapshot, stack, frame, caller, end)));
 }
 
-struct stack unwind_thread(struct snapshot *snapshot, const struct thread *thread)
+struct stack unwind_from(struct snapshot *snapshot, struct frame frame)
 {
     struct stack stack = {.end = STACK_UNREADABLE};
-    if (thread->extent == REGISTERS_NONE)
-        return stack;
-    struct registers registers = thread_dwarf_registers(thread);
-    struct frame frame = frame_make(snapshot, &registers, true);
     for (bool goes_on = true; goes_on;) {
         if (stack.count == MOST_FRAMES) {
             stack.end = STACK_TOO_DEEP;
             return stack;
         }
         struct frame caller = {0};
-        goes_on = step(snapshot, &frame, &caller, &stack.end);
+        goes_on = step(snapshot, &stack, &frame, &caller);
         VECTOR_PUSH(&snapshot->arena, &stack, frame);
         frame = caller;
     }
     if (stack.end != STACK_COMPLETE)
         stack_scan(snapshot, &stack);
     return stack;
+}
+
+struct stack unwind_thread(struct snapshot *snapshot, const struct thread *thread)
+{
+    if (thread->extent == REGISTERS_NONE)
+        return (struct stack){.end = STACK_UNREADABLE};
+    struct registers registers = thread_dwarf_registers(thread);
+    return unwind_from(snapshot, frame_make(snapshot, &registers, true));
 }

@@ -5,3 +5,5 @@
 
 /* It lives in the snapshot's arena. Reads no DWARF. */
 struct stack unwind_thread(struct snapshot *snapshot, const struct thread *thread);
+/* The same for a stack that no thread is on, from its innermost frame. */
+struct stack unwind_from(struct snapshot *snapshot, struct frame frame);

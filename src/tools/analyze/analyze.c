@@ -50,6 +50,8 @@ static void explain_crash(struct analysis *analysis)
     const struct frame *frame = &stack->items[analysis->crash.frame];
     analysis->blamed = backtrace_blame(&analysis->groups.items[0]->backtrace,
                                        &stack->items[larger(analysis->crash.frame, analysis->crash.panic.frame)]);
+    if (analysis->crash.panic.kind == PANIC_DEADLOCK)
+        analysis->blamed = NULL;
     if (analysis->blamed)
         analysis->source = excerpt_source(snapshot, analysis->blamed);
     /* The guard library's own trap says nothing of the program. */
@@ -68,6 +70,10 @@ static void gather_problems(struct analysis *analysis)
     struct arena *arena = &snapshot->arena;
     VECTOR_EACH(problem, &snapshot->problems)
         VECTOR_PUSH(arena, &analysis->problems, *problem);
+    if (analysis->crash.panic.kind == PANIC_UNWOUND)
+        VECTOR_PUSH(arena, &analysis->problems,
+                    "the panic's place was lost as it unwound, so panics with one message that stop here have one "
+                    "signature; build with -Cpanic=abort, or dump at the function rust_panic");
     VECTOR_EACH(identity, &snapshot->identities) {
         const struct module *module = identity->module;
         const struct debug_file *debug = module_find_debug_file(module);
@@ -84,11 +90,32 @@ static void gather_problems(struct analysis *analysis)
     }
 }
 
+/* A thread that panics has no signal yet. It is put first, where a crashed one is, unless something worse was found. */
+static bool put_panic_first(struct analysis *analysis, struct processes *processes)
+{
+    struct snapshot *snapshot = analysis->snapshot;
+    enum verdict verdict = analysis->graph.judgement.verdict;
+    if (verdict != VERDICT_HEALTHY && verdict != VERDICT_UNKNOWN)
+        return false;
+    for (size_t index = 0; index < snapshot->threads.count; index++) {
+        if (!rust_panic_has_begun(&analysis->graph.waiters.items[index]->stack))
+            continue;
+        struct thread panicking = snapshot->threads.items[index];
+        snapshot->threads.items[index] = snapshot->threads.items[0];
+        snapshot->threads.items[0] = panicking;
+        wait_graph_free(&analysis->graph);
+        wait_graph_build(snapshot, processes, &analysis->graph);
+        return true;
+    }
+    return false;
+}
+
 void analysis_run(struct snapshot *snapshot, struct processes *processes, struct analysis *out)
 {
     *out = (struct analysis){snapshot};
     wait_graph_build(snapshot, processes, &out->graph);
-    out->has_crashed = snapshot->signal.si_signo && out->graph.waiters.items[0]->stack.count;
+    out->has_crashed =
+        snapshot->signal.si_signo ? out->graph.waiters.items[0]->stack.count > 0 : put_panic_first(out, processes);
     out->verdict = out->graph.judgement.verdict;
     group_threads(out);
     if (out->has_crashed)

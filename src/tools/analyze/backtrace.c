@@ -5,6 +5,7 @@
 #include "image/unwind/eh_frame.h"
 #include "target/c_library.h"
 #include "target/symbols/module_debug_info.h"
+#include "target/unwind/goroutine.h"
 #include "tools/guard/preload/abi.h"
 
 #include <inttypes.h>
@@ -111,14 +112,13 @@ static bool is_rust_library(const char *symbol)
     return starts_with_any(name + strspn(name, "<&"), names);
 }
 
-/* In a static program, musl's code is what has no unwind tables. glibc's programs have that note, and Go's that
- * section. */
+/* In a static program, musl's code is what has no unwind tables. glibc's programs have that note. */
 static bool is_static_musl(const struct frame *frame)
 {
     struct elf_image *image = frame->module->image;
     return frame->module->is_program && image && !frame_range_at(image, frame_site(frame) - frame->module->bias) &&
            frame_ranges_of(image)->count && !elf_image_named_section(image, ".note.ABI-tag", &(GElf_Shdr){0}) &&
-           !elf_image_named_section(image, ".go.buildinfo", &(GElf_Shdr){0});
+           !module_is_go(frame->module);
 }
 
 static bool is_runtime(const struct frame *frame, const char *symbol)
@@ -126,9 +126,9 @@ static bool is_runtime(const struct frame *frame, const char *symbol)
     static const char *const modules[] = {"libstdc++", "libc++",           "libgcc_s", "libstd-",
                                           "[vdso]",    GUARD_LIBRARY_NAME, NULL};
     /* For a static program. */
-    static const char *const functions[] = {"__",         "_int_",    "_IO_", "_ZSt",    "_ZNSt",   "_ZN9__gnu_cxx",
-                                            "_ZN10__cxx", "pthread_", "sem_", "malloc_", "gsignal", "runtime.",
-                                            NULL};
+    static const char *const functions[] = {"__",         "_int_",     "_IO_", "_ZSt",    "_ZNSt",   "_ZN9__gnu_cxx",
+                                            "_ZN10__cxx", "pthread_",  "sem_", "malloc_", "gsignal", "runtime.",
+                                            "sync.",      "internal/", NULL};
     const struct module *module = frame->module;
     return !module || c_library_is_module(module) || starts_with_any(module->name, modules) ||
            starts_with_any(symbol, functions) || string_equals(symbol, "raise") || string_equals(symbol, "abort") ||
@@ -158,6 +158,8 @@ static bool is_programs_own(const struct call *call)
         return false;
     if (call->file && string_ends_with(call->file, ".rs") && call->function)
         return !is_rust_library(call->function);
+    if (call->function && module_is_go(call->frame->module))
+        return !is_runtime(call->frame, call->function);
     if (call->is_inlined && call->frame->module->is_program && string_starts_with(frame_symbol(call->frame), "_Z"))
         return true;
     return !is_named_as_runtime(call->frame);

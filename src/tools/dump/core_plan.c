@@ -64,6 +64,8 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
     VECTOR_EACH(waiter, &graph.waiters) {
         want_stacks(snapshot, &(*waiter)->stack, wanted);
         c_library_thread_id(snapshot, &library, thread_pointer(&(*waiter)->thread->registers));
+        if (rust_panic_has_begun(&(*waiter)->stack))
+            rust_panic_find(snapshot, &(*waiter)->stack, &(struct panic){0});
     }
     if (snapshot->signal.si_signo && graph.waiters.items[0]->stack.count)
         crash_examine(snapshot, &graph.waiters.items[0]->stack);

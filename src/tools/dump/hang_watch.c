@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
+#include "tools/analyze/hang/kernel_wait.h"
 #include "tools/analyze/hang/wait_graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The holder of a lock on which a pool takes turns can be caught between two waits for input. */
@@ -67,20 +67,6 @@ static bool is_deadlocked(const struct hang_watch *watch, const struct wait_grap
     return true;
 }
 
-/* Handlers of faults, and of the C library's own signals, wake nobody. */
-static bool handles_signals(const struct hang_watch *watch)
-{
-    static const int outside[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGIO};
-    SCOPED(text_free) struct text status = {0};
-    error_free(procfs_read(process_directory(watch->process), "status", &status));
-    const char *line = strstr(text_string(&status), "\nSigCgt:");
-    uint64_t caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
-    for (size_t index = 0; index < COUNT_OF(outside); index++)
-        if (caught >> (outside[index] - 1) & 1)
-            return true;
-    return caught >> SIGRTMIN != 0;
-}
-
 /* Node does its work in its first thread, which is idle only in the event loop. */
 static bool has_blocked_event_loop(const struct wait_graph *graph)
 {
@@ -100,7 +86,7 @@ static bool has_stopped_working(const struct hang_watch *watch, const struct wai
         awaits_handler |= (*each)->wait.kind == WAIT_SEMAPHORE && !graph->judgement.runtime;
     }
     return has_blocked_event_loop(graph) ||
-           (graph->judgement.is_standstill && !(awaits_handler && handles_signals(watch)));
+           (graph->judgement.is_standstill && !(awaits_handler && kernel_wait_handles_signals(watch->process)));
 }
 
 /* A pool takes turns on one lock, whose holder waits for work. */
@@ -108,11 +94,7 @@ static bool takes_turns(struct arena *arena, struct waiter *waiter)
 {
     struct waiters chain = {0};
     judge_follow(arena, waiter, &chain);
-    const struct waiter *head = chain.items[chain.count - 1];
-    size_t locks = 0;
-    VECTOR_EACH(each, &chain)
-        locks += wait_is_for_lock(&(*each)->wait);
-    return locks == 1 && head->wait.kind == WAIT_INPUT;
+    return judge_is_turn(&chain);
 }
 
 /* Whether a thread has waited for a lock all this time, other than for its turn. Of the locks that record no owner,

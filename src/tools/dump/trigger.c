@@ -7,6 +7,7 @@
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
+#include "target/unwind/goroutine.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/dump/hang_watch.h"
 #include "tools/guard/exec_check.h"
@@ -19,6 +20,8 @@
 
 #define STOP_TIMEOUT (2 * SECOND)
 #define TICK (20 * MILLISECOND)
+
+enum { GO_PANIC_STATUS = 2, RUST_PANIC_STATUS = 101 };
 
 struct watcher {
     struct process *process;
@@ -51,7 +54,14 @@ static struct error *explain_end(struct process *process, struct process_end end
         how = arena_format(&arena, "was killed by %s", crash_signal_name(&arena, end.signal));
     else if (process_was_launched(process))
         how = arena_format(&arena, "exited with status %d", end.status);
-    return error_new("process %d %s before there was cause for a dump", process_id(process), how);
+    struct error *error = error_new("process %d %s before there was cause for a dump", process_id(process), how);
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if (end.status == GO_PANIC_STATUS && module_is_go(*module))
+            return error_advise(error, "for a core of Go's panics and fatal errors, set GOTRACEBACK=crash");
+    if (end.status == RUST_PANIC_STATUS)
+        return error_advise(error, "if that was a panic of Rust's, build with -Cpanic=abort, or dump at the function "
+                                   "rust_panic");
+    return error;
 }
 
 /* LeakSanitizer stops the threads with ptrace as the program exits, and fails the program if it cannot. */

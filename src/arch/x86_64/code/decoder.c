@@ -28,6 +28,8 @@ static enum machine_operation operation_of(const ZydisDecodedInstruction *decode
         return MACHINE_POP;
     case ZYDIS_MNEMONIC_UD2:
         return MACHINE_COMPILER_TRAP;
+    case ZYDIS_MNEMONIC_PAUSE:
+        return MACHINE_SPIN_HINT;
     default:
         return MACHINE_OTHER;
     }

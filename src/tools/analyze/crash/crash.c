@@ -191,10 +191,19 @@ static bool examine_panic(struct examination *work)
         return false;
     struct arena *arena = &work->snapshot->arena;
     work->crash.message = panic->message;
-    conclude(work, VERDICT_PANIC, "panicked%s%s%s",
-             panic->location ? arena_format(arena, " at %s", panic->location) : "",
-             panic->message ? arena_format(arena, " with \"%s\"", panic->message) : "",
-             panic->was_unwinding ? ", and could unwind no further" : "");
+    const char *with = panic->message ? arena_format(arena, " with \"%s\"", panic->message) : "";
+    if (panic->kind == PANIC_STACK_OVERFLOW)
+        conclude(work, VERDICT_STACK_EXHAUSTION, "aborted%s", with);
+    else if (panic->kind == PANIC_DEADLOCK)
+        conclude(work, VERDICT_DEADLOCK, "aborted%s", with);
+    else if (panic->kind == PANIC_FATAL_ERROR)
+        conclude(work, VERDICT_ABORT, "aborted%s", with);
+    else if (panic->kind == PANIC_UNWOUND)
+        conclude(work, VERDICT_PANIC, "panicked%s, and could unwind no further", with);
+    else if (panic->location)
+        conclude(work, VERDICT_PANIC, "panicked at %s%s", panic->location, with);
+    else
+        conclude(work, VERDICT_PANIC, "panicked%s", with);
     return true;
 }
 
@@ -261,10 +270,15 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
     work.access = access_examine(snapshot, work.frame, signal->si_code > 0 ? (uint64_t)signal->si_addr : 0);
 
     int number = signal->si_signo;
+    /* As when a debugger or a probe has stopped it there. */
+    if ((!number || number == SIGTRAP) && rust_panic_has_begun(stack) && examine_panic(&work))
+        return work.crash;
     const char *name = crash_signal_name(&snapshot->arena, number);
-    if (!is_own)
+    if (!number)
+        conclude(&work, VERDICT_PANIC, "panicked");
+    else if (!is_own)
         conclude(&work, VERDICT_SIGNAL, "was sent %s by process %d", name, signal->si_pid);
-    else if (number == SIGABRT)
+    else if (number == SIGABRT && thread_unfinished_call(snapshot->threads.items) < 0) /* not as it slept */
         examine_abort(&work);
     else if (signal->si_code <= 0)
         conclude(&work, VERDICT_SIGNAL, "was sent %s by its own process", name);

@@ -18,7 +18,7 @@ struct crash {
     struct exception exception;
 };
 
-/* The snapshot must have a signal. `stack` is that of its first thread, and not empty. */
+/* `stack` is that of the snapshot's first thread, and not empty. The thread has a signal, or has begun to panic. */
 struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack);
 
 /* Such as "SIGSEGV". */

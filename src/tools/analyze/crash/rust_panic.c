@@ -170,6 +170,14 @@ static bool has_rust_frames(const struct stack *stack)
     return false;
 }
 
+bool rust_panic_has_begun(const struct stack *stack)
+{
+    for (size_t index = 0; index < smaller(stack->count, MOST_FRAMES); index++)
+        if (!stack->items[index].is_guess && strstr(frame_symbol(&stack->items[index]), "panic_with_hook"))
+            return true;
+    return false;
+}
+
 bool rust_panic_find(struct snapshot *snapshot, const struct stack *stack, struct panic *out)
 {
     *out = (struct panic){0};
@@ -180,6 +188,6 @@ bool rust_panic_find(struct snapshot *snapshot, const struct stack *stack, struc
         return true;
     const char *earlier = find_unwinding(snapshot);
     if (earlier)
-        *out = (struct panic){earlier, NULL, out->frame, .was_unwinding = true};
+        *out = (struct panic){earlier, NULL, out->frame, PANIC_UNWOUND};
     return is_in_hook || earlier;
 }

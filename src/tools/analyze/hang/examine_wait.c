@@ -6,6 +6,8 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+enum { LONGEST_SPIN = 6 }; /* instructions in the loop of a spin lock */
+
 /* A call that was once stopped can go on as restart_syscall(). Only four do, and the arguments are still theirs. */
 static long original_call(struct snapshot *snapshot, const struct thread *thread)
 {
@@ -29,8 +31,6 @@ static enum wait_direction direction_of(long call)
     case SYS_recvfrom:
     case SYS_recvmsg:
     case SYS_recvmmsg:
-    case SYS_msgrcv:
-    case SYS_mq_timedreceive:
     case SYS_io_getevents:
     case SYS_io_uring_enter:
     case SYS_rt_sigtimedwait:
@@ -50,9 +50,19 @@ static enum wait_direction direction_of(long call)
     }
 }
 
-static struct wait running_wait(const struct stack *stack)
+static bool reaches_spin_hint(struct snapshot *snapshot, uint64_t address, int steps)
 {
-    if (stack->count && string_equals(frame_symbol(stack->items), "pthread_spin_lock"))
+    struct machine_instruction next;
+    if (!steps || !snapshot_decode(snapshot, address, &next) || next.operation == MACHINE_CALL)
+        return false;
+    return next.operation == MACHINE_SPIN_HINT ||
+           (next.target && reaches_spin_hint(snapshot, next.target, steps - 1)) ||
+           (decoder_falls_through(&next) && reaches_spin_hint(snapshot, address + next.length, steps - 1));
+}
+
+static struct wait running_wait(struct snapshot *snapshot, const struct stack *stack)
+{
+    if (stack->count && reaches_spin_hint(snapshot, frame_pc(stack->items), LONGEST_SPIN))
         return (struct wait){WAIT_MUTEX, "a spin lock"};
     return (struct wait){WAIT_NONE};
 }
@@ -65,7 +75,7 @@ struct wait examine_wait(struct snapshot *snapshot, const struct c_library *libr
         call = original_call(snapshot, thread);
     switch (call) {
     case -1:
-        return running_wait(stack);
+        return running_wait(snapshot, stack);
     case SYS_futex:
         return futex_wait_examine(snapshot, library, thread, stack);
     case SYS_futex_waitv:
@@ -82,6 +92,8 @@ struct wait examine_wait(struct snapshot *snapshot, const struct c_library *libr
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
+    case SYS_msgrcv:
+    case SYS_mq_timedreceive:
         return (struct wait){WAIT_INPUT, .direction = DIRECTION_IN};
     default: {
         struct wait wait = kernel_wait_examine(snapshot, thread, call);

@@ -31,6 +31,18 @@ struct waiter *judge_follow(struct arena *arena, struct waiter *waiter, struct w
     return waiter;
 }
 
+bool judge_is_turn(const struct waiters *chain)
+{
+    size_t locks = 0;
+    VECTOR_EACH(each, chain) {
+        const struct wait *wait = &(*each)->wait;
+        if (locks && (wait->kind == WAIT_INPUT || (wait->kind == WAIT_PIPE && wait->direction == DIRECTION_IN)))
+            return locks == 1;
+        locks += wait_is_for_lock(wait);
+    }
+    return false;
+}
+
 bool judge_understands(const struct waiter *waiter)
 {
     const struct wait *wait = &waiter->wait;
@@ -75,8 +87,8 @@ static bool find_standstill(struct arena *arena, const struct waiters *own, stru
     return true;
 }
 
-/* How far a chain is from healthy; 0 if it is. One lock whose holder runs is mere contention, and one whose holder
- * waits for input is how a pool of threads takes turns. A chain that ends in doubt shows nothing. */
+/* How far a chain is from healthy; 0 if it is. One lock whose holder runs is mere contention. A chain that ends in
+ * doubt shows nothing. */
 static size_t severity(const struct waiters *chain)
 {
     const struct waiter *head = NULL;
@@ -89,7 +101,7 @@ static size_t severity(const struct waiters *chain)
         return 0;
     if (head->thread->is_uninterruptible)
         return locks + 1;
-    if (!judge_understands(head))
+    if (!judge_understands(head) || judge_is_turn(chain))
         return 0;
     return locks >= LONG_CHAIN || (head->wait.kind != WAIT_NONE && head->wait.kind != WAIT_INPUT) ? locks : 0;
 }
@@ -99,8 +111,8 @@ static bool find_block(struct arena *arena, const struct waiters *own, struct ju
     size_t worst = 0;
     struct waiter *worst_start = NULL;
     VECTOR_EACH(each, own) {
-        judge_follow(arena, *each, &out->chain);
-        size_t found = severity(&out->chain);
+        /* A cycle that is not stuck has a way out, and no head. */
+        size_t found = judge_follow(arena, *each, &out->chain) ? 0 : severity(&out->chain);
         if (found > worst) {
             worst = found;
             worst_start = *each;

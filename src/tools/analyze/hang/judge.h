@@ -21,5 +21,8 @@ struct judgement judge_waits(struct arena *arena, const struct waiters *own);
  * NULL. */
 struct waiter *judge_follow(struct arena *arena, struct waiter *waiter, struct waiters *chain);
 
+/* Whether the chain shows a pool that takes turns: it passes through one lock, whose holder waits for input. */
+bool judge_is_turn(const struct waiters *chain);
+
 /* Whether it is known what the thread waits for and, if that can have an owner, who it is. */
 bool judge_understands(const struct waiter *waiter);

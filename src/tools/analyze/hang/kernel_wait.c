@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,15 +133,33 @@ static bool identify_file(struct request *request)
     return read_link(living.directory, request->descriptor, request->path);
 }
 
+/* Handlers of faults, and of the C library's own signals, wake nobody. */
+bool kernel_wait_handles_signals(const struct process *process)
+{
+    static const int outside[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGIO};
+    SCOPED(text_free) struct text status = {0};
+    error_free(procfs_read(process_directory(process), "status", &status));
+    const char *line = strstr(text_string(&status), "\nSigCgt:");
+    uint64_t caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
+    for (size_t index = 0; index < COUNT_OF(outside); index++)
+        if (caught >> (outside[index] - 1) & 1)
+            return true;
+    return caught >> SIGRTMIN != 0;
+}
+
 static struct wait pipe_wait(struct request *request, bool writes)
 {
     if (!identify_file(request) || !string_starts_with(request->path, "pipe:["))
         return (struct wait){WAIT_CALL};
     request->writes = writes;
     request->is_held_by = is_other_end;
-    return (struct wait){
+    struct wait wait = {
         WAIT_PIPE, arena_format(&request->snapshot->arena, "%s %s", writes ? "room in" : "data from", request->path),
         .processes = find_processes(request, holds_file)};
+    VECTOR_EACH(id, &wait.processes)
+        if (!writes && *id == request->snapshot->id)
+            wait.handler_may_end = kernel_wait_handles_signals(request->snapshot->process);
+    return wait;
 }
 
 static struct wait lock_wait(struct request *request)
@@ -179,8 +198,19 @@ static struct wait child_wait(struct request *request, pid_t child)
 /* A server of datagrams waits in recv() as others do in accept(). On a stream it may be a reply that is awaited. */
 static struct wait receive_wait(const struct snapshot *snapshot, const struct thread *thread, int descriptor)
 {
-    bool serves = snapshot->process && open_file_examine(thread->id, descriptor).kind == OPEN_DATAGRAMS;
-    return (struct wait){serves ? WAIT_INPUT : WAIT_CALL};
+    struct open_file file = snapshot->process ? open_file_examine(thread->id, descriptor) : (struct open_file){0};
+    return (struct wait){file.kind == OPEN_DATAGRAMS || file.kind == OPEN_TERMINAL ? WAIT_INPUT : WAIT_CALL};
+}
+
+/* Events come through descriptors without a file, such as eventfd's, inotify's and signalfd's. */
+static struct wait read_wait(struct request *request, const struct thread *thread)
+{
+    struct wait wait = pipe_wait(request, false);
+    if (wait.kind == WAIT_PIPE)
+        return wait;
+    return string_starts_with(request->path, "anon_inode:")
+               ? (struct wait){WAIT_INPUT}
+               : receive_wait(request->snapshot, thread, request->descriptor);
 }
 
 struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *thread, long call)
@@ -191,7 +221,7 @@ struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *
     switch (call) {
     case SYS_read:
     case SYS_readv:
-        return pipe_wait(&request, false);
+        return read_wait(&request, thread);
     case SYS_recvfrom:
     case SYS_recvmsg:
     case SYS_recvmmsg:

@@ -31,6 +31,7 @@ struct wait {
     enum wait_direction direction;
     bool is_timed;
     bool needs_own_thread; /* no timeout and no other process can end it */
+    bool handler_may_end;  /* it reads a pipe to which a signal handler of its process may write */
     bool is_parked;        /* in the way in which Rust's pools wait for work, perhaps with a lock held */
     bool may_change_hands; /* it is one of glibc's locks, and names no owner now */
     bool is_shared;        /* the owner may be in another process */

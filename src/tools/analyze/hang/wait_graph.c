@@ -149,6 +149,10 @@ void wait_graph_build(struct snapshot *snapshot, struct processes *processes, st
     for (size_t index = 0; index < out->waiters.count; index++)
         find_owners(out, processes, out->waiters.items[index]);
     mark_stuck(out);
+    /* If no thread can write to such a pipe, a handler may be meant to, or the process forgot to close its end. */
+    VECTOR_EACH(each, &out->waiters)
+        (*each)->has_unseen_owner |= (*each)->is_stuck && (*each)->wait.handler_may_end;
+    mark_stuck(out);
     struct waiters own = wait_graph_own(out);
     out->judgement = judge_waits(&out->arena, &own);
 }

@@ -29,7 +29,8 @@ static void add_crash(struct json *json, const struct analysis *analysis)
     const struct waiter *waiter = analysis->graph.waiters.items[0];
     json_open_object(json, "crash");
     json_integer(json, "thread", waiter->thread->id);
-    json_string(json, "signal", crash_signal_name(&analysis->snapshot->arena, crash->signal.si_signo));
+    json_string(json, "signal",
+                crash->signal.si_signo ? crash_signal_name(&analysis->snapshot->arena, crash->signal.si_signo) : NULL);
     json_integer(json, "code", crash->signal.si_code);
     json_boolean(json, "handled", crash->was_handled);
     if (crash->has_address)

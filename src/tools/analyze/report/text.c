@@ -18,7 +18,7 @@ static void add_facts(const struct analysis *analysis, struct text *out)
     if (analysis->finding.has_block)
         text_format(out, "  Block      %" PRIu64 " bytes at 0x%" PRIx64 "\n", analysis->finding.size,
                     analysis->finding.start);
-    if (analysis->has_crashed && !analysis->finding.is_trap) {
+    if (crash->signal.si_signo && !analysis->finding.is_trap) {
         text_format(out, "  Signal     %s (%s)", crash_signal_name(&snapshot->arena, crash->signal.si_signo),
                     sigdescr_np(crash->signal.si_signo));
         if (crash->has_address)

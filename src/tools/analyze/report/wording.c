@@ -83,6 +83,28 @@ const char *wording_activity(const struct analysis *analysis, const struct waite
     return *function ? arena_format(arena_of(analysis), "waits in %s()", function) : "waits in a system call";
 }
 
+/* The first few places in the program at which goroutines sleep. */
+static void add_sleepers(const struct analysis *analysis, struct text *out)
+{
+    struct arena *arena = arena_of(analysis);
+    struct table seen = {0};
+    VECTOR_EACH(stack, &analysis->crash.panic.sleepers) {
+        struct backtrace backtrace = backtrace_describe(analysis->snapshot, stack, false);
+        const struct call *call = backtrace_blame(&backtrace, stack->items);
+        if (!call || !call->function || frame_is_in_runtime(call->frame))
+            continue;
+        const char *place = call_place(arena, call);
+        if (table_find(&seen, place, strlen(place)))
+            continue;
+        if (seen.count == MOST_IN_SENTENCE) {
+            text_add(out, ", and elsewhere");
+            return;
+        }
+        text_format(out, "%s in %s", seen.count ? "," : "; they wait", place);
+        *table_slot(&seen, arena, place, strlen(place)) = &seen;
+    }
+}
+
 static void add_crash(const struct analysis *analysis, struct text *out)
 {
     const struct waiter *waiter = analysis->graph.waiters.items[0];
@@ -93,9 +115,11 @@ static void add_crash(const struct analysis *analysis, struct text *out)
             break;
         }
     }
+    add_sleepers(analysis, out);
     const struct call *blamed = analysis->blamed;
+    bool is_panic = analysis->verdict == VERDICT_PANIC || analysis->crash.panic.message;
     /* Without names, the runtime's frames cannot be told from the program's. */
-    if (blamed && blamed->frame->module && (blamed->function || analysis->verdict != VERDICT_PANIC))
+    if (blamed && blamed->frame->module && (blamed->function || !is_panic))
         text_format(out, ", %s %s", blamed->frame->is_guess ? "probably under" : "in",
                     call_place(arena_of(analysis), blamed));
 }
@@ -137,10 +161,16 @@ static void add_doubts(const struct analysis *analysis, struct text *out)
     const struct judgement *judgement = &analysis->graph.judgement;
     struct waiters own = wait_graph_own(&analysis->graph);
     const struct waiter *first = NULL;
+    const struct waiter *second = NULL; /* that waits for another lock than the first does */
     size_t count = 0;
-    VECTOR_EACH(each, &own)
-        if (!judge_understands(*each) && !count++)
+    VECTOR_EACH(each, &own) {
+        if (judge_understands(*each))
+            continue;
+        if (!count++ || (wait_is_for_lock(&(*each)->wait) && !wait_is_for_lock(&first->wait)))
             first = *each;
+        else if (!second && wait_is_for_lock(&(*each)->wait) && (*each)->wait.address != first->wait.address)
+            second = *each;
+    }
     text_format(out, "no crash in process %d, but ", analysis->snapshot->id);
     if (judgement->runtime) {
         text_format(out, "it runs %s, whose own locks and tasks cannot be read", judgement->runtime);
@@ -148,6 +178,11 @@ static void add_doubts(const struct analysis *analysis, struct text *out)
         text_format(out, "the wait%s of %zu of its %zu thread%s cannot be followed: ", count == 1 ? "" : "s", count,
                     own.count, own.count == 1 ? "" : "s");
         add_wait(analysis, first, out);
+        if (second) {
+            text_add(out, "; ");
+            add_wait(analysis, second, out);
+            text_add(out, "; if each holds the other's lock, they are deadlocked");
+        }
     } else {
         text_add(out, analysis->snapshot->problems.count ? analysis->snapshot->problems.items[0]
                                                          : "its program cannot be read");
@@ -160,8 +195,12 @@ static void add_health(const struct analysis *analysis, struct text *out)
 {
     const struct snapshot *snapshot = analysis->snapshot;
     size_t running = 0;
-    for (size_t index = 0; index < snapshot->threads.count; index++)
-        running += analysis->graph.waiters.items[index]->wait.kind == WAIT_NONE;
+    size_t ownerless = 0;
+    for (size_t index = 0; index < snapshot->threads.count; index++) {
+        enum wait_kind kind = analysis->graph.waiters.items[index]->wait.kind;
+        running += kind == WAIT_NONE;
+        ownerless += kind == WAIT_CONDITION || kind == WAIT_SEMAPHORE || kind == WAIT_BARRIER;
+    }
     text_format(out, "no crash and no deadlock in process %d; ", snapshot->id);
     if (snapshot->is_job_stopped)
         text_add(out, "a signal has stopped it");
@@ -170,6 +209,8 @@ static void add_health(const struct analysis *analysis, struct text *out)
     else
         text_format(out, "of its %zu threads, %zu running and %zu waiting", snapshot->threads.count, running,
                     snapshot->threads.count - running);
+    if (ownerless && snapshot->threads.count > 1)
+        text_format(out, "; whether another thread will wake %zu of them cannot be told", ownerless);
 }
 
 const char *wording_verdict(const struct analysis *analysis)
