@@ -150,7 +150,9 @@ def test_a_watch_leaves_no_trace(idle, watch, tmp_path, ending):
 def test_a_watch_ends_with_the_process_or_the_duration(idle, watch):
     assert "within the duration" in watch(idle, "--on", "crash", "--duration", "50ms").wait().stderr
     watcher = watch(idle, "--on", "crash")
-    assert idle.stop(signal.SIGTERM).status == -signal.SIGTERM
+    idle.signal(signal.SIGTERM)
+    idle.wait_until(lambda: not idle.running, "dying")  # closing its input would end it too
+    assert idle.wait().status == -signal.SIGTERM
     assert "ended before" in watcher.wait().stderr
 
 

@@ -13,7 +13,7 @@
 extern u8 rt_table[];
 
 enum { LOCKED = 1, PATIENT_ATTEMPTS = 2048, ATTEMPTS = 4096 };
-enum action { READ, STORE, STORE_PART, DELETE };
+enum action { STORE, STORE_PART, DELETE };
 
 struct access {
     u64 key, bytes, offset, size;
@@ -55,7 +55,7 @@ RT_LOOP(try_reading, struct access)
 u64 rt_object_read(u64 scratch, u64 key, u64 to, u64 offset, u64 size)
 {
     struct access *state = rt_loop_state(scratch);
-    *state = (struct access){key, to, offset, size, READ};
+    *state = (struct access){.key = key, .bytes = to, .offset = offset, .size = size};
     rt_repeat(ATTEMPTS, try_reading, state);
     if (RT_READ(state->is_done) && RT_READ(state->has_value))
         return to;
@@ -113,15 +113,16 @@ RT_INLINE u64 write_entry(u64 scratch, struct access access)
 
 u64 rt_object_store(u64 scratch, u64 key, u64 from, u64 size)
 {
-    return write_entry(scratch, (struct access){key, from, 0, size, STORE});
+    return write_entry(scratch, (struct access){.key = key, .bytes = from, .size = size, .action = STORE});
 }
 
 u64 rt_object_store_part(u64 scratch, u64 key, u64 from, u64 offset, u64 size)
 {
-    return write_entry(scratch, (struct access){key, from, offset, size, STORE_PART});
+    return write_entry(
+        scratch, (struct access){.key = key, .bytes = from, .offset = offset, .size = size, .action = STORE_PART});
 }
 
 u64 rt_object_delete(u64 scratch, u64 key)
 {
-    return write_entry(scratch, (struct access){key, 0, 0, 0, DELETE});
+    return write_entry(scratch, (struct access){.key = key, .action = DELETE});
 }

@@ -35,11 +35,12 @@ u64 rt_on_site(u64 scratch, u64 site)
     return take_signals(state);
 }
 
+/* A process may have reserved them all, or have overwritten them. */
 RT_INLINE u64 take_scratch(u64 cpu)
 {
     u64 scratch = 0;
     do
-        scratch = rt_find_scratch(cpu, RT_RESERVED_BY_TRACER);
+        scratch = rt_find_scratch(cpu, RT_RESERVED_BY_TRACER) ?: rt_find_scratch(cpu, RT_UNRESERVED);
     while (scratch && !rt_try_scratch(rt_scratch(scratch)));
     return scratch;
 }

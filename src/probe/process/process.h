@@ -108,7 +108,8 @@ u64 rt_ring(void);
 enum { RT_IS_NO_FILE, RT_IS_FILE, RT_MAY_BE_FILE };
 u64 rt_find_file(u64 start, u64 end);
 
-/* scratch.c: the offset of a scratch area that was free a moment ago, or 0; and for a probe stack, its address. */
+/* scratch.c: the offset of a scratch area that was free a moment ago, or 0. RT_UNRESERVED stands for any. The second
+ * gives an address. */
 u64 rt_find_scratch(u64 cpu, u64 reserver);
 u64 rt_find_scratch_for(struct rt_stack_head *head);
 

@@ -41,8 +41,8 @@ u64 rt_restrict(const struct rt_stack_head *head, struct rt_restrictions *restri
     __sync_fetch_and_or(&restrictions->imposed, (u32)added);
     struct rt_wait_time time = {0, 0};
     RT_EACH_LOCK(lock)
-    while (is_held(lock) && !RT_READ(lock->is_restricting) && wait_a_little(&time))
-        continue;
+        while (is_held(lock) && !RT_READ(lock->is_restricting) && wait_a_little(&time))
+            continue;
     __sync_fetch_and_or(&restrictions->settled, (u32)added);
     RT_READ(head->lock->is_restricting) = false;
     return 0;
@@ -67,8 +67,7 @@ u64 rt_forget_pages(u64 start, u64 end)
     }
     __sync_fetch_and_add(&rt_gate()->nonce, 1); /* as a barrier */
     struct rt_wait_time time = {0, 0};
-    RT_EACH_LOCK(lock)
-    {
+    RT_EACH_LOCK(lock) {
         u64 reading = RT_READ(lock->reading);
         while (reaches(reading, start, end) && RT_READ(lock->reading) == reading && RT_READ(lock->thread) != thread &&
                is_held(lock))

@@ -12,7 +12,7 @@ u64 rt_find_scratch(u64 cpu, u64 reserver)
 {
     for (u64 step = 0; step < RT_CONSTANT(lane_count) * RT_CONSTANT(levels); step++) {
         u64 scratch = rt_prepare_scratch(cpu, step);
-        if (scratch && (RT_CONSTANT(follows) || reserve(scratch, reserver)))
+        if (scratch && (RT_CONSTANT(follows) || reserver == RT_UNRESERVED || reserve(scratch, reserver)))
             return scratch;
     }
     return 0;

@@ -134,7 +134,7 @@ static void take_in_callees(struct simplifier *simplifier, struct routine_code *
             VECTOR_PUSH(arena, &out, *step);
         }
     }
-    for (size_t index = 0; index < caller.count; index++)
+    for (size_t index = 0; index < caller.count && places[index] < out.count; index++)
         if (step_is_jump(&caller.items[index]))
             out.items[places[index]].target = places[caller.items[index].target];
     routine->steps = out;
