@@ -44,6 +44,7 @@ inline uint64_t size_of[uint64_t block] = block & SIZES - 1;
 self struct heap_call call;
 self struct heap_call nested; /* the last that it made; once that is over, `size` is its block if it could hold ours */
 self int64_t length;
+self int is_counted, mapper; /* of a call to map memory; the second is its probe */
 self uint64_t place, old_address, old_block, target, return_address;
 this struct heap_call call;
 this uint64_t frame, address, size, block, hash, stack;
@@ -285,6 +286,10 @@ allocator$target:::result
  * blocks are. */
 pid$target::mmap:entry
 {
+    if (self->is_counted && self->mapper == id) {
+        @unseen_mappings = count();
+    }
+    self->mapper = id;
     self->length = pages[arg1];
     self->is_counted = arg3 & 0x20 /* MAP_ANONYMOUS */ && !is_in_allocator;
 }
@@ -307,7 +312,7 @@ pid$target::sbrk:result
     } else if (arg1 != -1) {
         printf("%d %d %d\n", UNMAP, arg1 + self->length, -self->length);
     }
-    self->length = self->is_counted = 0;
+    self->length = self->is_counted = self->mapper = 0;
 }
 
 pid$target::munmap:entry

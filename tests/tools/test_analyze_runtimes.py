@@ -104,6 +104,12 @@ def test_assertions_and_exceptions_of_one_function_differ(crash, compile_program
     assert crash(program, "2", "other words")[0]["signature"] == reports[2]["signature"]
 
 
+def test_exceptions_that_are_thrown_again_at_one_place_differ(crash, compile_program):
+    program = compile_program("rethrows.cc")
+    seven, nine, till = (crash(program, *words)[0] for words in (["shelf", "7"], ["shelf", "9"], ["till"]))
+    assert seven["signature"] == nine["signature"] != till["signature"] and "first throw was lost" in till["missing"][0]
+
+
 @pytest.mark.parametrize("runtime", ["Python", "Java", "Node", "Go"])
 def test_a_deadlock_in_a_managed_runtime_is_not_healthy(fathom, spawn, tmp_path, runtime):
     command = {"Python": lambda: ["/usr/bin/python3", PROGRAMS / "two_locks.py"],

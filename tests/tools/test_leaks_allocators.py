@@ -52,6 +52,17 @@ def test_musl(fathom, compile_program, expected, flags):
     assert not [names for names, _, _ in stacks_of(report) if "[truncated]" in names]
 
 
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["shared", "static"])
+def test_mappings_on_musl(fathom, compile_program, flags):
+    report = report_on(fathom, "--", compile_program("heap_mappings.c", *flags, compiler="musl-gcc"))
+    assert (report["bytes"], report["blocks"], report["gaps"]) == (20 * 8192, 20, [])
+
+
+def test_mappings_that_were_not_seen_are_in_the_report(fathom, compile_program):
+    report = report_on(fathom, "--", compile_program("heap_mappings.c", "-DOWN_MMAP"))
+    assert report["gaps"] == ["some results of mmap() were not seen, so mappings may be missing"]
+
+
 @pytest.mark.parametrize("prefix", ["je_", "own_"])
 def test_jemalloc_with_a_prefix(fathom, compile_program, expected, tmp_path, prefix):
     renames = [f"--redefine-sym={name}={prefix}{name}" for name in JEMALLOC_NAMES]

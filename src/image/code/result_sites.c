@@ -89,7 +89,7 @@ static bool is_private_and_new(struct elf_image *image, uint64_t target, const s
         if (*address == target)
             return false;
     const struct elf_symbol *symbol = elf_symbol_surely_at(image, target);
-    return !linkage_table_at(image, target) && (!symbol || symbol->binding >= ELF_BINDING_LOCAL);
+    return !linkage_table_at(image, target) && (!symbol || symbol->binding >= ELF_BINDING_LOCAL || symbol->is_hidden);
 }
 
 struct result_points result_sites_find(struct elf_image *image, uint64_t address, struct arena *arena)

@@ -86,7 +86,8 @@ static void read_section(struct elf_image *image, uint32_t type, struct arena *a
         struct elf_symbol symbol = {.name = elf_strptr(elf, header.sh_link, entry.st_name),
                                     .address = entry.st_value,
                                     .size = smaller(entry.st_size, INT64_MAX),
-                                    .binding = rank_binding(GELF_ST_BIND(entry.st_info))};
+                                    .binding = rank_binding(GELF_ST_BIND(entry.st_info)),
+                                    .is_hidden = GELF_ST_VISIBILITY(entry.st_other) == STV_HIDDEN};
         out->is_damaged |= !symbol.name;
         if (!symbol.name || !*symbol.name || !classify(&entry, symbol.name, &symbol.kind))
             continue;

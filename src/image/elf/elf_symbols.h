@@ -21,6 +21,7 @@ struct elf_symbol {
     bool size_is_guess;
     uint8_t binding;    /* 0 for a global symbol, 1 for a weak one, 2 for a local one */
     bool is_superseded; /* a version that only old programs link to */
+    bool is_hidden;     /* from other files; a static linker may leave it global all the same */
 };
 
 struct elf_symbols {

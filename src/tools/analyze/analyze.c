@@ -74,6 +74,10 @@ static void gather_problems(struct analysis *analysis)
         VECTOR_PUSH(arena, &analysis->problems,
                     "the panic's place was lost as it unwound, so panics with one message that stop here have one "
                     "signature; build with -Cpanic=abort, or dump at the function rust_panic");
+    if (analysis->crash.exception.has_unwound)
+        VECTOR_PUSH(arena, &analysis->problems,
+                    "the place of the first throw was lost as the exception unwound, so the stack shows where it was "
+                    "thrown again, or could go no further");
     VECTOR_EACH(identity, &snapshot->identities) {
         const struct module *module = identity->module;
         const struct debug_file *debug = module_find_debug_file(module);

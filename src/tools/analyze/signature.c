@@ -82,6 +82,8 @@ static uint64_t hash_cause(const struct analysis *analysis)
 {
     const struct crash *crash = &analysis->crash;
     const char *text = crash->panic.location ?: crash->exception.type;
+    if (crash->exception.has_unwound && crash->exception.what)
+        return mix(hash_bytes(text, strlen(text)), hash_wording(crash->exception.what));
     if (!text && crash->panic.message)
         return hash_wording(crash->panic.message);
     if (!text && crash->message && analysis->verdict == VERDICT_FAILED_ASSERTION)

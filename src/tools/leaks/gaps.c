@@ -116,6 +116,8 @@ void gaps_find(const struct trace *trace, struct heap_snapshot *out)
     uint64_t reused = total_of(trace, "@reused").count;
     if (reused)
         ADD_GAP(out, "%" PRIu64 " blocks were freed by no known function, so some of those below may be free", reused);
+    if (total_of(trace, "@unseen_mappings").count)
+        ADD_GAP(out, "some results of mmap() were not seen, so mappings may be missing");
     if (total_of(trace, "@destroyed").count)
         ADD_GAP(out, "a heap was destroyed whole, so some of the blocks below may be free");
     if (total_of(trace, "@too_long").count)

@@ -106,13 +106,22 @@ static bool is_in_function(struct snapshot *snapshot, const struct frame *frame,
     return false;
 }
 
+static bool goes_on_unwinding(const char *symbol)
+{
+    return string_equals(symbol, "__cxa_rethrow") || string_starts_with(symbol, "_ZSt17rethrow_exception") ||
+           string_equals(symbol, "_Unwind_Resume") || string_equals(symbol, "__clang_call_terminate");
+}
+
 struct exception abort_exception(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
 {
     struct exception exception = {0};
     uint64_t terminating = 0;
-    VECTOR_EACH(frame, stack)
+    bool has_unwound = false;
+    VECTOR_EACH(frame, stack) {
         if (!terminating && string_equals(frame_symbol(frame), "_ZSt9terminatev"))
             terminating = frame_sp(frame);
+        has_unwound |= goes_on_unwinding(frame_symbol(frame));
+    }
 
     /* The thread's current exception is in a thread-local variable, just below the thread pointer unless
      * libstdc++ was loaded late. In that case the frames that threw it still point at it. */
@@ -131,6 +140,7 @@ struct exception abort_exception(struct snapshot *snapshot, const struct thread 
     exception.type = demangle_type(&snapshot->arena, name);
     uint64_t handler = snapshot_integer(snapshot, header + HEADER_TERMINATE, WORD_BYTES);
     exception.is_uncaught = terminating != 0;
+    exception.has_unwound = has_unwound;
     for (size_t index = 0; index < smaller(stack->count, LIBRARY_FRAMES); index++)
         exception.is_uncaught |= is_in_function(snapshot, &stack->items[index], handler);
     if (keeps_message(snapshot, type))

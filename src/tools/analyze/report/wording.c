@@ -111,7 +111,8 @@ static void add_crash(const struct analysis *analysis, struct text *out)
     text_format(out, "%s %s", wording_thread(analysis, waiter), analysis->crash.action);
     VECTOR_EACH(call, &analysis->groups.items[0]->backtrace) {
         if (analysis->verdict == VERDICT_STACK_EXHAUSTION && call->period) {
-            text_format(out, ", %zu frames deep in a recursion", call->folded + call->period);
+            text_format(out, ", %s%zu frames deep in a recursion", waiter->stack.end == STACK_TOO_DEEP ? "over " : "",
+                        call->folded + call->period);
             break;
         }
     }
