@@ -77,3 +77,10 @@ def test_other_languages(watch):
     assert reason(watch("/usr/bin/python3", PROGRAMS / "two_locks.py")[1]) == "no-progress"
     assert reason(watch("node", "-e", WAIT_IN_NODE)[1]) == "no-progress"
     assert all("within the duration" in watcher.wait().stderr for watcher in idle)
+
+
+def test_python_that_waits_for_a_signal_is_idle(watch):
+    script = ("import signal, threading; end = threading.Event(); signal.signal(signal.SIGTERM, lambda *_: end.set());"
+              "print('ready', flush=True); end.wait()")
+    _, watcher = watch("/usr/bin/python3", "-c", script, options=["--duration", "700ms"])
+    assert "within the duration" in watcher.wait().stderr

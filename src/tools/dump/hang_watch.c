@@ -8,6 +8,7 @@
 #include "tools/analyze/hang/kernel_wait.h"
 #include "tools/analyze/hang/wait_graph.h"
 
+#include <signal.h>
 #include <string.h>
 
 /* The holder of a lock on which a pool takes turns can be caught between two waits for input. */
@@ -83,10 +84,12 @@ static bool has_stopped_working(const struct hang_watch *watch, const struct wai
     VECTOR_EACH(each, &own) {
         if ((*each)->wait.direction == DIRECTION_OUT || activity_of(watch, *each)->is_held_up)
             return true;
-        awaits_handler |= (*each)->wait.kind == WAIT_SEMAPHORE && !graph->judgement.runtime;
+        awaits_handler |= (*each)->wait.kind == WAIT_SEMAPHORE;
     }
+    /* Python's locks are semaphores, and it always handles SIGINT. */
+    int except = graph->judgement.runtime ? SIGINT : 0;
     return has_blocked_event_loop(graph) ||
-           (graph->judgement.is_standstill && !(awaits_handler && kernel_wait_handles_signals(watch->process)));
+           (graph->judgement.is_standstill && !(awaits_handler && kernel_wait_handles_signals(watch->process, except)));
 }
 
 /* A pool takes turns on one lock, whose holder waits for work. */

@@ -134,7 +134,7 @@ static bool identify_file(struct request *request)
 }
 
 /* Handlers of faults, and of the C library's own signals, wake nobody. */
-bool kernel_wait_handles_signals(const struct process *process)
+bool kernel_wait_handles_signals(const struct process *process, int except)
 {
     static const int outside[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGIO};
     SCOPED(text_free) struct text status = {0};
@@ -142,7 +142,7 @@ bool kernel_wait_handles_signals(const struct process *process)
     const char *line = strstr(text_string(&status), "\nSigCgt:");
     uint64_t caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
     for (size_t index = 0; index < COUNT_OF(outside); index++)
-        if (caught >> (outside[index] - 1) & 1)
+        if (outside[index] != except && caught >> (outside[index] - 1) & 1)
             return true;
     return caught >> SIGRTMIN != 0;
 }
@@ -158,7 +158,7 @@ static struct wait pipe_wait(struct request *request, bool writes)
         .processes = find_processes(request, holds_file)};
     VECTOR_EACH(id, &wait.processes)
         if (!writes && *id == request->snapshot->id)
-            wait.handler_may_end = kernel_wait_handles_signals(request->snapshot->process);
+            wait.handler_may_end = kernel_wait_handles_signals(request->snapshot->process, 0);
     return wait;
 }
 

@@ -6,5 +6,5 @@
 /* For any other call, the kind is WAIT_CALL. Other processes are read in /proc, and not disturbed. */
 struct wait kernel_wait_examine(struct snapshot *snapshot, const struct thread *thread, long call);
 
-/* Whether the process has a handler for a signal that could come from outside. */
-bool kernel_wait_handles_signals(const struct process *process);
+/* Whether the process has a handler for a signal that could come from outside, other than `except`, which may be 0. */
+bool kernel_wait_handles_signals(const struct process *process, int except);
