@@ -26,6 +26,7 @@ script_files = files(
   'scripts/flow.d',
   'scripts/leaks.d',
   'scripts/profile-calls.d',
+  'scripts/profile-family.d',
   'scripts/profile-off-cpu.d',
   'scripts/profile-sampled.d',
   'scripts/profile-syscalls.d',

@@ -6,7 +6,7 @@
 
 sched:::sleep,
 sched:::preempt
-/progenyof($target)/
+/is_profiled/
 {
     self->is_off = 1;
     trace(execname);

@@ -4,7 +4,7 @@
 #pragma D option maxframes=256
 
 ${PROBE}
-/progenyof($target)/
+/is_profiled/
 {
     @stacks[execname, ustack(256), stack(64)] = count();
 }

@@ -1,5 +1,7 @@
 #include "consume/address_names.h"
 
+#include "probe/stacks.h"
+
 #include <inttypes.h>
 
 enum detail { MODULE_ONLY, UP_TO_SYMBOL, UP_TO_OFFSET };
@@ -18,7 +20,7 @@ static void add_found(const struct symbolic_address *found, uint64_t address, en
             return;
         text_add(out, "`");
     }
-    if (!found->symbol || detail == MODULE_ONLY)
+    if (!found->symbol || (detail == MODULE_ONLY && address - RT_CUT_MARK >= RT_CUT_KINDS))
         text_format(out, "0x%" PRIx64, found->address ?: address);
     else if (detail == UP_TO_OFFSET && found->offset)
         text_format(out, "%s+0x%" PRIx64, found->symbol, found->offset);

@@ -146,15 +146,30 @@ static bool decode_actions(struct consumer *consumer, struct cursor *body)
     return !body->failed;
 }
 
+static void tell_gap(const struct consumer *consumer, struct record_gap gap)
+{
+    if (consumer->sink.gap)
+        consumer->sink.gap(consumer->sink.context, &gap);
+}
+
+/* For a record whose turn has come, and that cannot be decoded. */
+static void pass_over(struct consumer *consumer, const struct rt_record *record)
+{
+    uint64_t time = smaller(record->timestamp, clock_now());
+    consumer->batch.damaged++;
+    tell_gap(consumer, (struct record_gap){time, time, UINT64_MAX});
+}
+
 static struct error *deliver(struct consumer *consumer, const struct rt_record *record, unsigned cpu, bool is_nested);
 
-static struct error *deliver_speculation(struct consumer *consumer, struct cursor body, unsigned cpu)
+static struct error *deliver_speculation(struct consumer *consumer, const struct rt_record *commit, struct cursor body,
+                                         unsigned cpu)
 {
     while (body.left) {
         const struct rt_record *record = cursor_take(&body, sizeof *record);
         if (!record || record->label.size % sizeof(uint64_t) ||
             !cursor_take(&body, record->label.size - sizeof *record)) {
-            consumer->batch.damaged++;
+            pass_over(consumer, commit);
             break;
         }
         TRY(deliver(consumer, record, cpu, true));
@@ -179,23 +194,20 @@ static struct error *deliver(struct consumer *consumer, const struct rt_record *
         return consumer->sink.firing(consumer->sink.context, &firing);
     }
     if (record->label.kind == RT_RECORD_COMMIT && !is_nested)
-        return deliver_speculation(consumer, body, cpu);
+        return deliver_speculation(consumer, record, body, cpu);
     const struct rt_fault_report *report = cursor_take(&body, sizeof *report);
     if (probe && record->label.kind == RT_RECORD_FAULT && report && report->place < plan->compilation->places.count)
         return consumer->sink.fault(
             consumer->sink.context,
             &(struct fault){probe, record->timestamp, cpu, report->fault, report->value, report->place});
-    consumer->batch.damaged++;
+    pass_over(consumer, record);
     return NULL;
 }
 
 static void deliver_gaps(struct consumer *consumer, uint64_t time)
 {
-    while (gap_queue_has_one_by(&consumer->gaps, time)) {
-        const struct record_gap gap = gap_queue_take(&consumer->gaps);
-        if (consumer->sink.gap)
-            consumer->sink.gap(consumer->sink.context, &gap);
-    }
+    while (gap_queue_has_one_by(&consumer->gaps, time))
+        tell_gap(consumer, gap_queue_take(&consumer->gaps));
 }
 
 static struct error *deliver_in_turn(struct consumer *consumer, const struct rt_record *record)
@@ -221,8 +233,7 @@ static unsigned copy_lanes(struct consumer *consumer)
     VECTOR_EACH(lane, &consumer->lanes) {
         const struct layout *layout = &lane->engine->layout;
         load = larger(load, smaller(lane->head - lane->tail, layout->buffer_size) * FULL_LOAD / layout->buffer_size);
-        (layout->buffer_policy == BUFFER_RING ? batch_copy_ring : batch_copy)(&consumer->batch, lane->engine,
-                                                                              lane->index, lane->tail, lane->head);
+        (layout->buffer_policy == BUFFER_RING ? batch_copy_ring : batch_copy)(&consumer->batch, lane, &consumer->gaps);
         lane->tail = lane->head;
         __atomic_store_n(&lane->shared->tail, lane->tail, __ATOMIC_RELEASE);
         lane_find_gaps(lane, &consumer->gaps);
@@ -300,7 +311,7 @@ struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *
         error = deliver_in_turn(consumer, batch_record(batch, done));
     deliver_gaps(consumer, error ? 0 : horizon);
     for (; batch->count > done && batch->entries[batch->count - 1].timestamp > impossible; batch->count--)
-        batch->damaged++;
+        pass_over(consumer, batch_record(batch, batch->count - 1));
     batch_discard(batch, done);
     return error;
 }

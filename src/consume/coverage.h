@@ -9,7 +9,8 @@ struct covered_instruction {
     const char *file; /* or NULL */
     int line;
     uint64_t hits;
-    bool is_branch; /* a conditional one */
+    bool is_left_out; /* it could not be probed */
+    bool is_branch;   /* a conditional one */
     uint64_t taken;
     const char *target; /* of a direct jump or call: a name, or + and an offset in the same function; or NULL */
 };

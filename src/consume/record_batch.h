@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "engine/engine.h"
+#include "consume/lane.h"
 
 struct batch_entry {
     uint64_t timestamp;
@@ -16,10 +16,10 @@ struct batch {
     uint64_t damaged; /* how many times a buffer held something that was no record */
 };
 
-/* Copies the records between two positions of a lane's buffer. Their writers must all have finished. */
-void batch_copy(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to);
+/* Copies a lane's records from its tail to its head. Their writers must all have finished. Damage leaves a gap. */
+void batch_copy(struct batch *batch, const struct lane *lane, struct gap_queue *gaps);
 /* The same for the ring policy, where writers may go on meanwhile: copies the newest whole records. */
-void batch_copy_ring(struct batch *batch, const struct engine *engine, uint32_t lane, uint64_t from, uint64_t to);
+void batch_copy_ring(struct batch *batch, const struct lane *lane, struct gap_queue *gaps);
 
 void batch_sort(struct batch *batch);
 /* Forgets the first `count` entries. */

@@ -67,6 +67,12 @@ struct spool {
     uint64_t current_until, horizon;
 };
 
+static void add_damage(struct spool *spool, const struct writer *writer, uint64_t time)
+{
+    spool->found_damage++;
+    gap_queue_add(&spool->found_gaps, (struct record_gap){writer->horizon, larger(time, writer->horizon), UINT64_MAX});
+}
+
 /* Packs records until the block is full. Returns false at one that is still being written. */
 static bool pack_block(struct spool *spool, struct writer *writer, uint8_t **end)
 {
@@ -90,9 +96,7 @@ static bool pack_block(struct spool *spool, struct writer *writer, uint8_t **end
         } else if (position >= writer->settled) {
             break;
         } else if (!writer->is_in_damage) {
-            spool->found_damage++;
-            gap_queue_add(&spool->found_gaps,
-                          (struct record_gap){writer->horizon, larger(last.timestamp, writer->horizon), UINT64_MAX});
+            add_damage(spool, writer, last.timestamp);
         }
         writer->is_in_damage = !is_record;
         uint64_t step = is_record ? label.size : sizeof label;
@@ -147,7 +151,8 @@ static void read_head(struct spool *spool, struct writer *writer)
     struct lane *lane = writer->lane;
     lane->head = __atomic_load_n(&lane->shared->head, __ATOMIC_ACQUIRE);
     if ((lane->head | lane->tail) % sizeof(uint64_t) || lane->head - lane->tail > lane->engine->layout.buffer_size) {
-        spool->found_damage += lane->head != lane->tail;
+        if (lane->head != lane->tail)
+            add_damage(spool, writer, clock_now());
         lane->tail = lane->head;
         __atomic_store_n(&lane->shared->tail, lane->tail, __ATOMIC_RELEASE);
     }

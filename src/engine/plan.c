@@ -186,6 +186,8 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
     for (const struct machine_operand *each = operands; each && each < operands + row.operand_count; each++) {
         struct rt_operand operand = {each->base, each->index,     each->scale ?: 1, each->shift,
                                      each->size, each->is_signed, each->in_memory,  .displacement = each->displacement};
+        if (each->is_lost) /* it is 0, so reading memory there is a fault */
+            operand.in_memory = probed->enabled->arguments_used >> (each - operands) & 1;
         text_append(&bytes, &operand, sizeof operand);
     }
     return storage_share(&compilation->storage, compilation->arena, bytes.bytes, bytes.length);

@@ -137,6 +137,7 @@ const struct subroutine_table builtin_subroutines = {subroutines, COUNT_OF(subro
 const struct subroutine_table builtin_variables = {variables, COUNT_OF(variables)};
 const struct subroutine builtin_user_register = {
     "uregs", "rt_user_register", VALUE_UINT64, {VALUE_INT}, .faults = true};
+const struct subroutine builtin_caller_to_name = {"ucaller", "rt_ucaller_to_name", VALUE_UINT64, WALKS};
 
 const struct subroutine *subroutine_find(const struct subroutine_table *table, const char *name)
 {

@@ -64,6 +64,8 @@ struct subroutine_table {
 extern const struct subroutine_table builtin_subroutines, builtin_variables;
 /* What uregs[] calls. */
 extern const struct subroutine builtin_user_register;
+/* What ucaller calls where it is only to be named, so that the tracer can find it if the probe cannot. */
+extern const struct subroutine builtin_caller_to_name;
 
 const struct subroutine *subroutine_find(const struct subroutine_table *table, const char *name);
 

@@ -186,6 +186,7 @@ u64 rt_clauses(u64 scratch, void *context);
 
 /* What `common` offers the other files. */
 u64 rt_timestamp(u64 scratch);
+u64 rt_has_memory(u64 scratch); /* whether the memory that is mapped is that of the firing's thread */
 u64 rt_strlen(u64 scratch, u64 string);
 s64 rt_strncmp(u64 scratch, u64 first, u64 second, u64 length);
 u64 rt_read(u64 scratch, u64 to, u64 pointer, u64 offset, u64 size);

@@ -141,7 +141,8 @@ static inline uint64_t rt_place_after(uint64_t place, uint64_t distance)
 }
 
 /* A stack that was cut short ends in a word that is RT_CUT_MARK plus the reason, and so is no address. One that the
- * tracer is to finish ends in RT_COPY_MARK plus the number of an rt_copy. */
+ * tracer is to finish ends in RT_COPY_MARK plus the number of an rt_copy. Either mark may also stand for the
+ * address of ucaller. */
 #define RT_CUT_MARK UINT64_C(0xfb00000000000000)
 #define RT_COPY_MARK UINT64_C(0xfc00000000000000)
 enum rt_cut { RT_CUT_NONE, RT_CUT_TOO_DEEP, RT_CUT_NO_RULE, RT_CUT_UNREADABLE, RT_CUT_KINDS };

@@ -52,6 +52,7 @@ struct instruction_site {
     enum instruction_role role;
     int64_t function_offset; /* the site's address less the function's */
     uint64_t function_size;
+    bool is_tail_call;
     enum site_condition condition;
     uint8_t condition_code;
     struct machine_operand jump_target;

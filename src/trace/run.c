@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "output/report.h"
 #include "target/process/processes.h"
+#include "target/symbols/symbolizer.h"
 #include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/loss_report.h"
@@ -159,6 +160,7 @@ static struct error *begin(struct run *run)
     tell_lowered(run, "aggsize", run->options->aggsize);
     tell_lowered(run, "dynvarsize", run->options->dynvarsize);
     set_wall_offset(run);
+    symbolizer_begin(trace->host.symbolizer);
     if (trace->plan.begin)
         TRY(first->operations->fire(first, trace->plan.begin));
     run->is_over = script_has_ended(run);

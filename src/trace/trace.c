@@ -183,6 +183,24 @@ static struct error *add_prologue(struct trace *trace, struct enabled_probe *ena
     return compile_prologue(&trace->compilation, &prologue, compiled);
 }
 
+static void tell_of_tail_calls(const struct trace *trace)
+{
+    VECTOR_EACH(enabled, &trace->plan.probes) {
+        const struct probe *probe = (*enabled)->probe;
+        if (probe->flow != PROBE_FLOW_RETURN || !((*enabled)->arguments_used & 1 << 1))
+            continue;
+        VECTOR_EACH(site, &probe->sites) {
+            if (site->kind != SITE_INSTRUCTION || !site->instruction.is_tail_call)
+                continue;
+            warn_user(&trace->request->warner,
+                      "arg1 is not the result where a function leaves by a tail call, as %s`%s can; its probe named "
+                      "result has that",
+                      probe->name.module, probe->name.function);
+            return;
+        }
+    }
+}
+
 struct error *trace_compile(struct trace *trace, struct text *listing)
 {
     TRY(compile_program(trace->program, &trace->arena, &trace->compilation));
@@ -191,6 +209,7 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
         if (enabled_kind(*enabled) == SITE_TRACEPOINT)
             TRY(add_prologue(trace, *enabled));
     late_probes_foresee(trace);
+    tell_of_tail_calls(trace);
     if (listing)
         compilation_list(&trace->compilation, listing);
     return NULL;

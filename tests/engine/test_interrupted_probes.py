@@ -59,6 +59,17 @@ def test_a_death_in_a_probe_costs_no_other_record_or_key(fathom, compile_program
         assert {mark for _, mark in seen} == {77}
 
 
+@pytest.mark.parametrize("policy", ["switch", "ring"])
+@pytest.mark.parametrize("flag, mark", [("-F", "--- records lost"), ("-xoformat=json", '"type":"gap"')])
+def test_each_damaged_part_is_marked_among_the_records(fathom, compile_program, policy, flag, mark):
+    script = """pid$target:a.out:work:entry { printf("record %d %d\\n", arg0, arg2); }
+        pid$target:a.out:work:entry /arg1/ { *(this->yes = (long *)alloca(8)) = 1; copyout(this->yes, arg1, 8); }"""
+    result = fathom.trace(script, *PROCESS, flag, "-w", "-xfollow", f"-xbufpolicy={policy}", "-c",
+                          compile_program("dying.c"))
+    parts = sum(map(int, re.findall(r"(\d+) damaged part", result.stderr)))
+    assert result.stdout.count(mark) >= parts > 0
+
+
 def test_a_probe_that_is_only_interrupted_keeps_its_scratch_area(fathom, unruly):
     tracer = fathom.start(*PROCESS, "-qn", STAGES, "-n", SLOW, "-c", f"{unruly} linger", ready="lingering")
     tracer.wait_until(lambda: "the output waits for a probe" in tracer.stderr, "saying why it is silent")

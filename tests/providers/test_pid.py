@@ -105,6 +105,20 @@ def test_result_follows_a_tail_call_into_unexported_code(fathom, compile_program
     assert result.lines == ["1 0"]
 
 
+@pytest.mark.parametrize("probe, value, is_told", [("aligned_alloc:return", "arg1", True),
+                                                   ("aligned_alloc:return", "arg0", False),
+                                                   ("getpid:return", "arg1", False)])
+def test_a_script_that_reads_the_result_at_a_tail_call_is_warned(fathom, probe, value, is_told):
+    result = fathom.run("-qn", f"pid$target:libc:{probe} {{ trace({value}); }}", "-c", "true", check=True)
+    assert ("arg1 is not the result" in result.stderr) == is_told
+
+
+def test_functions_that_share_their_code_are_told_of(fathom):
+    script = "pid$target:libc:memmove:entry, pid$target:libc:memmove:return, pid$target:libc:strchr:entry"
+    result = fathom.run("-qn", script, "-c", "true", check=True)
+    assert re.findall(r"`(\w+) runs the same code as (\w+)", result.stderr) == [("memmove", "memcpy")]
+
+
 def test_a_cold_part_has_no_probes_of_its_own(fathom, compile_program):
     program = compile_program("tail_calls.c", "-O2")
     assert "shape_split.cold" in run(["nm", program]).stdout

@@ -183,3 +183,15 @@ def test_a_short_soak_holds_memory_flat():
     assert result.exits > 1000
     assert soak.growth(result.tracer) <= soak.ALLOWED_GROWTH
     assert soak.growth(result.kernel) <= soak.ALLOWED_GROWTH
+
+
+def test_on_cpu_does_not_read_the_memory_of_the_outgoing_process(fathom, compile_program, spawn):
+    """Two processes on one CPU each have their own name at the same address."""
+    cpu = str(min(os.sched_getaffinity(0)))
+    program = compile_program("turns.c", "-no-pie")
+    other = spawn("taskset", "-c", cpu, program, "other", 1 << 22)
+    other.wait_for_output("\n")
+    script = f"sched:::on-cpu /pid == $target/ {{ @[copyinstr({other.stdout.strip()})] = count(); }}"
+    result = fathom.run("-qn", script, "-c", f"taskset -c {cpu} {program} target 50", check=True)
+    other.stop()
+    assert "other" not in result.stdout and "invalid address" in result.stderr

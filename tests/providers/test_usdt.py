@@ -144,3 +144,13 @@ def test_a_failure_writes_nothing(fathom, workshop, arguments, words):
     assert result.status == 1
     assert words in result.stderr
     assert {file: file.read_bytes() for file in workshop.iterdir()} == before
+
+
+def test_an_argument_that_cannot_be_read_is_a_fault_only_where_it_is_used(fathom, tmp_path):
+    (tmp_path / "main.c").write_text('#include <sys/sdt.h>\nint main(void) {\n'
+                                     '    __asm__(STAP_PROBE_ASM(shop, weighed, 8@%xmm0 4@$5)); return 0; }\n')
+    run(["gcc", "main.c"], cwd=tmp_path, check=True)
+    lost, known = (fathom.run("-qn", f'shop$target:::weighed {{ printf("got %d", {argument}); }}', "-c",
+                              tmp_path / "a.out", check=True) for argument in ("arg0", "arg1"))
+    assert "got" not in lost.stdout and "while reading its arguments" in lost.stderr
+    assert known.lines == ["got 5"] and "only arg0, which is at 8@%xmm0" in known.stderr

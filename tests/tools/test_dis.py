@@ -77,3 +77,9 @@ def test_dis_tells_of_damaged_lines(fathom, sorter, tmp_path):
     (tmp_path / "junk").write_bytes(b"\x7e" * 256)
     run(["objcopy", "--update-section", ".debug_line=junk", sorter, "sorter"], cwd=tmp_path, check=True)
     assert "its DWARF is damaged" in fathom.run("dis", "a.out`main", "--", tmp_path / "sorter", check=True).stderr
+
+
+def test_an_instruction_that_cannot_be_probed_is_not_said_never_to_have_run(fathom):
+    """The kernel refuses a uprobe on an instruction with a lock prefix."""
+    result = fathom.run("dis", "-x", "engine=kernel", "libc`pthread_spin_lock", "--", "true", check=True)
+    assert {row[0] for row in result.rows if "lock" in row} == {"?"} and "." in {row[0] for row in result.rows}

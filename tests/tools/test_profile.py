@@ -49,6 +49,21 @@ def test_a_wait_that_outlasts_the_run_is_counted(fathom, spawn):
     assert result.status == 0 and 500e6 <= json.loads(result.stdout)["total"] < time.monotonic_ns() - started
 
 
+def test_a_wait_that_began_before_the_run_is_told_of(fathom, spawn):
+    target = spawn("sleep", "100")
+    target.wait_until(lambda: procfs.waiting_in(target.pid, "clock_nanosleep"), "its sleep")
+    result = fathom.run("profile", "--off-cpu", "--duration", "20ms", "-p", target.pid, check=True)
+    assert "1 of 1 threads began to wait before the run" in result.stderr
+
+
+def test_a_descendant_is_profiled_after_its_parent_has_ended(fathom, compile_program):
+    """cat ends when the orphan does."""
+    shell = f"( (sleep 0.05; exec {compile_program('spending.c')} touch) & ) | cat >/dev/null"
+    result = fathom.run("profile", "--event", "page_faults", "--json", "--", "sh", "-c", shell, check=True)
+    functions = {function["name"]: function for function in json.loads(result.stdout)["functions"]}
+    assert abs(functions["spend_touching"]["self"] - 500) <= 2
+
+
 def test_a_duration_ends_the_run_of_a_command(fathom):
     result = fathom.run("profile", "--off-cpu", "--duration", "50ms", "--json", "--", "sleep", "1000", check=True)
     assert json.loads(result.stdout)["unit"] == "nanoseconds"

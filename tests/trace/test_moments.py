@@ -91,6 +91,26 @@ def test_and_its_own_printed_addresses(fathom, swapping, engine):
     assert seen(result.stdout) == {(2, "moment_2"): 21, (3, "moment_3"): 20}
 
 
+def test_a_caller_is_named_in_code_that_has_no_table_yet(fathom, spawn, program):
+    """The system call is made by a C library that the tracer has never seen."""
+    script = IN_KERNEL + '{ printf("tag %d %A\\n", arg0, ucaller); @[ufunc(ucaller), umod(ucaller)] = count(); }'
+    output = trace_unattended(fathom, spawn, script, program(1), "wait", "exec", program(2, "-static"), "call", "call")
+    assert output.count("tag 2 program2`moment_leaf+0x") == 2
+    assert output.split()[-3:] == ["program2`moment_leaf", "program2", "2"]
+
+
+def test_a_saved_number_is_not_silently_named_by_a_late_library(fathom, spawn, program, library):
+    target = spawn(program(1), "wait", "call", "keep", library(2), "wait")
+    target.wait_for_output("waiting")
+    script = IN_LEAF + '{ @[arg0, ucaller] = count(); printa("tag %d %A\\n", @); }'
+    tracer = fathom.start("-n", script, "-p", target.pid)
+    target.send()
+    tracer.wait_for_output("tag 2 lib2.so`moment_2")
+    result = tracer.stop()
+    assert "tag 1 program1`moment_1" in result.stdout
+    assert re.findall(r"%A named a saved number by (\S+),", result.stderr) == ["lib2.so"]
+
+
 @ENGINES
 def test_and_its_own_leaks(fathom, swapping, engine):
     result = fathom.run("leaks", "-x", f"engine={engine}", "--json", "--", *swapping, check=True)

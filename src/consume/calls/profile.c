@@ -17,6 +17,12 @@ struct path *profile_step(struct profile *profile, struct path *parent, const st
     return parent->latest = *slot;
 }
 
+struct path *profile_lost_records(struct profile *profile)
+{
+    return profile_step(profile, &profile->root,
+                        routines_intern(&profile->routines, ROUTINE_LABEL, "", "[records lost]"));
+}
+
 void profile_move(struct profile *profile, struct path *path, struct path *parent)
 {
     if (path->parent == parent)

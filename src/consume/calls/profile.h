@@ -40,6 +40,8 @@ struct profile {
 
 /* Adds it if it is new. */
 struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine);
+/* The outermost path, of a label, that stands for records that were lost. */
+struct path *profile_lost_records(struct profile *profile);
 /* Gives the weights of a path, and of all below it, to the like paths under another parent. */
 void profile_move(struct profile *profile, struct path *path, struct path *parent);
 /* Works out the totals, drops the paths that have nothing, and puts siblings in the order of their names. */

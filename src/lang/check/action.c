@@ -151,15 +151,24 @@ static bool fires_on_its_own(const struct checker *checker)
     return false;
 }
 
+static struct node *user_symbol_of(struct checker *checker, struct node *address, enum field_kind field)
+{
+    struct node *value =
+        address->kind == NODE_CONVERT && type_size(address->type) == sizeof(uint64_t) ? address->left : address;
+    if (value->kind == NODE_CALL && value->subroutine == subroutine_find(&builtin_variables, "ucaller"))
+        value->subroutine = &builtin_caller_to_name;
+    struct node *node = node_over(checker, NODE_SYMBOL, &type_symbol, address);
+    node->field = field;
+    checker->program->needs |= NEED_USER_MAPPINGS;
+    return node;
+}
+
 /* As uaddr(), so that the address is named by the mappings of this moment. */
 static struct node *as_user_address(struct checker *checker, struct node *value)
 {
     if (!type_is_scalar(value->type) || type_size(value->type) != sizeof(uint64_t) || fires_on_its_own(checker))
         return value;
-    struct node *node = node_over(checker, NODE_SYMBOL, &type_symbol, value);
-    node->field = FIELD_USER_ADDRESS;
-    checker->program->needs |= NEED_USER_MAPPINGS;
-    return node;
+    return user_symbol_of(checker, value, FIELD_USER_ADDRESS);
 }
 
 static struct node *check_printf(struct checker *checker, const struct syntax *call, const struct action_rule *rule)
@@ -319,10 +328,11 @@ static struct node *check_stack(struct checker *checker, const struct syntax *ca
 
 static struct node *check_symbol(struct checker *checker, const struct syntax *call, const struct action_rule *rule)
 {
-    struct node *node = node_over(checker, NODE_SYMBOL, &type_symbol,
-                                  check_argument(checker, rule->name, &call->list, 0, VALUE_ADDRESS));
+    struct node *address = check_argument(checker, rule->name, &call->list, 0, VALUE_ADDRESS);
+    if (rule->field != FIELD_SYMBOL && rule->field != FIELD_MODULE)
+        return user_symbol_of(checker, address, rule->field);
+    struct node *node = node_over(checker, NODE_SYMBOL, &type_symbol, address);
     node->field = rule->field;
-    checker->program->needs |= rule->field == FIELD_SYMBOL || rule->field == FIELD_MODULE ? 0 : NEED_USER_MAPPINGS;
     return node;
 }
 

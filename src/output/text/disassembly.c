@@ -20,7 +20,7 @@ static void add_instruction(struct printer *printer, const struct covered_instru
     if (each->hits)
         text_format(&printer->text, "%12" PRIu64, each->hits);
     else
-        text_format(&printer->text, "%12s", ".");
+        text_format(&printer->text, "%12s", each->is_left_out ? "?" : ".");
     text_format(&printer->text, "  %6" PRIx64 "  ", each->offset);
     size_t start = printer->text.length;
     text_add(&printer->text, each->probe->instruction);
@@ -67,7 +67,8 @@ void render_disassembly_json(struct text *out, const struct covered_instructions
         json_string(&json, "text", each->probe->instruction);
         if (each->target)
             json_string(&json, "target", each->target);
-        json_unsigned(&json, "hits", each->hits);
+        if (!each->is_left_out)
+            json_unsigned(&json, "hits", each->hits);
         if (each->is_branch)
             json_unsigned(&json, "taken", each->taken);
         if (each->file) {

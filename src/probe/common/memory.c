@@ -69,7 +69,9 @@ u64 rt_load(u64 scratch, u64 pointer, u64 offset, u64 size)
 
 u64 rt_read_userland(u64 scratch, u64 to, u64 pointer, u64 offset, u64 size)
 {
-    return rt_read_user(to, pointer + offset, size) ? true : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, pointer + offset);
+    return rt_has_memory(scratch) && rt_read_user(to, pointer + offset, size)
+               ? true
+               : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, pointer + offset);
 }
 
 /* Where in our memory a store through a pointer goes. */
@@ -126,7 +128,7 @@ u64 rt_copyin(u64 scratch, u64 address, u64 size)
 
 u64 rt_copyinstr(u64 scratch, u64 out, u64 address, u64 most)
 {
-    if (!rt_read_user_string(scratch, out, address, rt_min(most, rt_string_size() - 1) + 1))
+    if (!rt_has_memory(scratch) || !rt_read_user_string(scratch, out, address, rt_min(most, rt_string_size() - 1) + 1))
         return rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
     return out;
 }
@@ -134,12 +136,15 @@ u64 rt_copyinstr(u64 scratch, u64 out, u64 address, u64 most)
 u64 rt_copyout(u64 scratch, u64 from, u64 address, u64 size)
 {
     u64 source = checked(scratch, from, size, false);
-    return !source || !size || rt_write_user(address, source, size) ? 0
-                                                                    : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
+    return !source || !size || (rt_has_memory(scratch) && rt_write_user(address, source, size))
+               ? 0
+               : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
 }
 
 u64 rt_copyoutstr(u64 scratch, u64 string, u64 address, u64 most)
 {
     u64 size = rt_min(rt_strlen(scratch, string) + 1, most);
-    return !size || rt_write_user(address, string, size) ? 0 : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
+    return !size || (rt_has_memory(scratch) && rt_write_user(address, string, size))
+               ? 0
+               : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
 }

@@ -20,6 +20,11 @@ u64 rt_walltimestamp(u64 scratch)
     return rt_timestamp(scratch) + rt_control()->wall_offset;
 }
 
+u64 rt_has_memory(__attribute__((unused)) u64 scratch)
+{
+    return true;
+}
+
 u64 rt_cpu(u64 scratch)
 {
     return rt_scratch(scratch)->cpu;

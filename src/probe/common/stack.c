@@ -147,6 +147,14 @@ u64 rt_ucaller(u64 scratch)
     return count_frames(scratch, 2) > 1 ? *(u64 *)rt_at(rt_work(scratch) + 8) : 0;
 }
 
+/* In code that has no table yet, gives the mark that a stack would end in. */
+u64 rt_ucaller_to_name(u64 scratch)
+{
+    if (rt_user_frames(scratch, rt_work(scratch), 2, false) > 1)
+        return *(u64 *)rt_at(rt_work(scratch) + 8);
+    return rt_walker(scratch)->walk.lacks_table ? rt_defer_walk(scratch, false) ?: RT_CUT_MARK + RT_CUT_NO_RULE : 0;
+}
+
 struct digest {
     u64 frames, hash;
 };

@@ -66,7 +66,7 @@ u64 rt_vtimestamp(u64 scratch)
 u64 rt_user_register(u64 scratch, u64 index)
 {
     if (rt_scratch(scratch)->thread != helper_task())
-        return 0;
+        return rt_fail(scratch, RT_FAULT_ILLEGAL, index);
     u64 registers = helper_task_registers(helper_typed_task());
     RT_PIN(registers);
     struct rt_scratch *state = rt_scratch(scratch);

@@ -12,6 +12,12 @@ u64 rt_tid(u64 scratch)
     return rt_task_tid(scratch, rt_scratch(scratch)->thread);
 }
 
+u64 rt_has_memory(u64 scratch)
+{
+    return kernel_word(rt_scratch(scratch)->thread + RT_OFFSET(task_struct, mm)) ==
+           kernel_word(helper_task() + RT_OFFSET(task_struct, mm));
+}
+
 RT_INLINE u64 credentials(u64 scratch)
 {
     return kernel_word(rt_scratch(scratch)->thread + RT_OFFSET(task_struct, cred));

@@ -21,6 +21,10 @@ struct site function_site_at(struct provider_context *context, const struct proc
         instruction->jump_target = point->jump_target;
     instruction->code_length = point->code_length;
     memcpy(instruction->code, point->code, sizeof instruction->code);
+    struct machine_instruction decoded;
+    instruction->is_tail_call = role == INSTRUCTION_RETURN &&
+                                decoder_decode(point->code, point->code_length, point->address, &decoded) &&
+                                decoded.flow != CONTROL_RETURNS;
     return site;
 }
 

@@ -18,6 +18,7 @@
 struct pid_state {
     struct table functions; /* by image and address */
     struct table probes;    /* by process, symbol, name and role */
+    struct table twins;     /* what tell_of_twin() has seen, by image and address */
 };
 
 /* One description in one module. */
@@ -120,6 +121,28 @@ static void omit_function(struct matching *matching, const char *name, const cha
         omissions_add_unasked(&matching->omissions, matching->context, matching->module, name, reason);
 }
 
+/* Aliases have one resolver. These are different functions, for which the library has chosen the same code. */
+static void tell_of_twin(struct matching *matching, const struct elf_symbols *symbols,
+                         const struct candidate *candidate)
+{
+    struct provider_context *context = matching->context;
+    const uint64_t key[] = {(uintptr_t)matching->module->image, candidate->address};
+    void **told = table_slot(&state_of(context)->twins, context->arena, key, sizeof key);
+    if (*told)
+        return;
+    *told = context;
+    VECTOR_EACH(symbol, symbols) {
+        struct candidate other = {symbol};
+        if (symbol->kind != ELF_SYMBOL_INDIRECT || symbol->address == candidate->symbol->address ||
+            symbol->name[0] == '_' || locate(matching->process, matching->module, &other) ||
+            other.address != candidate->address)
+            continue;
+        warn_user(context->warner, "%s`%s runs the same code as %s, whose calls fire its probes too",
+                  matching->module->name, candidate->name, symbol->name);
+        return;
+    }
+}
+
 static void add_candidates(struct matching *matching, const struct elf_symbols *symbols, const char *pattern,
                            struct candidates *out)
 {
@@ -133,6 +156,8 @@ static void add_candidates(struct matching *matching, const struct elf_symbols *
             omit_function(matching, candidate.name, problem);
         else
             VECTOR_PUSH(&matching->temporary, out, candidate);
+        if (!problem && symbol->kind == ELF_SYMBOL_INDIRECT && matching->names_one_function)
+            tell_of_twin(matching, symbols, &candidate);
     }
 }
 

@@ -64,10 +64,12 @@ static void read_operands(struct matching *matching, const struct marker *marker
     char *rest = arena_string(&matching->temporary, marker->operands);
     for (const char *text = NULL; (text = strtok_r(NULL, " ", &rest));) {
         struct machine_operand operand;
-        if (!marker_read_operand(matching->module->image, marker->address, text, &operand))
-            omit(
-                matching, marker,
-                arena_format(&matching->temporary, "only arg%zu, which is at %s and reads as 0", operands.count, text));
+        bool is_known = marker_read_operand(matching->module->image, marker->address, text, &operand);
+        operand.is_lost = !is_known;
+        if (!is_known)
+            omit(matching, marker,
+                 arena_format(&matching->temporary, "only arg%zu, which is at %s and cannot be read", operands.count,
+                              text));
         VECTOR_PUSH(matching->context->arena, &operands, operand);
     }
     site->operands = operands.items;

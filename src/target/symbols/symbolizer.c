@@ -25,7 +25,29 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     perf_maps_destroy(symbolizer->perf_maps);
     code_files_destroy(symbolizer->files);
     arena_free(&symbolizer->answer);
+    arena_free(&symbolizer->arena);
     free(symbolizer);
+}
+
+void symbolizer_begin(struct symbolizer *symbolizer)
+{
+    struct process *target = processes_at(symbolizer->processes, 0);
+    if (target)
+        VECTOR_EACH(module, space_modules(process_space(target)))
+            VECTOR_PUSH(&symbolizer->arena, &symbolizer->first_modules, *module);
+}
+
+static void tell_if_late(struct symbolizer *symbolizer, const struct module *module)
+{
+    VECTOR_EACH(first, &symbolizer->first_modules)
+        if (*first == module)
+            return;
+    if (!symbolizer->has_told_of_late_module)
+        warn_user(&symbolizer->warner,
+                  "%%A named a saved number by %s, which was loaded during the run; if other code was there earlier, "
+                  "record the address with uaddr()",
+                  module->name);
+    symbolizer->has_told_of_late_module = true;
 }
 
 static struct symbolic_address find(struct symbolizer *symbolizer, pid_t process, uint64_t address,
@@ -45,6 +67,8 @@ static struct symbolic_address find(struct symbolizer *symbolizer, pid_t process
     const struct module *module = space_module_at(process_space(member), address);
     if (module && space_module_is_successor(process_space(member), module))
         return found;
+    if (module)
+        tell_if_late(symbolizer, module);
     arena_free(&symbolizer->answer);
     if (module && module->image)
         return module_name_at(module, address - module->bias, detail, &symbolizer->warner, &symbolizer->answer);

@@ -63,6 +63,21 @@ static void count_steps(struct script_run *run, struct covered_instructions *ins
     }
 }
 
+/* Nothing shows how often the branch before such an instruction went on to it. */
+static void mark_left_out(struct script_run *run, struct covered_instructions *instructions)
+{
+    const struct probes incomplete = trace_incomplete_probes(run->trace, &run->arena);
+    struct table by_id = {0};
+    VECTOR_EACH(probe, &incomplete)
+        *table_slot(&by_id, &run->arena, &(*probe)->id, sizeof(*probe)->id) = run;
+    VECTOR_EACH(each, instructions) {
+        each->is_left_out = table_find(&by_id, &each->probe->id, sizeof each->probe->id) != NULL;
+        each->is_branch &= !each->is_left_out;
+        if (each > instructions->items)
+            each[-1].is_branch &= !each->is_left_out;
+    }
+}
+
 static bool on_progress(void *context, uint64_t elapsed)
 {
     script_run_progress(context, elapsed, "counting", 0, "");
@@ -77,5 +92,6 @@ struct error *instruction_counts_run(struct script_run *run, const char *functio
             VECTOR_PUSH(&run->arena, out, describe(*probe, run));
     TRY(script_run_execute(run, &(struct trace_observer){.progress = on_progress, .context = run}));
     count_steps(run, out);
+    mark_left_out(run, out);
     return NULL;
 }

@@ -133,11 +133,10 @@ struct stack_listener call_accounts_listener(struct call_accounts *accounts)
 
 void call_accounts_add_gap(struct call_accounts *accounts, struct call_stack *stack, uint64_t start, uint64_t end)
 {
-    struct profile *profile = accounts->profile;
-    const struct routine *mark = routines_intern(&profile->routines, ROUTINE_LABEL, "", "[records lost]");
+    struct path *mark = profile_lost_records(accounts->profile);
     uint64_t duration = larger(end, start + 1) - start;
-    profile_step(profile, &profile->root, mark)->self += duration;
+    mark->self += duration;
     if (accounts->log)
         call_log_append(log_of(accounts, stack),
-                        (struct logged_call){since_origin(accounts, start), duration, .routine = mark->index});
+                        (struct logged_call){since_origin(accounts, start), duration, .routine = mark->routine->index});
 }

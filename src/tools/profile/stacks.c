@@ -2,6 +2,8 @@
 
 #include "consume/calls/stack_keys.h"
 #include "engine/kernel/sampler.h"
+#include "target/process/process.h"
+#include "target/process/procfs.h"
 
 #include <inttypes.h>
 
@@ -10,6 +12,7 @@ enum { WAIT_VALUES = 3 }; /* that a thread records as it leaves its CPU */
 struct wait {
     struct path *path; /* NULL while the thread runs */
     uint64_t start;
+    pid_t thread;
 };
 
 struct collector {
@@ -21,6 +24,7 @@ struct collector {
 const char *stacks_script(const struct stack_run *plan, struct arena *arena)
 {
     SCOPED(text_free) struct text script = {0};
+    script_run_add_script(&script, "profile-family.d", (const char *const[]){NULL});
     script_run_add_script(&script, plan->probe ? "profile-sampled.d" : "profile-off-cpu.d",
                           (const char *const[]){"PROBE", plan->probe, NULL});
     return arena_string(arena, text_string(&script));
@@ -61,12 +65,45 @@ static struct error *on_switch(void *context, const struct firing *firing)
     struct namer namer = trace_namer(run->trace);
     wait->path = stack_keys_walk(&run->profile, &run->profile.root, &namer, values, WAIT_VALUES);
     wait->start = firing->timestamp;
+    wait->thread = firing->thread;
     /* Every wait ends in the scheduler's frames, and the probe's. What called them says what the wait is for. */
     for (struct path *path = wait->path; path->routine && path->routine->kind == ROUTINE_KERNEL; path = path->parent)
         if (strstr(path->routine->name, "schedule"))
             wait->path = path->parent;
     collector->count++;
     return NULL;
+}
+
+/* A wait may have ended in the gap, so what is left of it is not charged to its stack. */
+static void on_gap(void *context, const struct record_gap *gap)
+{
+    struct collector *collector = context;
+    struct profile *profile = &collector->run->profile;
+    void *each = NULL;
+    for (size_t position = 0; table_next(&collector->waits, &position, &each);) {
+        struct wait *wait = each;
+        if (!wait->path || !gap_may_affect(gap, wait->thread))
+            continue;
+        end_wait(wait, gap->first);
+        wait->path = profile_lost_records(profile);
+        wait->start = larger(wait->start, gap->first);
+    }
+}
+
+static void tell_earlier_waits(struct script_run *run)
+{
+    int directory = process_directory(trace_process(run->trace));
+    struct ids threads = {0};
+    size_t count = 0;
+    error_free(procfs_list(directory, "task", &run->arena, &threads));
+    VECTOR_EACH(thread, &threads) {
+        SCOPED(text_free) struct text status = {0};
+        error_free(procfs_read_thread(directory, *thread, "status", &status));
+        count += strstr(text_string(&status), "\nState:\tS") || strstr(text_string(&status), "\nState:\tD");
+    }
+    if (count)
+        warn_user(&run->warner, "%zu of %zu threads began to wait before the run, and those waits are not counted",
+                  count, threads.count);
 }
 
 static bool on_progress(void *context, uint64_t elapsed)
@@ -80,7 +117,10 @@ struct error *stacks_run(struct script_run *run, const struct stack_run *plan)
 {
     struct collector collector = {run};
     TRY(script_run_open(run, "profile.d", stacks_script(plan, &run->arena)));
-    TRY(script_run_execute(run, &(struct trace_observer){plan->probe ? NULL : on_switch, on_progress, &collector}));
+    if (!plan->probe && !run->target.command)
+        tell_earlier_waits(run);
+    TRY(script_run_execute(
+        run, &(struct trace_observer){plan->probe ? NULL : on_switch, on_progress, &collector, .gap = on_gap}));
 
     void *wait = NULL;
     for (size_t position = 0; table_next(&collector.waits, &position, &wait);)

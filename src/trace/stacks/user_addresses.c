@@ -62,12 +62,17 @@ static void add_word(struct text *out, uint64_t word)
     text_append(out, &word, sizeof word);
 }
 
+static bool is_mark(uint64_t word)
+{
+    return word - RT_CUT_MARK < RT_CUT_KINDS || word - RT_COPY_MARK < RT_PLACE_FOLLOWS;
+}
+
 /* Returns the mark that the words end in, or 0. */
 static uint64_t locate_frames(struct reading *reading, struct cursor words, struct text *out)
 {
     while (words.left) {
         uint64_t word = cursor_integer(&words, sizeof word);
-        if (word - RT_CUT_MARK < RT_CUT_KINDS || word - RT_COPY_MARK < RT_PLACE_FOLLOWS)
+        if (is_mark(word))
             return word;
         if (word / RT_PLACE_FOLLOWS == 1) {
             word -= RT_PLACE_FOLLOWS;
@@ -95,11 +100,10 @@ static bool take_ending(const struct reading *reading, uint64_t number, struct t
 }
 
 /* Appends the frames, and returns how many. */
-static size_t locate_stack(struct reading reading, struct text *out)
+static size_t locate_words(struct reading reading, struct cursor words, struct text *out)
 {
     size_t start = out->length;
-    uint64_t mark =
-        locate_frames(&reading, cursor_over(reading.value->bytes, reading.value->length * sizeof mark), out);
+    uint64_t mark = locate_frames(&reading, words, out);
     if (mark >= RT_COPY_MARK) {
         SCOPED(text_free) struct text ending = {0};
         mark = take_ending(&reading, mark - RT_COPY_MARK, &ending)
@@ -111,10 +115,22 @@ static size_t locate_stack(struct reading reading, struct text *out)
     return (out->length - start) / sizeof mark;
 }
 
+static size_t locate_stack(struct reading reading, struct text *out)
+{
+    return locate_words(reading, cursor_over(reading.value->bytes, reading.value->length * sizeof(uint64_t)), out);
+}
+
 static uint64_t locate_address(struct reading reading)
 {
-    set_place(&reading, reading.value->integer, reading.value->place);
-    return locate(&reading, reading.value->integer);
+    uint64_t word = reading.value->integer;
+    if (!is_mark(word)) {
+        set_place(&reading, word, reading.value->place);
+        return locate(&reading, word);
+    }
+    SCOPED(text_free) struct text frames = {0};
+    locate_words(reading, cursor_over(&word, sizeof word), &frames);
+    struct cursor first = cursor_over(text_string(&frames), frames.length);
+    return cursor_integer(&first, sizeof word);
 }
 
 static bool is_user_address(const struct field *field)

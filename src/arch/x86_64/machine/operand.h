@@ -15,4 +15,5 @@ struct machine_operand {
     bool is_signed;
     bool in_memory;
     int64_t displacement;
+    bool is_lost; /* it lies where no probe can read it */
 };
