@@ -67,7 +67,7 @@ static struct symbolic_address find(struct symbolizer *symbolizer, pid_t process
     const struct module *module = space_module_at(process_space(member), address);
     if (module && space_module_is_successor(process_space(member), module))
         return found;
-    if (module)
+    if (module && symbolizer->first_modules.count)
         tell_if_late(symbolizer, module);
     arena_free(&symbolizer->answer);
     if (module && module->image)
