@@ -160,7 +160,7 @@ TEST(random_programs_give_what_the_interpreter_gives)
         uint64_t expected[WORDS];
         for (unsigned index = 0; index < WORDS; index++)
             expected[index] = words[index] = draw_value(&random);
-        for (int16_t index = 0; index < BASE; index++) {
+        for (int index = 0; index < BASE; index++) {
             code[1 + index] = (struct bpf_insn)LOAD(index, BASE, (int16_t)(8 * index));
             body[BODY + index] = (struct bpf_insn)STORE(BASE, (int16_t)(8 * index), index);
         }
