@@ -43,7 +43,7 @@ sources += files(
   'symbols/module_names.c',
   'symbols/perf_map.c',
   'symbols/perf_maps.c',
-  'symbols/sighting.c',
+  'symbols/observed_process.c',
   'symbols/symbolizer.c',
   'unwind/frame.c',
   'unwind/goroutine.c',

@@ -33,14 +33,14 @@ static struct code_file *add_self(struct code_files *files, uint64_t key)
     struct stat root = {0};
     assert_true(readlink("/proc/self/exe", path, sizeof path - 1) > 0 && stat(path, &status) == 0 &&
                 stat("/proc/self/ns/mnt", &mounts) == 0 && stat("/", &root) == 0);
-    const struct file_sighting sighting = {
+    const struct file_sighting observation = {
         {.user = getuid(), .group = getgid(), .mount_namespace = mounts.st_ino, .root_inode = root.st_ino},
         path,
         status.st_ino,
         status.st_size,
         nanoseconds_of(status.st_mtim),
         nanoseconds_of(status.st_ctim)};
-    return code_files_add_sighted(files, key, &sighting);
+    return code_files_add_sighted(files, key, &observation);
 }
 
 TEST(old_files_are_closed_and_leave_their_names)

@@ -1,7 +1,7 @@
 /* fathom flow: its flags, its help and its output. */
 #include "cli/commands/commands.h"
 #include "cli/picture_job.h"
-#include "tools/flow/call_accounts.h"
+#include "tools/flow/call_timing.h"
 #include "tools/flow/calls.h"
 
 enum { DEFAULT_MOST_CALLS = 20000000 };

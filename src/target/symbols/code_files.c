@@ -140,43 +140,44 @@ struct code_file *code_files_add_vdso(struct code_files *files, uint64_t key, co
 
 /* An overlay may show another inode number than that of the file that is mapped. A file that is still mapped may have
  * been deleted since, which changes its status. */
-static bool is_sighted(int descriptor, const struct file_sighting *sighting, bool is_mapped)
+static bool is_sighted(int descriptor, const struct file_sighting *observation, bool is_mapped)
 {
     struct stat status;
     struct statfs system;
-    return fstat(descriptor, &status) == 0 && (uint64_t)status.st_size == sighting->size &&
-           nanoseconds_of(status.st_mtim) == sighting->modified &&
-           (nanoseconds_of(status.st_ctim) == sighting->changed || is_mapped) &&
-           (status.st_ino == sighting->inode ||
+    return fstat(descriptor, &status) == 0 && (uint64_t)status.st_size == observation->size &&
+           nanoseconds_of(status.st_mtim) == observation->modified &&
+           (nanoseconds_of(status.st_ctim) == observation->changed || is_mapped) &&
+           (status.st_ino == observation->inode ||
             (fstatfs(descriptor, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC));
 }
 
-static int keep_if_sighted(int descriptor, const struct file_sighting *sighting, bool is_mapped)
+static int keep_if_sighted(int descriptor, const struct file_sighting *observation, bool is_mapped)
 {
-    if (descriptor >= 0 && !is_sighted(descriptor, sighting, is_mapped))
+    if (descriptor >= 0 && !is_sighted(descriptor, observation, is_mapped))
         descriptor_close(&descriptor);
     return descriptor;
 }
 
-static int open_sighted(const struct file_sighting *sighting, const struct sighted_process *process)
+static int open_sighted(const struct file_sighting *observation, const struct observed_process *process)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    const char *mapped = sighting->is_moved
-                             ? "exe"
-                             : arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64, sighting->start, sighting->end);
-    int descriptor = keep_if_sighted(file_open_regular(process->directory, mapped, 0), sighting, true);
+    const char *mapped = observation->is_moved ? "exe"
+                                               : arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64,
+                                                              observation->start, observation->end);
+    int descriptor = keep_if_sighted(file_open_regular(process->directory, mapped, 0), observation, true);
     for (enum target_fs_side side = SIDE_TARGET; descriptor < 0 && side <= SIDE_MACHINE; side++)
-        descriptor = keep_if_sighted(target_fs_open(&process->target_fs, side, sighting->path, 0), sighting, false);
+        descriptor =
+            keep_if_sighted(target_fs_open(&process->target_fs, side, observation->path, 0), observation, false);
     return descriptor;
 }
 
 /* A file gets a new key when it is renamed or deleted. */
-static int reopen_held(const struct code_files *files, const struct file_sighting *sighting)
+static int reopen_held(const struct code_files *files, const struct file_sighting *observation)
 {
     VECTOR_EACH(each, files) {
         const struct elf_image *image = (*each)->module.image;
-        if (image && (*each)->status.st_ino == sighting->inode &&
-            is_sighted(elf_image_descriptor(image), sighting, false))
+        if (image && (*each)->status.st_ino == observation->inode &&
+            is_sighted(elf_image_descriptor(image), observation, false))
             return fcntl(elf_image_descriptor(image), F_DUPFD_CLOEXEC, 0);
     }
     return -1;
@@ -190,22 +191,23 @@ static uint64_t first_page_of_code(const struct elf_image *image)
     return 0;
 }
 
-struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key, const struct file_sighting *sighting)
+struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key,
+                                         const struct file_sighting *observation)
 {
-    struct code_file *file = code_files_find(files, key) ?: add_file(files, key, sighting->path);
+    struct code_file *file = code_files_find(files, key) ?: add_file(files, key, observation->path);
     if (file->module.image || file->is_not_elf)
         return file;
-    SCOPED(sighting_close) struct sighted_process process = sighting_open(&sighting->process);
-    int descriptor = open_sighted(sighting, &process);
-    if (descriptor < 0 && (descriptor = reopen_held(files, sighting)) < 0)
+    SCOPED(observed_process_close) struct observed_process process = observed_process_open(&observation->process);
+    int descriptor = open_sighted(observation, &process);
+    if (descriptor < 0 && (descriptor = reopen_held(files, observation)) < 0)
         return file;
     struct error *error = elf_image_open(&file->pool, descriptor, file->module.path, &file->module.image);
     file->is_not_elf = error && error->number == ENOEXEC;
     error_free(error);
-    file->module.is_program = sighting->is_program;
+    file->module.is_program = observation->is_program;
     target_fs_close(&file->target_fs);
     file->target_fs = copy_target_fs(&process.target_fs);
-    file->base = file->module.image && sighting->is_moved ? first_page_of_code(file->module.image) : 0;
+    file->base = file->module.image && observation->is_moved ? first_page_of_code(file->module.image) : 0;
     note_contents(file);
     return file;
 }

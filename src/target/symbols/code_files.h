@@ -4,7 +4,7 @@
 
 #include "image/elf/elf_image.h"
 #include "target/space.h"
-#include "target/symbols/sighting.h"
+#include "target/symbols/observed_process.h"
 
 #include <sys/stat.h>
 
@@ -30,7 +30,7 @@ struct code_file {
 
 /* What a probe says of a mapped file. The times are in nanoseconds. */
 struct file_sighting {
-    struct sighting process;
+    struct observation process;
     const char *path; /* from the root of the process's mount namespace */
     uint64_t inode, size, modified, changed;
     uint64_t start, end;
@@ -46,7 +46,8 @@ void code_files_destroy(struct code_files *files);
 /* These three count as a use. The last two add the file unless the key has one. */
 struct code_file *code_files_find(struct code_files *files, uint64_t key);
 struct code_file *code_files_add_module(struct code_files *files, uint64_t key, const struct module *module);
-struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key, const struct file_sighting *sighting);
+struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key,
+                                         const struct file_sighting *observation);
 /* For a key that has no file. The bytes are copied. */
 struct code_file *code_files_add_vdso(struct code_files *files, uint64_t key, const void *bytes, size_t size);
 /* Each in turn, and then NULL. */

@@ -22,7 +22,7 @@ struct owner {
     uint64_t number;
     uint64_t started;      /* by CLOCK_BOOTTIME */
     uint64_t since, until; /* it had the id for no longer than that, by the probes' clock */
-    struct sighted_process process;
+    struct observed_process process;
     struct perf_map *map;
     bool is_wanted, has_file;
     uint64_t looked, used;
@@ -44,7 +44,7 @@ struct perf_maps *perf_maps_create(struct warner warner)
 
 static void forget(struct owner *owner)
 {
-    sighting_close(&owner->process);
+    observed_process_close(&owner->process);
     perf_map_destroy(owner->map);
 }
 
@@ -85,16 +85,16 @@ static struct owner *make_room(struct perf_maps *maps)
     return oldest;
 }
 
-static struct owner *add(struct perf_maps *maps, const struct sighting *sighting)
+static struct owner *add(struct perf_maps *maps, const struct observation *observation)
 {
-    uint64_t age = clock_read(CLOCK_BOOTTIME) - sighting->started;
+    uint64_t age = clock_read(CLOCK_BOOTTIME) - observation->started;
     uint64_t since = clock_now() - smaller(age, clock_now());
     for (struct owner *owner = maps->owners; owner < maps->owners + maps->count; owner++) {
-        if (owner->id != sighting->id)
+        if (owner->id != observation->id)
             continue;
-        if (owner->started == sighting->started ||
-            owner->started == sighting->started / START_PRECISION * START_PRECISION ||
-            sighting->started == owner->started / START_PRECISION * START_PRECISION) {
+        if (owner->started == observation->started ||
+            owner->started == observation->started / START_PRECISION * START_PRECISION ||
+            observation->started == owner->started / START_PRECISION * START_PRECISION) {
             owner->used = clock_now();
             return owner;
         }
@@ -102,15 +102,16 @@ static struct owner *add(struct perf_maps *maps, const struct sighting *sighting
             owner->until = smaller(owner->until, since);
     }
     struct owner *owner = make_room(maps);
-    *owner = (struct owner){sighting->id, ++maps->added, sighting->started, since, UINT64_MAX, sighting_open(sighting)};
-    owner->map = perf_map_create(sighting->inner_id, clock_read(CLOCK_REALTIME) - age);
+    *owner = (struct owner){observation->id, ++maps->added, observation->started,
+                            since,           UINT64_MAX,    observed_process_open(observation)};
+    owner->map = perf_map_create(observation->inner_id, clock_read(CLOCK_REALTIME) - age);
     owner->used = clock_now();
     return owner;
 }
 
-void perf_maps_add_sighted(struct perf_maps *maps, const struct sighting *sighting)
+void perf_maps_add_sighted(struct perf_maps *maps, const struct observation *observation)
 {
-    struct owner *owner = add(maps, sighting);
+    struct owner *owner = add(maps, observation);
     if (!owner->is_wanted)
         update(maps, owner);
 }
@@ -121,8 +122,9 @@ void perf_maps_add_member(struct perf_maps *maps, struct process *member, bool i
     error_free(procfs_read(process_directory(member), "status", &status));
     if (!status.length)
         return;
-    struct owner *owner = add(maps, &(struct sighting){process_id(member), procfs_inner_id(&status),
-                                                       .started = sighting_start_time(process_directory(member))});
+    struct owner *owner =
+        add(maps, &(struct observation){process_id(member), procfs_inner_id(&status),
+                                        .started = observed_process_start_time(process_directory(member))});
     if (is_wanted && !owner->is_wanted)
         update(maps, owner);
 }

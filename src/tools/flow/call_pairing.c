@@ -21,7 +21,7 @@ struct followed_thread {
 };
 
 struct call_pairing {
-    struct call_accounts accounts;
+    struct call_timing accounts;
     struct call_tracker tracker;
     bool has_spans;
     struct table threads;
@@ -33,10 +33,10 @@ struct call_pairing {
 struct call_pairing *call_pairing_create(const struct call_pairing_setup *setup)
 {
     struct call_pairing *pairing = memory_allocate(1, sizeof *pairing);
-    pairing->accounts = (struct call_accounts){setup->profile, setup->log, setup->filter};
+    pairing->accounts = (struct call_timing){setup->profile, setup->log, setup->filter};
     pairing->has_spans = setup->has_spans;
     pairing->tracker.sees_returns = true;
-    call_stacks_start(&pairing->tracker.stacks, call_accounts_listener(&pairing->accounts), MOST_SUSPENDED);
+    call_stacks_start(&pairing->tracker.stacks, call_timing_listener(&pairing->accounts), MOST_SUSPENDED);
     return pairing;
 }
 
@@ -72,7 +72,7 @@ static void charge(struct call_pairing *pairing, struct followed_thread *thread,
     struct open_call *call = tracked_thread_call(&thread->tracked);
     uint64_t now = larger(timestamp, thread->time);
     if (call)
-        call_accounts_charge(call, now - thread->time);
+        call_timing_charge(call, now - thread->time);
     thread->time = pairing->accounts.now = pairing->tracker.stacks.now = now;
 }
 
@@ -94,7 +94,7 @@ static void mark_gap(struct call_pairing *pairing, struct followed_thread *threa
     struct stack_thread *stacks = &thread->tracked.stacks;
     if (!stacks->running)
         call_stacks_add_thread(&pairing->tracker.stacks, stacks);
-    call_accounts_add_gap(&pairing->accounts, &stacks->own, thread->gap, latest_gap(pairing, thread)->last);
+    call_timing_add_gap(&pairing->accounts, &stacks->own, thread->gap, latest_gap(pairing, thread)->last);
     thread->time = larger(thread->gap + 1, latest_gap(pairing, thread)->last);
     thread->gap = 0;
 }
@@ -253,7 +253,7 @@ void call_pairing_check_threads(struct call_pairing *pairing)
     }
 }
 
-const struct call_accounts *call_pairing_accounts(const struct call_pairing *pairing)
+const struct call_timing *call_pairing_accounts(const struct call_pairing *pairing)
 {
     return &pairing->accounts;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "consume/event.h"
-#include "tools/flow/call_accounts.h"
+#include "tools/flow/call_timing.h"
 
 struct call_pairing_setup {
     struct profile *profile;
@@ -33,4 +33,4 @@ void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp);
 /* For a run that sees no system calls: finds out which threads have ended. Call it often while the process lives. */
 void call_pairing_check_threads(struct call_pairing *pairing);
 
-const struct call_accounts *call_pairing_accounts(const struct call_pairing *pairing);
+const struct call_timing *call_pairing_accounts(const struct call_pairing *pairing);

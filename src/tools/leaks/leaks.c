@@ -4,9 +4,9 @@
 #include "machine/page.h"
 #include "tools/allocator_checks.h"
 #include "tools/leaks/allocator_code.h"
-#include "tools/leaks/arenas.h"
-#include "tools/leaks/gaps.h"
+#include "tools/leaks/allocator_regions.h"
 #include "tools/leaks/heap_stacks.h"
+#include "tools/leaks/self_check.h"
 
 #include <inttypes.h>
 
@@ -23,7 +23,7 @@ struct watch {
     struct script_run *run;
     const struct leaks_request *request;
     struct heap_stacks stacks;
-    struct arenas arenas;
+    struct allocator_regions arenas;
     struct heap_snapshot previous;
     uint64_t elapsed;
 };
@@ -63,9 +63,9 @@ static void take_record(struct watch *watch, const uint64_t values[LONGEST_RECOR
     if (stack)
         heap_stacks_add(&watch->stacks, values[3], stack);
     if (values[0] == RECORD_STACK) {
-        arenas_add_block(&watch->arenas, address, length, values[3]);
+        allocator_regions_add_block(&watch->arenas, address, length, values[3]);
     } else if (values[0] == RECORD_RELEASE) {
-        arenas_remove_block(&watch->arenas, address, length, values[3]);
+        allocator_regions_remove_block(&watch->arenas, address, length, values[3]);
     } else if (values[0] == RECORD_MAP && stack) {
         mapped_ranges_set(mappings, address, length, is_allocators_own(watch, stack) ? 0 : values[3]);
     } else if (values[0] == RECORD_UNMAP) {
@@ -119,7 +119,7 @@ static void add_blocks(struct watch *watch, struct heap_snapshot *out)
     struct table weights = tallies_of(watch, "@weights", &arena);
     struct table arenas = {0};
     VECTOR_EACH(range, &watch->arenas.blocks)
-        if (arenas_include(&watch->arenas, range))
+        if (allocator_regions_include(&watch->arenas, range))
             *table_slot(&arenas, &arena, &range->stack, sizeof range->stack) = range;
     for (const struct aggregate_row *row = allocated.rows; row < allocated.rows + allocated.row_count; row++) {
         uint64_t stack = row->keys->integer;
@@ -140,7 +140,7 @@ static void add_blocks(struct watch *watch, struct heap_snapshot *out)
 static void add_mappings(struct watch *watch, struct heap_snapshot *out)
 {
     VECTOR_EACH(range, &watch->arenas.mappings)
-        if (!arenas_include(&watch->arenas, range))
+        if (!allocator_regions_include(&watch->arenas, range))
             heap_snapshot_add(out, &(struct heap_site){heap_stacks_describe(&watch->stacks, range->stack), true,
                                                        (int64_t)(range->end - range->start), 1});
 }
@@ -162,7 +162,7 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
                                      .time = (int64_t)(watch->elapsed / MILLISECOND),
                                      .sample = (int64_t)watch->request->sample,
                                      .losses = (int64_t)trace_losses(watch->run->trace)};
-    gaps_find(watch->run->trace, &snapshot);
+    self_check_find_gaps(watch->run->trace, &snapshot);
     if (is_last && !snapshot.calls && !watch->stacks.by_number.count)
         warn_user(&watch->run->warner,
                   "no allocation was seen: the process was idle, or it has an allocator of its own");
@@ -204,7 +204,7 @@ struct error *leaks_watch(struct script_run *run, const struct leaks_request *re
     struct watch watch = {run, request, .stacks.warner = &run->warner};
     struct error *error = run_script(&watch);
     heap_snapshot_free(&watch.previous);
-    arenas_free(&watch.arenas);
+    allocator_regions_free(&watch.arenas);
     arena_free(&watch.stacks.arena);
     return error;
 }

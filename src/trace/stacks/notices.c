@@ -72,29 +72,29 @@ static struct code_file *add_vdso(struct code_files *files)
 }
 
 static struct code_file *add_file(struct code_files *files, const struct rt_notice *notice,
-                                  const struct sighting *process)
+                                  const struct observation *process)
 {
     SCOPED(text_free) struct text path = {0};
     spell_path(notice, &path);
     const struct rt_file_status *status = &notice->status;
-    const struct file_sighting sighting = {*process,
-                                           text_string(&path),
-                                           status->inode,
-                                           status->size,
-                                           status->modified,
-                                           status->changed,
-                                           notice->start,
-                                           notice->end,
-                                           notice->flags & RT_NOTICE_MOVED,
-                                           notice->flags & RT_NOTICE_PROGRAM};
-    return code_files_add_sighted(files, notice->key, &sighting);
+    const struct file_sighting observation = {*process,
+                                              text_string(&path),
+                                              status->inode,
+                                              status->size,
+                                              status->modified,
+                                              status->changed,
+                                              notice->start,
+                                              notice->end,
+                                              notice->flags & RT_NOTICE_MOVED,
+                                              notice->flags & RT_NOTICE_PROGRAM};
+    return code_files_add_sighted(files, notice->key, &observation);
 }
 
 /* Returns the file, if it is one. */
 static struct code_file *take_notice(const struct notices *notices, const struct rt_notice *notice)
 {
     struct symbolizer *symbolizer = notices->symbolizer;
-    const struct sighting process = {
+    const struct observation process = {
         (pid_t)notice->process, (pid_t)notice->inner_id, (pid_t)notice->parent,   notice->user,
         notice->group,          notice->started,         notice->mount_namespace, notice->root_inode};
     struct code_file *file = NULL;

@@ -1,5 +1,5 @@
 /* Finds the memory out of which an allocator cuts its blocks, when that was got outside any call to it. Such memory is
- * no leak: its blocks are counted instead. A zeroed `struct arenas` is empty. */
+ * no leak: its blocks are counted instead. A zeroed `struct allocator_regions` is empty. */
 #pragma once
 
 #include "base/table.h"
@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-struct arenas {
+struct allocator_regions {
     struct mapped_ranges mappings;
     struct mapped_ranges blocks; /* the first of each stack, while it lives, if it is large */
     struct table stacks;         /* those that have made an arena */
@@ -16,10 +16,10 @@ struct arenas {
 
 enum { SMALLEST_ARENA = 4096 };
 
-void arenas_free(struct arenas *arenas);
+void allocator_regions_free(struct allocator_regions *arenas);
 
 /* Notes the first block that a stack has allocated. What holds it is an arena. */
-void arenas_add_block(struct arenas *arenas, uint64_t address, uint64_t size, uint64_t stack);
-void arenas_remove_block(struct arenas *arenas, uint64_t address, uint64_t size, uint64_t stack);
+void allocator_regions_add_block(struct allocator_regions *arenas, uint64_t address, uint64_t size, uint64_t stack);
+void allocator_regions_remove_block(struct allocator_regions *arenas, uint64_t address, uint64_t size, uint64_t stack);
 /* For one of `mappings` or `blocks`. */
-bool arenas_include(const struct arenas *arenas, const struct mapped_range *range);
+bool allocator_regions_include(const struct allocator_regions *arenas, const struct mapped_range *range);

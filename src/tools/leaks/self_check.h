@@ -5,4 +5,4 @@
 #include "trace/trace.h"
 
 /* Fills in the calls, the results, what was missed, and a sentence for each other thing that the run could not see. */
-void gaps_find(const struct trace *trace, struct heap_snapshot *out);
+void self_check_find_gaps(const struct trace *trace, struct heap_snapshot *out);

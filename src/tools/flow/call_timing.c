@@ -1,29 +1,29 @@
-#include "tools/flow/call_accounts.h"
+#include "tools/flow/call_timing.h"
 
-static struct accounted_call *caller_of(const struct accounted_call *call)
+static struct timed_call *caller_of(const struct timed_call *call)
 {
-    return (struct accounted_call *)call->open.caller;
+    return (struct timed_call *)call->open.caller;
 }
 
-static struct path *path_around(struct call_accounts *accounts, const struct accounted_call *call)
+static struct path *path_around(struct call_timing *accounts, const struct timed_call *call)
 {
     return caller_of(call) ? caller_of(call)->path : &accounts->profile->root;
 }
 
-static struct logged_stack *log_of(struct call_accounts *accounts, struct call_stack *stack)
+static struct logged_stack *log_of(struct call_timing *accounts, struct call_stack *stack)
 {
     if (!stack->note)
         stack->note = call_log_add_stack(accounts->log, stack->thread, !stack->owner);
     return stack->note;
 }
 
-static uint64_t since_origin(struct call_accounts *accounts, uint64_t time)
+static uint64_t since_origin(struct call_timing *accounts, uint64_t time)
 {
     accounts->origin = accounts->origin ?: time;
     return larger(time, accounts->origin) - accounts->origin;
 }
 
-static void add_to_log(struct call_accounts *accounts, struct accounted_call *call)
+static void add_to_log(struct call_timing *accounts, struct timed_call *call)
 {
     call->logged = log_of(accounts, call->open.stack);
     call->position = call->logged->count;
@@ -34,8 +34,8 @@ static void add_to_log(struct call_accounts *accounts, struct accounted_call *ca
 
 static void on_opened(void *context, struct open_call *open)
 {
-    struct call_accounts *accounts = context;
-    struct accounted_call *call = (struct accounted_call *)open;
+    struct call_timing *accounts = context;
+    struct timed_call *call = (struct timed_call *)open;
     call->path = path_around(accounts, call);
     call->routine = call->path->depth < accounts->filter.depth ? accounts->routine : NULL;
     call->start = accounts->now;
@@ -51,7 +51,7 @@ static void on_opened(void *context, struct open_call *open)
         add_to_log(accounts, call);
 }
 
-static void end_in_log(const struct call_accounts *accounts, const struct accounted_call *call, enum call_end end,
+static void end_in_log(const struct call_timing *accounts, const struct timed_call *call, enum call_end end,
                        uint64_t duration)
 {
     struct logged_call *logged = &call->logged->calls[call->position];
@@ -66,8 +66,8 @@ static void end_in_log(const struct call_accounts *accounts, const struct accoun
 
 static void on_ended(void *context, struct open_call *open, enum call_end end, uint64_t time)
 {
-    struct call_accounts *accounts = context;
-    struct accounted_call *call = (struct accounted_call *)open;
+    struct call_timing *accounts = context;
+    struct timed_call *call = (struct timed_call *)open;
     uint64_t duration = larger(time, call->start + call->running) - call->start;
     bool stays = call->routine && duration >= accounts->filter.shortest;
     if (caller_of(call)) {
@@ -91,7 +91,7 @@ static void on_ended(void *context, struct open_call *open, enum call_end end, u
 }
 
 /* What the outermost call has led to so far goes with it, unless its path holds other calls too. */
-static void move_outermost(struct call_accounts *accounts, struct accounted_call *call)
+static void move_outermost(struct call_timing *accounts, struct timed_call *call)
 {
     if (call->path->calls == call->is_counted)
         profile_move(accounts->profile, call->path, &accounts->profile->root);
@@ -103,17 +103,17 @@ static void move_outermost(struct call_accounts *accounts, struct accounted_call
 
 static void on_separated(void *context, struct call_stack *stack, bool is_revived)
 {
-    struct call_accounts *accounts = context;
+    struct call_timing *accounts = context;
     size_t count = 0;
     for (const struct open_call *call = stack->top; call; call = call->caller)
         count++;
-    SCOPED(memory_release) struct accounted_call **calls = memory_allocate(count, sizeof(void *));
+    SCOPED(memory_release) struct timed_call **calls = memory_allocate(count, sizeof(void *));
     size_t index = count;
     for (struct open_call *call = stack->top; call; call = call->caller)
-        calls[--index] = (struct accounted_call *)call;
+        calls[--index] = (struct timed_call *)call;
 
     for (; index < count; index++) {
-        struct accounted_call *call = calls[index];
+        struct timed_call *call = calls[index];
         struct path *around = path_around(accounts, call);
         if (call->routine && !around->depth)
             move_outermost(accounts, call);
@@ -126,12 +126,12 @@ static void on_separated(void *context, struct call_stack *stack, bool is_revive
     }
 }
 
-struct stack_listener call_accounts_listener(struct call_accounts *accounts)
+struct stack_listener call_timing_listener(struct call_timing *accounts)
 {
-    return (struct stack_listener){sizeof(struct accounted_call), on_opened, on_ended, on_separated, accounts};
+    return (struct stack_listener){sizeof(struct timed_call), on_opened, on_ended, on_separated, accounts};
 }
 
-void call_accounts_add_gap(struct call_accounts *accounts, struct call_stack *stack, uint64_t start, uint64_t end)
+void call_timing_add_gap(struct call_timing *accounts, struct call_stack *stack, uint64_t start, uint64_t end)
 {
     struct path *mark = profile_lost_records(accounts->profile);
     uint64_t duration = larger(end, start + 1) - start;

@@ -1,4 +1,4 @@
-#include "tools/leaks/gaps.h"
+#include "tools/leaks/self_check.h"
 
 #include "image/code/allocator_functions.h"
 #include "providers/process/allocator.h"
@@ -105,7 +105,7 @@ static void check_probes(const struct trace *trace, struct heap_snapshot *out)
     }
 }
 
-void gaps_find(const struct trace *trace, struct heap_snapshot *out)
+void self_check_find_gaps(const struct trace *trace, struct heap_snapshot *out)
 {
     out->calls = (int64_t)total_of(trace, "@calls").count;
     out->results = (int64_t)total_of(trace, "@results").count;

@@ -14,7 +14,7 @@ struct call_filter {
     uint64_t shortest; /* calls that take less are left out */
 };
 
-struct call_accounts {
+struct call_timing {
     struct profile *profile; /* gets the calls and self time of each path */
     struct call_log *log;    /* gets each call; or NULL */
     struct call_filter filter;
@@ -28,7 +28,7 @@ struct call_accounts {
     uint64_t calls, too_deep; /* how many are kept, and how many were left out for their depth */
 };
 
-struct accounted_call {
+struct timed_call {
     struct open_call open;
     struct path *path;             /* its own, or if it is left out, its caller's */
     const struct routine *routine; /* NULL if it is left out */
@@ -40,12 +40,12 @@ struct accounted_call {
     bool is_counted;
 };
 
-struct stack_listener call_accounts_listener(struct call_accounts *accounts);
+struct stack_listener call_timing_listener(struct call_timing *accounts);
 /* Puts a mark on a thread's own stack, which has no open calls. */
-void call_accounts_add_gap(struct call_accounts *accounts, struct call_stack *stack, uint64_t start, uint64_t end);
+void call_timing_add_gap(struct call_timing *accounts, struct call_stack *stack, uint64_t start, uint64_t end);
 
-static inline void call_accounts_charge(struct open_call *call, uint64_t time)
+static inline void call_timing_charge(struct open_call *call, uint64_t time)
 {
-    ((struct accounted_call *)call)->self += time;
-    ((struct accounted_call *)call)->running += time;
+    ((struct timed_call *)call)->self += time;
+    ((struct timed_call *)call)->running += time;
 }
