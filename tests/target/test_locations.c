@@ -33,7 +33,7 @@ static struct code_file *add_self(struct code_files *files, uint64_t key)
     struct stat root = {0};
     assert_true(readlink("/proc/self/exe", path, sizeof path - 1) > 0 && stat(path, &status) == 0 &&
                 stat("/proc/self/ns/mnt", &mounts) == 0 && stat("/", &root) == 0);
-    const struct file_sighting observation = {
+    const struct observed_file observation = {
         {.user = getuid(), .group = getgid(), .mount_namespace = mounts.st_ino, .root_inode = root.st_ino},
         path,
         status.st_ino,

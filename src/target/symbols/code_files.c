@@ -140,7 +140,7 @@ struct code_file *code_files_add_vdso(struct code_files *files, uint64_t key, co
 
 /* An overlay may show another inode number than that of the file that is mapped. A file that is still mapped may have
  * been deleted since, which changes its status. */
-static bool is_sighted(int descriptor, const struct file_sighting *observation, bool is_mapped)
+static bool is_observed(int descriptor, const struct observed_file *observation, bool is_mapped)
 {
     struct stat status;
     struct statfs system;
@@ -151,33 +151,33 @@ static bool is_sighted(int descriptor, const struct file_sighting *observation, 
             (fstatfs(descriptor, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC));
 }
 
-static int keep_if_sighted(int descriptor, const struct file_sighting *observation, bool is_mapped)
+static int keep_if_observed(int descriptor, const struct observed_file *observation, bool is_mapped)
 {
-    if (descriptor >= 0 && !is_sighted(descriptor, observation, is_mapped))
+    if (descriptor >= 0 && !is_observed(descriptor, observation, is_mapped))
         descriptor_close(&descriptor);
     return descriptor;
 }
 
-static int open_sighted(const struct file_sighting *observation, const struct observed_process *process)
+static int open_observed(const struct observed_file *observation, const struct observed_process *process)
 {
     SCOPED(arena_free) struct arena arena = {0};
     const char *mapped = observation->is_moved ? "exe"
                                                : arena_format(&arena, "map_files/%" PRIx64 "-%" PRIx64,
                                                               observation->start, observation->end);
-    int descriptor = keep_if_sighted(file_open_regular(process->directory, mapped, 0), observation, true);
+    int descriptor = keep_if_observed(file_open_regular(process->directory, mapped, 0), observation, true);
     for (enum target_fs_side side = SIDE_TARGET; descriptor < 0 && side <= SIDE_MACHINE; side++)
         descriptor =
-            keep_if_sighted(target_fs_open(&process->target_fs, side, observation->path, 0), observation, false);
+            keep_if_observed(target_fs_open(&process->target_fs, side, observation->path, 0), observation, false);
     return descriptor;
 }
 
 /* A file gets a new key when it is renamed or deleted. */
-static int reopen_held(const struct code_files *files, const struct file_sighting *observation)
+static int reopen_held(const struct code_files *files, const struct observed_file *observation)
 {
     VECTOR_EACH(each, files) {
         const struct elf_image *image = (*each)->module.image;
         if (image && (*each)->status.st_ino == observation->inode &&
-            is_sighted(elf_image_descriptor(image), observation, false))
+            is_observed(elf_image_descriptor(image), observation, false))
             return fcntl(elf_image_descriptor(image), F_DUPFD_CLOEXEC, 0);
     }
     return -1;
@@ -192,13 +192,13 @@ static uint64_t first_page_of_code(const struct elf_image *image)
 }
 
 struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key,
-                                         const struct file_sighting *observation)
+                                         const struct observed_file *observation)
 {
     struct code_file *file = code_files_find(files, key) ?: add_file(files, key, observation->path);
     if (file->module.image || file->is_not_elf)
         return file;
     SCOPED(observed_process_close) struct observed_process process = observed_process_open(&observation->process);
-    int descriptor = open_sighted(observation, &process);
+    int descriptor = open_observed(observation, &process);
     if (descriptor < 0 && (descriptor = reopen_held(files, observation)) < 0)
         return file;
     struct error *error = elf_image_open(&file->pool, descriptor, file->module.path, &file->module.image);

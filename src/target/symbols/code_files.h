@@ -29,7 +29,7 @@ struct code_file {
 };
 
 /* What a probe says of a mapped file. The times are in nanoseconds. */
-struct file_sighting {
+struct observed_file {
     struct observation process;
     const char *path; /* from the root of the process's mount namespace */
     uint64_t inode, size, modified, changed;
@@ -47,7 +47,7 @@ void code_files_destroy(struct code_files *files);
 struct code_file *code_files_find(struct code_files *files, uint64_t key);
 struct code_file *code_files_add_module(struct code_files *files, uint64_t key, const struct module *module);
 struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key,
-                                         const struct file_sighting *observation);
+                                         const struct observed_file *observation);
 /* For a key that has no file. The bytes are copied. */
 struct code_file *code_files_add_vdso(struct code_files *files, uint64_t key, const void *bytes, size_t size);
 /* Each in turn, and then NULL. */

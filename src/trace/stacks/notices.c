@@ -77,7 +77,7 @@ static struct code_file *add_file(struct code_files *files, const struct rt_noti
     SCOPED(text_free) struct text path = {0};
     spell_path(notice, &path);
     const struct rt_file_status *status = &notice->status;
-    const struct file_sighting observation = {*process,
+    const struct observed_file observation = {*process,
                                               text_string(&path),
                                               status->inode,
                                               status->size,
