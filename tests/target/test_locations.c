@@ -40,7 +40,7 @@ static struct code_file *add_self(struct code_files *files, uint64_t key)
         status.st_size,
         nanoseconds_of(status.st_mtim),
         nanoseconds_of(status.st_ctim)};
-    return code_files_add_sighted(files, key, &observation);
+    return code_files_add_observed(files, key, &observation);
 }
 
 TEST(old_files_are_closed_and_leave_their_names)

@@ -191,8 +191,8 @@ static uint64_t first_page_of_code(const struct elf_image *image)
     return 0;
 }
 
-struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key,
-                                         const struct observed_file *observation)
+struct code_file *code_files_add_observed(struct code_files *files, uint64_t key,
+                                          const struct observed_file *observation)
 {
     struct code_file *file = code_files_find(files, key) ?: add_file(files, key, observation->path);
     if (file->module.image || file->is_not_elf)

@@ -46,8 +46,8 @@ void code_files_destroy(struct code_files *files);
 /* These three count as a use. The last two add the file unless the key has one. */
 struct code_file *code_files_find(struct code_files *files, uint64_t key);
 struct code_file *code_files_add_module(struct code_files *files, uint64_t key, const struct module *module);
-struct code_file *code_files_add_sighted(struct code_files *files, uint64_t key,
-                                         const struct observed_file *observation);
+struct code_file *code_files_add_observed(struct code_files *files, uint64_t key,
+                                          const struct observed_file *observation);
 /* For a key that has no file. The bytes are copied. */
 struct code_file *code_files_add_vdso(struct code_files *files, uint64_t key, const void *bytes, size_t size);
 /* Each in turn, and then NULL. */

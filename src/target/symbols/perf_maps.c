@@ -109,7 +109,7 @@ static struct owner *add(struct perf_maps *maps, const struct observation *obser
     return owner;
 }
 
-void perf_maps_add_sighted(struct perf_maps *maps, const struct observation *observation)
+void perf_maps_add_observed(struct perf_maps *maps, const struct observation *observation)
 {
     struct owner *owner = add(maps, observation);
     if (!owner->is_wanted)

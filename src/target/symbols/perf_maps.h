@@ -14,7 +14,7 @@ void perf_maps_destroy(struct perf_maps *maps);
 
 /* Notes what it takes to read a member's map after its end. The map is not looked for unless `is_wanted`. */
 void perf_maps_add_member(struct perf_maps *maps, struct process *member, bool is_wanted);
-void perf_maps_add_sighted(struct perf_maps *maps, const struct observation *observation);
+void perf_maps_add_observed(struct perf_maps *maps, const struct observation *observation);
 
 /* The more often this is called, the better a line is dated. */
 void perf_maps_poll(struct perf_maps *maps);

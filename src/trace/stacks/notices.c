@@ -87,7 +87,7 @@ static struct code_file *add_file(struct code_files *files, const struct rt_noti
                                               notice->end,
                                               notice->flags & RT_NOTICE_MOVED,
                                               notice->flags & RT_NOTICE_PROGRAM};
-    return code_files_add_sighted(files, notice->key, &observation);
+    return code_files_add_observed(files, notice->key, &observation);
 }
 
 /* Returns the file, if it is one. */
@@ -102,7 +102,7 @@ static struct code_file *take_notice(const struct notices *notices, const struct
         file =
             notice->key == RT_KEY_OF_VDSO ? add_vdso(symbolizer->files) : add_file(symbolizer->files, notice, &process);
     if (!file || (file->is_not_elf && notice->flags & RT_NOTICE_IN_USE))
-        perf_maps_add_sighted(symbolizer->perf_maps, &process);
+        perf_maps_add_observed(symbolizer->perf_maps, &process);
     return file;
 }
 
