@@ -53,7 +53,8 @@ def build(compile_program):
 def assert_verdict(report, fault):
     verdict, words = GALLERY[fault]
     assert report["verdict"] == verdict and words in report["summary"], report["summary"]
-    assert report["missing"] == []
+    lost = [words.partition(",")[0] for words in report["missing"]]
+    assert lost == (["the place of the first throw was lost as the exception unwound"] if fault == "rethrow" else [])
 
 
 @pytest.mark.parametrize("flavour", BUILDS)

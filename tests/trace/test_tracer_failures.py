@@ -67,7 +67,7 @@ def unharmed_target(allows_eintr=False):
     with endurance.steady_load(allows_eintr) as target:
         code = code_of(target)
         yield target
-        assert "TracerPid:\t0\n" in status_of(target.pid)
+        target.wait_until(lambda: "TracerPid:\t0\n" in status_of(target.pid), "the last step of a killed tracer's helper")
         if endurance.leftovers(target.pid):
             run([FATHOM, *TOOLS["process"], "-p", target.pid], check=True)
         target.wait_until(lambda: code_of(target) == code, "getting its code back")
