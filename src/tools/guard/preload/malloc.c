@@ -1,5 +1,6 @@
 /* malloc() and its kin, as the program sees them. A block that is not sampled goes to the allocator that the
- * program would have had, and costs a decrement on the way there and a comparison on the way back. */
+ * program would have had, and costs a decrement on the way there and a comparison on the way back. All else
+ * is kept out of line, so that those paths need no stack frame. */
 #include "base/memory.h"
 #include "tools/guard/preload/allocator.h"
 #include "tools/guard/preload/loading.h"
@@ -28,6 +29,17 @@ static inline void *allocate(size_t size, struct caller caller)
     return allocate_checked(size, 0, caller) ?: allocator_malloc(size);
 }
 
+/* The rest of allocate(), for a block that was not skipped. */
+__attribute__((noinline)) static void *allocate_due(size_t size, struct caller caller)
+{
+    return allocate_checked(size, 0, caller) ?: allocator_malloc(size);
+}
+
+__attribute__((noinline)) static void *allocate_zeroed_due(size_t count, size_t size, struct caller caller)
+{
+    return allocate_checked(product_of(count, size), 0, caller) ?: allocator_calloc(count, size);
+}
+
 static void *allocate_aligned(size_t alignment, size_t size, struct caller caller)
 {
     if (alignment > SIZE_MAX / 2 + 1) {
@@ -41,12 +53,18 @@ static void *allocate_aligned(size_t alignment, size_t size, struct caller calle
     return allocate_checked(size, alignment, caller) ?: allocator_aligned_alloc(alignment, size);
 }
 
-static inline bool is_foreign(const void *block)
+/* True of nearly all blocks that were not sampled. is_foreign() judges the rest. */
+static inline bool is_plainly_foreign(const void *block)
+{
+    return __builtin_expect(!slots_may_hold(block) && has_foreign_blocks, true);
+}
+
+static bool is_foreign(const void *block)
 {
     return !slots_hold(block) && (has_foreign_blocks || (block && allocator_has_glibc_blocks()));
 }
 
-static inline void release(void *block, struct caller caller)
+__attribute__((noinline)) static void release(void *block, struct caller caller)
 {
     if (is_foreign(block))
         next_allocator.free(block);
@@ -55,7 +73,7 @@ static inline void release(void *block, struct caller caller)
 }
 
 /* A checked block always moves, so that a pointer to its old place is caught. */
-static inline void *resize(void *block, size_t size, struct caller caller)
+__attribute__((noinline)) static void *resize(void *block, size_t size, struct caller caller)
 {
     if (!block)
         return allocate(size, caller);
@@ -70,27 +88,38 @@ static inline void *resize(void *block, size_t size, struct caller caller)
     return moved;
 }
 
+__attribute__((noinline)) static size_t size_of(void *block)
+{
+    if (is_foreign(block))
+        return next_allocator.usable_size(block);
+    return block ? pool_size_of(block) : 0;
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved ones. */
 EXPORTED void *malloc(size_t size)
 {
-    return allocate(size, CALLER);
+    return sampling_skips() ? next_allocator.malloc(size) : allocate_due(size, CALLER);
 }
 
 EXPORTED void free(void *block)
 {
-    release(block, CALLER);
+    if (is_plainly_foreign(block))
+        next_allocator.free(block);
+    else
+        release(block, CALLER);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
 {
     if (sampling_skips())
         return next_allocator.calloc(count, size);
-    void *block = allocate_checked(product_of(count, size), 0, CALLER);
-    return block ?: allocator_calloc(count, size);
+    return allocate_zeroed_due(count, size, CALLER);
 }
 
 EXPORTED void *realloc(void *block, size_t size)
 {
+    if (block && is_plainly_foreign(block))
+        return next_allocator.realloc(block, size);
     return resize(block, size, CALLER);
 }
 
@@ -131,8 +160,6 @@ EXPORTED void *pvalloc(size_t size)
 
 EXPORTED size_t malloc_usable_size(void *block)
 {
-    if (is_foreign(block))
-        return next_allocator.usable_size(block);
-    return block ? pool_size_of(block) : 0;
+    return is_plainly_foreign(block) ? next_allocator.usable_size(block) : size_of(block);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 enum {
-    REGION_SHIFT = GUARD_SHIFTS - 1,
     LEAST_GROWTH = 32 << 10,
     MOST_GROWTH = 1 << 20,
     CLOSED_QUARANTINE = 256 << 20, /* of address space for each class: 32,768 small blocks */
@@ -16,8 +15,6 @@ enum {
     MOST_HOLES = 1024,             /* in a class, since each splits a mapping */
 };
 #define UNMAPPED UINT32_MAX /* as the `next` of a record */
-/* The kernel puts nothing from here to 0x5500'0000'0000 unless it is asked to, whichever way it lays mappings out. */
-#define LOWEST_POOL UINT64_C(0x380000000000)
 
 /* Until there is a pool, its address is one that no pointer can have. */
 struct guard_heap fathom_guard_heap = {.pool = UINT64_C(1) << 63};
@@ -25,7 +22,7 @@ struct slot_class slot_classes[GUARD_CLASSES];
 
 void slots_start(void)
 {
-    uint64_t pool = LOWEST_POOL + (settings[GUARD_SEED] % (UINT64_C(1) << 43) & -(UINT64_C(1) << REGION_SHIFT));
+    uint64_t pool = LOWEST_POOL + (settings[GUARD_SEED] % POOL_PLACES << REGION_SHIFT);
     uint64_t size = (uint64_t)GUARD_CLASSES << REGION_SHIFT;
     fathom_guard_heap = (struct guard_heap){pool, pool + size, pool + 2 * size, REGION_SHIFT};
 }

@@ -5,7 +5,10 @@
 #include "tools/guard/preload/library.h"
 #include "tools/guard/preload/pages.h"
 
-enum { LEAST_PACKED_SHIFT = 6 };
+enum { LEAST_PACKED_SHIFT = 6, REGION_SHIFT = GUARD_SHIFTS - 1 };
+/* The kernel puts nothing from here to 0x5500'0000'0000 unless it is asked to, whichever way it lays mappings out. */
+#define LOWEST_POOL UINT64_C(0x380000000000)
+enum { POOL_PLACES = 128 }; /* the pool starts at one of this many regions from there, chosen at random */
 
 extern EXPORTED struct guard_heap fathom_guard_heap;
 
@@ -18,6 +21,12 @@ struct slot_class {
 };
 
 extern struct slot_class slot_classes[GUARD_CLASSES];
+
+/* A quick test that reads no memory. If it is false, so is slots_hold(). */
+static inline bool slots_may_hold(const void *pointer)
+{
+    return ((uint64_t)pointer >> REGION_SHIFT) - (LOWEST_POOL >> REGION_SHIFT) < POOL_PLACES + GUARD_CLASSES;
+}
 
 /* The pool's range is not reserved, so someone else may have mapped what lies beyond its slots. */
 static inline bool slots_hold(const void *pointer)
