@@ -4,6 +4,7 @@
 #include "image/elf/elf_symbols.h"
 #include "machine/elf_abi.h"
 #include "machine/system_call_abi.h"
+#include "target/process/live_space.h"
 #include "target/process/processes.h"
 #include "target/ptrace/process_tree.h"
 #include "tools/allocator_checks.h"
@@ -40,28 +41,33 @@ static bool has_bare_calls(struct elf_image *image, struct bare_call_cache *cach
     return *slot == &answers[true];
 }
 
-static bool is_libc(const struct module *module)
-{
-    return string_starts_with(module->name, "libc.so.6") || allocator_is_musl(module);
-}
-
 static bool is_accounted_for(const struct module *module)
 {
-    return module->is_vdso || is_libc(module) || string_starts_with(module->name, GLIBC_LOADER_SONAME) ||
+    return module->is_vdso || string_starts_with(module->name, GLIBC_LOADER_SONAME) ||
            string_equals(module->name, GUARD_LIBRARY_NAME);
 }
 
+/* musl is its own loader. Only the loader is asked whether it is musl, since that takes all of a module's symbols. */
+static bool is_libc(const struct module *module, const struct module *loader)
+{
+    return string_starts_with(module->name, "libc.so.6") || (module == loader && allocator_is_musl(module));
+}
+
 /* A second libc, as dlmopen() loads, has a prctl() that the library does not replace. */
-static struct code_scan examine_modules(const struct modules *modules, struct bare_call_cache *cache)
+static struct code_scan examine_modules(struct process *process, struct bare_call_cache *cache)
 {
     static const char *const locking[] = {"mlockall", NULL};
     struct code_scan scan = {0};
     size_t libc_count = 0;
-    VECTOR_EACH(each, modules) {
+    const struct module *loader = live_space_loader(process_space(process), process_directory(process));
+    VECTOR_EACH(each, space_modules(process_space(process))) {
         const struct module *module = *each;
-        libc_count += is_libc(module);
         if (is_accounted_for(module))
             continue;
+        if (is_libc(module, loader)) {
+            libc_count++;
+            continue;
+        }
         scan.has_bare_calls = scan.has_bare_calls || !module->image || has_bare_calls(module->image, cache);
         scan.locks_all |= module->image && elf_symbols_import_any(module->image, locking);
     }
@@ -77,7 +83,7 @@ struct code_scan code_scan_process(pid_t thread, struct bare_call_cache *cache)
     error = error ?: space_refresh(process_space(process));
     struct code_scan scan = {.is_unknown = true};
     if (!error)
-        scan = examine_modules(space_modules(process_space(process)), cache);
+        scan = examine_modules(process, cache);
     processes_destroy(processes);
     error_free(error);
     return scan;
