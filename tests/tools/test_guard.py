@@ -83,6 +83,14 @@ def test_nothing_hides_a_fault(fathom, misuse, scene):
     assert report["block"]["freed"]["thread"] == report["crash"]["thread"]
 
 
+def test_on_one_processor(fathom, misuse):
+    """The tracer polls for the stops of a loader, which cannot run meanwhile."""
+    processor = min(os.sched_getaffinity(0))
+    result = run(["taskset", "--cpu-list", processor, fathom.path, "guard", "--json", "--",
+                  "sh", "-c", f"{misuse} stale-write; true"])
+    assert (result.status, json.loads(result.lines[-1])["verdict"]) == (1, "use-after-free")
+
+
 def test_a_process_whose_main_thread_has_ended(fathom, compile_program):
     report = caught(fathom, "--", compile_program("elusive.c"), "leaderless")
     assert (report["verdict"], place(report), report["block"]["offset"]) == ("use-after-free", "misbehave", 20)

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_LOADER_STOPS = 100000 };
+enum { MOST_LOADER_STOPS = 100000, MOST_VAIN_POLLS = 4, POLL_NANOSECONDS = 100000 };
 enum { UNKNOWN_CODE = NEED_ALL & ~NEED_ALLOCATOR };
 
 static const enum __rlimit_resource resources[] = {RLIMIT_AS, RLIMIT_DATA};
@@ -212,6 +212,7 @@ void guard_answers_note_exec(struct guard_answers *answers, pid_t id, bool will_
     struct guarded_thread *thread = find(answers, id);
     if (!thread)
         thread = put(answers, id, &(struct guarded_thread){0, 0, answers->forbidden_here, answers->own_filters});
+    answers->vain_polls = 0;
     restore_limits(thread, will_load_library);
     unsigned count = count_filters(id);
     if (count > answers->own_filters) {
@@ -410,6 +411,20 @@ static void note_new_id(struct guard_answers *answers, pid_t id)
     }
 }
 
+/* A loader stops hundreds of times, microseconds apart, and waking a tracer that sleeps takes longer than that. So this
+ * lets the thread go on, and polls until there is a stop or an end for the process tree to take. Polls are in vain
+ * when the thread has to wait for a processor, and are then given up until the next exec. */
+static void resume_loader(struct guard_answers *answers, pid_t id)
+{
+    ptrace(PTRACE_SYSCALL, id, NULL, NULL);
+    uint64_t deadline = clock_now() + POLL_NANOSECONDS;
+    siginfo_t change = {0};
+    while (waitid(P_ALL, 0, &change, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && !change.si_pid &&
+           clock_now() < deadline)
+        ;
+    answers->vain_polls = change.si_pid ? 0 : answers->vain_polls + 1;
+}
+
 static bool take_status(void *context, pid_t id, int status)
 {
     struct guard_answers *answers = context;
@@ -434,9 +449,14 @@ static bool take_status(void *context, pid_t id, int status)
         take_call(answers, thread);
     else if (!cause && (signal == SIGURG || signal == SIGWINCH || signal == SIGCHLD))
         may_leave = take_question(answers, thread);
-    if (!thread->is_wanted || !may_leave || thread->is_held)
-        return thread->is_held;
-    release(answers, thread);
+    if (thread->is_held)
+        return true;
+    if (thread->is_wanted && may_leave)
+        release(answers, thread);
+    else if (signal == SYSCALL_STOP && thread->loader_stops && answers->vain_polls < MOST_VAIN_POLLS)
+        resume_loader(answers, id);
+    else
+        return false;
     return true;
 }
 

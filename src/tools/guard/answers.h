@@ -14,6 +14,7 @@ struct guard_answers {
         VECTOR_OF(struct guarded_thread);
     } threads; /* by rising id */
     size_t held_count;
+    unsigned vain_polls; /* in a row, for a loader's next stop */
     struct bare_call_cache cache;
     struct arena arena;
 
