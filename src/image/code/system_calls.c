@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { CHUNK = 1 << 20, LONGEST_FUNCTION = 1 << 20, LEAD = 256, STEPS_OF_EVIDENCE = 40, MOST_DATA_SECTIONS = 64 };
+enum { CHUNK = 1 << 16, LONGEST_FUNCTION = 1 << 20, LEAD = 256, STEPS_OF_EVIDENCE = 40, MOST_DATA_SECTIONS = 64 };
 
 struct step {
     uint32_t offset, target; /* in the function; the target is of a direct jump or branch, or else UINT32_MAX */
@@ -130,12 +130,13 @@ static int32_t find_number(struct function *function, struct step *call, struct 
  * time it reaches `address`. */
 static struct function bound_function(struct elf_image *image, const struct segment *segment, uint64_t address)
 {
-    const struct frame_range *frame = frame_range_at(image, address);
-    const struct elf_symbol *symbol = frame ? NULL : elf_symbol_surely_at(image, address);
+    struct frame_range frame;
+    bool has_frame = frame_range_look_up(image, address, &frame);
+    const struct elf_symbol *symbol = has_frame ? NULL : elf_symbol_surely_at(image, address);
     struct function function = {symbol ? symbol->address : 0, symbol ? symbol->size : 0};
     /* The range of a signal's return starts a byte early, for the sake of unwinders. */
-    if (frame)
-        function = (struct function){frame->start + frame->is_signal_frame, frame->end - frame->start};
+    if (has_frame)
+        function = (struct function){frame.start + frame.is_signal_frame, frame.end - frame.start};
     if (function.size && function.size <= LONGEST_FUNCTION && function.start >= segment->address)
         return function;
     uint64_t start = larger(segment->address, address - smaller(address, LEAD));
@@ -152,6 +153,26 @@ static bool looks_like_code(const struct function *function, const struct step *
     return true;
 }
 
+/* Most functions have the bytes of a system call only inside other instructions. This decodes no further than the last
+ * such bytes, and keeps nothing. */
+static bool makes_system_call(const struct function *function)
+{
+    uint64_t offset = 0;
+    while (offset < function->size) {
+        uint64_t candidate = offset + code_find_system_call(function->bytes + offset, function->size - offset);
+        while (candidate < function->size && offset <= candidate) {
+            struct machine_instruction instruction;
+            bool is_valid = decode_step(function, offset, &instruction);
+            if (is_valid &&
+                (instruction.operation == MACHINE_SYSTEM_CALL || instruction.operation == MACHINE_32_BIT_SYSTEM_CALL))
+                return true;
+            offset += is_valid ? instruction.length : 1;
+        }
+        offset = larger(offset, candidate);
+    }
+    return false;
+}
+
 /* Returns where the function ends. */
 static uint64_t search_function(struct elf_image *image, const struct segment *segment, uint64_t address,
                                 struct arena *arena, struct call_sites *sites)
@@ -161,6 +182,8 @@ static uint64_t search_function(struct elf_image *image, const struct segment *s
     uint64_t end = function.start + function.size;
     function.bytes = arena_allocate(&temporary, function.size + LONGEST_INSTRUCTION, 1);
     function.size = elf_image_read(image, function.start, function.bytes, function.size + LONGEST_INSTRUCTION);
+    if (!makes_system_call(&function))
+        return end;
     decode_function(&function, &temporary);
     VECTOR_EACH(step, &function.steps) {
         uint64_t place = function.start + step->offset;

@@ -10,6 +10,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
@@ -210,6 +211,65 @@ const struct frame_range *frame_range_at(struct elf_image *image, uint64_t addre
     if (!ranges->count)
         return NULL;
     return bsearch(&address, ranges->items, ranges->count, sizeof *ranges->items, compare_with_range);
+}
+
+/* The address of the FDE that .eh_frame_hdr gives for the last function at or before `address`, or 0. */
+static uint64_t search_index(struct elf_image *image, uint64_t address)
+{
+    GElf_Shdr header;
+    const Elf_Data *data = elf_section_data(elf_image_named_section(image, ".eh_frame_hdr", &header));
+    if (!data || !data->d_buf)
+        return 0;
+    struct cursor index = cursor_over(data->d_buf, data->d_size);
+    const uint8_t *head = cursor_take(&index, 8);
+    uint64_t count = cursor_integer(&index, 4);
+    int32_t row[2]; /* a function and its FDE, from the start of the index */
+    const uint8_t *rows = cursor_take(&index, count * sizeof row);
+    if (index.failed || head[1] != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) || head[2] != DW_EH_PE_udata4 ||
+        head[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return 0;
+    uint64_t found = 0;
+    for (uint64_t low = 0, high = count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        memcpy(row, rows + middle * sizeof row, sizeof row);
+        if (header.sh_addr + row[0] <= address) {
+            found = header.sh_addr + row[1];
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
+}
+
+/* Reads the FDE that is loaded at `address`. */
+static bool read_one_range(struct elf_image *image, uint64_t address, struct frame_range *out)
+{
+    const unsigned char *identity = elf64_getehdr(elf_image_handle(image))->e_ident;
+    GElf_Shdr header;
+    Elf_Data *data = elf_section_data(elf_image_named_section(image, ".eh_frame", &header));
+    Dwarf_CFI_Entry entry;
+    Dwarf_CFI_Entry parent;
+    Dwarf_Off next = 0;
+    if (!data || !data->d_buf || address - header.sh_addr >= data->d_size ||
+        dwarf_next_cfi(identity, data, true, address - header.sh_addr, &next, &entry) != 0 || dwarf_cfi_cie_p(&entry) ||
+        entry.fde.CIE_pointer >= data->d_size ||
+        dwarf_next_cfi(identity, data, true, entry.fde.CIE_pointer, &next, &parent) != 0 || !dwarf_cfi_cie_p(&parent))
+        return false;
+    SCOPED(arena_free) struct arena temporary = {0};
+    const struct common_entry *common = read_common_entry(&parent.cie, &temporary);
+    return common && read_range(&entry.fde, common, header.sh_addr + (entry.fde.start - (uint8_t *)data->d_buf), out);
+}
+
+bool frame_range_look_up(struct elf_image *image, uint64_t address, struct frame_range *out)
+{
+    uint64_t entry = search_index(image, address);
+    if (entry && read_one_range(image, entry, out) && compare_with_range(&address, out) == 0)
+        return true;
+    const struct frame_range *range = frame_range_at(image, address);
+    if (range)
+        *out = *range;
+    return range;
 }
 
 bool frame_is_built(struct elf_image *image, uint64_t address)

@@ -29,6 +29,9 @@ uint64_t frames_digest(struct elf_image *image);
 
 /* The range that covers `address`, or NULL. It lives as long as the image. */
 const struct frame_range *frame_range_at(struct elf_image *image, uint64_t address);
+/* The same, without `next_start`, for a caller that has only a few addresses. It searches .eh_frame_hdr, and reads all
+ * the ranges only if that does not lead to one. */
+bool frame_range_look_up(struct elf_image *image, uint64_t address, struct frame_range *out);
 
 /* Whether the stack is known to hold more than the return address just before the instruction at `address` runs. If
  * so, no function starts there and no tail call is made there. */

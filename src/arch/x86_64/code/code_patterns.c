@@ -4,6 +4,7 @@
 #include "arch/x86_64/code/decode.h"
 #include "base/memory.h"
 
+#include <emmintrin.h>
 #include <string.h>
 
 enum { OPCODE_CALL = 0xe8, OPCODE_MOVE_TO_EAX = 0xb8, PREFIX_LOCK = 0xf0 };
@@ -13,10 +14,21 @@ bool code_is_system_call(const uint8_t bytes[SYSTEM_CALL_LENGTH])
     return bytes[0] == 0x0f && bytes[1] == 0x05;
 }
 
+/* Marks each of 16 places at which the two bytes follow one another. It reads 17 bytes. */
+static __m128i find_pairs(const uint8_t *bytes, uint8_t first, uint8_t second)
+{
+    return _mm_and_si128(_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8((char)first)),
+                         _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(bytes + 1)), _mm_set1_epi8((char)second)));
+}
+
 /* syscall, or int $0x80. */
 size_t code_find_system_call(const uint8_t *bytes, size_t length)
 {
-    for (size_t offset = 0; offset + 1 < length; offset++)
+    size_t offset = 0;
+    while (offset + sizeof(__m128i) < length &&
+           !_mm_movemask_epi8(find_pairs(bytes + offset, 0x0f, 0x05) | find_pairs(bytes + offset, 0xcd, 0x80)))
+        offset += sizeof(__m128i);
+    for (; offset + 1 < length; offset++)
         if (code_is_system_call(bytes + offset) || (bytes[offset] == 0xcd && bytes[offset + 1] == 0x80))
             return offset;
     return length;
