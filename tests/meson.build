@@ -1,5 +1,6 @@
 # Each is a cmocka program.
 unit_tests = [
+  'arch/test_spans.c',
   'arch/test_translate.c',
   'arch/test_windows.c',
   'base/test_base.c',

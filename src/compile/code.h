@@ -18,6 +18,7 @@ struct code {
     const char *layer; /* the runtime's folder; NULL for generated code */
     bool is_static;
     bool is_per_table;
+    bool is_cold; /* it is seldom called */
     uint8_t parameter_count;
     int8_t context_parameter; /* which one is the probe's context, or -1 */
     const struct bpf_insn *instructions;

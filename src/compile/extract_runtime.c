@@ -103,12 +103,22 @@ static void print_parameters(const struct object *object, const char *name)
     printf("     .parameter_count = %u, .context_parameter = %d,\n", btf_vlen(prototype), context);
 }
 
+/* clang names the section of a function that is declared cold so. */
+static bool is_cold(const struct object *object, GElf_Sym function)
+{
+    GElf_Shdr header;
+    size_t names = 0;
+    if (!gelf_getshdr(elf_getscn(object->elf, function.st_shndx), &header) || elf_getshdrstrndx(object->elf, &names))
+        errx(1, "%s: %s", object->path, elf_errmsg(-1));
+    return strstr(elf_strptr(object->elf, names, header.sh_name), ".unlikely.");
+}
+
 static void print_function(const struct object *object, GElf_Sym function, const char *layer)
 {
     printf("    {.name = ");
     print_name(object, function);
-    printf(", .layer = \"%.*s\", .is_static = %d, .is_per_table = %d,\n", (int)strcspn(layer, "-"), layer,
-           GELF_ST_BIND(function.st_info) == STB_LOCAL, object->is_per_table);
+    printf(", .layer = \"%.*s\", .is_static = %d, .is_per_table = %d, .is_cold = %d,\n", (int)strcspn(layer, "-"),
+           layer, GELF_ST_BIND(function.st_info) == STB_LOCAL, object->is_per_table, is_cold(object, function));
     print_parameters(object, name_of(object, function));
     print_instructions(object, function);
     print_relocations(object, function);
@@ -130,8 +140,11 @@ static void print_object(char *path, int number)
     object.symbol_count = header.sh_size / header.sh_entsize;
     object.names = header.sh_link;
 
-    for (size_t index = 0; index < object.symbol_count; index++)
-        object.is_per_table |= strcmp(name_of(&object, symbol_at(&object, index)), "rt_table") == 0;
+    for (size_t index = 0; index < object.symbol_count; index++) {
+        const char *name = name_of(&object, symbol_at(&object, index));
+        object.is_per_table |=
+            strcmp(name, "rt_table") == 0 || strcmp(name, "rt_slots") == 0 || strstr(name, "slots__") == name;
+    }
     for (size_t index = 0; index < object.symbol_count; index++)
         if (GELF_ST_TYPE(symbol_at(&object, index).st_info) == STT_FUNC)
             print_function(&object, symbol_at(&object, index), basename(path));

@@ -1,6 +1,7 @@
 #include "compile/link.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct linker {
     const struct link_request *request;
@@ -36,6 +37,25 @@ static void patch_value(struct bpf_insn *load, struct link_value value)
     load[0].imm = (int32_t)value.value;
 }
 
+static const struct code *find_in_layer(const char *layer, size_t length, const char *name)
+{
+    for (const struct code *code = runtime_functions; code < runtime_functions + runtime_function_count; code++)
+        if (string_equals(code->name, name) && strlen(code->layer) == length && !memcmp(code->layer, layer, length))
+            return code;
+    return NULL;
+}
+
+/* NULL if the name is of no function. */
+static const struct code *find_callee(const struct linker *linker, const struct code *caller, const char *name,
+                                      uint32_t table, bool is_call)
+{
+    const char *mark = is_call ? strstr(name, "__") : NULL;
+    if (mark)
+        return find_in_layer(name, mark - name, mark + 2);
+    bool is_shared = is_call && !caller->layer && linker->request->shared_tables >> table & 1;
+    return (is_shared ? find_in_layer("sharing", strlen("sharing"), name) : NULL) ?: table_get(&linker->codes, name);
+}
+
 static struct error *relocate(struct linker *linker, struct linked_function function,
                               const struct relocation *relocation)
 {
@@ -43,7 +63,7 @@ static struct error *relocate(struct linker *linker, struct linked_function func
     uint32_t position = function.start + relocation->instruction;
     uint32_t table = function.code->layer ? function.table : relocation->table;
     bool is_call = program->instructions.items[position].code == (BPF_JMP | BPF_CALL);
-    const struct code *code = table_get(&linker->codes, relocation->symbol);
+    const struct code *code = find_callee(linker, function.code, relocation->symbol, table, is_call);
     if (code) {
         uint32_t start = include(linker, code, table);
         struct bpf_insn *instruction = &program->instructions.items[position];

@@ -20,6 +20,7 @@ struct link_request {
     /* `table` is the one that the function was instantiated for. */
     struct error *(*resolve)(void *context, const char *name, uint32_t table, struct link_value *out);
     void *context;
+    uint32_t shared_tables; /* a bit for each whose variables the clauses reach through the layer `sharing` */
 };
 
 struct linked_function {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/layout.h"
+#include "engine/sharing.h"
 #include "engine/site_counters.h"
 
 struct engine;
@@ -83,6 +84,7 @@ struct engine_setup {
     /* Where both engines serve, a secret by which the system calls of probes in a process are kept from syscall probes:
      * they have it in a register, xor the stack pointer, so that a signal handler does not inherit it. Otherwise 0. */
     uint64_t call_mark;
+    struct sharing sharing;
     bool follows_goroutines; /* records have the positions of probe/goroutine.h */
     /* For the process engine. With an alternative, it fails for a process that it could serve only slowly or by
      * changing its limits. When it is forced, it serves one whose limits it cannot make room in. */

@@ -26,6 +26,22 @@ bool enabled_is_in_process(const struct enabled_probe *enabled)
     return enabled_kind(enabled) == SITE_INSTRUCTION || enabled_kind(enabled) == SITE_AWAITED;
 }
 
+struct process_ids plan_processes(const struct plan *plan, struct arena *arena)
+{
+    struct process_ids ids = {0};
+    VECTOR_EACH(enabled, &plan->probes) {
+        const struct site *site = (*enabled)->probe->sites.items;
+        pid_t id = site->kind == SITE_INSTRUCTION ? site->instruction.file->process
+                   : site->kind == SITE_AWAITED   ? site->awaited_in
+                                                  : 0;
+        VECTOR_EACH(known, &ids)
+            id = *known == id ? 0 : id;
+        if (id)
+            VECTOR_PUSH(arena, &ids, id);
+    }
+    return ids;
+}
+
 static void collect(struct plan *plan, struct arena *temporary)
 {
     struct arena *arena = plan->compilation->arena;

@@ -34,6 +34,13 @@ void plan_await(struct plan *plan, struct probe_name description, pid_t process,
 /* Adds one such probe, during the run. */
 struct enabled_probe *plan_enable(struct plan *plan, const struct probe *probe, const uint32_t *clauses, size_t count);
 
+struct process_ids {
+    VECTOR_OF(pid_t);
+};
+
+/* Those in which it has probes, or awaits some. */
+struct process_ids plan_processes(const struct plan *plan, struct arena *arena);
+
 enum site_kind enabled_kind(const struct enabled_probe *enabled);
 /* Whether it is at an instruction, or stands in for some that will be. */
 bool enabled_is_in_process(const struct enabled_probe *enabled);

@@ -276,9 +276,18 @@ enum {
     RT_SLOT_NEIGHBOURS = 256
 };
 
-/* The helpers that only the process engine has. Those before RT_HELPER_SYSCALL take no arguments. */
+/* In the kernel engine's linear memory, where it shares dynamic variables or speculations with the process engine. */
+struct rt_sharing {
+    uint64_t
+        has_ended; /* a process has gained rights, so that what it does may no longer be told to those it shared with */
+    uint32_t variables; /* the offset of a byte for each: whether it is shared */
+    uint32_t processes; /* the offset of their ids */
+};
+
+/* The helpers that only the process engine has: see process/process.h. */
 enum {
-    RT_HELPER_THREAD = 1001,
+    RT_HELPER_THREAD_WORD = 1001,
+    RT_HELPER_HIGHEST_BIT,
     RT_HELPER_READER,
     RT_HELPER_SPIN,
     RT_HELPER_ABANDON,

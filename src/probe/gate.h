@@ -40,8 +40,9 @@ enum rt_restriction {
     RT_NO_SYSTEM_CALLS = (1 << 14) - 1,
     RT_NO_COUNTER = 1 << 14, /* nor the vDSO, which reads it */
     RT_NO_READS_IN_PLACE = 1 << 15,
-    RT_NOTHING_ALLOWED = (1 << 16) - 1,
-    RT_DETACHED = 1 << 16, /* the shared memory may be gone, which a child cannot tell by its new gate */
+    RT_NO_REMEMBERING = 1 << 16, /* of threads' names and ids */
+    RT_NOTHING_ALLOWED = (1 << 17) - 1,
+    RT_DETACHED = 1 << 17, /* the shared memory may be gone, which a child cannot tell by its new gate */
 };
 
 /* Both are of enum rt_restriction. */
@@ -51,7 +52,7 @@ struct rt_restrictions {
 };
 
 enum rt_gate_state { RT_GATE_NEW, RT_GATE_OPEN, RT_GATE_CLOSED };
-enum { RT_CHANGES = 120, RT_FILE_RANGES = 254, RT_READABLE_PAGES = 4096, RT_CPUS = 4096 };
+enum { RT_CHANGES = 120, RT_FILE_RANGES = 254, RT_READABLE_PAGES = 4096, RT_CPUS = 4096, RT_OWNING_CPUS = 64 };
 
 struct rt_range {
     uint64_t start, end;
@@ -60,8 +61,9 @@ struct rt_range {
 enum rt_change_kind {
     RT_MOVES_FILE = 1,
     RT_SETS_LIMIT = 2,
-    RT_MAY_LEND = 4, /* it makes a thread, or a child that may run in this process's memory */
-    RT_HAS_LENT = 8, /* such a child has started */
+    RT_MAY_LEND = 4,          /* it makes a thread, or a child that may run in this process's memory */
+    RT_HAS_LENT = 8,          /* such a child has started */
+    RT_CHANGES_IDENTITY = 16, /* it may change a thread's name or ids */
 };
 
 /* Added to rt_gate.lenders once another process shares the memory for good. */
@@ -75,6 +77,16 @@ struct rt_change {
     uint32_t thread;        /* that may lend its memory to a child; or 0 if it cannot be told */
 };
 
+enum rt_fact { RT_FACT_NAME, RT_FACT_USER, RT_FACT_GROUP, RT_FACTS, RT_REMEMBERED = 4096 };
+
+/* One fact about one thread. */
+struct rt_remembered {
+    uint32_t version; /* odd while it is being written */
+    uint32_t subject; /* the thread's id times RT_FACTS, plus the fact */
+    uint64_t epoch;
+    uint64_t words[2];
+};
+
 struct rt_gate {
     /* The first page is zeroed in a child, which so runs untraced until the tracer opens its gate. */
     uint32_t state;
@@ -84,8 +96,10 @@ struct rt_gate {
     uint64_t files_known;     /* one more than the epoch for which `files` is right */
     uint64_t change_count;
     uint64_t nonce;
-    uint64_t lenders; /* how many changes have RT_MAY_LEND */
-    uint64_t unused[25];
+    uint64_t lenders;          /* how many changes have RT_MAY_LEND */
+    uint64_t plain_offset;     /* the same as sequence_offset, or 0 once a thread may have no struct rseq of its own */
+    uint64_t identity_changes; /* how many changes have RT_CHANGES_IDENTITY */
+    uint64_t unused[23];
     struct rt_change changes[RT_CHANGES];
 
     struct rt_restrictions lasting;
@@ -95,6 +109,13 @@ struct rt_gate {
 
     /* By CPU, the address of the lock that it tries first; or 0. */
     uint64_t usual_locks[RT_CPUS];
+    /* The same among the CPU's own locks; or -1 if all those were taken. */
+    uint64_t own_locks[RT_OWNING_CPUS];
+
+    /* See process/identity.c. */
+    uint64_t identity_epoch;
+    uint32_t may_remember;      /* a bit for each enum rt_fact; the tracer sets them */
+    uint32_t must_not_remember; /* the same; watches set them */
 
     /* What another process can take away, by truncating a file. The tracer writes these. */
     uint64_t file_count;
@@ -102,9 +123,15 @@ struct rt_gate {
 
     /* By page number, the pages that may be read in place: see process/memory.c. */
     _Alignas(64) uint64_t readable[RT_READABLE_PAGES];
+
+    struct rt_remembered remembered[RT_REMEMBERED];
 };
 
-/* A firing runs on a stack of ours, but leaves the stack pointer on the thread's own: see engine/process/support.h. */
+/* A firing runs on a stack of ours, but leaves the stack pointer on the thread's own: see engine/process/support.h.
+ *
+ * Any thread may take a lock with an even index, by an atomic exchange. That costs as much as the rest of a short
+ * firing. So where there is room, the odd ones are dealt out among the CPUs, and each is only ever taken on its own
+ * CPU, by the plain store that ends a restartable sequence. */
 struct rt_stack_lock {
     uint64_t holder;  /* 0 if the stack is free; otherwise its high half is the id of the process that took it */
     uint64_t reading; /* 0, or an address in the page that is being read in place, with RT_READS_STACK */
@@ -126,5 +153,5 @@ struct rt_stack_head {
     uint64_t scratch;  /* the address of the scratch area that it has, or tries first; or 0 */
     uint64_t sequence; /* the number that it put there */
     uint64_t reserved; /* the offset of the scratch area that it keeps; or 0 */
-    uint64_t rank;     /* how many taken stacks the search for this one passed over */
+    uint64_t rank;     /* how many taken stacks the search for this one passed over; or -1 for a CPU's own */
 };

@@ -19,6 +19,10 @@ enum rt_watch {
     RT_WATCH_CALL,        /* just before a system call that may change what probes rely on */
     RT_WATCH_CALL_ENDED,
     RT_WATCH_32_BIT_CALL,
+    RT_WATCH_OPEN, /* these three are functions, in a C library whose system calls cannot be watched */
+    RT_WATCH_OPENAT,
+    RT_WATCH_CREAT,
+    RT_WATCH_RENAMING,    /* pthread_setname_np(), whose return is an RT_WATCH_CALL_ENDED */
     RT_WATCH_LOADER,      /* it has loaded or unloaded something */
     RT_WATCH_FORKED,      /* the return from fork() */
     RT_WATCH_EXEC_FAILED, /* the return from one of the rest */

@@ -3,7 +3,7 @@
 
 #include "probe/runtime.h"
 
-enum { POLICY_SWITCH, POLICY_FILL, POLICY_RING, RESERVE_ATTEMPTS = 2 * RT_LEVELS };
+enum { POLICY_SWITCH, POLICY_FILL, POLICY_RING };
 
 RT_INLINE bool rt_has_room(struct rt_lane *lane, u64 head, u64 size, u64 room)
 {
@@ -12,17 +12,13 @@ RT_INLINE bool rt_has_room(struct rt_lane *lane, u64 head, u64 size, u64 room)
 }
 
 /* Returns the position, or -1. */
-RT_INLINE s64 rt_reserve(struct rt_lane *lane, u64 size, u64 room)
+RT_INLINE s64 rt_try_to_reserve(struct rt_lane *lane, u64 size, u64 room)
 {
-    for (unsigned attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
-        u64 head = RT_READ(lane->head);
-        if (!rt_has_room(lane, head, size, room))
-            break;
-        if (__sync_val_compare_and_swap(&lane->head, head, head + size) == head)
-            return (s64)head;
-    }
-    return -1;
+    u64 head = RT_READ(lane->head);
+    bool has_it =
+        rt_has_room(lane, head, size, room) && __sync_val_compare_and_swap(&lane->head, head, head + size) == head;
+    return RT_SELDOM(!has_it) ? -1 : (s64)head;
 }
 
-/* An engine's second try, when that has failed. `offset` is that of the lane. */
-u64 rt_reserve_again(u64 offset, u64 size, u64 room);
+/* An engine's further tries, when that has failed. `offset` is that of the lane. */
+RT_COLD u64 rt_reserve_again(u64 offset, u64 size, u64 room);

@@ -1,9 +1,10 @@
 /* What runs in probe context: freestanding C, compiled to BPF at build time and linked into each program.
  *
  * The folders are layers. `common` serves every engine; `kernel` and `process` each supply the same few functions for
- * the clock, threads, memory outside our own and dynamic variables; `task` replaces those of `kernel` that can only
- * speak of the current thread, and `sleeping` those that cannot wait for a page. The linker takes each function from
- * the first layer that has it.
+ * the clock, threads and memory outside our own; `task` replaces those of `kernel` that can only
+ * speak of the current thread, and `sleeping` those that cannot wait for a page. `slots` has the dynamic variables of
+ * the process engine, and `sharing` lets the kernel engine use those too. The linker takes each function from the first
+ * layer that has it, or from the one that a call names: slots__rt_variable_load().
  *
  * A function that is not static is verified once, knowing nothing of its arguments. It takes and returns integers. */
 #pragma once
@@ -20,6 +21,9 @@ typedef uint32_t u32;
 typedef uint8_t u8;
 
 #define RT_INLINE static inline __attribute__((always_inline))
+/* The process engine inlines most calls. It leaves those of these functions, and keeps them off the usual path. */
+#define RT_COLD __attribute__((cold, noinline))
+#define RT_SELDOM(condition) __builtin_expect(!!(condition), 0)
 
 /* A value that the linker fills in, so that the verifier knows it and prunes what it rules out. It is loaded anew at
  * each use: one that had been put on the stack would no longer be known. */
@@ -34,9 +38,9 @@ typedef uint8_t u8;
 #define RT_PIN(variable) __asm__ volatile("" : "+r"(variable))
 #define RT_READ(place) (*(volatile __typeof__(place) *)&(place))
 
-extern u8 rt_memory[];
+extern u8 rt_memory[], rt_speculations[];
 
-/* The helpers that every engine has, by the kernel's numbers. */
+/* By the kernel's numbers. The process engine has only the two that copy. */
 static void *(*const helper_lookup)(void *map, const void *key) = (void *)1;
 static long (*const helper_copy)(void *to, u64 size, const void *from) = (void *)113;
 static long (*const helper_copy_string)(void *to, u64 size, const void *from) = (void *)115;
@@ -65,6 +69,19 @@ RT_INLINE struct rt_scratch *rt_scratch(u64 scratch)
 RT_INLINE struct rt_control *rt_control(void)
 {
     return (struct rt_control *)(rt_memory + RT_CONTROL);
+}
+
+/* Speculations lie in the linear memory, unless the engines share them: see engine/sharing.h. */
+RT_INLINE struct rt_speculation *rt_speculation_at(u64 offset)
+{
+    offset &= RT_CONSTANT(speculations_mask);
+    RT_PIN(offset);
+    return (struct rt_speculation *)(rt_speculations + offset);
+}
+
+RT_INLINE struct rt_sharing *rt_sharing(void)
+{
+    return rt_aligned(RT_CONSTANT(sharing));
 }
 
 RT_INLINE u8 rt_get(u64 offset)
@@ -106,6 +123,12 @@ RT_INLINE u64 rt_copy_string(u64 to, u64 from, u64 size)
     return helper_copy_string(rt_at(to), rt_bounded(size), rt_at(from)) - 1;
 }
 
+/* 0 if no byte of the word is. Otherwise the lowest bit that is set is the top one of the first such byte. */
+RT_INLINE u64 rt_zero_bytes(u64 word)
+{
+    return (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+}
+
 /* With its NUL. */
 RT_INLINE u64 rt_string_size(void)
 {
@@ -127,26 +150,20 @@ RT_INLINE u64 rt_fail(u64 scratch, enum rt_fault fault, u64 value)
     return 0;
 }
 
-RT_INLINE void rt_count_drops(u64 lane, enum rt_drop kind, u64 count)
+RT_INLINE void rt_count_drops(u64 lane, u64 kind, u64 count)
 {
-    __sync_fetch_and_add(&((struct rt_lane *)rt_aligned(lane))->drops[kind], count);
+    __sync_fetch_and_add((u64 *)rt_aligned(lane + offsetof(struct rt_lane, drops) + kind * sizeof(u64)), count);
 }
 
-RT_INLINE u64 rt_drop(u64 scratch, enum rt_drop kind)
-{
-    const struct rt_scratch *state = rt_scratch(scratch);
-    if (kind == RT_DROP_AGGREGATION)
-        ((struct rt_lane *)rt_aligned(state->lane))->dropping_cpu = state->cpu;
-    rt_count_drops(state->lane, kind, 1);
-    return 0;
-}
+/* Returns 0. `kind` is of enum rt_drop. */
+RT_COLD u64 rt_drop(u64 scratch, u64 kind);
 
 /* Defines the body of a loop, which returns whether to go on. Its state lies in the scratch area, where the verifier
  * does not track it: so the body is verified once, however often it runs. */
 #define RT_LOOP(name, state_type)                                                                                      \
     _Static_assert(sizeof(state_type) <= sizeof(((struct rt_scratch *)0)->loops[0]), "the state must fit its room");   \
     RT_INLINE bool name##_step(__typeof__(state_type) *state, u64 index);                                              \
-    static long name(u64 index, void **state)                                                                          \
+    RT_INLINE long name(u64 index, void **state)                                                                       \
     {                                                                                                                  \
         return name##_step(*state, (u32)index) ? 0 : 1;                                                                \
     }                                                                                                                  \
@@ -165,9 +182,26 @@ RT_INLINE void *rt_outer_loop_state(u64 scratch)
 
 enum { RT_LOOP_LIMIT = 1 << 23 };
 
-RT_INLINE void rt_repeat(u64 count, void *body, void *state)
+RT_INLINE void rt_repeat(u64 count, long (*body)(u64 index, void **state), void *state)
 {
-    helper_loop(rt_min(count, RT_LOOP_LIMIT), body, &state, 0);
+    count = rt_min(count, RT_LOOP_LIMIT);
+    if (RT_CONSTANT(is_in_kernel)) {
+        void *context = state;
+        helper_loop(count, body, &context, 0);
+        return;
+    }
+#pragma nounroll
+    for (u64 index = 0; index < count && !body(index, &state); index++)
+        continue;
+}
+
+/* One of an engine's buffers or aggregation tables: NULL, or in a process the last, if there is no such one. */
+RT_INLINE u8 *rt_element(u8 *array, u32 index, u64 count, u64 stride)
+{
+    if (!RT_CONSTANT(is_in_kernel))
+        return array + rt_min(index, count - 1) * stride;
+    u32 key = index;
+    return helper_lookup(array, &key);
 }
 
 /* What each engine's layer supplies. The reads return whether they could. */
@@ -194,9 +228,10 @@ u64 rt_load(u64 scratch, u64 pointer, u64 offset, u64 size);
 u64 rt_put_number(u64 scratch, u64 to, u64 value, u64 base, u64 least_digits);
 u64 rt_seal(u64 scratch, u64 record, u64 end, u64 kind);
 u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room);
-u64 rt_report_fault(u64 scratch);
+u64 rt_publish_speculation(u64 scratch, u64 speculation, u64 size, u64 count);
+RT_COLD u64 rt_report_fault(u64 scratch);
 u64 rt_stack_position(u64 scratch, u64 stack_pointer, u64 goroutine);
-u64 rt_site_applies(u64 scratch, u64 offset);
+RT_COLD u64 rt_site_applies(u64 scratch, u64 offset);
 u64 rt_site_arguments(u64 scratch, u64 offset);
 
 /* Cuts a string that was made in RT_STRING_ROOM down to strsize, and returns it. */

@@ -6,12 +6,13 @@
 #include "image/elf/elf_image.h"
 #include "target/process/processes.h"
 #include "target/space.h"
-#include "trace/engine_split.h"
+#include "trace/sharing_check.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 enum { SITES_PER_REFUSAL = 100, SITES_PER_REFUSAL_WHEN_TIMED = 20 };
+enum { LONGEST_SHARED_KEY = 5120 }; /* the verifier goes through each word of one */
 
 /* How free the tracer is to take the kernel engine. */
 enum freedom {
@@ -65,14 +66,30 @@ static const char *has_unserved_clause(const struct choice *choice)
     return choice->split.unserved_need;
 }
 
-static const char *shares_speculations(const struct choice *choice)
+static const char *shares_with_children(const struct choice *choice)
 {
-    return when(choice->split.shares_speculations);
+    return choice->trace->request->options.follow && sharing_is_on(&choice->split.sharing) ? choice->split.shared_name
+                                                                                           : NULL;
 }
 
-static const char *shares_dynamic_variable(const struct choice *choice)
+static const char *shares_long_key(const struct choice *choice)
 {
-    return choice->split.dynamic_variable;
+    const struct trace *trace = choice->trace;
+    const struct storage *storage = &trace->compilation.storage;
+    VECTOR_EACH(variable, &trace->program->variables)
+        if (choice->split.sharing.variables[(*variable)->index] &&
+            storage->tables.items[storage->variables[(*variable)->index].table].key_size > LONGEST_SHARED_KEY)
+            return (*variable)->name;
+    return NULL;
+}
+
+static const char *shares_dangerously(const struct choice *choice)
+{
+    struct trace *trace = choice->trace;
+    const struct sharing *sharing = &choice->split.sharing;
+    return sharing_is_on(sharing) && !sharing->is_trusted
+               ? sharing_find_danger(&trace->plan, &choice->split, &trace->arena)
+               : NULL;
 }
 
 /* Any record can be forged in memory that a process shares, whichever clause its action is in. */
@@ -148,8 +165,10 @@ static const struct rule {
     {BY_SCRIPT, FREEDOM_NONE, is_all_in_kernel, "%s"},
     {BY_SCRIPT, FREEDOM_NONE, is_for_one_cpu, "the cpu option is set"},
     {BY_SCRIPT, FREEDOM_NONE, has_unserved_clause, "%s"},
-    {BY_SCRIPT, FREEDOM_NONE, shares_speculations, "speculations are shared with a probe in the kernel"},
-    {BY_SCRIPT, FREEDOM_NONE, shares_dynamic_variable, "%s is shared with a probe in the kernel"},
+    {BY_SCRIPT, FREEDOM_NONE, shares_with_children, "%s is shared with a probe in the kernel"},
+    {BY_SCRIPT, FREEDOM_NONE, shares_long_key,
+     "%s is shared with a probe in the kernel, and its keys are too long for that"},
+    {BY_SCRIPT, FREEDOM_NONE, shares_dangerously, "%s" IF_TRUSTED},
     {BY_SCRIPT, FREEDOM_PRIVILEGED, obeys_records,
      "a process could forge the arguments of system(), freopen() or dump()" IF_TRUSTED},
     {BY_SCRIPT, FREEDOM_PRIVILEGED, shares_globals_with_stranger,
@@ -182,8 +201,9 @@ static bool pairs_calls_of_go(const struct trace *trace)
     return false;
 }
 
-static struct engine_setup setup_for(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
+static struct engine_setup setup_for(const struct choice *choice, struct enabled_probes probes, bool has_both)
 {
+    struct trace *trace = choice->trace;
     return (struct engine_setup){
         .plan = &trace->plan,
         .probes = probes,
@@ -191,7 +211,8 @@ static struct engine_setup setup_for(struct trace *trace, struct enabled_probes 
         .kernel = trace->host.kernel,
         .offsets = host_offsets(&trace->host),
         .warner = trace->request->warner,
-        .call_mark = call_mark,
+        .call_mark = has_both ? choice->call_mark : 0,
+        .sharing = has_both ? choice->split.sharing : (struct sharing){0},
         .follows_goroutines = pairs_calls_of_go(trace),
     };
 }
@@ -202,7 +223,7 @@ static struct error *check_process_engine(struct choice *choice)
     TRY(apply_rules(choice, BY_SCRIPT));
     if (choice->split.kernel.count)
         arc4random_buf(&choice->call_mark, sizeof choice->call_mark);
-    struct engine_setup setup = setup_for(choice->trace, choice->split.process, choice->call_mark);
+    struct engine_setup setup = setup_for(choice, choice->split.process, choice->split.kernel.count);
     setup.has_alternative = choice->freedom == FREEDOM_FULL;
     setup.is_forced = choice->trace->request->options.engine == ENGINE_PROCESS;
     TRY(process_engine_preflight(&setup, &choice->process_engine, &choice->coverage));
@@ -212,9 +233,10 @@ static struct error *check_process_engine(struct choice *choice)
     return error;
 }
 
-static struct error *add_kernel_engine(struct trace *trace, struct enabled_probes probes, uint64_t call_mark)
+static struct error *add_kernel_engine(const struct choice *choice, struct enabled_probes probes, bool has_both)
 {
-    const struct engine_setup setup = setup_for(trace, probes, call_mark);
+    struct trace *trace = choice->trace;
+    const struct engine_setup setup = setup_for(choice, probes, has_both);
     struct engine *engine = NULL;
     TRY(kernel_engine_create(&setup, &engine));
     VECTOR_PUSH(&trace->arena, &trace->engines, engine);
@@ -232,7 +254,7 @@ static struct error *use_kernel_engine(const struct choice *choice)
         TRY(process_engine_vacate(process, &lock));
         VECTOR_PUSH(&trace->arena, &trace->locks, lock);
     }
-    return add_kernel_engine(trace, trace->plan.probes, 0);
+    return add_kernel_engine(choice, trace->plan.probes, false);
 }
 
 /* After an error there is no engine, and the processes are as they were. */
@@ -240,11 +262,12 @@ static struct error *use_process_engine(const struct choice *choice)
 {
     struct trace *trace = choice->trace;
     const struct engine_split *split = &choice->split;
-    struct error *error = split->kernel.count ? add_kernel_engine(trace, split->kernel, choice->call_mark) : NULL;
+    struct error *error = split->kernel.count ? add_kernel_engine(choice, split->kernel, true) : NULL;
     VECTOR_PUSH(&trace->arena, &trace->engines, choice->process_engine);
     if (!error)
         error = process_engine_attach(choice->process_engine, !split->kernel.count,
-                                      split->shares_globals ? kernel_engine_memory(trace_first_engine(trace)) : -1);
+                                      split->shares_globals ? kernel_engine_memory(trace_first_engine(trace)) : -1,
+                                      split->kernel.count ? kernel_engine_shared_map(trace_first_engine(trace)) : -1);
     if (error)
         trace_destroy_engines(trace);
     return error;
@@ -289,6 +312,7 @@ struct error *trace_create_engines(struct trace *trace)
                     (options->follow || !kernel_engine_can_reach(&trace->plan.probes, trace->host.processes))
                 ? FREEDOM_PRIVILEGED
                 : FREEDOM_FULL;
+    choice.split.sharing.is_trusted = options->engine == ENGINE_PROCESS || are_all_roots(trace->host.processes);
     struct error *obstacle = check_process_engine(&choice);
     if (obstacle)
         return fall_back(&choice, obstacle);
@@ -297,7 +321,10 @@ struct error *trace_create_engines(struct trace *trace)
         return choice.freedom != FREEDOM_NONE && !options->follow && !has_lost_target(obstacle)
                    ? fall_back(&choice, obstacle)
                    : obstacle;
-    if (choice.split.kernel.count)
+    if (sharing_is_on(&choice.split.sharing))
+        explain(trace, "both engines",
+                arena_format(&trace->arena, "they can safely share %s", choice.split.shared_name));
+    else if (choice.split.kernel.count)
         explain(trace, "both engines", "the probes in processes share no dynamic variable with the rest");
     else
         explain(trace, "the process engine", "no probe needs the kernel");

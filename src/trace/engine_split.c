@@ -11,7 +11,7 @@ static bool is_tick(const struct enabled_probe *enabled)
            site->config == PERF_COUNT_SW_CPU_CLOCK && !site->every_cpu;
 }
 
-static bool can_run_in_tracer(const struct enabled_probe *enabled)
+bool engine_split_can_run_in_tracer(const struct enabled_probe *enabled)
 {
     return enabled_kind(enabled) <= SITE_ERROR || is_tick(enabled);
 }
@@ -53,14 +53,22 @@ static void find_sharing(const struct compilation *compilation, struct arena *ar
     bool *in_kernel = ARENA_ARRAY(arena, bool, variables->count);
     bool *in_process = ARENA_ARRAY(arena, bool, variables->count);
     unsigned needs = mark_variables(compilation, &split->kernel, in_kernel);
-    split->shares_speculations = needs & mark_variables(compilation, &split->process, in_process) & NEED_SPECULATION;
+    bool *is_shared = ARENA_ARRAY(arena, bool, variables->count);
+    struct sharing *sharing = &split->sharing;
+    sharing->has_speculations = needs & mark_variables(compilation, &split->process, in_process) & NEED_SPECULATION;
+    sharing->variables = is_shared;
     VECTOR_EACH(variable, variables) {
-        if (!in_kernel[(*variable)->index] || !in_process[(*variable)->index])
+        uint32_t index = (*variable)->index;
+        if (!in_kernel[index] || !in_process[index])
             continue;
-        if (variable_is_dynamic(*variable) && !split->dynamic_variable)
-            split->dynamic_variable = (*variable)->name;
-        split->shares_globals |= (*variable)->scope == SCOPE_GLOBAL;
+        is_shared[index] = variable_is_dynamic(*variable);
+        split->shares_globals |= !is_shared[index] && (*variable)->scope == SCOPE_GLOBAL;
+        if (is_shared[index]) {
+            sharing->tables |= 1U << compilation->storage.variables[index].table;
+            split->shared_name = split->shared_name ?: (*variable)->name;
+        }
     }
+    split->shared_name = split->shared_name ?: "a speculation";
 }
 
 struct engine_split engine_split_of(const struct plan *plan, struct arena *arena)
@@ -72,7 +80,7 @@ struct engine_split engine_split_of(const struct plan *plan, struct arena *arena
         const struct probe_name *name = &(*enabled)->probe->name;
         split.has_process_probes |= enabled_is_in_process(*enabled);
         if (!enabled_is_in_process(*enabled) && !split.kernel_need)
-            split.kernel_need = can_run_in_tracer(*enabled)
+            split.kernel_need = engine_split_can_run_in_tracer(*enabled)
                                     ? find_unserved_need(compilation, *enabled, is_cleared, arena)
                                     : arena_format(arena, "%s:::%s fires in the kernel", name->provider, name->name);
     }
@@ -87,5 +95,6 @@ struct engine_split engine_split_of(const struct plan *plan, struct arena *arena
             split.unserved_need = find_unserved_need(compilation, *enabled, is_cleared, arena);
     }
     find_sharing(compilation, arena, &split);
+    split.processes = plan_processes(plan, arena);
     return split;
 }

@@ -8,6 +8,7 @@ sources += files(
   'preprocess.c',
   'resume_watchdog.c',
   'run.c',
+  'sharing_check.c',
   'stacks/mapping_lists.c',
   'stacks/notices.c',
   'stacks/shared_tables.c',

@@ -7,8 +7,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Register 9 points at the words, and the others are loaded from there and stored back. */
-enum { BASE = 9, WORDS = BASE + 3, BODY = 40, LONGEST = 2 * BASE + BODY + 2, PROGRAMS = 3000 };
+/* Register 9 points at the words, and the others are loaded from there and stored back. So are a few of the stack's. */
+enum { BASE = 9, STACKED = 4, WORDS = BASE + STACKED + 3, BODY = 40, PROGRAMS = 20000, MOST_STEPS = 500 };
+enum { BEFORE = 1 + 2 * STACKED + BASE, LONGEST = BEFORE + BODY + BASE + 2 * STACKED + 1 };
+
+#define MEMORY (UINT64_C(1) << 40)
 
 static uint64_t draw(uint64_t *state)
 {
@@ -21,37 +24,40 @@ static uint64_t draw(uint64_t *state)
 
 static uint64_t draw_value(uint64_t *state)
 {
-    return PICK(state, 0, 1, -1, 31, 64, INT32_MIN, UINT32_MAX, INT64_MIN, (int64_t)(draw(state) << 33 | draw(state)));
+    return PICK(state, 0, 1, -1, 8, 31, 32, 64, 255, MEMORY, INT32_MIN, UINT32_MAX, INT64_MIN,
+                (int64_t)(draw(state) << 33 | draw(state)));
 }
 
-static struct bpf_insn draw_instruction(uint64_t *state, unsigned left)
+static struct bpf_insn draw_instruction(uint64_t *state, unsigned done)
 {
     struct bpf_insn out = {0, draw(state) % BASE, draw(state) % BASE, 0, (int32_t)draw_value(state)};
     unsigned source = PICK(state, BPF_K, BPF_X);
-    int16_t place = (int16_t)(8 * (BASE + draw(state) % (WORDS - BASE)));
+    unsigned base = PICK(state, BASE, BPF_REG_10);
+    int word = (int)(base == BASE ? BASE + STACKED + draw(state) % 3 : draw(state) % STACKED - STACKED);
+    int16_t place = (int16_t)(8 * word);
     switch (draw(state) % 8) {
     case 0:
         out.code = PICK(state, BPF_JMP, BPF_JMP32) | source |
                    PICK(state, BPF_JEQ, BPF_JNE, BPF_JSET, BPF_JGT, BPF_JGE, BPF_JLT, BPF_JLE, BPF_JSGT, BPF_JSGE,
                         BPF_JSLT, BPF_JSLE);
-        out.off = (int16_t)(draw(state) % smaller(left, 4));
+        out.off = (int16_t)(draw(state) % 4 ? draw(state) % smaller(BODY - done, 6) : -1 - draw(state) % (done + 1));
         break;
     case 1:
-        return (struct bpf_insn){BPF_LDX | BPF_MEM | PICK(state, BPF_B, BPF_H, BPF_W, BPF_DW), out.dst_reg, BASE,
+        return (struct bpf_insn){BPF_LDX | BPF_MEM | PICK(state, BPF_B, BPF_H, BPF_W, BPF_DW), out.dst_reg, base,
                                  place};
     case 2:
-        return (struct bpf_insn){BPF_STX | BPF_MEM | PICK(state, BPF_B, BPF_H, BPF_W, BPF_DW), BASE, out.src_reg,
+        return (struct bpf_insn){BPF_STX | BPF_MEM | PICK(state, BPF_B, BPF_H, BPF_W, BPF_DW), base, out.src_reg,
                                  place};
     case 3:
-        return (struct bpf_insn){
-            BPF_STX | BPF_ATOMIC | PICK(state, BPF_W, BPF_DW), BASE, out.src_reg, place,
-            (int32_t)PICK(state, BPF_ADD, BPF_ADD | BPF_FETCH, BPF_OR | BPF_FETCH, BPF_AND | BPF_FETCH, BPF_CMPXCHG)};
+        return (struct bpf_insn){BPF_STX | BPF_ATOMIC | PICK(state, BPF_W, BPF_DW), base, out.src_reg, place,
+                                 (int32_t)PICK(state, BPF_ADD, BPF_ADD | BPF_FETCH, BPF_OR | BPF_FETCH,
+                                               BPF_AND | BPF_FETCH, BPF_AND, BPF_XCHG, BPF_CMPXCHG)};
     default:
         out.code = PICK(state, BPF_ALU, BPF_ALU64) | source |
                    PICK(state, BPF_ADD, BPF_SUB, BPF_MUL, BPF_DIV, BPF_MOD, BPF_OR, BPF_AND, BPF_XOR, BPF_LSH, BPF_RSH,
                         BPF_ARSH, BPF_MOV);
         if (BPF_OP(out.code) == BPF_LSH || BPF_OP(out.code) == BPF_RSH || BPF_OP(out.code) == BPF_ARSH)
-            out.imm &= 31;
+            out.imm &= BPF_CLASS(out.code) == BPF_ALU ? 31 : 63;
     }
     out.src_reg *= source == BPF_X;
     return out;
@@ -97,7 +103,7 @@ static void access_memory(const struct bpf_insn *each, uint64_t *words)
                   : BPF_SIZE(each->code) == BPF_H ? 2
                   : BPF_SIZE(each->code) == BPF_W ? 4
                                                   : 8;
-    uint64_t *place = &words[each->off / 8];
+    uint64_t *place = &words[each->off / 8 + (each->off < 0 ? BASE + STACKED : 0)];
     uint64_t old = 0;
     uint64_t value = words[each->src_reg];
     memcpy(&old, place, size);
@@ -109,15 +115,17 @@ static void access_memory(const struct bpf_insn *each, uint64_t *words)
         value = memcmp(&old, &words[0], size) == 0 ? value : old;
         words[0] = old;
     } else if (BPF_MODE(each->code) == BPF_ATOMIC) {
-        value = calculate(BPF_OP(each->imm), old, value, 64);
+        value = each->imm == BPF_XCHG ? value : calculate(BPF_OP(each->imm), old, value, 64);
         words[each->src_reg] = each->imm & BPF_FETCH ? old : words[each->src_reg];
     }
     memcpy(place, &value, size);
 }
 
-static void interpret(const struct bpf_insn *body, uint64_t *words)
+/* False if it does not end. */
+static bool interpret(const struct bpf_insn *body, uint64_t *words)
 {
-    for (const struct bpf_insn *each = body; each < body + BODY; each++) {
+    unsigned steps = 0;
+    for (const struct bpf_insn *each = body; each < body + BODY && steps < MOST_STEPS; each++, steps++) {
         unsigned class = BPF_CLASS(each->code);
         unsigned bits = class == BPF_ALU || class == BPF_JMP32 ? 32 : 64;
         uint64_t mask = UINT64_MAX >> (64 - bits);
@@ -130,48 +138,72 @@ static void interpret(const struct bpf_insn *body, uint64_t *words)
         else
             access_memory(each, words);
     }
+    return steps < MOST_STEPS;
 }
 
-static void run(const struct bpf_insn *instructions, size_t count, uint64_t *words)
+static void run(const struct bpf_insn *instructions, size_t count, bool is_cold, uint64_t *words)
 {
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED(text_free) struct text code = {0};
-    struct linked_program program = program_of(instructions, count, &arena);
+    struct linked_program program = program_of(instructions, count, is_cold, &arena);
     struct translation translation;
     text_append(&code, support_start, support_end - support_start);
-    assert_succeeds(translate_program(&program, UINT64_C(1) << 40, true, &code, &translation));
+    assert_succeeds(
+        translate_program(&(struct translation_request){&program, {MEMORY, PAGE_BYTES}}, &code, &translation));
     char *memory = mmap(NULL, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(memory, MAP_FAILED);
     memcpy(memory, code.bytes, code.length);
-    *(struct support_parameters *)memory = (struct support_parameters){
-        .entry = (uintptr_t)memory + translation.entry, .stack_size = align_up(translation.stack_size, 16)};
+    *(struct support_parameters *)memory =
+        (struct support_parameters){.stack_size = align_up(translation.stack_size, 16)};
     assert_int_equal(mprotect(memory, code.length, PROT_READ | PROT_EXEC), 0);
     ((void (*)(uint64_t *))(memory + (support_request - support_start)))(words);
     munmap(memory, code.length);
 }
 
+/* Some registers start as constants, for the folder. */
+static void draw_program(uint64_t *random, struct bpf_insn *code, uint64_t *words)
+{
+    struct bpf_insn *next = code;
+    *next++ = (struct bpf_insn)ALU(BPF_MOV, BASE, 1);
+    for (int index = 0; index < STACKED; index++) {
+        *next++ = (struct bpf_insn)LOAD(0, BASE, (int16_t)(8 * (BASE + index)));
+        *next++ = (struct bpf_insn)STORE(BPF_REG_10, (int16_t)(8 * (index - STACKED)), 0);
+    }
+    for (int index = 0; index < BASE; index++) {
+        bool is_constant = draw(random) % 3 == 0 && (int64_t)words[index] == (int32_t)words[index];
+        *next++ = is_constant ? (struct bpf_insn)ALU_CONSTANT(BPF_MOV, index, (int32_t)words[index])
+                              : (struct bpf_insn)LOAD(index, BASE, (int16_t)(8 * index));
+    }
+    for (unsigned index = 0; index < BODY; index++)
+        *next++ = draw_instruction(random, index);
+    for (int index = 0; index < BASE; index++)
+        *next++ = (struct bpf_insn)STORE(BASE, (int16_t)(8 * index), index);
+    for (int index = 0; index < STACKED; index++) {
+        *next++ = (struct bpf_insn)LOAD(0, BPF_REG_10, (int16_t)(8 * (index - STACKED)));
+        *next++ = (struct bpf_insn)STORE(BASE, (int16_t)(8 * (BASE + index)), 0);
+    }
+    *next = (struct bpf_insn)EXIT;
+}
+
 TEST(random_programs_give_what_the_interpreter_gives)
 {
+    unsigned ended = 0;
     for (uint64_t seed = 0; seed < PROGRAMS; seed++) {
         uint64_t random = seed;
-        struct bpf_insn code[LONGEST] = {ALU(BPF_MOV, BASE, 1)};
-        struct bpf_insn *body = code + 1 + BASE;
+        struct bpf_insn code[LONGEST];
         uint64_t words[WORDS];
         uint64_t expected[WORDS];
         for (unsigned index = 0; index < WORDS; index++)
             expected[index] = words[index] = draw_value(&random);
-        for (int index = 0; index < BASE; index++) {
-            code[1 + index] = (struct bpf_insn)LOAD(index, BASE, (int16_t)(8 * index));
-            body[BODY + index] = (struct bpf_insn)STORE(BASE, (int16_t)(8 * index), index);
-        }
-        for (unsigned index = 0; index < BODY; index++)
-            body[index] = draw_instruction(&random, BODY - index);
-        code[LONGEST - 1] = (struct bpf_insn)EXIT;
-        interpret(body, expected);
-        run(code, LONGEST, words);
+        draw_program(&random, code, words);
+        if (!interpret(code + BEFORE, expected))
+            continue;
+        ended++;
+        run(code, LONGEST, false, words);
         if (memcmp(words, expected, sizeof words) != 0)
             fail_msg("the program of seed %llu gives other values", (unsigned long long)seed);
     }
+    assert_true(ended > PROGRAMS / 2);
 }
 
 TEST(a_call_keeps_the_callers_registers_and_stack)
@@ -193,9 +225,11 @@ TEST(a_call_keeps_the_callers_registers_and_stack)
                                     STORE(10, -8, 6),
                                     LOAD(0, 10, -8),
                                     EXIT};
-    uint64_t words[] = {1, 10, 100, 1000};
-    run(code, COUNT_OF(code), words);
-    assert_int_equal(words[0], 1112);
+    for (int is_cold = 0; is_cold < 2; is_cold++) {
+        uint64_t words[] = {1, 10, 100, 1000};
+        run(code, COUNT_OF(code), is_cold, words);
+        assert_int_equal(words[0], 1112);
+    }
 }
 
 int main(void)

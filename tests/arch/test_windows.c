@@ -46,7 +46,7 @@ int main(void)
 {
     static struct elf_pool pool;
     assert_succeeds(elf_image_open(&pool, open("/proc/self/exe", O_RDONLY), "this program", &self));
-    assert_succeeds(code_map_create(self, &arena, &map));
+    assert_succeeds(code_map_create(self, NULL, &arena, &map));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_jump_covers_padding_unless_a_branch_lands_inside_it),
         cmocka_unit_test(an_instruction_in_which_a_function_starts_stays),

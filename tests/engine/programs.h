@@ -30,8 +30,9 @@
         BPF_JMP | BPF_EXIT                                                                                             \
     }
 
-/* A function ends at each EXIT, and takes three arguments. */
-static inline struct linked_program program_of(const struct bpf_insn *instructions, size_t count, struct arena *arena)
+/* A function ends at each EXIT, and takes three arguments. `is_cold` is for all but the first. */
+static inline struct linked_program program_of(const struct bpf_insn *instructions, size_t count, bool is_cold,
+                                               struct arena *arena)
 {
     struct linked_program program = {0};
     for (uint32_t index = 0, start = 0; index < count; index++) {
@@ -39,7 +40,8 @@ static inline struct linked_program program_of(const struct bpf_insn *instructio
         if (instructions[index].code != (BPF_JMP | BPF_EXIT))
             continue;
         struct code *code = ARENA_NEW(arena, struct code);
-        *code = (struct code){.parameter_count = 3, .instruction_count = index + 1 - start};
+        *code =
+            (struct code){.is_cold = is_cold && start, .parameter_count = 3, .instruction_count = index + 1 - start};
         VECTOR_PUSH(arena, &program.functions, (struct linked_function){code, .start = start});
         start = index + 1;
     }

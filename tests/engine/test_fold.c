@@ -1,87 +1,98 @@
-/* Folding within one routine. */
+/* Arithmetic on terms. */
 #include "harness/unit.h"
 
 #include "engine/process/optimize/fold.h"
 
 #define MEMORY UINT64_C(0x7f0000000000)
-#define SET(to, constant)                                                                                              \
-    {                                                                                                                  \
-        STEP_WIDE_LOAD, to, .value = (constant)                                                                        \
-    }
-#define COPY(to, from)                                                                                                 \
-    {                                                                                                                  \
-        BPF_ALU64 | BPF_MOV | BPF_X, to, from                                                                          \
-    }
-#define EXIT                                                                                                           \
-    {                                                                                                                  \
-        BPF_JMP | BPF_EXIT                                                                                             \
-    }
-#define FOLDED(...) folded((struct step[]){__VA_ARGS__}, sizeof(struct step[]){__VA_ARGS__} / sizeof(struct step))
 
-static struct steps folded(struct step *items, size_t count)
+static struct arena arena;
+static const struct surroundings surroundings = {MEMORY, 1 << 20};
+
+static struct folder new_folder(void)
 {
-    struct steps steps = {.items = items, .count = count};
-    fold_steps(&steps, MEMORY);
-    return steps;
+    return (struct folder){&arena, &surroundings, ARENA_NEW(&arena, struct block)};
 }
 
-static void assert_returns(struct steps steps, uint64_t value)
+static struct term unknown(struct folder *folder, uint64_t most)
 {
-    assert_int_equal(steps.count, 2);
-    assert_int_equal(steps.items[0].code, STEP_WIDE_LOAD);
-    assert_int_equal(steps.items[0].value, value);
+    struct step *step = fold_add(folder, STEP_PARAMETER, 0, NULL, 0);
+    step->bounds.most = most;
+    return (struct term){step};
 }
 
-TEST(constants_become_one_load)
+static struct term with_constant(struct folder *folder, uint8_t operation, struct term term, uint64_t constant)
 {
-    assert_returns(FOLDED(SET(1, 6), SET(0, 7), {BPF_ALU64 | BPF_MUL | BPF_X, 0, 1}, EXIT), 42);
+    return fold_arithmetic(folder, BPF_ALU64 | operation, term, term_constant(constant));
+}
+
+TEST(constants_need_no_step)
+{
+    struct folder folder = new_folder();
+    assert_true(term_equals(with_constant(&folder, BPF_MUL, term_constant(6), 7), term_constant(42)));
+    assert_int_equal(folder.step_count, 0);
 }
 
 TEST(arithmetic_on_32_bits_clears_the_rest)
 {
-    assert_returns(FOLDED(SET(0, -1), {BPF_ALU | BPF_SUB | BPF_K, 0, .value = 1}, EXIT), 0xfffffffe);
+    struct folder folder = new_folder();
+    assert_int_equal(fold_arithmetic(&folder, BPF_ALU | BPF_SUB, term_constant(-1), term_constant(1)).addend,
+                     0xfffffffe);
 }
 
-TEST(a_branch_that_always_goes_one_way_goes_with_the_other_arm)
+TEST(a_comparison_is_decided_by_constants_or_by_bounds)
 {
-    assert_returns(FOLDED(SET(1, -1), SET(0, 1), {BPF_JMP | BPF_JSLT | BPF_K, 1, .target = 4}, SET(0, 2), EXIT), 1);
-    assert_returns(FOLDED(SET(1, -1), SET(0, 1), {BPF_JMP | BPF_JLT | BPF_K, 1, .target = 4}, SET(0, 2), EXIT), 2);
+    struct folder folder = new_folder();
+    struct term byte = unknown(&folder, 255);
+    assert_int_equal(fold_comparison(&folder, BPF_JMP | BPF_JSLT, term_constant(-1), term_constant(0)), OUTCOME_HOLDS);
+    assert_int_equal(fold_comparison(&folder, BPF_JMP | BPF_JLT, term_constant(-1), term_constant(0)), OUTCOME_FAILS);
+    assert_int_equal(fold_comparison(&folder, BPF_JMP | BPF_JLT, byte, term_constant(256)), OUTCOME_HOLDS);
+    assert_int_equal(fold_comparison(&folder, BPF_JMP | BPF_JLT, byte, term_constant(255)), OUTCOME_UNKNOWN);
 }
 
-TEST(what_a_loop_changes_is_no_constant)
+TEST(a_mask_goes_only_if_it_changes_nothing)
 {
-    struct steps steps = FOLDED(SET(0, 9), {BPF_ALU64 | BPF_SUB | BPF_K, 0, .value = 1},
-                                {BPF_JMP | BPF_JNE | BPF_K, 0, .target = 1}, EXIT);
-    assert_int_equal(steps.count, 4);
-    assert_int_equal(steps.items[2].target, 1);
+    struct folder folder = new_folder();
+    struct term small = unknown(&folder, 1000);
+    struct term within = with_constant(&folder, BPF_ADD, small, 23);
+    struct term beyond = with_constant(&folder, BPF_ADD, small, 24);
+    struct term below = with_constant(&folder, BPF_SUB, small, 1);
+    assert_true(term_equals(with_constant(&folder, BPF_AND, within, 1023), within));
+    assert_false(term_equals(with_constant(&folder, BPF_AND, beyond, 1023), beyond));
+    assert_false(term_equals(with_constant(&folder, BPF_AND, below, 1023), below));
 }
 
-TEST(a_copy_is_read_through_its_original_until_that_changes)
+TEST(an_address_in_the_memory_needs_no_step)
 {
-    struct steps steps = FOLDED(COPY(6, 1), {BPF_LDX | BPF_MEM | BPF_DW, 0, 6}, EXIT);
-    assert_int_equal(steps.count, 2);
-    assert_int_equal(steps.items[0].from, 1);
-    steps = FOLDED(COPY(6, 1), {BPF_JMP | BPF_CALL, .value = 5}, {BPF_LDX | BPF_MEM | BPF_DW, 0, 6}, EXIT);
-    assert_int_equal(steps.count, 4);
-    assert_int_equal(steps.items[2].from, 6);
+    struct folder folder = new_folder();
+    struct term offset = unknown(&folder, UINT64_MAX);
+    assert_ptr_equal(fold_offset(&folder, with_constant(&folder, BPF_ADD, offset, MEMORY), 8).step, offset.step);
+    assert_ptr_not_equal(with_constant(&folder, BPF_ADD, offset, 2 * MEMORY).step, offset.step);
 }
 
-TEST(the_address_of_the_memory_comes_from_its_register_and_a_store_stays)
+TEST(a_value_is_made_once_but_not_taken_from_a_block_that_may_not_have_run)
 {
-    struct steps steps = FOLDED(SET(1, MEMORY), {BPF_STX | BPF_MEM | BPF_DW, 1, 2}, EXIT);
-    assert_int_equal(steps.count, 2);
-    assert_int_equal(steps.items[0].to, REGISTER_MEMORY);
+    struct folder folder = new_folder();
+    struct block *start = folder.block;
+    struct term value = unknown(&folder, UINT64_MAX);
+    struct term thrice = with_constant(&folder, BPF_MUL, value, 3);
+    folder.block = &(struct block){1, start};
+    struct term fivefold = with_constant(&folder, BPF_MUL, value, 5);
+    folder.block = &(struct block){2, start};
+    assert_true(term_equals(with_constant(&folder, BPF_MUL, value, 3), thrice));
+    assert_false(term_equals(with_constant(&folder, BPF_MUL, value, 5), fivefold));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(constants_become_one_load),
+        cmocka_unit_test(constants_need_no_step),
         cmocka_unit_test(arithmetic_on_32_bits_clears_the_rest),
-        cmocka_unit_test(a_branch_that_always_goes_one_way_goes_with_the_other_arm),
-        cmocka_unit_test(what_a_loop_changes_is_no_constant),
-        cmocka_unit_test(a_copy_is_read_through_its_original_until_that_changes),
-        cmocka_unit_test(the_address_of_the_memory_comes_from_its_register_and_a_store_stays),
+        cmocka_unit_test(a_comparison_is_decided_by_constants_or_by_bounds),
+        cmocka_unit_test(a_mask_goes_only_if_it_changes_nothing),
+        cmocka_unit_test(an_address_in_the_memory_needs_no_step),
+        cmocka_unit_test(a_value_is_made_once_but_not_taken_from_a_block_that_may_not_have_run),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    arena_free(&arena);
+    return failures;
 }

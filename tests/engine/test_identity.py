@@ -1,6 +1,8 @@
-"""A child that runs in its parent's memory is another process, and never fires as its parent."""
+"""A probe knows whose it is: a child that runs in its parent's memory is another process, and names and ids change."""
 
 import pytest
+
+from harness.libraries import compile_for
 
 SCRIPT = """
     pid$target:a.out:work:entry {
@@ -31,3 +33,28 @@ def test_a_child_is_told_apart_where_ids_may_not_be_asked_for(fathom, compile_pr
 @pytest.mark.parametrize("how", WAYS)
 def test_a_followed_child_fires_as_itself(fathom, compile_program, how):
     assert firings(fathom, compile_program, how, "-xfollow") == {("parent", "right"): 20, ("child", "right"): 20}
+
+
+AS_TOLD = "pid$target:a.out:work:entry { @[execname == copyinstr(arg0), uid == arg1, gid == arg2] = count(); }"
+
+
+def run_renamed(fathom, target, how):
+    target.wait_for_output("ready")
+    tracer = fathom.start("-xengine=process", "-n", AS_TOLD, "-p", target.pid)
+    target.send()
+    assert (target.wait().status, tracer.wait().rows) == (0, [["1", "1", "1", "1000"]]), how
+
+
+@pytest.mark.parametrize("library", ["bookworm", "trixie", "musl"])
+def test_names_and_ids_are_right_just_after_each_change(fathom, spawn, library):
+    for how in "prctl", "pthread", "file", "early", "ids", "bare":
+        run_renamed(fathom, spawn(compile_for(library, "renamed.c"), how), how)
+
+
+@pytest.mark.parametrize("how", ["prctl", "pthread", "ids"])
+def test_names_and_ids_are_asked_for_only_after_a_change(fathom, spawn, compile_program, how):
+    target = spawn(compile_program("renamed.c"), how)
+    asked = fathom.watch(f"""syscall::prctl:entry /pid == {target.pid} && arg0 == 16/ {{ @["name"] = count(); }}
+                             syscall::getuid:entry /pid == {target.pid}/ {{ @["user"] = count(); }}""",
+                         lambda: run_renamed(fathom, target, how))
+    assert {what: 10 <= int(count) < 30 for what, count in asked.rows} == {"name": True, "user": True}, asked.rows

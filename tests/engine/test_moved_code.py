@@ -8,8 +8,7 @@ import pytest
 MOVES = ["mremap", "mmap", "all-code", "headers"]
 CALLERS = "pid$target:a.out:step:entry { @[ufunc(uregs[R_PC]), ufunc(ucaller)] = count(); }"
 COUNTED = [["shapes`step", "shapes`work", "1000"]]
-SHARING = """pid$target:a.out:step:entry, pid$target:libc:exit:entry { self->seen = 1; @[probefunc] = count(); }
-             syscall::exit_group:entry /self->seen/ { self->seen = 0; }"""
+IN_KERNEL = """pid$target:a.out:step:entry, pid$target:libc:exit:entry /curthread/ { @[probefunc] = count(); }"""
 
 
 @pytest.fixture
@@ -47,7 +46,7 @@ def test_the_process_engine_is_taken_where_uprobes_would_have_been(attach):
 @pytest.mark.parametrize("move, cause", [("mremap", "moved"), ("headers", "moved"), ("shared", "moved"),
                                          ("writable", "writable")])
 def test_uprobes_that_cannot_fire_are_named(attach, move, cause):
-    result = attach(move, SHARING)
+    result = attach(move, IN_KERNEL)
     assert re.search(f"left out 1 site, because uprobes never fire .*{cause}.*: shapes:step:entry\n", result.stderr)
     assert result.rows == [["exit", "1"]]
 
@@ -63,7 +62,7 @@ def test_no_jump_is_written_to_shared_memory(attach):
 
 @pytest.mark.parametrize("move", ["mremap", "mmap", "all-code", "shared"])
 def test_a_command_survives_copying_its_uprobes(fathom, shapes, move, on_both_kernels):
-    result = fathom.trace(SHARING, "-c", f"{shapes} work {move} work")
+    result = fathom.trace(IN_KERNEL, "-c", f"{shapes} work {move} work")
     assert re.fullmatch("fathom: left out 1 site, because .* moved .*: shapes:step:entry\n", result.stderr)
     assert result.rows == [["exit", "1"], ["step", "1000"]]
 
@@ -73,7 +72,7 @@ def test_a_running_process_survives_copying_its_uprobes(fathom, spawn, shapes, c
     target = spawn(*container, shapes, "wait", "mremap", "work")
     target.wait_for_output("ready")
     pid = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip() or target.pid
-    tracer = fathom.start("-n", SHARING, "-p", pid)
+    tracer = fathom.start("-n", IN_KERNEL, "-p", pid)
     target.send()
     tracer.wait_until(lambda: "shapes:step:entry" in tracer.stderr, "naming the probe")
     assert target.wait().status == 0

@@ -166,7 +166,7 @@ def test_it_needs_no_root(fathom, compile_program, public_folder):
     ("pid$target::step:entry { @ = count(); }", "the process engine"),
     ("pid$target::step:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "both engines"),
     ("pid$target::step:entry { self->n = 1; } syscall::write:entry /self->n/ { }",
-     "the kernel engine: self->n is shared"),
+     "both engines: they can safely share self->n"),
     ("pid$target::step:entry { trace(curthread->pid); }", "the kernel engine: the clause at .* needs curthread"),
 ])
 def test_the_choice_of_engine_is_explained(fathom, compile_program, script, choice):

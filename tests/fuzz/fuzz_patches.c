@@ -97,7 +97,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct module module = {.bias = UINT64_C(1) << 40, .image = input_image(bytes, size)};
     struct module_plan plan = {&module, .area = module.bias - (1 << 20)};
     SCOPED(arena_free) struct arena arena = {0};
-    if (module.image && is_compact(module.image) && !is_refused(code_map_create(module.image, &arena, &plan.map))) {
+    if (module.image && is_compact(module.image) &&
+        !is_refused(code_map_create(module.image, NULL, &arena, &plan.map))) {
         /* The padding of the ELF header chooses the rest. */
         plan.map.is_go |= bytes[EI_PAD] & 1;
         add_sites(&plan, bytes[EI_PAD + 1], &arena);

@@ -93,11 +93,13 @@ static struct error *link_for_both_engines(const struct plan *plan, struct arena
     TRY(error);
     check_jumps(&program);
 
-    request.layers = (const char *const[]){"process", "common", NULL};
+    request.layers = (const char *const[]){"process", "common", "slots", NULL};
     TRY(link_program(plan->compilation, &request, arena, &program));
     SCOPED(text_free) struct text code = {0};
     text_append(&code, support_start, support_end - support_start);
-    MUST_SUCCEED(translate_program(&program, UINT64_C(1) << 40, false, &code, &(struct translation){0}));
+    const struct surroundings surroundings = {UINT64_C(1) << 40, layout.memory_size, layout.scratch_size, layout.lanes};
+    MUST_SUCCEED(
+        translate_program(&(struct translation_request){&program, surroundings}, &code, &(struct translation){0}));
     return NULL;
 }
 

@@ -135,10 +135,9 @@ static struct variable_table *table_holding(const struct lowering *lowering, con
 static struct operand read_dynamic(struct lowering *lowering, const struct object *object, struct operand to)
 {
     uint32_t table = table_of(lowering, object);
-    struct operand size = ir_constant(object->size);
-    if (table_holding(lowering, object)->holds_objects)
-        return IR_CALL_ON_TABLE(lowering->ir, "rt_object_read", table, SCRATCH, object->base, to, object->offset, size);
-    return IR_CALL_ON_TABLE(lowering->ir, "rt_variable_read", table, object->base, to, object->offset, size);
+    const char *function = table_holding(lowering, object)->holds_objects ? "rt_object_read" : "rt_variable_read";
+    return IR_CALL_ON_TABLE(lowering->ir, function, table, SCRATCH, object->base, to, object->offset,
+                            ir_constant(object->size));
 }
 
 static void write_dynamic(struct lowering *lowering, const struct object *object, struct operand from)
@@ -215,7 +214,7 @@ struct operand object_load(struct lowering *lowering, const struct object *objec
     if (!type_is_scalar(type))
         return object_bytes(lowering, object);
     if (is_whole_variable(object))
-        return IR_CALL_ON_TABLE(lowering->ir, "rt_variable_load", table_of(lowering, object), object->base);
+        return IR_CALL_ON_TABLE(lowering->ir, "rt_variable_load", table_of(lowering, object), SCRATCH, object->base);
     struct operand unit = load_unit(lowering, object);
     if (object->bit_width)
         return extract_bits(lowering, object, unit, object->bit_offset);
@@ -237,15 +236,17 @@ static void mark_thread(struct lowering *lowering, const struct object *object, 
     ir_place_label(ir, marked);
 }
 
-/* Into memory of ours at `to`. */
+/* Into memory of ours at `to`. A dynamic variable is copied whole, perhaps to where a process can read it, so it must
+ * keep nothing that an earlier firing left there. */
 static void store_at(struct lowering *lowering, const struct object *object, struct operand to, struct operand value)
 {
     const struct type *type = object->node->type;
+    bool may_keep_rest = object->node->kind == NODE_VARIABLE && object->space != OBJECT_DYNAMIC;
     if (type_is_scalar(type))
         ir_store(lowering->ir, to, smaller(object->size, sizeof(uint64_t)), value);
     else if (type_kind(type) == TYPE_STRING)
-        IR_CALL(lowering->ir, object->node->kind == NODE_VARIABLE ? "rt_string_store" : "rt_string_store_member", to,
-                value, ir_constant(object->size));
+        IR_CALL(lowering->ir, may_keep_rest ? "rt_string_store" : "rt_string_store_member", to, value,
+                ir_constant(object->size));
     else if (value.kind == OPERAND_CONSTANT && value.value == 0)
         lower_clear(lowering, to, object->size);
     else
@@ -264,10 +265,8 @@ static void store_dynamic(struct lowering *lowering, const struct object *object
         if (is_whole_variable(object)) {
             uint32_t has_value = ir_new_label(ir);
             ir_branch(ir, BPF_JNE, value, ir_constant(0), has_value);
-            if (table_holding(lowering, object)->holds_objects)
-                IR_CALL_ON_TABLE(ir, "rt_object_delete", table, SCRATCH, object->base);
-            else
-                IR_CALL_ON_TABLE(ir, "rt_variable_delete", table, object->base);
+            bool is_object = table_holding(lowering, object)->holds_objects;
+            IR_CALL_ON_TABLE(ir, is_object ? "rt_object_delete" : "rt_variable_delete", table, SCRATCH, object->base);
             ir_jump(ir, past);
             ir_place_label(ir, has_value);
         }

@@ -101,6 +101,7 @@ static void review(struct engine *base, const struct late_matcher *matcher)
 {
     struct kernel_engine *engine = kernel_engine_of(base);
     samples_tell(engine);
+    shared_map_review(engine);
     probed_processes_review(engine);
     late_modules_review(&engine->late_modules, matcher, &engine->setup.warner, &engine->arena);
 }
@@ -167,10 +168,12 @@ static struct error *set_up(struct kernel_engine *engine)
     struct probed_instructions instructions = {0};
     syscalls_add_tables(engine, dispatch);
     tracepoints_add_tables(engine);
+    shared_map_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
     probed_processes_add_tables(engine, &instructions);
     TRY(plan_memory(engine, cpus, instructions.count));
     TRY(maps_create(engine));
+    TRY(shared_map_create(engine));
     TRY(load_begin_and_end(engine));
     TRY(functions_attach(engine));
     TRY(samples_attach(engine));
@@ -196,6 +199,7 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         .tables_map = -1,
         .call_states_map = -1,
         .notices_map = -1,
+        .shared.map = -1,
         .request_program = -1,
     };
     engine->setup.probes = late_modules_start(&engine->late_modules, setup, &engine->arena);
@@ -234,4 +238,9 @@ bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct p
 int kernel_engine_memory(const struct engine *engine)
 {
     return ((const struct kernel_engine *)engine)->memory_map;
+}
+
+int kernel_engine_shared_map(const struct engine *engine)
+{
+    return ((const struct kernel_engine *)engine)->shared.map;
 }

@@ -10,3 +10,5 @@ bool kernel_engine_is_allowed(void);
 bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct processes *processes);
 /* The descriptor of its linear memory. */
 int kernel_engine_memory(const struct engine *engine);
+/* The same for the map of engine/sharing.h; or -1. */
+int kernel_engine_shared_map(const struct engine *engine);

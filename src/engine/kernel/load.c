@@ -59,12 +59,23 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
     const struct kernel_engine *engine = loading->engine;
     const struct program_request *request = loading->request;
     const struct storage *storage = &engine->setup.plan->compilation->storage;
+    const struct shared_map *shared = &engine->shared;
+    const struct layout *layout = &engine->engine.layout;
+    bool shares_speculations = engine->setup.sharing.has_speculations;
     bool has_table = table < engine->variable_maps.count;
     const struct {
         const char *name;
         struct link_value value;
     } symbols[] = {
         {"rt_memory", {LINK_MAP_VALUE, engine->memory_map}},
+        {"rt_slots", {LINK_MAP_VALUE, shared->map}},
+        {"slots_mask", {LINK_CONSTANT, shared->mask}},
+        {"sharing", {LINK_CONSTANT, shared->row}},
+        {"sharer_count", {LINK_CONSTANT, shared->process_count}},
+        {"shares_speculations", {LINK_CONSTANT, shares_speculations}},
+        {"rt_speculations", {LINK_MAP_VALUE, shares_speculations ? shared->map : engine->memory_map}},
+        {"speculations", {LINK_CONSTANT, shares_speculations ? 0 : layout->speculations}},
+        {"speculations_mask", {LINK_CONSTANT, shares_speculations ? shared->mask : layout->word_mask}},
         {"rt_notices", {LINK_MAP_VALUE, engine->notices_map}},
         {"rt_wakeups", {LINK_MAP, engine->engine.wakeups}},
         {"rt_buffers", {LINK_MAP, engine->buffers_map}},
@@ -73,6 +84,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"rt_table", {LINK_MAP, has_table ? engine->variable_maps.items[table] : -1}},
         {"table_value_size", {LINK_CONSTANT, has_table ? storage->tables.items[table].value_size : 0}},
         {"table_has_parts", {LINK_CONSTANT, has_table && storage->tables.items[table].has_parts}},
+        {"is_in_kernel", {LINK_CONSTANT, true}},
+        {"has_markers", {LINK_CONSTANT, true}},
         {"argument_count", {LINK_CONSTANT, request->service.argument_count}},
         {"dispatch", {LINK_CONSTANT, request->dispatch}},
         {"call_mark", {LINK_CONSTANT, engine->setup.call_mark}},
@@ -88,9 +101,9 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         }
     }
     out->kind = LINK_CONSTANT;
-    return layout_constant(&engine->engine.layout, name, &out->value)
-               ? NULL
-               : resolve_in_kernel(&engine->setup, name, &out->value);
+    if (has_table && shared->row && slot_table_constant(&shared->area.tables[table], name, &out->value))
+        return NULL;
+    return layout_constant(layout, name, &out->value) ? NULL : resolve_in_kernel(&engine->setup, name, &out->value);
 }
 
 /* The verifier takes a function alone only if BTF calls it global, and knows the context by its type's name. */
@@ -196,7 +209,12 @@ static struct error *load_linked(const struct program_request *request, const st
 struct error *load_program(struct kernel_engine *engine, const struct program_request *request, int *out)
 {
     const char *const layers[] = {request->speaks_for_others || engine->pid_namespace ? "task" : "",
-                                  request->can_sleep ? "sleeping" : "", "kernel", "common", NULL};
+                                  request->can_sleep ? "sleeping" : "",
+                                  "kernel",
+                                  "common",
+                                  "slots",
+                                  "sharing",
+                                  NULL};
     SCOPED(arena_free) struct arena arena = {0};
     struct loading loading = {engine, request};
     struct link_request linking = {
@@ -205,6 +223,7 @@ struct error *load_program(struct kernel_engine *engine, const struct program_re
         .driver = request->service.driver,
         .resolve = resolve,
         .context = &loading,
+        .shared_tables = engine->setup.sharing.tables,
     };
     struct linked_program program;
     if (request->service.needs & NEED_USER_WRITES)

@@ -149,6 +149,7 @@ void maps_destroy(struct kernel_engine *engine)
     descriptor_close(&engine->notices_map);
     descriptor_close(&engine->engine.wakeups);
     descriptor_close(&engine->memory_map);
+    descriptor_close(&engine->shared.map);
     descriptor_close(&engine->buffers_map);
     descriptor_close(&engine->tables_map);
     descriptor_close(&engine->call_states_map);

@@ -32,6 +32,14 @@ struct uprobes {
     uint32_t event_type;
 };
 
+struct shared_map {
+    int map;      /* or -1 */
+    uint32_t row; /* the offset of its rt_sharing, or 0 */
+    uint64_t mask, process_count;
+    struct slot_area area;
+    bool has_told; /* that the sharing has ended */
+};
+
 struct kernel_engine {
     struct engine engine;
     struct engine_setup setup;
@@ -41,6 +49,7 @@ struct kernel_engine {
     int memory_map, buffers_map, tables_map, notices_map;
     int call_states_map; /* see probe/kernel/syscall.c; or -1 */
     struct descriptors variable_maps;
+    struct shared_map shared;
     struct descriptors programs;
     struct descriptors links;
     struct samples *samples; /* or NULL */
@@ -73,6 +82,11 @@ MUST_CHECK struct error *maps_create(struct kernel_engine *engine);
 MUST_CHECK struct error *maps_create_call_states(struct kernel_engine *engine);
 void maps_destroy(struct kernel_engine *engine);
 void maps_count_values(const struct kernel_engine *engine, uint64_t *counts);
+
+/* shared_map.c */
+void shared_map_add_tables(struct kernel_engine *engine);
+MUST_CHECK struct error *shared_map_create(struct kernel_engine *engine);
+void shared_map_review(struct kernel_engine *engine);
 
 /* load.c. The engine owns the program. */
 MUST_CHECK struct error *load_program(struct kernel_engine *engine, const struct program_request *request, int *out);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static const char *const layers[] = {"process", "common", NULL};
+static const char *const layers[] = {"process", "common", "slots", NULL};
 
 struct assembly {
     const struct process_engine *engine;
@@ -18,34 +18,34 @@ struct assembly {
 static struct error *resolve(void *context, const char *name, uint32_t table, struct link_value *out)
 {
     static const struct slot_table no_slots;
-    static const struct variable_table no_sizes;
     const struct assembly *assembly = context;
     const struct process_engine *engine = assembly->engine;
     const struct addresses *addresses = assembly->addresses;
     const struct storage *storage = &engine->setup.plan->compilation->storage;
-    bool has_table = engine->slot_tables && table < storage->tables.count;
-    const struct slot_table *slots = has_table ? &engine->slot_tables[table] : &no_slots;
-    const struct variable_table *sizes = has_table ? &storage->tables.items[table] : &no_sizes;
+    const struct layout *layout = &engine->engine.layout;
+    bool has_table = engine->slots.tables && table < storage->tables.count;
+    bool shares_speculations = engine->setup.sharing.has_speculations;
     const struct {
         const char *name;
         uint64_t value;
     } symbols[] = {
         {"rt_memory", addresses->data},
-        {"rt_buffers", addresses->code + offsetof(struct support_parameters, buffers)},
-        {"rt_tables", addresses->code + offsetof(struct support_parameters, tables)},
-        {"rt_table", addresses->data + slots->offset},
-        {"table_homes", slots->homes},
-        {"table_window", slots->window},
-        {"table_near_mask", slots->near_mask},
-        {"table_slot_size", slots->slot_size},
-        {"table_key_size", sizes->key_size},
-        {"table_value_size", slots->value_size},
-        {"table_cells", slots->cells},
-        {"table_cell_count", slots->cell_count},
-        {"table_cell_size", slots->cell_size},
+        {"rt_buffers", addresses->data + engine->buffers_offset},
+        {"rt_tables", addresses->data + engine->tables_offset},
+        {"rt_slots", addresses->data + engine->slots_offset},
+        {"slots_mask", UINT64_MAX},
+        {"rt_speculations", addresses->data + (shares_speculations ? engine->slots_offset : layout->speculations)},
+        {"speculations", 0},
+        {"speculations_mask", UINT64_MAX},
+        {"shares_speculations", false}, /* which only the kernel's side must know */
+        {"sharing", 0},
+        {"reads_names", engine->reads_names},
+        {"reads_ids", engine->reads_ids},
         {"argument_count", assembly->service.argument_count},
         {"has_thread_variables", storage->has_thread_variables},
         {"raises", (engine->setup.plan->compilation->program->needs & NEED_SIGNALS) != 0},
+        {"has_markers", engine->has_markers},
+        {"is_in_kernel", false},
         {"is_in_tracer", assembly->is_in_tracer},
         {"hides_memory", assembly->is_in_tracer && engine->has_processes},
         {"follows", engine->follows},
@@ -66,7 +66,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
             return NULL;
         }
     }
-    return layout_constant(&engine->engine.layout, name, &out->value)
+    return slot_table_constant(has_table ? &engine->slots.tables[table] : &no_slots, name, &out->value) ||
+                   layout_constant(layout, name, &out->value)
                ? NULL
                : error_new("the process engine does not define %s", name);
 }
@@ -94,14 +95,35 @@ static bool has_linked(const struct linked_program *program, const char *name)
     return false;
 }
 
+static bool may_be_marker(const struct enabled_probe *enabled)
+{
+    return !string_starts_with(enabled->probe->name.provider, "pid");
+}
+
 /* A function's first six arguments and its result are in registers. A marker's may be anywhere. */
 static bool may_read_memory(const struct compilation *compilation, const struct enabled_probe *enabled)
 {
     VECTOR_EACH(clause, &enabled->clauses)
         if (compilation->clauses[*clause].needs & (NEED_USER_MEMORY | NEED_USER_STACK))
             return true;
-    bool is_of_function = string_starts_with(enabled->probe->name.provider, "pid");
-    return enabled->arguments_used >> (is_of_function ? 6 : 0);
+    return enabled->arguments_used >> (may_be_marker(enabled) ? 0 : ARGUMENT_REGISTERS);
+}
+
+static bool has_marker_site(const struct enabled_probe *enabled)
+{
+    VECTOR_EACH(site, &enabled->probe->sites)
+        if (site->kind == SITE_INSTRUCTION && site->instruction.role == INSTRUCTION_MARKER)
+            return true;
+    return false;
+}
+
+/* At a function's entry, or at its return. */
+static uint32_t registers_of_arguments(uint32_t arguments)
+{
+    uint32_t registers = (arguments >> 1 & 1) << REGISTER_RESULT | (arguments >> 2 & 1) << REGISTER_SECOND_RESULT;
+    for (unsigned index = 0; index < ARGUMENT_REGISTERS; index++)
+        registers |= (arguments >> index & 1) << register_of_argument(index);
+    return registers;
 }
 
 struct error *assemble_find_needs(struct process_engine *engine)
@@ -111,12 +133,18 @@ struct error *assemble_find_needs(struct process_engine *engine)
     TRY(link_for(engine, BY_SITE, &(struct addresses){0}, &arena, &program));
     engine->reads_registers = has_linked(&program, "rt_user_register") || engine->setup.follows_goroutines;
     engine->reads_memory = engine->setup.follows_goroutines;
+    engine->reads_names = has_linked(&program, "rt_execname");
+    engine->reads_ids = has_linked(&program, "rt_uid") || has_linked(&program, "rt_gid");
+    uint32_t arguments = 0;
     VECTOR_EACH(enabled, &engine->setup.probes) {
         if (!enabled_is_in_process(*enabled))
             continue;
-        engine->reads_registers |= (*enabled)->arguments_used != 0;
+        engine->has_markers |= may_be_marker(*enabled) || has_marker_site(*enabled);
+        arguments |= (*enabled)->arguments_used;
         engine->reads_memory |= may_read_memory(engine->setup.plan->compilation, *enabled);
     }
+    engine->reads_registers |= engine->has_markers && arguments;
+    engine->noted_registers = engine->reads_registers ? 0 : registers_of_arguments(arguments);
     return NULL;
 }
 
@@ -132,11 +160,16 @@ static struct error *translate_all(const struct process_engine *engine, bool is_
     *out = (struct assembled){0};
     TRY(link_for(engine, is_for_requests ? BY_REQUEST : BY_SITE, addresses, &arena, &program));
     text_append(code, support_start, support_end - support_start);
-    TRY(translate_program(&program, addresses->data, is_for_requests, code, &out->main));
+    const struct layout *layout = &engine->engine.layout;
+    struct translation_request request = {&program, {addresses->data, layout->memory_size}};
     if (is_for_requests)
-        return NULL;
+        return translate_program(&request, code, &out->main);
+    struct translation_request for_sites = {&program, request.surroundings, engine->noted_registers};
+    for_sites.surroundings.scratch_size = layout->scratch_size;
+    for_sites.surroundings.last_scratch = layout_scratch(layout, layout->lane_count - 1, layout->levels - 1);
+    TRY(translate_program(&for_sites, code, &out->main));
     TRY(link_for(engine, BY_WATCH, addresses, &arena, &program));
-    return translate_program(&program, addresses->data, false, code, &out->watch);
+    return translate_program(&request, code, &out->watch);
 }
 
 static uint64_t power_of_two_from(uint64_t size)
@@ -146,18 +179,18 @@ static uint64_t power_of_two_from(uint64_t size)
 
 static uint64_t stack_needed(const struct assembled *assembled)
 {
-    return HEAD_SIZE + larger(assembled->main.stack_size, assembled->watch.stack_size) + 2 * HELPER_STACK_SIZE;
+    return larger(assembled->main.stack_size, HEAD_SIZE + assembled->watch.stack_size);
 }
 
-/* How long the code is depends a little on the addresses in it. */
+/* How long the code is, and how much stack it needs, depend a little on the addresses in it. */
 struct error *assemble_measure(struct process_engine *engine)
 {
     const uint64_t far = UINT64_C(1) << 44;
     SCOPED(text_free) struct text code = {0};
     struct assembled assembled;
-    TRY(translate_all(engine, false, &(struct addresses){far, 2 * far, 3 * far}, &code, &assembled));
+    TRY(translate_all(engine, false, &(struct addresses){far, 2 * far, far - (1 << 24)}, &code, &assembled));
     engine->code_size_limit = 2 * code.length;
-    engine->stack_size = power_of_two_from(stack_needed(&assembled));
+    engine->stack_size = power_of_two_from(stack_needed(&assembled) * 9 / 8 + HELPER_STACK_SIZE);
     return NULL;
 }
 
@@ -191,6 +224,21 @@ static struct rseq_cs sequence_of(const struct addresses *addresses, const char 
                             .abort_ip = addresses->code + (abort - support_start)};
 }
 
+/* A stack keeps its scratch area, so those that CPUs own are few enough to leave most scratch areas to the others. */
+static void describe_locks(const struct process_engine *engine, const struct addresses *addresses,
+                           struct support_parameters *parameters)
+{
+    const struct layout *layout = &engine->engine.layout;
+    parameters->locks = addresses->gate + sizeof(struct rt_gate);
+    parameters->lock_count = engine->stack_count >> engine->has_own_stacks;
+    parameters->lock_spacing = sizeof(struct rt_stack_lock) << engine->has_own_stacks;
+    parameters->locks_mask = (parameters->lock_count - 1) * parameters->lock_spacing;
+    parameters->lock_step = (layout->lane_count | 1) * parameters->lock_spacing;
+    parameters->owning_cpus = engine->has_own_stacks ? smaller(layout->lane_count, RT_OWNING_CPUS) : 0;
+    parameters->own_step = layout->lane_count * parameters->lock_spacing;
+    parameters->own_end = parameters->locks + layout->levels / 3 * parameters->own_step;
+}
+
 static void describe_stacks(const struct process_engine *engine, const struct addresses *addresses, size_t code_size,
                             struct support_parameters *parameters)
 {
@@ -201,11 +249,10 @@ static void describe_stacks(const struct process_engine *engine, const struct ad
     parameters->atomic_count_sequence =
         sequence_of(addresses, support_count_atomically_start,
                     support_count_atomically_end - support_count_atomically_start, support_count_abort);
-    parameters->locks = addresses->gate + sizeof(struct rt_gate);
-    parameters->locks_mask = engine->stack_count * sizeof(struct rt_stack_lock) - 1;
-    parameters->lock_step = (engine->engine.layout.lane_count | 1) * sizeof(struct rt_stack_lock);
+    parameters->lock_sequence =
+        sequence_of(addresses, support_lock_start, support_lock_end - support_lock_start, support_lock_abort);
+    describe_locks(engine, addresses, parameters);
     parameters->stacks = assemble_first_stack(engine, addresses);
-    parameters->stack_count = engine->stack_count;
     parameters->stack_size = assemble_stack_size(engine, addresses->is_go);
     parameters->stack_scale = parameters->stack_size / sizeof(struct rt_stack_lock);
     parameters->stack_mask = -parameters->stack_size;
@@ -225,7 +272,7 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .timebase = engine->timebase.shared ? addresses->data + engine->timebase_offset : 0,
         .memory = addresses->data,
         .lanes = addresses->data + layout->lanes,
-        .entry = addresses->code + assembled.main.entry,
+        .exit = addresses->code + assembled.main.exit,
         .clock = addresses->clock,
         .watch = addresses->code + assembled.watch.entry,
         .reads_registers = engine->reads_registers,
@@ -236,8 +283,6 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .call_mark = engine->setup.call_mark,
         .needs_polling = addresses->data + engine->mailbox_offset + offsetof(struct rt_mailbox, needs_polling),
         .stack_size = align_up(stack_needed(&assembled), 16),
-        .buffers = {addresses->data + engine->buffers_offset, layout->buffer_stride, layout->lane_count},
-        .tables = {addresses->data + engine->tables_offset, layout->table_stride, 2 * layout->lane_count},
     };
     if (!is_for_requests)
         describe_stacks(engine, addresses, code->length, &parameters);
@@ -259,8 +304,8 @@ uint64_t assemble_find_clock(struct process *process)
 bool assemble_has_function(const char *name)
 {
     for (const struct code *code = runtime_functions; code < runtime_functions + runtime_function_count; code++)
-        if (string_equals(code->name, name) &&
-            (string_equals(code->layer, layers[0]) || string_equals(code->layer, layers[1])))
-            return true;
+        for (const char *const *layer = layers; *layer; layer++)
+            if (string_equals(code->name, name) && string_equals(code->layer, *layer))
+                return true;
     return false;
 }

@@ -3,7 +3,7 @@
 
 #include "engine/process/state.h"
 
-/* Sets `reads_registers` and `reads_memory`. */
+/* Sets what the engine knows of the registers and the memory that the clauses read. */
 MUST_CHECK struct error *assemble_find_needs(struct process_engine *engine);
 /* Sets `code_size_limit`, and the number and size of the probe stacks. */
 MUST_CHECK struct error *assemble_measure(struct process_engine *engine);

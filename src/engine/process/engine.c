@@ -97,6 +97,11 @@ static void destroy(struct engine *base)
 static const struct engine_operations operations = {fire,  start,  detach,         count_missed, count_values,
                                                     serve, review, count_children, destroy};
 
+bool process_engine_has(const char *function)
+{
+    return assemble_has_function(function);
+}
+
 const char *process_engine_lacks(const struct compiled_clause *clause)
 {
     if (clause->needs & NEED_KERNEL_MEMORY)
@@ -114,8 +119,8 @@ struct error *process_engine_preflight(const struct engine_setup *setup, struct 
                                        struct site_coverage *coverage)
 {
     struct process_engine *engine = memory_allocate(1, sizeof *engine);
-    *engine = (struct process_engine){
-        .engine.operations = &operations, .setup = *setup, .data_file = -1, .globals_map = -1, .engine.calls = -1};
+    *engine =
+        (struct process_engine){.engine.operations = &operations, .setup = *setup, .data_file = -1, .engine.calls = -1};
     engine->start_time = clock_read(CLOCK_BOOTTIME) / (SECOND / sysconf(_SC_CLK_TCK));
     engine->follows = setup->plan->compilation->program->options->follow;
     struct error *error = preflight_processes(engine, coverage);
@@ -126,11 +131,10 @@ struct error *process_engine_preflight(const struct engine_setup *setup, struct 
     return error;
 }
 
-struct error *process_engine_attach(struct engine *base, bool is_alone, int globals)
+struct error *process_engine_attach(struct engine *base, bool is_alone, int globals, int shared)
 {
     struct process_engine *engine = process_engine_of(base);
-    engine->globals_map = globals;
-    TRY(shared_memory_create(engine));
+    TRY(shared_memory_create(engine, globals, shared));
     if (engine->has_processes && is_alone && timebase_is_possible())
         timebase_start(&engine->timebase, (struct support_timebase *)(base->memory + engine->timebase_offset));
     TRY(tracer_probes_load(engine));

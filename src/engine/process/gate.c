@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "engine/process/follow/mailbox.h"
 #include "engine/process/patch/file_ranges.h"
+#include "engine/process/patch/watches.h"
 #include "machine/counter.h"
 #include "machine/thread_registers.h"
 #include "target/process/known_filters.h"
@@ -191,7 +192,8 @@ static uint64_t find_sequence_offset(const struct injector *injector)
 
 /* A process that has run unwatched may have confined itself, or unmapped any page. A child that has come to no site yet
  * has done neither, so the restrictions that it inherited still hold. */
-bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector)
+bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector,
+               bool is_new)
 {
     SCOPED(memory_release) struct rt_gate *gate = memory_allocate(1, sizeof *gate);
     if (!injector_read(injector, tracee->addresses.gate, gate, offsetof(struct rt_gate, readable)))
@@ -200,15 +202,17 @@ bool gate_open(const struct process_engine *engine, const struct tracee *tracee,
     if (gate->state != RT_GATE_OPEN && !(gate->state == RT_GATE_NEW && tracee->state == TRACEE_NEWBORN))
         gate->passing.imposed = RT_NOTHING_ALLOWED;
     gate->state = RT_GATE_OPEN;
+    gate->lasting.imposed = is_new ? 0 : gate->lasting.imposed;
     gate->process = process_id(tracee->process);
     gate->file_epoch += forgets_pages;
     return injector_write(injector, tracee->addresses.gate, gate,
-                          forgets_pages ? sizeof *gate : offsetof(struct rt_gate, readable));
+                          forgets_pages ? offsetof(struct rt_gate, remembered) : offsetof(struct rt_gate, readable));
 }
 
 struct error *gate_examine(const struct process_engine *engine, const struct tracee *tracee, struct injector *injector)
 {
     uint32_t restrictions = tracee->is_unwatchable ? RT_NOTHING_ALLOWED : 0;
+    restrictions |= tracee->watched & WATCHED_NOT_IDENTITY ? RT_NO_REMEMBERING : 0;
     if (gate_awaits_examination(tracee)) {
         TRY(ask_threads(tracee, injector, &restrictions));
         restrictions |= gate_judge_filters(tracee->process, injector);
@@ -218,9 +222,12 @@ struct error *gate_examine(const struct process_engine *engine, const struct tra
         return error_numbered(EAGAIN, error_new("process %d has run another program while it was being prepared",
                                                 process_id(tracee->process)));
     gate.lasting.imposed |= restrictions | (engine->reads_memory ? 0 : RT_NO_READS_IN_PLACE);
+    gate.identity_epoch++;
+    gate.may_remember = gate.passing.imposed ? 0 : gate.may_remember;
     gate.passing = (struct rt_restrictions){0};
     gate.thread_offset = find_thread_offset(injector);
     gate.sequence_offset = gate.thread_offset ? find_sequence_offset(injector) : 0;
+    gate.plain_offset = gate.sequence_offset;
     if (gate.lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
         mailbox_start_polling(engine->mailbox);
     injector_write(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count));

@@ -9,8 +9,10 @@
 uint32_t gate_judge_filter(struct tracee *tracee, uint64_t address);
 uint32_t gate_judge_filters(struct process *process, const struct injector *injector);
 
-/* Lets the probes run. In a process that was not being watched, they must ask for everything until it is examined. */
-bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector);
+/* Lets the probes run. In a process that was not being watched, they must ask for everything until it is examined.
+ * `is_new` says that the gate has just been mapped, and has kept every firing out so far. */
+bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector,
+               bool is_new);
 /* Finds what the probes may do. The threads may run meanwhile, so the watches must be in place. */
 MUST_CHECK struct error *gate_examine(const struct process_engine *engine, const struct tracee *tracee,
                                       struct injector *injector);

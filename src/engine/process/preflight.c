@@ -49,14 +49,19 @@ struct error *preflight_check_patchable(const struct tracee *tracee, const struc
     return NULL;
 }
 
+static unsigned kinds_to_watch(const struct process_engine *engine)
+{
+    return WATCHED_SANDBOX | WATCHED_LOADER | (engine->reads_memory ? WATCHED_MAPPINGS : 0) |
+           (engine->reads_names ? WATCHED_NAMES : 0) | (engine->reads_ids ? WATCHED_IDS : 0) |
+           (engine->follows ? WATCHED_CHILDREN : WATCHED_LEAVING);
+}
+
 struct error *preflight_watches(const struct process_engine *engine, struct tracee *tracee, const struct module *module)
 {
-    unsigned kinds = WATCHED_SANDBOX | WATCHED_LOADER | (engine->reads_memory ? WATCHED_MAPPINGS : 0);
-    kinds |= engine->follows ? WATCHED_CHILDREN : WATCHED_LEAVING;
     bool has_calls = module->image && system_call_sites_of(module->image)->count;
     struct error *error = has_calls ? preflight_check_patchable(tracee, module) : NULL;
     if (!error)
-        error = watches_add(&tracee->patch_plan, module, kinds, &tracee->watched);
+        error = watches_add(&tracee->patch_plan, module, kinds_to_watch(engine), &tracee->watched);
     tracee->is_unwatchable |= error != NULL;
     return error;
 }
@@ -112,6 +117,8 @@ static struct error *preflight_tracee(struct process_engine *engine, struct trac
             elf_image_is_go(instruction->site->file->module->image))
             return error_new("process %d is a Go program that is already running", process_id(process));
     patch_plan_expect(&tracee->patch_plan, instructions);
+    VECTOR_EACH(area, &tracee->areas)
+        watches_expect(&tracee->patch_plan, area->module, kinds_to_watch(engine));
     VECTOR_EACH(area, &tracee->areas) {
         struct error *error = preflight_watches(engine, tracee, area->module);
         if (error && engine->setup.has_alternative)

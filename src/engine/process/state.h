@@ -8,13 +8,10 @@
 #include "engine/process/storage/timebase.h"
 #include "engine/process/tracee.h"
 
-/* A table of dynamic variables. */
-struct slot_table {
-    uint64_t offset; /* in the file */
-    uint64_t count, slot_size;
-    uint64_t homes, window, near_mask; /* see probe/process/slots.h */
-    uint64_t value_size;
-    uint64_t cells, cell_count, cell_size; /* see probe/process/global_array_values.c; the first is from `offset` */
+/* A map of the kernel engine's, whose first pages take the place of some of the memory file's. */
+struct overlay {
+    int map;
+    uint64_t offset, size;
 };
 
 struct process_engine {
@@ -23,10 +20,13 @@ struct process_engine {
     struct arena arena;
 
     /* What the script needs */
-    bool has_processes, follows, reads_registers, reads_memory;
-    bool awaits; /* as some tracee does, or did */
+    bool has_processes, follows, reads_memory, reads_names, reads_ids, has_markers;
+    bool reads_registers;     /* any of them; otherwise only the next */
+    uint32_t noted_registers; /* a bit for each */
+    bool awaits;              /* as some tracee does, or did */
     uint64_t code_size_limit;
     uint64_t stack_count, stack_size; /* of the probe stacks in each process */
+    bool has_own_stacks;              /* half of them are for one CPU each: see struct rt_stack_lock */
 
     struct tracees tracees;
     /* A child that was not followed is found by these: it is younger than the trace, and maps one of the files. */
@@ -37,14 +37,14 @@ struct process_engine {
 
     /* The memory file */
     int data_file;
-    uint64_t data_size, buffers_offset, tables_offset, counters_offset, mailbox_offset, timebase_offset;
+    uint64_t data_size, buffers_offset, tables_offset, counters_offset, slots_offset, mailbox_offset, timebase_offset;
     uint64_t published; /* how much of the compilation's data is in it */
     struct rt_mailbox *mailbox;
     struct timebase timebase;
     bool are_buffers_resident;
-    struct slot_table *slot_tables;
-    int globals_map; /* the kernel engine's memory, whose first pages replace ours; or -1 */
-    uint64_t globals_size;
+    struct slot_area slots;
+    struct overlay overlays[2];
+    size_t overlay_count;
 
     /* Each of these belongs to one module. */
     struct tracer_probes *tracer_probes;

@@ -13,7 +13,6 @@
 
 struct injector;
 
-/* What helper_lookup() takes for a map. Only the tracer's own code checks the count. */
 struct support_array {
     uint64_t address, stride, count;
 };
@@ -32,32 +31,39 @@ struct support_timebase {
 /* The code starts with these. Addresses are as the process has them. */
 struct support_parameters {
     struct rseq_cs sequence; /* of reads in place */
-    struct rseq_cs count_sequence, atomic_count_sequence;
+    struct rseq_cs count_sequence, atomic_count_sequence, lock_sequence;
     uint64_t gate;
     uint64_t timebase; /* a struct support_timebase; or 0 */
     uint64_t memory;
     uint64_t lanes;
-    uint64_t entry; /* rt_on_site(), or rt_on_request() */
+    uint64_t exit;  /* see struct translation */
     uint64_t clock; /* the vDSO's clock_gettime() */
     uint64_t watch; /* rt_on_watch() */
     struct support_features features;
-    uint64_t reads_registers;      /* SITE_READS_REGISTERS if a clause does */
+    uint64_t reads_registers;      /* SITE_READS_REGISTERS if a clause may read any */
     uint64_t shares_scratch;       /* with other processes, so that none can be reserved */
     struct support_array counters; /* a row for each CPU */
     uint64_t call_mark;            /* see struct engine_setup */
     uint64_t needs_polling;        /* the address of that member of the mailbox */
     uint64_t locks;
-    uint64_t locks_mask; /* in bytes; their number is a power of two */
-    uint64_t lock_step;  /* in bytes: an odd number of locks, and one at least for each lane */
-    uint64_t stacks, stack_count;
+    /* Of the locks that any thread may take. The first three are in bytes. */
+    uint64_t lock_spacing;
+    uint64_t locks_mask; /* their number is a power of two */
+    uint64_t lock_step;  /* an odd number of them, and one at least for each lane */
+    uint64_t lock_count;
+    /* Of those that CPUs own: how many CPUs have any, the bytes between two of one CPU, and where the last ends */
+    uint64_t owning_cpus, own_step, own_end;
+    uint64_t stacks;
     uint64_t stack_size, stack_scale, stack_mask; /* a power of two; that over the size of a lock; its negation */
     uint64_t moves_sp;                            /* to the top of the probe stack */
-    struct support_array buffers, tables;
 };
 
 extern const char support_start[], support_end[];
 /* The ways in: from a trampoline, and from the tracer's own C with four arguments. */
 extern const char support_fire[], support_request[];
+/* Quicker than support_fire, for code that only threads run that have registered for restartable sequences. Then the
+ * bounds of its sequence. */
+extern const char support_fire_plainly[], support_lock_start[], support_lock_end[], support_lock_abort[];
 /* The ways in from the trampoline of a site that only counts, each with the bounds of its restartable sequence. */
 extern const char support_count[], support_count_start[], support_count_end[], support_count_abort[];
 extern const char support_count_atomically[], support_count_atomically_start[], support_count_atomically_end[];

@@ -24,22 +24,16 @@ struct error *tracer_probes_load(struct process_engine *engine)
         return error_system(errno, "cannot allocate memory for the code");
     *probes = (struct tracer_probes){{RT_GATE_OPEN, getpid()}};
     engine->tracer_probes = probes;
-    struct addresses addresses = {.data = (uintptr_t)engine->engine.memory,
-                                  .code = (uintptr_t)engine->engine.memory + engine->data_size,
-                                  .gate = (uintptr_t)&probes->gate,
-                                  .clock = (uintptr_t)clock_gettime};
+    struct addresses addresses = {
+        .data = (uintptr_t)engine->engine.memory, .gate = (uintptr_t)&probes->gate, .clock = (uintptr_t)clock_gettime};
     SCOPED(text_free) struct text code = {0};
-    /* The first translation only measures, with an address that is as long as the real one. */
     TRY(assemble_program(engine, true, &addresses, &code));
     void *memory = mmap(NULL, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return error_system(errno, "cannot allocate memory for the code");
     probes->code = memory;
     probes->code_size = code.length;
-    addresses.code = (uintptr_t)memory;
-    text_truncate(&code, 0);
-    TRY(assemble_program(engine, true, &addresses, &code));
-    memcpy(memory, code.bytes, smaller(code.length, probes->code_size));
+    memcpy(memory, code.bytes, code.length);
     probes->run = (__typeof__(probes->run))(probes->code + (support_request - support_start));
     return mprotect(memory, probes->code_size, PROT_READ | PROT_EXEC) == 0
                ? NULL

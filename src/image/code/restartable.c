@@ -10,7 +10,7 @@
 #include <linux/rseq.h>
 #include <string.h>
 
-enum { LONGEST_SEQUENCE = 1 << 16, ALL_FLAGS = 7, STEPS_TO_RETRY = 8 };
+enum { LONGEST_SEQUENCE = 1 << 16, ALL_FLAGS = 7, STEPS_TO_RETRY = 8, CHUNK = 128 << 10 };
 
 struct search {
     struct elf_image *image;
@@ -120,15 +120,22 @@ static void find_handlers(const struct search *search, const struct segment *seg
     }
 }
 
+/* A segment that has relocations is taken whole, and any other in parts that overlap. */
 static void search_segments(const struct search *search, bool only_code,
                             void (*find)(const struct search *, const struct segment *, uint8_t *, size_t))
 {
-    enum { LARGEST_SEGMENT = 1 << 30 };
+    enum { LARGEST_SEGMENT = 1 << 30, OVERLAP = sizeof(struct rseq_cs) - 1 };
     VECTOR_EACH(segment, elf_image_segments(search->image)) {
         if ((only_code && !segment->executable) || segment->file_size > LARGEST_SEGMENT)
             continue;
-        SCOPED(memory_release) uint8_t *bytes = memory_resize(NULL, segment->file_size + sizeof(uint64_t), 1);
-        find(search, segment, bytes, elf_image_read(search->image, segment->address, bytes, segment->file_size));
+        uint64_t step = segment->writable ? segment->file_size : CHUNK;
+        SCOPED(memory_release) uint8_t *bytes = memory_resize(NULL, step + OVERLAP + sizeof(uint64_t), 1);
+        for (uint64_t done = 0; done < segment->file_size; done += step) {
+            struct segment part = *segment;
+            part.address += done;
+            part.file_size = elf_image_read(search->image, part.address, bytes, step + OVERLAP);
+            find(search, &part, bytes, part.file_size);
+        }
     }
 }
 

@@ -5,10 +5,6 @@
 #include "image/code/code_range.h"
 #include "image/elf/elf_image.h"
 
-struct code_ranges {
-    VECTOR_OF(struct code_range);
-};
-
 /* Each sequence with the last byte of the instruction before it, which announces it; and the signature of each abort
  * handler. They live as long as the image. */
 const struct code_ranges *restartable_ranges_of(struct elf_image *image);

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
+enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70, SHORTEST_ENTRY = 16 };
 
 struct frames {
     struct frame_ranges ranges;
@@ -101,7 +101,10 @@ static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t addres
     const unsigned char *identity = elf64_getehdr(elf_image_handle(image))->e_ident;
     SCOPED(arena_free) struct arena temporary = {0};
     struct table commons = {0};
-    struct table checked = {0};
+    /* Each has room for the most that there can be, and takes memory only for what there is. */
+    size_t most = data->d_size / SHORTEST_ENTRY + 1;
+    struct checked_entries checked = {ARENA_ARRAY(&temporary, uint64_t, most), 0, most};
+    *ranges = (struct frame_ranges){ARENA_ARRAY(arena, struct frame_range, most), 0, most};
     bool is_bounded = true;
     Dwarf_CFI_Entry entry;
     Dwarf_Off offset = 0;
@@ -113,7 +116,7 @@ static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t addres
         }
         const struct common_entry *common = table_find(&commons, &entry.fde.CIE_pointer, sizeof offset);
         is_bounded = is_bounded && common && entry_is_bounded(&entry.fde, common);
-        *table_slot(&checked, &temporary, &(uint64_t){address + offset}, sizeof address) = image;
+        VECTOR_PUSH(&temporary, &checked, address + offset);
         struct frame_range range;
         if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
             continue;
@@ -133,6 +136,14 @@ static int compare_ranges(const void *left, const void *right)
     return compare_numbers(first->start, second->start);
 }
 
+static bool are_in_order(const struct frame_ranges *ranges)
+{
+    for (size_t index = 1; index < ranges->count; index++)
+        if (ranges->items[index].start < ranges->items[index - 1].start)
+            return false;
+    return true;
+}
+
 static void *read_frames(struct elf_image *image, struct arena *arena)
 {
     struct frames *frames = ARENA_NEW(arena, struct frames);
@@ -143,7 +154,8 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
         return frames;
     bool is_bounded = read_ranges(image, data, header.sh_addr, arena, &frames->ranges);
     if (frames->ranges.count) {
-        qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
+        if (!are_in_order(&frames->ranges))
+            qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
         frames->rules = is_bounded ? dwarf_getcfi_elf(elf_image_handle(image)) : NULL;
     }
     return frames;

@@ -1,5 +1,7 @@
 #include "image/unwind/eh_frame_check.h"
 
+#include "base/order.h"
+
 #include <dwarf.h>
 
 enum { MOST_REGISTERS = 256, MOST_STATES = 64, PRIMARY_MASK = 0xc0 };
@@ -62,7 +64,7 @@ bool frame_program_is_bounded(struct cursor program, size_t address_size)
 }
 
 /* In the one form that linkers write: a version and three encodings, where .eh_frame is, and perhaps a table. */
-static bool index_is_sound(struct cursor index, uint64_t address, const struct table *checked)
+static bool index_is_sound(struct cursor index, uint64_t address, const struct checked_entries *checked)
 {
     const uint8_t *head = cursor_take(&index, 8);
     if (!head || head[2] == DW_EH_PE_omit)
@@ -71,12 +73,13 @@ static bool index_is_sound(struct cursor index, uint64_t address, const struct t
                     head[3] == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
     for (uint64_t left = cursor_integer(&index, 4); is_sound && left; left--) {
         uint64_t entry = address + (int32_t)(cursor_integer(&index, 8) >> 32);
-        is_sound = !index.failed && table_find(checked, &entry, sizeof entry);
+        size_t count = count_keys_up_to(checked->items, checked->count, sizeof entry, 0, entry);
+        is_sound = !index.failed && count && checked->items[count - 1] == entry;
     }
     return is_sound;
 }
 
-bool frame_index_is_sound(const struct elf_image *image, const struct table *checked)
+bool frame_index_is_sound(const struct elf_image *image, const struct checked_entries *checked)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_image_next_named(image, section, ".eh_frame_hdr", &header));) {

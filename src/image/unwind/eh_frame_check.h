@@ -3,11 +3,14 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/table.h"
 #include "image/elf/elf_image.h"
 
 /* For the instructions of a CIE or an FDE. */
 bool frame_program_is_bounded(struct cursor program, size_t address_size);
 
-/* libdw finds an FDE through .eh_frame_hdr, which must lead only to those in `checked`: by their address, as loaded. */
-bool frame_index_is_sound(const struct elf_image *image, const struct table *checked);
+struct checked_entries {
+    VECTOR_OF(uint64_t); /* the addresses of FDEs, as loaded; in order */
+};
+
+/* libdw finds an FDE through .eh_frame_hdr, which must lead only to those in `checked`. */
+bool frame_index_is_sound(const struct elf_image *image, const struct checked_entries *checked);

@@ -52,9 +52,9 @@ RT_INLINE void combine(u64 *words, u64 combiner, s64 value)
  * a process, all but the first few share their entries. The kernel's verifier never reaches this loop. */
 RT_INLINE void combine_atomically(u64 *words, u64 combiner, s64 value)
 {
-    if (!keeps_extreme(combiner))
+    if (!keeps_extreme(combiner) && value)
         __sync_fetch_and_add(&words[1], value);
-    else
+    else if (keeps_extreme(combiner))
         for (s64 old; old = (s64)RT_READ(words[1]), combiner == RT_COMBINE_MIN ? value < old : value > old;)
             __sync_val_compare_and_swap(&words[1], old, value);
     if (combiner == RT_COMBINE_SQUARES) {
@@ -78,67 +78,92 @@ u64 rt_aggregate_slot(u64 scratch, u64 slot, u64 combiner, s64 value)
     return 0;
 }
 
-struct key {
-    u64 start, hash, table, entry, differs;
-};
-
 RT_INLINE u64 mix(u64 hash, u64 word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 29;
 }
 
-RT_LOOP(hash_word, struct key)
+RT_INLINE u8 *table_of(const struct rt_scratch *firing)
 {
-    state->hash = mix(state->hash, *(u64 *)rt_at(state->start + 8 * (SHORT_WORDS + index)));
-    return true;
-}
-
-RT_INLINE void hash_key(struct key *key, u64 count)
-{
-    const u64 *words = rt_at(key->start);
-    u64 hash = count;
-    for (u64 index = 0; index < SHORT_WORDS && index < count; index++)
-        hash = mix(hash, words[index]);
-    key->hash = hash;
-    if (count > SHORT_WORDS)
-        rt_repeat(count - SHORT_WORDS, hash_word, key);
+    return rt_element(rt_tables, 2 * firing->lane_index + firing->generation, 2 * RT_CONSTANT(lane_count),
+                      RT_CONSTANT(table_stride));
 }
 
 /* The table has room for the largest entry after its end. */
 RT_INLINE void *in_table(u8 *table, u64 offset)
 {
     RT_PIN(offset);
-    return offset < RT_CONSTANT(table_size) ? table + offset : table;
+    return RT_SELDOM(offset >= RT_CONSTANT(table_size)) ? table : table + offset;
 }
 
-RT_LOOP(compare_word, struct key)
+RT_INLINE u32 *chain_of(u8 *table, u64 hash)
 {
-    u32 table_index = state->table;
-    u8 *table = helper_lookup(rt_tables, &table_index);
+    return in_table(table, sizeof(struct rt_table) + sizeof(u32) * (hash >> 32 & RT_CONSTANT(chain_mask)));
+}
+
+/* The words of a key after the first SHORT_WORDS. */
+struct rest {
+    u64 scratch, start, entry, result;
+};
+
+RT_LOOP(hash_word, struct rest)
+{
+    state->result = mix(state->result, *(u64 *)rt_at(state->start + 8 * (SHORT_WORDS + index)));
+    return true;
+}
+
+RT_COLD u64 rt_hash_rest(u64 scratch, u64 start, u64 size, u64 hash)
+{
+    struct rest *rest = rt_loop_state(scratch);
+    *rest = (struct rest){.start = start, .result = hash};
+    rt_repeat(size / 8 - SHORT_WORDS, hash_word, rest);
+    return rest->result;
+}
+
+RT_LOOP(compare_word, struct rest)
+{
+    u8 *table = table_of(rt_scratch(state->scratch));
     index += SHORT_WORDS;
-    state->differs = !table || *(u64 *)in_table(table, state->entry + sizeof(struct rt_entry) + 8 * index) !=
-                                   *(u64 *)rt_at(state->start + 8 * index);
-    return !state->differs;
+    state->result = !table || *(u64 *)in_table(table, state->entry + sizeof(struct rt_entry) + 8 * index) !=
+                                  *(u64 *)rt_at(state->start + 8 * index);
+    return !state->result;
 }
 
-RT_INLINE bool holds_key(u8 *table, struct key *key, u64 count)
+RT_COLD u64 rt_rest_differs(u64 scratch, u64 start, u64 size, u64 entry)
 {
-    const u64 *mine = rt_at(key->start);
-    const u64 *its = (u64 *)((struct rt_entry *)in_table(table, key->entry) + 1);
+    struct rest *rest = rt_loop_state(scratch);
+    *rest = (struct rest){scratch, start, entry, 0};
+    rt_repeat(size / 8 - SHORT_WORDS, compare_word, rest);
+    return rest->result;
+}
+
+/* Runs a statement for each of a key's first words. */
+#define EACH_SHORT_WORD(size, statement)                                                                               \
+    _Pragma("unroll") for (u64 index = 0; index < SHORT_WORDS; index++) if (!index || 8 * index < (size)) statement
+
+RT_INLINE u64 hash_key(u64 scratch, u64 start, u64 size)
+{
+    const u64 *words = rt_at(start);
+    u64 hash = size;
+    EACH_SHORT_WORD(size, hash = mix(hash, words[index]));
+    return size > 8 * SHORT_WORDS ? rt_hash_rest(scratch, start, size, hash) : hash;
+}
+
+RT_INLINE bool holds_key(u64 scratch, u8 *table, u64 entry, u64 start, u64 size)
+{
+    const u64 *mine = rt_at(start);
+    const u64 *its = (u64 *)((struct rt_entry *)in_table(table, entry) + 1);
     u64 differences = 0;
-    for (u64 index = 0; index < SHORT_WORDS && index < count; index++)
-        differences |= mine[index] ^ its[index];
-    key->differs = differences;
-    if (!differences && count > SHORT_WORDS)
-        rt_repeat(count - SHORT_WORDS, compare_word, key);
-    return !RT_READ(key->differs);
+    EACH_SHORT_WORD(size, differences |= mine[index] ^ its[index]);
+    return !differences && (size <= 8 * SHORT_WORDS || !rt_rest_differs(scratch, start, size, entry));
 }
 
-/* The first entry in the chain with the key's hash, or 0. */
-RT_INLINE u64 find_entry(u8 *table, u64 offset, u64 hash)
+/* The first entry in the chain with that hash, or 0. */
+RT_COLD u64 rt_find_entry(u64 scratch, u64 offset, u64 hash)
 {
-    for (unsigned step = 0; offset && step < LONGEST_CHAIN; step++) {
+    u8 *table = table_of(rt_scratch(scratch));
+    for (unsigned step = 0; table && offset && step < LONGEST_CHAIN; step++) {
         const struct rt_entry *entry = in_table(table, offset);
         if (entry->hash == hash)
             return offset;
@@ -148,22 +173,26 @@ RT_INLINE u64 find_entry(u8 *table, u64 offset, u64 hash)
 }
 
 /* A firing that nests here may unlink this entry from its chain. It is still counted, as the tracer follows no chains.
- */
-RT_INLINE u64 add_entry(u8 *table, u32 *chain, const struct key *key, u64 size, u64 extreme)
+ * Without room, it counts a drop and gives 0. */
+RT_COLD u64 rt_add_entry(u64 scratch, u64 start, u64 size, u64 hash, u64 extreme)
 {
-    u64 entry_size = sizeof(struct rt_entry) + size;
-    u64 start = sizeof(struct rt_table) + sizeof(u32) * (RT_CONSTANT(chain_mask) + 1);
-    u64 offset = start + __sync_fetch_and_add(&((struct rt_table *)table)->used, entry_size);
-    if (offset + entry_size > RT_CONSTANT(table_size))
+    u8 *table = table_of(rt_scratch(scratch));
+    if (!table)
         return 0;
+    u64 entry_size = sizeof(struct rt_entry) + size;
+    u64 offset = sizeof(struct rt_table) + sizeof(u32) * (RT_CONSTANT(chain_mask) + 1) +
+                 __sync_fetch_and_add(&((struct rt_table *)table)->used, entry_size);
+    if (offset + entry_size > RT_CONSTANT(table_size))
+        return rt_drop(scratch, RT_DROP_AGGREGATION);
     struct rt_entry *entry = in_table(table, offset);
+    u32 *chain = chain_of(table, hash);
     RT_READ(entry->key_size) = size;
     RT_READ(entry->next) = *chain;
-    RT_READ(entry->hash) = key->hash;
+    RT_READ(entry->hash) = hash;
     RT_READ(entry->words[1]) = extreme;
     size &= RT_CONSTANT(record_mask);
     RT_PIN(size);
-    helper_copy(entry + 1, size, rt_at(key->start));
+    helper_copy(entry + 1, size, rt_at(start));
     RT_READ(*chain) = offset;
     return offset;
 }
@@ -172,8 +201,7 @@ RT_INLINE u64 add_entry(u8 *table, u32 *chain, const struct key *key, u64 size, 
 u64 rt_aggregate(u64 scratch, u64 start, u64 end, u64 combiner, s64 value)
 {
     const struct rt_scratch *firing = rt_scratch(scratch);
-    u32 table_index = 2 * firing->lane_index + firing->generation;
-    u8 *table = helper_lookup(rt_tables, &table_index);
+    u8 *table = table_of(firing);
     if (!table)
         return rt_drop(scratch, RT_DROP_AGGREGATION);
     /* As a whole word: a load that follows a narrower store has to wait for it. */
@@ -181,18 +209,16 @@ u64 rt_aggregate(u64 scratch, u64 start, u64 end, u64 combiner, s64 value)
         (union rt_key_head){.level = shares_entries(firing) ? RT_PRIVATE_LEVELS : firing->level}.word;
 
     u64 size = end - start;
-    struct key *key = rt_loop_state(scratch);
-    key->start = start;
-    key->table = table_index;
-    hash_key(key, size / 8);
-    u32 *chain = in_table(table, sizeof(struct rt_table) + sizeof(u32) * (key->hash >> 32 & RT_CONSTANT(chain_mask)));
-    key->entry = find_entry(table, *chain, key->hash);
-    if (!RT_READ(key->entry) || !holds_key(table, key, size / 8))
-        key->entry = add_entry(table, chain, key, size, keeps_extreme(combiner) ? value : 0);
-    if (!RT_READ(key->entry))
-        return rt_drop(scratch, RT_DROP_AGGREGATION);
-    u64 *words = ((struct rt_entry *)in_table(table, key->entry))->words;
-    if (shares_entries(firing))
+    u64 hash = hash_key(scratch, start, size);
+    u64 entry = *chain_of(table, hash);
+    if (RT_SELDOM(((struct rt_entry *)in_table(table, entry))->hash != hash))
+        entry = rt_find_entry(scratch, entry, hash);
+    if (RT_SELDOM(!entry || !holds_key(scratch, table, entry, start, size)))
+        entry = rt_add_entry(scratch, start, size, hash, keeps_extreme(combiner) ? value : 0);
+    if (!entry)
+        return 0;
+    u64 *words = ((struct rt_entry *)in_table(table, entry))->words;
+    if (RT_SELDOM(shares_entries(firing)))
         combine_atomically(words, combiner, value);
     else
         combine(words, combiner, value);

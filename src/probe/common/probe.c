@@ -81,6 +81,15 @@ u64 rt_exit(u64 scratch, u64 status)
     return 0;
 }
 
+u64 rt_drop(u64 scratch, u64 kind)
+{
+    const struct rt_scratch *state = rt_scratch(scratch);
+    if (kind == RT_DROP_AGGREGATION)
+        ((struct rt_lane *)rt_aligned(state->lane))->dropping_cpu = state->cpu;
+    rt_count_drops(state->lane, kind, 1);
+    return 0;
+}
+
 u64 rt_report_fault(u64 scratch)
 {
     struct rt_scratch *state = rt_scratch(scratch);

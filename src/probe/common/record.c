@@ -32,7 +32,7 @@ RT_INLINE u8 *place_in(u8 *buffer, u64 position)
 }
 
 /* Leaves word of where the gap is: see consume/lane.c. */
-u64 rt_lose_record(u64 scratch, u64 record, u64 count)
+RT_COLD u64 rt_lose_record(u64 scratch, u64 record, u64 count)
 {
     const struct rt_scratch *state = rt_scratch(scratch);
     const struct rt_record *header = rt_at(record);
@@ -49,14 +49,13 @@ u64 rt_lose_record(u64 scratch, u64 record, u64 count)
     return 0;
 }
 
-/* `count` is how many of the script's records are lost if this one is. It may fill the buffer up to `room`. */
-u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
+/* Of a commit, only the header is at `record`. */
+RT_INLINE u64 publish(u64 scratch, u64 record, u64 size, u64 count, u64 room, bool is_commit, u64 speculation)
 {
     const struct rt_scratch *state = rt_scratch(scratch);
-    u32 lane_index = state->lane_index;
-    u8 *buffer = helper_lookup(rt_buffers, &lane_index);
+    u8 *buffer = rt_element(rt_buffers, state->lane_index, RT_CONSTANT(lane_count), RT_CONSTANT(buffer_stride));
     u64 trailer = RT_CONSTANT(buffer_policy) == POLICY_RING ? sizeof(u64) : 0;
-    s64 position = rt_reserve(rt_aligned(state->lane), size + trailer, room);
+    s64 position = rt_try_to_reserve(rt_aligned(state->lane), size + trailer, room);
     if (position < 0)
         position = (s64)rt_reserve_again(state->lane, size + trailer, room);
     if (position < 0 || !buffer) {
@@ -69,12 +68,28 @@ u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
     u64 bounded = size & RT_CONSTANT(record_mask);
     RT_PIN(bounded);
     u64 *place = (u64 *)place_in(buffer, position);
-    helper_copy(place, bounded, rt_at(record));
+    helper_copy(place, bounded, is_commit ? &rt_speculation_at(speculation)->commit : rt_at(record));
+    if (is_commit)
+        helper_copy(place, sizeof(struct rt_record), rt_at(record));
     u64 label = *(u64 *)rt_at(record) | (union rt_label){.stamp = rt_stamp(position)}.word;
     RT_READ(*place) = label;
     if (trailer)
         RT_READ(*(u64 *)place_in(buffer, position + size)) = label;
     return 0;
+}
+
+/* `count` is how many of the script's records are lost if this one is. It may fill the buffer up to `room`. */
+u64 rt_publish(u64 scratch, u64 record, u64 size, u64 count, u64 room)
+{
+    return publish(scratch, record, size, count, room, false, 0);
+}
+
+/* `size` is that of the speculation's records. */
+u64 rt_publish_speculation(u64 scratch, u64 speculation, u64 size, u64 count)
+{
+    u64 record = rt_work(scratch);
+    size = rt_seal(scratch, record, record + sizeof(struct rt_record) + size, RT_RECORD_COMMIT);
+    return publish(scratch, record, size, count, RT_CONSTANT(common_room), true, speculation);
 }
 
 u64 rt_record(u64 scratch, u64 record, u64 end)

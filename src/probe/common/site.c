@@ -56,6 +56,14 @@ RT_LOOP(gather_operand, struct gathering)
     return true;
 }
 
+__attribute__((noinline)) u64 rt_marker_arguments(u64 scratch, u64 offset)
+{
+    struct gathering *gathering = rt_outer_loop_state(scratch);
+    *gathering = (struct gathering){scratch, offset};
+    rt_repeat(RT_CONSTANT(argument_count), gather_operand, gathering);
+    return 0;
+}
+
 /* The program uses the first `argument_count`. */
 u64 rt_site_arguments(u64 scratch, u64 offset)
 {
@@ -63,20 +71,20 @@ u64 rt_site_arguments(u64 scratch, u64 offset)
     const struct rt_site *site = rt_at(offset);
     u64 count = RT_CONSTANT(argument_count);
     u64 *arguments = state->arguments;
-    if (site->role == RT_ROLE_MARKER) {
-        struct gathering *gathering = rt_outer_loop_state(scratch);
-        *gathering = (struct gathering){scratch, offset};
-        rt_repeat(count, gather_operand, gathering);
+    if (RT_CONSTANT(has_markers) && site->role == RT_ROLE_MARKER) {
+        rt_marker_arguments(scratch, offset);
     } else if (site->role == RT_ROLE_RETURN) {
-        for (unsigned index = 3; index < FUNCTION_ARGUMENTS; index++)
-            arguments[index] = 0;
         arguments[0] = site->function_offset;
-        arguments[1] = state->registers[REGISTER_RESULT];
-        arguments[2] = state->registers[REGISTER_SECOND_RESULT];
+#pragma unroll
+        for (unsigned index = 1; index < FUNCTION_ARGUMENTS; index++)
+            if (index < RT_CONSTANT(argument_count))
+                arguments[index] =
+                    index < 3 ? state->registers[index == 1 ? REGISTER_RESULT : REGISTER_SECOND_RESULT] : 0;
     } else {
 #pragma unroll
         for (unsigned index = 0; index < ARGUMENT_REGISTERS; index++)
-            arguments[index] = state->registers[register_of_argument(index)];
+            if (index < RT_CONSTANT(argument_count))
+                arguments[index] = state->registers[register_of_argument(index)];
         u64 stack = state->registers[REGISTER_SP] + STACK_ARGUMENTS_OFFSET;
         if (count > ARGUMENT_REGISTERS &&
             !rt_read_user(scratch + offsetof(struct rt_scratch, arguments[ARGUMENT_REGISTERS]), stack,

@@ -6,9 +6,11 @@
 
 enum { CLOSING = RT_SPECULATION_COMMIT | RT_SPECULATION_DISCARD | RT_SPECULATION_FINISHING, ATTEMPTS = 32 };
 
-RT_INLINE u64 speculation_at(u64 id)
+/* A traced process may have changed the id, and any part of a speculation. */
+RT_INLINE u64 offset_of(u64 id)
 {
-    return RT_CONSTANT(speculations) + (id - 1) * (sizeof(struct rt_speculation) + RT_CONSTANT(speculation_size));
+    return RT_CONSTANT(speculations) + rt_min(id - 1, RT_CONSTANT(speculation_count) - 1) *
+                                           (sizeof(struct rt_speculation) + RT_CONSTANT(speculation_size));
 }
 
 struct allocation {
@@ -17,7 +19,7 @@ struct allocation {
 
 RT_LOOP(allocate, struct allocation)
 {
-    struct rt_speculation *speculation = rt_aligned(speculation_at(index + 1));
+    struct rt_speculation *speculation = rt_speculation_at(offset_of(index + 1));
     u64 seen = __sync_val_compare_and_swap(&speculation->state, 0, RT_SPECULATION_ACTIVE);
     state->any_closing |= seen & CLOSING;
     if (seen == 0)
@@ -42,16 +44,14 @@ RT_INLINE bool is_open(u64 state)
 
 RT_INLINE void leave(u64 scratch, u64 offset)
 {
-    struct rt_speculation *speculation = rt_aligned(offset);
+    struct rt_speculation *speculation = rt_speculation_at(offset);
     u64 state = __sync_fetch_and_add(&speculation->state, -1) - 1;
     if (state & (RT_SPECULATION_VISITORS | RT_SPECULATION_FINISHING) || !(state & CLOSING) ||
         __sync_val_compare_and_swap(&speculation->state, state, state | RT_SPECULATION_FINISHING) != state)
         return;
-    if (state & RT_SPECULATION_COMMIT && speculation->records) {
-        u64 record = offset + offsetof(struct rt_speculation, commit);
-        u64 size = rt_seal(scratch, record, offset + sizeof *speculation + speculation->used, RT_RECORD_COMMIT);
-        rt_publish(scratch, record, size, speculation->records, RT_CONSTANT(common_room));
-    }
+    if (state & RT_SPECULATION_COMMIT && speculation->records)
+        rt_publish_speculation(scratch, offset, rt_min(RT_READ(speculation->used) & -8, RT_CONSTANT(speculation_size)),
+                               speculation->records);
     speculation->used = 0;
     speculation->records = 0;
     __sync_fetch_and_and(&speculation->state, RT_SPECULATION_VISITORS);
@@ -63,18 +63,18 @@ u64 rt_speculate(u64 scratch, u64 id)
     if (id > RT_CONSTANT(speculation_count))
         return rt_fail(scratch, RT_FAULT_ILLEGAL, id);
     rt_scratch(scratch)->speculation = id;
-    return id && is_open(RT_READ(((struct rt_speculation *)rt_aligned(speculation_at(id)))->state));
+    return id && is_open(RT_READ(rt_speculation_at(offset_of(id))->state));
 }
 
 RT_INLINE bool append(u64 offset, u64 record, u64 size)
 {
-    struct rt_speculation *speculation = rt_aligned(offset);
+    struct rt_speculation *speculation = rt_speculation_at(offset);
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         u64 used = RT_READ(speculation->used);
-        if (used + size > RT_CONSTANT(speculation_size))
+        if (used > RT_CONSTANT(speculation_size) || used + size > RT_CONSTANT(speculation_size))
             break;
         if (__sync_val_compare_and_swap(&speculation->used, used, used + size) == used) {
-            rt_copy_bytes(offset + sizeof *speculation + used, record, size);
+            helper_copy(rt_speculation_at(offset + sizeof *speculation + used), rt_bounded(size), rt_at(record));
             __sync_fetch_and_add(&speculation->records, 1);
             return true;
         }
@@ -89,9 +89,10 @@ u64 rt_record_speculatively(u64 scratch, u64 record, u64 end)
     u64 id = rt_scratch(scratch)->speculation;
     if (!id)
         return rt_publish(scratch, record, size, 1, RT_CONSTANT(common_room));
-    u64 offset = speculation_at(id);
-    if (!is_open(__sync_fetch_and_add(&((struct rt_speculation *)rt_aligned(offset))->state, 1)) ||
-        !append(offset, record, size))
+    if (RT_CONSTANT(shares_speculations) && RT_READ(rt_sharing()->has_ended))
+        return rt_drop(scratch, RT_DROP_SPECULATION);
+    u64 offset = offset_of(id);
+    if (!is_open(__sync_fetch_and_add(&rt_speculation_at(offset)->state, 1)) || !append(offset, record, size))
         rt_drop(scratch, RT_DROP_SPECULATION);
     leave(scratch, offset);
     return 0;
@@ -103,10 +104,10 @@ RT_INLINE u64 close_as(u64 scratch, u64 id, u64 flag)
         return rt_fail(scratch, RT_FAULT_ILLEGAL, id);
     if (!id)
         return 0;
-    struct rt_speculation *speculation = rt_aligned(speculation_at(id));
+    struct rt_speculation *speculation = rt_speculation_at(offset_of(id));
     if (is_open(__sync_fetch_and_add(&speculation->state, 1)))
         __sync_fetch_and_or(&speculation->state, flag);
-    leave(scratch, speculation_at(id));
+    leave(scratch, offset_of(id));
     return 0;
 }
 

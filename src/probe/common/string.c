@@ -37,7 +37,7 @@ u64 rt_string_append(u64 to, u64 string, u64 size)
     u64 *out = rt_at(to);
     for (u64 index = 0; index < SHORT_WORDS && 8 * (index + 1) <= size; index++) {
         u64 word = words[index];
-        u64 zeroes = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+        u64 zeroes = rt_zero_bytes(word);
         out[index] = word & (((zeroes & -zeroes) >> 7) - 1);
         if (zeroes)
             return to + 8 * (index + 1);

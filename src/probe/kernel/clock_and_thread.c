@@ -2,7 +2,7 @@
 #include "probe/kernel/kernel.h"
 #include "probe/ring.h"
 
-enum { COMMAND_SIZE = 16, SIGNAL_STOP = 19 };
+enum { COMMAND_SIZE = 16, SIGNAL_STOP = 19, RESERVE_ATTEMPTS = 4 * RT_LEVELS };
 
 u64 rt_clock(void)
 {
@@ -113,5 +113,8 @@ u64 rt_write_user(u64 address, u64 from, u64 size)
 /* The kernel never waits. */
 u64 rt_reserve_again(u64 offset, u64 size, u64 room)
 {
-    return rt_reserve(rt_aligned(offset), size, room);
+    s64 position = -1;
+    for (unsigned attempt = 0; attempt < RESERVE_ATTEMPTS && position < 0; attempt++)
+        position = rt_try_to_reserve(rt_aligned(offset), size, room);
+    return position;
 }

@@ -47,7 +47,7 @@ RT_INLINE bool store_shared(u64 key, u64 word)
     return outcome == 0 || outcome == ALREADY_THERE;
 }
 
-u64 rt_variable_load(u64 key)
+u64 rt_variable_load(__attribute__((unused)) u64 scratch, u64 key)
 {
     struct rt_shared_word copy;
     if (words_are_shared())
@@ -56,7 +56,7 @@ u64 rt_variable_load(u64 key)
     return value ? *value : 0;
 }
 
-u64 rt_variable_delete(u64 key)
+u64 rt_variable_delete(__attribute__((unused)) u64 scratch, u64 key)
 {
     helper_delete(rt_table, rt_at(key));
     return 0;
@@ -82,7 +82,7 @@ u64 rt_variable_store(u64 scratch, u64 key, u64 word)
 }
 
 /* Copies part of a value, or zeroes if it has none. Returns `to` if it has, and otherwise 0. */
-u64 rt_variable_read(u64 key, u64 to, u64 offset, u64 size)
+u64 rt_variable_read(__attribute__((unused)) u64 scratch, u64 key, u64 to, u64 offset, u64 size)
 {
     const u8 *value = helper_lookup(rt_table, rt_at(key));
     if (!value) {

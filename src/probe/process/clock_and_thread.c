@@ -4,9 +4,9 @@
 #include "machine/kernel_registers.h"
 
 enum { SIGNAL_STOP = 19, LAST_SIGNAL = 64 };
-enum { GET_NAME = 16, COMMAND_SIZE = 16, MONOTONIC_CLOCK = 1, THREAD_CPU_CLOCK = 3 };
+enum { MONOTONIC_CLOCK = 1, THREAD_CPU_CLOCK = 3 };
 
-u64 rt_ask_clock(u64 call, u64 clock, u64 query)
+RT_COLD u64 rt_ask_clock(u64 call, u64 clock, u64 query)
 {
     u64 time[2] = {0, 0};
     if (helper_syscall(call, (const u64[6]){clock, (u64)time}) < 0)
@@ -42,31 +42,10 @@ u64 rt_tid(__attribute__((unused)) u64 scratch)
     return rt_thread();
 }
 
-RT_INLINE u64 or_query(s64 result, u64 query)
-{
-    return result < 0 ? rt_query(query, 0, 0, 0) : (u64)result;
-}
-
 u64 rt_ppid(__attribute__((unused)) u64 scratch)
 {
-    return or_query(SYSCALL(GETPPID, 0), RT_QUERY_PARENT);
-}
-
-u64 rt_uid(__attribute__((unused)) u64 scratch)
-{
-    return or_query(SYSCALL(GETUID, 0), RT_QUERY_USER);
-}
-
-u64 rt_gid(__attribute__((unused)) u64 scratch)
-{
-    return or_query(SYSCALL(GETGID, 0), RT_QUERY_GROUP);
-}
-
-u64 rt_execname(__attribute__((unused)) u64 scratch, u64 out)
-{
-    if (SYSCALL(GET_NAME, GET_NAME, (u64)rt_at(out)) < 0)
-        rt_query(RT_QUERY_NAME, out, 0, COMMAND_SIZE);
-    return rt_finish_string(out, out + COMMAND_SIZE - 1);
+    s64 parent = SYSCALL(GETPPID, 0);
+    return parent < 0 ? rt_query(RT_QUERY_PARENT, 0, 0, 0) : (u64)parent;
 }
 
 u64 rt_rand(u64 scratch)
@@ -95,7 +74,7 @@ u64 rt_send_signals(u64 signals)
     s64 thread = SYSCALL(GETTID, 0);
     for (u64 signal = 1; signals; signal++, signals >>= 1)
         if (signals & 1)
-            SYSCALL(TKILL, thread > 0 ? (u64)thread : helper_thread(), signal);
+            SYSCALL(TKILL, thread > 0 ? (u64)thread : thread_at_hand(), signal);
     return 0;
 }
 
@@ -134,4 +113,9 @@ u64 rt_stackdepth(__attribute__((unused)) u64 scratch, __attribute__((unused)) v
 u64 rt_caller(__attribute__((unused)) u64 scratch, __attribute__((unused)) void *context)
 {
     return 0;
+}
+
+u64 rt_new_mask(void)
+{
+    return (__sync_fetch_and_add(&rt_gate()->nonce, 1) + ((u64)rt_gate()->process << 40)) * 0x9e3779b97f4a7c15;
 }

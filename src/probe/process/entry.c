@@ -7,6 +7,7 @@ RT_INLINE struct rt_scratch *start(u64 scratch, u64 flags)
     struct rt_scratch *state = rt_scratch(scratch);
     rt_start_scratch(state);
     state->flags = flags;
+    state->fault = RT_FAULT_NONE; /* as it is already, but the code that follows can now know that */
     if (RT_CONSTANT(has_thread_variables))
         state->thread = rt_thread();
     return state;
@@ -20,6 +21,14 @@ RT_INLINE u64 take_signals(struct rt_scratch *state)
     return signals;
 }
 
+/* Few instructions have a second probe. Without this loop around it, the first one's code knows more. */
+RT_COLD u64 rt_fire_chain(u64 scratch, u64 site)
+{
+    for (; site && !rt_scratch(scratch)->done; site = ((struct rt_site *)rt_at(site))->next)
+        rt_fire_site(scratch, site, 0);
+    return 0;
+}
+
 /* At a patched instruction. The scratch area has just been taken, holds the thread's registers, and is for the caller
  * to give back. Returns the signals to raise after that. */
 u64 rt_on_site(u64 scratch, u64 site)
@@ -28,10 +37,10 @@ u64 rt_on_site(u64 scratch, u64 site)
     if (identity != RT_IS_OWNER)
         return identity == RT_IS_BORROWER ? 0 : helper_abandon();
     struct rt_scratch *state = start(scratch, RT_FIRING_USER_REGISTERS);
-    do {
-        rt_fire_site(scratch, site, 0);
-        site = ((struct rt_site *)rt_at(site))->next;
-    } while (site && !state->done);
+    rt_fire_site(scratch, site, 0);
+    u64 next = ((struct rt_site *)rt_at(site))->next;
+    if (next)
+        rt_fire_chain(scratch, next);
     return take_signals(state);
 }
 

@@ -83,7 +83,7 @@ u64 rt_call_tracer(u64 reason, u64 number, u64 address, u64 size)
     s64 thread = SYSCALL(GETTID, 0);
     call->reason = reason;
     call->process = rt_gate()->process;
-    call->thread = thread > 0 ? (u64)thread : helper_thread() ?: call->process;
+    call->thread = thread > 0 ? (u64)thread : thread_at_hand() ?: call->process;
     call->number = (int32_t)number;
     call->size = size;
     call->address = address;

@@ -52,8 +52,16 @@ RT_INLINE s64 transfer(u64 call, u64 ours, u64 address, u64 size)
     return helper_syscall(call, (const u64[6]){rt_thread(), (u64)local, 1, (u64)remote, 1});
 }
 
+s64 rt_read_for_watch(void *to, u64 address, u64 size)
+{
+    const u64 local[] = {(u64)to, size};
+    const u64 remote[] = {address, size};
+    s64 thread = thread_at_hand() ?: SYSCALL(GETTID, 0);
+    return thread < 0 ? thread : SYSCALL(READ, thread, (u64)local, 1, (u64)remote, 1);
+}
+
 /* The bytes lie in one page. */
-u64 rt_read_slowly(u64 to, u64 address, u64 size)
+RT_COLD u64 rt_read_slowly(u64 to, u64 address, u64 size)
 {
     u64 page = address & -(u64)PAGE_BYTES;
     if (!page || page >> USER_ADDRESS_BITS)
@@ -113,8 +121,22 @@ static u64 copy_string_piece(const struct piece *piece)
         return false;
     const u8 *from = (const u8 *)piece->address;
     u8 *to = piece->to;
-    for (const u8 *end = from + piece->size; from < end;)
+    const u8 *end = from + piece->size;
+    for (; from + sizeof(u64) <= end; from += sizeof(u64), to += sizeof(u64))
+        if (rt_zero_bytes(*(u64 *)to = *(const u64 *)from))
+            return STRING_ENDS;
+    while (from < end)
         if (!(*to++ = *from++))
+            return STRING_ENDS;
+    return STRING_GOES_ON;
+}
+
+RT_COLD u64 rt_read_string_slowly(u64 to, u64 address, u64 size)
+{
+    if (!rt_read_slowly(to, address, size))
+        return 0;
+    for (u64 index = 0; index < size; index++)
+        if (!rt_get(to + index))
             return STRING_ENDS;
     return STRING_GOES_ON;
 }
@@ -122,13 +144,8 @@ static u64 copy_string_piece(const struct piece *piece)
 RT_INLINE u64 read_string_piece(u64 to, u64 address, u64 size)
 {
     struct piece piece = {rt_at(to), address, size};
-    u64 outcome = helper_in_place((address & -8) | RT_READS_PAGE, copy_string_piece, &piece);
-    if (outcome || !rt_read_slowly(to, address, size))
-        return outcome;
-    for (u64 index = 0; index < size; index++)
-        if (!rt_get(to + index))
-            return STRING_ENDS;
-    return STRING_GOES_ON;
+    return helper_in_place((address & -8) | RT_READS_PAGE, copy_string_piece, &piece)
+               ?: rt_read_string_slowly(to, address, size);
 }
 
 /* A page at a time, since the string may end just before one that is not mapped. */

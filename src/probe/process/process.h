@@ -6,9 +6,12 @@
 #include "probe/mailbox.h"
 #include "probe/runtime.h"
 
-/* These two give 0 where it would take a system call. */
+/* Gives 0 where it would take a system call. */
 static u64 (*const helper_clock)(void) = (void *)5;
-static u64 (*const helper_thread)(void) = (void *)RT_HELPER_THREAD;
+/* The 32 bits at that offset from the thread pointer. */
+static u64 (*const helper_thread_word)(u64 offset) = (void *)RT_HELPER_THREAD_WORD;
+/* Its number, in a word that is not 0. */
+static u64 (*const helper_highest_bit)(u64 word) = (void *)RT_HELPER_HIGHEST_BIT;
 /* The thread pointer, or 0 if nothing is read in place. */
 static u64 (*const helper_reader)(void) = (void *)RT_HELPER_READER;
 /* Gives RT_FORBIDDEN in the place of a call that the process may have forbidden itself. */
@@ -29,6 +32,13 @@ enum { RT_FORBIDDEN = -4096, RT_SPIN_TIME = 500 };
 RT_INLINE struct rt_gate *rt_gate(void)
 {
     return (struct rt_gate *)RT_CONSTANT(gate);
+}
+
+/* The thread's id, or 0 where that would take a system call. */
+RT_INLINE u64 thread_at_hand(void)
+{
+    u64 offset = RT_READ(rt_gate()->thread_offset);
+    return offset ? helper_thread_word(offset) : 0;
 }
 
 RT_INLINE struct rt_mailbox *rt_mailbox(void)
@@ -74,7 +84,7 @@ RT_INLINE void rt_note_waiting(struct rt_wait_time *time, u64 estimate)
 
 /* system_call.c: a child of vfork() borrows its parent's memory, with the gate and the thread's control block. */
 enum { RT_IS_OWNER, RT_IS_BORROWER, RT_MAY_BE_BORROWER };
-u64 rt_find_identity(void);
+RT_COLD u64 rt_find_identity(void);
 
 RT_INLINE u64 rt_identity(void)
 {
@@ -88,19 +98,19 @@ RT_INLINE bool rt_may_be_borrower(void)
 }
 
 /* clock_and_thread.c */
-u64 rt_ask_thread(void);
+RT_COLD u64 rt_ask_thread(void);
 /* To the current thread. The lowest bit is for signal 1. */
-u64 rt_send_signals(u64 signals);
+RT_COLD u64 rt_send_signals(u64 signals);
 
 RT_INLINE u64 rt_thread(void)
 {
-    return (rt_may_be_borrower() ? 0 : helper_thread()) ?: rt_ask_thread();
+    return (rt_may_be_borrower() ? 0 : thread_at_hand()) ?: rt_ask_thread();
 }
 
 /* mailbox_client.c: `reason` is of enum rt_watch or rt_request. The first may give RT_NO_ANSWER; the second abandons
  * the firing then. */
-u64 rt_call_tracer(u64 reason, u64 number, u64 address, u64 size);
-u64 rt_query(u64 reason, u64 number, u64 address, u64 size);
+RT_COLD u64 rt_call_tracer(u64 reason, u64 number, u64 address, u64 size);
+RT_COLD u64 rt_query(u64 reason, u64 number, u64 address, u64 size);
 /* Wakes the tracer. */
 u64 rt_ring(void);
 
@@ -108,15 +118,26 @@ u64 rt_ring(void);
 enum { RT_IS_NO_FILE, RT_IS_FILE, RT_MAY_BE_FILE };
 u64 rt_find_file(u64 start, u64 end);
 
+/* A watch has no scratch area to read into. Gives the size, or RT_FORBIDDEN or another error. */
+s64 rt_read_for_watch(void *to, u64 address, u64 size);
+
 /* scratch.c: the offset of a scratch area that was free a moment ago, or 0. RT_UNRESERVED stands for any. The second
  * gives an address. */
 u64 rt_find_scratch(u64 cpu, u64 reserver);
 u64 rt_find_scratch_for(struct rt_stack_head *head);
+
+/* identity.c: the first takes a bit for each enum rt_fact, and the second the arguments of open(). */
+enum { RT_OPENS_TO_WRITE = 1 };
+u64 rt_stop_remembering(u64 facts);
+u64 rt_note_opening(u64 path, u64 flags);
 
 /* restriction.c */
 u64 rt_restrict(const struct rt_stack_head *head, struct rt_restrictions *restrictions, u64 added);
 u64 rt_forget_pages(u64 start, u64 end);
 
 /* system_call.c */
+u64 rt_list_change(const struct rt_stack_head *head, u64 start, u64 size, u64 kinds);
+/* Whether this thread is in a listed call of that kind. */
+u64 rt_is_changing_identity(void);
 u64 rt_before_call(const struct rt_stack_head *head);
 u64 rt_after_call(const struct rt_stack_head *head);

@@ -40,6 +40,9 @@ u64 rt_restrict(const struct rt_stack_head *head, struct rt_restrictions *restri
     RT_READ(head->lock->is_restricting) = true;
     __sync_fetch_and_or(&restrictions->imposed, (u32)added);
     struct rt_wait_time time = {0, 0};
+    /* A lock that was taken by a plain store may not be seen at once. */
+    while (time.elapsed < LONGEST_STORE_DELAY && wait_a_little(&time))
+        continue;
     RT_EACH_LOCK(lock)
         while (is_held(lock) && !RT_READ(lock->is_restricting) && wait_a_little(&time))
             continue;

@@ -35,7 +35,12 @@ RT_INLINE bool has_overwritten_firing(const struct rt_stack_head *head)
 u64 rt_find_scratch_for(struct rt_stack_head *head)
 {
     u64 step = RT_CONSTANT(tidying_step);
-    if (head->rank % step == step - 1 && has_overwritten_firing(head))
+    u64 rank = head->rank;
+    if ((s64)rank < 0) {
+        rank = (u64)(head->lock - rt_first_lock()) / 2 / RT_CONSTANT(lane_count);
+        step = step / RT_CONSTANT(lane_count) + 2;
+    }
+    if (rank % step == step - 1 && has_overwritten_firing(head))
         rt_call_tracer(RT_REQUEST_TIDYING, 0, 0, 0);
     head->rank = 0;
     if (RT_CONSTANT(follows) || !head->reserved || RT_READ(rt_scratch(head->reserved)->sequence) & 1)

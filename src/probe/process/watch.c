@@ -3,6 +3,8 @@
 
 enum { FROM_CWD = -100 };
 
+#define ARGUMENT(index) head->registers[register_of_argument(index)]
+
 RT_INLINE void call_or_count(u64 watch, u64 number, u64 path)
 {
     if (rt_call_tracer(watch, number, path, 0) == RT_NO_ANSWER)
@@ -73,6 +75,12 @@ u64 rt_on_watch(u64 watch, struct rt_stack_head *head, u64 signals)
         return rt_after_call(head);
     if (watch == RT_WATCH_32_BIT_CALL)
         return rt_restrict(head, &rt_gate()->lasting, RT_NOTHING_ALLOWED);
+    if (watch == RT_WATCH_OPEN || watch == RT_WATCH_CREAT)
+        return rt_note_opening(ARGUMENT(0), watch == RT_WATCH_OPEN ? ARGUMENT(1) : RT_OPENS_TO_WRITE);
+    if (watch == RT_WATCH_OPENAT)
+        return rt_note_opening(ARGUMENT(1), ARGUMENT(2));
+    if (watch == RT_WATCH_RENAMING)
+        return rt_list_change(head, 0, 0, RT_CHANGES_IDENTITY);
     if (watch == RT_WATCH_CROWDED)
         return rt_find_scratch_for(head);
     if (watch == RT_WATCH_RAISED)

@@ -3,7 +3,10 @@
  *
  * A thread's stack may have almost no room left, so a firing keeps its data on a probe stack of ours, which grows upward
  * from %rbp. But %rsp stays on the thread's own stack, for return addresses alone. A signal handler that interrupts a
- * probe therefore runs where it would have run anyway, with all the room that it would have had. */
+ * probe therefore runs where it would have run anyway, with all the room that it would have had.
+ *
+ * The way to a probe changes only %rax, %rcx, %rdx and %rbp here. The translator adds the rest of the stub, which saves
+ * what the program's own code changes. */
 #include "arch/x86_64/jit/offsets.h"
 
         .intel_syntax noprefix
@@ -13,12 +16,8 @@
 #define SAVED(base, name) qword ptr [base + 8 * .Lnumber_##name]
 #define HEAD(base, name) qword ptr [base + HEAD_##name]
 #define NOTED(name) qword ptr [rcx + SCRATCH_REGISTERS + 8 * .Lnumber_##name]
-/* The thread's stack, once support_fire has pushed its four words */
-#define PUSHED_rdx [rsp]
-#define PUSHED_rcx [rsp + 8]
-#define PUSHED_FLAGS [rsp + 16]
-#define PUSHED_rax [rsp + 24]
-#define BACK [rsp + 32]
+#define PUSHED(name) qword ptr [rsp + PUSHED_##name]
+#define BACK PUSHED(BACK)
 #define LABEL(name) .globl name; .hidden name; name:
 #define ENTRY(name) .p2align 4; LABEL(name)
 /* Sets the flags by whether the process has imposed any of the restrictions, and leaves the gate in `gate`. */
@@ -51,7 +50,7 @@
         .endm
 
         /* From the gate in rax and the lock in rdx. It sets the zero flag if it got the lock. Whenever a lock is held,
-         * rdx points to it or rbp into its stack: see storage/stuck_firings.c. */
+         * rcx or rdx points to it, or rbp into its stack: see storage/stuck_firings.c. */
         .macro TAKE_LOCK
         mov rax, [rax + GATE_STATE]
         or rax, 1
@@ -59,9 +58,9 @@
         test rax, rax
         .endm
 
-        /* From the lock in rdx, to rax. */
-        .macro FIND_STACK
-        mov rax, rdx
+        /* To rax. */
+        .macro FIND_STACK lock=rdx
+        mov rax, \lock
         sub rax, PARAMETER(LOCKS)
         imul rax, PARAMETER(STACK_SCALE)
         add rax, PARAMETER(STACKS)
@@ -79,8 +78,137 @@ ENTRY(support_start)
 .Lstart:
         .zero PARAMETERS_SIZE
 
-/* Fires the probes of one site, and changes no register and no flag. The return address leads to the constants that
- * patch/trampolines.c draws. */
+/* Takes one of the CPU's own locks: see struct rt_stack_lock. No other thread can take one until this sequence ends, so
+ * the search may prepare a stack that is still free. rdx is the offset of the struct rseq throughout. */
+LABEL(support_lock_start)
+.Lsearch_own:
+        js .Lno_own_lock
+.Lfirst_own:
+        mov ecx, fs:[rdx + SEQUENCE_CPU]
+        lea ecx, [2 * rcx + 1]
+        imul ecx, ecx, LOCK_SIZE
+        add rcx, PARAMETER(LOCKS)
+1:      cmp qword ptr [rcx + LOCK_HOLDER], 0
+        je 2f
+        add rcx, PARAMETER(OWN_STEP)
+        cmp rcx, PARAMETER(OWN_END)
+        jb 1b
+        mov ecx, fs:[rdx + SEQUENCE_CPU]
+        mov qword ptr [rax + GATE_OWN_LOCKS + 8 * rcx], -1
+.Lno_own_lock:
+        jmp support_lock_abort
+2:      sub rcx, PARAMETER(LOCKS)
+        lock or [rax + GATE_LOCK_BITS], rcx
+        add rcx, PARAMETER(LOCKS)
+        FIND_STACK rcx
+        mov HEAD(rax, LOCK), rcx
+        mov HEAD(rax, RANK), -1
+        mov HEAD(rax, SCRATCH), 0 /* so that it goes through rt_find_scratch_for() */
+        mov ecx, fs:[rdx + SEQUENCE_CPU]
+        mov HEAD(rax, CPU), rcx
+        shl ecx, 3
+        add rcx, PARAMETER(GATE)
+        mov rax, HEAD(rax, LOCK)
+        mov [rcx + GATE_OWN_LOCKS], rax
+        mov rcx, rax
+        mov rax, PARAMETER(GATE)
+        jmp .Lfound_own
+
+/* Both fire the probes of one site, and change no register and no flag. The return address leads to the constants that
+ * patch/trampolines.c draws. The first is not for watches, and goes the second's way whenever something is unusual. */
+ENTRY(support_fire_plainly)
+        PUSH_FIRST
+        mov rax, PARAMETER(GATE)
+        mov rdx, [rax + GATE_PLAIN_OFFSET]
+        test rdx, rdx
+        jz .Lpushed
+        lea rcx, [rip + .Lstart + PARAMETER_LOCK_SEQUENCE]
+        mov fs:[rdx + SEQUENCE_DESCRIPTOR], rcx
+        cmp qword ptr [rax + GATE_LENDERS], 0
+        jne support_lock_abort
+        mov ecx, fs:[rdx + SEQUENCE_CPU]
+        cmp rcx, PARAMETER(OWNING_CPUS)
+        jae support_lock_abort
+        mov rcx, [rax + GATE_OWN_LOCKS + 8 * rcx]
+        test rcx, rcx
+        jle .Lsearch_own
+        cmp qword ptr [rcx + LOCK_HOLDER], 0
+        jne .Lfirst_own
+.Lfound_own:
+        mov rax, [rax + GATE_STATE]
+        cmp eax, GATE_OPEN
+        jne support_lock_abort
+        mov [rcx + LOCK_HOLDER], rax
+LABEL(support_lock_end)
+        mov qword ptr fs:[rdx + SEQUENCE_DESCRIPTOR], 0
+        mov rdx, rax
+        FIND_STACK rcx
+        mov SAVED(rax, rbp), rbp
+        mov rbp, rax
+        mov HEAD(rbp, RSP), rsp
+
+        /* rbp is the probe stack, and rdx the gate's state, which is open, with the process's id in the high half. */
+.Lat_probe:
+        mov rax, PARAMETER(MEMORY)
+        test dword ptr [rax + CONTROL_OWNER], 0x3fffffff
+        jz .Lgive_stack_back
+        cmp qword ptr [rax + CONTROL_RUNNING], 0
+        je .Lgive_stack_back
+        mov rcx, HEAD(rbp, SCRATCH)
+        test rcx, rcx
+        jz .Lcrowded
+        mov eax, [rcx]
+        test al, 1
+        jnz .Lcrowded
+        add rdx, rax /* one more, and marked as this process's */
+        cmp PARAMETER(SHARES_SCRATCH), 0
+        jne .Lcontend
+        mov [rcx], rdx /* the tracer allows for the time that this takes to be seen: see consume/quiescence.h */
+
+        /* rcx is the scratch area. */
+.Lhave_scratch:
+        mov HEAD(rbp, SEQUENCE), rdx
+        mov rax, HEAD(rbp, CPU)
+        mov [rcx + SCRATCH_CPU], rax
+        mov rdx, BACK
+        movzx eax, byte ptr [rdx + BACK_SKIPPED]
+        lea rax, [rsp + rax + PUSHED_BACK + 8]
+        mov NOTED(rsp), rax
+        mov eax, [rdx + BACK_SITE]
+        or eax, dword ptr [rip + .Lstart + PARAMETER_READS_REGISTERS]
+        test al, SITE_READS_REGISTERS
+        jnz .Lnote_registers
+.Lhave_registers:
+        cmp PARAMETER(MOVES_RSP), 0
+        je .Lprogram
+        /* Go handles all signals on a stack of their own, and a goroutine's has no room for the vDSO. */
+        mov rsp, rbp
+        add rsp, PARAMETER(STACK_SIZE)
+        jmp .Lprogram
+
+        /* The tracer may have taken the scratch area back, or a signal handler may have forked, so that this is the
+         * child. rax has the signals to raise. */
+ENTRY(support_fired)
+        mov rsp, HEAD(rbp, RSP)
+        mov rcx, PARAMETER(GATE)
+        mov ecx, [rcx + GATE_PROCESS]
+        cmp ecx, [rbp + HEAD_SEQUENCE + 4]
+        jne .Lgive_stack_back
+        mov rcx, HEAD(rbp, SCRATCH)
+        mov rdx, HEAD(rbp, SEQUENCE)
+        cmp [rcx], rdx
+        jne .Lgive_stack_back
+        inc rdx
+        mov [rcx], rdx
+        test rax, rax
+        jnz .Lraise
+.Lgive_stack_back:
+        mov rdx, HEAD(rbp, LOCK)
+        mov rbp, SAVED(rbp, rbp)
+        mov qword ptr [rdx + LOCK_HOLDER], 0
+.Lleave:
+        POP_AND_RETURN
+
 ENTRY(support_fire)
         PUSH_FIRST
 .Lpushed:
@@ -104,112 +232,43 @@ ENTRY(support_fire)
 .Lhave_stack:
         mov SAVED(rax, rbp), rbp
         mov rbp, rax
-        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
-        mov [rbp + 8 * .Lnumber_\name], \name
-        .endr
         mov HEAD(rbp, LOCK), rdx
         mov HEAD(rbp, RSP), rsp
         mov HEAD(rbp, CPU), rcx
-
-        /* rbp is the probe stack. */
 .Lat_gate:
-        mov rdx, BACK
-        movzx eax, byte ptr [rdx + BACK_SKIPPED]
-        lea rbx, [rsp + rax + 40] /* the program's rsp */
-        mov esi, [rdx + BACK_SITE]
-        mov r8, PARAMETER(GATE)
-        mov r8, [r8 + GATE_STATE] /* with the process's id in the high half */
-        cmp r8d, GATE_OPEN
+        mov rdx, PARAMETER(GATE)
+        mov rdx, [rdx + GATE_STATE]
+        cmp edx, GATE_OPEN
         jne .Lnot_open
-        cmp esi, LAST_WATCH
-        jbe .Lwatched
-        mov r9, PARAMETER(MEMORY)
-        test dword ptr [r9 + CONTROL_OWNER], 0x3fffffff
-        jz .Lgive_stack_back
-        cmp qword ptr [r9 + CONTROL_RUNNING], 0
-        je .Lgive_stack_back
-        mov rcx, HEAD(rbp, SCRATCH)
-        test rcx, rcx
-        jz .Lcrowded
-        mov rax, [rcx]
-        test al, 1
-        jnz .Lcrowded
-        mov edi, eax
-        add rdi, r8 /* one more, and marked as this process's */
-        cmp PARAMETER(SHARES_SCRATCH), 0
-        jne .Lcontend
-        mov [rcx], rdi /* the tracer allows for the time that this takes to be seen: see consume/quiescence.h */
-
-        /* rcx is the scratch area. */
-.Lhave_scratch:
-        mov HEAD(rbp, SEQUENCE), rdi
-        mov rax, HEAD(rbp, CPU)
-        mov [rcx + SCRATCH_CPU], rax
-        mov NOTED(rsp), rbx
-        or esi, dword ptr [rip + .Lstart + PARAMETER_READS_REGISTERS]
-        test sil, SITE_READS_REGISTERS
-        jnz .Lnote_registers
-.Lhave_registers:
-        mov rdi, rcx
-        sub rdi, r9
-        cmp PARAMETER(MOVES_RSP), 0
-        jne .Lmove_rsp
-.Lenter:
-        add rbp, HEAD_SIZE
-        call PARAMETER(ENTRY)
-        sub rbp, HEAD_SIZE
-.Lgive_scratch_back:
-        /* The tracer may have taken it back, or a signal handler may have forked, so that this is the child. */
-        mov rsp, HEAD(rbp, RSP)
-        mov rcx, HEAD(rbp, SCRATCH)
-        mov rdx, HEAD(rbp, SEQUENCE)
-        mov r8, PARAMETER(GATE)
-        mov r8d, [r8 + GATE_PROCESS]
-        cmp r8d, [rbp + HEAD_SEQUENCE + 4]
-        jne .Lgive_stack_back
-        cmp [rcx], rdx
-        jne .Lgive_stack_back
-        inc rdx
-        mov [rcx], rdx
-        test rax, rax
-        jnz .Lraise
-.Lgive_stack_back:
-        mov rdx, HEAD(rbp, LOCK)
-        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, rbp
-        mov \name, [rbp + 8 * .Lnumber_\name]
-        .endr
-        mov qword ptr [rdx + LOCK_HOLDER], 0
-.Lleave:
-        POP_AND_RETURN
+        mov rax, BACK
+        mov eax, [rax + BACK_SITE]
+        cmp eax, LAST_WATCH
+        ja .Lat_probe
+        call .Lcall_watch
+        jmp .Lgive_stack_back
 
 .Lnote_registers:
-        dec esi
         movsxd rax, dword ptr [rdx + BACK_DISTANCE]
         add rax, rdx
         mov NOTED(rip), rax
-        mov rax, PUSHED_rax
+        mov rax, PUSHED(RAX)
         mov NOTED(rax), rax
-        mov rax, PUSHED_rcx
+        mov rax, PUSHED(RCX)
         mov NOTED(rcx), rax
-        mov rax, PUSHED_rdx
+        mov rax, PUSHED(RDX)
         mov NOTED(rdx), rax
-        .irp name, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
-        mov rax, [rbp + 8 * .Lnumber_\name]
-        mov [rcx + SCRATCH_REGISTERS + 8 * .Lnumber_\name], rax
+        mov rax, SAVED(rbp, rbp)
+        mov NOTED(rbp), rax
+        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+        mov [rcx + SCRATCH_REGISTERS + 8 * .Lnumber_\name], \name
         .endr
-        mov edx, PUSHED_FLAGS
-        movzx eax, dl
-        movzx edx, dh
+        movzx eax, byte ptr [rsp + PUSHED_FLAGS]
         shl eax, 11
-        or eax, edx
+        mov al, [rsp + PUSHED_FLAGS + 1]
         mov NOTED(flags), rax
+        mov eax, [rdx + BACK_SITE]
+        and eax, ~SITE_READS_REGISTERS
         jmp .Lhave_registers
-
-        /* Go handles all signals on a stack of their own, and a goroutine's has no room for the vDSO. */
-.Lmove_rsp:
-        mov rsp, rbp
-        add rsp, PARAMETER(STACK_SIZE)
-        jmp .Lenter
 
 .Lask_segment:
         mov ecx, 0x7b
@@ -219,7 +278,12 @@ ENTRY(support_fire)
         /* Each CPU starts at a lock of its own, and steps over those of the others. Above the CPU's number, rcx counts
          * the locks that have been tried. */
 .Lsearch:
-        imul edx, ecx, LOCK_SIZE
+        cmp rcx, PARAMETER(OWNING_CPUS)
+        jae 1f
+        mov rax, PARAMETER(GATE)
+        mov qword ptr [rax + GATE_OWN_LOCKS + 8 * rcx], 0 /* one of those may be free again */
+1:      mov rdx, rcx
+        imul rdx, PARAMETER(LOCK_SPACING)
 .Ltry_stack:
         and rdx, PARAMETER(LOCKS_MASK)
         mov rax, PARAMETER(LOCKS)
@@ -246,7 +310,7 @@ ENTRY(support_fire)
         add rcx, 0x10000
         mov rax, rcx
         shr rax, 16
-        cmp rax, PARAMETER(STACK_COUNT)
+        cmp rax, PARAMETER(LOCK_COUNT)
         jb .Ltry_stack
         mov rax, PARAMETER(GATE)
         cmp dword ptr [rax + GATE_STATE], GATE_OPEN
@@ -271,10 +335,15 @@ ENTRY(support_fire)
         jmp .Lleave
 
 .Lcontend:
-        lock cmpxchg [rcx], rdi
+        mov rax, [rcx]
+        dec rdx
+        cmp eax, edx
+        jne .Lcrowded
+        inc rdx
+        lock cmpxchg [rcx], rdx
         je .Lhave_scratch
 .Lcrowded:
-        mov esi, WATCH_CROWDED
+        mov eax, WATCH_CROWDED
         call .Lcall_watch
         mov HEAD(rbp, SCRATCH), rax
         test rax, rax
@@ -284,30 +353,32 @@ ENTRY(support_fire)
         jmp .Lgive_stack_back
 
 .Lraise:
-        mov esi, WATCH_RAISED
         mov rdx, rax
+        mov eax, WATCH_RAISED
         call .Lcall_watch
         jmp .Lgive_stack_back
 
 .Lnot_open:
         ja .Lgive_stack_back
-        mov esi, WATCH_NEWBORN
+        mov eax, WATCH_NEWBORN
         call .Lcall_watch
         jmp .Lat_gate
 
-.Lwatched:
-        mov SAVED(rbp, rsp), rbx
-        mov rax, PUSHED_rax
-        mov SAVED(rbp, rax), rax
-        mov rax, PUSHED_rdx
-        mov SAVED(rbp, rdx), rax
-        call .Lcall_watch
-        jmp .Lgive_stack_back
-
-        /* rt_on_watch(esi, the head of the probe stack, rdx) */
+        /* rt_on_watch(eax, the head of the probe stack, rdx). The stack has one word more here. */
 .Lcall_watch:
-        mov edi, esi
+        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+        mov [rbp + 8 * .Lnumber_\name], \name
+        .endr
+        mov edi, eax
         mov rsi, rbp
+        mov rax, [rsp + 8 + PUSHED_RAX]
+        mov SAVED(rbp, rax), rax
+        mov rax, [rsp + 8 + PUSHED_RDX]
+        mov SAVED(rbp, rdx), rax
+        mov rax, [rsp + 8 + PUSHED_BACK]
+        movzx eax, byte ptr [rax + BACK_SKIPPED]
+        lea rax, [rsp + rax + PUSHED_BACK + 16]
+        mov SAVED(rbp, rsp), rax
         mov HEAD(rbp, WATCH_RSP), rsp
         cmp PARAMETER(MOVES_RSP), 0
         je 1f
@@ -317,6 +388,9 @@ ENTRY(support_fire)
         call PARAMETER(WATCH)
         sub rbp, HEAD_SIZE
         mov rsp, HEAD(rbp, WATCH_RSP)
+        .irp name, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+        mov \name, [rbp + 8 * .Lnumber_\name]
+        .endr
         ret
 
 /* Stands in for support_fire at a site that only counts: see engine/site_counters.h. The addition is a restartable
@@ -357,6 +431,7 @@ LABEL(support_\name\()_end)
 
         SIGNATURE
 LABEL(support_count_abort)
+LABEL(support_lock_abort)
         mov qword ptr fs:[rdx + SEQUENCE_DESCRIPTOR], 0
         jmp .Lpushed
 
@@ -367,7 +442,7 @@ ENTRY(support_request)
         .endr
         sub rsp, PARAMETER(STACK_SIZE)
         mov rbp, rsp
-        call PARAMETER(ENTRY)
+        call .Lprogram
         add rsp, PARAMETER(STACK_SIZE)
         .irp name, r15, r14, r13, r12, rbp, rbx
         pop \name
@@ -377,5 +452,6 @@ ENTRY(support_request)
 #include "arch/x86_64/jit/support_helpers.S"
 
 ENTRY(support_end)
+.Lprogram:
 
         .section .note.GNU-stack, "", @progbits

@@ -1,14 +1,13 @@
 /* The helpers that translated BPF calls. support.S includes this, since the whole is copied as one piece.
  *
- * They take and keep registers as the translated code does: by the System V convention. They may use up to
- * HELPER_STACK_SIZE bytes from %rbp. */
+ * calls.c lists the registers that each changes, and whether it uses up to HELPER_STACK_SIZE bytes from %rbp. */
 
 ENTRY(support_abandon)
         and rbp, PARAMETER(STACK_MASK)
         mov rax, PARAMETER(LANES)
         lock inc qword ptr [rax + LANE_BARRED_DROPS]
         xor eax, eax
-        jmp .Lgive_scratch_back
+        jmp PARAMETER(EXIT)
 
 ENTRY(support_spin)
         mov ecx, 16
@@ -41,25 +40,23 @@ ENTRY(support_clock)
         jne 1f
         ret
 1:      mov [rbp + 16], rsp
+        .irp number, 8, 9, 10, 11
+        mov [rbp + 8 * \number - 40], r\number
+        .endr
         and rsp, -16
         mov edi, 1 /* CLOCK_MONOTONIC */
         mov rsi, rbp
         call PARAMETER(CLOCK)
         mov rsp, [rbp + 16]
+        .irp number, 8, 9, 10, 11
+        mov r\number, [rbp + 8 * \number - 40]
+        .endr
         imul rax, [rbp], 1000000000
         add rax, [rbp + 8]
         ret
 .Lgive_zero:
         xor eax, eax
         ret
-
-ENTRY(support_thread)
-        mov rax, PARAMETER(GATE)
-        mov rax, [rax + GATE_THREAD_OFFSET]
-        test rax, rax
-        jz 1f
-        mov eax, fs:[rax]
-1:      ret
 
 ENTRY(support_reader)
         mov rax, PARAMETER(GATE)
@@ -101,46 +98,39 @@ ENTRY(support_syscall)
 LABEL(support_abort)
         and rbp, PARAMETER(STACK_MASK)
         mov rsp, HEAD(rbp, READER_RSP)
-        mov rbx, HEAD(rbp, READER_RBX)
-        mov r13, HEAD(rbp, READER_R13)
-        mov r14, HEAD(rbp, READER_R14)
-        mov r15, HEAD(rbp, READER_R15)
         mov rbp, HEAD(rbp, READER_RBP)
         xor eax, eax
 .Lhave_read:
-        mov r10, rbp
-        and r10, PARAMETER(STACK_MASK)
-        mov r9, HEAD(r10, READER_OFFSET)
+        mov r8, rbp
+        and r8, PARAMETER(STACK_MASK)
+        mov r9, HEAD(r8, READER_OFFSET)
         mov qword ptr fs:[r9 + SEQUENCE_DESCRIPTOR], 0
-        mov rcx, HEAD(r10, LOCK)
+        mov rcx, HEAD(r8, LOCK)
         mov qword ptr [rcx + LOCK_READING], 0
-        mov r8, rax
-        mov eax, [r10 + HEAD_READER_KEYS]
-        test eax, eax
-        jz 1f
+        cmp dword ptr [r8 + HEAD_READER_KEYS], 0
+        jne 1f
+        ret
+1:      mov r9, rax
+        mov eax, [r8 + HEAD_READER_KEYS]
         xor ecx, ecx
         xor edx, edx
         wrpkru
-1:      mov rax, r8
+        mov rax, r9
         ret
 
 ENTRY(support_in_place)
-        mov r8, PARAMETER(GATE)
-        mov r9, [r8 + GATE_SEQUENCE_OFFSET]
+        mov r9, PARAMETER(GATE)
+        mov r9, [r9 + GATE_SEQUENCE_OFFSET]
         test r9, r9
         jz .Lgive_zero
         cmp dword ptr fs:[r9 + SEQUENCE_CPU], 0
         jl .Lgive_zero
-        mov r10, rbp
-        and r10, PARAMETER(STACK_MASK)
-        mov HEAD(r10, READER_RSP), rsp
-        mov HEAD(r10, READER_RBP), rbp
-        mov HEAD(r10, READER_RBX), rbx
-        mov HEAD(r10, READER_R13), r13
-        mov HEAD(r10, READER_R14), r14
-        mov HEAD(r10, READER_R15), r15
-        mov HEAD(r10, READER_OFFSET), r9
-        mov rcx, HEAD(r10, LOCK)
+        mov r8, rbp
+        and r8, PARAMETER(STACK_MASK)
+        mov HEAD(r8, READER_RSP), rsp
+        mov HEAD(r8, READER_RBP), rbp
+        mov HEAD(r8, READER_OFFSET), r9
+        mov rcx, HEAD(r8, LOCK)
         mov rax, fs:[0]
         mov [rcx + LOCK_THREAD], rax
         xchg [rcx + LOCK_READING], rdi
@@ -148,14 +138,15 @@ ENTRY(support_in_place)
         mov rax, PARAMETER(HAS_KEYS)
         test eax, eax
         jnz .Lopen_keys
-        mov [r10 + HEAD_READER_KEYS], eax
+        mov [r8 + HEAD_READER_KEYS], eax
 .Lkeys_are_open:
+        mov r8, PARAMETER(GATE)
         lea rax, [rip + .Lstart + PARAMETER_SEQUENCE]
         jmp 1f
 .Lopen_keys:
         xor ecx, ecx
         rdpkru
-        mov [r10 + HEAD_READER_KEYS], eax
+        mov [r8 + HEAD_READER_KEYS], eax
         xor eax, eax
         wrpkru
         jmp .Lkeys_are_open
@@ -171,20 +162,6 @@ ENTRY(support_sequence)
         jne .Lhave_read
         call rsi
         jmp .Lhave_read
-
-ENTRY(support_checked_lookup)
-        mov eax, [rsi]
-        cmp rax, [rdi + 16]
-        jb .Llookup
-        xor eax, eax
-        ret
-
-ENTRY(support_lookup)
-.Llookup:
-        mov eax, [rsi]
-        imul rax, [rdi + 8]
-        add rax, [rdi]
-        ret
 
 /* (to, size, from). It has no `rep`, since the probe may have come while the direction flag was set. */
 ENTRY(support_copy)
@@ -231,24 +208,3 @@ ENTRY(support_copy_string)
         ret
 2:      mov byte ptr [rdi + rax - 1], 0
 3:      ret
-
-/* (count, callback, context) */
-ENTRY(support_loop)
-        mov [rbp], rbx
-        mov [rbp + 8], rdi
-        mov [rbp + 16], rsi
-        mov [rbp + 24], rdx
-        add rbp, HELPER_STACK_SIZE
-        xor ebx, ebx
-        jmp 2f
-1:      mov rdi, rbx
-        mov rsi, [rbp - 8]
-        call [rbp - 16]
-        inc rbx
-        test rax, rax
-        jnz 3f
-2:      cmp rbx, [rbp - 24]
-        jb 1b
-3:      sub rbp, HELPER_STACK_SIZE
-        mov rbx, [rbp]
-        ret

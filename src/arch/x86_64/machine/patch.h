@@ -7,6 +7,7 @@
 
 /* A jump reaches 2 GB either way, less a margin for the size of what it leads into. */
 enum { JUMP_SIZE = 5, SHORT_JUMP_SIZE = 2, BREAKPOINT_BYTE = 0xcc };
+enum { SHORT_REACH = 160 }; /* more than a short branch has, with its own length and a window's */
 #define JUMP_REACH (UINT64_C(2040) << 20)
 
 /* Whether the bytes, which lie at `address`, are a short jump to `target`. */

@@ -2,8 +2,8 @@
 #pragma once
 
 /* The room for the head of a probe stack, and the most that a helper uses after it. */
-#define HEAD_SIZE 256
-#define HELPER_STACK_SIZE 32
+#define HEAD_SIZE 224
+#define HELPER_STACK_SIZE 64
 
 /* The signature with which this processor's C libraries register restartable sequences. */
 #define SEQUENCE_SIGNATURE 0x53053053

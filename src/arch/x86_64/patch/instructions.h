@@ -6,7 +6,7 @@
 
 static inline bool code_map_decode(const struct code_map *map, uint64_t address, struct x86_instruction *out)
 {
-    return address >= map->start && address < map->end &&
+    return code_map_has(map, address) &&
            x86_decode(map->bytes + (address - map->start), map->end - address, address, out);
 }
 

@@ -1,7 +1,7 @@
-/*     area:  dq support_fire, support_count
+/*     area:  dq support_fire, support_count, support_fire_plainly
  *            ...
  *     copy:  lea  rsp, [rsp - 128]     step over the red zone, if that may be in use      \
- *            call [area]               or [area + 8]                                       | before an
+ *            call [area]               or one of the others                                | before an
  *     back:  nop  [skipped, site]      constants, for the support code                     | instruction
  *            nop  [distance]           from back to the site                               | that is a site
  *            nop  [counter]            if it has one                                       |
@@ -21,6 +21,7 @@
 #include <sys/syscall.h>
 
 enum { FIRING_SIZE = 41, LONGEST_GROWTH = 20 };
+enum { WAY_OF_WATCH, WAY_OF_COUNTER, WAY_OF_PROBE, WAYS_IN };
 
 /* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
 struct link {
@@ -77,7 +78,7 @@ bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct
 
 uint64_t trampolines_size(const struct module_plan *plan)
 {
-    uint64_t size = 2 * sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
+    uint64_t size = WAYS_IN * sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
     VECTOR_EACH(window, &plan->windows)
         size += 3 * (window->end - window->start) + LONGEST_GROWTH + JUMP_SIZE;
     return size;
@@ -108,7 +109,8 @@ static void put_firing(struct emitter *emitter, struct firing_site firing)
     uint8_t skipped = may_use_red_zone(plan, firing) ? RED_ZONE : 0;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
-    put(emitter, "\xff\x15", (firing.counter ? sizeof(uint64_t) : 0) - (uint32_t)(emitter->code->length + 6));
+    unsigned way = firing.counter ? WAY_OF_COUNTER : firing.site < RT_CONTROL ? WAY_OF_WATCH : WAY_OF_PROBE;
+    put(emitter, "\xff\x15", way * sizeof(uint64_t) - (uint32_t)(emitter->code->length + 6));
     uint64_t back = plan->area + emitter->code->length;
     text_append(emitter->code, (const uint8_t[]){0x0f, 0x1f, 0x84, skipped}, 4);
     put(emitter, "", firing.site);
@@ -199,8 +201,12 @@ void trampolines_emit(const struct module_plan *plan, uint64_t support, struct a
                       struct counterparts *counterparts, struct patches *patches)
 {
     struct emitter emitter = {.plan = plan, .arena = arena, .code = code};
-    const char *count = registers_sequences(plan->module) ? support_count_atomically : support_count;
-    const uint64_t ways_in[] = {support + (support_fire - support_start), support + (count - support_start)};
+    bool is_early = registers_sequences(plan->module);
+    const uint64_t ways_in[WAYS_IN] = {
+        [WAY_OF_WATCH] = support + (support_fire - support_start),
+        [WAY_OF_COUNTER] = support + ((is_early ? support_count_atomically : support_count) - support_start),
+        [WAY_OF_PROBE] = support + ((is_early ? support_fire : support_fire_plainly) - support_start),
+    };
     text_append(code, ways_in, sizeof ways_in);
     VECTOR_EACH(window, &plan->windows)
         put_window(&emitter, window, counterparts);

@@ -112,6 +112,7 @@ static struct error *plan_module(const struct update *update, struct tracee *tra
     VECTOR_PUSH(&tracee->arena, &tracee->areas, (struct trampoline_area){module});
     update->matcher->match(update->matcher->context, tracee->process, tracee->origin, module, &patch_plan->arena,
                            &instructions);
+    patch_plan_expect(patch_plan, &instructions);
     preflight_tell_unwatchable(tracee, preflight_watches(update->engine, tracee, module), &update->matcher->warner);
     if (instructions.count)
         TRY(preflight_check_patchable(tracee, module));

@@ -1,21 +1,13 @@
-/* Tidies linked BPF before it is translated. The kernel's verifier does the like for the other engine.
+/* Turns linked BPF into routines for the translator.
  *
- * The runtime is compiled before any size or address is known, and each of its functions on its own. So a linked
- * program is full of constants that are loaded only to be used once, of branches that always go one way, and of calls
- * that cost more than what they call. */
+ * The runtime is compiled before any size or address is known, each of its functions on its own, and for the kernel's
+ * verifier. So a linked program is full of branches that always go one way, of masks that change nothing, of values
+ * that pass through the scratch area, and of calls that cost more than what they call. This goes through the program
+ * once, as if running it with unknown inputs and with most calls inlined, and keeps only what is left to do. */
 #pragma once
 
 #include "compile/link.h"
-#include "engine/process/optimize/step.h"
+#include "engine/process/optimize/graph.h"
 
-struct routine_code {
-    const struct code *code;
-    int32_t stack_size;
-    struct steps steps; /* none if nothing leads to it any more */
-};
-
-struct routine_codes {
-    VECTOR_OF(struct routine_code); /* the first is the entry */
-};
-
-struct routine_codes simplify_program(const struct linked_program *program, uint64_t memory, struct arena *arena);
+struct routines simplify_program(const struct linked_program *program, const struct surroundings *surroundings,
+                                 struct arena *arena);

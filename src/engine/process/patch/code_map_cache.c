@@ -6,9 +6,12 @@
 #include "base/thread.h"
 #include "engine/process/patch/sweep.h"
 
+#include <string.h>
+
 struct code_map_cache_entry {
     struct elf_image *image;
     struct arena arena;
+    struct wanted_addresses wanted;
     struct code_map map;
     struct error *error;
     bool is_taken;
@@ -37,9 +40,14 @@ static struct code_map_cache_entry *entry_for(struct code_map_cache *code_map_ca
     return *slot;
 }
 
-void code_map_cache_expect(struct code_map_cache *code_map_cache, struct elf_image *image)
+void code_map_cache_expect(struct code_map_cache *code_map_cache, struct elf_image *image, uint64_t address)
 {
-    entry_for(code_map_cache, image);
+    struct code_map_cache_entry *entry = entry_for(code_map_cache, image);
+    if (entry->error || code_ranges_hold(&entry->map.usable, address))
+        return;
+    VECTOR_PUSH(&entry->arena, &entry->wanted, address);
+    code_map_cache->unmade += entry->is_taken;
+    entry->is_taken = false;
 }
 
 static void make_maps(void *context)
@@ -49,7 +57,7 @@ static void make_maps(void *context)
     for (size_t position = 0; table_next(&code_map_cache->maps, &position, &each);) {
         struct code_map_cache_entry *entry = each;
         if (!__atomic_exchange_n(&entry->is_taken, true, __ATOMIC_RELAXED))
-            entry->error = code_map_create(entry->image, &entry->arena, &entry->map);
+            entry->error = code_map_create(entry->image, &entry->wanted, &entry->arena, &entry->map);
     }
 }
 
@@ -72,6 +80,9 @@ struct error *code_map_cache_find(struct code_map_cache *code_map_cache, struct 
     if (entry->error)
         return error_new("%s", entry->error->message);
     *out = entry->map;
-    out->marks = arena_copy(arena, out->marks, out->end - out->start);
+    out->marks = arena_allocate(arena, out->end - out->start, 1);
+    VECTOR_EACH(range, &out->pages)
+        memcpy(out->marks + (range->start - out->start), entry->map.marks + (range->start - out->start),
+               range->end - range->start);
     return NULL;
 }

@@ -13,8 +13,9 @@ struct code_map_cache {
 
 void code_map_cache_free(struct code_map_cache *code_map_cache);
 
-/* Notes that a file's map will be needed, so that the next code_map_cache_find() can make it beside another. */
-void code_map_cache_expect(struct code_map_cache *code_map_cache, struct elf_image *image);
+/* Notes that a place in a file is to be patched. A map is good only for the places that were noted before it was found.
+ */
+void code_map_cache_expect(struct code_map_cache *code_map_cache, struct elf_image *image, uint64_t address);
 /* The planner writes in the marks, so those are a copy in `arena`. */
 MUST_CHECK struct error *code_map_cache_find(struct code_map_cache *code_map_cache, struct elf_image *image,
                                              struct arena *arena, struct code_map *out);

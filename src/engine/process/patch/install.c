@@ -1,8 +1,11 @@
 #include "engine/process/patch/install.h"
 
+#include "base/clock.h"
 #include "engine/process/assemble.h"
 #include "engine/process/gate.h"
+#include "engine/process/identity.h"
 #include "engine/process/patch/mappings.h"
+#include "engine/process/patch/page_reader.h"
 #include "engine/process/patch/parked_contexts.h"
 #include "engine/process/patch/patch_writer.h"
 #include "engine/process/patch/uninstall.h"
@@ -18,13 +21,16 @@
 #include <unistd.h>
 
 enum { ROOM_FOR_AREAS = 4 << 20, PATCH_ATTEMPTS = 4 };
-enum { CODE, DATA, GLOBALS, FILES };
+/* What one stop does at least: each takes a few milliseconds. The second is about what a page costs to patch. */
+enum { PAGES_IN_STOP = 400, NANOSECONDS_FOR_PAGE = 8000, POPULATED_IN_STOP = 16 << 20 };
+enum { CODE, DATA, OVERLAYS, FILES = OVERLAYS + 2 };
 
 struct new_area {
     struct module_plan *plan;
     uint64_t offset; /* in the file */
     uint64_t start, size, journal_size;
     struct patches patches;
+    struct patch_share done, next;
 };
 
 struct installation {
@@ -38,6 +44,10 @@ struct installation {
     } areas;
     struct counterparts counterparts; /* by `original` */
     enum parked_outlook outlook;
+    uint64_t populated; /* how much of the buffers */
+    size_t pages;       /* that the next stop may patch */
+    uint64_t writing;   /* how long the last spent on that */
+    bool is_last_stop;
     bool is_blocked; /* by a parked context that may be in a window, and cannot be moved out */
 };
 
@@ -105,8 +115,26 @@ static struct error *map_area(struct installation *job, struct injector *injecto
     return NULL;
 }
 
+static uint64_t size_to_populate(const struct installation *job)
+{
+    const struct process_engine *engine = job->engine;
+    return job->code_size && engine->are_buffers_resident
+               ? engine->tables_offset - engine->buffers_offset - job->populated
+               : 0;
+}
+
+/* A part of them, so that probes take no page faults there. */
+static struct error *populate_buffers(struct injector *injector, void *context)
+{
+    struct installation *job = context;
+    uint64_t start = job->tracee->addresses.data + job->engine->buffers_offset + job->populated;
+    uint64_t size = smaller(size_to_populate(job), POPULATED_IN_STOP);
+    job->populated += size;
+    return size ? INJECT(injector, madvise, NULL, start, size, MADV_POPULATE_READ) : NULL;
+}
+
 /* The journal counts the private pages as the runtime mapping's, so they are reserved with it. The gate is closed until
- * the code is there. */
+ * all the patches are in, and so is that of a child that is born meanwhile. */
 static struct error *map_runtime_mapping(struct installation *job, struct injector *injector, const int *files)
 {
     const struct process_engine *engine = job->engine;
@@ -115,7 +143,7 @@ static struct error *map_runtime_mapping(struct installation *job, struct inject
     struct mappings mappings;
     uint64_t size = job->code_size + job->private_size;
     TRY(mappings_read(process_directory(tracee->process), job->arena, &mappings));
-    TRY(limits_check_mappings(tracee->process, mappings.count, job->areas.count + FILES + 2));
+    TRY(limits_check_mappings(tracee->process, mappings.count, job->areas.count + FILES + 3));
     uint64_t room = mappings_find_distant_room(&mappings, size + PAGE_BYTES + engine->data_size);
     uint64_t start = 0;
     TRY(INJECT(injector, mmap, &start, room, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, files[CODE], 0));
@@ -126,6 +154,7 @@ static struct error *map_runtime_mapping(struct installation *job, struct inject
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0));
     TRY(INJECT(injector, madvise, NULL, addresses->gate, PAGE_BYTES, MADV_WIPEONFORK));
     injector_write(injector, addresses->gate, &(uint32_t){RT_GATE_CLOSED}, sizeof(uint32_t));
+    injector_write(injector, IN_GATE(tracee, lasting.imposed), &(uint32_t){RT_DETACHED}, sizeof(uint32_t));
     TRY(INJECT(injector, mmap, &addresses->data, room ? room + size + PAGE_BYTES : 0, engine->data_size,
                PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA], 0));
     /* After mlockall(), ours would count against what it may lock. */
@@ -134,21 +163,20 @@ static struct error *map_runtime_mapping(struct installation *job, struct inject
         TRY(INJECT(injector, munlock, NULL, addresses->data, engine->data_size));
     }
     TRY(INJECT(injector, madvise, NULL, addresses->data, engine->data_size, MADV_DONTDUMP));
-    if (engine->are_buffers_resident)
-        error_free(INJECT(injector, madvise, NULL, addresses->data + engine->buffers_offset,
-                          engine->tables_offset - engine->buffers_offset, MADV_POPULATE_READ));
-    if (engine->globals_map >= 0)
-        TRY(INJECT(injector, mmap, NULL, addresses->data, engine->globals_size, PROT_READ | PROT_WRITE,
-                   MAP_SHARED | MAP_FIXED, files[GLOBALS], 0));
+    error_free(populate_buffers(injector, job));
+    for (size_t index = 0; index < engine->overlay_count; index++)
+        TRY(INJECT(injector, mmap, NULL, addresses->data + engine->overlays[index].offset, engine->overlays[index].size,
+                   PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, files[OVERLAYS + index], 0));
     return NULL;
 }
 
 static struct error *map_memory(struct injector *injector, void *context)
 {
     struct installation *job = context;
-    const int ours[FILES] = {job->code_file, job->engine->data_file, job->engine->globals_map};
+    const int ours[FILES] = {job->code_file, job->engine->data_file, job->engine->overlays[0].map,
+                             job->engine->overlays[1].map};
     int theirs[FILES] = {0};
-    size_t count = !job->code_size ? DATA : job->engine->globals_map < 0 ? GLOBALS : FILES;
+    size_t count = job->code_size ? OVERLAYS + job->engine->overlay_count : DATA;
     TRY(injector_check_call(injector, "munmap", SYS_munmap));
     if (job->code_size && job->engine->setup.has_alternative && gate_judge_filters(job->tracee->process, injector))
         return error_new("process %d is under a seccomp filter that forbids what its probes would need",
@@ -187,6 +215,7 @@ static struct error *fill_code_file(struct installation *job)
         if (area->journal_size + code.length > area->size)
             return error_new("the trampolines for %s outgrew their room", area->plan->module->name);
         TRY(write_code(job, area->offset + area->journal_size, code.bytes, code.length));
+        TRY(write_journal(job, area->offset, area->size, area->patches));
     }
     if (job->counterparts.count)
         qsort(job->counterparts.items, job->counterparts.count, sizeof(struct counterpart), compare_originals);
@@ -213,6 +242,13 @@ static void move_out_of_window(void *context, uint64_t *address, bool can_change
     job->is_blocked |= !can_change;
 }
 
+static bool is_still_loaded(const struct injector *injector, const struct new_area *area)
+{
+    const struct patch *first = area->patches.items;
+    return !first || page_reader_finds(&(struct page_reader){injector}, first->address,
+                                       area->done.end_patch ? first->patched : first->original, first->length);
+}
+
 /* The process has run since it was last looked at, and may have called exec() or dlclose(). */
 static struct error *check_unchanged(const struct installation *job, const struct injector *injector)
 {
@@ -220,11 +256,27 @@ static struct error *check_unchanged(const struct installation *job, const struc
     bool is_same = injector_read(injector, job->tracee->addresses.code - JOURNAL_ROOM, &magic, sizeof magic) &&
                    magic == JOURNAL_MAGIC;
     VECTOR_EACH(area, &job->areas)
-        is_same = is_same && patches_still_fit(injector, area->plan);
+        is_same = is_same && is_still_loaded(injector, area) && patches_still_fit(injector, area->plan, area->next);
     return is_same ? NULL
                    : error_numbered(EAGAIN,
                                     error_new("the code of process %d changed while it was being prepared; try again",
                                               process_id(job->tracee->process)));
+}
+
+static struct error *write_patches(struct installation *job, const struct injector *injector, struct new_area *area)
+{
+    size_t end = area->next.end_patch;
+    if (job->is_last_stop && area->plan->semaphores.count) {
+        patches_add_semaphores(injector, area->plan, job->arena, &area->patches);
+        TRY(write_journal(job, area->offset, area->size, area->patches));
+        end = area->patches.count;
+    }
+    if (end > area->next.first_patch &&
+        !patches_write(injector, area->plan, area->patches.items + area->next.first_patch,
+                       end - area->next.first_patch))
+        return error_system(errno, "cannot patch process %d", process_id(job->tracee->process));
+    area->done = area->next;
+    return NULL;
 }
 
 /* In this order the process is sound after every step, should the tracer be killed there. */
@@ -241,18 +293,15 @@ static struct error *patch_process(struct injector *injector, void *context)
         return NULL;
     if (job->counterparts.count)
         TRY(resume_points_visit(process, injector, &visitor));
-    VECTOR_EACH(area, &job->areas) {
-        patches_add_semaphores(injector, area->plan, job->arena, &area->patches);
-        TRY(write_journal(job, area->offset, area->size, area->patches));
-    }
     if (job->tracee->memory < 0)
         TRY(process_open_memory(process, &job->tracee->memory));
-    bool is_written = gate_open(job->engine, job->tracee, injector);
-    VECTOR_EACH(area, &job->areas)
-        is_written = is_written && (!area->patches.count || patches_write(injector, area->plan, &area->patches));
-    if (!is_written)
+    if (job->is_last_stop && !gate_open(job->engine, job->tracee, injector, job->code_size))
         return error_system(errno, "cannot patch process %d", process_id(process));
-    return gate_examine(job->engine, job->tracee, injector);
+    uint64_t start = clock_now();
+    VECTOR_EACH(area, &job->areas)
+        TRY(write_patches(job, injector, area));
+    job->writing = clock_now() - start;
+    return job->is_last_stop ? gate_examine(job->engine, job->tracee, injector) : NULL;
 }
 
 static void note_areas(const struct installation *job)
@@ -299,10 +348,17 @@ static struct error *prepare(struct installation *job, bool is_fresh)
                          process_id(tracee->process));
     if (job->code_size || job->areas.count)
         TRY(injector_run(tracee->process, map_memory, job));
+    while (size_to_populate(job)) {
+        uint64_t before = job->populated;
+        let_process_run(tracee->process);
+        error_free(injector_run(tracee->process, populate_buffers, job));
+        if (job->populated == before)
+            break;
+    }
     return fill_code_file(job);
 }
 
-static struct error *patch(struct installation *job)
+static struct error *patch_share(struct installation *job)
 {
     struct tracee *tracee = job->tracee;
     for (unsigned count = 0; count < PATCH_ATTEMPTS; count++) {
@@ -316,6 +372,25 @@ static struct error *patch(struct installation *job)
                      process_id(tracee->process));
 }
 
+/* A process that is running when it gets its first probes is stopped again and again, each time briefly. Where a stop
+ * itself takes long, as with many threads, it does more. */
+static struct error *patch(struct installation *job, bool is_fresh)
+{
+    job->pages = job->code_size && !is_fresh && !process_is_held(job->tracee->process) ? PAGES_IN_STOP : SIZE_MAX;
+    for (;; let_process_run(job->tracee->process)) {
+        job->is_last_stop = true;
+        VECTOR_EACH(area, &job->areas) {
+            area->next = patches_next_share(area->plan, area->done, &job->pages);
+            job->is_last_stop &= area->next.end_window == area->plan->windows.count;
+        }
+        uint64_t start = clock_now();
+        TRY(patch_share(job));
+        if (job->is_last_stop)
+            return NULL;
+        job->pages = larger(PAGES_IN_STOP, (clock_now() - start - job->writing) / NANOSECONDS_FOR_PAGE / 2);
+    }
+}
+
 struct error *install(struct process_engine *engine, struct tracee *tracee, bool is_fresh)
 {
     struct installation job = {engine, tracee, &tracee->patch_plan.arena, .code_file = -1};
@@ -325,8 +400,10 @@ struct error *install(struct process_engine *engine, struct tracee *tracee, bool
         query_clients_add(
             &engine->tracees.query_clients,
             (struct query_client){process_id(tracee->process), addresses->code - JOURNAL_ROOM, addresses->gate});
-        error = patch(&job);
+        error = patch(&job, is_fresh);
     }
+    if (!error)
+        identity_let_remember(engine, tracee);
     if (tracee->state == TRACEE_NEWBORN)
         tracee->state = TRACEE_INSTALLED;
     note_areas(&job);

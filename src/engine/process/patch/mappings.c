@@ -8,6 +8,16 @@
 #define DISTANCE (UINT64_C(1) << 33)
 enum { LOWEST_ADDRESS = 1 << 20 };
 
+/* The kernel engine's maps may have replaced pages of our data, but never the last. All that comes before a piece of
+ * the file, without a gap and back to where the file would start, is one mapping with it. */
+static void take_in_overlays(struct mappings *earlier, struct mapping *piece)
+{
+    uint64_t file_start = piece->start - piece->offset;
+    while (earlier->count && piece->start > file_start && earlier->items[earlier->count - 1].end == piece->start &&
+           earlier->items[earlier->count - 1].start >= file_start)
+        piece->start = earlier->items[--earlier->count].start;
+}
+
 struct error *mappings_read(int directory, struct arena *arena, struct mappings *out)
 {
     struct regions regions = {0};
@@ -22,10 +32,8 @@ struct error *mappings_read(int directory, struct arena *arena, struct mappings 
             mapping.kind = MAPPING_OUR_CODE;
         else if (string_equals(name, "[stack]"))
             mapping.kind = MAPPING_STACK;
-        /* Where globals are shared with the kernel engine, its pages have replaced the first of our data. */
-        if (mapping.kind == MAPPING_OUR_DATA && out->count &&
-            out->items[out->count - 1].start == mapping.start - mapping.offset)
-            mapping.start -= mapping.offset;
+        if (mapping.kind == MAPPING_OUR_DATA)
+            take_in_overlays(out, &mapping);
         VECTOR_PUSH(arena, out, mapping);
     }
     return NULL;

@@ -4,6 +4,7 @@
 #include "target/process/region.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void patch_plan_clear(struct patch_plan *patch_plan)
 {
@@ -12,17 +13,27 @@ void patch_plan_clear(struct patch_plan *patch_plan)
 }
 
 /* A debugger's breakpoint or a uprobe may be in the code. Nothing near one is moved. */
-static struct error *exclude_changes(struct process *process, struct module_plan *plan)
+static struct error *exclude_changes_in(struct process *process, struct module_plan *plan, struct code_range range)
 {
     struct code_map *map = &plan->map;
-    VECTOR_EACH(segment, elf_image_segments(plan->module->image)) {
-        if (!segment->executable)
-            continue;
-        SCOPED(memory_release) uint8_t *live = memory_resize(NULL, segment->file_size, 1);
-        TRY(space_read(process_space(process), plan->module->bias + segment->address, live, segment->file_size));
-        for (uint64_t offset = 0, start = segment->address - map->start; offset < segment->file_size; offset++)
-            if (live[offset] != map->bytes[start + offset])
-                map->marks[start + offset] |= CODE_TAKEN | CODE_PENDING;
+    uint64_t size = range.end - range.start;
+    uint64_t start = range.start - map->start;
+    SCOPED(memory_release) uint8_t *live = memory_resize(NULL, size, 1);
+    TRY(space_read(process_space(process), plan->module->bias + range.start, live, size));
+    for (uint64_t offset = memcmp(live, map->bytes + start, size) ? 0 : size; offset < size; offset++)
+        if (live[offset] != map->bytes[start + offset])
+            map->marks[start + offset] |= CODE_TAKEN | CODE_PENDING;
+    return NULL;
+}
+
+static struct error *exclude_changes(struct process *process, struct module_plan *plan)
+{
+    VECTOR_EACH(range, &plan->map.pages) {
+        VECTOR_EACH(segment, elf_image_segments(plan->module->image)) {
+            struct code_range part = code_in_segment(*range, segment);
+            if (part.start < part.end)
+                TRY(exclude_changes_in(process, plan, part));
+        }
     }
     return NULL;
 }
@@ -37,7 +48,7 @@ static struct error *exclude_shared(struct process *process, struct module_plan 
     uint64_t end = plan->module->bias + plan->map.end;
     VECTOR_EACH(region, &regions)
         for (uint64_t at = larger(region->start, start); region->is_shared && at < smaller(region->end, end); at++)
-            plan->map.marks[at - start] |= CODE_TAKEN | CODE_PENDING;
+            code_map_mark(&plan->map, at - plan->module->bias, CODE_TAKEN | CODE_PENDING);
     return NULL;
 }
 
@@ -92,7 +103,8 @@ void patch_plan_expect(struct patch_plan *patch_plan, const struct probed_instru
 {
     VECTOR_EACH(instruction, instructions)
         if (instruction->site->file->process == process_id(patch_plan->process))
-            code_map_cache_expect(patch_plan->code_map_cache, instruction->site->file->module->image);
+            code_map_cache_expect(patch_plan->code_map_cache, instruction->site->file->module->image,
+                                  instruction->site->address);
 }
 
 struct error *patch_plan_add_probes(struct patch_plan *patch_plan, const struct probed_instructions *instructions)

@@ -21,7 +21,7 @@ struct patch_plan {
 /* Forgets the patches, but not the process. */
 void patch_plan_clear(struct patch_plan *patch_plan);
 
-/* Lets the maps of the instructions' files be made side by side. */
+/* Call this before any watch or probe is added to their modules, whose maps are made only around what is expected. */
 void patch_plan_expect(struct patch_plan *patch_plan, const struct probed_instructions *instructions);
 /* Finds a window for each of the instructions that is in this process, or else adds it to the refusals. */
 MUST_CHECK struct error *patch_plan_add_probes(struct patch_plan *patch_plan,

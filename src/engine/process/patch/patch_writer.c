@@ -1,20 +1,31 @@
 #include "engine/process/patch/patch_writer.h"
 
-#include <string.h>
+#include "engine/process/patch/page_reader.h"
 
-bool patches_still_fit(const struct injector *injector, const struct module_plan *plan)
+struct patch_share patches_next_share(const struct module_plan *plan, struct patch_share last, size_t *pages)
 {
-    bool is_same = true;
-    const struct code_map *map = &plan->map;
-    SCOPED(memory_release) uint8_t *live = memory_allocate(map->end - map->start, 1);
-    VECTOR_EACH(segment, elf_image_segments(plan->module->image))
-        if (segment->executable)
-            injector_read(injector, plan->module->bias + segment->address, live + (segment->address - map->start),
-                          segment->file_size);
-    VECTOR_EACH(window, &plan->windows)
-        is_same &= !memcmp(live + (window->start - map->start), map->bytes + (window->start - map->start),
-                           window->reach - window->start);
-    return is_same;
+    struct patch_share share = {last.end_window, last.end_window, last.end_patch, last.end_patch};
+    for (uint64_t page = UINT64_MAX; share.end_window < plan->windows.count; share.end_window++) {
+        const struct window *window = &plan->windows.items[share.end_window];
+        if (window->start / PAGE_BYTES != page && !*pages)
+            break;
+        *pages -= window->start / PAGE_BYTES != page;
+        page = window->start / PAGE_BYTES;
+        share.end_patch += window->is_entered ? 1 + (window->island != 0) : 0;
+    }
+    return share;
+}
+
+bool patches_still_fit(const struct injector *injector, const struct module_plan *plan, struct patch_share share)
+{
+    struct page_reader reader = {injector};
+    for (size_t index = share.first_window; index < share.end_window; index++) {
+        const struct window *window = &plan->windows.items[index];
+        if (!page_reader_finds(&reader, plan->module->bias + window->start,
+                               plan->map.bytes + (window->start - plan->map.start), window->reach - window->start))
+            return false;
+    }
+    return true;
 }
 
 /* A marker's semaphore counts the tracers that want it. Several markers may share one. */
@@ -47,7 +58,8 @@ static bool read_plain_code(const struct injector *injector, const struct module
 {
     uint64_t offset = start - plan->module->bias - plan->map.start;
     uint64_t size = plan->map.end - plan->map.start;
-    if (offset >= size || size - offset < PAGE_BYTES || !injector_read(injector, start, page, PAGE_BYTES))
+    if (!code_map_has(&plan->map, plan->map.start + offset) || size - offset < PAGE_BYTES ||
+        !injector_read(injector, start, page, PAGE_BYTES))
         return false;
     for (const uint8_t *at = page; (at = memchr(at, BREAKPOINT_BYTE, page + PAGE_BYTES - at)); at++)
         if (plan->map.bytes[offset + (at - page)] != BREAKPOINT_BYTE)
@@ -61,10 +73,11 @@ static bool lies_in_page(const struct patch *patch, uint64_t start)
 }
 
 /* A call for each patch would be most of the pause, so those that follow one another in a page go in with one. */
-bool patches_write(const struct injector *injector, const struct module_plan *plan, const struct patches *patches)
+bool patches_write(const struct injector *injector, const struct module_plan *plan, const struct patch *patches,
+                   size_t count)
 {
-    const struct patch *end = patches->items + patches->count;
-    for (const struct patch *next = patches->items; next < end;) {
+    const struct patch *end = patches + count;
+    for (const struct patch *next = patches; next < end;) {
         uint8_t page[PAGE_BYTES];
         uint64_t start = next->address & -(uint64_t)PAGE_BYTES;
         bool is_together = lies_in_page(next, start) && read_plain_code(injector, plan, start, page);

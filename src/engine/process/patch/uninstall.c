@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/process/patch/mappings.h"
+#include "engine/process/patch/page_reader.h"
 #include "engine/process/patch/parked_contexts.h"
 #include "engine/process/support.h"
 #include "probe/gate.h"
@@ -17,6 +18,8 @@
 
 #define MOVING_TIME (10 * SECOND)
 #define LINGERING_TIME (2 * SECOND)
+#define SHORTEST_UNDOING (3 * MILLISECOND) /* in one stop, if there is that much to do */
+#define CATCHING_UP (3 * MILLISECOND)
 
 enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
 
@@ -74,6 +77,24 @@ bool uninstall_is_needed(const struct process *process)
     return is_unknown;
 }
 
+void let_process_run(const struct process *process)
+{
+    struct timespec pause = clock_span(process_is_held(process) ? 0 : CATCHING_UP);
+    nanosleep(&pause, NULL);
+}
+
+/* How far a journal has been undone, from its end. */
+struct undoing {
+    uint64_t inode;
+    struct patch *patches;
+    size_t left;
+    struct patches islands; /* a thread may be about to take one, so they stay for as long as the code does */
+};
+
+struct undoings {
+    VECTOR_OF(struct undoing *);
+};
+
 struct attempt {
     struct process *process;
     uint64_t area;        /* unless 0, only the mapping that starts here is to go */
@@ -81,6 +102,10 @@ struct attempt {
     enum parked_outlook outlook;
     bool is_last, is_done;
     struct remains remains;
+    struct arena arena;
+    struct table undoings; /* by the start of the journal */
+    uint64_t stop_start;   /* unless 0, a stop ends early if it has much to undo */
+    bool has_more_to_undo;
 };
 
 /* What one stop finds. */
@@ -90,7 +115,8 @@ struct look {
     struct arena arena;
     struct mappings code, data; /* the first with the private pages that follow a runtime mapping */
     struct mappings executable;
-    struct patches islands; /* a thread may be about to take one, so they stay for as long as the code does */
+    uint64_t deadline; /* of the undoing */
+    struct patches islands;
     struct table island_addresses;
     uint64_t lowest_island, highest_island;
     size_t firings;     /* at most so many are under way */
@@ -98,11 +124,9 @@ struct look {
     bool is_occupied;
 };
 
-static bool is_present(const struct look *look, const struct patch *patch)
+static bool is_present(struct page_reader *reader, const struct patch *patch)
 {
-    uint8_t now[JUMP_SIZE];
-    return patch->length <= JUMP_SIZE && injector_read(look->injector, patch->address, now, patch->length) &&
-           memcmp(now, patch->patched, patch->length) == 0;
+    return patch->length <= JUMP_SIZE && page_reader_finds(reader, patch->address, patch->patched, patch->length);
 }
 
 static struct error *take_away(const struct look *look, const struct patch *patch)
@@ -127,20 +151,30 @@ static void note_island(struct look *look, const struct patch *patch)
 
 /* A patch that is not there was never made, or its library has been unloaded. Two bytes can match by chance, so they
  * are ours only beside a whole jump. */
-static struct error *undo_patches(struct look *look, const struct patch *patches, size_t count)
+static struct error *undo_patches(struct look *look, struct undoing *undoing)
 {
-    struct patches present = {0};
-    for (const struct patch *patch = patches, *end = patches + count; patch < end; patch++) {
-        bool is_island = patch + 1 < end && leads_to(patch + 1, patch);
-        bool is_there = (patch->length == JUMP_SIZE || present.count) && is_present(look, patch);
-        if (is_island && is_there)
-            note_island(look, patch);
-        patch += is_island;
-        if (is_there && (!is_island || is_present(look, patch)))
-            VECTOR_PUSH(&look->arena, &present, *patch);
+    struct page_reader reader = {look->injector};
+    size_t first = 0;
+    while (first < undoing->left &&
+           (undoing->patches[first].length != JUMP_SIZE || !is_present(&reader, &undoing->patches[first])))
+        first++;
+    for (bool leads_to_island = false; undoing->left > first; undoing->left--) {
+        const struct patch *patch = &undoing->patches[undoing->left - 1];
+        bool is_island = leads_to_island;
+        if (!is_island && clock_now() > look->deadline) {
+            look->attempt->has_more_to_undo = true;
+            return NULL;
+        }
+        leads_to_island = undoing->left > 1 && leads_to(patch, patch - 1);
+        if (is_island)
+            VECTOR_PUSH(&look->attempt->arena, &undoing->islands, *patch);
+        else if (is_present(&reader, patch) && (!leads_to_island || is_present(&reader, patch - 1)))
+            TRY(take_away(look, patch));
     }
-    for (size_t index = present.count; index-- > 0;)
-        TRY(take_away(look, &present.items[index]));
+    undoing->left = 0;
+    VECTOR_EACH(island, &undoing->islands)
+        if (is_present(&reader, island))
+            note_island(look, island);
     return NULL;
 }
 
@@ -148,6 +182,9 @@ static struct error *undo_patches(struct look *look, const struct patch *patches
 static void close_gate(struct look *look, uint64_t gate, uint64_t lock_count)
 {
     struct rt_stack_lock *locks = ARENA_ARRAY(&look->arena, struct rt_stack_lock, lock_count);
+    uint64_t used = 0;
+    if (injector_read(look->injector, gate + offsetof(struct rt_gate, lock_bits), &used, sizeof used))
+        lock_count = smaller(lock_count, used / sizeof *locks + 1);
     injector_write(look->injector, gate + offsetof(struct rt_gate, state), &(uint32_t){RT_GATE_CLOSED},
                    sizeof(uint32_t));
     injector_write(look->injector, gate + offsetof(struct rt_gate, lasting.imposed),
@@ -162,7 +199,7 @@ static void close_gate(struct look *look, uint64_t gate, uint64_t lock_count)
 }
 
 /* The journal is the process's to forge, which gains it nothing: only its own memory is written. */
-static struct error *undo_journal(struct look *look, struct mapping mapping)
+static struct error *open_journal(struct look *look, struct mapping mapping, struct undoings *out)
 {
     struct runtime_mapping_journal head;
     const struct journal *journal = &head.journal;
@@ -179,11 +216,19 @@ static struct error *undo_journal(struct look *look, struct mapping mapping)
     VECTOR_PUSH(&look->arena, &look->executable, mapping);
     mapping.end = mapping.start + journal->size;
     VECTOR_PUSH(&look->arena, &look->code, mapping);
-    struct patch *patches = ARENA_ARRAY(&look->arena, struct patch, journal->patch_count);
-    if (!injector_read(look->injector, mapping.start + sizeof *journal, patches,
-                       journal->patch_count * sizeof *patches))
-        return error_new("cannot read the list of patches in the process");
-    return undo_patches(look, patches, journal->patch_count);
+    struct arena *arena = &look->attempt->arena;
+    struct undoing **known =
+        (struct undoing **)table_slot(&look->attempt->undoings, arena, &mapping.start, sizeof mapping.start);
+    if (!*known || (*known)->inode != mapping.inode) {
+        *known = ARENA_NEW(arena, struct undoing);
+        **known = (struct undoing){mapping.inode, ARENA_ARRAY(arena, struct patch, journal->patch_count),
+                                   journal->patch_count};
+        if (!injector_read(look->injector, mapping.start + sizeof *journal, (*known)->patches,
+                           journal->patch_count * sizeof(struct patch)))
+            return error_new("cannot read the list of patches in the process");
+    }
+    VECTOR_PUSH(&look->arena, out, *known);
+    return NULL;
 }
 
 static bool is_in_our_code(void *context, uint64_t address)
@@ -262,15 +307,23 @@ static struct error *look_and_uninstall(struct look *look)
 {
     struct attempt *attempt = look->attempt;
     struct mappings all;
+    struct undoings undoings = {0};
     TRY(mappings_read(process_directory(attempt->process), &look->arena, &all));
     VECTOR_EACH(mapping, &all) {
         if (attempt->area && mapping->start != attempt->area)
             continue;
         if (mapping->kind == MAPPING_OUR_CODE)
-            TRY(undo_journal(look, *mapping));
+            TRY(open_journal(look, *mapping, &undoings));
         else if (mapping->kind == MAPPING_OUR_DATA)
             VECTOR_PUSH(&look->arena, &look->data, *mapping);
     }
+    uint64_t now = clock_now();
+    look->deadline = attempt->stop_start ? now + larger(SHORTEST_UNDOING, now - attempt->stop_start) : UINT64_MAX;
+    attempt->has_more_to_undo = false;
+    VECTOR_EACH(undoing, &undoings)
+        TRY(undo_patches(look, *undoing));
+    if (attempt->has_more_to_undo)
+        return NULL;
     attempt->remains = (struct remains){.patches = look->islands.count};
     VECTOR_EACH(mapping, &look->code)
         attempt->remains.size += mapping->end - mapping->start;
@@ -293,21 +346,37 @@ static struct error *try_to_uninstall(struct injector *injector, void *context)
     return error;
 }
 
+/* The gates are closed in the first stop, so the patches can go in several. */
+static struct error *stop_until_undone(struct attempt *attempt)
+{
+    for (;; let_process_run(attempt->process)) {
+        attempt->stop_start = process_is_held(attempt->process) ? 0 : clock_now();
+        TRY(injector_run(attempt->process, try_to_uninstall, attempt));
+        if (!attempt->has_more_to_undo)
+            return NULL;
+    }
+}
+
 static struct error *keep_trying(struct attempt *attempt)
 {
-    for (unsigned count = 0; count < ATTEMPTS && !attempt->is_done; count++) {
+    struct error *error = NULL;
+    for (unsigned count = 0; count < ATTEMPTS && !attempt->is_done && !error; count++) {
         struct timespec pause = clock_span(count ? MILLISECOND << count : 0);
         nanosleep(&pause, NULL);
         attempt->is_last = count == ATTEMPTS - 1;
-        TRY(injector_run(attempt->process, try_to_uninstall, attempt));
+        error = stop_until_undone(attempt);
     }
-    return NULL;
+    arena_free(&attempt->arena);
+    return error;
 }
 
 /* Nothing can go on in the trampolines of a library that has been unloaded, any more than in the library. */
 struct error *uninstall_area(struct process *process, uint64_t start)
 {
-    return injector_run(process, try_to_uninstall, &(struct attempt){process, start});
+    struct attempt attempt = {process, start};
+    struct error *error = injector_run(process, try_to_uninstall, &attempt);
+    arena_free(&attempt.arena);
+    return error;
 }
 
 struct error *uninstall_with_waiter(struct process *process, struct waiter waiter)

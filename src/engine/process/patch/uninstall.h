@@ -53,3 +53,6 @@ struct waiter {
 MUST_CHECK struct error *uninstall_with_waiter(struct process *process, struct waiter waiter);
 /* The same for the trampolines of one module, which are mapped at `start`. */
 MUST_CHECK struct error *uninstall_area(struct process *process, uint64_t start);
+
+/* Between two stops that belong together: gives the process time to catch up. */
+void let_process_run(const struct process *process);

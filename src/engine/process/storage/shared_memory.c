@@ -16,34 +16,7 @@ enum {
     FEW_STACKS = 512,
     SMALL_BUDGET = 16 << 20,
     MOST_RESIDENT = 256 << 20,
-    SMALLEST_FOR_NEIGHBOURS = 1 << 16
 };
-
-static struct error *plan_slots(struct process_engine *engine)
-{
-    const struct compilation *compilation = engine->setup.plan->compilation;
-    const struct storage *storage = &compilation->storage;
-    engine->slot_tables = ARENA_ARRAY(&engine->arena, struct slot_table, storage->tables.count);
-    for (size_t index = 0; index < storage->tables.count; index++) {
-        const struct variable_table *table = &storage->tables.items[index];
-        struct slot_table *slots = &engine->slot_tables[index];
-        uint64_t count = 0;
-        slots->value_size = table->holds_objects ? sizeof(struct rt_shared_word) : table->value_size;
-        slots->slot_size = sizeof(struct rt_slot) + table->key_size + slots->value_size;
-        slots->cell_size = table->holds_objects ? sizeof(uint64_t) + table->value_size : 0;
-        TRY(layout_table_capacity(compilation, table, slots->slot_size + slots->cell_size, &count));
-        slots->offset = engine->data_size;
-        slots->count = count;
-        slots->window = smaller(count, RT_SLOT_WINDOW);
-        slots->near_mask = count >= SMALLEST_FOR_NEIGHBOURS ? RT_SLOT_NEIGHBOURS - 1 : 0;
-        slots->homes = count - larger(slots->window, slots->near_mask ? RT_SLOT_NEIGHBOURS + 1 : 0) + 1;
-        slots->cells = (count + RT_SLOT_WINDOW) * slots->slot_size;
-        /* Each writer holds a second cell for a moment, and the search for a free one should be short. */
-        slots->cell_count = table->holds_objects ? count + count / 4 + RT_LEVELS : 0;
-        engine->data_size += align_up(slots->cells + (slots->cell_count + 2) * slots->cell_size, PAGE_BYTES);
-    }
-    return NULL;
-}
 
 /* Whether addresses cost a process something even while they are unused. */
 static bool must_save_addresses(const struct process_engine *engine)
@@ -65,11 +38,13 @@ static struct error *plan_file(struct process_engine *engine)
     struct layout *layout = &engine->engine.layout;
     uint64_t lanes = layout_count_lanes();
     bool is_sparing = must_save_addresses(engine);
-    engine->stack_count = is_sparing ? FEW_STACKS : MANY_STACKS;
+    uint64_t common_stacks = is_sparing ? FEW_STACKS : MANY_STACKS;
+    engine->has_own_stacks = !is_sparing;
+    engine->stack_count = common_stacks << engine->has_own_stacks;
     const struct layout_request request = {
         .lane_count = lanes,
         .buffer_size = is_sparing ? 0 : engine->setup.plan->compilation->program->options->process_bufsize,
-        .scratch_areas = engine->has_processes ? engine->stack_count / 8 * 7 : 0,
+        .scratch_areas = engine->has_processes ? common_stacks / 8 * 7 : 0,
         .scratch_budget = is_sparing ? SMALL_BUDGET : UINT64_MAX,
         .shares_entries = true,
         .is_alone = !engine->setup.call_mark,
@@ -79,15 +54,27 @@ static struct error *plan_file(struct process_engine *engine)
     engine->tables_offset = engine->buffers_offset + lanes * layout->buffer_stride;
     engine->counters_offset = engine->tables_offset + 2 * lanes * layout->table_stride;
     const struct site_counters *counters = &engine->engine.counters;
-    engine->mailbox_offset = align_up(engine->counters_offset + counters->row_count * counters->stride, PAGE_BYTES);
+    engine->slots_offset = align_up(engine->counters_offset + counters->row_count * counters->stride, PAGE_BYTES);
+    TRY(slot_area_plan(engine->setup.plan->compilation, &engine->setup.sharing, &engine->arena, &engine->slots));
+    engine->mailbox_offset = engine->slots_offset + engine->slots.size;
     engine->timebase_offset = align_up(engine->mailbox_offset + sizeof(struct rt_mailbox), PAGE_BYTES);
     engine->data_size = engine->timebase_offset + PAGE_BYTES;
-    engine->globals_size = align_up(layout->globals_end, PAGE_BYTES);
-    return plan_slots(engine);
+    return NULL;
+}
+
+static struct error *add_overlay(struct process_engine *engine, struct overlay overlay)
+{
+    if (overlay.map < 0)
+        return NULL;
+    engine->overlays[engine->overlay_count++] = overlay;
+    if (mmap(engine->engine.memory + overlay.offset, overlay.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+             overlay.map, 0) == MAP_FAILED)
+        return error_system(errno, "cannot share variables between the engines");
+    return NULL;
 }
 
 /* The seals keep a traced process from shrinking the file under the tracer. */
-struct error *shared_memory_create(struct process_engine *engine)
+struct error *shared_memory_create(struct process_engine *engine, int globals, int shared)
 {
     struct engine *base = &engine->engine;
     TRY(plan_file(engine));
@@ -111,10 +98,8 @@ struct error *shared_memory_create(struct process_engine *engine)
     engine->are_buffers_resident = engine->has_processes && buffers_size <= MOST_RESIDENT &&
                                    madvise(base->buffers, buffers_size, MADV_POPULATE_WRITE) == 0;
     layout_initialize(&base->layout, engine->setup.plan, base->memory);
-    if (engine->globals_map >= 0 && mmap(data, engine->globals_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                                         engine->globals_map, 0) == MAP_FAILED)
-        return error_system(errno, "cannot share the global variables between the engines");
-    return NULL;
+    TRY(add_overlay(engine, (struct overlay){globals, 0, align_up(base->layout.globals_end, PAGE_BYTES)}));
+    return add_overlay(engine, (struct overlay){shared, engine->slots_offset, engine->slots.shared_size});
 }
 
 /* A process that has had to keep its mapping must not keep the pages too. A firing that is under way keeps its scratch
@@ -147,20 +132,23 @@ struct error *shared_memory_publish(struct process_engine *engine, const struct 
     return NULL;
 }
 
-static void visit_slots(const struct process_engine *engine, bool only_of_threads,
+/* Either all that threads may have, or all that hold a value. */
+static void visit_slots(const struct process_engine *engine, bool is_for_threads,
                         void (*visit)(void *context, struct rt_slot *slot, uint32_t tag, struct rt_variable_key key),
                         void *context)
 {
     for (size_t table = 0; table < engine->setup.plan->compilation->storage.tables.count; table++) {
-        const struct slot_table *slots = &engine->slot_tables[table];
+        const struct slot_table *slots = &engine->slots.tables[table];
         const struct variable_table *kind = &engine->setup.plan->compilation->storage.tables.items[table];
-        if (only_of_threads && kind->key_size > sizeof(struct rt_variable_key) && !kind->has_thread_arrays)
+        if (is_for_threads && kind->key_size > sizeof(struct rt_variable_key) && !kind->has_thread_arrays)
             continue;
         for (uint64_t index = 0; index < slots->count; index++) {
-            struct rt_slot *slot = (struct rt_slot *)(engine->engine.memory + slots->offset + index * slots->slot_size);
+            struct rt_slot *slot = (struct rt_slot *)(engine->engine.memory + engine->slots_offset + slots->start +
+                                                      index * slots->slot_size);
             uint32_t tag = __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE);
-            if (tag & RT_SLOT_IN_USE)
-                visit(context, slot, tag, *(const struct rt_variable_key *)(slot + 1));
+            const struct rt_variable_key *key = (const struct rt_variable_key *)(slot + 1);
+            if (tag & RT_SLOT_IN_USE && (is_for_threads || !slots->keeps_slots || *(const uint64_t *)(key + 1)))
+                visit(context, slot, tag, *key);
         }
     }
 }

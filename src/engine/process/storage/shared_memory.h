@@ -3,7 +3,8 @@
 
 #include "engine/process/state.h"
 
-MUST_CHECK struct error *shared_memory_create(struct process_engine *engine);
+/* The descriptors are as for process_engine_attach(). */
+MUST_CHECK struct error *shared_memory_create(struct process_engine *engine, int globals, int shared);
 void shared_memory_destroy(struct process_engine *engine);
 /* Copies in the rows that the instructions need, which were added after the start. Fails when their room is full. */
 MUST_CHECK struct error *shared_memory_publish(struct process_engine *engine,
