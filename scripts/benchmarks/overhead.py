@@ -33,4 +33,4 @@ def run(quick: bool) -> None:
     bare, ours, theirs = interleave(1 if quick else 11,
                                     lambda: untraced(calls), lambda: with_fathom(calls), lambda: with_bpftrace(calls))
     base = show("an untraced call", bare, "ns")
-    compare("added time", [time - base for time in ours], [time - base for time in theirs], "ns", 0.8)
+    compare("added time", [time - base for time in ours], [time - base for time in theirs], "ns", 0.5)

@@ -1,6 +1,6 @@
 """requests a second from Apache's event MPM with every function counted, beside untraced"""
 
-from benchmarks.measure import expect, interleave, show
+from benchmarks.measure import expect, interleave, judge, show
 from harness.apache import Apache, serve
 from harness.tracer import Fathom
 
@@ -28,5 +28,5 @@ def run(quick: bool) -> None:
                                          lambda: counted(apache, requests // 20, "kernel", calls))
     show("calls in a request", calls, "")
     base = show("untraced", bare, "a second")
-    for name, rates in ("process engine", ours), ("kernel engine", uprobes):
-        print(f"  {name}: {show(name, rates, 'a second') / base:.3f} of untraced")
+    judge("share of untraced", show("process engine", ours, "a second") / base, 0.8, at_least=True)
+    print(f"  kernel engine: {show('kernel engine', uprobes, 'a second') / base:.3f} of untraced")
