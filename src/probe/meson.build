@@ -58,10 +58,12 @@ clang = find_program('clang')
 runtime_objects = []
 foreach source : runtime_sources
   name = source.replace('/', '-')
+  # Linux 6.1 refuses a loop whose last block falls through into its first, which is how clang likes to lay one out.
+  layout_flags = source.startswith('kernel/') ? ['-mllvm', '-disable-block-placement'] : []
   runtime_objects += custom_target(
     input: source,
     output: name + '.o',
     depfile: name + '.d',
-    command: [clang, runtime_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    command: [clang, runtime_flags, layout_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
 endforeach

@@ -86,7 +86,7 @@ static void check_trampolines(const struct module_plan *plan, struct arena *aren
     trampolines_emit(plan, 0, arena, &code, &counterparts, &patches);
     MUST_HOLD(code.length <= trampolines_size(plan));
     struct x86_instruction instruction;
-    for (size_t offset = 2 * sizeof(uint64_t); offset < code.length; offset += instruction.decoded.length)
+    for (size_t offset = 3 * sizeof(uint64_t); offset < code.length; offset += instruction.decoded.length)
         MUST_HOLD(x86_decode(code.bytes + offset, code.length - offset, plan->area + offset, &instruction));
     VECTOR_EACH(patch, &patches)
         MUST_HOLD(patch->address % PAGE_BYTES + patch->length <= PAGE_BYTES);

@@ -24,7 +24,7 @@ RT_INLINE bool copy_cell(union rt_cell_reference reference, void *to, u64 offset
 struct access {
     struct search search;
     u64 bytes, offset, size;
-    u64 is_part, cell, is_done;
+    u64 is_part, cell, is_done, is_freed;
 };
 
 /* A key that is written again and again keeps to a few cells. */
@@ -42,7 +42,7 @@ RT_LOOP(try_cell, struct access)
 
 RT_LOOP(try_reading, struct access)
 {
-    u64 slot = rt_find_slot(state->search.key, state->search.pair, state->search.tag);
+    u64 slot = find(state->search);
     struct rt_shared_word word;
     state->cell = slot && copy_shared(slot, state->search, &word) ? word.masked ^ word.mask : 0;
     state->is_done =
@@ -62,13 +62,13 @@ u64 rt_object_read(u64 scratch, u64 key, u64 to, u64 offset, u64 size)
     return rt_drop(scratch, RT_DROP_VARIABLE);
 }
 
+/* If the slot has gone, another thread has freed the value meanwhile, which is as if it had done so after this write. */
 RT_LOOP(try_writing, struct access)
 {
-    const struct search *search = &state->search;
-    u64 slot =
-        rt_find_slot(search->key, search->pair, search->tag) ?: rt_add_slot(search->key, search->pair, search->tag, 0);
+    u64 slot = find(state->search);
     struct rt_shared_word word;
-    if (!slot || !copy_shared(slot, *search, &word))
+    state->is_freed = !slot;
+    if (!slot || !copy_shared(slot, state->search, &word))
         return slot;
     union rt_cell_reference old = {.word = word.masked ^ word.mask};
     union rt_cell_reference new = {.word = state->cell};
@@ -88,12 +88,14 @@ RT_INLINE u64 write_cell(u64 scratch, struct access access)
     struct access *state = rt_loop_state(scratch);
     *state = access;
     rt_repeat(CELL_ATTEMPTS, try_cell, state);
-    if (RT_READ(state->cell))
+    const struct search *search = &state->search;
+    bool has_room = RT_READ(state->cell) && (find(*search) || rt_add_slot(search->key, search->pair, search->tag, 0));
+    if (has_room)
         rt_repeat(ATTEMPTS, try_writing, state);
     if (RT_READ(state->is_done))
         return true;
     free_cell((union rt_cell_reference){.word = RT_READ(state->cell)});
-    return rt_drop(scratch, RT_DROP_VARIABLE);
+    return RT_READ(state->is_freed) ?: rt_drop(scratch, RT_DROP_VARIABLE);
 }
 
 u64 rt_object_store(u64 scratch, u64 key, u64 from, u64 size)

@@ -27,11 +27,6 @@ u64 rt_find_far_slot(u64 key, u64 tag)
     return 0;
 }
 
-__attribute__((noinline)) u64 rt_find_slot(u64 key, u64 pair, u64 tag)
-{
-    return find((struct search){key, pair, tag});
-}
-
 RT_INLINE bool take(u64 slot)
 {
     struct rt_slot *head = head_of(slot);
@@ -86,7 +81,7 @@ u64 rt_free_slots(u64 key, u64 pair, u64 tag)
 {
 #pragma nounroll
     for (unsigned count = 0; count < MOST_COPIES; count++) {
-        u64 slot = rt_find_slot(key, pair, tag);
+        u64 slot = find((struct search){key, pair, tag});
         if (!slot)
             break;
         rt_free_slot(slot, tag);
@@ -117,7 +112,7 @@ u64 rt_add_slot(u64 key, u64 pair, u64 tag, u64 word)
         return slot;
     }
     __sync_lock_test_and_set(&head_of(slot)->tag, tag);
-    u64 first = slot == pair ? slot : rt_find_slot(key, pair, tag);
+    u64 first = slot == pair ? slot : find((struct search){key, pair, tag});
     if (first && first != slot)
         rt_free_slot(slot, tag);
     return first ? first : slot;

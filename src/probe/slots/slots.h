@@ -7,7 +7,7 @@
  * been put. So a slot is free again as soon as its tag is cleared, and there are no tombstones.
  *
  * The kernel runs this too, on tables that a process can write. So a slot is an offset, never 0, and each loop has a
- * bound that the verifier can see. */
+ * bound that the verifier can see. It allows calls to nest only eight deep, of which half are left for this folder. */
 #pragma once
 
 #include "probe/runtime.h"
@@ -22,7 +22,6 @@ struct search {
 };
 
 /* slots.c */
-u64 rt_find_slot(u64 key, u64 pair, u64 tag);
 RT_COLD u64 rt_find_far_slot(u64 key, u64 tag);
 /* With `word` as its value's first, and zeroes after that. Gives 0 if there is no room. */
 RT_COLD u64 rt_add_slot(u64 key, u64 pair, u64 tag, u64 word);
