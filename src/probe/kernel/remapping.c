@@ -19,8 +19,10 @@ RT_INLINE bool is_of_this_process(const struct rt_probed_range *range)
 }
 
 /* `start` and `end` are of the memory that the call replaces. After mremap() the copy is in place. After mmap() or
- * munmap() it has yet to be made, and the program will then protect it, or unmap what it was made from. */
-u64 rt_heed_remapping(u64 offset, u64 number, u64 start, u64 end)
+ * munmap() it has yet to be made, and the program will then protect it, or unmap what it was made from.
+ *
+ * Inlined in the loop, it is verified by Linux 6.1 for only some of the numbers, and then miscompiled for the rest. */
+__attribute__((noinline)) u64 rt_heed_remapping(u64 offset, u64 number, u64 start, u64 end)
 {
     struct rt_probed_range *range = rt_aligned(offset);
     bool is_replaced = start < range->end && end > range->start;
