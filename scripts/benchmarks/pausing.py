@@ -1,6 +1,5 @@
 """Redis's worst reply time from the start of a default `fathom flow -p` to its end, beside untraced"""
 
-import re
 import time
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from harness.process import FATHOM, Process, run as run_command
 from harness.programs import compile_program
 from harness.services import folder_of
 
-REQUESTS = re.compile(r"`getCommand(?: x(\d+))?$")
 
 
 def take(pinger: Process) -> tuple[int, float]:
@@ -29,10 +27,11 @@ def untraced(pinger: Process, seconds: int) -> float:
 
 def traced(pinger: Process, server: Process, seconds: int, output: Path) -> float:
     take(pinger)
-    result = run_command([FATHOM, "flow", "--duration", f"{seconds}s", "-o", output, "-p", server.pid], check=True)
+    result = run_command([FATHOM, "flow", "--no-fold", "--duration", f"{seconds}s", "-o", output, "-p", server.pid],
+                         check=True)
     requests, longest = take(pinger)
     with output.open() as flow:
-        seen = sum(int(found[1] or 1) for found in map(REQUESTS.search, flow) if found)
+        seen = sum(line.endswith("`readQueryFromClient\n") for line in flow)
     expect("lines about drops", result.stderr.count(" drop"), 0)
     expect("whether the flow has the requests", requests // 8 < seen <= requests, True)
     return longest

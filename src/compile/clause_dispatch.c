@@ -3,7 +3,7 @@
 #include "compile/emit.h"
 #include "probe/abi.h"
 
-enum { GROUP_INSTRUCTIONS = 2000, GROUP_LIMIT = 100, INLINE_CLEAR = 32 };
+enum { GROUP_INSTRUCTIONS = 2000, GROUP_LIMIT = 100, INLINE_CLEAR = 32, FEW_CLAUSES = 3 };
 
 struct generator {
     const struct compilation *compilation;
@@ -55,12 +55,35 @@ static void run_clauses(struct generator *generator, struct ir *ir, const struct
     for (const struct clause_use *use = uses; count > 0; use++, count--) {
         uint32_t past = ir_new_label(ir);
         if (use->is_conditional) {
-            struct operand flag = ir_add(ir, ir_load(ir, IR_SCRATCH_FIELD(clauses), 8), use->index);
+            struct operand flag = ir_add(ir, ir_load(ir, IR_SCRATCH_FIELD(clauses.flags), 4), use->index);
             ir_branch(ir, BPF_JEQ, ir_load(ir, flag, 1), ir_constant(0), past);
         }
         run_clause(generator, ir, &generator->compilation->clauses[use->index], fires_error);
         ir_place_label(ir, past);
     }
+}
+
+/* A probe's clauses mostly lie together, so halves of the list that are before its first or after its last are passed
+ * over with one test. */
+static void search_clauses(struct generator *generator, struct ir *ir, const struct clause_use *uses, size_t count)
+{
+    size_t half = count / 2;
+    bool is_conditional = true;
+    for (size_t index = 0; index < count; index++)
+        is_conditional &= uses[index].is_conditional;
+    if (count <= FEW_CLAUSES || !is_conditional || uses[half].index > UINT16_MAX) {
+        run_clauses(generator, ir, uses, count, true);
+        return;
+    }
+    uint32_t second = ir_new_label(ir);
+    uint32_t past = ir_new_label(ir);
+    const struct operand middle = ir_constant(uses[half].index);
+    ir_branch(ir, BPF_JGE, ir_load(ir, IR_SCRATCH_FIELD(clauses.first), 2), middle, second);
+    search_clauses(generator, ir, uses, half);
+    ir_branch(ir, BPF_JLT, ir_load(ir, IR_SCRATCH_FIELD(clauses.last), 2), middle, past);
+    ir_place_label(ir, second);
+    search_clauses(generator, ir, uses + half, count - half);
+    ir_place_label(ir, past);
 }
 
 /* A firing must not see what another left in the scratch area. */
@@ -87,7 +110,7 @@ static struct error *run_groups(struct generator *generator, struct ir *ir, uint
             size += generator->compilation->clauses[uses->items[end].index].code->instruction_count;
         struct ir group = {.arena = ir->arena};
         const char *name = arena_format(generator->arena, "clauses_from_%u", uses->items[first].index + 1);
-        run_clauses(generator, &group, &uses->items[first], end - first, true);
+        search_clauses(generator, &group, &uses->items[first], end - first);
         TRY(add_function(generator, &group, SHAPE_CLAUSE_FUNCTION, name));
         IR_CALL(ir, name, ir_scratch(0), IR_CONTEXT);
         return_if_done(ir);
@@ -116,7 +139,7 @@ static struct error *generate_clauses(struct generator *generator, struct arena 
     if (uses_locals)
         clear_locals(generator->compilation, &ir);
     if (total <= GROUP_INSTRUCTIONS)
-        run_clauses(generator, &ir, request->clauses.items, request->clauses.count, true);
+        search_clauses(generator, &ir, request->clauses.items, request->clauses.count);
     else
         TRY(run_groups(generator, &ir, total));
     TRY(add_function(generator, &ir, SHAPE_CLAUSE_FUNCTION, "rt_clauses"));

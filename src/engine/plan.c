@@ -77,9 +77,13 @@ static uint32_t add_row(struct compilation *compilation, const struct enabled_pr
         storage_string(&compilation->storage, compilation->arena, probe->instruction ? probe->instruction : "",
                        compilation->program->options->strsize);
     memset(flags, 0, clause_count);
-    VECTOR_EACH(clause, &enabled->clauses)
+    row.clauses.first = UINT16_MAX;
+    VECTOR_EACH(clause, &enabled->clauses) {
         flags[*clause] = true;
-    row.clauses = storage_share(&compilation->storage, compilation->arena, flags, clause_count);
+        row.clauses.first = smaller(row.clauses.first, *clause);
+        row.clauses.last = larger(row.clauses.last, smaller(*clause, UINT16_MAX));
+    }
+    row.clauses.flags = storage_share(&compilation->storage, compilation->arena, flags, clause_count);
     return storage_add(&compilation->storage, &row, sizeof row);
 }
 

@@ -133,11 +133,17 @@ struct rt_fault_report {
     uint64_t place; /* as the compiler numbered it */
 };
 
+/* The clauses that a probe runs. */
+struct rt_clause_set {
+    uint32_t flags;       /* the offset of a byte for each clause of the program */
+    uint16_t first, last; /* their indexes, or the most that fits */
+};
+
 struct rt_probe {
     uint32_t index; /* among the enabled probes */
     uint32_t id;
     uint32_t names[4];
-    uint32_t clauses;     /* a byte for each clause of the program: whether this probe runs it */
+    struct rt_clause_set clauses;
     uint32_t instruction; /* probeinsn */
 };
 
@@ -180,7 +186,8 @@ struct rt_scratch {
 
     /* Of the firing */
     uint64_t generation, flags;
-    uint64_t probe, clauses;
+    uint64_t probe;
+    struct rt_clause_set clauses;
     uint64_t timestamp; /* 0 until it is asked for */
     uint64_t thread;    /* what tells this thread from all others that exist */
     uint64_t stack_pointer;
