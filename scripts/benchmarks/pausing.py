@@ -9,7 +9,6 @@ from harness.programs import compile_program
 from harness.services import folder_of
 
 
-
 def take(pinger: Process) -> tuple[int, float]:
     """How many requests it has made since it was last asked, and the longest that one took."""
     lines = pinger.stdout.count("\n")

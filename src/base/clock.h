@@ -25,3 +25,8 @@ static inline struct timespec clock_span(uint64_t nanoseconds)
 {
     return (struct timespec){.tv_sec = (time_t)(nanoseconds / SECOND), .tv_nsec = (long)(nanoseconds % SECOND)};
 }
+
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}

@@ -192,7 +192,7 @@ static struct error *use_trace(const struct dtrace_flags *flags, struct trace *t
         TRY(print_with(flags, trace, report_stability));
     if (flags->compiles_only)
         return NULL;
-    if (!options->zdefs && !enables_probes(&flags->request, trace))
+    if (!options->zdefs && !enables_probes(&flags->request, trace) && !trace_awaits_probes(trace))
         return error_new("no probes matched: the program has no clause");
     return trace_run(trace, status);
 }

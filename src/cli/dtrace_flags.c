@@ -8,13 +8,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { OPERAND = 1, FLAG_HELP = 256 };
+enum { OPERAND = 1, FLAG_HELP = 256, FLAG_NAME, FLAG_CGROUP, FLAG_ALL };
 
 /* The leading - has operands come back in their places, and the : tells a missing value from an unknown flag. */
 static const char short_flags[] = "-:3:6:aAb:c:CD:ef:FGhHi:I:lL:m:n:o:p:P:qs:SU:vVwx:X:Z";
 
 static const struct option long_flags[] = {
     {"help", no_argument, NULL, FLAG_HELP},
+    {"name", required_argument, NULL, FLAG_NAME},
+    {"cgroup", required_argument, NULL, FLAG_CGROUP},
+    {"all", no_argument, NULL, FLAG_ALL},
     {"version", no_argument, NULL, 'V'},
     {0},
 };
@@ -91,6 +94,14 @@ static struct error *add_process(struct trace_request *request, struct arena *ar
     return NULL;
 }
 
+static struct error *set_once(const char **place, const char *flag, const char *value)
+{
+    if (*place)
+        return error_new("%s can be given only once", flag);
+    *place = value;
+    return NULL;
+}
+
 static struct error *choose_data_model(struct dtrace_flags *flags, int first, const char *rest)
 {
     if (!string_equals(rest, first == '3' ? "2" : "4"))
@@ -146,6 +157,13 @@ static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, 
         return add_command(request, arena, value);
     case 'p':
         return add_process(request, arena, value);
+    case FLAG_NAME:
+        return set_once(&request->selector.name, "--name", value);
+    case FLAG_CGROUP:
+        return set_once(&request->selector.cgroup, "--cgroup", value);
+    case FLAG_ALL:
+        request->selector.is_all = true;
+        return NULL;
     case 'o':
         request->output_path = value;
         return NULL;
@@ -179,6 +197,8 @@ static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, 
     case FLAG_HELP:
         return choose_job(flags, DTRACE_HELP);
     case ':':
+        if (optopt > FLAG_HELP)
+            return error_new("%s needs a value", word);
         return strchr("36", optopt) ? unknown_flag(word) : error_new("-%c needs a value", optopt);
     default:
         return add_alias(flags, arena, letter, value, word);

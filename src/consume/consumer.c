@@ -19,6 +19,7 @@ struct consumer {
     struct consumer_sink sink;
     struct arena arena;
     struct lanes lanes;
+    size_t engine_count; /* whose lanes those are */
     struct batch batch;
     struct spool *spool; /* or NULL */
     struct gap_queue gaps;
@@ -39,17 +40,27 @@ struct consumer {
     bool is_last, is_held_up;
 };
 
+/* Engines that come later have as many lanes as one of the first, so the list need never move. */
+static void add_lanes(struct consumer *consumer)
+{
+    for (; consumer->engine_count < consumer->engines->count; consumer->engine_count++) {
+        const struct engine *engine = consumer->engines->items[consumer->engine_count];
+        for (uint32_t index = 0; index < engine->layout.lane_count; index++) {
+            struct rt_lane *shared = (struct rt_lane *)(engine->memory + layout_lane(&engine->layout, index));
+            VECTOR_PUSH(&consumer->arena, &consumer->lanes,
+                        (struct lane){engine, index, shared, .looked_at = clock_now()});
+        }
+    }
+}
+
 struct consumer *consumer_create(const struct plan *plan, const struct engines *engines, struct consumer_sink sink)
 {
     struct consumer *consumer = memory_allocate(1, sizeof *consumer);
     *consumer = (struct consumer){.plan = plan, .engines = engines, .sink = sink};
-    VECTOR_EACH(engine, engines) {
-        for (uint32_t index = 0; index < (*engine)->layout.lane_count; index++) {
-            struct rt_lane *shared = (struct rt_lane *)((*engine)->memory + layout_lane(&(*engine)->layout, index));
-            VECTOR_PUSH(&consumer->arena, &consumer->lanes,
-                        (struct lane){*engine, index, shared, .looked_at = clock_now()});
-        }
-    }
+    VECTOR_EACH(engine, engines)
+        consumer->lanes.capacity = larger(consumer->lanes.capacity, MOST_ENGINES * (*engine)->layout.lane_count);
+    consumer->lanes.items = ARENA_ARRAY(&consumer->arena, struct lane, consumer->lanes.capacity);
+    add_lanes(consumer);
     VECTOR_EACH(action, &plan->compilation->program->actions)
         consumer->value_room += (*action)->fields.count;
     consumer->values = ARENA_ARRAY(&consumer->arena, struct value, consumer->value_room);
@@ -295,6 +306,10 @@ struct error *consumer_drain(struct consumer *consumer, bool is_last, unsigned *
     consumer->is_last = is_last;
     consumer->is_fresh = consumer->is_held_up = false;
     *load = 0;
+    size_t known = consumer->lanes.count;
+    add_lanes(consumer);
+    if (consumer->spool && known != consumer->lanes.count)
+        TRY(spool_add_lanes(consumer->spool, &consumer->lanes));
     if (consumer->spool)
         return is_last ? drain_all_of_spool(consumer) : drain_spool(consumer, load);
     if (!await_records(consumer))

@@ -218,24 +218,30 @@ static void *run_thread(void *context)
     return NULL;
 }
 
-struct error *spool_start(const struct engines *engines, struct lanes *lanes, struct spool **out)
+static void end_thread(struct spool *spool)
 {
-    struct spool *spool = *out = memory_allocate(1, sizeof *spool);
-    *spool = (struct spool){engines, lanes->count, .has_thread = true, .shared.lock = PTHREAD_MUTEX_INITIALIZER};
-    spool->writers = memory_allocate(spool->count, sizeof *spool->writers);
-    spool->readers = memory_allocate(spool->count, sizeof *spool->readers);
-    spool->shared.blocks = memory_allocate(spool->count, sizeof *spool->shared.blocks);
+    if (__atomic_exchange_n(&spool->has_thread, false, __ATOMIC_RELAXED))
+        pthread_join(spool->thread, NULL);
+}
+
+struct error *spool_add_lanes(struct spool *spool, struct lanes *lanes)
+{
+    end_thread(spool);
     uint64_t largest = 0;
-    for (size_t index = 0; index < spool->count; index++) {
+    for (size_t index = 0; index < lanes->count; index++) {
         uint64_t size = lanes->items[index].engine->layout.record_mask + 1;
         largest = larger(largest, size);
+        if (index < spool->count)
+            continue;
         spool->writers[index].lane = &lanes->items[index];
         lanes->items[index].shared->may_wait = true;
         spool->readers[index].record = memory_allocate(1, sizeof(struct rt_record) + size);
         STAILQ_INIT(&spool->readers[index].blocks);
         STAILQ_INIT(&spool->shared.blocks[index]);
     }
-    spool->room = memory_allocate(1, BLOCK_SIZE + PACKED_OVERHEAD + largest);
+    spool->count = lanes->count;
+    spool->room = memory_resize(spool->room, BLOCK_SIZE + PACKED_OVERHEAD + largest, 1);
+    spool->has_thread = true;
     int failure = thread_start(&spool->thread, 0, run_thread, spool);
     if (!failure)
         return NULL;
@@ -243,10 +249,19 @@ struct error *spool_start(const struct engines *engines, struct lanes *lanes, st
     return error_system(failure, "cannot start a thread to read the buffers");
 }
 
+struct error *spool_start(const struct engines *engines, struct lanes *lanes, struct spool **out)
+{
+    struct spool *spool = *out = memory_allocate(1, sizeof *spool);
+    *spool = (struct spool){engines, .shared.lock = PTHREAD_MUTEX_INITIALIZER};
+    spool->writers = memory_allocate(lanes->capacity, sizeof *spool->writers);
+    spool->readers = memory_allocate(lanes->capacity, sizeof *spool->readers);
+    spool->shared.blocks = memory_allocate(lanes->capacity, sizeof *spool->shared.blocks);
+    return spool_add_lanes(spool, lanes);
+}
+
 void spool_stop(struct spool *spool)
 {
-    if (__atomic_exchange_n(&spool->has_thread, false, __ATOMIC_RELAXED))
-        pthread_join(spool->thread, NULL);
+    end_thread(spool);
     spool->is_stopped = true;
 }
 

@@ -13,6 +13,8 @@ struct spool;
 
 /* Until spool_stop(), the tails, heads and gaps of the lanes are the spool's. */
 MUST_CHECK struct error *spool_start(const struct engines *engines, struct lanes *lanes, struct spool **out);
+/* For those that have been added to the list, within its capacity. */
+MUST_CHECK struct error *spool_add_lanes(struct spool *spool, struct lanes *lanes);
 /* Ends the thread. Call it when the firings have ended: spool_collect() then empties the buffers by itself. */
 void spool_stop(struct spool *spool);
 void spool_destroy(struct spool *spool);

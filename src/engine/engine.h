@@ -5,22 +5,18 @@
 #include "engine/layout.h"
 #include "engine/sharing.h"
 #include "engine/site_counters.h"
+#include "target/sets/process_sets.h"
 
 struct engine;
 struct kernel_image;
-struct module;
-struct process;
-struct processes;
 struct rt_notices;
 
-/* For the modules that come into a process once it is traced. */
+/* For the files that come into a process once it is traced. */
 struct late_matcher {
-    /* Finds the instructions to probe in one, and adds their rows to the compilation's data. `origin` is the process
-     * that the script names: this one or an ancestor. The result lives in `arena`. */
-    void (*match)(void *context, struct process *process, pid_t origin, const struct module *module,
-                  struct arena *arena, struct probed_instructions *out);
-    /* How many probes would match in one, for an engine that cannot enable them. */
-    size_t (*count)(void *context, struct process *process, const struct module *module);
+    /* Finds the instructions to probe in one, and adds their rows to the compilation's data. The result lives in
+     * `arena`, and its sites are in `site_file`. */
+    void (*match)(void *context, struct set_file file, const struct site_file *site_file, struct arena *arena,
+                  struct probed_instructions *out);
     /* The process is about to go on, and is new or has new modules. */
     void (*settle)(void *context, struct process *process);
     void *context;
@@ -40,12 +36,14 @@ struct engine_operations {
      * ones. */
     void (*count_values)(struct engine *engine, uint64_t *counts);
     /* Answers the processes that wait to be followed: into a library, a child or another program. */
-    void (*serve)(struct engine *engine, const struct late_matcher *matcher);
+    void (*serve)(struct engine *engine);
     /* Looks for what the processes have done without waiting, and tells the user what has gone untraced. Call it every
      * second or so, and at the end. */
-    void (*review)(struct engine *engine, const struct late_matcher *matcher);
-    /* How many of the children that it follows still run. Call it every few milliseconds. */
-    size_t (*count_children)(struct engine *engine);
+    void (*review)(struct engine *engine);
+    /* Call it every few milliseconds. */
+    void (*tend)(struct engine *engine);
+    /* Whether any of the descendants that it follows still runs, once the targets have ended. */
+    bool (*has_descendants)(struct engine *engine);
     void (*destroy)(struct engine *engine);
 };
 
@@ -56,14 +54,17 @@ struct engine {
     struct rt_control *control;
     uint64_t throttled; /* firings that the kernel's limit on sampling has cost; take them atomically */
     struct site_counters counters;
-    bool takes_plainly; /* a firing takes its scratch area with no barrier: see enum rt_reserver */
-    int calls;          /* a descriptor that is readable when serve() has work; or -1 */
-    bool is_private;    /* but for the pages of the globals, no traced process can reach its memory */
+    bool takes_plainly;    /* a firing takes its scratch area with no barrier: see enum rt_reserver */
+    int calls;             /* a descriptor that is readable when serve() has work; or -1 */
+    bool rests_on_patches; /* of other runs, which then stay in their processes until it has gone */
+    bool is_private;       /* but for the pages of the globals, no traced process can reach its memory */
     /* Only the kernel engine has these, if the program records user addresses. The second is a BPF ring buffer. */
     struct rt_notices *notices;
     int wakeups;
 };
 
+/* One may be added during the run, so the list is made with room for all that there can be, and never moves. */
+enum { MOST_ENGINES = 34 };
 struct engines {
     VECTOR_OF(struct engine *);
 };
@@ -77,7 +78,9 @@ struct kernel_offsets {
 struct engine_setup {
     const struct plan *plan;
     struct enabled_probes probes; /* those that this engine is to serve */
-    struct processes *processes;
+    struct process_sets *sets;
+    const struct late_matcher *matcher;
+    struct engines *engines; /* of the run */
     struct kernel_image *kernel;
     struct kernel_offsets offsets;
     struct warner warner;
@@ -89,4 +92,8 @@ struct engine_setup {
     /* For the process engine. With an alternative, it fails for a process that it could serve only slowly or by
      * changing its limits. When it is forced, it serves one whose limits it cannot make room in. */
     bool has_alternative, is_forced;
+    bool may_fall_back; /* to the kernel engine, though that may cost other processes their speed */
+    /* The same. Unless it is NULL, the probes in one process share no variable with those in another, so each user's
+     * processes can have an engine of their own. It says, by variable, which are arrays whose first key is `pid`. */
+    const bool *is_by_process;
 };

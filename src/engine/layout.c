@@ -166,7 +166,7 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
         return error_new("aggsize is too small to hold any aggregation: it must be at least %d bytes", SMALLEST_TABLE);
     uint64_t room = 0;
     VECTOR_EACH(enabled, probes)
-        room = enabled_kind(*enabled) == SITE_AWAITED ? LATE_PROBES_ROOM : room;
+        room = enabled_kind(*enabled) == SITE_AWAITED ? request->late_room : room;
     *out = (struct layout){
         .globals_end = compilation->storage.globals_end,
         .tables_end = compilation->storage.data.length + room,
@@ -289,10 +289,25 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
     return false;
 }
 
-void layout_initialize(const struct layout *layout, const struct plan *plan, uint8_t *memory)
+/* A row lies after those that it leads to. */
+struct error *layout_publish(struct layout *layout, const struct plan *plan, uint8_t *memory,
+                             const struct probed_instructions *instructions)
 {
-    memcpy(memory, plan->compilation->storage.data.bytes,
-           smaller(plan->compilation->storage.data.length, layout->tables_end));
+    const struct text *data = &plan->compilation->storage.data;
+    uint64_t end = smaller(data->length, layout->tables_end);
+    memcpy(memory + layout->published, data->bytes + layout->published, end - layout->published);
+    layout->published = end;
+    VECTOR_EACH(instruction, instructions)
+        if (end < data->length &&
+            instruction->first + sizeof(struct rt_site) + RT_ARGUMENTS * sizeof(struct rt_operand) > end)
+            return error_new("the probes that came after the start have filled their room; describe fewer");
+    return NULL;
+}
+
+void layout_initialize(struct layout *layout, const struct plan *plan, uint8_t *memory)
+{
+    layout->published = smaller(plan->compilation->storage.data.length, layout->tables_end);
+    memcpy(memory, plan->compilation->storage.data.bytes, layout->published);
     for (uint64_t lane = 0; lane < layout->lane_count; lane++) {
         struct rt_scratch *first = (struct rt_scratch *)(memory + layout_scratch(layout, lane, 0));
         first->self = layout_scratch(layout, lane, 0);

@@ -5,12 +5,11 @@
 #include "engine/plan.h"
 #include "probe/abi.h"
 
-enum { LATE_PROBES_ROOM = 16 << 20 }; /* after the tables, for the rows of probes that are enabled during the run */
-
 struct layout {
     /* Linear memory */
     uint64_t memory_size, memory_mask, word_mask, size_mask;
     uint64_t globals_end, tables_end;
+    uint64_t published; /* how much of the compilation's data is in it */
     uint64_t speculations, speculation_count, speculation_size;
     uint64_t cpus, cpu_count;
     uint64_t lanes, lane_count, lane_size, levels;
@@ -34,6 +33,7 @@ struct layout {
 struct layout_request {
     uint64_t lane_count;
     uint64_t buffer_size;                   /* in the place of bufsize; or 0 */
+    uint64_t late_room;                     /* after the tables, for the rows of probes that are awaited */
     uint64_t cpu_count;                     /* how many struct rt_cpu */
     uint64_t scratch_areas, scratch_budget; /* in all; the second is in bytes. A lane has RT_LEVELS at least. */
     bool shares_entries;                    /* see RT_PRIVATE_LEVELS */
@@ -63,7 +63,11 @@ MUST_CHECK struct error *layout_table_capacity(const struct compilation *compila
 bool layout_constant(const struct layout *layout, const char *name, uint64_t *value);
 
 /* Fills a zeroed linear memory. */
-void layout_initialize(const struct layout *layout, const struct plan *plan, uint8_t *memory);
+void layout_initialize(struct layout *layout, const struct plan *plan, uint8_t *memory);
+/* Copies the rows that have been added to the compilation's data since. Fails if there was no room for those of the
+ * instructions. */
+MUST_CHECK struct error *layout_publish(struct layout *layout, const struct plan *plan, uint8_t *memory,
+                                        const struct probed_instructions *instructions);
 
 static inline uint64_t layout_lane(const struct layout *layout, uint64_t lane)
 {

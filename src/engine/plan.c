@@ -26,20 +26,48 @@ bool enabled_is_in_process(const struct enabled_probe *enabled)
     return enabled_kind(enabled) == SITE_INSTRUCTION || enabled_kind(enabled) == SITE_AWAITED;
 }
 
-struct process_ids plan_processes(const struct plan *plan, struct arena *arena)
+struct process_set_list plan_sets(const struct plan *plan, struct arena *arena)
 {
-    struct process_ids ids = {0};
+    struct process_set_list sets = {0};
     VECTOR_EACH(enabled, &plan->probes) {
         const struct site *site = (*enabled)->probe->sites.items;
-        pid_t id = site->kind == SITE_INSTRUCTION ? site->instruction.file->process
-                   : site->kind == SITE_AWAITED   ? site->awaited_in
-                                                  : 0;
-        VECTOR_EACH(known, &ids)
-            id = *known == id ? 0 : id;
-        if (id)
-            VECTOR_PUSH(arena, &ids, id);
+        const struct process_set *set = !site                            ? NULL
+                                        : site->kind == SITE_INSTRUCTION ? site->instruction.file->set
+                                        : site->kind == SITE_AWAITED     ? site->awaited_in
+                                                                         : NULL;
+        VECTOR_EACH(known, &sets)
+            set = *known == set ? NULL : set;
+        if (set)
+            VECTOR_PUSH(arena, &sets, (struct process_set *)set);
     }
-    return ids;
+    return sets;
+}
+
+bool plan_awaits(const struct plan *plan, const struct process_set *set)
+{
+    VECTOR_EACH(enabled, &plan->probes) {
+        const struct site *site = (*enabled)->probe->sites.items;
+        if (site && site->kind == SITE_AWAITED && site->awaited_in == set)
+            return true;
+    }
+    return false;
+}
+
+uint32_t plan_filter(const struct process_set *set)
+{
+    return !set->root             ? RT_FILTER_SELECTED
+           : set->has_descendants ? set->number
+                                  : RT_FILTER_PROCESS + (uint32_t)set->root;
+}
+
+/* The other probes in the kernel can fire in one process on behalf of another. */
+static bool is_of_its_process(const struct probe *probe)
+{
+    const struct probe_name *name = &probe->name;
+    if (string_equals(name->provider, "sched"))
+        return !string_equals(name->name, "wakeup") && !string_ends_with(name->name, "queue");
+    return string_equals(name->provider, "syscall") || string_equals(name->provider, "proc") ||
+           (probe->sites.count && probe->sites.items->kind == SITE_SAMPLE && probe->sites.items->sample.every_cpu);
 }
 
 static void collect(struct plan *plan, struct arena *temporary)
@@ -69,7 +97,7 @@ static uint32_t add_row(struct compilation *compilation, const struct enabled_pr
     const struct probe *probe = enabled->probe;
     const char *names[] = {probe->name.provider, probe->name.module, probe->name.function, probe->name.name};
     size_t clause_count = compilation->program->clauses.count;
-    struct rt_probe row = {.index = index, .id = probe->id};
+    struct rt_probe row = {.index = index, .id = probe->id, .is_for_targets = is_of_its_process(probe)};
     for (size_t field = 0; field < COUNT_OF(names); field++)
         row.names[field] = storage_string(&compilation->storage, compilation->arena, names[field],
                                           compilation->program->options->strsize);
@@ -120,12 +148,13 @@ struct enabled_probe *plan_enable(struct plan *plan, const struct probe *probe, 
     return enabled;
 }
 
-void plan_await(struct plan *plan, struct probe_name description, pid_t process, const struct clause *clause)
+void plan_await(struct plan *plan, struct probe_name description, const struct process_set *set,
+                const struct clause *clause)
 {
     struct arena *arena = plan->compilation->arena;
     struct probe *probe = ARENA_NEW(arena, struct probe);
     probe->name = description;
-    VECTOR_PUSH(arena, &probe->sites, (struct site){SITE_AWAITED, .awaited_in = process});
+    VECTOR_PUSH(arena, &probe->sites, (struct site){SITE_AWAITED, .awaited_in = set});
     plan_enable(plan, probe, clause ? &clause->index : NULL, clause != NULL);
 }
 
@@ -199,7 +228,8 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
         .condition_code = site->condition_code,
         .operand_count = site->condition == SITE_IF_LEAVES ? 1 : smaller(site->operand_count, RT_ARGUMENTS),
         .function_size = site->function_size,
-        .function_offset = site->function_offset,
+        .function_offset = (int32_t)site->function_offset,
+        .filter = plan_filter(site->file->set),
     };
     SCOPED(text_free) struct text bytes = {0};
     text_append(&bytes, &row, sizeof row);

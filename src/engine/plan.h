@@ -3,6 +3,7 @@
 
 #include "compile/clause_dispatch.h"
 #include "providers/probe.h"
+#include "target/sets/process_sets.h"
 
 struct enabled_probe {
     const struct probe *probe;
@@ -28,18 +29,18 @@ struct plan {
 /* Adds the probes' rows to the compilation's data, and lives in its arena. */
 void plan_create(struct compilation *compilation, struct plan *out);
 
-/* Adds a stand-in for the probes that a description may come to match in `process`, so that the engine is made ready
+/* Adds a stand-in for the probes that a description may come to match in a set, so that the engine is made ready
  * for them. `clause` may be NULL. */
-void plan_await(struct plan *plan, struct probe_name description, pid_t process, const struct clause *clause);
+void plan_await(struct plan *plan, struct probe_name description, const struct process_set *set,
+                const struct clause *clause);
 /* Adds one such probe, during the run. */
 struct enabled_probe *plan_enable(struct plan *plan, const struct probe *probe, const uint32_t *clauses, size_t count);
 
-struct process_ids {
-    VECTOR_OF(pid_t);
-};
-
 /* Those in which it has probes, or awaits some. */
-struct process_ids plan_processes(const struct plan *plan, struct arena *arena);
+struct process_set_list plan_sets(const struct plan *plan, struct arena *arena);
+bool plan_awaits(const struct plan *plan, const struct process_set *set);
+/* As in struct rt_site. */
+uint32_t plan_filter(const struct process_set *set);
 
 enum site_kind enabled_kind(const struct enabled_probe *enabled);
 /* Whether it is at an instruction, or stands in for some that will be. */

@@ -3,6 +3,7 @@ sources += files(
   'code/cold_part.c',
   'code/file_instruction.c',
   'code/function_points.c',
+  'code/loader_calls.c',
   'code/named_addresses.c',
   'code/restartable.c',
   'code/result_sites.c',

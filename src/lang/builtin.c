@@ -111,6 +111,8 @@ static const struct subroutine variables[] = {
     {"gid", "rt_gid", VALUE_UNSIGNED},
     {"execname", "rt_execname", VALUE_STRING, .string_size = 16},
     {"execargs", "rt_execargs", VALUE_STRING, .faults = true},
+    {"cgroup", "rt_cgroup", VALUE_STRING, .yields = true},
+    {"istarget", "rt_istarget", VALUE_INT, .needs = NEED_TARGETS, .yields = true},
     {"curthread", "rt_curthread", VALUE_TASK},
     {"cpu", "rt_cpu", VALUE_INT},
     {"errno", "rt_errno", VALUE_INT},

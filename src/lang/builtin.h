@@ -34,6 +34,7 @@ enum subroutine_need {
     NEED_SIGNALS = 1 << 9,
     NEED_USER_MAPPINGS = 1 << 10, /* it walks a user stack, or records a user address */
     NEED_WHOLE_TABLES = 1 << 11,  /* it computes with a user stack, and so cannot leave the walk to the tracer */
+    NEED_TARGETS = 1 << 12,       /* it asks whether a process is one of the run's */
 };
 
 enum { SUBROUTINE_ARGUMENT_LIMIT = 3 };
@@ -53,6 +54,7 @@ struct subroutine {
     bool nullable; /* its string may be NULL */
     bool takes_context;
     bool destructive;
+    bool yields;         /* DTrace lacks this variable, so a script may have its own of the same name */
     const char *refusal; /* why Linux cannot do it; there is no runtime function then */
 };
 

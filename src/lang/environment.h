@@ -21,6 +21,7 @@ struct probe_query {
 struct probe_answer {
     struct probe_handles probes;
     /* When there are none: */
+    bool may_come;      /* it is about processes that may yet start */
     int field_at_fault; /* or -1 */
     const char *advice; /* or NULL */
 };
@@ -48,4 +49,6 @@ struct environment {
                                  const struct type **type);
     bool (*has_module)(void *context, const char *name);
     struct warner warner;
+    /* Called before any description is matched, for each module that is named by its path. It may be NULL. */
+    void (*announce_file)(void *context, const char *path);
 };

@@ -24,7 +24,8 @@ static struct checker *checker_create(struct arena *arena, const struct program_
                    .options = input->options,
                    .arguments = input->arguments,
                    .referenced = ARENA_ARRAY(arena, bool, input->arguments.count),
-                   .target = input->target},
+                   .target = input->target,
+                   .has_selector = input->has_selector},
         .parsing = {.arena = arena,
                     .macros = &checker->macros,
                     .options = input->options,
@@ -84,6 +85,9 @@ struct error *program_check(struct arena *arena, const struct program_input *inp
     struct type *string = ARENA_NEW(arena, struct type);
     *string = (struct type){.kind = TYPE_STRING, .name = "string", .size = input->options->strsize};
     checker->program->string_type = string;
+    for (size_t index = 0; index < input->scripts->count; index++)
+        VECTOR_EACH(item, &files[index].items)
+            announce_files(checker, *item, index);
     for (size_t index = 0; index < input->scripts->count; index++)
         check_script(checker, &files[index], index);
     TRY(take_error(checker));

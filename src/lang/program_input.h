@@ -25,6 +25,7 @@ struct program_input {
     const char *program_name; /* $0 of a script that has no path */
     struct strings arguments;
     pid_t target;            /* or 0 */
+    bool has_selector;       /* in its place */
     struct options *options; /* pragmas change them */
     struct environment environment;
 };

@@ -111,6 +111,7 @@ struct probe_request {
     struct probe_query query;
     const struct clause *clause; /* NULL if that has args[] and no probe to give them types */
     bool is_typed;               /* the clause uses args[] */
+    bool is_matched;             /* by some probe at the start */
 };
 
 struct program {

@@ -40,9 +40,10 @@ struct rt_control {
     uint64_t wall_offset; /* walltimestamp less timestamp */
     uint64_t exited;
     uint64_t status;
-    uint64_t filled; /* a buffer is full, under the fill policy */
-    uint32_t owner;  /* the process engine's: a thread of the tracer, which the kernel clears when that dies */
-    uint32_t unused[3];
+    uint64_t filled;    /* a buffer is full, under the fill policy */
+    uint32_t owner;     /* the process engine's: a thread of the tracer, which the kernel clears when that dies */
+    uint32_t has_fired; /* some probe in a process has, other than by a counter */
+    uint32_t unused[2];
 };
 
 enum rt_drop {
@@ -144,7 +145,8 @@ struct rt_probe {
     uint32_t id;
     uint32_t names[4];
     struct rt_clause_set clauses;
-    uint32_t instruction; /* probeinsn */
+    uint32_t instruction;    /* probeinsn */
+    uint32_t is_for_targets; /* a selector keeps it from firing in other processes */
 };
 
 struct rt_operand {
@@ -152,8 +154,11 @@ struct rt_operand {
     int64_t displacement;
 };
 
-enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER };
+enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER, RT_ROLE_LOADER };
 enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES };
+
+/* In which processes a site fires: the number of a tree, those that the selector chooses, or the one of an id. */
+enum { RT_FILTER_SELECTED = 127, RT_FILTER_PROCESS = 1 << 30 };
 
 /* One reason for a probe to fire. Its operands follow it: a marker's arguments, or the target of a jump. */
 struct rt_site {
@@ -161,7 +166,8 @@ struct rt_site {
     uint32_t next; /* another site at the same place, or 0 */
     uint8_t role, condition, condition_code, operand_count;
     uint32_t function_size;
-    int64_t function_offset;
+    int32_t function_offset;
+    uint32_t filter;
 };
 
 enum rt_firing_flag {
@@ -192,7 +198,8 @@ struct rt_scratch {
     uint64_t thread;    /* what tells this thread from all others that exist */
     uint64_t stack_pointer;
     uint64_t error_number;
-    uint64_t done; /* run no more clauses */
+    uint64_t pc_shift; /* from a uprobe in another run's trampoline to the instruction that it stands for */
+    uint64_t done;     /* run no more clauses */
 
     /* Of the clause */
     uint64_t clause, place;

@@ -7,6 +7,8 @@ RT_INLINE void rt_fire_site(u64 scratch, u64 offset, void *context)
 {
     struct rt_scratch *state = rt_scratch(scratch);
     const struct rt_site *site = rt_at(offset);
+    if (RT_SELDOM(!RT_READ(rt_control()->has_fired)))
+        rt_control()->has_fired = true;
     rt_enter_probe(state, site->probe);
     state->place = 0;
     state->stack_pointer = site->role >= RT_ROLE_PLAIN ? 0 : state->registers[REGISTER_SP];

@@ -64,6 +64,7 @@ enum rt_change_kind {
     RT_MAY_LEND = 4,          /* it makes a thread, or a child that may run in this process's memory */
     RT_HAS_LENT = 8,          /* such a child has started */
     RT_CHANGES_IDENTITY = 16, /* it may change a thread's name or ids */
+    RT_SETS_USER = 32,
 };
 
 /* Added to rt_gate.lenders once another process shares the memory for good. */

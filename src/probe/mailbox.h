@@ -36,6 +36,7 @@ enum rt_request {
     RT_REQUEST_FILTER = 32, /* `address` is of a struct sock_fprog; the answer is of enum rt_restriction */
     RT_REQUEST_LIMITS,      /* it has set a limit on its memory */
     RT_REQUEST_LOCKING,     /* it is about to lock all its memory */
+    RT_REQUEST_USER,        /* a thread has set its ids */
     RT_REQUEST_TIDYING,     /* firings that were jumped out of are using up its probe stacks */
 
     /* The tracer answers these at once, whatever else it is doing. */

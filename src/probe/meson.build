@@ -12,6 +12,7 @@ runtime_sources = [
   'common/speculation.c',
   'common/stack.c',
   'common/string.c',
+  'holding/hold.c',
   'kernel/entry.c',
   'kernel/function.c',
   'kernel/clock_and_thread.c',
@@ -23,6 +24,8 @@ runtime_sources = [
   'kernel/global_array_values.c',
   'kernel/stack.c',
   'kernel/syscall.c',
+  'kernel/cgroup.c',
+  'kernel/no_targets.c',
   'kernel/task.c',
   'kernel/variable.c',
   'kernel/lock_contention.c',
@@ -44,6 +47,7 @@ runtime_sources = [
   'slots/global_array_values.c',
   'slots/slots.c',
   'slots/variable.c',
+  'targets/members.c',
   'task/identity.c',
 ]
 

@@ -1,18 +1,28 @@
-/* The code that has uprobes in it, for the program that watches whether a process maps other memory in its place. See
- * engine/kernel/probed_processes.c. */
+/* The files that have uprobes in them, for the program that watches whether a process maps other memory in the place of
+ * their code. See engine/kernel/uprobes/code_copies.c. */
 #pragma once
 
 #include "probe/abi.h"
 
-enum { RT_PROBED_RANGES = 128 };
+enum { RT_GUARDED_FILES = 4096, RT_COPIERS = 64 };
 
-/* From the first site in a module to its last. */
-struct rt_probed_range {
-    uint64_t start, end; /* `end` becomes 0 when the module has gone */
-    uint64_t module_end;
-    uint64_t namespace_device, namespace_inode; /* of the process's PID namespace */
-    uint32_t inner_id;                          /* the process's, there */
-    uint32_t process;                           /* as the tracer has it; 0 after the last range */
-    uint32_t stops_left;                        /* for the calls that follow a replacement */
-    uint32_t has_stopped;                       /* set once the signal is sent, and cleared by the tracer */
+struct rt_guarded_file {
+    uint64_t size;        /* 0 if the row is free */
+    uint64_t first, last; /* the offsets of its sites */
+    uint32_t inode;       /* an overlay may show other high bits */
+    uint32_t process;     /* the only one with breakpoints; or 0 */
+};
+
+/* A process has the row of its id, modulo their number. */
+struct rt_copier {
+    uint32_t process;
+    uint32_t stops_left; /* for the calls that follow a replacement */
+    uint64_t stopped;    /* its id once the signal is sent; the tracer clears it */
+};
+
+struct rt_remapping {
+    uint64_t file_count;
+    uint64_t has_copiers;
+    struct rt_copier copiers[RT_COPIERS];
+    struct rt_guarded_file files[RT_GUARDED_FILES];
 };

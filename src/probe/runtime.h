@@ -3,7 +3,8 @@
  * The folders are layers. `common` serves every engine; `kernel` and `process` each supply the same few functions for
  * the clock, threads and memory outside our own; `task` replaces those of `kernel` that can only
  * speak of the current thread, and `sleeping` those that cannot wait for a page. `slots` has the dynamic variables of
- * the process engine, and `sharing` lets the kernel engine use those too. The linker takes each function from the first
+ * the process engine, and `sharing` lets the kernel engine use those too. `targets` lets the kernel tell a run's
+ * processes from the rest, and `holding` make one wait for the tracer. The linker takes each function from the first
  * layer that has it, or from the one that a call names: slots__rt_variable_load().
  *
  * A function that is not static is verified once, knowing nothing of its arguments. It takes and returns integers. */
@@ -208,6 +209,7 @@ RT_INLINE u8 *rt_element(u8 *array, u32 index, u64 count, u64 stride)
 u64 rt_clock(void);
 u64 rt_pid(u64 scratch);
 u64 rt_tid(u64 scratch);
+u64 rt_passes_filter(u64 scratch, u64 filter); /* that of an rt_site */
 u64 rt_read_kernel(u64 to, u64 address, u64 size);
 u64 rt_read_kernel_string(u64 to, u64 address, u64 size);
 u64 rt_read_user(u64 to, u64 address, u64 size);

@@ -30,19 +30,20 @@ static const struct provider *const providers[] = {
 
 struct catalog {
     struct provider_context contexts[COUNT_OF(providers)];
+    struct process_sets *sets;
     struct probes on_demand; /* by id */
     struct table shared;
     struct warner warner;
     struct arena arena;
 };
 
-struct catalog *catalog_create(struct processes *processes, struct kernel_image *kernel, struct warner warner)
+struct catalog *catalog_create(struct process_sets *sets, struct kernel_image *kernel, struct warner warner)
 {
     struct catalog *catalog = memory_allocate(1, sizeof *catalog);
+    catalog->sets = sets;
     catalog->warner = warner;
     for (size_t index = 0; index < COUNT_OF(providers); index++)
         catalog->contexts[index] = (struct provider_context){.arena = &catalog->arena,
-                                                             .processes = processes,
                                                              .kernel = kernel,
                                                              .warner = &catalog->warner,
                                                              .shared = &catalog->shared,
@@ -64,12 +65,6 @@ void catalog_include_unnamed(struct catalog *catalog, bool included)
         catalog->contexts[index].with_unnamed = included;
 }
 
-void catalog_confine(struct catalog *catalog, const struct module *module)
-{
-    for (size_t index = 0; index < COUNT_OF(providers); index++)
-        catalog->contexts[index].only_module = module;
-}
-
 const struct probe *catalog_keep_name(struct catalog *catalog, const struct probe *probe)
 {
     struct arena *arena = &catalog->arena;
@@ -87,16 +82,47 @@ static bool is_asked(const struct provider *provider, const struct probe_name *p
     return !provider->name || field_matches(pattern->provider, provider->name);
 }
 
+struct error *catalog_find_scope(const struct catalog *catalog, const char *provider, struct arena *arena,
+                                 struct scope *out)
+{
+    bool is_for_kernel = false;
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        is_for_kernel |= providers[index]->name && field_matches(provider, providers[index]->name);
+    return scope_find(catalog->sets, provider, is_for_kernel, arena, out);
+}
+
+static struct error *prepare_search(const struct catalog *catalog, struct arena *temporary, struct search *search)
+{
+    TRY(catalog_find_scope(catalog, search->pattern.provider, temporary, &search->scope));
+    VECTOR_EACH(set, &search->scope.sets)
+        VECTOR_EACH(file, &(*set)->files)
+            VECTOR_PUSH(temporary, &search->files, *file);
+    return NULL;
+}
+
+static struct error *ask_providers(struct catalog *catalog, struct search *search)
+{
+    for (size_t index = 0; index < COUNT_OF(providers); index++)
+        if (is_asked(providers[index], &search->pattern))
+            TRY(providers[index]->match(&catalog->contexts[index], search));
+    return NULL;
+}
+
 struct error *catalog_match(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,
                             struct probes *out)
 {
+    SCOPED(arena_free) struct arena temporary = {0};
     struct search search = {*pattern, arena, out};
     if (string_equals(pattern->module, "genunix")) /* what scripts from Solaris call the kernel */
         search.pattern.module = "vmlinux";
-    for (size_t index = 0; index < COUNT_OF(providers); index++)
-        if (is_asked(providers[index], pattern))
-            TRY(providers[index]->match(&catalog->contexts[index], &search));
-    return NULL;
+    TRY(prepare_search(catalog, &temporary, &search));
+    return ask_providers(catalog, &search);
+}
+
+struct error *catalog_match_in(struct catalog *catalog, const struct probe_name *pattern, const struct scope *scope,
+                               struct set_file file, struct arena *arena, struct probes *out)
+{
+    return ask_providers(catalog, &(struct search){*pattern, arena, out, *scope, {&file, 1}});
 }
 
 struct error *catalog_anticipate(struct catalog *catalog, const struct probe_name *pattern, struct arena *arena,
@@ -169,11 +195,16 @@ static struct mismatch compare_with_listing(struct catalog *catalog, const struc
 
 struct mismatch catalog_explain(struct catalog *catalog, const struct probe_name *pattern)
 {
+    SCOPED(arena_free) struct arena temporary = {0};
     struct mismatch mismatch = {-1, NULL};
+    struct search search = {*pattern};
+    error_free(prepare_search(catalog, &temporary, &search));
+    if (!search.scope.sets.count && catalog->sets->all.count) /* the id may have been forgotten */
+        search.files = catalog->sets->all.items[0]->files;
     for (size_t index = 0; index < COUNT_OF(providers); index++) {
         const struct provider *provider = providers[index];
         if (provider->explain && is_asked(provider, pattern) &&
-            provider->explain(&catalog->contexts[index], pattern, &mismatch))
+            provider->explain(&catalog->contexts[index], &search, &mismatch))
             return mismatch;
     }
     return compare_with_listing(catalog, pattern);

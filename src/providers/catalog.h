@@ -4,20 +4,25 @@
 #include "base/error.h"
 #include "providers/pattern.h"
 #include "providers/probe.h"
+#include "providers/scope.h"
 
 struct catalog;
 struct kernel_image;
-struct processes;
 
-/* Both must outlive the catalog. A description such as pid123 opens its process in `processes`. */
-struct catalog *catalog_create(struct processes *processes, struct kernel_image *kernel, struct warner warner);
+/* Both must outlive the catalog. A description such as pid123 adds its set to `sets`. */
+struct catalog *catalog_create(struct process_sets *sets, struct kernel_image *kernel, struct warner warner);
 void catalog_destroy(struct catalog *catalog);
 
 /* Whether wildcards, from now on, also match the functions that have no symbol. */
 void catalog_include_unnamed(struct catalog *catalog, bool included);
 
-/* From now on, descriptions that name a process match in this module of it alone. */
-void catalog_confine(struct catalog *catalog, const struct module *module);
+/* Which processes a description is about. */
+MUST_CHECK struct error *catalog_find_scope(const struct catalog *catalog, const char *provider, struct arena *arena,
+                                            struct scope *out);
+/* As catalog_match(), in one file that a member of the scope has. */
+MUST_CHECK struct error *catalog_match_in(struct catalog *catalog, const struct probe_name *pattern,
+                                          const struct scope *scope, struct set_file file, struct arena *arena,
+                                          struct probes *out);
 /* Copies the name of another catalog's probe into a new probe of this one, which has its own id and no sites. */
 const struct probe *catalog_keep_name(struct catalog *catalog, const struct probe *probe);
 

@@ -149,8 +149,9 @@ static struct error *match(struct provider_context *context, struct search *sear
     return NULL;
 }
 
-static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+static bool explain(struct provider_context *context, const struct search *search, struct mismatch *out)
 {
+    const struct probe_name *pattern = &search->pattern;
     const char *last_dash = strrchr(pattern->name, '-');
     bool looks_like_one = is_counter(pattern->name) && isdigit((unsigned char)last_dash[1]);
     if (!sampled_may_match(pattern) || !(looks_like_one || string_equals(pattern->provider, "cpc")))

@@ -6,6 +6,7 @@ sources += files(
   'profile.c',
   'provider.c',
   'sampled_probes.c',
+  'scope.c',
   'search.c',
   'definition/definition.c',
   'definition/header.c',

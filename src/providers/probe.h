@@ -22,13 +22,14 @@ enum site_kind {
 };
 
 struct module;
+struct process_set;
 
-/* A mapped file of one process. All sites in it share one of these, so pointers compare. */
+/* A file of code, for one set of processes. All its sites for that set share one of these, so pointers compare. */
 struct site_file {
-    pid_t process;
-    const struct module *module;
-    const char *path; /* opens the very file that is mapped, for as long as the catalog lives */
-    const char *name; /* for messages */
+    const struct process_set *set;
+    const struct module *module; /* as one of them has it */
+    const char *path;            /* opens the very file that is mapped, for as long as the catalog lives */
+    const char *name;            /* for messages */
 };
 
 enum instruction_role {
@@ -94,7 +95,7 @@ struct site {
     enum site_kind kind;
     union {
         unsigned syscall_number;
-        pid_t awaited_in;
+        const struct process_set *awaited_in;
         struct instruction_site instruction;
         struct sample_site sample;
         struct tracepoint_site tracepoint;

@@ -52,8 +52,9 @@ static struct error *match(struct provider_context *context, struct search *sear
     return NULL;
 }
 
-static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+static bool explain(struct provider_context *context, const struct search *search, struct mismatch *out)
 {
+    const struct probe_name *pattern = &search->pattern;
     (void)context;
     struct sample_site site;
     if (!is_timer(pattern->name) || !sampled_may_match(pattern))

@@ -11,14 +11,12 @@ struct kernel_image;
 /* One for each provider in each catalog. */
 struct provider_context {
     struct arena *arena; /* lives as long as the catalog */
-    struct processes *processes;
     struct kernel_image *kernel;
     const struct warner *warner;
     void *state;              /* the provider's own, in `arena`; NULL at first */
     struct table *shared;     /* in `arena`, for what several providers must agree on */
     struct probes *on_demand; /* of all providers, by id */
     bool with_unnamed;
-    const struct module *only_module; /* or NULL */
 };
 
 /* Probes that exist without being asked for have ids that are the same in every run: each provider numbers its own
@@ -47,7 +45,7 @@ struct provider {
     struct error *(*match)(struct provider_context *context, struct search *search);
     /* Optional. Says why nothing matched, or returns false to leave that to the catalog, which compares the description
      * with the probes that the provider lists. */
-    bool (*explain)(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out);
+    bool (*explain)(struct provider_context *context, const struct search *search, struct mismatch *out);
     /* Optional. As `match`, for probes that do not exist yet but can be enabled ahead. */
     struct error *(*anticipate)(struct provider_context *context, struct search *search);
 };

@@ -3,11 +3,14 @@
 
 #include "providers/pattern.h"
 #include "providers/probe.h"
+#include "providers/scope.h"
 
 struct search {
     struct probe_name pattern;
     struct arena *arena; /* of `found` */
     struct probes *found;
+    struct scope scope;
+    struct set_files files; /* of the scope's sets, in which to look */
 };
 
 enum name_field { FIELD_PROVIDER, FIELD_MODULE, FIELD_FUNCTION, FIELD_NAME };

@@ -51,7 +51,9 @@ bool pattern_mark(const char *written, struct process *process, const struct pro
     SCOPED(arena_free) struct arena arena = {0};
     struct pattern pattern = read_pattern(written, &arena);
     struct modules modules = {0};
-    find_modules(process, pattern.module, &arena, &modules);
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if (module_matches(*module, pattern.module, &arena))
+            VECTOR_PUSH(&arena, &modules, *module);
     bool names_any = false;
     VECTOR_EACH(each, probes) {
         const struct probe *probe = *each;

@@ -4,8 +4,10 @@
 #include "engine/kernel/engine.h"
 #include "engine/process/engine.h"
 #include "image/elf/elf_image.h"
+#include "image/elf/imports.h"
 #include "target/process/processes.h"
 #include "target/space.h"
+#include "trace/process_variables.h"
 #include "trace/sharing_check.h"
 
 #include <errno.h>
@@ -17,7 +19,7 @@ enum { LONGEST_SHARED_KEY = 5120 }; /* the verifier goes through each word of on
 /* How free the tracer is to take the kernel engine. */
 enum freedom {
     FREEDOM_NONE,       /* it was told which engine to use, or may not use the kernel's */
-    FREEDOM_PRIVILEGED, /* it may, but only the process engine can follow children, or reach some of the code */
+    FREEDOM_PRIVILEGED, /* it may, but uprobes would slow other processes, or cannot reach some of the code */
     FREEDOM_FULL,
 };
 
@@ -25,6 +27,8 @@ struct choice {
     struct trace *trace;
     enum freedom freedom;
     struct engine_split split;
+    const struct late_matcher *matcher;
+    const bool *is_by_process; /* see struct engine_setup */
     uint64_t call_mark;
     struct engine *process_engine; /* once its preflight has passed */
     struct site_coverage coverage;
@@ -66,10 +70,48 @@ static const char *has_unserved_clause(const struct choice *choice)
     return choice->split.unserved_need;
 }
 
-static const char *shares_with_children(const struct choice *choice)
+static bool has_many(const struct choice *choice)
 {
-    return choice->trace->request->options.follow && sharing_is_on(&choice->split.sharing) ? choice->split.shared_name
-                                                                                           : NULL;
+    VECTOR_EACH(set, &choice->split.sets)
+        if (!process_set_is_single(*set))
+            return true;
+    return false;
+}
+
+static const char *shares_with_many(const struct choice *choice)
+{
+    return has_many(choice) && sharing_is_on(&choice->split.sharing) ? choice->split.shared_name : NULL;
+}
+
+static const char *has_selected_set(const struct choice *choice)
+{
+    VECTOR_EACH(set, &choice->split.sets)
+        if (!(*set)->root)
+            return when(true);
+    return NULL;
+}
+
+/* A program of root's that has one of these functions from a library. */
+static const char *find_importer(const struct choice *choice, const char *const *functions)
+{
+    VECTOR_EACH(set, &choice->split.sets)
+        VECTOR_EACH(file, &(*set)->files)
+            for (const char *const *function = functions; *function; function++)
+                if (!process_set_is_single(*set) && file->process && file->module->is_program && file->module->image &&
+                    file->module->target_fs->user == 0 && imports_include(file->module->image, *function))
+                    return file->module->name;
+    return NULL;
+}
+
+static const char *may_change_user(const struct choice *choice)
+{
+    return choice->is_by_process ? NULL
+                                 : find_importer(choice, (const char *[]){"setuid", "setreuid", "setresuid", NULL});
+}
+
+static const char *may_enter_namespace(const struct choice *choice)
+{
+    return find_importer(choice, (const char *[]){"unshare", "setns", NULL});
 }
 
 static const char *shares_long_key(const struct choice *choice)
@@ -118,8 +160,7 @@ static bool are_all_roots(const struct processes *processes)
 static const char *shares_globals_with_stranger(const struct choice *choice)
 {
     const struct trace *trace = choice->trace;
-    return when(choice->split.shares_globals &&
-                (trace->request->options.follow || !are_all_roots(trace->host.processes)));
+    return when(choice->split.shares_globals && (has_many(choice) || !are_all_roots(trace->host.processes)));
 }
 
 static const char *leaves_many_sites_out(const struct choice *choice)
@@ -165,7 +206,7 @@ static const struct rule {
     {BY_SCRIPT, FREEDOM_NONE, is_all_in_kernel, "%s"},
     {BY_SCRIPT, FREEDOM_NONE, is_for_one_cpu, "the cpu option is set"},
     {BY_SCRIPT, FREEDOM_NONE, has_unserved_clause, "%s"},
-    {BY_SCRIPT, FREEDOM_NONE, shares_with_children, "%s is shared with a probe in the kernel"},
+    {BY_SCRIPT, FREEDOM_NONE, shares_with_many, "%s is shared with a probe in the kernel, by many processes"},
     {BY_SCRIPT, FREEDOM_NONE, shares_long_key,
      "%s is shared with a probe in the kernel, and its keys are too long for that"},
     {BY_SCRIPT, FREEDOM_NONE, shares_dangerously, "%s" IF_TRUSTED},
@@ -173,6 +214,10 @@ static const struct rule {
      "a process could forge the arguments of system(), freopen() or dump()" IF_TRUSTED},
     {BY_SCRIPT, FREEDOM_PRIVILEGED, shares_globals_with_stranger,
      "a process could reach the probes in the kernel through the global variables that they share" IF_TRUSTED},
+    {BY_SCRIPT, FREEDOM_FULL, has_selected_set, "only uprobes are in a process from its start, whoever starts it"},
+    {BY_SCRIPT, FREEDOM_PRIVILEGED, may_change_user,
+     "%s may start processes of another user, which would share the script's global variables"},
+    {BY_SCRIPT, FREEDOM_FULL, may_enter_namespace, "%s may start processes in a container"},
     {BY_SITES, FREEDOM_FULL, leaves_many_sites_out, "%s cannot be patched"},
     {BY_SITES, FREEDOM_FULL, leaves_chosen_site_out, "%s cannot be patched"},
 };
@@ -207,7 +252,9 @@ static struct engine_setup setup_for(const struct choice *choice, struct enabled
     return (struct engine_setup){
         .plan = &trace->plan,
         .probes = probes,
-        .processes = trace->host.processes,
+        .sets = &trace->host.sets,
+        .matcher = choice->matcher,
+        .engines = &trace->engines,
         .kernel = trace->host.kernel,
         .offsets = host_offsets(&trace->host),
         .warner = trace->request->warner,
@@ -225,6 +272,8 @@ static struct error *check_process_engine(struct choice *choice)
         arc4random_buf(&choice->call_mark, sizeof choice->call_mark);
     struct engine_setup setup = setup_for(choice, choice->split.process, choice->split.kernel.count);
     setup.has_alternative = choice->freedom == FREEDOM_FULL;
+    setup.may_fall_back = choice->freedom != FREEDOM_NONE;
+    setup.is_by_process = choice->is_by_process;
     setup.is_forced = choice->trace->request->options.engine == ENGINE_PROCESS;
     TRY(process_engine_preflight(&setup, &choice->process_engine, &choice->coverage));
     struct error *error = apply_rules(choice, BY_SITES);
@@ -243,18 +292,13 @@ static struct error *add_kernel_engine(const struct choice *choice, struct enabl
     return NULL;
 }
 
-/* A uprobe in the middle of another run's jump would wreck the process. */
+/* A patch that a killed run has left would be in a uprobe's way, and then could not be taken out. */
 static struct error *use_kernel_engine(const struct choice *choice)
 {
-    struct trace *trace = choice->trace;
-    struct process *process = NULL;
-    for (size_t index = 0; choice->split.has_process_probes && (process = processes_at(trace->host.processes, index));
-         index++) {
-        int lock = -1;
-        TRY(process_engine_vacate(process, &lock));
-        VECTOR_PUSH(&trace->arena, &trace->locks, lock);
-    }
-    return add_kernel_engine(choice, trace->plan.probes, false);
+    VECTOR_EACH(set, &choice->split.sets)
+        if ((*set)->root)
+            TRY(process_engine_vacate(processes_find(choice->trace->host.processes, (*set)->root)));
+    return add_kernel_engine(choice, choice->trace->plan.probes, false);
 }
 
 /* After an error there is no engine, and the processes are as they were. */
@@ -291,8 +335,6 @@ static struct error *fall_back(const struct choice *choice, struct error *obstac
     const struct options *options = &choice->trace->request->options;
     if (options->engine == ENGINE_PROCESS)
         return error_prefix(obstacle, "the process engine cannot run this");
-    if (options->follow && choice->split.has_process_probes)
-        return error_prefix(obstacle, "only the process engine can follow children, and it cannot run this");
     struct error *error = use_kernel_engine(choice);
     if (!error || error->number != EBUSY)
         explain(choice->trace, "the kernel engine", obstacle->message);
@@ -302,25 +344,38 @@ static struct error *fall_back(const struct choice *choice, struct error *obstac
     return error;
 }
 
-struct error *trace_create_engines(struct trace *trace)
+/* Uprobes for many processes are breakpoints in all who have the file, and most have any library. */
+static bool would_slow_others(const struct choice *choice)
+{
+    if (choice->trace->request->times_calls)
+        return has_many(choice);
+    VECTOR_EACH(enabled, &choice->trace->plan.probes) {
+        const struct site_file *file =
+            enabled_kind(*enabled) == SITE_INSTRUCTION ? (*enabled)->probe->sites.items->instruction.file : NULL;
+        if (file && !process_set_is_single(file->set) && !process_set_is_all(file->set) && !file->module->is_program)
+            return true;
+    }
+    return false;
+}
+
+struct error *trace_create_engines(struct trace *trace, const struct late_matcher *matcher)
 {
     const struct options *options = &trace->request->options;
-    struct choice choice = {trace, .split = engine_split_of(&trace->plan, &trace->arena)};
+    struct choice choice = {trace, .split = engine_split_of(&trace->plan, &trace->arena), .matcher = matcher};
+    trace->engines = (struct engines){ARENA_ARRAY(&trace->arena, struct engine *, MOST_ENGINES), 0, MOST_ENGINES};
     if (options->engine == ENGINE_AUTOMATIC && kernel_engine_is_allowed())
-        choice.freedom =
-            choice.split.has_process_probes &&
-                    (options->follow || !kernel_engine_can_reach(&trace->plan.probes, trace->host.processes))
-                ? FREEDOM_PRIVILEGED
-                : FREEDOM_FULL;
+        choice.freedom = would_slow_others(&choice) || !kernel_engine_can_reach(&trace->plan.probes, &choice.split.sets)
+                             ? FREEDOM_PRIVILEGED
+                             : FREEDOM_FULL;
+    if (choice.split.has_process_probes)
+        choice.is_by_process = process_variables_find(&trace->plan, &choice.split, &trace->arena);
     choice.split.sharing.is_trusted = options->engine == ENGINE_PROCESS || are_all_roots(trace->host.processes);
     struct error *obstacle = check_process_engine(&choice);
     if (obstacle)
         return fall_back(&choice, obstacle);
     obstacle = use_process_engine(&choice);
     if (obstacle)
-        return choice.freedom != FREEDOM_NONE && !options->follow && !has_lost_target(obstacle)
-                   ? fall_back(&choice, obstacle)
-                   : obstacle;
+        return choice.freedom != FREEDOM_NONE && !has_lost_target(obstacle) ? fall_back(&choice, obstacle) : obstacle;
     if (sharing_is_on(&choice.split.sharing))
         explain(trace, "both engines",
                 arena_format(&trace->arena, "they can safely share %s", choice.split.shared_name));
@@ -331,12 +386,18 @@ struct error *trace_create_engines(struct trace *trace)
     return NULL;
 }
 
+/* Runs that ended meanwhile have left their patches for this one to take away. */
 void trace_destroy_engines(struct trace *trace)
 {
+    bool rests_on_patches = false;
     while (trace->engines.count) {
         struct engine *engine = trace->engines.items[--trace->engines.count];
+        rests_on_patches |= engine->rests_on_patches;
         engine->operations->destroy(engine);
     }
+    struct process *process = NULL;
+    for (size_t index = 0; rests_on_patches && (process = processes_at(trace->host.processes, index)); index++)
+        error_free(process_has_ended(process, NULL) ? NULL : process_engine_vacate(process));
 }
 
 struct engine *trace_first_engine(const struct trace *trace)

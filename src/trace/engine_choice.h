@@ -5,7 +5,7 @@
 #include "trace/state.h"
 
 /* Leaves the probes attached, but idle. */
-MUST_CHECK struct error *trace_create_engines(struct trace *trace);
+MUST_CHECK struct error *trace_create_engines(struct trace *trace, const struct late_matcher *matcher);
 void trace_destroy_engines(struct trace *trace);
 /* The engine that runs BEGIN and END. */
 struct engine *trace_first_engine(const struct trace *trace);

@@ -95,6 +95,6 @@ struct engine_split engine_split_of(const struct plan *plan, struct arena *arena
             split.unserved_need = find_unserved_need(compilation, *enabled, is_cleared, arena);
     }
     find_sharing(compilation, arena, &split);
-    split.processes = plan_processes(plan, arena);
+    split.sets = plan_sets(plan, arena);
     return split;
 }

@@ -7,7 +7,7 @@
 struct engine_split {
     struct enabled_probes kernel, process; /* ERROR may be in both */
     bool has_process_probes;               /* pid or USDT ones */
-    struct process_ids processes;          /* that those are in */
+    struct process_set_list sets;          /* that those are in */
     /* Each of these is a reason in words, or NULL. */
     const char *kernel_need;   /* why some probe that is not in a process needs the kernel engine */
     const char *unserved_need; /* why the process engine cannot run a clause of its part */

@@ -8,11 +8,12 @@
 #include <errno.h>
 #include <unistd.h>
 
-void host_open(struct host *host, struct arena *arena, struct warner warner)
+void host_open(struct host *host, struct arena *arena, const struct options *options, struct warner warner)
 {
     *host = (struct host){
         .arena = arena, .processes = processes_create(), .kernel = kernel_image_create(), .warner = warner};
-    host->catalog = catalog_create(host->processes, host->kernel, warner);
+    host->sets = (struct process_sets){host->processes, .follows = &options->follow};
+    host->catalog = catalog_create(&host->sets, host->kernel, warner);
     host->symbolizer = symbolizer_create(host->processes, warner);
     host->dwarf_types = (struct dwarf_types){.arena = arena, .warner = &host->warner};
     host->types = (struct btf_types){.arena = arena, .kernel = host->kernel};
@@ -22,6 +23,7 @@ void host_close(struct host *host)
 {
     symbolizer_destroy(host->symbolizer);
     catalog_destroy(host->catalog);
+    process_sets_free(&host->sets);
     processes_destroy(host->processes);
     kernel_image_destroy(host->kernel);
 }
@@ -44,7 +46,11 @@ static struct error *match_probes(void *context, const struct probe_query *query
     if (probes.count == 0 && query->may_wait)
         TRY(catalog_anticipate(host->catalog, &pattern, arena, &probes));
     out->probes = (struct probe_handles){probes.items, probes.count, probes.capacity};
-    if (probes.count == 0 && !query->may_wait) {
+    struct scope scope = {0};
+    if (probes.count == 0)
+        TRY(catalog_find_scope(host->catalog, pattern.provider, arena, &scope));
+    out->may_come = scope.is_open && !scope.has_id;
+    if (probes.count == 0 && !query->may_wait && !out->may_come) {
         struct mismatch mismatch = catalog_explain(host->catalog, &pattern);
         out->field_at_fault = mismatch.field;
         out->advice = mismatch.advice;
@@ -100,10 +106,17 @@ static bool has_module(void *context, const char *name)
     return string_equals(name, "vmlinux") || access(arena_format(host->arena, "/sys/module/%s", name), F_OK) == 0;
 }
 
+static void announce_file(void *context, const char *path)
+{
+    struct host *host = context;
+    if (field_is_literal(path) && !host->sets.targets.count)
+        process_sets_name_file(&host->sets, path);
+}
+
 struct environment host_environment(struct host *host)
 {
     return (struct environment){host,        match_probes, describe_argument, find_type,
-                                find_symbol, has_module,   host->warner};
+                                find_symbol, has_module,   host->warner,      announce_file};
 }
 
 static struct error *find_offset(void *context, const char *structure, const char *name, uint64_t *offset)

@@ -9,6 +9,7 @@
 struct host {
     struct arena *arena;
     struct processes *processes;
+    struct process_sets sets;
     struct kernel_image *kernel;
     struct catalog *catalog;
     struct symbolizer *symbolizer;
@@ -17,7 +18,7 @@ struct host {
     struct warner warner;
 };
 
-void host_open(struct host *host, struct arena *arena, struct warner warner);
+void host_open(struct host *host, struct arena *arena, const struct options *options, struct warner warner);
 /* Kills the commands that were launched and still run. */
 void host_close(struct host *host);
 

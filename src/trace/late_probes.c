@@ -19,23 +19,27 @@ struct late_probes {
     struct arena arena;
 };
 
-/* The process that the description names, if it could also match in a module that the process has yet to load. */
-static struct process *open_process(const struct trace *trace, const struct probe_query *query, size_t *stem)
+/* With no sets, unless the description could also match in a file that comes later. */
+static struct scope open_scope(const struct trace *trace, const struct probe_query *query, struct arena *arena)
 {
-    pid_t id = -1;
-    *stem = query->by_id ? 0 : split_provider_name(trace->host.processes, query->fields[0], &id);
-    bool is_fixed = *stem && !trace->request->options.follow && string_equals(query->fields[1], "a.out");
-    return *stem && id >= 0 && !is_fixed ? processes_find(trace->host.processes, id) : NULL;
+    struct scope scope = {0};
+    if (!query->by_id)
+        error_free(catalog_find_scope(trace->host.catalog, query->fields[0], arena, &scope));
+    bool is_fixed =
+        scope.sets.count == 1 && process_set_is_single(scope.sets.items[0]) && string_equals(query->fields[1], "a.out");
+    return scope.is_open && !is_fixed ? scope : (struct scope){0};
 }
 
 void late_probes_foresee(struct trace *trace)
 {
+    trace->scopes = ARENA_ARRAY(&trace->arena, struct scope, trace->program->requests.count);
     VECTOR_EACH(request, &trace->program->requests) {
         const char *const *fields = request->query.fields;
-        const struct process *process = open_process(trace, &request->query, &(size_t){0});
-        if (process)
-            plan_await(&trace->plan, (struct probe_name){fields[0], fields[1], fields[2], fields[3]},
-                       process_id(process), request->clause);
+        struct scope *scope = &trace->scopes[request - trace->program->requests.items];
+        *scope = open_scope(trace, &request->query, &trace->arena);
+        VECTOR_EACH(set, &scope->sets)
+            plan_await(&trace->plan, (struct probe_name){fields[0], fields[1], fields[2], fields[3]}, *set,
+                       request->clause);
     }
 }
 
@@ -90,23 +94,27 @@ static void note_match(struct late_search *search, const struct probe_request *r
     VECTOR_PUSH(&search->arena, &(*found)->clauses, request->clause->index);
 }
 
-static struct error *search_module(struct late_search *search, struct process *process, pid_t origin,
-                                   const struct module *module)
+static bool has_set(const struct scope *scope, const struct process_set *wanted)
 {
-    const struct trace *trace = search->late_probes->trace;
-    search->catalog = catalog_create(trace->host.processes, trace->host.kernel, search->late_probes->matcher.warner);
-    catalog_confine(search->catalog, module);
+    VECTOR_EACH(set, &scope->sets)
+        if (*set == wanted)
+            return true;
+    return false;
+}
+
+static struct error *search_file(struct late_search *search, struct set_file file)
+{
+    struct trace *trace = search->late_probes->trace;
+    search->catalog = catalog_create(&trace->host.sets, trace->host.kernel, search->late_probes->matcher.warner);
     VECTOR_EACH(request, &trace->program->requests) {
         const char *const *fields = request->query.fields;
-        size_t stem = 0;
-        const struct process *named = open_process(trace, &request->query, &stem);
-        if (!named || process_id(named) != origin)
-            continue;
-        const char *provider = arena_format(&search->arena, "%.*s%d", (int)stem, fields[0], process_id(process));
+        const struct scope *scope = &trace->scopes[request - trace->program->requests.items];
         struct probes probes = {0};
+        if (!has_set(scope, file.set))
+            continue;
         catalog_include_unnamed(search->catalog, request->query.with_unnamed);
-        TRY(catalog_match(search->catalog, &(struct probe_name){provider, fields[1], fields[2], fields[3]},
-                          &search->arena, &probes));
+        TRY(catalog_match_in(search->catalog, &(struct probe_name){fields[0], fields[1], fields[2], fields[3]}, scope,
+                             file, &search->arena, &probes));
         VECTOR_EACH(probe, &probes)
             note_match(search, request, *probe);
     }
@@ -119,14 +127,11 @@ static void end_search(struct late_search *search)
     arena_free(&search->arena);
 }
 
-/* Its provider is named after the process that the script named, as that of a probe which a child inherits is. */
-static struct enabled_probe *enable(struct late_search *search, const struct enabled_probe *found, pid_t origin)
+static struct enabled_probe *enable(struct late_search *search, const struct enabled_probe *found)
 {
     struct late_probes *late_probes = search->late_probes;
     struct trace *trace = late_probes->trace;
-    struct probe probe = *found->probe;
-    size_t stem = split_provider_name(trace->host.processes, probe.name.provider, &(pid_t){0});
-    probe.name.provider = arena_format(&search->arena, "%.*s%d", (int)stem, probe.name.provider, origin);
+    const struct probe probe = *found->probe;
     SCOPED(text_free) struct text key = {0};
     text_format(&key, "%s\n%s\n%s\n%s\n%s\n", probe.name.provider, probe.name.module, probe.name.function,
                 probe.name.name, probe.instruction ?: "");
@@ -141,12 +146,12 @@ static struct enabled_probe *enable(struct late_search *search, const struct ena
     return *known;
 }
 
-static struct error *find_instructions(struct late_search *search, pid_t origin, struct arena *arena,
+static struct error *find_instructions(struct late_search *search, const struct site_file *file, struct arena *arena,
                                        struct probed_instructions *out)
 {
     struct table lasting = {0}; /* what the plan has for each that was found */
     VECTOR_EACH(found, &search->found) {
-        struct enabled_probe *enabled = enable(search, *found, origin);
+        struct enabled_probe *enabled = enable(search, *found);
         *table_slot(&lasting, &search->arena, found, sizeof(void *)) = enabled;
         struct probe *probe = arena_copy(arena, enabled->probe, sizeof *probe);
         probe->sites = (struct sites){0};
@@ -156,7 +161,6 @@ static struct error *find_instructions(struct late_search *search, pid_t origin,
         (*found)->offset = enabled->offset;
     }
     TRY(plan_instructions(&search->late_probes->trace->plan, &search->found, arena, out));
-    const struct site_file *file = out->count ? arena_copy(arena, out->items->site->file, sizeof *file) : NULL;
     VECTOR_EACH(instruction, out) {
         ((struct instruction_site *)instruction->site)->file = file;
         VECTOR_EACH(found, &instruction->probes)
@@ -165,15 +169,14 @@ static struct error *find_instructions(struct late_search *search, pid_t origin,
     return NULL;
 }
 
-static void match(void *context, struct process *process, pid_t origin, const struct module *module,
-                  struct arena *arena, struct probed_instructions *out)
+static void match(void *context, struct set_file file, const struct site_file *site_file, struct arena *arena,
+                  struct probed_instructions *out)
 {
     SCOPED(end_search) struct late_search search = {context};
-    struct error *error = search_module(&search, process, origin, module);
-    if (!error)
-        error = find_instructions(&search, origin, arena, out);
+    struct error *error = search_file(&search, file) ?: find_instructions(&search, site_file, arena, out);
     if (error) {
-        warn_user(&search.late_probes->matcher.warner, "left out the probes in %s: %s", module->name, error->message);
+        warn_user(&search.late_probes->matcher.warner, "left out the probes in %s: %s", file.module->name,
+                  error->message);
         out->count = 0;
     }
     error_free(error);
@@ -184,18 +187,10 @@ static void settle(void *context, struct process *process)
     stack_tables_update(((struct late_probes *)context)->stack_tables, process);
 }
 
-static size_t count(void *context, struct process *process, const struct module *module)
-{
-    SCOPED(end_search) struct late_search search = {context};
-    error_free(search_module(&search, process, process_id(process), module));
-    return search.found.count;
-}
-
 struct late_probes *late_probes_create(struct trace *trace, struct stack_tables *stack_tables)
 {
     struct late_probes *late_probes = memory_allocate(1, sizeof *late_probes);
-    *late_probes =
-        (struct late_probes){trace, stack_tables, {match, count, settle, late_probes, trace->request->warner}};
+    *late_probes = (struct late_probes){trace, stack_tables, {match, settle, late_probes, trace->request->warner}};
     late_probes->matcher.warner.warn = warn_once;
     late_probes->matcher.warner.context = late_probes;
     return late_probes;

@@ -14,5 +14,4 @@ void late_probes_foresee(struct trace *trace);
 struct late_probes *late_probes_create(struct trace *trace, struct stack_tables *stack_tables);
 void late_probes_destroy(struct late_probes *late_probes);
 
-/* For the engines' serve() and review(). */
 const struct late_matcher *late_probes_matcher(const struct late_probes *late_probes);

@@ -17,7 +17,8 @@ sources += files(
   'stacks/unwind_tables.c',
   'stacks/user_addresses.c',
   'trace.c',
-  'untraced_children.c',
+  'process_variables.c',
+  'target_report.c',
 )
 
 sources += custom_target(

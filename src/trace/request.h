@@ -5,6 +5,7 @@
 #include "lang/options.h"
 #include "lang/script.h"
 #include "output/report.h"
+#include "target/sets/selector.h"
 
 struct trace_target {
     char *const *command; /* -c: NULL-terminated words; or NULL */
@@ -32,9 +33,10 @@ struct trace_request {
     struct strings arguments; /* $1... */
     struct {
         VECTOR_OF(struct trace_target);
-    } targets;             /* the first is $target */
-    bool times_calls;      /* uprobes would swamp its times, so more sites may be left out before they are chosen */
-    bool explains_engines; /* says which are used, and why */
+    } targets;                /* the first is $target */
+    struct selector selector; /* in their place */
+    bool times_calls;         /* uprobes would swamp its times, so more sites may be left out before they are chosen */
+    bool explains_engines;    /* says which are used, and why */
     const char *output_path;
     struct warner warner;
     bool has_told_of_omissions; /* for the warner */

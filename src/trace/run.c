@@ -11,13 +11,14 @@
 #include "trace/loss_report.h"
 #include "trace/resume_watchdog.h"
 #include "trace/stacks/stack_tables.h"
+#include "trace/target_report.h"
 #include "trace/trace.h"
-#include "trace/untraced_children.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -41,7 +42,9 @@ struct run {
     size_t targets_left;
     bool is_over, owes_checkpoint;
     bool owes_records; /* probes have been on, and their last records are not read yet */
-    bool has_results;
+    struct target_report target_report;
+    int calls; /* polls those of the engines */
+    size_t engines_polled;
     unsigned load;
     int watchdog;
     uint64_t reported_losses;
@@ -52,7 +55,6 @@ static struct error *on_firing(void *context, const struct firing *firing)
 {
     struct run *run = context;
     const struct trace_observer *observer = run->trace->request->observer;
-    run->has_results |= !firing->probe->sites.count || firing->probe->sites.items->kind == SITE_INSTRUCTION;
     firing = stack_tables_locate_firing(run->stack_tables, firing);
     if (!observer)
         return report_firing(run->report, firing);
@@ -80,7 +82,6 @@ static void on_gap(void *context, const struct record_gap *gap)
 static void on_aggregate(void *context, const struct aggregate_delta *delta)
 {
     struct run *run = context;
-    run->has_results = true;
     report_aggregate(run->report, stack_tables_locate_key(run->stack_tables, delta));
 }
 
@@ -171,6 +172,7 @@ static struct error *begin(struct run *run)
             TRY((*engine)->operations->start(*engine));
     }
     tell_matches(trace);
+    target_report_begin(&run->target_report, trace);
     if (run->is_over)
         return NULL;
     if (run->options->bufpolicy == BUFFER_SWITCH)
@@ -198,11 +200,22 @@ static void tell_end(const struct run *run, struct process *target)
         warn_user(&run->trace->request->warner, "pid %d has exited", process_id(target));
 }
 
+/* Serving a process can add an engine. */
+static void poll_new_engines(struct run *run)
+{
+    const struct engines *engines = &run->trace->engines;
+    for (; run->engines_polled < engines->count; run->engines_polled++)
+        if (engines->items[run->engines_polled]->calls >= 0)
+            epoll_ctl(run->calls, EPOLL_CTL_ADD, engines->items[run->engines_polled]->calls,
+                      &(struct epoll_event){EPOLLIN});
+}
+
 static void serve_processes(void *context)
 {
-    const struct run *run = context;
+    struct run *run = context;
     VECTOR_EACH(engine, &run->trace->engines)
-        (*engine)->operations->serve(*engine, late_probes_matcher(run->late_probes));
+        (*engine)->operations->serve(*engine);
+    poll_new_engines(run);
 }
 
 static struct error *await_news(struct run *run, uint64_t pause)
@@ -242,24 +255,32 @@ static void review_processes(const struct run *run)
 {
     processes_refresh(run->trace->host.processes);
     VECTOR_EACH(engine, &run->trace->engines)
-        (*engine)->operations->review(*engine, late_probes_matcher(run->late_probes));
+        (*engine)->operations->review(*engine);
 }
 
-static size_t count_children(const struct run *run)
+static void tend_engines(struct run *run)
 {
-    size_t count = 0;
     VECTOR_EACH(engine, &run->trace->engines)
-        count += (*engine)->operations->count_children(*engine);
-    return count;
+        (*engine)->operations->tend(*engine);
+    poll_new_engines(run);
 }
 
-/* Processes wait for at most one engine of a run. */
-static int find_calls(const struct trace *trace)
+static bool has_lost_all_processes(const struct run *run)
+{
+    if (!run->trace->targets.count || run->targets_left)
+        return false;
+    VECTOR_EACH(engine, &run->trace->engines)
+        if ((*engine)->operations->has_descendants(*engine))
+            return false;
+    return true;
+}
+
+static bool has_callers(const struct trace *trace)
 {
     VECTOR_EACH(engine, &trace->engines)
         if ((*engine)->calls >= 0)
-            return (*engine)->calls;
-    return -1;
+            return true;
+    return false;
 }
 
 static bool is_due(uint64_t *last, uint64_t period, uint64_t now)
@@ -287,7 +308,8 @@ static struct error *consume(struct run *run)
     while (!run->is_over && !script_has_ended(run)) {
         uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
-        run->is_over |= !count_children(run) && run->trace->targets.count && !run->targets_left;
+        tend_engines(run);
+        run->is_over |= has_lost_all_processes(run);
         processes_release_stragglers(run->trace->host.processes);
         stack_tables_serve(run->stack_tables);
         uint64_t now = clock_now();
@@ -302,6 +324,7 @@ static struct error *consume(struct run *run)
             run->reported_losses = run->trace->losses;
             set_wall_offset(run);
             review_processes(run);
+            target_report_review(&run->target_report, run->trace, now - start);
             stack_tables_review(run->stack_tables, report_aggregates(run->report));
         }
         run->is_over |= has_had_enough(run->trace->request, now - start);
@@ -339,7 +362,7 @@ static struct error *end(struct run *run, int *status)
     }
     consumer_snapshot(run->consumer, true);
     loss_report_tell_drops(&run->loss_report);
-    untraced_children_tell(trace, run->has_results);
+    target_report_end(&run->target_report, trace);
     tell_waits(run);
     run->owes_records = false;
     *status = (int)first->control->status;
@@ -362,8 +385,9 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                       &trace->report));
     run->report = trace->report;
     run->stack_tables = stack_tables_create(&trace->plan, &trace->host, &trace->engines);
-    TRY(trace_blame_ended_target(trace, trace_create_engines(trace)));
     run->late_probes = late_probes_create(trace, run->stack_tables);
+    TRY(trace_blame_ended_target(trace, trace_create_engines(trace, late_probes_matcher(run->late_probes))));
+    poll_new_engines(run);
     run->consumer = consumer_create(&trace->plan, &trace->engines,
                                     (struct consumer_sink){on_firing, on_fault, on_aggregate, run, on_gap});
     if (request->observer && request->observer->spools)
@@ -375,7 +399,7 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);
     run->watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     run->watched[WATCH_OUTPUT].fd = request->output_path || request->observer ? -1 : STDOUT_FILENO;
-    run->watched[WATCH_CALLS] = (struct pollfd){.fd = find_calls(trace), .events = POLLIN};
+    run->watched[WATCH_CALLS] = (struct pollfd){.fd = has_callers(trace) ? run->calls : -1, .events = POLLIN};
     run->watched[WATCH_NOTICES].events = POLLIN;
     TRY(stack_tables_start(run->stack_tables, &run->watched[WATCH_NOTICES].fd));
     for (size_t index = 0; index < trace->targets.count; index++)
@@ -401,10 +425,11 @@ struct error *trace_run(struct trace *trace, int *status)
         sigaddset(&set, SIGHUP);
     sigprocmask(SIG_BLOCK, &set, NULL);
     SCOPED(descriptor_close) int signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals < 0)
+    SCOPED(descriptor_close) int calls = signals < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
+    if (calls < 0)
         return error_system(errno, "cannot watch for signals");
 
-    struct run run = {.trace = trace, .options = &trace->request->options};
+    struct run run = {.trace = trace, .options = &trace->request->options, .calls = calls};
     struct error *error = resume_watchdog_start(trace, &run.watchdog);
     if (!error)
         error = run_with_signals(&run, signals, status);
@@ -414,6 +439,8 @@ struct error *trace_run(struct trace *trace, int *status)
     descriptor_close(&run.watchdog);
     loss_report_free(&run.loss_report);
     consumer_destroy(run.consumer);
+    VECTOR_EACH(engine, &trace->engines) /* which use the matcher */
+        (*engine)->operations->detach(*engine);
     late_probes_destroy(run.late_probes);
     stack_tables_destroy(run.stack_tables);
     return error;

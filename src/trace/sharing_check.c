@@ -46,8 +46,8 @@ static void refuse(struct check *check, const struct node *node, const char *wor
 
 static bool is_traced(const struct check *check, uint64_t process)
 {
-    VECTOR_EACH(id, &check->split->processes)
-        if ((uint64_t)*id == process)
+    VECTOR_EACH(set, &check->split->sets)
+        if ((uint64_t)(*set)->root == process)
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 /* What the parts of a trace share. */
 #pragma once
 
+#include "providers/scope.h"
 #include "trace/host.h"
 #include "trace/request.h"
 
@@ -17,13 +18,11 @@ struct trace {
     struct program *program;
     struct checker *checker;
     struct probes *script_probes;
+    struct scope *scopes; /* by request of the program: those that are open; late_probes.c */
 
     struct compilation compilation;
     struct plan plan;
     struct engines engines;
-    struct {
-        VECTOR_OF(int);
-    } locks; /* on the processes that have uprobes */
 
     struct report *report;
     uint64_t losses;

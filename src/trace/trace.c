@@ -2,6 +2,7 @@
 #include "trace/trace.h"
 
 #include "compile/listing.h"
+#include "lang/builtin.h"
 #include "output/report.h"
 #include "providers/catalog.h"
 #include "target/process/processes.h"
@@ -49,6 +50,11 @@ static struct error *pass_wrappers(struct trace *trace, struct process *process,
 
 static struct error *open_targets(struct trace *trace)
 {
+    struct process_sets *sets = &trace->host.sets;
+    sets->selector = trace->request->selector;
+    if (selector_is_given(&sets->selector) && trace->request->targets.count)
+        return error_new("give either targets, or a selector such as --name");
+    TRY(selector_resolve(&sets->selector, &trace->arena));
     VECTOR_EACH(target, &trace->request->targets) {
         struct process *process = NULL;
         if (target->command)
@@ -58,6 +64,7 @@ static struct error *open_targets(struct trace *trace)
         if (target->command && !trace->targets.count)
             TRY(pass_wrappers(trace, process, target->command[0]));
         VECTOR_PUSH(&trace->arena, &trace->targets, process);
+        VECTOR_PUSH(&trace->arena, &sets->targets, process_id(process));
     }
     return NULL;
 }
@@ -66,6 +73,17 @@ static struct error *gather_libraries(void *context, struct library_files *out)
 {
     struct trace *trace = context;
     return libraries_gather(&trace->request->options, &trace->arena, out);
+}
+
+/* Probes in the kernel may ask for them, though no description names them. */
+static struct error *add_sets_of_targets(struct trace *trace)
+{
+    struct process_sets *sets = &trace->host.sets;
+    struct process_set *set = NULL;
+    if (trace->program->needs & NEED_TARGETS)
+        VECTOR_EACH(target, &sets->targets)
+            TRY(process_sets_rooted(sets, *target, *sets->follows, &set));
+    return selector_is_narrow(&sets->selector) ? process_sets_selected(sets, &set) : NULL;
 }
 
 static struct error *check_scripts(struct trace *trace)
@@ -78,6 +96,7 @@ static struct error *check_scripts(struct trace *trace)
         .program_name = request->program_name,
         .arguments = request->arguments,
         .target = trace->targets.count ? process_id(trace->targets.items[0]) : 0,
+        .has_selector = selector_is_given(&request->selector),
         .options = &request->options,
         .environment = host_environment(&trace->host),
     };
@@ -86,7 +105,7 @@ static struct error *check_scripts(struct trace *trace)
     VECTOR_EACH(clause, &trace->program->clauses)
         VECTOR_EACH(probe, &(*clause)->probes)
             VECTOR_PUSH(&trace->arena, &trace->script_probes[(*clause)->script], *probe);
-    return NULL;
+    return add_sets_of_targets(trace);
 }
 
 struct error *trace_blame_ended_target(const struct trace *trace, struct error *error)
@@ -102,7 +121,7 @@ struct error *trace_open(struct trace_request *request, struct trace **out)
     struct trace *trace = memory_allocate(1, sizeof *trace);
     trace->request = request;
     request->warner.has_told_of_omissions = &request->has_told_of_omissions;
-    host_open(&trace->host, &trace->arena, request->warner);
+    host_open(&trace->host, &trace->arena, &request->options, request->warner);
     struct error *error = open_targets(trace);
     if (!error)
         error = trace_blame_ended_target(trace, check_scripts(trace));
@@ -122,8 +141,6 @@ void trace_close(struct trace *trace)
     if (!trace)
         return;
     trace_destroy_engines(trace);
-    VECTOR_EACH(lock, &trace->locks)
-        descriptor_close(lock);
     report_destroy(trace->report);
     compilation_free(&trace->compilation);
     host_close(&trace->host);
@@ -146,12 +163,27 @@ struct error *trace_list_probes(struct trace *trace, bool in_detail, struct prob
     for (size_t script = 0; script < trace->request->scripts.count; script++)
         VECTOR_EACH(probe, &trace->script_probes[script])
             VECTOR_PUSH(&trace->arena, &all, *probe);
+    if (!all.count && !trace->request->options.zdefs && trace_awaits_probes(trace))
+        return error_new("no process has a probe that matches");
     if (all.items)
         qsort(all.items, all.count, sizeof(void *), compare_ids);
     VECTOR_EACH(probe, &all)
         if (probe == all.items || probe[-1] != *probe)
             VECTOR_PUSH(&trace->arena, out, in_detail ? host_describe_probe(&trace->host, *probe) : *probe);
     return NULL;
+}
+
+bool trace_awaits_probes(const struct trace *trace)
+{
+    VECTOR_EACH(request, &trace->program->requests)
+        if (!request->is_matched)
+            return true;
+    return false;
+}
+
+bool trace_has_many_processes(const struct trace *trace)
+{
+    return selector_is_given(&trace->request->selector) || trace->request->options.follow;
 }
 
 const struct probes *trace_script_probes(const struct trace *trace, size_t script)
@@ -201,6 +233,16 @@ static void tell_of_tail_calls(const struct trace *trace)
     }
 }
 
+static bool has_probes(void *context, const struct set_file *file)
+{
+    const struct trace *trace = context;
+    VECTOR_EACH(enabled, &trace->plan.probes)
+        if (enabled_kind(*enabled) == SITE_INSTRUCTION &&
+            (*enabled)->probe->sites.items->instruction.file->module == file->module)
+            return true;
+    return false;
+}
+
 struct error *trace_compile(struct trace *trace, struct text *listing)
 {
     TRY(compile_program(trace->program, &trace->arena, &trace->compilation));
@@ -208,6 +250,7 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
     VECTOR_EACH(enabled, &trace->plan.probes)
         if (enabled_kind(*enabled) == SITE_TRACEPOINT)
             TRY(add_prologue(trace, *enabled));
+    process_sets_trim(&trace->host.sets, has_probes, trace);
     late_probes_foresee(trace);
     tell_of_tail_calls(trace);
     if (listing)

@@ -23,6 +23,11 @@ MUST_CHECK struct error *trace_list_probes(struct trace *trace, bool in_detail, 
  * loaded during the run are added as they come. */
 const struct probes *trace_script_probes(const struct trace *trace, size_t script);
 
+/* Whether some description matches nothing yet. */
+bool trace_awaits_probes(const struct trace *trace);
+/* Whether it has a selector, or follows its targets' descendants. */
+bool trace_has_many_processes(const struct trace *trace);
+
 /* Generates the code, and with `listing` writes it there as text. Needs no privileges. */
 MUST_CHECK struct error *trace_compile(struct trace *trace, struct text *listing);
 
@@ -34,7 +39,7 @@ MUST_CHECK struct error *trace_run(struct trace *trace, int *status);
 /* If the target was ended by a signal, or exited with a status other than 0, says so and returns true. */
 bool trace_tell_failure(const struct trace *trace, struct process *target);
 
-/* The process that is $target, or NULL. */
+/* The process that is $target; NULL if there is none, or a selector. */
 struct process *trace_process(const struct trace *trace);
 
 /* These serve from the first firing until trace_close(). */

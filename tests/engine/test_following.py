@@ -159,16 +159,13 @@ def test_a_program_with_no_room_for_probes_is_left_as_it_was(fathom, spawn, offs
     assert target.wait().status == 0
 
 
-@pytest.mark.parametrize("script, flags, complaint", [
-    (WORK, ["-x", "engine=kernel"], "left out 1 probe in plugin.so"),
-    ("pid$target::plugin_work:entry { trace(args[0]); } pid$target::step:entry { }", [], "a clause that uses args[]"),
-])
-def test_what_cannot_be_probed_late_is_told(fathom, spawn, offspring, plugin, script, flags, complaint):
+def test_what_cannot_be_probed_late_is_told(fathom, spawn, offspring, plugin):
+    script = "pid$target::plugin_work:entry { trace(args[0]); } pid$target::step:entry { }"
     target = spawn(offspring, "wait", "keep", plugin)
     target.wait_for_output("waiting")
-    tracer = fathom.start("-Z", *flags, "-n", script, "-p", target.pid)
+    tracer = fathom.start("-Z", "-n", script, "-p", target.pid)
     target.send()
-    tracer.wait_until(lambda: complaint in tracer.stderr, "saying so")
+    tracer.wait_until(lambda: "a clause that uses args[]" in tracer.stderr, "saying so")
 
 
 @pytest.mark.parametrize("verb", ["fork", "clone", "orphan"])
@@ -288,11 +285,12 @@ def test_a_set_user_id_program_keeps_its_rights_and_is_not_followed(fathom, publ
     assert "set-user-id" in result.stderr
 
 
-def test_a_child_in_another_pid_namespace_is_told_of(fathom, offspring):
-    result = fathom.trace(STEPS, "-Z", *FOLLOW, *command("unshare", "--pid", "--fork", offspring))
+def test_the_process_engine_tells_of_a_child_in_another_pid_namespace(fathom, offspring):
+    result = fathom.trace(STEPS, "-Z", "-xengine=process", *FOLLOW, *command("unshare", "--pid", "--fork", offspring))
     assert result.lines == ["done"] and "another PID namespace" in result.stderr
 
 
-def test_following_needs_the_process_engine(fathom, offspring):
-    result = fathom.run(*FOLLOW, "-n", "pid$target::step:entry { trace(curthread); }", *command(offspring))
-    assert result.status == 1 and "only the process engine can follow" in result.stderr
+@pytest.mark.guest(programs=["offspring.c"])
+def test_a_child_in_another_pid_namespace_is_followed(fathom, offspring):
+    result = fathom.trace(STEPS, "-Z", *FOLLOW, *command("unshare", "--pid", "--fork", offspring))
+    assert (sorted(result.lines), result.stderr) == (["done", "start 0 1"], "")

@@ -222,9 +222,10 @@ def test_a_process_gets_no_chance_to_forge_a_command(fathom, action, engine):
     ('pid$target:libc:exit:entry /0/ { dump("core"); }', "forge the arguments"),
     ("pid$target:libc:exit:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "reach the probes"),
 ])
+@pytest.mark.guest
 def test_following_lends_no_rights_unless_told(fathom, script, danger):
-    refusal = fathom.run("-w", "-x", "follow", "-n", script, "-c", "true")
-    assert refusal.status == 1 and danger in refusal.stderr and "-x engine=process" in refusal.stderr
+    told = fathom.run("-v", "-w", "-x", "follow", "-n", script, "-c", "true", check=True).stderr
+    assert "using the kernel engine" in told and danger in told and "-x engine=process" in told
     fathom.trace(script, "-w", "-x", "follow", *PROCESS, "-c", "true")
 
 
@@ -280,14 +281,6 @@ def test_time_from_the_counter_keeps_to_the_clock(fathom, compile_program):
                     late += last > arg0 + 100000; last = timestamp; n++; }
                 END { printf("%d %d %d %d", early, late, back, n > 1000); }"""
     assert fathom.trace(script, *PROCESS, "-c", compile_program("timekeeper.c")).rows == [["0", "0", "0", "1"]]
-
-
-def test_a_second_tracer_is_turned_away(fathom):
-    with endurance.steady_load() as target:
-        first = fathom.start(*endurance.ARGUMENTS, target.pid)
-        second = fathom.run("-n", "pid$target::mix:entry { @ = count(); }", "-p", target.pid)
-        assert second.status == 1 and "another fathom has probes in" in second.stderr
-        assert first.stop().status == 0
 
 
 def test_a_process_under_a_debugger_is_left_to_the_kernel_engine(fathom, compile_program, spawn):

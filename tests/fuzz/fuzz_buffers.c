@@ -63,7 +63,7 @@ static uint8_t *slots_of(const struct engine *engine, uint64_t lane)
 
 static void write_seed(const char *path)
 {
-    MUST_SUCCEED(trace_create_engines(trace));
+    MUST_SUCCEED(trace_create_engines(trace, NULL));
     struct engine *engine = trace_first_engine(trace);
     const struct layout *layout = &engine->layout;
     MUST_SUCCEED(engine->operations->fire(engine, trace->plan.begin));

@@ -83,7 +83,7 @@ static void check_trampolines(const struct module_plan *plan, struct arena *aren
     SCOPED(text_free) struct text code = {0};
     struct counterparts counterparts = {0};
     struct patches patches = {0};
-    trampolines_emit(plan, 0, arena, &code, &counterparts, &patches);
+    patches = trampolines_emit(plan, 0, arena, &code, &counterparts).patches;
     MUST_HOLD(code.length <= trampolines_size(plan));
     struct x86_instruction instruction;
     for (size_t offset = 3 * sizeof(uint64_t); offset < code.length; offset += instruction.decoded.length)

@@ -31,7 +31,7 @@ int LLVMFuzzerInitialize(int *count, char ***words)
         {"tcp", "", "", "state-change"},
         {arena_format(&lasting, "pid%d", getpid()), "a.out", "arena_copy", "[er]*"},
     };
-    host_open(&host, &lasting, (struct warner){ignore_warning});
+    host_open(&host, &lasting, &(struct options){0}, (struct warner){ignore_warning});
     for (size_t index = 0; index < COUNT_OF(names); index++)
         MUST_SUCCEED(catalog_match(host.catalog, &names[index], &lasting, &known));
     return 0;

@@ -7,7 +7,8 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ POSTGRESQL = Path("/usr/lib/postgresql/15/bin")
 
 NGINX_CONFIGURATION = """\
 daemon off;
+worker_processes {workers};
 user nobody nogroup;
 pid nginx.pid;
 events {{ }}
@@ -92,15 +94,50 @@ def apache(mpm: str) -> Iterator[Service]:
         yield Service(server.pid, server.fetch, PAGE)
 
 
+@dataclass(frozen=True)
+class WebServer:
+    """It has a master and workers."""
+    process: Process
+    port: int
+    configuration: Path
+
+    def load(self, requests: int, clients: int) -> None:
+        """Each request has a connection of its own."""
+        with ThreadPoolExecutor(clients) as pool:
+            if set(pool.map(fetch_page, [self.port] * requests)) != {PAGE}:
+                raise self.process.failure("served another page")
+
+
 @contextlib.contextmanager
-def nginx() -> Iterator[Service]:
+def nginx_master(workers: int, launcher: Sequence[Word] = ()) -> Iterator[WebServer]:
     with folder_of(0) as folder:
         port = free_port()
         publish_page(folder)
-        (folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(port=port))
-        with Process(["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as master:
-            master.wait_until(lambda: children_of(master.pid), "starting a worker")
-            yield Service(children_of(master.pid)[0], functools.partial(fetch_page, port), PAGE)
+        (folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(port=port, workers=workers))
+        with Process([*launcher, "/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as master:
+            master.wait_until((folder / "nginx.pid").exists, "listening")
+            fetch_page(port)
+            yield WebServer(master, port, folder / "nginx.conf")
+
+
+@contextlib.contextmanager
+def nginx() -> Iterator[Service]:
+    with nginx_master(1) as server:
+        yield Service(children_of(server.process.pid)[0], functools.partial(fetch_page, server.port), PAGE)
+
+
+@contextlib.contextmanager
+def apache_master(launcher: Sequence[Word] = ()) -> Iterator[WebServer]:
+    """It starts two workers, and more under load."""
+    with folder_of(0) as folder:
+        port = free_port()
+        publish_page(folder)
+        configuration = apache_server.CONFIGURATION.format(folder=folder, port=port, mpm="prefork")
+        (folder / "apache.conf").write_text(configuration + "StartServers 2\nMinSpareServers 2\nMaxRequestWorkers 16\n")
+        with Process([*launcher, "/usr/sbin/apache2", "-DFOREGROUND", "-d", folder, "-f", "apache.conf"]) as master:
+            master.wait_until(lambda: "resuming normal operations" in master.stderr, "listening")
+            fetch_page(port)
+            yield WebServer(master, port, folder / "apache.conf")
 
 
 @contextlib.contextmanager
@@ -137,6 +174,11 @@ class PostgreSQL:
     def client(self) -> list[Word]:
         return [POSTGRESQL / "psql", "-XAt", "-h", self.folder, "-p", 5432, "-U", "tester", "postgres"]
 
+    def pgbench(self, query: str, *options: Word) -> list[Word]:
+        (self.folder / "query.sql").write_text(query)
+        return [POSTGRESQL / "pgbench", "-n", "-f", self.folder / "query.sql", "-h", self.folder, "-p", 5432,
+                "-U", "tester", *options, "postgres"]
+
     @contextlib.contextmanager
     def postmaster(self) -> Iterator[Service]:
         """It forks a backend for each question."""
@@ -155,18 +197,21 @@ class PostgreSQL:
 
 
 @contextlib.contextmanager
-def postgresql() -> Iterator[PostgreSQL]:
+def postgresql(launcher: Sequence[Word] = (), connections: int = 100) -> Iterator[PostgreSQL]:
     """It runs as nobody."""
     with folder_of(NOBODY) as folder:
         run([*AS_NOBODY, POSTGRESQL / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "tester", "data"],
             cwd=folder, check=True)
-        with Process([*AS_NOBODY, POSTGRESQL / "postgres", "-D", "data", "-F", "-h", "", "-k", folder, "-p", 5432,
-                      "-c", "unix_socket_permissions=0700"], cwd=folder) as server:
+        with Process([*launcher, *AS_NOBODY, POSTGRESQL / "postgres", "-D", "data", "-F", "-h", "", "-k", folder,
+                      "-p", 5432, "-N", connections, "-c", "unix_socket_permissions=0700"], cwd=folder) as server:
+            pid = server.pid
             try:
                 server.wait_until(lambda: "ready to accept connections" in server.stderr, "listening")
-                yield PostgreSQL(server.pid, folder)
+                pid = children_of(pid)[0] if "--fork" in launcher else pid
+                yield PostgreSQL(pid, folder)
             finally:
-                server.stop(signal.SIGQUIT)  # its children have sessions of their own, and its shared memory has names
+                os.kill(pid, signal.SIGQUIT)  # its children have sessions of their own, and its shared memory has names
+                server.wait()
 
 
 @dataclass(frozen=True)

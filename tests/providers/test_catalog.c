@@ -212,7 +212,9 @@ int main(void)
     apache = hold(processes, "/usr/sbin/apache2");
     static bool has_told;
     has_told = false;
-    catalog = catalog_create(processes, kernel, (struct warner){note_warning, &warnings, false, &has_told});
+    static struct process_sets sets;
+    sets = (struct process_sets){processes, .follows = &(bool){false}};
+    catalog = catalog_create(&sets, kernel, (struct warner){note_warning, &warnings, false, &has_told});
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ids_are_fixed_and_find_their_probes),
         cmocka_unit_test(system_calls_have_the_kernels_numbers),
@@ -227,6 +229,7 @@ int main(void)
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     catalog_destroy(catalog);
+    process_sets_free(&sets);
     kernel_image_destroy(kernel);
     processes_destroy(processes);
     return failures;

@@ -67,7 +67,8 @@ def unharmed_target(allows_eintr=False):
     with endurance.steady_load(allows_eintr) as target:
         code = code_of(target)
         yield target
-        target.wait_until(lambda: "TracerPid:\t0\n" in status_of(target.pid), "the last step of a killed tracer's helper")
+        target.wait_until(lambda: "TracerPid:\t0\n" in status_of(target.pid),
+                          "the last step of a killed tracer's helper")
         if endurance.leftovers(target.pid):
             run([FATHOM, *TOOLS["process"], "-p", target.pid], check=True)
         target.wait_until(lambda: code_of(target) == code, "getting its code back")
@@ -217,15 +218,14 @@ def test_output_that_cannot_be_written(tmp_path, sink, tools):
             assert endurance.leftovers(target.pid) == 0
 
 
-@pytest.mark.parametrize("first, second, is_refused", [
-    ("kernel", "kernel", False), ("kernel", "both", False), ("kernel", "process", True), ("process", "kernel", True),
-    ("process", "profile", False), ("process", "analyze", False), ("process", "dump", False),
-    ("process", "flow", True), ("kernel", "leaks", False)])
-def test_two_tracers(spawn, tmp_path, first, second, is_refused):
+@pytest.mark.parametrize("first, second", [
+    ("kernel", "kernel"), ("kernel", "both"), ("kernel", "process"), ("process", "kernel"), ("process", "profile"),
+    ("process", "analyze"), ("process", "dump"), ("process", "flow"), ("kernel", "leaks")])
+def test_two_tracers(spawn, tmp_path, first, second):
     with unharmed_target() as target:
         tracer = start_watching(spawn, first, target)
         result = run([FATHOM, *TOOLS[second], "-p", target.pid], cwd=tmp_path)
-        assert (result.status, "another fathom" in result.stderr) == (is_refused, is_refused), result
+        assert (result.status, "another fathom" in result.stderr) == (0, False), result
         endurance.check_progress(target)
         result = tracer.stop()
         assert result.status == 0 and int(result.lines[-1]) > 0
@@ -236,8 +236,7 @@ def test_tracers_that_start_together(spawn):
         for tools in ("process", "kernel", "both"), ("kernel", "process", "process"):
             tracers = [spawn(FATHOM, *TOOLS[tool], "-p", target.pid) for tool in tools]
             results = [tracer.wait() for tracer in tracers]
-            assert all(not each.status or re.search("another fathom|under a debugger", each.stderr) for each in results)
-            assert any(each.status == 0 for each in results)
+            assert [each.status for each in results] == [0, 0, 0], results
 
 
 def test_a_watched_process_is_left_to_the_kernel_engine(fathom, spawn, tmp_path):

@@ -1,20 +1,18 @@
 #include "engine/kernel/engine.h"
 
-#include "base/thread.h"
-#include "engine/kernel/moved_code.h"
-#include "engine/kernel/state.h"
+#include "engine/kernel/uprobes/moved_code.h"
+#include "engine/kernel/uprobes/uprobe_links.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { CLOSING_THREADS = 32, CLOSING_STACK = 64 << 10 };
+/* The kernel's memory for them is all there from the start. */
+enum { LATE_ROOM_OF_PROCESS = 4 << 20, LATE_ROOM_OF_MANY = 12 << 20 };
 
 static struct kernel_engine *kernel_engine_of(struct engine *engine)
 {
@@ -35,37 +33,17 @@ static struct error *start(struct engine *base)
     return samples_start(kernel_engine_of(base));
 }
 
-struct closing {
-    const struct descriptors *links;
-    atomic_size_t next;
-};
-
-static void *close_some(void *argument)
-{
-    struct closing *closing = argument;
-    for (size_t index; (index = closing->next++) < closing->links->count;)
-        close(closing->links->items[index]);
-    return NULL;
-}
-
-/* Closing a link can wait for a grace period. Closed together, they all wait for the same one. */
 static void detach(struct engine *base)
 {
     struct kernel_engine *engine = kernel_engine_of(base);
-    struct closing closing = {.links = &engine->links};
-    pthread_t threads[CLOSING_THREADS];
+    late_files_destroy(engine);
     samples_detach(engine);
     functions_count_missed(engine);
-    size_t started = 0;
-    while (started < CLOSING_THREADS && started + 1 < engine->links.count &&
-           thread_start(&threads[started], CLOSING_STACK, close_some, &closing) == 0)
-        started++;
-    close_some(&closing);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    engine->links.count = 0;
-    probed_processes_serve(engine);
+    uprobes_give_up_links(engine);
+    links_close(&engine->links);
+    code_copies_serve(engine);
     probed_processes_forget(engine);
+    uprobes_forget_files(engine);
     functions_forget(engine);
 }
 
@@ -92,38 +70,45 @@ static void destroy(struct engine *base)
     detach(base);
     VECTOR_EACH(program, &engine->programs)
         close(*program);
+    targets_destroy(engine);
     maps_destroy(engine);
     arena_free(&engine->arena);
     free(engine);
 }
 
-static void review(struct engine *base, const struct late_matcher *matcher)
+static void review(struct engine *base)
 {
     struct kernel_engine *engine = kernel_engine_of(base);
     samples_tell(engine);
     shared_map_review(engine);
+    targets_serve(engine);
     probed_processes_review(engine);
-    late_modules_review(&engine->late_modules, matcher, &engine->setup.warner, &engine->arena);
+    late_files_review(engine);
+    uprobes_review(engine);
 }
 
-/* No process ever calls this engine. */
-static void serve(struct engine *base, const struct late_matcher *matcher)
+static void serve(struct engine *base)
 {
-    (void)base;
-    (void)matcher;
+    late_files_serve(kernel_engine_of(base));
 }
 
-/* It follows none, but has other things to do as often. */
-static size_t count_children(struct engine *base)
+static void tend(struct engine *base)
 {
-    samples_serve(kernel_engine_of(base));
-    uprobes_serve(kernel_engine_of(base));
-    probed_processes_serve(kernel_engine_of(base));
-    return 0;
+    struct kernel_engine *engine = kernel_engine_of(base);
+    samples_serve(engine);
+    targets_serve(engine);
+    uprobes_serve(engine);
+    code_copies_serve(engine);
+    late_files_poll(engine);
 }
 
-static const struct engine_operations operations = {fire,  start,  detach,         count_missed, count_values,
-                                                    serve, review, count_children, destroy};
+static bool has_descendants(struct engine *base)
+{
+    return targets_have_descendants(kernel_engine_of(base));
+}
+
+static const struct engine_operations operations = {fire,  start,  detach, count_missed,    count_values,
+                                                    serve, review, tend,   has_descendants, destroy};
 
 static struct error *load_begin_and_end(struct kernel_engine *engine)
 {
@@ -143,6 +128,7 @@ static struct error *plan_memory(struct kernel_engine *engine, uint64_t possible
     bool reads = engine->setup.plan->compilation->program->needs & NEED_USER_MEMORY;
     const struct layout_request request = {
         .lane_count = lanes,
+        .late_room = process_sets_are_many(engine->setup.sets) ? LATE_ROOM_OF_MANY : LATE_ROOM_OF_PROCESS,
         .cpu_count = possible_cpus,
         .scratch_areas = larger(RT_LEVELS * smaller(possible_cpus, 8 * lanes), has_uprobes ? AREAS_FOR_UPROBES
                                                                                : reads     ? AREAS_FOR_READS
@@ -151,6 +137,17 @@ static struct error *plan_memory(struct kernel_engine *engine, uint64_t possible
         .is_alone = !engine->setup.call_mark,
     };
     return layout_plan(engine->setup.plan, &engine->setup.probes, &request, &engine->engine.layout);
+}
+
+static struct error *attach_to_files(struct kernel_engine *engine, const struct probed_instructions *instructions)
+{
+    probed_files_start(&engine->files, &engine->sets, instructions);
+    probed_processes_watch(engine);
+    TRY(uprobes_load(engine));
+    TRY(code_copies_watch(engine));
+    TRY(late_files_create(engine));
+    TRY(uprobes_attach(engine, &engine->files, &engine->setup.warner));
+    return late_files_start(engine);
 }
 
 static struct error *set_up(struct kernel_engine *engine)
@@ -170,17 +167,23 @@ static struct error *set_up(struct kernel_engine *engine)
     tracepoints_add_tables(engine);
     shared_map_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
-    probed_processes_add_tables(engine, &instructions);
-    TRY(plan_memory(engine, cpus, instructions.count));
+    VECTOR_EACH(enabled, &setup->probes)
+        if (enabled_is_in_process(*enabled) && !engine->sets.count)
+            engine->sets = plan_sets(setup->plan, &engine->arena);
+    if (engine->sets.count)
+        code_copies_add_tables(engine);
+    TRY(targets_add_tables(engine));
+    TRY(plan_memory(engine, cpus, engine->sets.count));
     TRY(maps_create(engine));
+    TRY(targets_create(engine));
+    TRY(targets_attach(engine));
     TRY(shared_map_create(engine));
     TRY(load_begin_and_end(engine));
     TRY(functions_attach(engine));
     TRY(samples_attach(engine));
     TRY(tracepoints_attach(engine));
     TRY(syscalls_attach(engine, dispatch));
-    TRY(uprobes_attach(engine, &instructions));
-    return probed_processes_watch(engine);
+    return engine->sets.count ? attach_to_files(engine, &instructions) : NULL;
 }
 
 struct error *kernel_engine_create(const struct engine_setup *setup, struct engine **out)
@@ -200,9 +203,9 @@ struct error *kernel_engine_create(const struct engine_setup *setup, struct engi
         .call_states_map = -1,
         .notices_map = -1,
         .shared.map = -1,
+        .targets = {.trees_map = -1, .calls_map = -1},
         .request_program = -1,
     };
-    engine->setup.probes = late_modules_start(&engine->late_modules, setup, &engine->arena);
     struct error *error = set_up(engine);
     if (error)
         destroy(&engine->engine);
@@ -219,19 +222,30 @@ bool kernel_engine_is_allowed(void)
     return map >= 0;
 }
 
-bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct processes *processes)
+static bool can_reach_file(const struct enabled_probes *probes, const struct set_file *file)
 {
-    struct process *process = NULL;
-    for (size_t index = 0; (process = processes_at(processes, index)); index++) {
-        SCOPED(arena_free) struct arena arena = {0};
-        struct regions regions = {0};
-        error_free(regions_read(process_directory(process), false, &arena, &regions));
-        VECTOR_EACH(enabled, probes)
-            VECTOR_EACH(site, &(*enabled)->probe->sites)
-                if (site->kind == SITE_INSTRUCTION && site->instruction.file->process == process_id(process) &&
-                    moved_code_obstacle(&regions, &site->instruction))
-                    return false;
+    SCOPED(arena_free) struct arena arena = {0};
+    struct regions regions = {0};
+    bool is_read = false;
+    VECTOR_EACH(enabled, probes) {
+        VECTOR_EACH(site, &(*enabled)->probe->sites) {
+            if (site->kind != SITE_INSTRUCTION || site->instruction.file->module != file->module)
+                continue;
+            error_free(is_read ? NULL : regions_read(process_directory(file->process), false, &arena, &regions));
+            is_read = true;
+            if (moved_code_obstacle(&regions, file->module, &site->instruction))
+                return false;
+        }
     }
+    return true;
+}
+
+bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct process_set_list *sets)
+{
+    VECTOR_EACH(set, sets)
+        VECTOR_EACH(file, &(*set)->files)
+            if (file->process && !can_reach_file(probes, file))
+                return false;
     return true;
 }
 

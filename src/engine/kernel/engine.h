@@ -7,7 +7,7 @@ MUST_CHECK struct error *kernel_engine_create(const struct engine_setup *setup, 
 /* Whether this user may use it. */
 bool kernel_engine_is_allowed(void);
 /* False if one of the probes is on code where no uprobe would fire. */
-bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct processes *processes);
+bool kernel_engine_can_reach(const struct enabled_probes *probes, const struct process_set_list *sets);
 /* The descriptor of its linear memory. */
 int kernel_engine_memory(const struct engine *engine);
 /* The same for the map of engine/sharing.h; or -1. */

@@ -35,6 +35,38 @@ struct error *kernel_refusal(int number, const char *what)
     return error_advise(error, "tracing in the kernel needs root: run this with sudo");
 }
 
+/* A program that has no map of trees never looks in it, but must still name one. */
+static bool resolve_for_targets(const struct kernel_engine *engine, const char *name, struct link_value *out)
+{
+    const struct targets *targets = &engine->targets;
+    const struct selector *selector = &engine->setup.sets->selector;
+    const struct {
+        const char *name;
+        struct link_value value;
+    } symbols[] = {
+        {"rt_trees", {LINK_MAP_VALUE, targets->trees ? targets->trees_map : engine->memory_map}},
+        {"rt_calls", {LINK_MAP, targets->calls_map}},
+        {"targets", {LINK_CONSTANT, targets->row}},
+        {"tracer", {LINK_CONSTANT, getpid()}},
+        {"has_trees", {LINK_CONSTANT, targets->trees != NULL}},
+        {"has_selector", {LINK_CONSTANT, selector_is_given(selector)}},
+        {"has_narrow_selector", {LINK_CONSTANT, selector_is_narrow(selector)}},
+        {"selects_name", {LINK_CONSTANT, selector->name != NULL}},
+        {"selects_cgroup", {LINK_CONSTANT, selector->cgroup != NULL}},
+        {"selects_descendants", {LINK_CONSTANT, targets->selects_descendants}},
+        {"filters_sites", {LINK_CONSTANT, targets->filters_sites}},
+        {"holds_loaders", {LINK_CONSTANT, targets->holds_loaders}},
+    };
+    for (size_t index = 0; index < COUNT_OF(symbols); index++) {
+        if (string_equals(symbols[index].name, name)) {
+            *out = symbols[index].value;
+            return true;
+        }
+    }
+    *out = (struct link_value){LINK_CONSTANT, string_equals(name, "cgroup_root") ? selector_cgroup_root() : 0};
+    return string_equals(name, "cgroup_root");
+}
+
 /* offset__STRUCTURE__MEMBER, the same with optional__, which leaves `*value` if there is none, and symbol__NAME */
 static struct error *resolve_in_kernel(const struct engine_setup *setup, const char *name, uint64_t *value)
 {
@@ -91,7 +123,9 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"call_mark", {LINK_CONSTANT, engine->setup.call_mark}},
         {"follows_goroutines", {LINK_CONSTANT, engine->setup.follows_goroutines}},
         {"waits", {LINK_CONSTANT, engine->waits}},
-        {"only_cpu", {LINK_CONSTANT, string_equals(request->entry, "rt_on_request") ? -1 : engine->options->cpu}},
+        {"only_cpu",
+         {LINK_CONSTANT,
+          request->is_hidden || string_equals(request->entry, "rt_on_request") ? -1 : engine->options->cpu}},
         {"pid_namespace", {LINK_CONSTANT, engine->pid_namespace}},
     };
     for (size_t index = 0; index < COUNT_OF(symbols); index++) {
@@ -100,6 +134,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
             return NULL;
         }
     }
+    if (resolve_for_targets(engine, name, out))
+        return NULL;
     out->kind = LINK_CONSTANT;
     if (has_table && shared->row && slot_table_constant(&shared->area.tables[table], name, &out->value))
         return NULL;
@@ -210,6 +246,8 @@ struct error *load_program(struct kernel_engine *engine, const struct program_re
 {
     const char *const layers[] = {request->speaks_for_others || engine->pid_namespace ? "task" : "",
                                   request->can_sleep ? "sleeping" : "",
+                                  engine->targets.tells_apart ? "targets" : "",
+                                  engine->targets.holds_loaders ? "holding" : "",
                                   "kernel",
                                   "common",
                                   "slots",

@@ -17,8 +17,7 @@ enum {
     SMALLEST_RESIZE = 64 << 10,
 };
 
-/* Returns 0 or an errno value. */
-static int create_array(const char *name, uint64_t size, uint64_t count, int *map, uint8_t **mapping)
+int maps_create_array(const char *name, uint64_t size, uint64_t count, int *map, uint8_t **mapping)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
     *map = bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), size, count, &options);
@@ -46,7 +45,7 @@ static struct error *create_resizable(struct kernel_engine *engine, const struct
 {
     uint64_t wanted = *array->size;
     int failure = 0;
-    while ((failure = create_array(array->name, *array->stride, array->count, map, mapping))) {
+    while ((failure = maps_create_array(array->name, *array->stride, array->count, map, mapping))) {
         bool lacks_memory = failure == ENOMEM || failure == E2BIG;
         if (!lacks_memory)
             return kernel_refusal(failure, "cannot create a buffer in the kernel");
@@ -84,7 +83,7 @@ static struct error *create_notices(struct kernel_engine *engine)
     if (!(engine->setup.plan->compilation->program->needs & NEED_USER_MAPPINGS))
         return NULL;
     uint8_t *mapping = NULL;
-    int failure = create_array("fathom_notices", sizeof(struct rt_notices), 1, &engine->notices_map, &mapping);
+    int failure = maps_create_array("fathom_notices", sizeof(struct rt_notices), 1, &engine->notices_map, &mapping);
     if (failure)
         return kernel_refusal(failure, "cannot create a BPF map");
     engine->engine.notices = (struct rt_notices *)mapping;
@@ -96,7 +95,7 @@ struct error *maps_create(struct kernel_engine *engine)
 {
     struct engine *base = &engine->engine;
     struct layout *layout = &base->layout;
-    int failure = create_array("fathom_memory", layout->memory_size, 1, &engine->memory_map, &base->memory);
+    int failure = maps_create_array("fathom_memory", layout->memory_size, 1, &engine->memory_map, &base->memory);
     if (failure)
         return kernel_refusal(failure, "cannot create a BPF map");
     base->control = (struct rt_control *)(base->memory + RT_CONTROL);

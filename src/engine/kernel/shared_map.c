@@ -10,7 +10,10 @@ void shared_map_add_tables(struct kernel_engine *engine)
     struct compilation *compilation = setup->plan->compilation;
     if (!sharing_is_on(&setup->sharing))
         return;
-    struct process_ids ids = plan_processes(setup->plan, &engine->arena);
+    struct process_set_list sets = plan_sets(setup->plan, &engine->arena);
+    struct ids ids = {0};
+    VECTOR_EACH(set, &sets)
+        VECTOR_PUSH(&engine->arena, &ids, (*set)->root);
     SCOPED(text_free) struct text flags = {0};
     text_append(&flags, setup->sharing.variables, compilation->program->variables.count);
     text_repeat(&flags, 0, compilation->storage.virtual_time_variable + 1 - flags.length);

@@ -49,6 +49,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"is_in_tracer", assembly->is_in_tracer},
         {"hides_memory", assembly->is_in_tracer && engine->has_processes},
         {"follows", engine->follows},
+        {"parts_users", engine->parts_users},
+        {"filters_sites", engine->filters_sites},
         {"follows_goroutines", engine->setup.follows_goroutines},
         {"reads_memory", engine->reads_memory},
         {"shared_size", engine->data_size},
@@ -276,7 +278,7 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
         .clock = addresses->clock,
         .watch = addresses->code + assembled.watch.entry,
         .reads_registers = engine->reads_registers,
-        .shares_scratch = engine->follows,
+        .shares_scratch = engine->follows || engine->parts_users,
         .counters = {addresses->data + engine->counters_offset, engine->engine.counters.stride,
                      engine->engine.counters.row_count},
         .features = support_find_features(),
@@ -287,6 +289,22 @@ struct error *assemble_program(struct process_engine *engine, bool is_for_reques
     if (!is_for_requests)
         describe_stacks(engine, addresses, code->length, &parameters);
     memcpy(code->bytes, &parameters, sizeof parameters);
+    return NULL;
+}
+
+struct error *assemble_for_process(struct process_engine *engine, const struct addresses *addresses,
+                                   const struct text **out)
+{
+    struct engine_group *group = engine->group;
+    const struct addresses *last = &group->translated_for;
+    *out = &group->translation;
+    if (last->data == addresses->data && last->code == addresses->code && last->gate == addresses->gate &&
+        last->clock == addresses->clock && last->is_go == addresses->is_go)
+        return NULL;
+    group->translated_for = (struct addresses){0};
+    text_truncate(&group->translation, 0);
+    TRY(assemble_program(engine, false, addresses, &group->translation));
+    group->translated_for = *addresses;
     return NULL;
 }
 

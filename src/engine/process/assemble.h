@@ -21,3 +21,6 @@ uint64_t assemble_stack_size(const struct process_engine *engine, bool is_go);
 bool assemble_has_function(const char *name);
 /* The address of the vDSO's clock_gettime(), or 0. */
 uint64_t assemble_find_clock(struct process *process);
+/* As assemble_program(), for a traced process. The result lasts until the next call. */
+MUST_CHECK struct error *assemble_for_process(struct process_engine *engine, const struct addresses *addresses,
+                                              const struct text **out);

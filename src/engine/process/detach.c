@@ -1,6 +1,7 @@
 #include "engine/process/detach.h"
 
 #include "base/clock.h"
+#include "engine/patched/locks.h"
 #include "engine/process/assemble.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
@@ -14,6 +15,8 @@
 static void tell_remains(const struct process_engine *engine, pid_t id, const struct remains *remains)
 {
     SCOPED(text_free) struct text jumps = {0};
+    if (remains->is_borne && engine->group->borne_count++)
+        return;
     if (remains->patches)
         text_format(&jumps, "%zu patches to its code and ", remains->patches);
     warn_user(&engine->setup.warner, "process %d keeps %s%llu kB of fathom's mappings, which do nothing: %s", id,
@@ -36,7 +39,7 @@ void detach_process(struct process_engine *engine, struct tracee *tracee)
     struct process *process = tracee->process;
     struct remains remains = {0};
     bool is_in = tracee_has_our_code(tracee) && !process_has_ended(process, NULL);
-    struct error *error = is_in ? uninstall(process, &remains) : NULL;
+    struct error *error = !is_in ? NULL : tracee_lock(tracee) ?: uninstall(process, tracee_runtime(tracee), &remains);
     if (error && !remains.size)
         remains = count_all(engine, tracee);
     if (error)
@@ -50,7 +53,15 @@ void detach_process(struct process_engine *engine, struct tracee *tracee)
         limits_restore(process, &tracee->limits);
     if (tracee->state != TRACEE_UNPATCHED && (!remains.size || remains.is_idle || process_has_ended(process, NULL)))
         stuck_firings_release(engine, tracee);
+    detach_forget(engine, tracee);
+}
+
+void detach_forget(struct process_engine *engine, struct tracee *tracee)
+{
+    struct process *adopted = tracee->is_adopted ? tracee->process : NULL;
     tracee_destroy(&engine->tracees, tracee);
+    if (adopted)
+        processes_retire(engine->setup.sets->processes, adopted);
 }
 
 struct caller {
@@ -66,10 +77,12 @@ static bool end_watch(const struct injector *injector, const void *context)
                              assemble_stack_size(caller->engine, caller->addresses->is_go));
 }
 
-void detach_at_once(const struct process_engine *engine, const struct tracee *tracee, pid_t thread)
+void detach_at_once(const struct process_engine *engine, struct tracee *tracee, pid_t thread)
 {
     const struct caller caller = {engine, &tracee->addresses, thread};
-    error_free(uninstall_with_waiter(tracee->process, (struct waiter){end_watch, &caller}));
+    error_free(
+        tracee_lock(tracee)
+            ?: uninstall_with_waiter(tracee->process, tracee_runtime(tracee), (struct waiter){end_watch, &caller}));
 }
 
 static bool has_our_runtime_mapping(const struct process_engine *engine, pid_t id)
@@ -77,10 +90,10 @@ static bool has_our_runtime_mapping(const struct process_engine *engine, pid_t i
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED(descriptor_close) int directory = procfs_open_thread(id);
     struct mappings mappings = {0};
-    if (directory >= 0 && procfs_start_time(directory) >= engine->start_time)
+    if (directory >= 0 && procfs_start_time(directory) >= engine->group->start_time)
         error_free(mappings_read(directory, &arena, &mappings));
     VECTOR_EACH(mapping, &mappings)
-        VECTOR_EACH(inode, &engine->code_inodes)
+        VECTOR_EACH(inode, &engine->group->code_inodes)
             if (mapping->kind == MAPPING_OUR_CODE && mapping->inode == *inode)
                 return true;
     return false;
@@ -94,9 +107,9 @@ static void detach_child(struct process_engine *engine, pid_t id)
     SCOPED(descriptor_close) int lock = -1;
     struct error *error = processes_examine(processes, id, 0, &process);
     if (!error)
-        error = uninstall_lock(process, &lock);
+        error = lock_process(process, &lock);
     if (!error)
-        error = uninstall(process, &remains);
+        error = uninstall(process, 0, &remains);
     bool is_there = (error || remains.size) && has_our_runtime_mapping(engine, id);
     remains.reason = error ? error->message : remains.reason;
     if (is_there && remains.size)
@@ -117,7 +130,7 @@ void detach_children(struct process_engine *engine, const struct ids *done)
     struct table seen = {0};
     VECTOR_EACH(id, done)
         *table_slot(&seen, &arena, id, sizeof *id) = engine;
-    bool has_found = engine->code_inodes.count;
+    bool has_found = engine->group->code_inodes.count;
     for (unsigned round = 0; round < MOST_ROUNDS && has_found; round++) {
         struct ids ids = {0};
         has_found = false;
@@ -131,4 +144,8 @@ void detach_children(struct process_engine *engine, const struct ids *done)
             *slot = engine;
         }
     }
+    if (engine->group->borne_count > 1)
+        warn_user(&engine->setup.warner, "the same goes for %zu other process%s", engine->group->borne_count - 1,
+                  engine->group->borne_count > 2 ? "es" : "");
+    engine->group->borne_count = 0;
 }

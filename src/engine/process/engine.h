@@ -17,6 +17,5 @@ MUST_CHECK struct error *process_engine_preflight(const struct engine_setup *set
  * and control block are to serve both, and otherwise -1. `shared` is that of the map of engine/sharing.h, or -1. */
 MUST_CHECK struct error *process_engine_attach(struct engine *engine, bool is_alone, int globals, int shared);
 
-/* Takes away any patches that a killed run has left in the process. Fails if a live one has some there. No other run
- * puts any there until `*lock`, which may be -1, is closed. */
-MUST_CHECK struct error *process_engine_vacate(struct process *process, int *lock);
+/* Takes away the patches that runs which have ended have left in the process. */
+MUST_CHECK struct error *process_engine_vacate(struct process *process);

@@ -209,7 +209,7 @@ bool gate_open(const struct process_engine *engine, const struct tracee *tracee,
                           forgets_pages ? offsetof(struct rt_gate, remembered) : offsetof(struct rt_gate, readable));
 }
 
-struct error *gate_examine(const struct process_engine *engine, const struct tracee *tracee, struct injector *injector)
+struct error *gate_examine(const struct process_engine *engine, struct tracee *tracee, struct injector *injector)
 {
     uint32_t restrictions = tracee->is_unwatchable ? RT_NOTHING_ALLOWED : 0;
     restrictions |= tracee->watched & WATCHED_NOT_IDENTITY ? RT_NO_REMEMBERING : 0;
@@ -227,13 +227,42 @@ struct error *gate_examine(const struct process_engine *engine, const struct tra
     gate.passing = (struct rt_restrictions){0};
     gate.thread_offset = find_thread_offset(injector);
     gate.sequence_offset = gate.thread_offset ? find_sequence_offset(injector) : 0;
-    gate.plain_offset = gate.sequence_offset;
+    gate.plain_offset = tracee->sequence_offset = gate.sequence_offset;
     if (gate.lasting.imposed & RT_BIT_OF(RT_SYSTEM_WAKE))
         mailbox_start_polling(engine->mailbox);
     injector_write(injector, tracee->addresses.gate, &gate, offsetof(struct rt_gate, file_count));
     if (gate.sequence_offset && engine->reads_memory)
         file_ranges_list(tracee);
     return NULL;
+}
+
+/* Its one thread is its parent's, with the same control block and the same registration. What it has inherited of its
+ * parent's pages and names is no longer known to hold. */
+bool gate_open_for_child(struct process_engine *engine, struct tracee *tracee)
+{
+    SCOPED(memory_release) struct rt_gate *gate = memory_allocate(1, sizeof *gate);
+    const size_t head = offsetof(struct rt_gate, usual_locks);
+    if (pread(tracee->memory, gate, head, IN_GATE(tracee, state)) != (ssize_t)head || gate->state != RT_GATE_NEW ||
+        gate->passing.imposed ||
+        pread(tracee->memory, &gate->identity_epoch, sizeof gate->identity_epoch, IN_GATE(tracee, identity_epoch)) <= 0)
+        return false;
+    gate->process = process_id(tracee->process);
+    gate->sequence_offset = gate->plain_offset = gate->thread_offset ? tracee->sequence_offset : 0;
+    gate->file_epoch = engine->reads_memory;
+    gate->identity_epoch++;
+    if ((engine->reads_memory &&
+         pwrite(tracee->memory, gate->readable, sizeof gate->readable, IN_GATE(tracee, readable)) <= 0) ||
+        pwrite(tracee->memory, &gate->identity_epoch, sizeof gate->identity_epoch, IN_GATE(tracee, identity_epoch)) <=
+            0 ||
+        pwrite(tracee->memory, (char *)gate + offsetof(struct rt_gate, process),
+               offsetof(struct rt_gate, identity_changes) - offsetof(struct rt_gate, process),
+               IN_GATE(tracee, process)) <= 0)
+        return false;
+    query_clients_add(
+        &engine->tracees.query_clients,
+        (struct query_client){process_id(tracee->process), tracee_runtime(tracee), tracee->addresses.gate});
+    tracee->state = TRACEE_INSTALLED;
+    return pwrite(tracee->memory, &(uint32_t){RT_GATE_OPEN}, sizeof(uint32_t), IN_GATE(tracee, state)) > 0;
 }
 
 bool gate_awaits_examination(const struct tracee *tracee)

@@ -14,7 +14,10 @@ uint32_t gate_judge_filters(struct process *process, const struct injector *inje
 bool gate_open(const struct process_engine *engine, const struct tracee *tracee, const struct injector *injector,
                bool is_new);
 /* Finds what the probes may do. The threads may run meanwhile, so the watches must be in place. */
-MUST_CHECK struct error *gate_examine(const struct process_engine *engine, const struct tracee *tracee,
+MUST_CHECK struct error *gate_examine(const struct process_engine *engine, struct tracee *tracee,
                                       struct injector *injector);
 bool gate_awaits_examination(const struct tracee *tracee);
 void gate_forbid_all(const struct process_engine *engine, const struct tracee *tracee);
+/* For a child that waits for the tracer, and has come to no other site. It is not stopped. False if it is no such
+ * child. */
+bool gate_open_for_child(struct process_engine *engine, struct tracee *tracee);

@@ -3,23 +3,32 @@
 #include "engine/process/assemble.h"
 #include "engine/process/patch/uninstall.h"
 #include "engine/process/patch/watches.h"
+#include "engine/process/users.h"
 #include "image/code/system_calls.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/inject.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+/* The thread that is asked may end first. */
 static bool shares_namespace(const struct process *process, const char *name, struct arena *arena)
 {
+    enum { MOST_ATTEMPTS = 100 };
     struct stat ours;
     struct stat theirs;
-    SCOPED(procfs_release_living) struct living living = procfs_find_living(process_directory(process));
-    return stat(arena_format(arena, "/proc/self/ns/%s", name), &ours) != 0 ||
-           (fstatat(living.directory, arena_format(arena, "ns/%s", name), &theirs, 0) == 0 &&
-            ours.st_ino == theirs.st_ino);
+    if (stat(arena_format(arena, "/proc/self/ns/%s", name), &ours) != 0)
+        return true;
+    for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        SCOPED(procfs_release_living) struct living living = procfs_find_living(process_directory(process));
+        if (fstatat(living.directory, arena_format(arena, "ns/%s", name), &theirs, 0) == 0)
+            return ours.st_ino == theirs.st_ino;
+    }
+    return false;
 }
 
 struct error *preflight_check(struct process *process)
@@ -33,7 +42,9 @@ struct error *preflight_check(struct process *process)
     TRY(procfs_check_ids());
     TRY(injector_check(process));
     if (!shares_namespace(process, "pid", &arena) || !shares_namespace(process, "time", &arena))
-        return error_new("process %d is in another PID or time namespace", id);
+        return process_has_ended(process, NULL)
+                   ? error_numbered(ESRCH, error_new("process %d has exited", id))
+                   : error_numbered(EXDEV, error_new("process %d is in another PID or time namespace", id));
     if (!assemble_find_clock(process))
         return error_new("process %d has no vDSO to read the time from", id);
     return NULL;
@@ -52,7 +63,7 @@ struct error *preflight_check_patchable(const struct tracee *tracee, const struc
 static unsigned kinds_to_watch(const struct process_engine *engine)
 {
     return WATCHED_SANDBOX | WATCHED_LOADER | (engine->reads_memory ? WATCHED_MAPPINGS : 0) |
-           (engine->reads_names ? WATCHED_NAMES : 0) | (engine->reads_ids ? WATCHED_IDS : 0) |
+           (engine->reads_names ? WATCHED_NAMES : 0) | (engine->reads_ids || engine->parts_users ? WATCHED_IDS : 0) |
            (engine->follows ? WATCHED_CHILDREN : WATCHED_LEAVING);
 }
 
@@ -86,72 +97,145 @@ void preflight_tell_unfollowable(const struct process_engine *engine, const stru
                   process_id(tracee->process));
 }
 
-/* The probes were matched against the modules as they are known now, so those are noted before any fresh look. */
-static struct error *tracee_for(struct process_engine *engine, pid_t id, struct tracee **out)
+struct error *preflight_clear(struct tracee *tracee)
 {
-    *out = tracee_find(&engine->tracees, id);
-    if (*out)
-        return NULL;
-    struct process *process = processes_find(engine->setup.processes, id);
-    *out = tracee_create(&engine->tracees, process, id);
-    VECTOR_EACH(module, space_modules(process_space(process)))
-        VECTOR_PUSH(&(*out)->arena, &(*out)->areas, (struct trampoline_area){*module});
-    TRY(preflight_check(process));
-    TRY(uninstall_lock(process, &(*out)->lock));
     struct remains remains;
-    TRY(uninstall(process, &remains));
+    TRY(tracee_lock(tracee));
+    TRY(preflight_check(tracee->process));
+    TRY(uninstall(tracee->process, 0, &remains));
     /* The way out of an old trampoline could lead into the middle of a new jump, or past a new watch. */
-    return remains.size ? error_new("process %d still has code from an earlier trace: %s", id, remains.reason) : NULL;
+    return remains.size && !remains.is_borne ? error_new("process %d still has code from an earlier trace: %s",
+                                                         process_id(tracee->process), remains.reason)
+                                             : NULL;
+}
+
+static int compare_ids(const void *first, const void *second)
+{
+    return process_id((*(struct tracee *const *)first)->process) -
+           process_id((*(struct tracee *const *)second)->process);
+}
+
+/* The probes were matched against the modules as they are known now, so those are noted before any fresh look. Two runs
+ * that want the same processes lock them in the same order. */
+static struct error *add_roots(struct process_engine *engine)
+{
+    VECTOR_EACH(set, &engine->group->sets) {
+        if (!(*set)->root || tracee_find(&engine->tracees, (*set)->root))
+            continue;
+        struct process *process = processes_find(engine->setup.sets->processes, (*set)->root);
+        struct tracee *tracee = tracee_create(&engine->tracees, process);
+        tracee->sets = process_sets_with(&engine->group->sets, (*set)->root, &tracee->arena);
+        VECTOR_EACH(module, space_modules(process_space(process)))
+            VECTOR_PUSH(&tracee->arena, &tracee->areas, (struct trampoline_area){*module});
+    }
+    if (engine->tracees.count)
+        qsort(engine->tracees.items, engine->tracees.count, sizeof(void *), compare_ids);
+    VECTOR_EACH(tracee, &engine->tracees)
+        TRY(preflight_clear(*tracee));
+    return NULL;
+}
+
+struct probed_instructions preflight_instructions(struct process_engine *engine, struct tracee *tracee,
+                                                  const struct module *module)
+{
+    struct probed_files *files = &engine->group->files;
+    struct probed_instructions all = {0};
+    VECTOR_EACH(set, &tracee->sets) {
+        if (!module->image || module->is_vdso)
+            break;
+        struct probed_file *file = probed_files_find(files, *set, module->image);
+        if (!file) {
+            file = probed_files_add(files, engine->setup.matcher, (struct set_file){*set, tracee->process, module});
+            engine->setup.sets->has_matched |= !(*set)->root && file->instructions.count;
+        }
+        if (!all.count) {
+            all = (struct probed_instructions){file->instructions.items, file->instructions.count,
+                                               file->instructions.count};
+            continue;
+        }
+        struct probed_instructions both = {0};
+        for (const struct probed_instructions *each = &all; each; each = each == &all ? &file->instructions : NULL)
+            VECTOR_EACH(instruction, each)
+                VECTOR_PUSH(&tracee->patch_plan.arena, &both, *instruction);
+        all = both;
+    }
+    return all;
 }
 
 /* The watches come first, since a probe can be left out and they cannot. */
 static struct error *preflight_tracee(struct process_engine *engine, struct tracee *tracee,
-                                      const struct probed_instructions *instructions, struct site_coverage *coverage)
+                                      struct site_coverage *coverage)
 {
     struct process *process = tracee->process;
+    struct patch_plan *patch_plan = &tracee->patch_plan;
     if (engine->setup.has_alternative)
         TRY(limits_check_none(process));
-    VECTOR_EACH(instruction, instructions)
-        if (instruction->site->file->process == process_id(process) && !process_is_held(process) &&
-            (instruction == instructions->items || instruction->site->file != instruction[-1].site->file) &&
-            elf_image_is_go(instruction->site->file->module->image))
+    struct probed_instructions *instructions =
+        ARENA_ARRAY(&patch_plan->arena, struct probed_instructions, tracee->areas.count);
+    for (size_t index = 0; index < tracee->areas.count; index++) {
+        const struct module *module = tracee->areas.items[index].module;
+        instructions[index] = preflight_instructions(engine, tracee, module);
+        if (instructions[index].count && !process_is_held(process) && elf_image_is_go(module->image))
             return error_new("process %d is a Go program that is already running", process_id(process));
-    patch_plan_expect(&tracee->patch_plan, instructions);
-    VECTOR_EACH(area, &tracee->areas)
-        watches_expect(&tracee->patch_plan, area->module, kinds_to_watch(engine));
+        patch_plan_expect(patch_plan, module, &instructions[index]);
+        watches_expect(patch_plan, module, kinds_to_watch(engine));
+    }
     VECTOR_EACH(area, &tracee->areas) {
         struct error *error = preflight_watches(engine, tracee, area->module);
         if (error && engine->setup.has_alternative)
             return error;
         preflight_tell_unwatchable(tracee, error, &engine->setup.warner);
     }
-    TRY(patch_plan_add_probes(&tracee->patch_plan, instructions));
-    VECTOR_EACH(refusal, &tracee->patch_plan.refusals)
+    for (size_t index = 0; index < tracee->areas.count; index++)
+        TRY(patch_plan_add_probes(patch_plan, tracee->areas.items[index].module, &instructions[index]));
+    VECTOR_EACH(refusal, &patch_plan->refusals)
         if (!string_equals(refusal->reason, REFUSAL_RESTARTABLE))
             VECTOR_EACH(enabled, &refusal->probes)
                 VECTOR_PUSH(&engine->arena, &coverage->refused, *enabled);
     return NULL;
 }
 
+/* The first engine is root's if there may be others, since they copy from it. */
+static void choose_user(struct process_engine *engine)
+{
+    engine->parts_users = geteuid() == 0 && (engine->follows || engine->tracees.count > 1);
+    if (!engine->parts_users || engine->setup.is_by_process)
+        return;
+    SCOPED(arena_free) struct arena arena = {0};
+    struct ids members = process_set_members(engine->group->sets.items[0], &arena);
+    struct processes *processes = processes_create();
+    struct process *first = NULL;
+    if (members.count)
+        error_free(processes_open(processes, members.items[0], &first));
+    if (first)
+        user_of_process(first, &engine->user);
+    processes_destroy(processes);
+}
+
 struct error *preflight_processes(struct process_engine *engine, struct site_coverage *coverage)
 {
+    struct engine_group *group = engine->group;
     struct probed_instructions instructions = {0};
+    group->sets = plan_sets(engine->setup.plan, &group->arena);
+    bool has_single = false;
+    VECTOR_EACH(set, &group->sets) {
+        has_single |= process_set_is_single(*set);
+        engine->follows |= !process_set_is_single(*set);
+        engine->awaits |= plan_awaits(engine->setup.plan, *set);
+    }
+    engine->filters_sites = has_single && engine->follows;
+    engine->has_processes = group->sets.count;
     TRY(plan_instructions(engine->setup.plan, &engine->setup.probes, &engine->arena, &instructions));
+    VECTOR_EACH(instruction, &instructions)
+        instruction->is_conditional |= engine->filters_sites && process_set_is_single(instruction->site->file->set);
     site_counters_assign(&engine->engine.counters, engine->setup.plan, layout_count_lanes(), &instructions,
                          &engine->arena);
     coverage->sites = instructions.count;
-    struct tracee *tracee = NULL;
-    VECTOR_EACH(instruction, &instructions)
-        TRY(tracee_for(engine, instruction->site->file->process, &tracee));
-    VECTOR_EACH(enabled, &engine->setup.probes) {
-        if (enabled_kind(*enabled) == SITE_AWAITED) {
-            TRY(tracee_for(engine, (*enabled)->probe->sites.items[0].awaited_in, &tracee));
-            engine->awaits = tracee->awaits = true;
-        }
-    }
-    engine->has_processes = engine->tracees.count;
+    probed_files_start(&group->files, &group->sets, &instructions);
+    TRY(add_roots(engine));
+    choose_user(engine);
     TRY(assemble_find_needs(engine));
-    VECTOR_EACH(each, &engine->tracees)
-        TRY(preflight_tracee(engine, *each, &instructions, coverage));
+    VECTOR_EACH(tracee, &engine->tracees)
+        TRY(preflight_tracee(engine, *tracee, coverage));
     return NULL;
 }

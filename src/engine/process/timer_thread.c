@@ -50,7 +50,7 @@ static void set_timers(const struct process_engine *engine, struct arena *arena,
     timers->are_set = true;
     VECTOR_EACH(enabled, &engine->setup.probes) {
         uint64_t period = enabled_kind(*enabled) == SITE_SAMPLE ? (*enabled)->probe->sites.items[0].sample.period : 0;
-        if (period)
+        if (period && engine_is_first(engine))
             VECTOR_PUSH(arena, timers, (struct timer){TIMER_TICK, *enabled, period, now + period});
     }
     if (engine->has_processes && engine->setup.plan->compilation->storage.has_thread_variables)

@@ -4,6 +4,7 @@
 #include "engine/process/follow/query_clients.h"
 #include "engine/process/patch/limits.h"
 #include "engine/process/patch/patch_plan.h"
+#include "target/sets/process_sets.h"
 
 /* Where a translation will run. */
 struct addresses {
@@ -36,9 +37,10 @@ enum tracee_state {
 
 struct tracee {
     struct process *process;
-    pid_t origin; /* the process that the script names: this one, or an ancestor */
+    struct process_set_list sets; /* that it is in */
+    bool is_adopted;              /* `process` was opened for it, and goes with it */
     enum tracee_state state;
-    int lock;
+    int lock;   /* while its patches are being changed; or -1 */
     int memory; /* its /proc/PID/mem, which outlasts a change of its rights; or -1 before the gate is open */
     struct addresses addresses; /* zeroes until it has the runtime mapping: see patch/install.c */
     uint64_t own_size;          /* of the runtime mapping, with the private memory after it */
@@ -47,17 +49,17 @@ struct tracee {
     } areas;
     struct patch_plan patch_plan;
     struct raised_limits limits;
-    unsigned watched;        /* enum watched: what it can tell us of */
-    unsigned reviews_behind; /* how many reviews in a row have found a module that it has not told us of */
-    bool awaits;             /* a description may match a module that it loads later */
-    bool is_unwatchable;     /* it has system calls that cannot be watched, so its probes must ask for everything */
+    unsigned watched;         /* enum watched: what it can tell us of */
+    unsigned reviews_behind;  /* how many reviews in a row have found a module that it has not told us of */
+    uint64_t sequence_offset; /* as in its gate, of which a child does not inherit that part */
+    bool is_unwatchable;      /* it has system calls that cannot be watched, so its probes must ask for everything */
     struct arena arena;
 };
 
 /* A zeroed one is empty. */
 struct tracees {
     VECTOR_OF(struct tracee *);
-    struct code_map_cache code_map_cache;
+    struct code_map_cache *code_map_cache;
     struct query_clients query_clients;
     struct arena arena;
 };
@@ -71,7 +73,17 @@ static inline bool tracee_has_our_code(const struct tracee *tracee)
     return tracee->state > TRACEE_BORROWING;
 }
 
-struct tracee *tracee_create(struct tracees *tracees, struct process *process, pid_t origin);
+/* The start of its runtime mapping; or 0. */
+static inline uint64_t tracee_runtime(const struct tracee *tracee)
+{
+    return tracee->addresses.code ? tracee->addresses.code - JOURNAL_ROOM : 0;
+}
+
+struct tracee *tracee_create(struct tracees *tracees, struct process *process);
+void tracee_move(struct tracees *from, struct tracees *to, struct tracee *tracee);
+/* The first does nothing if it is locked already. The second also forgets its patch plan. */
+MUST_CHECK struct error *tracee_lock(struct tracee *tracee);
+void tracee_unlock(struct tracee *tracee);
 /* The last of the list takes its place. */
 void tracee_destroy(struct tracees *tracees, struct tracee *tracee);
 struct tracee *tracee_find(const struct tracees *tracees, pid_t id);

@@ -85,6 +85,14 @@ struct error *elf_image_open(struct elf_pool *pool, int descriptor, const char *
     return NULL;
 }
 
+bool elf_image_may_be_same(const struct elf_image *first, const struct elf_image *second)
+{
+    const struct stat *mine = &first->status;
+    const struct stat *theirs = &second->status;
+    return (uint32_t)mine->st_ino == (uint32_t)theirs->st_ino && mine->st_size == theirs->st_size &&
+           mine->st_mtim.tv_sec == theirs->st_mtim.tv_sec && mine->st_mtim.tv_nsec == theirs->st_mtim.tv_nsec;
+}
+
 struct elf_image *elf_image_share(struct elf_image *image)
 {
     image->references++;

@@ -25,6 +25,8 @@ struct elf_image *elf_image_share(struct elf_image *image);
 void elf_image_close(struct elf_image *image);
 
 int elf_image_descriptor(const struct elf_image *image);
+/* Whether they may be one file, reached through two overlays. */
+bool elf_image_may_be_same(const struct elf_image *first, const struct elf_image *second);
 uint64_t elf_image_entry(const struct elf_image *image);
 /* The name by which programs ask for this library, or NULL. */
 const char *elf_image_soname(struct elf_image *image);

@@ -1,6 +1,7 @@
 #include "image/elf/imports.h"
 
 #include "base/table.h"
+#include "base/text.h"
 
 /* A variable that starts out pointing at a symbol is no import, since the program may change it. */
 static bool is_in_offset_table(struct elf_image *image, uint64_t address)
@@ -38,9 +39,19 @@ static void *read_imports(struct elf_image *image, struct arena *arena)
     return names;
 }
 
+static const struct elf_table kind = {read_imports};
+
+bool imports_include(struct elf_image *image, const char *wanted)
+{
+    void *name = NULL;
+    for (size_t position = 0; table_next(elf_image_table(image, &kind), &position, &name);)
+        if (name && string_equals(name, wanted))
+            return true;
+    return false;
+}
+
 const char *import_at(struct elf_image *image, uint64_t slot)
 {
-    static const struct elf_table kind = {read_imports};
     const char *name = table_find(elf_image_table(image, &kind), &slot, sizeof slot);
     return name && is_in_offset_table(image, slot) ? name : NULL;
 }

@@ -5,3 +5,4 @@
 
 /* The name of the symbol whose address goes in the word at `slot`, or NULL. It lives as long as the image. */
 const char *import_at(struct elf_image *image, uint64_t slot);
+bool imports_include(struct elf_image *image, const char *wanted);

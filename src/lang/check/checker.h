@@ -55,6 +55,7 @@ struct binding {
 
 /* What the statements of a clause have done so far, since speculation restricts their order. */
 struct clause_state {
+    const struct subroutine *yielding_builtin; /* the last that it has used */
     struct clause *clause;
     bool records, commits, speculates;
 };
@@ -236,4 +237,6 @@ void consider_aggregating_names(struct spelling *spelling);
 const struct syntax *aggregation_at_root(const struct syntax *syntax);
 
 /* clause.c */
+/* Tells the environment of the modules that a clause names by their paths. */
+void announce_files(struct checker *checker, const struct item *item, size_t script);
 void check_clause(struct checker *checker, const struct item *item, size_t script);

@@ -58,6 +58,19 @@ static bool parse_query(struct checker *checker, const struct description *descr
     return !checker->error;
 }
 
+void announce_files(struct checker *checker, const struct item *item, size_t script)
+{
+    const struct environment *environment = checker->environment;
+    if (item->kind != ITEM_CLAUSE || !environment->announce_file)
+        return;
+    VECTOR_EACH(description, &item->descriptions) {
+        struct probe_query query;
+        if (strchr(description->text, '/') &&
+            parse_query(checker, description, checker->input->scripts->items[script].last_field, &query))
+            environment->announce_file(environment->context, query.fields[1]);
+    }
+}
+
 /* The part of a description, as written, that holds `field`. */
 static struct place field_place(struct place place, int field, int last)
 {
@@ -81,7 +94,7 @@ static struct probe_handles match_description(struct checker *checker, const str
     enum description_field last = checker->input->scripts->items[script].last_field;
     struct place place = description->place;
     struct probe_answer answer = {.field_at_fault = -1};
-    if (!checker->input->target &&
+    if (!checker->input->target && !checker->input->has_selector &&
         memmem(place.source->text + place.offset, place.length, "$target", strlen("$target")))
         check_fail(checker, place, "D_PROC_BADPID", "$target is the process given with -p or -c, and there is none");
     if (!parse_query(checker, description, last, query) ||
@@ -89,7 +102,7 @@ static struct probe_handles match_description(struct checker *checker, const str
                    "D_PROC_GRAB"))
         return (struct probe_handles){0};
 
-    if (answer.probes.count == 0 && !checker->options->zdefs) {
+    if (answer.probes.count == 0 && !checker->options->zdefs && !answer.may_come) {
         const char *const *fields = query->fields;
         struct error *error =
             query->by_id ? error_new("no probe has the id %u", query->id)
@@ -135,6 +148,7 @@ static void add_clause(struct checker *checker, const struct item *item, size_t 
     /* A predicate may test a variable that only its own body assigns. */
     if (item->predicate)
         clause->predicate = check_scalar(checker, item->predicate, "D_PRED_SCALAR", "a predicate");
+    const struct subroutine *tested = checker->state.yielding_builtin;
     struct error *early = failed_on_a_name(checker) ? checker->error : NULL;
     if (early)
         checker->error = NULL;
@@ -143,7 +157,7 @@ static void add_clause(struct checker *checker, const struct item *item, size_t 
         checker->error = error_first(early, checker->error);
     else if (early)
         error_free(early);
-    if (early)
+    if (early || (tested && table_get(&checker->scope->symbols[SCOPE_GLOBAL], tested->name)))
         clause->predicate = check_scalar(checker, item->predicate, "D_PRED_SCALAR", "a predicate");
 
     clause->records_always = item->body->list.count == 0 || (checker->state.speculates && item->body->list.count == 1 &&
@@ -179,6 +193,7 @@ void check_clause(struct checker *checker, const struct item *item, size_t scrip
         struct probe_handles probes = match_description(checker, description, script, &request.query);
         if (checker->error)
             return;
+        request.is_matched = probes.count;
         bool repeats = item->descriptions.count > 1 && overlaps(&seen, &temporary, &probes);
         if ((repeats || typed) && together.count) {
             add_clause(checker, item, script, together, first_request);

@@ -1,6 +1,8 @@
 /* Unary, binary and conditional operators, folded where their operands are constant. */
 #include "lang/check/checker.h"
 
+#include "base/text.h"
+
 static bool holds(enum operation operation, int order)
 {
     switch (operation) {
@@ -186,9 +188,29 @@ static struct node *check_additive(struct checker *checker, const struct syntax 
     return node_binary(checker, OPERATION_DIVIDE, &type_long, bytes, size);
 }
 
+static bool is_named(const struct syntax *syntax, const char *name)
+{
+    return syntax->kind == SYNTAX_NAME && syntax->scope == SCOPE_GLOBAL && string_equals(syntax->text, name);
+}
+
+/* `pid == $target` and its kin, where that is many processes; otherwise NULL. */
+static struct node *check_target_test(struct checker *checker, const struct syntax *syntax)
+{
+    if ((syntax->operation != OPERATION_EQUAL && syntax->operation != OPERATION_NOT_EQUAL) ||
+        !((is_named(syntax->left, "pid") && is_named(syntax->right, MANY_TARGETS)) ||
+          (is_named(syntax->left, MANY_TARGETS) && is_named(syntax->right, "pid"))))
+        return NULL;
+    struct node *is_target = call_subroutine(checker, subroutine_find(&builtin_variables, "istarget"),
+                                             &(struct syntax_list){0}, syntax->place);
+    return integer_operation(checker, syntax->operation, is_target, node_integer(checker, &type_int, 1, syntax->place));
+}
+
 struct node *check_binary(struct checker *checker, const struct syntax *syntax)
 {
     enum operation operation = syntax->operation;
+    struct node *target_test = check_target_test(checker, syntax);
+    if (target_test)
+        return target_test;
     if (operation >= OPERATION_AND) {
         const char *what = arena_format(checker->arena, "an operand of %s", syntax->text);
         struct node *first = check_scalar(checker, syntax->left, "D_OP_SCALAR", what);

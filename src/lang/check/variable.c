@@ -19,8 +19,9 @@ static bool is_builtin_array(const char *name)
 
 bool is_builtin_name(const char *name)
 {
+    const struct subroutine *variable = subroutine_find(&builtin_variables, name);
     return is_numbered_argument(name) || is_builtin_array(name) || string_equals(name, "NULL") ||
-           subroutine_find(&builtin_variables, name);
+           (variable && !variable->yields);
 }
 
 static struct node *argument_node(struct checker *checker, unsigned index, struct place place)
@@ -104,10 +105,17 @@ struct node *check_name(struct checker *checker, const struct syntax *syntax)
             return bound;
         if (is_builtin_name(syntax->text))
             return check_builtin(checker, syntax);
+        if (string_equals(syntax->text, MANY_TARGETS))
+            return check_fail(checker, syntax->place, "D_IDENT_BADREF",
+                              "$target stands for many processes here, and can only be compared with pid");
         if (strchr(syntax->text, '`'))
             return check_kernel_symbol(checker, syntax);
     }
     const struct symbol *symbol = scope_find_symbol(checker, syntax->scope, syntax->text);
+    if (!symbol && syntax->scope == SCOPE_GLOBAL && subroutine_find(&builtin_variables, syntax->text)) {
+        checker->state.yielding_builtin = subroutine_find(&builtin_variables, syntax->text);
+        return check_builtin(checker, syntax);
+    }
     if (!symbol)
         return undefined(checker, syntax);
     if (takes_keys(symbol))

@@ -253,13 +253,33 @@ struct error *lexer_next(struct lexer *lexer, struct token *out)
     return NULL;
 }
 
+static size_t description_length(const char *text, const char *others)
+{
+    size_t length = 0;
+    while (is_name_character(text[length]) ||
+           (text[length] && (strchr("-+$:.?*\\[]!^<>~@", text[length]) || strchr(others, text[length]))))
+        length++;
+    return length;
+}
+
+static size_t count_colons(const char *text, size_t length)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < length; index++)
+        count += text[index] == ':';
+    return count;
+}
+
+/* A slash starts the predicate, unless it is in the module of a description that has all four fields. */
 struct place lexer_description(const struct lexer *lexer)
 {
     const char *text = here(lexer);
-    size_t length = 0;
-    while (is_name_character(text[length]) || (text[length] && strchr("-+$:.?*\\[]!^<>~@", text[length])))
-        length++;
-    return ahead(lexer, length);
+    size_t length = description_length(text, "");
+    if (text[length] != '/' || count_colons(text, length) != 1)
+        return ahead(lexer, length);
+    const char *function = memchr(text + length, ':', description_length(text + length, "/"));
+    size_t rest = function ? description_length(function, "") : 0;
+    return ahead(lexer, count_colons(function, rest) >= 2 ? (size_t)(function - text) + rest : length);
 }
 
 struct place lexer_name(const struct lexer *lexer)

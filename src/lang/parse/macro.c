@@ -43,6 +43,11 @@ struct error *macro_value(struct macros *macros, struct place place, const char 
     if (!name[0])
         return error_locate(error_new("a name or a number must follow $"), place, "D_SYNTAX", NULL);
 
+    if (macros->has_selector && string_equals(name, "target")) {
+        *out = MANY_TARGETS;
+        return NULL;
+    }
+
     const struct {
         const char *name;
         long value;
@@ -76,7 +81,7 @@ struct error *macro_expand(struct macros *macros, struct place place, const char
             struct place reference = {place.source, offset, macro_length(text + offset)};
             const char *value = "";
             TRY(macro_value(macros, reference, &value));
-            text_add(&expanded, value);
+            text_add(&expanded, macros->has_selector && string_equals(value, MANY_TARGETS) ? "*" : value);
             offset += reference.length;
         } else {
             text_append(&expanded, &text[offset++], 1);

@@ -6,13 +6,16 @@
 
 #include <sys/types.h>
 
+#define MANY_TARGETS "$target"
+
 struct macros {
     struct arena *arena;
     const struct options *options;
     const char *script_name; /* $0 */
     struct strings arguments;
-    bool *referenced; /* one for each argument */
-    pid_t target;     /* or 0 */
+    bool *referenced;  /* one for each argument */
+    pid_t target;      /* or 0 */
+    bool has_selector; /* $target is then * in a description, and elsewhere the name MANY_TARGETS */
     bool missed_target;
 };
 

@@ -71,7 +71,7 @@ u64 rt_user_register(u64 scratch, u64 index)
     RT_PIN(registers);
     struct rt_scratch *state = rt_scratch(scratch);
     state->word = registers; /* read back, it is a plain number, on which the verifier allows arithmetic */
-    return kernel_word(RT_READ(state->word) + 8 * index);
+    return kernel_word(RT_READ(state->word) + 8 * index) + (8 * index == KERNEL_REGISTERS_PC ? state->pc_shift : 0);
 }
 
 u64 rt_raise(u64 scratch, u64 signal)

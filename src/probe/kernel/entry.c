@@ -6,22 +6,28 @@
 enum { TASK_DEAD = 0x80 };
 
 struct search {
-    u64 cpu, scratch;
+    u64 cpu, probe, scratch;
 };
+
+/* Uprobes that sleep can hold any number. So where there are such, each lane keeps one for the hidden programs. */
+RT_INLINE bool is_reserved(u64 scratch)
+{
+    return RT_CONSTANT(levels) > RT_LEVELS && rt_scratch(scratch)->level == RT_CONSTANT(levels) - 1;
+}
 
 static long try_next_scratch(u64 step, struct search *search)
 {
     u64 scratch = rt_prepare_scratch(search->cpu, (u32)step);
-    if (!scratch || !rt_try_scratch(rt_scratch(scratch)))
+    if (!scratch || (search->probe && is_reserved(scratch)) || !rt_try_scratch(rt_scratch(scratch)))
         return 0;
     search->scratch = scratch;
     return 1;
 }
 
 /* Takes any that is free. Gives 0, and counts the firing as dropped, if none is. */
-u64 rt_search_scratch(u64 cpu)
+u64 rt_search_scratch(u64 cpu, u64 probe)
 {
-    struct search search = {cpu, 0};
+    struct search search = {cpu, probe, 0};
     helper_loop(RT_CONSTANT(lane_count) * RT_CONSTANT(levels), try_next_scratch, &search, 0);
     u64 scratch = RT_READ(search.scratch);
     if (!scratch)
@@ -37,7 +43,7 @@ u64 rt_claim(u64 probe, u64 flags)
         return 0;
     u64 scratch = rt_scratch_at(cpu, 0);
     if (cpu >= RT_CONSTANT(lane_count) || !rt_try_scratch(rt_scratch(scratch)))
-        scratch = rt_search_scratch(cpu);
+        scratch = rt_search_scratch(cpu, probe);
     if (!scratch)
         return 0;
     struct rt_scratch *state = rt_scratch(scratch);
@@ -47,6 +53,7 @@ u64 rt_claim(u64 probe, u64 flags)
     state->flags = flags;
     state->stack_pointer = 0;
     state->error_number = 0;
+    state->pc_shift = 0;
     state->thread = helper_task();
     return scratch;
 }
@@ -106,16 +113,36 @@ int rt_on_tracepoint(const u64 *arguments)
     return run(scratch, (void *)arguments);
 }
 
+/* The tracer waits for firings, so the scratch area is given back before the thread waits for the tracer. */
+RT_INLINE int heed_loader(u64 scratch, u64 stack_pointer)
+{
+    u64 hold = rt_tid(scratch) << 32 | rt_pid(scratch);
+    rt_release_scratch(rt_scratch(scratch));
+    rt_hold(hold, stack_pointer);
+    return 0;
+}
+
+/* The cookie has the site, and in its high half rt_scratch.pc_shift. */
 int rt_on_instruction(const struct kernel_registers *registers)
 {
-    u64 site = helper_cookie((void *)registers);
-    u64 scratch = claim_if_running(((struct rt_site *)rt_at(site))->probe, 0);
+    u64 cookie = helper_cookie((void *)registers);
+    u64 site = (u32)cookie;
+    const struct rt_site *row = rt_at(site);
+    u64 scratch = RT_READ(rt_control()->running) ? rt_claim(row->probe, 0) : 0;
     if (!scratch)
         return 0;
     struct rt_scratch *state = rt_scratch(scratch);
+    if (RT_CONSTANT(filters_sites) && !rt_passes_filter(scratch, row->filter)) {
+        rt_release_scratch(state);
+        return 0;
+    }
+    if (RT_CONSTANT(holds_loaders) && row->role == RT_ROLE_LOADER)
+        return heed_loader(scratch, kernel_register(registers, REGISTER_SP));
+    state->pc_shift = (s64)cookie >> 32;
 #pragma unroll
     for (unsigned each = 0; each <= REGISTER_FLAGS; each++)
         state->registers[each] = kernel_register(registers, each);
+    state->registers[REGISTER_PC] += state->pc_shift;
 #pragma nounroll
     for (unsigned count = 0; count < RT_SITE_CHAIN && site && !state->done; count++) {
         rt_fire_site(scratch, site, (void *)registers);

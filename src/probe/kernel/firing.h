@@ -4,6 +4,8 @@
 #include "probe/kernel/kernel.h"
 
 u64 rt_claim(u64 probe, u64 flags);
+u64 rt_istarget(u64 scratch);
+u64 rt_hold(u64 hold, u64 address);
 
 RT_INLINE u64 claim_if_running(u64 probe, u64 flags)
 {
@@ -23,7 +25,9 @@ RT_INLINE void set_arguments(struct rt_scratch *state, u64 first, u64 second)
 
 RT_INLINE int run(u64 scratch, void *context)
 {
-    rt_clauses(scratch, context);
+    const struct rt_probe *probe = rt_at(rt_scratch(scratch)->probe);
+    if (!RT_CONSTANT(has_narrow_selector) || !probe->is_for_targets || rt_istarget(scratch))
+        rt_clauses(scratch, context);
     rt_release_scratch(rt_scratch(scratch));
     return 0;
 }

@@ -37,6 +37,8 @@ u64 rt_on_site(u64 scratch, u64 site)
     if (identity != RT_IS_OWNER)
         return identity == RT_IS_BORROWER ? 0 : helper_abandon();
     struct rt_scratch *state = start(scratch, RT_FIRING_USER_REGISTERS);
+    if (RT_CONSTANT(filters_sites) && !rt_passes_filter(scratch, ((struct rt_site *)rt_at(site))->filter))
+        return 0;
     rt_fire_site(scratch, site, 0);
     u64 next = ((struct rt_site *)rt_at(site))->next;
     if (next)
@@ -72,4 +74,15 @@ u64 rt_on_request(u64 cpu, u64 probe, u64 flags, u64 pc)
     if (signals)
         rt_send_signals(signals);
     return true;
+}
+
+/* A process gets only the sites that are meant for it, but a child inherits those that are for its parent alone. */
+u64 rt_passes_filter(u64 scratch, u64 filter)
+{
+    return !(filter & RT_FILTER_PROCESS) || rt_pid(scratch) == filter - RT_FILTER_PROCESS;
+}
+
+u64 rt_istarget(__attribute__((unused)) u64 scratch)
+{
+    return !RT_CONSTANT(is_in_tracer);
 }

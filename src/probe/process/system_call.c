@@ -215,6 +215,8 @@ u64 rt_before_call(const struct rt_stack_head *head)
     u32 number = registers[REGISTER_CALL_NUMBER];
     if (RT_CONSTANT(reads_names) || RT_CONSTANT(reads_ids))
         note_identity_call(head, number, call);
+    if (RT_CONSTANT(parts_users) && (number == CALL_SETUID || number == CALL_SETREUID || number == CALL_SETRESUID))
+        return rt_list_change(head, 0, 0, RT_CHANGES_IDENTITY | RT_SETS_USER);
     if (number == CALL_PRCTL || number == CALL_SECCOMP)
         return rt_restrict(head, &rt_gate()->lasting, restrictions_of(number, call));
     if (number == CALL_SETRLIMIT || number == CALL_PRLIMIT)
@@ -271,7 +273,10 @@ u64 rt_after_call(const struct rt_stack_head *head)
     if (!change || (may_be_child && change->kinds & RT_MAY_LEND))
         return 0;
     bool sets_limit = change->kinds & RT_SETS_LIMIT;
+    bool sets_user = change->kinds & RT_SETS_USER && !head->registers[REGISTER_RESULT];
     set_kinds(change, 0);
     RT_READ(change->stack_pointer) = 0;
+    if (RT_CONSTANT(parts_users) && sets_user)
+        return rt_call_tracer(RT_REQUEST_USER, 0, 0, 0);
     return sets_limit ? rt_call_tracer(RT_REQUEST_LIMITS, 0, 0, 0) : 0;
 }

@@ -59,7 +59,7 @@ RT_INLINE void note_birth(const struct rt_stack_head *head)
     if (RT_READ(rt_gate()->lasting.imposed) & RT_DETACHED)
         RT_READ(rt_gate()->state) = RT_GATE_CLOSED;
     else if (RT_CONSTANT(follows))
-        call_or_count(RT_WATCH_NEWBORN, 0, 0);
+        call_or_count(RT_WATCH_NEWBORN, thread_at_hand(), 0);
     else if (has_other_firings(head))
         rt_call_tracer(RT_WATCH_NEWBORN, 0, 0, 0);
     if (__sync_val_compare_and_swap(&rt_gate()->state, RT_GATE_NEW, RT_GATE_CLOSED) == RT_GATE_NEW &&

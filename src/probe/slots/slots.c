@@ -5,7 +5,7 @@ enum { MOST_COPIES = 16 }; /* of one key, which threads have added at the same m
 
 RT_INLINE u64 home_of(u64 tag)
 {
-    return slot_at(scale(tag * MIXER));
+    return slot_at(slot_home(tag, RT_CONSTANT(table_homes)));
 }
 
 __attribute__((noinline)) u64 rt_slot_holds(u64 slot, u64 key, u64 tag)

@@ -11,10 +11,10 @@
 #pragma once
 
 #include "probe/runtime.h"
+#include "probe/slots/homes.h"
 
 extern u8 rt_slots[];
 
-#define MIXER UINT64_C(0x9e3779b97f4a7c15)
 enum { NEAR_SHIFT = 4, PAIR = 2 };
 
 struct search {
@@ -61,11 +61,6 @@ RT_INLINE u64 *value_of(u64 slot)
     return in_slots(slot + sizeof(struct rt_slot) + RT_CONSTANT(table_key_size));
 }
 
-RT_INLINE u64 scale(u64 hash)
-{
-    return (hash >> 32) * RT_CONSTANT(table_homes) >> 32;
-}
-
 RT_INLINE bool is_of_thread(u64 key)
 {
     return ((const struct rt_variable_key *)rt_at(key))->thread;
@@ -87,8 +82,9 @@ RT_INLINE struct search search_for(u64 key)
     EACH_KEY_WORD(hash = (hash ^ hash >> 32 ^ words[index] ^
                           (8 * (index + 1) == RT_CONSTANT(table_key_size) ? near << NEAR_SHIFT : 0)) *
                          MIXER);
-    return (struct search){key, slot_at((scale(hash) + near) & ~RT_CONSTANT(table_keeps_slots)),
-                           (u32)((hash >> 16) + (near << 2)) | RT_SLOT_IN_USE};
+    return (struct search){
+        key, slot_at((slot_scale(hash, RT_CONSTANT(table_homes)) + near) & ~RT_CONSTANT(table_keeps_slots)),
+        (u32)((hash >> 16) + (near << 2)) | RT_SLOT_IN_USE};
 }
 
 RT_INLINE bool holds(u64 slot, u64 key, u64 tag)

@@ -259,8 +259,9 @@ static bool lacks_only_provider(struct provider_context *context, const struct p
 }
 
 /* The catalog's own explanation would make every probe, only to compare names. */
-static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+static bool explain(struct provider_context *context, const struct search *search, struct mismatch *out)
 {
+    const struct probe_name *pattern = &search->pattern;
     const struct kallsyms *symbols = NULL;
     if (lacks_only_provider(context, pattern)) {
         const char *advice = arena_format(context->arena, "for the kernel's function, name the provider: fbt:%s:%s:%s",

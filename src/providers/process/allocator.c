@@ -1,4 +1,4 @@
-/* Calls to the allocators of one process, and their results: allocator123:MODULE:FUNCTION:malloc.
+/* Calls to the allocators of processes, and their results: allocator123:MODULE:FUNCTION:malloc.
  *
  * Allocators have many names for a few operations, and their functions end in the same code. So a probe is named for
  * the operation, and a module has one probe for the results of all. Each instruction then fires once. */
@@ -8,7 +8,6 @@
 #include "providers/process/function_sites.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
-#include "target/process/processes.h"
 #include "target/symbols/module_debug_info.h"
 
 #include <string.h>
@@ -27,9 +26,10 @@ static const char *const role_names[] = {
     [ALLOCATOR_UNWIND] = "unwind",
 };
 
-/* All the probes of one process. They are made when the first is asked for. */
+/* The probes in the files for which one process stands. They are made when the first is asked for. */
 struct listing {
     struct provider_context *context;
+    const struct process_set *set;
     struct process *process;
     const char *provider;
     struct probes probes;
@@ -61,8 +61,8 @@ static void add_entry(struct listing *listing, const struct module *module, cons
         omissions_add(&listing->omissions, context, module, entry->name, function.problem);
         return;
     }
-    struct site site =
-        function_site_at(context, listing->process, module, &function, &function.entry, INSTRUCTION_ENTRY);
+    struct site site = function_site_at(context, &(struct set_file){listing->set, listing->process, module}, &function,
+                                        &function.entry, INSTRUCTION_ENTRY);
     if (!string_starts_with("012", entry->arguments)) {
         struct machine_operand operands[sizeof "012"];
         for (size_t index = 0; entry->arguments[index]; index++)
@@ -80,19 +80,22 @@ static void add_end(struct listing *listing, const struct call_end *end)
     struct provider_context *context = listing->context;
     bool is_result = end->way.kind == WAY_RETURNS || end->way.kind == WAY_RETURNS_ARGUMENT;
     struct result_point result = {end->function, end->point, end->way.kind == WAY_RETURNS_ARGUMENT};
-    struct site site = result_site_at(context, listing->process, end->module, &result);
+    struct site site =
+        result_site_at(context, &(struct set_file){listing->set, listing->process, end->module}, &result);
     if (!is_result)
         site_set_operands(context, &site, &end->way.operand, 1);
     struct probe *probe = probe_named(listing, end->module, functions[end->is_guess], names[is_result]);
     VECTOR_PUSH(context->arena, &probe->sites, site);
 }
 
-static void list_probes(struct listing *listing)
+static void list_probes(struct listing *listing, const struct set_files *files)
 {
     struct provider_context *context = listing->context;
     struct modules all = {0};
     struct modules readable = {0};
-    search_modules(context, listing->process, "", context->arena, &all);
+    VECTOR_EACH(file, files)
+        if (file->set == listing->set && file->process == listing->process)
+            VECTOR_PUSH(context->arena, &all, file->module);
     VECTOR_EACH(module, &all) {
         if (!(*module)->image) {
             omissions_add(&listing->omissions, context, *module, NULL, (*module)->problem);
@@ -109,15 +112,17 @@ static void list_probes(struct listing *listing)
     omissions_report(&listing->omissions, context, listing->provider);
 }
 
-static struct listing *listing_for(struct provider_context *context, struct process *process)
+static struct listing *listing_for(struct provider_context *context, const struct search *search,
+                                   const struct set_file *file)
 {
-    pid_t id = process_id(process);
+    const void *const key[] = {file->set, file->process};
     context->state = context->state ?: ARENA_NEW(context->arena, struct table);
-    struct listing **listing = (struct listing **)table_slot(context->state, context->arena, &id, sizeof id);
+    struct listing **listing = (struct listing **)table_slot(context->state, context->arena, key, sizeof key);
     if (!*listing) {
         *listing = ARENA_NEW(context->arena, struct listing);
-        **listing = (struct listing){context, process, arena_format(context->arena, ALLOCATOR_PROVIDER "%d", id)};
-        list_probes(*listing);
+        **listing = (struct listing){context, file->set, file->process,
+                                     scope_provider_name(file->set, ALLOCATOR_PROVIDER, context->arena)};
+        list_probes(*listing, &search->files);
     }
     return *listing;
 }
@@ -125,22 +130,19 @@ static struct listing *listing_for(struct provider_context *context, struct proc
 /* No wildcard matches this provider: its probes are at the same instructions as those of pid. */
 static struct error *match(struct provider_context *context, struct search *search)
 {
-    pid_t id = -1;
-    size_t length = split_provider_name(NULL, search->pattern.provider, &id);
-    if (id < 0 || length != strlen(ALLOCATOR_PROVIDER) ||
-        !string_starts_with(search->pattern.provider, ALLOCATOR_PROVIDER))
+    if (!scope_is_of(&search->scope, ALLOCATOR_PROVIDER))
         return NULL;
-    struct process *process = NULL;
-    TRY(processes_open(context->processes, id, &process));
     SCOPED(arena_free) struct arena temporary = {0};
-    struct modules modules = {0};
-    search_modules(context, process, search->pattern.module, &temporary, &modules);
-    VECTOR_EACH(probe, &listing_for(context, process)->probes)
-        VECTOR_EACH(module, &modules)
-            if ((*probe)->sites.items->instruction.file->module == *module &&
+    struct set_files files = search_modules(search, &temporary);
+    VECTOR_EACH(file, &files) {
+        if (!file->process)
+            continue;
+        VECTOR_EACH(probe, &listing_for(context, search, file)->probes)
+            if ((*probe)->sites.items->instruction.file->module->image == file->module->image &&
                 field_matches(search->pattern.function, (*probe)->name.function) &&
                 field_matches(search->pattern.name, (*probe)->name.name))
                 search_add(search, *probe);
+    }
     return NULL;
 }
 

@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-struct site function_site_at(struct provider_context *context, const struct process *process,
-                             const struct module *module, const struct function *function,
-                             const struct function_point *point, enum instruction_role role)
+struct site function_site_at(struct provider_context *context, const struct set_file *file,
+                             const struct function *function, const struct function_point *point,
+                             enum instruction_role role)
 {
     static const enum site_condition conditions[] = {
         [EXIT_ALWAYS] = SITE_ALWAYS, [EXIT_IF_FLAGS] = SITE_IF_FLAGS, [EXIT_IF_LEAVES] = SITE_IF_LEAVES};
-    struct site site = instruction_site_at(context, process, module, point->address);
+    struct site site = instruction_site_at(context, file, point->address);
     struct instruction_site *instruction = &site.instruction;
     instruction->role = role;
     instruction->function_offset = (int64_t)(point->address - function->address);
@@ -28,12 +28,12 @@ struct site function_site_at(struct provider_context *context, const struct proc
     return site;
 }
 
-struct site result_site_at(struct provider_context *context, const struct process *process, const struct module *module,
+struct site result_site_at(struct provider_context *context, const struct set_file *file,
                            const struct result_point *result)
 {
     const struct machine_operand operands[] = {{REGISTER_ZERO, REGISTER_ZERO, .size = sizeof(uint64_t)},
                                                operand_for_argument(0)};
-    struct site site = function_site_at(context, process, module, result->function, result->point, INSTRUCTION_RETURN);
+    struct site site = function_site_at(context, file, result->function, result->point, INSTRUCTION_RETURN);
     if (result->is_first_argument)
         site_set_operands(context, &site, operands, COUNT_OF(operands));
     return site;

@@ -3,13 +3,12 @@
 
 #include "image/code/result_sites.h"
 #include "providers/provider.h"
-#include "target/process/process.h"
 
-struct site function_site_at(struct provider_context *context, const struct process *process,
-                             const struct module *module, const struct function *function,
-                             const struct function_point *point, enum instruction_role role);
+struct site function_site_at(struct provider_context *context, const struct set_file *file,
+                             const struct function *function, const struct function_point *point,
+                             enum instruction_role role);
 /* Its arg1 is the result. */
-struct site result_site_at(struct provider_context *context, const struct process *process, const struct module *module,
+struct site result_site_at(struct provider_context *context, const struct set_file *file,
                            const struct result_point *result);
 
 struct machine_operand operand_for_argument(unsigned index);

@@ -4,6 +4,7 @@
 #include "image/elf/elf_image.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 /* The name, and each that is left when it is cut at a dot, from the dot of .so onward. */
 static void add_names(const char *name, struct arena *arena, struct strings *out)
@@ -23,10 +24,20 @@ static struct strings names_of(const struct module *module, struct arena *arena)
     return names;
 }
 
-static bool module_matches(const struct module *module, const char *pattern, struct arena *arena)
+static bool is_at_path(const struct module *module, const char *path)
+{
+    struct stat named;
+    struct stat mapped;
+    return module->image && stat(path, &named) == 0 && fstat(elf_image_descriptor(module->image), &mapped) == 0 &&
+           named.st_dev == mapped.st_dev && named.st_ino == mapped.st_ino;
+}
+
+bool module_matches(const struct module *module, const char *pattern, struct arena *arena)
 {
     if (!*pattern || (module->is_program && string_equals(pattern, "a.out")))
         return true;
+    if (strchr(pattern, '/'))
+        return field_matches(pattern, module->path) || is_at_path(module, pattern);
     struct strings names = names_of(module, arena);
     VECTOR_EACH(name, &names)
         if (field_matches(pattern, *name))
@@ -34,64 +45,50 @@ static bool module_matches(const struct module *module, const char *pattern, str
     return false;
 }
 
-static bool has_image(const struct modules *modules, const struct elf_image *image)
+struct set_files search_modules(const struct search *search, struct arena *arena)
 {
-    VECTOR_EACH(module, modules)
-        if (image && (*module)->image == image)
-            return true;
-    return false;
+    struct set_files found = {0};
+    VECTOR_EACH(file, &search->files)
+        if (module_matches(file->module, search->pattern.module, arena))
+            VECTOR_PUSH(arena, &found, *file);
+    return found;
 }
 
-void find_modules(struct process *process, const char *pattern, struct arena *arena, struct modules *out)
+const char *advise_on_module(struct provider_context *context, const struct search *search)
 {
-    VECTOR_EACH(module, space_modules(process_space(process)))
-        if (!(*module)->is_vdso && module_matches(*module, pattern, arena) && !has_image(out, (*module)->image))
-            VECTOR_PUSH(arena, out, *module);
-}
-
-void search_modules(const struct provider_context *context, struct process *process, const char *pattern,
-                    struct arena *arena, struct modules *out)
-{
-    if (!context->only_module)
-        find_modules(process, pattern, arena, out);
-    else if (module_matches(context->only_module, pattern, arena))
-        VECTOR_PUSH(arena, out, context->only_module);
-}
-
-const char *advise_on_module(struct provider_context *context, struct process *process, const char *pattern)
-{
-    struct spelling spelling = {.written = pattern};
+    struct spelling spelling = {.written = search->pattern.module};
     spelling_consider(&spelling, "a.out");
-    VECTOR_EACH(module, space_modules(process_space(process))) {
-        struct strings names = names_of(*module, context->arena);
+    VECTOR_EACH(file, &search->files) {
+        struct strings names = names_of(file->module, context->arena);
         VECTOR_EACH(name, &names)
             spelling_consider(&spelling, *name);
     }
     if (spelling.best)
         return provider_suggest(context, spelling.best);
-    return arena_format(context->arena, "process %d has no such module loaded", process_id(process));
+    pid_t root = search->scope.sets.items[0]->root;
+    return root ? arena_format(context->arena, "process %d has no such module loaded", root) : NULL;
 }
 
-static const struct site_file *file_for(struct provider_context *context, pid_t process, const struct module *module)
+static const struct site_file *file_for(struct provider_context *context, const struct set_file *file)
 {
-    const uintptr_t key[] = {process, (uintptr_t)module->image};
+    const struct module *module = file->module;
+    const void *const key[] = {file->set, module->image};
     void **slot = table_slot(context->shared, context->arena, key, sizeof key);
     if (!*slot) {
         const char *path = arena_format(context->arena, "/proc/self/fd/%d", elf_image_descriptor(module->image));
-        *slot = arena_copy(context->arena, &(struct site_file){process, module, path, module->name},
+        *slot = arena_copy(context->arena, &(struct site_file){file->set, module, path, module->name},
                            sizeof(struct site_file));
     }
     return *slot;
 }
 
-struct site instruction_site_at(struct provider_context *context, const struct process *process,
-                                const struct module *module, uint64_t address)
+struct site instruction_site_at(struct provider_context *context, const struct set_file *file, uint64_t address)
 {
     struct site site = {SITE_INSTRUCTION};
     site.instruction = (struct instruction_site){
-        .file = file_for(context, process_id(process), module),
+        .file = file_for(context, file),
         .address = address,
-        .file_offset = segment_file_offset(elf_image_segment_at(module->image, address), address),
+        .file_offset = segment_file_offset(elf_image_segment_at(file->module->image, address), address),
     };
     return site;
 }

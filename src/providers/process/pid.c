@@ -1,4 +1,4 @@
-/* Entry to and return from the functions of one process: pid123:MODULE:FUNCTION:entry.
+/* Entry to and return from the functions of processes: pid123:MODULE:FUNCTION:entry.
  *
  * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
  * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
@@ -7,7 +7,6 @@
 #include "providers/process/function_sites.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
-#include "target/process/processes.h"
 #include "target/symbols/ifunc.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -17,16 +16,16 @@
 
 struct pid_state {
     struct table functions; /* by image and address */
-    struct table probes;    /* by process, symbol, name and role */
+    struct table probes;    /* by set, symbol, name and role */
     struct table twins;     /* what tell_of_twin() has seen, by image and address */
 };
 
 /* One description in one module. */
 struct matching {
     struct provider_context *context;
-    struct process *process;
-    const char *provider;
     bool names_one_function; /* without a wildcard */
+    const struct set_file *file;
+    const char *provider;
     const struct module *module;
     struct omissions omissions;
     struct arena temporary;
@@ -93,6 +92,8 @@ static const char *locate(struct process *process, const struct module *module, 
     candidate->address = candidate->symbol->address;
     if (candidate->symbol->kind != ELF_SYMBOL_INDIRECT)
         return NULL;
+    if (!process)
+        return "is an IFUNC in a file that no process has loaded";
     uint64_t chosen = ifunc_resolve(process_space(process), module, candidate->address);
     if (chosen >= module->start && chosen < module->end) {
         candidate->address = chosen - module->bias;
@@ -134,7 +135,7 @@ static void tell_of_twin(struct matching *matching, const struct elf_symbols *sy
     VECTOR_EACH(symbol, symbols) {
         struct candidate other = {symbol};
         if (symbol->kind != ELF_SYMBOL_INDIRECT || symbol->address == candidate->symbol->address ||
-            symbol->name[0] == '_' || locate(matching->process, matching->module, &other) ||
+            symbol->name[0] == '_' || locate(matching->file->process, matching->module, &other) ||
             other.address != candidate->address)
             continue;
         warn_user(context->warner, "%s`%s runs the same code as %s, whose calls fire its probes too",
@@ -151,7 +152,7 @@ static void add_candidates(struct matching *matching, const struct elf_symbols *
                                       is_function(symbol) ? matching_name(matching->module, symbol, pattern) : NULL};
         if (!candidate.name)
             continue;
-        const char *problem = locate(matching->process, matching->module, &candidate);
+        const char *problem = locate(matching->file->process, matching->module, &candidate);
         if (problem)
             omit_function(matching, candidate.name, problem);
         else
@@ -177,14 +178,14 @@ static struct candidates find_candidates(struct matching *matching, const char *
 static struct site make_site(struct matching *matching, const struct function *function,
                              const struct function_point *point, enum instruction_role role)
 {
-    return function_site_at(matching->context, matching->process, matching->module, function, point, role);
+    return function_site_at(matching->context, matching->file, function, point, role);
 }
 
 static const struct probe *probe_for(struct matching *matching, const struct candidate *candidate,
                                      const struct function *function, enum instruction_role role)
 {
     struct provider_context *context = matching->context;
-    const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
+    const uintptr_t key[] = {(uintptr_t)matching->file->set, (uintptr_t)candidate->symbol, (uintptr_t)candidate->name,
                              role};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     struct probe *probe = *slot;
@@ -213,7 +214,7 @@ static const struct probe *probe_for(struct matching *matching, const struct can
 static const struct probe *result_probe_for(struct matching *matching, const struct candidate *candidate)
 {
     struct provider_context *context = matching->context;
-    const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol};
+    const uintptr_t key[] = {(uintptr_t)matching->file->set, (uintptr_t)candidate->symbol};
     void **slot = table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
     if (*slot)
         return *slot;
@@ -225,8 +226,7 @@ static const struct probe *result_probe_for(struct matching *matching, const str
     struct probe *probe = *slot = provider_new_probe(
         context, (struct probe_name){matching->provider, matching->module->name, candidate->name, result_name});
     VECTOR_EACH(result, &results)
-        VECTOR_PUSH(context->arena, &probe->sites,
-                    result_site_at(context, matching->process, matching->module, result));
+        VECTOR_PUSH(context->arena, &probe->sites, result_site_at(context, matching->file, result));
     return probe;
 }
 
@@ -248,7 +248,7 @@ static void match_offsets(struct matching *matching, const struct candidate *can
         if (!field_matches(search->pattern.name, name) ||
             !decoder_decode(point->code, point->code_length, point->address, &instruction))
             continue;
-        const uintptr_t key[] = {process_id(matching->process), (uintptr_t)candidate->symbol,
+        const uintptr_t key[] = {(uintptr_t)matching->file->set, (uintptr_t)candidate->symbol,
                                  (uintptr_t)candidate->name, INSTRUCTION_PLAIN, point->address};
         struct probe **probe = (struct probe **)table_slot(&state_of(context)->probes, context->arena, key, sizeof key);
         if (!*probe) {
@@ -288,40 +288,35 @@ static void match_in_module(struct matching *matching, struct search *search)
     }
 }
 
-/* The process that a description's provider names, or -1 if it is not ours. */
-static pid_t id_in(const struct provider_context *context, const char *provider)
-{
-    pid_t id = -1;
-    size_t length = split_provider_name(NULL, provider, &id);
-    return id >= 0 && length && field_matches(arena_copy(context->arena, provider, length), "pid") ? id : -1;
-}
-
 static bool names_a_role(const char *pattern)
 {
     return field_matches(pattern, "entry") || field_matches(pattern, "return") || string_equals(pattern, result_name) ||
            may_name_offsets(pattern);
 }
 
+/* Breakpoints in all the code of a machine would bring it to a halt. */
+static struct error *check_is_bounded(const struct search *search)
+{
+    const struct probe_name *pattern = &search->pattern;
+    bool is_any_module = !pattern->module[strspn(pattern->module, "*")] || string_equals(pattern->module, "a.out");
+    if (process_set_is_all(search->scope.sets.items[0]) && is_any_module &&
+        !pattern->function[strspn(pattern->function, "*")])
+        return error_new("that is every function of every process; name a module or a function, or choose processes "
+                         "with -p, --name or --cgroup");
+    return NULL;
+}
+
 static struct error *match(struct provider_context *context, struct search *search)
 {
-    pid_t id = id_in(context, search->pattern.provider);
-    if (id < 0)
+    if (!scope_is_of(&search->scope, PID_PROVIDER) || !names_a_role(search->pattern.name))
         return NULL;
-    struct matching matching = {.context = context,
-                                .provider = arena_format(context->arena, "pid%d", id),
-                                .names_one_function = field_is_literal(search->pattern.function)};
-    struct error *error = processes_open(context->processes, id, &matching.process);
-    if (error) {
-        error->tag = id ? "D_PROC_GRAB" : "D_PROC_BADPID";
-        return error;
-    }
-    if (!names_a_role(search->pattern.name))
-        return NULL;
-
-    struct modules modules = {0};
-    search_modules(context, matching.process, search->pattern.module, &matching.temporary, &modules);
-    VECTOR_EACH(module, &modules) {
-        matching.module = *module;
+    TRY(check_is_bounded(search));
+    struct matching matching = {context, field_is_literal(search->pattern.function)};
+    struct set_files files = search_modules(search, &matching.temporary);
+    VECTOR_EACH(file, &files) {
+        matching.file = file;
+        matching.module = file->module;
+        matching.provider = scope_provider_name(file->set, PID_PROVIDER, context->arena);
         if (matching.module->image)
             match_in_module(&matching, search);
         else
@@ -346,42 +341,41 @@ static struct mismatch explain_function(struct provider_context *context, struct
                              arena_format(context->arena, "%s has no instruction that returns", symbol->name)};
 }
 
-static const char *advise_on_symbols(struct provider_context *context, const struct modules *modules)
+static const char *advise_on_symbols(struct provider_context *context, const struct set_files *files)
 {
-    VECTOR_EACH(module, modules)
-        if (!(*module)->image)
-            return (*module)->problem;
-    VECTOR_EACH(module, modules)
-        if (((*module)->is_program || modules->count == 1) && elf_symbols_of((*module)->image)->is_stripped)
+    VECTOR_EACH(file, files)
+        if (!file->module->image)
+            return file->module->problem;
+    VECTOR_EACH(file, files)
+        if ((file->module->is_program || files->count == 1) && elf_symbols_of(file->module->image)->is_stripped)
             return arena_format(context->arena,
                                 "%s is stripped, so only the functions that it exports have names; "
                                 "-x unnamed lets wildcards match the rest",
-                                (*module)->name);
+                                file->module->name);
     return "there is no function of that name; it may have been inlined";
 }
 
-static struct mismatch explain_in_process(struct provider_context *context, struct process *process,
-                                          const struct probe_name *pattern)
+static struct mismatch explain_in_files(struct provider_context *context, const struct search *search)
 {
-    struct modules modules = {0};
-    find_modules(process, pattern->module, context->arena, &modules);
-    if (!modules.count)
-        return (struct mismatch){FIELD_MODULE, advise_on_module(context, process, pattern->module)};
+    const struct probe_name *pattern = &search->pattern;
+    struct set_files files = search_modules(search, context->arena);
+    if (!files.count)
+        return (struct mismatch){FIELD_MODULE, advise_on_module(context, search)};
 
     struct spelling spelling = {.written = pattern->function};
-    VECTOR_EACH(module, &modules) {
-        if (!(*module)->image)
+    VECTOR_EACH(file, &files) {
+        if (!file->module->image)
             continue;
-        VECTOR_EACH(symbol, elf_symbols_of((*module)->image)) {
+        VECTOR_EACH(symbol, elf_symbols_of(file->module->image)) {
             if (!is_function(symbol))
                 continue;
-            if (!matching_name(*module, symbol, pattern->function))
-                spelling_consider(&spelling, elf_symbol_demangled((*module)->image, symbol));
+            if (!matching_name(file->module, symbol, pattern->function))
+                spelling_consider(&spelling, elf_symbol_demangled(file->module->image, symbol));
             else if (may_name_offsets(pattern->name) && !field_matches(pattern->name, "entry"))
                 return (struct mismatch){
                     FIELD_NAME, "no instruction starts at that offset; leave the name empty with -l to list them"};
             else if (names_a_role(pattern->name))
-                return explain_function(context, process, *module, symbol);
+                return explain_function(context, file->process, file->module, symbol);
             else if (string_starts_with(pattern->name, "0x") || string_starts_with(pattern->name, "0X"))
                 return (struct mismatch){FIELD_NAME, "write an offset in lower-case hexadecimal, without 0x"};
             else
@@ -390,19 +384,18 @@ static struct mismatch explain_in_process(struct provider_context *context, stru
         }
     }
     return (struct mismatch){FIELD_FUNCTION, spelling.best ? provider_suggest(context, spelling.best)
-                                                           : advise_on_symbols(context, &modules)};
+                                                           : advise_on_symbols(context, &files)};
 }
 
-static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+static bool explain(struct provider_context *context, const struct search *search, struct mismatch *out)
 {
-    if (string_equals(pattern->provider, "pid") || string_equals(pattern->provider, "pid*")) {
-        *out = (struct mismatch){FIELD_PROVIDER, "name one process: pid123, or pid$target with -p or -c"};
-        return true;
-    }
-    struct process *process = processes_find(context->processes, id_in(context, pattern->provider));
-    if (process)
-        *out = explain_in_process(context, process, pattern);
-    return process != NULL;
+    if (string_equals(search->pattern.provider, PID_PROVIDER))
+        *out = (struct mismatch){FIELD_PROVIDER, "name the processes: pid123, pid$target with -p or -c, or pid*"};
+    else if (scope_is_of(&search->scope, PID_PROVIDER) && search->scope.sets.count)
+        *out = explain_in_files(context, search);
+    else
+        return false;
+    return true;
 }
 
 const struct provider pid_provider = {.match = match, .explain = explain};

@@ -3,21 +3,17 @@
 #include "image/code/file_instruction.h"
 #include "image/elf/elf_symbols.h"
 #include "image/elf/usdt_markers.h"
-#include "providers/process/allocator.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
-#include "target/process/processes.h"
 #include "target/symbols/module_debug_info.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* One description in one module. */
 struct matching {
     struct provider_context *context;
     struct search *search;
-    const char *stem; /* the pattern for the provider, if the process id has been taken off it; or NULL */
-    struct process *process;
+    const struct set_file *file;
     const struct module *module;
     struct omissions omissions;
     struct arena temporary;
@@ -93,7 +89,7 @@ static bool make_site(struct matching *matching, const struct marker *marker, st
         return false;
     }
 
-    *out = instruction_site_at(matching->context, matching->process, matching->module, marker->address);
+    *out = instruction_site_at(matching->context, matching->file, marker->address);
     struct instruction_site *site = &out->instruction;
     site->role = INSTRUCTION_MARKER;
     site->semaphore_offset = marker->semaphore ? segment_file_offset(data, marker->semaphore) : 0;
@@ -141,7 +137,7 @@ static const struct probe *probe_for(struct matching *matching, const struct gro
     struct arena *arena = context->arena;
     if (!context->state)
         context->state = ARENA_NEW(arena, struct table);
-    const uintptr_t key[] = {process_id(matching->process), (uintptr_t)group->markers.items[0]};
+    const uintptr_t key[] = {(uintptr_t)matching->file->set, (uintptr_t)group->markers.items[0]};
     void **slot = table_slot(context->state, arena, key, sizeof key);
     if (*slot)
         return *slot;
@@ -168,11 +164,11 @@ static const struct probe *probe_for(struct matching *matching, const struct gro
 static bool name_if_wanted(struct matching *matching, const struct marker *marker, struct probe_name *out)
 {
     const struct probe_name *pattern = &matching->search->pattern;
-    out->provider = arena_format(&matching->temporary, "%s%d", marker->provider, process_id(matching->process));
+    out->provider = scope_provider_name(matching->file->set, marker->provider, &matching->temporary);
     out->module = matching->module->name;
     out->name = with_dashes(marker->name, &matching->temporary);
-    if (!field_matches(pattern->name, out->name) || !(matching->stem ? field_matches(matching->stem, marker->provider)
-                                                                     : field_matches(pattern->provider, out->provider)))
+    if (!field_matches(pattern->name, out->name) ||
+        !scope_matches_markers(&matching->search->scope, matching->file->set, marker->provider))
         return false;
     module_symbols(matching->module, matching->context->warner);
     out->function = function_name(elf_symbol_at(matching->module->image, marker->address), &matching->temporary);
@@ -204,59 +200,38 @@ static void match_in_module(struct matching *matching)
     }
 }
 
-static void match_in_process(struct provider_context *context, struct search *search, struct process *process,
-                             const char *stem)
+static bool is_for_functions(const struct scope *scope)
 {
-    struct matching matching = {context, search, stem, process};
-    struct modules modules = {0};
-    search_modules(context, process, search->pattern.module, &matching.temporary, &modules);
-    VECTOR_EACH(module, &modules) {
-        matching.module = *module;
+    return (scope_is_of(scope, PID_PROVIDER) && string_starts_with(scope->pattern, PID_PROVIDER)) ||
+           scope_is_of(scope, ALLOCATOR_PROVIDER);
+}
+
+static struct error *match(struct provider_context *context, struct search *search)
+{
+    if (!search->files.count || is_for_functions(&search->scope))
+        return NULL;
+    struct matching matching = {context, search};
+    struct set_files files = search_modules(search, &matching.temporary);
+    VECTOR_EACH(file, &files) {
+        matching.file = file;
+        matching.module = file->module;
         if (matching.module->image)
             match_in_module(&matching);
     }
+    pid_t root = search->files.items->set->root;
     omissions_report(&matching.omissions, context,
-                     arena_format(&matching.temporary, "static probes of process %d", process_id(process)));
+                     arena_format(&matching.temporary, root ? "static probes of process %d" : "static probes", root));
     arena_free(&matching.temporary);
-}
-
-/* The provider's name without its process id; or NULL if it has none, or is the pid provider's. */
-static const char *stem_of(struct provider_context *context, const char *provider, pid_t *id)
-{
-    size_t length = split_provider_name(context->processes, provider, id);
-    const char *stem = *id >= 0 && length ? arena_copy(context->arena, provider, length) : NULL;
-    return stem && !string_equals(stem, "pid") ? stem : NULL;
-}
-
-/* A provider with no process id in it is looked for in the run's own processes. */
-static struct error *match(struct provider_context *context, struct search *search)
-{
-    pid_t id = -1;
-    const char *stem = stem_of(context, search->pattern.provider, &id);
-    struct process *process = NULL;
-    if (!stem) {
-        if (!field_is_literal(search->pattern.provider))
-            for (size_t index = 0; (process = processes_at(context->processes, index)); index++)
-                match_in_process(context, search, process, NULL);
-        return NULL;
-    }
-    struct error *error = processes_open(context->processes, id, &process);
-    if (!error)
-        match_in_process(context, search, process, stem);
-    else if (error->number != ESRCH &&
-             error->number != ENOEXEC) /* a name such as nfsv3 does not mean the kernel thread 3 */
-        return error;
-    error_free(error);
     return NULL;
 }
 
-/* Whether a process has the provider. If not, `spelling` is offered those that it has. */
-static bool has_provider(struct process *process, struct spelling *spelling)
+/* Whether a file has the provider. If not, `spelling` is offered those that they have. */
+static bool has_provider(const struct set_files *files, struct spelling *spelling)
 {
-    VECTOR_EACH(module, space_modules(process_space(process))) {
-        if (!(*module)->image)
+    VECTOR_EACH(file, files) {
+        if (!file->module->image)
             continue;
-        VECTOR_EACH(marker, markers_of((*module)->image)) {
+        VECTOR_EACH(marker, markers_of(file->module->image)) {
             if (field_matches(spelling->written, marker->provider))
                 return true;
             spelling_consider(spelling, marker->provider);
@@ -265,29 +240,29 @@ static bool has_provider(struct process *process, struct spelling *spelling)
     return false;
 }
 
-static const char *advise_on_provider(struct provider_context *context, const char *provider)
+static const char *advise_on_provider(struct provider_context *context, const struct search *search)
 {
-    pid_t id = -1;
-    const char *stem = stem_of(context, provider, &id);
-    struct process *process = stem ? processes_find(context->processes, id) : processes_at(context->processes, 0);
-    if (!process)
-        return stem ? arena_format(context->arena, "there is no such provider, and no program has the pid %d", id)
-                    : NULL;
-    struct spelling spelling = {.written = stem ? stem : provider};
-    bool is_present = has_provider(process, &spelling);
-    if (!stem && is_present && field_is_literal(provider))
-        return arena_format(context->arena, "name the process too: %s$target", provider);
-    if (!stem || is_present || field_matches(stem, "pid") || string_equals(stem, ALLOCATOR_PROVIDER))
+    const struct scope *scope = &search->scope;
+    struct spelling spelling = {.written = scope->pattern};
+    bool is_present = has_provider(&search->files, &spelling);
+    if (!scope->has_id)
+        return is_present && field_is_literal(scope->pattern)
+                   ? arena_format(context->arena, "name the process too: %s$target", scope->pattern)
+                   : NULL;
+    if (is_present || scope_is_of(scope, PID_PROVIDER) || scope_is_of(scope, ALLOCATOR_PROVIDER))
         return NULL;
-    spelling_consider(&spelling, "pid");
+    const char *id = search->pattern.provider + strlen(scope->pattern);
+    if (!scope->sets.count)
+        return arena_format(context->arena, "there is no such provider, and no program has the pid %s", id);
+    spelling_consider(&spelling, PID_PROVIDER);
     if (spelling.best)
-        return provider_suggest(context, arena_format(context->arena, "%s%d", spelling.best, id));
-    return arena_format(context->arena, "process %d has no static probes of a provider %s", id, stem);
+        return provider_suggest(context, arena_format(context->arena, "%s%s", spelling.best, id));
+    return arena_format(context->arena, "process %s has no static probes of a provider %s", id, scope->pattern);
 }
 
-static bool explain(struct provider_context *context, const struct probe_name *pattern, struct mismatch *out)
+static bool explain(struct provider_context *context, const struct search *search, struct mismatch *out)
 {
-    *out = (struct mismatch){FIELD_PROVIDER, advise_on_provider(context, pattern->provider)};
+    *out = (struct mismatch){FIELD_PROVIDER, advise_on_provider(context, search)};
     return out->advice != NULL;
 }
 

@@ -86,9 +86,22 @@ void processes_retire(struct processes *processes, struct process *process)
     struct process **oldest = processes->items;
     while (!process_is_retired(*oldest))
         oldest++;
-    destroy_member(*oldest);
-    memmove(oldest, oldest + 1, (processes->items + --processes->count - oldest) * sizeof(void *));
+    processes_close(processes, *oldest);
     processes->retired_count--;
+}
+
+void processes_close(struct processes *processes, struct process *process)
+{
+    struct process **place = processes->items;
+    while (*place != process)
+        place++;
+    destroy_member(process);
+    memmove(place, place + 1, (processes->items + --processes->count - place) * sizeof(void *));
+}
+
+struct elf_pool *processes_pool(struct processes *processes)
+{
+    return &processes->pool;
 }
 
 struct process *processes_at(const struct processes *processes, size_t index)

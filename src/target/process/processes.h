@@ -29,6 +29,12 @@ MUST_CHECK struct error *processes_adopt(struct processes *processes, pid_t id, 
 /* For such a child that has ended. The latest of them stay members, for the sake of their names; the rest are freed. */
 void processes_retire(struct processes *processes, struct process *process);
 
+/* Frees a member that was only opened, and to which nothing refers any more. */
+void processes_close(struct processes *processes, struct process *process);
+
+/* In which the members' files are. */
+struct elf_pool *processes_pool(struct processes *processes);
+
 /* The members in the order in which they joined, and then NULL. */
 struct process *processes_at(const struct processes *processes, size_t index);
 /* The member with this id, or NULL. */

@@ -154,16 +154,29 @@ uint64_t procfs_auxiliary_value(int directory, uint64_t type)
 }
 
 /* Fields are counted from the end of the command's name, which may itself hold anything. */
-enum stat_field { STAT_FLAGS = 7, STAT_CHILDRENS_FAULTS = 9, STAT_START_TIME = 20 };
+enum stat_field { STAT_PARENT = 2, STAT_FLAGS = 7, STAT_CHILDRENS_FAULTS = 9, STAT_START_TIME = 20 };
+
+static uint64_t field_of_stat(const struct text *text, enum stat_field wanted)
+{
+    const char *field = strrchr(text_string(text), ')');
+    for (unsigned count = 0; field && count < wanted; count++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
 
 static uint64_t read_stat(int directory, enum stat_field wanted)
 {
     SCOPED(text_free) struct text text = {0};
     error_free(procfs_read(directory, "stat", &text));
-    const char *field = strrchr(text_string(&text), ')');
-    for (unsigned count = 0; field && count < wanted; count++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : 0;
+    return field_of_stat(&text, wanted);
+}
+
+pid_t procfs_parent_of_program(int directory)
+{
+    SCOPED(text_free) struct text text = {0};
+    error_free(procfs_read(directory, "stat", &text));
+    bool is_program = text.length && !(field_of_stat(&text, STAT_FLAGS) & FLAG_KERNEL_THREAD);
+    return is_program ? (pid_t)field_of_stat(&text, STAT_PARENT) : -1;
 }
 
 /* A thread has an id in each PID namespace from that of /proc to its own. Gives the last, and counts them. */

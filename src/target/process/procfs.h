@@ -41,6 +41,9 @@ uint64_t procfs_auxiliary_value(int directory, uint64_t type);
 /* When the process was started, in clock ticks since the boot; or 0. */
 uint64_t procfs_start_time(int directory);
 
+/* The id of its parent, which is 0 if that is outside our PID namespace. -1 for a kernel thread, or if it has gone. */
+pid_t procfs_parent_of_program(int directory);
+
 /* Whether it has a child, or has waited for one. */
 bool procfs_has_had_children(int directory);
 

@@ -77,6 +77,11 @@ struct error *region_open(const struct region *region, int directory, const stru
     return error_system(errno, "cannot open %s", region->path);
 }
 
+bool region_is_code_of_file(const struct region *region)
+{
+    return region->executable && region->inode && !string_starts_with(region->path, "/memfd:");
+}
+
 static int compare_regions(const void *first, const void *second)
 {
     return compare_numbers(((const struct region *)first)->start, ((const struct region *)second)->start);

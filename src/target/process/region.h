@@ -32,6 +32,9 @@ MUST_CHECK struct error *regions_read(int directory, bool in_detail, struct aren
 MUST_CHECK struct error *region_open(const struct region *region, int directory, const struct target_fs *target_fs,
                                      int *out);
 
+/* Whether it is code that may be a module's. That of memory files is left out, since each process may have its own. */
+bool region_is_code_of_file(const struct region *region);
+
 /* By rising address. */
 void regions_sort(struct regions *regions);
 

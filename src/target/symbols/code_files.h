@@ -2,6 +2,7 @@
  * names outlast its processes and its own deletion. Only those that were used last are kept. */
 #pragma once
 
+#include "base/clock.h"
 #include "image/elf/elf_image.h"
 #include "target/space.h"
 #include "target/symbols/observed_process.h"
@@ -64,8 +65,3 @@ struct elf_image *code_file_read(struct code_file *file);
 bool code_file_has_changed(const struct code_file *file);
 /* Finds the file's own address for an offset that a probe gave. */
 bool code_file_address(const struct code_file *file, uint64_t offset, uint64_t *out);
-
-static inline uint64_t nanoseconds_of(struct timespec time)
-{
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
-}

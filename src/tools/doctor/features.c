@@ -22,7 +22,7 @@ static struct error *ask_for_multi_kprobes(void)
 {
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED(host_close) struct host host;
-    host_open(&host, &arena, (struct warner){0});
+    host_open(&host, &arena, &(struct options){0}, (struct warner){0});
     const struct kernel_offsets offsets = host_offsets(&host);
     return kernel_engine_has_multi_kprobes(&offsets)
                ? NULL

@@ -17,6 +17,7 @@ struct kernel_registers {
  * the mark, see struct engine_setup. */
 enum {
     KERNEL_REGISTERS_CALL_NUMBER = offsetof(struct kernel_registers, orig_rax),
+    KERNEL_REGISTERS_PC = offsetof(struct kernel_registers, rip),
     KERNEL_REGISTERS_SP = offsetof(struct kernel_registers, rsp),
     KERNEL_REGISTERS_GOROUTINE = offsetof(struct kernel_registers, r14),
     KERNEL_REGISTERS_CALL_MARK = offsetof(struct kernel_registers, r15),

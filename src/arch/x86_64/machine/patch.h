@@ -10,6 +10,11 @@ enum { JUMP_SIZE = 5, SHORT_JUMP_SIZE = 2, BREAKPOINT_BYTE = 0xcc };
 enum { SHORT_REACH = 160 }; /* more than a short branch has, with its own length and a window's */
 #define JUMP_REACH (UINT64_C(2040) << 20)
 
+/* Room for a jump, which does nothing. It is two instructions, since the kernel turns a uprobe on one nop of that size
+ * into a call, which would overwrite the red zone. */
+#define EMPTY_HOOK "\x90\x0f\x1f\x40\x00"
+enum { HOOK_SECOND_INSTRUCTION = 1 };
+
 /* Whether the bytes, which lie at `address`, are a short jump to `target`. */
 static inline bool is_short_jump_to(const uint8_t bytes[SHORT_JUMP_SIZE], uint64_t address, uint64_t target)
 {

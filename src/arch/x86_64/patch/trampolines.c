@@ -6,6 +6,7 @@
  *            nop  [distance]           from back to the site                               | that is a site
  *            nop  [counter]            if it has one                                       |
  *            lea  rsp, [rsp + 128]                                                        /
+ *     hook:  nop; nop                  see engine/patched/journal.h
  *            the instruction, adjusted for its new place
  *            ...
  *            jmp  the instruction after the window, or its copy */
@@ -37,6 +38,7 @@ struct emitter {
     struct {
         VECTOR_OF(struct link);
     } links;
+    struct trampolines made;
 };
 
 static bool is_endbr(const struct code_map *map, uint64_t address)
@@ -76,12 +78,23 @@ bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct
     return true;
 }
 
+size_t trampolines_count_hooks(const struct module_plan *plan)
+{
+    size_t count = 0;
+    VECTOR_EACH(window, &plan->windows)
+        for (uint64_t address = window->start; address < larger(window->end, window->start + 1); address++)
+            count += address == window->start || code_map_marks(&plan->map, address) & CODE_STARTS;
+    return count;
+}
+
+/* A hook may need padding, once in a page. */
 uint64_t trampolines_size(const struct module_plan *plan)
 {
-    uint64_t size = WAYS_IN * sizeof(uint64_t) + plan->firing_count * FIRING_SIZE;
+    uint64_t size =
+        WAYS_IN * sizeof(uint64_t) + plan->firing_count * FIRING_SIZE + trampolines_count_hooks(plan) * JUMP_SIZE;
     VECTOR_EACH(window, &plan->windows)
         size += 3 * (window->end - window->start) + LONGEST_GROWTH + JUMP_SIZE;
-    return size;
+    return size + (size / PAGE_BYTES + 2) * JUMP_SIZE;
 }
 
 static void put(struct emitter *emitter, const char *opcode, uint32_t operand)
@@ -147,8 +160,14 @@ static void put_copy(struct emitter *emitter, const struct x86_instruction *inst
     }
 }
 
-/* Starts the copy of the instruction at `address`, with its firings. */
-static void begin_copy(struct emitter *emitter, const struct window *window, uint64_t address,
+static void add_counterpart(struct emitter *emitter, uint64_t original, struct counterparts *counterparts)
+{
+    VECTOR_PUSH(emitter->arena, counterparts,
+                (struct counterpart){original, emitter->plan->area + emitter->code->length});
+}
+
+/* Starts the copy of the instruction at `address`, with its firings and its hook. */
+static void begin_copy(struct emitter *emitter, const struct window *window, uint64_t address, uint32_t length,
                        struct counterparts *counterparts)
 {
     const struct module_plan *plan = emitter->plan;
@@ -156,36 +175,82 @@ static void begin_copy(struct emitter *emitter, const struct window *window, uin
     *table_slot(&emitter->copies, emitter->arena, &address, sizeof address) =
         arena_copy(emitter->arena, &offset, sizeof offset);
     if (address != window->start || !window->is_entered)
-        VECTOR_PUSH(emitter->arena, counterparts,
-                    (struct counterpart){plan->module->bias + address, plan->area + offset});
+        add_counterpart(emitter, plan->module->bias + address, counterparts);
+    if (window->hook) {
+        add_counterpart(emitter, window->hook->place + HOOK_SECOND_INSTRUCTION, counterparts);
+        add_counterpart(emitter, window->hook->place + JUMP_SIZE, counterparts);
+    }
     const struct firings *firings = table_find(&plan->sites, &address, sizeof address);
     for (size_t index = 0; firings && index < firings->count; index++)
         put_firing(emitter, firings->items[index]);
+    while ((plan->area + emitter->code->length) % PAGE_BYTES > PAGE_BYTES - JUMP_SIZE)
+        text_add(emitter->code, "\x90");
+    VECTOR_PUSH(emitter->arena, &emitter->made.hooks,
+                (struct journal_hook){(int32_t)(plan->module->bias + address - plan->area), offset,
+                                      emitter->code->length, length});
+    text_append(emitter->code, EMPTY_HOOK, JUMP_SIZE);
 }
 
 static void put_window(struct emitter *emitter, const struct window *window, struct counterparts *counterparts)
 {
     const struct module_plan *plan = emitter->plan;
     if (window->start == window->end) {
-        begin_copy(emitter, window, window->start, counterparts);
+        begin_copy(emitter, window, window->start, 0, counterparts);
         put(emitter, "\xe9", plan->module->bias + window->start - (plan->area + emitter->code->length + JUMP_SIZE));
         return;
     }
     struct x86_instruction instruction = {0};
+    size_t start = 0;
     for (uint64_t address = window->start; address < window->end && code_map_decode(&plan->map, address, &instruction);
          address += instruction.decoded.length) {
-        begin_copy(emitter, window, address, counterparts);
+        begin_copy(emitter, window, address, instruction.decoded.length, counterparts);
+        start = emitter->code->length;
         put_copy(emitter, &instruction);
     }
-    if (instruction_falls_through(&instruction) && instruction.decoded.mnemonic != ZYDIS_MNEMONIC_CALL)
-        put_link(emitter, "\xe9", window->end);
+    if (!instruction_falls_through(&instruction) || instruction.decoded.mnemonic == ZYDIS_MNEMONIC_CALL)
+        return;
+    /* The other run's copy is as long as this one. */
+    if (window->hook)
+        add_counterpart(emitter, window->hook->place + JUMP_SIZE + (emitter->code->length - start), counterparts);
+    put_link(emitter, "\xe9", window->end);
 }
 
-/* Where the instruction at `address` runs once the patches are in. */
-static uint64_t place_of(const struct emitter *emitter, uint64_t address)
+/* Where the instruction at `address` runs, as far as this run's patches go. */
+static uint64_t own_place_of(const struct emitter *emitter, uint64_t address)
 {
     const size_t *offset = table_find(&emitter->copies, &address, sizeof address);
     return offset ? emitter->plan->area + *offset : emitter->plan->module->bias + address;
+}
+
+static void fill_links(struct emitter *emitter)
+{
+    const struct module_plan *plan = emitter->plan;
+    VECTOR_EACH(link, &emitter->links) {
+        const struct hook *hook = hooks_at(&plan->map.hooks, link->target);
+        uint32_t distance = (hook ? hook->copy : own_place_of(emitter, link->target)) - (plan->area + link->end);
+        memcpy(emitter->code->bytes + link->end - sizeof distance, &distance, sizeof distance);
+        emitter->made.rest_on_others |= hook != NULL;
+    }
+}
+
+static void add_patches(struct emitter *emitter, const struct window *window)
+{
+    const struct module_plan *plan = emitter->plan;
+    uint64_t address = window->island ? window->island : window->start;
+    struct patch patch = {window->hook ? window->hook->place : plan->module->bias + address, JUMP_SIZE,
+                          .patched = {0xe9}};
+    uint32_t distance = own_place_of(emitter, window->start) - (patch.address + JUMP_SIZE);
+    memcpy(patch.original, window->hook ? (const uint8_t *)EMPTY_HOOK : plan->map.bytes + (address - plan->map.start),
+           JUMP_SIZE);
+    memcpy(patch.patched + 1, &distance, sizeof distance);
+    VECTOR_PUSH(emitter->arena, &emitter->made.patches, patch);
+    emitter->made.rest_on_others |= window->hook != NULL;
+    if (!window->island)
+        return;
+    patch = (struct patch){plan->module->bias + window->start, SHORT_JUMP_SIZE,
+                           .patched = {0xeb, window->island - window->start - SHORT_JUMP_SIZE}};
+    memcpy(patch.original, plan->map.bytes + (window->start - plan->map.start), SHORT_JUMP_SIZE);
+    VECTOR_PUSH(emitter->arena, &emitter->made.patches, patch);
 }
 
 /* A new thread runs a little of the C library before it registers for restartable sequences, and looks as if it had. */
@@ -197,8 +262,8 @@ static bool registers_sequences(const struct module *module)
     return false;
 }
 
-void trampolines_emit(const struct module_plan *plan, uint64_t support, struct arena *arena, struct text *code,
-                      struct counterparts *counterparts, struct patches *patches)
+struct trampolines trampolines_emit(const struct module_plan *plan, uint64_t support, struct arena *arena,
+                                    struct text *code, struct counterparts *counterparts)
 {
     struct emitter emitter = {.plan = plan, .arena = arena, .code = code};
     bool is_early = registers_sequences(plan->module);
@@ -210,24 +275,9 @@ void trampolines_emit(const struct module_plan *plan, uint64_t support, struct a
     text_append(code, ways_in, sizeof ways_in);
     VECTOR_EACH(window, &plan->windows)
         put_window(&emitter, window, counterparts);
-    VECTOR_EACH(link, &emitter.links) {
-        uint32_t distance = place_of(&emitter, link->target) - (plan->area + link->end);
-        memcpy(code->bytes + link->end - sizeof distance, &distance, sizeof distance);
-    }
-    VECTOR_EACH(window, &plan->windows) {
-        if (!window->is_entered)
-            continue;
-        uint64_t address = window->island ? window->island : window->start;
-        struct patch patch = {plan->module->bias + address, JUMP_SIZE, .patched = {0xe9}};
-        uint32_t distance = place_of(&emitter, window->start) - (patch.address + JUMP_SIZE);
-        memcpy(patch.original, plan->map.bytes + (address - plan->map.start), JUMP_SIZE);
-        memcpy(patch.patched + 1, &distance, sizeof distance);
-        VECTOR_PUSH(arena, patches, patch);
-        if (!window->island)
-            continue;
-        patch = (struct patch){plan->module->bias + window->start, SHORT_JUMP_SIZE,
-                               .patched = {0xeb, window->island - window->start - SHORT_JUMP_SIZE}};
-        memcpy(patch.original, plan->map.bytes + (window->start - plan->map.start), SHORT_JUMP_SIZE);
-        VECTOR_PUSH(arena, patches, patch);
-    }
+    fill_links(&emitter);
+    VECTOR_EACH(window, &plan->windows)
+        if (window->is_entered)
+            add_patches(&emitter, window);
+    return emitter.made;
 }

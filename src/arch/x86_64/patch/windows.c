@@ -101,6 +101,29 @@ static void set_marks(struct code_map *map, const struct window *window, unsigne
         mark_range(map, window->island, window->island + JUMP_SIZE, set, cleared);
 }
 
+static void give_back(struct code_map *map, const struct window *window)
+{
+    if (window->hook)
+        code_map_mark(map, window->start, CODE_PENDING);
+    else
+        set_marks(map, window, 0, CODE_TAKEN);
+}
+
+/* All that leads to the instruction comes to its hook already. */
+static bool take_hook(struct code_map *map, uint64_t address, bool stays, struct arena *arena, struct windows *windows)
+{
+    const struct hook *hook = hooks_at(&map->hooks, address);
+    struct x86_instruction instruction;
+    if (!hook || hook->is_taken || !(code_map_marks(map, address) & CODE_PENDING) ||
+        !code_map_decode(map, address, &instruction) ||
+        (stays ? hook->length : hook->length != instruction.decoded.length || !can_move(map, &instruction)))
+        return false;
+    mark_range(map, address, address + 1, 0, CODE_PENDING);
+    VECTOR_PUSH(arena, windows,
+                (struct window){address, address + hook->length, address + hook->length, 0, true, hook});
+    return true;
+}
+
 static uint64_t previous_instruction(const struct code_map *map, uint64_t address)
 {
     for (uint64_t back = 1; back <= X86_LONGEST; back++)
@@ -146,7 +169,7 @@ static bool try_window(struct planner *planner, struct window window, unsigned d
     }
     set_marks(planner->map, &window, 0, CODE_TAKEN | CODE_PENDING);
     while (windows->count > before)
-        set_marks(planner->map, &windows->items[--windows->count], 0, CODE_TAKEN);
+        give_back(planner->map, &windows->items[--windows->count]);
     return false;
 }
 
@@ -169,7 +192,8 @@ static bool capture(struct planner *planner, uint64_t address, unsigned depth)
 {
     const struct code_map *map = planner->map;
     if (code_map_marks(map, address) & CODE_TAKEN)
-        return !(code_map_marks(map, address) & CODE_PENDING);
+        return !(code_map_marks(map, address) & CODE_PENDING) ||
+               take_hook(planner->map, address, false, planner->arena, planner->windows);
     for (uint64_t start = address; start && address - start < JUMP_SIZE + X86_LONGEST;
          start = previous_instruction(map, start)) {
         struct window window;
@@ -199,7 +223,7 @@ bool windows_intercept(struct code_map *map, uint64_t address, bool uses_islands
 {
     unsigned marks = code_map_marks(map, address);
     if (!(marks & CODE_STARTS) || marks & (CODE_PINNED | CODE_TAKEN | CODE_STAYS))
-        return false;
+        return take_hook(map, address, true, arena, windows);
     for (unsigned depth = 1; depth <= DEPTH_LIMIT + 1; depth++)
         if (try_window(&(struct planner){map, arena, windows, uses_islands, 0},
                        (struct window){address, address, address}, depth))

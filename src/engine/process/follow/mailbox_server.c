@@ -3,13 +3,12 @@
 #include "engine/process/detach.h"
 #include "engine/process/follow/inherited_firings.h"
 #include "engine/process/follow/mailbox.h"
-#include "engine/process/follow/update.h"
+#include "engine/process/follow/new_programs.h"
 #include "engine/process/gate.h"
 #include "engine/process/patch/install.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
 #include "engine/process/storage/stuck_firings.h"
-#include "target/process/exec.h"
 #include "target/process/known_filters.h"
 #include "target/process/processes.h"
 
@@ -42,6 +41,10 @@ static void inherit(struct tracee *child, const struct tracee *parent)
     child->watched = parent->watched;
     child->limits = parent->limits;
     child->own_size = parent->own_size;
+    child->sequence_offset = parent->sequence_offset;
+    VECTOR_EACH(set, &parent->sets)
+        if (!process_set_is_single(*set))
+            VECTOR_PUSH(&child->arena, &child->sets, *set);
     child->is_unwatchable = parent->is_unwatchable;
     known_filters_inherit(process_known_filters(child->process), process_known_filters(parent->process));
     VECTOR_EACH(area, &parent->areas) {
@@ -56,11 +59,10 @@ static struct error *adopt(const struct update *update, pid_t id, const struct t
 {
     struct process_engine *engine = update->engine;
     struct process *process = NULL;
-    TRY(processes_adopt(engine->setup.processes, id, &process));
-    *out = tracee_create(&engine->tracees, process, parent->origin);
-    (*out)->awaits = true;
+    TRY(processes_adopt(engine->setup.sets->processes, id, &process));
+    *out = tracee_create(&engine->tracees, process);
+    (*out)->is_adopted = true;
     inherit(*out, parent);
-    TRY(uninstall_lock(process, &(*out)->lock));
     (*out)->state = TRACEE_NEWBORN;
     return process_open_memory(process, &(*out)->memory);
 }
@@ -97,23 +99,6 @@ static struct error *identify(const struct update *update, pid_t thread, uint64_
     return engine->follows && parent ? adopt(update, id, parent, out) : error_new("its parent has gone");
 }
 
-static struct error *follow_exec(const struct update *update, struct tracee *tracee, struct rt_call *shared,
-                                 const struct rt_call *call)
-{
-    struct process *process = tracee->process;
-    if (geteuid() != 0 && exec_is_privileged(process, call->number, call->address)) {
-        tracee_abandon(tracee);
-        return error_new("its new program is set-user-id, or raises privileges in another way");
-    }
-    TRY(exec_intercept((pid_t)call->thread));
-    mailbox_answer(shared, call, 0);
-    if (!exec_await(process, (pid_t)call->thread))
-        return NULL;
-    update_forget_program(update->engine, tracee);
-    struct error *error = update_program(update, tracee);
-    return error_first(error, process_release(process));
-}
-
 /* A child of vfork() has limits of its own, but is about to exec. */
 static void serve_request(const struct update *update, struct tracee *tracee, struct rt_call *shared,
                           const struct rt_call *call)
@@ -121,6 +106,12 @@ static void serve_request(const struct update *update, struct tracee *tracee, st
     struct process_engine *engine = update->engine;
     if (call->reason == RT_REQUEST_FILTER) {
         mailbox_answer(shared, call, gate_judge_filter(tracee, call->address));
+        return;
+    }
+    if (call->reason == RT_REQUEST_USER) {
+        if (tracee->state == TRACEE_INSTALLED || tracee->state == TRACEE_LOADING)
+            update_user(engine, tracee, 1);
+        mailbox_answer(shared, call, 0);
         return;
     }
     if (call->reason == RT_REQUEST_TIDYING) {
@@ -137,18 +128,22 @@ static void serve_request(const struct update *update, struct tracee *tracee, st
     update_give_way(update, tracee, error);
 }
 
-static struct error *follow_child(const struct update *update, struct tracee *tracee)
+/* A child of the bare system call still has its parent's id in its control block, and must be examined. */
+static struct error *follow_child(const struct update *update, struct tracee *tracee, const struct rt_call *call)
 {
+    const struct late_matcher *matcher = update->engine->setup.matcher;
     bool is_cut_off = false;
+    if (call->reason != RT_WATCH_NEWBORN)
+        return NULL;
     struct error *error = inherited_firings_end(update->engine, tracee->process, &tracee->addresses, &is_cut_off);
     if (is_cut_off) {
         tracee_abandon(tracee);
         return error_first(error, error_new("it was forked while a signal handler had interrupted a probe"));
     }
     TRY(error);
-    update->matcher->settle(update->matcher->context, tracee->process);
-    return gate_awaits_examination(tracee) ? update_modules(update, tracee, NULL)
-                                           : install(update->engine, tracee, true);
+    matcher->settle(matcher->context, tracee->process);
+    bool knows_its_id = !call->number || call->number == process_id(tracee->process);
+    return knows_its_id && gate_open_for_child(update->engine, tracee) ? NULL : update_modules(update, tracee, NULL);
 }
 
 /* A child that is not followed calls only if it has inherited firings. */
@@ -176,8 +171,9 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
         error_free(release_child(update->engine, call));
         return NULL;
     }
-    if (is_birth && tracee_find(&update->engine->tracees, thread))
-        return NULL;
+    tracee = is_birth ? tracee_find(&update->engine->tracees, thread) : NULL;
+    if (tracee)
+        return tracee->state == TRACEE_NEWBORN ? follow_child(update, tracee, call) : NULL;
     struct error *unknown = identify(update, thread, call->gate, &tracee, &is_new);
     if (unknown && is_request && !update->engine->follows) {
         error_free(unknown);
@@ -193,15 +189,17 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
     }
     if (call->reason >= RT_WATCH_EXECVE && update->engine->follows) {
         freeze_defer_suspension(tracee->process, 1);
-        struct error *error = follow_exec(update, tracee, shared, call);
+        struct error *error = new_programs_follow(update, tracee, shared, call);
         /* Ctrl-Z may take effect now, so the new program must wait only as long as it would for an idle tracer. */
         __atomic_store_n(&update->engine->mailbox->attendance, RT_ATTENDED, __ATOMIC_SEQ_CST);
         freeze_defer_suspension(tracee->process, -1);
         return error;
     }
     if (is_new && is_birth)
-        return follow_child(update, tracee);
+        return follow_child(update, tracee, call);
     bool has_news = call->reason == RT_WATCH_LOADER && tracee_has_our_code(tracee);
+    if (has_news && tracee->state == TRACEE_LOADING)
+        new_programs_await_others(tracee);
     return has_news && !update_must_wait_for_loader(tracee) ? update_modules(update, tracee, NULL) : NULL;
 }
 
@@ -223,9 +221,9 @@ static pid_t find_caller(pid_t thread)
     return youngest;
 }
 
-void mailbox_serve(struct process_engine *engine, const struct late_matcher *matcher)
+void mailbox_serve(struct process_engine *engine)
 {
-    const struct update update = {engine, matcher, .is_awaited = true};
+    const struct update update = {engine, .is_awaited = true};
     struct rt_mailbox *mailbox = engine->mailbox;
     eventfd_read(engine->engine.calls, &(eventfd_t){0});
     for (struct rt_call *shared = mailbox->calls; shared < mailbox->calls + RT_CALLS; shared++) {

@@ -5,4 +5,4 @@
 
 #include "engine/process/state.h"
 
-void mailbox_serve(struct process_engine *engine, const struct late_matcher *matcher);
+void mailbox_serve(struct process_engine *engine);

@@ -3,4 +3,4 @@
 
 #include "engine/process/state.h"
 
-void missed_loads_review(struct process_engine *engine, const struct late_matcher *matcher);
+void missed_loads_review(struct process_engine *engine);

@@ -6,14 +6,15 @@
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/uninstall.h"
 #include "engine/process/preflight.h"
-#include "engine/process/storage/shared_memory.h"
 #include "engine/process/storage/stuck_firings.h"
+#include "engine/process/users.h"
 #include "image/elf/elf_symbols.h"
 #include "target/process/live_space.h"
 #include "target/process/processes.h"
 
 #include <errno.h>
 #include <link.h>
+#include <poll.h>
 #include <string.h>
 
 void update_tell_failure(const struct update *update, pid_t id, struct error *error)
@@ -32,13 +33,25 @@ void update_give_way(const struct update *update, struct tracee *tracee, struct 
 {
     const struct engine_setup *setup = &update->engine->setup;
     if (error && setup->is_forced) {
-        warn_user(&update->matcher->warner, "%s", error->message);
+        warn_user(&update->engine->setup.matcher->warner, "%s", error->message);
     } else if (error) {
         warn_user(&setup->warner, "%s, so it is traced no further; -x engine=kernel takes none of its memory",
                   error->message);
         detach_process(update->engine, tracee);
     }
     error_free(error);
+}
+
+bool update_user(struct process_engine *engine, struct tracee *tracee, size_t waiting)
+{
+    struct process_engine *settled = engine;
+    struct error *error = users_settle(&settled, tracee, waiting);
+    if (!error)
+        return settled == engine;
+    update_tell_failure(&(struct update){engine}, process_id(tracee->process),
+                        error_advise(error, "the kernel engine can, with -x engine=kernel"));
+    detach_process(engine, tracee);
+    return false;
 }
 
 static bool is_examined(const struct tracee *tracee, const struct module *module)
@@ -97,8 +110,10 @@ static struct error *carry_out(const struct update *update, struct tracee *trace
     if (error && !is_new) {
         tracee->is_unwatchable = true;
     } else if (error) {
-        error_free(uninstall(tracee->process, &(struct remains){0}));
-        tracee->state = uninstall_is_needed(tracee->process) ? TRACEE_INSTALLED : TRACEE_UNPATCHED;
+        struct remains remains = {0};
+        struct error *failure = uninstall(tracee->process, tracee_runtime(tracee), &remains);
+        tracee->state = failure || remains.size ? TRACEE_INSTALLED : TRACEE_UNPATCHED;
+        error_free(failure);
         tracee->addresses = (struct addresses){0};
     }
     announce_stop(update, NULL);
@@ -108,16 +123,16 @@ static struct error *carry_out(const struct update *update, struct tracee *trace
 static struct error *plan_module(const struct update *update, struct tracee *tracee, const struct module *module)
 {
     struct patch_plan *patch_plan = &tracee->patch_plan;
-    struct probed_instructions instructions = {0};
     VECTOR_PUSH(&tracee->arena, &tracee->areas, (struct trampoline_area){module});
-    update->matcher->match(update->matcher->context, tracee->process, tracee->origin, module, &patch_plan->arena,
-                           &instructions);
-    patch_plan_expect(patch_plan, &instructions);
-    preflight_tell_unwatchable(tracee, preflight_watches(update->engine, tracee, module), &update->matcher->warner);
+    struct probed_instructions instructions = preflight_instructions(update->engine, tracee, module);
+    patch_plan_expect(patch_plan, module, &instructions);
+    preflight_tell_unwatchable(tracee, preflight_watches(update->engine, tracee, module),
+                               &update->engine->setup.matcher->warner);
     if (instructions.count)
         TRY(preflight_check_patchable(tracee, module));
-    TRY(shared_memory_publish(update->engine, &instructions));
-    return patch_plan_add_probes(patch_plan, &instructions);
+    VECTOR_EACH(engine, update->engine->group)
+        TRY(layout_publish(&(*engine)->engine.layout, (*engine)->setup.plan, (*engine)->engine.memory, &instructions));
+    return patch_plan_add_probes(patch_plan, module, &instructions);
 }
 
 /* With `only`, the other modules are left for later. */
@@ -131,9 +146,9 @@ static struct error *add_modules(const struct update *update, struct tracee *tra
     VECTOR_EACH(module, &modules)
         update_tell_failure(update, process_id(tracee->process), plan_module(update, tracee, *module));
     bool is_new = !tracee->addresses.code;
-    refusals_report(&patch_plan->refusals, &update->matcher->warner);
-    bool is_needed =
-        patch_plan->modules.count || is_new || tracee->state == TRACEE_LOADING || gate_awaits_examination(tracee);
+    refusals_report(&patch_plan->refusals, &update->engine->setup.matcher->warner);
+    bool is_needed = patch_plan->modules.count || is_new || tracee->state == TRACEE_LOADING ||
+                     tracee->state == TRACEE_NEWBORN || gate_awaits_examination(tracee);
     struct error *error = is_needed ? carry_out(update, tracee) : NULL;
     if (tracee->is_unwatchable && tracee->addresses.gate)
         gate_forbid_all(update->engine, tracee);
@@ -142,16 +157,19 @@ static struct error *add_modules(const struct update *update, struct tracee *tra
 
 struct error *update_modules(const struct update *update, struct tracee *tracee, const struct module *only)
 {
+    const struct late_matcher *matcher = update->engine->setup.matcher;
     TRY(space_refresh(process_space(tracee->process)));
+    TRY(tracee_lock(tracee));
     struct error *error = drop_unloaded(update, tracee);
     error = error_first(error, add_modules(update, tracee, only));
-    patch_plan_clear(&tracee->patch_plan);
+    tracee_unlock(tracee);
+    code_map_cache_end_turns(update->engine->tracees.code_map_cache);
     if (tracee->state == TRACEE_LOADING || tracee->state == TRACEE_INSTALLED)
         tracee->state = only ? TRACEE_LOADING : TRACEE_INSTALLED;
     tracee->reviews_behind = 0;
     if (!only)
-        preflight_tell_unfollowable(update->engine, tracee, &update->matcher->warner);
-    update->matcher->settle(update->matcher->context, tracee->process);
+        preflight_tell_unfollowable(update->engine, tracee, &update->engine->setup.matcher->warner);
+    matcher->settle(matcher->context, tracee->process);
     return error;
 }
 
@@ -188,15 +206,27 @@ void update_tell_exec(const struct process_engine *engine, const struct tracee *
 
 /* All who have our memory can read and write it, so it is not for a program that has more rights than the one that ran
  * it. */
-struct error *update_program(const struct update *update, struct tracee *tracee)
+struct error *update_program(const struct update *update, struct tracee *tracee, bool is_at_start)
 {
     struct process *process = tracee->process;
+    size_t kept = 0;
+    VECTOR_EACH(set, &tracee->sets) {
+        if (process_set_is_single(*set))
+            update_tell_exec(update->engine, tracee);
+        else if ((*set)->has_descendants || selector_chooses((*set)->selector, process_directory(process)))
+            tracee->sets.items[kept++] = *set;
+    }
+    tracee->sets.count = kept;
+    if (!kept)
+        return NULL;
     TRY(procfs_check_traceable(process_directory(process), "its new program"));
     if (procfs_auxiliary_value(process_directory(process), AT_SECURE))
         return error_new("its new program is set-user-id, or raises privileges in another way");
     TRY(preflight_check(process));
     TRY(space_refresh(process_space(process)));
-    return update_modules(update, tracee, process_is_held(process) ? loader_of(process) : NULL);
+    struct update settled = *update;
+    TRY(users_settle(&settled.engine, tracee, 0));
+    return update_modules(&settled, tracee, is_at_start ? loader_of(process) : NULL);
 }
 
 const struct module *update_find_unseen(const struct tracee *tracee)
@@ -210,24 +240,22 @@ const struct module *update_find_unseen(const struct tracee *tracee)
     return NULL;
 }
 
-size_t update_forget_ended(struct process_engine *engine)
+/* One call looks at them all, since there may be thousands. */
+void update_forget_ended(struct process_engine *engine)
 {
-    size_t count = 0;
-    for (size_t index = engine->tracees.count; index-- > 0;) {
+    size_t count = engine->tracees.count;
+    SCOPED(memory_release) struct pollfd *ends = memory_allocate(count + 1, sizeof *ends);
+    for (size_t index = 0; index < count; index++)
+        ends[index] = (struct pollfd){process_descriptor(engine->tracees.items[index]->process), POLLIN};
+    poll(ends, count, 0);
+    for (size_t index = count; index-- > 0;) {
         struct tracee *tracee = engine->tracees.items[index];
-        struct process *process = tracee->process;
-        bool is_descendant = tracee->origin != process_id(process);
-        if (!process_has_ended(process, NULL)) {
-            count += is_descendant;
+        uint32_t id = process_id(tracee->process);
+        if (tracee->sets.count && !(ends[index].revents && process_has_ended(tracee->process, NULL)))
             continue;
-        }
-        uint32_t id = process_id(process);
         if (tracee->state != TRACEE_UNPATCHED && engine->mailbox->leavers[id % RT_LEAVERS] == id)
             update_tell_exec(engine, tracee);
         stuck_firings_release(engine, tracee);
-        tracee_destroy(&engine->tracees, tracee);
-        if (is_descendant)
-            processes_retire(engine->setup.processes, process);
+        detach_forget(engine, tracee);
     }
-    return count;
 }

@@ -5,7 +5,6 @@
 
 struct update {
     struct process_engine *engine;
-    const struct late_matcher *matcher;
     bool is_awaited; /* the process waits for it, so its new modules have not run */
 };
 
@@ -14,15 +13,18 @@ struct update {
 MUST_CHECK struct error *update_modules(const struct update *update, struct tracee *tracee, const struct module *only);
 /* After an exec: first this, and then update_program(). */
 void update_forget_program(struct process_engine *engine, struct tracee *tracee);
-/* A process that is held gets only its loader patched for now. */
-MUST_CHECK struct error *update_program(const struct update *update, struct tracee *tracee);
-/* Forgets the processes that have ended, and says how many children are still being followed. */
-size_t update_forget_ended(struct process_engine *engine);
+/* With `is_at_start`, only its loader is patched for now. It may move to another engine, and is left UNPATCHED and
+ * in no set if its selector does not choose the new program. */
+MUST_CHECK struct error *update_program(const struct update *update, struct tracee *tracee, bool is_at_start);
+/* Forgets the processes that have ended, or are in no set. */
+void update_forget_ended(struct process_engine *engine);
 
 /* Tells the user that the process cannot be followed, unless it has ended. Frees the error, which may be NULL. */
 void update_tell_failure(const struct update *update, pid_t id, struct error *error);
 /* Takes the error of install_make_room(), which may be NULL, and detaches from a process that has no room for us. */
 void update_give_way(const struct update *update, struct tracee *tracee, struct error *error);
+/* As users_settle(). Detaches from a process for which that fails, and returns whether it is still with `engine`. */
+bool update_user(struct process_engine *engine, struct tracee *tracee, size_t waiting);
 /* Says that it has called exec(), and is not followed. */
 void update_tell_exec(const struct process_engine *engine, const struct tracee *tracee);
 

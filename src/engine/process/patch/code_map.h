@@ -6,6 +6,7 @@
  * all the code, but only the pages that are listed in it are ever touched. */
 #pragma once
 
+#include "engine/patched/journal.h"
 #include "image/code/code_range.h"
 #include "image/elf/elf_image.h"
 
@@ -34,6 +35,7 @@ struct code_map {
     struct {
         VECTOR_OF(struct code_branch);
     } branches;           /* by target */
+    struct hooks hooks;   /* of other runs, in the process that is being planned for */
     bool is_go;           /* it keeps no red zone */
     bool looks_faults_up; /* its runtime turns a fault into an exception by the address of the instruction */
 };

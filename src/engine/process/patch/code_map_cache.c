@@ -4,6 +4,7 @@
 
 #include "arch/decoder.h"
 #include "base/thread.h"
+#include "engine/patched/locks.h"
 #include "engine/process/patch/sweep.h"
 
 #include <string.h>
@@ -17,8 +18,16 @@ struct code_map_cache_entry {
     bool is_taken;
 };
 
+void code_map_cache_end_turns(struct code_map_cache *code_map_cache)
+{
+    VECTOR_EACH(image, &code_map_cache->turns)
+        end_file_turn(*image, TURN_OF_PATCHES);
+    code_map_cache->turns.count = 0;
+}
+
 void code_map_cache_free(struct code_map_cache *code_map_cache)
 {
+    code_map_cache_end_turns(code_map_cache);
     void *each = NULL;
     for (size_t position = 0; table_next(&code_map_cache->maps, &position, &each);) {
         struct code_map_cache_entry *entry = each;
@@ -79,6 +88,8 @@ struct error *code_map_cache_find(struct code_map_cache *code_map_cache, struct 
     code_map_cache->unmade = 0;
     if (entry->error)
         return error_new("%s", entry->error->message);
+    take_file_turn(image, TURN_OF_PATCHES);
+    VECTOR_PUSH(&code_map_cache->arena, &code_map_cache->turns, image);
     *out = entry->map;
     out->marks = arena_allocate(arena, out->end - out->start, 1);
     VECTOR_EACH(range, &out->pages)

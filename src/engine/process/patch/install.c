@@ -9,6 +9,7 @@
 #include "engine/process/patch/parked_contexts.h"
 #include "engine/process/patch/patch_writer.h"
 #include "engine/process/patch/uninstall.h"
+#include "engine/process/storage/shared_memory.h"
 #include "target/process/procfs.h"
 
 #include <errno.h>
@@ -30,6 +31,8 @@ struct new_area {
     uint64_t offset; /* in the file */
     uint64_t start, size, journal_size;
     struct patches patches;
+    struct journal_hooks hooks; /* as the journal has them */
+    bool rests_on_others;
     struct patch_share done, next;
 };
 
@@ -58,12 +61,38 @@ static struct error *write_code(const struct installation *job, uint64_t offset,
     return NULL;
 }
 
-static struct error *write_journal(const struct installation *job, uint64_t offset, uint64_t size,
-                                   struct patches patches)
+static struct error *write_journal(const struct installation *job, const struct new_area *area)
 {
-    const struct journal journal = {JOURNAL_MAGIC, JOURNAL_VERSION, size, patches.count};
-    TRY(write_code(job, offset + sizeof journal, patches.items, patches.count * sizeof(struct patch)));
-    return write_code(job, offset, &journal, sizeof journal);
+    const struct layer_parts *below = &job->tracee->patch_plan.parts;
+    const struct journal journal = {
+        JOURNAL_MAGIC,
+        JOURNAL_VERSION,
+        area->size,
+        area->patches.count,
+        tracee_runtime(job->tracee),
+        below->count ? below->items->head.journal.rank + 1 : 1,
+        area->plan->module->start,
+        area->hooks.count,
+        area->rests_on_others,
+    };
+    uint64_t hooks_size = area->hooks.count * sizeof(struct journal_hook);
+    TRY(write_code(job, area->offset + sizeof journal, area->hooks.items, hooks_size));
+    TRY(write_code(job, area->offset + sizeof journal + hooks_size, area->patches.items,
+                   area->patches.count * sizeof(struct patch)));
+    return write_code(job, area->offset, &journal, sizeof journal);
+}
+
+static struct error *write_runtime_journal(const struct installation *job)
+{
+    uint64_t data = job->tracee->addresses.data;
+    const struct runtime_mapping_journal journal = {
+        {JOURNAL_MAGIC, JOURNAL_VERSION, job->code_size + job->private_size, .runtime = tracee_runtime(job->tracee)},
+        job->engine->stack_count,
+        data,
+        job->engine->data_size,
+        data ? data + RT_CONTROL + offsetof(struct rt_control, owner) : 0,
+    };
+    return write_code(job, 0, &journal, sizeof journal);
 }
 
 static struct error *create_code_file(struct installation *job)
@@ -77,7 +106,10 @@ static struct error *create_code_file(struct installation *job)
     VECTOR_EACH(plan, &tracee->patch_plan.modules) {
         size_t patch_count = 2 * (*plan)->windows.count + (*plan)->semaphores.count;
         struct new_area area = {*plan, end + PAGE_BYTES};
-        area.journal_size = align_up(sizeof(struct journal) + patch_count * sizeof(struct patch), 64);
+        area.journal_size =
+            align_up(sizeof(struct journal) + trampolines_count_hooks(*plan) * sizeof(struct journal_hook) +
+                         patch_count * sizeof(struct patch),
+                     64);
         area.size = align_up(area.journal_size + trampolines_size(*plan), PAGE_BYTES);
         end = area.offset + area.size;
         if ((*plan)->windows.count)
@@ -87,15 +119,13 @@ static struct error *create_code_file(struct installation *job)
     if (job->code_file < 0 || ftruncate(job->code_file, (off_t)end) != 0)
         return error_system(errno, "cannot allocate memory for the code");
     VECTOR_EACH(area, &job->areas)
-        TRY(write_journal(job, area->offset, area->size, area->patches));
+        TRY(write_journal(job, area));
     if (!job->code_size)
         return NULL;
     struct stat file = {0};
     fstat(job->code_file, &file);
-    VECTOR_PUSH(&job->engine->arena, &job->engine->code_inodes, file.st_ino);
-    const struct runtime_mapping_journal journal = {
-        {JOURNAL_MAGIC, JOURNAL_VERSION, job->code_size + job->private_size}, job->engine->stack_count};
-    return write_code(job, 0, &journal, sizeof journal);
+    VECTOR_PUSH(&job->engine->group->arena, &job->engine->group->code_inodes, file.st_ino);
+    return write_runtime_journal(job);
 }
 
 static struct error *map_area(struct installation *job, struct injector *injector, int file, struct new_area *area)
@@ -118,12 +148,13 @@ static struct error *map_area(struct installation *job, struct injector *injecto
 static uint64_t size_to_populate(const struct installation *job)
 {
     const struct process_engine *engine = job->engine;
-    return job->code_size && engine->are_buffers_resident
+    return job->code_size && engine->are_buffers_resident && !job->tracee->is_adopted
                ? engine->tables_offset - engine->buffers_offset - job->populated
                : 0;
 }
 
-/* A part of them, so that probes take no page faults there. */
+/* A part of them, so that probes take no page faults there. Where processes are many, that would cost more than it
+ * saves. */
 static struct error *populate_buffers(struct injector *injector, void *context)
 {
     struct installation *job = context;
@@ -204,18 +235,26 @@ static struct error *fill_code_file(struct installation *job)
     const struct addresses *addresses = &job->tracee->addresses;
     SCOPED(text_free) struct text code = {0};
     if (job->code_size) {
-        TRY(assemble_program(job->engine, false, addresses, &code));
-        if (JOURNAL_ROOM + code.length > job->code_size)
+        const struct text *translation = NULL;
+        TRY(assemble_for_process(job->engine, addresses, &translation));
+        if (JOURNAL_ROOM + translation->length > job->code_size)
             return error_new("the code outgrew its room");
-        TRY(write_code(job, JOURNAL_ROOM, code.bytes, code.length));
+        TRY(write_code(job, JOURNAL_ROOM, translation->bytes, translation->length));
+        TRY(write_runtime_journal(job));
     }
     VECTOR_EACH(area, &job->areas) {
         text_truncate(&code, 0);
-        trampolines_emit(area->plan, addresses->code, job->arena, &code, &job->counterparts, &area->patches);
+        struct trampolines made = trampolines_emit(area->plan, addresses->code, job->arena, &code, &job->counterparts);
+        VECTOR_EACH(hook, &made.hooks)
+            *hook = (struct journal_hook){hook->original + (int32_t)area->journal_size, hook->copy + area->journal_size,
+                                          hook->place + area->journal_size, hook->length};
+        area->patches = made.patches;
+        area->hooks = made.hooks;
+        area->rests_on_others = made.rest_on_others;
         if (area->journal_size + code.length > area->size)
             return error_new("the trampolines for %s outgrew their room", area->plan->module->name);
         TRY(write_code(job, area->offset + area->journal_size, code.bytes, code.length));
-        TRY(write_journal(job, area->offset, area->size, area->patches));
+        TRY(write_journal(job, area));
     }
     if (job->counterparts.count)
         qsort(job->counterparts.items, job->counterparts.count, sizeof(struct counterpart), compare_originals);
@@ -268,7 +307,7 @@ static struct error *write_patches(struct installation *job, const struct inject
     size_t end = area->next.end_patch;
     if (job->is_last_stop && area->plan->semaphores.count) {
         patches_add_semaphores(injector, area->plan, job->arena, &area->patches);
-        TRY(write_journal(job, area->offset, area->size, area->patches));
+        TRY(write_journal(job, area));
         end = area->patches.count;
     }
     if (end > area->next.first_patch &&
@@ -394,6 +433,7 @@ static struct error *patch(struct installation *job, bool is_fresh)
 struct error *install(struct process_engine *engine, struct tracee *tracee, bool is_fresh)
 {
     struct installation job = {engine, tracee, &tracee->patch_plan.arena, .code_file = -1};
+    shared_memory_make_resident(engine);
     struct error *error = prepare(&job, is_fresh);
     if (!error) {
         const struct addresses *addresses = &tracee->addresses;

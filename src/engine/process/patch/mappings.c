@@ -26,7 +26,7 @@ struct error *mappings_read(int directory, struct arena *arena, struct mappings 
     VECTOR_EACH(region, &regions) {
         struct mapping mapping = {region->start, region->end, region->offset, region->inode};
         const char *name = region->path;
-        if (string_equals(name, "/memfd:" DATA_FILE_NAME " (deleted)"))
+        if (string_equals(name, DATA_MAPPING_NAME))
             mapping.kind = MAPPING_OUR_DATA;
         else if (string_equals(name, CODE_MAPPING_NAME))
             mapping.kind = MAPPING_OUR_CODE;

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "engine/patched/journal.h"
 #include "target/process/process.h"
-
-/* The names of our memory files, by which /proc/PID/maps shows what any run has left in a process. */
-#define DATA_FILE_NAME "fathom-data"
-#define CODE_FILE_NAME "fathom-code"
-#define CODE_MAPPING_NAME "/memfd:" CODE_FILE_NAME " (deleted)"
 
 struct mapping {
     uint64_t start, end, offset, inode;

@@ -39,17 +39,27 @@ static struct error *exclude_changes(struct process *process, struct module_plan
 }
 
 /* A jump in shared memory would be seen by other processes, and might be written to the file. */
-static struct error *exclude_shared(struct process *process, struct module_plan *plan)
+static void exclude_shared(const struct regions *regions, struct module_plan *plan)
 {
-    SCOPED(arena_free) struct arena arena = {0};
-    struct regions regions = {0};
-    TRY(regions_read(process_directory(process), false, &arena, &regions));
     uint64_t start = plan->module->bias + plan->map.start;
     uint64_t end = plan->module->bias + plan->map.end;
-    VECTOR_EACH(region, &regions)
+    VECTOR_EACH(region, regions)
         for (uint64_t at = larger(region->start, start); region->is_shared && at < smaller(region->end, end); at++)
             code_map_mark(&plan->map, at - plan->module->bias, CODE_TAKEN | CODE_PENDING);
-    return NULL;
+}
+
+static void find_hooks(struct patch_plan *patch_plan, struct module_plan *plan)
+{
+    plan->map.hooks = journal_find_hooks(patch_plan->process, &patch_plan->parts, plan->module, &patch_plan->arena);
+    VECTOR_EACH(hook, &plan->map.hooks)
+        for (uint64_t offset = 0; offset < larger((*hook)->length, 1); offset++)
+            code_map_mark(&plan->map, (*hook)->address + offset, CODE_TAKEN | CODE_PENDING);
+}
+
+static struct error *look_at_process(struct patch_plan *patch_plan)
+{
+    TRY(regions_read(process_directory(patch_plan->process), false, &patch_plan->arena, &patch_plan->regions));
+    return journal_read_parts(patch_plan->process, &patch_plan->regions, &patch_plan->arena, &patch_plan->parts);
 }
 
 struct error *patch_plan_module(struct patch_plan *patch_plan, const struct module *module, struct module_plan **out)
@@ -60,13 +70,16 @@ struct error *patch_plan_module(struct patch_plan *patch_plan, const struct modu
             *out = *plan;
     if (*out)
         return NULL;
+    if (!patch_plan->regions.count)
+        TRY(look_at_process(patch_plan));
     *out = ARENA_NEW(&patch_plan->arena, struct module_plan);
     (*out)->module = module;
     TRY(error_prefix(code_map_cache_find(patch_plan->code_map_cache, module->image, &patch_plan->arena, &(*out)->map),
                      "cannot patch %s", module->name));
     VECTOR_PUSH(&patch_plan->arena, &patch_plan->modules, *out);
     patch_plan->is_go |= (*out)->map.is_go;
-    TRY(exclude_shared(patch_plan->process, *out));
+    exclude_shared(&patch_plan->regions, *out);
+    find_hooks(patch_plan, *out);
     return exclude_changes(patch_plan->process, *out);
 }
 
@@ -78,14 +91,14 @@ static bool is_frameless(const struct module_plan *plan, const struct instructio
 }
 
 /* Leaves in `instructions` those that it could not place. */
-static struct error *place_sites(struct patch_plan *patch_plan, struct probed_instructions *instructions,
-                                 bool uses_islands)
+static struct error *place_sites(struct patch_plan *patch_plan, const struct module *module,
+                                 struct probed_instructions *instructions, bool uses_islands)
 {
     struct probed_instructions left = {0};
     VECTOR_EACH(instruction, instructions) {
         const struct instruction_site *site = instruction->site;
         struct module_plan *plan = NULL;
-        TRY(patch_plan_module(patch_plan, site->file->module, &plan));
+        TRY(patch_plan_module(patch_plan, module, &plan));
         plan->uses_islands = uses_islands;
         const struct firing_site firing = {
             site->address, instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0),
@@ -99,29 +112,38 @@ static struct error *place_sites(struct patch_plan *patch_plan, struct probed_in
     return NULL;
 }
 
-void patch_plan_expect(struct patch_plan *patch_plan, const struct probed_instructions *instructions)
+void patch_plan_expect(struct patch_plan *patch_plan, const struct module *module,
+                       const struct probed_instructions *instructions)
 {
     VECTOR_EACH(instruction, instructions)
-        if (instruction->site->file->process == process_id(patch_plan->process))
-            code_map_cache_expect(patch_plan->code_map_cache, instruction->site->file->module->image,
-                                  instruction->site->address);
+        code_map_cache_expect(patch_plan->code_map_cache, module->image, instruction->site->address);
 }
 
-struct error *patch_plan_add_probes(struct patch_plan *patch_plan, const struct probed_instructions *instructions)
+static bool has_breakpoint(const struct patch_plan *patch_plan, const struct module *module,
+                           const struct instruction_site *site)
+{
+    uint8_t now = 0;
+    error_free(space_read(process_space(patch_plan->process), module->bias + site->address, &now, sizeof now));
+    return now == BREAKPOINT_BYTE && site->code[0] != BREAKPOINT_BYTE;
+}
+
+struct error *patch_plan_add_probes(struct patch_plan *patch_plan, const struct module *module,
+                                    const struct probed_instructions *instructions)
 {
     struct probed_instructions left = {0};
     patch_plan->refusals.arena = &patch_plan->arena;
     VECTOR_EACH(instruction, instructions) {
-        if (instruction->site->file->process != process_id(patch_plan->process))
-            continue;
         if (site_is_restartable(instruction->site))
             refusals_add_instruction(&patch_plan->refusals, instruction, REFUSAL_RESTARTABLE);
         else
             VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
     }
-    TRY(place_sites(patch_plan, &left, false));
-    TRY(place_sites(patch_plan, &left, true));
+    TRY(place_sites(patch_plan, module, &left, false));
+    TRY(place_sites(patch_plan, module, &left, true));
     VECTOR_EACH(instruction, &left)
-        refusals_add_instruction(&patch_plan->refusals, instruction, "no jump can safely be put there");
+        refusals_add_instruction(&patch_plan->refusals, instruction,
+                                 has_breakpoint(patch_plan, module, instruction->site)
+                                     ? "another tracer has a breakpoint there, which only the kernel engine can share"
+                                     : "no jump can safely be put there");
     return NULL;
 }

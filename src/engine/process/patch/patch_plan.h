@@ -16,15 +16,19 @@ struct patch_plan {
     } modules;
     struct refusals refusals;
     bool is_go;
+    /* As of the first module's plan */
+    struct regions regions;
+    struct layer_parts parts; /* of all runs */
 };
 
 /* Forgets the patches, but not the process. */
 void patch_plan_clear(struct patch_plan *patch_plan);
 
 /* Call this before any watch or probe is added to their modules, whose maps are made only around what is expected. */
-void patch_plan_expect(struct patch_plan *patch_plan, const struct probed_instructions *instructions);
-/* Finds a window for each of the instructions that is in this process, or else adds it to the refusals. */
-MUST_CHECK struct error *patch_plan_add_probes(struct patch_plan *patch_plan,
+void patch_plan_expect(struct patch_plan *patch_plan, const struct module *module,
+                       const struct probed_instructions *instructions);
+/* Finds a window for each of the instructions, which are in the module's file, or else adds it to the refusals. */
+MUST_CHECK struct error *patch_plan_add_probes(struct patch_plan *patch_plan, const struct module *module,
                                                const struct probed_instructions *instructions);
 
 /* The plan for the module, which is made if it is new. */

@@ -21,8 +21,10 @@ bool patches_still_fit(const struct injector *injector, const struct module_plan
     struct page_reader reader = {injector};
     for (size_t index = share.first_window; index < share.end_window; index++) {
         const struct window *window = &plan->windows.items[index];
-        if (!page_reader_finds(&reader, plan->module->bias + window->start,
-                               plan->map.bytes + (window->start - plan->map.start), window->reach - window->start))
+        if (window->hook ? !page_reader_finds(&reader, window->hook->place, (const uint8_t *)EMPTY_HOOK, JUMP_SIZE)
+                         : !page_reader_finds(&reader, plan->module->bias + window->start,
+                                              plan->map.bytes + (window->start - plan->map.start),
+                                              window->reach - window->start))
             return false;
     }
     return true;
@@ -36,7 +38,8 @@ void patches_add_semaphores(const struct injector *injector, const struct module
     struct table seen = {0};
     VECTOR_EACH(offset, &plan->semaphores) {
         VECTOR_EACH(segment, elf_image_segments(module->image)) {
-            struct patch patch = {module->bias + segment->address + (*offset - segment->offset), sizeof(uint16_t)};
+            struct patch patch = {module->bias + segment->address + (*offset - segment->offset), sizeof(uint16_t),
+                                  .is_semaphore = true};
             uint16_t count = 0;
             if (!segment->writable || *offset - segment->offset >= segment->file_size ||
                 !injector_read(injector, patch.address, &count, sizeof count))

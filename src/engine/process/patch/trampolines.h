@@ -16,17 +16,6 @@ struct counterparts {
     VECTOR_OF(struct counterpart);
 };
 
-/* Bytes to write into the process. This is kept there, for whoever comes after a tracer that was killed. */
-struct patch {
-    uint64_t address;
-    uint8_t length;
-    uint8_t original[JUMP_SIZE], patched[JUMP_SIZE];
-};
-
-struct patches {
-    VECTOR_OF(struct patch);
-};
-
 /* What to fire before one instruction. */
 struct firing_site {
     uint64_t address; /* of the probe, in the file: it may be that of an endbr64 just before */
@@ -60,6 +49,15 @@ bool module_plan_intercept(struct module_plan *plan, struct arena *arena, struct
 /* At most how many bytes trampolines_emit() makes. */
 uint64_t trampolines_size(const struct module_plan *plan);
 
+/* At most how many hooks. */
+size_t trampolines_count_hooks(const struct module_plan *plan);
+
+struct trampolines {
+    struct patches patches;
+    struct journal_hooks hooks; /* counted from `area` */
+    bool rest_on_others;
+};
+
 /* `support` is the address of the support code in the process. */
-void trampolines_emit(const struct module_plan *plan, uint64_t support, struct arena *arena, struct text *code,
-                      struct counterparts *counterparts, struct patches *patches);
+struct trampolines trampolines_emit(const struct module_plan *plan, uint64_t support, struct arena *arena,
+                                    struct text *code, struct counterparts *counterparts);

@@ -1,6 +1,7 @@
 #include "engine/process/patch/uninstall.h"
 
 #include "base/clock.h"
+#include "engine/patched/layers.h"
 #include "engine/process/patch/mappings.h"
 #include "engine/process/patch/page_reader.h"
 #include "engine/process/patch/parked_contexts.h"
@@ -12,52 +13,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MOVING_TIME (10 * SECOND)
-#define LINGERING_TIME (2 * SECOND)
 #define SHORTEST_UNDOING (3 * MILLISECOND) /* in one stop, if there is that much to do */
 #define CATCHING_UP (3 * MILLISECOND)
 
-enum { ATTEMPTS = 8, SIZE_LIMIT = 1 << 30 };
-
-/* The helper process of a tracer that was killed keeps the lock until it has finished its step. */
-static struct error *take_lock(const struct process *process, int kind, int *lock)
-{
-    *lock = openat(process_directory(process), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (uint64_t deadline = clock_now() + LINGERING_TIME; *lock >= 0; usleep(10000)) {
-        if (flock(*lock, kind | LOCK_NB) == 0)
-            return NULL;
-        if (errno != EWOULDBLOCK || clock_now() > deadline)
-            break;
-    }
-    descriptor_close(lock);
-    if (errno != EWOULDBLOCK)
-        return error_system(errno, "cannot lock process %d", process_id(process));
-    return error_numbered(
-        EBUSY, error_new("another fathom has probes in process %d; end that one first, or give both -x engine=kernel",
-                         process_id(process)));
-}
-
-struct error *uninstall_lock(const struct process *process, int *lock)
-{
-    return take_lock(process, LOCK_EX, lock);
-}
-
-/* Any user can take the lock, so one that is held with nothing to show for it is not obeyed for long. */
-struct error *uninstall_keep_out(const struct process *process, int *lock)
-{
-    for (uint64_t deadline = clock_now() + MOVING_TIME;;) {
-        struct error *error = take_lock(process, LOCK_SH, lock);
-        if (!error || error->number != EBUSY || uninstall_is_needed(process))
-            return error;
-        error_free(error);
-        if (clock_now() > deadline)
-            return NULL;
-    }
-}
+enum { ATTEMPTS = 8 };
 
 static bool is_ours(const struct mapping *mapping)
 {
@@ -85,7 +47,6 @@ void let_process_run(const struct process *process)
 
 /* How far a journal has been undone, from its end. */
 struct undoing {
-    uint64_t inode;
     struct patch *patches;
     size_t left;
     struct patches islands; /* a thread may be about to take one, so they stay for as long as the code does */
@@ -97,6 +58,7 @@ struct undoings {
 
 struct attempt {
     struct process *process;
+    struct layer_survey survey;
     uint64_t area;        /* unless 0, only the mapping that starts here is to go */
     struct waiter waiter; /* zeroes if there is none, or none any more */
     enum parked_outlook outlook;
@@ -115,7 +77,8 @@ struct look {
     struct arena arena;
     struct mappings code, data; /* the first with the private pages that follow a runtime mapping */
     struct mappings executable;
-    uint64_t deadline; /* of the undoing */
+    struct remains borne; /* what stays for another run */
+    uint64_t deadline;    /* of the undoing */
     struct patches islands;
     struct table island_addresses;
     uint64_t lowest_island, highest_island;
@@ -149,11 +112,27 @@ static void note_island(struct look *look, const struct patch *patch)
     look->highest_island = larger(look->highest_island, patch->address);
 }
 
+/* Others may have raised the count since, or lowered it. */
+static void lower_semaphores(const struct look *look, struct undoing *undoing, struct page_reader *reader)
+{
+    size_t jumps = undoing->left;
+    while (jumps && undoing->patches[jumps - 1].is_semaphore)
+        jumps--;
+    bool is_in_force = jumps && is_present(reader, &undoing->patches[jumps - 1]);
+    for (; undoing->left > jumps; undoing->left--) {
+        uint64_t address = undoing->patches[undoing->left - 1].address;
+        uint16_t count = 0;
+        if (is_in_force && injector_read(look->injector, address, &count, sizeof count) && count)
+            injector_write(look->injector, address, &(uint16_t){count - 1}, sizeof count);
+    }
+}
+
 /* A patch that is not there was never made, or its library has been unloaded. Two bytes can match by chance, so they
  * are ours only beside a whole jump. */
 static struct error *undo_patches(struct look *look, struct undoing *undoing)
 {
     struct page_reader reader = {look->injector};
+    lower_semaphores(look, undoing, &reader);
     size_t first = 0;
     while (first < undoing->left &&
            (undoing->patches[first].length != JUMP_SIZE || !is_present(&reader, &undoing->patches[first])))
@@ -198,36 +177,65 @@ static void close_gate(struct look *look, uint64_t gate, uint64_t lock_count)
     }
 }
 
-/* The journal is the process's to forge, which gains it nothing: only its own memory is written. */
-static struct error *open_journal(struct look *look, struct mapping mapping, struct undoings *out)
+static struct error *open_journal(struct look *look, const struct layer_part *part, enum layer_fate fate,
+                                  struct undoings *out)
 {
-    struct runtime_mapping_journal head;
-    const struct journal *journal = &head.journal;
-    if (!injector_read(look->injector, mapping.start, &head, sizeof head))
-        return NULL;
-    if (journal->magic != JOURNAL_MAGIC || journal->version != JOURNAL_VERSION || journal->size > SIZE_LIMIT ||
-        journal->patch_count > journal->size / sizeof(struct patch))
-        return error_new("the process holds patches that this version of fathom cannot undo");
-    bool is_runtime_mapping = journal->size > mapping.end - mapping.start;
-    if (is_runtime_mapping && head.lock_count && head.lock_count < journal->size / sizeof(struct rt_stack_lock))
-        close_gate(look, mapping.end, head.lock_count);
+    const struct journal *journal = &part->head.journal;
+    struct mapping mapping = {part->region.start, part->region.end};
+    uint64_t lock_count = part->head.lock_count;
+    bool is_runtime = layer_part_is_runtime(part);
+    if (is_runtime && lock_count && lock_count < journal->size / sizeof(struct rt_stack_lock))
+        close_gate(look, mapping.end, lock_count);
     else
-        look->firings += is_runtime_mapping;
-    VECTOR_PUSH(&look->arena, &look->executable, mapping);
+        look->firings += is_runtime;
+    if (fate == LAYER_GOES || is_runtime)
+        VECTOR_PUSH(&look->arena, &look->executable, mapping);
+    if (fate != LAYER_GOES) {
+        look->borne.size += journal->size;
+        look->borne.patches += journal->patch_count;
+        return NULL;
+    }
     mapping.end = mapping.start + journal->size;
     VECTOR_PUSH(&look->arena, &look->code, mapping);
     struct arena *arena = &look->attempt->arena;
     struct undoing **known =
         (struct undoing **)table_slot(&look->attempt->undoings, arena, &mapping.start, sizeof mapping.start);
-    if (!*known || (*known)->inode != mapping.inode) {
+    if (!*known) {
         *known = ARENA_NEW(arena, struct undoing);
-        **known = (struct undoing){mapping.inode, ARENA_ARRAY(arena, struct patch, journal->patch_count),
-                                   journal->patch_count};
-        if (!injector_read(look->injector, mapping.start + sizeof *journal, (*known)->patches,
+        **known = (struct undoing){ARENA_ARRAY(arena, struct patch, journal->patch_count), journal->patch_count};
+        if (!injector_read(look->injector, part->patches, (*known)->patches,
                            journal->patch_count * sizeof(struct patch)))
             return error_new("cannot read the list of patches in the process");
     }
     VECTOR_PUSH(&look->arena, out, *known);
+    return NULL;
+}
+
+static bool is_still_mapped(const struct mappings *all, const struct region *region)
+{
+    VECTOR_EACH(mapping, all)
+        if (mapping->start == region->start && mapping->inode == region->inode && mapping->kind == MAPPING_OUR_CODE)
+            return true;
+    return false;
+}
+
+/* The top layer comes first. */
+static struct error *open_journals(struct look *look, struct undoings *out)
+{
+    const struct attempt *attempt = look->attempt;
+    const struct layer_survey *survey = &attempt->survey;
+    struct mappings all;
+    TRY(mappings_read(process_directory(attempt->process), &look->arena, &all));
+    VECTOR_EACH(part, &survey->parts) {
+        enum layer_fate fate = survey->fates[part - survey->parts.items];
+        if (attempt->area)
+            fate = part->region.start == attempt->area ? LAYER_GOES : LAYER_LIVES;
+        if (fate != LAYER_LIVES && is_still_mapped(&all, &part->region))
+            TRY(open_journal(look, part, fate, out));
+    }
+    VECTOR_EACH(mapping, &all)
+        if (mapping->kind == MAPPING_OUR_DATA && !attempt->area && !layers_use_data(survey, mapping->start))
+            VECTOR_PUSH(&look->arena, &look->data, *mapping);
     return NULL;
 }
 
@@ -286,7 +294,7 @@ static struct error *unmap_unused(struct look *look)
 {
     struct attempt *attempt = look->attempt;
     TRY(find_occupants(look));
-    attempt->is_done = !look->is_occupied || attempt->is_last;
+    attempt->is_done = !look->is_occupied || attempt->is_last || (!look->code.count && !look->firings);
     attempt->remains.is_idle = !look->is_occupied || !look->firings;
     if (!look->is_occupied) {
         VECTOR_EACH(island, &look->islands)
@@ -306,17 +314,8 @@ static struct error *unmap_unused(struct look *look)
 static struct error *look_and_uninstall(struct look *look)
 {
     struct attempt *attempt = look->attempt;
-    struct mappings all;
     struct undoings undoings = {0};
-    TRY(mappings_read(process_directory(attempt->process), &look->arena, &all));
-    VECTOR_EACH(mapping, &all) {
-        if (attempt->area && mapping->start != attempt->area)
-            continue;
-        if (mapping->kind == MAPPING_OUR_CODE)
-            TRY(open_journal(look, *mapping, &undoings));
-        else if (mapping->kind == MAPPING_OUR_DATA)
-            VECTOR_PUSH(&look->arena, &look->data, *mapping);
-    }
+    TRY(open_journals(look, &undoings));
     uint64_t now = clock_now();
     look->deadline = attempt->stop_start ? now + larger(SHORTEST_UNDOING, now - attempt->stop_start) : UINT64_MAX;
     attempt->has_more_to_undo = false;
@@ -335,7 +334,15 @@ static struct error *look_and_uninstall(struct look *look)
         look->firings--;
         look->own_firings--;
     }
-    return unmap_unused(look);
+    struct error *error = unmap_unused(look);
+    if (!attempt->remains.size && look->borne.size)
+        attempt->remains =
+            (struct remains){.reason = "another fathom's probes rest on them, and it will take them away",
+                             .is_idle = true,
+                             .is_borne = true};
+    attempt->remains.size += look->borne.size;
+    attempt->remains.patches += look->borne.patches;
+    return error;
 }
 
 static struct error *try_to_uninstall(struct injector *injector, void *context)
@@ -366,31 +373,51 @@ static struct error *keep_trying(struct attempt *attempt)
         attempt->is_last = count == ATTEMPTS - 1;
         error = stop_until_undone(attempt);
     }
-    arena_free(&attempt->arena);
     return error;
 }
 
 /* Nothing can go on in the trampolines of a library that has been unloaded, any more than in the library. */
 struct error *uninstall_area(struct process *process, uint64_t start)
 {
-    struct attempt attempt = {process, start};
-    struct error *error = injector_run(process, try_to_uninstall, &attempt);
+    struct attempt attempt = {process, .area = start};
+    struct error *error =
+        layers_survey(process, 0, &attempt.arena, &attempt.survey) ?: injector_run(process, try_to_uninstall, &attempt);
     arena_free(&attempt.arena);
     return error;
 }
 
-struct error *uninstall_with_waiter(struct process *process, struct waiter waiter)
+/* An inert layer that has no shared memory any more needs no stop. */
+static bool has_work(const struct layer_survey *survey)
 {
-    return keep_trying(
-        &(struct attempt){process, .waiter = waiter, .outlook = parked_contexts_foresee(process, false)});
+    bool has_some = survey->has_dead_data;
+    for (size_t index = 0; index < survey->parts.count; index++)
+        has_some |= survey->fates[index] == LAYER_GOES;
+    return has_some;
 }
 
-struct error *uninstall(struct process *process, struct remains *out)
+static struct error *survey_and_try(struct attempt *attempt, uint64_t own)
 {
-    struct attempt attempt = {process, .is_done = !uninstall_is_needed(process)};
-    if (!attempt.is_done)
-        attempt.outlook = parked_contexts_foresee(process, false);
-    struct error *error = keep_trying(&attempt);
+    struct error *error = layers_survey(attempt->process, own, &attempt->arena, &attempt->survey);
+    if (procfs_means_gone(error)) {
+        error_free(error);
+        error = NULL;
+    } else if (!error && has_work(&attempt->survey)) {
+        attempt->outlook = parked_contexts_foresee(attempt->process, false);
+        error = keep_trying(attempt);
+    }
+    arena_free(&attempt->arena);
+    return error;
+}
+
+struct error *uninstall_with_waiter(struct process *process, uint64_t own, struct waiter waiter)
+{
+    return survey_and_try(&(struct attempt){process, .waiter = waiter}, own);
+}
+
+struct error *uninstall(struct process *process, uint64_t own, struct remains *out)
+{
+    struct attempt attempt = {process};
+    struct error *error = survey_and_try(&attempt, own);
     *out = attempt.remains;
     return error;
 }

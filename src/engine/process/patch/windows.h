@@ -14,6 +14,8 @@ struct window {
     uint64_t reach;  /* the end, with any padding that the jump covers */
     uint64_t island; /* padding that holds the jump, when the window has room only for a short one to there; or 0 */
     bool is_entered; /* by a jump at its start */
+    /* If another run has moved its one instruction, the jump goes here instead. Until then that is CODE_PENDING. */
+    const struct hook *hook;
 };
 
 /* Writing the jumps in this order, or taking them away in the reverse, leaves a program that works at every step. */

@@ -16,6 +16,8 @@ enum {
     FEW_STACKS = 512,
     SMALL_BUDGET = 16 << 20,
     MOST_RESIDENT = 256 << 20,
+    LATE_ROOM = 16 << 20,
+    ROUNDS_OF_ENGINE = 1 << 26,
 };
 
 /* Whether addresses cost a process something even while they are unused. */
@@ -44,6 +46,7 @@ static struct error *plan_file(struct process_engine *engine)
     const struct layout_request request = {
         .lane_count = lanes,
         .buffer_size = is_sparing ? 0 : engine->setup.plan->compilation->program->options->process_bufsize,
+        .late_room = LATE_ROOM,
         .scratch_areas = engine->has_processes ? common_stacks / 8 * 7 : 0,
         .scratch_budget = is_sparing ? SMALL_BUDGET : UINT64_MAX,
         .shares_entries = true,
@@ -74,10 +77,9 @@ static struct error *add_overlay(struct process_engine *engine, struct overlay o
 }
 
 /* The seals keep a traced process from shrinking the file under the tracer. */
-struct error *shared_memory_create(struct process_engine *engine, int globals, int shared)
+static struct error *create_file(struct process_engine *engine)
 {
     struct engine *base = &engine->engine;
-    TRY(plan_file(engine));
     engine->data_file = memfd_create(DATA_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     void *data = MAP_FAILED;
     if (engine->data_file < 0 || ftruncate(engine->data_file, (off_t)engine->data_size) != 0 ||
@@ -88,18 +90,50 @@ struct error *shared_memory_create(struct process_engine *engine, int globals, i
     base->buffers = base->memory + engine->buffers_offset;
     base->tables = base->memory + engine->tables_offset;
     base->counters.rows = base->memory + engine->counters_offset;
-    base->takes_plainly = engine->has_processes && !engine->follows;
+    base->takes_plainly = engine->has_processes && !engine->follows && !engine->parts_users;
     base->control = (struct rt_control *)(base->memory + RT_CONTROL);
     engine->mailbox = (struct rt_mailbox *)(base->memory + engine->mailbox_offset);
-    engine->published = engine->setup.plan->compilation->storage.data.length;
-    /* Otherwise a probe would take a page fault for each few records, and the process would be charged for the pages.
-     */
-    uint64_t buffers_size = engine->tables_offset - engine->buffers_offset;
-    engine->are_buffers_resident = engine->has_processes && buffers_size <= MOST_RESIDENT &&
-                                   madvise(base->buffers, buffers_size, MADV_POPULATE_WRITE) == 0;
     layout_initialize(&base->layout, engine->setup.plan, base->memory);
-    TRY(add_overlay(engine, (struct overlay){globals, 0, align_up(base->layout.globals_end, PAGE_BYTES)}));
+    return NULL;
+}
+
+struct error *shared_memory_create(struct process_engine *engine, int globals, int shared)
+{
+    TRY(plan_file(engine));
+    TRY(create_file(engine));
+    TRY(add_overlay(engine, (struct overlay){globals, 0, align_up(engine->engine.layout.globals_end, PAGE_BYTES)}));
     return add_overlay(engine, (struct overlay){shared, engine->slots_offset, engine->slots.shared_size});
+}
+
+void shared_memory_copy_globals(struct process_engine *engine, const struct process_engine *first)
+{
+    uint64_t start = RT_CONTROL + sizeof(struct rt_control);
+    memcpy(engine->engine.memory + start, first->engine.memory + start, first->engine.layout.globals_end - start);
+}
+
+/* A process that comes from another engine looks once more for the answer to its call, and must not take another's for
+ * it. So each engine's calls count their rounds from a different number. */
+struct error *shared_memory_create_copy(struct process_engine *engine, const struct process_engine *first)
+{
+    TRY(create_file(engine));
+    const struct rt_control *control = first->engine.control;
+    struct layout *layout = &engine->engine.layout;
+    layout->published = first->engine.layout.published;
+    memcpy(engine->engine.memory, first->engine.memory, layout->published);
+    *engine->engine.control = (struct rt_control){control->running, control->generation, control->wall_offset};
+    for (struct rt_call *call = engine->mailbox->calls; call < engine->mailbox->calls + RT_CALLS; call++)
+        call->state = engine->group->count * ROUNDS_OF_ENGINE;
+    return NULL;
+}
+
+/* Otherwise a probe would take a page fault for each few records, and the process would be charged for the pages. */
+void shared_memory_make_resident(struct process_engine *engine)
+{
+    uint64_t size = engine->tables_offset - engine->buffers_offset;
+    if (!engine->has_filled_buffers)
+        engine->are_buffers_resident = size * engine->group->count <= MOST_RESIDENT &&
+                                       madvise(engine->engine.buffers, size, MADV_POPULATE_WRITE) == 0;
+    engine->has_filled_buffers = true;
 }
 
 /* A process that has had to keep its mapping must not keep the pages too. A firing that is under way keeps its scratch
@@ -115,21 +149,6 @@ void shared_memory_destroy(struct process_engine *engine)
     if (engine->engine.memory)
         munmap(engine->engine.memory, engine->data_size);
     descriptor_close(&engine->data_file);
-}
-
-/* A row lies after those that it leads to. */
-struct error *shared_memory_publish(struct process_engine *engine, const struct probed_instructions *instructions)
-{
-    const struct text *data = &engine->setup.plan->compilation->storage.data;
-    uint64_t end = smaller(data->length, engine->engine.layout.tables_end);
-    memcpy(engine->engine.memory + engine->published, data->bytes + engine->published, end - engine->published);
-    engine->published = end;
-    VECTOR_EACH(instruction, instructions)
-        if (instruction->first + sizeof(struct rt_site) + RT_ARGUMENTS * sizeof(struct rt_operand) >
-            engine->engine.layout.tables_end)
-            return error_new("the probes that came after the start have filled their %d MB; describe fewer",
-                             LATE_PROBES_ROOM >> 20);
-    return NULL;
 }
 
 /* Either all that threads may have, or all that hold a value. */
