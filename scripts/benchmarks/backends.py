@@ -23,7 +23,7 @@ SCRIPT = """postgresql$target:::query-start { self->start = timestamp; }
                 @[copyinstr(arg0)] = quantize(timestamp - self->start); self->start = 0; }"""
 PEER_SCRIPT = """usdt:PROGRAM:query__start { @start[tid] = nsecs; }
                  usdt:PROGRAM:query__done /@start[tid]/ { @[str(arg0)] = count(); delete(@start[tid]); }"""
-ENGINES = ("process", "kernel")
+ENGINES = ("default", "process", "kernel")
 READY = b"Z\0\0\0\5I"
 
 
@@ -50,7 +50,7 @@ def ask(connection: socket.socket) -> None:
 @contextlib.contextmanager
 def following(server: PostgreSQL, engine: str, queries: int) -> Iterator[int]:
     with Fathom() as fathom:
-        tracer = fathom.start(f"-xengine={engine}", "-xfollow", "-n", SCRIPT, "-p", server.pid)
+        tracer = fathom.start(*[f"-xengine={engine}"] * (engine != "default"), "-xfollow", "-n", SCRIPT, "-p", server.pid)
         yield tracer.pid
         expect("queries", sum(int(row[-1]) for row in tracer.stop().rows if row[-1].isdigit() and len(row) > 2),
                queries)
@@ -96,19 +96,19 @@ def run(quick: bool) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with folder_of(0) as copies, postgresql(with_own_copies(copies, POSTGRESQL / "postgres"), 1010) as server:
         bare, *traced = interleave(rounds, *(partial(connection_time, server, engine, 10 if quick else 300)
-                                             for engine in (None, *ENGINES)))
+                                             for engine in (None, *ENGINES[1:])))
         base = show("a new connection, untraced", bare, "ms")
-        for engine, times in zip(ENGINES, traced):
+        for engine, times in zip(ENGINES[1:], traced):
             judge("milliseconds added", show(f"followed, {engine} engine", times, "ms") - base, 2)
         for size in sizes:
             with contextlib.ExitStack() as stack:
                 connections = [stack.enter_context(connect(server)) for _ in range(size)]
-                trials = interleave(rounds, *(partial(attach, server, connections, engine) for engine in ENGINES),
+                trials = interleave(rounds, *(partial(attach, server, connections, engine) for engine in ENGINES[:2]),
                                     partial(attach_peer, copies / "postgres", connections))
             print(f"  {size:,} backends")
-            for name, results in zip((*ENGINES, "bpftrace"), trials):
+            for name, results in zip((*ENGINES[:2], "bpftrace"), trials):
                 seconds = show(f"{name}, start to live", [seconds * 1e3 for seconds, _ in results], "ms") / 1e3
                 megabytes = show(f"{name}, memory", [peak for _, peak in results], "MB")
-                if name in ENGINES:
+                if name == "default":
                     judge("seconds", seconds, size / 100)
                     judge("megabytes", megabytes, 64 * size / 100)

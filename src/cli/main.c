@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,6 +48,9 @@ int main(int count, char **words)
 {
     messages_set_program(words[0]);
     memory_on_exhaustion(leave_for_lack_of_memory);
+    /* Large tables are mostly left untouched, and fresh pages need no clearing. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     reserve_standard_streams();
     signal(SIGPIPE, SIG_IGN); /* these two become errors, after which the probes are taken out in good order */
     signal(SIGXFSZ, SIG_IGN);

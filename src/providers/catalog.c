@@ -1,4 +1,5 @@
 #include "providers/catalog.h"
+#include "target/space.h"
 
 #include "base/spelling.h"
 #include "base/text.h"
@@ -199,8 +200,10 @@ struct mismatch catalog_explain(struct catalog *catalog, const struct probe_name
     struct mismatch mismatch = {-1, NULL};
     struct search search = {*pattern};
     error_free(prepare_search(catalog, &temporary, &search));
-    if (!search.scope.sets.count && catalog->sets->all.count) /* the id may have been forgotten */
-        search.files = catalog->sets->all.items[0]->files;
+    struct process *first = processes_at(catalog->sets->processes, 0);
+    if (!search.scope.sets.count && first) /* the id may have been forgotten */
+        VECTOR_EACH(module, space_modules(process_space(first)))
+            VECTOR_PUSH(&temporary, &search.files, (struct set_file){NULL, first, *module});
     for (size_t index = 0; index < COUNT_OF(providers); index++) {
         const struct provider *provider = providers[index];
         if (provider->explain && is_asked(provider, pattern) &&

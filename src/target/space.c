@@ -61,6 +61,11 @@ static void retire(struct space *space, const struct module *module)
     VECTOR_PUSH(&space->arena, &space->former, module);
 }
 
+void *space_context(const struct space *space)
+{
+    return space->context;
+}
+
 struct error *space_refresh(struct space *space)
 {
     struct arena arena = {0};

@@ -40,6 +40,7 @@ struct space_source {
 
 struct space *space_create(const struct space_source *source, void *context);
 void space_destroy(struct space *space);
+void *space_context(const struct space *space);
 
 /* The root and the user with which the files that it names are opened. The source keeps this up to date. Until the
  * source first sets it, the user is nobody. */

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 
 enum { SITES_PER_REFUSAL = 100, SITES_PER_REFUSAL_WHEN_TIMED = 20 };
+enum { MOST_PATCHED = 64 };
 enum { LONGEST_SHARED_KEY = 5120 }; /* the verifier goes through each word of one */
 
 /* How free the tracer is to take the kernel engine. */
@@ -89,6 +90,19 @@ static const char *has_selected_set(const struct choice *choice)
         if (!(*set)->root)
             return when(true);
     return NULL;
+}
+
+/* Each process takes about 10 ms to patch. Uprobes on many sites would cost it more than that saves. */
+static const char *has_few_sites_in_crowd(const struct choice *choice)
+{
+    size_t members = 0;
+    size_t sites = 0;
+    VECTOR_EACH(set, &choice->split.sets)
+        members += (*set)->first_count;
+    VECTOR_EACH(enabled, &choice->split.process)
+        sites += (*enabled)->probe->sites.count;
+    return members > MOST_PATCHED && sites < SITES_PER_REFUSAL ? arena_format(&choice->trace->arena, "%zu", members)
+                                                               : NULL;
 }
 
 /* A program of root's that has one of these functions from a library. */
@@ -218,6 +232,8 @@ static const struct rule {
     {BY_SCRIPT, FREEDOM_PRIVILEGED, may_change_user,
      "%s may start processes of another user, which would share the script's global variables"},
     {BY_SCRIPT, FREEDOM_FULL, may_enter_namespace, "%s may start processes in a container"},
+    {BY_SCRIPT, FREEDOM_FULL, has_few_sites_in_crowd,
+     "patching would stop each of %s processes; for cheaper probes at that price, give -x engine=process"},
     {BY_SITES, FREEDOM_FULL, leaves_many_sites_out, "%s cannot be patched"},
     {BY_SITES, FREEDOM_FULL, leaves_chosen_site_out, "%s cannot be patched"},
 };

@@ -176,6 +176,17 @@ def test_processes_of_different_users_share_no_memory(fathom, program):
         assert [endurance.leftovers(pid) for pid in descendants_of(pool.pid)] == [0] * 4
 
 
+def test_a_large_pool_is_patched_only_when_told_and_each_worker_has_its_stacks(fathom, program):
+    script = "pid$target:a.out:serve:entry { @[ufunc(ucaller)] = count(); }"
+    with Pool(program, "grow 150") as pool:
+        for flags, engine in ([], "kernel"), (["-xengine=process"], "process"):
+            tracer = fathom.start("-v", "-n", script, *flags, "-xfollow", "-p", pool.pid)
+            pool.order("work 2")
+            result = tracer.stop()
+            assert f"using the {engine} engine" in result.stderr
+            assert sum(int(row[1]) for row in result.rows if row[0].startswith("pool`")) == 300
+
+
 def test_global_variables_stay_whole_across_users(fathom, program):
     script = 'pid$target:a.out:serve:entry { last = arg0; } END { printf("%d\\n", last); }'
     with Pool(program, "grow 1") as pool:

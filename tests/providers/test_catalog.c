@@ -130,7 +130,7 @@ TEST(a_function_that_is_named_gets_the_reason_for_its_omission)
 TEST(static_probes_have_operands_types_and_semaphores)
 {
     const struct probe *probe = only("python%d:::function-entry", python);
-    assert_ptr_equal(probe, only("py*:::function-entry", 0));
+    assert_ptr_equal(probe, only("py*n%d:::function-entry", python));
     assert_int_equal(probe->argument_count, 3);
     assert_string_equal(probe->arguments[0].type, "uint64_t");
     assert_string_equal(probe->arguments[2].type, "int32_t");

@@ -254,12 +254,29 @@ const struct elf_symbol *elf_symbol_surely_at(struct elf_image *image, uint64_t 
     return symbol && symbol->size_is_guess && symbol->address != address ? NULL : symbol;
 }
 
+/* Each process that has the file asks for the same few names. */
+struct asked_names {
+    struct table symbols; /* to the table itself, for a name that no symbol has */
+    struct arena *arena;
+};
+
+static void *start_asked_names(__attribute__((unused)) struct elf_image *image, struct arena *arena)
+{
+    return arena_copy(arena, &(struct asked_names){.arena = arena}, sizeof(struct asked_names));
+}
+
 const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name)
 {
+    static const struct elf_table kind = {start_asked_names};
+    struct asked_names *asked = elf_image_table(image, &kind);
+    void **slot = table_slot(&asked->symbols, asked->arena, name, strlen(name));
+    if (*slot)
+        return *slot == asked ? NULL : *slot;
     const struct elf_symbol *best = NULL;
     VECTOR_EACH(symbol, elf_symbols_of(image))
         if (string_equals(symbol->name, name) && (!best || elf_symbol_compare_names(symbol, best) < 0))
             best = symbol;
+    *slot = best ? (void *)best : asked;
     return best;
 }
 

@@ -35,6 +35,8 @@ struct live_space {
     struct elf_pool *pool;
     struct table by_mapping;
     uint64_t refreshes;
+    uint64_t entry, loader;          /* as the auxiliary vector has them; read in each refresh when first needed */
+    const struct live_space *parent; /* during the first refresh, if it has run no program since the fork */
     struct modules all;
     struct arena arena;
 };
@@ -128,8 +130,11 @@ static const struct module *keep_module(struct live_space *live, const struct re
     const char *slash = strrchr(module->path, '/');
     module->name = slash ? slash + 1 : module->path;
     module->inode = mapping->inode;
-    module->is_program = module_is_program(module, procfs_auxiliary_value(live->directory, AT_ENTRY),
-                                           procfs_auxiliary_value(live->directory, AT_BASE));
+    if (!live->entry) {
+        live->entry = procfs_auxiliary_value(live->directory, AT_ENTRY);
+        live->loader = procfs_auxiliary_value(live->directory, AT_BASE);
+    }
+    module->is_program = module_is_program(module, live->entry, live->loader);
     const struct module *kept = arena_copy(&live->arena, module, sizeof *module);
     VECTOR_PUSH(&live->arena, &live->all, kept);
     return kept;
@@ -175,15 +180,21 @@ static const struct module *module_for(struct live_space *live, const struct reg
     const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset, mapping->executable};
     struct known_mapping *known = table_find(&live->by_mapping, key, sizeof key);
     if (!known || is_outdated(live, known)) {
-        struct module module;
-        if (!load_module(live, mapping, &module))
+        const struct known_mapping *inherited =
+            live->parent ? table_find(&live->parent->by_mapping, key, sizeof key) : NULL;
+        if (inherited && (!inherited->module->image || is_outdated(live->parent, inherited)))
+            inherited = NULL;
+        struct module module = inherited ? *inherited->module : (struct module){0};
+        if (inherited)
+            elf_image_share(module.image);
+        else if (!load_module(live, mapping, &module))
             return NULL;
         if (!known)
             known = *table_slot(&live->by_mapping, &live->arena, key, sizeof key) =
                 ARENA_NEW(&live->arena, struct known_mapping);
         known->module = keep_module(live, mapping, &module);
         if (known->module->image)
-            known->version = version_of(known->module->image);
+            known->version = inherited ? inherited->version : version_of(known->module->image);
     }
     known->last_seen = live->refreshes;
     return known->module;
@@ -266,6 +277,7 @@ static struct error *list_modules(void *context, struct arena *arena, struct mod
     if (!regions.count)
         return error_system(ESRCH, "it has no memory");
     live->refreshes++;
+    live->entry = 0;
     descriptor_close(&live->memory);
     procfs_follow_target_fs(living.directory, space_target_fs(live->space));
 
@@ -294,6 +306,18 @@ struct space *live_space_create(int directory, struct elf_pool *pool)
     *live = (struct live_space){.directory = directory, .memory = -1, .pool = pool};
     live->space = space_create(&source, live);
     return live->space;
+}
+
+/* The place of the random bytes changes at each exec. */
+struct error *live_space_start_from(struct space *space, const struct space *parent)
+{
+    struct live_space *live = space_context(space);
+    const struct live_space *theirs = space_context(parent);
+    uint64_t random = procfs_auxiliary_value(live->directory, AT_RANDOM);
+    live->parent = random && random == procfs_auxiliary_value(theirs->directory, AT_RANDOM) ? theirs : NULL;
+    struct error *error = space_refresh(space);
+    live->parent = NULL;
+    return error;
 }
 
 const struct module *live_space_loader(const struct space *space, int directory)

@@ -17,8 +17,10 @@ struct process;
 struct rlimit;
 struct space;
 
-/* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`. */
-MUST_CHECK struct error *process_open(pid_t id, pid_t thread, struct elf_pool *pool, struct process **out);
+/* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`.
+ * `parent` may be NULL, and only saves time. */
+MUST_CHECK struct error *process_open(pid_t id, pid_t thread, const struct process *parent, struct elf_pool *pool,
+                                      struct process **out);
 MUST_CHECK struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit,
                                         struct elf_pool *pool, struct process **out);
 /* Lets a command that is still held from its launch run until it execs, and holds the new program in the same way. */

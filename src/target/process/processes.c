@@ -1,6 +1,8 @@
 #include "target/process/processes.h"
 
+#include "base/clock.h"
 #include "image/elf/elf_image.h"
+#include "target/process/procfs.h"
 #include "target/ptrace/freeze.h"
 
 #include <stdlib.h>
@@ -8,11 +10,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define LONGEST_REFRESH (10 * MILLISECOND)
 enum { MOST_RETIRED = 128 };
 
 struct processes {
     VECTOR_OF(struct process *);
-    size_t retired_count;
+    size_t retired_count, next_to_refresh;
     struct elf_pool pool;
     struct rlimit original_limit;
     struct arena arena;
@@ -50,7 +53,10 @@ void processes_destroy(struct processes *processes)
 
 struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out)
 {
-    TRY(process_open(id, 0, &processes->pool, out));
+    SCOPED(descriptor_close) int directory = processes->count ? procfs_open_thread(id) : -1;
+    const struct process *parent =
+        directory < 0 ? NULL : processes_find(processes, procfs_parent_of_program(directory));
+    TRY(process_open(id, 0, parent, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -66,7 +72,7 @@ struct error *processes_examine(struct processes *processes, pid_t id, pid_t thr
     *out = processes_find(processes, id);
     if (*out)
         return NULL;
-    TRY(process_open(id, thread, &processes->pool, out));
+    TRY(process_open(id, thread, NULL, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -119,8 +125,12 @@ struct process *processes_find(const struct processes *processes, pid_t id)
 
 void processes_refresh(struct processes *processes)
 {
-    VECTOR_EACH(process, processes)
-        process_refresh(*process);
+    uint64_t deadline = clock_now() + LONGEST_REFRESH;
+    for (size_t done = 0; done < processes->count && clock_now() < deadline; done++) {
+        struct process *process = processes->items[processes->next_to_refresh++ % processes->count];
+        if (!process_is_retired(process))
+            process_refresh(process);
+    }
 }
 
 void processes_release_stragglers(struct processes *processes)

@@ -41,7 +41,7 @@ struct process *processes_at(const struct processes *processes, size_t index);
 struct process *processes_find(const struct processes *processes, pid_t id);
 
 /* Notes what each member has mapped now. Call it now and then, so that the libraries that a member loads late still
- * have names after it has gone. */
+ * have names after it has gone. Where they are many, each call takes some in turn. */
 void processes_refresh(struct processes *processes);
 /* See freeze_release_stragglers(). */
 void processes_release_stragglers(struct processes *processes);

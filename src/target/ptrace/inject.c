@@ -24,7 +24,7 @@
 #include <unistd.h>
 
 #define PATIENCE (2 * SECOND)
-enum { MEMORY_WORDS = 32, ATTEMPTS = 200, MOST_PASSED = 4 };
+enum { MEMORY_WORDS = 32, ATTEMPTS = 200, MOST_PASSED = 4, FEWEST_COMPARED = 64 };
 
 struct injector {
     struct process *process;
@@ -141,22 +141,42 @@ static void finish_exec(const struct injector *injector)
         freeze_await_stop(injector->freeze, id, &event);
 }
 
-static struct error *place_stub(struct injector *injector)
+/* The same code must still end there, or the slack might be another module's code. */
+static bool is_still_mapped(const struct injector *injector, const struct module *module, uint64_t slack)
 {
-    struct space *space = process_space(injector->process);
-    TRY(injector_check(injector->process));
-    finish_exec(injector);
-    TRY(space_refresh(space));
+    uint8_t now[PAGE_BYTES];
+    uint8_t in_file[PAGE_BYTES];
+    uint64_t page = slack / PAGE_BYTES * PAGE_BYTES;
+    size_t length = elf_image_read(module->image, page - module->bias, in_file, slack - page);
+    return length >= FEWEST_COMPARED && injector_read(injector, page, now, length) && memcmp(now, in_file, length) == 0;
+}
+
+static bool try_stub_places(struct injector *injector, bool is_fresh)
+{
     struct inject_stub stub = inject_stub_code();
-    VECTOR_EACH(module, space_modules(space)) {
+    VECTOR_EACH(module, space_modules(process_space(injector->process))) {
         uint64_t address = find_slack(*module, stub.size);
+        if (address && !is_fresh && !is_still_mapped(injector, *module, address))
+            return false;
         if (address && injector_read(injector, address, injector->under_stub, stub.size) &&
             injector_write(injector, address, stub.bytes, stub.size)) {
             injector->stub_address = address;
-            return NULL;
+            return true;
         }
     }
-    return error_new("cannot write to the code of process %d", process_id(injector->process));
+    return false;
+}
+
+static struct error *place_stub(struct injector *injector)
+{
+    TRY(injector_check(injector->process));
+    finish_exec(injector);
+    if (try_stub_places(injector, false))
+        return NULL;
+    TRY(space_refresh(process_space(injector->process)));
+    return try_stub_places(injector, true)
+               ? NULL
+               : error_new("cannot write to the code of process %d", process_id(injector->process));
 }
 
 enum outcome { CALL_MADE, CALL_SIGNALLED, CALL_FORBIDDEN, CALL_LOST, CALL_THREAD_GONE };

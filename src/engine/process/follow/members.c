@@ -69,6 +69,14 @@ static bool has_our_memory(const struct engine_group *group, const struct region
     return false;
 }
 
+static bool has_patches(const struct regions *regions)
+{
+    VECTOR_EACH(region, regions)
+        if (string_equals(region->path, CODE_MAPPING_NAME))
+            return true;
+    return false;
+}
+
 /* Of all the processes that there are, only those with a file that has probes are worth a stop. */
 static bool has_probed_file(struct engine_group *group, const struct candidate *member, int directory,
                             const struct regions *regions)
@@ -98,7 +106,7 @@ static bool has_probed_file(struct engine_group *group, const struct candidate *
 }
 
 static struct error *attach(struct engine_group *group, const struct candidate *member, struct process *process,
-                            bool is_adopted)
+                            bool is_adopted, bool is_patched)
 {
     struct process_engine *engine = NULL;
     const struct engine_setup *setup = &group->first->setup;
@@ -111,8 +119,10 @@ static struct error *attach(struct engine_group *group, const struct candidate *
     tracee->is_adopted = is_adopted;
     VECTOR_EACH(set, &member->sets)
         VECTOR_PUSH(&tracee->arena, &tracee->sets, *set);
-    error = (is_choosy ? limits_check_none(process) : NULL) ?: preflight_clear(tracee);
-    error = error ?: update_modules(&(struct update){engine}, tracee, NULL);
+    error = (is_choosy ? limits_check_none(process) : NULL)
+                ?: is_patched ? preflight_clear(tracee)
+                              : preflight_check(process);
+    error = error ?: update_modules(&(struct update){engine, .is_fresh = is_adopted}, tracee, NULL);
     if (!error && is_choosy && tracee->is_unwatchable)
         error = error_new("process %d makes system calls that cannot be watched", member->id);
     if (error && process_has_ended(process, NULL))
@@ -155,7 +165,7 @@ static struct error *consider(struct engine_group *group, const struct candidate
     if (!error && !process)
         error = processes_adopt(sets->processes, member->id, &process);
     bool is_barred = error && (error->number == EACCES || error->number == EPERM);
-    error = error ?: attach(group, member, process, process != known);
+    error = error ?: attach(group, member, process, process != known, has_patches(&regions));
     *is_attached = !error;
     sets->has_matched |= *is_attached && !member->sets.items[0]->root;
     if (error && error->number != EAGAIN)

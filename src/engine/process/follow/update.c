@@ -158,7 +158,7 @@ static struct error *add_modules(const struct update *update, struct tracee *tra
 struct error *update_modules(const struct update *update, struct tracee *tracee, const struct module *only)
 {
     const struct late_matcher *matcher = update->engine->setup.matcher;
-    TRY(space_refresh(process_space(tracee->process)));
+    TRY(update->is_fresh ? NULL : space_refresh(process_space(tracee->process)));
     TRY(tracee_lock(tracee));
     struct error *error = drop_unloaded(update, tracee);
     error = error_first(error, add_modules(update, tracee, only));

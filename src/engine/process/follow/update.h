@@ -6,6 +6,7 @@
 struct update {
     struct process_engine *engine;
     bool is_awaited; /* the process waits for it, so its new modules have not run */
+    bool is_fresh;   /* its modules have only just been listed */
 };
 
 /* Drops the trampoline areas of the modules that have gone, and patches those that are new: with `only`, just that one.

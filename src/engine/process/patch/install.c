@@ -41,6 +41,7 @@ struct installation {
     struct tracee *tracee;
     struct arena *arena;
     int code_file;
+    struct mappings mappings;
     uint64_t code_size, private_size; /* 0 if the runtime mapping is there already */
     struct {
         VECTOR_OF(struct new_area);
@@ -131,16 +132,15 @@ static struct error *create_code_file(struct installation *job)
 static struct error *map_area(struct installation *job, struct injector *injector, int file, struct new_area *area)
 {
     const struct module *module = area->plan->module;
-    struct mappings mappings;
     uint64_t end = module->end;
     VECTOR_EACH(segment, elf_image_segments(module->image))
         end = larger(end, module->bias + segment->address + segment->memory_size);
-    TRY(mappings_read(process_directory(job->tracee->process), job->arena, &mappings));
-    uint64_t room = mappings_find_room(&mappings, module->start, end, area->size);
+    uint64_t room = mappings_find_room(&job->mappings, module->start, end, area->size);
     if (!room)
         return error_new("process %d has no free addresses near %s", process_id(job->tracee->process), module->name);
     TRY(INJECT(injector, mmap, &area->start, room, area->size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
                file, area->offset));
+    mappings_add(&job->mappings, job->arena, area->start, area->size);
     area->plan->area = area->start + area->journal_size;
     return NULL;
 }
@@ -171,11 +171,9 @@ static struct error *map_runtime_mapping(struct installation *job, struct inject
     const struct process_engine *engine = job->engine;
     struct tracee *tracee = job->tracee;
     struct addresses *addresses = &tracee->addresses;
-    struct mappings mappings;
     uint64_t size = job->code_size + job->private_size;
-    TRY(mappings_read(process_directory(tracee->process), job->arena, &mappings));
-    TRY(limits_check_mappings(tracee->process, mappings.count, job->areas.count + FILES + 3));
-    uint64_t room = mappings_find_distant_room(&mappings, size + PAGE_BYTES + engine->data_size);
+    TRY(limits_check_mappings(tracee->process, job->mappings.count, job->areas.count + FILES + 3));
+    uint64_t room = mappings_find_distant_room(&job->mappings, size + PAGE_BYTES + engine->data_size);
     uint64_t start = 0;
     TRY(INJECT(injector, mmap, &start, room, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, files[CODE], 0));
     tracee->own_size = size;
@@ -188,6 +186,8 @@ static struct error *map_runtime_mapping(struct installation *job, struct inject
     injector_write(injector, IN_GATE(tracee, lasting.imposed), &(uint32_t){RT_DETACHED}, sizeof(uint32_t));
     TRY(INJECT(injector, mmap, &addresses->data, room ? room + size + PAGE_BYTES : 0, engine->data_size,
                PROT_READ | PROT_WRITE, MAP_SHARED, files[DATA], 0));
+    mappings_add(&job->mappings, job->arena, start, size);
+    mappings_add(&job->mappings, job->arena, addresses->data, engine->data_size);
     /* After mlockall(), ours would count against what it may lock. */
     if (limits_has_locked_memory(tracee->process)) {
         TRY(INJECT(injector, munlock, NULL, start, size));
@@ -215,7 +215,9 @@ static struct error *map_memory(struct injector *injector, void *context)
     TRY(injector_pass(injector, ours, count, theirs));
     if (job->tracee->state == TRACEE_UNPATCHED)
         job->tracee->state = TRACEE_INSTALLED;
-    struct error *error = job->code_size ? map_runtime_mapping(job, injector, theirs) : NULL;
+    struct error *error = mappings_read(process_directory(job->tracee->process), job->arena, &job->mappings);
+    if (!error && job->code_size)
+        error = map_runtime_mapping(job, injector, theirs);
     VECTOR_EACH(area, &job->areas)
         error = error ? error : map_area(job, injector, theirs[CODE], area);
     for (size_t index = 0; index < count; index++)

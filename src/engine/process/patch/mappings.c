@@ -39,6 +39,15 @@ struct error *mappings_read(int directory, struct arena *arena, struct mappings 
     return NULL;
 }
 
+void mappings_add(struct mappings *mappings, struct arena *arena, uint64_t start, uint64_t size)
+{
+    size_t index = mappings->count;
+    VECTOR_PUSH(arena, mappings, (struct mapping){0});
+    for (; index && mappings->items[index - 1].start > start; index--)
+        mappings->items[index] = mappings->items[index - 1];
+    mappings->items[index] = (struct mapping){start, start + size};
+}
+
 /* A program may count on a range that it has unmapped staying free, so ours is as far from its mappings as can be.
  * Below is best: the heap grows up from a program's end. */
 uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size)

@@ -16,6 +16,8 @@ struct mappings {
 
 /* `directory` is the process's in /proc. */
 MUST_CHECK struct error *mappings_read(int directory, struct arena *arena, struct mappings *out);
+/* For one that has been made since the list was read. */
+void mappings_add(struct mappings *mappings, struct arena *arena, uint64_t start, uint64_t size);
 
 /* A free range of `size` bytes that is within a jump's reach of everything from `start` to `end`; or 0. */
 uint64_t mappings_find_room(const struct mappings *mappings, uint64_t start, uint64_t end, uint64_t size);

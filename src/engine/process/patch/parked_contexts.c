@@ -15,14 +15,16 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* The most private memory that is searched: in any process that handles signals, and in one that seems to park
  * contexts. */
 enum { SMALL_PROCESS = 16 << 20, LARGE_PROCESS = 256 << 20 };
-enum { PAGES_AT_ONCE = 2048, WORDS_IN_PAGE = PAGE_BYTES / sizeof(uint64_t), NEAR_WORDS = 24 };
+enum { PAGES_AT_ONCE = 2048, PAGES_IN_READ = 16, WORDS_IN_PAGE = PAGE_BYTES / sizeof(uint64_t), NEAR_WORDS = 24 };
 enum { ALTERNATE_STACK_DISARMS = 1U << 31 };
 
+#define HIGHEST_CODE (UINT64_C(1) << 57)
 #define LARGEST_REGION (UINT64_C(1) << 36)
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
@@ -34,6 +36,8 @@ struct search {
     bool (*matters)(void *context, uint64_t word);
     void (*examine)(struct search *search, uint64_t place, uint64_t word);
     void *context;
+    uint64_t low, high; /* no word outside these matters */
+    pid_t thread;
     struct arena arena;
 
     /* With the process frozen */
@@ -56,14 +60,31 @@ static bool read_memory(const struct search *search, uint64_t address, void *byt
     return pread(search->memory, bytes, length, (off_t)address) == (ssize_t)length;
 }
 
-static void search_page(struct search *search, uint64_t page)
+static void search_words(struct search *search, uint64_t page, const uint64_t *words)
 {
-    uint64_t words[WORDS_IN_PAGE];
+    uint64_t low = search->low;
+    uint64_t span = search->high - low;
     search->budget -= smaller(search->budget, PAGE_BYTES);
-    if (read_memory(search, page, words, sizeof words))
-        for (size_t index = 0; index < WORDS_IN_PAGE; index++)
-            if (words[index] >= PAGE_BYTES && search->matters(search->context, words[index]))
-                search->examine(search, page + index * sizeof *words, words[index]);
+    for (size_t index = 0; index < WORDS_IN_PAGE; index++)
+        if (words[index] - low <= span && search->matters(search->context, words[index]))
+            search->examine(search, page + index * sizeof *words, words[index]);
+}
+
+/* Reading many at once is faster, but is refused for some pages and processes that the file gives. */
+static void search_pages(struct search *search, uint64_t start, size_t count)
+{
+    uint64_t words[PAGES_IN_READ][WORDS_IN_PAGE];
+    ssize_t length = process_vm_readv(search->thread, &(struct iovec){words, count * PAGE_BYTES}, 1,
+                                      &(struct iovec){(void *)start, count * PAGE_BYTES}, 1, 0);
+    for (ssize_t index = 0; index < (ssize_t)count && search->budget; index++)
+        if (index < length / (ssize_t)PAGE_BYTES ||
+            read_memory(search, start + index * PAGE_BYTES, words[index], PAGE_BYTES))
+            search_words(search, start + index * PAGE_BYTES, words[index]);
+}
+
+static bool is_written(uint64_t entry)
+{
+    return entry & PAGE_IS_IN_USE && !(entry & PAGE_IS_OF_FILE);
 }
 
 /* Only the pages that the process has written are read, since reading the rest would allocate them. */
@@ -73,9 +94,13 @@ static void search_region(struct search *search)
     for (uint64_t start = search->region->start; start < search->region->end; start += PAGES_AT_ONCE * PAGE_BYTES) {
         size_t count = smaller((search->region->end - start) / PAGE_BYTES, PAGES_AT_ONCE);
         ssize_t length = pread(search->page_map, entries, count * sizeof *entries, (off_t)(start / WORDS_IN_PAGE));
-        for (ssize_t index = 0; index < length / (ssize_t)sizeof *entries && search->budget; index++)
-            if (entries[index] & PAGE_IS_IN_USE && !(entries[index] & PAGE_IS_OF_FILE))
-                search_page(search, start + index * PAGE_BYTES);
+        count = length < 0 ? 0 : length / sizeof *entries;
+        for (size_t first = 0, end = 0; first < count && search->budget; first = larger(end, first + 1)) {
+            for (end = first; end < count && end - first < PAGES_IN_READ && is_written(entries[end]);)
+                end++;
+            if (end > first)
+                search_pages(search, start + first * PAGE_BYTES, end - first);
+        }
         if (!search->budget)
             return;
     }
@@ -87,6 +112,7 @@ static struct error *search_memory(struct search *search, struct process *proces
     search->page_map = openat(living.directory, "pagemap", O_RDONLY | O_CLOEXEC);
     if (search->page_map < 0)
         return error_system(errno, "cannot search the memory of process %d", process_id(process));
+    search->thread = living.thread ?: process_id(process);
     TRY(process_open_memory(process, &search->memory));
     TRY(regions_read(living.directory, false, &search->arena, &search->regions));
     uint64_t our_end = 0;
@@ -163,7 +189,8 @@ static bool has_stray_frame(struct process *process)
 {
     bool has_one = false;
     SCOPED(search_end)
-    struct search search = {-1, -1, .budget = LARGE_PROCESS, is_mark, note_stray_frame, &has_one};
+    struct search search = {
+        -1, -1, .budget = LARGE_PROCESS, is_mark, note_stray_frame, &has_one, SIGNAL_FRAME_MARK, SIGNAL_FRAME_MARK};
     error_free(search_memory(&search, process));
     return has_one;
 }
@@ -286,6 +313,8 @@ struct error *parked_contexts_visit(struct process *process, const struct inject
 {
     SCOPED(search_end)
     struct search search = {-1, -1, .budget = UINT64_MAX, visitor->matters, visit_word, visitor->context};
+    search.low = PAGE_BYTES;
+    search.high = HIGHEST_CODE;
     search.visitor = visitor;
     search.injector = injector;
     search.process = process;
