@@ -81,6 +81,7 @@ struct rt_mailbox {
     uint32_t attendance;
     uint32_t needs_polling; /* a process may be unable to wake that thread */
     uint32_t has_unheard_loads;
+    uint64_t proof;      /* by which the tracer sees that a process has this page */
     uint64_t unanswered; /* forks and execs that went on without an answer */
     /* The process that the tracer is stopping, or 0. A thread in vfork() cannot stop, so its child must not wait. */
     uint32_t stopping;

@@ -201,7 +201,7 @@ struct mismatch catalog_explain(struct catalog *catalog, const struct probe_name
     struct search search = {*pattern};
     error_free(prepare_search(catalog, &temporary, &search));
     struct process *first = processes_at(catalog->sets->processes, 0);
-    if (!search.scope.sets.count && first) /* the id may have been forgotten */
+    if (!search.scope.sets.count && !search.scope.has_id && first) /* the id may have been forgotten */
         VECTOR_EACH(module, space_modules(process_space(first)))
             VECTOR_PUSH(&temporary, &search.files, (struct set_file){NULL, first, *module});
     for (size_t index = 0; index < COUNT_OF(providers); index++) {

@@ -17,6 +17,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static struct error *check_has_our_memory(const struct process_engine *engine, int directory)
@@ -77,6 +78,19 @@ static const struct tracee *find_ancestor(const struct process_engine *engine, p
     return found;
 }
 
+/* Far quicker than its list of mappings. */
+static bool shows_our_write(const struct process_engine *engine, const struct tracee *relative, pid_t thread)
+{
+    uint64_t written = 0;
+    uint64_t seen = 0;
+    arc4random_buf(&written, sizeof written);
+    __atomic_store_n(&engine->mailbox->proof, written, __ATOMIC_SEQ_CST);
+    uint64_t address = relative->addresses.data + engine->mailbox_offset + offsetof(struct rt_mailbox, proof);
+    return process_vm_readv(thread, &(struct iovec){&seen, sizeof seen}, 1,
+                            &(struct iovec){(void *)address, sizeof seen}, 1, 0) == sizeof seen &&
+           seen == written;
+}
+
 /* The tracee of the process to which `thread` belongs. `*is_new` is set if it is a child that was not known before. */
 static struct error *identify(const struct update *update, pid_t thread, uint64_t gate, struct tracee **out,
                               bool *is_new)
@@ -87,7 +101,9 @@ static struct error *identify(const struct update *update, pid_t thread, uint64_
     if (directory < 0)
         return error_system(errno, "cannot open it");
     TRY(procfs_read(directory, "status", &status));
-    TRY(check_has_our_memory(engine, directory));
+    const struct tracee *parent = find_ancestor(engine, (pid_t)procfs_number(&status, "\nPPid:"), gate);
+    if (!parent || !shows_our_write(engine, parent, thread))
+        TRY(check_has_our_memory(engine, directory));
     pid_t id = (pid_t)procfs_number(&status, "\nTgid:");
     *out = tracee_find(&engine->tracees, id);
     *is_new = !*out;
@@ -95,7 +111,6 @@ static struct error *identify(const struct update *update, pid_t thread, uint64_
         return NULL;
     if (procfs_inner_id(&status) != thread)
         return error_new("it is in another PID namespace");
-    const struct tracee *parent = find_ancestor(engine, (pid_t)procfs_number(&status, "\nPPid:"), gate);
     return engine->follows && parent ? adopt(update, id, parent, out) : error_new("its parent has gone");
 }
 
@@ -160,12 +175,17 @@ static struct error *release_child(const struct process_engine *engine, const st
     return error;
 }
 
+static bool is_for_birth(const struct rt_call *call)
+{
+    return call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
+}
+
 static struct error *serve_call(const struct update *update, struct rt_call *shared, const struct rt_call *call,
                                 pid_t thread)
 {
     struct tracee *tracee = NULL;
     bool is_new = false;
-    bool is_birth = call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
+    bool is_birth = is_for_birth(call);
     bool is_request = call->reason >= RT_REQUEST_FILTER;
     if (is_birth && !update->engine->follows) {
         error_free(release_child(update->engine, call));
@@ -231,9 +251,11 @@ void mailbox_serve(struct process_engine *engine)
         if (!mailbox_peek(shared, &call) || call.reason >= RT_QUERY_READ || !mailbox_take(shared, &call))
             continue;
         __atomic_store_n(&mailbox->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
-        update_forget_ended(engine);
         call.thread = call.reason >= RT_WATCH_EXECVE ? (uint32_t)find_caller((pid_t)call.thread) : call.thread;
         pid_t thread = call.reason == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
+        const struct tracee *known = tracee_find(&engine->tracees, thread);
+        if (!is_for_birth(&call) || (known && process_has_ended(known->process, NULL)))
+            update_forget_ended(engine);
         update_tell_failure(&update, thread, serve_call(&update, shared, &call, thread));
         mailbox_answer(shared, &call, RT_NO_ANSWER);
     }
