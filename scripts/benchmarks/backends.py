@@ -50,7 +50,8 @@ def ask(connection: socket.socket) -> None:
 @contextlib.contextmanager
 def following(server: PostgreSQL, engine: str, queries: int) -> Iterator[int]:
     with Fathom() as fathom:
-        tracer = fathom.start(*[f"-xengine={engine}"] * (engine != "default"), "-xfollow", "-n", SCRIPT, "-p", server.pid)
+        tracer = fathom.start(*[f"-xengine={engine}"] * (engine != "default"), "-xfollow", "-n", SCRIPT, "-p",
+                              server.pid)
         yield tracer.pid
         expect("queries", sum(int(row[-1]) for row in tracer.stop().rows if row[-1].isdigit() and len(row) > 2),
                queries)

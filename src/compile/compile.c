@@ -132,6 +132,8 @@ struct error *compile_prologue(struct compilation *compilation, const struct pro
             ir_store(&ir, ir_add(&ir, IR_SCRATCH_FIELD(arguments), 8 * index), 8, values[index]);
     if (prologue->thread)
         ir_store(&ir, IR_SCRATCH_FIELD(thread), 8, thread);
+    if (prologue->thread_guard)
+        lower_branch(&lowering, prologue->thread_guard, false, lowering.end);
     ir_store(&ir, IR_SCRATCH_FIELD(done), 8, ir_constant(false));
     return finish(&lowering);
 }

@@ -60,12 +60,14 @@ uint32_t plan_filter(const struct process_set *set)
                                   : RT_FILTER_PROCESS + (uint32_t)set->root;
 }
 
-/* The other probes in the kernel can fire in one process on behalf of another. */
+/* The other probes in the kernel can fire in one process on behalf of another. One that takes another thread for
+ * the current one is tested in its prologue. */
 static bool is_of_its_process(const struct probe *probe)
 {
     const struct probe_name *name = &probe->name;
     if (string_equals(name->provider, "sched"))
-        return !string_equals(name->name, "wakeup") && !string_ends_with(name->name, "queue");
+        return !probe->sites.items->tracepoint.thread && !string_equals(name->name, "wakeup") &&
+               !string_ends_with(name->name, "queue");
     return string_equals(name->provider, "syscall") || string_equals(name->provider, "proc") ||
            (probe->sites.count && probe->sites.items->kind == SITE_SAMPLE && probe->sites.items->sample.every_cpu);
 }

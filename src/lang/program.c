@@ -118,6 +118,7 @@ struct error *program_add_prologue(struct checker *checker, const struct prologu
     checker->scope = &checker->library.scope;
     out->guard = check_provider_expression(checker, text->probe_name, text->guard);
     out->thread = check_provider_expression(checker, text->probe_name, text->thread);
+    out->thread_guard = check_provider_expression(checker, text->probe_name, text->thread_guard);
     for (size_t index = 0; index < PROBE_ARGUMENT_LIMIT; index++)
         out->arguments[index] = check_provider_expression(checker, text->probe_name, text->arguments[index]);
     return take_error(checker);

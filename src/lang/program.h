@@ -15,6 +15,7 @@ struct prologue_text {
     const char *probe_name; /* for messages */
     const char *guard;
     const char *thread;
+    const char *thread_guard; /* tested once that is the current thread */
     const char *arguments[PROBE_ARGUMENT_LIMIT];
 };
 

@@ -102,7 +102,7 @@ struct clause {
 /* Makes a probe out of a tracepoint: see program_add_prologue(). Any node may be NULL. */
 struct prologue {
     struct node *guard;
-    struct node *thread;
+    struct node *thread, *thread_guard;
     struct node *arguments[PROBE_ARGUMENT_LIMIT];
 };
 

@@ -200,6 +200,7 @@ static struct error *add_prologue(struct trace *trace, struct enabled_probe *ena
         .probe_name = arena_format(&trace->arena, "%s:::%s", probe->name.provider, probe->name.name),
         .guard = site->guard,
         .thread = site->thread,
+        .thread_guard = site->thread && selector_is_narrow(&trace->host.sets.selector) ? "istarget" : NULL,
     };
     bool is_needed = text.guard || text.thread;
     for (size_t index = 0; index < smaller(probe->argument_count, PROBE_ARGUMENT_LIMIT); index++) {

@@ -85,6 +85,17 @@ def test_a_name_chooses_processes_present_and_future(fathom, program, public_fol
 
 
 @FOR_GUEST
+def test_a_selector_restricts_the_probes_that_are_of_one_process(fathom, program, public_folder):
+    script = "syscall::getpgid:entry, sched:::on-cpu, sched:::sleep { @[execname, probename] = count(); }"
+    with Pool(program, "grow 1") as chosen, Pool(private_pool(public_folder, "other"), "grow 1") as stranger:
+        result = fathom.watch(script, lambda: [pool.order("work 2") for pool in (chosen, stranger) * 5], "--name",
+                              "pool")
+    found = {(name, probe): int(count) for name, probe, count in result.rows}
+    assert sorted(found) == [("pool", "entry"), ("pool", "on-cpu"), ("pool", "sleep")]
+    assert found["pool", "entry"] == 10 and found["pool", "on-cpu"] >= found["pool", "sleep"] - 2 >= 8
+
+
+@FOR_GUEST
 def test_a_cgroup_chooses_those_below_it_even_when_it_is_made_anew(fathom, program):
     script = "pid$target:a.out:serve:entry { @[cgroup] = count(); }"
     with cgroup_path() as path, Pool(program, "grow 1") as stranger:
