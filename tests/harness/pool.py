@@ -83,6 +83,6 @@ def in_cgroup(path: Path) -> list[Word]:
 def with_own_copies(folder: Path, *files: Word) -> list[Word]:
     """Runs a command that has copies of these files and of the loader, for the same reason as private_pool()."""
     mounts = []
-    for file in map(os.path.realpath, ("/lib64/ld-linux-x86-64.so.2", *map(str, files))):
+    for file in (os.path.realpath(str(path)) for path in ("/lib64/ld-linux-x86-64.so.2", *files)):
         mounts.append(shlex.join(["mount", "-n", "--bind", str(shutil.copy(file, folder)), file]))
     return ["unshare", "--mount", "--propagation", "private", "sh", "-c", " && ".join([*mounts, 'exec "$@"']), "-"]

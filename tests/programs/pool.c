@@ -6,6 +6,8 @@
  *     brief N     N children serve once and end    run PATH    a child runs that copy of this program, which serves
  * once
  */
+#include "opaque.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -25,7 +27,7 @@ static struct board {
     char verb[16], word[PATH_MAX];
 } * board;
 
-__attribute__((noipa)) long serve(long request)
+OPAQUE long serve(long request)
 {
     DTRACE_PROBE1(pool, request, request);
     return request + syscall(SYS_getpgid, 0);

@@ -49,9 +49,12 @@ __attribute__((noinline)) u64 rt_note_area(u64 scratch, u64 area)
         u64 inode = kernel_word(file + RT_OFFSET(file, f_inode));
         u64 bias = kernel_word(area + RT_OFFSET(vm_area_struct, vm_pgoff)) * PAGE_BYTES - start;
         struct part *part = rt_loop_state(scratch);
-        *part = (struct part){
-            kernel_word(inode + RT_OFFSET(inode, i_size)), bias + (start > replaced->low ? start : replaced->low),
-            bias + rt_min(end, replaced->high), kernel_int(inode + RT_OFFSET(inode, i_ino)), replaced->process};
+        *part = (struct part){kernel_word(inode + RT_OFFSET(inode, i_size)),
+                              bias + (start > replaced->low ? start : replaced->low),
+                              bias + rt_min(end, replaced->high),
+                              kernel_int(inode + RT_OFFSET(inode, i_ino)),
+                              replaced->process,
+                              false};
         rt_repeat(remapping()->file_count, compare_file, part);
         replaced->has_sites |= RT_READ(part->has_sites);
     }
@@ -94,7 +97,7 @@ __attribute__((noinline)) u64 rt_heed_remapping(u64 scratch, u64 number, u64 sta
 {
     u64 process = rt_pid(scratch);
     struct replaced *replaced = rt_outer_loop_state(scratch);
-    *replaced = (struct replaced){scratch, process, start, end};
+    *replaced = (struct replaced){scratch, process, start, end, false, false};
     rt_repeat(MOST_AREAS, look_further, replaced);
     struct rt_copier *copier = rt_aligned(RT_CONSTANT(dispatch) + offsetof(struct rt_remapping, copiers) +
                                           process % RT_COPIERS * sizeof *copier);

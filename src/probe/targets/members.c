@@ -96,7 +96,7 @@ RT_LOOP(climb_to_tree, struct climb)
 RT_INLINE u8 tree_of_ancestors(u64 scratch)
 {
     struct climb *state = rt_loop_state(scratch);
-    *state = (struct climb){rt_scratch(scratch)->thread, scratch};
+    *state = (struct climb){rt_scratch(scratch)->thread, scratch, 0};
     rt_repeat(RT_LOOP_LIMIT, climb_to_tree, state);
     return RT_READ(state->tree);
 }

@@ -35,7 +35,7 @@ bool site_is_covered(struct process *process, const struct module *module, const
     return now[0] != BREAKPOINT_BYTE && memcmp(now, site->code, site->code_length) != 0;
 }
 
-static struct error *spots_of_area(struct placing *placing, const struct region *area, struct uprobe_spots **out)
+static struct error *find_spots_of_area(struct placing *placing, const struct region *area, size_t *index)
 {
     struct probed_process *probed = placing->probed;
     void **slot = table_slot(&placing->areas, &placing->arena, &area->start, sizeof area->start);
@@ -52,7 +52,7 @@ static struct error *spots_of_area(struct placing *placing, const struct region 
                     (struct uprobe_spots){arena_format(&probed->arena, "/proc/self/fd/%d", file), placing->plain.name});
         *slot = (void *)placing->on_hooks.count;
     }
-    *out = &placing->on_hooks.items[(size_t)*slot - 1];
+    *index = (size_t)*slot - 1;
     return NULL;
 }
 
@@ -75,8 +75,9 @@ static void raise_semaphore(const struct placing *placing, uint64_t offset)
 static struct error *place_on_hook(struct placing *placing, const struct probed_instruction *instruction,
                                    const struct hook *hook)
 {
-    struct uprobe_spots *spots = NULL;
-    TRY(spots_of_area(placing, hook->area, &spots));
+    size_t index = 0;
+    TRY(find_spots_of_area(placing, hook->area, &index));
+    struct uprobe_spots *spots = &placing->on_hooks.items[index];
     uint64_t shift = placing->module->bias + hook->address - hook->place;
     VECTOR_PUSH(&placing->probed->arena, spots,
                 (struct uprobe_spot){hook->area->offset + (hook->place - hook->area->start), 0,

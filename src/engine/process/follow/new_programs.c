@@ -60,7 +60,7 @@ static struct error *follow_behind(const struct update *update, struct tracee *t
 {
     struct process *process = tracee->process;
     pid_t thread = (pid_t)call->thread;
-    SCOPED(descriptor_close) int claim = claim_new_program(process);
+    __attribute__((unused)) SCOPED(descriptor_close) int claim = claim_new_program(process);
     mailbox_answer(shared, call, 0);
     for (uint64_t end = clock_now() + PATIENCE;
          is_held(tracee, thread) && !calls_again(update->engine->mailbox, thread) && clock_now() < end;)
