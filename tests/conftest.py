@@ -10,6 +10,7 @@ import pytest
 
 from harness import apache as apache_server
 from harness import programs
+from harness.own_files import use_own_c_library
 from harness.process import Process
 from harness.tracer import Fathom
 
@@ -17,6 +18,10 @@ pytest_plugins = ["harness.guest_plugin", "harness.sanitizer_plugin"]
 os.environ.pop("DEBUGINFOD_URLS", None)  # Debian's login shells may set it, and no test is to leave the machine
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup; a handler is not handed on to the tracers
     signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+def pytest_sessionstart():
+    use_own_c_library()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks import peer
 from benchmarks.measure import expect, interleave, judge, show
-from harness.pool import with_own_copies
+from harness.own_files import with_own_copies
 from harness.process import Failure
 from harness.services import POSTGRESQL, PostgreSQL, folder_of, postgresql
 from harness.tracer import Fathom

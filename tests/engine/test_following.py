@@ -290,7 +290,6 @@ def test_the_process_engine_tells_of_a_child_in_another_pid_namespace(fathom, of
     assert result.lines == ["done"] and "another PID namespace" in result.stderr
 
 
-@pytest.mark.guest(programs=["offspring.c"])
 def test_a_child_in_another_pid_namespace_is_followed(fathom, offspring):
     result = fathom.trace(STEPS, "-Z", *FOLLOW, *command("unshare", "--pid", "--fork", offspring))
     assert (sorted(result.lines), result.stderr) == (["done", "start 0 1"], "")

@@ -222,7 +222,6 @@ def test_a_process_gets_no_chance_to_forge_a_command(fathom, action, engine):
     ('pid$target:libc:exit:entry /0/ { dump("core"); }', "forge the arguments"),
     ("pid$target:libc:exit:entry { n++; } syscall::write:entry /pid == $target/ { n++; }", "reach the probes"),
 ])
-@pytest.mark.guest
 def test_following_lends_no_rights_unless_told(fathom, script, danger):
     told = fathom.run("-v", "-w", "-x", "follow", "-n", script, "-c", "true", check=True).stderr
     assert "using the kernel engine" in told and danger in told and "-x engine=process" in told

@@ -149,9 +149,6 @@ def test_istarget_is_true_in_the_tree(fathom, program):
                          ids=["root", "user"])
 @pytest.mark.parametrize("depth", [0, 1], ids=["from its starter", "from its first process"])
 def test_a_tree_in_a_container_is_followed_from_outside(fathom, program, plugin, launcher, depth):
-    if depth == 0:
-        launcher = (*launcher[:-len(IN_CONTAINER)], program.with_name("ld-linux-x86-64.so.2"), shutil.which("unshare"),
-                    *IN_CONTAINER[1:])
     with Pool(program, "grow 2", launcher=launcher) as pool:
         script = """pid$target:pool:serve:entry { @[pid] = count(); }
                     pid$target:plugin.so:plugin_work:entry { @[0] = count(); }"""

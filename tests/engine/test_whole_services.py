@@ -8,7 +8,8 @@ import pytest
 
 from harness import services
 from harness.endurance import leftovers
-from harness.pool import IN_CONTAINER, descendants_of, with_own_copies
+from harness.own_files import with_own_copies
+from harness.pool import IN_CONTAINER, descendants_of
 from harness.process import run
 
 QUERIES = """

@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import shlex
 import shutil
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import procfs
-from harness.process import IN_GUEST, Process, Word, run
+from harness.process import Process, Word, run
 from harness.programs import compile_program
 
 # The command is the first process of the namespace, and the child of this one.
@@ -45,12 +44,8 @@ class Pool(Process):
 
 
 def private_pool(folder: Path, name: str = "pool") -> Path:
-    """Outside the guest it has a loader of its own too, so that uprobes for every process reach no stranger."""
-    loader = folder / "ld-linux-x86-64.so.2"
-    if not loader.exists():
-        shutil.copy("/lib64/ld-linux-x86-64.so.2", loader)
-    shutil.copy(compile_program("pool.c", *(() if IN_GUEST else [f"-Wl,--dynamic-linker={loader}"])), folder / name)
-    return folder / name
+    """A copy, which no other test's uprobes reach."""
+    return Path(shutil.copy(compile_program("pool.c"), folder / name))
 
 
 def cgroup_mount() -> Path:
@@ -78,11 +73,3 @@ def cgroup_path() -> Iterator[Path]:
 def in_cgroup(path: Path) -> list[Word]:
     path.mkdir(parents=True, exist_ok=True)
     return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', path]
-
-
-def with_own_copies(folder: Path, *files: Word) -> list[Word]:
-    """Runs a command that has copies of these files and of the loader, for the same reason as private_pool()."""
-    mounts = []
-    for file in (os.path.realpath(str(path)) for path in ("/lib64/ld-linux-x86-64.so.2", *files)):
-        mounts.append(shlex.join(["mount", "-n", "--bind", str(shutil.copy(file, folder)), file]))
-    return ["unshare", "--mount", "--propagation", "private", "sh", "-c", " && ".join([*mounts, 'exec "$@"']), "-"]

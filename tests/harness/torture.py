@@ -21,6 +21,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.own_files import use_own_c_library
 from harness.process import AS_NOBODY, FATHOM, NOBODY, Failure, Process, Result, Word, run
 from harness.programs import PROGRAMS, compile_program
 from harness.torture_plan import BUILDS, Attach, Inspect, Plan, Trace, draw_plan
@@ -251,6 +252,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     os.environ.pop("DEBUGINFOD_URLS", None)
+    use_own_c_library()
     first = random.randrange(10**9) if arguments.seed is None else arguments.seed
     print(f"starting at seed {first}", flush=True)
     deadline, failed = time.monotonic() + arguments.seconds, []

@@ -1,5 +1,6 @@
 #include "engine/process/users.h"
 
+#include "engine/process/follow/mailbox.h"
 #include "engine/process/storage/memory_swap.h"
 #include "engine/process/storage/shared_memory.h"
 #include "engine/process/timer_thread.h"
@@ -144,9 +145,23 @@ static struct error *hand_over(struct injector *injector, void *context)
     return handover->is_done ? memory_swap_to(handover->from, handover->to, tracee, injector) : NULL;
 }
 
+/* The thread that has changed the user is in a watch until its call is served, and that will do the handover. */
+static bool is_calling(const struct handover *handover)
+{
+    const struct rt_mailbox *mailbox = handover->from->mailbox;
+    struct rt_call call;
+    for (const struct rt_call *shared = mailbox->calls; shared < mailbox->calls + RT_CALLS; shared++)
+        if (mailbox_peek(shared, &call) && call.reason == RT_REQUEST_USER &&
+            call.process == (uint32_t)process_id(handover->tracee->process))
+            return true;
+    return false;
+}
+
 static struct error *swap_memory(struct handover *handover)
 {
     for (unsigned attempt = 0; attempt < SWAP_ATTEMPTS && !handover->is_done; attempt++) {
+        if (is_calling(handover))
+            return error_bare(EINPROGRESS);
         usleep(attempt * NAP_MICROSECONDS);
         TRY(injector_run(handover->tracee->process, hand_over, handover));
     }
@@ -167,10 +182,15 @@ struct error *users_settle(struct process_engine **engine, struct tracee *tracee
         shared_memory_make_resident(to);
         error = swap_memory(&(struct handover){from, to, tracee, waiting});
     }
-    if (error && has_memory)
+    bool is_put_off = error && error->number == EINPROGRESS;
+    if (error && has_memory && !is_put_off)
         error_free(injector_run(tracee->process, hand_over, &(struct handover){from, NULL, tracee}));
     if (has_memory)
         tracee_unlock(tracee);
+    if (is_put_off) {
+        error_free(error);
+        return NULL;
+    }
     TRY(error);
     tracee_move(&from->tracees, &to->tracees, tracee);
     *engine = to;

@@ -16,6 +16,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+enum { MANY_SITES = 100 };
+
 struct error *uprobes_load(struct kernel_engine *engine)
 {
     struct enabled_probes probes = {0};
@@ -181,6 +183,9 @@ static struct error *attach_file(struct kernel_engine *engine, struct probed_fil
             return process_uprobes_attach(engine, *probed, file, &state->instructions,
                                           patched_processes_find(patched, set->root), refusals);
     TRY(attach_everywhere(engine, file, patched, refusals));
+    if (!process_set_is_all(set) && !file->module.is_program && state->instructions.count >= MANY_SITES)
+        warn_user(&engine->setup.matcher->warner, "the uprobes in %s also slow any other process that has that file",
+                  file->site_file.name);
     if (!state->contested.count)
         return NULL;
     serve_members(engine, file, patched, refusals);
