@@ -15,15 +15,22 @@ library_files = files(
 
 # The programs of the subcommands. They are not libraries.
 script_files = files(
+  'scripts/dis-entries.d',
   'scripts/dis.d',
+  'scripts/flow-execs.d',
   'scripts/flow-from.d',
   'scripts/flow-jumps.d',
+  'scripts/flow-processes.d',
   'scripts/flow-resume.d',
   'scripts/flow-suspend.d',
+  'scripts/flow-syscall-execs.d',
+  'scripts/flow-syscall-processes.d',
   'scripts/flow-syscalls.d',
   'scripts/flow-to.d',
   'scripts/flow-until.d',
   'scripts/flow.d',
+  'scripts/leaks-many.d',
+  'scripts/leaks-one.d',
   'scripts/leaks.d',
   'scripts/profile-calls.d',
   'scripts/profile-family.d',

@@ -7,7 +7,7 @@ pid$target:a.out:runtime.goexit1:entry
 pid$target:a.out:runtime.mcall:entry, pid$target:a.out:runtime.morestack.abi0:entry
 /self->open/
 {
-    suspended[uregs[__R_GOROUTINE]] = self->ends ? 0 : self->open;
+    suspended[pid, uregs[__R_GOROUTINE]] = self->ends ? 0 : self->open;
     self->open = 0;
     self->ends = 0;
 }

@@ -1,11 +1,11 @@
 /* These share no variable with the clauses in the process, which can therefore run without the kernel. */
 syscall:::entry
-/pid == $target/
+/${IS_TARGET}/
 {
 }
 
 syscall:::return
-/pid == $target/
+/${IS_TARGET}/
 {
     trace(errno ? (int64_t)-errno : (int64_t)arg0);
 }

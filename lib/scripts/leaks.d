@@ -9,7 +9,7 @@
 #pragma D option aggsize=8m
 #pragma D option strsize=4096
 
-enum heap_record { STACK = 1, RELEASE, MAP, UNMAP, REMAP };
+enum heap_record { STACK = 1, RELEASE, MAP, UNMAP, REMAP, THREAD };
 enum heap_flag { PUTS_RESULT = 1, STAYS_IN_PLACE = 2, RESIZES = 4, HAS_JUMPED = 8, HAS_NESTED = 16 };
 
 inline uint64_t SAMPLE = ${SAMPLE}; /* bytes for each block that is followed; 0 for all */
@@ -35,10 +35,9 @@ struct heap_call {
 
 /* A block is one word: the number of its stack times SIZES, plus its size. With the number 0 it is only a header that a
  * wrapper has put before a block, and the size is how far on that is. */
-uint64_t live[uint64_t];
-uint64_t numbers[uint64_t];     /* by ustackhash */
-uint64_t first_block[uint64_t]; /* by the number of a stack: its address while it lives, if it may be an arena */
-uint64_t stack_count;
+uint64_t live[${HEAP_TYPES}uint64_t];
+uint64_t numbers[${HEAP_TYPES}uint64_t]; /* by ustackhash */
+uint64_t first_block[${HEAP_TYPES}uint64_t]; /* by the number of a stack: its address while it lives, if it may be an arena */
 inline uint64_t stack_of[uint64_t block] = block >> 42;
 inline uint64_t size_of[uint64_t block] = block & SIZES - 1;
 self struct heap_call call;
@@ -53,6 +52,7 @@ inline int is_in_allocator = self->call.frame - uregs[R_SP] < CALL_REACH;
 /* After a jump to code that may have no probes, only its return address on the stack shows that a call goes on. */
 inline int has_ended_unseen = this->call.flags & HAS_JUMPED && *(userland uint64_t *)this->call.frame != self->return_address;
 
+${OWNERS}
 /* A block is forgotten at the entry, since by the return another thread may have been given its address. One from
  * before the attach is not in the table. */
 allocator$target:::free,
@@ -62,21 +62,21 @@ allocator$target:::reallocarray
 /arg0/
 {
     this->address = arg0;
-    this->block = live[arg0];
+    this->block = live[${HEAP}arg0];
     if (this->block && this->block < SIZES) {
-        live[arg0] = 0;
+        live[${HEAP}arg0] = 0;
         this->address += this->block;
-        this->block = live[this->address];
+        this->block = live[${HEAP}this->address];
     }
     if (this->block >= SIZES) {
-        live[this->address] = 0;
-        @freed[stack_of[this->block]] = sum(bytes[size_of[this->block]]);
+        live[${HEAP}this->address] = 0;
+        @freed[owner + stack_of[this->block]] = sum(bytes[size_of[this->block]]);
         if (SAMPLE) {
-            @weights[stack_of[this->block]] = sum(-blocks[size_of[this->block]]);
+            @weights[owner + stack_of[this->block]] = sum(-blocks[size_of[this->block]]);
         }
-        if (size_of[this->block] >= SMALLEST_ARENA && first_block[stack_of[this->block]] == this->address) {
-            first_block[stack_of[this->block]] = 0;
-            printf("%d %d %d %d\n", RELEASE, this->address, size_of[this->block], stack_of[this->block]);
+        if (size_of[this->block] >= SMALLEST_ARENA && first_block[${HEAP}stack_of[this->block]] == this->address) {
+            first_block[${HEAP}stack_of[this->block]] = 0;
+            printf("%d %d %d %d\n", owner + RELEASE, this->address, size_of[this->block], stack_of[this->block]);
         }
     }
 }
@@ -226,7 +226,7 @@ allocator$target:::result
             this->stack = stack_of[self->old_block];
         } else if (this->address && (!SAMPLE || rand() * SAMPLE < share[this->size] << 31)) {
             this->hash = ustackhash;
-            this->stack = numbers[this->hash];
+            this->stack = numbers[${HEAP}this->hash];
         }
     }
 }
@@ -235,49 +235,49 @@ allocator$target:::result
 /this->hash || this->stack/
 {
     /* If the address is in the table, its last block was freed unseen, or is an arena that starts with this one. */
-    this->block = live[this->address];
+    this->block = live[${HEAP}this->address];
     if (this->block >= SIZES) {
-        @freed[stack_of[this->block]] = sum(bytes[size_of[this->block]]);
+        @freed[owner + stack_of[this->block]] = sum(bytes[size_of[this->block]]);
         if (SAMPLE) {
-            @weights[stack_of[this->block]] = sum(-blocks[size_of[this->block]]);
+            @weights[owner + stack_of[this->block]] = sum(-blocks[size_of[this->block]]);
         }
-        if (first_block[stack_of[this->block]] == this->address && size_of[this->block] > this->size) {
-            first_block[stack_of[this->block]] = 0;
-            printf("%d %d %d %d\n", RELEASE, this->address, size_of[this->block], stack_of[this->block]);
+        if (first_block[${HEAP}stack_of[this->block]] == this->address && size_of[this->block] > this->size) {
+            first_block[${HEAP}stack_of[this->block]] = 0;
+            printf("%d %d %d %d\n", owner + RELEASE, this->address, size_of[this->block], stack_of[this->block]);
         } else {
             @reused = count();
         }
     }
 
-    live[this->address] = this->stack ? this->stack * SIZES + this->size : 1;
-    this->block = live[this->address];
+    live[${HEAP}this->address] = this->stack ? this->stack * SIZES + this->size : 1;
+    this->block = live[${HEAP}this->address];
     if (!this->block) {
         this->stack = 0;
-    } else if (!this->stack && (stack_count >= MOST_STACKS || (this->stack = ++stack_count) > MOST_STACKS)) {
-        live[this->address] = this->stack = 0;
+    } else if (!this->stack && (this->stack = new_number) > MOST_STACKS) {
+        live[${HEAP}this->address] = this->stack = 0;
     } else if (this->block == 1) {
-        numbers[this->hash] = this->stack;
-        live[this->address] = this->stack * SIZES + this->size;
+        numbers[${HEAP}this->hash] = this->stack;
+        live[${HEAP}this->address] = this->stack * SIZES + this->size;
         if (this->size >= SMALLEST_ARENA) {
-            first_block[this->stack] = this->address;
+            first_block[${HEAP}this->stack] = this->address;
         }
-        printf("%d %d %d %d", STACK, this->address, this->size, this->stack);
+        printf("%d %d %d %d", owner + STACK, this->address, this->size, this->stack);
         ustack(${FRAMES});
     }
     if (!this->stack) {
         @missed = sum(bytes[this->size]);
     } else {
-        @allocated[this->stack] = sum(bytes[this->size]);
+        @allocated[owner + this->stack] = sum(bytes[this->size]);
         if (SAMPLE) {
-            @weights[this->stack] = sum(blocks[this->size]);
+            @weights[owner + this->stack] = sum(blocks[this->size]);
         }
     }
 
     /* Where a wrapper's free() is inlined, only the address of its header is seen. */
     if (this->call.flags & HAS_NESTED) {
         this->call = self->nested;
-        if (!this->call.frame && this->address - this->call.size - 1 < LARGEST_HEADER && !live[this->call.size]) {
-            live[this->call.size] = this->address - this->call.size;
+        if (!this->call.frame && this->address - this->call.size - 1 < LARGEST_HEADER && !live[${HEAP}this->call.size]) {
+            live[${HEAP}this->call.size] = this->address - this->call.size;
         }
     }
 }
@@ -305,12 +305,12 @@ pid$target::sbrk:result
 /self->length/
 {
     if (arg1 != -1 && self->is_counted) {
-        printf("%d %d %d %d", MAP, arg1, self->length, ustackhash);
+        printf("%d %d %d %d", owner + MAP, arg1, self->length, ustackhash);
         ustack(${FRAMES});
     } else if (arg1 != -1 && self->length > 0) {
-        printf("%d %d %d\n", UNMAP, arg1, self->length);
+        printf("%d %d %d\n", owner + UNMAP, arg1, self->length);
     } else if (arg1 != -1) {
-        printf("%d %d %d\n", UNMAP, arg1 + self->length, -self->length);
+        printf("%d %d %d\n", owner + UNMAP, arg1 + self->length, -self->length);
     }
     self->length = self->is_counted = self->mapper = 0;
 }
@@ -318,7 +318,7 @@ pid$target::sbrk:result
 pid$target::munmap:entry
 /arg0 % ${PAGE_BYTES} == 0/
 {
-    printf("%d %d %d\n", UNMAP, arg0, pages[arg1]);
+    printf("%d %d %d\n", owner + UNMAP, arg0, pages[arg1]);
 }
 
 pid$target::mremap:entry
@@ -332,22 +332,22 @@ pid$target::mremap:result
 /self->moved/
 {
     if (arg1 != -1) {
-        printf("%d %d %d %d %d\n", REMAP, self->moved, pages[self->moved_length], arg1, pages[self->new_length]);
+        printf("%d %d %d %d %d\n", owner + REMAP, self->moved, pages[self->moved_length], arg1, pages[self->new_length]);
     }
     self->moved = self->moved_length = self->new_length = 0;
 }
 
-/* After an exec the blocks are gone, and the probes with them. A child of vfork() runs these probes too. */
+/* After an exec the blocks are gone. */
 pid$target::execve:entry,
 pid$target::execveat:entry
-/ppid != $target/
+/is_traced/
 {
-    @execs[0] = sum(1);
-}
+    @execs[owner] = sum(1);
+${BEFORE_EXEC}}
 
 pid$target::execve:result,
 pid$target::execveat:result
-/ppid != $target/
+/is_traced/
 {
-    @execs[0] = sum(-1);
+    @execs[owner] = sum(-1);
 }

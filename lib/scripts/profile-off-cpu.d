@@ -6,10 +6,10 @@
 
 sched:::sleep,
 sched:::preempt
-/is_profiled/
+/${IS_PROFILED}/
 {
     self->is_off = 1;
-    trace(execname);
+    ${TRACE_PROCESS}trace(execname);
     ustack(256);
     stack(64);
 }

@@ -4,7 +4,7 @@
 #pragma D option maxframes=256
 
 ${PROBE}
-/is_profiled/
+/${IS_PROFILED}/
 {
-    @stacks[execname, ustack(256), stack(64)] = count();
+    @stacks[${PROCESS}execname, ustack(256), stack(64)] = count();
 }

@@ -1,6 +1,6 @@
 
 syscall:::entry
-/pid == $target/
+/${IS_TARGET}/
 {
     @calls[id] = count();
 }

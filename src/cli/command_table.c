@@ -28,7 +28,7 @@ static const struct command {
 };
 
 static const char flags_help[] =
-    "What to trace (each may be repeated):\n"
+    "What to trace (all but the last three may be repeated):\n"
     "  -n PROGRAM       D text; a short probe description ends in a probe's name\n"
     "  -f PROGRAM       the same, but it ends in a function\n"
     "  -m PROGRAM       the same, but it ends in a module\n"
@@ -37,6 +37,9 @@ static const char flags_help[] =
     "  -s FILE          D text from a file, or with - from standard input\n"
     "  -c COMMAND       start a command, and stop when it ends; the first -c or -p is $target\n"
     "  -p PID           watch a running process, and stop when it ends\n"
+    "  --name NAME      instead, $target is the processes of this name, present and future\n"
+    "  --cgroup PATH    instead, $target is the processes in this cgroup or below it, present and future\n"
+    "  --all            instead, $target is every process\n"
     "\n"
     "Output:\n"
     "  -q               print only what the program traces\n"

@@ -66,8 +66,8 @@ static struct error *do_job(const struct picture_job *job)
     SCOPED(script_run_free)
     struct script_run script_run = invocation_script_run(invocation);
     if (job->shows_script) {
-        const char *script =
-            job->calls ? calls_script(job->calls, &script_run.arena) : stacks_script(job->stacks, &script_run.arena);
+        const char *script = job->calls ? calls_script(job->calls, &script_run.targets, &script_run.arena)
+                                        : stacks_script(job->stacks, &script_run.targets, &script_run.arena);
         return subcommand_write(invocation->output_path, script, strlen(script));
     }
     TRY(job->calls ? calls_run(&script_run, job->calls) : stacks_run(&script_run, job->stacks));
@@ -76,7 +76,8 @@ static struct error *do_job(const struct picture_job *job)
 
 int picture_job_run(const struct picture_job *job)
 {
-    if (!job->shows_script && !job->invocation->command && !job->invocation->process)
-        return subcommand_misuse(job->command, error_new("%s needs a target: -p PID, or -- COMMAND", job->command));
-    return messages_fail(do_job(job), false);
+    const char *name = job->calls && !job->calls->most_calls ? "profile --calls" : job->command;
+    const char *why_not_all = job->calls ? "since it would probe every function of every process" : NULL;
+    struct error *error = job->shows_script ? NULL : invocation_check_targets(job->invocation, name, why_not_all);
+    return error ? subcommand_misuse(job->command, error) : messages_fail(do_job(job), false);
 }

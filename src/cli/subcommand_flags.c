@@ -15,7 +15,7 @@
 
 struct common_values {
     bool wants_help;
-    struct strings outputs, processes, durations, overrides;
+    struct strings outputs, processes, durations, overrides, names, cgroups;
 };
 
 static const struct flag *find_flag(const struct flag *flags, const char *name, struct spelling *spelling)
@@ -80,13 +80,18 @@ struct error *subcommand_read_time(const char *what, const char *text, uint64_t 
 }
 
 /* Any other option could change what the program means. */
-static struct error *read_override(const char *text, struct invocation *out)
+static struct error *read_override(const struct subcommand *subcommand, const char *text, struct invocation *out)
 {
     static const char *const allowed[] = {"engine", "bufsize", "aggsize", "dynvarsize", "unwindsize"};
     const char *sign = strchr(text, '=');
     struct override override = {arena_copy(&out->arena, text, strcspn(text, "=")), sign ? sign + 1 : NULL};
     struct options trial = options_default();
-    for (size_t index = 0; index < COUNT_OF(allowed); index++) {
+    if (subcommand->takes_many && string_equals(override.name, "follow")) {
+        TRY(options_set(&trial, &out->arena, override.name, override.value, false));
+        out->targets.follows = trial.follow;
+        return NULL;
+    }
+    for (size_t index = 0; subcommand->script_runs && index < COUNT_OF(allowed); index++) {
         if (string_equals(allowed[index], override.name)) {
             VECTOR_PUSH(&out->arena, &out->overrides, override);
             return options_set(&trial, &out->arena, override.name, override.value, false);
@@ -95,19 +100,48 @@ static struct error *read_override(const char *text, struct invocation *out)
     return error_new("the option %s cannot be set here", override.name);
 }
 
-static struct error *settle(const struct common_values *values, struct invocation *out)
+static struct error *add_process(const char *text, struct invocation *out)
 {
-    if (values->processes.count + (out->command != NULL) + (out->operand != NULL) > 1)
+    pid_t id = 0;
+    if (!quantity_process(text, &id))
+        return error_new("-p needs the id of a process, not \"%s\"", text);
+    VECTOR_EACH(known, &out->targets.ids)
+        if (*known == id)
+            return NULL;
+    VECTOR_PUSH(&out->arena, &out->targets.ids, id);
+    out->process = out->targets.ids.items[0];
+    return NULL;
+}
+
+static struct error *settle_targets(const struct subcommand *subcommand, const struct common_values *values,
+                                    struct invocation *out)
+{
+    struct selector *selector = &out->targets.selector;
+    if (values->names.count > 1 || values->cgroups.count > 1)
+        return error_new("%s can be given only once", values->names.count > 1 ? "--name" : "--cgroup");
+    selector->name = subcommand_last_value(&values->names);
+    selector->cgroup = subcommand_last_value(&values->cgroups);
+    size_t ids = subcommand->takes_many ? values->processes.count > 0 : values->processes.count;
+    if (selector_is_given(selector) && (ids || out->command))
+        return error_new("give either -p or a command, or a selector such as --name");
+    if (ids + selector_is_given(selector) + (out->command != NULL) + (out->operand != NULL) > 1)
         return error_new("more than one target is given");
     if (out->command && !out->command[0])
         return error_new("no command follows --");
+    out->targets.command = out->command;
     VECTOR_EACH(text, &values->processes)
-        if (!quantity_process(*text, &out->process))
-            return error_new("-p needs the id of a process, not \"%s\"", *text);
+        TRY(add_process(*text, out));
+    return selector_resolve(selector, &out->arena);
+}
+
+static struct error *settle(const struct subcommand *subcommand, const struct common_values *values,
+                            struct invocation *out)
+{
+    TRY(settle_targets(subcommand, values, out));
     VECTOR_EACH(text, &values->durations)
         TRY(subcommand_read_time("--duration", *text, &out->duration));
     VECTOR_EACH(text, &values->overrides)
-        TRY(read_override(*text, out));
+        TRY(read_override(subcommand, *text, out));
     VECTOR_EACH(path, &values->outputs)
         out->output_path = *path;
     return NULL;
@@ -123,7 +157,10 @@ static struct error *read_words(const struct subcommand *subcommand, char **next
         {"-o", .values = &values->outputs},
         {"-p", .values = &values->processes},
         {subcommand->watches ? "--duration" : NULL, .values = &values->durations},
-        {subcommand->script_runs ? "-x" : NULL, .values = &values->overrides},
+        {subcommand->takes_many ? "--name" : NULL, .values = &values->names},
+        {"--cgroup", .values = &values->cgroups},
+        {"--all", &out->targets.selector.is_all},
+        {"-x", .values = &values->overrides},
         {subcommand->script_runs ? "-v" : NULL, &out->is_verbose},
         {0},
     };
@@ -142,7 +179,7 @@ static struct error *read_words(const struct subcommand *subcommand, char **next
             return error_new("\"%s\" is not expected here%s", *next,
                              subcommand->watches ? "; put -p before a process id, or -- before a command" : "");
     }
-    return settle(values, out);
+    return settle(subcommand, values, out);
 }
 
 /* A command's arguments count as inputs, since one may be the script that it interprets. */
@@ -150,7 +187,9 @@ static struct error *check_output(const struct subcommand *subcommand, struct in
 {
     struct arena *arena = &invocation->arena;
     struct strings inputs = {0};
-    input_files_add_program(&inputs, arena, invocation->command, invocation->process);
+    input_files_add_program(&inputs, arena, invocation->command, 0);
+    VECTOR_EACH(id, &invocation->targets.ids)
+        input_files_add_program(&inputs, arena, NULL, *id);
     for (char **word = invocation->command; word && word[1]; word++)
         VECTOR_PUSH(arena, &inputs, word[1]);
     if (invocation->operand)
@@ -196,11 +235,20 @@ bool invocation_reports_json(const struct invocation *invocation)
     return invocation->wants_json || string_ends_with(invocation->output_path ?: "", ".json");
 }
 
+struct error *invocation_check_targets(const struct invocation *invocation, const char *name, const char *why_not_all)
+{
+    if (invocation->targets.selector.is_all && why_not_all)
+        return error_new("%s does not take --all, %s; choose processes with --name or --cgroup", name, why_not_all);
+    if (!targets_are_given(&invocation->targets))
+        return error_new("%s needs a target: -p PID, --name NAME, --cgroup PATH, or -- COMMAND", name);
+    return NULL;
+}
+
 struct script_run invocation_script_run(const struct invocation *invocation)
 {
     struct warner warner = messages_warner;
     warner.wants_all = invocation->is_verbose;
-    return (struct script_run){.target = {invocation->command, invocation->process},
+    return (struct script_run){.targets = invocation->targets,
                                .duration = invocation->duration,
                                .overrides = invocation->overrides,
                                .warner = warner,

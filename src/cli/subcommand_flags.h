@@ -19,6 +19,7 @@ struct subcommand {
     bool watches;             /* takes --duration and a command */
     bool runs_nothing;        /* watches, but refuses a command */
     bool script_runs;         /* watches by running a D program, and takes -x */
+    bool takes_many;          /* several -p, a selector, and -x follow */
     bool takes_operand;
     bool takes_words;   /* any number, none of which is a target */
     bool checks_output; /* the subcommand itself checks that -o can be written */
@@ -27,13 +28,23 @@ struct subcommand {
 /* The help for -x, in a subcommand that runs a D program. */
 #define HELP_FOR_OVERRIDES "set engine, bufsize, aggsize, dynvarsize or unwindsize, as for a script\n"
 
+/* The help for TARGET, in a subcommand that takes many processes. */
+#define HELP_FOR_TARGETS                                                                                               \
+    "TARGET:\n"                                                                                                        \
+    "  -p PID            a running process; may be repeated\n"                                                         \
+    "  --name NAME       the processes of this name, present and future\n"                                             \
+    "  --cgroup PATH     the processes in this cgroup or below it, present and future\n"
+#define HELP_FOR_ALL "  --all             every process\n"
+#define HELP_FOR_FOLLOW "  -x follow         with these or a command: their descendants too, present and future\n"
+
 struct invocation {
     bool wants_json;
     bool is_verbose;
     const char *output_path; /* or NULL */
     uint64_t duration;       /* nanoseconds, or 0 */
-    pid_t process;           /* or 0 */
+    pid_t process;           /* the first of -p, or 0 */
     char **command;          /* the words after --, or NULL */
+    struct targets targets;  /* all of them */
     const char *operand;     /* or NULL */
     struct strings words;
     struct overrides overrides;
@@ -58,7 +69,11 @@ MUST_CHECK struct error *subcommand_read_time(const char *what, const char *text
 /* For a report: --json was given, or the name of the output ends in .json. */
 bool invocation_reports_json(const struct invocation *invocation);
 
-/* A run with the invocation's target and duration, which shows its progress on the terminal. */
+/* Fails if there is none. `why_not_all` is NULL if --all is allowed. */
+MUST_CHECK struct error *invocation_check_targets(const struct invocation *invocation, const char *name,
+                                                  const char *why_not_all);
+
+/* A run with the invocation's targets and duration, which shows its progress on the terminal. */
 struct script_run invocation_script_run(const struct invocation *invocation);
 
 /* Opens the process of -p, or starts the command and holds it. */

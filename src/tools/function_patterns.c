@@ -46,20 +46,31 @@ const char *patterns_describe(const struct strings *patterns, const char *name, 
     return list.length ? arena_string(arena, list.bytes) : arena_format(arena, "pid$target:::%s", name);
 }
 
-bool pattern_mark(const char *written, struct process *process, const struct probes *probes, bool *is_named)
+/* A module has other names than its file's, but those are known only while some process that has it is open. */
+static bool names_module(const struct pattern *pattern, const struct modules *modules, const char *name,
+                         struct arena *arena)
+{
+    VECTOR_EACH(module, modules)
+        if (string_equals((*module)->name, name) && module_matches(*module, pattern->module, arena))
+            return true;
+    return *name && module_matches(&(struct module){name, name}, pattern->module, arena);
+}
+
+bool pattern_mark(const char *written, const struct modules *modules, const struct probes *probes, bool *is_named)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct pattern pattern = read_pattern(written, &arena);
-    struct modules modules = {0};
-    VECTOR_EACH(module, space_modules(process_space(process)))
-        if (module_matches(*module, pattern.module, &arena))
-            VECTOR_PUSH(&arena, &modules, *module);
     bool names_any = false;
+    bool names_latest = false;
+    const char *latest = NULL;
     VECTOR_EACH(each, probes) {
         const struct probe *probe = *each;
-        bool in_module = probe->flow == PROBE_FLOW_SYSCALL && string_equals(pattern.module, SYSTEM_CALL_MODULE);
-        VECTOR_EACH(module, &modules)
-            in_module |= string_equals((*module)->name, probe->name.module);
+        if (!latest || !string_equals(latest, probe->name.module))
+            names_latest = names_module(&pattern, modules, latest = probe->name.module, &arena);
+        bool is_system_call = probe->flow == PROBE_FLOW_SYSCALL || probe->flow == PROBE_FLOW_SYSRETURN;
+        bool in_module = !is_system_call
+                             ? names_latest
+                             : probe->flow == PROBE_FLOW_SYSCALL && string_equals(pattern.module, SYSTEM_CALL_MODULE);
         bool by_name = field_matches(pattern.function, probe->name.function);
         bool matches = pattern.is_either ? in_module || by_name : in_module && by_name;
         names_any |= matches;

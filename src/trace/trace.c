@@ -264,6 +264,21 @@ struct process *trace_process(const struct trace *trace)
     return trace->targets.count ? trace->targets.items[0] : NULL;
 }
 
+void trace_list_modules(const struct trace *trace, struct arena *arena, struct modules *out)
+{
+    struct table seen = {0};
+    struct process *process = NULL;
+    for (size_t index = 0; (process = processes_at(trace->host.processes, index)); index++) {
+        VECTOR_EACH(module, space_modules(process_space(process))) {
+            const uint64_t key[] = {(uintptr_t)(*module)->image, (*module)->inode};
+            void **slot = table_slot(&seen, arena, key, sizeof key);
+            if (!*slot)
+                VECTOR_PUSH(arena, out, *module);
+            *slot = process;
+        }
+    }
+}
+
 struct namer trace_namer(const struct trace *trace)
 {
     return report_namer(trace->report);

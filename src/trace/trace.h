@@ -8,6 +8,7 @@
 #include "trace/request.h"
 
 struct module;
+struct modules;
 struct process;
 struct trace;
 
@@ -41,6 +42,9 @@ bool trace_tell_failure(const struct trace *trace, struct process *target);
 
 /* The process that is $target; NULL if there is none, or a selector. */
 struct process *trace_process(const struct trace *trace);
+
+/* Appends the modules of the processes that the trace has open, each file once. They last until the run goes on. */
+void trace_list_modules(const struct trace *trace, struct arena *arena, struct modules *out);
 
 /* These serve from the first firing until trace_close(). */
 struct namer trace_namer(const struct trace *trace);

@@ -77,6 +77,8 @@ def press(request, prefix, tmp_path_factory):
     ("fathom help doc", "tor "),
     ("fathom --he", "lp "),
     ("fathom flow --no-", "fold "),
+    ("fathom --cg", "roup "),
+    ("fathom leaks --na", "me "),
     ("fathom kernel sysc", "alls "),
     ("fathom kernel ps --sta", "cks "),
     ("fathom doctor locks", "tat "),
@@ -138,3 +140,4 @@ def test_a_name_that_a_process_chose_is_offered_only_if_it_is_a_plain_word(press
         target.wait_for_output("live")
         typed = f"fathom -p {target.pid} -n pid{target.pid}:odd"
         assert press(typed + "\t") == typed + added
+    assert press("fathom flow --name odd\t") == "fathom flow --name odd_shell "

@@ -192,7 +192,7 @@ def test_apache(fathom, apache):
     ("flow --depth 0 -- true", 2, "--depth takes a whole number from 1 to 4096"),
     ("flow --min-time 5 -- true", 2, "--min-time needs a time with its unit"),
     ("flow --from a --from b -- true", 2, "one function each"),
-    ("flow -x follow -- true", 2, "the option follow cannot be set here"),
+    ("flow -x quiet -- true", 2, "the option quiet cannot be set here"),
     ("flow -x bufsize=big -- true", 2, "option bufsize takes a size"),
     ("flow --from mian -- PROGRAM", 1, "--from mian names no function in spending (did you mean main?)"),
     ("flow --from mian --only main -- PROGRAM", 1, "--from mian names no function in spending"),

@@ -11,26 +11,27 @@
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: fathom dis [FLAG...] FUNCTION (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "Usage: fathom dis [FLAG...] FUNCTION (TARGET | -- COMMAND [ARGUMENT...])\n"
     "\n"
     "Disassembles a function, with its source lines, how often each instruction ran and how often each branch was\n"
     "taken. FUNCTION is NAME or MODULE`NAME, and may be a glob.\n"
     "\n"
+    "  -Z                allow a function that is not there yet, in a library or a program that comes later\n"
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write to a file; as JSON if the name ends in .json\n"
     "  --json            write JSON\n"
     "  -v                name every function that is left out\n"
     "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
-    "\n"
+    "\n" HELP_FOR_TARGETS HELP_FOR_ALL HELP_FOR_FOLLOW "\n"
     "For example:\n"
     "  fathom dis 'libc`malloc' -- ls /\n";
 
-static struct error *disassemble(const struct invocation *invocation, const char *function)
+static struct error *disassemble(const struct invocation *invocation, const struct instruction_run *plan)
 {
     SCOPED(script_run_free)
     struct script_run script_run = invocation_script_run(invocation);
     struct covered_instructions instructions = {0};
-    struct error *error = instruction_counts_run(&script_run, function, &instructions);
+    struct error *error = instruction_counts_run(&script_run, plan, &instructions);
     terminal_clear_status();
     TRY(error);
 
@@ -48,20 +49,21 @@ static struct error *disassemble(const struct invocation *invocation, const char
 int dis_command(int count, char **words)
 {
     bool shows_script = false;
-    const struct flag flags[] = {{"--show-script", &shows_script}, {0}};
+    struct instruction_run plan = {0};
+    const struct flag flags[] = {{"--show-script", &shows_script}, {"-Z", &plan.awaits}, {0}};
     SCOPED(invocation_free) struct invocation invocation = {0};
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_words = true},
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_many = true,
+                                               .takes_words = true},
                           count, words, &invocation, &status))
         return status;
     if (invocation.words.count != 1)
         return subcommand_misuse("dis", error_new("dis needs one function"));
-    const char *function = invocation.words.items[0];
+    plan.function = invocation.words.items[0];
     if (shows_script) {
-        const char *script = instruction_counts_script(function, &invocation.arena);
+        const char *script = instruction_counts_script(&plan, &invocation.targets, &invocation.arena);
         return messages_fail(subcommand_write(invocation.output_path, script, strlen(script)), false);
     }
-    if (!invocation.command && !invocation.process)
-        return subcommand_misuse("dis", error_new("dis needs a target: -p PID, or -- COMMAND"));
-    return messages_fail(disassemble(&invocation, function), false);
+    struct error *error = invocation_check_targets(&invocation, "dis", NULL);
+    return error ? subcommand_misuse("dis", error) : messages_fail(disassemble(&invocation, &plan), false);
 }

@@ -9,26 +9,28 @@
 #include "output/json/json.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/crash/crash.h"
+#include "tools/dump/dump_many.h"
 
 #include <string.h>
 
 enum { FORMAT_VERSION = 1 };
 
 static const char help[] =
-    "Usage: fathom dump [--on EVENT]... [--small] [-o CORE] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "Usage: fathom dump [--on EVENT]... [--small] [-o CORE] (TARGET | -- COMMAND [ARGUMENT...])\n"
     "\n"
-    "Writes a core file, after which the process goes on. With -p and no --on it does so at once.\n"
+    "Writes a core file, after which the process goes on. With a TARGET and no --on it does so at once.\n"
     "\n"
     "  --on crash        wait for a fatal signal that the program does not handle; the default for a command\n"
     "  --on hang=TIME    wait until threads have been deadlocked or blocked for that long; being idle does not count\n"
     "  --on memory=SIZE  wait until that much memory is resident\n"
     "  --duration TIME   give up waiting after that long\n"
+    "  --count N         of many processes, stop waiting after this many cores (1), or with 0 never\n"
     "  --small           keep only stacks, registers, the modules' data and what locks need\n"
-    "  -o CORE           the file to write; core.PID if none is given\n"
+    "  -o CORE           the file to write; core.PID if none is given. Of many processes, each is CORE.PID\n"
     "  --json            describe the dump in JSON\n"
-    "\n"
+    "\n" HELP_FOR_TARGETS HELP_FOR_FOLLOW "\n"
     "For example, to catch a server when it crashes or hangs:\n"
-    "  fathom dump --on crash --on hang=5s -o server.core -p 4711\n";
+    "  fathom dump --on crash --on hang=5s -o server.core -x follow -p 4711\n";
 
 static const struct {
     const char *key, *words;
@@ -59,19 +61,21 @@ static struct error *read_trigger(const char *text, struct triggers *triggers)
 static struct error *read_triggers(const struct invocation *invocation, const struct strings *events,
                                    struct triggers *out)
 {
-    if (!invocation->process && !invocation->command)
-        return error_new("there is nothing to dump; give -p PID or -- COMMAND");
-    if (invocation->process && invocation->duration && !events->count)
-        return error_new("--duration limits a wait, and with -p alone there is none; give --on too, or leave it out");
+    if (!targets_are_given(&invocation->targets))
+        return error_new("there is nothing to dump; give -p PID, --name NAME, --cgroup PATH or -- COMMAND");
+    TRY(invocation_check_targets(invocation, "dump", "since it would stop every process on the machine"));
+    if (!invocation->command && invocation->duration && !events->count)
+        return error_new(
+            "--duration limits a wait, and without a trigger there is none; give --on too, or leave it out");
     *out = (struct triggers){.on_crash = invocation->command && !events->count, .duration = invocation->duration};
     VECTOR_EACH(event, events)
         TRY(read_trigger(*event, out));
     return NULL;
 }
 
-static struct error *describe(struct invocation *invocation, pid_t id, const char *path,
-                              const struct dump_result *result)
+static struct error *describe(void *context, pid_t id, const char *path, const struct dump_result *result)
 {
+    struct invocation *invocation = context;
     SCOPED(text_free) struct text text = {0};
     const char *signal = result->signal ? crash_signal_name(&invocation->arena, result->signal) : NULL;
     enum dump_reason reason = signal ? DUMP_ON_CRASH : result->reason;
@@ -105,6 +109,9 @@ static struct error *run(struct invocation *invocation, struct processes *proces
     TRY(invocation_open_target(invocation, processes, &process));
     pid_t id = process_id(process);
     request->path = invocation->output_path ? invocation->output_path : arena_format(&invocation->arena, "core.%d", id);
+    if (trigger_is_set(&request->triggers) && invocation->process && targets_have_workers(id))
+        warn_user(&request->warner,
+                  "process %d has children that run the same program; to watch them too, give -x follow", id);
     struct dump_result result;
     struct error *error = dump_process(process, request, &result);
     /* Once a command has begun to run, leave it running, like a process given with -p. */
@@ -116,11 +123,18 @@ static struct error *run(struct invocation *invocation, struct processes *proces
 struct job {
     struct invocation *invocation;
     struct dump_request *request;
+    uint64_t most_cores;
 };
 
 static int run_job(void *context)
 {
     const struct job *job = context;
+    if (targets_are_many(&job->invocation->targets)) {
+        job->request->path = job->invocation->output_path ?: "core";
+        return messages_fail(dump_many(&(struct many_dumps){&job->invocation->targets, *job->request, job->most_cores,
+                                                            describe, job->invocation}),
+                             false);
+    }
     struct processes *processes = processes_create();
     struct error *error = run(job->invocation, processes, job->request);
     processes_destroy(processes);
@@ -131,14 +145,20 @@ int dump_command(int count, char **words)
 {
     struct dump_request request = {.warner = messages_warner};
     struct strings events = {0};
-    const struct flag flags[] = {{"--on", .values = &events}, {"--small", &request.is_small}, {0}};
+    struct strings counts = {0};
+    const struct flag flags[] = {
+        {"--on", .values = &events}, {"--count", .values = &counts}, {"--small", &request.is_small}, {0}};
     SCOPED(invocation_free) struct invocation invocation = {0};
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .checks_output = true}, count, words,
-                          &invocation, &status))
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .takes_many = true, .checks_output = true},
+                          count, words, &invocation, &status))
         return status;
     struct error *error = read_triggers(&invocation, &events, &request.triggers);
+    struct job job = {&invocation, &request, trigger_is_set(&request.triggers)};
+    if (!error && counts.count && !targets_are_many(&invocation.targets))
+        error = error_new("--count is for many processes, and one gives at most one core");
+    error = error ?: subcommand_read_number("--count", &counts, 0, INT32_MAX, &job.most_cores);
     if (error)
         return subcommand_misuse(words[0], error);
-    return helper_process_run_command(run_job, &(struct job){&invocation, &request}, invocation.command != NULL);
+    return helper_process_run_command(run_job, &job, invocation.command != NULL);
 }

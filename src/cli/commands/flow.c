@@ -7,7 +7,7 @@
 enum { DEFAULT_MOST_CALLS = 20000000 };
 
 static const char help[] =
-    "Usage: fathom flow [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "Usage: fathom flow [FLAG...] (TARGET | -- COMMAND [ARGUMENT...])\n"
     "\n"
     "Shows the calls that a process makes, with their durations and its system calls.\n"
     "\n"
@@ -28,9 +28,9 @@ static const char help[] =
     "\n"
     "A FUNCTION is NAME or MODULE`NAME. A PATTERN is that, or a module; system calls are the module syscall.\n"
     "All of them may be globs.\n"
-    "\n"
+    "\n" HELP_FOR_TARGETS HELP_FOR_FOLLOW "\n"
     "For example, to see how Apache serves a connection:\n"
-    "  fathom flow --from ap_run_process_connection -o flow.html -p PID\n";
+    "  fathom flow --from ap_run_process_connection -o flow.html --name apache2\n";
 
 int flow_command(int count, char **words)
 {
@@ -54,8 +54,8 @@ int flow_command(int count, char **words)
         {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true}, count, words,
-                          &invocation, &status))
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_many = true},
+                          count, words, &invocation, &status))
         return status;
 
     plan.from = subcommand_last_value(&given.from);

@@ -19,7 +19,7 @@ enum { USUAL_BLOCKS = 1 << 20, MOST_BLOCKS = 1 << 21, USUAL_FRAMES = 24, MOST_FR
 enum { LARGEST_SAMPLE = 1 << 30 };
 
 static const char help[] =
-    "Usage: fathom leaks [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "Usage: fathom leaks [FLAG...] (TARGET | -- COMMAND [ARGUMENT...])\n"
     "       fathom leaks [--json] [-o FILE] --diff BEFORE AFTER\n"
     "\n"
     "Reports the memory that was allocated and not freed, by the stack that allocated it, largest first.\n"
@@ -38,7 +38,7 @@ static const char help[] =
     "  --json           report in JSON, one line for each report\n"
     "  -v               name every function that is left out\n"
     "  -x NAME=VALUE    " HELP_FOR_OVERRIDES "  --show-script    print the D program, and stop\n"
-    "\n"
+    "\n" HELP_FOR_TARGETS HELP_FOR_FOLLOW "\n"
     "For example, to see what keeps growing in a server:\n"
     "  fathom leaks --every 10s -p 4711\n";
 
@@ -183,8 +183,10 @@ static struct error *read_choices(const struct choices *choices, struct reporter
     if (!choices->diff.count && invocation->operand)
         return error_new("\"%s\" is not expected here; put -p before a process id, or -- before a command",
                          invocation->operand);
-    if (!invocation->process && !invocation->command && !invocation->operand && !choices->shows_script)
-        return error_new("there is nothing to watch; give -p PID or -- COMMAND");
+    if (!targets_are_given(&invocation->targets) && !invocation->operand && !choices->shows_script)
+        return error_new("there is nothing to watch; give -p PID, --name NAME, --cgroup PATH or -- COMMAND");
+    if (invocation->targets.selector.is_all)
+        TRY(invocation_check_targets(invocation, "leaks", "since it would follow every allocation on the machine"));
     VECTOR_EACH(text, &choices->every)
         TRY(subcommand_read_time("--every", *text, &out->period));
     VECTOR_EACH(text, &choices->sample)
@@ -213,7 +215,8 @@ int leaks_command(int count, char **words)
         {0},
     };
     SCOPED(invocation_free) struct invocation invocation = {0};
-    const struct subcommand subcommand = {help, flags, .watches = true, .script_runs = true, .takes_operand = true};
+    const struct subcommand subcommand = {
+        help, flags, .watches = true, .script_runs = true, .takes_many = true, .takes_operand = true};
     int status = 0;
     if (!subcommand_parse(&subcommand, count, words, &invocation, &status))
         return status;
@@ -223,7 +226,7 @@ int leaks_command(int count, char **words)
     if (error)
         return subcommand_misuse(words[0], error);
     if (choices.shows_script) {
-        const char *script = leaks_script(&request, &invocation.arena);
+        const char *script = leaks_script(&request, &invocation.targets, &invocation.arena);
         error = subcommand_write(invocation.output_path, script, strlen(script));
     } else if (invocation.operand) {
         error = compare(&reporter, subcommand_last_value(&choices.diff), invocation.operand);

@@ -12,7 +12,7 @@
 enum { DEFAULT_RATE = 997, HIGHEST_RATE = 5000, DEFAULT_ROWS = 25 };
 
 static const char help[] =
-    "Usage: fathom profile [FLAG...] (-p PID | -- COMMAND [ARGUMENT...])\n"
+    "Usage: fathom profile [FLAG...] (TARGET | -- COMMAND [ARGUMENT...])\n"
     "\n"
     "Shows where the time of a process and its descendants goes, by sampling their stacks on the CPU.\n"
     "\n"
@@ -30,7 +30,7 @@ static const char help[] =
     "  --json            write the functions and the stacks as JSON\n"
     "  -v                name every function that is left out\n"
     "  -x NAME=VALUE     " HELP_FOR_OVERRIDES "  --show-script     print the D program, and run nothing\n"
-    "\n"
+    "\n" HELP_FOR_TARGETS HELP_FOR_ALL HELP_FOR_FOLLOW "\n"
     "For example, to draw ten seconds of a server:\n"
     "  fathom profile --duration 10s -o flame.html -p PID\n";
 
@@ -115,8 +115,8 @@ int profile_command(int count, char **words)
         {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true}, count, words,
-                          &invocation, &status))
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_many = true},
+                          count, words, &invocation, &status))
         return status;
     struct error *error = choose_job(&given, &invocation.arena, &stacks, &job);
     return error ? subcommand_misuse(job.command, error) : picture_job_run(&job);

@@ -51,6 +51,29 @@ static void remove_moved_calls(struct logged_stack *stack)
     stack->count = kept;
 }
 
+/* The processes stay in the order of their first calls. */
+static void group_by_process(struct call_log *log)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct table by_process = {0};
+    struct {
+        VECTOR_OF(struct call_log *);
+    } groups = {0};
+    VECTOR_EACH(stack, log) {
+        struct call_log **group =
+            (struct call_log **)table_slot(&by_process, &arena, &(*stack)->process, sizeof(void *));
+        if (!*group) {
+            *group = ARENA_NEW(&arena, struct call_log);
+            VECTOR_PUSH(&arena, &groups, *group);
+        }
+        VECTOR_PUSH(&arena, *group, *stack);
+    }
+    log->count = 0;
+    VECTOR_EACH(group, &groups)
+        VECTOR_EACH(stack, *group)
+            log->items[log->count++] = *stack;
+}
+
 void call_log_finish(struct call_log *log)
 {
     size_t kept = 0;
@@ -66,6 +89,8 @@ void call_log_finish(struct call_log *log)
         }
     }
     log->count = kept;
+    if (kept && log->items[0]->process)
+        group_by_process(log);
 }
 
 void call_log_free(struct call_log *log)

@@ -34,11 +34,12 @@ struct logged_stack {
     uint32_t coroutine;        /* counts from 1; 0 for the thread's own stack */
     struct logged_call *calls; /* on the heap */
     size_t count, capacity;
+    const struct routine *process; /* its label, in a flow of many; otherwise NULL */
 };
 
 struct call_log {
-    pid_t process;
-    VECTOR_OF(struct logged_stack *); /* in the order in which they were first seen */
+    pid_t process;                    /* 0 in a flow of many */
+    VECTOR_OF(struct logged_stack *); /* by process, and in the order in which they were first seen */
     struct arena arena;
 };
 
@@ -48,7 +49,8 @@ void call_log_append(struct logged_stack *stack, struct logged_call call);
 void call_log_move(struct logged_stack *from, size_t position, struct logged_stack *to);
 /* Updates a call's place, if it has moved. */
 void call_log_find(struct logged_stack **stack, size_t *position);
-/* Removes the calls that have moved, and the stacks that have none, and numbers the coroutines. */
+/* Removes the calls that have moved, and the stacks that have none, numbers the coroutines, and puts each process's
+ * stacks together. */
 void call_log_finish(struct call_log *log);
 void call_log_free(struct call_log *log);
 

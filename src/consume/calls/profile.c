@@ -17,10 +17,14 @@ struct path *profile_step(struct profile *profile, struct path *parent, const st
     return parent->latest = *slot;
 }
 
-struct path *profile_lost_records(struct profile *profile)
+struct path *profile_process(struct profile *profile, pid_t process, const char *command)
 {
-    return profile_step(profile, &profile->root,
-                        routines_intern(&profile->routines, ROUTINE_LABEL, "", "[records lost]"));
+    return profile_step(profile, &profile->root, routines_intern_process(&profile->routines, process, command));
+}
+
+struct path *profile_lost_records(struct profile *profile, struct path *root)
+{
+    return profile_step(profile, root, routines_intern(&profile->routines, ROUTINE_LABEL, "", "[records lost]"));
 }
 
 void profile_move(struct profile *profile, struct path *path, struct path *parent)
@@ -42,6 +46,13 @@ const struct path *path_next(const struct path *path)
     while (path && !path->sibling)
         path = path->parent;
     return path ? path->sibling : NULL;
+}
+
+pid_t path_process(const struct path *path)
+{
+    while (path->depth > 1)
+        path = path->parent;
+    return path->routine ? path->routine->process : 0;
 }
 
 static int compare_names(const struct routine *first, const struct routine *second)

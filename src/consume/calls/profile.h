@@ -25,6 +25,7 @@ struct routine_cost {
 struct profile {
     const char *unit; /* of the weights, in the plural; NULL for nanoseconds */
     bool has_calls;
+    bool has_processes; /* each stack starts with the label of its process */
     struct routines routines;
     struct path root;
 
@@ -40,8 +41,10 @@ struct profile {
 
 /* Adds it if it is new. */
 struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine);
-/* The outermost path, of a label, that stands for records that were lost. */
-struct path *profile_lost_records(struct profile *profile);
+/* The outermost path, of a label, that stands for a process. */
+struct path *profile_process(struct profile *profile, pid_t process, const char *command);
+/* The path, of a label, that stands for records that were lost. `root` is the profile's or a process's. */
+struct path *profile_lost_records(struct profile *profile, struct path *root);
 /* Gives the weights of a path, and of all below it, to the like paths under another parent. */
 void profile_move(struct profile *profile, struct path *path, struct path *parent);
 /* Works out the totals, drops the paths that have nothing, and puts siblings in the order of their names. */
@@ -50,6 +53,8 @@ void profile_free(struct profile *profile);
 
 /* After profile_finish(): the next path, depth first, or NULL. Start from the root. */
 const struct path *path_next(const struct path *path);
+/* The id in the label that the path starts with; or 0. */
+pid_t path_process(const struct path *path);
 /* A copy of the costs that are not empty, the greatest self first. */
 struct routine_cost *profile_rank(const struct profile *profile, struct arena *arena, size_t *count);
 const char *profile_unit(const struct profile *profile);

@@ -17,6 +17,22 @@ const struct routine *routines_intern(struct routines *routines, enum routine_ki
     return *slot;
 }
 
+const struct routine *routines_intern_process(struct routines *routines, pid_t process, const char *command)
+{
+    SCOPED(text_free) struct text name = {0};
+    text_format(&name, "%s (pid %d)", command, process);
+    /* A thread may give itself such a name, so the key is not that of a plain label. */
+    void **slot = table_slot(&routines->by_process, &routines->arena, name.bytes, name.length);
+    if (!*slot) {
+        struct arena *arena = &routines->arena;
+        struct routine routine = {
+            routines->count, ROUTINE_LABEL, "", arena_string(arena, name.bytes), process, arena_string(arena, command)};
+        *slot = arena_copy(arena, &routine, sizeof routine);
+        VECTOR_PUSH(arena, routines, *slot);
+    }
+    return *slot;
+}
+
 void routines_free(struct routines *routines)
 {
     arena_free(&routines->arena);

@@ -3,6 +3,8 @@
 
 #include "base/table.h"
 
+#include <sys/types.h>
+
 enum routine_kind {
     ROUTINE_USER,
     ROUTINE_KERNEL,
@@ -15,17 +17,21 @@ struct routine {
     enum routine_kind kind;
     const char *module; /* "" for none. Neither string is trusted. */
     const char *name;
+    pid_t process;       /* of a label that stands for one; otherwise 0 */
+    const char *command; /* the name of that process, without its id */
 };
 
 struct routines {
     VECTOR_OF(const struct routine *);
-    struct table by_name;
+    struct table by_name, by_process;
     struct arena arena;
 };
 
 /* Adds it if it is new. The strings are copied. */
 const struct routine *routines_intern(struct routines *routines, enum routine_kind kind, const char *module,
                                       const char *name);
+/* The label "nginx (pid 4711)". */
+const struct routine *routines_intern_process(struct routines *routines, pid_t process, const char *command);
 void routines_free(struct routines *routines);
 
 const char *routine_kind_name(enum routine_kind kind);

@@ -25,13 +25,14 @@ static void add_details(struct json *json, const struct logged_call *call)
     json_close_object(json);
 }
 
-static void add_call(struct json *json, const struct picture *picture, int64_t track, const struct logged_call *call)
+static void add_call(struct json *json, const struct picture *picture, pid_t process, int64_t track,
+                     const struct logged_call *call)
 {
     json_open_object(json, NULL);
     json_string(json, "ph", "X");
     json_string(json, "name", picture_routine(picture, call)->name);
     json_string(json, "cat", picture_routine(picture, call)->module);
-    json_integer(json, "pid", picture->log->process);
+    json_integer(json, "pid", process);
     json_integer(json, "tid", track);
     add_microseconds(json, "ts", call->start);
     add_microseconds(json, "dur", call->duration);
@@ -62,10 +63,11 @@ static void add_stack(struct json *json, const struct picture *picture, const st
 {
     enum { THREAD_ID_LIMIT = 1 << 22 };
     int64_t track = stack->coroutine ? (int64_t)THREAD_ID_LIMIT + stack->coroutine : stack->thread;
+    pid_t process = stack->process ? stack->process->process : picture->log->process;
     if (stack->coroutine)
-        add_name(json, picture->log->process, track, label_stack(stack).text);
+        add_name(json, process, track, label_stack(stack).text);
     for (size_t index = 0; index < stack->count; index++)
-        add_call(json, picture, track, &stack->calls[index]);
+        add_call(json, picture, process, track, &stack->calls[index]);
 }
 
 void render_chrome_trace(const struct picture *picture, struct text *out)
@@ -74,14 +76,19 @@ void render_chrome_trace(const struct picture *picture, struct text *out)
     json_open_object(&json, NULL);
     json_string(&json, "displayTimeUnit", "ns");
     json_open_object(&json, "otherData");
-    json_integer(&json, "version", 1);
+    json_integer(&json, "version", picture_version(picture));
     json_integer(&json, "losses", (int64_t)picture->losses);
     json_close_object(&json);
 
     json_open_array(&json, "traceEvents");
-    add_name(&json, picture->log->process, 0, picture->title);
-    VECTOR_EACH(stack, picture->log)
+    if (picture->log->process)
+        add_name(&json, picture->log->process, 0, picture->title);
+    VECTOR_EACH(stack, picture->log) {
+        const struct routine *process = (*stack)->process;
+        if (process && (stack == picture->log->items || stack[-1]->process != process))
+            add_name(&json, process->process, 0, process->command);
         add_stack(&json, picture, *stack);
+    }
     json_close_array(&json);
     json_close_object(&json);
     text_add(out, "\n");

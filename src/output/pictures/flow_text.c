@@ -184,7 +184,9 @@ static void add_stack(const struct picture *picture, const struct logged_stack *
     for (size_t index = 0; index < stack->count; index++)
         calls += picture_routine(picture, &stack->calls[index])->kind != ROUTINE_LABEL;
     paint(&listing, COLOUR_BOLD);
-    text_format(out, "%s: %zu call%s", label_stack(stack).text, calls, calls == 1 ? "" : "s");
+    SCOPED(arena_free) struct arena arena = {0};
+    label_add_name(out, label_stack_in_full(stack, &arena), "");
+    text_format(out, ": %zu call%s", calls, calls == 1 ? "" : "s");
     paint(&listing, COLOUR_NONE);
     text_add(out, "\n");
     add_siblings(&listing, 0, stack->count, 0);

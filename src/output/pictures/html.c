@@ -54,8 +54,11 @@ static void add_notes(struct json *json, const struct logged_stack *stack)
 /* Four numbers for each call: its function, its depth, the time since the last one began, and its duration. */
 static void add_stack(struct json *json, const struct logged_stack *stack)
 {
+    SCOPED(arena_free) struct arena arena = {0};
     json_open_object(json, NULL);
-    json_string(json, "name", label_stack(stack).text);
+    json_string(json, "name", label_stack_in_full(stack, &arena));
+    if (stack->process)
+        json_integer(json, "pid", stack->process->process);
     json_boolean(json, "isCoroutine", stack->coroutine);
     json_open_array(json, "calls");
     for (const struct logged_call *call = stack->calls; call < stack->calls + stack->count; call++) {
@@ -95,7 +98,7 @@ static void add_data(const struct picture *picture, struct text *out)
     SCOPED(text_free) struct text data = {0};
     struct json json = {.text = &data};
     json_open_object(&json, NULL);
-    json_integer(&json, "version", 1);
+    json_integer(&json, "version", picture_version(picture));
     json_string(&json, "title", picture->title);
     json_string(&json, "unit", profile_unit(picture->profile));
     json_integer(&json, "total", (int64_t)picture->profile->root.total);

@@ -32,6 +32,12 @@ struct amount label_stack(const struct logged_stack *stack)
     return label;
 }
 
+const char *label_stack_in_full(const struct logged_stack *stack, struct arena *arena)
+{
+    return arena_format(arena, "%s%s%s", stack->process ? stack->process->name : "", stack->process ? ", " : "",
+                        label_stack(stack).text);
+}
+
 struct amount label_duration(uint64_t nanoseconds)
 {
     static const char *const units[] = {"ns", "us", "ms", "s "};

@@ -16,6 +16,8 @@ struct amount {
 
 /* "thread 4711", or "thread 4711, coroutine 2". */
 struct amount label_stack(const struct logged_stack *stack);
+/* The same after its process, if the flow has many: "nginx (pid 4711), thread 4711". Not fit for a terminal. */
+const char *label_stack_in_full(const struct logged_stack *stack, struct arena *arena);
 /* To three figures, with a unit: "12.5 ms". */
 struct amount label_duration(uint64_t nanoseconds);
 /* A duration, or a plain number if the profile counts something else. */

@@ -32,6 +32,12 @@ static inline const struct routine *picture_routine(const struct picture *pictur
     return picture->profile->routines.items[call->routine];
 }
 
+/* Of each format that has one. A picture of one process has nothing of version 2, and stays readable as version 1. */
+static inline int picture_version(const struct picture *picture)
+{
+    return picture->profile->has_processes ? 2 : 1;
+}
+
 typedef void picture_format(const struct picture *picture, struct text *out);
 
 /* These need the log. */

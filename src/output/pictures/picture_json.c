@@ -2,13 +2,11 @@
 #include "output/json/json.h"
 #include "output/pictures/picture.h"
 
-enum { FORMAT_VERSION = 1 };
-
 static void begin(struct json *json, const struct picture *picture)
 {
     const struct profile *profile = picture->profile;
     json_open_object(json, NULL);
-    json_integer(json, "version", FORMAT_VERSION);
+    json_integer(json, "version", picture_version(picture));
     json_string(json, "title", picture->title);
     json_string(json, "unit", profile_unit(profile));
     json_integer(json, "total", (int64_t)profile->root.total);
@@ -19,6 +17,10 @@ static void begin(struct json *json, const struct picture *picture)
         json_string(json, "name", cost->routine->name);
         json_string(json, "module", cost->routine->module);
         json_string(json, "kind", routine_kind_name(cost->routine->kind));
+        if (cost->routine->process) {
+            json_integer(json, "pid", cost->routine->process);
+            json_string(json, "command", cost->routine->command);
+        }
         json_integer(json, "self", (int64_t)cost->self);
         json_integer(json, "total", (int64_t)cost->total);
         if (profile->has_calls)
@@ -57,10 +59,15 @@ void render_flow_json(const struct picture *picture, struct text *out)
 {
     struct json json = {.text = out};
     begin(&json, picture);
-    json_integer(&json, "pid", picture->log->process);
+    if (picture->log->process)
+        json_integer(&json, "pid", picture->log->process);
     json_open_array(&json, "threads");
     VECTOR_EACH(stack, picture->log) {
         json_open_object(&json, NULL);
+        if ((*stack)->process) {
+            json_integer(&json, "pid", (*stack)->process->process);
+            json_string(&json, "command", (*stack)->process->command);
+        }
         json_integer(&json, "tid", (*stack)->thread);
         if ((*stack)->coroutine)
             json_integer(&json, "coroutine", (*stack)->coroutine);
@@ -91,6 +98,8 @@ void render_profile_json(const struct picture *picture, struct text *out)
         if (!path->self && !path->calls)
             continue;
         json_open_object(&json, NULL);
+        if (picture->profile->has_processes)
+            json_integer(&json, "pid", path_process(path));
         json_open_array(&json, "frames");
         add_frames(&json, path);
         json_close_array(&json);

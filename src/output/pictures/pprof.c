@@ -9,7 +9,8 @@
 /* The numbers of the fields of each message. */
 enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, COMMENT = 13 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUE };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_NUMBER = 3 };
 enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7 };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_LINE = 4 };
 enum { LINE_FUNCTION = 1 };
@@ -18,6 +19,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME };
 struct encoder {
     struct text profile;
     uint64_t string_count;
+    uint64_t pid_key;      /* the string that names the label of a sample's process; 0 if there is only one */
     struct table mappings; /* ids, by module */
     struct arena arena;
 };
@@ -104,6 +106,12 @@ static void add_sample(struct encoder *encoder, const struct path *path, bool ha
     if (has_calls)
         add_number(&sample, SAMPLE_VALUE, path->calls);
     add_number(&sample, SAMPLE_VALUE, path->self);
+    if (encoder->pid_key) {
+        struct text label = {0};
+        add_number(&label, LABEL_KEY, encoder->pid_key);
+        add_number(&label, LABEL_NUMBER, path_process(path));
+        add_nested(&sample, SAMPLE_LABEL, &label);
+    }
     add_nested(&encoder->profile, SAMPLE, &sample);
 }
 
@@ -131,6 +139,8 @@ void render_pprof(const struct picture *picture, struct text *out)
     const struct profile *profile = picture->profile;
     struct encoder encoder = {0};
     add_string(&encoder, "");
+    if (profile->has_processes)
+        encoder.pid_key = add_string(&encoder, "pid");
     if (profile->has_calls)
         add_sample_type(&encoder, "calls", "count");
     bool is_count = profile->unit && !string_equals(profile->unit, "bytes");

@@ -4,7 +4,13 @@
 #include "consume/coverage.h"
 #include "tools/script_run.h"
 
-/* `function` is NAME or MODULE`NAME. The result lives as long as the run. */
-const char *instruction_counts_script(const char *function, struct arena *arena);
-MUST_CHECK struct error *instruction_counts_run(struct script_run *run, const char *function,
+struct instruction_run {
+    const char *function; /* NAME or MODULE`NAME */
+    bool awaits;          /* it may be loaded later */
+};
+
+const char *instruction_counts_script(const struct instruction_run *plan, const struct targets *targets,
+                                      struct arena *arena);
+/* The result lives as long as the run. */
+MUST_CHECK struct error *instruction_counts_run(struct script_run *run, const struct instruction_run *plan,
                                                 struct covered_instructions *out);

@@ -123,7 +123,7 @@ static void *work(void *context)
 }
 
 struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
-                        struct core_gaps *gaps)
+                        struct meanwhile meanwhile, struct core_gaps *gaps)
 {
     SCOPED(procfs_release_living) struct living living = procfs_find_living(process_directory(snapshot->process));
     SCOPED(descriptor_close) int memory = openat(living.directory, "mem", O_RDONLY | O_CLOEXEC);
@@ -138,14 +138,20 @@ struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pi
     size_t wanted = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : MOST_THREADS;
     pthread_t threads[MOST_THREADS];
     size_t started = 0;
-    while (started + 1 < smaller(wanted, MOST_THREADS) && thread_start(&threads[started], 0, work, &copy) == 0)
+    while (started + !meanwhile.work < smaller(wanted, MOST_THREADS) &&
+           thread_start(&threads[started], 0, work, &copy) == 0)
         started++;
+    while (meanwhile.work && started) {
+        meanwhile.work(meanwhile.context);
+        while (started && pthread_tryjoin_np(threads[started - 1], NULL) == 0)
+            started--;
+    }
     work(&copy);
     while (started)
         pthread_join(threads[--started], NULL);
 
     *gaps = (struct core_gaps){copy.unreadable, copy.unknown};
     if (copy.failure == ESRCH)
-        return error_new("process %d was killed while it was being dumped", snapshot->id);
+        return error_numbered(ESRCH, error_new("process %d was killed while it was being dumped", snapshot->id));
     return copy.failure ? error_bare(copy.failure) : NULL;
 }

@@ -9,6 +9,13 @@ struct core_gaps {
     uint64_t unknown; /* shared memory that was not read, since it may be holes */
 };
 
+/* Work that the calling thread has to go on with. `work` is called over and over, and should take about a millisecond.
+ */
+struct meanwhile {
+    void (*work)(void *context); /* or NULL */
+    void *context;
+};
+
 /* Pages of zeroes become holes, and so do the gaps. */
 MUST_CHECK struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
-                                   struct core_gaps *gaps);
+                                   struct meanwhile meanwhile, struct core_gaps *gaps);

@@ -6,7 +6,6 @@
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
 #include "target/ptrace/helper_process.h"
-#include "tools/dump/core_copy.h"
 #include "tools/dump/core_headers.h"
 
 #include <errno.h>
@@ -29,7 +28,8 @@ static struct error *capture(struct process *process, const struct freeze *freez
     if (ftruncate(descriptor, (off_t)out->size) < 0)
         return error_system(errno, "cannot write %s", request->path);
     TRY(file_write(descriptor, request->path, headers.bytes, headers.length));
-    return error_prefix(core_copy(snapshot, &pieces, descriptor, gaps), "cannot write %s", request->path);
+    return error_prefix(core_copy(snapshot, &pieces, descriptor, request->meanwhile, gaps), "cannot write %s",
+                        request->path);
 }
 
 static void tell_of_gaps(const struct core_gaps *gaps, const struct warner *warner)
@@ -45,22 +45,19 @@ static void tell_of_gaps(const struct core_gaps *gaps, const struct warner *warn
                   geteuid() ? "; dump as root to get what other processes wrote there, and what is swapped out" : "");
 }
 
-struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)
+/* `error` is why there will be no core, or NULL. */
+static struct error *finish(struct process *process, const struct dump_request *request, struct pending_file *file,
+                            const struct dump_moment *moment, struct error *error, struct dump_result *out)
 {
-    SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
-    SCOPED(pending_file_close) struct pending_file file = {0};
-    TRY(pending_file_open(request->path, S_IRUSR | S_IWUSR, &file));
-    struct dump_moment moment;
     struct core_gaps gaps = {0};
-    struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);
-    *out = (struct dump_result){moment.reason};
-    struct error *straggler = error ? NULL : freeze_check_complete(moment.freeze);
+    *out = (struct dump_result){moment->reason};
+    struct error *straggler = error ? NULL : freeze_check_complete(moment->freeze);
     if (!error)
-        error = capture(process, moment.freeze, request, file.descriptor, &gaps, out);
-    if (moment.freeze && request->is_at_probe)
-        freeze_end_job_stop(moment.freeze);
-    freeze_destroy(moment.freeze);
-    out->pause = clock_now() - moment.stopped_at;
+        error = capture(process, moment->freeze, request, file->descriptor, &gaps, out);
+    if (moment->freeze && request->is_at_probe)
+        freeze_end_job_stop(moment->freeze);
+    freeze_destroy(moment->freeze);
+    out->pause = clock_now() - moment->stopped_at;
 
     if (straggler)
         warn_user(&request->warner, "a thread is in an uninterruptible sleep, so the core lacks most of its registers");
@@ -68,12 +65,37 @@ struct error *dump_process(struct process *process, const struct dump_request *r
     freeze_tell_remains(process, &request->warner);
     tell_of_gaps(&gaps, &request->warner);
     if (!error)
-        error = pending_file_publish(&file);
+        error = pending_file_publish(file);
     if (error && (error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG))
         return error_advise(error, "nothing was kept, and the process goes on; make room, or try --small");
     struct stat status;
-    out->stored = fstat(file.descriptor, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+    out->stored = fstat(file->descriptor, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
     return error;
+}
+
+struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)
+{
+    SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
+    SCOPED(pending_file_close) struct pending_file file = {0};
+    TRY(pending_file_open(request->path, S_IRUSR | S_IWUSR, &file));
+    struct dump_moment moment;
+    struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);
+    return finish(process, request, &file, &moment, error, out);
+}
+
+struct error *dump_at_moment(struct process *process, const struct dump_request *request,
+                             const struct dump_moment *moment, struct dump_result *out)
+{
+    SCOPED(pending_file_close) struct pending_file file = {0};
+    return finish(process, request, &file, moment, pending_file_open(request->path, S_IRUSR | S_IWUSR, &file), out);
+}
+
+const char *dump_unused_path(const char *stem, pid_t id, struct arena *arena)
+{
+    const char *path = arena_format(arena, "%s.%d", stem, id);
+    for (int count = 1; access(path, F_OK) == 0; count++)
+        path = arena_format(arena, "%s.%d.%d", stem, id, count);
+    return path;
 }
 
 struct probe_dump {
@@ -96,10 +118,8 @@ static struct error *dump_stopped(void *context)
 struct error *dump_at_probe(pid_t id, const char *path, const struct warner *warner)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct dump_request request = {path ? path : arena_format(&arena, "core.%d", id), .is_at_probe = true,
+    struct dump_request request = {path ?: dump_unused_path("core", id, &arena), .is_at_probe = true,
                                    .warner = *warner};
-    for (int count = 1; !path && access(request.path, F_OK) == 0; count++)
-        request.path = arena_format(&arena, "core.%d.%d", id, count);
     struct probe_dump dump = {id, &request};
     /* A freeze refuses to stop its caller, but a helper process could. */
     struct error *error = id == getpid() ? dump_stopped(&dump) : helper_process_run(dump_stopped, &dump);

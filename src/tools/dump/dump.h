@@ -1,6 +1,7 @@
 /* Writes a core of a live process, which then goes on. */
 #pragma once
 
+#include "tools/dump/core_copy.h"
 #include "tools/dump/trigger.h"
 
 struct dump_request {
@@ -9,6 +10,7 @@ struct dump_request {
     bool is_at_probe; /* it was stopped by SIGSTOP for this dump, which it should not notice */
     struct triggers triggers;
     struct warner warner;
+    struct meanwhile meanwhile;
 };
 
 struct dump_result {
@@ -23,6 +25,13 @@ struct dump_result {
  * happens. */
 MUST_CHECK struct error *dump_process(struct process *process, const struct dump_request *request,
                                       struct dump_result *out);
+
+/* The same for a process that the caller has frozen. This destroys the freeze. */
+MUST_CHECK struct error *dump_at_moment(struct process *process, const struct dump_request *request,
+                                        const struct dump_moment *moment, struct dump_result *out);
+
+/* The first of STEM.PID, STEM.PID.1 and so on that is free. */
+const char *dump_unused_path(const char *stem, pid_t id, struct arena *arena);
 
 /* The D action: dumps a process that its probe has stopped, and continues it whatever happens. Without `path`, it takes
  * the first of core.PID, core.PID.1 and so on that is free. */

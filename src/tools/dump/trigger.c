@@ -18,7 +18,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define STOP_TIMEOUT (2 * SECOND)
 #define TICK (20 * MILLISECOND)
 
 enum { GO_PANIC_STATUS = 2, RUST_PANIC_STATUS = 101 };
@@ -30,20 +29,21 @@ struct watcher {
     const char *obstacle; /* why the program that it has executed cannot be under ptrace */
 };
 
-static bool is_hung(struct watcher *watcher, enum dump_reason *reason)
+static bool has_grown(const struct process *process, uint64_t limit)
 {
-    enum hang hang = hang_watch_check(&watcher->hang);
-    *reason = hang == HANG_DEADLOCK ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
-    return hang != HANG_NONE;
+    SCOPED(text_free) struct text sizes = {0};
+    error_free(procfs_read_living(process_directory(process), "statm", &sizes));
+    return (uint64_t)procfs_number(&sizes, " ") * PAGE_BYTES >= limit;
 }
 
-static bool has_grown(const struct watcher *watcher)
+bool trigger_is_met(const struct triggers *triggers, struct hang_watch *hang, enum dump_reason *reason)
 {
-    if (!watcher->triggers->memory)
-        return false;
-    SCOPED(text_free) struct text sizes = {0};
-    error_free(procfs_read_living(process_directory(watcher->process), "statm", &sizes));
-    return (uint64_t)procfs_number(&sizes, " ") * PAGE_BYTES >= watcher->triggers->memory;
+    *reason = DUMP_ON_MEMORY;
+    if (triggers->memory && has_grown(hang->process, triggers->memory))
+        return true;
+    enum hang found = hang_watch_check(hang);
+    *reason = found == HANG_DEADLOCK ? DUMP_ON_DEADLOCK : DUMP_ON_STALL;
+    return found != HANG_NONE;
 }
 
 static struct error *explain_end(struct process *process, struct process_end end)
@@ -85,21 +85,24 @@ static const char leak_check_obstacle[] =
 static const char rights_obstacle[] =
     "is set-uid or the like, and would get no rights under ptrace; run fathom as root";
 
-static bool must_detach(void *context, pid_t process)
+const char *trigger_obstacle_at_exec(struct process *process)
+{
+    if (guard_exec_repeat_for_privileges(process_id(process)))
+        return rights_obstacle;
+    return checks_for_leaks(process) ? leak_check_obstacle : NULL;
+}
+
+static bool must_detach(void *context, __attribute__((unused)) pid_t process)
 {
     struct watcher *watcher = context;
-    if (guard_exec_repeat_for_privileges(process))
-        watcher->obstacle = rights_obstacle;
-    else if (checks_for_leaks(watcher->process))
-        watcher->obstacle = leak_check_obstacle;
+    watcher->obstacle = trigger_obstacle_at_exec(watcher->process);
     return watcher->obstacle != NULL;
 }
 
 /* A command that we launched was executed under ptrace, whatever it is watched for. */
-static struct error *check_watchable(const struct watcher *watcher)
+struct error *trigger_check_watchable(struct process *process, const struct triggers *triggers)
 {
-    struct process *process = watcher->process;
-    const char *obstacle = watcher->triggers->on_crash && checks_for_leaks(process) ? leak_check_obstacle : NULL;
+    const char *obstacle = triggers->on_crash && checks_for_leaks(process) ? leak_check_obstacle : NULL;
     if (process_is_held(process) && geteuid() &&
         exec_is_privileged(process, AT_FDCWD, procfs_auxiliary_value(process_directory(process), AT_EXECFN)))
         obstacle = rights_obstacle;
@@ -119,8 +122,7 @@ static struct error *wait_for_cause(struct watcher *watcher, const sigset_t *sig
         struct process_end end;
         if (process_has_ended(watcher->process, &end))
             return explain_end(watcher->process, end);
-        moment->reason = DUMP_ON_MEMORY;
-        if (has_grown(watcher) || is_hung(watcher, &moment->reason))
+        if (trigger_is_met(triggers, &watcher->hang, &moment->reason))
             return NULL;
         if (triggers->duration && clock_now() - started >= triggers->duration)
             return error_new("process %d gave no cause for a dump within the duration", id);
@@ -138,9 +140,9 @@ static struct error *wait_for_cause(struct watcher *watcher, const sigset_t *sig
 static struct error *start_and_wait(struct watcher *watcher, const sigset_t *signals, const struct warner *warner,
                                     struct dump_moment *moment)
 {
-    TRY(check_watchable(watcher));
+    TRY(trigger_check_watchable(watcher->process, watcher->triggers));
     if (watcher->triggers->on_crash) {
-        TRY(freeze_process(watcher->process, STOP_TIMEOUT, &moment->freeze));
+        TRY(freeze_process(watcher->process, TRIGGER_STOP_TIMEOUT, &moment->freeze));
         TRY(freeze_check_complete(moment->freeze));
         freeze_leave_at_exec(moment->freeze, must_detach, watcher);
         freeze_watch(moment->freeze);
@@ -154,7 +156,7 @@ struct error *trigger_await(struct process *process, const struct triggers *trig
                             struct dump_moment *out)
 {
     *out = (struct dump_moment){DUMP_ON_REQUEST};
-    if (triggers->on_crash || triggers->hang || triggers->memory) {
+    if (trigger_is_set(triggers)) {
         sigset_t signals = helper_process_ending_signals();
         sigset_t before;
         sigaddset(&signals, SIGCHLD);
@@ -166,5 +168,6 @@ struct error *trigger_await(struct process *process, const struct triggers *trig
         TRY(error);
     }
     out->stopped_at = clock_now();
-    return out->freeze ? freeze_again(out->freeze, STOP_TIMEOUT) : freeze_process(process, STOP_TIMEOUT, &out->freeze);
+    return out->freeze ? freeze_again(out->freeze, TRIGGER_STOP_TIMEOUT)
+                       : freeze_process(process, TRIGGER_STOP_TIMEOUT, &out->freeze);
 }

@@ -1,7 +1,12 @@
 /* Waits for the moment at which a process should be dumped. */
 #pragma once
 
+#include "base/clock.h"
 #include "target/ptrace/freeze.h"
+
+#define TRIGGER_STOP_TIMEOUT (2 * SECOND)
+
+struct hang_watch;
 
 /* Any that are set can fire. With none, the moment is now. */
 struct triggers {
@@ -18,6 +23,18 @@ struct dump_moment {
     struct freeze *freeze; /* for the caller to destroy, even after a failure */
     uint64_t stopped_at;
 };
+
+static inline bool trigger_is_set(const struct triggers *triggers)
+{
+    return triggers->on_crash || triggers->hang || triggers->memory;
+}
+
+/* Whether the process of `hang` has grown or hung. */
+bool trigger_is_met(const struct triggers *triggers, struct hang_watch *hang, enum dump_reason *reason);
+/* Fails if ptrace would change what the process does. */
+MUST_CHECK struct error *trigger_check_watchable(struct process *process, const struct triggers *triggers);
+/* For a watched process that is stopped at an exec: why its new program must be let go, or NULL. */
+const char *trigger_obstacle_at_exec(struct process *process);
 
 /* Returns with the process frozen. Fails if it ends first, or on SIGINT, SIGTERM or the end of the duration. A held
  * process is released. Only waiting for a crash keeps the process under ptrace. `warner` hears when the wait starts. */

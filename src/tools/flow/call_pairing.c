@@ -11,8 +11,15 @@
 
 enum { MOST_SUSPENDED = 1 << 20, STACK_OF_LONGJMP = 1024 };
 
+/* Stacks are told apart by their addresses, which are the same in a parent and its children. */
+struct followed_process {
+    struct call_tracker tracker;
+    struct path *root;
+};
+
 struct followed_thread {
     struct tracked_thread tracked;
+    struct followed_process *process;
     uint64_t time;               /* up to which it has been charged */
     uint64_t alive_at;           /* when it was last found to exist */
     uint64_t gap;                /* the start of a gap that has no mark yet; or 0 */
@@ -22,21 +29,36 @@ struct followed_thread {
 
 struct call_pairing {
     struct call_timing accounts;
-    struct call_tracker tracker;
+    struct followed_process only; /* has the threads that are not placed */
     bool has_spans;
+    struct table processes; /* by root */
     struct table threads;
     struct followed_thread *latest;
     struct record_gap gaps[GAP_THREAD_CLASSES]; /* the latest of each class */
     struct arena arena;
 };
 
+static void start_process(struct call_pairing *pairing, struct followed_process *process, struct path *root)
+{
+    process->root = root;
+    process->tracker.sees_returns = true;
+    call_stacks_start(&process->tracker.stacks, call_timing_listener(&pairing->accounts), MOST_SUSPENDED);
+}
+
+static void finish_processes(struct call_pairing *pairing)
+{
+    void *process = NULL;
+    for (size_t position = 0; table_next(&pairing->processes, &position, &process);)
+        call_stacks_finish(&((struct followed_process *)process)->tracker.stacks);
+    call_stacks_finish(&pairing->only.tracker.stacks);
+}
+
 struct call_pairing *call_pairing_create(const struct call_pairing_setup *setup)
 {
     struct call_pairing *pairing = memory_allocate(1, sizeof *pairing);
     pairing->accounts = (struct call_timing){setup->profile, setup->log, setup->filter};
     pairing->has_spans = setup->has_spans;
-    pairing->tracker.sees_returns = true;
-    call_stacks_start(&pairing->tracker.stacks, call_timing_listener(&pairing->accounts), MOST_SUSPENDED);
+    start_process(pairing, &pairing->only, &setup->profile->root);
     return pairing;
 }
 
@@ -44,7 +66,7 @@ void call_pairing_destroy(struct call_pairing *pairing)
 {
     if (!pairing)
         return;
-    call_stacks_finish(&pairing->tracker.stacks);
+    finish_processes(pairing);
     arena_free(&pairing->arena);
     free(pairing);
 }
@@ -58,6 +80,7 @@ static struct followed_thread *find_thread(struct call_pairing *pairing, pid_t i
         *slot = ARENA_NEW(&pairing->arena, struct followed_thread);
     pairing->latest = *slot;
     pairing->latest->tracked.stacks.id = id;
+    pairing->latest->process = pairing->latest->process ?: &pairing->only;
     return pairing->latest;
 }
 
@@ -73,7 +96,8 @@ static void charge(struct call_pairing *pairing, struct followed_thread *thread,
     uint64_t now = larger(timestamp, thread->time);
     if (call)
         call_timing_charge(call, now - thread->time);
-    thread->time = pairing->accounts.now = pairing->tracker.stacks.now = now;
+    pairing->accounts.root = thread->process->root;
+    thread->time = pairing->accounts.now = thread->process->tracker.stacks.now = now;
 }
 
 static void end_calls(struct call_pairing *pairing, struct followed_thread *thread, uint64_t timestamp,
@@ -81,7 +105,7 @@ static void end_calls(struct call_pairing *pairing, struct followed_thread *thre
 {
     charge(pairing, thread, timestamp);
     thread->jump_from = 0;
-    call_stacks_end_thread(&pairing->tracker.stacks, &thread->tracked.stacks, end);
+    call_stacks_end_thread(&thread->process->tracker.stacks, &thread->tracked.stacks, end);
 }
 
 static const struct record_gap *latest_gap(const struct call_pairing *pairing, const struct followed_thread *thread)
@@ -92,15 +116,16 @@ static const struct record_gap *latest_gap(const struct call_pairing *pairing, c
 static void mark_gap(struct call_pairing *pairing, struct followed_thread *thread)
 {
     struct stack_thread *stacks = &thread->tracked.stacks;
+    pairing->accounts.root = thread->process->root;
     if (!stacks->running)
-        call_stacks_add_thread(&pairing->tracker.stacks, stacks);
+        call_stacks_add_thread(&thread->process->tracker.stacks, stacks);
     call_timing_add_gap(&pairing->accounts, &stacks->own, thread->gap, latest_gap(pairing, thread)->last);
     thread->time = larger(thread->gap + 1, latest_gap(pairing, thread)->last);
     thread->gap = 0;
 }
 
 /* longjmp() has no return. It is over at its last firing, and the first that is not inside it shows where it went. */
-static void finish_jump(struct call_pairing *pairing, struct followed_thread *thread, const struct firing *firing)
+static void finish_jump(struct followed_thread *thread, const struct firing *firing)
 {
     bool is_entry = firing->probe->flow == PROBE_FLOW_CALL;
     uint64_t position = firing->stack_pointer - (is_entry ? 0 : sizeof(uint64_t));
@@ -108,7 +133,7 @@ static void finish_jump(struct call_pairing *pairing, struct followed_thread *th
     if (!firing->stack_pointer || is_inside || firing->timestamp == thread->time)
         return;
     thread->jump_from = 0;
-    call_tracker_jump(&pairing->tracker, &thread->tracked, thread->jump_to ?: position, thread->time);
+    call_tracker_jump(&thread->process->tracker, &thread->tracked, thread->jump_to ?: position, thread->time);
 }
 
 /* Charges the firing's thread up to it, and returns it; or NULL if the firing is to be passed over. What is left of a
@@ -128,9 +153,33 @@ static struct followed_thread *arrive(struct call_pairing *pairing, const struct
         mark_gap(pairing, thread);
     thread->is_in_span = true;
     if (thread->jump_from)
-        finish_jump(pairing, thread, firing);
+        finish_jump(thread, firing);
     charge(pairing, thread, firing->timestamp);
     return thread;
+}
+
+void call_pairing_place(struct call_pairing *pairing, pid_t thread, struct path *root, uint64_t timestamp)
+{
+    struct followed_thread *followed = find_thread(pairing, thread);
+    struct followed_process **process =
+        (struct followed_process **)table_slot(&pairing->processes, &pairing->arena, &root, sizeof(void *));
+    if (!*process)
+        start_process(pairing, *process = ARENA_NEW(&pairing->arena, struct followed_process), root);
+    if (followed->process == *process)
+        return;
+    if (followed->gap)
+        mark_gap(pairing, followed);
+    if (followed->time)
+        end_calls(pairing, followed, followed->is_gone ? followed->alive_at : timestamp, CALL_UNFINISHED);
+    bool stays_in_span = followed->is_in_span && followed->process->root->routine &&
+                         followed->process->root->routine->process == root->routine->process;
+    *followed = (struct followed_thread){{.stacks.id = thread}, *process, followed->time, .is_in_span = stays_in_span};
+}
+
+struct path *call_pairing_place_of(struct call_pairing *pairing, pid_t thread)
+{
+    const struct followed_process *process = find_thread(pairing, thread)->process;
+    return process == &pairing->only ? NULL : process->root;
 }
 
 void call_pairing_enter(struct call_pairing *pairing, const struct firing *firing, const struct routine *routine)
@@ -139,7 +188,7 @@ void call_pairing_enter(struct call_pairing *pairing, const struct firing *firin
     if (!thread)
         return;
     pairing->accounts.routine = routine;
-    call_tracker_follow(&pairing->tracker, &thread->tracked, firing);
+    call_tracker_follow(&thread->process->tracker, &thread->tracked, firing);
     if (pairing->has_spans && goroutines_yield_at(firing->probe))
         thread->is_in_span = false;
     if (firing->probe->flow == PROBE_FLOW_SYSCALL && string_equals(firing->probe->name.function, "exit")) {
@@ -153,17 +202,30 @@ static bool is_exec(const struct probe *probe)
     return string_starts_with(probe->name.function, "execve") || string_equals(probe->name.function, "fexecve");
 }
 
-/* The old program's threads are all gone, and the one that made the call may now have the id of another. */
-static void end_program(struct call_pairing *pairing, uint64_t timestamp)
+/* Where no system calls are seen, a thread's last call may have ended it, or its program. */
+static uint64_t end_of(const struct followed_thread *thread, uint64_t timestamp)
 {
-    size_t position = 0;
-    for (struct followed_thread *thread; (thread = next_thread(pairing, &position));) {
-        struct open_call *call = tracked_thread_call(&thread->tracked);
-        charge(pairing, thread, timestamp);
-        if (call && call->probe->flow == PROBE_FLOW_SYSCALL && is_exec(call->probe))
-            call_stacks_pop(&pairing->tracker.stacks, call->stack, CALL_RETURNED);
-        end_calls(pairing, thread, timestamp, CALL_UNFINISHED);
+    const struct open_call *call = tracked_thread_call(&thread->tracked);
+    if (call && call->probe->flow == PROBE_FLOW_CALL && is_exec(call->probe))
+        return thread->time;
+    return thread->is_gone ? smaller(thread->alive_at, timestamp) : timestamp;
+}
+
+/* After an exec the old program's threads are all gone, and the one that made the call may now have the id of another.
+ */
+void call_pairing_end_process(struct call_pairing *pairing, pid_t thread, uint64_t timestamp)
+{
+    struct call_stacks *stacks = &find_thread(pairing, thread)->process->tracker.stacks;
+    while (!LIST_EMPTY(&stacks->threads)) {
+        struct followed_thread *each = (struct followed_thread *)LIST_FIRST(&stacks->threads);
+        struct open_call *call = tracked_thread_call(&each->tracked);
+        uint64_t end = pairing->accounts.result ? timestamp : end_of(each, timestamp);
+        charge(pairing, each, end);
+        if (pairing->accounts.result && call && call->probe->flow == PROBE_FLOW_SYSCALL && is_exec(call->probe))
+            call_stacks_pop(stacks, call->stack, CALL_RETURNED);
+        end_calls(pairing, each, end, CALL_UNFINISHED);
     }
+    call_stacks_finish(stacks);
 }
 
 void call_pairing_leave(struct call_pairing *pairing, const struct firing *firing, int64_t result)
@@ -172,9 +234,9 @@ void call_pairing_leave(struct call_pairing *pairing, const struct firing *firin
     bool is_system_call = firing->probe->flow == PROBE_FLOW_SYSRETURN;
     pairing->accounts.result = is_system_call ? &result : NULL;
     if (is_system_call && result == 0 && is_exec(firing->probe))
-        end_program(pairing, firing->timestamp);
+        call_pairing_end_process(pairing, firing->thread, firing->timestamp);
     else if (thread)
-        call_tracker_follow(&pairing->tracker, &thread->tracked, firing);
+        call_tracker_follow(&thread->process->tracker, &thread->tracked, firing);
     pairing->accounts.result = NULL;
 }
 
@@ -188,7 +250,7 @@ void call_pairing_jump(struct call_pairing *pairing, const struct firing *firing
     thread->jump_from = is_open ? firing->stack_pointer : 0;
     thread->jump_to = position;
     if (!is_open && position)
-        call_tracker_jump(&pairing->tracker, &thread->tracked, position, thread->time);
+        call_tracker_jump(&thread->process->tracker, &thread->tracked, position, thread->time);
 }
 
 void call_pairing_lose(struct call_pairing *pairing, const struct record_gap *gap)
@@ -219,15 +281,6 @@ void call_pairing_end(struct call_pairing *pairing, pid_t thread, uint64_t times
     followed->is_in_span = false;
 }
 
-/* Where no system calls are seen, a thread's last call may have ended it, or its program. */
-static uint64_t end_of(const struct followed_thread *thread, uint64_t timestamp)
-{
-    const struct open_call *call = tracked_thread_call(&thread->tracked);
-    if (call && call->probe->flow == PROBE_FLOW_CALL && is_exec(call->probe))
-        return thread->time;
-    return thread->is_gone ? smaller(thread->alive_at, timestamp) : timestamp;
-}
-
 void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp)
 {
     size_t position = 0;
@@ -236,7 +289,7 @@ void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp)
             mark_gap(pairing, thread);
         end_calls(pairing, thread, end_of(thread, timestamp), CALL_UNFINISHED);
     }
-    call_stacks_finish(&pairing->tracker.stacks);
+    finish_processes(pairing);
     if (pairing->accounts.log)
         call_log_finish(pairing->accounts.log);
 }
@@ -244,11 +297,11 @@ void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp)
 void call_pairing_check_threads(struct call_pairing *pairing)
 {
     uint64_t now = clock_now();
-    struct stack_thread *stacks = NULL;
-    LIST_FOREACH(stacks, &pairing->tracker.stacks.threads, link)
-    {
-        struct followed_thread *thread = (struct followed_thread *)stacks;
-        thread->is_gone = thread->is_gone || (sched_getscheduler(stacks->id) < 0 && errno == ESRCH);
+    size_t position = 0;
+    for (struct followed_thread *thread; (thread = next_thread(pairing, &position));) {
+        if (!thread->tracked.stacks.running || thread->is_gone)
+            continue;
+        thread->is_gone = sched_getscheduler(thread->tracked.stacks.id) < 0 && errno == ESRCH;
         thread->alive_at = thread->is_gone ? thread->alive_at : now;
     }
 }

@@ -16,6 +16,14 @@ struct call_pairing;
 struct call_pairing *call_pairing_create(const struct call_pairing_setup *setup);
 void call_pairing_destroy(struct call_pairing *pairing);
 
+/* In a flow of many processes, each thread must be placed before its first firing. `root` is the path of its process's
+ * label. If the thread was in another, its calls there end. */
+void call_pairing_place(struct call_pairing *pairing, pid_t thread, struct path *root, uint64_t timestamp);
+/* The path that the thread was placed at, or NULL. */
+struct path *call_pairing_place_of(struct call_pairing *pairing, pid_t thread);
+/* The thread's process has exited, or has run another program. The calls of all its threads end. */
+void call_pairing_end_process(struct call_pairing *pairing, pid_t thread, uint64_t timestamp);
+
 /* These take functions and system calls alike. Without a routine the call is left out, but not what it leads to. */
 void call_pairing_enter(struct call_pairing *pairing, const struct firing *firing, const struct routine *routine);
 void call_pairing_leave(struct call_pairing *pairing, const struct firing *firing, int64_t result);
@@ -30,7 +38,7 @@ void call_pairing_begin(struct call_pairing *pairing, pid_t thread);
 void call_pairing_end(struct call_pairing *pairing, pid_t thread, uint64_t timestamp);
 /* The same for all threads. */
 void call_pairing_finish(struct call_pairing *pairing, uint64_t timestamp);
-/* For a run that sees no system calls: finds out which threads have ended. Call it often while the process lives. */
+/* For a run that may not see why: finds out which threads have ended. Call it often while the process lives. */
 void call_pairing_check_threads(struct call_pairing *pairing);
 
 const struct call_timing *call_pairing_accounts(const struct call_pairing *pairing);

@@ -7,13 +7,20 @@ static struct timed_call *caller_of(const struct timed_call *call)
 
 static struct path *path_around(struct call_timing *accounts, const struct timed_call *call)
 {
-    return caller_of(call) ? caller_of(call)->path : &accounts->profile->root;
+    return caller_of(call) ? caller_of(call)->path : accounts->root;
+}
+
+static unsigned depth_of(const struct call_timing *accounts, const struct path *path)
+{
+    return path->depth - accounts->root->depth;
 }
 
 static struct logged_stack *log_of(struct call_timing *accounts, struct call_stack *stack)
 {
-    if (!stack->note)
-        stack->note = call_log_add_stack(accounts->log, stack->thread, !stack->owner);
+    if (!stack->note) {
+        struct logged_stack *logged = stack->note = call_log_add_stack(accounts->log, stack->thread, !stack->owner);
+        logged->process = accounts->root->routine;
+    }
     return stack->note;
 }
 
@@ -29,7 +36,7 @@ static void add_to_log(struct call_timing *accounts, struct timed_call *call)
     call->position = call->logged->count;
     call_log_append(call->logged,
                     (struct logged_call){since_origin(accounts, call->start), .routine = call->routine->index,
-                                         .depth = call->path->depth - 1});
+                                         .depth = depth_of(accounts, call->path) - 1});
 }
 
 static void on_opened(void *context, struct open_call *open)
@@ -37,7 +44,7 @@ static void on_opened(void *context, struct open_call *open)
     struct call_timing *accounts = context;
     struct timed_call *call = (struct timed_call *)open;
     call->path = path_around(accounts, call);
-    call->routine = call->path->depth < accounts->filter.depth ? accounts->routine : NULL;
+    call->routine = depth_of(accounts, call->path) < accounts->filter.depth ? accounts->routine : NULL;
     call->start = accounts->now;
     call->self = call->running = call->passed = 0;
     call->logged = NULL;
@@ -94,7 +101,7 @@ static void on_ended(void *context, struct open_call *open, enum call_end end, u
 static void move_outermost(struct call_timing *accounts, struct timed_call *call)
 {
     if (call->path->calls == call->is_counted)
-        profile_move(accounts->profile, call->path, &accounts->profile->root);
+        profile_move(accounts->profile, call->path, accounts->root);
     if (!call->logged)
         return;
     call_log_find(&call->logged, &call->position);
@@ -115,7 +122,7 @@ static void on_separated(void *context, struct call_stack *stack, bool is_revive
     for (; index < count; index++) {
         struct timed_call *call = calls[index];
         struct path *around = path_around(accounts, call);
-        if (call->routine && !around->depth)
+        if (call->routine && around == accounts->root)
             move_outermost(accounts, call);
         accounts->calls += is_revived && call->routine && !call->is_counted;
         call->path = call->routine ? profile_step(accounts->profile, around, call->routine) : around;
@@ -133,7 +140,7 @@ struct stack_listener call_timing_listener(struct call_timing *accounts)
 
 void call_timing_add_gap(struct call_timing *accounts, struct call_stack *stack, uint64_t start, uint64_t end)
 {
-    struct path *mark = profile_lost_records(accounts->profile);
+    struct path *mark = profile_lost_records(accounts->profile, accounts->root);
     uint64_t duration = larger(end, start + 1) - start;
     mark->self += duration;
     if (accounts->log)

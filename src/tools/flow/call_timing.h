@@ -21,6 +21,7 @@ struct call_timing {
 
     /* Of the firing that is being followed */
     uint64_t now;
+    struct path *root;             /* that of its process, in a flow of many; otherwise the profile's */
     const struct routine *routine; /* of an entry. Without one the call is left out, but not what it leads to. */
     const int64_t *result;         /* of a system call's return; otherwise NULL */
 

@@ -1,16 +1,21 @@
 #include "tools/flow/calls.h"
 
+#include "base/clock.h"
 #include "base/spelling.h"
 #include "engine/engine.h"
 #include "engine/kernel/engine.h"
 #include "target/process/process.h"
+#include "target/space.h"
 #include "tools/flow/call_pairing.h"
 #include "tools/flow/jumps.h"
+#include "tools/flow/thread_places.h"
 #include "tools/function_patterns.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define THREAD_CHECK_PERIOD (50 * MILLISECOND)
 
 enum { KERNEL_BUFFER_SIZE = 8 << 20, PROCESS_BUFFER_SIZE = 16 << 20 };
 
@@ -26,7 +31,8 @@ struct collector {
     size_t id_limit, probes_seen;
     struct call_pairing *pairing;
     struct jumps *jumps;
-    uint64_t last_firing;
+    struct thread_places places; /* in a flow of many processes */
+    uint64_t last_firing, last_check;
     bool is_full, has_begun, is_exiting;
 };
 
@@ -43,8 +49,31 @@ static bool has_system_calls(const struct call_run *plan)
     return wants_system_calls(plan) && kernel_engine_is_allowed();
 }
 
-const char *calls_script(const struct call_run *plan, struct arena *arena)
+/* This must come before any other record that a thread can make first. */
+static void add_processes(struct text *script, const struct call_run *plan, const char *entries, struct arena *arena)
 {
+    const char *first =
+        plan->from ? arena_format(arena, "pid$target:%s:entry", pattern_function_fields(plan->from, arena)) : entries;
+    if (plan->only.count)
+        first = arena_format(arena, "%s,\npid$target::*setjmp:entry", first);
+    script_run_add_script(script, "flow-processes.d", (const char *[]){"ENTRIES", first, "WHEN", "", NULL});
+    if (plan->from)
+        script_run_add_script(script, "flow-processes.d",
+                              (const char *[]){"ENTRIES", entries, "WHEN", "self->open && ", NULL});
+}
+
+static void add_system_calls(struct text *script, const char *const *values, bool has_many)
+{
+    if (has_many)
+        script_run_add_script(script, "flow-syscall-processes.d", values);
+    script_run_add_script(script, "flow-syscalls.d", values);
+    if (has_many)
+        script_run_add_script(script, "flow-syscall-execs.d", values);
+}
+
+const char *calls_script(const struct call_run *plan, const struct targets *targets, struct arena *arena)
+{
+    bool has_many = targets_are_many(targets);
     const char *to = plan->to ?: plan->from;
     const char *entries = patterns_describe(&plan->only, "entry", arena);
     const char *returns = patterns_describe(&plan->only, "return", arena);
@@ -56,11 +85,14 @@ const char *calls_script(const struct call_run *plan, struct arena *arena)
         "FOLLOWED", plan->from ? "self->open" : "1",
         "FUNCTIONS", arena_format(arena, "%s,\n%s", entries, returns),
         "ENTRIES", entries,
-        "MAY_MISS", plan->only.count || plan->from || plan->awaits ? "yes" : "no",
+        "MAY_MISS", plan->only.count || plan->from || plan->awaits || has_many ? "yes" : "no",
+        "IS_TARGET", has_many ? "istarget" : "pid == $target",
         NULL,
     };
     /* clang-format on */
     SCOPED(text_free) struct text script = {0};
+    if (has_many)
+        add_processes(&script, plan, entries, arena);
     if (plan->from) {
         script_run_add_script(&script, "flow-from.d", values);
         script_run_add_script(&script, "flow-resume.d", values);
@@ -71,14 +103,24 @@ const char *calls_script(const struct call_run *plan, struct arena *arena)
     if (plan->from)
         script_run_add_script(&script, "flow-suspend.d", values);
     if (has_system_calls(plan))
-        script_run_add_script(&script, "flow-syscalls.d", values);
+        add_system_calls(&script, values, has_many);
+    else if (has_many)
+        script_run_add_script(&script, "flow-execs.d", values);
     if (to)
         script_run_add_script(&script, plan->from ? "flow-to.d" : "flow-until.d", values);
     if (!plan->most_calls)
         script_run_add_script(&script, "profile-calls.d", values);
     if (!plan->most_calls && has_system_calls(plan))
         script_run_add_script(&script, "profile-syscalls.d", values);
-    return arena_string(arena, text_string(&script));
+    return targets_adapt_script(targets, text_string(&script), arena);
+}
+
+static bool mark_named(const struct script_run *run, const char *pattern, const struct probes *probes, bool *is_named)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct modules modules = {0};
+    trace_list_modules(run->trace, &arena, &modules);
+    return pattern_mark(pattern, &modules, probes, is_named);
 }
 
 /* Fails if a pattern names nothing. */
@@ -86,7 +128,7 @@ static struct error *check_patterns(struct script_run *run, const char *flag, co
 {
     VECTOR_EACH(pattern, patterns)
         if (!string_equals(*pattern, SYSTEM_CALL_MODULE) &&
-            !pattern_mark(*pattern, trace_process(run->trace), trace_script_probes(run->trace, 0), NULL))
+            !mark_named(run, *pattern, trace_script_probes(run->trace, 0), NULL))
             return error_new("%s %s names no module or function that is followed in %s", flag, *pattern, run->subject);
     return NULL;
 }
@@ -94,7 +136,7 @@ static struct error *check_patterns(struct script_run *run, const char *flag, co
 static bool is_among(struct script_run *run, const char *function, const struct probes *probes)
 {
     const char *pattern = strchr(function, '`') ? function : arena_format(&run->arena, "*`%s", function);
-    return pattern_mark(pattern, trace_process(run->trace), probes, NULL);
+    return mark_named(run, pattern, probes, NULL);
 }
 
 /* Under --only and --from, the compiler lets a description match nothing. */
@@ -113,6 +155,10 @@ static struct error *check_function(struct script_run *run, const char *flag, co
 
 static struct error *check_plan(struct script_run *run, const struct call_run *plan)
 {
+    struct modules modules = {0};
+    trace_list_modules(run->trace, &run->arena, &modules);
+    if (!modules.count) /* a selector has chosen no process yet */
+        return NULL;
     TRY(check_patterns(run, "--only", &plan->only));
     TRY(check_function(run, "--from", plan->from));
     TRY(check_function(run, "--to", plan->to));
@@ -136,7 +182,7 @@ static void hide_unasked_jumps(const struct collector *collector, const struct p
     const struct strings *only = &collector->plan->only;
     SCOPED(memory_release) bool *is_asked = memory_allocate(collector->id_limit, sizeof *is_asked);
     VECTOR_EACH(pattern, only)
-        pattern_mark(*pattern, trace_process(collector->run->trace), probes, is_asked);
+        mark_named(collector->run, *pattern, probes, is_asked);
     VECTOR_EACH(probe, probes)
         is_hidden[(*probe)->id] |= only->count && !is_asked[(*probe)->id] && jumps_may_need(*probe);
 }
@@ -158,7 +204,7 @@ static void choose_routines(struct collector *collector)
 
     SCOPED(memory_release) bool *is_hidden = memory_allocate(collector->id_limit, sizeof *is_hidden);
     VECTOR_EACH(pattern, &collector->plan->hide)
-        pattern_mark(*pattern, trace_process(run->trace), &probes, is_hidden);
+        mark_named(run, *pattern, &probes, is_hidden);
     hide_without_return(run->trace, &probes, is_hidden);
     hide_unasked_jumps(collector, &probes, is_hidden);
     /* Few of the functions are ever called, so a routine is made when it first is. Until then this stands for it. */
@@ -184,6 +230,14 @@ static uint64_t count_calls(const struct collector *collector)
     return call_pairing_accounts(collector->pairing)->calls;
 }
 
+static void note_exit(struct collector *collector, const struct firing *firing)
+{
+    if (collector->run->profile.has_processes)
+        call_pairing_end_process(collector->pairing, firing->thread, firing->timestamp);
+    else
+        collector->is_exiting = true;
+}
+
 /* A function's record has a value only if it begins or ends a span. */
 static void follow_firing(struct collector *collector, const struct firing *firing)
 {
@@ -203,7 +257,8 @@ static void follow_firing(struct collector *collector, const struct firing *firi
         call_pairing_enter(pairing, firing, routine_of(collector, probe));
         if (collector->probes[probe->id].is_longjmp)
             call_pairing_jump(pairing, firing, 0);
-        collector->is_exiting |= probe->flow == PROBE_FLOW_SYSCALL && string_equals(probe->name.function, "exit_group");
+        if (probe->flow == PROBE_FLOW_SYSCALL && string_equals(probe->name.function, "exit_group"))
+            note_exit(collector, firing);
     } else {
         call_pairing_leave(pairing, firing, value);
     }
@@ -216,7 +271,8 @@ static struct error *on_firing(void *context, const struct firing *firing)
         return NULL;
     choose_routines(collector);
     collector->last_firing = larger(collector->last_firing, firing->timestamp);
-    follow_firing(collector, firing);
+    if (!collector->run->profile.has_processes || thread_places_admit(&collector->places, firing))
+        follow_firing(collector, firing);
     collector->is_full = collector->plan->most_calls && count_calls(collector) >= collector->plan->most_calls;
     return NULL;
 }
@@ -232,8 +288,13 @@ static bool on_progress(void *context, uint64_t elapsed)
 {
     struct collector *collector = context;
     script_run_progress(collector->run, elapsed, "following", count_calls(collector), "calls");
-    if (!has_system_calls(collector->plan) && !process_has_ended(trace_process(collector->run->trace), NULL))
+    /* One of many processes may be killed long before the run ends. */
+    if (collector->run->profile.has_processes
+            ? elapsed - collector->last_check >= THREAD_CHECK_PERIOD
+            : !has_system_calls(collector->plan) && !process_has_ended(trace_process(collector->run->trace), NULL)) {
+        collector->last_check = elapsed;
         call_pairing_check_threads(collector->pairing);
+    }
     return !collector->is_full;
 }
 
@@ -308,20 +369,23 @@ static void size_buffers(struct options *options)
 struct error *calls_run(struct script_run *run, const struct call_run *plan)
 {
     struct collector collector = {run, plan, .jumps = ARENA_NEW(&run->arena, struct jumps)};
-    TRY(script_run_open(run, "flow.d", calls_script(plan, &run->arena)));
+    TRY(script_run_open(run, "flow.d", calls_script(plan, &run->targets, &run->arena)));
     if (!plan->awaits)
         TRY(error_advise(check_plan(run, plan), "for a library that is loaded later, give -Z"));
     if (wants_system_calls(plan) && !kernel_engine_is_allowed())
         warn_user(&run->warner, "left out the system calls, which only root can see");
+    script_run_tell_of_workers(run);
     size_buffers(&run->request.options);
     run->request.times_calls = true;
     run->profile.has_calls = true;
+    run->profile.has_processes = targets_are_many(&run->targets);
     collector.pairing = call_pairing_create(&(struct call_pairing_setup){
         .profile = &run->profile,
         .log = plan->most_calls ? &run->log : NULL,
         .has_spans = plan->from != NULL,
         .filter = {smaller(plan->depth ?: CALL_ACCOUNTS_DEEPEST, CALL_ACCOUNTS_DEEPEST), plan->shortest},
     });
+    collector.places = (struct thread_places){&run->profile, collector.pairing};
     struct error *error = script_run_execute(
         run, &(struct trace_observer){on_firing, on_progress, &collector, .gap = on_gap, .spools = true});
     if (!error) {
@@ -333,6 +397,7 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
         tell_gaps(&collector);
     }
     call_pairing_destroy(collector.pairing);
+    arena_free(&collector.places.arena);
     free(collector.probes);
     return error;
 }

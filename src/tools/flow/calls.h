@@ -13,5 +13,5 @@ struct call_run {
     uint64_t most_calls; /* to keep in the log; with 0 there is no log, and only the profile is made */
 };
 
-const char *calls_script(const struct call_run *plan, struct arena *arena);
+const char *calls_script(const struct call_run *plan, const struct targets *targets, struct arena *arena);
 MUST_CHECK struct error *calls_run(struct script_run *run, const struct call_run *plan);

@@ -23,7 +23,8 @@ static bool matches_any(const char *const *patterns, size_t count, const struct 
 
 bool jumps_may_need(const struct probe *probe)
 {
-    return probe->module && matches_any(globs, COUNT_OF(globs), probe);
+    return probe->flow != PROBE_FLOW_SYSCALL && probe->flow != PROBE_FLOW_SYSRETURN &&
+           matches_any(globs, COUNT_OF(globs), probe);
 }
 
 bool jumps_is_longjmp(const struct probe *probe)
@@ -41,11 +42,15 @@ void jumps_follow(struct jumps *jumps, struct call_pairing *pairing, const struc
 {
     uint64_t buffer = firing->actions[0].values[0].integer;
     bool is_jump = firing->actions[1].values[0].integer;
-    size_t slot = hash_bytes(&buffer, sizeof buffer) % JUMP_BUFFERS;
+    const struct path *process = call_pairing_place_of(pairing, firing->thread);
+    const uint64_t key[] = {buffer, (uintptr_t)process};
+    size_t slot = hash_bytes(key, sizeof key) % JUMP_BUFFERS;
     if (!is_jump && matches_any(savers, COUNT_OF(savers), firing->probe)) {
+        jumps->saved[slot].process = process;
         jumps->saved[slot].buffer = buffer;
         jumps->saved[slot].position = firing->stack_pointer;
-    } else if (is_jump && jumps->saved[slot].buffer == buffer && jumps_is_longjmp(firing->probe)) {
+    } else if (is_jump && jumps->saved[slot].buffer == buffer && jumps->saved[slot].process == process &&
+               jumps_is_longjmp(firing->probe)) {
         call_pairing_jump(pairing, firing, jumps->saved[slot].position);
     }
 }

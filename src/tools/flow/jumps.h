@@ -10,6 +10,7 @@ enum { JUMP_BUFFERS = 4096 };
 /* Where the latest calls of setjmp() were made, by their buffers. A zeroed one knows of none. */
 struct jumps {
     struct {
+        const struct path *process;
         uint64_t buffer, position;
     } saved[JUMP_BUFFERS];
 };

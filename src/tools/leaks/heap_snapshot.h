@@ -20,16 +20,35 @@ struct heap_frames {
     VECTOR_OF(struct heap_frame);
 };
 
+struct heap_process {
+    pid_t id;
+    int64_t heap; /* how many heaps the id has had before this one, under other programs or in other processes */
+    const char *name;
+    bool has_ended;
+    int64_t bytes, blocks; /* in a snapshot: the sums of its shares */
+    size_t position;       /* in a finished snapshot's list */
+};
+
+/* One process's part of a site. */
+struct heap_share {
+    const struct heap_process *process;
+    int64_t bytes, blocks;
+};
+
 struct heap_site {
     struct heap_frames frames; /* innermost first; none if the record of them was dropped */
     bool is_mapping;           /* from mmap() or sbrk() */
     int64_t bytes, blocks;
     int64_t rises; /* in how many of the intervals it grew */
+    struct {
+        VECTOR_OF(struct heap_share *);
+    } shares; /* if there are many processes; the largest first, once the snapshot is finished */
 };
 
 struct heap_snapshot {
     const char *subject;
     bool is_growth;
+    bool has_processes;                  /* it is of many */
     int64_t since, time;                 /* milliseconds from the start of watching; the first is for growth */
     int64_t intervals;                   /* between snapshots, so far */
     int64_t sample;                      /* bytes for each block that was followed; 0 if all were */
@@ -41,21 +60,29 @@ struct heap_snapshot {
     struct {
         VECTOR_OF(struct heap_site *);
     } sites;
-    struct table by_stack;
+    struct {
+        VECTOR_OF(struct heap_process *);
+    } processes; /* once it is finished: the largest first */
+    struct table by_stack, by_process, by_share;
     struct arena arena;
 };
 
 void heap_snapshot_free(struct heap_snapshot *snapshot);
 
-/* Adds the amounts to the site with that stack. The frames must outlive the snapshot. */
-void heap_snapshot_add(struct heap_snapshot *snapshot, const struct heap_site *site);
+/* Adds the amounts to the site with that stack, and to the share of `process` unless that is NULL. The frames and the
+ * process's name must outlive the snapshot. */
+void heap_snapshot_add(struct heap_snapshot *snapshot, const struct heap_site *site,
+                       const struct heap_process *process);
+/* Has the snapshot know of a process, though it may hold nothing. */
+struct heap_process *heap_snapshot_add_process(struct heap_snapshot *snapshot, const struct heap_process *process);
 /* Drops the sites that have nothing, and puts the largest first. */
 void heap_snapshot_finish(struct heap_snapshot *snapshot);
 /* Carries the counts of rises on from the snapshot before. The partial interval at the end of a run is not counted. */
 void heap_snapshot_count_rises(struct heap_snapshot *snapshot, const struct heap_snapshot *before, bool ends_interval);
 /* A guess, by the programs' names. */
 bool heap_snapshot_is_of_same_program(const struct heap_snapshot *first, const struct heap_snapshot *second);
-/* Both must outlive `out`. */
+/* Both must outlive `out`. What a process left as it ended is no growth, so it is left out of both, unless they are
+ * of two runs that have ended. */
 void heap_snapshot_subtract(const struct heap_snapshot *after, const struct heap_snapshot *before,
                             struct heap_snapshot *out);
 struct heap_site heap_snapshot_total(const struct heap_snapshot *snapshot);

@@ -8,9 +8,39 @@
 #include <json-c/json.h>
 #include <stdlib.h>
 
-enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 30 };
+enum { VERSION_OF_ONE = 1, VERSION_OF_MANY, LARGEST_FILE = 1 << 30 };
 
 static const char snapshot_format[] = "fathom-heap-snapshot";
+
+static void write_processes(struct json *json, const struct heap_snapshot *snapshot)
+{
+    json_open_array(json, "processes");
+    VECTOR_EACH(process, &snapshot->processes) {
+        json_open_object(json, NULL);
+        json_integer(json, "pid", (*process)->id);
+        json_integer(json, "heap", (*process)->heap);
+        json_string(json, "command", (*process)->name);
+        json_boolean(json, "ended", (*process)->has_ended);
+        json_integer(json, "bytes", (*process)->bytes);
+        json_integer(json, "blocks", (*process)->blocks);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void write_shares(struct json *json, const struct heap_site *site)
+{
+    json_open_array(json, "shares");
+    VECTOR_EACH(share, &site->shares) {
+        json_open_object(json, NULL);
+        json_integer(json, "process", (int64_t)(*share)->process->position);
+        json_integer(json, "pid", (*share)->process->id);
+        json_integer(json, "bytes", (*share)->bytes);
+        json_integer(json, "blocks", (*share)->blocks);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
 
 static void write_site(struct json *json, const struct heap_site *site)
 {
@@ -19,6 +49,8 @@ static void write_site(struct json *json, const struct heap_site *site)
     json_integer(json, "bytes", site->bytes);
     json_integer(json, "blocks", site->blocks);
     json_integer(json, "rises", site->rises);
+    if (site->shares.count)
+        write_shares(json, site);
     json_open_array(json, "frames");
     VECTOR_EACH(frame, &site->frames) {
         json_open_object(json, NULL);
@@ -39,7 +71,7 @@ void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
     struct heap_site total = heap_snapshot_total(snapshot);
     json_open_object(json, NULL);
     json_string(json, "format", snapshot->is_growth ? "fathom-heap-growth" : snapshot_format);
-    json_integer(json, "version", FORMAT_VERSION);
+    json_integer(json, "version", snapshot->has_processes ? VERSION_OF_MANY : VERSION_OF_ONE);
     json_string(json, "subject", snapshot->subject);
     if (snapshot->is_growth)
         json_integer(json, "since_ms", snapshot->since);
@@ -59,6 +91,8 @@ void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
     VECTOR_EACH(gap, &snapshot->gaps)
         json_string(json, NULL, *gap);
     json_close_array(json);
+    if (snapshot->has_processes)
+        write_processes(json, snapshot);
     json_open_array(json, "stacks");
     VECTOR_EACH(site, &snapshot->sites)
         write_site(json, *site);
@@ -117,6 +151,42 @@ static struct heap_site read_site(struct reader *reader, struct json_object *obj
     return site;
 }
 
+static void read_processes(struct reader *reader, struct json_object *root, struct heap_snapshot *out)
+{
+    struct json_object *processes = read_member(reader, root, "processes", json_type_array);
+    for (size_t index = 0; processes && index < json_object_array_length(processes); index++) {
+        struct json_object *each = json_object_array_get_idx(processes, index);
+        heap_snapshot_add_process(
+            out,
+            &(struct heap_process){(pid_t)smaller(read_amount(reader, each, "pid"), INT32_MAX),
+                                   read_amount(reader, each, "heap"), read_string(reader, each, "command") ?: "",
+                                   json_object_get_boolean(read_member(reader, each, "ended", json_type_boolean))});
+        if (out->processes.count != index + 1)
+            reader->bad_key = reader->bad_key ?: "processes";
+    }
+}
+
+/* They must add up to the site's own amounts. */
+static void read_shares(struct reader *reader, struct json_object *object, struct heap_site site,
+                        struct heap_snapshot *out)
+{
+    struct json_object *shares = read_member(reader, object, "shares", json_type_array);
+    struct heap_site part = site;
+    for (size_t index = 0; shares && index < json_object_array_length(shares); index++) {
+        struct json_object *each = json_object_array_get_idx(shares, index);
+        size_t position = read_amount(reader, each, "process");
+        site.bytes -= part.bytes = read_amount(reader, each, "bytes");
+        site.blocks -= part.blocks = read_amount(reader, each, "blocks");
+        if (position >= out->processes.count || site.bytes < 0 || site.blocks < 0) {
+            reader->bad_key = reader->bad_key ?: "shares";
+            return;
+        }
+        heap_snapshot_add(out, &part, out->processes.items[position]);
+    }
+    if (site.bytes || site.blocks)
+        reader->bad_key = reader->bad_key ?: "shares";
+}
+
 /* A snapshot has either all of these keys or none. */
 static void read_checks(struct reader *reader, struct json_object *root, struct heap_snapshot *out)
 {
@@ -139,8 +209,12 @@ static struct error *read_snapshot(struct json_object *root, struct heap_snapsho
     if (!string_equals(read_string(reader, root, "format") ?: "", snapshot_format))
         return error_new("it is not a heap snapshot; make one with fathom leaks --save");
     int64_t version = read_amount(reader, root, "version");
-    if (version != FORMAT_VERSION)
-        return error_new("it is of version %" PRId64 ", and this program reads version %d", version, FORMAT_VERSION);
+    if (version != VERSION_OF_ONE && version != VERSION_OF_MANY)
+        return error_new("it is of version %" PRId64 ", and this program reads versions %d and %d", version,
+                         VERSION_OF_ONE, VERSION_OF_MANY);
+    out->has_processes = version == VERSION_OF_MANY;
+    if (out->has_processes)
+        read_processes(reader, root, out);
     out->subject = read_string(reader, root, "subject") ?: "";
     out->time = read_amount(reader, root, "time_ms");
     out->intervals = read_amount(reader, root, "intervals");
@@ -155,7 +229,10 @@ static struct error *read_snapshot(struct json_object *root, struct heap_snapsho
         sum += site.bytes + site.blocks;
         if (sum > HEAP_LARGEST_AMOUNT)
             return error_new("its stacks hold more than any process can");
-        heap_snapshot_add(out, &site);
+        if (out->has_processes)
+            read_shares(reader, json_object_array_get_idx(sites, index), site, out);
+        else
+            heap_snapshot_add(out, &site, NULL);
     }
     heap_snapshot_finish(out);
     return reader->bad_key ? error_new("\"%s\" is missing or wrong", reader->bad_key) : NULL;

@@ -2,12 +2,13 @@
 #include "tools/leaks/heap_snapshot.h"
 
 #include "output/escape.h"
+#include "output/pictures/labels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_SUBJECT = 48 };
+enum { LONGEST_SUBJECT = 48, MOST_SHARES = 4 };
 
 static void add_number(int64_t number, bool has_sign, struct text *out)
 {
@@ -41,13 +42,75 @@ static void add_frame(const struct heap_frame *frame, struct text *out)
     text_add(out, "\n");
 }
 
-static void add_site(const struct heap_snapshot *snapshot, const struct heap_site *site, struct text *out)
+static void add_holder(const struct heap_process *process, const struct heap_site *amount, bool has_sign,
+                       struct text *out)
+{
+    text_add(out, "  ");
+    label_add_name(out, process->name, "");
+    text_format(out, " (pid %d%s): ", process->id, process->has_ended ? ", ended" : "");
+    add_amount(amount, has_sign, out);
+    text_add(out, "\n");
+}
+
+static void add_other_holders(size_t count, const struct heap_site *amount, bool has_sign, struct text *out)
+{
+    if (!count)
+        return;
+    text_format(out, "  %zu more process%s: ", count, count == 1 ? "" : "es");
+    add_amount(amount, has_sign, out);
+    text_add(out, "\n");
+}
+
+static void add_shares(const struct heap_site *site, size_t most, bool has_sign, struct text *out)
+{
+    struct heap_site rest = *site;
+    size_t shown = smaller(most ?: SIZE_MAX, site->shares.count);
+    for (size_t index = 0; index < shown; index++) {
+        const struct heap_share *share = site->shares.items[index];
+        add_holder(share->process, &(struct heap_site){{0}, site->is_mapping, share->bytes, share->blocks}, has_sign,
+                   out);
+        rest.bytes -= share->bytes;
+        rest.blocks -= share->blocks;
+    }
+    add_other_holders(site->shares.count - shown, &rest, has_sign, out);
+}
+
+static void add_processes(const struct heap_snapshot *snapshot, size_t most, struct text *out)
+{
+    struct heap_site rest = {0};
+    struct heap_site ended = {0};
+    size_t count = 0;
+    VECTOR_EACH(each, &snapshot->processes) {
+        const struct heap_site amount = {.bytes = (*each)->bytes, .blocks = (*each)->blocks};
+        ended.bytes += (*each)->has_ended ? amount.bytes : 0;
+        ended.blocks += (*each)->has_ended ? amount.blocks : 0;
+        if (!amount.bytes && !amount.blocks)
+            continue;
+        if (count++ < most || !most) {
+            add_holder(*each, &amount, snapshot->is_growth, out);
+        } else {
+            rest.bytes += amount.bytes;
+            rest.blocks += amount.blocks;
+        }
+    }
+    add_other_holders(most && count > most ? count - most : 0, &rest, snapshot->is_growth, out);
+    if (ended.blocks && !snapshot->is_growth) {
+        text_add(out, "Of that, processes that have ended left ");
+        add_amount(&ended, false, out);
+        text_add(out, "\n");
+    }
+}
+
+static void add_site(const struct heap_snapshot *snapshot, const struct heap_site *site, size_t most_shares,
+                     struct text *out)
 {
     text_add(out, "\n");
     add_amount(site, snapshot->is_growth, out);
     if (snapshot->intervals > 1 && site->rises)
         text_format(out, "; grew in %" PRId64 " of %" PRId64 " intervals", site->rises, snapshot->intervals);
-    text_add(out, site->frames.count ? "\n" : "\n    [the stack was lost]\n");
+    text_add(out, "\n");
+    add_shares(site, most_shares, snapshot->is_growth, out);
+    text_add(out, site->frames.count ? "" : "    [the stack was lost]\n");
     VECTOR_EACH(frame, &site->frames)
         add_frame(frame, out);
 }
@@ -96,12 +159,13 @@ void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites,
 {
     SCOPED(text_free) struct text raw = {0};
     add_heading(snapshot, &raw);
+    add_processes(snapshot, most_sites, &raw);
     add_limits(snapshot, &raw);
     struct heap_site rest = {0};
     size_t shown = 0;
     VECTOR_EACH(site, &snapshot->sites) {
         if ((*site)->bytes >= 0 && (!most_sites || shown < most_sites)) {
-            add_site(snapshot, *site, &raw);
+            add_site(snapshot, *site, most_sites ? MOST_SHARES : 0, &raw);
             shown++;
         } else {
             rest.bytes += (*site)->bytes;

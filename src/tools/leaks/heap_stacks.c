@@ -16,17 +16,26 @@ void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct v
     void **slot = table_slot(&stacks->by_number, &stacks->arena, &number, sizeof number);
     if (*slot)
         return;
-    struct known_stack *known = *slot = ARENA_NEW(&stacks->arena, struct known_stack);
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct known_stack found = {0};
     struct cursor words = cursor_over(stack->bytes, stack->length * sizeof(uint64_t));
     cursor_take(&words, sizeof(uint64_t)); /* the probe's own place */
-    while (words.left && !known->is_cut) {
+    while (words.left && !found.is_cut) {
         uint64_t word = cursor_integer(&words, sizeof word);
-        known->is_cut = word - RT_CUT_MARK < RT_CUT_KINDS;
+        found.is_cut = word - RT_CUT_MARK < RT_CUT_KINDS;
         struct return_address place = {0};
         place.module = trace_pin_frame(stacks->trace, word, &place.address);
-        if (!known->is_cut)
-            VECTOR_PUSH(&stacks->arena, known, place);
+        VECTOR_PUSH(&temporary, &found, found.is_cut ? (struct return_address){0} : place);
     }
+    /* The workers of a server have the same stacks, each under numbers of its own. */
+    size_t size = found.count * sizeof *found.items;
+    void **same = table_slot(&stacks->by_frames, &stacks->arena, size ? (void *)found.items : "", size);
+    if (!*same) {
+        found.items = size ? arena_copy(&stacks->arena, found.items, size) : NULL;
+        found.count -= found.is_cut;
+        *same = arena_copy(&stacks->arena, &found, sizeof found);
+    }
+    *slot = *same;
 }
 
 static void describe(struct heap_stacks *stacks, const struct return_address *place, struct heap_frames *out)

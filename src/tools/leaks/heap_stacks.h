@@ -1,4 +1,4 @@
-/* The stacks that have allocated in a process, by the numbers that the script gives them. Start from one with only
+/* The stacks that have allocated, by the numbers that the script gives them. Start from one with only
  * `trace` and `warner` set. */
 #pragma once
 
@@ -13,7 +13,7 @@ struct return_address {
 struct heap_stacks {
     const struct trace *trace;
     const struct warner *warner;
-    struct table by_number;
+    struct table by_number, by_frames;
     struct arena arena;
 };
 

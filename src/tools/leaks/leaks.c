@@ -4,7 +4,7 @@
 #include "machine/page.h"
 #include "tools/allocator_checks.h"
 #include "tools/leaks/allocator_code.h"
-#include "tools/leaks/allocator_regions.h"
+#include "tools/leaks/heap_owners.h"
 #include "tools/leaks/heap_stacks.h"
 #include "tools/leaks/self_check.h"
 
@@ -13,34 +13,44 @@
 /* dynvarsize must also cover the script's two tables of self-> variables. Each is as large as its table of blocks, up
  * to a limit.
  */
-enum { BYTES_FOR_A_BLOCK = 104, THREAD_TABLES = 2, LARGEST_THREAD_TABLE = 8 << 20 };
+enum { BYTES_FOR_A_BLOCK = 104, BYTES_FOR_ITS_OWNER = 32, THREAD_TABLES = 2, LARGEST_THREAD_TABLE = 8 << 20 };
 
-/* The first value of each record, as in the script. An address and a length follow. */
-enum record { RECORD_STACK = 1, RECORD_RELEASE, RECORD_MAP, RECORD_UNMAP, RECORD_REMAP };
+/* The first value of each record, as in the script, less its owner. An address and a length follow. */
+enum record { RECORD_STACK = 1, RECORD_RELEASE, RECORD_MAP, RECORD_UNMAP, RECORD_REMAP, RECORD_THREAD };
 enum { LONGEST_RECORD = 5, WEIGHT_OF_BLOCK = 256, FRAMES_LOOKED_AT = 32 };
 
 struct watch {
     struct script_run *run;
     const struct leaks_request *request;
     struct heap_stacks stacks;
-    struct allocator_regions arenas;
+    struct heap_owners owners;
     struct heap_snapshot previous;
     uint64_t elapsed;
 };
 
-const char *leaks_script(const struct leaks_request *request, struct arena *arena)
+const char *leaks_script(const struct leaks_request *request, const struct targets *targets, struct arena *arena)
 {
     SCOPED(text_free) struct text script = {0};
+    SCOPED(text_free) struct text owners = {0};
+    bool has_many = targets_are_many(targets);
+    script_run_add_script(&owners, has_many ? "leaks-many.d" : "leaks-one.d", (const char *[]){NULL});
     const char *frames = arena_format(arena, "%" PRIu64, request->most_frames + 1);
-    uint64_t room = request->most_blocks * BYTES_FOR_A_BLOCK;
+    uint64_t room = request->most_blocks * (BYTES_FOR_A_BLOCK + (has_many ? BYTES_FOR_ITS_OWNER : 0));
     const char *size = arena_format(arena, "%" PRIu64, room + THREAD_TABLES * smaller(room, LARGEST_THREAD_TABLE));
     const char *page = arena_format(arena, "%" PRIu64, PAGE_BYTES);
     const char *sample = arena_format(arena, "%" PRIu64, request->sample);
     const char *weight = arena_format(arena, "%d", WEIGHT_OF_BLOCK);
-    script_run_add_script(&script, "leaks.d",
-                          (const char *[]){"FRAMES", frames, "TABLE_SIZE", size, "PAGE_BYTES", page, "SAMPLE", sample,
-                                           "WEIGHT_OF_BLOCK", weight, NULL});
-    return arena_string(arena, script.bytes);
+    /* clang-format off */
+    script_run_add_script(&script, "leaks.d", (const char *[]){
+        "FRAMES", frames, "TABLE_SIZE", size, "PAGE_BYTES", page, "SAMPLE", sample, "WEIGHT_OF_BLOCK", weight,
+        "OWNERS", owners.bytes,
+        "HEAP_TYPES", has_many ? "pid_t, uint64_t, " : "",
+        "HEAP", has_many ? "pid, owner, " : "",
+        "BEFORE_EXEC", has_many ? "    self->owner_at_exec = owner;\n    self->owner = 0;\n" : "",
+        NULL,
+    });
+    /* clang-format on */
+    return targets_adapt_script(targets, script.bytes, arena);
 }
 
 static bool is_allocators_own(struct watch *watch, const struct value *stack)
@@ -57,24 +67,34 @@ static bool is_allocators_own(struct watch *watch, const struct value *stack)
 
 static void take_record(struct watch *watch, const uint64_t values[LONGEST_RECORD], const struct value *stack)
 {
-    struct mapped_ranges *mappings = &watch->arenas.mappings;
+    struct heap_owner *owner = heap_owners_find(&watch->owners, values[0]);
+    struct mapped_ranges *mappings = &owner->arenas.mappings;
+    enum record kind = values[0] & HEAP_KEY_MASK;
     uint64_t address = values[1];
     uint64_t length = values[2];
     if (stack)
-        heap_stacks_add(&watch->stacks, values[3], stack);
-    if (values[0] == RECORD_STACK) {
-        allocator_regions_add_block(&watch->arenas, address, length, values[3]);
-    } else if (values[0] == RECORD_RELEASE) {
-        allocator_regions_remove_block(&watch->arenas, address, length, values[3]);
-    } else if (values[0] == RECORD_MAP && stack) {
+        heap_stacks_add(&watch->stacks, owner->key + values[3], stack);
+    if (kind == RECORD_STACK) {
+        allocator_regions_add_block(&owner->arenas, address, length, values[3]);
+    } else if (kind == RECORD_RELEASE) {
+        allocator_regions_remove_block(&owner->arenas, address, length, values[3]);
+    } else if (kind == RECORD_MAP && stack) {
         mapped_ranges_set(mappings, address, length, is_allocators_own(watch, stack) ? 0 : values[3]);
-    } else if (values[0] == RECORD_UNMAP) {
+    } else if (kind == RECORD_UNMAP) {
         mapped_ranges_set(mappings, address, length, 0);
-    } else if (values[0] == RECORD_REMAP) {
+    } else if (kind == RECORD_REMAP) {
         uint64_t maker = mapped_ranges_stack_at(mappings, address);
         mapped_ranges_set(mappings, address, length, 0);
         mapped_ranges_set(mappings, values[3], values[4], maker);
     }
+}
+
+static void meet_thread(struct watch *watch, pid_t thread, const struct value *values)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    if (values[1].bytes)
+        heap_owners_meet(&watch->owners, values[0].integer, thread,
+                         arena_copy(&arena, values[1].bytes, values[1].length));
 }
 
 /* A record is an action with several values. A stack, which is one value, may follow it. */
@@ -86,7 +106,9 @@ static struct error *on_firing(void *context, const struct firing *firing)
         for (size_t field = 0; count > 1 && field < smaller(count, LONGEST_RECORD); field++)
             values[field] = firing->actions[index].values[field].integer;
         bool has_stack = index + 1 < firing->action_count && firing->actions[index + 1].action->fields.count == 1;
-        if (count > 1)
+        if (count > 1 && (values[0] & HEAP_KEY_MASK) == RECORD_THREAD)
+            meet_thread(context, firing->thread, firing->actions[index].values);
+        else if (count > 1)
             take_record(context, values, has_stack ? firing->actions[index + 1].values : NULL);
     }
     return NULL;
@@ -118,9 +140,10 @@ static void add_blocks(struct watch *watch, struct heap_snapshot *out)
     struct table freed = tallies_of(watch, "@freed", &arena);
     struct table weights = tallies_of(watch, "@weights", &arena);
     struct table arenas = {0};
-    VECTOR_EACH(range, &watch->arenas.blocks)
-        if (allocator_regions_include(&watch->arenas, range))
-            *table_slot(&arenas, &arena, &range->stack, sizeof range->stack) = range;
+    VECTOR_EACH(owner, &watch->owners)
+        VECTOR_EACH(range, &(*owner)->arenas.blocks)
+            if (allocator_regions_include(&(*owner)->arenas, range))
+                *table_slot(&arenas, &arena, &(uint64_t){(*owner)->key + range->stack}, sizeof(uint64_t)) = range;
     for (const struct aggregate_row *row = allocated.rows; row < allocated.rows + allocated.row_count; row++) {
         uint64_t stack = row->keys->integer;
         const struct tally *lost = table_find(&freed, &stack, sizeof stack) ?: &(struct tally){0};
@@ -128,37 +151,48 @@ static void add_blocks(struct watch *watch, struct heap_snapshot *out)
         const struct mapped_range *own = table_find(&arenas, &stack, sizeof stack);
         __int128 bytes = row->cells->tally->result - lost->result - (own ? own->end - own->start : 0);
         int64_t blocks = (int64_t)(row->cells->tally->count - lost->count) - (own != NULL);
-        if (blocks <= 0)
+        const struct heap_owner *owner = heap_owners_find(&watch->owners, stack);
+        if (blocks <= 0 || owner->is_replaced)
             continue;
         if (weight && weight->result > 0)
             blocks = (int64_t)((weight->result + WEIGHT_OF_BLOCK / 2) / WEIGHT_OF_BLOCK);
-        heap_snapshot_add(out, &(struct heap_site){heap_stacks_describe(&watch->stacks, stack), false,
-                                                   bytes > 0 ? (int64_t)bytes : 0, blocks});
+        heap_snapshot_add(out,
+                          &(struct heap_site){heap_stacks_describe(&watch->stacks, stack), false,
+                                              bytes > 0 ? (int64_t)bytes : 0, blocks},
+                          out->has_processes ? &owner->process : NULL);
     }
 }
 
-static void add_mappings(struct watch *watch, struct heap_snapshot *out)
+static void add_mappings(struct watch *watch, const struct heap_owner *owner, struct heap_snapshot *out)
 {
-    VECTOR_EACH(range, &watch->arenas.mappings)
-        if (!allocator_regions_include(&watch->arenas, range))
-            heap_snapshot_add(out, &(struct heap_site){heap_stacks_describe(&watch->stacks, range->stack), true,
-                                                       (int64_t)(range->end - range->start), 1});
+    VECTOR_EACH(range, &owner->arenas.mappings)
+        if (!owner->is_replaced && !allocator_regions_include(&owner->arenas, range))
+            heap_snapshot_add(out,
+                              &(struct heap_site){heap_stacks_describe(&watch->stacks, owner->key + range->stack), true,
+                                                  (int64_t)(range->end - range->start), 1},
+                              out->has_processes ? &owner->process : NULL);
 }
 
-static bool has_run_another_program(const struct watch *watch)
+/* Says whether there is any. */
+static bool mark_replaced_programs(struct watch *watch)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct aggregate_table execs = trace_aggregation(watch->run->trace, "@execs", &arena);
-    return execs.row_count && execs.rows->cells->tally->result > 0;
+    bool has_any = false;
+    for (const struct aggregate_row *row = execs.rows; row && row < execs.rows + execs.row_count; row++)
+        has_any |= heap_owners_find(&watch->owners, row->keys->integer)->is_replaced = row->cells->tally->result > 0;
+    return has_any;
 }
 
 static struct error *take_snapshot(struct watch *watch, bool is_last)
 {
-    if (has_run_another_program(watch))
+    bool has_many = targets_are_many(&watch->run->targets);
+    if (mark_replaced_programs(watch) && !has_many)
         return error_new("cannot follow the heap of %s: it ran another program in its place; "
                          "give that one as the command, or attach to it with -p",
                          watch->run->subject);
     struct heap_snapshot snapshot = {.subject = watch->run->subject,
+                                     .has_processes = has_many,
                                      .time = (int64_t)(watch->elapsed / MILLISECOND),
                                      .sample = (int64_t)watch->request->sample,
                                      .losses = (int64_t)trace_losses(watch->run->trace)};
@@ -166,8 +200,10 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
     if (is_last && !snapshot.calls && !watch->stacks.by_number.count)
         warn_user(&watch->run->warner,
                   "no allocation was seen: the process was idle, or it has an allocator of its own");
+    heap_owners_review(&watch->owners);
     add_blocks(watch, &snapshot);
-    add_mappings(watch, &snapshot);
+    VECTOR_EACH(owner, &watch->owners)
+        add_mappings(watch, *owner, &snapshot);
     heap_snapshot_finish(&snapshot);
     heap_snapshot_count_rises(&snapshot, &watch->previous, !is_last);
     SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
@@ -183,14 +219,22 @@ static struct error *on_checkpoint(void *context)
     return take_snapshot(context, false);
 }
 
+/* Of many processes, one may have no allocator and the next may. The report says if none was called. */
+static struct error *check_allocator(const struct script_run *run)
+{
+    struct process *process = trace_process(run->trace);
+    if (run->targets.command)
+        TRY(allocator_check_privileges(process));
+    return targets_are_many(&run->targets) ? NULL : allocator_check_named(process);
+}
+
 static struct error *run_script(struct watch *watch)
 {
     struct script_run *run = watch->run;
-    TRY(script_run_open(run, "leaks.d", leaks_script(watch->request, &run->arena)));
+    TRY(script_run_open(run, "leaks.d", leaks_script(watch->request, &run->targets, &run->arena)));
     watch->stacks.trace = run->trace;
-    struct process *process = trace_process(run->trace);
-    struct error *error = process_was_launched(process) ? allocator_check_privileges(process) : NULL;
-    TRY(error_prefix(error ?: allocator_check_named(process), "cannot follow the heap of %s", run->subject));
+    TRY(error_prefix(check_allocator(run), "cannot follow the heap of %s", run->subject));
+    script_run_tell_of_workers(run);
     TRY(script_run_execute(run, &(struct trace_observer){.firing = on_firing,
                                                          .progress = on_progress,
                                                          .checkpoint = on_checkpoint,
@@ -204,7 +248,7 @@ struct error *leaks_watch(struct script_run *run, const struct leaks_request *re
     struct watch watch = {run, request, .stacks.warner = &run->warner};
     struct error *error = run_script(&watch);
     heap_snapshot_free(&watch.previous);
-    allocator_regions_free(&watch.arenas);
+    heap_owners_free(&watch.owners);
     arena_free(&watch.stacks.arena);
     return error;
 }

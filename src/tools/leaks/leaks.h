@@ -1,4 +1,4 @@
-/* Follows the heap of a process with lib/scripts/leaks.d. */
+/* Follows the heaps of processes with lib/scripts/leaks.d. */
 #pragma once
 
 #include "tools/leaks/heap_snapshot.h"
@@ -13,5 +13,5 @@ struct leaks_request {
     void *context;
 };
 
-const char *leaks_script(const struct leaks_request *request, struct arena *arena);
+const char *leaks_script(const struct leaks_request *request, const struct targets *targets, struct arena *arena);
 MUST_CHECK struct error *leaks_watch(struct script_run *run, const struct leaks_request *request);

@@ -27,13 +27,25 @@ static bool has_key(const struct aggregate_table *table, uint64_t key)
     return false;
 }
 
-static void add_unseen(struct space *space, const struct aggregate_row *row, struct heap_snapshot *out)
+/* Which of many processes made the jump is not recorded, but the workers of a server have their modules alike. */
+static const struct module *module_at(const struct trace *trace, uint64_t address)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct modules modules = {0};
+    trace_list_modules(trace, &arena, &modules);
+    VECTOR_EACH(module, &modules)
+        if (address >= (*module)->start && address < (*module)->end)
+            return *module;
+    return trace_process(trace) ? space_module_at(process_space(trace_process(trace)), address) : NULL;
+}
+
+static void add_unseen(const struct trace *trace, const struct aggregate_row *row, struct heap_snapshot *out)
 {
     out->unseen_blocks += (int64_t)row->cells->tally->count;
     out->unseen_bytes = (int64_t)smaller(
         out->unseen_bytes + smaller(row->cells->tally->result, HEAP_LARGEST_AMOUNT / 2), HEAP_LARGEST_AMOUNT / 2);
     uint64_t target = row->keys->integer;
-    const struct module *module = target ? space_module_at(space, target) : NULL;
+    const struct module *module = target ? module_at(trace, target) : NULL;
     const struct elf_symbol *symbol =
         module && module->image ? module_symbol_at(module, target - module->bias, NULL) : NULL;
     if (symbol)
@@ -51,16 +63,15 @@ static void add_unseen(struct space *space, const struct aggregate_row *row, str
 static void count_unseen(const struct trace *trace, struct heap_snapshot *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct space *space = process_space(trace_process(trace));
     struct aggregate_table unseen = trace_aggregation(trace, "@unseen", &arena);
     struct aggregate_table jumped = trace_aggregation(trace, "@jumped", &arena);
     struct aggregate_table came_back = trace_aggregation(trace, "@came_back", &arena);
     for (const struct aggregate_row *row = jumped.rows; row < jumped.rows + jumped.row_count; row++)
         if (!has_key(&came_back, row->keys->integer))
-            add_unseen(space, row, out);
+            add_unseen(trace, row, out);
     for (const struct aggregate_row *row = unseen.rows; row < unseen.rows + unseen.row_count; row++)
         if (!has_key(&jumped, row->keys->integer) || has_key(&came_back, row->keys->integer))
-            add_unseen(space, row, out);
+            add_unseen(trace, row, out);
 }
 
 static bool is_ours(const struct probe *probe)
@@ -94,7 +105,9 @@ static void check_module(const struct trace *trace, const struct module *module,
 static void check_probes(const struct trace *trace, struct heap_snapshot *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    VECTOR_EACH(module, space_modules(process_space(trace_process(trace))))
+    struct modules modules = {0};
+    trace_list_modules(trace, &arena, &modules);
+    VECTOR_EACH(module, &modules)
         if ((*module)->image && !(*module)->is_vdso)
             check_module(trace, *module, out);
     struct probes incomplete = trace_incomplete_probes(trace, &arena);

@@ -6,11 +6,15 @@
 #include "target/process/procfs.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
-enum { WAIT_VALUES = 3 }; /* that a thread records as it leaves its CPU */
+/* A stack is a thread's name, its user frames and its kernel frames. Of many processes, an id and a name come first. */
+enum { STACK_VALUES = 3, PROCESS_VALUES = 2 };
 
 struct wait {
     struct path *path; /* NULL while the thread runs */
+    struct path *root; /* of the profile, or of its process */
     uint64_t start;
     pid_t thread;
 };
@@ -21,13 +25,29 @@ struct collector {
     uint64_t count;     /* of waits */
 };
 
-const char *stacks_script(const struct stack_run *plan, struct arena *arena)
+#define PROCESS_NAME "stringof(curthread->group_leader->comm)"
+
+const char *stacks_script(const struct stack_run *plan, const struct targets *targets, struct arena *arena)
 {
     SCOPED(text_free) struct text script = {0};
-    script_run_add_script(&script, "profile-family.d", (const char *const[]){NULL});
-    script_run_add_script(&script, plan->probe ? "profile-sampled.d" : "profile-off-cpu.d",
-                          (const char *const[]){"PROBE", plan->probe, NULL});
-    return arena_string(arena, text_string(&script));
+    bool has_many = targets_are_many(targets);
+    /* The tracer's time on the CPU is part of the machine's, but recording its waits would cause more of them. */
+    const char *is_chosen = targets->selector.is_all && plan->probe ? "1" : "istarget";
+    /* clang-format off */
+    const char *const values[] = {
+        "PROBE", plan->probe,
+        "IS_PROFILED", has_many ? is_chosen : "is_profiled",
+        "PROCESS", has_many ? "pid, " PROCESS_NAME ", " : "",
+        "TRACE_PROCESS", has_many ? "trace(pid);\n    trace(" PROCESS_NAME ");\n    " : "",
+        NULL,
+    };
+    /* clang-format on */
+    if (!has_many)
+        script_run_add_script(&script, "profile-family.d", values);
+    script_run_add_script(&script, plan->probe ? "profile-sampled.d" : "profile-off-cpu.d", values);
+    struct targets with_descendants = *targets;
+    with_descendants.follows |= targets->ids.count > 1;
+    return targets_adapt_script(&with_descendants, text_string(&script), arena);
 }
 
 /* Throttled samples would be missing from some moments and not others. The margin is for timers that fire late, and an
@@ -39,6 +59,22 @@ uint64_t stacks_allowed_rate(uint64_t rate, const struct warner *warner)
         warn_user(warner, "sampling at %" PRIu64 " Hz, since kernel.perf_event_max_sample_rate does not allow %" PRIu64,
                   highest, rate);
     return smaller(rate, highest);
+}
+
+/* A thread that has its process's name needs no frame to say so. */
+static struct path *walk(struct script_run *run, const struct value *values, struct path **root)
+{
+    struct namer namer = trace_namer(run->trace);
+    size_t count = STACK_VALUES;
+    *root = &run->profile.root;
+    if (run->profile.has_processes) {
+        char name[COMMAND_NAME_SIZE];
+        (void)snprintf(name, sizeof name, "%.*s", (int)values[1].length, values[1].bytes);
+        *root = profile_process(&run->profile, (pid_t)values[0].integer, name);
+        values += PROCESS_VALUES;
+        count -= values->length == strlen(name) && memcmp(values->bytes, name, values->length) == 0;
+    }
+    return stack_keys_walk(&run->profile, *root, &namer, values + STACK_VALUES - count, count);
 }
 
 static void end_wait(struct wait *wait, uint64_t timestamp)
@@ -55,15 +91,14 @@ static struct error *on_switch(void *context, const struct firing *firing)
     void **slot = table_slot(&collector->waits, &run->arena, &firing->thread, sizeof firing->thread);
     *slot = *slot ?: ARENA_NEW(&run->arena, struct wait);
     struct wait *wait = *slot;
-    if (firing->action_count != WAIT_VALUES) {
+    if (firing->action_count < STACK_VALUES) {
         end_wait(wait, firing->timestamp);
         return NULL;
     }
-    struct value values[WAIT_VALUES];
-    for (size_t index = 0; index < WAIT_VALUES; index++)
+    struct value values[PROCESS_VALUES + STACK_VALUES] = {0};
+    for (size_t index = 0; index < smaller(firing->action_count, COUNT_OF(values)); index++)
         values[index] = firing->actions[index].values[0];
-    struct namer namer = trace_namer(run->trace);
-    wait->path = stack_keys_walk(&run->profile, &run->profile.root, &namer, values, WAIT_VALUES);
+    wait->path = walk(run, values, &wait->root);
     wait->start = firing->timestamp;
     wait->thread = firing->thread;
     /* Every wait ends in the scheduler's frames, and the probe's. What called them says what the wait is for. */
@@ -85,13 +120,17 @@ static void on_gap(void *context, const struct record_gap *gap)
         if (!wait->path || !gap_may_affect(gap, wait->thread))
             continue;
         end_wait(wait, gap->first);
-        wait->path = profile_lost_records(profile);
+        wait->path = profile_lost_records(profile, wait->root);
         wait->start = larger(wait->start, gap->first);
     }
 }
 
 static void tell_earlier_waits(struct script_run *run)
 {
+    if (run->profile.has_processes) {
+        warn_user(&run->warner, "waits that began before the run are not counted");
+        return;
+    }
     int directory = process_directory(trace_process(run->trace));
     struct ids threads = {0};
     size_t count = 0;
@@ -116,8 +155,9 @@ static bool on_progress(void *context, uint64_t elapsed)
 struct error *stacks_run(struct script_run *run, const struct stack_run *plan)
 {
     struct collector collector = {run};
-    TRY(script_run_open(run, "profile.d", stacks_script(plan, &run->arena)));
-    if (!plan->probe && !run->target.command)
+    TRY(script_run_open(run, "profile.d", stacks_script(plan, &run->targets, &run->arena)));
+    run->profile.has_processes = targets_are_many(&run->targets);
+    if (!plan->probe && !run->targets.command)
         tell_earlier_waits(run);
     TRY(script_run_execute(
         run, &(struct trace_observer){plan->probe ? NULL : on_switch, on_progress, &collector, .gap = on_gap}));
@@ -125,9 +165,9 @@ struct error *stacks_run(struct script_run *run, const struct stack_run *plan)
     void *wait = NULL;
     for (size_t position = 0; table_next(&collector.waits, &position, &wait);)
         end_wait(wait, run->end_time);
-    struct namer namer = trace_namer(run->trace);
     struct aggregate_table table = trace_aggregation(run->trace, "@stacks", &run->arena);
-    stack_keys_add(&run->profile, &run->profile.root, &namer, &table);
+    for (size_t index = 0; index < table.row_count; index++)
+        walk(run, table.rows[index].keys, &(struct path *){NULL})->self += table.rows[index].cells->tally->count;
     run->profile.unit = plan->unit;
     profile_finish(&run->profile);
     if (!run->profile.root.total)

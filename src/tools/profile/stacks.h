@@ -8,7 +8,7 @@ struct stack_run {
     const char *unit;  /* of the samples */
 };
 
-const char *stacks_script(const struct stack_run *plan, struct arena *arena);
+const char *stacks_script(const struct stack_run *plan, const struct targets *targets, struct arena *arena);
 MUST_CHECK struct error *stacks_run(struct script_run *run, const struct stack_run *plan);
 
 /* `rate`, or a lower one if the kernel would throttle that. It then says so. */

@@ -210,7 +210,9 @@ const worthOpening = span => tree.depth[span] === 0 || tree.length[span] >= data
 
 chooseColours([208, 152, 268, 48, 184, 330, 96, 236], 16);
 const coroutines = data.threads.filter(one => one.isCoroutine).length;
-describePage([counted(functions.reduce((sum, one) => sum + one.calls, 0), "call"),
+const processes = new Set(data.threads.map(one => one.pid).filter(Boolean)).size;
+describePage([...processes ? [`${processes} ${processes === 1 ? "process" : "processes"}`] : [],
+  counted(functions.reduce((sum, one) => sum + one.calls, 0), "call"),
   counted(functions.filter(one => one.calls).length, "function"), counted(busy.size - coroutines, "thread"),
   ...coroutines ? [counted(coroutines, "coroutine")] : [], duration(data.total)]);
 byId("chart").style.maxHeight = "42vh";
