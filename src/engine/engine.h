@@ -89,6 +89,9 @@ struct engine_setup {
     uint64_t call_mark;
     struct sharing sharing;
     bool follows_goroutines; /* records have the positions of probe/goroutine.h */
+    /* NULL, or by variable: arrays whose first key is `pid`, and whose elements are to go some seconds after that
+     * process has. A script cannot free those itself, since it has no loops. */
+    const bool *ends_with_process;
     /* For the process engine. With an alternative, it fails for a process that it could serve only slowly or by
      * changing its limits. When it is forced, it serves one whose limits it cannot make room in. */
     bool has_alternative, is_forced;

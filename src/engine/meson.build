@@ -1,4 +1,5 @@
 sources += files(
+  'ended_processes.c',
   'layout.c',
   'plan.c',
   'probed_files.c',

@@ -27,6 +27,7 @@ sources += files(
   'ptrace/continuation_place.c',
   'ptrace/continuation_plan.c',
   'ptrace/continuation_unwind.c',
+  'ptrace/family_watch.c',
   'ptrace/freeze.c',
   'ptrace/freeze_watch.c',
   'ptrace/frozen_thread.c',

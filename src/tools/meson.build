@@ -39,7 +39,6 @@ sources += files(
   'dump/core_plan.c',
   'dump/dump.c',
   'dump/dump_many.c',
-  'dump/family_watch.c',
   'dump/hang_watch.c',
   'dump/readable_spans.c',
   'dump/trigger.c',

@@ -1,4 +1,5 @@
 #include "tools/script_run.h"
+#include "target/sets/members.h"
 
 #include "base/clock.h"
 #include "base/embedded.h"
@@ -79,7 +80,7 @@ struct error *script_run_open(struct script_run *run, const char *name, const ch
 void script_run_tell_of_workers(const struct script_run *run)
 {
     const struct targets *targets = &run->targets;
-    if (!targets_are_many(targets) && targets->ids.count && targets_have_workers(targets->ids.items[0]))
+    if (!targets_are_many(targets) && targets->ids.count && process_has_workers(targets->ids.items[0]))
         warn_user(&run->warner, "%s has children that run the same program; to see what they do, give -x follow",
                   run->subject);
 }

@@ -1,10 +1,9 @@
 #include "tools/targets.h"
 
-#include "target/sets/members.h"
+#include "target/process/procfs.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* In a description, $target is only the first of several ids. */
 const char *targets_adapt_script(const struct targets *targets, const char *script, struct arena *arena)
@@ -33,26 +32,4 @@ const char *targets_name_of(pid_t id, const char *otherwise, struct arena *arena
     SCOPED(text_free) struct text name = {0};
     error_free(procfs_read(directory, "comm", &name));
     return name.length ? arena_copy(arena, name.bytes, name.length - 1) : arena_string(arena, otherwise);
-}
-
-static bool find_program(pid_t id, struct stat *out)
-{
-    SCOPED(descriptor_close) int directory = procfs_open_thread(id);
-    return fstatat(directory, "exe", out, 0) == 0;
-}
-
-bool targets_have_workers(pid_t id)
-{
-    SCOPED(arena_free) struct arena arena = {0};
-    SCOPED(descriptor_close) int directory = procfs_open_thread(id);
-    struct stat own;
-    if (!procfs_has_had_children(directory) || !find_program(id, &own))
-        return false;
-    struct ids members = process_set_members(&(struct process_set){id, true, .roots = &(struct ids){0}}, &arena);
-    VECTOR_EACH(member, &members) {
-        struct stat its;
-        if (*member != id && find_program(*member, &its) && its.st_dev == own.st_dev && its.st_ino == own.st_ino)
-            return true;
-    }
-    return false;
 }

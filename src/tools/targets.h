@@ -28,5 +28,3 @@ const char *targets_adapt_script(const struct targets *targets, const char *scri
 
 /* What ps calls the process; `otherwise` if it has gone. */
 const char *targets_name_of(pid_t id, const char *otherwise, struct arena *arena);
-/* Whether some descendant runs the same program, as a server's workers do. */
-bool targets_have_workers(pid_t id);

@@ -277,6 +277,8 @@ static struct engine_setup setup_for(const struct choice *choice, struct enabled
         .call_mark = has_both ? choice->call_mark : 0,
         .sharing = has_both ? choice->split.sharing : (struct sharing){0},
         .follows_goroutines = pairs_calls_of_go(trace),
+        .ends_with_process =
+            process_variables_named(trace->program, trace->request->arrays_of_processes, &trace->arena),
     };
 }
 

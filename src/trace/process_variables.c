@@ -76,3 +76,12 @@ const bool *process_variables_find(const struct plan *plan, const struct engine_
     }
     return is_by_process;
 }
+
+const bool *process_variables_named(const struct program *program, const char *const *names, struct arena *arena)
+{
+    bool *is_named = names ? ARENA_ARRAY(arena, bool, program->variables.count) : NULL;
+    for (; names && *names; names++)
+        VECTOR_EACH(variable, &program->variables)
+            is_named[(*variable)->index] |= (*variable)->keys.count && string_equals((*variable)->name, *names);
+    return is_named;
+}

@@ -7,3 +7,6 @@
  * always `pid` and that only they use, or a plain global that only BEGIN assigns. The result marks those arrays, by
  * variable. */
 const bool *process_variables_find(const struct plan *plan, const struct engine_split *split, struct arena *arena);
+
+/* Marks the variables that have these names, of which the last is NULL. Gives NULL for NULL. */
+const bool *process_variables_named(const struct program *program, const char *const *names, struct arena *arena);

@@ -36,7 +36,8 @@ struct trace_request {
     } targets;                /* the first is $target */
     struct selector selector; /* in their place */
     bool times_calls;         /* uprobes would swamp its times, so more sites may be left out before they are chosen */
-    bool explains_engines;    /* says which are used, and why */
+    const char *const *arrays_of_processes; /* NULL, or names and a NULL: see engine_setup.ends_with_process */
+    bool explains_engines;                  /* says which are used, and why */
     const char *output_path;
     struct warner warner;
     bool has_told_of_omissions; /* for the warner */

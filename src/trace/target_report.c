@@ -3,9 +3,6 @@
 #include "base/clock.h"
 #include "target/process/daemon.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #define LONG_SILENCE (3 * SECOND)
 
 static const struct process_set *selected_set(const struct trace *trace)
@@ -83,24 +80,6 @@ static bool has_fired(const struct trace *trace)
     return false;
 }
 
-static bool has_child_of_same_program(const struct process *target)
-{
-    SCOPED(arena_free) struct arena arena = {0};
-    const struct process_set tree = {process_id(target), true, .roots = &(struct ids){0}};
-    struct ids members = process_set_members(&tree, &arena);
-    struct stat own;
-    if (fstatat(process_directory(target), "exe", &own, 0) != 0)
-        return false;
-    VECTOR_EACH(id, &members) {
-        SCOPED(descriptor_close) int directory = procfs_open_thread(*id);
-        struct stat its;
-        if (*id != tree.root && fstatat(directory, "exe", &its, 0) == 0 && its.st_dev == own.st_dev &&
-            its.st_ino == own.st_ino)
-            return true;
-    }
-    return false;
-}
-
 /* How the run has probes in the process. */
 static enum { UNPROBED, PROBED_ALONE, PROBED_WITH_DESCENDANTS } probing_of(const struct trace *trace, pid_t id)
 {
@@ -115,12 +94,13 @@ static enum { UNPROBED, PROBED_ALONE, PROBED_WITH_DESCENDANTS } probing_of(const
     return is_probed ? PROBED_ALONE : UNPROBED;
 }
 
+/* A subcommand says this at its start. */
 static void tell_of_workers(struct target_report *report, const struct trace *trace)
 {
-    if (report->has_told_of_children || has_fired(trace))
+    if (report->has_told_of_children || trace->request->observer || has_fired(trace))
         return;
     VECTOR_EACH(target, &trace->targets) {
-        if (probing_of(trace, process_id(*target)) != PROBED_ALONE || !has_child_of_same_program(*target))
+        if (probing_of(trace, process_id(*target)) != PROBED_ALONE || !process_has_workers(process_id(*target)))
             continue;
         warn_user(&trace->request->warner,
                   "no probe has fired in pid %d, and its children that run the same program are not traced; to follow "

@@ -5,9 +5,11 @@
  *     b  burn some time              n  nap                             e  leak, and then run this program anew
  *     x  leak, and then exit         c  crash                           C  start a worker that crashes at once
  *     t  leak in a new thread        g  grow by 64 MB                   o  serve a request on a coroutine, or resume it
- *     E  fail to run a program, and then serve a request
+ *     E  fail to run a program, and then serve a request                m  serve 800 requests
  *
  * It starts as many workers as its first argument says, and with a second they become that user's. */
+#include "opaque.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,25 +21,23 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline, noipa))
-
 enum { MOST_WORKERS = 64, CHANNEL = 100, LEAK = 1000, INHERITED = 5000 };
 
 static void *volatile kept, *volatile inherited;
 static ucontext_t main_context, coroutine;
 static int user;
 
-KEPT void leak_request(size_t size)
+OPAQUE void leak_request(size_t size)
 {
     kept = malloc(size);
 }
 
-KEPT void leak_in_master(void)
+OPAQUE void leak_in_master(void)
 {
     inherited = malloc(INHERITED);
 }
 
-KEPT int parse_request(int number)
+OPAQUE int parse_request(int number)
 {
     if (number % 2)
         return getppid() > 0;
@@ -45,7 +45,7 @@ KEPT int parse_request(int number)
     return 0;
 }
 
-KEPT void handle_request(int number)
+OPAQUE void handle_request(int number)
 {
     parse_request(number);
     leak_request(LEAK + number);
@@ -54,25 +54,25 @@ KEPT void handle_request(int number)
     kept = NULL;
 }
 
-KEPT void burn(void)
+OPAQUE void burn(void)
 {
     for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 5;)
         for (volatile int turn = 0; turn < 1000000;)
             turn++;
 }
 
-KEPT void nap(void)
+OPAQUE void nap(void)
 {
     usleep(100000);
     kept = NULL;
 }
 
-KEPT void crash(void)
+OPAQUE void crash(void)
 {
-    *(volatile int *)kept = 1;
+    *(volatile int *)kept = 1; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
-KEPT void on_coroutine(void)
+OPAQUE void on_coroutine(void)
 {
     swapcontext(&coroutine, &main_context);
     kept = NULL;
@@ -104,6 +104,8 @@ static void obey(char order, int number, const char *program)
     if (order == 'E')
         execl("/nonexistent", "nonexistent", NULL);
     if (strchr("rexE", order))
+        handle_request(number);
+    for (int count = 0; order == 'm' && count < 800; count++)
         handle_request(number);
     kept = NULL;
     if (order == 'i')
@@ -170,18 +172,20 @@ static void await(int number)
 
 int main(int count, char **words)
 {
-    int first = count > 1 ? atoi(words[1]) : 0;
+    int first = count > 1 ? (int)strtol(words[1], NULL, 10) : 0;
     if (first < 0)
         work(-1 - first, words[0]);
-    user = count > 2 ? atoi(words[2]) : 0;
+    user = count > 2 ? (int)strtol(words[2], NULL, 10) : 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (int number = 0; number < first; number++) {
         start(number, 0, words[0]);
         await(number);
     }
     puts("ready");
-    char order = 0;
-    for (int number = 0, done = 0; scanf(" %c%d", &order, &number) == 2;) {
+    char word[16];
+    for (int done = 0; scanf("%15s", word) == 1;) {
+        char order = word[0];
+        int number = (int)strtol(word + 1, NULL, 10);
         if (order == 'f')
             leak_in_master();
         if (order == 'f' || order == 'C')

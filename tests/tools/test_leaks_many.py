@@ -57,6 +57,22 @@ def test_each_process_has_a_heap_of_its_own(program, spawn, engine):
     assert (report["version"], report["gaps"], report["losses"], report["missed_blocks"]) == (2, [], 0, 0)
 
 
+@pytest.mark.parametrize("engine", ["process", "kernel"])
+def test_the_room_of_a_process_that_has_ended_is_used_again(program, spawn, engine):
+    server = Prefork(spawn(program, 3))
+    with watching("leaks", "--json", "--every", "1s", "--blocks", 1024, "-xfollow", f"-xengine={engine}", "-p",
+                  server.pid) as tracer:
+        workers = []
+        for number in range(3):
+            workers.append(server.order(f"m{number}", f"x{number}"))
+            reports = tracer.stdout.count("\n")
+            tracer.wait_until(lambda: number == 2 or tracer.stdout.count("\n") >= reports + 3, "going on")
+        report = json.loads(tracer.stop().lines[-1])
+    assert {pid: blocks for pid, (_, blocks) in held_by(report, "handle_request").items()} == dict.fromkeys(workers,
+                                                                                                            801)
+    assert (report["losses"], report["missed_blocks"]) == (0, 0)
+
+
 def test_growth_leaves_out_what_has_ended(fathom, program, spawn, tmp_path):
     server = Prefork(spawn(program, 3))
     with watching("leaks", "--json", "--save", tmp_path / "heap", *IN_PROCESS, "--name", program.name) as tracer:

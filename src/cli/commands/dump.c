@@ -8,6 +8,7 @@
 #include "output/escape.h"
 #include "output/json/json.h"
 #include "target/ptrace/helper_process.h"
+#include "target/sets/members.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/dump/dump_many.h"
 
@@ -109,7 +110,7 @@ static struct error *run(struct invocation *invocation, struct processes *proces
     TRY(invocation_open_target(invocation, processes, &process));
     pid_t id = process_id(process);
     request->path = invocation->output_path ? invocation->output_path : arena_format(&invocation->arena, "core.%d", id);
-    if (trigger_is_set(&request->triggers) && invocation->process && targets_have_workers(id))
+    if (trigger_is_set(&request->triggers) && invocation->process && process_has_workers(id))
         warn_user(&request->warner,
                   "process %d has children that run the same program; to watch them too, give -x follow", id);
     struct dump_result result;

@@ -81,6 +81,7 @@ static void review(struct engine *base)
     struct kernel_engine *engine = kernel_engine_of(base);
     samples_tell(engine);
     shared_map_review(engine);
+    maps_free_ended(engine);
     targets_serve(engine);
     probed_processes_review(engine);
     late_files_review(engine);

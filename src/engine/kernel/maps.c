@@ -172,3 +172,30 @@ void maps_count_values(const struct kernel_engine *engine, uint64_t *counts)
                 counts[key->variable]++;
     }
 }
+
+/* Returns whether the table has more. */
+static bool free_some_ended(struct kernel_engine *engine)
+{
+    enum { KEYS_AT_ONCE = 1024 };
+    struct ended_search *search = &engine->ended_search;
+    const struct variable_table *table = &engine->setup.plan->compilation->storage.tables.items[search->table];
+    int map = engine->variable_maps.items[search->table];
+    SCOPED(memory_release) uint8_t *keys = memory_allocate(KEYS_AT_ONCE, table->key_size);
+    SCOPED(memory_release) uint8_t *values = memory_allocate(KEYS_AT_ONCE, layout_entry_size(table));
+    uint32_t count = KEYS_AT_ONCE;
+    uint64_t next = 0;
+    int failure =
+        bpf_map_lookup_batch(map, search->position ? &search->position : NULL, &next, keys, values, &count, NULL);
+    search->position = next;
+    for (size_t index = 0; (!failure || failure == -ENOENT) && index < count; index++)
+        if (ended_search_finds(search, &engine->setup, (void *)(keys + index * table->key_size)))
+            bpf_map_delete_elem(map, keys + index * table->key_size);
+    return !failure;
+}
+
+void maps_free_ended(struct kernel_engine *engine)
+{
+    struct ended_search *search = &engine->ended_search;
+    for (bool has_more = ended_search_resume(search, &engine->setup); has_more && ended_search_has_time(search);)
+        has_more = free_some_ended(engine) || ended_search_next_table(search, &engine->setup);
+}

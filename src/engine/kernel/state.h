@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compile/link.h"
-#include "engine/engine.h"
+#include "engine/ended_processes.h"
 #include "engine/probed_files.h"
 #include "probe/targets.h"
 
@@ -96,6 +96,7 @@ struct kernel_engine {
     int memory_map, buffers_map, tables_map, notices_map;
     int call_states_map; /* see probe/kernel/syscall.c; or -1 */
     struct descriptors variable_maps;
+    struct ended_search ended_search;
     struct shared_map shared;
     struct descriptors programs;
     struct descriptors links;
@@ -134,6 +135,8 @@ MUST_CHECK struct error *maps_create(struct kernel_engine *engine);
 int maps_create_array(const char *name, uint64_t size, uint64_t count, int *map, uint8_t **mapping);
 MUST_CHECK struct error *maps_create_call_states(struct kernel_engine *engine);
 void maps_destroy(struct kernel_engine *engine);
+/* See engine/ended_processes.h. */
+void maps_free_ended(struct kernel_engine *engine);
 void maps_count_values(const struct kernel_engine *engine, uint64_t *counts);
 
 /* shared_map.c */

@@ -93,6 +93,7 @@ static void review(struct engine *base)
 {
     struct process_engine *engine = process_engine_of(base);
     missed_loads_review(engine);
+    shared_memory_free_ended(engine);
     SCOPED(arena_free) struct arena arena = {0};
     struct probed_files dead =
         engine_is_first(engine) ? probed_files_find_dead(&engine->group->files, &arena) : (struct probed_files){0};

@@ -7,6 +7,7 @@
  * have the same layout. The first also runs BEGIN, END and tick. */
 #pragma once
 
+#include "engine/ended_processes.h"
 #include "engine/probed_files.h"
 #include "engine/process/storage/timebase.h"
 #include "engine/process/tracee.h"
@@ -83,7 +84,8 @@ struct process_engine {
     uint64_t last_stuck_review, tidying_due;
     uint32_t call_states[RT_CALLS]; /* follow/missed_loads.c, as is the next */
     size_t next_to_review;
-    uint64_t file_lists_due; /* patch/file_ranges.c */
+    struct ended_search ended_search; /* storage/shared_memory.c */
+    uint64_t file_lists_due;          /* patch/file_ranges.c */
 };
 
 static inline bool engine_is_first(const struct process_engine *engine)

@@ -1,4 +1,4 @@
-/* The state of a freeze, which only freeze.c and freeze_watch.c see. */
+/* The state of a freeze, which only this folder sees. */
 #pragma once
 
 #include "target/ptrace/frozen_thread.h"
@@ -14,3 +14,7 @@ struct freeze {
     void *leave_context;
     struct arena arena;
 };
+
+/* freeze_watch.c. The first is freeze_watch() with more options of ptrace. */
+void freeze_watch_with(struct freeze *freeze, long more_options);
+void freeze_resume_watched(struct freeze *freeze, struct frozen_thread *thread);

@@ -11,7 +11,7 @@
 
 enum { MOST_SERVED = 1000 };
 
-static void resume_watched(struct freeze *freeze, struct frozen_thread *thread)
+void freeze_resume_watched(struct freeze *freeze, struct frozen_thread *thread)
 {
     int signal = thread->signal.si_signo;
     if (thread->interruption.is_taken)
@@ -24,7 +24,7 @@ static void resume_watched(struct freeze *freeze, struct frozen_thread *thread)
     *thread = (struct frozen_thread){.id = thread->id, .interruption = thread->interruption};
 }
 
-void freeze_watch(struct freeze *freeze)
+void freeze_watch_with(struct freeze *freeze, long more_options)
 {
     process_take_over(freeze->process);
     freeze->is_borrowed = false;
@@ -32,10 +32,15 @@ void freeze_watch(struct freeze *freeze)
     freeze->is_stopping = false;
     VECTOR_EACH(thread, &freeze->threads) {
         ptrace(PTRACE_SETOPTIONS, thread->id, NULL,
-               (long)(PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD));
+               PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | more_options);
         if (thread->is_stopped && !thread->is_crashing)
-            resume_watched(freeze, thread);
+            freeze_resume_watched(freeze, thread);
     }
+}
+
+void freeze_watch(struct freeze *freeze)
+{
+    freeze_watch_with(freeze, 0);
 }
 
 void freeze_leave_at_exec(struct freeze *freeze, bool (*must_leave)(void *context, pid_t process), void *context)
@@ -80,7 +85,7 @@ bool freeze_serve(struct freeze *freeze)
         if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
             is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;
         if (is_kept && thread->is_stopped && !thread->is_crashing)
-            resume_watched(freeze, thread);
+            freeze_resume_watched(freeze, thread);
         if (!is_kept)
             *thread = freeze->threads.items[--freeze->threads.count];
     }

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct relative {
@@ -101,4 +102,26 @@ struct ids process_set_members(const struct process_set *set, struct arena *aren
         if (!relative->is_visited)
             visit_family(&listing, relative, false, &temporary);
     return listing.members;
+}
+
+static bool find_program(pid_t id, struct stat *out)
+{
+    SCOPED(descriptor_close) int directory = procfs_open_thread(id);
+    return fstatat(directory, "exe", out, 0) == 0;
+}
+
+bool process_has_workers(pid_t id)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    SCOPED(descriptor_close) int directory = procfs_open_thread(id);
+    struct stat own;
+    if (!procfs_has_had_children(directory) || !find_program(id, &own))
+        return false;
+    struct ids members = process_set_members(&(struct process_set){id, true, .roots = &(struct ids){0}}, &arena);
+    VECTOR_EACH(member, &members) {
+        struct stat its;
+        if (*member != id && find_program(*member, &its) && its.st_dev == own.st_dev && its.st_ino == own.st_ino)
+            return true;
+    }
+    return false;
 }

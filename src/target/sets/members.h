@@ -43,3 +43,6 @@ static inline bool process_set_is_all(const struct process_set *set)
 /* Parents come before their children. The tracer and its own children are left out, unless one of those is the root.
  * Kernel threads are left out too. */
 struct ids process_set_members(const struct process_set *set, struct arena *arena);
+
+/* Whether a descendant runs the same program. */
+bool process_has_workers(pid_t id);

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "target/process/processes.h"
+#include "target/ptrace/family_watch.h"
 #include "target/ptrace/process_tree.h"
 #include "target/sets/members.h"
-#include "tools/dump/family_watch.h"
 
 #include <errno.h>
 #include <stdlib.h>

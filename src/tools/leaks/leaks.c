@@ -232,6 +232,8 @@ static struct error *run_script(struct watch *watch)
 {
     struct script_run *run = watch->run;
     TRY(script_run_open(run, "leaks.d", leaks_script(watch->request, &run->targets, &run->arena)));
+    static const char *const arrays[] = {"live", "numbers", "first_block", "taken", NULL};
+    run->request.arrays_of_processes = targets_are_many(&run->targets) ? arrays : NULL;
     watch->stacks.trace = run->trace;
     TRY(error_prefix(check_allocator(run), "cannot follow the heap of %s", run->subject));
     script_run_tell_of_workers(run);

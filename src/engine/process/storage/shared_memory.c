@@ -184,6 +184,23 @@ void shared_memory_sweep(struct process_engine *engine)
     visit_slots(engine, true, free_if_orphaned, NULL);
 }
 
+void shared_memory_free_ended(struct process_engine *engine)
+{
+    enum { SLOTS_AT_ONCE = 4096 };
+    struct ended_search *search = &engine->ended_search;
+    for (bool has_more = ended_search_resume(search, &engine->setup); has_more && ended_search_has_time(search);) {
+        const struct slot_table *slots = &engine->slots.tables[search->table];
+        uint8_t *start = engine->engine.memory + engine->slots_offset + slots->start;
+        for (uint64_t end = smaller(search->position + SLOTS_AT_ONCE, slots->count); search->position < end;) {
+            struct rt_slot *slot = (struct rt_slot *)(start + search->position++ * slots->slot_size);
+            uint32_t tag = __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE);
+            if (tag & RT_SLOT_IN_USE && ended_search_finds(search, &engine->setup, (void *)(slot + 1)))
+                __atomic_compare_exchange_n(&slot->tag, &tag, 0, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+        }
+        has_more = search->position < slots->count || ended_search_next_table(search, &engine->setup);
+    }
+}
+
 struct census {
     uint64_t *counts;
     uint64_t last_variable;

@@ -13,4 +13,6 @@ void shared_memory_make_resident(struct process_engine *engine);
 void shared_memory_destroy(struct process_engine *engine);
 /* Frees the variables of threads that have ended. */
 void shared_memory_sweep(struct process_engine *engine);
+/* See engine/ended_processes.h. */
+void shared_memory_free_ended(struct process_engine *engine);
 void shared_memory_count_values(const struct process_engine *engine, uint64_t *counts);

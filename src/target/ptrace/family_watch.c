@@ -1,36 +1,18 @@
-#include "tools/dump/family_watch.h"
+#include "target/ptrace/family_watch.h"
 
 #include "target/ptrace/freeze_state.h"
-#include "target/ptrace/signal_burst.h"
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 void family_watch_resume(struct freeze *freeze, struct frozen_thread *thread)
 {
-    int signal = thread->signal.si_signo;
-    if (thread->interruption.is_taken)
-        interruption_resume(thread->id, &thread->interruption, signal);
-    if (signal_burst_begins(thread->id, &thread->interruption, signal))
-        VECTOR_EACH(each, &freeze->threads)
-            signal_burst_join(each->id, &each->interruption, each->is_stopped);
-    enum __ptrace_request request = signal_burst_wants_calls(&thread->interruption) ? PTRACE_SYSCALL : PTRACE_CONT;
-    ptrace(thread->is_job_stopped ? PTRACE_LISTEN : request, thread->id, NULL, (long)signal);
-    *thread = (struct frozen_thread){.id = thread->id, .interruption = thread->interruption};
+    freeze_resume_watched(freeze, thread);
 }
 
 void family_watch_begin(struct freeze *freeze, bool takes_children)
 {
-    long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD |
-                   (takes_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
-    process_take_over(freeze->process);
-    freeze->is_borrowed = freeze->is_stopping = false;
-    freeze->is_watching = true;
-    VECTOR_EACH(thread, &freeze->threads) {
-        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, options);
-        if (thread->is_stopped && !thread->is_crashing)
-            family_watch_resume(freeze, thread);
-    }
+    freeze_watch_with(freeze, takes_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
 }
 
 struct freeze *family_watch_adopt(struct process *process)
