@@ -58,6 +58,7 @@ TOUR = {
     "Where does the time go?": r"(?s)of ls -lR /usr/share: \d+ samples.*vmlinux`.*class Chart",
     "How often, exactly?": r" [1-9]\d*  libc.so.6`strlen",
     "With what arguments?": r"uid 0 is root",
+    "A service of many processes": r"(?s)(apache2 +\d+ +\d+\s+){2}.*apache2 \(pid \d+\).*`ap_process_async_request",
 }
 
 
@@ -86,8 +87,8 @@ def test_every_command_has_an_expectation():
 
 @pytest.mark.parametrize("heading", TOUR)
 def test_the_tour(heading, tmp_path):
-    result = run(["sh", "-ec", sections("tour.md")[heading]], cwd=tmp_path, env={"PATH": PATH, "LC_ALL": "C.UTF-8"},
-                 check=True)
+    commands = "trap 'test $? = 0 || kill $server' EXIT\n" + sections("tour.md")[heading]
+    result = run(["sh", "-ec", commands], cwd=tmp_path, env={"PATH": PATH, "LC_ALL": "C.UTF-8"}, check=True)
     assert re.search(TOUR[heading], result.stdout + files_in(tmp_path))
 
 

@@ -160,4 +160,4 @@ def test_a_probed_file_that_is_written_over_runs_as_it_should(fathom, program):
     (["--name", "x", "-c", "true"], "either targets, or a selector")])
 def test_a_bad_selector_is_refused(fathom, arguments, words):
     result = fathom.run("-n", "BEGIN { exit(0); }", *arguments)
-    assert result.status != 0 and words in result.stderr
+    assert result.status == 1 and words in result.stderr
