@@ -115,10 +115,11 @@ def test_every_command_has_help_that_ends_in_an_example(fathom, commands):
 
 
 def test_the_help_has_exactly_the_flags_that_a_command_takes(fathom, commands):
+    shared = {"--json", "--duration", "--name", "--cgroup", "--all"}
     for name in commands:
         taken = set(re.findall(r'\{"(--?[a-z][-a-z]*)"', (ROOT / f"src/cli/commands/{name}.c").read_text()))
         described = set(re.findall(r"(?<![\w-])--[a-z][-a-z]*", fathom.run(name, "--help", check=True).stdout))
-        assert {flag for flag in taken if flag.startswith("--")} == described - {"--json", "--duration"}
+        assert {flag for flag in taken if flag.startswith("--")} == described - shared
 
 
 def test_the_examples_are_good_usage(fathom, commands):

@@ -62,7 +62,8 @@ u64 rt_object_read(u64 scratch, u64 key, u64 to, u64 offset, u64 size)
     return rt_drop(scratch, RT_DROP_VARIABLE);
 }
 
-/* If the slot has gone, another thread has freed the value meanwhile, which is as if it had done so after this write. */
+/* If the slot has gone, another thread has freed the value meanwhile, which is as if it had done so after this write.
+ */
 RT_LOOP(try_writing, struct access)
 {
     u64 slot = find(state->search);

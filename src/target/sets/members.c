@@ -44,7 +44,7 @@ static void read_relatives(struct listing *listing, struct arena *temporary)
         qsort(listing->all.items, listing->all.count, sizeof(struct relative), compare_parents);
 }
 
-static struct relative *first_child(const struct listing *listing, pid_t parent)
+static size_t first_child(const struct listing *listing, pid_t parent)
 {
     size_t low = 0;
     for (size_t high = listing->all.count; low < high;) {
@@ -54,7 +54,7 @@ static struct relative *first_child(const struct listing *listing, pid_t parent)
         else
             high = middle;
     }
-    return listing->all.items + low;
+    return low;
 }
 
 /* A chain of processes can be longer than a stack allows calls to nest. */
@@ -70,8 +70,9 @@ static void visit_family(struct listing *listing, struct relative *head, bool is
         const struct relative *next = queue.items[index];
         if (next->is_chosen && !is_left_out)
             VECTOR_PUSH(listing->arena, &listing->members, next->id);
-        for (struct relative *child = first_child(listing, next->id);
-             child < listing->all.items + listing->all.count && child->parent == next->id; child++) {
+        for (size_t place = first_child(listing, next->id);
+             place < listing->all.count && listing->all.items[place].parent == next->id; place++) {
+            struct relative *child = &listing->all.items[place];
             if (child->is_visited)
                 continue;
             child->is_visited = true;

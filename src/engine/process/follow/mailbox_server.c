@@ -175,17 +175,12 @@ static struct error *release_child(const struct process_engine *engine, const st
     return error;
 }
 
-static bool is_for_birth(const struct rt_call *call)
-{
-    return call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
-}
-
 static struct error *serve_call(const struct update *update, struct rt_call *shared, const struct rt_call *call,
                                 pid_t thread)
 {
     struct tracee *tracee = NULL;
     bool is_new = false;
-    bool is_birth = is_for_birth(call);
+    bool is_birth = call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
     bool is_request = call->reason >= RT_REQUEST_FILTER;
     if (is_birth && !update->engine->follows) {
         error_free(release_child(update->engine, call));
@@ -253,9 +248,7 @@ void mailbox_serve(struct process_engine *engine)
         __atomic_store_n(&mailbox->attendance, RT_BEING_SERVED, __ATOMIC_SEQ_CST);
         call.thread = call.reason >= RT_WATCH_EXECVE ? (uint32_t)find_caller((pid_t)call.thread) : call.thread;
         pid_t thread = call.reason == RT_WATCH_FORKED ? call.number : (pid_t)call.thread;
-        const struct tracee *known = tracee_find(&engine->tracees, thread);
-        if (!is_for_birth(&call) || (known && process_has_ended(known->process, NULL)))
-            update_forget_ended(engine);
+        update_forget_ended(engine);
         update_tell_failure(&update, thread, serve_call(&update, shared, &call, thread));
         mailbox_answer(shared, &call, RT_NO_ANSWER);
     }
