@@ -103,6 +103,17 @@ def test_patches_cannot_rest_on_uprobes(fathom, pool):
     check_counts(first, 3)
 
 
+@pytest.mark.parametrize("engine", ["process", "kernel"])
+def test_a_run_can_itself_be_traced(fathom, pool, engine):
+    """It has the shared memory too, which is no leftover of a trace."""
+    first = start(fathom, "process", "-xfollow", "-p", pool.pid)
+    second = fathom.start("-n", "pid$target:libc:pread64:entry { @ = count(); }", f"-xengine={engine}", "-p", first.pid)
+    pool.order("work 3", "brief 2")
+    assert int(second.stop().lines[0]) > 0
+    pool.order("work 1")
+    check_counts(first, 6)
+
+
 def test_they_need_no_root(fathom, spawn, public_folder):
     program = shutil.copy(fathom.path, public_folder)
     with Pool(private_pool(public_folder), "grow 1", launcher=AS_NOBODY) as pool:

@@ -37,8 +37,11 @@ static bool bears_another(const struct layer_survey *survey, size_t index)
     return false;
 }
 
-bool layers_use_data(const struct layer_survey *survey, uint64_t address)
+bool layers_use_data(const struct layer_survey *survey, uint64_t address, uint64_t inode)
 {
+    VECTOR_EACH(own, &survey->own_files)
+        if (*own == inode)
+            return true;
     VECTOR_EACH(part, &survey->parts)
         if (survey->fates[part - survey->parts.items] == LAYER_LIVES && layer_part_is_runtime(part) &&
             address - part->head.data < part->head.data_size)
@@ -68,6 +71,10 @@ struct error *layers_survey(struct process *process, uint64_t ending, struct are
         }
     }
     VECTOR_EACH(region, &regions)
-        out->has_dead_data |= string_equals(region->path, DATA_MAPPING_NAME) && !layers_use_data(out, region->start);
+        if (string_equals(region->path, DATA_MAPPING_NAME) && !region->readable)
+            VECTOR_PUSH(arena, &out->own_files, region->inode);
+    VECTOR_EACH(region, &regions)
+        out->has_dead_data |=
+            string_equals(region->path, DATA_MAPPING_NAME) && !layers_use_data(out, region->start, region->inode);
     return NULL;
 }

@@ -12,6 +12,11 @@ enum layer_fate {
 struct layer_survey {
     struct layer_parts parts;
     enum layer_fate *fates; /* by part */
+    /* If the process is itself a tracer, the inodes of its runs' shared memory. It marks each by a mapping that allows
+     * no access. */
+    struct {
+        VECTOR_OF(uint64_t);
+    } own_files;
     bool has_dead_data;
 };
 
@@ -19,5 +24,5 @@ struct layer_survey {
 MUST_CHECK struct error *layers_survey(struct process *process, uint64_t ending, struct arena *arena,
                                        struct layer_survey *out);
 
-/* Whether the address is in the shared memory of a run that lives. */
-bool layers_use_data(const struct layer_survey *survey, uint64_t address);
+/* Whether a mapping is the shared memory of a run that lives. */
+bool layers_use_data(const struct layer_survey *survey, uint64_t address, uint64_t inode);

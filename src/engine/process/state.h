@@ -70,6 +70,7 @@ struct process_engine {
 
     /* The rest is not copied to the other engines of a group. */
     struct tracees tracees;
+    void *own_mark; /* see layer_survey.own_files */
     struct rt_mailbox *mailbox;
     struct timebase timebase;
     bool has_filled_buffers, are_buffers_resident;

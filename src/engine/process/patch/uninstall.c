@@ -234,7 +234,8 @@ static struct error *open_journals(struct look *look, struct undoings *out)
             TRY(open_journal(look, part, fate, out));
     }
     VECTOR_EACH(mapping, &all)
-        if (mapping->kind == MAPPING_OUR_DATA && !attempt->area && !layers_use_data(survey, mapping->start))
+        if (mapping->kind == MAPPING_OUR_DATA && !attempt->area &&
+            !layers_use_data(survey, mapping->start, mapping->inode))
             VECTOR_PUSH(&look->arena, &look->data, *mapping);
     return NULL;
 }

@@ -84,6 +84,7 @@ static struct error *create_file(struct process_engine *engine)
     void *data = MAP_FAILED;
     if (engine->data_file < 0 || ftruncate(engine->data_file, (off_t)engine->data_size) != 0 ||
         fcntl(engine->data_file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
+        (engine->own_mark = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, engine->data_file, 0)) == MAP_FAILED ||
         (data = mmap(NULL, engine->data_size, PROT_READ | PROT_WRITE, MAP_SHARED, engine->data_file, 0)) == MAP_FAILED)
         return error_advise(error_system(errno, "cannot allocate the buffers"), "lower bufsize, aggsize or dynvarsize");
     base->memory = data;
@@ -148,6 +149,8 @@ void shared_memory_destroy(struct process_engine *engine)
     }
     if (engine->engine.memory)
         munmap(engine->engine.memory, engine->data_size);
+    if (engine->own_mark && engine->own_mark != MAP_FAILED)
+        munmap(engine->own_mark, PAGE_BYTES);
     descriptor_close(&engine->data_file);
 }
 
