@@ -23,6 +23,7 @@ struct version {
 };
 
 struct known_mapping {
+    uint64_t key[4];
     const struct module *module;
     struct version version;
     uint64_t last_seen; /* the last refresh that found it */
@@ -37,6 +38,7 @@ struct live_space {
     uint64_t refreshes;
     uint64_t entry, loader;          /* as the auxiliary vector has them; read in each refresh when first needed */
     const struct live_space *parent; /* during the first refresh, if it has run no program since the fork */
+    bool is_newborn;                 /* then, and it has mapped nothing either */
     struct modules all;
     struct arena arena;
 };
@@ -192,6 +194,7 @@ static const struct module *module_for(struct live_space *live, const struct reg
         if (!known)
             known = *table_slot(&live->by_mapping, &live->arena, key, sizeof key) =
                 ARENA_NEW(&live->arena, struct known_mapping);
+        memcpy(known->key, key, sizeof key);
         known->module = keep_module(live, mapping, &module);
         if (known->module->image)
             known->version = inherited ? inherited->version : version_of(known->module->image);
@@ -267,9 +270,44 @@ static const struct module *owner_of_code(struct live_space *live, const struct 
     return owner || !code->inode || is_bare_code(live, regions, code) ? owner : module_of(live, *code);
 }
 
+static void inherit_modules(struct live_space *live, struct arena *arena, struct modules *out)
+{
+    const struct live_space *parent = live->parent;
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct table copies = {0};
+    live->refreshes++;
+    procfs_follow_target_fs(live->directory, space_target_fs(live->space));
+    VECTOR_EACH(theirs, space_modules(parent->space)) {
+        struct module **copy = (struct module **)table_slot(&copies, &temporary, theirs, sizeof(void *));
+        if (!*copy) {
+            *copy = arena_copy(&live->arena, *theirs, sizeof **copy);
+            (*copy)->image = (*theirs)->image ? elf_image_share((*theirs)->image) : NULL;
+            (*copy)->path = arena_string(&live->arena, (*theirs)->path);
+            (*copy)->name = (*copy)->path + ((*theirs)->name - (*theirs)->path);
+            (*copy)->problem = (*theirs)->problem ? arena_string(&live->arena, (*theirs)->problem) : NULL;
+            (*copy)->target_fs = space_target_fs(live->space);
+            VECTOR_PUSH(&live->arena, &live->all, *copy);
+        }
+        VECTOR_PUSH(arena, out, *copy);
+    }
+    void *each = NULL;
+    for (size_t position = 0; table_next(&parent->by_mapping, &position, &each);) {
+        struct known_mapping known = *(const struct known_mapping *)each;
+        known.module = table_find(&copies, &known.module, sizeof(void *));
+        known.last_seen = live->refreshes;
+        if (known.module)
+            *table_slot(&live->by_mapping, &live->arena, known.key, sizeof known.key) =
+                arena_copy(&live->arena, &known, sizeof known);
+    }
+}
+
 static struct error *list_modules(void *context, struct arena *arena, struct modules *out)
 {
     struct live_space *live = context;
+    if (live->parent && live->is_newborn) {
+        inherit_modules(live, arena, out);
+        return NULL;
+    }
     SCOPED(arena_free) struct arena temporary = {0};
     struct regions regions = {0};
     SCOPED(procfs_release_living) struct living living = procfs_find_living(live->directory);
@@ -309,12 +347,13 @@ struct space *live_space_create(int directory, struct elf_pool *pool)
 }
 
 /* The place of the random bytes changes at each exec. */
-struct error *live_space_start_from(struct space *space, const struct space *parent)
+struct error *live_space_start_from(struct space *space, const struct space *parent, bool is_newborn)
 {
     struct live_space *live = space_context(space);
     const struct live_space *theirs = space_context(parent);
     uint64_t random = procfs_auxiliary_value(live->directory, AT_RANDOM);
     live->parent = random && random == procfs_auxiliary_value(theirs->directory, AT_RANDOM) ? theirs : NULL;
+    live->is_newborn = is_newborn;
     struct error *error = space_refresh(space);
     live->parent = NULL;
     return error;

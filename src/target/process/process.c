@@ -70,7 +70,7 @@ static struct error *open_launched(struct process *process, struct elf_pool *poo
     return NULL;
 }
 
-static struct error *examine(struct process *process, pid_t thread, const struct process *parent, struct elf_pool *pool)
+static struct error *examine(struct process *process, pid_t thread, struct lineage lineage, struct elf_pool *pool)
 {
     TRY(procfs_open(process->id, &process->pidfd, &process->directory));
     if (thread) {
@@ -83,15 +83,16 @@ static struct error *examine(struct process *process, pid_t thread, const struct
     text_format(&name, "process %d", process->id);
     TRY(procfs_check_traceable(process->directory, text_string(&name)));
     process->space = live_space_create(process->directory, pool);
-    return error_prefix(parent ? live_space_start_from(process->space, parent->space) : space_refresh(process->space),
+    return error_prefix(lineage.parent
+                            ? live_space_start_from(process->space, lineage.parent->space, lineage.is_newborn)
+                            : space_refresh(process->space),
                         "cannot inspect process %d", process->id);
 }
 
-struct error *process_open(pid_t id, pid_t thread, const struct process *parent, struct elf_pool *pool,
-                           struct process **out)
+struct error *process_open(pid_t id, pid_t thread, struct lineage lineage, struct elf_pool *pool, struct process **out)
 {
     struct process *process = create(id);
-    return hand_over(process, examine(process, thread, parent, pool), out);
+    return hand_over(process, examine(process, thread, lineage, pool), out);
 }
 
 struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit, struct elf_pool *pool,

@@ -17,9 +17,14 @@ struct process;
 struct rlimit;
 struct space;
 
-/* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`.
- * `parent` may be NULL, and only saves time. */
-MUST_CHECK struct error *process_open(pid_t id, pid_t thread, const struct process *parent, struct elf_pool *pool,
+/* It only saves time, and may be zeroed: see live_space_start_from(). */
+struct lineage {
+    const struct process *parent;
+    bool is_newborn;
+};
+
+/* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`. */
+MUST_CHECK struct error *process_open(pid_t id, pid_t thread, struct lineage lineage, struct elf_pool *pool,
                                       struct process **out);
 MUST_CHECK struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit,
                                         struct elf_pool *pool, struct process **out);

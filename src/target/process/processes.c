@@ -56,7 +56,15 @@ struct error *processes_adopt(struct processes *processes, pid_t id, struct proc
     SCOPED(descriptor_close) int directory = processes->count ? procfs_open_thread(id) : -1;
     const struct process *parent =
         directory < 0 ? NULL : processes_find(processes, procfs_parent_of_program(directory));
-    TRY(process_open(id, 0, parent, &processes->pool, out));
+    TRY(process_open(id, 0, (struct lineage){parent}, &processes->pool, out));
+    VECTOR_PUSH(&processes->arena, processes, *out);
+    return NULL;
+}
+
+struct error *processes_adopt_newborn(struct processes *processes, pid_t id, const struct process *parent,
+                                      struct process **out)
+{
+    TRY(process_open(id, 0, (struct lineage){parent, true}, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -72,7 +80,7 @@ struct error *processes_examine(struct processes *processes, pid_t id, pid_t thr
     *out = processes_find(processes, id);
     if (*out)
         return NULL;
-    TRY(process_open(id, thread, NULL, &processes->pool, out));
+    TRY(process_open(id, thread, (struct lineage){0}, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }

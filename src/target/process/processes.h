@@ -26,6 +26,9 @@ MUST_CHECK struct error *processes_launch(struct processes *processes, char *con
 
 /* The same as processes_open(), for a child that is being followed. Its id may be that of a member that has ended. */
 MUST_CHECK struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out);
+/* The same, for a child that has yet to return from its fork. */
+MUST_CHECK struct error *processes_adopt_newborn(struct processes *processes, pid_t id, const struct process *parent,
+                                                 struct process **out);
 /* For such a child that has ended. The latest of them stay members, for the sake of their names; the rest are freed. */
 void processes_retire(struct processes *processes, struct process *process);
 

@@ -56,11 +56,14 @@ static void inherit(struct tracee *child, const struct tracee *parent)
     }
 }
 
-static struct error *adopt(const struct update *update, pid_t id, const struct tracee *parent, struct tracee **out)
+static struct error *adopt(const struct update *update, pid_t id, const struct tracee *parent, bool is_newborn,
+                           struct tracee **out)
 {
     struct process_engine *engine = update->engine;
     struct process *process = NULL;
-    TRY(processes_adopt(engine->setup.sets->processes, id, &process));
+    struct processes *processes = engine->setup.sets->processes;
+    TRY(is_newborn ? processes_adopt_newborn(processes, id, parent->process, &process)
+                   : processes_adopt(processes, id, &process));
     *out = tracee_create(&engine->tracees, process);
     (*out)->is_adopted = true;
     inherit(*out, parent);
@@ -92,8 +95,8 @@ static bool shows_our_write(const struct process_engine *engine, const struct tr
 }
 
 /* The tracee of the process to which `thread` belongs. `*is_new` is set if it is a child that was not known before. */
-static struct error *identify(const struct update *update, pid_t thread, uint64_t gate, struct tracee **out,
-                              bool *is_new)
+static struct error *identify(const struct update *update, pid_t thread, const struct rt_call *call,
+                              struct tracee **out, bool *is_new)
 {
     struct process_engine *engine = update->engine;
     SCOPED(text_free) struct text status = {0};
@@ -101,7 +104,8 @@ static struct error *identify(const struct update *update, pid_t thread, uint64_
     if (directory < 0)
         return error_system(errno, "cannot open it");
     TRY(procfs_read(directory, "status", &status));
-    const struct tracee *parent = find_ancestor(engine, (pid_t)procfs_number(&status, "\nPPid:"), gate);
+    pid_t parent_id = (pid_t)procfs_number(&status, "\nPPid:");
+    const struct tracee *parent = find_ancestor(engine, parent_id, call->gate);
     if (!parent || !shows_our_write(engine, parent, thread))
         TRY(check_has_our_memory(engine, directory));
     pid_t id = (pid_t)procfs_number(&status, "\nTgid:");
@@ -111,7 +115,10 @@ static struct error *identify(const struct update *update, pid_t thread, uint64_
         return NULL;
     if (procfs_inner_id(&status) != thread)
         return error_new("it is in another PID namespace");
-    return engine->follows && parent ? adopt(update, id, parent, out) : error_new("its parent has gone");
+    if (!engine->follows || !parent)
+        return error_new("its parent has gone");
+    bool is_birth = call->reason == RT_WATCH_NEWBORN || call->reason == RT_WATCH_FORKED;
+    return adopt(update, id, parent, is_birth && process_id(parent->process) == parent_id, out);
 }
 
 /* A child of vfork() has limits of its own, but is about to exec. */
@@ -189,7 +196,7 @@ static struct error *serve_call(const struct update *update, struct rt_call *sha
     tracee = is_birth ? tracee_find(&update->engine->tracees, thread) : NULL;
     if (tracee)
         return tracee->state == TRACEE_NEWBORN ? follow_child(update, tracee, call) : NULL;
-    struct error *unknown = identify(update, thread, call->gate, &tracee, &is_new);
+    struct error *unknown = identify(update, thread, call, &tracee, &is_new);
     if (unknown && is_request && !update->engine->follows) {
         error_free(unknown);
         return NULL;
