@@ -14,6 +14,7 @@ sources += files(
   'dwarf/frame_arguments.c',
   'dwarf/prototype.c',
   'dwarf/source_lines.c',
+  'dwarf/units.c',
   'elf/build_id.c',
   'elf/debug_file.c',
   'elf/debuginfod.c',

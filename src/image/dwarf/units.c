@@ -1,0 +1,31 @@
+#include "image/dwarf/units.h"
+
+struct known_units {
+    struct dwarf_units units;
+    bool is_read;
+    struct arena *arena;
+};
+
+static void *begin_units(struct elf_image *image, struct arena *arena)
+{
+    (void)image;
+    struct known_units *known = ARENA_NEW(arena, struct known_units);
+    known->arena = arena;
+    return known;
+}
+
+const struct dwarf_units *dwarf_units_of(struct debug_file *debug)
+{
+    static const struct dwarf_units none;
+    static const struct elf_table kind = {begin_units};
+    Dwarf *dwarf = debug_file_dwarf(debug);
+    if (!dwarf)
+        return &none;
+    struct known_units *known = elf_image_table(debug->image, &kind);
+    Dwarf_Die entry;
+    for (Dwarf_CU *unit = NULL; !known->is_read && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
+        if (entry.addr)
+            VECTOR_PUSH(known->arena, &known->units, (struct dwarf_unit){entry, entry});
+    known->is_read = true;
+    return &known->units;
+}
