@@ -5,8 +5,14 @@ import os
 from pathlib import Path
 
 from harness import BUILD
+from harness.conda import conda_environment
 from harness.process import run
 from harness.programs import PROGRAMS
+
+# What compile_go() takes as `go`: Debian's compiler, and the newest that conda-forge has.
+GO_VERSIONS = ("debian", "newest")
+# conda-forge's small package of Go has cgo too, but off, and names no C compiler.
+GO_SETTINGS = {"GOCACHE": str(BUILD / "go"), "GOTOOLCHAIN": "local", "CGO_ENABLED": "1", "CC": "gcc"}
 
 
 def compile_once(command: list[str], source: str) -> Path:
@@ -16,7 +22,7 @@ def compile_once(command: list[str], source: str) -> Path:
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         unfinished = program.with_name(f"unfinished-{os.getpid()}")
-        run([*command, "-o", unfinished, path], check=True, timeout=300, env={"GOCACHE": str(BUILD / "go")})
+        run([*command, "-o", unfinished, path], check=True, timeout=300, env=GO_SETTINGS)
         unfinished.rename(program)
     return program
 
@@ -26,5 +32,12 @@ def compile_rust(source: str, *flags: str) -> Path:
     return compile_once([os.environ.get("RUSTC", "/usr/bin/rustc"), "--edition=2021", *flags], source)
 
 
-def compile_go(source: str, *flags: str) -> Path:
-    return compile_once(["go", "build", *flags], source)
+def go_command(go: str) -> str:
+    return "go" if go == "debian" else str(conda_environment("go-nocgo") / "bin" / "go")
+
+
+def compile_go(source: str, *flags: str, go: str = "debian") -> Path:
+    """The newest Go compiles its library first, and again for each flag that changes the code, such as -buildmode=pie.
+    Flags for the linker cost little."""
+    assert go in GO_VERSIONS
+    return compile_once([go_command(go), "build", *flags], source)
