@@ -25,6 +25,8 @@ sources += files(
   'elf/mini_debug.c',
   'elf/unnamed_functions.c',
   'elf/usdt_markers.c',
+  'go/layout.c',
+  'go/type_descriptors.c',
   'kernel/kallsyms.c',
   'kernel/kernel_image.c',
   'kernel/module_file.c',
