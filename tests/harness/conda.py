@@ -1,4 +1,4 @@
-"""Programs from conda-forge, for versions that Debian lacks. Each is installed in the build folder when first wanted."""
+"""Programs from conda-forge, for versions that Debian lacks. Each is installed in the build folder on first use."""
 
 import fcntl
 import shutil
