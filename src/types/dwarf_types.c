@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "image/dwarf/die.h"
 #include "image/dwarf/prototype.h"
+#include "image/dwarf/units.h"
 #include "providers/probe.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -14,7 +15,7 @@ enum { DEEPEST_NESTING = 64, ENTRY_SLOTS = 10 };
 /* Of one struct or union. */
 struct loader {
     struct dwarf_types *types;
-    Dwarf *dwarf;
+    struct debug_file *debug;
     Dwarf_Die entry;
     bool is_loading;
 };
@@ -49,10 +50,14 @@ static void list_records(struct dwarf_types *types, Dwarf_Die *parent, const cha
          end = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
         const char *name = is_record(tag) || tag == DW_TAG_namespace ? dwarf_diename(&child) : NULL;
-        if (!name)
+        if (!name || dwarf_hasattr(&child, DW_AT_signature))
             continue;
         SCOPED(text_free) struct text full = {0};
-        text_format(&full, "%s:%s", scope, name);
+        Dwarf_Die declared; /* a definition outside its scope refers to its declaration inside */
+        if (die_referent(&child, DW_AT_specification, &declared))
+            text_add(&full, table_find(&types->qualified_names, &declared.addr, sizeof declared.addr) ?: "");
+        else
+            text_format(&full, "%s:%s", scope, name);
         if (tag == DW_TAG_namespace)
             list_records(types, &child, full.bytes, depth + 1);
         else if (dwarf_hasattr(&child, DW_AT_declaration))
@@ -63,23 +68,16 @@ static void list_records(struct dwarf_types *types, Dwarf_Die *parent, const cha
     }
 }
 
-static void scan(struct dwarf_types *types, Dwarf *dwarf, const char *scope)
-{
-    Dwarf_Die entry;
-    for (Dwarf_CU *unit = NULL; dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
-        if (entry.addr)
-            list_records(types, &entry, scope, 0);
-}
-
 /* One source file may define a struct that another only declares. */
 static Dwarf_Die *find_definition(struct dwarf_types *types, Dwarf_Die *declaration)
 {
-    void **is_scanned = table_slot(&types->scanned, types->arena, &types->dwarf, sizeof(void *));
+    void **is_scanned = table_slot(&types->scanned, types->arena, &types->debug, sizeof(void *));
     if (!*is_scanned) {
         *is_scanned = types;
-        const char *scope = arena_format(types->arena, "%p", (void *)types->dwarf);
-        scan(types, types->dwarf, scope);
-        scan(types, dwarf_getalt(types->dwarf), scope);
+        const char *scope = arena_format(types->arena, "%p", (void *)types->debug);
+        const struct dwarf_units *units = dwarf_units_of(types->debug);
+        VECTOR_EACH(unit, units)
+            list_records(types, &unit->entry, scope, 0);
     }
     const char *name = table_find(&types->qualified_names, &declaration->addr, sizeof declaration->addr);
     return name ? table_get(&types->definitions, name) : NULL;
@@ -120,7 +118,7 @@ static void load_members(struct type *record)
     struct loader *loader = record->loader;
     struct dwarf_types *types = loader->types;
     loader->is_loading = true;
-    types->dwarf = loader->dwarf;
+    types->debug = loader->debug;
     for (int wants_bases = 0; wants_bases < 2; wants_bases++) {
         Dwarf_Die child;
         for (int end = dwarf_child(&loader->entry, &child); !end; end = dwarf_siblingof(&child, &child)) {
@@ -144,7 +142,7 @@ static void fill_record(struct dwarf_types *types, Dwarf_Die *entry, struct type
     if (type->is_incomplete)
         return;
     type->load_members = load_members;
-    type->loader = arena_copy(types->arena, &(struct loader){types, types->dwarf, *entry}, sizeof(struct loader));
+    type->loader = arena_copy(types->arena, &(struct loader){types, types->debug, *entry}, sizeof(struct loader));
 }
 
 static void fill_enumeration(struct dwarf_types *types, Dwarf_Die *entry, int depth, struct type *type)
@@ -272,11 +270,17 @@ bool dwarf_types_describe(struct dwarf_types *types, const struct probe *probe, 
     }
     const struct source_frames *frames = module_source(module, probe->function_address, types->warner);
     struct source_frame *function = &frames->items[frames->count - 1];
+    if (frames->problem)
+        return refuse(out, arena_format(types->arena, "%s: %s", module->name, frames->problem));
+    if (function->has_scope && die_lacks_types(&function->scope))
+        return refuse(out,
+                      arena_format(types->arena, "the DWARF of %s has lines for %s, but no types: build it with -g",
+                                   module->name, probe->name.function));
     if (!function->has_scope)
         return refuse(out,
                       arena_format(types->arena, "%s has no DWARF for %s: build it with -g, or install its debug file",
                                    module->name, probe->name.function));
-    types->dwarf = debug_file_dwarf(module_debug_file(module, types->warner));
+    types->debug = module_debug_file(module, types->warner);
     SCOPED(arena_free) struct arena temporary = {0};
     struct prototype prototype = prototype_of(&function->scope, probe->function_address, &temporary);
     prototype.result.slot = 1;

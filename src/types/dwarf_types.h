@@ -8,7 +8,7 @@
 struct dwarf_types {
     struct arena *arena;
     const struct warner *warner;
-    struct Dwarf *dwarf; /* of the module whose types are being read */
+    struct debug_file *debug; /* of the module whose types are being read */
     struct table by_entry;
     struct table scanned;                      /* the files whose records are listed in the next two */
     struct table definitions, qualified_names; /* by file and name; and of declarations, by entry */

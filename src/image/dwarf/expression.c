@@ -142,6 +142,7 @@ static uint64_t compute(struct evaluation *run, const Dwarf_Op *operation)
     case DW_OP_addr:
         return operation->number + machine->bias;
     case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
         return indexed_address(run, operation);
     case DW_OP_breg0 ... DW_OP_breg31:
         return fetch_register(run, machine->registers, operation->atom - DW_OP_breg0) + operation->number;

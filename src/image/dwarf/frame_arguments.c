@@ -36,7 +36,7 @@ static struct dwarf_machine with_frame_base(const struct activation *activation)
 /* Without typedefs and qualifiers. */
 static bool type_of(Dwarf_Die *entry, Dwarf_Die *out)
 {
-    return die_referent(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0;
+    return die_referent(entry, DW_AT_type, out) && die_peel_type(out, out);
 }
 
 static const char *format_number(struct arena *arena, uint64_t encoding, uint64_t bits, size_t size)

@@ -212,6 +212,7 @@ const struct source_frames *source_frames_at(struct elf_image *image, struct deb
         read_frames(source, &unit, address, frames);
     else
         VECTOR_PUSH(source->arena, frames, (struct source_frame){0});
+    frames->problem = debug->problem;
     const struct elf_symbol *symbol = symbol_reaching(image, address);
     if (!symbol && !frames->items[0].function && debug->image)
         symbol = elf_symbol_at(debug->image, address);

@@ -14,6 +14,7 @@ struct source_frame {
 /* The innermost first. All but the last are inlined. */
 struct source_frames {
     VECTOR_OF(struct source_frame);
+    const char *problem; /* why the DWARF for the address cannot be read; NULL if it can, or there is none */
 };
 
 /* Gives at least one frame, from the symbols if there is no DWARF. For a return address, pass the address before it.

@@ -14,6 +14,14 @@ static void *begin_units(struct elf_image *image, struct arena *arena)
     return known;
 }
 
+static void add_units(struct known_units *known, Dwarf *dwarf)
+{
+    Dwarf_Die entry;
+    for (Dwarf_CU *unit = NULL; dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
+        if (entry.addr)
+            VECTOR_PUSH(known->arena, &known->units, (struct dwarf_unit){entry, entry});
+}
+
 const struct dwarf_units *dwarf_units_of(struct debug_file *debug)
 {
     static const struct dwarf_units none;
@@ -22,10 +30,10 @@ const struct dwarf_units *dwarf_units_of(struct debug_file *debug)
     if (!dwarf)
         return &none;
     struct known_units *known = elf_image_table(debug->image, &kind);
-    Dwarf_Die entry;
-    for (Dwarf_CU *unit = NULL; !known->is_read && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
-        if (entry.addr)
-            VECTOR_PUSH(known->arena, &known->units, (struct dwarf_unit){entry, entry});
+    if (!known->is_read) {
+        add_units(known, dwarf);
+        add_units(known, dwarf_getalt(dwarf));
+    }
     known->is_read = true;
     return &known->units;
 }

@@ -12,5 +12,6 @@ struct dwarf_units {
     VECTOR_OF(struct dwarf_unit);
 };
 
-/* None if there is no DWARF. The result lives as long as the file. */
+/* Type units and partial units too, with those of a supplement. None if there is no DWARF. The result lives as long as
+ * the file. */
 const struct dwarf_units *dwarf_units_of(struct debug_file *debug);

@@ -22,14 +22,13 @@ static bool is_floating(Dwarf_Die *type)
 
 static uint64_t size_of(Dwarf_Die *type)
 {
-    Dwarf_Word size = 0;
-    return is_pointer(dwarf_tag(type)) ? WORD_BYTES : dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+    return is_pointer(dwarf_tag(type)) ? WORD_BYTES : die_type_size(type);
 }
 
 /* A class with functions or bases may be passed by a hidden pointer, for reasons that DWARF need not give. */
 static void classify(Dwarf_Die type, uint64_t offset, uint64_t size, int depth, struct passing *out)
 {
-    int tag = dwarf_peel_type(&type, &type) == 0 && depth < DEEPEST_NESTING ? dwarf_tag(&type) : 0;
+    int tag = die_peel_type(&type, &type) && depth < DEEPEST_NESTING ? dwarf_tag(&type) : 0;
     Dwarf_Die inner;
     if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type) {
         Dwarf_Die child;
@@ -56,7 +55,7 @@ static void classify(Dwarf_Die type, uint64_t offset, uint64_t size, int depth, 
 struct passing convention_classify(Dwarf_Die *declared, bool follows_c)
 {
     Dwarf_Die type;
-    if (dwarf_peel_type(declared, &type) != 0)
+    if (!die_peel_type(declared, &type))
         return (struct passing){.is_unsure = true, .problem = "has a type that cannot be read"};
     int tag = dwarf_tag(&type);
     struct passing passing = {.size = size_of(&type)};
