@@ -10,11 +10,11 @@ enum { GO_OLDEST_VERSION = 18 };
 /* The 19 of go1.19.8. It is 0 if the file is not Go's, is older than GO_OLDEST_VERSION, or does not say. */
 int go_version(struct elf_image *image);
 
-enum go_layout { GO_LAYOUT_1_18, GO_LAYOUT_1_20 };
+enum go_table_layout { GO_LAYOUT_1_18, GO_LAYOUT_1_20 };
 
 struct go_module {
     uint64_t address; /* of runtime.moduledata */
-    enum go_layout layout;
+    enum go_table_layout layout;
     /* The parts of .gopclntab, in this order. `records` starts with an index of `function_count` + 1 entries. */
     struct code_range names, units, files, values, records;
     uint64_t function_count;

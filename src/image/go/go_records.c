@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 enum { VALUES_OF_INLINING = 2, DATA_OF_INLINED_CALLS = 3 };
+enum { VALUES_OF_MAP_NUMBERS = 1, DATA_OF_ARGUMENT_MAPS = 0, DATA_OF_LOCAL_MAPS = 1, DATA_OF_STACK_OBJECTS = 2 };
 
 static uint32_t next_word(struct cursor *cursor)
 {
@@ -33,8 +34,12 @@ bool go_record_read(const struct go_table *table, uint32_t offset, struct go_rec
     cursor_take(&cursor, 1);
     uint32_t data_tables = cursor_integer(&cursor, 1);
     out->inlining = word_or(cursor, value_tables, VALUES_OF_INLINING, 0);
+    out->map_numbers = word_or(cursor, value_tables, VALUES_OF_MAP_NUMBERS, 0);
     cursor_take(&cursor, value_tables * sizeof(uint32_t));
     out->inlined_calls = word_or(cursor, data_tables, DATA_OF_INLINED_CALLS, UINT32_MAX);
+    out->argument_maps = word_or(cursor, data_tables, DATA_OF_ARGUMENT_MAPS, UINT32_MAX);
+    out->local_maps = word_or(cursor, data_tables, DATA_OF_LOCAL_MAPS, UINT32_MAX);
+    out->stack_objects = word_or(cursor, data_tables, DATA_OF_STACK_OBJECTS, UINT32_MAX);
     cursor_take(&cursor, data_tables * sizeof(uint32_t));
     return !cursor.failed && out->name < table->names.left;
 }

@@ -31,6 +31,8 @@ struct go_record {
     uint32_t deltas, files, lines, inlining;
     uint32_t unit;
     uint32_t inlined_calls; /* from the module's function data; UINT32_MAX if there are none */
+    uint32_t map_numbers;   /* which of the pointer maps holds at each address */
+    uint32_t argument_maps, local_maps, stack_objects; /* as `inlined_calls` */
     uint8_t id, flags;
 };
 
