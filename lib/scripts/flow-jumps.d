@@ -2,7 +2,7 @@
 pid$target::swapcontext:entry, pid$target::swapcontext:return,
 pid$target::setcontext:entry, pid$target::setcontext:return,
 pid$target:a.out:gogo:entry, pid$target:a.out:gogo:return,
-pid$target:a.out:runtime.mcall:entry, pid$target:a.out:runtime.morestack.abi0:entry,
+pid$target:a.out:runtime.mcall:entry, pid$target:a.out:runtime.morestack:entry,
 pid$target:a.out:runtime.goexit1:entry,
 pid$target::*_fcontext:entry, pid$target::*_fcontext:return,
 pid$target::_Unwind_[RF][aeo]*:entry, pid$target::_Unwind_[RF][aeo]*:return,

@@ -5,6 +5,7 @@ sources += files(
   'error.c',
   'executable.c',
   'file.c',
+  'go_name.c',
   'memory.c',
   'path.c',
   'pending_file.c',

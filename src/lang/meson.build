@@ -24,6 +24,7 @@ sources += files(
   'check/variable.c',
   'parse/attribute.c',
   'parse/declaration.c',
+  'parse/description.c',
   'parse/expression.c',
   'parse/lexer.c',
   'parse/literal.c',

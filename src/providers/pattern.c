@@ -1,5 +1,6 @@
 #include "providers/pattern.h"
 
+#include "base/go_name.h"
 #include "base/text.h"
 #include "target/process/processes.h"
 
@@ -8,16 +9,37 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char special[] = "*?[\\";
+
 bool field_is_literal(const char *pattern)
 {
-    return *pattern && !strpbrk(pattern, "*?[\\");
+    for (const char *next = pattern; *next; next += go_literal_length(next) ?: 1)
+        if (strchr(special, *next) && !go_literal_length(next))
+            return false;
+    return *pattern;
+}
+
+/* Escapes the parts of a Go name. */
+static const char *as_glob(const char *pattern, struct text *glob)
+{
+    if (!strpbrk(pattern, "(["))
+        return pattern;
+    for (size_t literal = 0; *pattern; pattern++) {
+        literal = literal > 1 ? literal - 1 : go_literal_length(pattern);
+        text_repeat(glob, '\\', literal && strchr(special, *pattern));
+        text_append(glob, pattern, 1);
+    }
+    return text_string(glob);
 }
 
 bool field_matches(const char *pattern, const char *text)
 {
-    if (field_is_literal(pattern))
-        return string_equals(pattern, text);
-    return !*pattern || fnmatch(pattern, text, 0) == 0;
+    if (!*pattern || string_equals(pattern, text))
+        return true;
+    if (!strpbrk(pattern, special) || field_is_literal(pattern))
+        return false;
+    SCOPED(text_free) struct text glob = {0};
+    return fnmatch(as_glob(pattern, &glob), text, 0) == 0;
 }
 
 static pid_t read_id(const char *digits)

@@ -6,7 +6,8 @@
 
 struct processes;
 
-/* Whether one field of a description matches: it is a glob, and "" matches anything. */
+/* Whether one field of a description matches: it is a glob, and "" matches anything. What base/go_name.h finds
+ * in it stands for itself. */
 bool field_matches(const char *pattern, const char *text);
 /* Whether the field can match only its own text. */
 bool field_is_literal(const char *pattern);

@@ -1,5 +1,6 @@
 #include "tools/function_patterns.h"
 
+#include "lang/parse/description.h"
 #include "providers/process/module_search.h"
 
 #include <ctype.h>
@@ -20,6 +21,14 @@ static char *as_field(const char *glob, struct arena *arena)
     return field;
 }
 
+/* A Go name can stand in a description as it is. */
+static const char *as_function(const char *glob, struct arena *arena)
+{
+    const char *description = arena_format(arena, "pid1::%s:entry", glob);
+    bool is_whole = !strpbrk(glob, ":$`") && description_length(description) == strlen(description);
+    return is_whole && strchr(glob, '.') ? glob : as_field(glob, arena);
+}
+
 static struct pattern read_pattern(const char *written, struct arena *arena)
 {
     const char *mark = strchr(written, '`');
@@ -30,7 +39,7 @@ const char *pattern_function_fields(const char *function, struct arena *arena)
 {
     struct pattern pattern = read_pattern(function, arena);
     return arena_format(arena, "%s:%s", pattern.is_either ? "" : as_field(pattern.module, arena),
-                        as_field(pattern.function, arena));
+                        as_function(pattern.function, arena));
 }
 
 const char *patterns_describe(const struct strings *patterns, const char *name, struct arena *arena)

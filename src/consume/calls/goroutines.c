@@ -14,7 +14,7 @@ static bool is_named(const struct open_call *call, const char *name)
 bool goroutines_yield_at(const struct probe *probe)
 {
     return string_equals(probe->name.function, "runtime.mcall") ||
-           string_equals(probe->name.function, "runtime.morestack.abi0");
+           string_equals(probe->name.function, "runtime.morestack");
 }
 
 /* A thread may still be on it, if no probe has shown that thread's scheduler. */

@@ -6,6 +6,7 @@
 #include "image/dwarf/die.h"
 #include "image/elf/demangle.h"
 #include "image/elf/elf_symbols.h"
+#include "image/go/go_source.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -188,6 +189,27 @@ static void name_by_symbol(struct arena *arena, const struct elf_symbol *symbol,
         frame->function = name;
 }
 
+/* Go's table is what its own tracebacks go by, and is the same with and without DWARF. That adds only the scopes. Both
+ * lists end with the outermost frame. */
+static void prefer_go_frames(struct elf_image *image, uint64_t address, struct arena *arena,
+                             struct source_frames *frames)
+{
+    const struct go_function *function = go_function_at(image, address);
+    if (!function || function->is_foreign)
+        return;
+    struct go_frames own = go_frames_at(function, address, arena);
+    struct source_frames merged = {ARENA_ARRAY(arena, struct source_frame, own.count), own.count, own.count};
+    for (size_t index = 0; index < own.count; index++) {
+        struct source_frame *frame = &merged.items[index];
+        if (own.count == frames->count || index == own.count - 1)
+            *frame = frames->items[frames->count - own.count + index];
+        frame->function = own.items[index].function;
+        frame->file = own.items[index].file;
+        frame->line = own.items[index].line;
+    }
+    *frames = merged;
+}
+
 static void *begin_source(struct elf_image *image, struct arena *arena)
 {
     (void)image;
@@ -223,5 +245,6 @@ const struct source_frames *source_frames_at(struct elf_image *image, struct deb
         frames->items[first] = frames->items[last];
         frames->items[last] = swapped;
     }
+    prefer_go_frames(image, address, source->arena, frames);
     return frames;
 }

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "image/elf/demangle.h"
+#include "image/go/go_table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -160,6 +161,45 @@ static void make_room(struct symbol_table *table, size_t more)
     symbols->items = items;
 }
 
+/* Go's table names the functions, so that stripping changes no name. The linker's name, such as one with .abi0 or with
+ * a generic function's shapes, is a second one, but not for a wrapper: it may be that of what is wrapped. */
+static bool may_be_second_name(const struct go_function *function, const char *name)
+{
+    return !string_equals(name, function->name) && !string_ends_with(function->name, GO_WRAPPER_SUFFIX);
+}
+
+/* For the symbols from `first` on. */
+static void yield_to_go(struct elf_image *image, struct elf_symbols *symbols, size_t first)
+{
+    if (!go_functions_of(image)->count)
+        return;
+    size_t kept = first;
+    for (size_t index = first; index < symbols->count; index++) {
+        struct elf_symbol symbol = symbols->items[index];
+        const struct go_function *function = go_function_at(image, symbol.address);
+        bool is_marker = symbol.size_is_guess && (function || string_equals(symbol.name, "runtime.etext"));
+        if (is_marker || (function && !may_be_second_name(function, symbol.name)))
+            continue;
+        symbol.is_superseded |= function != NULL;
+        symbols->items[kept++] = symbol;
+    }
+    symbols->count = kept;
+}
+
+static void add_go_functions(struct elf_image *image, struct arena *arena, struct elf_symbols *symbols)
+{
+    VECTOR_EACH(function, go_functions_of(image)) {
+        if (function->is_foreign && string_starts_with(function->name, "go:")) /* it only marks a place */
+            continue;
+        struct elf_symbol symbol = {function->name, function->entry, function->end - function->entry};
+        VECTOR_PUSH(arena, symbols, symbol);
+        symbol.name = function->full_name;
+        symbol.is_superseded = true;
+        if (symbols->is_stripped && may_be_second_name(function, symbol.name))
+            VECTOR_PUSH(arena, symbols, symbol);
+    }
+}
+
 static void put_in_order(struct elf_symbols *symbols)
 {
     qsort(symbols->items, symbols->count, sizeof *symbols->items, compare_symbols);
@@ -184,6 +224,8 @@ static void *read_symbols(struct elf_image *image, struct arena *arena)
     read_section(image, SHT_SYMTAB, arena, symbols);
     symbols->is_stripped = symbols->count == 0;
     read_section(image, SHT_DYNSYM, arena, symbols);
+    yield_to_go(image, symbols, 0);
+    add_go_functions(image, arena, symbols);
     put_in_order(symbols);
     return table;
 }
@@ -208,6 +250,7 @@ void elf_symbols_add(struct elf_image *image, struct elf_image *other)
     read_section(other, SHT_SYMTAB, table->arena, symbols);
     symbols->is_damaged |= has_lost_sections(other);
     symbols->is_stripped &= symbols->count == known;
+    yield_to_go(image, symbols, known);
     put_in_order(symbols);
 }
 

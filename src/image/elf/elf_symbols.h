@@ -1,5 +1,5 @@
-/* The functions and variables that an ELF file defines, from .symtab and .dynsym. All results live as long as the
- * image. */
+/* The functions and variables that an ELF file defines, from .symtab, .dynsym and Go's table. All results live
+ * as long as the image. */
 #pragma once
 
 #include "image/elf/elf_image.h"
@@ -20,13 +20,13 @@ struct elf_symbol {
     enum elf_symbol_kind kind;
     bool size_is_guess;
     uint8_t binding;    /* 0 for a global symbol, 1 for a weak one, 2 for a local one */
-    bool is_superseded; /* a version that only old programs link to */
+    bool is_superseded; /* a version that only old programs link to, or a Go function's second name */
     bool is_hidden;     /* from other files; a static linker may leave it global all the same */
 };
 
 struct elf_symbols {
     VECTOR_OF(struct elf_symbol); /* by address, and at one address the best name first */
-    bool is_stripped;             /* only exported symbols are known */
+    bool is_stripped;             /* only exported symbols are known, and Go's functions */
     bool is_damaged;              /* some could not be read */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
+#include "lang/parse/description.h"
 #include "lang/parse/literal.h"
 
 #include <ctype.h>
@@ -253,33 +254,9 @@ struct error *lexer_next(struct lexer *lexer, struct token *out)
     return NULL;
 }
 
-static size_t description_length(const char *text, const char *others)
-{
-    size_t length = 0;
-    while (is_name_character(text[length]) ||
-           (text[length] && (strchr("-+$:.?*\\[]!^<>~@", text[length]) || strchr(others, text[length]))))
-        length++;
-    return length;
-}
-
-static size_t count_colons(const char *text, size_t length)
-{
-    size_t count = 0;
-    for (size_t index = 0; index < length; index++)
-        count += text[index] == ':';
-    return count;
-}
-
-/* A slash starts the predicate, unless it is in the module of a description that has all four fields. */
 struct place lexer_description(const struct lexer *lexer)
 {
-    const char *text = here(lexer);
-    size_t length = description_length(text, "");
-    if (text[length] != '/' || count_colons(text, length) != 1)
-        return ahead(lexer, length);
-    const char *function = memchr(text + length, ':', description_length(text + length, "/"));
-    size_t rest = function ? description_length(function, "") : 0;
-    return ahead(lexer, count_colons(function, rest) >= 2 ? (size_t)(function - text) + rest : length);
+    return ahead(lexer, description_length(here(lexer)));
 }
 
 struct place lexer_name(const struct lexer *lexer)

@@ -4,6 +4,7 @@
  * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
 #include "base/spelling.h"
 #include "image/elf/unnamed_functions.h"
+#include "image/go/go_table.h"
 #include "providers/process/function_sites.h"
 #include "providers/process/module_search.h"
 #include "providers/process/omissions.h"
@@ -347,7 +348,8 @@ static const char *advise_on_symbols(struct provider_context *context, const str
         if (!file->module->image)
             return file->module->problem;
     VECTOR_EACH(file, files)
-        if ((file->module->is_program || files->count == 1) && elf_symbols_of(file->module->image)->is_stripped)
+        if ((file->module->is_program || files->count == 1) && elf_symbols_of(file->module->image)->is_stripped &&
+            !go_functions_of(file->module->image)->count)
             return arena_format(context->arena,
                                 "%s is stripped, so only the functions that it exports have names; "
                                 "-x unnamed lets wildcards match the rest",

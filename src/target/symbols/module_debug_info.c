@@ -1,6 +1,7 @@
 #include "target/symbols/module_debug_info.h"
 
 #include "image/elf/mini_debug.h"
+#include "image/go/go_table.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
@@ -87,6 +88,8 @@ const struct elf_symbols *module_symbols(const struct module *module, const stru
     loaded->has_more_symbols = symbols->count > own;
     if (symbols->is_damaged)
         note_damage(module, "its symbols, or its debug file's, are damaged", "some functions have no names", warner);
+    if (go_table_problem(module->image))
+        note_damage(module, go_table_problem(module->image), "some names, lines and frames are missing", warner);
     return symbols;
 }
 

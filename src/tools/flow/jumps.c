@@ -7,7 +7,7 @@
 
 /* As in flow-jumps.d. */
 static const char *const globs[] = {
-    "swapcontext", "setcontext",         "gogo",   "runtime.mcall", "runtime.morestack.abi0", "runtime.goexit1",
+    "swapcontext", "setcontext",         "gogo",   "runtime.mcall", "runtime.morestack", "runtime.goexit1",
     "*_fcontext",  "_Unwind_[RF][aeo]*", "execve", "*longjmp",      "__longjmp_chk"};
 
 static const char *const savers[] = {"setjmp", "_setjmp", "__setjmp", "sigsetjmp", "__sigsetjmp"};
