@@ -26,6 +26,7 @@ libraries = [
   dependency('threads'),
   dependency('zlib'),
   dependency('liblzma'),
+  dependency('libzstd'),
   compiler.find_library('Zydis'),
   compiler.find_library('iberty'),
 ]

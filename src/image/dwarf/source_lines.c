@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "image/dwarf/die.h"
+#include "image/dwarf/units.h"
 #include "image/elf/demangle.h"
 #include "image/elf/elf_symbols.h"
 #include "image/go/go_source.h"
@@ -25,8 +26,6 @@ struct extents {
 struct source {
     struct table by_address;
     struct table functions_by_unit;
-    struct extents units;
-    bool has_units;
     struct arena *arena;
 };
 
@@ -50,19 +49,6 @@ static bool find_extent(const struct extents *extents, uint64_t address, Dwarf_D
         }
     }
     return false;
-}
-
-/* .debug_aranges is quick, but clang leaves it out. */
-static bool find_unit(struct source *source, Dwarf *dwarf, uint64_t address, Dwarf_Die *out)
-{
-    if (dwarf_addrdie(dwarf, address, out))
-        return true;
-    if (!source->has_units) {
-        source->has_units = true;
-        for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, out, NULL) == 0;)
-            add_extents(source->arena, out, &source->units);
-    }
-    return find_extent(&source->units, address, out);
 }
 
 /* A function can be anywhere: a lambda's is in a class in another function, whose code does not enclose it. */
@@ -159,14 +145,15 @@ static Dwarf_Line *find_line(Dwarf_Die *unit, uint64_t address)
 }
 
 /* Leaves the frames outermost first. */
-static void read_frames(struct source *source, Dwarf_Die *unit, uint64_t address, struct source_frames *out)
+static void read_frames(struct source *source, struct dwarf_unit whole, uint64_t address, struct source_frames *out)
 {
+    Dwarf_Die *unit = &whole.skeleton;
     struct arena *arena = source->arena;
     Dwarf_Files *files = NULL;
     if (dwarf_getsrcfiles(unit, &files, NULL) != 0)
         files = NULL;
     struct source_frame frame = {0};
-    frame.has_scope = find_function(source, unit, address, &frame.scope);
+    frame.has_scope = find_function(source, &whole.entry, address, &frame.scope);
     for (Dwarf_Die inner; frame.has_scope; frame.scope = inner) {
         frame.function = function_name(arena, &frame.scope);
         if (out->count == DEEPEST_NESTING || !find_inlined(&frame.scope, address, 0, &inner))
@@ -228,13 +215,12 @@ const struct source_frames *source_frames_at(struct elf_image *image, struct deb
     frames = ARENA_NEW(source->arena, struct source_frames);
     *table_slot(&source->by_address, source->arena, &address, sizeof address) = frames;
 
-    Dwarf *dwarf = debug_file_dwarf(debug);
-    Dwarf_Die unit;
-    if (dwarf && find_unit(source, dwarf, address, &unit))
-        read_frames(source, &unit, address, frames);
+    const struct dwarf_unit *unit = dwarf_unit_at(debug, address, &frames->problem);
+    if (unit)
+        read_frames(source, *unit, address, frames);
     else
         VECTOR_PUSH(source->arena, frames, (struct source_frame){0});
-    frames->problem = debug->problem;
+    frames->problem = frames->problem ?: debug->problem;
     const struct elf_symbol *symbol = symbol_reaching(image, address);
     if (!symbol && !frames->items[0].function && debug->image)
         symbol = elf_symbol_at(debug->image, address);

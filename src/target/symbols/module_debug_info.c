@@ -8,7 +8,7 @@
 
 /* What has been read for one image, and reported of it. */
 struct loaded {
-    bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged;
+    bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged, lacks_split_unit;
     const char *told; /* the debug file's problem */
     struct strings damage;
     struct elf_pool pool; /* of its own, or `bare` would be the same image */
@@ -117,17 +117,6 @@ struct elf_image *module_bare_image(const struct module *module)
     return loaded->bare ?: module->image;
 }
 
-static bool has_sound_units(Dwarf *dwarf)
-{
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die entry;
-    int result = 0;
-    while ((result = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL)) == 0)
-        if (!entry.addr || dwarf_tag(&entry) == 0)
-            return false;
-    return result > 0;
-}
-
 static void tell_damage(const struct module *module, const struct warner *warner)
 {
     struct loaded *loaded = loaded_of(module);
@@ -144,11 +133,30 @@ struct debug_file *module_debug_file(const struct module *module, const struct w
     if (loaded->has_dwarf)
         return debug;
     loaded->has_dwarf = true;
-    Dwarf *dwarf = debug_file_dwarf(debug);
+    bool is_damaged = dwarf_units_are_damaged(debug);
     tell_problem(module, debug, warner);
-    if (dwarf && !has_sound_units(dwarf))
+    if (is_damaged)
         tell_damage(module, warner);
     return debug;
+}
+
+/* A program may have thousands of .dwo files, so only the first that cannot be read is told of. */
+static void tell_split_problem(const struct module *module, struct debug_file *debug, const struct warner *warner)
+{
+    struct loaded *loaded = loaded_of(module);
+    const char *problem = loaded->lacks_split_unit ? NULL : dwarf_units_problem(debug);
+    if (problem) {
+        loaded->lacks_split_unit = true;
+        note_damage(module, problem, "some inlined functions, arguments and types are missing", warner);
+    }
+}
+
+const struct dwarf_units *module_units(const struct module *module, const struct warner *warner)
+{
+    struct debug_file *debug = module_debug_file(module, warner);
+    const struct dwarf_units *units = dwarf_units_of(debug);
+    tell_split_problem(module, debug, warner);
+    return units;
 }
 
 static bool has_damaged_lines(Dwarf_Die *scope)
@@ -162,7 +170,9 @@ static bool has_damaged_lines(Dwarf_Die *scope)
 
 const struct source_frames *module_source(const struct module *module, uint64_t address, const struct warner *warner)
 {
-    const struct source_frames *frames = source_frames_at(module->image, module_debug_file(module, warner), address);
+    struct debug_file *debug = module_debug_file(module, warner);
+    const struct source_frames *frames = source_frames_at(module->image, debug, address);
+    tell_split_problem(module, debug, warner);
     struct source_frame *innermost = &frames->items[0];
     if (innermost->has_scope && !innermost->file && has_damaged_lines(&innermost->scope))
         tell_damage(module, warner);

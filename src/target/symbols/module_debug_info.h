@@ -4,6 +4,7 @@
 #pragma once
 
 #include "image/dwarf/source_lines.h"
+#include "image/dwarf/units.h"
 #include "image/elf/elf_symbols.h"
 #include "target/space.h"
 
@@ -25,6 +26,9 @@ struct elf_image *module_bare_image(const struct module *module);
 
 /* With its DWARF read, if it has any. Never NULL. */
 struct debug_file *module_debug_file(const struct module *module, const struct warner *warner);
+
+/* As dwarf_units_of(). */
+const struct dwarf_units *module_units(const struct module *module, const struct warner *warner);
 
 /* As source_frames_at(). The address is the file's own. */
 const struct source_frames *module_source(const struct module *module, uint64_t address, const struct warner *warner);
