@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "image/dwarf/expression.h"
 #include "image/unwind/eh_frame_check.h"
+#include "image/unwind/frame_entries.h"
 #include "machine/stack_frame.h"
 
 #include <dwarf.h>
@@ -13,86 +14,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70, SHORTEST_ENTRY = 16 };
+enum { SHORTEST_ENTRY = 16 };
 
 struct frames {
     struct frame_ranges ranges;
+    uint64_t covered; /* in bytes of code */
     Dwarf_CFI *rules;
 };
-
-/* What a CIE says of the FDEs that refer to it. */
-struct common_entry {
-    uint8_t address_encoding;
-    bool has_augmentation, has_landing_pads;
-    bool is_signal_frame, is_bounded;
-};
-
-/* Reads a value in one of the fixed-size formats, which are all that linkers leave. */
-static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
-{
-    switch (encoding & ENCODING_FORMAT) {
-    case DW_EH_PE_udata4:
-        return cursor_integer(cursor, 4);
-    case DW_EH_PE_sdata4:
-        return (int32_t)cursor_integer(cursor, 4);
-    case DW_EH_PE_absptr:
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
-        return cursor_integer(cursor, 8);
-    default:
-        cursor->failed = true;
-        return 0;
-    }
-}
-
-static size_t address_size_of(const struct common_entry *common)
-{
-    uint8_t format = common->address_encoding & ENCODING_FORMAT;
-    return format == DW_EH_PE_udata4 || format == DW_EH_PE_sdata4 ? 4 : 8;
-}
-
-static struct common_entry *read_common_entry(const Dwarf_CIE *cie, struct arena *arena)
-{
-    struct common_entry *common = ARENA_NEW(arena, struct common_entry);
-    struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
-    for (const char *letter = cie->augmentation; *letter; letter++) {
-        if (*letter == 'R')
-            common->address_encoding = cursor_integer(&data, 1);
-        else if (*letter == 'P')
-            read_encoded(&data, cursor_integer(&data, 1));
-        else if (*letter == 'L')
-            common->has_landing_pads = cursor_integer(&data, 1) != DW_EH_PE_omit;
-        else if (*letter == 'S')
-            common->is_signal_frame = true;
-    }
-    common->is_bounded = frame_program_is_bounded(
-        cursor_over(cie->initial_instructions, cie->initial_instructions_end - cie->initial_instructions),
-        address_size_of(common));
-    common->has_augmentation = cie->augmentation[0] == 'z';
-    return data.failed || (cie->augmentation[0] && !common->has_augmentation) ? NULL : common;
-}
-
-/* `address` is where the FDE's first field is loaded. */
-static bool read_range(const Dwarf_FDE *fde, const struct common_entry *common, uint64_t address,
-                       struct frame_range *out)
-{
-    struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
-    uint8_t base = common->address_encoding & ENCODING_BASE;
-    uint64_t start = read_encoded(&cursor, common->address_encoding) + (base == DW_EH_PE_pcrel ? address : 0);
-    uint64_t end = start + read_encoded(&cursor, common->address_encoding);
-    *out = (struct frame_range){start, end, 0, common->has_landing_pads, common->is_signal_frame};
-    return !cursor.failed && start < end && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
-}
-
-static bool entry_is_bounded(const Dwarf_FDE *fde, const struct common_entry *common)
-{
-    struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
-    read_encoded(&cursor, common->address_encoding);
-    read_encoded(&cursor, common->address_encoding);
-    if (common->has_augmentation)
-        cursor_take(&cursor, cursor_leb128(&cursor));
-    return common->is_bounded && frame_program_is_bounded(cursor, address_size_of(common));
-}
 
 /* Returns whether the rules are safe to give to libdw. */
 static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t address, struct arena *arena,
@@ -111,14 +39,15 @@ static bool read_ranges(struct elf_image *image, Elf_Data *data, uint64_t addres
     Dwarf_Off next = 0;
     for (; dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0; offset = next) {
         if (dwarf_cfi_cie_p(&entry)) {
-            *table_slot(&commons, &temporary, &offset, sizeof offset) = read_common_entry(&entry.cie, &temporary);
+            *table_slot(&commons, &temporary, &offset, sizeof offset) = common_entry_read(&entry.cie, &temporary);
             continue;
         }
         const struct common_entry *common = table_find(&commons, &entry.fde.CIE_pointer, sizeof offset);
-        is_bounded = is_bounded && common && entry_is_bounded(&entry.fde, common);
+        is_bounded = is_bounded && common && frame_entry_is_bounded(&entry.fde, common);
         VECTOR_PUSH(&temporary, &checked, address + offset);
         struct frame_range range;
-        if (!common || !read_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
+        if (!common ||
+            !frame_entry_range(&entry.fde, common, address + (entry.fde.start - (uint8_t *)data->d_buf), &range))
             continue;
         if (ranges->count)
             ranges->items[ranges->count - 1].next_start = range.start;
@@ -153,6 +82,8 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
     if (!data || !data->d_buf)
         return frames;
     bool is_bounded = read_ranges(image, data, header.sh_addr, arena, &frames->ranges);
+    VECTOR_EACH(range, &frames->ranges)
+        frames->covered += range->end - range->start;
     if (frames->ranges.count) {
         if (!are_in_order(&frames->ranges))
             qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
@@ -181,6 +112,14 @@ Dwarf_CFI *frame_rules_of(struct elf_image *image)
 bool frames_are_partial(struct elf_image *image)
 {
     return elf_image_entry(image) && !frame_range_at(image, elf_image_entry(image));
+}
+
+bool eh_frame_is_scant(struct elf_image *image)
+{
+    enum { START_FILES = 256 }; /* the code that gcc adds to each file, without rules */
+    const struct frames *frames = elf_image_table(image, &frames_kind);
+    GElf_Shdr text;
+    return elf_image_named_section(image, ".text", &text) && text.sh_size > 2 * frames->covered + START_FILES;
 }
 
 /* Where rules come from the code too, only the same file will do. */
@@ -269,8 +208,9 @@ static bool read_one_range(struct elf_image *image, uint64_t address, struct fra
         dwarf_next_cfi(identity, data, true, entry.fde.CIE_pointer, &next, &parent) != 0 || !dwarf_cfi_cie_p(&parent))
         return false;
     SCOPED(arena_free) struct arena temporary = {0};
-    const struct common_entry *common = read_common_entry(&parent.cie, &temporary);
-    return common && read_range(&entry.fde, common, header.sh_addr + (entry.fde.start - (uint8_t *)data->d_buf), out);
+    const struct common_entry *common = common_entry_read(&parent.cie, &temporary);
+    return common &&
+           frame_entry_range(&entry.fde, common, header.sh_addr + (entry.fde.start - (uint8_t *)data->d_buf), out);
 }
 
 bool frame_range_look_up(struct elf_image *image, uint64_t address, struct frame_range *out)

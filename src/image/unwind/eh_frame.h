@@ -2,20 +2,7 @@
 #pragma once
 
 #include "image/elf/elf_image.h"
-
-#include <elfutils/libdw.h>
-
-/* The code that one FDE describes: a function, or a part of one. */
-struct frame_range {
-    uint64_t start, end;
-    uint64_t next_start; /* of the range that follows this one in .eh_frame, or 0 */
-    bool has_landing_pads;
-    bool is_signal_frame;
-};
-
-struct frame_ranges {
-    VECTOR_OF(struct frame_range); /* by address */
-};
+#include "image/unwind/frame_entries.h"
 
 /* These two live as long as the image. The rules are NULL if there are no ranges, or they are damaged. */
 const struct frame_ranges *frame_ranges_of(struct elf_image *image);
@@ -24,7 +11,10 @@ Dwarf_CFI *frame_rules_of(struct elf_image *image);
 /* Whether .eh_frame leaves out the file's entry point. That marks musl, which is built without it, and its programs. */
 bool frames_are_partial(struct elf_image *image);
 
-/* A hash that is equal for two files only if they unwind alike. */
+/* Whether it leaves out most of the file's code, as when that was built without it. */
+bool eh_frame_is_scant(struct elf_image *image);
+
+/* A hash that is equal for two files only if they unwind alike, but for .debug_frame. */
 uint64_t frames_digest(struct elf_image *image);
 
 /* The range that covers `address`, or NULL. It lives as long as the image. */

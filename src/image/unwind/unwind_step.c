@@ -2,7 +2,7 @@
 
 #include "arch/dwarf_registers.h"
 #include "base/table.h"
-#include "image/unwind/eh_frame.h"
+#include "image/unwind/debug_frame.h"
 
 #include <stdlib.h>
 
@@ -33,7 +33,7 @@ static Dwarf_Frame *rules_at(struct elf_image *image, uint64_t address)
     Dwarf_Frame *frame = table_find(&rules->by_address, &address, sizeof address);
     if (frame)
         return frame;
-    if (dwarf_cfi_addrframe(frame_rules_of(image), address, &frame) != 0)
+    if (dwarf_cfi_addrframe(unwind_rules_at(image, address), address, &frame) != 0)
         return NULL;
     *table_slot(&rules->by_address, rules->arena, &address, sizeof address) = frame;
     return frame;

@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "image/dwarf/expression.h"
+#include "image/unwind/debug_frame.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/missing_rows.h"
 #include "image/unwind/plt_frame.h"
@@ -101,7 +102,7 @@ static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct are
     SCOPED(memory_release) Dwarf_Frame *frame = NULL;
     struct expression cfa = {0};
     Dwarf_Addr end = 0;
-    if (dwarf_cfi_addrframe(frame_rules_of(image), address, &frame) != 0 ||
+    if (dwarf_cfi_addrframe(unwind_rules_at(image, address), address, &frame) != 0 ||
         dwarf_frame_info(frame, NULL, &end, NULL) < 0 || end <= address ||
         dwarf_frame_cfa(frame, &cfa.operations, &cfa.count) != 0) {
         add_row(arena, rows, address, (struct unwind_rule){0});
@@ -119,7 +120,7 @@ static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct are
 
 struct unwind_rows unwind_table_make(struct elf_image *image, struct code_range part, struct arena *arena)
 {
-    const struct frame_ranges *ranges = frame_ranges_of(image);
+    const struct frame_ranges *ranges = unwind_ranges_of(image);
     struct unwind_rows rows = {0};
     uint64_t reached = 0;
     size_t first = larger(COUNT_UP_TO(ranges->items, ranges->count, start, part.start), 1) - 1;
@@ -142,5 +143,5 @@ struct unwind_rows unwind_table_make(struct elf_image *image, struct code_range 
 
 bool unwind_table_exists(struct elf_image *image)
 {
-    return frame_rules_of(image) || missing_rows_exist(image);
+    return frame_rules_of(image) || debug_frame_digest(image) || missing_rows_exist(image);
 }

@@ -2,13 +2,14 @@
 
 #include "image/elf/mini_debug.h"
 #include "image/go/go_table.h"
+#include "image/unwind/debug_frame.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
 
 /* What has been read for one image, and reported of it. */
 struct loaded {
-    bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged, lacks_split_unit;
+    bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged, lacks_split_unit, lacks_debug_frame;
     const char *told; /* the debug file's problem */
     struct strings damage;
     struct elf_pool pool; /* of its own, or `bare` would be the same image */
@@ -115,6 +116,22 @@ struct elf_image *module_bare_image(const struct module *module)
         error_free(error);
     }
     return loaded->bare ?: module->image;
+}
+
+void module_find_debug_frame(const struct module *module, bool may_fetch, const struct warner *warner)
+{
+    struct elf_image *image = module->image;
+    if (debug_frame_is_wanted(image) && !module->is_vdso) {
+        const struct debug_file *debug =
+            may_fetch ? module_find_debug_file(module) : debug_file_find_local(image, module->path, module->target_fs);
+        if (debug->image)
+            debug_frame_take(image, debug->image);
+    }
+    struct loaded *loaded = loaded_of(module);
+    if (debug_frame_problem(image) && !loaded->lacks_debug_frame) {
+        loaded->lacks_debug_frame = true;
+        note_damage(module, debug_frame_problem(image), "some stacks are cut short", warner);
+    }
 }
 
 static void tell_damage(const struct module *module, const struct warner *warner)

@@ -24,6 +24,9 @@ const struct elf_symbol *module_symbol_at(const struct module *module, uint64_t 
  * debug files at hand, such as a verdict or a signature, looks here. */
 struct elf_image *module_bare_image(const struct module *module);
 
+/* Lets the image unwind by its debug file's .debug_frame too. Only with `may_fetch` is debuginfod asked for that. */
+void module_find_debug_frame(const struct module *module, bool may_fetch, const struct warner *warner);
+
 /* With its DWARF read, if it has any. Never NULL. */
 struct debug_file *module_debug_file(const struct module *module, const struct warner *warner);
 

@@ -1,6 +1,7 @@
 #include "target/unwind/frame.h"
 
 #include "image/code/symbol_extent.h"
+#include "image/unwind/eh_frame.h"
 #include "image/unwind/unwind_step.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -39,8 +40,13 @@ bool frame_step(struct snapshot *snapshot, struct frame *frame, struct frame *ca
 {
     struct unwind_step step = {UNWIND_NO_RULES};
     struct dwarf_machine machine = frame_machine(snapshot, frame);
-    if (frame->module && frame->module->image)
-        step = unwind_step(frame->module->image, frame_site(frame) - frame->module->bias, &machine);
+    const struct module *module = frame->module;
+    if (module && module->image) {
+        uint64_t address = frame_site(frame) - module->bias;
+        if (!frame_range_at(module->image, address)) /* a live process is stopped, and must not wait for debuginfod */
+            module_find_debug_frame(module, !snapshot->process, NULL);
+        step = unwind_step(module->image, address, &machine);
+    }
     frame->frame_address = step.frame_address;
     frame->is_signal_frame = step.is_signal_frame;
     if (step.outcome != UNWIND_STEPPED) {

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "consume/quiescence.h"
+#include "image/unwind/debug_frame.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/unwind_table.h"
 #include "probe/stacks.h"
+#include "target/symbols/module_debug_info.h"
 
 #include <stdlib.h>
 
@@ -119,16 +121,21 @@ static bool make_chunk(struct unwind_tables *tables, const struct code_file *fil
     return offset;
 }
 
-static bool has_rules(struct code_file *file)
+/* A process that waits for its table must not wait for debuginfod. */
+static bool has_rules(struct unwind_tables *tables, struct code_file *file)
 {
     struct elf_image *image = code_file_read(file);
+    if (image) {
+        bool may_fetch = !shared_tables_reach_processes(tables->shared) && eh_frame_is_scant(image);
+        module_find_debug_frame(&file->module, may_fetch, &tables->warner);
+    }
     return image && unwind_table_exists(image);
 }
 
 /* Files that unwind alike share a table. */
 static struct known_table *table_of(struct unwind_tables *tables, const struct code_file *file)
 {
-    uint64_t key[] = {frames_digest(file->module.image), file->base, 0};
+    uint64_t key[] = {frames_digest(file->module.image), file->base, debug_frame_digest(file->module.image)};
     uint64_t end = file->base;
     VECTOR_EACH(segment, elf_image_segments(file->module.image)) {
         end = segment->executable ? larger(end, segment->offset + segment->file_size) : end;
@@ -157,7 +164,7 @@ static void tell_full(struct unwind_tables *tables)
 
 uint32_t unwind_tables_make_whole(struct unwind_tables *tables, struct code_file *file)
 {
-    if (!has_rules(file))
+    if (!has_rules(tables, file))
         return RT_NO_TABLE;
     struct known_table *known = table_of(tables, file);
     bool is_whole = known != NULL;
@@ -194,7 +201,7 @@ static uint64_t table_to_offer(struct unwind_tables *tables, struct code_file *f
         return RT_NO_MAPPING;
     if (file->module.image && !file->is_read)
         return RT_NOT_YET;
-    if (!has_rules(file))
+    if (!has_rules(tables, file))
         return RT_NO_TABLE;
     const struct known_table *known = table_of(tables, file);
     return known ? known->offset : RT_NOT_YET;
@@ -220,7 +227,7 @@ void unwind_tables_withdraw(struct unwind_tables *tables, const struct code_file
 
 bool unwind_tables_make_part(struct unwind_tables *tables, struct code_file *file, uint64_t offset)
 {
-    struct known_table *known = has_rules(file) ? table_of(tables, file) : NULL;
+    struct known_table *known = has_rules(tables, file) ? table_of(tables, file) : NULL;
     bool is_new = known && make_chunk(tables, file, known, offset / CHUNK_SIZE);
     unwind_tables_offer(tables, file);
     return is_new;
