@@ -1,6 +1,8 @@
-/* An ELF file's .eh_frame, to the table that probes unwind by and to the steps that the tracer takes itself. */
+/* An ELF file's .eh_frame and .debug_frame, to the table that probes unwind by and to the steps that the tracer takes
+ * itself. */
 #include "fuzz.h"
 
+#include "image/unwind/debug_frame.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/unwind_step.h"
 #include "image/unwind/unwind_table.h"
@@ -45,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         frame_is_built(image, row->address);
         frame_is_outermost(image, row->address);
     }
-    VECTOR_EACH(range, frame_ranges_of(image))
+    VECTOR_EACH(range, unwind_ranges_of(image))
         unwind_step(image, range->end - 1, &machine);
     elf_image_close(image);
     return 0;

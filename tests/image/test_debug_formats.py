@@ -51,6 +51,7 @@ USUAL = {
     "frame-64-clang": (f"clang {NO_EH} -gdwarf64", ""),
     "dwz-5": ("gcc", DWZ.format("-5")),
     "lto": ("gcc -flto", ""),
+    "2-O0": ("gcc -gdwarf-2 -O0", ""),
 }
 OTHERS = {
     **{f"{compiler}-{version}": (f"{compiler} -gdwarf-{version}", "")
@@ -150,3 +151,123 @@ def test_each_shape(fathom, tmp_path, shape):
     label, stock, middle = map(values, frames[:3])
     assert (label["crashes"], stock["colour"], stock["crashes"], middle["crashes"]) == ("7", "BLUE", "7", "7")
     assert stock["order"].startswith("0x7") and not report["missing"]
+
+
+def test_eh_frame_and_debug_frame_share_a_stack(fathom, tmp_path):
+    program = build(tmp_path, f"gcc {NO_EH}", second_flags="-fasynchronous-unwind-tables")
+    assert_stacks(fathom, program, "kernel")
+    assert_places(crash_frames(fathom, program)[1])
+
+
+def test_a_signature_does_not_depend_on_debug_frame(fathom, tmp_path):
+    program = build(tmp_path, f"gcc {NO_EH}", SEPARATE)
+    signature = crash_frames(fathom, program)[0]["signature"]
+    (tmp_path / "shop.debug").unlink()
+    assert crash_frames(fathom, program)[0]["signature"] == signature
+
+
+def test_profile_and_leaks_unwind_by_debug_frame(fathom, tmp_path):
+    source = tmp_path / "hoard.c"
+    source.write_text("""
+        #include <stdlib.h>
+        void *volatile kept;
+        __attribute__((noipa)) void inner(void) { for (volatile int i = 0; i < 1000000; i++); kept = malloc(9999); }
+        __attribute__((noipa)) void outer(void) { for (int i = 0; i < 100; i++) inner(); }
+        int main(void) { outer(); return 0; }""")
+    run(["sh", "-ec", f"gcc -O2 -g {NO_EH} hoard.c -o shop && {SEPARATE}"], cwd=tmp_path, check=True)
+    fathom.run("profile", "-o", tmp_path / "time.folded", "--", tmp_path / "shop", check=True)
+    assert re.search(r"main;\S*outer;\S*inner \d+", (tmp_path / "time.folded").read_text())
+    assert re.search(r"inner.*\n.*outer.*\n.*main", fathom.run("leaks", "--", tmp_path / "shop", check=True).stdout)
+
+
+def change_section(path, name, offset, data):
+    start = re.search(rf"{re.escape(name)} +PROGBITS +\w+ (\w+)", run(["readelf", "-SW", path]).stdout)[1]
+    with open(path, "r+b") as file:
+        file.seek(int(start, 16) + offset)
+        file.write(data)
+
+
+def assert_named(fathom, program, words):
+    """Returns the crash's frames."""
+    refused = fathom.run("-n", ARGUMENTS, "-c", program)
+    assert refused.status != 0 and words in refused.stderr.partition("args[0]")[2] and "no DWARF" not in refused.stderr
+    assert fathom.trace(STACK, "-x", "lines", "-c", program).stderr.count(words) == 1
+    report, frames = crash_frames(fathom, program)
+    assert [words in sentence for sentence in report["missing"]] == [True]
+    return frames
+
+
+OTHER_BUILD = f"gcc -O0 -g {SPLIT} -gdwarf-4 -c {SOURCES[1]} -o second.o"
+
+
+@pytest.mark.parametrize("after, words", [
+    ("rm second.dwo", "second.dwo is missing, and there is no shop.dwp"),
+    (OTHER_BUILD, "second.dwo does not match"),
+    (f"{OTHER_BUILD} && {DWP}", "shop.dwp does not match"),
+    ("echo garbage >second.dwo", "second.dwo is damaged"),
+    (f"chown {NOBODY} second.dwo", "second.dwo has another owner"),
+    ("rm second.dwo && mkfifo second.dwo", "second.dwo is missing"),
+], ids=["missing", "other-dwo", "other-dwp", "garbage", "owner", "pipe"])
+def test_a_split_unit_that_cannot_be_read_is_named(fathom, tmp_path, after, words):
+    frames = assert_named(fathom, build(tmp_path, f"gcc {SPLIT} -gdwarf-4", after), words)
+    assert [(frame["function"], frame["line"]) for frame in frames[:2]] == [
+        ("stock", PLACES["label"][1]), ("middle", PLACES["middle"][1])]
+    assert not frames[0].get("arguments") and values(frames[1])["crashes"] == "7"
+
+
+@pytest.mark.parametrize("offset, data, words", [
+    (0, b"\x07", ".debug_info has an unknown compression, of type 7"),
+    (8, struct.pack("<Q", 1 << 40), ".debug_info would unpack to over"),
+    (24, bytes(8), ".debug_info is damaged"),
+], ids=["kind", "size", "contents"])
+def test_a_section_that_cannot_be_unpacked_is_named(fathom, tmp_path, offset, data, words):
+    program = build(tmp_path, "gcc", compress("zstd", "shop"))
+    change_section(program, ".debug_info", offset, data)
+    assert_named(fathom, program, words)
+
+
+def test_a_missing_supplement_is_named(fathom, tmp_path):
+    assert_named(fathom, build(tmp_path, "gcc", f"{DWZ.format('-5')} && rm common"), "common is missing")
+
+
+def test_a_debug_frame_that_cannot_be_read_is_named(fathom, tmp_path):
+    program = build(tmp_path, f"gcc {NO_EH}", compress("zlib", "shop"))
+    change_section(program, ".debug_frame", 0, b"\x07")
+    words = ".debug_frame has an unknown compression"
+    assert fathom.trace(STACK, "-c", program).stderr.count(words) == 1
+    assert words in crash_frames(fathom, program)[0]["missing"][0]
+
+
+@pytest.mark.parametrize("command", ["gcc -g1", "clang -gline-tables-only"])
+def test_lines_without_types(fathom, tmp_path, command):
+    program = build(tmp_path, command)
+    assert "has lines for stock, but no types" in fathom.run("-n", ARGUMENTS, "-c", program).stderr
+    assert_places(crash_frames(fathom, program)[1])
+
+
+def test_only_the_units_that_are_needed_are_read(fathom, tmp_path):
+    program = build(tmp_path, f"gcc {SPLIT}", "rm second.dwo")
+    result = fathom.trace("pid$target::middle:entry { @ = sum(args[0]->number); }", "-c", program)
+    assert (result.lines, result.stderr) == (["45"], "")
+
+
+@pytest.mark.parametrize("after", ["true", DWP], ids=["dwo", "dwp"])
+def test_split_files_are_found_in_the_targets_root(fathom, spawn, tmp_path, after):
+    """A link there that starts with a slash must stay there."""
+    program = build(tmp_path, f"gcc -static -gdwarf-4 {SPLIT} -fdebug-prefix-map=$PWD=/build", f"""{after}
+        mkdir kept; for file in *.dw?; do mv $file kept; ln -s /kept/$file $file; done""")
+    target = spawn("chroot", program.parent, "/shop", "wait", "first")
+    target.wait_for_output("ready")
+    tracer = fathom.start("-qn", 'BEGIN { printf("live\\n"); }', "-n", ARGUMENTS, "-p", target.pid, ready="live")
+    target.send()
+    result = tracer.wait()
+    assert (result.lines, result.stderr) == (["live", "45 60 990 20 10"], "")
+
+
+def test_a_core_finds_split_files_in_a_sysroot(fathom, tmp_path):
+    (tmp_path / "built").mkdir()
+    core = dump(fathom, tmp_path, "--", build(tmp_path / "built", f"gcc {SPLIT}"), "crash")
+    copy = tmp_path / "root" / tmp_path.relative_to("/")
+    copy.mkdir(parents=True)
+    shutil.move(tmp_path / "built", copy)
+    assert_places(analyze(fathom, "--sysroot", tmp_path / "root", core)["stacks"][0]["frames"][:len(CALLS)])

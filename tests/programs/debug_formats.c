@@ -1,6 +1,9 @@
 /* Calls main, top, middle and stock, ten times. With an argument, it crashes in a function that is inlined in stock.
- * It is built with debug_formats_shelf.c, as C or as C++, in each format of debug information. */
+ * With two, it first waits for a byte of input. It is built with debug_formats_shelf.c, as C or as C++, in each format
+ * of debug information. */
 #include "debug_formats.h"
+
+#include <unistd.h>
 
 struct secret {
     long code;
@@ -34,6 +37,9 @@ APART static long top(int crashes)
 int main(int count, char **words)
 {
     (void)words;
-    total = top(count > 1 ? count + 5 : 0); /* in main */
+    char byte = 0;
+    if (count > 2 && (write(1, "ready\n", 6) < 0 || read(0, &byte, 1) < 0))
+        return 1;
+    total = top(count == 2 ? count + 5 : 0); /* in main */
     return 0;
 }

@@ -83,7 +83,15 @@ uint64_t die_number(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number = 0;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) == 0 ? number : 0;
+    if (dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) == 0)
+        return number;
+    /* DWARF 2 gives a member's offset as an expression that adds it. */
+    Dwarf_Op *operations = NULL;
+    size_t count = 0;
+    bool is_sum = name == DW_AT_data_member_location &&
+                  dwarf_getlocation(dwarf_attr(entry, name, &attribute), &operations, &count) == 0 && count == 1 &&
+                  operations->atom == DW_OP_plus_uconst;
+    return is_sum ? operations->number : 0;
 }
 
 bool die_is_field(Dwarf_Die *entry)

@@ -27,7 +27,7 @@ bool unit_header_read(struct cursor *units, struct unit_header *out)
     out->size = units->next - start;
     out->version = cursor_integer(&unit, 2);
     if (out->version >= 5)
-        out->type = cursor_integer(&unit, 2) & 0xff; /* with the size of an address */
+        cursor_take(&unit, 2); /* the unit's type, and the size of an address */
     out->abbreviations_at = out->size - unit.left;
     out->abbreviations = cursor_integer(&unit, out->offset_size);
     return !unit.failed;
@@ -42,12 +42,19 @@ static uint64_t copy_leb128(struct cursor *table, struct text *out)
     return value;
 }
 
+static uint64_t form_for_libdw(uint64_t name, uint64_t form)
+{
+    if (name == DW_AT_ranges && form == DW_FORM_data4)
+        return DW_FORM_sec_offset;
+    return form == DW_FORM_ref_sup4 ? DW_FORM_GNU_ref_alt : form;
+}
+
 static void copy_attributes(struct cursor *table, struct text *out)
 {
     for (uint64_t name = 1, form = 1; name || form;) {
         name = copy_leb128(table, out);
         form = cursor_leb128(table);
-        encode_leb128(out, form == DW_FORM_ref_sup4 ? DW_FORM_GNU_ref_alt : form);
+        encode_leb128(out, form_for_libdw(name, form));
         if (form == DW_FORM_implicit_const)
             copy_leb128(table, out);
     }

@@ -40,7 +40,7 @@ static bool move_tables(struct tables *tables, const struct section_bytes *secti
     return true;
 }
 
-struct error *repair_supplement_references(struct dwarf_sections *sections, struct arena *arena)
+struct error *repair_forms(struct dwarf_sections *sections, struct arena *arena)
 {
     struct tables tables = {sections->of[SECTION_ABBREV]};
     bool is_sound =

@@ -7,5 +7,5 @@
  * position independent. libdw would mix the two. This moves them to an address that no file has. */
 void repair_dropped_lines(struct dwarf_sections *sections);
 
-/* For a file whose supplement is named in .debug_sup: see abbreviations_copy(). */
-MUST_CHECK struct error *repair_supplement_references(struct dwarf_sections *sections, struct arena *arena);
+/* For a file that has a .debug_sup, and a split unit older than DWARF 4: see abbreviations_copy(). */
+MUST_CHECK struct error *repair_forms(struct dwarf_sections *sections, struct arena *arena);

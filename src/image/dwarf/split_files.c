@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/dwarf/package.h"
+#include "image/dwarf/repairs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -98,10 +99,12 @@ struct load {
     struct arena *temporary;
 };
 
-static struct error *join(struct load *load, const struct dwarf_sections *split)
+static struct error *join(struct load *load, struct dwarf_sections *split)
 {
     if (!split->of[SECTION_INFO].size)
         return error_new("there is no .debug_info.dwo");
+    if (load->skeleton->version < 4)
+        TRY(repair_forms(split, load->temporary));
     TRY(skeleton_join(load->skeleton, debug_file_sections(load->debug), split, load->files->arena, load->out));
     VECTOR_PUSH(load->files->arena, &load->files->joined, load->out->dwarf);
     return NULL;

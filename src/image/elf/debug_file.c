@@ -288,7 +288,7 @@ static struct error *read_dwarf(struct search *search)
         TRY(read_supplement(search, &link));
     TRY(dwarf_sections_read(search->found.image, false, search->arena, &search->sections));
     if (link.is_standard)
-        TRY(repair_supplement_references(&search->sections, search->arena));
+        TRY(repair_forms(&search->sections, search->arena));
     repair_dropped_lines(&search->sections);
     TRY(dwarf_sections_begin(&search->sections, search->arena, &search->dwarf));
     if (search->supplement_dwarf)

@@ -42,7 +42,10 @@ static void classify(Dwarf_Die type, uint64_t offset, uint64_t size, int depth, 
         out->is_unsure |= dwarf_hasattr(&type, DW_AT_declaration);
     } else if (tag == DW_TAG_array_type && !dwarf_hasattr(&type, DW_AT_GNU_vector) &&
                die_referent(&type, DW_AT_type, &inner)) {
-        classify(inner, offset, size, depth + 1, out);
+        uint64_t step = size_of(&inner);
+        out->is_unsure |= size && !step;
+        for (uint64_t at = 0; step && at < size && offset + at < 2UL * WORD_BYTES; at += step)
+            classify(inner, offset + at, step, depth + 1, out);
     } else if (tag == DW_TAG_base_type && is_floating(&type)) {
         out->is_unsure |= size_of(&type) > WORD_BYTES;
     } else if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type || is_pointer(tag)) {
