@@ -6,9 +6,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -105,6 +108,15 @@ int target_fs_open(const struct target_fs *target_fs, enum target_fs_side side, 
 int target_fs_open_directly(const struct target_fs *target_fs, const char *path)
 {
     return open_from(target_fs, SIDE_TARGET, (struct request){.path = path, .flags = O_NOFOLLOW});
+}
+
+const char *target_fs_path_inside(const struct target_fs *target_fs, const char *path)
+{
+    char link[32];
+    char root[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", target_fs->root);
+    ssize_t length = target_fs->root_kind == ROOT_THEIRS ? readlink(link, root, sizeof root) : -1;
+    return length > 1 && strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
 }
 
 void target_fs_close(struct target_fs *target_fs)

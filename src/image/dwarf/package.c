@@ -191,7 +191,7 @@ static bool copy_unit(struct extraction *extraction, const struct unit_index *in
     struct cursor rest = unit;
     struct unit_header header;
     const size_t *table = unit_header_read(&rest, &header) ? copy_tables(extraction, index, row, &header) : NULL;
-    if (!table || is_too_large(extraction))
+    if (!table || !unit.next || is_too_large(extraction))
         return false;
     struct text *out = &extraction->sections[section];
     text_append(out, unit.next, header.size);

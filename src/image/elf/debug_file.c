@@ -238,6 +238,7 @@ struct debug_file *debug_file_find_local(struct elf_image *image, const char *pa
         search->target_fs = *target_fs;
         if (target_fs->root_kind != ROOT_OURS)
             search->target_fs.root = fcntl(target_fs->root, F_DUPFD_CLOEXEC, 0);
+        path = target_fs_path_inside(target_fs, path);
         search->found.directory = search->found.dwarf_directory = directory_of(search->arena, path);
         search->found.name = arena_string(search->arena, basename(path));
         if (!search->found.image)
