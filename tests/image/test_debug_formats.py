@@ -97,7 +97,7 @@ OTHERS = {
     "index": ("gcc", "gdb-add-index shop"),
     "dwz": ("g++", "dwz shop"),
     "dwz-supplement": ("gcc", DWZ.format("")),
-    "dwz-4-separate": ("g++ -gdwarf-4", f"{DWZ.format('-M $PWD/common')} && {SEPARATE} && {compress('zstd', 'common')}"),
+    "dwz-4-zstd": ("g++ -gdwarf-4", f"{DWZ.format('-M $PWD/common')} && {SEPARATE} && {compress('zstd', 'common')}"),
 }
 SHAPES = USUAL | (OTHERS if os.environ.get("FATHOM_TEST_FULL") else {})
 
