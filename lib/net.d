@@ -37,11 +37,13 @@ typedef struct pktinfo {
 typedef struct csinfo {
     uintptr_t cs_addr; /* of the struct sock */
     uint64_t cs_cid;   /* tells the connection from all others that exist at the same time */
+    pid_t cs_pid;      /* the process that used the socket last, or 0 if none has since tracing began */
     int cs_zoneid;
 } csinfo_t;
 
 typedef struct ipinfo {
     uint8_t ip_ver;
+    uint32_t ip_plength; /* of what follows the IP header */
     string ip_saddr;
     string ip_daddr;
 } ipinfo_t;
@@ -53,6 +55,7 @@ translator pktinfo_t < struct sk_buff *B > {
 translator csinfo_t < struct sock *S > {
     cs_addr = (uintptr_t)S;
     cs_cid = (uint64_t)S;
+    cs_pid = __socket_user(S);
     cs_zoneid = 0;
 };
 

@@ -11,13 +11,27 @@ inline char SONPROC = 6;
 /* pr_flag */
 inline int PR_STOPPED = 0x1;
 inline int PR_ASLEEP = 0x10;
+inline int PR_IDLE = 0x400;
 inline int PR_ISSYS = 0x1000;
+inline int PR_PTRACE = 0x4000000;
+inline int SSYS = 0x1; /* that of a psinfo_t: the process is a kernel thread */
+
+/* pr_stype. Linux has nothing for the last to stand for. */
+inline char SOBJ_NONE = 0;
+inline char SOBJ_MUTEX = 1;
+inline char SOBJ_RWLOCK = 2;
+inline char SOBJ_CV = 3;
+inline char SOBJ_SEMA = 4;
+inline char SOBJ_USER = 5;
+inline char SOBJ_USER_PI = 6;
+inline char SOBJ_SHUTTLE = 7;
 
 /* pr_dmodel */
 inline char PR_MODEL_ILP32 = 1;
 inline char PR_MODEL_LP64 = 2;
 
 typedef struct psinfo {
+    int pr_flag;
     int pr_nlwp;
     pid_t pr_pid;
     pid_t pr_ppid;
@@ -80,6 +94,7 @@ inline int __memory_is_current[struct task_struct *T] = T->mm != NULL && T->mm =
 inline int __argument_count[struct task_struct *T] = *(int *)copyin(T->mm->start_stack, sizeof (int));
 
 translator psinfo_t < struct task_struct *T > {
+    pr_flag = T->flags & 0x200000 || T->pid == 0 ? SSYS : 0; /* PF_KTHREAD */
     pr_nlwp = T->signal->nr_threads;
     pr_pid = task_pid(T);
     pr_ppid = task_pid(T->real_parent);
@@ -114,9 +129,18 @@ inline char __thread_state[struct task_struct *T] =
     T->__state & 0x800 ? SIDL :
     T == curthread || T->on_cpu ? SONPROC : SRUN;
 
+/* Of futex(), 6, 11 and 13 are the operations that wait for a lock with priority inheritance. Of contention_begin's
+ * flags, 2 and 4 are a reader and a writer, 8 is a real-time mutex and 32 a plain one. Any other sleep is on a wait
+ * queue, which is Linux's condition variable. */
+inline char __sleep_type[int lock, int futex] =
+    futex >= 0 && ((futex & 0x7f) == 6 || (futex & 0x7f) == 11 || (futex & 0x7f) == 13) ? SOBJ_USER_PI :
+    lock >= 0 ? (lock & 6 ? SOBJ_RWLOCK : lock & 40 ? SOBJ_MUTEX : SOBJ_SEMA) :
+    futex >= 0 ? SOBJ_USER : SOBJ_CV;
+
 translator lwpsinfo_t < struct task_struct *T > {
     pr_flag = (T->__state & 0xc ? PR_STOPPED : 0) | (T->__state & 0x1 ? PR_ASLEEP : 0) |
-              (T->flags & 0x200000 ? PR_ISSYS : 0); /* PF_KTHREAD */
+              (T->flags & 0x200000 ? PR_ISSYS : 0) | (T->pid == 0 ? PR_IDLE : 0) | (T->ptrace != 0 ? PR_PTRACE : 0);
+    pr_stype = __thread_state[T] == SSLEEP ? __sleep_type[__awaited_lock(T), __futex_operation(T)] : SOBJ_NONE;
     pr_lwpid = task_tid(T);
     pr_addr = (uintptr_t)T;
     pr_state = __thread_state[T];
@@ -129,6 +153,26 @@ translator lwpsinfo_t < struct task_struct *T > {
     pr_onpro = T->thread_info.cpu;
     pr_bindpro = T->nr_cpus_allowed == 1 ? (int)T->thread_info.cpu : -1;
     pr_bindpset = -1;
+};
+
+/* The thread of sched:::change-pri, which may have its new priority already. The old one is the probe's arg3. */
+struct __thread_before {
+    char unused;
+};
+
+translator lwpsinfo_t < struct __thread_before *T > {
+    pr_pri = arg3;
+    pr_flag = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_flag;
+    pr_stype = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_stype;
+    pr_lwpid = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_lwpid;
+    pr_addr = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_addr;
+    pr_state = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_state;
+    pr_sname = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_sname;
+    pr_clname = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_clname;
+    pr_name = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_name;
+    pr_onpro = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_onpro;
+    pr_bindpro = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_bindpro;
+    pr_bindpset = xlate < lwpsinfo_t > ((struct task_struct *)T).pr_bindpset;
 };
 
 inline psinfo_t *curpsinfo = xlate < psinfo_t * > (curthread);

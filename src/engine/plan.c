@@ -67,8 +67,11 @@ static bool is_of_its_process(const struct probe *probe)
     const struct probe_name *name = &probe->name;
     if (string_equals(name->provider, "sched"))
         return !probe->sites.items->tracepoint.thread && !string_equals(name->name, "wakeup") &&
-               !string_ends_with(name->name, "queue");
+               !string_equals(name->name, "change-pri") && !string_ends_with(name->name, "queue");
     return string_equals(name->provider, "syscall") || string_equals(name->provider, "proc") ||
+           string_equals(name->provider, "sysinfo") || string_equals(name->provider, "vminfo") ||
+           string_equals(name->provider, "fsinfo") ||
+           (string_equals(name->provider, "io") && string_equals(name->name, "wait-start")) ||
            (probe->sites.count && probe->sites.items->kind == SITE_SAMPLE && probe->sites.items->sample.every_cpu);
 }
 

@@ -93,6 +93,15 @@ static const struct subroutine subroutines[] = {
     {"commit", "rt_commit", VALUE_NONE, {VALUE_INT}, .faults = true, .needs = NEED_SPECULATION},
     {"discard", "rt_discard", VALUE_NONE, {VALUE_INT}, .faults = true, .needs = NEED_SPECULATION},
 
+    /* The library's own */
+    {"__machine_figure", "rt_machine_figure", VALUE_INT64, {VALUE_INT}, .needs = NEED_MACHINE_FIGURES},
+    {"__socket_user", "rt_socket_user", VALUE_INT, {VALUE_POINTER}, .needs = NEED_SOCKET_USERS},
+    {"__awaited_lock", "rt_awaited_lock", VALUE_INT, {VALUE_POINTER}, .needs = NEED_AWAITED_LOCKS},
+    {"__awaited_transfer", "rt_awaited_transfer", VALUE_UINT64, {VALUE_POINTER, VALUE_INT}},
+    {"__futex_operation", "rt_futex_operation", VALUE_INT, {VALUE_POINTER}},
+    {"__mount_of", "rt_mount_of", VALUE_UINT64, {VALUE_POINTER}},
+    {"__mounted_path", "rt_mounted_path", VALUE_STRING, {VALUE_POINTER, VALUE_POINTER}},
+
     {"breakpoint", .destructive = true, .refusal = "a probe cannot enter a kernel debugger on Linux"},
     {"panic", .destructive = true, .refusal = "a probe cannot halt Linux"},
     {"chill", .takes = {VALUE_INT64}, .destructive = true, .refusal = "a probe cannot spin on Linux"},
@@ -132,7 +141,6 @@ static const struct subroutine variables[] = {
     {"ustackdepth", "rt_ustackdepth", VALUE_UNSIGNED, .faults = true, WALKS},
     {"ustackhash", "rt_ustackhash", VALUE_UINT64, WALKS},
     {"ipl", .refusal = "Linux has no interrupt priority levels"},
-    {"zonename", .refusal = "Linux has no zones"},
 };
 
 const struct subroutine_table builtin_subroutines = {subroutines, COUNT_OF(subroutines)};

@@ -34,6 +34,17 @@ enum {
 /* A D pointer into linear memory is its offset plus this, which is the address of nothing else. */
 #define RT_POINTER_BASE UINT64_C(0xfa00000000000000)
 
+/* What the tracer tells probes of the machine, for lib/solaris.d, which asks by number. The loads are times 65,536. */
+enum rt_figure {
+    RT_FIGURE_LOADS,
+    RT_FIGURE_FREE_PAGES = RT_FIGURE_LOADS + 3,
+    RT_FIGURE_PAGES,
+    RT_FIGURE_CPUS_ONLINE,
+    RT_FIGURE_CPUS,
+    RT_FIGURE_TICK_RATE,
+    RT_FIGURES,
+};
+
 struct rt_control {
     uint64_t running;     /* probes other than BEGIN and END fire only while this is set */
     uint64_t generation;  /* which of a lane's two aggregation tables is in use */
@@ -44,6 +55,7 @@ struct rt_control {
     uint32_t owner;     /* the process engine's: a thread of the tracer, which the kernel clears when that dies */
     uint32_t has_fired; /* some probe in a process has, other than by a counter */
     uint32_t unused[2];
+    uint64_t figures[RT_FIGURES];
 };
 
 enum rt_drop {
@@ -248,7 +260,7 @@ struct rt_entry {
 
 enum rt_combiner { RT_COMBINE_SUM, RT_COMBINE_MIN, RT_COMBINE_MAX, RT_COMBINE_SQUARES };
 
-/* A thread's wait for one of the kernel's locks. */
+/* A thread's wait for one of the kernel's locks, or for the end of a system call. */
 struct rt_wait {
     uint64_t key; /* 0 if the slot is free */
     uint64_t start, flags;

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider, sched_provider,
-    proc_provider, io_provider, tcp_provider, lockstat_provider, sdt_provider, fbt_provider, usdt_provider,
-    pid_provider, allocator_provider;
+    proc_provider, io_provider, tcp_provider, lockstat_provider, ip_provider, udp_provider, sysinfo_provider,
+    vminfo_provider, fsinfo_provider, sdt_provider, fbt_provider, usdt_provider, pid_provider, allocator_provider;
 
 /* In the order of their ids, which is the order of a listing. */
 static const struct provider *const providers[] = {
@@ -22,6 +22,11 @@ static const struct provider *const providers[] = {
     &io_provider,        /* block devices */
     &tcp_provider,       /* connections */
     &lockstat_provider,  /* contention on the kernel's locks */
+    &ip_provider,        /* packets */
+    &udp_provider,       /* datagrams */
+    &sysinfo_provider,   /* what the system counts */
+    &vminfo_provider,    /* faults and paging */
+    &fsinfo_provider,    /* operations on files */
     &sdt_provider,       /* every tracepoint */
     &fbt_provider,       /* functions in the kernel */
     &usdt_provider,      /* static probes in a process */
@@ -114,7 +119,10 @@ struct error *catalog_match(struct catalog *catalog, const struct probe_name *pa
 {
     SCOPED(arena_free) struct arena temporary = {0};
     struct search search = {*pattern, arena, out};
-    if (string_equals(pattern->module, "genunix")) /* what scripts from Solaris call the kernel */
+    /* These are what scripts from Solaris call the kernel. Linux can have a module `unix` of its own. */
+    if (string_equals(pattern->module, "genunix") ||
+        (string_equals(pattern->module, "unix") &&
+         (string_equals(pattern->provider, "sched") || string_ends_with(pattern->provider, "info"))))
         search.pattern.module = "vmlinux";
     TRY(prepare_search(catalog, &temporary, &search));
     return ask_providers(catalog, &search);

@@ -70,16 +70,37 @@ struct sample_site {
     uint64_t period;
     bool every_cpu; /* otherwise on one */
     bool exclude_user, exclude_kernel;
+    bool is_count; /* arg0 is 1 and arg1 is 0, rather than the program counter */
 };
 
-/* The D expressions here and in `probe_argument.value` see the tracepoint's own arguments as arg0, arg1... */
+/* What stands between a tracepoint and a probe. probe/sources.h gives the arguments that each yields. */
+enum tracepoint_source {
+    SOURCE_PLAIN,           /* nothing: the arguments are the tracepoint's own */
+    SOURCE_IO_WAIT,         /* the same, and the transfer that each thread waits for is noted */
+    SOURCE_LOCK_WAIT,       /* contention_end */
+    SOURCE_CALL_ENTRY,      /* sys_enter, for `calls` */
+    SOURCE_CALL_RETURN,     /* sys_exit, for `calls` */
+    SOURCE_PRIORITY_CALL,   /* sys_exit, for those of `calls` that changed a thread's priority */
+    SOURCE_PACKET_SENT,     /* net_dev_queue, for `protocol` */
+    SOURCE_PACKET_RECEIVED, /* netif_receive_skb, for `protocol` */
+};
+
+/* A system call, and which of its arguments say what it acts on. A list of them ends in one that is all zeroes. */
+struct call_operands {
+    unsigned number;
+    uint8_t handle, path; /* enum rt_call_operand: a descriptor or a thread's id, and the address of a path */
+};
+
+/* The D expressions here and in `probe_argument.value` see the source's arguments as arg0, arg1... */
 struct tracepoint_site {
     const char *name;
     unsigned argument_count; /* the tracepoint's own */
     const char *guard;       /* the probe fires only when this is not zero; or NULL */
     const char *thread;      /* the task_struct in whose context it fires, if not the current one; or NULL */
     int order;               /* probes on one tracepoint fire in rising order */
-    bool ends_wait;          /* for a lock: arg2 is then how long it took, and arg3 the flags of contention_begin */
+    enum tracepoint_source source;
+    const struct call_operands *calls;
+    uint8_t protocol; /* above IP, of packets that this machine is an end of; or 0 for every IP packet */
 };
 
 #define FUNCTION_LACKS_HOOK "the function was compiled without a hook for tracing (notrace)"

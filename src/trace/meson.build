@@ -5,6 +5,7 @@ sources += files(
   'late_probes.c',
   'libraries.c',
   'loss_report.c',
+  'machine_figures.c',
   'preprocess.c',
   'resume_watchdog.c',
   'run.c',

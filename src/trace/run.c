@@ -9,6 +9,7 @@
 #include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/loss_report.h"
+#include "trace/machine_figures.h"
 #include "trace/resume_watchdog.h"
 #include "trace/stacks/stack_tables.h"
 #include "trace/target_report.h"
@@ -48,7 +49,7 @@ struct run {
     unsigned load;
     int watchdog;
     uint64_t reported_losses;
-    uint64_t last_drain, last_snapshot, last_status, last_checkpoint;
+    uint64_t last_drain, last_snapshot, last_status, last_figures, last_checkpoint;
 };
 
 static struct error *on_firing(void *context, const struct firing *firing)
@@ -135,6 +136,13 @@ static void set_wall_offset(const struct run *run)
     }
 }
 
+static void set_machine_figures(const struct run *run)
+{
+    if (run->trace->program->needs & NEED_MACHINE_FIGURES)
+        VECTOR_EACH(engine, &run->trace->engines)
+            machine_figures_read((*engine)->control->figures);
+}
+
 static void tell_matches(const struct trace *trace)
 {
     const struct trace_request *request = trace->request;
@@ -161,6 +169,7 @@ static struct error *begin(struct run *run)
     tell_lowered(run, "aggsize", run->options->aggsize);
     tell_lowered(run, "dynvarsize", run->options->dynvarsize);
     set_wall_offset(run);
+    set_machine_figures(run);
     symbolizer_begin(trace->host.symbolizer);
     if (trace->plan.begin)
         TRY(first->operations->fire(first, trace->plan.begin));
@@ -317,6 +326,8 @@ static struct error *consume(struct run *run)
             TRY(drain(run, false));
         if (consumer_snapshot_is_due(run->consumer) || is_due(&run->last_snapshot, options->aggrate, now))
             consumer_snapshot(run->consumer, false);
+        if (is_due(&run->last_figures, 100 * MILLISECOND, now))
+            set_machine_figures(run);
         if (is_due(&run->last_status, SECOND, now)) {
             loss_report_tell_drops(&run->loss_report);
             if (run->reported_losses != run->trace->losses)

@@ -2,7 +2,9 @@
 
 import os
 import re
+import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -91,3 +93,74 @@ def test_constants_are_those_of_c(fathom, compile_program, tmp_path):
     (tmp_path / "constants.c").write_text(f"{headers}int main(void) {{ {' '.join(prints)} }}")
     script = "".join(f"BEGIN {{ {line} }}\n" for line in prints) + "BEGIN { exit(0); }"
     assert fathom.trace(script).lines == run([compile_program(tmp_path / "constants.c")], check=True).lines
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_the_addresses_of_sockets(observe, tmp_path):
+    def ends(*files):
+        return observe(s=[f"fds[{file.fileno()}].fi_{end}addr" for file in files for end in "lr"],
+                       d=[f"fds[{file.fileno()}].fi_{name}" for file in files
+                          for name in ("family", "protocol", "lport", "rport")])
+
+    with socket.create_server(("127.0.0.2", 0)) as listener, socket.create_connection(listener.getsockname()) as four, \
+            socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as six, socket.socket(socket.AF_UNIX) as server, \
+            socket.socket(socket.AF_UNIX) as client, open("/dev/null") as file:
+        six.connect(("::1", 9))
+        server.bind(str(tmp_path / "s"))
+        server.listen()
+        client.bind(f"\0fathom-{os.getpid()}")
+        client.connect(str(tmp_path / "s"))
+        assert ends(four, six, client, file) == [str(value) for value in (
+            "127.0.0.1", "127.0.0.2", "::1", "::1", f"@fathom-{os.getpid()}", tmp_path / "s", "<none>", "<none>",
+            2, 6, four.getsockname()[1], listener.getsockname()[1], 10, 17, six.getsockname()[1], 9, 1, 0, 0, 0,
+            0, 0, 0, 0)]
+
+
+def test_strerror_has_the_words_of_the_c_library(fathom):
+    numbers = range(-1, 136)
+    lines = fathom.trace(f"""int n;
+                             tick-1ms /n < {len(numbers)}/ {{ printf("%s\\n", strerror(n++ - 1)); }}
+                             tick-1ms /n == {len(numbers)}/ {{ exit(0); }}""").lines
+    assert lines == [os.strerror(number) for number in numbers]
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_names_from_solaris(observe):
+    def loads():
+        return Path("/proc/loadavg").read_text().split()
+
+    before = loads()
+    *numbers, parent, directory = observe(
+        d=[*(f"`hp_avenrun[{period}] * 100 / 65536" for period in range(3)), "`mpid", "`freemem", "`physmem",
+           "`ncpus_online", "`_pagesize", "curthread->t_pri", "curthread->t_procp->p_parent->p_pid",
+           "curthread->t_cpu->cpu_id == cpu", "curpsinfo->pr_flag", "curlwpsinfo->pr_flag & PR_IDLE"],
+        s=["curthread->t_procp->p_parent->p_user.u_comm", "curthread->t_procp->p_user.u_cdir->v_path"])
+    after, values = loads(), [int(number) for number in numbers]
+    for period in range(3):
+        assert values[period] / 100 == pytest.approx(float(after[period]),
+                                                     abs=abs(float(after[period]) - float(before[period])) + 0.5)
+    assert int(before[4]) < values[3] <= int(after[4]) or int(after[4]) < int(before[4])
+    assert 0 < values[4] < values[5]
+    assert values[5:] == [os.sysconf("SC_PHYS_PAGES"), os.sysconf("SC_NPROCESSORS_ONLN"), 4096, 120 + os.nice(0),
+                          os.getppid(), 1, 0, 0]
+    assert [parent, directory] == [Path(f"/proc/{os.getppid()}/comm").read_text().strip(), os.getcwd()]
+
+
+@pytest.mark.guest
+def test_the_length_of_a_run_queue(fathom, spawn):
+    for _ in range(4):
+        spawn("taskset", "-c", 1, "sh", "-c", "echo; while :; do :; done").wait_for_output("\n")
+    rows = fathom.trace("""profile-97 /cpu == 1/ { @ = min(curthread->t_cpu->cpu_disp->disp_nrunnable); }
+                           profile-97 /cpu == 1 && ++samples == 30/ { exit(0); }""").rows
+    assert rows == [["3"]]
+
+
+def test_zonename_is_a_containers_host_name(fathom):
+    script = 'BEGIN { printf("%s", zonename); exit(0); }'
+    contained = ["unshare", "--pid", "--uts", "--fork", "--mount-proc", "sh", "-c", 'hostname box; exec "$@"', "sh"]
+    assert run([*contained, fathom.path, "-qn", script], check=True).lines == ["box"]
+
+
+@pytest.mark.guest
+def test_zonename_is_global_outside_containers(observe):
+    assert observe(s=["zonename"]) == ["global"]

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.disk import DISK, mounted_disk
 from harness.process import run
 
 pytestmark = pytest.mark.guest
-
-DISK = "/dev/vda"
 
 
 def test_direct_reads_and_writes_start_and_finish(fathom):
@@ -45,20 +44,15 @@ def test_io_of_the_page_cache_names_its_file(fathom, tmp_path):
             file.flush()
             os.fsync(file.fileno())
 
-    run(["busybox", "mke2fs", "-b", 4096, DISK, 4096], check=True)
-    # The prefetch comes at a random time, and could be half done when tracing starts or stops.
-    run(["mount", "-t", "ext4", "-o", "no_prefetch_block_bitmaps", DISK, tmp_path], check=True)
-    try:
+    with mounted_disk(tmp_path):
         rows = fathom.watch(r"""
             io:::start, io:::done { @events[probename] = count(); }
             io:::done /args[2]->fi_name == "alpha" && args[0]->b_flags & B_PAGEIO/
             {
-                @bytes[args[2]->fi_pathname, args[2]->fi_fs] = sum(args[0]->b_bcount);
+                @bytes[args[2]->fi_pathname, args[2]->fi_fs, args[2]->fi_mount] = sum(args[0]->b_bcount);
             }
             END { printa(@bytes); printa(@events); }""", work).rows
-    finally:
-        run(["umount", tmp_path], check=True)
-    assert rows[0] == ["??/letters/alpha", "ext4", "12288"]
+    assert rows[0] == [f"{tmp_path}/letters/alpha", "ext4", str(tmp_path), "12288"]
     assert rows[1][1] == rows[2][1]
 
 
@@ -79,3 +73,45 @@ def test_a_failed_read_reports_its_error(fathom):
     assert fathom.watch(r"""io:::done { printf("%s %d %d %d\n", args[1]->dev_name, args[0]->b_error, args[0]->b_resid,
                                                (args[0]->b_flags & B_ERROR) != 0); }""",
                         work).lines == [f"nullb0 {errno.EIO} 4096 1"]
+
+
+def test_a_file_that_is_mounted_only_in_part(fathom, tmp_path):
+    def work():
+        with open(tmp_path / "part/alpha", "wb") as file:
+            file.write(bytes(4096))
+            file.flush()
+            os.fsync(file.fileno())
+
+    for name in ("whole", "other", "part"):
+        (tmp_path / name).mkdir()
+    with mounted_disk(tmp_path / "whole") as whole:
+        for name in ("other", "part"):
+            (whole / name).mkdir()
+            run(["mount", "--bind", whole / name, tmp_path / name], check=True)
+    try:
+        rows = fathom.watch(r"""io:::start /args[2]->fi_name == "alpha"/
+                                { printf("%s %s\n", args[2]->fi_mount, args[2]->fi_pathname); }""", work).rows
+    finally:
+        run(["umount", tmp_path / "other", tmp_path / "part"], check=True)
+    assert rows == [[f"{tmp_path}/part", f"{tmp_path}/part/alpha"]]
+
+
+def test_a_wait_names_the_transfer_that_the_thread_asked_for(fathom, tmp_path):
+    """A transfer can end before its thread has gone to sleep, so there are many."""
+    def work():
+        for _ in range(50):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            os.pread(file.fileno(), 8192, 0)
+
+    with mounted_disk(tmp_path), open(tmp_path / "alpha", "w+b", buffering=0) as file:
+        file.write(bytes(8192))
+        os.fsync(file.fileno())
+        lines = fathom.watch(rf"""
+            io:::wait-start, io:::wait-done /pid == {os.getpid()}/
+            {{
+                printf("%s %s %s %d %d\n", probename, args[2]->fi_pathname, args[1]->dev_statname, args[0]->b_bcount,
+                    args[0]->b_flags & ~B_ASYNC);
+            }}""", work).lines
+    pair = [f"wait-{name} {tmp_path}/alpha vda 8192 {0x50}" for name in ("start", "done")]  # B_READ | B_PAGEIO
+    assert [line.split()[0] for line in lines] == ["wait-start", "wait-done"] * (len(lines) // 2)
+    assert lines[:2] == pair and {line for line in lines if "<none>" not in line} == set(pair)

@@ -5,6 +5,8 @@ import os
 import re
 import select
 import signal
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -185,7 +187,7 @@ def test_a_short_soak_holds_memory_flat():
     assert soak.growth(result.kernel) <= soak.ALLOWED_GROWTH
 
 
-def test_on_cpu_does_not_read_the_memory_of_the_outgoing_process(fathom, compile_program, spawn):
+def test_on_cpu_reads_the_memory_of_the_incoming_process(fathom, compile_program, spawn):
     """Two processes on one CPU each have their own name at the same address."""
     cpu = str(min(os.sched_getaffinity(0)))
     program = compile_program("turns.c", "-no-pie")
@@ -194,4 +196,86 @@ def test_on_cpu_does_not_read_the_memory_of_the_outgoing_process(fathom, compile
     script = f"sched:::on-cpu /pid == $target/ {{ @[copyinstr({other.stdout.strip()})] = count(); }}"
     result = fathom.run("-qn", script, "-c", f"taskset -c {cpu} {program} target 50", check=True)
     other.stop()
-    assert "other" not in result.stdout and "invalid address" in result.stderr
+    assert "other" not in result.stdout and "target" in result.stdout
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_stacks_in_on_cpu_are_those_that_the_thread_left_with(fathom, spawn):
+    def work():
+        for count in range(1, 11):
+            sleeper.wait_until(is_reading, "reading")
+            sleeper.send()
+            sleeper.wait_for_output("\n" * count)
+
+    def is_reading():
+        return Path(f"/proc/{sleeper.pid}/syscall").read_text().startswith("0 0x0 ")
+
+    sleeper = spawn("cat")
+    sleeper.wait_until(is_reading, "reading")
+    output = fathom.watch(rf"""
+        proc:::start /pid == {sleeper.pid}/ {{ printf("never"); }}
+        sched:::on-cpu /pid == {sleeper.pid}/ {{ @[stack(), ustack()] = count(); }}
+        END {{ printa("%k%k%@d;", @); }}""", work).stdout
+    in_read = [stack for stack in output.split(";") if "pipe_read" in stack and re.search(r"libc.so.6`\w*read", stack)]
+    assert all("__libc_start_main" in stack for stack in in_read)
+    assert sum(int(stack.split()[-1]) for stack in in_read) >= 10
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_tick_fires_at_the_kernels_rate_in_a_thread_that_runs(fathom):
+    def work():
+        start = time.thread_time()
+        while time.thread_time() < start + 0.3:
+            pass
+
+    started = time.monotonic()
+    rate, ticks = map(int, fathom.watch(f"""
+        sched:::tick /tid == {os.getpid()} && args[0]->pr_lwpid == tid && args[1]->pr_pid == pid/ {{ ticks++; }}
+        END {{ printf("%d %d", `hz, ticks); }}""", work).rows[0])
+    assert rate == round(1 / time.clock_getres(6))  # CLOCK_MONOTONIC_COARSE
+    assert 0 < ticks <= rate * (time.monotonic() - started)
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_change_pri_has_the_old_priority_and_the_new(fathom, spawn):
+    def work():
+        os.setpriority(os.PRIO_PROCESS, other.pid, 19)
+        os.setpriority(os.PRIO_PROCESS, other.pid, 19)
+        with pytest.raises(OSError):
+            os.sched_setscheduler(other.pid, os.SCHED_FIFO, os.sched_param(1000))
+        thread = threading.Thread(target=os.setpriority, args=(os.PRIO_PROCESS, 0, 18))
+        thread.start()
+        thread.join()
+        threads.append(thread.native_id)
+
+    other, threads, usual = spawn("cat"), [], 120 + os.nice(0)
+    lines = fathom.watch(rf"""sched:::change-pri /pid == {os.getpid()}/
+        {{ printf("%d %d %d %d\n", args[1]->pr_pid, args[0]->pr_lwpid, args[0]->pr_pri, args[2]); }}""", work).lines
+    assert lines == [f"{other.pid} {other.pid} {usual} 139", f"{os.getpid()} {threads[0]} {usual} 138"]
+
+
+@pytest.mark.guest(programs=["lent_priority.c"])
+def test_a_lent_priority_and_what_threads_sleep_on(fathom, compile_program):
+    lines = fathom.trace(r"""
+        sched:::change-pri /args[1]->pr_pid == $target && args[0]->pr_lwpid == $target/
+        {
+            printf("%d %d\n", args[0]->pr_pri, args[2]);
+        }
+        sched:::sleep /pid == $target && curlwpsinfo->pr_stype == SOBJ_USER_PI/ { printf("waits\n"); }
+        """, "-c", compile_program("lent_priority.c")).lines
+    assert [line for line in lines if line != "waits"] == ["120 89", "89 120"] and "waits" in lines
+
+
+@pytest.mark.usefixtures("on_both_kernels")
+def test_pr_stype_tells_a_futex_from_a_wait_queue(fathom):
+    def work():
+        for _ in range(5):
+            time.sleep(0.002)
+            threading.Event().wait(0.002)
+
+    rows = fathom.watch(f"""
+        syscall::futex:entry, syscall::clock_nanosleep:entry /tid == {os.getpid()}/ {{ self->call = probefunc; }}
+        syscall::futex:return, syscall::clock_nanosleep:return /tid == {os.getpid()}/ {{ self->call = 0; }}
+        sched:::sleep /tid == {os.getpid()} && self->call != NULL/ {{ @[self->call, curlwpsinfo->pr_stype] = count(); }}
+        syscall::futex:entry /tid == {os.getpid()}/ {{ @["running", curlwpsinfo->pr_stype] = count(); }}""", work).rows
+    assert sorted(row[:2] for row in rows) == [["clock_nanosleep", "3"], ["futex", "5"], ["running", "0"]]

@@ -165,7 +165,7 @@ static struct error *set_up(struct kernel_engine *engine)
     uint32_t dispatch[2];
     struct probed_instructions instructions = {0};
     syscalls_add_tables(engine, dispatch);
-    tracepoints_add_tables(engine);
+    sources_add_tables(engine);
     shared_map_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
     VECTOR_EACH(enabled, &setup->probes)

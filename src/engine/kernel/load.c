@@ -123,6 +123,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"call_mark", {LINK_CONSTANT, engine->setup.call_mark}},
         {"follows_goroutines", {LINK_CONSTANT, engine->setup.follows_goroutines}},
         {"waits", {LINK_CONSTANT, engine->waits}},
+        {"notes", {LINK_CONSTANT, engine->notes}},
+        {"source_detail", {LINK_CONSTANT, request->source_detail}},
         {"only_cpu",
          {LINK_CONSTANT,
           request->is_hidden || string_equals(request->entry, "rt_on_request") ? -1 : engine->options->cpu}},
@@ -137,6 +139,11 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
     if (resolve_for_targets(engine, name, out))
         return NULL;
     out->kind = LINK_CONSTANT;
+    if (string_equals(name, "mount_namespace")) {
+        struct stat status = {0};
+        out->value = stat("/proc/self/ns/mnt", &status) == 0 ? status.st_ino : 0;
+        return NULL;
+    }
     if (has_table && shared->row && slot_table_constant(&shared->area.tables[table], name, &out->value))
         return NULL;
     return layout_constant(layout, name, &out->value) ? NULL : resolve_in_kernel(&engine->setup, name, &out->value);

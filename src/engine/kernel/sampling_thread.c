@@ -295,10 +295,11 @@ struct error *samples_attach(struct kernel_engine *engine)
     read_online_cpus(samples);
     VECTOR_EACH(enabled, &probes) {
         const struct sample_site *site = &(*enabled)->probe->sites.items[0].sample;
+        uint64_t cookie = (*enabled)->offset | (uint64_t)site->is_count << 32;
         bool skips_idle = engine->options->noidle && site->every_cpu && is_timer(site);
         VECTOR_PUSH(&engine->arena, samples,
                     (struct sampled_probe){*enabled,
-                                           {site, program, (*enabled)->offset, skips_idle},
+                                           {site, program, cookie, skips_idle},
                                            ARENA_ARRAY(&engine->arena, struct sampler, cpu_count)});
         TRY(open_samplers(samples, &samples->items[samples->count - 1]));
     }

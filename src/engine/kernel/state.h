@@ -111,6 +111,8 @@ struct kernel_engine {
     struct targets targets;
     struct late_files *late_files; /* or NULL */
     uint32_t waits;                /* the offset of the table of rt_wait, or 0 */
+    uint32_t notes;                /* the offset of the table of rt_note, or 0 */
+    struct sources *sources;       /* or NULL */
     uint32_t remapping;            /* the offset of the rt_remapping, or 0 */
     int request_program;           /* for BEGIN and END, or -1 */
     uint64_t pid_namespace;        /* the tracer's inode number; 0 for the first namespace */
@@ -123,7 +125,7 @@ struct program_request {
     unsigned attach_type;
     uint32_t function_id; /* for fentry and fexit, in the kernel's BTF */
     struct service service;
-    uint64_t dispatch; /* the constant of that name */
+    uint64_t dispatch, source_detail; /* the constants of those names */
     bool can_sleep;
     bool is_hidden;         /* it runs no clause, and is for every CPU whatever the option says */
     bool speaks_for_others; /* its probe fires in the context of another thread */
@@ -154,10 +156,21 @@ ERROR_MAKER struct error *kernel_refusal(int number, const char *what);
 /* tracepoints.c. `dispatch` is the offsets of the two tables that syscalls_add_tables() made. */
 void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2]);
 MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2]);
-void tracepoints_add_tables(struct kernel_engine *engine);
 MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
 MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request,
                                            const char *tracepoint);
+
+/* sources.c. The hidden programs run before a tracepoint's probes, or after them. */
+void sources_add_tables(struct kernel_engine *engine);
+/* Sets the entry and the detail for a site. */
+void sources_describe(const struct kernel_engine *engine, const struct tracepoint_site *site,
+                      struct program_request *request);
+MUST_CHECK struct error *sources_attach_before(struct kernel_engine *engine);
+MUST_CHECK struct error *sources_attach_after(struct kernel_engine *engine);
+
+/* after_switch.c. Runs the requests in order, in each thread that has just been given a CPU. */
+MUST_CHECK struct error *after_switch_attach(struct kernel_engine *engine, struct program_request *requests,
+                                             size_t count);
 
 /* tracer_probes.c: probes that the tracer fires itself. The second gives 0, EBUSY for want of a scratch area, or an
  * errno.

@@ -71,16 +71,6 @@ struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispa
     return attach_syscalls(engine, &returns, dispatch[1], "rt_on_syscall_return", "sys_exit");
 }
 
-void tracepoints_add_tables(struct kernel_engine *engine)
-{
-    struct enabled_probes probes = probes_of_kind(engine, SITE_TRACEPOINT);
-    VECTOR_EACH(enabled, &probes)
-        if ((*enabled)->probe->sites.items[0].tracepoint.ends_wait && !engine->waits)
-            engine->waits =
-                storage_add(&engine->setup.plan->compilation->storage,
-                            ARENA_ARRAY(&engine->arena, struct rt_wait, RT_WAITS), RT_WAITS * sizeof(struct rt_wait));
-}
-
 struct hook {
     struct enabled_probe *enabled;
     const struct tracepoint_site *site;
@@ -94,18 +84,41 @@ static int compare_hooks(const void *first, const void *second)
                                                     : (int)(mine->enabled->offset - theirs->enabled->offset);
 }
 
-static struct error *attach_hook(struct kernel_engine *engine, struct hook *hook)
+static struct program_request request_for(struct kernel_engine *engine, struct hook *hook)
 {
     struct enabled_probes one = {&hook->enabled, 1};
     struct program_request request = {
-        .entry = hook->site->ends_wait ? "rt_on_wait_end" : "rt_on_tracepoint",
         .service = plan_service(engine->setup.plan, &one, &engine->arena),
         .dispatch = hook->enabled->offset,
         .speaks_for_others = hook->site->thread,
     };
     request.service.driver.prologue = hook->enabled->prologue;
     request.service.argument_count = smaller(hook->site->argument_count, RT_ARGUMENTS);
-    return tracepoint_attach(engine, request, hook->site->name);
+    sources_describe(engine, hook->site, &request);
+    return request;
+}
+
+struct hooks {
+    VECTOR_OF(struct hook);
+};
+
+/* Those that speak for the thread that gets a CPU move together, and so keep their order. */
+static struct error *attach_for_incoming(struct kernel_engine *engine, const struct hooks *hooks)
+{
+    struct {
+        VECTOR_OF(struct program_request);
+    } requests = {0};
+    unsigned needs = 0;
+    VECTOR_EACH(hook, hooks)
+        if (hook->site->thread)
+            VECTOR_PUSH(&engine->arena, &requests, request_for(engine, hook));
+    VECTOR_EACH(request, &requests)
+        needs |= request->service.needs;
+    if (needs & (NEED_KERNEL_STACK | NEED_USER_STACK | NEED_USER_MEMORY | NEED_USER_WRITES | NEED_SIGNALS))
+        return after_switch_attach(engine, requests.items, requests.count);
+    VECTOR_EACH(request, &requests)
+        TRY(tracepoint_attach(engine, *request, "sched_switch"));
+    return NULL;
 }
 
 /* A dying thread still runs after sched_process_exit. Where no probe can fire in it by then, that is the cheap place to
@@ -116,10 +129,6 @@ static struct error *attach_housekeeping(struct kernel_engine *engine, bool fire
     const struct compilation *compilation = engine->setup.plan->compilation;
     if (compilation->program->needs & NEED_VIRTUAL_TIME)
         TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_slice_end"}, "sched_switch"));
-    if (engine->waits) {
-        TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_wait_over"}, "contention_end"));
-        TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_wait_begin"}, "contention_begin"));
-    }
     if (!compilation->storage.has_thread_variables)
         return NULL;
     TRY(tracepoint_attach(engine, (struct program_request){.entry = "rt_on_thread_end"}, "sched_process_free"));
@@ -141,22 +150,19 @@ static bool fires_only_on_request(const struct kernel_engine *engine)
 struct error *tracepoints_attach(struct kernel_engine *engine)
 {
     struct enabled_probes probes = probes_of_kind(engine, SITE_TRACEPOINT);
-    struct {
-        VECTOR_OF(struct hook);
-    } hooks = {0};
+    struct hooks hooks = {0};
     VECTOR_EACH(enabled, &probes)
         VECTOR_EACH(site, &(*enabled)->probe->sites)
             VECTOR_PUSH(&engine->arena, &hooks, (struct hook){*enabled, &site->tracepoint});
     if (hooks.items)
         qsort(hooks.items, hooks.count, sizeof *hooks.items, compare_hooks);
 
+    TRY(sources_attach_before(engine));
     VECTOR_EACH(hook, &hooks)
         if (!hook->site->thread)
-            TRY(attach_hook(engine, hook));
+            TRY(tracepoint_attach(engine, request_for(engine, hook), hook->site->name));
+    TRY(sources_attach_after(engine));
     if (!fires_only_on_request(engine))
         TRY(attach_housekeeping(engine, hooks.count || probes_of_kind(engine, SITE_FUNCTION).count));
-    VECTOR_EACH(hook, &hooks)
-        if (hook->site->thread)
-            TRY(attach_hook(engine, hook));
-    return NULL;
+    return attach_for_incoming(engine, &hooks);
 }

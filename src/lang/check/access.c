@@ -51,6 +51,9 @@ struct node *check_member(struct checker *checker, const struct syntax *syntax)
                           type_name(checker->arena, type));
     if (translation)
         return translate_member(checker, left, syntax->text, syntax->place);
+    struct node *other = syntax->kind == SYNTAX_ARROW ? stand_in_for_member(checker, left, syntax) : NULL;
+    if (other)
+        return other;
 
     const struct member *member = find_member(checker, type, syntax->text, syntax->place, "D_TYPE_MEMBER");
     /* As in C, a bit-field that an int can hold is read as one. */

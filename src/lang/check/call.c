@@ -158,7 +158,7 @@ struct node *check_call(struct checker *checker, const struct syntax *syntax)
         return action;
     const struct subroutine *subroutine = subroutine_find(&builtin_subroutines, name->text);
     if (!subroutine)
-        return unknown_function(checker, name);
+        return stand_in_for_call(checker, syntax) ?: unknown_function(checker, name);
     return check_subroutine_call(checker, subroutine, syntax);
 }
 

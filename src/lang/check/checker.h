@@ -240,3 +240,9 @@ const struct syntax *aggregation_at_root(const struct syntax *syntax);
 /* Tells the environment of the modules that a clause names by their paths. */
 void announce_files(struct checker *checker, const struct item *item, size_t script);
 void check_clause(struct checker *checker, const struct item *item, size_t script);
+
+/* stand_in.c. Each gives NULL if there is nothing to stand in. */
+struct node *stand_in_for_symbol(struct checker *checker, const struct syntax *use);
+struct node *stand_in_for_call(struct checker *checker, const struct syntax *call);
+struct node *stand_in_for_member(struct checker *checker, struct node *pointer, const struct syntax *use);
+struct node *stand_in_for_enumerator(struct checker *checker, const char *tag, const char *name, struct place place);

@@ -56,6 +56,10 @@ static struct node *check_kernel_symbol(struct checker *checker, const struct sy
     const struct environment *environment = checker->environment;
     const char *module = NULL;
     const char *name = split_module(checker, syntax->text, &module);
+    struct node *other =
+        stand_in_for_symbol(checker, syntax) ?: stand_in_for_enumerator(checker, module, name, syntax->place);
+    if (other)
+        return other;
     uint64_t address = 0;
     const struct type *type = NULL;
     check_keep(checker, environment->find_symbol(environment->context, module, name, &address, &type), syntax->place,
@@ -273,7 +277,7 @@ struct node *check_index(struct checker *checker, const struct syntax *syntax)
     const struct symbol *symbol =
         is_plain_name(checker, left) ? scope_find_symbol(checker, left->scope, left->text) : NULL;
     if (!symbol || !takes_keys(symbol))
-        return check_element(checker, syntax);
+        return stand_in_for_symbol(checker, syntax) ?: check_element(checker, syntax);
     if (symbol->kind == SYMBOL_INLINE)
         return expand_inline(checker, symbol, syntax);
     struct node *node = variable_node(checker, symbol->variable, syntax->place);

@@ -20,6 +20,11 @@ u64 rt_walltimestamp(u64 scratch)
     return rt_timestamp(scratch) + rt_control()->wall_offset;
 }
 
+u64 rt_machine_figure(__attribute__((unused)) u64 scratch, u64 index)
+{
+    return *(u64 *)rt_aligned(RT_CONTROL + offsetof(struct rt_control, figures) + sizeof(u64) * (index % RT_FIGURES));
+}
+
 u64 rt_has_memory(__attribute__((unused)) u64 scratch)
 {
     return true;

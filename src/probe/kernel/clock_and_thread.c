@@ -65,13 +65,9 @@ u64 rt_vtimestamp(u64 scratch)
 /* A kernel thread has no registers of a process, and reads as zero. */
 u64 rt_user_register(u64 scratch, u64 index)
 {
-    if (rt_scratch(scratch)->thread != helper_task())
-        return rt_fail(scratch, RT_FAULT_ILLEGAL, index);
-    u64 registers = helper_task_registers(helper_typed_task());
-    RT_PIN(registers);
-    struct rt_scratch *state = rt_scratch(scratch);
-    state->word = registers; /* read back, it is a plain number, on which the verifier allows arithmetic */
-    return kernel_word(RT_READ(state->word) + 8 * index) + (8 * index == KERNEL_REGISTERS_PC ? state->pc_shift : 0);
+    const struct rt_scratch *state = rt_scratch(scratch);
+    return kernel_word(registers_of(scratch, state->thread) + 8 * index) +
+           (8 * index == KERNEL_REGISTERS_PC ? state->pc_shift : 0);
 }
 
 u64 rt_raise(u64 scratch, u64 signal)

@@ -69,16 +69,20 @@ int rt_on_request(const u64 *arguments)
     return true;
 }
 
-/* arg0 is the program counter if that was in the kernel, and arg1 if it was in a process. */
+/* arg0 is the program counter if that was in the kernel, and arg1 if it was in a process. The high half of the cookie
+ * marks a probe whose arg0 is a count instead. */
 int rt_on_sample(const struct kernel_registers *registers)
 {
     bool in_process = kernel_registers_are_of_process(registers);
     u64 pc = kernel_register(registers, REGISTER_PC);
-    u64 scratch = claim_if_running(helper_cookie((void *)registers),
-                                   in_process ? 0 : RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
+    u64 cookie = helper_cookie((void *)registers);
+    u64 scratch = claim_if_running((u32)cookie, in_process ? 0 : RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
     if (!scratch)
         return 0;
-    set_arguments(rt_scratch(scratch), in_process ? 0 : pc, in_process ? pc : 0);
+    if (cookie >> 32)
+        set_arguments(rt_scratch(scratch), 1, 0);
+    else
+        set_arguments(rt_scratch(scratch), in_process ? 0 : pc, in_process ? pc : 0);
     return run(scratch, (void *)registers);
 }
 
@@ -111,6 +115,29 @@ int rt_on_tracepoint(const u64 *arguments)
     TAKE_ARGUMENT(10);
     TAKE_ARGUMENT(11);
     return run(scratch, (void *)arguments);
+}
+
+/* For a probe of sched_switch that speaks for the incoming thread, once that thread runs: it is still arg2. */
+RT_INLINE int fire_after_switch(void *context, u64 flags)
+{
+    u64 scratch = claim_if_running(RT_CONSTANT(dispatch), flags);
+    if (!scratch)
+        return 0;
+    set_arguments(rt_scratch(scratch), 0, 0);
+    rt_scratch(scratch)->arguments[2] = helper_task();
+    return run(scratch, context);
+}
+
+/* On sched_exit_tp(has_switched). */
+int rt_on_scheduler_exit(const u64 *arguments)
+{
+    return (u8)arguments[0] ? fire_after_switch((void *)arguments, RT_FIRING_KERNEL_STACK) : 0;
+}
+
+/* On a kprobe at finish_task_switch(). */
+int rt_on_switch_finish(const struct kernel_registers *registers)
+{
+    return fire_after_switch((void *)registers, RT_FIRING_KERNEL_STACK | RT_FIRING_EXACT_STACK);
 }
 
 /* The tracer waits for firings, so the scratch area is given back before the thread waits for the tracer. */

@@ -49,6 +49,20 @@ RT_INLINE u32 kernel_int(u64 address)
     return value;
 }
 
+/* The address of the registers of a thread's user mode, which lie at the same place on every kernel stack. */
+RT_INLINE u64 registers_of(u64 scratch, u64 task)
+{
+    u64 registers = helper_task_registers(helper_typed_task());
+    RT_PIN(registers);
+    struct rt_scratch *state = rt_scratch(scratch);
+    state->word = registers; /* read back, it is a plain number, on which the verifier allows arithmetic */
+    u64 current = helper_task();
+    if (task == current)
+        return RT_READ(state->word);
+    return RT_READ(state->word) - kernel_word(current + RT_OFFSET(task_struct, stack)) +
+           kernel_word(task + RT_OFFSET(task_struct, stack));
+}
+
 RT_INLINE struct rt_cpu *cpu_state(u64 cpu)
 {
     return rt_aligned(RT_CONSTANT(cpus) + cpu * sizeof(struct rt_cpu));

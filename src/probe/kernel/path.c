@@ -1,7 +1,7 @@
 /* d_path(): a struct path as text, built from its last component back to the thread's root. */
 #include "probe/kernel/kernel.h"
 
-enum { PATH_LIMIT = 4096, NAME_LIMIT = 255 };
+enum { PATH_LIMIT = 4096, NAME_LIMIT = 255, MOST_MOUNTS = 4096 };
 
 struct ascent {
     u64 dentry, mount; /* the second is the vfsmount inside a struct mount */
@@ -39,10 +39,15 @@ RT_LOOP(ascend, struct ascent)
     return !state->is_rooted;
 }
 
-/* What hangs in no tree, such as a socket, gives its bare name. */
-u64 rt_path_text(u64 scratch, u64 out, u64 mount, u64 dentry)
+RT_INLINE u64 root_of_thread(u64 scratch)
 {
-    u64 root = kernel_word(rt_scratch(scratch)->thread + RT_OFFSET(task_struct, fs)) + RT_OFFSET(fs_struct, root);
+    return kernel_word(rt_scratch(scratch)->thread + RT_OFFSET(task_struct, fs)) + RT_OFFSET(fs_struct, root);
+}
+
+/* `root` is a struct path, or 0 for the root of the mount's namespace. What hangs in no tree, such as a socket, gives
+ * its bare name. */
+u64 rt_path_text(u64 scratch, u64 out, u64 mount, u64 dentry, u64 root)
+{
     u64 end = rt_work(scratch) + PATH_LIMIT;
 
     struct ascent *state = rt_loop_state(scratch);
@@ -61,12 +66,78 @@ u64 rt_d_path(u64 scratch, u64 out, u64 path)
 {
     u64 mount = rt_load(scratch, path, RT_OFFSET(path, mnt), 8);
     u64 dentry = rt_load(scratch, path, RT_OFFSET(path, dentry), 8);
-    return dentry ? rt_path_text(scratch, out, mount, dentry) : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, path);
+    return dentry ? rt_path_text(scratch, out, mount, dentry, root_of_thread(scratch))
+                  : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, path);
 }
 
 /* Where a struct vfsmount is mounted. */
 u64 rt_d_mountpoint(u64 scratch, u64 out, u64 mount)
 {
     u64 dentry = rt_load(scratch, mount, RT_OFFSET(vfsmount, mnt_root), 8);
-    return dentry ? rt_path_text(scratch, out, mount, dentry) : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, mount);
+    return dentry ? rt_path_text(scratch, out, mount, dentry, root_of_thread(scratch))
+                  : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, mount);
+}
+
+struct descent {
+    u64 dentry, ancestor;
+};
+
+RT_LOOP(climb_to_ancestor, struct descent)
+{
+    u64 parent = kernel_word(state->dentry + RT_OFFSET(dentry, d_parent));
+    if (state->dentry == state->ancestor || state->dentry == parent)
+        return false;
+    state->dentry = parent;
+    return parent;
+}
+
+struct mount_search {
+    u64 scratch, dentry, whole;
+    u64 head, link; /* of the file system's list of mounts */
+    u64 best, rank;
+};
+
+/* The list was of `mnt_instance` links, until it became one of pointers to the mounts themselves. A mount in the
+ * tracer's namespace is preferred, then one of the whole file system, and then the oldest. */
+RT_LOOP(try_mount, struct mount_search)
+{
+    enum { USABLE = 1, WHOLE = 2, THE_TRACERS = 4 };
+    if (!state->link || state->link == state->head)
+        return false;
+    u64 mount = state->link - RT_OFFSET_OR_0(mount, mnt_instance);
+    state->link = kernel_word(state->link + RT_OFFSET_OR_0(mount, mnt_next_for_sb));
+    u64 namespace = kernel_word(mount + RT_OFFSET(mount, mnt_ns));
+    u64 number = kernel_int(namespace + RT_OFFSET(mnt_namespace, ns) + RT_OFFSET(ns_common, inum));
+    u64 root = kernel_word(mount + RT_OFFSET(mount, mnt) + RT_OFFSET(vfsmount, mnt_root));
+    u64 merit =
+        USABLE | (root == state->whole ? WHOLE : 0) | (number == RT_CONSTANT(mount_namespace) ? THE_TRACERS : 0);
+    u64 rank = merit << 32 | (u32)~kernel_int(mount + RT_OFFSET(mount, mnt_id));
+    if (!number || rank < state->rank)
+        return true;
+    struct descent *descent = rt_loop_state(state->scratch);
+    *descent = (struct descent){state->dentry, root};
+    rt_repeat(PATH_LIMIT, climb_to_ancestor, descent);
+    if (descent->dentry == descent->ancestor) {
+        state->best = mount + RT_OFFSET(mount, mnt);
+        state->rank = rank;
+    }
+    return true;
+}
+
+/* A struct vfsmount through which a dentry can be reached, or 0. */
+u64 rt_mount_of(u64 scratch, u64 dentry)
+{
+    u64 system = kernel_word(dentry + RT_OFFSET(dentry, d_sb));
+    u64 head = system + RT_OFFSET(super_block, s_mounts);
+    struct mount_search *state = rt_outer_loop_state(scratch);
+    *state = (struct mount_search){scratch, dentry, kernel_word(system + RT_OFFSET(super_block, s_root)), head,
+                                   kernel_word(head)};
+    rt_repeat(MOST_MOUNTS, try_mount, state);
+    return state->best;
+}
+
+/* The path of a dentry through a mount, whichever thread asks. */
+u64 rt_mounted_path(u64 scratch, u64 out, u64 mount, u64 dentry)
+{
+    return rt_path_text(scratch, out, mount, dentry, 0);
 }

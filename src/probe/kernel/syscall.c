@@ -1,5 +1,5 @@
 /* The programs that the kernel calls as a system call begins and ends. */
-#include "probe/kernel/firing.h"
+#include "probe/kernel/calls.h"
 
 static u64 *(*const helper_task_storage)(void *map, void *task, void *value, u64 flags) = (void *)156;
 
@@ -9,36 +9,10 @@ extern u8 rt_call_states[];
 enum call_state { CALL_UNKNOWN, CALL_ENTERED, CALL_OVER };
 enum { CREATES = 1, LARGEST_ERRNO = 4095, NOT_PERMITTED = -1, ACCESS_DENIED = -13, NO_SUCH_CALL = -38 };
 
-#define THREAD_INFO(type, task, member)                                                                                \
-    (*(const type *)((const u8 *)(task) + RT_OFFSET(task_struct, thread_info) + RT_OFFSET(thread_info, member)))
-
-/* A 32-bit call has other numbers, and a 64-bit process can make one too. */
-RT_INLINE bool is_compatible_call(void)
-{
-    return THREAD_INFO(u32, helper_typed_task(), status) & THREAD_STATUS_COMPATIBLE_CALL;
-}
-
 /* The kernel ignores the high half of a number. */
 RT_INLINE u64 probe_of_call(u32 number)
 {
     return number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
-}
-
-/* For the mark, see struct engine_setup. */
-RT_INLINE u64 claim_for_call(u64 registers, u64 probe)
-{
-    if (!RT_CONSTANT(call_mark))
-        return claim_if_running(probe, RT_FIRING_KERNEL_STACK);
-    u64 stack_pointer = kernel_word(registers + KERNEL_REGISTERS_SP);
-    if ((kernel_word(registers + KERNEL_REGISTERS_CALL_MARK) ^ stack_pointer) == RT_CONSTANT(call_mark))
-        return 0;
-    u64 scratch = claim_if_running(probe, RT_FIRING_KERNEL_STACK);
-    if (!scratch)
-        return 0;
-    if (RT_CONSTANT(follows_goroutines))
-        stack_pointer = rt_stack_position(scratch, stack_pointer, kernel_word(registers + KERNEL_REGISTERS_GOROUTINE));
-    rt_scratch(scratch)->stack_pointer = stack_pointer;
-    return scratch;
 }
 
 RT_INLINE int fire_entry(const u64 *arguments, u32 number)

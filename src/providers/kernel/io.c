@@ -17,11 +17,21 @@ extern const struct provider io_provider;
     {"struct block_device *", "devinfo_t *", "__request_device[" REQUEST "]"},                                         \
     {"struct dentry *", "fileinfo_t *", "__page_dentry[" REQUEST "->bio->bi_io_vec->bv_page]"},                        \
     {"int", .value = (error)}
+/* A request whose address is odd stands for the thread's note of it. */
+#define WAIT_ARGUMENTS(task)                                                                                           \
+    {"struct request *", "bufinfo_t *", "__awaited_transfer(" task ", __IO_REQUEST) | 1"},                             \
+    {"struct block_device *", "devinfo_t *", "__awaited_transfer(" task ", __IO_DEVICE)"},                             \
+    {"struct dentry *", "fileinfo_t *", "__page_dentry[(struct page *)__awaited_transfer(" task ", __IO_PAGE)]"},      \
+    {"int", .value = "0"}
 /* clang-format on */
 
 static const struct tracepoint_probe rows[] = {
     {"start", "block_rq_issue", MOVES_DATA, .arguments = {ARGUMENTS("0")}},
     {"done", "block_rq_complete", MOVES_DATA " && " IS_LAST_PART, .arguments = {ARGUMENTS("__block_errno[arg1]")}},
+    {"wait-start", "sched_switch", OUTGOING "->in_iowait", .order = ORDER_WAIT_START, .source = SOURCE_IO_WAIT,
+     .arguments = {WAIT_ARGUMENTS(OUTGOING)}},
+    {"wait-done", "sched_switch", INCOMING "->in_iowait", INCOMING, ORDER_WAIT_DONE, .source = SOURCE_IO_WAIT,
+     .arguments = {WAIT_ARGUMENTS(INCOMING)}},
 };
 
 static struct error *match(struct provider_context *context, struct search *search)
@@ -29,4 +39,9 @@ static struct error *match(struct provider_context *context, struct search *sear
     return tracepoint_match(context, search, &io_provider, rows, COUNT_OF(rows));
 }
 
-const struct provider io_provider = {"io", FIRST_ID_IO, match};
+static bool explain(struct provider_context *context, const struct search *search, struct mismatch *out)
+{
+    return tracepoint_explain(context, search, rows, COUNT_OF(rows), NULL, out);
+}
+
+const struct provider io_provider = {"io", FIRST_ID_IO, match, explain};

@@ -17,16 +17,17 @@ extern const struct provider lockstat_provider;
 /* clang-format on */
 
 static const struct tracepoint_probe rows[] = {
-    {"adaptive-spin", "contention_end", HAS(MUTEX) " && " HAS(SPIN), .ends_wait = true,
+    {"adaptive-spin", "contention_end", HAS(MUTEX) " && " HAS(SPIN), .source = SOURCE_LOCK_WAIT,
      .arguments = {WAIT("struct mutex *")}},
-    {"adaptive-block", "contention_end", HAS(MUTEX) " && !" HAS(SPIN), .ends_wait = true,
+    {"adaptive-block", "contention_end", HAS(MUTEX) " && !" HAS(SPIN), .source = SOURCE_LOCK_WAIT,
      .arguments = {WAIT("struct mutex *")}},
-    {"spin-spin", "contention_end", "arg3 == " SPIN, .ends_wait = true, .arguments = {WAIT("struct qspinlock *")}},
-    {"rw-spin", "contention_end", HAS(READ "|" WRITE) " && " HAS(SPIN), .ends_wait = true,
+    {"spin-spin", "contention_end", "arg3 == " SPIN, .source = SOURCE_LOCK_WAIT,
+     .arguments = {WAIT("struct qspinlock *")}},
+    {"rw-spin", "contention_end", HAS(READ "|" WRITE) " && " HAS(SPIN), .source = SOURCE_LOCK_WAIT,
      .arguments = {SHARED_WAIT("struct qrwlock *")}},
-    {"rw-block", "contention_end", HAS(READ "|" WRITE) " && !" HAS(SPIN), .ends_wait = true,
+    {"rw-block", "contention_end", HAS(READ "|" WRITE) " && !" HAS(SPIN), .source = SOURCE_LOCK_WAIT,
      .arguments = {SHARED_WAIT("void *")}},
-    {"semaphore-block", "contention_end", "!" HAS(SPIN "|" READ "|" WRITE "|" MUTEX), .ends_wait = true,
+    {"semaphore-block", "contention_end", "!" HAS(SPIN "|" READ "|" WRITE "|" MUTEX), .source = SOURCE_LOCK_WAIT,
      .arguments = {WAIT("void *")}},
 };
 

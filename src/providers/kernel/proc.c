@@ -6,9 +6,6 @@
 
 extern const struct provider proc_provider;
 
-#define QUOTED(words) #words
-#define TEXT_OF(macro) QUOTED(macro)
-
 #define IS_LEADER(task) "(" task "->pid == " task "->tgid)"
 
 /* A thread that is switched in, and has never been switched out, is about to run its first instruction. */
@@ -66,13 +63,13 @@ static const struct tracepoint_probe rows[] = {
      .is_fallback = true},
     {"exec", "sys_exit", EXEC_FAILED, .arguments = {{"string", .value = FAILED_PATH}}},
     {"exec-failure", "sys_exit", EXEC_FAILED, .order = 1, .arguments = {{"int", .value = "-arg1"}}},
-    {"exec-success", "sched_process_exec"},
+    {"exec-success", "sched_process_exec", .alias = "exec_common"},
 
     {"lwp-exit", "sched_process_exit"},
     {"exit", "sched_process_exit", "arg1", .order = 1, .arguments = {{"int", .value = EXIT_REASON}},
-     .needs_arguments = 2},
+     .needs_arguments = 2, .alias = "proc_exit"},
     {"exit", "sched_process_exit", REPORTS_EXIT, .order = 1, .arguments = {{"int", .value = EXIT_REASON}},
-     .is_fallback = true},
+     .is_fallback = true, .alias = "proc_exit"},
 
     {"signal-send", "signal_generate", "arg4 != 1", .arguments = {SIGNAL_ARGUMENTS}},
     {"signal-discard", "signal_generate", "arg4 == 1", .arguments = {SIGNAL_ARGUMENTS}},

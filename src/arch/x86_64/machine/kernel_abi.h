@@ -20,3 +20,7 @@
 #define D_CALL_IS_SIGTIMEDWAIT D_CALL_IS("128", "177")
 #define D_FIRST_CALL_ARGUMENT D_BY_ABI(D_SAVED_REGISTER("di"), D_SAVED_REGISTER("bx"))
 #define D_SECOND_CALL_ARGUMENT D_BY_ABI(D_SAVED_REGISTER("si"), D_SAVED_REGISTER("cx"))
+
+/* For page_fault_user(address, registers, code) and page_fault_kernel: the page was there, but did not allow the
+ * access. */
+#define D_FAULT_IS_OF_PROTECTION "(arg2 & 1)"

@@ -23,12 +23,17 @@ enum {
     KERNEL_REGISTERS_CALL_MARK = offsetof(struct kernel_registers, r15),
 };
 
-/* TS_COMPAT in thread_info.status, SYSCALL_WORK_SECCOMP in thread_info.syscall_work, and one call's two numbers. */
+/* TS_COMPAT in thread_info.status, SYSCALL_WORK_SECCOMP in thread_info.syscall_work, and the numbers of a few calls. */
 enum {
     THREAD_STATUS_COMPATIBLE_CALL = 2,
     THREAD_WORK_SECCOMP = 1,
     NATIVE_CALL_EXECVE = 59,
-    COMPATIBLE_CALL_EXECVE = 11
+    COMPATIBLE_CALL_EXECVE = 11,
+    NATIVE_CALL_FUTEX = 202,
+    COMPATIBLE_CALL_FUTEX = 240,
+    COMPATIBLE_CALL_FUTEX_TIME64 = 422,
+    CALL_FUTEX_WAITV = 449,
+    CALL_FUTEX_WAIT = 455,
 };
 
 MACHINE_INLINE bool kernel_registers_are_of_process(const struct kernel_registers *registers)

@@ -122,6 +122,7 @@ struct error *shared_memory_create_copy(struct process_engine *engine, const str
     layout->published = first->engine.layout.published;
     memcpy(engine->engine.memory, first->engine.memory, layout->published);
     *engine->engine.control = (struct rt_control){control->running, control->generation, control->wall_offset};
+    memcpy(engine->engine.control->figures, control->figures, sizeof control->figures);
     for (struct rt_call *call = engine->mailbox->calls; call < engine->mailbox->calls + RT_CALLS; call++)
         call->state = engine->group->count * ROUNDS_OF_ENGINE;
     return NULL;
