@@ -85,10 +85,21 @@ enum tracepoint_source {
     SOURCE_PACKET_RECEIVED, /* netif_receive_skb, for `protocol` */
 };
 
+enum call_operand {
+    OPERAND_FIRST = 1,
+    OPERAND_SECOND,
+    OPERAND_THIRD,
+    OPERAND_FOURTH,
+    OPERAND_FIFTH,
+    OPERAND_SIXTH,
+    OPERAND_RESULT,
+    OPERAND_CURRENT_DIRECTORY,
+};
+
 /* A system call, and which of its arguments say what it acts on. A list of them ends in one that is all zeroes. */
 struct call_operands {
     unsigned number;
-    uint8_t handle, path; /* enum rt_call_operand: a descriptor or a thread's id, and the address of a path */
+    uint8_t handle, path; /* enum call_operand: a descriptor or a thread's id, and the address of a path */
 };
 
 /* The D expressions here and in `probe_argument.value` see the source's arguments as arg0, arg1... */

@@ -19,7 +19,7 @@ def test_example(fathom, script, output):
 
 
 @pytest.mark.parametrize("source, row", [
-    ("builtin.c", r'\{"(\w+)",\s+"rt_'),
+    ("builtin.c", r'\{"((?!__)\w+)",\s+"rt_'),  # names with two underscores are the library's own
     ("check/action.c", r'\{"(\w+)", check_'),
     ("check/aggregation.c", r'\[AGGREGATE_\w+\] = \{"(\w+)"'),
 ], ids=["subroutines and variables", "actions", "aggregating functions"])

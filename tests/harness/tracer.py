@@ -34,12 +34,15 @@ class Fathom(contextlib.ExitStack):
             process.wait_for_output(ready, timeout)
         return process
 
-    def watch(self, script: str, work: Callable[[], object], *arguments: Word) -> Result:
-        """Runs D text under -q while `work` is done. Any status but 0, a drop or a fault is a Failure."""
+    def watch(self, script: str, work: Callable[[], object], *arguments: Word, may_nest: bool = False) -> Result:
+        """Runs D text under -q while `work` is done. Any status but 0, a drop or a fault is a Failure.
+
+        `may_nest` allows the dropped firings of a tracepoint that an interrupt can reach again, in any process.
+        """
         tracer = self.start("-q", "-n", 'BEGIN { printf("live\\n"); }', "-n", script, *arguments, ready="live\n")
         work()
         result = tracer.stop()
-        if result.status != 0 or result.stderr:
+        if result.status != 0 or (re.sub(".* dropped firings?;.*\n", "", result.stderr) if may_nest else result.stderr):
             raise tracer.failure(f"ended with status {result.status}")
         return Result(result.status, result.stdout.replace("live\n", "", 1), result.stderr)
 

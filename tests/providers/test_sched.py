@@ -231,7 +231,7 @@ def test_tick_fires_at_the_kernels_rate_in_a_thread_that_runs(fathom):
     started = time.monotonic()
     rate, ticks = map(int, fathom.watch(f"""
         sched:::tick /tid == {os.getpid()} && args[0]->pr_lwpid == tid && args[1]->pr_pid == pid/ {{ ticks++; }}
-        END {{ printf("%d %d", `hz, ticks); }}""", work).rows[0])
+        END {{ printf("%d %d", `hz, ticks); }}""", work, may_nest=True).rows[0])
     assert rate == round(1 / time.clock_getres(6))  # CLOCK_MONOTONIC_COARSE
     assert 0 < ticks <= rate * (time.monotonic() - started)
 

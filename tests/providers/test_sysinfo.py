@@ -24,7 +24,8 @@ def sums(fathom, names, work):
 
     probes = ", ".join(f"sysinfo:::{name}" for name in names.split())
     rows = fathom.watch(f"""syscall::getppid:entry /{MINE}/ {{ self->is_on ^= 1; }}
-                            {probes} /{MINE} && self->is_on/ {{ @[probename] = sum(arg0); }}""", marked).rows
+                            {probes} /{MINE} && self->is_on/ {{ @[probename] = sum(arg0); }}""",
+                        marked, may_nest=names == "xcalls").rows
     return {name: int(total) for name, total in rows}
 
 

@@ -6,6 +6,10 @@
 #include <netinet/in.h>
 #include <sys/syscall.h>
 
+_Static_assert((int)OPERAND_FIRST == RT_OPERAND_FIRST && (int)OPERAND_RESULT == RT_OPERAND_RESULT &&
+                   (int)OPERAND_CURRENT_DIRECTORY == RT_OPERAND_CURRENT_DIRECTORY,
+               "the tables of calls hold these as they are");
+
 struct sources {
     struct table call_tables; /* the offset of each, by the address of its list */
     const struct call_operands *priority_calls;
@@ -13,12 +17,12 @@ struct sources {
 };
 
 static const struct call_operands socket_calls[] = {
-    {SYS_connect, RT_OPERAND_FIRST},     {SYS_listen, RT_OPERAND_FIRST},    {SYS_shutdown, RT_OPERAND_FIRST},
-    {SYS_read, RT_OPERAND_FIRST},        {SYS_readv, RT_OPERAND_FIRST},     {SYS_recvfrom, RT_OPERAND_FIRST},
-    {SYS_recvmsg, RT_OPERAND_FIRST},     {SYS_recvmmsg, RT_OPERAND_FIRST},  {SYS_write, RT_OPERAND_FIRST},
-    {SYS_writev, RT_OPERAND_FIRST},      {SYS_sendto, RT_OPERAND_FIRST},    {SYS_sendmsg, RT_OPERAND_FIRST},
-    {SYS_sendmmsg, RT_OPERAND_FIRST},    {SYS_sendfile, RT_OPERAND_FIRST},  {SYS_setsockopt, RT_OPERAND_FIRST},
-    {SYS_getsockname, RT_OPERAND_FIRST}, {SYS_epoll_ctl, RT_OPERAND_THIRD}, {0},
+    {SYS_connect, OPERAND_FIRST},     {SYS_listen, OPERAND_FIRST},    {SYS_shutdown, OPERAND_FIRST},
+    {SYS_read, OPERAND_FIRST},        {SYS_readv, OPERAND_FIRST},     {SYS_recvfrom, OPERAND_FIRST},
+    {SYS_recvmsg, OPERAND_FIRST},     {SYS_recvmmsg, OPERAND_FIRST},  {SYS_write, OPERAND_FIRST},
+    {SYS_writev, OPERAND_FIRST},      {SYS_sendto, OPERAND_FIRST},    {SYS_sendmsg, OPERAND_FIRST},
+    {SYS_sendmmsg, OPERAND_FIRST},    {SYS_sendfile, OPERAND_FIRST},  {SYS_setsockopt, OPERAND_FIRST},
+    {SYS_getsockname, OPERAND_FIRST}, {SYS_epoll_ctl, OPERAND_THIRD}, {0},
 };
 
 static uint32_t add_table(struct kernel_engine *engine, const void *bytes, size_t size)

@@ -130,8 +130,8 @@ u64 rt_mount_of(u64 scratch, u64 dentry)
     u64 system = kernel_word(dentry + RT_OFFSET(dentry, d_sb));
     u64 head = system + RT_OFFSET(super_block, s_mounts);
     struct mount_search *state = rt_outer_loop_state(scratch);
-    *state = (struct mount_search){scratch, dentry, kernel_word(system + RT_OFFSET(super_block, s_root)), head,
-                                   kernel_word(head)};
+    *state = (struct mount_search){scratch, dentry, .head = head, .link = kernel_word(head)};
+    state->whole = kernel_word(system + RT_OFFSET(super_block, s_root));
     rt_repeat(MOST_MOUNTS, try_mount, state);
     return state->best;
 }

@@ -7,22 +7,22 @@
 extern const struct provider fsinfo_provider;
 
 /* clang-format off */
-#define ON_FILE(name) {SYS_##name, RT_OPERAND_FIRST}
-#define ON_PATH(name) {SYS_##name, RT_OPERAND_CURRENT_DIRECTORY, RT_OPERAND_FIRST}
-#define ON_PATH_AT(name) {SYS_##name, RT_OPERAND_FIRST, RT_OPERAND_SECOND}
-#define ON_RESULT(name) {SYS_##name, RT_OPERAND_RESULT}
+#define ON_FILE(name) {SYS_##name, OPERAND_FIRST}
+#define ON_PATH(name) {SYS_##name, OPERAND_CURRENT_DIRECTORY, OPERAND_FIRST}
+#define ON_PATH_AT(name) {SYS_##name, OPERAND_FIRST, OPERAND_SECOND}
+#define ON_RESULT(name) {SYS_##name, OPERAND_RESULT}
 #define CALLS(...) ((const struct call_operands[]){__VA_ARGS__, {0}})
 
 #define OPENS CALLS(ON_RESULT(open), ON_RESULT(creat), ON_RESULT(openat), ON_RESULT(openat2), ON_RESULT(open_by_handle_at))
 #define READS                                                                                                          \
     CALLS(ON_FILE(read), ON_FILE(readv), ON_FILE(pread64), ON_FILE(preadv), ON_FILE(preadv2), ON_FILE(splice),         \
-          ON_FILE(copy_file_range), {SYS_sendfile, RT_OPERAND_SECOND})
+          ON_FILE(copy_file_range), {SYS_sendfile, OPERAND_SECOND})
 #define WRITES                                                                                                         \
     CALLS(ON_FILE(write), ON_FILE(writev), ON_FILE(pwrite64), ON_FILE(pwritev), ON_FILE(pwritev2), ON_FILE(sendfile),  \
-          {SYS_splice, RT_OPERAND_THIRD}, {SYS_copy_file_range, RT_OPERAND_THIRD})
+          {SYS_splice, OPERAND_THIRD}, {SYS_copy_file_range, OPERAND_THIRD})
 #define GETS_ATTRIBUTES CALLS(ON_FILE(fstat), ON_PATH(stat), ON_PATH(lstat), ON_PATH_AT(newfstatat), ON_PATH_AT(statx))
 #define SETS_ATTRIBUTES                                                                                                \
-    CALLS(ON_FILE(fchmod), ON_PATH(chmod), ON_PATH_AT(fchmodat), {CALL_FCHMODAT2, RT_OPERAND_FIRST, RT_OPERAND_SECOND},\
+    CALLS(ON_FILE(fchmod), ON_PATH(chmod), ON_PATH_AT(fchmodat), {CALL_FCHMODAT2, OPERAND_FIRST, OPERAND_SECOND},\
           ON_FILE(fchown), ON_PATH(chown), ON_PATH(lchown), ON_PATH_AT(fchownat), ON_PATH(utime), ON_PATH(utimes),     \
           ON_PATH_AT(futimesat), ON_PATH_AT(utimensat))
 
@@ -51,7 +51,7 @@ static const struct tracepoint_probe rows[] = {
     OPERATION("seek", CALLS(ON_FILE(lseek)), SUCCEEDED),
     OPERATION("ioctl", CALLS(ON_FILE(ioctl)), "arg6 != -EBADF"),
     OPERATION("fsync", CALLS(ON_FILE(fsync), ON_FILE(fdatasync)), SUCCEEDED),
-    OPERATION("map", CALLS({SYS_mmap, RT_OPERAND_FIFTH}), MAPS_FILE),
+    OPERATION("map", CALLS({SYS_mmap, OPERAND_FIFTH}), MAPS_FILE),
     OPERATION("space", CALLS(ON_FILE(fallocate), ON_FILE(ftruncate), ON_PATH(truncate)), SUCCEEDED),
     OPERATION("readdir", CALLS(ON_FILE(getdents), ON_FILE(getdents64)), SUCCEEDED),
     OPERATION("getattr", GETS_ATTRIBUTES, SUCCEEDED),
@@ -63,13 +63,12 @@ static const struct tracepoint_probe rows[] = {
     OPERATION("mkdir", CALLS(ON_PATH(mkdir), ON_PATH_AT(mkdirat)), SUCCEEDED),
     OPERATION("rename", CALLS(ON_PATH(rename), ON_PATH_AT(renameat), ON_PATH_AT(renameat2)), SUCCEEDED),
     OPERATION("link",
-              CALLS({SYS_link, RT_OPERAND_CURRENT_DIRECTORY, RT_OPERAND_SECOND},
-                    {SYS_linkat, RT_OPERAND_THIRD, RT_OPERAND_FOURTH}),
+              CALLS({SYS_link, OPERAND_CURRENT_DIRECTORY, OPERAND_SECOND}, {SYS_linkat, OPERAND_THIRD, OPERAND_FOURTH}),
               SUCCEEDED),
-    OPERATION("symlink",
-              CALLS({SYS_symlink, RT_OPERAND_CURRENT_DIRECTORY, RT_OPERAND_SECOND},
-                    {SYS_symlinkat, RT_OPERAND_SECOND, RT_OPERAND_THIRD}),
-              SUCCEEDED),
+    OPERATION(
+        "symlink",
+        CALLS({SYS_symlink, OPERAND_CURRENT_DIRECTORY, OPERAND_SECOND}, {SYS_symlinkat, OPERAND_SECOND, OPERAND_THIRD}),
+        SUCCEEDED),
     OPERATION("readlink", CALLS(ON_PATH(readlink), ON_PATH_AT(readlinkat)), SUCCEEDED),
 };
 

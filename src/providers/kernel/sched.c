@@ -21,10 +21,10 @@ extern const struct provider sched_provider;
     "(arg1 != 0 && " TASK("arg1") "->prio < " OWN_PRIORITY " ? " TASK("arg1") "->prio : " OWN_PRIORITY ")"
 
 static const struct call_operands priority_calls[] = {
-    {SYS_setpriority, RT_OPERAND_SECOND},
-    {SYS_sched_setparam, RT_OPERAND_FIRST},
-    {SYS_sched_setscheduler, RT_OPERAND_FIRST},
-    {SYS_sched_setattr, RT_OPERAND_FIRST},
+    {SYS_setpriority, OPERAND_SECOND},
+    {SYS_sched_setparam, OPERAND_FIRST},
+    {SYS_sched_setscheduler, OPERAND_FIRST},
+    {SYS_sched_setattr, OPERAND_FIRST},
     {0},
 };
 

@@ -8,7 +8,7 @@ extern const struct provider sysinfo_provider;
 
 #define CALL(name)                                                                                                     \
     {                                                                                                                  \
-        SYS_##name, RT_OPERAND_FIRST                                                                                   \
+        SYS_##name, OPERAND_FIRST                                                                                      \
     }
 
 /* The calls that /proc/PID/io counts. */

@@ -1,7 +1,6 @@
 /* Providers that are a table of probes on the kernel's raw tracepoints. BTF says which tracepoints a kernel has. */
 #pragma once
 
-#include "probe/sources.h"
 #include "providers/provider.h"
 
 /* BTF describes tracepoint NAME by a typedef of this prefix and NAME: a pointer to a function whose parameters are a
