@@ -83,3 +83,9 @@ def test_an_instruction_that_cannot_be_probed_is_not_said_never_to_have_run(fath
     """The kernel refuses a uprobe on an instruction with a lock prefix."""
     result = fathom.run("dis", "-x", "engine=kernel", "libc`pthread_spin_lock", "--", "true", check=True)
     assert {row[0] for row in result.rows if "lock" in row} == {"?"} and "." in {row[0] for row in result.rows}
+
+
+def test_no_uprobe_goes_on_a_system_call_instruction(fathom):
+    """The process would run on past the kernel's copy of it, and crash."""
+    result = fathom.run("dis", "-x", "engine=kernel", "libc`getppid", "--", "sh", "-c", "echo survived", check=True)
+    assert "survived" in result.lines and [row[0] for row in result.rows if "syscall" in row] == ["?"]

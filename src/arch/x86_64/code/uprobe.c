@@ -14,6 +14,12 @@ const char *uprobe_obstacle(const uint8_t *code, size_t length)
         return NULL;
     if (instruction.decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
         return "a uprobe is not safe on a vector instruction";
+    /* The kernel steps a copy, with the trap flag set. A system call returns into that copy and runs on past its end,
+     * and the flag would come back with the others that are pushed. */
+    if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
+        return "a uprobe is not safe on a system call instruction";
+    if (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_PUSHFQ || instruction.decoded.mnemonic == ZYDIS_MNEMONIC_PUSHF)
+        return "a uprobe is not safe on an instruction that saves the flags";
     for (unsigned index = 0; index < instruction.decoded.raw.prefix_count; index++) {
         uint8_t prefix = instruction.decoded.raw.prefixes[index].value;
         if (prefix == PREFIX_LOCK || prefix == PREFIX_ES || prefix == PREFIX_CS || prefix == PREFIX_SS ||
