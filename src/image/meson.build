@@ -38,6 +38,7 @@ sources += files(
   'go/go_records.c',
   'go/go_source.c',
   'go/go_table.c',
+  'go/go_unwind.c',
   'kernel/kallsyms.c',
   'kernel/kernel_image.c',
   'kernel/module_file.c',
@@ -46,6 +47,7 @@ sources += files(
   'unwind/eh_frame_check.c',
   'unwind/frame_entries.c',
   'unwind/missing_rows.c',
+  'unwind/unwind_rows.c',
   'unwind/unwind_step.c',
   'unwind/unwind_table.c',
 )

@@ -104,8 +104,20 @@ struct rt_unwind_chunk {
 /* What is found for an address that has no rule. */
 enum { RT_NO_MAPPING, RT_NO_TABLE, RT_NOT_YET, RT_NO_RULE };
 
-/* These mirror image/unwind/unwind_table.h, which says what they mean. */
-enum rt_unwind_kind { RT_UNWIND_DIRECT = 1, RT_UNWIND_INDIRECT, RT_UNWIND_SIGNAL, RT_UNWIND_OUTERMOST };
+/* These mirror image/unwind/unwind_rule.h, which says what they mean. */
+enum rt_unwind_kind {
+    RT_UNWIND_DIRECT = 1,
+    RT_UNWIND_INDIRECT,
+    RT_UNWIND_SIGNAL,
+    RT_UNWIND_OUTERMOST,
+    RT_UNWIND_GO_INJECTED,
+    RT_UNWIND_GO_REBASED,
+    RT_UNWIND_GO_SCHEDULES,
+    RT_UNWIND_GO_CALLS_C,
+    RT_UNWIND_GO_CALLED_BACK,
+    RT_UNWIND_GO_SYSTEM_STACK,
+    RT_UNWIND_GO_SUSPENDED,
+};
 enum rt_saved_place { RT_SAVED_UNCHANGED, RT_SAVED_AT_CFA, RT_SAVED_AT_FP, RT_SAVED_LOST };
 enum { RT_SAVED_FP, RT_SAVED_SECOND_FP, RT_SAVED_REGISTERS };
 enum { RT_RETURN_ON_STACK = 16 };
@@ -114,7 +126,7 @@ struct rt_unwind_rule {
     int32_t offset;
     int16_t addend;
     uint8_t kind, base, return_register;
-    uint8_t saved_places[RT_SAVED_REGISTERS], unused;
+    uint8_t saved_places[RT_SAVED_REGISTERS], goroutine_depth;
     int16_t saved_offsets[RT_SAVED_REGISTERS];
 };
 

@@ -50,6 +50,7 @@ sources += files(
   'symbols/observed_process.c',
   'symbols/symbolizer.c',
   'unwind/frame.c',
+  'unwind/go_step.c',
   'unwind/goroutine.c',
   'unwind/stack_scan.c',
   'unwind/unwind.c',

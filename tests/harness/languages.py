@@ -17,12 +17,14 @@ GO_SETTINGS = {"GOCACHE": str(BUILD / "go"), "GOTOOLCHAIN": "local", "CGO_ENABLE
 
 def compile_once(command: list[str], source: str) -> Path:
     path = PROGRAMS / source
-    digest = hashlib.sha256(repr((command, path.read_bytes())).encode()).hexdigest()[:16]
+    contents = [file.read_bytes() for file in sorted(path.rglob("*")) if file.is_file()] or path.read_bytes()
+    digest = hashlib.sha256(repr((command, contents)).encode()).hexdigest()[:16]
     program = BUILD / "programs" / digest / path.stem
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         unfinished = program.with_name(f"unfinished-{os.getpid()}")
-        run([*command, "-o", unfinished, path], check=True, timeout=300, env=GO_SETTINGS)
+        folder, built = (path, path / "run") if path.is_dir() else (None, path)
+        run([*command, "-o", unfinished, built], check=True, timeout=300, cwd=folder, env=GO_SETTINGS)
         unfinished.rename(program)
     return program
 
@@ -37,7 +39,7 @@ def go_command(go: str) -> str:
 
 
 def compile_go(source: str, *flags: str, go: str = "debian") -> Path:
-    """The newest Go compiles its library first, and again for each flag that changes the code, such as -buildmode=pie.
-    Flags for the linker cost little."""
+    """The source is a file, or the folder of a module whose program is in `run`. The newest Go compiles its library
+    first, and again for each flag that changes the code, such as -buildmode=pie. Flags for the linker cost little."""
     assert go in GO_VERSIONS
     return compile_once([go_command(go), "build", *flags], source)

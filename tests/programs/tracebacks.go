@@ -1,25 +1,27 @@
-// Calls through each kind of function that Go has. At the bottom it prints its own traceback, and calls mark().
+// Calls through each kind of function that Go has. At the bottom, mark() prints the traceback. With an argument, it then
+// waits for a byte of input.
 package main
 
 import (
-	"fmt"
 	"os"
 	"runtime"
+	"syscall"
 )
 
 var total int
 
 //go:noinline
-func mark() {
-	total++
+func mark(traceback []byte) {
+	os.Stdout.Write(append(traceback, '\n'))
+	if len(os.Args) > 1 {
+		syscall.Read(0, traceback[:1])
+	}
 }
 
 //go:noinline
 func report() {
 	text := make([]byte, 1<<16)
-	os.Stdout.Write(text[:runtime.Stack(text, false)])
-	fmt.Println()
-	mark()
+	mark(text[:runtime.Stack(text, false)])
 }
 
 func inner() {

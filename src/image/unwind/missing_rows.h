@@ -1,4 +1,4 @@
-/* Completes the unwind rules of a file whose C library was built without them, as musl is. */
+/* Completes the unwind rules of a file that has Go code, or whose C library was built without them, as musl is. */
 #pragma once
 
 #include "image/code/code_range.h"

@@ -12,6 +12,18 @@ enum unwind_kind {
     UNWIND_KIND_INDIRECT, /* it is the word at base + offset, plus the addend: the function realigns its stack */
     UNWIND_KIND_SIGNAL,   /* the stack pointer points at the ucontext_t of what was interrupted */
     UNWIND_KIND_OUTERMOST,
+
+    /* Go's runtime. These three are as UNWIND_KIND_DIRECT. */
+    UNWIND_KIND_GO_INJECTED,  /* the return address is that of an instruction that was interrupted */
+    UNWIND_KIND_GO_REBASED,   /* the CFA may be on another stack, and so below the stack pointer */
+    UNWIND_KIND_GO_SCHEDULES, /* it gives the thread a goroutine for which the outer frames do not work */
+    /* These find a stack pointer on another stack, and the CFA is that plus the addend. */
+    UNWIND_KIND_GO_CALLS_C,     /* at the stack pointer + offset lie a depth and a goroutine, or else a pointer and 0 */
+    UNWIND_KIND_GO_CALLED_BACK, /* the system stack's goroutine has saved it; for outer callbacks, the inner ones have
+                                 */
+    UNWIND_KIND_GO_SYSTEM_STACK, /* the goroutine at `offset` in the thread's record has saved it */
+    /* That goroutine has saved the caller's pc and stack pointer. If there is none, the frame is the outermost. */
+    UNWIND_KIND_GO_SUSPENDED,
 };
 
 /* Where the caller's value of a register is. SAVED_AT_FP is only in rules whose base is the frame pointer. */
@@ -24,7 +36,8 @@ struct unwind_rule {
     int32_t offset;
     int16_t addend;
     uint8_t kind, base, return_register;
-    uint8_t saved_places[SAVED_REGISTERS], unused;
+    uint8_t saved_places[SAVED_REGISTERS];
+    uint8_t goroutine_depth; /* how many words below the CFA C code has saved DWARF_GOROUTINE; or 0 */
     int16_t saved_offsets[SAVED_REGISTERS];
 };
 

@@ -6,10 +6,10 @@
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/missing_rows.h"
 #include "image/unwind/plt_frame.h"
+#include "image/unwind/unwind_rows.h"
 #include "machine/stack_frame.h"
 
 #include <dwarf.h>
-#include <string.h>
 
 struct expression {
     Dwarf_Op *operations;
@@ -85,15 +85,11 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, struct expression cfa)
     rule.saved_places[SAVED_FP] = read_saved(frame, DWARF_FP, rule.base, &rule.saved_offsets[SAVED_FP]);
     rule.saved_places[SAVED_SECOND_FP] =
         read_saved(frame, DWARF_SECOND_FP, rule.base, &rule.saved_offsets[SAVED_SECOND_FP]);
+    int16_t offset = 0;
+    if (read_saved(frame, DWARF_GOROUTINE, rule.base, &offset) == SAVED_AT_CFA && offset < 0 &&
+        -offset / WORD_BYTES <= UINT8_MAX)
+        rule.goroutine_depth = -offset / WORD_BYTES;
     return rule.kind ? rule : (struct unwind_rule){0};
-}
-
-static void add_row(struct arena *arena, struct unwind_rows *rows, uint64_t address, struct unwind_rule rule)
-{
-    if (rows->count && rows->items[rows->count - 1].address == address)
-        rows->count--;
-    if (!rows->count || memcmp(&rows->items[rows->count - 1].rule, &rule, sizeof rule) != 0)
-        VECTOR_PUSH(arena, rows, (struct unwind_row){address, rule});
 }
 
 /* Adds the row that starts at `address`, and gives its end. */
@@ -105,16 +101,17 @@ static uint64_t add_row_at(struct elf_image *image, uint64_t address, struct are
     if (dwarf_cfi_addrframe(unwind_rules_at(image, address), address, &frame) != 0 ||
         dwarf_frame_info(frame, NULL, &end, NULL) < 0 || end <= address ||
         dwarf_frame_cfa(frame, &cfa.operations, &cfa.count) != 0) {
-        add_row(arena, rows, address, (struct unwind_rule){0});
+        unwind_rows_add(rows, address, (struct unwind_rule){0}, arena);
         return UINT64_MAX;
     }
     struct plt_frame stub;
     if (!plt_frame_at(cfa.operations, cfa.count, address, &stub)) {
-        add_row(arena, rows, address, read_rule(frame, cfa));
+        unwind_rows_add(rows, address, read_rule(frame, cfa), arena);
         return end;
     }
 
-    add_row(arena, rows, address, (struct unwind_rule){stub.offset, 0, UNWIND_KIND_DIRECT, DWARF_SP, RETURN_ON_STACK});
+    unwind_rows_add(rows, address, (struct unwind_rule){stub.offset, 0, UNWIND_KIND_DIRECT, DWARF_SP, RETURN_ON_STACK},
+                    arena);
     return smaller(end, stub.end);
 }
 
@@ -133,10 +130,10 @@ struct unwind_rows unwind_table_make(struct elf_image *image, struct code_range 
         uint64_t address = larger(range->start, part.start);
         reached = smaller(range->end, part.end);
         if (range->is_signal_frame)
-            add_row(arena, &rows, address, (struct unwind_rule){.kind = UNWIND_KIND_SIGNAL});
+            unwind_rows_add(&rows, address, (struct unwind_rule){.kind = UNWIND_KIND_SIGNAL}, arena);
         while (address < reached && !range->is_signal_frame)
             address = add_row_at(image, address, arena, &rows);
-        add_row(arena, &rows, reached, (struct unwind_rule){0});
+        unwind_rows_add(&rows, reached, (struct unwind_rule){0}, arena);
     }
     return missing_rows_add(image, part, rows, arena);
 }

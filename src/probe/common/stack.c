@@ -78,7 +78,8 @@ u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 with_places)
         walker->next = to + sizeof(u64) * walker->count;
         return walker->count;
     }
-    walker->walk = (struct walk){.saved = {WALK_IN_THREAD, WALK_IN_THREAD}, .context = WALK_IN_THREAD};
+    walker->walk = (struct walk){
+        .saved = {WALK_IN_THREAD, WALK_IN_THREAD}, .goroutine = WALK_IN_THREAD, .context = WALK_IN_THREAD};
     walker->walk.is_frameless = firing->stack_pointer && !(firing->flags & RT_FIRING_KERNEL_STACK);
     walker->next = to;
     walker->most = most;

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "image/go/go_unwind.h"
 #include "image/unwind/eh_frame.h"
 #include "target/symbols/perf_maps.h"
 
@@ -105,15 +106,18 @@ static void fix_name(struct location *location, struct symbolic_address name)
 
 /* The return address of a signal handler follows no call. Code that has unwind rules always has a name. */
 uint64_t locations_in_file(struct locations *locations, struct user_address address, struct code_file *file,
-                           uint64_t own_address, bool *is_signal_frame)
+                           uint64_t own_address, bool *interrupts)
 {
     struct elf_image *image = code_file_read(file);
-    const struct frame_range *range = image ? frame_range_at(image, own_address - address.is_return) : NULL;
-    *is_signal_frame = range && range->is_signal_frame;
+    uint64_t site = own_address - address.is_return;
+    const struct frame_range *range = image ? frame_range_at(image, site) : NULL;
+    const struct go_function *function = image ? go_function_at(image, site) : NULL;
+    bool is_signal_frame = range ? range->is_signal_frame : image && go_is_signal_frame(image, site);
+    *interrupts = is_signal_frame || (function && go_is_injected(function));
     struct location *location =
         intern(locations, (struct location_key){file->identity, image ? own_address : 0,
-                                                range && !address.is_shown ? 0 : address.address,
-                                                address.is_return && !*is_signal_frame});
+                                                (range || function) && !address.is_shown ? 0 : address.address,
+                                                address.is_return && !is_signal_frame});
     if (!location->file)
         location->file = file;
     return LOCATION_MARK + location->index;

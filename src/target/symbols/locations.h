@@ -20,9 +20,10 @@ struct user_address {
 struct locations *locations_create(struct perf_maps *perf_maps, struct warner warner);
 void locations_destroy(struct locations *locations);
 
-/* `own_address` is the file's, and means nothing if it has no image. Sets `*is_signal_frame`. */
+/* `own_address` is the file's, and means nothing if it has no image. Sets `*interrupts` if the next frame
+ * was interrupted, and so is at no return address. */
 uint64_t locations_in_file(struct locations *locations, struct user_address address, struct code_file *file,
-                           uint64_t own_address, bool *is_signal_frame);
+                           uint64_t own_address, bool *interrupts);
 uint64_t locations_in_generated_code(struct locations *locations, struct user_address address, pid_t process,
                                      uint64_t time);
 uint64_t locations_nowhere(struct locations *locations, uint64_t address);

@@ -2,6 +2,7 @@
 
 #include "image/code/symbol_extent.h"
 #include "image/elf/unnamed_functions.h"
+#include "image/go/go_unwind.h"
 #include "image/unwind/eh_frame.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -32,7 +33,7 @@ struct symbolic_address module_name_at(const struct module *module, uint64_t add
     if (symbol && symbol->size_is_guess && range && range->start > symbol->address)
         symbol = NULL;
     struct symbolic_address found = {module->name, .offset = address + module->bias - module->start};
-    found.is_signal_frame = range && range->is_signal_frame;
+    found.is_signal_frame = range ? range->is_signal_frame : go_is_signal_frame(image, address);
     if (symbol) {
         found.symbol = elf_symbol_demangled(image, symbol);
         found.offset = address - symbol->address;

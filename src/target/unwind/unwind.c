@@ -3,6 +3,7 @@
 #include "arch/code_patterns.h"
 #include "base/text.h"
 #include "target/unwind/code_step.h"
+#include "target/unwind/go_step.h"
 #include "target/unwind/goroutine.h"
 #include "target/unwind/return_address.h"
 #include "target/unwind/stack_scan.h"
@@ -46,6 +47,9 @@ static bool step(struct snapshot *snapshot, struct stack *stack, struct frame *f
         *end = snapshot_read(snapshot, frame_sp(frame), &(char){0}, 1) ? STACK_CORRUPT : STACK_UNREADABLE;
         return step_by_return_address(snapshot, frame, caller);
     }
+    bool goes_on = false;
+    if (go_step(snapshot, stack, frame, caller, end, &goes_on))
+        return goes_on;
     return frame_step(snapshot, frame, caller, end) ||
            (*end == STACK_NO_RULES &&
             (step_by_code(snapshot, frame, caller) || step_from_clone(snapshot, frame, caller) ||

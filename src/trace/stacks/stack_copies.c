@@ -121,7 +121,7 @@ void stack_copies_unwind(struct stack_copies *copies, const struct rt_copy *copy
 {
     struct unwinding unwinding = {copy->walk, copies, copy, (const struct rt_copied_mapping *)(copy + 1)};
     struct walk *walk = &unwinding.walk;
-    walk->saved[RT_SAVED_FP] = walk->saved[RT_SAVED_SECOND_FP] = WALK_IN_THREAD;
+    walk->saved[RT_SAVED_FP] = walk->saved[RT_SAVED_SECOND_FP] = walk->goroutine = WALK_IN_THREAD;
     walk->context = walk->context == WALK_NOWHERE ? WALK_NOWHERE : WALK_IN_THREAD;
     SCOPED(text_free) struct text words = {0};
     uint64_t left = copy->frames_left;

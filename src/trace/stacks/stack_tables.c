@@ -71,6 +71,15 @@ static void offer_files(struct stack_tables *tables, const struct space *space, 
     }
 }
 
+/* Go's threads go from one stack to another, so a walk could not be finished from a copy of one. */
+static bool switches_stacks(const struct space *space)
+{
+    VECTOR_EACH(module, space_modules(space))
+        if ((*module)->image && elf_image_is_go((*module)->image))
+            return true;
+    return false;
+}
+
 /* BEGIN and END fire in the tracer, and most other processes have the same C library. */
 static void offer_own_files(struct stack_tables *tables)
 {
@@ -111,7 +120,7 @@ static void prepare_for_users(struct stack_tables *tables, const struct plan *pl
     struct process *member = NULL;
     for (size_t index = 0; (member = processes_at(tables->host->processes, index)); index++) {
         perf_maps_add_member(symbolizer->perf_maps, member, false);
-        offer_files(tables, process_space(member), makes_tables);
+        offer_files(tables, process_space(member), makes_tables || (walks && switches_stacks(process_space(member))));
     }
     if (has_probe(plan, enabled_is_in_process))
         mapping_lists_refresh(lists, tables_for_lists(tables));

@@ -16,7 +16,7 @@ enum { MOST_AT_START = 96 << 20, CHUNK_SIZE = 1 << RT_CHUNK_BITS, FILES = RT_FIL
 #define SHORTEST_USE (5 * SECOND)
 #define PATIENCE (100 * MILLISECOND)
 
-_Static_assert((int)UNWIND_KIND_OUTERMOST == RT_UNWIND_OUTERMOST && (int)SAVED_LOST == RT_SAVED_LOST &&
+_Static_assert((int)UNWIND_KIND_GO_SUSPENDED == RT_UNWIND_GO_SUSPENDED && (int)SAVED_LOST == RT_SAVED_LOST &&
                    (int)RETURN_ON_STACK == RT_RETURN_ON_STACK &&
                    sizeof(struct unwind_rule) == sizeof(struct rt_unwind_rule),
                "the runtime mirrors the image's rules");
@@ -132,10 +132,12 @@ static bool has_rules(struct unwind_tables *tables, struct code_file *file)
     return image && unwind_table_exists(image);
 }
 
-/* Files that unwind alike share a table. */
+/* Files that unwind alike share a table. The digest does not cover Go's rules. */
 static struct known_table *table_of(struct unwind_tables *tables, const struct code_file *file)
 {
-    uint64_t key[] = {frames_digest(file->module.image), file->base, debug_frame_digest(file->module.image)};
+    struct elf_image *image = file->module.image;
+    uint64_t key[] = {frames_digest(image), file->base,
+                      elf_image_is_go(image) ? file->identity : debug_frame_digest(image)};
     uint64_t end = file->base;
     VECTOR_EACH(segment, elf_image_segments(file->module.image)) {
         end = segment->executable ? larger(end, segment->offset + segment->file_size) : end;

@@ -49,11 +49,11 @@ static uint64_t locate(struct reading *reading, uint64_t word)
     if (!file && reading->file && !reading->file->is_not_elf &&
         (!reading->file->module.image || code_file_address(reading->file, site - reading->shift, &own)))
         file = reading->file;
-    bool is_signal_frame = false;
-    uint64_t location = file ? locations_in_file(addresses->symbolizer->locations, address, file,
-                                                 own + address.is_return, &is_signal_frame)
-                             : locate_outside_files(reading, address);
-    reading->next_is_return = !is_signal_frame;
+    bool interrupts = false;
+    uint64_t location =
+        file ? locations_in_file(addresses->symbolizer->locations, address, file, own + address.is_return, &interrupts)
+             : locate_outside_files(reading, address);
+    reading->next_is_return = !interrupts;
     return location;
 }
 

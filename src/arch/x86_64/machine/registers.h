@@ -73,3 +73,5 @@ enum dwarf_register {
 
 /* A register that callees save, and from which some code finds its frame when it has realigned the stack. */
 enum { DWARF_SECOND_FP = DWARF_RBX };
+/* REGISTER_GOROUTINE, which C's callees save. */
+enum { DWARF_GOROUTINE = 14 };

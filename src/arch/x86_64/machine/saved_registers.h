@@ -28,6 +28,7 @@ enum {
     SIGNAL_WORD_OF_SP = SAVED_WORD(signal_saved_registers, rsp),
     SIGNAL_WORD_OF_FP = SAVED_WORD(signal_saved_registers, rbp),
     SIGNAL_WORD_OF_SECOND_FP = SAVED_WORD(signal_saved_registers, rbx),
+    SIGNAL_WORD_OF_GOROUTINE = SAVED_WORD(signal_saved_registers, r14),
 };
 
 /* Probes have no constant data, so a table by DWARF's numbers is packed into a word, four bits for each register. */

@@ -282,7 +282,7 @@ static const struct rule *find_rule(struct snapshot *snapshot, const struct fram
     return rule;
 }
 
-static bool step_from_handler(struct snapshot *snapshot, struct frame *frame, struct registers *caller)
+bool code_step_from_handler(struct snapshot *snapshot, struct frame *frame, struct registers *caller)
 {
     static const int places[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8,
                                  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
@@ -299,7 +299,7 @@ bool code_step(struct snapshot *snapshot, struct frame *frame, struct registers 
 {
     *caller = (struct registers){0};
     if (is_trampoline(snapshot, frame_pc(frame)))
-        return step_from_handler(snapshot, frame, caller);
+        return code_step_from_handler(snapshot, frame, caller);
     const struct rule *rule = find_rule(snapshot, frame);
     uint64_t shift = frame_sp(frame) - rule->sp;
     uint64_t slot = rule->return_slot + shift;

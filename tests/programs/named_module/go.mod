@@ -1,0 +1,3 @@
+module github.com/a/b-c
+
+go 1.19
