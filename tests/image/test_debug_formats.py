@@ -7,6 +7,7 @@ import struct
 
 import pytest
 
+from harness.conda import conda_environment
 from harness.diagnosis import analyze, dump
 from harness.process import run
 from harness.programs import PROGRAMS
@@ -51,6 +52,7 @@ USUAL = {
     "frame-64-clang": (f"clang {NO_EH} -gdwarf64", ""),
     "dwz-5": ("gcc", DWZ.format("-5")),
     "lto": ("gcc -flto", ""),
+    "dwo-lto": (f"clang {SPLIT} -flto -ffunction-sections -fuse-ld=lld", "test -d shop_dwo"),
     "2-O0": ("gcc -gdwarf-2 -O0", ""),
 }
 OTHERS = {
@@ -89,7 +91,6 @@ OTHERS = {
     "dwo-inlining": (f"clang {SPLIT} -fsplit-dwarf-inlining", ""),
     "dwo-inlining-4": (f"clang -gdwarf-4 {SPLIT} -fsplit-dwarf-inlining", ""),
     "dwo-relative": (f"clang {SPLIT} -fdebug-compilation-dir=.", ""),
-    "dwo-lto": (f"clang {SPLIT} -flto -fuse-ld=lld", "test -d shop_dwo"),
     "dwo-thin-lto": (f"clang {SPLIT} -flto=thin -fuse-ld=lld", "test -d shop_dwo"),
     "single-4": ("clang -gdwarf-4 -gsplit-dwarf=single", ""),
     "macros": (f"gcc -g3 {SPLIT}", ""),
@@ -99,7 +100,11 @@ OTHERS = {
     "dwz-supplement": ("gcc", DWZ.format("")),
     "dwz-4-zstd": ("g++ -gdwarf-4", f"{DWZ.format('-M $PWD/common')} && {SEPARATE} && {compress('zstd', 'common')}"),
 }
-SHAPES = USUAL | (OTHERS if os.environ.get("FATHOM_TEST_FULL") else {})
+IS_FULL = bool(os.environ.get("FATHOM_TEST_FULL"))
+SHAPES = USUAL | (OTHERS if IS_FULL else {})
+# The newest elfutils cannot read the line tables of clang's 64-bit DWARF 5, even in its own tools.
+CASES = [(shape, "system") for shape in SHAPES] + [
+    (shape, "newest") for shape in USUAL if IS_FULL and shape != "frame-64-clang"]
 
 
 def build(folder, command, after="", second_flags=""):
@@ -139,9 +144,14 @@ def values(frame):
     return {argument["name"]: argument["value"] for argument in frame["arguments"]}
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_each_shape(fathom, tmp_path, shape):
+@pytest.mark.parametrize("shape, elfutils", CASES)
+def test_each_shape(fathom, tmp_path, monkeypatch, shape, elfutils):
     program = build(tmp_path, *SHAPES[shape])
+    if elfutils == "newest":
+        for library in ["libdw.so.1", "libelf.so.1"]:
+            (tmp_path / library).symlink_to(conda_environment("elfutils") / "lib" / library)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
+        assert f"{tmp_path}/libdw.so.1" in run(["ldd", fathom.path]).stdout
     result = fathom.trace(ARGUMENTS, "-c", program)
     assert (result.lines, result.stderr) == (["45 60 990 20 10"], "")
     for engine in ["kernel", "process"] if NO_EH in SHAPES[shape][0] else ["process"]:

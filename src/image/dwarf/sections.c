@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define NAMES(name)                                                                                                    \
     {                                                                                                                  \
@@ -28,6 +29,8 @@ static const char *const names[DWARF_SECTIONS][2] = {
     [SECTION_RANGES] = NAMES("ranges"),
     [SECTION_FRAME] = NAMES("frame"),
 };
+
+static const char copy_name[] = "a copy in memory";
 
 /* Section 0 is never used, and section 1 has the names. */
 enum { NAME_SECTION = 1, FIRST_SECTION = 2, NAME_SIZE = 24 };
@@ -82,16 +85,19 @@ struct error *dwarf_sections_begin(const struct dwarf_sections *sections, struct
     fill_headers(headers, false);
     Elf *elf = elf_memory((char *)headers, sizeof *headers);
     for (int section = 0; section < DWARF_SECTIONS; section++) {
-        Elf_Data *data = elf_getdata(elf_getscn(elf, FIRST_SECTION + section), NULL);
-        if (!data)
+        /* Which of the two libdw asks for depends on its version. */
+        Elf_Scn *empty = elf_getscn(elf, FIRST_SECTION + section);
+        Elf_Data *cooked = elf_getdata(empty, NULL);
+        Elf_Data *raw = elf_rawdata(empty, NULL);
+        if (!cooked || !raw)
             memory_exhausted();
-        data->d_buf = sections->of[section].bytes;
-        data->d_size = sections->of[section].size;
+        cooked->d_buf = raw->d_buf = sections->of[section].bytes;
+        cooked->d_size = raw->d_size = sections->of[section].size;
     }
     *out = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (!*out) {
         elf_end(elf);
-        return error_new("its sections are empty");
+        return error_new("libdw finds no units, lines or frames in it");
     }
     /* By default libdw exits with its own message. */
     dwarf_new_oom_handler(*out, (Dwarf_OOM)memory_exhausted);
@@ -106,9 +112,8 @@ void dwarf_sections_end(Dwarf *dwarf)
 }
 
 /* libdw counts on a NUL after the last string, so the file ends in one. */
-struct error *dwarf_sections_write_split(const struct dwarf_sections *sections, int *out)
+struct error *split_copy_make(const struct dwarf_sections *sections, struct split_copy *out)
 {
-    static const char name[] = "a copy in memory";
     struct headers headers;
     fill_headers(&headers, true);
     uint64_t offset = sizeof headers;
@@ -118,12 +123,25 @@ struct error *dwarf_sections_write_split(const struct dwarf_sections *sections, 
     }
     SCOPED(descriptor_close) int descriptor = memfd_create("dwo", MFD_CLOEXEC);
     if (descriptor < 0)
-        return error_system(errno, "cannot make %s", name);
-    TRY(file_write(descriptor, name, &headers, sizeof headers));
+        return error_system(errno, "cannot make %s", copy_name);
+    TRY(file_write(descriptor, copy_name, &headers, sizeof headers));
     for (int section = 0; section < SPLIT_SECTIONS; section++)
-        TRY(file_write(descriptor, name, sections->of[section].bytes, sections->of[section].size));
-    TRY(file_write(descriptor, name, "", 1));
-    *out = descriptor;
+        TRY(file_write(descriptor, copy_name, sections->of[section].bytes, sections->of[section].size));
+    TRY(file_write(descriptor, copy_name, "", 1));
+    const Elf64_Shdr *lists = &headers.sections[FIRST_SECTION + SECTION_RNGLISTS];
+    *out = (struct split_copy){descriptor, lists->sh_offset, lists->sh_size};
     descriptor = -1;
+    return NULL;
+}
+
+struct error *split_copy_add_range_list(struct split_copy *copy, const void *list, size_t size)
+{
+    _Static_assert(SECTION_RNGLISTS == SPLIT_SECTIONS - 1, "only the last section can grow");
+    uint64_t total = copy->lists_size + size;
+    if (pwrite(copy->descriptor, list, size, (off_t)(copy->lists_offset + copy->lists_size)) != (ssize_t)size ||
+        pwrite(copy->descriptor, &total, sizeof total,
+               offsetof(struct headers, sections[FIRST_SECTION + SECTION_RNGLISTS].sh_size)) != sizeof total)
+        return error_system(errno, "cannot write %s", copy_name);
+    copy->lists_size = total;
     return NULL;
 }

@@ -44,5 +44,12 @@ MUST_CHECK struct error *dwarf_sections_read(const struct elf_image *image, bool
 MUST_CHECK struct error *dwarf_sections_begin(const struct dwarf_sections *sections, struct arena *arena, Dwarf **out);
 void dwarf_sections_end(Dwarf *dwarf);
 
-/* Gives the descriptor of a .dwo file in memory. */
-MUST_CHECK struct error *dwarf_sections_write_split(const struct dwarf_sections *sections, int *out);
+/* A .dwo file in memory. The caller closes the descriptor. */
+struct split_copy {
+    int descriptor;
+    uint64_t lists_offset, lists_size; /* of its range lists, which come last */
+};
+
+MUST_CHECK struct error *split_copy_make(const struct dwarf_sections *sections, struct split_copy *out);
+/* Those who have the file open already are not affected. */
+MUST_CHECK struct error *split_copy_add_range_list(struct split_copy *copy, const void *list, size_t size);

@@ -14,7 +14,7 @@ struct writer {
     struct skeleton old;
     const struct dwarf_sections *program;
     struct text abbreviation, values;
-    struct text range_lists; /* if they are to stand for the program's */
+    struct text range_list; /* if it is to stand for the program's */
 };
 
 static const char *string_of(Dwarf_Die *entry, unsigned name)
@@ -69,24 +69,23 @@ static void copy_offset(struct writer *writer, unsigned name)
 }
 
 /* Asked for the ranges of a whole split unit, libdw 0.188 takes the skeleton's offset into the lists of the .dwo. So
- * both get the same lists: those of the .dwo, and then the skeleton's. */
-static void add_ranges(struct writer *writer, const struct section_bytes *split_lists)
+ * both get the skeleton's list, at the offset where those of the .dwo end. */
+static void add_ranges(struct writer *writer, uint64_t offset)
 {
-    if (writer->old.version < 5 || !split_lists->size || !dwarf_hasattr(&writer->old.entry, DW_AT_ranges)) {
+    if (writer->old.version < 5 || !offset || !dwarf_hasattr(&writer->old.entry, DW_AT_ranges)) {
         copy_offset(writer, DW_AT_ranges);
         copy_offset(writer, DW_AT_rnglists_base);
         copy_offset(writer, DW_AT_GNU_ranges_base);
         return;
     }
-    add_attribute(writer, DW_AT_ranges, DW_FORM_sec_offset, &split_lists->size, writer->old.offset_size);
-    text_append(&writer->range_lists, split_lists->bytes, split_lists->size);
+    add_attribute(writer, DW_AT_ranges, DW_FORM_sec_offset, &offset, writer->old.offset_size);
     Dwarf_Addr base = 0;
     Dwarf_Addr range[2];
     for (ptrdiff_t next = 0; (next = dwarf_ranges(&writer->old.entry, next, &base, range, range + 1)) > 0;) {
-        encode_integer(&writer->range_lists, DW_RLE_start_end, 1);
-        text_append(&writer->range_lists, range, sizeof range);
+        encode_integer(&writer->range_list, DW_RLE_start_end, 1);
+        text_append(&writer->range_list, range, sizeof range);
     }
-    encode_integer(&writer->range_lists, DW_RLE_end_of_list, 1);
+    encode_integer(&writer->range_list, DW_RLE_end_of_list, 1);
 }
 
 static void add_attributes(struct writer *writer, int descriptor)
@@ -141,7 +140,7 @@ static void free_writer(struct writer *writer)
 {
     text_free(&writer->abbreviation);
     text_free(&writer->values);
-    text_free(&writer->range_lists);
+    text_free(&writer->range_list);
 }
 
 /* This is where libdw opens the copy, and compares the ids. It maps the file, and needs the descriptor no longer. */
@@ -158,21 +157,23 @@ static struct error *link_split_unit(struct joined_unit *joined)
 }
 
 struct error *skeleton_join(const struct skeleton *skeleton, const struct dwarf_sections *program,
-                            const struct dwarf_sections *split, struct arena *arena, struct joined_unit *out)
+                            struct split_copy *split, struct arena *arena, struct joined_unit *out)
 {
     SCOPED(free_writer) struct writer writer = {*skeleton, program};
     encode_leb128(&writer.abbreviation, ABBREVIATION_CODE);
     encode_leb128(&writer.abbreviation, skeleton->version < 5 ? DW_TAG_compile_unit : DW_TAG_skeleton_unit);
     encode_integer(&writer.abbreviation, DW_CHILDREN_no, 1);
-    add_ranges(&writer, &split->of[SECTION_RNGLISTS]);
+    add_ranges(&writer, split->lists_size);
+    add_attributes(&writer, split->descriptor);
 
-    struct dwarf_sections copied = *split;
     struct dwarf_sections made = *program;
-    if (writer.range_lists.length)
-        made.of[SECTION_RNGLISTS] = copied.of[SECTION_RNGLISTS] = keep(&writer.range_lists, arena);
-    SCOPED(descriptor_close) int descriptor = -1;
-    TRY(dwarf_sections_write_split(&copied, &descriptor));
-    add_attributes(&writer, descriptor);
+    const struct text *list = &writer.range_list;
+    if (list->length) {
+        TRY(split_copy_add_range_list(split, list->bytes, list->length));
+        uint8_t *lists = ARENA_ARRAY(arena, uint8_t, split->lists_size);
+        memcpy(lists + split->lists_size - list->length, list->bytes, list->length);
+        made.of[SECTION_RNGLISTS] = (struct section_bytes){lists, split->lists_size};
+    }
     made.of[SECTION_INFO] = write_unit(&writer, arena);
     made.of[SECTION_ABBREV] = keep(&writer.abbreviation, arena);
     made.of[SECTION_TYPES] = made.of[SECTION_ARANGES] = (struct section_bytes){0};

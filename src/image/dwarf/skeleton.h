@@ -22,8 +22,7 @@ struct joined_unit {
     Dwarf_Die skeleton, entry;
 };
 
-/* `program` has the skeleton, and must outlive the result, as must `arena`. `split` is copied. The error's number is
+/* `program` has the skeleton, and must outlive the result, as must `arena`. `split` need not. The error's number is
  * ESTALE if `split` has no unit with the skeleton's id. */
 MUST_CHECK struct error *skeleton_join(const struct skeleton *skeleton, const struct dwarf_sections *program,
-                                       const struct dwarf_sections *split, struct arena *arena,
-                                       struct joined_unit *out);
+                                       struct split_copy *split, struct arena *arena, struct joined_unit *out);

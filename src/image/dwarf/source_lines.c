@@ -101,7 +101,8 @@ static const char *string_attribute(Dwarf_Die *entry, unsigned name)
 
 static const char *function_name(struct arena *arena, Dwarf_Die *scope)
 {
-    const char *linked = string_attribute(scope, DW_AT_linkage_name);
+    const char *linked =
+        string_attribute(scope, DW_AT_linkage_name) ?: string_attribute(scope, DW_AT_MIPS_linkage_name);
     const char *demangled = linked ? demangle_name(arena, linked) : NULL;
     return demangled != linked ? demangled : string_attribute(scope, DW_AT_name);
 }

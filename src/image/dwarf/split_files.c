@@ -1,6 +1,7 @@
 #include "image/dwarf/split_files.h"
 
 #include "base/text.h"
+#include "image/dwarf/encoding.h"
 #include "image/dwarf/package.h"
 #include "image/dwarf/repairs.h"
 
@@ -22,6 +23,9 @@ struct split_files {
     struct {
         VECTOR_OF(Dwarf *);
     } joined;
+    /* With link-time optimisation, one .dwo can have all of a program's units. They share one copy. */
+    struct split_copy shared;
+    const char *shared_name;
     struct arena *arena;
 };
 
@@ -29,12 +33,14 @@ static void *begin_files(__attribute__((unused)) struct elf_image *image, struct
 {
     struct split_files *files = ARENA_NEW(arena, struct split_files);
     files->arena = arena;
+    files->shared.descriptor = -1;
     return files;
 }
 
 static void end_files(void *table)
 {
     struct split_files *files = table;
+    descriptor_close(&files->shared.descriptor);
     VECTOR_EACH(dwarf, &files->joined)
         dwarf_sections_end(*dwarf);
     VECTOR_EACH(open, &files->packages)
@@ -99,15 +105,47 @@ struct load {
     struct arena *temporary;
 };
 
-static struct error *join(struct load *load, struct dwarf_sections *split)
+static struct error *join(struct load *load, struct split_copy *copy)
+{
+    TRY(skeleton_join(load->skeleton, debug_file_sections(load->debug), copy, load->files->arena, load->out));
+    VECTOR_PUSH(load->files->arena, &load->files->joined, load->out->dwarf);
+    return NULL;
+}
+
+static bool has_several_units(const struct section_bytes *section)
+{
+    struct cursor units = cursor_over(section->bytes, section->size);
+    return unit_header_read(&units, &(struct unit_header){0}) && units.left;
+}
+
+static struct error *copy_and_join(struct load *load, struct dwarf_sections *split)
 {
     if (!split->of[SECTION_INFO].size)
         return error_new("there is no .debug_info.dwo");
     if (load->skeleton->version < 4)
         TRY(repair_forms(split, load->temporary));
-    TRY(skeleton_join(load->skeleton, debug_file_sections(load->debug), split, load->files->arena, load->out));
-    VECTOR_PUSH(load->files->arena, &load->files->joined, load->out->dwarf);
-    return NULL;
+    struct split_copy copy;
+    TRY(split_copy_make(split, &copy));
+    struct error *error = join(load, &copy);
+    struct split_files *files = load->files;
+    if (!error && has_several_units(&split->of[SECTION_INFO])) {
+        descriptor_close(&files->shared.descriptor);
+        files->shared = copy;
+        files->shared_name = load->skeleton->file;
+    } else {
+        descriptor_close(&copy.descriptor);
+    }
+    return error;
+}
+
+static bool load_from_shared(struct load *load)
+{
+    const char *name = load->files->shared_name;
+    if (!name || !string_equals(name, load->skeleton->file))
+        return false;
+    struct error *error = join(load, &load->files->shared);
+    error_free(error);
+    return !error;
 }
 
 static bool load_from_packages(struct load *load)
@@ -117,7 +155,7 @@ static bool load_from_packages(struct load *load)
         struct dwarf_sections split;
         struct error *error = package_has_unit(open->package, load->skeleton->id) ? NULL : error_bare(ESTALE);
         error = error ?: package_extract(open->package, load->skeleton->id, load->temporary, &split);
-        error = error ?: join(load, &split);
+        error = error ?: copy_and_join(load, &split);
         if (!error)
             return true;
         load->problem = explain(load->temporary, open->path, error);
@@ -145,7 +183,7 @@ static bool load_from_file(struct load *load)
     struct debug_candidates candidates = {paths_of_file(load)};
     for (struct elf_image *image = NULL; (image = debug_file_open_next(load->debug, &candidates));) {
         struct dwarf_sections split;
-        struct error *error = dwarf_sections_read(image, true, load->temporary, &split) ?: join(load, &split);
+        struct error *error = dwarf_sections_read(image, true, load->temporary, &split) ?: copy_and_join(load, &split);
         elf_image_close(image);
         if (!error)
             return true;
@@ -165,7 +203,7 @@ struct error *split_unit_load(struct debug_file *debug, const struct skeleton *s
     struct load load = {elf_image_table(debug->image, &kind), debug, skeleton, NULL, out, &temporary};
     if (!load.files->has_packages)
         open_packages(load.files, debug);
-    if (load_from_packages(&load) || load_from_file(&load))
+    if (load_from_shared(&load) || load_from_packages(&load) || load_from_file(&load))
         return NULL;
     return error_new("its split DWARF cannot be read: %s", load.problem);
 }
