@@ -40,7 +40,8 @@ struct storage {
     uint32_t slots_size; /* of one generation */
     uint32_t locals_end; /* in the scratch area */
     uint32_t globals_end;
-    uint32_t stacks; /* the rt_stacks of a program that takes any */
+    uint32_t lock_calls; /* the table of rt_lock_call, or 0 */
+    uint32_t stacks;     /* the rt_stacks of a program that takes any */
 
     struct text data; /* linear memory as it starts, up to the lanes */
     struct table shared;

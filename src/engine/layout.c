@@ -170,6 +170,7 @@ struct error *layout_plan(const struct plan *plan, const struct enabled_probes *
     *out = (struct layout){
         .globals_end = compilation->storage.globals_end,
         .tables_end = compilation->storage.data.length + room,
+        .lock_calls = compilation->storage.lock_calls,
         .speculations = align_up(compilation->storage.data.length + room, CACHE_LINE),
         .speculation_count = speculates ? options->nspec : 0,
         .speculation_size = speculates ? options->specsize & ~(sizeof(uint64_t) - 1) : 0,
@@ -248,6 +249,7 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
         CONSTANT(size_mask),
         CONSTANT(globals_end),
         CONSTANT(tables_end),
+        CONSTANT(lock_calls),
         CONSTANT(speculation_count),
         CONSTANT(speculation_size),
         CONSTANT(cpus),

@@ -8,7 +8,7 @@
 struct layout {
     /* Linear memory */
     uint64_t memory_size, memory_mask, word_mask, size_mask;
-    uint64_t globals_end, tables_end;
+    uint64_t globals_end, tables_end, lock_calls;
     uint64_t published; /* how much of the compilation's data is in it */
     uint64_t speculations, speculation_count, speculation_size;
     uint64_t cpus, cpu_count;

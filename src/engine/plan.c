@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "probe/abi.h"
+#include "providers/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -120,11 +121,22 @@ static uint32_t add_row(struct compilation *compilation, const struct enabled_pr
     return storage_add(&compilation->storage, &row, sizeof row);
 }
 
+/* It goes by the descriptions, since the probes themselves may come later. */
+static void add_lock_calls(struct compilation *compilation, struct arena *temporary)
+{
+    VECTOR_EACH(request, &compilation->program->requests)
+        if (!compilation->storage.lock_calls && string_starts_with(request->query.fields[0], PLOCKSTAT_PROVIDER))
+            compilation->storage.lock_calls =
+                storage_add(&compilation->storage, ARENA_ARRAY(temporary, struct rt_lock_call, RT_LOCK_CALLS),
+                            RT_LOCK_CALLS * sizeof(struct rt_lock_call));
+}
+
 void plan_create(struct compilation *compilation, struct plan *out)
 {
     SCOPED(arena_free) struct arena temporary = {0};
     *out = (struct plan){.compilation = compilation};
     collect(out, &temporary);
+    add_lock_calls(compilation, &temporary);
     uint8_t *flags = ARENA_ARRAY(&temporary, uint8_t, compilation->program->clauses.count);
     VECTOR_EACH(each, &out->probes) {
         struct enabled_probe *enabled = *each;
@@ -202,6 +214,12 @@ static int compare_places(const struct instruction_site *first, const struct ins
 }
 
 /* Where one instruction is both, a function is entered before it returns. */
+/* A wait ends before the lock is acquired, whichever the script names first. */
+static int lock_event_of(const struct instruction_site *site)
+{
+    return site->condition == SITE_IF_LOCK_EVENT ? site->condition_code : 0;
+}
+
 static int compare_sites(const void *first_pointer, const void *second_pointer)
 {
     static const int ranks[] = {
@@ -211,6 +229,8 @@ static int compare_sites(const void *first_pointer, const void *second_pointer)
     int order = compare_places(first->site, second->site);
     if (!order)
         order = ranks[first->site->role] - ranks[second->site->role];
+    if (!order)
+        order = lock_event_of(first->site) - lock_event_of(second->site);
     return order ? order : compare_numbers(first->enabled->offset, second->enabled->offset);
 }
 
@@ -221,8 +241,10 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
                                     [INSTRUCTION_RETURN] = RT_ROLE_RETURN,
                                     [INSTRUCTION_PLAIN] = RT_ROLE_PLAIN,
                                     [INSTRUCTION_MARKER] = RT_ROLE_MARKER};
-    static const uint8_t conditions[] = {
-        [SITE_ALWAYS] = RT_ALWAYS, [SITE_IF_FLAGS] = RT_IF_FLAGS, [SITE_IF_LEAVES] = RT_IF_LEAVES};
+    static const uint8_t conditions[] = {[SITE_ALWAYS] = RT_ALWAYS,
+                                         [SITE_IF_FLAGS] = RT_IF_FLAGS,
+                                         [SITE_IF_LEAVES] = RT_IF_LEAVES,
+                                         [SITE_IF_LOCK_EVENT] = RT_IF_LOCK_EVENT};
     const struct instruction_site *site = probed->site;
     const struct machine_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
     struct rt_site row = {
@@ -232,7 +254,7 @@ static uint32_t add_site(struct compilation *compilation, const struct probed_si
         .condition = conditions[site->condition],
         .condition_code = site->condition_code,
         .operand_count = site->condition == SITE_IF_LEAVES ? 1 : smaller(site->operand_count, RT_ARGUMENTS),
-        .function_size = site->function_size,
+        .function_size = site->condition == SITE_IF_LOCK_EVENT ? site->lock_traits : site->function_size,
         .function_offset = (int32_t)site->function_offset,
         .filter = plan_filter(site->file->set),
     };

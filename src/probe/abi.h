@@ -167,7 +167,7 @@ struct rt_operand {
 };
 
 enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER, RT_ROLE_LOADER };
-enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES };
+enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES, RT_IF_LOCK_EVENT };
 
 /* In which processes a site fires: the number of a tree, those that the selector chooses, or the one of an id. */
 enum { RT_FILTER_SELECTED = 127, RT_FILTER_PROCESS = 1 << 30 };
@@ -177,7 +177,7 @@ struct rt_site {
     uint32_t probe;
     uint32_t next; /* another site at the same place, or 0 */
     uint8_t role, condition, condition_code, operand_count;
-    uint32_t function_size;
+    uint32_t function_size; /* or for RT_IF_LOCK_EVENT, the traits of the lock function */
     int32_t function_offset;
     uint32_t filter;
 };
@@ -267,6 +267,14 @@ struct rt_wait {
 };
 
 enum { RT_WAITS = 8192 };
+
+/* A thread's call to a lock function of its C library, as one plockstat probe follows it. */
+struct rt_lock_call {
+    uint64_t key; /* 0 if the slot is free */
+    uint64_t lock, stack_pointer, traits;
+};
+
+enum { RT_LOCK_CALLS = 32768 };
 
 /* The key of a dynamic variable starts with this. */
 struct rt_variable_key {

@@ -3,6 +3,7 @@ runtime_sources = [
   'common/aggregation.c',
   'common/goroutine.c',
   'common/json.c',
+  'common/lock_call.c',
   'common/memory.c',
   'common/number.c',
   'common/path.c',

@@ -234,6 +234,8 @@ u64 rt_publish_speculation(u64 scratch, u64 speculation, u64 size, u64 count);
 RT_COLD u64 rt_report_fault(u64 scratch);
 u64 rt_stack_position(u64 scratch, u64 stack_pointer, u64 goroutine);
 RT_COLD u64 rt_site_applies(u64 scratch, u64 offset);
+RT_COLD u64 rt_lock_site_applies(u64 scratch, u64 offset);
+u64 rt_user_word(u64 scratch, u64 address, u64 size);
 u64 rt_site_arguments(u64 scratch, u64 offset);
 
 /* Cuts a string that was made in RT_STRING_ROOM down to strsize, and returns it. */

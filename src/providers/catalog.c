@@ -9,7 +9,8 @@
 
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider, sched_provider,
     proc_provider, io_provider, tcp_provider, lockstat_provider, ip_provider, udp_provider, sysinfo_provider,
-    vminfo_provider, fsinfo_provider, sdt_provider, fbt_provider, usdt_provider, pid_provider, allocator_provider;
+    vminfo_provider, fsinfo_provider, sdt_provider, fbt_provider, usdt_provider, pid_provider, allocator_provider,
+    plockstat_provider;
 
 /* In the order of their ids, which is the order of a listing. */
 static const struct provider *const providers[] = {
@@ -32,6 +33,7 @@ static const struct provider *const providers[] = {
     &usdt_provider,      /* static probes in a process */
     &pid_provider,       /* functions in a process */
     &allocator_provider, /* calls to the allocators of a process */
+    &plockstat_provider, /* the locks of a process */
 };
 
 struct catalog {

@@ -29,9 +29,11 @@ sources += files(
   'process/allocator.c',
   'process/call_ends.c',
   'process/function_sites.c',
+  'process/lock_functions.c',
   'process/module_search.c',
   'process/omissions.c',
   'process/pid.c',
+  'process/plockstat.c',
   'process/pointer_targets.c',
   'process/usdt.c',
 )

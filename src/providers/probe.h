@@ -44,6 +44,8 @@ enum site_condition {
     SITE_ALWAYS,
     SITE_IF_FLAGS,  /* when `condition_code`, in the processor's encoding, holds */
     SITE_IF_LEAVES, /* when `jump_target` is outside the function: it may be a switch, or a tail call */
+    /* As machine/lock_calls.h says. `condition_code` has the event in its high half and the step in its low. */
+    SITE_IF_LOCK_EVENT,
 };
 
 struct instruction_site {
@@ -56,6 +58,7 @@ struct instruction_site {
     bool is_tail_call;
     enum site_condition condition;
     uint8_t condition_code;
+    uint8_t lock_traits;
     struct machine_operand jump_target;
     const struct machine_operand *operands;
     size_t operand_count;

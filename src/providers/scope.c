@@ -13,6 +13,12 @@ bool scope_is_of(const struct scope *scope, const char *provider)
     return string_starts_with(pattern, provider) && string_equals(pattern + strlen(provider), scope->has_id ? "" : "*");
 }
 
+bool scope_is_ours(const struct scope *scope)
+{
+    return scope_is_of(scope, PID_PROVIDER) || scope_is_of(scope, ALLOCATOR_PROVIDER) ||
+           scope_is_of(scope, PLOCKSTAT_PROVIDER);
+}
+
 bool scope_matches_markers(const struct scope *scope, const struct process_set *set, const char *provider)
 {
     SCOPED(text_free) struct text name = {0};
@@ -42,7 +48,7 @@ static struct error *find_by_id(struct process_sets *sets, const char *provider,
 {
     pid_t id = -1;
     *out = (struct scope){arena_copy(arena, provider, split_provider_name(NULL, provider, &id)), true, true};
-    bool is_ours = scope_is_of(out, PID_PROVIDER) || scope_is_of(out, ALLOCATOR_PROVIDER);
+    bool is_ours = scope_is_ours(out);
     if (!is_ours)
         out->pattern = arena_copy(arena, provider, split_provider_name(sets->processes, provider, &id));
     struct error *error = add_rooted(sets, id, *sets->follows, arena, out);

@@ -9,6 +9,7 @@
 
 #define PID_PROVIDER "pid"
 #define ALLOCATOR_PROVIDER "allocator"
+#define PLOCKSTAT_PROVIDER "plockstat"
 
 struct scope {
     const char *pattern; /* for a provider's name */
@@ -23,6 +24,8 @@ MUST_CHECK struct error *scope_find(struct process_sets *sets, const char *provi
 
 /* Whether it is for one of Fathom's own providers, which a mere wildcard does not match. */
 bool scope_is_of(const struct scope *scope, const char *provider);
+/* Whether it is for any of those. */
+bool scope_is_ours(const struct scope *scope);
 /* Whether it matches a provider of static probes. */
 bool scope_matches_markers(const struct scope *scope, const struct process_set *set, const char *provider);
 

@@ -203,7 +203,7 @@ static void match_in_module(struct matching *matching)
 static bool is_for_functions(const struct scope *scope)
 {
     return (scope_is_of(scope, PID_PROVIDER) && string_starts_with(scope->pattern, PID_PROVIDER)) ||
-           scope_is_of(scope, ALLOCATOR_PROVIDER);
+           scope_is_of(scope, ALLOCATOR_PROVIDER) || scope_is_of(scope, PLOCKSTAT_PROVIDER);
 }
 
 static struct error *match(struct provider_context *context, struct search *search)
@@ -249,7 +249,7 @@ static const char *advise_on_provider(struct provider_context *context, const st
         return is_present && field_is_literal(scope->pattern)
                    ? arena_format(context->arena, "name the process too: %s$target", scope->pattern)
                    : NULL;
-    if (is_present || scope_is_of(scope, PID_PROVIDER) || scope_is_of(scope, ALLOCATOR_PROVIDER))
+    if (is_present || scope_is_ours(scope))
         return NULL;
     const char *id = search->pattern.provider + strlen(scope->pattern);
     if (!scope->sets.count)
