@@ -182,3 +182,12 @@ def test_time_off_the_cpu_is_charged_to_the_call_that_waits(fathom, go):
     stacks = [[report["functions"][index]["name"] for index in stack["frames"][1:]] for stack in report["stacks"]]
     assert any(names[:4] == ["runtime.goexit", "runtime.main", "main.main", "main.generics"] and "syscall.read" in names
                for names in stacks)
+
+
+def test_stacks_go_through_the_c_code_that_gos_own_linker_places(fathom, tmp_path):
+    """That linker drops its unwind rules. A program that uses os/user starts its threads with such code."""
+    _, stacks = traced_stacks(fathom, tmp_path, "pid$target:libc:pthread_create:entry { ustack(); }",
+                              "-c", compile_go("user_name.go", *STRIPPED))
+    stacks = [[name_of(line) for line in stack] for stack in stacks]
+    assert all("_cgo_sys_thread_start" in stack and stack[-1] in ROOTS for stack in stacks)
+    assert ["runtime.systemstack", "runtime.main", "runtime.goexit"] in [stack[-3:] for stack in stacks]

@@ -15,7 +15,8 @@ enum { BYTE_STARTS = 1, BYTE_STARTS_FUNCTION = 2, BYTE_IS_REACHED = 4 };
 /* Each is a distance below the CFA, or 0 if it is not known. */
 struct depths {
     int32_t sp, fp;
-    int16_t saved_fp; /* 0 while the caller's is still in the register */
+    int16_t saved_fp;        /* 0 while the caller's is still in the register */
+    int16_t saved_goroutine; /* of %r14 */
     bool is_outermost;
 };
 
@@ -107,6 +108,8 @@ static void pop(struct depths *depths, bool is_fp)
     depths->sp = deepen(depths->sp, -WORD);
     if (is_fp)
         depths->fp = depths->saved_fp = 0;
+    if (depths->sp && depths->sp < depths->saved_goroutine)
+        depths->saved_goroutine = 0;
 }
 
 /* Only the code that starts a program or a thread overwrites %rbp without saving it. */
@@ -119,6 +122,8 @@ static void apply(struct depths *depths, ZydisMnemonic mnemonic, const ZydisDeco
         depths->sp = deepen(depths->sp, WORD);
         if (names_fp && !depths->saved_fp && depths->sp <= INT16_MAX)
             depths->saved_fp = (int16_t)depths->sp;
+        if (is_register(operands, ZYDIS_REGISTER_R14) && !depths->saved_goroutine && depths->sp / WORD <= UINT8_MAX)
+            depths->saved_goroutine = (int16_t)depths->sp;
     } else if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ) {
         pop(depths, names_fp && depths->sp == depths->saved_fp);
     } else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
@@ -192,6 +197,7 @@ static struct unwind_rule rule_for(const struct depths *depths)
     rule.saved_places[SAVED_FP] = depths->saved_fp ? SAVED_AT_CFA : SAVED_UNCHANGED;
     rule.saved_offsets[SAVED_FP] = (int16_t)-depths->saved_fp;
     rule.saved_places[SAVED_SECOND_FP] = SAVED_LOST;
+    rule.goroutine_depth = depths->saved_goroutine / WORD;
     return rule;
 }
 
