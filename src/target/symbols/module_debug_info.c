@@ -154,6 +154,7 @@ struct debug_file *module_debug_file(const struct module *module, const struct w
     tell_problem(module, debug, warner);
     if (is_damaged)
         tell_damage(module, warner);
+    module_find_debug_frame(module, false, warner); /* the places of variables count from their frame */
     return debug;
 }
 
