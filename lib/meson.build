@@ -31,6 +31,7 @@ script_files = files(
   'scripts/flow-syscall-execs.d',
   'scripts/flow-syscall-processes.d',
   'scripts/flow-syscalls.d',
+  'scripts/flow-thread-names.d',
   'scripts/flow-to.d',
   'scripts/flow-until.d',
   'scripts/flow.d',

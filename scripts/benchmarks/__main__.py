@@ -8,8 +8,8 @@ import sys
 from harness.process import Failure
 
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
-              "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "leaks", "guard",
-              "soak"]
+              "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "pages", "leaks",
+              "guard", "soak"]
 
 
 def main() -> int:

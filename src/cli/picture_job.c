@@ -44,6 +44,7 @@ static struct error *write_picture(const struct picture_job *job, struct script_
     picture.profile = &script_run->profile;
     picture.log = is_flow ? &script_run->log : NULL;
     picture.losses = script_run->losses;
+    picture.limits = script_run->limits;
     picture.has_colour = !path && terminal_wants_colour(STDOUT_FILENO);
 
     SCOPED(descriptor_close) int opened = -1;
@@ -70,6 +71,7 @@ static struct error *do_job(const struct picture_job *job)
                                         : stacks_script(job->stacks, &script_run.targets, &script_run.arena);
         return subcommand_write(invocation->output_path, script, strlen(script));
     }
+    script_run.profile.wants_sources = choose_format(invocation, false) == render_html;
     TRY(job->calls ? calls_run(&script_run, job->calls) : stacks_run(&script_run, job->stacks));
     return write_picture(job, &script_run);
 }

@@ -8,10 +8,15 @@
 /* In the place of a process. The second is for an address that came without one: it is looked for in $target. */
 enum { NAMER_KERNEL = -1, NAMER_TARGET = -2 };
 
+/* The outermost frame of a stack that has more frames than its limit. */
+#define CUT_TOO_DEEP "[cut short: too deep]"
+
 struct namer {
     /* The strings last until the next call. */
     struct symbolic_address (*find)(void *context, pid_t process, uint64_t address);
     void *context;
+    /* Where the function of a word of a user stack is defined. This reads DWARF, which can take seconds. */
+    struct source_place (*define)(void *context, uint64_t word);
 };
 
 /* Whether the field is what func(), umod() or one of their kin yields. */

@@ -13,6 +13,7 @@
 #include "output/text/values.h"
 #include "probe/stacks.h"
 #include "target/process/processes.h"
+#include "target/symbols/locations.h"
 #include "target/symbols/symbolizer.h"
 
 #include <inttypes.h>
@@ -37,7 +38,7 @@ struct report {
 static struct symbolic_address find_name(void *context, pid_t process, uint64_t address)
 {
     static const char *const cuts[RT_CUT_KINDS] = {
-        [RT_CUT_TOO_DEEP] = "[cut short: too deep]",
+        [RT_CUT_TOO_DEEP] = CUT_TOO_DEEP,
         [RT_CUT_NO_RULE] = "[cut short: no unwind table]",
         [RT_CUT_UNREADABLE] = "[cut short: unreadable]",
     };
@@ -59,6 +60,11 @@ static struct symbolic_address find_name(void *context, pid_t process, uint64_t 
     return found;
 }
 
+static struct source_place find_definition(void *context, uint64_t word)
+{
+    return locations_definition(((struct report *)context)->setup.symbolizer->locations, word);
+}
+
 struct error *report_create(const struct report_setup *setup, struct report **out)
 {
     struct destination destination = {0};
@@ -67,7 +73,7 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
         TRY(stack_export_open(setup->output_path, setup->aggregations, setup->actions, &export));
     TRY(destination_open(export.format ? NULL : setup->output_path, &destination));
     struct report *report = memory_allocate(1, sizeof *report);
-    struct namer namer = {find_name, report};
+    struct namer namer = {find_name, report, find_definition};
     *report = (struct report){
         .setup = *setup,
         .aggregates = aggregates_create(setup->aggregations, namer),

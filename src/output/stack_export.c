@@ -67,10 +67,11 @@ struct error *stack_export_write(const struct stack_export *export, const struct
 {
     if (!export->format)
         return NULL;
-    SCOPED(profile_free) struct profile profile = {.unit = "units"};
+    SCOPED(profile_free) struct profile profile = {.unit = "units", .wants_sources = export->format == render_html};
     SCOPED(text_free) struct text title = {0};
     SCOPED(text_free) struct text text = {0};
     gather(export, source, &profile, &title);
+    stack_keys_find_sources(&profile, &source->namer);
     profile_finish(&profile);
     export->format(&(struct picture){text_string(&title), &profile, .losses = source->losses}, &text);
     if (ftruncate(export->descriptor, 0) != 0 && errno != EINVAL)

@@ -28,6 +28,7 @@ struct script_run {
     struct call_log log;
     const char *subject; /* the targets, in words */
     uint64_t losses;
+    const char *limits; /* lines that say what else the results lack; or NULL */
 
     struct arena arena;
     struct trace_request request;

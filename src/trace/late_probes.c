@@ -143,6 +143,10 @@ static struct enabled_probe *enable(struct late_search *search, const struct ena
         VECTOR_PUSH(&trace->arena,
                     &trace->script_probes[trace->program->clauses.items[found->clauses.items[0]]->script], kept);
     }
+    const struct trace_observer *observer = trace->request->observer;
+    if (observer && observer->late_probe && probe.module)
+        observer->late_probe(observer->context, ((struct enabled_probe *)*known)->probe, probe.module,
+                             probe.function_address);
     return *known;
 }
 

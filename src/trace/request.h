@@ -23,6 +23,9 @@ struct trace_observer {
     struct error *(*checkpoint)(void *context);
     uint64_t checkpoint_period;
     void (*gap)(void *context, const struct record_gap *gap); /* or NULL */
+    /* A probe that came during the run keeps no module. This has it, and the function's address, for a moment; or NULL.
+     */
+    void (*late_probe)(void *context, const struct probe *probe, const struct module *module, uint64_t address);
     bool spools; /* it would rather be late than lose records, and needs them in order only within each thread */
 };
 

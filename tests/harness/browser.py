@@ -16,7 +16,8 @@ from harness.process import TIME_LIMIT, Failure, Process
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--window-size=1280,900"]
-ENTER, ESCAPE, LEFT, RIGHT, DOWN = "\ue007", "\ue00c", "\ue012", "\ue014", "\ue015"
+TAB, ENTER, SHIFT, CONTROL, ESCAPE = "\ue004", "\ue007", "\ue008", "\ue009", "\ue00c"
+PAGE_UP, PAGE_DOWN, END, HOME, LEFT, UP, RIGHT, DOWN = (chr(code) for code in range(0xe00e, 0xe016))
 
 
 class Browser:
@@ -38,6 +39,15 @@ class Browser:
 
     def open(self, page: Path) -> None:
         self.request("/url", {"url": page.as_uri()})
+
+    def devtools(self, command: str, **parameters: object) -> Any:
+        return self.request("/goog/cdp/execute", {"cmd": command, "params": parameters})
+
+    def set_window(self, width: int, height: int = 800, is_dark: bool = False) -> None:
+        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
+                      mobile=False)
+        self.devtools("Emulation.setEmulatedMedia",
+                      features=[{"name": "prefers-color-scheme", "value": "dark" if is_dark else "light"}])
 
     def evaluate(self, expression: str) -> Any:
         """After the next frame, so that the page has caught up with what was done to it."""
@@ -61,14 +71,22 @@ class Browser:
     def type(self, selector: str, keys: str) -> None:
         self.request(f"/element/{self.find(selector)}/value", {"text": keys})
 
+    def press(self, keys: str, holding: str = "") -> None:
+        """Wherever the focus is."""
+        steps = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
+        steps = [*({"type": "keyDown", "value": key} for key in holding), *steps,
+                 *({"type": "keyUp", "value": key} for key in holding)]
+        self.request("/actions", {"actions": [{"type": "key", "id": "keys", "actions": steps}]})
+
     def click_at(self, x: int, y: int, times: int = 1) -> None:
         press = [{"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]
-        steps = [{"type": "pointerMove", "x": x, "y": y}, *press * times]
+        steps = [{"type": "pointerMove", "x": x, "y": y, "duration": 0}, *press * times]
         self.request("/actions", {"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]})
 
-    def scroll_at(self, x: int, y: int, distance: int) -> None:
-        step = {"type": "scroll", "x": x, "y": y, "deltaX": 0, "deltaY": distance}
-        self.request("/actions", {"actions": [{"type": "wheel", "id": "wheel", "actions": [step]}]})
+    def scroll_at(self, x: int, y: int, distance: int, holding: str = "") -> None:
+        modifiers = {"": 0, CONTROL: 2, SHIFT: 8}[holding]
+        self.devtools("Input.dispatchMouseEvent", type="mouseWheel", x=x, y=y, deltaX=0, deltaY=distance,
+                      modifiers=modifiers)
 
     def screenshot(self) -> bytes:
         return base64.b64decode(self.request("/screenshot", method="GET"))

@@ -76,7 +76,7 @@ def test_every_format_names_the_process(program, spawn, tmp_path):
     events = json.loads(made["json"])["traceEvents"]
     for pid in workers:
         label = f"{program.name} (pid {pid})"
-        assert f"{label}, thread {pid}: " in made["txt"] and f"{label}, thread {pid}" in made["html"]
+        assert f"{label}, thread {pid}: " in made["txt"] and label in made["html"]
         assert f"{label};{program.name}`handle_request " in made["folded"]
         assert label in made["dot"] and label.encode() in made["pprof"]
         assert {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": program.name}} in events

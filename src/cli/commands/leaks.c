@@ -68,9 +68,12 @@ static struct error *draw(const struct reporter *reporter, const struct heap_sna
     SCOPED(profile_free) struct profile profile = {0};
     SCOPED(text_free) struct text title = {0};
     SCOPED(text_free) struct text bytes = {0};
+    SCOPED(text_free) struct text limits = {0};
+    heap_snapshot_limits(snapshot, &limits);
     heap_snapshot_profile(snapshot, &profile);
     text_format(&title, "%s of %s", snapshot->is_growth ? "Heap growth" : "Outstanding memory", snapshot->subject);
-    reporter->picture_format(&(struct picture){title.bytes, &profile, .losses = snapshot->losses}, &bytes);
+    reporter->picture_format(
+        &(struct picture){title.bytes, &profile, .losses = snapshot->losses, .limits = text_string(&limits)}, &bytes);
     return subcommand_write(reporter->invocation->output_path, text_string(&bytes), bytes.length);
 }
 

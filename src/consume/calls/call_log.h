@@ -35,6 +35,7 @@ struct logged_stack {
     struct logged_call *calls; /* on the heap */
     size_t count, capacity;
     const struct routine *process; /* its label, in a flow of many; otherwise NULL */
+    const char *name;              /* of the thread, or NULL; not trusted */
 };
 
 struct call_log {

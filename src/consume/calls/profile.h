@@ -26,6 +26,8 @@ struct profile {
     const char *unit; /* of the weights, in the plural; NULL for nanoseconds */
     bool has_calls;
     bool has_processes; /* each stack starts with the label of its process */
+    bool has_threads;   /* stacks have the name of their thread as a label */
+    bool wants_sources; /* set before the first stack, for a format that shows where functions are defined */
     struct routines routines;
     struct path root;
 
@@ -36,6 +38,7 @@ struct profile {
         VECTOR_OF(struct path *);
     } paths; /* a parent before its children */
     struct table by_parent;
+    struct table frames; /* for stack_keys_find_sources() */
     struct arena arena;
 };
 

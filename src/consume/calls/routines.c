@@ -33,6 +33,19 @@ const struct routine *routines_intern_process(struct routines *routines, pid_t p
     return *slot;
 }
 
+void routines_add_source(struct routines *routines, const struct routine *routine, const char *file, int line)
+{
+    if (!file)
+        return;
+    SCOPED(text_free) struct text source = {0};
+    text_format(&source, line ? "%s:%d" : "%s", file, line);
+    struct strings *known = &((struct routine *)routine)->sources;
+    VECTOR_EACH(each, known)
+        if (string_equals(*each, source.bytes))
+            return;
+    VECTOR_PUSH(&routines->arena, known, arena_string(&routines->arena, source.bytes));
+}
+
 void routines_free(struct routines *routines)
 {
     arena_free(&routines->arena);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "base/text.h"
 
 #include <sys/types.h>
 
@@ -17,8 +18,9 @@ struct routine {
     enum routine_kind kind;
     const char *module; /* "" for none. Neither string is trusted. */
     const char *name;
-    pid_t process;       /* of a label that stands for one; otherwise 0 */
-    const char *command; /* the name of that process, without its id */
+    pid_t process;          /* of a label that stands for one; otherwise 0 */
+    const char *command;    /* the name of that process, without its id */
+    struct strings sources; /* "FILE:LINE", for each function of this name; not trusted */
 };
 
 struct routines {
@@ -32,6 +34,8 @@ const struct routine *routines_intern(struct routines *routines, enum routine_ki
                                       const char *name);
 /* The label "nginx (pid 4711)". */
 const struct routine *routines_intern_process(struct routines *routines, pid_t process, const char *command);
+/* Notes where a routine is defined, unless `file` is NULL. A `line` of 0 is not known. */
+void routines_add_source(struct routines *routines, const struct routine *routine, const char *file, int line);
 void routines_free(struct routines *routines);
 
 const char *routine_kind_name(enum routine_kind kind);

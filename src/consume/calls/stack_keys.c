@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 
+/* A word of a user stack, and what it was named. */
+struct named_frame {
+    uint64_t word;
+    const struct routine *routine;
+};
+
 bool aggregation_has_stack(const struct aggregation *aggregation)
 {
     VECTOR_EACH(key, &aggregation->keys)
@@ -22,6 +28,24 @@ static const struct routine *label_of(struct profile *profile, const struct name
     return routines_intern(&profile->routines, ROUTINE_LABEL, "", text_string(&label));
 }
 
+static void remember_frame(struct profile *profile, struct named_frame frame)
+{
+    void **slot = table_slot(&profile->frames, &profile->arena, &frame, sizeof frame);
+    *slot = *slot ?: arena_copy(&profile->arena, &frame, sizeof frame);
+}
+
+void stack_keys_find_sources(struct profile *profile, const struct namer *namer)
+{
+    void *each = NULL;
+    for (size_t position = 0; table_next(&profile->frames, &position, &each);) {
+        const struct named_frame *frame = each;
+        struct source_place place = namer->define(namer->context, frame->word);
+        /* In a long run, a word that has fallen out of use is given to other code. */
+        if (place.function && string_equals(place.function, frame->routine->name))
+            routines_add_source(&profile->routines, frame->routine, place.file, place.line);
+    }
+}
+
 static struct path *walk_stack(struct profile *profile, struct path *path, const struct namer *namer,
                                const struct value *stack)
 {
@@ -29,8 +53,11 @@ static struct path *walk_stack(struct profile *profile, struct path *path, const
     SCOPED(memory_release) const struct routine **routines = memory_allocate(stack->length, sizeof(void *));
     size_t count = 0;
     struct stack_reader reader = stack_reader_over(namer, stack);
-    for (struct symbolic_address found; stack_reader_next(&reader, &found);)
-        routines[count++] = routines_intern(&profile->routines, kind, found.module ?: "", found.symbol ?: "[unknown]");
+    for (struct symbolic_address found; stack_reader_next(&reader, &found); count++) {
+        routines[count] = routines_intern(&profile->routines, kind, found.module ?: "", found.symbol ?: "[unknown]");
+        if (profile->wants_sources && kind == ROUTINE_USER)
+            remember_frame(profile, (struct named_frame){reader.address, routines[count]});
+    }
     while (count)
         path = profile_step(profile, path, routines[--count]);
     return path;

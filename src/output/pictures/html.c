@@ -2,12 +2,19 @@
  * JSON, and its scripts use them only as text. */
 #include "base/embedded.h"
 #include "output/json/json.h"
-#include "output/pictures/labels.h"
 #include "output/pictures/picture.h"
 
 #include <string.h>
 
 extern const struct embedded_file web_files[];
+
+/* A page's scripts share one scope, and run in this order: the common ones, then its own. */
+static const char *const common_scripts[] = {
+    "data.js",  "wording.js",     "elements.js", "colours.js", "tree.js",    "scroller.js", "lanes.js", "painter.js",
+    "chart.js", "chart_input.js", "pane.js",     "table.js",   "callers.js", "search.js",   "page.js",  NULL,
+};
+static const char *const flow_scripts[] = {"flow_recording.js", "threads.js", "call_tree.js", "flow.js", NULL};
+static const char *const flame_scripts[] = {"flame_recording.js", "flame.js", NULL};
 
 static void add_functions(struct json *json, const struct profile *profile)
 {
@@ -20,6 +27,9 @@ static void add_functions(struct json *json, const struct profile *profile)
         json_integer(json, NULL, (int64_t)cost->self);
         json_integer(json, NULL, (int64_t)cost->total);
         json_integer(json, NULL, (int64_t)cost->calls);
+        json_integer(json, NULL, cost->routine->process);
+        VECTOR_EACH(source, &cost->routine->sources)
+            json_string(json, NULL, *source);
         json_close_array(json);
     }
     json_close_array(json);
@@ -51,23 +61,45 @@ static void add_notes(struct json *json, const struct logged_stack *stack)
     json_close_array(json);
 }
 
-/* Four numbers for each call: its function, its depth, the time since the last one began, and its duration. */
+/* In base 30, the highest digit first. The last digit counts from "=" and the others from "]", so none needs an escape.
+ * A browser reads a million calls much sooner from this than from an array. flow_recording.js unpacks it. */
+static void pack_number(struct text *out, uint64_t number)
+{
+    enum { BASE = 30 };
+    char digits[16];
+    size_t first = sizeof digits;
+    digits[--first] = (char)('=' + number % BASE);
+    while (number /= BASE)
+        digits[--first] = (char)(']' + number % BASE);
+    text_append(out, digits + first, sizeof digits - first);
+}
+
+/* Four numbers for each call: its function, its depth, twice the time since the last one began, and its duration. The
+ * third is odd if that time is negative. */
+static void add_calls(struct json *json, const struct logged_stack *stack)
+{
+    SCOPED(text_free) struct text packed = {0};
+    uint64_t last = 0;
+    for (const struct logged_call *call = stack->calls; call < stack->calls + stack->count; call++) {
+        pack_number(&packed, call->routine);
+        pack_number(&packed, call->depth);
+        pack_number(&packed, call->start >= last ? 2 * (call->start - last) : 2 * (last - call->start) + 1);
+        pack_number(&packed, call->duration);
+        last = call->start;
+    }
+    json_string(json, "calls", text_string(&packed));
+}
+
 static void add_stack(struct json *json, const struct logged_stack *stack)
 {
-    SCOPED(arena_free) struct arena arena = {0};
     json_open_object(json, NULL);
-    json_string(json, "name", label_stack_in_full(stack, &arena));
+    json_integer(json, "id", stack->thread);
+    json_string(json, "name", stack->name);
+    json_integer(json, "coroutine", stack->coroutine);
     if (stack->process)
-        json_integer(json, "pid", stack->process->process);
-    json_boolean(json, "isCoroutine", stack->coroutine);
-    json_open_array(json, "calls");
-    for (const struct logged_call *call = stack->calls; call < stack->calls + stack->count; call++) {
-        json_integer(json, NULL, call->routine);
-        json_integer(json, NULL, call->depth);
-        json_integer(json, NULL, (int64_t)(call->start - (call > stack->calls ? call[-1].start : 0)));
-        json_integer(json, NULL, (int64_t)call->duration);
-    }
-    json_close_array(json);
+        json_integer(json, "process", stack->process->index);
+    json_integer(json, "count", (int64_t)stack->count);
+    add_calls(json, stack);
     add_notes(json, stack);
     json_close_object(json);
 }
@@ -80,7 +112,7 @@ static void add_threads(struct json *json, const struct call_log *log)
     json_close_array(json);
 }
 
-/* Three numbers for each, depth first: its function, its depth and its total. */
+/* Four numbers for each, depth first: its function, its depth, its total and its calls. */
 static void add_paths(struct json *json, const struct profile *profile)
 {
     json_open_array(json, "paths");
@@ -88,6 +120,7 @@ static void add_paths(struct json *json, const struct profile *profile)
         json_integer(json, NULL, path->routine->index);
         json_integer(json, NULL, path->depth);
         json_integer(json, NULL, (int64_t)path->total);
+        json_integer(json, NULL, (int64_t)path->calls);
     }
     json_close_array(json);
 }
@@ -103,6 +136,8 @@ static void add_data(const struct picture *picture, struct text *out)
     json_string(&json, "unit", profile_unit(picture->profile));
     json_integer(&json, "total", (int64_t)picture->profile->root.total);
     json_integer(&json, "losses", (int64_t)picture->losses);
+    json_string(&json, "limits", picture->limits ?: "");
+    json_boolean(&json, "hasThreads", picture->profile->has_threads);
     json_boolean(&json, "hasCalls", picture->profile->has_calls);
     add_functions(&json, picture->profile);
     if (picture->log)
@@ -120,11 +155,19 @@ static void add_data(const struct picture *picture, struct text *out)
     }
 }
 
+static void add_scripts(const char *const *names, struct text *out)
+{
+    for (; *names; names++)
+        text_add(out, embedded_text(web_files, *names));
+}
+
 void render_html(const struct picture *picture, struct text *out)
 {
     text_format(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
                 embedded_text(web_files, "page.html"), embedded_text(web_files, "page.css"));
     add_data(picture, out);
-    text_format(out, "</script>\n<script>\n%s%s%s</script>\n", embedded_text(web_files, "page.js"),
-                embedded_text(web_files, "chart.js"), embedded_text(web_files, picture->log ? "flow.js" : "flame.js"));
+    text_add(out, "</script>\n<script>\n");
+    add_scripts(common_scripts, out);
+    add_scripts(picture->log ? flow_scripts : flame_scripts, out);
+    text_add(out, "</script>\n");
 }

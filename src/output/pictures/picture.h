@@ -10,6 +10,7 @@ struct picture {
     const struct profile *profile; /* finished */
     const struct call_log *log;    /* NULL for a profile alone */
     uint64_t losses;               /* drops and faults: if there were any, the picture is incomplete */
+    const char *limits;            /* lines that say what else it lacks, or NULL; not trusted */
 
     /* A flow can be too long to hold twice. This takes what has been drawn so far, and empties it; or is NULL. */
     void (*write)(void *context, struct text *out);

@@ -208,6 +208,17 @@ struct symbolic_address locations_name(struct locations *locations, uint64_t wor
     return name;
 }
 
+struct source_place locations_definition(struct locations *locations, uint64_t word)
+{
+    const struct location *location = location_of(locations, word);
+    struct code_file *file = location ? location->file : NULL;
+    if (!file || !location->key.own_address || !code_file_read(file) || code_file_has_changed(file))
+        return (struct source_place){0};
+    arena_free(&locations->answer);
+    return module_definition_at(&file->module, location->key.own_address - location->key.is_return, &locations->warner,
+                                &locations->answer);
+}
+
 const struct module *locations_pin(struct locations *locations, uint64_t word, uint64_t *address)
 {
     const struct location *location = location_of(locations, word);

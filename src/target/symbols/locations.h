@@ -30,6 +30,8 @@ uint64_t locations_nowhere(struct locations *locations, uint64_t address);
 
 /* The strings are valid until the next call of any function. */
 struct symbolic_address locations_name(struct locations *locations, uint64_t word, enum name_detail detail);
+/* Where its function is defined, if its file is still open. */
+struct source_place locations_definition(struct locations *locations, uint64_t word);
 /* The module, which has no bias and from now on lasts as long as the files do; or NULL. `*address` is the module's own,
  * or without one the process's. */
 const struct module *locations_pin(struct locations *locations, uint64_t word, uint64_t *address);

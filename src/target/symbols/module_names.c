@@ -1,5 +1,6 @@
 #include "target/symbols/module_names.h"
 
+#include "base/text.h"
 #include "image/code/symbol_extent.h"
 #include "image/elf/unnamed_functions.h"
 #include "image/go/go_unwind.h"
@@ -47,4 +48,24 @@ struct symbolic_address module_name_at(const struct module *module, uint64_t add
     if (detail == NAME_WITH_SOURCE)
         add_places(module_source(module, address, warner), arena, &found);
     return found;
+}
+
+int source_frame_declared_line(const struct source_frame *frame)
+{
+    Dwarf_Die scope = frame->scope;
+    const char *file = frame->has_scope && frame->file ? dwarf_decl_file(&scope) : NULL;
+    int line = 0;
+    return file && string_ends_with(frame->file, file) && dwarf_decl_line(&scope, &line) == 0 ? line : 0;
+}
+
+struct source_place module_definition_at(const struct module *module, uint64_t address, const struct warner *warner,
+                                         struct arena *arena)
+{
+    struct symbolic_address name = module_name_at(module, address, NAME_OF_FUNCTION, warner, arena);
+    if (!name.symbol)
+        return (struct source_place){0};
+    const struct source_frames *frames = module_source(module, address - name.offset, warner);
+    const struct source_frame *outermost = &frames->items[frames->count - 1];
+    return (struct source_place){name.symbol, outermost->file,
+                                 source_frame_declared_line(outermost) ?: outermost->line};
 }

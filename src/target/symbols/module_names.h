@@ -4,6 +4,8 @@
 #include "image/symbolic_address.h"
 #include "target/space.h"
 
+struct source_frame;
+
 enum name_detail {
     NAME_FROM_MEMORY, /* nothing more is read from the file */
     NAME_OF_FUNCTION,
@@ -13,3 +15,9 @@ enum name_detail {
 /* The module must have an image, and the address is the file's own. The result lives as long as that and the arena. */
 struct symbolic_address module_name_at(const struct module *module, uint64_t address, enum name_detail detail,
                                        const struct warner *warner, struct arena *arena);
+
+/* The line at which a frame's function is declared; 0 if that is not known, or is in another file than the frame. */
+int source_frame_declared_line(const struct source_frame *frame);
+/* Where the function that covers an address is defined. The strings last as long as the image and the arena. */
+struct source_place module_definition_at(const struct module *module, uint64_t address, const struct warner *warner,
+                                         struct arena *arena);

@@ -7,7 +7,9 @@
 #include "target/process/process.h"
 #include "target/space.h"
 #include "tools/flow/call_pairing.h"
+#include "tools/flow/function_sources.h"
 #include "tools/flow/jumps.h"
+#include "tools/flow/thread_names.h"
 #include "tools/flow/thread_places.h"
 #include "tools/function_patterns.h"
 
@@ -32,6 +34,8 @@ struct collector {
     struct call_pairing *pairing;
     struct jumps *jumps;
     struct thread_places places; /* in a flow of many processes */
+    struct thread_names names;
+    struct function_sources sources;
     uint64_t last_firing, last_check;
     bool is_full, has_begun, is_exiting;
 };
@@ -106,6 +110,8 @@ const char *calls_script(const struct call_run *plan, const struct targets *targ
         add_system_calls(&script, values, has_many);
     else if (has_many)
         script_run_add_script(&script, "flow-execs.d", values);
+    if (plan->most_calls && has_system_calls(plan))
+        script_run_add_script(&script, "flow-thread-names.d", values);
     if (to)
         script_run_add_script(&script, plan->from ? "flow-to.d" : "flow-until.d", values);
     if (!plan->most_calls)
@@ -267,7 +273,7 @@ static void follow_firing(struct collector *collector, const struct firing *firi
 static struct error *on_firing(void *context, const struct firing *firing)
 {
     struct collector *collector = context;
-    if (collector->is_full)
+    if (thread_names_take(&collector->names, firing) || collector->is_full)
         return NULL;
     choose_routines(collector);
     collector->last_firing = larger(collector->last_firing, firing->timestamp);
@@ -284,10 +290,25 @@ static void on_gap(void *context, const struct record_gap *gap)
         call_pairing_lose(collector->pairing, gap);
 }
 
+static void keep_function(void *context, const struct probe *probe, const struct module *module, uint64_t address)
+{
+    struct collector *collector = context;
+    if (collector->run->profile.wants_sources)
+        function_sources_add(&collector->sources, probe, module, address);
+}
+
+static const struct routine *routine_if_called(void *context, const struct probe *probe)
+{
+    const struct collector *collector = context;
+    const struct routine *routine = probe->id < collector->id_limit ? collector->probes[probe->id].routine : NULL;
+    return routine && routine->name ? routine : NULL;
+}
+
 static bool on_progress(void *context, uint64_t elapsed)
 {
     struct collector *collector = context;
     script_run_progress(collector->run, elapsed, "following", count_calls(collector), "calls");
+    thread_names_look_up_new(&collector->names);
     /* One of many processes may be killed long before the run ends. */
     if (collector->run->profile.has_processes
             ? elapsed - collector->last_check >= THREAD_CHECK_PERIOD
@@ -328,19 +349,27 @@ static void finish_with_exact_counts(struct collector *collector)
             run->profile.costs[collector->probes[id].routine->index].calls += counts[id];
 }
 
+static void tell_limit(struct script_run *run, const char *sentence)
+{
+    warn_user(&run->warner, "%s", sentence);
+    run->limits = arena_format(&run->arena, "%sIncomplete: %s\n", run->limits ?: "", sentence);
+}
+
 static void tell_gaps(const struct collector *collector)
 {
     const struct call_run *plan = collector->plan;
     const struct warner *warner = &collector->run->warner;
     uint64_t too_deep = call_pairing_accounts(collector->pairing)->too_deep;
+    struct arena *arena = &collector->run->arena;
     if (collector->is_full)
-        warn_user(warner,
-                  "stopped at %" PRIu64 " calls; keep fewer with --from, --only, --depth or --min-time, "
-                  "or raise --max-calls",
-                  plan->most_calls);
+        tell_limit(collector->run,
+                   arena_format(arena,
+                                "stopped at %" PRIu64 " calls; keep fewer with --from, --only, --depth or --min-time, "
+                                "or raise --max-calls",
+                                plan->most_calls));
     if (!plan->depth && too_deep)
-        warn_user(warner, "left out %" PRIu64 " calls that were nested more than %d deep", too_deep,
-                  CALL_ACCOUNTS_DEEPEST);
+        tell_limit(collector->run, arena_format(arena, "left out %" PRIu64 " calls that were nested more than %d deep",
+                                                too_deep, CALL_ACCOUNTS_DEEPEST));
     if (collector->run->losses)
         warn_user(warner, "records were lost, so %s; follow less with --only, or raise bufsize",
                   plan->most_calls ? "calls are missing" : "the counts are exact but the times are not");
@@ -368,7 +397,7 @@ static void size_buffers(struct options *options)
 
 struct error *calls_run(struct script_run *run, const struct call_run *plan)
 {
-    struct collector collector = {run, plan, .jumps = ARENA_NEW(&run->arena, struct jumps)};
+    struct collector collector = {run, plan, .jumps = ARENA_NEW(&run->arena, struct jumps), .names = {&run->log}};
     TRY(script_run_open(run, "flow.d", calls_script(plan, &run->targets, &run->arena)));
     if (!plan->awaits)
         TRY(error_advise(check_plan(run, plan), "for a library that is loaded later, give -Z"));
@@ -386,18 +415,25 @@ struct error *calls_run(struct script_run *run, const struct call_run *plan)
         .filter = {smaller(plan->depth ?: CALL_ACCOUNTS_DEEPEST, CALL_ACCOUNTS_DEEPEST), plan->shortest},
     });
     collector.places = (struct thread_places){&run->profile, collector.pairing};
-    struct error *error = script_run_execute(
-        run, &(struct trace_observer){on_firing, on_progress, &collector, .gap = on_gap, .spools = true});
+    VECTOR_EACH(probe, trace_script_probes(run->trace, 0))
+        keep_function(&collector, *probe, (*probe)->module, (*probe)->function_address);
+    struct error *error =
+        script_run_execute(run, &(struct trace_observer){on_firing, on_progress, &collector, .gap = on_gap,
+                                                         .late_probe = keep_function, .spools = true});
     if (!error) {
         call_pairing_finish(collector.pairing, end_time(&collector));
         if (plan->most_calls)
             profile_finish(&run->profile);
         else
             finish_with_exact_counts(&collector);
+        thread_names_apply(&collector.names);
+        function_sources_find(&collector.sources, &run->profile.routines, routine_if_called, &collector, &run->warner);
         tell_gaps(&collector);
     }
     call_pairing_destroy(collector.pairing);
     arena_free(&collector.places.arena);
+    arena_free(&collector.names.arena);
+    function_sources_free(&collector.sources);
     free(collector.probes);
     return error;
 }

@@ -1,5 +1,7 @@
 #include "tools/leaks/heap_snapshot.h"
 
+#include "consume/address_names.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -241,11 +243,14 @@ struct heap_site heap_snapshot_total(const struct heap_snapshot *snapshot)
 
 static void add_path(const struct heap_site *site, int64_t bytes, struct path *path, struct profile *out)
 {
+    if (site->frames.is_cut)
+        path = profile_step(out, path, routines_intern(&out->routines, ROUTINE_USER, "", CUT_TOO_DEEP));
     for (size_t index = site->frames.count; index--;) {
         const struct heap_frame *frame = &site->frames.items[index];
-        path = profile_step(
-            out, path,
-            routines_intern(&out->routines, ROUTINE_USER, frame->module ?: "", frame->function ?: "[unknown]"));
+        const struct routine *routine = routines_intern(&out->routines, ROUTINE_USER, frame->module ?: "",
+                                                        frame->function ?: frame->stand_in ?: "[unknown]");
+        routines_add_source(&out->routines, routine, frame->file, frame->declared_line);
+        path = profile_step(out, path, routine);
     }
     if (site->is_mapping || !site->frames.count)
         path = profile_step(

@@ -14,10 +14,14 @@ struct heap_frame {
     const char *module, *function, *file; /* each may be NULL */
     uint64_t offset;                      /* of the return address in the module's file; without one, the address */
     int line;
+    /* For pictures. A snapshot that was read from a file has neither. */
+    int declared_line;    /* of the function */
+    const char *stand_in; /* the name that other commands give a function without a symbol */
 };
 
 struct heap_frames {
     VECTOR_OF(struct heap_frame);
+    bool is_cut; /* the stack has more frames than were asked for */
 };
 
 struct heap_process {
@@ -94,3 +98,5 @@ void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out);
 MUST_CHECK struct error *heap_snapshot_load(const char *path, struct heap_snapshot *out);
 /* In bytes, finished. What shrank is left out. */
 void heap_snapshot_profile(const struct heap_snapshot *snapshot, struct profile *out);
+/* Appends a line for each way in which it is estimated or incomplete, other than `losses`. */
+void heap_snapshot_limits(const struct heap_snapshot *snapshot, struct text *out);

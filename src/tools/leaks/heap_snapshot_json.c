@@ -51,6 +51,8 @@ static void write_site(struct json *json, const struct heap_site *site)
     json_integer(json, "rises", site->rises);
     if (site->shares.count)
         write_shares(json, site);
+    if (site->frames.is_cut)
+        json_boolean(json, "cut", true);
     json_open_array(json, "frames");
     VECTOR_EACH(frame, &site->frames) {
         json_open_object(json, NULL);
@@ -139,6 +141,7 @@ static struct heap_site read_site(struct reader *reader, struct json_object *obj
                              .bytes = read_amount(reader, object, "bytes"),
                              .blocks = read_amount(reader, object, "blocks"),
                              .rises = read_amount(reader, object, "rises")};
+    site.frames.is_cut = json_object_get_boolean(json_object_object_get(object, "cut"));
     struct json_object *frames = read_member(reader, object, "frames", json_type_array);
     for (size_t index = 0; frames && index < json_object_array_length(frames); index++) {
         struct json_object *frame = json_object_array_get_idx(frames, index);

@@ -113,6 +113,7 @@ static void add_site(const struct heap_snapshot *snapshot, const struct heap_sit
     text_add(out, site->frames.count ? "" : "    [the stack was lost]\n");
     VECTOR_EACH(frame, &site->frames)
         add_frame(frame, out);
+    text_add(out, site->frames.is_cut ? "    ...\n" : "");
 }
 
 static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
@@ -130,7 +131,7 @@ static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
     text_format(out, ", from %zu stack%s\n", snapshot->sites.count, snapshot->sites.count == 1 ? "" : "s");
 }
 
-static void add_limits(const struct heap_snapshot *snapshot, struct text *out)
+void heap_snapshot_limits(const struct heap_snapshot *snapshot, struct text *out)
 {
     if (snapshot->sample) {
         text_add(out, "Estimated: one block was followed in about every ");
@@ -151,8 +152,6 @@ static void add_limits(const struct heap_snapshot *snapshot, struct text *out)
     }
     VECTOR_EACH(gap, &snapshot->gaps)
         text_format(out, "Incomplete: %.*s\n", (int)strcspn(*gap, "\n"), *gap);
-    if (snapshot->losses > no_room.blocks)
-        text_format(out, "Incomplete: there were %" PRId64 " drops and faults\n", snapshot->losses);
 }
 
 void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites, struct text *out)
@@ -160,7 +159,9 @@ void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites,
     SCOPED(text_free) struct text raw = {0};
     add_heading(snapshot, &raw);
     add_processes(snapshot, most_sites, &raw);
-    add_limits(snapshot, &raw);
+    heap_snapshot_limits(snapshot, &raw);
+    if (snapshot->losses > snapshot->missed_blocks - snapshot->unseen_blocks)
+        text_format(&raw, "Incomplete: there were %" PRId64 " drops and faults\n", snapshot->losses);
     struct heap_site rest = {0};
     size_t shown = 0;
     VECTOR_EACH(site, &snapshot->sites) {

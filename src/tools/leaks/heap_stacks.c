@@ -3,11 +3,13 @@
 #include "probe/stacks.h"
 #include "target/space.h"
 #include "target/symbols/module_debug_info.h"
+#include "target/symbols/module_names.h"
 #include "trace/trace.h"
 
 struct known_stack {
     VECTOR_OF(struct return_address);
-    bool is_cut;
+    bool is_cut;               /* the probe could go no further */
+    bool goes_on;              /* past the frames that were asked for */
     struct heap_frames frames; /* once described */
 };
 
@@ -20,13 +22,14 @@ void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct v
     struct known_stack found = {0};
     struct cursor words = cursor_over(stack->bytes, stack->length * sizeof(uint64_t));
     cursor_take(&words, sizeof(uint64_t)); /* the probe's own place */
-    while (words.left && !found.is_cut) {
+    while (words.left && !found.is_cut && found.count < stacks->most_frames) {
         uint64_t word = cursor_integer(&words, sizeof word);
         found.is_cut = word - RT_CUT_MARK < RT_CUT_KINDS;
         struct return_address place = {0};
         place.module = trace_pin_frame(stacks->trace, word, &place.address);
         VECTOR_PUSH(&temporary, &found, found.is_cut ? (struct return_address){0} : place);
     }
+    found.goes_on = words.left > 0;
     /* The workers of a server have the same stacks, each under numbers of its own. */
     size_t size = found.count * sizeof *found.items;
     void **same = table_slot(&stacks->by_frames, &stacks->arena, size ? (void *)found.items : "", size);
@@ -47,9 +50,13 @@ static void describe(struct heap_stacks *stacks, const struct return_address *pl
         return;
     }
     const struct source_frames *sources = module_source(module, frame.offset - 1, stacks->warner);
+    if (!sources->items[sources->count - 1].function)
+        frame.stand_in =
+            module_name_at(module, frame.offset - 1, NAME_OF_FUNCTION, stacks->warner, &stacks->arena).symbol;
     VECTOR_EACH(source, sources)
         VECTOR_PUSH(&stacks->arena, out,
-                    (struct heap_frame){frame.module, source->function, source->file, frame.offset, source->line});
+                    (struct heap_frame){frame.module, source->function, source->file, frame.offset, source->line,
+                                        source_frame_declared_line(source), frame.stand_in});
 }
 
 struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t number)
@@ -63,5 +70,6 @@ struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t num
         describe(stacks, place, &known->frames);
     if (known->is_cut)
         VECTOR_PUSH(&stacks->arena, &known->frames, (struct heap_frame){.function = "[truncated]"});
+    known->frames.is_cut = known->goes_on;
     return known->frames;
 }

@@ -1,5 +1,5 @@
 /* The stacks that have allocated, by the numbers that the script gives them. Start from one with only
- * `trace` and `warner` set. */
+ * `trace`, `warner` and `most_frames` set. */
 #pragma once
 
 #include "consume/event.h"
@@ -13,6 +13,7 @@ struct return_address {
 struct heap_stacks {
     const struct trace *trace;
     const struct warner *warner;
+    uint64_t most_frames;
     struct table by_number, by_frames;
     struct arena arena;
 };

@@ -34,7 +34,8 @@ const char *leaks_script(const struct leaks_request *request, const struct targe
     SCOPED(text_free) struct text owners = {0};
     bool has_many = targets_are_many(targets);
     script_run_add_script(&owners, has_many ? "leaks-many.d" : "leaks-one.d", (const char *[]){NULL});
-    const char *frames = arena_format(arena, "%" PRIu64, request->most_frames + 1);
+    /* The first is the probe's own place, and the last only shows that a stack goes on. */
+    const char *frames = arena_format(arena, "%" PRIu64, request->most_frames + 2);
     uint64_t room = request->most_blocks * (BYTES_FOR_A_BLOCK + (has_many ? BYTES_FOR_ITS_OWNER : 0));
     const char *size = arena_format(arena, "%" PRIu64, room + THREAD_TABLES * smaller(room, LARGEST_THREAD_TABLE));
     const char *page = arena_format(arena, "%" PRIu64, PAGE_BYTES);
@@ -247,7 +248,7 @@ static struct error *run_script(struct watch *watch)
 
 struct error *leaks_watch(struct script_run *run, const struct leaks_request *request)
 {
-    struct watch watch = {run, request, .stacks.warner = &run->warner};
+    struct watch watch = {run, request, .stacks = {.warner = &run->warner, .most_frames = request->most_frames}};
     struct error *error = run_script(&watch);
     heap_snapshot_free(&watch.previous);
     heap_owners_free(&watch.owners);

@@ -168,7 +168,10 @@ struct error *stacks_run(struct script_run *run, const struct stack_run *plan)
     struct aggregate_table table = trace_aggregation(run->trace, "@stacks", &run->arena);
     for (size_t index = 0; index < table.row_count; index++)
         walk(run, table.rows[index].keys, &(struct path *){NULL})->self += table.rows[index].cells->tally->count;
+    struct namer namer = trace_namer(run->trace);
+    stack_keys_find_sources(&run->profile, &namer);
     run->profile.unit = plan->unit;
+    run->profile.has_threads = true;
     profile_finish(&run->profile);
     if (!run->profile.root.total)
         warn_user(&run->warner, plan->probe ? "no samples were taken: the target was idle, or ended too soon"
