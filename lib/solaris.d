@@ -8,11 +8,8 @@ inline uint64_t __symbol_physmem = __machine_figure(4);
 inline int __symbol_ncpus_online = __machine_figure(5);
 inline int __symbol_ncpus = __machine_figure(6);
 inline int __symbol_hz = __machine_figure(7);
+inline pid_t __symbol_mpid = __machine_figure(8);
 inline uint64_t __symbol__pagesize = 4096;
-
-/* The id that was given out last, in the tracer's PID namespace. */
-inline struct upid *__tracer_number[struct task_struct *T] = (struct upid *)T->thread_pid->numbers + __tracer_level[T];
-inline pid_t __symbol_mpid = __tracer_number[curthread]->ns->idr.idr_next - 1;
 
 /* A container has a PID namespace and a host name of its own. 0xeffffffe is the number of the first UTS namespace. */
 inline string zonename =
@@ -28,14 +25,29 @@ struct __processor {
     struct __dispatch_queue *cpu_disp;
 };
 
-struct __directory {
+struct __members_path {
     string v_path;
 };
 
+/* Linux's table of descriptors is an array of these too. A vnode is a struct path. */
+typedef struct __descriptor {
+    struct file *uf_file;
+} uf_entry_t;
+
+struct __descriptors {
+    int fi_nfiles;
+    uf_entry_t *fi_list;
+};
+
+struct __members_file {
+    struct path *f_vnode;
+};
+
 struct __user_area {
+    struct __descriptors u_finfo;
     string u_comm;
     string u_psargs;
-    struct __directory *u_cdir;
+    struct path *u_cdir;
 };
 
 struct __process {
@@ -64,14 +76,24 @@ translator struct __processor < struct task_struct *T > {
     cpu_disp = xlate < struct __dispatch_queue * > (T->se.cfs_rq->rq);
 };
 
-translator struct __directory < struct task_struct *T > {
-    v_path = T->fs != NULL ? d_path(&T->fs->pwd) : "<none>";
+translator struct __members_path < struct path *P > {
+    v_path = d_path(P);
+};
+
+translator struct __members_file < struct file *F > {
+    f_vnode = (struct path *)&F->f_path;
+};
+
+translator struct __descriptors < struct fdtable *D > {
+    fi_nfiles = D->max_fds;
+    fi_list = (uf_entry_t *)D->fd;
 };
 
 translator struct __user_area < struct task_struct *T > {
     u_comm = stringof(T->group_leader->comm);
     u_psargs = d_execargs(T);
-    u_cdir = xlate < struct __directory * > (T);
+    u_cdir = (struct path *)&T->fs->pwd;
+    u_finfo = xlate < struct __descriptors > (T->files->fdt);
 };
 
 translator struct __process < struct task_struct *T > {

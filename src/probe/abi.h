@@ -42,6 +42,7 @@ enum rt_figure {
     RT_FIGURE_CPUS_ONLINE,
     RT_FIGURE_CPUS,
     RT_FIGURE_TICK_RATE,
+    RT_FIGURE_LAST_ID,
     RT_FIGURES,
 };
 

@@ -129,12 +129,15 @@ def test_names_from_solaris(observe):
     def loads():
         return Path("/proc/loadavg").read_text().split()
 
-    before = loads()
-    *numbers, parent, directory = observe(
+    before, file = loads(), os.open("/dev/null", os.O_RDONLY)
+    *numbers, parent, directory, output = observe(
         d=[*(f"`hp_avenrun[{period}] * 100 / 65536" for period in range(3)), "`mpid", "`freemem", "`physmem",
            "`ncpus_online", "`_pagesize", "curthread->t_pri", "curthread->t_procp->p_parent->p_pid",
            "curthread->t_cpu->cpu_id == cpu", "curpsinfo->pr_flag", "curlwpsinfo->pr_flag & PR_IDLE"],
-        s=["curthread->t_procp->p_parent->p_user.u_comm", "curthread->t_procp->p_user.u_cdir->v_path"])
+        s=["curthread->t_procp->p_parent->p_user.u_comm", "curthread->t_procp->p_user.u_cdir->v_path",
+           f"curthread->t_procp->p_user.u_finfo.fi_list[{file}].uf_file->f_vnode->v_path"])
+    os.close(file)
+    assert output == "/dev/null"
     after, values = loads(), [int(number) for number in numbers]
     for period in range(3):
         assert values[period] / 100 == pytest.approx(float(after[period]),

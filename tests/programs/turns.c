@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static char name[16];
 
@@ -11,5 +12,5 @@ int main(int count, char **words)
         return 1;
     for (long left = strtol(words[2], NULL, 10); left > 0; left--)
         sched_yield();
-    return 0;
+    return usleep(20000); /* a yield need not leave the CPU */
 }

@@ -178,3 +178,25 @@ def test_a_forwarded_datagram_is_received_only_at_its_end(fathom, spawn):
         ("receive", "10.0.1.1"), ("receive", "10.0.2.2"), ("send", "10.0.1.1"), ("send", "10.0.2.2")]
     assert [(row[1], row[2]) for row in rows if row[0] == "ip" and row[3] == "10.0.2.2"] == [
         ("send", "first"), ("receive", "hub"), ("send", "far"), ("receive", "second")]
+
+
+@pytest.mark.guest
+def test_a_fragmented_ipv6_datagram_fires_once(fathom, spawn):
+    def work():
+        run(["nsenter", "-n", "-t", other.pid, "bash", "-c", "head -c 4000 /dev/zero >/dev/udp/fd00::1/9"], check=True)
+        receiver.recv(4000)
+
+    other = spawn("unshare", "-n", "sh", "-c", "echo; exec cat")
+    other.wait_for_output("\n")
+    run(["sh", "-ec", f"""ip link add near up type veth peer name far netns {other.pid}
+                          ip address add fd00::1/64 dev near nodad
+                          nsenter -n -t {other.pid} sh -ec 'ip address add fd00::2/64 dev far nodad; ip link set far up'
+                       """], check=True)
+    try:
+        with socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as receiver:
+            receiver.bind(("::", 9))
+            receiver.settimeout(TIME_LIMIT)
+            rows = fathom.watch(DATAGRAMS.replace("WANTED", "1"), work).rows
+    finally:
+        run(["ip", "link", "del", "near"])
+    assert [(row[1], row[4], row[6]) for row in rows] == [("send", "fd00::1", "4008"), ("receive", "fd00::1", "4008")]

@@ -279,3 +279,26 @@ def test_pr_stype_tells_a_futex_from_a_wait_queue(fathom):
         sched:::sleep /tid == {os.getpid()} && self->call != NULL/ {{ @[self->call, curlwpsinfo->pr_stype] = count(); }}
         syscall::futex:entry /tid == {os.getpid()}/ {{ @["running", curlwpsinfo->pr_stype] = count(); }}""", work).rows
     assert sorted(row[:2] for row in rows) == [["clock_nanosleep", "3"], ["futex", "5"], ["running", "0"]]
+
+
+def test_a_thread_that_yields_either_remains_or_leaves(fathom):
+    if "sched_exit_tp" not in fathom.run("-lP", "sdt").stdout:
+        assert "lacks the tracepoint sched_exit_tp" in fathom.run("-en", "sched:::remain-cpu").stderr
+        return
+    rows = fathom.watch(f"""
+        syscall::sched_yield:entry /tid == {os.getpid()}/ {{ self->yields = 1; }}
+        sched:::remain-cpu, sched:::off-cpu /self->yields/ {{ self->yields = 0; @ = count(); }}
+        syscall::sched_yield:return /self->yields/ {{ printf("neither\\n"); }}
+        """, lambda: [os.sched_yield() for _ in range(100)]).rows
+    assert rows == [["100"]]
+
+
+@pytest.mark.guest(programs=["lock_waiter.c"])
+def test_pr_stype_tells_the_kernels_locks(fathom, compile_program):
+    rows = fathom.trace("""
+        sched:::sleep /pid == $target/ { self->type = curlwpsinfo->pr_stype; }
+        lockstat:::adaptive-block, lockstat:::rw-block /pid == $target && arg1 > 100000000/
+        {
+            @[probename, self->type == SOBJ_MUTEX, self->type == SOBJ_RWLOCK] = count();
+        }""", "-c", compile_program("lock_waiter.c")).rows
+    assert sorted(rows) == [["adaptive-block", "1", "0", "1"], ["rw-block", "0", "1", "1"]]

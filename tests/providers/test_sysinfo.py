@@ -86,12 +86,21 @@ def test_switches(fathom, spawn):
     outer = switches()
     os.sched_setaffinity(0, {0})
     try:
-        found = sums(fathom, "pswitch inv_swtch idlethread", work)
+        found = sums(fathom, "pswitch inv_swtch", work)
     finally:
         os.sched_setaffinity(0, cpus)
     for index, name in enumerate(["pswitch", "inv_swtch"]):
         assert inner[1][index] - inner[0][index] <= found[name] <= switches()[index] - outer[index]
-    assert 0 < found["idlethread"] <= found["pswitch"] - found["inv_swtch"]
+
+
+@pytest.mark.guest
+def test_idlethread_follows_each_switch_to_an_idle_thread(fathom):
+    rows = fathom.watch("""
+        sched:::on-cpu /curlwpsinfo->pr_flag & PR_IDLE/ { @["switches", pid] = sum(1); }
+        sysinfo:unix:idle_enter:idlethread { @["idle", pid] = sum(arg0); }
+        """, lambda: [time.sleep(0.005) for _ in range(40)]).rows
+    counts = {(name, process): int(count) for name, process, count in rows}
+    assert len(counts) == 2 and counts["idle", "0"] == pytest.approx(counts["switches", "0"], abs=4)
 
 
 @pytest.mark.usefixtures("on_both_kernels")

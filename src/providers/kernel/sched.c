@@ -57,6 +57,8 @@ static const struct tracepoint_probe rows[] = {
      .arguments = {QUEUE_ARGUMENTS("arg2", "cpu")}},
     {"dequeue", "sched_migrate_task", MOVES_BETWEEN_QUEUES, .arguments = {QUEUE_ARGUMENTS("arg0", CPU_OF("arg0"))}},
 
+    /* sched_exit_tp(has_switched) */
+    {"remain-cpu", "sched_exit_tp", "!(uint8_t)arg0 && curthread->pid != 0"},
     {"tick", "rcu_utilization", IS_TICK, .arguments = {THREAD_ARGUMENT("curthread"), PROCESS_ARGUMENT("curthread")}},
     {"change-pri", "sys_exit", .source = SOURCE_PRIORITY_CALL, .calls = priority_calls,
      .arguments = {PRIORITY_ARGUMENTS("arg1", "arg2")}},
@@ -65,7 +67,7 @@ static const struct tracepoint_probe rows[] = {
 };
 
 static const struct absent_probes absent[] = {
-    {"remain-cpu surrender", "Linux has no tracepoint for that decision of its scheduler"},
+    {"surrender", "Linux has no tracepoint for that decision of its scheduler"},
     {"schedctl-nopreempt schedctl-preempt schedctl-yield", "Linux has no schedctl"},
     {0},
 };

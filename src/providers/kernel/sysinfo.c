@@ -38,7 +38,8 @@ static const struct tracepoint_probe rows[] = {
 
     {"pswitch", "sched_switch", .order = ORDER_LEAVING, COUNTS("1")},
     {"inv_swtch", "sched_switch", STAYS_RUNNABLE, .order = ORDER_LEAVING, COUNTS("1")},
-    {"idlethread", "sched_switch", INCOMING "->pid == 0", .order = ORDER_LEAVING, COUNTS("1"), .alias = "idle_enter"},
+    {"idlethread", "sched_switch", INCOMING "->pid == 0", INCOMING, ORDER_THREAD_START, COUNTS("1"),
+     .alias = "idle_enter"},
     {"xcalls", "csd_queue_cpu", COUNTS("1")},
 
     {"bread", TRANSFERS(BIO_READS, "__PAGE_OF_DEVICE"), COUNTS("1")},
