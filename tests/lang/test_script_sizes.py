@@ -23,6 +23,9 @@ CALLS = """
     mutex_owned(alloca(64)) mutex_owner(alloca(64)) mutex_type_adaptive(alloca(64)) mutex_type_spin(alloca(64))
     rw_read_held(alloca(8)) rw_write_held(alloca(8)) rw_iswriter(alloca(8)) discard(speculation()) commit(speculation())
 """.split()
+CALLS += ["__machine_figure(0)", "__socket_user(curthread)", "__awaited_lock(curthread)",
+          "__futex_operation(curthread)", "__awaited_transfer(curthread, 0)", "__mount_of((void *)0)",
+          "__mounted_path((void *)0, (void *)0)"]
 NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data symbols, and not all others do
 DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid
