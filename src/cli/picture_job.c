@@ -72,6 +72,8 @@ static struct error *do_job(const struct picture_job *job)
         return subcommand_write(invocation->output_path, script, strlen(script));
     }
     script_run.profile.wants_sources = choose_format(invocation, false) == render_html;
+    if (job->stacks && !job->stacks->probe)
+        job->stacks->charges_program = choose_format(invocation, false) == render_top_list;
     TRY(job->calls ? calls_run(&script_run, job->calls) : stacks_run(&script_run, job->stacks));
     return write_picture(job, &script_run);
 }

@@ -12,7 +12,7 @@ struct picture_job {
     const struct invocation *invocation;
     bool shows_script;
     const struct call_run *calls; /* one of these two */
-    const struct stack_run *stacks;
+    struct stack_run *stacks;
     const char *heading;    /* the title, before the target's name */
     struct picture picture; /* with its choices for text */
 };

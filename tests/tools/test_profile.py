@@ -38,6 +38,13 @@ def test_off_cpu_time_goes_to_the_stack_that_waited(profile):
     assert functions["do_nanosleep"]["self"] >= 199e6 and functions["do_nanosleep"]["kind"] == "kernel"
 
 
+def test_the_text_of_off_cpu_time_ranks_the_programs_own_functions(fathom, compile_program):
+    result = fathom.run("profile", "--off-cpu", "--top", 0, "--", compile_program("spending.c"), "sleep", check=True)
+    costs = [row[-1] for row in result.rows if row[0].endswith("%") and row[0] != "0.0%"]
+    assert "spending`spend_asleep" in costs and all(name.startswith("spending`") for name in costs[:1])
+    assert "nanosleep" not in result.stdout and "schedule" not in result.stdout
+
+
 def test_a_wait_that_outlasts_the_run_is_counted(fathom, spawn):
     started = time.monotonic_ns()
     tracer = spawn(fathom.path, "profile", "--off-cpu", "--json", "--", "sleep", "100")

@@ -125,6 +125,43 @@ static void on_gap(void *context, const struct record_gap *gap)
     }
 }
 
+/* Every wait passes through these, so they do not tell one from another. */
+static bool is_runtime(const struct routine *routine)
+{
+    static const char *const modules[] = {"libc.", "libc-", "libpthread", "ld-", "libstdc++", "libc++", "[vdso"};
+    static const char *const names[] = {"runtime.", "syscall.", "internal/", "std::", "core::", "__gthread"};
+    bool is_found = false;
+    for (size_t index = 0; index < COUNT_OF(modules); index++)
+        is_found |= string_starts_with(routine->module, modules[index]);
+    for (size_t index = 0; index < COUNT_OF(names); index++)
+        is_found |= string_starts_with(routine->name, names[index]);
+    return is_found;
+}
+
+/* The innermost function of the program's own; failing that of the process; failing that the stack's end. */
+static struct path *own_frame(struct path *end)
+{
+    struct path *innermost = NULL;
+    for (struct path *path = end; path->routine; path = path->parent) {
+        if (path->routine->kind != ROUTINE_USER)
+            continue;
+        if (!is_runtime(path->routine) && path->routine->module[0])
+            return path;
+        innermost = innermost ?: path;
+    }
+    return innermost ?: end;
+}
+
+static void charge_program(struct profile *profile)
+{
+    VECTOR_EACH(path, &profile->paths) {
+        uint64_t weight = (*path)->self;
+        (*path)->self = 0;
+        if (weight)
+            own_frame(*path)->self += weight;
+    }
+}
+
 static void tell_earlier_waits(struct script_run *run)
 {
     if (run->profile.has_processes) {
@@ -165,6 +202,8 @@ struct error *stacks_run(struct script_run *run, const struct stack_run *plan)
     void *wait = NULL;
     for (size_t position = 0; table_next(&collector.waits, &position, &wait);)
         end_wait(wait, run->end_time);
+    if (plan->charges_program)
+        charge_program(&run->profile);
     struct aggregate_table table = trace_aggregation(run->trace, "@stacks", &run->arena);
     for (size_t index = 0; index < table.row_count; index++)
         walk(run, table.rows[index].keys, &(struct path *){NULL})->self += table.rows[index].cells->tally->count;

@@ -4,8 +4,9 @@
 #include "tools/script_run.h"
 
 struct stack_run {
-    const char *probe; /* the description to sample at; or NULL to measure the time off the CPU */
-    const char *unit;  /* of the samples */
+    const char *probe;    /* the description to sample at; or NULL to measure the time off the CPU */
+    const char *unit;     /* of the samples */
+    bool charges_program; /* a wait goes to the program's own function, not to the kernel's or a system library's */
 };
 
 const char *stacks_script(const struct stack_run *plan, const struct targets *targets, struct arena *arena);
