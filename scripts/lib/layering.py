@@ -15,6 +15,7 @@ USES: dict[str, list[str]] = {
     "lang": ["base"],
     "image": ["arch"],
     "target": ["image"],
+    "managed": ["target"],
     "compile": ["lang", "probe"],
     "providers": ["target"],
     "types": ["lang", "providers"],
@@ -24,7 +25,7 @@ USES: dict[str, list[str]] = {
     "consume": ["engine"],
     "output": ["consume"],
     "trace": ["output", "types", "engine/kernel", "engine/process"],
-    "tools": ["trace"],
+    "tools": ["trace", "managed"],
     "cli": ["tools"],
 }
 # Each part of a processor's folder implements headers of one layer, and may use what that may.

@@ -33,6 +33,7 @@ sources += files(
   'elf/unnamed_functions.c',
   'elf/usdt_markers.c',
   'go/layout.c',
+  'go/pointer_maps.c',
   'go/type_descriptors.c',
   'go/go_module.c',
   'go/go_records.c',

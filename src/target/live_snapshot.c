@@ -1,11 +1,13 @@
 #include "target/live_snapshot.h"
 
+#include "base/clock.h"
 #include "image/elf/build_id.h"
 #include "machine/partial_registers.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/continuation.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,6 +92,18 @@ static const char *read_command(struct snapshot *snapshot)
     return arena_string(&snapshot->arena, text_string(&words));
 }
 
+/* How far a time namespace has moved the clock. */
+static uint64_t clock_offset(int directory, const char *file)
+{
+    SCOPED(text_free) struct text offsets = {0};
+    error_free(procfs_read(directory, file, &offsets));
+    char *next = strstr(text_string(&offsets), "monotonic");
+    if (!next)
+        return 0;
+    uint64_t seconds = strtoll(next + strlen("monotonic"), &next, 10);
+    return seconds * SECOND + strtoull(next, NULL, 10);
+}
+
 static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze, enum snapshot_depth depth)
 {
     TRY(space_refresh(snapshot->space));
@@ -98,6 +112,8 @@ static struct error *fill(struct snapshot *snapshot, const struct freeze *freeze
     TRY(read_threads(snapshot, freeze));
     if (!snapshot->threads.count)
         return error_system(ESRCH, "it has no threads");
+    snapshot->time = clock_now() + clock_offset(process_directory(snapshot->process), "timens_offsets") -
+                     clock_offset(AT_FDCWD, "/proc/self/timens_offsets");
     snapshot->command = read_command(snapshot);
     VECTOR_EACH(each, space_modules(snapshot->space)) {
         struct elf_image *image = (*each)->image;

@@ -131,6 +131,14 @@ uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name)
     return 0;
 }
 
+void snapshot_put_first(struct snapshot *snapshot, const struct thread *thread)
+{
+    struct thread *threads = snapshot->threads.items;
+    struct thread chosen = *thread;
+    threads[thread - threads] = threads[0];
+    threads[0] = chosen;
+}
+
 struct registers thread_dwarf_registers(const struct thread *thread)
 {
     static const uint32_t known[] = {

@@ -51,6 +51,7 @@ struct snapshot {
     struct threads threads;
     siginfo_t signal;       /* that is killing the first thread; si_signo is 0 for none */
     bool is_job_stopped;    /* by SIGSTOP or its kin */
+    uint64_t time;          /* by the process's own CLOCK_MONOTONIC; 0 in a core that is not Fathom's */
     struct regions regions; /* by rising address */
     struct {
         VECTOR_OF(struct module_identity);
@@ -80,6 +81,9 @@ const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_
 bool snapshot_is_code(const struct snapshot *snapshot, uint64_t address);
 /* The address of a symbol in the first module whose own file defines it, or 0. */
 uint64_t snapshot_find_symbol(const struct snapshot *snapshot, const char *name);
+
+/* Has one of its threads change places with the first. */
+void snapshot_put_first(struct snapshot *snapshot, const struct thread *thread);
 
 struct registers thread_dwarf_registers(const struct thread *thread);
 /* The number of the system call that the thread sleeps in, or -1. */

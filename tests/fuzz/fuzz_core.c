@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (is_refused(core_file_open(text_string(&text), "", &snapshot)))
         return 0;
     SCOPED(analysis_free) struct analysis analysis = {0};
-    analysis_run(snapshot, NULL, &analysis);
+    analysis_run(snapshot, NULL, NULL, &analysis);
 
     text_truncate(&text, 0);
     analysis_report_text(&analysis, &text);

@@ -73,13 +73,13 @@ def test_go_panics_are_told_as_go_tells_them(crash, flags):
     for how in "index", "nil", "error", "literal":
         report, printed = crash(program, how)
         assert report["verdict"] == "panic" and f"panic: {report['crash']['message']}\n" in printed
-        assert flags or f"in main.fail ({re.search('panics.go:[0-9]+', printed)[0]})" in report["summary"]
+        assert f"in main.fail ({re.search('panics.go:[0-9]+', printed)[0]})" in report["summary"]
         signatures.add(report["signature"])
     assert len(signatures) == 4
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
-def test_gos_fatal_errors_are_told_as_go_tells_them(fathom, crash, tmp_path, flags):
+def test_gos_fatal_errors_are_told_as_go_tells_them(crash, flags):
     program = compile_go("fatal_errors.go", *flags)
     verdicts = {"scribble": "abort", "unlock": "abort", "descend": "stack-exhaustion", "climb": "stack-exhaustion",
                 "receive": "deadlock", "relock": "deadlock"}
@@ -87,12 +87,10 @@ def test_gos_fatal_errors_are_told_as_go_tells_them(fathom, crash, tmp_path, fla
     for how, verdict in verdicts.items():
         report, printed = crash(program, how)
         assert report["verdict"] == verdict and f"fatal error: {report['crash']['message']}\n" in printed
-        assert flags or f"in main.{how} (fatal_errors.go:" in report["summary"], report["summary"]
+        assert f"in main.{how} (fatal_errors.go:" in report["summary"], report["summary"]
         signatures[how] = report["signature"]
     assert len(set(signatures.values())) == len(verdicts)
     assert crash(program, "receive", "more")[0]["signature"] == signatures["receive"]
-    ended = fathom.run("dump", "-o", tmp_path / "none", "--", program, "unlock", env={"GOTRACEBACK": "single"})
-    assert "set GOTRACEBACK=crash" in ended.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["-static", "-s"]], ids=["shared", "stripped"])
@@ -110,17 +108,24 @@ def test_exceptions_that_are_thrown_again_at_one_place_differ(crash, compile_pro
     assert seven["signature"] == nine["signature"] != till["signature"] and "first throw was lost" in till["missing"][0]
 
 
-@pytest.mark.parametrize("runtime", ["Python", "Java", "Node", "Go"])
+@pytest.mark.parametrize("runtime", ["Python", "Java", "Node"])
 def test_a_deadlock_in_a_managed_runtime_is_not_healthy(fathom, spawn, tmp_path, runtime):
     command = {"Python": lambda: ["/usr/bin/python3", PROGRAMS / "two_locks.py"],
                "Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"],
-               "Node": lambda: ["node", "-e", WAIT_IN_NODE],
-               "Go": lambda: [compile_go("panics.go", "-ldflags=-s -w"), "deadlock"]}[runtime]()
+               "Node": lambda: ["node", "-e", WAIT_IN_NODE]}[runtime]()
     target = spawn(*command)
     target.wait_for_output("ready")
     for source in ["-p", settle(target).pid], [dump(fathom, tmp_path, "--small", "-p", target.pid)]:
         report = analyze(fathom, *source)
         assert report["verdict"] == "unknown" and f"it runs {runtime}," in report["summary"], report["summary"]
+
+
+def test_a_go_program_that_locks_twice_while_a_timer_is_pending_is_not_healthy(fathom, spawn, tmp_path):
+    """Its mutex shares a block with other small objects, and may be reached through one of those."""
+    target = settle(spawn(compile_go("panics.go", "-ldflags=-s -w"), "deadlock"))
+    for source in ["-p", target.pid], [dump(fathom, tmp_path, "--small", "-p", target.pid)]:
+        report = analyze(fathom, *source)
+        assert report["verdict"] in ("deadlock", "blocked") and "in main.main (panics.go:" in report["summary"]
 
 
 def test_a_deadlock_on_rusts_own_locks(fathom, spawn, tmp_path):

@@ -17,7 +17,7 @@
 static const char help[] =
     "Usage: fathom analyze [--json] [-o FILE] ([--sysroot DIRECTORY] CORE | -p PID)\n"
     "\n"
-    "Says why a process crashed, or what each of its threads waits for. A live process is stopped for a moment.\n"
+    "Says why a process crashed, or what its threads and goroutines wait for. A live process is stopped for a moment.\n"
     "\n"
     "  --sysroot DIRECTORY  look there for the programs, libraries and debug files that a core names\n"
     "  -o FILE.dot          also write the wait graph, for Graphviz; so does FILE.gv\n"
@@ -60,19 +60,19 @@ static struct error *analyze_core(const struct invocation *invocation, const cha
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     TRY(core_file_open(invocation->operand, root, &snapshot));
     SCOPED(analysis_free) struct analysis analysis = {0};
-    analysis_run(snapshot, NULL, &analysis);
+    analysis_run(snapshot, NULL, NULL, &analysis);
     return report(invocation, &analysis);
 }
 
-static struct error *examine(struct process *process, struct processes *processes, struct snapshot **snapshot,
-                             struct analysis *out)
+static struct error *examine(struct process *process, struct processes *processes, const struct go_watch *watch,
+                             struct snapshot **snapshot, struct analysis *out)
 {
     SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
     struct freeze *freeze = NULL;
     TRY(freeze_process(process, SECOND, &freeze));
     struct error *error = live_snapshot_take(process, freeze, SNAPSHOT_PLAIN, snapshot);
     if (!error)
-        analysis_run(*snapshot, processes, out);
+        analysis_run(*snapshot, processes, watch, out);
     error = error_first(error, freeze_check_alive(freeze));
     freeze_destroy(freeze);
     return error;
@@ -82,10 +82,11 @@ static struct error *analyze_live(const struct invocation *invocation, struct pr
 {
     struct process *process = NULL;
     TRY(invocation_open_target(invocation, processes, &process));
-    analysis_prepare(process);
+    SCOPED(go_watch_free) struct go_watch watch = {0};
+    analysis_prepare(process, &watch);
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     SCOPED(analysis_free) struct analysis analysis = {0};
-    struct error *error = examine(process, processes, &snapshot, &analysis);
+    struct error *error = examine(process, processes, &watch, &snapshot, &analysis);
     freeze_tell_remains(process, &messages_warner);
     return error ? error : report(invocation, &analysis);
 }

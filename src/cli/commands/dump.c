@@ -21,7 +21,7 @@ static const char help[] =
     "\n"
     "Writes a core file, after which the process goes on. With a TARGET and no --on it does so at once.\n"
     "\n"
-    "  --on crash        wait for a fatal signal that the program does not handle; the default for a command\n"
+    "  --on crash        wait for a fatal signal, or a fatal panic of Go's; the default for a command\n"
     "  --on hang=TIME    wait until threads have been deadlocked or blocked for that long; being idle does not count\n"
     "  --on memory=SIZE  wait until that much memory is resident\n"
     "  --duration TIME   give up waiting after that long\n"
@@ -98,7 +98,10 @@ static struct error *describe(void *context, pid_t id, const char *path, const s
         escape_for_terminal(&text, path, strlen(path));
         text_format(&text, " (%zu thread%s, %.1f MB on disk) in a pause of %.1f ms. Process %d %s%s.", result->threads,
                     result->threads == 1 ? "" : "s", (double)result->stored / (1 << 20),
-                    (double)result->pause / MILLISECOND, id, reasons[reason].words, signal ? signal : "");
+                    (double)result->pause / MILLISECOND, id, reasons[reason].words,
+                    signal
+                        ?: reason == DUMP_ON_CRASH ? "a panic or a fatal error of Go's"
+                                                   : "");
     }
     text_add(&text, "\n");
     return subcommand_write(NULL, text.bytes, text.length);

@@ -10,14 +10,16 @@ struct go_layout {
     const char *problem; /* why none of the rest is known; or NULL */
     struct {
         uint32_t size;
-        uint32_t stack_start, stack_end, panic, m, saved_sp, saved_pc, saved_fp, syscall_sp, syscall_pc, status, goid;
+        uint32_t stack_start, stack_end, panic, m, saved_sp, saved_pc, saved_fp, saved_self, syscall_sp, syscall_pc,
+            status, goid;
         uint32_t wait_since, wait_reason, locked_m, waiting, signal, signal_code, signal_address, signal_pc;
         uint32_t creator_pc, start_pc;
-        uint32_t parent_goid; /* optional */
-    } g;                      /* a goroutine */
+        uint32_t deferred, run_count; /* the second is one byte, and counts the times that it has stopped running */
+        uint32_t parent_goid;         /* optional */
+    } g;                              /* a goroutine */
     struct {
         uint32_t size;
-        uint32_t g0, curg, gsignal, thread_id, dying, in_cgo, vdso_sp, vdso_pc;
+        uint32_t g0, curg, gsignal, thread_id, dying, in_cgo, vdso_sp, vdso_pc, next;
     } m; /* a thread */
     struct {
         uint32_t size;
@@ -26,14 +28,47 @@ struct go_layout {
     struct {
         uint32_t size;
         uint32_t length, capacity, element_type;
-        uint32_t timer; /* optional */
     } channel;
     struct {
         uint32_t size;
         uint32_t value, link, recovered, is_goexit;
+        uint32_t is_repeated; /* optional */
     } panic;
+    struct {
+        uint32_t size;
+        uint32_t link;
+    } deferred;
     struct go_type g_type;
 };
 
-/* Never NULL. It lives as long as the image. */
+/* The scheduler's and the allocator's records, which change more often and which few callers need. */
+struct go_heap_layout {
+    const char *problem;
+    struct {
+        uint32_t size;
+        uint32_t id, status;
+        uint32_t timers;        /* a slice of pointers, unless the next is present */
+        uint32_t timer_entries; /* optional: a slice of structs that start with a pointer */
+    } p;                        /* a right to run goroutines */
+    struct {
+        uint32_t size; /* optional */
+    } timer_entry;
+    struct {
+        uint32_t size;
+        uint32_t when, argument;
+        uint32_t status; /* optional */
+    } timer;
+    struct {
+        uint32_t size;
+        uint32_t start, pages, object_size, size_class, state, specials;
+    } span;
+    struct {
+        uint32_t size;
+        uint32_t next, offset;
+    } special;                                             /* a finalizer, a weak pointer or the like */
+    struct code_ranges g_pointers, m_pointers, p_pointers; /* where those records can have any */
+};
+
+/* Never NULL. They live as long as the image. */
 const struct go_layout *go_layout_of(struct elf_image *image);
+const struct go_heap_layout *go_heap_layout_of(struct elf_image *image);

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "image/go/go_module.h"
 #include "machine/elf_abi.h"
 
 enum { KIND_BITS = 31, FLAG_EXTRA_STAR = 2, MOST_FIELDS = 1024, LONGEST_NAME = 250, NAME_HEAD = 3 };
@@ -91,10 +92,10 @@ bool go_type_at(struct elf_image *image, uint64_t address, struct go_type *out)
     return true;
 }
 
-bool go_type_pointee(struct elf_image *image, const struct go_type *pointer, struct go_type *out)
+bool go_type_element(struct elf_image *image, const struct go_type *type, struct go_type *out)
 {
-    return pointer->kind == GO_KIND_POINTER &&
-           go_type_at(image, pointer_at(image, pointer->address + sizeof(struct head)), out);
+    return (type->kind == GO_KIND_POINTER || type->kind == GO_KIND_ARRAY || type->kind == GO_KIND_SLICE) &&
+           go_type_at(image, pointer_at(image, type->address + sizeof(struct head)), out);
 }
 
 static uint64_t fields_of(struct elf_image *image, uint64_t structure)
@@ -102,25 +103,53 @@ static uint64_t fields_of(struct elf_image *image, uint64_t structure)
     return pointer_at(image, structure + offsetof(struct struct_descriptor, fields));
 }
 
-bool go_type_field(struct elf_image *image, const struct go_type *structure, const char *name, uint64_t *offset,
-                   struct go_type *out)
+/* Returns how many. */
+static size_t read_fields(struct elf_image *image, const struct go_type *structure, struct field out[MOST_FIELDS])
 {
     struct struct_descriptor descriptor;
     if (structure->kind != GO_KIND_STRUCT ||
         elf_image_read(image, structure->address, &descriptor, sizeof descriptor) != sizeof descriptor)
-        return false;
+        return 0;
     uint64_t place = fields_of(image, structure->address);
+    size_t count =
+        elf_image_read(image, place, out, smaller(descriptor.field_count, MOST_FIELDS) * sizeof *out) / sizeof *out;
+    for (struct field *field = out; field < out + count; field++, place += sizeof *field) {
+        field->name = field->name ?: relocated_value(image, place + offsetof(struct field, name));
+        field->type = field->type ?: relocated_value(image, place + offsetof(struct field, type));
+        field->offset >>= go_version(image) == 18; /* whose lowest bit marks an embedded field */
+    }
+    return count;
+}
+
+bool go_type_field(struct elf_image *image, const struct go_type *structure, const char *name, uint64_t *offset,
+                   struct go_type *out)
+{
     struct field fields[MOST_FIELDS];
-    size_t length = smaller(descriptor.field_count, MOST_FIELDS) * sizeof *fields;
-    size_t count = elf_image_read(image, place, fields, length) / sizeof *fields;
-    for (const struct field *field = fields; field < fields + count; field++, place += sizeof *field) {
-        if (!is_name_at(image, field->name ?: relocated_value(image, place), name))
+    size_t count = read_fields(image, structure, fields);
+    uint64_t size = structure->size;
+    for (const struct field *field = fields; field < fields + count; field++) {
+        if (!is_name_at(image, field->name, name))
             continue;
         *offset = field->offset;
-        return go_type_at(image, pointer_at(image, place + offsetof(struct field, type)), out) &&
-               out->size <= descriptor.head.size && *offset <= descriptor.head.size - out->size;
+        return go_type_at(image, field->type, out) && out->size <= size && *offset <= size - out->size;
     }
     return false;
+}
+
+struct code_ranges go_type_pointer_ranges(struct elf_image *image, const struct go_type *structure, struct arena *arena)
+{
+    struct code_ranges ranges = {0};
+    struct field fields[MOST_FIELDS];
+    size_t count = read_fields(image, structure, fields);
+    for (const struct field *field = fields; field < fields + count; field++) {
+        struct head head;
+        uint64_t length = read_head(image, field->type, &head) ? head.pointer_bytes : structure->size;
+        if (length && field->offset < structure->size)
+            VECTOR_PUSH(
+                arena, &ranges,
+                (struct code_range){field->offset, field->offset + smaller(length, structure->size - field->offset)});
+    }
+    return ranges;
 }
 
 struct search {
@@ -165,27 +194,6 @@ bool go_type_find_struct(struct elf_image *image, size_t fewest_fields, const ch
         if (elf_image_named_section(image, sections[index], &section) && search_section(image, &section, &search, out))
             return true;
     return false;
-}
-
-/* Names are shorter than descriptors, and the linker sorts them all by size, so the name comes before its type. */
-uint64_t go_type_names_base(struct elf_image *image, const struct go_type *known, const char *name)
-{
-    struct head head;
-    if (!read_head(image, known->address, &head))
-        return 0;
-    SCOPED(text_free) struct text wanted = {0};
-    size_t has_star = (head.flags & FLAG_EXTRA_STAR) != 0;
-    text_format(&wanted, "%c%s%s", (int)(strlen(name) + has_star), has_star ? "*" : "", name);
-    const struct segment *segment = elf_image_segment_at(image, known->address);
-    enum { CHUNK = CHUNK_WORDS * sizeof(uint64_t) };
-    SCOPED(memory_release) char *bytes = memory_allocate(CHUNK + wanted.length, 1);
-    for (uint64_t start = segment->address; start < known->address; start += CHUNK) {
-        size_t length = elf_image_read(image, start, bytes, CHUNK + wanted.length);
-        const char *found = memmem(bytes, length, wanted.bytes, wanted.length);
-        if (found)
-            return start + (found - bytes) - 1 - head.name;
-    }
-    return 0;
 }
 
 const char *go_type_name(struct elf_image *image, uint64_t names_base, const struct go_type *type, struct arena *arena)

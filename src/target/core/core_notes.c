@@ -115,6 +115,9 @@ bool core_notes_read(struct cursor notes, struct snapshot *snapshot, struct core
     for (struct note note; note_next(&notes, &note); is_whole &= !note.contents.failed) {
         if (string_equals(note.owner, FATHOM_NOTE_OWNER) && note.type == FATHOM_NOTE_TYPE)
             read_ours(&note.contents, snapshot);
+        else if (string_equals(note.owner, FATHOM_NOTE_OWNER) && note.type == FATHOM_NOTE_TIME_TYPE)
+            snapshot->time =
+                cursor_integer(&note.contents, 4) == FATHOM_NOTE_VERSION ? cursor_integer(&note.contents, 8) : 0;
         else if (!string_equals(note.owner, "CORE"))
             continue;
         else if (note.type == NT_PRSTATUS)

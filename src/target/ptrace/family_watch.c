@@ -5,6 +5,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#define FAMILY_OPTIONS (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK)
+
 void family_watch_resume(struct freeze *freeze, struct frozen_thread *thread)
 {
     freeze_resume_watched(freeze, thread);
@@ -12,13 +14,13 @@ void family_watch_resume(struct freeze *freeze, struct frozen_thread *thread)
 
 void family_watch_begin(struct freeze *freeze, bool takes_children)
 {
-    freeze_watch_with(freeze, takes_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
+    freeze_watch_with(freeze, takes_children ? FAMILY_OPTIONS : 0);
 }
 
 struct freeze *family_watch_adopt(struct process *process)
 {
     struct freeze *freeze = memory_allocate(1, sizeof *freeze);
-    *freeze = (struct freeze){process, .is_watching = true};
+    *freeze = (struct freeze){process, .is_watching = true, .options = WATCH_OPTIONS | FAMILY_OPTIONS};
     freeze_defer_suspension(process, 1);
     return freeze;
 }
@@ -46,12 +48,13 @@ struct frozen_thread *family_watch_serve(struct freeze *freeze, pid_t id)
     }
     if (!thread->is_stopped || freeze->is_stopping)
         return NULL;
+    freeze_check_exit(freeze, thread);
     if (thread->is_at_exec) { /* which has ended the others */
         freeze->threads.items[0] = *thread;
         freeze->threads.count = 1;
         return freeze->threads.items;
     }
-    if (thread->is_crashing)
+    if (thread->is_crashing || (thread->is_at_exit && freeze_crashed_thread(freeze)))
         return thread;
     family_watch_resume(freeze, thread);
     return NULL;

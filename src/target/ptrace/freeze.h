@@ -50,6 +50,17 @@ void freeze_watch(struct freeze *freeze);
 /* `must_leave` is asked about each program that a watched process executes, before any of it has run. If it says so,
  * the process is let go, and the freeze has no threads left. */
 void freeze_leave_at_exec(struct freeze *freeze, bool (*must_leave)(void *context, pid_t process), void *context);
+/* Some runtimes end a crash with a plain exit. Where `applies` says so of a watched process's program, each thread
+ * stops as it ends, while the memory is still there, and counts as crashing if `is_crash` says so of the process's wait
+ * status.
+ */
+struct exit_check {
+    bool (*applies)(struct process *process);
+    bool (*is_crash)(struct process *process, int status);
+};
+
+/* Call it before the watch begins. */
+void freeze_check_exits(struct freeze *freeze, const struct exit_check *check);
 /* A watched thread stops at each signal, and we get SIGCHLD: call this then. It never waits. True once a thread is
  * crashing, which stays stopped. */
 bool freeze_serve(struct freeze *freeze);

@@ -24,15 +24,40 @@ void freeze_resume_watched(struct freeze *freeze, struct frozen_thread *thread)
     *thread = (struct frozen_thread){.id = thread->id, .interruption = thread->interruption};
 }
 
+void freeze_check_exits(struct freeze *freeze, const struct exit_check *check)
+{
+    freeze->exit_check = check;
+}
+
+static long current_options(const struct freeze *freeze)
+{
+    return freeze->options |
+           (freeze->exit_check && freeze->exit_check->applies(freeze->process) ? PTRACE_O_TRACEEXIT : 0);
+}
+
+/* A thread that ends by itself has a status of 0. All others have the process's, so one answer serves. */
+void freeze_check_exit(struct freeze *freeze, struct frozen_thread *thread)
+{
+    if (thread->is_at_exec && freeze->exit_check)
+        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, current_options(freeze));
+    unsigned long status = 0;
+    if (!thread->is_at_exit || !freeze->exit_check || freeze->has_checked_exit ||
+        ptrace(PTRACE_GETEVENTMSG, thread->id, NULL, &status) < 0 || !status)
+        return;
+    freeze->has_checked_exit = true;
+    thread->is_crashing = freeze->exit_check->is_crash(freeze->process, (int)status);
+}
+
 void freeze_watch_with(struct freeze *freeze, long more_options)
 {
     process_take_over(freeze->process);
     freeze->is_borrowed = false;
     freeze->is_watching = true;
     freeze->is_stopping = false;
+    freeze->options = WATCH_OPTIONS | more_options;
+    long options = current_options(freeze);
     VECTOR_EACH(thread, &freeze->threads) {
-        ptrace(PTRACE_SETOPTIONS, thread->id, NULL,
-               PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | more_options);
+        ptrace(PTRACE_SETOPTIONS, thread->id, NULL, options);
         if (thread->is_stopped && !thread->is_crashing)
             freeze_resume_watched(freeze, thread);
     }
@@ -84,6 +109,8 @@ bool freeze_serve(struct freeze *freeze)
         /* clone() can also make a process, which is none of our business. */
         if (is_kept && thread->is_stopped && tgkill(process, thread->id, 0) < 0 && errno == ESRCH)
             is_kept = ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal.si_signo) < 0;
+        if (is_kept && thread->is_stopped)
+            freeze_check_exit(freeze, thread);
         if (is_kept && thread->is_stopped && !thread->is_crashing)
             freeze_resume_watched(freeze, thread);
         if (!is_kept)

@@ -40,8 +40,11 @@ static void note_stop(struct frozen_thread *thread, const struct process *proces
     thread->is_stopped = true;
     thread->is_job_stopped = stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP;
     thread->is_at_exec = stop >> 8 == PTRACE_EVENT_EXEC;
-    if (thread->is_at_exec)
+    thread->is_at_exit = stop >> 8 == PTRACE_EVENT_EXIT;
+    if (thread->is_at_exec || thread->is_at_exit)
         thread->interruption = (struct interruption){0};
+    if (thread->is_at_exit)
+        return;
     if (stop >> 8 == 0)
         ptrace(PTRACE_GETSIGINFO, thread->id, NULL, &thread->signal);
     thread->is_crashing = is_crashing(thread, process);

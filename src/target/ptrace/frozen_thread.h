@@ -11,9 +11,10 @@ struct frozen_thread {
     pid_t id;
     bool is_stopped;     /* false for one that was still in an uninterruptible sleep when patience ran out */
     bool is_job_stopped; /* by SIGSTOP or its kin */
-    bool is_crashing;    /* `signal` is one that dumps core, and the program does not handle it */
-    bool is_at_exec;     /* of a watched process */
-    siginfo_t signal;    /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
+    bool is_crashing; /* `signal` is one that dumps core, and the program does not handle it; or its exit is a crash */
+    bool is_at_exec;  /* of a watched process */
+    bool is_at_exit;  /* of a process whose exits are checked */
+    siginfo_t signal; /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
     struct interruption interruption;
 };
 

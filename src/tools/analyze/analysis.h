@@ -3,6 +3,7 @@
 
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/excerpt.h"
+#include "tools/analyze/hang/go_judge.h"
 #include "tools/analyze/hang/wait_graph.h"
 #include "tools/guard/finding.h"
 
@@ -23,6 +24,9 @@ struct analysis {
         VECTOR_OF(struct group *);
     } groups; /* after a crash, the first is the crashed thread alone */
     struct table group_by_waiter;
+    struct go_process *go; /* NULL if the process has no Go in it */
+    struct go_judgement go_judgement;
+    bool is_judged_by_goroutines; /* rather than by its threads */
     bool has_crashed;
     struct crash crash;
     struct guard_finding finding;

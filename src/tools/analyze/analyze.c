@@ -2,6 +2,7 @@
 
 #include "target/live_snapshot.h"
 #include "target/symbols/module_debug_info.h"
+#include "tools/analyze/hang/go_examine.h"
 #include "tools/analyze/hang/managed_runtime.h"
 #include "tools/analyze/report/wording.h"
 #include "tools/analyze/signature.h"
@@ -45,6 +46,9 @@ static void explain_crash(struct analysis *analysis)
     struct snapshot *snapshot = analysis->snapshot;
     const struct stack *stack = &analysis->graph.waiters.items[0]->stack;
     analysis->crash = crash_examine(snapshot, stack);
+    /* Go's handler has returned since the fault, and the registers have been used again. */
+    if (analysis->crash.go.fault_frame)
+        stack->items[analysis->crash.go.fault_frame].registers.known &= 1 << DWARF_PC | 1 << DWARF_SP;
     analysis->finding = guard_finding_examine(snapshot, stack, &analysis->crash);
     analysis->verdict = analysis->crash.verdict;
     const struct frame *frame = &stack->items[analysis->crash.frame];
@@ -60,7 +64,7 @@ static void explain_crash(struct analysis *analysis)
     /* After a call to nowhere, the call is the instruction at fault. */
     if (!snapshot_is_code(snapshot, frame_pc(frame)) && analysis->crash.frame + 1 < stack->count && !frame[1].is_guess)
         frame++;
-    if (snapshot_is_code(snapshot, frame_site(frame)))
+    if (snapshot_is_code(snapshot, frame_site(frame)) && (!analysis->crash.is_go || analysis->crash.frame))
         analysis->instructions = excerpt_disassemble(snapshot, frame);
 }
 
@@ -70,6 +74,8 @@ static void gather_problems(struct analysis *analysis)
     struct arena *arena = &snapshot->arena;
     VECTOR_EACH(problem, &snapshot->problems)
         VECTOR_PUSH(arena, &analysis->problems, *problem);
+    if (analysis->go)
+        go_examine_add_problems(analysis);
     if (analysis->crash.panic.kind == PANIC_UNWOUND)
         VECTOR_PUSH(arena, &analysis->problems,
                     "the panic's place was lost as it unwound, so panics with one message that stop here have one "
@@ -104,9 +110,7 @@ static bool put_panic_first(struct analysis *analysis, struct processes *process
     for (size_t index = 0; index < snapshot->threads.count; index++) {
         if (!rust_panic_has_begun(&analysis->graph.waiters.items[index]->stack))
             continue;
-        struct thread panicking = snapshot->threads.items[index];
-        snapshot->threads.items[index] = snapshot->threads.items[0];
-        snapshot->threads.items[0] = panicking;
+        snapshot_put_first(snapshot, &snapshot->threads.items[index]);
         wait_graph_free(&analysis->graph);
         wait_graph_build(snapshot, processes, &analysis->graph);
         return true;
@@ -114,22 +118,27 @@ static bool put_panic_first(struct analysis *analysis, struct processes *process
     return false;
 }
 
-void analysis_run(struct snapshot *snapshot, struct processes *processes, struct analysis *out)
+void analysis_run(struct snapshot *snapshot, struct processes *processes, const struct go_watch *watch,
+                  struct analysis *out)
 {
     *out = (struct analysis){snapshot};
+    const struct thread *dying = go_dying_thread(snapshot);
+    if (dying)
+        snapshot_put_first(snapshot, dying);
     wait_graph_build(snapshot, processes, &out->graph);
-    out->has_crashed =
-        snapshot->signal.si_signo ? out->graph.waiters.items[0]->stack.count > 0 : put_panic_first(out, processes);
+    out->has_crashed = snapshot->signal.si_signo || dying ? out->graph.waiters.items[0]->stack.count > 0
+                                                          : put_panic_first(out, processes);
     out->verdict = out->graph.judgement.verdict;
     group_threads(out);
     if (out->has_crashed)
         explain_crash(out);
+    go_examine(out, watch);
     out->sentence = wording_verdict(out);
     out->signature = signature_of(out);
     gather_problems(out);
 }
 
-void analysis_prepare(struct process *process)
+void analysis_prepare(struct process *process, struct go_watch *watch)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
@@ -139,4 +148,5 @@ void analysis_prepare(struct process *process)
         struct stack stack = unwind_thread(snapshot, &snapshot->threads.items[index]);
         backtrace_describe(snapshot, &stack, false);
     }
+    go_watch_run(process, watch);
 }

@@ -128,14 +128,14 @@ static uint64_t hash_recursion(const struct stack *stack, size_t first)
     return mix(lowest, highest);
 }
 
-/* As a set, since their number and order vary. The runtime's own goroutines give 0, if they have names. */
+/* As a set, since their number and order vary. */
 static uint64_t hash_sleepers(const struct analysis *analysis)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct table seen = {0};
     uint64_t sum = 0;
-    VECTOR_EACH(stack, &analysis->crash.panic.sleepers) {
-        uint64_t hash = hash_places(analysis, stack, 0);
+    VECTOR_EACH(goroutine, &analysis->go_judgement.examples) {
+        uint64_t hash = hash_places(analysis, &(*goroutine)->group->stack, 0);
         void **mark = table_slot(&seen, &arena, &hash, sizeof hash);
         sum += *mark ? 0 : hash;
         *mark = &seen;
@@ -153,7 +153,7 @@ const char *signature_of(const struct analysis *analysis)
     uint64_t hash = 0;
     if (analysis->verdict == VERDICT_STACK_EXHAUSTION && stack->count > first + 2 * RECURSION_END)
         hash = hash_recursion(stack, first);
-    else if (analysis->crash.panic.kind == PANIC_DEADLOCK)
+    else if (analysis->crash.panic.kind == PANIC_DEADLOCK || analysis->is_judged_by_goroutines)
         hash = hash_sleepers(analysis);
     else if (analysis->has_crashed && is_deliberate(analysis))
         hash = mix(hash_places(analysis, stack, first), hash_cause(analysis));

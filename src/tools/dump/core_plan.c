@@ -4,18 +4,23 @@
 #include "machine/registers.h"
 #include "target/c_library.h"
 #include "tools/analyze/crash/crash.h"
-#include "tools/analyze/hang/wait_graph.h"
+#include "tools/analyze/hang/go_examine.h"
 
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { LARGEST_STACK = 64 << 20, MOST_LIBRARIES = 4096, LONGEST_PATH = 4096 };
+enum { LARGEST_STACK = 64 << 20, MOST_LIBRARIES = 4096, LONGEST_PATH = 4096, GO_ARGUMENT_BYTES = 512 };
 
 static void want(struct snapshot *snapshot, struct regions *wanted, uint64_t start, uint64_t end)
 {
-    VECTOR_PUSH(&snapshot->arena, wanted, (struct region){start / PAGE_BYTES * PAGE_BYTES, align_up(end, PAGE_BYTES)});
+    struct region *last = wanted->count ? &wanted->items[wanted->count - 1] : NULL;
+    if (last && last->start <= start && start <= last->end)
+        last->end = larger(last->end, align_up(end, PAGE_BYTES));
+    else
+        VECTOR_PUSH(&snapshot->arena, wanted,
+                    (struct region){start / PAGE_BYTES * PAGE_BYTES, align_up(end, PAGE_BYTES)});
 }
 
 /* Shared memory that has no name shows as a deleted file. */
@@ -42,22 +47,40 @@ static void read_library_list(struct snapshot *snapshot)
     }
 }
 
-/* A thread may be on a signal stack or a coroutine's, and so on several. */
+/* A thread may be on a signal stack or a coroutine's, and so on several. Go's stacks lie in its heap, so of those only
+ * the frames are kept. */
 static void want_stacks(struct snapshot *snapshot, const struct stack *stack, struct regions *wanted)
 {
     const struct region *last = NULL;
     VECTOR_EACH(frame, stack) {
         uint64_t sp = frame_sp(frame);
         const struct region *region = snapshot_region_at(snapshot, sp);
+        if (*go_frame_name(frame)) {
+            uint64_t top = frame->frame_address - sp < LARGEST_STACK ? frame->frame_address : sp;
+            want(snapshot, wanted, sp, top + GO_ARGUMENT_BYTES);
+            continue;
+        }
         if (region && region != last)
             want(snapshot, wanted, sp - RED_ZONE, sp + smaller(region->end - sp, LARGEST_STACK));
         last = region;
     }
 }
 
+static void want_goroutines(struct snapshot *snapshot, const struct wait_graph *graph, struct regions *wanted)
+{
+    SCOPED(go_process_release)
+    struct go_process *process = go_examine_read(
+        snapshot, graph, (struct go_request){.search_limit = GO_LIVE_SEARCH_LIMIT, .pages_read = wanted});
+    if (process)
+        VECTOR_EACH(goroutine, &process->goroutines)
+            if (goroutine->at.status != GO_RUNNING && goroutine->at.stack_end - goroutine->at.sp < LARGEST_STACK)
+                want(snapshot, wanted, goroutine->at.sp, goroutine->at.stack_end);
+}
+
 /* What locks and verdicts need is found by examining them now, and keeping every page that was read to do so. */
 static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
 {
+    const struct thread *dying = go_dying_thread(snapshot);
     SCOPED(wait_graph_free) struct wait_graph graph = {0};
     wait_graph_build(snapshot, NULL, &graph);
     struct c_library library = c_library_of(snapshot);
@@ -67,7 +90,8 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
         if (rust_panic_has_begun(&(*waiter)->stack))
             rust_panic_find(snapshot, &(*waiter)->stack, &(struct panic){0});
     }
-    if (snapshot->signal.si_signo && graph.waiters.items[0]->stack.count)
+    want_goroutines(snapshot, &graph, wanted);
+    if ((snapshot->signal.si_signo || dying) && graph.waiters.items[0]->stack.count)
         crash_examine(snapshot, &graph.waiters.items[0]->stack);
     read_library_list(snapshot);
     void *page = NULL;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/pending_file.h"
+#include "managed/go/death.h"
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
 #include "target/ptrace/helper_process.h"
@@ -20,6 +21,9 @@ static struct error *capture(struct process *process, const struct freeze *freez
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     TRY(live_snapshot_take(process, freeze, SNAPSHOT_FOR_DUMP, &snapshot));
     snapshot->is_job_stopped &= !request->is_at_probe;
+    const struct thread *dying = go_dying_thread(snapshot);
+    if (dying)
+        snapshot_put_first(snapshot, dying);
     struct pieces pieces = core_plan(snapshot, request->is_small);
     SCOPED(text_free) struct text headers = {0};
     out->size = core_headers_make(snapshot, &pieces, &headers);

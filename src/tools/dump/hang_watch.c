@@ -3,8 +3,10 @@
 #include "tools/dump/hang_watch.h"
 
 #include "base/clock.h"
+#include "managed/go/goroutines.h"
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
+#include "tools/analyze/hang/go_judge.h"
 #include "tools/analyze/hang/kernel_wait.h"
 #include "tools/analyze/hang/wait_graph.h"
 
@@ -13,6 +15,7 @@
 
 /* The holder of a lock on which a pool takes turns can be caught between two waits for input. */
 enum { SEARCHES_FOR_STALL = 3 };
+enum { LOOKS_IN_LIMIT = 4, REST_FOR_LOOK = 20 };
 
 /* How often a thread had been switched when it was last seen, and since when that has not changed. */
 struct activity {
@@ -141,9 +144,32 @@ static enum hang search(const struct hang_watch *watch)
     return hang;
 }
 
+/* Goroutines can hang while every thread is busy. The process runs as they are read, so several looks must agree. A
+ * leak is no hang: the rest of the program goes on. */
+static enum hang look_at_goroutines(struct hang_watch *watch, uint64_t now)
+{
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    SCOPED(go_process_release) struct go_process *earlier = watch->goroutines;
+    error_free(live_snapshot_take(watch->process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    struct go_request request = {earlier, .search_limit = GO_LIVE_SEARCH_LIMIT};
+    watch->goroutines = snapshot ? go_process_read(snapshot, &request) : NULL;
+    enum go_finding finding =
+        watch->goroutines ? go_judge(watch->goroutines, watch->limit, &snapshot->arena).finding : GO_FOUND_NOTHING;
+    watch->go_suspicion = finding <= GO_FOUND_HELD_LOCK ? watch->go_suspicion + 1 : 0;
+    uint64_t rest = (clock_now() - now) * (watch->go_suspicion ? 1 : REST_FOR_LOOK);
+    watch->next_look =
+        clock_now() + larger(watch->go_suspicion ? 0 : smaller(watch->limit / LOOKS_IN_LIMIT, SECOND), rest);
+    if (watch->go_suspicion < SEARCHES_FOR_STALL)
+        return HANG_NONE;
+    return finding == GO_FOUND_HELD_LOCK ? HANG_STALL : HANG_DEADLOCK;
+}
+
 enum hang hang_watch_check(struct hang_watch *watch)
 {
     uint64_t now = clock_now();
+    enum hang of_goroutines = watch->limit && now >= watch->next_look ? look_at_goroutines(watch, now) : HANG_NONE;
+    if (of_goroutines != HANG_NONE)
+        return of_goroutines;
     if (!watch->limit || now < watch->next_sample)
         return HANG_NONE;
     watch->next_sample = now + smaller(watch->limit / 10, SECOND);
@@ -164,4 +190,5 @@ enum hang hang_watch_check(struct hang_watch *watch)
 void hang_watch_free(struct hang_watch *watch)
 {
     arena_free(&watch->arena);
+    go_process_release(&watch->goroutines);
 }

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+struct go_process;
 struct process;
 
 enum hang { HANG_NONE, HANG_DEADLOCK, HANG_STALL };
@@ -16,8 +17,11 @@ struct hang_watch {
     struct table activities; /* by thread id */
     struct arena arena;
     uint64_t next_sample, next_search;
-    bool was_still;     /* no thread had run for the limit, at the last sample */
-    unsigned suspicion; /* how many searches in a row have found a stall */
+    bool was_still;                /* no thread had run for the limit, at the last sample */
+    unsigned suspicion;            /* how many searches in a row have found a stall */
+    struct go_process *goroutines; /* at the last look; or NULL */
+    uint64_t next_look;
+    unsigned go_suspicion; /* how many looks in a row have found them hung */
 };
 
 /* Call it often. It looks only when that is due. */

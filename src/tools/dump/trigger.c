@@ -3,11 +3,12 @@
 #include "base/clock.h"
 #include "image/elf/elf_symbols.h"
 #include "machine/page.h"
+#include "managed/go/death.h"
+#include "target/live_snapshot.h"
 #include "target/process/exec.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
-#include "target/unwind/goroutine.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/dump/hang_watch.h"
 #include "tools/guard/exec_check.h"
@@ -16,11 +17,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define TICK (20 * MILLISECOND)
 
-enum { GO_PANIC_STATUS = 2, RUST_PANIC_STATUS = 101 };
+enum { RUST_PANIC_STATUS = 101 };
 
 struct watcher {
     struct process *process;
@@ -46,6 +48,25 @@ bool trigger_is_met(const struct triggers *triggers, struct hang_watch *hang, en
     return found != HANG_NONE;
 }
 
+static bool has_go(struct process *process)
+{
+    error_free(space_refresh(process_space(process)));
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if ((*module)->image && elf_image_is_go((*module)->image))
+            return true;
+    return false;
+}
+
+static bool is_death_of_go(struct process *process, int status)
+{
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    if (WIFEXITED(status))
+        error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    return snapshot && go_dying_thread(snapshot);
+}
+
+const struct exit_check trigger_exit_check = {has_go, is_death_of_go};
+
 static struct error *explain_end(struct process *process, struct process_end end)
 {
     SCOPED(arena_free) struct arena arena = {0};
@@ -55,9 +76,6 @@ static struct error *explain_end(struct process *process, struct process_end end
     else if (process_was_launched(process))
         how = arena_format(&arena, "exited with status %d", end.status);
     struct error *error = error_new("process %d %s before there was cause for a dump", process_id(process), how);
-    VECTOR_EACH(module, space_modules(process_space(process)))
-        if (end.status == GO_PANIC_STATUS && module_is_go(*module))
-            return error_advise(error, "for a core of Go's panics and fatal errors, set GOTRACEBACK=crash");
     if (end.status == RUST_PANIC_STATUS)
         return error_advise(error, "if that was a panic of Rust's, build with -Cpanic=abort, or dump at the function "
                                    "rust_panic");
@@ -145,6 +163,7 @@ static struct error *start_and_wait(struct watcher *watcher, const sigset_t *sig
         TRY(freeze_process(watcher->process, TRIGGER_STOP_TIMEOUT, &moment->freeze));
         TRY(freeze_check_complete(moment->freeze));
         freeze_leave_at_exec(moment->freeze, must_detach, watcher);
+        freeze_check_exits(moment->freeze, &trigger_exit_check);
         freeze_watch(moment->freeze);
     }
     TRY(process_release(watcher->process));

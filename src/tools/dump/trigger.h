@@ -29,6 +29,9 @@ static inline bool trigger_is_set(const struct triggers *triggers)
     return triggers->on_crash || triggers->hang || triggers->memory;
 }
 
+/* Go's runtime exits after a panic or a fatal error, with no signal. */
+extern const struct exit_check trigger_exit_check;
+
 /* Whether the process of `hang` has grown or hung. */
 bool trigger_is_met(const struct triggers *triggers, struct hang_watch *hang, enum dump_reason *reason);
 /* Fails if ptrace would change what the process does. */

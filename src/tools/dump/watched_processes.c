@@ -69,6 +69,7 @@ static struct error *begin_watch(struct watched_processes *watched, struct watch
     if (watched->triggers->on_crash) {
         TRY(freeze_process(member->process, TRIGGER_STOP_TIMEOUT, &member->freeze));
         TRY(freeze_check_complete(member->freeze));
+        freeze_check_exits(member->freeze, &trigger_exit_check);
         family_watch_begin(member->freeze, takes_children(watched));
         watched->has_crash |= freeze_crashed_thread(member->freeze) != NULL;
     }
@@ -180,6 +181,7 @@ static struct watched_process *adopt(struct watched_processes *watched, pid_t id
         return NULL;
     struct watched_process *member = add(watched, process);
     member->freeze = family_watch_adopt(process);
+    freeze_check_exits(member->freeze, &trigger_exit_check);
     watched->seen_count++;
     return member;
 }

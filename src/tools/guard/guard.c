@@ -41,7 +41,7 @@ static struct error *examine_fault(struct watch *watch)
     watch->has_crash = true;
     process_tree_stop_others(snapshot);
     SCOPED(analysis_free) struct analysis analysis = {0};
-    analysis_run(snapshot, processes, &analysis);
+    analysis_run(snapshot, processes, NULL, &analysis);
     return watch->request->report(watch->request->context, &analysis);
 }
 

@@ -26,3 +26,12 @@ struct saved_trap saved_trap_read(struct snapshot *snapshot, const struct frame 
         return (struct saved_trap){TRAP_OTHER};
     }
 }
+
+/* It follows the kernel's ucontext, whose set of signals is one word. */
+siginfo_t saved_signal_read(struct snapshot *snapshot, const struct frame *signal_frame)
+{
+    siginfo_t signal;
+    uint64_t address = frame_sp(signal_frame) + offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+    bool is_read = snapshot_read(snapshot, address, &signal, sizeof signal);
+    return is_read && signal.si_signo > 0 && signal.si_signo < NSIG ? signal : (siginfo_t){0};
+}

@@ -6,6 +6,7 @@
 #include "target/c_library.h"
 #include "tools/analyze/backtrace.h"
 #include "tools/analyze/crash/faulting_instruction.h"
+#include "tools/analyze/crash/go_crash.h"
 #include "tools/analyze/crash/musl_check.h"
 #include "tools/analyze/crash/saved_trap.h"
 
@@ -187,18 +188,12 @@ static void examine_arithmetic(struct examination *work)
 static bool examine_panic(struct examination *work)
 {
     struct panic *panic = &work->crash.panic;
-    if (!rust_panic_find(work->snapshot, work->stack, panic) && !go_panic_find(work->snapshot, work->stack, panic))
+    if (!rust_panic_find(work->snapshot, work->stack, panic))
         return false;
     struct arena *arena = &work->snapshot->arena;
     work->crash.message = panic->message;
     const char *with = panic->message ? arena_format(arena, " with \"%s\"", panic->message) : "";
-    if (panic->kind == PANIC_STACK_OVERFLOW)
-        conclude(work, VERDICT_STACK_EXHAUSTION, "aborted%s", with);
-    else if (panic->kind == PANIC_DEADLOCK)
-        conclude(work, VERDICT_DEADLOCK, "aborted%s", with);
-    else if (panic->kind == PANIC_FATAL_ERROR)
-        conclude(work, VERDICT_ABORT, "aborted%s", with);
-    else if (panic->kind == PANIC_UNWOUND)
+    if (panic->kind == PANIC_UNWOUND)
         conclude(work, VERDICT_PANIC, "panicked%s, and could unwind no further", with);
     else if (panic->location)
         conclude(work, VERDICT_PANIC, "panicked at %s%s", panic->location, with);
@@ -258,37 +253,77 @@ static void examine_illegal(struct examination *work)
         conclude(work, VERDICT_ILLEGAL_INSTRUCTION, "reached a trap that the compiler left");
 }
 
-struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
+static bool is_own_signal(const struct examination *work)
 {
-    struct examination work = {snapshot, stack, .crash.signal = snapshot->signal};
-    const siginfo_t *signal = &work.crash.signal;
-    bool is_own = signal->si_code > 0 || signal->si_pid == snapshot->id || signal->si_code == SI_TKILL;
-    for (size_t index = 0; is_own && signal->si_code <= 0 && index + 1 < stack->count; index++)
-        if (stack->items[index].is_signal_frame)
-            look_through_handler(&work, index);
-    work.frame = &stack->items[work.crash.frame];
-    work.access = access_examine(snapshot, work.frame, signal->si_code > 0 ? (uint64_t)signal->si_addr : 0);
+    const siginfo_t *signal = &work->crash.signal;
+    return signal->si_code > 0 || signal->si_pid == work->snapshot->id || signal->si_code == SI_TKILL;
+}
+
+static void examine_signal(struct examination *work)
+{
+    struct snapshot *snapshot = work->snapshot;
+    const siginfo_t *signal = &work->crash.signal;
+    work->frame = &work->stack->items[work->crash.frame];
+    work->access = access_examine(snapshot, work->frame, signal->si_code > 0 ? (uint64_t)signal->si_addr : 0);
 
     int number = signal->si_signo;
     /* As when a debugger or a probe has stopped it there. */
-    if ((!number || number == SIGTRAP) && rust_panic_has_begun(stack) && examine_panic(&work))
-        return work.crash;
+    if ((!number || number == SIGTRAP) && rust_panic_has_begun(work->stack) && examine_panic(work))
+        return;
     const char *name = crash_signal_name(&snapshot->arena, number);
     if (!number)
-        conclude(&work, VERDICT_PANIC, "panicked");
-    else if (!is_own)
-        conclude(&work, VERDICT_SIGNAL, "was sent %s by process %d", name, signal->si_pid);
-    else if (number == SIGABRT && thread_unfinished_call(snapshot->threads.items) < 0) /* not as it slept */
-        examine_abort(&work);
+        conclude(work, VERDICT_PANIC, "panicked");
+    else if (!is_own_signal(work))
+        conclude(work, VERDICT_SIGNAL, "was sent %s by process %d", name, signal->si_pid);
+    else if (number == SIGABRT &&
+             (work->crash.is_go || thread_unfinished_call(snapshot->threads.items) < 0)) /* not as it slept */
+        examine_abort(work);
     else if (signal->si_code <= 0)
-        conclude(&work, VERDICT_SIGNAL, "was sent %s by its own process", name);
+        conclude(work, VERDICT_SIGNAL, "was sent %s by its own process", name);
     else if (number == SIGSEGV || number == SIGBUS)
-        examine_fault(&work);
+        examine_fault(work);
     else if (number == SIGFPE)
-        examine_arithmetic(&work);
+        examine_arithmetic(work);
     else if (number == SIGILL)
-        examine_illegal(&work);
+        examine_illegal(work);
     else
-        conclude(&work, VERDICT_SIGNAL, "got %s (%s)", name, sigdescr_np(number));
+        conclude(work, VERDICT_SIGNAL, "got %s (%s)", name, sigdescr_np(number));
+}
+
+/* Go handles every fault. One that it does not turn into a panic is explained as in any other language. */
+static void examine_go_death(struct examination *work)
+{
+    struct crash *crash = &work->crash;
+    const struct go_death *death = &crash->go;
+    siginfo_t signal = death->signal_frame ? saved_signal_read(work->snapshot, &work->stack->items[death->signal_frame])
+                                           : death->fault;
+    if (signal.si_signo) {
+        crash->signal = signal;
+        crash->was_handled = true;
+        crash->frame = death->signal_frame ? death->signal_frame + 1 : death->fault_frame;
+    }
+    if (signal.si_signo && (death->signal_frame || death->is_fatal_error)) {
+        examine_signal(work);
+        crash->message = crash->message ?: death->fatal_error;
+        return;
+    }
+    crash->has_address = (signal.si_signo == SIGSEGV || signal.si_signo == SIGBUS) && signal.si_code != SI_KERNEL;
+    crash->address = (uint64_t)signal.si_addr;
+    go_crash_conclude(&work->snapshot->arena, crash);
+}
+
+struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
+{
+    struct examination work = {snapshot, stack, .crash.signal = snapshot->signal};
+    work.crash.is_go = go_death_read(snapshot, stack, &work.crash.go);
+    if (work.crash.is_go) {
+        examine_go_death(&work);
+        return work.crash;
+    }
+    bool is_own = is_own_signal(&work);
+    for (size_t index = 0; is_own && work.crash.signal.si_code <= 0 && index + 1 < stack->count; index++)
+        if (stack->items[index].is_signal_frame)
+            look_through_handler(&work, index);
+    examine_signal(&work);
     return work.crash;
 }

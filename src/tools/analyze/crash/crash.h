@@ -1,6 +1,7 @@
 /* Tells what kind of crash a snapshot shows. Reads no DWARF, so a stripped program gets the same verdict. */
 #pragma once
 
+#include "managed/go/death.h"
 #include "tools/analyze/crash/abort_cause.h"
 #include "tools/analyze/crash/panic.h"
 #include "tools/analyze/verdict.h"
@@ -16,9 +17,12 @@ struct crash {
     const char *message; /* the C library's or a panic's; or NULL */
     struct panic panic;
     struct exception exception;
+    bool is_go; /* Go's runtime is ending the process */
+    struct go_death go;
 };
 
-/* `stack` is that of the snapshot's first thread, and not empty. The thread has a signal, or has begun to panic. */
+/* `stack` is that of the snapshot's first thread, and not empty. The thread has a signal, or has begun to panic or die.
+ */
 struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack);
 
 /* Such as "SIGSEGV". */

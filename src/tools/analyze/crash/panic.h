@@ -11,17 +11,12 @@ struct panic {
         PANIC_PLAIN,
         PANIC_UNWOUND, /* so the stack shows where that had to stop, and not where it began */
         PANIC_FATAL_ERROR,
-        PANIC_STACK_OVERFLOW,
         PANIC_DEADLOCK,
     } kind;
-    struct {
-        VECTOR_OF(struct stack);
-    } sleepers; /* the goroutines of a deadlock, with the main one first */
 };
 
-/* Each is false if the thread with this stack is in no panic. */
+/* False if the thread with this stack is in no panic. */
 bool rust_panic_find(struct snapshot *snapshot, const struct stack *stack, struct panic *out);
-bool go_panic_find(struct snapshot *snapshot, const struct stack *stack, struct panic *out);
 /* Whether the symbols show that a panic of Rust's has begun, and does not yet unwind. */
 bool rust_panic_has_begun(const struct stack *stack);
 

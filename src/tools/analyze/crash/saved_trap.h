@@ -9,3 +9,5 @@ struct saved_trap {
 };
 
 struct saved_trap saved_trap_read(struct snapshot *snapshot, const struct frame *signal_frame);
+/* The signal itself, which the frame holds only if the handler was installed with SA_SIGINFO. */
+siginfo_t saved_signal_read(struct snapshot *snapshot, const struct frame *signal_frame);

@@ -2,6 +2,7 @@
 #include "tools/analyze/report/report.h"
 
 #include "output/escape.h"
+#include "tools/analyze/report/go_wording.h"
 #include "tools/analyze/report/wording.h"
 
 #include <inttypes.h>
@@ -39,6 +40,31 @@ static size_t add_object(struct arena *arena, struct table *objects, const struc
     return number;
 }
 
+/* A group is drawn as its first member. */
+static void add_goroutines(const struct analysis *analysis, const struct go_group *group, struct text *out)
+{
+    const struct go_goroutine *first = group->members.items[0];
+    struct backtrace backtrace = backtrace_describe(analysis->snapshot, &group->stack, false);
+    const char *colour = first->is_stuck ? "red" : "black";
+    SCOPED(text_free) struct text label = {0};
+    text_format(&label, "goroutine %" PRIu64, first->at.id);
+    if (group->members.count > 1)
+        text_format(&label, " (and %zu more)", group->members.count - 1);
+    text_format(&label, "\n%s\n%s", go_wording_place(analysis, &backtrace), group->state);
+    text_format(out, "  goroutines%zu [shape=box, color=%s, ", group->index, colour);
+    add_label(out, label.bytes);
+    text_add(out, "];\n");
+    for (size_t index = 0; index < first->object_count; index++) {
+        text_format(out, "  go%" PRIx64 " [", first->objects[index]);
+        add_label(out, go_wording_object(analysis, first, index));
+        text_format(out, "];\n  goroutines%zu -> go%" PRIx64 " [label=\"waits for\", color=%s];\n", group->index,
+                    first->objects[index], colour);
+    }
+    if (first->waits_on && first->object_count == 1)
+        text_format(out, "  go%" PRIx64 " -> goroutines%zu [label=\"up to\", color=red];\n", first->objects[0],
+                    first->waits_on->group->index);
+}
+
 void analysis_report_graph(const struct analysis *analysis, struct text *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
@@ -46,6 +72,8 @@ void analysis_report_graph(const struct analysis *analysis, struct text *out)
     text_add(out, "digraph waits {\n  rankdir=LR;\n  node [fontname=sans];\n  edge [fontname=sans, fontsize=10];\n");
     VECTOR_EACH(each, &analysis->graph.waiters) {
         const struct waiter *waiter = *each;
+        if (go_thread_is_idle(waiter))
+            continue;
         const char *colour = waiter->is_stuck ? "red" : "black";
         text_format(out, "  thread%d [shape=box, color=%s, ", waiter->thread->id, colour);
         add_label(out, arena_format(&arena, "%s\n%s\n%s", wording_thread(analysis, waiter),
@@ -58,5 +86,9 @@ void analysis_report_graph(const struct analysis *analysis, struct text *out)
                         colour);
         }
     }
+    if (analysis->go)
+        VECTOR_EACH(group, &analysis->go->groups)
+            if (!(*group)->is_system)
+                add_goroutines(analysis, *group, out);
     text_add(out, "}\n");
 }

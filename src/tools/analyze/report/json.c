@@ -3,6 +3,8 @@
 
 #include "arch/dwarf_registers.h"
 #include "output/json/json.h"
+#include "tools/analyze/report/frames.h"
+#include "tools/analyze/report/goroutines.h"
 #include "tools/analyze/report/wording.h"
 
 enum { FORMAT_VERSION = 1 };
@@ -38,39 +40,20 @@ static void add_crash(struct json *json, const struct analysis *analysis)
     json_string(json, "message", crash->message ? crash->message : crash->exception.what);
     json_string(json, "location", crash->panic.location);
     json_string(json, "exception", crash->exception.type);
+    if (crash->is_go)
+        report_go_death_json(&crash->go, json);
     if (analysis->blamed)
         json_integer(json, "frame", (int64_t)analysis->blamed->number);
     add_excerpt(json, "source", &analysis->source, false);
     add_excerpt(json, "instructions", &analysis->instructions, true);
     json_open_object(json, "registers");
+    const struct registers *registers = &waiter->stack.items[crash->frame].registers;
     for (size_t number = 0; number < DWARF_REGISTERS; number++)
-        json_address(json, dwarf_register_name(number), waiter->stack.items[crash->frame].registers.values[number]);
+        if (registers_have(registers, number))
+            json_address(json, dwarf_register_name(number), registers->values[number]);
+        else
+            json_string(json, dwarf_register_name(number), NULL);
     json_close_object(json);
-    json_close_object(json);
-}
-
-static void add_call(struct json *json, const struct call *call)
-{
-    json_open_object(json, NULL);
-    json_integer(json, "number", (int64_t)call->number);
-    json_address(json, "address", frame_pc(call->frame));
-    json_string(json, "module", call->frame->module ? call->frame->module->name : NULL);
-    json_string(json, "function", call->function);
-    json_string(json, "file", call->file);
-    json_integer(json, "line", call->line);
-    json_boolean(json, "inlined", call->is_inlined);
-    json_boolean(json, "guess", call->frame->is_guess);
-    json_integer(json, "folded", (int64_t)call->folded);
-    json_integer(json, "period", (int64_t)call->period);
-    json_open_array(json, "arguments");
-    VECTOR_EACH(argument, &call->arguments) {
-        json_open_object(json, NULL);
-        json_string(json, "name", argument->name);
-        json_string(json, "value", argument->value);
-        json_string(json, "text", argument->text);
-        json_close_object(json);
-    }
-    json_close_array(json);
     json_close_object(json);
 }
 
@@ -78,10 +61,7 @@ static void add_event(struct json *json, const char *key, const struct block_eve
 {
     json_open_object(json, key);
     json_integer(json, "thread", event->thread);
-    json_open_array(json, "frames");
-    VECTOR_EACH(call, &event->backtrace)
-        add_call(json, call);
-    json_close_array(json);
+    report_backtrace_json(json, &event->backtrace);
     json_close_object(json);
 }
 
@@ -111,10 +91,7 @@ static void add_group(struct json *json, const struct group *group)
     json_open_object(json, NULL);
     add_ids(json, "threads", &group->members);
     json_boolean(json, "complete", group->members.items[0]->stack.end == STACK_COMPLETE);
-    json_open_array(json, "frames");
-    VECTOR_EACH(call, &group->backtrace)
-        add_call(json, call);
-    json_close_array(json);
+    report_backtrace_json(json, &group->backtrace);
     json_close_object(json);
 }
 
@@ -172,6 +149,8 @@ void analysis_report_json(const struct analysis *analysis, struct text *out)
     VECTOR_EACH(group, &analysis->groups)
         add_group(json, *group);
     json_close_array(json);
+    if (analysis->go)
+        report_goroutines_json(analysis, json);
     json_open_array(json, "modules");
     VECTOR_EACH(identity, &analysis->snapshot->identities)
         add_module(json, identity);

@@ -3,6 +3,8 @@
 
 #include "arch/dwarf_registers.h"
 #include "output/escape.h"
+#include "tools/analyze/report/frames.h"
+#include "tools/analyze/report/goroutines.h"
 #include "tools/analyze/report/wording.h"
 
 #include <inttypes.h>
@@ -44,63 +46,14 @@ static void add_code(const struct analysis *analysis, struct text *out)
         text_format(out, "  %s 0x%" PRIx64 "  %s\n", line->is_current ? "=>" : "  ", line->position, line->text);
 
     const struct registers *registers = &analysis->graph.waiters.items[0]->stack.items[analysis->crash.frame].registers;
+    if (analysis->crash.is_go && !analysis->crash.go.signal_frame)
+        return;
     text_add(out, "\nRegisters");
-    for (size_t number = 0; number < DWARF_REGISTERS; number++)
-        text_format(out, "%s  %-3s %016" PRIx64, number % REGISTERS_IN_ROW ? "" : "\n", dwarf_register_name(number),
-                    registers->values[number]);
+    for (size_t number = 0, shown = 0; number < DWARF_REGISTERS; number++)
+        if (registers_have(registers, number))
+            text_format(out, "%s  %-3s %016" PRIx64, shown++ % REGISTERS_IN_ROW ? "" : "\n",
+                        dwarf_register_name(number), registers->values[number]);
     text_add(out, "\n");
-}
-
-static void add_arguments(const struct arguments *arguments, struct text *out)
-{
-    VECTOR_EACH(argument, arguments) {
-        text_format(out, "%s%s=%s", argument == arguments->items ? "(" : ", ", argument->name,
-                    argument->value ? argument->value : "?");
-        if (argument->text) {
-            text_add(out, " \"");
-            escape_as_source(out, argument->text, strlen(argument->text), '"');
-            text_add(out, argument->text_is_cut ? "\"..." : "\"");
-        }
-    }
-    text_add(out, arguments->count ? ")" : "");
-}
-
-static void add_call(struct arena *arena, const struct call *call, struct text *out)
-{
-    text_format(out, "  #%-3zu %s", call->number, call_name(arena, call));
-    add_arguments(&call->arguments, out);
-    if (call->file)
-        text_format(out, " at %s:%d", basename(call->file), call->line);
-    if (call->function && call->frame->module && (!call->frame->module->is_program || !call->file))
-        text_format(out, " in %s", call->frame->module->name);
-    text_format(out, "%s%s\n", call->is_inlined ? " [inlined]" : "", call->frame->is_guess ? " [guess]" : "");
-    if (call->period == 1)
-        text_format(out, "       ... the frame above repeats %zu more times\n", call->folded);
-    else if (call->period)
-        text_format(out, "       ... the %zu frames above repeat %zu more times\n", call->period,
-                    call->folded / call->period);
-    else if (call->folded)
-        text_format(out, "       ... %zu frames are left out\n", call->folded);
-}
-
-static void add_backtrace(struct arena *arena, const struct group *group, struct text *out)
-{
-    static const char *const reasons[] = {
-        [STACK_CORRUPT] = "the stack is corrupt here",
-        [STACK_NO_RULES] = "there are no unwind tables for this code",
-        [STACK_UNREADABLE] = "the memory or registers to go further are not at hand",
-        [STACK_TOO_DEEP] = "the stack is too deep to follow further",
-    };
-    const char *reason = reasons[group->members.items[0]->stack.end];
-    VECTOR_EACH(call, &group->backtrace) {
-        if (reason && call->frame->is_guess) {
-            text_format(out, "       ... %s; the rest is a guess, from a scan of the stack\n", reason);
-            reason = NULL;
-        }
-        add_call(arena, call, out);
-    }
-    if (reason)
-        text_format(out, "       ... %s\n", reason);
 }
 
 static void add_group(const struct analysis *analysis, const struct group *group, struct text *out)
@@ -117,15 +70,14 @@ static void add_group(const struct analysis *analysis, const struct group *group
         text_add(out, members->count > MOST_IDS ? ", ..." : "");
     }
     text_add(out, analysis->has_crashed && group == analysis->groups.items[0] ? ", which crashed\n" : "\n");
-    add_backtrace(&analysis->snapshot->arena, group, out);
+    report_backtrace_text(&analysis->snapshot->arena, &group->backtrace, members->items[0]->stack.end, out);
 }
 
 static void add_event(struct arena *arena, const char *action, const struct block_event *event, struct text *out)
 {
     if (event->thread)
         text_format(out, "\n%s by thread %d\n", action, event->thread);
-    VECTOR_EACH(call, &event->backtrace)
-        add_call(arena, call, out);
+    report_backtrace_text(arena, &event->backtrace, STACK_COMPLETE, out);
     if (event->thread && !event->backtrace.count)
         text_add(out, "       ... the stack could not be kept\n");
 }
@@ -168,7 +120,7 @@ static void add_waits(const struct analysis *analysis, struct text *out)
         bool is_shown = false;
         VECTOR_EACH(link, &graph->judgement.chain)
             is_shown |= *link == *waiter;
-        if (!is_shown && (*waiter)->wait.object)
+        if (!is_shown && (*waiter)->wait.object && !go_thread_is_idle(*waiter))
             add_wait(analysis, *waiter, false, &others);
     }
     if (others.length)
@@ -195,6 +147,8 @@ void analysis_report_text(const struct analysis *analysis, struct text *out)
         add_event(&analysis->snapshot->arena, "Allocated", &analysis->finding.allocation, &raw);
     }
     add_waits(analysis, &raw);
+    if (analysis->go)
+        report_goroutines_text(analysis, &raw);
     for (size_t index = analysis->has_crashed; index < analysis->groups.count; index++)
         add_group(analysis, analysis->groups.items[index], &raw);
     add_modules(analysis, &raw);

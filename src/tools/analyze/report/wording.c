@@ -1,7 +1,9 @@
 #include "tools/analyze/report/wording.h"
 
 #include "target/symbols/module_debug_info.h"
+#include "tools/analyze/report/go_wording.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { MOST_IN_SENTENCE = 3, MOST_PROCESSES = 4 };
@@ -83,32 +85,14 @@ const char *wording_activity(const struct analysis *analysis, const struct waite
     return *function ? arena_format(arena_of(analysis), "waits in %s()", function) : "waits in a system call";
 }
 
-/* The first few places in the program at which goroutines sleep. */
-static void add_sleepers(const struct analysis *analysis, struct text *out)
-{
-    struct arena *arena = arena_of(analysis);
-    struct table seen = {0};
-    VECTOR_EACH(stack, &analysis->crash.panic.sleepers) {
-        struct backtrace backtrace = backtrace_describe(analysis->snapshot, stack, false);
-        const struct call *call = backtrace_blame(&backtrace, stack->items);
-        if (!call || !call->function || frame_is_in_runtime(call->frame))
-            continue;
-        const char *place = call_place(arena, call);
-        if (table_find(&seen, place, strlen(place)))
-            continue;
-        if (seen.count == MOST_IN_SENTENCE) {
-            text_add(out, ", and elsewhere");
-            return;
-        }
-        text_format(out, "%s in %s", seen.count ? "," : "; they wait", place);
-        *table_slot(&seen, arena, place, strlen(place)) = &seen;
-    }
-}
-
 static void add_crash(const struct analysis *analysis, struct text *out)
 {
     const struct waiter *waiter = analysis->graph.waiters.items[0];
-    text_format(out, "%s %s", wording_thread(analysis, waiter), analysis->crash.action);
+    if (analysis->crash.go.goroutine)
+        text_format(out, "goroutine %" PRIu64 ", on %s, %s", analysis->crash.go.goroutine,
+                    wording_thread(analysis, waiter), analysis->crash.action);
+    else
+        text_format(out, "%s %s", wording_thread(analysis, waiter), analysis->crash.action);
     VECTOR_EACH(call, &analysis->groups.items[0]->backtrace) {
         if (analysis->verdict == VERDICT_STACK_EXHAUSTION && call->period) {
             text_format(out, ", %s%zu frames deep in a recursion", waiter->stack.end == STACK_TOO_DEEP ? "over " : "",
@@ -116,7 +100,8 @@ static void add_crash(const struct analysis *analysis, struct text *out)
             break;
         }
     }
-    add_sleepers(analysis, out);
+    if (analysis->crash.panic.kind == PANIC_DEADLOCK)
+        go_wording_sleepers(analysis, out);
     const struct call *blamed = analysis->blamed;
     bool is_panic = analysis->verdict == VERDICT_PANIC || analysis->crash.panic.message;
     /* Without names, the runtime's frames cannot be told from the program's. */
@@ -221,6 +206,8 @@ const char *wording_verdict(const struct analysis *analysis)
     text_format(&text, "%s: ", verdict_title(analysis->verdict));
     if (analysis->has_crashed)
         add_crash(analysis, &text);
+    else if (analysis->is_judged_by_goroutines)
+        go_wording_verdict(analysis, &text);
     else if (analysis->verdict == VERDICT_DEADLOCK)
         add_cycle(analysis, &text);
     else if (analysis->verdict == VERDICT_DEAD_OWNER)
