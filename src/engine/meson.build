@@ -16,6 +16,7 @@ sources += files(
   'kernel/sampling_thread.c',
   'kernel/shared_map.c',
   'kernel/sources.c',
+  'kernel/syscalls.c',
   'kernel/targets.c',
   'kernel/tracepoints.c',
   'kernel/tracer_probes.c',

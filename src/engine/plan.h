@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/clause_dispatch.h"
+#include "probe/call_routes.h"
 #include "providers/probe.h"
 #include "target/sets/process_sets.h"
 
@@ -20,10 +21,20 @@ struct enabled_probes {
     VECTOR_OF(struct enabled_probe *);
 };
 
+/* A system call that fires the probe of another name. */
+struct call_route {
+    unsigned number;
+    enum site_kind side;
+    struct rt_call_route row;
+};
+
 struct plan {
     struct compilation *compilation;
     struct enabled_probes probes;                    /* by rt_probe.index */
     const struct enabled_probe *begin, *end, *error; /* or NULL */
+    struct {
+        VECTOR_OF(struct call_route);
+    } call_routes;
 };
 
 /* Adds the probes' rows to the compilation's data, and lives in its arena. */

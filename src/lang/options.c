@@ -260,6 +260,7 @@ static const struct option table[] = {
     {"syslibdir", add_text, IN(libdir), BEFORE_SCRIPTS},
     {"undef", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-U"},
     {"noidle", set_flag, IN(noidle)},
+    {"nativecalls", set_flag, IN(nativecalls)},
     {"unnamed", set_flag, IN(unnamed)},
     {"unsetenv", add_removal, IN(environment), BEFORE_SCRIPTS},
     {"unwindsize", set_size, IN(unwindsize), .least = 1, .most = 128 * MEGABYTE},

@@ -16,9 +16,10 @@ struct options {
     /* The compiler's */
     bool argref, cpp, defaultargs, destructive, empty, errtags, verbose, zdefs;
     bool nolibs;
-    bool follow;  /* probes in a process go along into its children and the programs that they run */
-    bool noidle;  /* timers on every CPU do not fire in the idle thread */
-    bool unnamed; /* wildcards also match the functions that have no symbol */
+    bool follow;      /* probes in a process go along into its children and the programs that they run */
+    bool noidle;      /* timers on every CPU do not fire in the idle thread */
+    bool nativecalls; /* no system call fires the probe of another name */
+    bool unnamed;     /* wildcards also match the functions that have no symbol */
     struct strings libdir;
     struct strings cpp_arguments; /* from define, undef, incdir and cpphdrs, as cpp takes them */
     const char *cpppath;

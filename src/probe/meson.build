@@ -25,6 +25,7 @@ runtime_sources = [
   'kernel/global_array_values.c',
   'kernel/stack.c',
   'kernel/syscall.c',
+  'kernel/call_routes.c',
   'kernel/cgroup.c',
   'kernel/no_targets.c',
   'kernel/task.c',

@@ -1,4 +1,6 @@
 sources += files(
+  'call_forms.c',
+  'call_mapping.c',
   'engine_split.c',
   'engine_choice.c',
   'host.c',

@@ -10,6 +10,7 @@
 #include "target/space.h"
 #include "target/symbols/locations.h"
 #include "target/symbols/symbolizer.h"
+#include "trace/call_mapping.h"
 #include "trace/engine_choice.h"
 #include "trace/late_probes.h"
 #include "trace/libraries.h"
@@ -248,6 +249,9 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
 {
     TRY(compile_program(trace->program, &trace->arena, &trace->compilation));
     plan_create(&trace->compilation, &trace->plan);
+    const char *mapped_calls = call_mapping_decide(&trace->plan);
+    if (mapped_calls)
+        warn_user(&trace->request->warner, "%s", mapped_calls);
     VECTOR_EACH(enabled, &trace->plan.probes)
         if (enabled_kind(*enabled) == SITE_TRACEPOINT)
             TRY(add_prologue(trace, *enabled));

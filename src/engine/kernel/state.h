@@ -153,9 +153,11 @@ int load_trial(const struct program_request *request);
 /* As error_system(), with advice where the cause is a lack of privilege. */
 ERROR_MAKER struct error *kernel_refusal(int number, const char *what);
 
-/* tracepoints.c. `dispatch` is the offsets of the two tables that syscalls_add_tables() made. */
+/* syscalls.c. `dispatch` is the offsets of the two tables that syscalls_add_tables() made. */
 void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2]);
 MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2]);
+
+/* tracepoints.c */
 MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
 MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request,
                                            const char *tracepoint);

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const enum site_kind syscall_kinds[] = {SITE_SYSCALL_ENTRY, SITE_SYSCALL_RETURN};
-
 struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request, const char *tracepoint)
 {
     int program = -1;
@@ -19,56 +17,6 @@ struct error *tracepoint_attach(struct kernel_engine *engine, struct program_req
                               arena_format(&engine->arena, "cannot attach to the kernel's tracepoint %s", tracepoint));
     VECTOR_PUSH(&engine->arena, &engine->links, link);
     return NULL;
-}
-
-void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2])
-{
-    for (size_t index = 0; index < COUNT_OF(syscall_kinds); index++) {
-        struct enabled_probes probes = probes_of_kind(engine, syscall_kinds[index]);
-        uint32_t table[RT_SYSCALLS] = {0};
-        VECTOR_EACH(enabled, &probes)
-            VECTOR_EACH(site, &(*enabled)->probe->sites)
-                table[site->syscall_number % RT_SYSCALLS] = (*enabled)->offset;
-        dispatch[index] =
-            probes.count ? storage_add(&engine->setup.plan->compilation->storage, table, sizeof table) : 0;
-    }
-}
-
-static bool tracepoint_can_sleep(const char *tracepoint)
-{
-    const struct program_request request = {.type = BPF_PROG_TYPE_RAW_TRACEPOINT, .can_sleep = true};
-    SCOPED(descriptor_close) int program = load_trial(&request);
-    SCOPED(descriptor_close) int link = program < 0 ? -1 : bpf_raw_tracepoint_open(tracepoint, program);
-    return link >= 0;
-}
-
-static struct error *attach_syscalls(struct kernel_engine *engine, const struct enabled_probes *probes,
-                                     uint32_t dispatch, const char *entry, const char *tracepoint)
-{
-    if (probes->count == 0)
-        return NULL;
-    struct program_request request = {
-        .entry = entry,
-        .service = plan_service(engine->setup.plan, probes, &engine->arena),
-        .dispatch = dispatch,
-    };
-    request.can_sleep = request.service.needs & NEED_USER_MEMORY && tracepoint_can_sleep(tracepoint);
-    return tracepoint_attach(engine, request, tracepoint);
-}
-
-/* Programs on one tracepoint run in the order in which they were attached. */
-struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2])
-{
-    const struct enabled_probes entries = probes_of_kind(engine, SITE_SYSCALL_ENTRY);
-    const struct enabled_probes returns = probes_of_kind(engine, SITE_SYSCALL_RETURN);
-    if (entries.count && returns.count) {
-        TRY(maps_create_call_states(engine));
-        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_paired_entry", "sys_enter"));
-        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_denied_call", "sys_exit"));
-    } else {
-        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_syscall_entry", "sys_enter"));
-    }
-    return attach_syscalls(engine, &returns, dispatch[1], "rt_on_syscall_return", "sys_exit");
 }
 
 struct hook {

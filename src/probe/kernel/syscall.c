@@ -1,5 +1,9 @@
 /* The programs that the kernel calls as a system call begins and ends. */
+#include "probe/call_routes.h"
 #include "probe/kernel/calls.h"
+
+u64 rt_choose_route(u64 registers, u64 routes, u64 returns_zero);
+u64 rt_route_arguments(u64 scratch, u64 registers, u64 route);
 
 static u64 *(*const helper_task_storage)(void *map, void *task, void *value, u64 flags) = (void *)156;
 
@@ -15,9 +19,20 @@ RT_INLINE u64 probe_of_call(u32 number)
     return number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
 }
 
+/* Turns what the table holds into a probe. Returns the route to it, or 0 if the call has none. */
+RT_INLINE u64 follow_routes(u64 *probe, u64 registers, bool returns_zero)
+{
+    if (!RT_CONSTANT(source_detail) || !(*probe & RT_CALL_IS_ROUTED))
+        return 0;
+    u64 route = rt_choose_route(registers, *probe - RT_CALL_IS_ROUTED, returns_zero);
+    *probe = ((const struct rt_call_route *)rt_at(route))->probe;
+    return route;
+}
+
 RT_INLINE int fire_entry(const u64 *arguments, u32 number)
 {
     u64 probe = probe_of_call(number);
+    u64 route = follow_routes(&probe, arguments[0], false);
     u64 scratch = probe && !is_compatible_call() ? claim_for_call(arguments[0], probe) : 0;
     if (!scratch)
         return 0;
@@ -29,6 +44,8 @@ RT_INLINE int fire_entry(const u64 *arguments, u32 number)
         for (unsigned index = 0; index < RT_ARGUMENTS; index++)
             state->arguments[index] =
                 index < ARGUMENT_REGISTERS ? kernel_register(registers, register_of_system_call_argument(index)) : 0;
+        if (route)
+            rt_route_arguments(scratch, arguments[0], route);
     }
     return run(scratch, (void *)arguments);
 }
@@ -84,6 +101,7 @@ int rt_on_syscall_return(const u64 *arguments)
 {
     u64 result = arguments[1];
     u64 probe = probe_of_return(kernel_word(arguments[0] + KERNEL_REGISTERS_CALL_NUMBER), result);
+    follow_routes(&probe, arguments[0], result == 0);
     u64 scratch = probe ? claim_for_call(arguments[0], probe) : 0;
     if (!scratch)
         return 0;

@@ -6,3 +6,6 @@ enum { SYSCALL_NUMBERS = 512 };
 
 /* NULL if no call has the number. */
 const char *syscall_name(unsigned number);
+
+/* UINT_MAX if no call has the name. */
+unsigned syscall_number(const char *name);

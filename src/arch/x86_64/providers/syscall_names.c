@@ -1,7 +1,9 @@
 /* The names of the x86-64 system calls. */
 #include "providers/kernel/syscall_names.h"
 
-#include "base/memory.h"
+#include "base/text.h"
+
+#include <limits.h>
 
 enum { NAME_SIZE = 32 };
 
@@ -30,4 +32,12 @@ const char *syscall_name(unsigned number)
         if (newer[index].number == number)
             return newer[index].name;
     return NULL;
+}
+
+unsigned syscall_number(const char *name)
+{
+    for (unsigned number = 0; number < SYSCALL_NUMBERS; number++)
+        if (string_equals(syscall_name(number) ?: "", name))
+            return number;
+    return UINT_MAX;
 }
