@@ -71,7 +71,10 @@ bool go_pointer_slots(const struct go_function *function, uint64_t site, uint64_
     struct go_values numbers = go_values_start(function, record.map_numbers);
     int32_t found = go_values_seek(&numbers, site);
     uint32_t number = found < 0 ? 0 : found;
-    return (frame_size <= FRAME_POINTER_TO_CFA || add_map(&reading, record.local_maps, number, true)) &&
-           (!function->argument_bytes || add_map(&reading, record.argument_maps, number, false)) &&
-           add_objects(&reading, record.stack_objects);
+    size_t before = out->count;
+    if ((frame_size > FRAME_POINTER_TO_CFA && !add_map(&reading, record.local_maps, number, true)) ||
+        (function->argument_bytes && !add_map(&reading, record.argument_maps, number, false)))
+        return false;
+    out->live_count += out->count - before;
+    return add_objects(&reading, record.stack_objects);
 }

@@ -6,6 +6,7 @@
 /* In bytes from the frame's CFA. Those that are not negative are of arguments. */
 struct go_slots {
     VECTOR_OF(int64_t);
+    size_t live_count; /* how many of them are from the maps; those of a frame come first */
 };
 
 /* Appends the slots for a frame of `frame_size` bytes that waits in the call at `site`. All words of a variable whose

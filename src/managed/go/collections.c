@@ -33,7 +33,8 @@ static bool is_last_time(const struct go_runtime *runtime, uint64_t address)
 
 void go_collections_read(const struct go_runtime *runtime, struct go_collections *out)
 {
-    uint64_t variable = go_runtime_variable(runtime, "runtime.gcTrigger.test", is_last_time);
+    uint64_t variable = go_runtime_variable(runtime, "runtime.gcTrigger.test", is_last_time)
+                            ?: go_runtime_variable(runtime, "runtime.sysmon", is_last_time);
     struct history history;
     out->count =
         variable && read_history(runtime, variable, &history) ? smaller(history.count, GO_KEPT_COLLECTIONS) : 0;

@@ -67,9 +67,9 @@ static void set_object(struct go_group *group, enum go_wait wait, size_t index, 
     group->object_offset = offset;
     if (go_pointer_slots(go_function_at(frame->module->image, site), site, frame->frame_address - frame_sp(frame),
                          &arena, &slots))
-        VECTOR_EACH(slot, &slots)
-            if (!*slot || slots.count == 1)
-                group->object_slot = top + *slot;
+        for (size_t each = 0; each < slots.live_count; each++)
+            if (!slots.items[each] || slots.live_count == 1)
+                group->object_slot = top + slots.items[each];
 }
 
 /* RLock() is mostly inlined, so a reader is known by what it calls. */
