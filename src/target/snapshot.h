@@ -43,6 +43,11 @@ struct module_identity {
     enum file_match match;
 };
 
+/* A goroutine that `dump` had seen in one wait for a lock for so many nanoseconds, when it took the core; or zeros. */
+struct seen_wait {
+    uint64_t goroutine, duration;
+};
+
 struct snapshot {
     pid_t id;
     const char *command;
@@ -56,6 +61,7 @@ struct snapshot {
     struct {
         VECTOR_OF(struct module_identity);
     } identities;
+    struct seen_wait seen_wait;
     struct strings problems; /* what is missing, in sentences for the user */
     struct table pages;      /* those read so far, by address */
     struct table code_rules; /* what target/unwind/code_step.h has found, by address */

@@ -161,10 +161,11 @@ def test_many_goroutines_are_grouped(fathom, start):
 @pytest.mark.parametrize("how, reason, verdict", [("global-mutexes", "no-progress", "blocked"),
                                                   ("channels", "deadlock", "deadlock")])
 def test_dump_on_hang_agrees_with_analyze(fathom, start, tmp_path, how, reason, verdict):
-    target = start(how)
-    taken = fathom.run("dump", "--json", "--on", "hang=200ms", "-o", tmp_path / "core", "-p", target.pid, check=True)
+    """The main goroutine spins, and there is no collection, so only the watch can tell how long they have waited."""
+    target = start(how, "busy")
+    taken = fathom.run("dump", "--json", "--on", "hang=500ms", "-o", tmp_path / "core", "-p", target.pid, check=True)
     assert json.loads(taken.stdout)["reason"] == reason
-    assert settled_report(fathom, target)["verdict"] == verdict
+    assert analyze(fathom, tmp_path / "core")["verdict"] == verdict
 
 
 @pytest.mark.parametrize("how", ["workers", "kept", "leak"])

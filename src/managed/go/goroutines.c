@@ -129,6 +129,7 @@ static void read_list(struct listing *listing, struct go_slice list)
 static void measure_waits(struct go_process *process, const struct go_process *earlier, uint64_t began)
 {
     uint64_t now = process->runtime.snapshot->time;
+    const struct seen_wait *seen = &process->runtime.snapshot->seen_wait;
     struct go_collections collections;
     go_collections_read(&process->runtime, &collections);
     if (!now && collections.count)
@@ -141,6 +142,8 @@ static void measure_waits(struct go_process *process, const struct go_process *e
         goroutine->estimate = goroutine->wait_since ? now - smaller(now, goroutine->wait_since) : 0;
         goroutine->waited =
             larger(since ? now - smaller(now, since) : 0, goroutine->seen_since ? began - goroutine->seen_since : 0);
+        if (goroutine->at.id == seen->goroutine && go_wait_is_for_lock(goroutine->group->wait))
+            goroutine->waited = larger(goroutine->waited, seen->duration);
         goroutine->seen_since = goroutine->seen_since ?: ended;
     }
     process->first_look = earlier ? earlier->first_look : ended;

@@ -109,6 +109,14 @@ static void read_ours(struct cursor *contents, struct snapshot *snapshot)
     }
 }
 
+static void read_times(struct cursor *contents, struct snapshot *snapshot)
+{
+    if (cursor_integer(contents, 4) != FATHOM_NOTE_VERSION)
+        return;
+    snapshot->time = cursor_integer(contents, 8);
+    copy_out(contents, &snapshot->seen_wait, sizeof snapshot->seen_wait);
+}
+
 bool core_notes_read(struct cursor notes, struct snapshot *snapshot, struct core_facts *facts)
 {
     bool is_whole = true;
@@ -116,8 +124,7 @@ bool core_notes_read(struct cursor notes, struct snapshot *snapshot, struct core
         if (string_equals(note.owner, FATHOM_NOTE_OWNER) && note.type == FATHOM_NOTE_TYPE)
             read_ours(&note.contents, snapshot);
         else if (string_equals(note.owner, FATHOM_NOTE_OWNER) && note.type == FATHOM_NOTE_TIME_TYPE)
-            snapshot->time =
-                cursor_integer(&note.contents, 4) == FATHOM_NOTE_VERSION ? cursor_integer(&note.contents, 8) : 0;
+            read_times(&note.contents, snapshot);
         else if (!string_equals(note.owner, "CORE"))
             continue;
         else if (note.type == NT_PRSTATUS)

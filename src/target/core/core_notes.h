@@ -7,7 +7,7 @@
 /* Fathom's own note, which other tools pass over: a 32-bit version, 32 bits of flags, then an entry for each thread. */
 #define FATHOM_NOTE_OWNER "FATHOM"
 enum { FATHOM_NOTE_TYPE = 0x4d485446, FATHOM_NOTE_VERSION = 1, FATHOM_NOTE_JOB_STOPPED = 1 };
-/* A second note has the same version, and then the snapshot's time in 64 bits. */
+/* A second note has the same version, and then in 64 bits each the snapshot's time and the members of its seen wait. */
 enum { FATHOM_NOTE_TIME_TYPE = 0x4d495446 };
 
 struct fathom_note_thread {

@@ -99,8 +99,10 @@ static void add_notes(const struct snapshot *snapshot, struct text *out)
         text_append(&ours, &entry, sizeof entry);
     }
     add_note(out, FATHOM_NOTE_OWNER, FATHOM_NOTE_TYPE, ours.bytes, ours.length);
-    const uint32_t time[] = {FATHOM_NOTE_VERSION, snapshot->time, snapshot->time >> 32};
-    add_note(out, FATHOM_NOTE_OWNER, FATHOM_NOTE_TIME_TYPE, time, sizeof time);
+    text_truncate(&ours, sizeof *head);
+    text_append(&ours, &snapshot->time, sizeof snapshot->time);
+    text_append(&ours, &snapshot->seen_wait, sizeof snapshot->seen_wait);
+    add_note(out, FATHOM_NOTE_OWNER, FATHOM_NOTE_TIME_TYPE, ours.bytes, ours.length);
 }
 
 static Elf64_Phdr describe(const struct piece *piece)

@@ -15,11 +15,13 @@
 #include <unistd.h>
 
 /* All that needs the process to be stopped. Warnings are put off until later, since standard error can block. */
-static struct error *capture(struct process *process, const struct freeze *freeze, const struct dump_request *request,
-                             int descriptor, struct core_gaps *gaps, struct dump_result *out)
+static struct error *capture(struct process *process, const struct dump_moment *moment,
+                             const struct dump_request *request, int descriptor, struct core_gaps *gaps,
+                             struct dump_result *out)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
-    TRY(live_snapshot_take(process, freeze, SNAPSHOT_FOR_DUMP, &snapshot));
+    TRY(live_snapshot_take(process, moment->freeze, SNAPSHOT_FOR_DUMP, &snapshot));
+    snapshot->seen_wait = moment->seen_wait;
     snapshot->is_job_stopped &= !request->is_at_probe;
     const struct thread *dying = go_dying_thread(snapshot);
     if (dying)
@@ -57,7 +59,7 @@ static struct error *finish(struct process *process, const struct dump_request *
     *out = (struct dump_result){moment->reason};
     struct error *straggler = error ? NULL : freeze_check_complete(moment->freeze);
     if (!error)
-        error = capture(process, moment->freeze, request, file->descriptor, &gaps, out);
+        error = capture(process, moment, request, file->descriptor, &gaps, out);
     if (moment->freeze && request->is_at_probe)
         freeze_end_job_stop(moment->freeze);
     freeze_destroy(moment->freeze);

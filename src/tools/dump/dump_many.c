@@ -41,6 +41,8 @@ static struct error *dump_member(struct dumper *dumper, struct watched_process *
     pid_t id = process_id(member->process);
     struct dump_request request = dumper->dumps->request;
     struct dump_moment moment = {reason, member->freeze, clock_now()};
+    if (reason == DUMP_ON_STALL)
+        moment.seen_wait = member->hang.seen_wait;
     struct dump_result result = {0};
     request.path = dump_unused_path(request.path, id, &arena);
     if (request.triggers.on_crash)

@@ -153,15 +153,20 @@ static enum hang look_at_goroutines(struct hang_watch *watch, uint64_t now)
     error_free(live_snapshot_take(watch->process, NULL, SNAPSHOT_PLAIN, &snapshot));
     struct go_request request = {earlier, .search_limit = GO_LIVE_SEARCH_LIMIT};
     watch->goroutines = snapshot ? go_process_read(snapshot, &request) : NULL;
-    enum go_finding finding =
-        watch->goroutines ? go_judge(watch->goroutines, watch->limit, &snapshot->arena).finding : GO_FOUND_NOTHING;
+    struct go_judgement judgement = {.finding = GO_FOUND_NOTHING};
+    if (watch->goroutines)
+        judgement = go_judge(watch->goroutines, watch->limit, &snapshot->arena);
+    enum go_finding finding = judgement.finding;
     watch->go_suspicion = finding <= GO_FOUND_HELD_LOCK ? watch->go_suspicion + 1 : 0;
     uint64_t rest = (clock_now() - now) * (watch->go_suspicion ? 1 : REST_FOR_LOOK);
     watch->next_look =
         clock_now() + larger(watch->go_suspicion ? 0 : smaller(watch->limit / LOOKS_IN_LIMIT, SECOND), rest);
     if (watch->go_suspicion < SEARCHES_FOR_STALL)
         return HANG_NONE;
-    return finding == GO_FOUND_HELD_LOCK ? HANG_STALL : HANG_DEADLOCK;
+    if (finding != GO_FOUND_HELD_LOCK)
+        return HANG_DEADLOCK;
+    watch->seen_wait = (struct seen_wait){judgement.examples.items[0]->at.id, judgement.examples.items[0]->waited};
+    return HANG_STALL;
 }
 
 enum hang hang_watch_check(struct hang_watch *watch)

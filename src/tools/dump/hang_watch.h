@@ -1,12 +1,9 @@
 /* Tells a process that has hung from one that is idle, without stopping it. */
 #pragma once
 
-#include "base/table.h"
-
-#include <stdbool.h>
+#include "target/snapshot.h"
 
 struct go_process;
-struct process;
 
 enum hang { HANG_NONE, HANG_DEADLOCK, HANG_STALL };
 
@@ -21,7 +18,8 @@ struct hang_watch {
     unsigned suspicion;            /* how many searches in a row have found a stall */
     struct go_process *goroutines; /* at the last look; or NULL */
     uint64_t next_look;
-    unsigned go_suspicion; /* how many looks in a row have found them hung */
+    unsigned go_suspicion;      /* how many looks in a row have found them hung */
+    struct seen_wait seen_wait; /* that was the cause, if a lock has held one up */
 };
 
 /* Call it often. It looks only when that is due. */

@@ -182,6 +182,7 @@ struct error *trigger_await(struct process *process, const struct triggers *trig
         sigprocmask(SIG_BLOCK, &signals, &before);
         struct watcher watcher = {process, triggers, {process, triggers->hang}};
         struct error *error = start_and_wait(&watcher, &signals, warner, out);
+        out->seen_wait = watcher.hang.seen_wait;
         hang_watch_free(&watcher.hang);
         sigprocmask(SIG_SETMASK, &before, NULL);
         TRY(error);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "target/ptrace/freeze.h"
+#include "target/snapshot.h"
 
 #define TRIGGER_STOP_TIMEOUT (2 * SECOND)
 
@@ -22,6 +23,7 @@ struct dump_moment {
     enum dump_reason reason;
     struct freeze *freeze; /* for the caller to destroy, even after a failure */
     uint64_t stopped_at;
+    struct seen_wait seen_wait;
 };
 
 static inline bool trigger_is_set(const struct triggers *triggers)
