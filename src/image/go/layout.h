@@ -12,14 +12,14 @@ struct go_layout {
         uint32_t size;
         uint32_t stack_start, stack_end, panic, m, saved_sp, saved_pc, saved_fp, saved_self, syscall_sp, syscall_pc,
             status, goid;
-        uint32_t wait_since, wait_reason, locked_m, waiting, signal, signal_code, signal_address, signal_pc;
+        uint32_t wait_since, wait_reason, locked_m, waiting, signal, signal_code, signal_address;
         uint32_t creator_pc, start_pc;
         uint32_t deferred, run_count; /* the second is one byte, and counts the times that it has stopped running */
         uint32_t parent_goid;         /* optional */
     } g;                              /* a goroutine */
     struct {
         uint32_t size;
-        uint32_t g0, curg, gsignal, thread_id, dying, in_cgo, vdso_sp, vdso_pc, next;
+        uint32_t g0, curg, gsignal, thread_id, dying, vdso_sp, vdso_pc, next;
     } m; /* a thread */
     struct {
         uint32_t size;
