@@ -67,4 +67,4 @@ def run(quick: bool) -> None:
     parsing = show("parse the data alone", [times["open"] for times in parses], "ms")
     for action in ours[0]:
         taken = show(action, [times[action] for times in ours], "ms")
-        judge(f"{action}, ratio", taken / parsing, 2.5 if action == "open" else 0.5)
+        judge(f"{action}, ratio", taken / parsing, 2 if action == "open" else 0.5)

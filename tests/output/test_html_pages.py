@@ -56,9 +56,9 @@ def test_the_selection_stays_in_sight_whatever_is_pressed(viewer, recording, wid
             "chart": [DOWN, UP, LEFT, RIGHT, ENTER, ESCAPE, *" []+-"]}
     page.press("/f_")
     seen = {page.selected()}
-    for place in ["search", "list", "chart", "list"] * (20 if os.environ.get("FATHOM_TEST_FULL") else 1):
+    for place in ["search", "list", "chart"] * (20 if os.environ.get("FATHOM_TEST_FULL") else 1):
         page.request("/execute/sync", {"script": f"document.getElementById('{place}').focus()", "args": []})
-        for _ in range(2 if place == "search" else 6):
+        for _ in range(2 if place == "search" else 7):
             page.press(chance.choice(keys[place]), holding=SHIFT if place == "search" and chance.random() < .5 else "")
             seen.add(page.selected())
     assert None not in seen and len(seen) > 1
@@ -132,7 +132,7 @@ def test_shift_and_the_wheel_scroll_the_chart(viewer, recording, distance):
 def test_the_whole_warning_shows_in_a_narrow_window(viewer, compile_program):
     flags = "flow --only f_* -x bufsize=64k"
     page = viewer.load(viewer.record(flags, compile_program("many_calls.c"), 40000, 1, "stop"), 800)
-    assert re.match(r"Incomplete: [\d,]+ drops and errors", page.text("#warnings div"))
+    assert re.match(r"Incomplete: [\d,]+ drops? (and errors|or error)", page.text("#warnings div"))
     assert page.evaluate("[...document.querySelectorAll('#warnings div, #summary span')].every(watcher.isOnTop)")
     page.search("records lost")
     assert page.selected() == "[records lost]"
@@ -187,7 +187,7 @@ def test_a_row_stands_for_its_function_alone(viewer, recording, places):
     page = viewer.show(recording)
     page.click("#tab-functions")
     page.search("f_leaf")
-    assert sorted(page.names()) == ["f_leaf", "f_leaf_holder"]
+    assert sorted(page.names()) == ["f_leaf", "f_leaf_holder"] and page.selected() == "f_leaf"
     page.click(page.row_of("f_leaf") + " .name")
     _, total, calls = figures_of_chosen_row(page)
     assert calls == ["63"]
@@ -197,9 +197,8 @@ def test_a_row_stands_for_its_function_alone(viewer, recording, places):
 @pytest.mark.parametrize("recording", ["deep", "deep calls"])
 def test_callers_are_found_through_a_recursion(viewer, recording):
     page = viewer.show(recording)
-    page.click("#tab-functions")
-    page.click(page.row_of("f_leaf") + " .name")
-    page.press("c")
+    page.search("f_leaf")
+    page.click("#tab-callers")
     assert dict(zip(page.names(), page.texts("#rows .count"))) == \
         {"f_leaf": "63", "f_down": "61", "f_leaf_holder": "1", BOTTOM: "1"}
     page.click(page.row_of("f_down") + " .toggle")
@@ -367,12 +366,14 @@ def test_threads_are_named_and_found(viewer):
     assert page.selected() == threads[(threads.index(name) + 1) % 41]
 
 
-def test_a_thread_is_named_without_root(viewer, fathom, public_folder):
+def test_a_thread_is_named_and_seen_to_wait_without_root(viewer, fathom, public_folder):
     tracer = shutil.copy(fathom.path, public_folder)
     os.chown(public_folder, NOBODY, NOBODY)
     run([*AS_NOBODY, tracer, "flow", "--only", "libc", "--duration", "1s", "-o", public_folder / "flow.html", "--",
          "sleep", "3600"], check=True)
-    assert re.fullmatch(r"thread \d+ \(sleep\)", viewer.load(public_folder / "flow.html").names()[0])
+    page = viewer.load(public_folder / "flow.html")
+    page.press("]")
+    assert re.fullmatch(r"thread \d+ \(sleep\)", page.selected()) and "of that waiting" in page.text("#facts")
 
 
 def test_idle_threads_fold(viewer):

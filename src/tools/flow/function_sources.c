@@ -3,6 +3,9 @@
 #include "target/symbols/code_files.h"
 #include "target/symbols/module_names.h"
 
+/* Each takes a descriptor, and a run may meet any number of files. */
+enum { MOST_FILES = 512 };
+
 struct probed_function {
     const struct probe *probe;
     struct code_file *file;
@@ -15,6 +18,8 @@ void function_sources_add(struct function_sources *sources, const struct probe *
     if (probe->flow != PROBE_FLOW_CALL || !module || !module->image)
         return;
     sources->files = sources->files ?: code_files_create();
+    if (code_files_at(sources->files, MOST_FILES - 1) && !code_files_find(sources->files, (uintptr_t)module->image))
+        return;
     struct probed_function function = {probe, code_files_add_module(sources->files, (uintptr_t)module->image, module),
                                        address};
     void **slot = table_slot(&sources->functions, &sources->arena, &function, sizeof function);

@@ -34,8 +34,9 @@ class Page {
     byId("summary").append(...this.recording.summary.map(phrase => piece("", phrase)));
     document.documentElement.style.setProperty("--weight-letters", Math.max(weight(data.total).length, 8));
     const cut = functions.some(one => one.isCut) ? this.tree.find(one => one.isCut).cost : 0;
+    const losses = data.losses === 1 ? "1 drop or error" : `${grouped(data.losses)} drops and errors`;
     const warnings = [
-      data.losses && `Incomplete: ${grouped(data.losses)} drops and errors, so the figures leave something out`,
+      data.losses && `Incomplete: ${losses}, so the figures leave something out`,
       ...data.limits.split("\n"),
       cut && `Cut short: the stacks of ${weightAndShare(cut)} lack their outermost callers, whose totals are too low`,
     ];

@@ -19,7 +19,8 @@ class Painter {
     const theme = Object.fromEntries(names.map(name => [name, style.getPropertyValue(`--${name}`)]));
     Object.assign(this, {chart, pen, theme, width, height, edge: width - CHART_MARGIN, scale: chart.scale});
     this.letter = pen.measureText("m").width;
-    this.isDimmed = chart.lanes.marked.some(span => chart.tree.depth[span]);
+    // To mark a thread or a process is to ask for what is in it.
+    this.isDimmed = chart.lanes.marked.some(span => (chart.tree.functionOf(span)?.kind ?? "label") !== "label");
   }
 
   paint() {

@@ -27,7 +27,16 @@ class Search {
       this.matches = {...this.findMatches(heads), key};
     for (const view of page.pane.views)
       view.update?.();
-    this.mark(this.matches, this.matches.steps[0]);
+    this.mark(this.matches, this.firstMatch());
+  }
+
+  // A function of that very name goes before those whose names only hold it.
+  firstMatch() {
+    const {steps, heads} = this.matches;
+    const wanted = this.query.includes("`") ? this.query : `\`${this.query}`;
+    const isExact = one => one.isMatch && `${one.module}\`${one.name}`.toLowerCase().endsWith(wanted);
+    const exact = new Set(heads ? [] : functions.filter(isExact).map(one => one.index));
+    return (exact.size ? steps.find(span => exact.has(this.tree.routine[span])) : undefined) ?? steps[0];
   }
 
   // Threads come first.

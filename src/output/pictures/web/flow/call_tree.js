@@ -39,7 +39,9 @@ class CallTree {
   openCalls(leastCost) {
     const {depth, cost, isOpen} = this.tree;
     this.isUnfolded.fill(0);
-    for (let span = 0; span < depth.length; span++)
+    if (!leastCost)
+      isOpen.fill(1);
+    for (let span = 0; leastCost && span < depth.length; span++)
       if (depth[span])
         isOpen[span] = cost[span] >= leastCost ? 1 : 0;
   }

@@ -4,6 +4,8 @@ const SHORTEST_WAIT = 1e6;
 const IDLE_WAITING = 0.99; // of its own time in calls
 const IDLE_WORK = 0.1; // of the busiest thread's
 
+const hasSystemCalls = functions.some(one => one.kind === "syscall");
+
 // A thread's own stack, or a coroutine.
 class Thread {
   constructor(tree, head, {id, name, coroutine, process}) {
@@ -27,7 +29,9 @@ class Thread {
   }
 
   // Where no system calls are seen, a thread waits in libc's functions.
-  static canWaitIn({kind, module}) { return kind === "syscall" || /^(libc[.-]|libpthread|ld-musl)/.test(module); }
+  static canWaitIn({kind, module}) {
+    return hasSystemCalls ? kind === "syscall" : /^(libc[.-]|libpthread|ld-musl)/.test(module);
+  }
 
   timesBetween(from, to) {
     const {tree} = this;
