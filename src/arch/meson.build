@@ -22,6 +22,7 @@ sources += files(
   'x86_64/patch/trampolines.c',
   'x86_64/patch/windows.c',
   'x86_64/providers/syscall_names.c',
+  'x86_64/providers/syscall_signatures.c',
   'x86_64/target/code_step.c',
   'x86_64/target/ifunc_resolver.c',
   'x86_64/target/page_tables.c',

@@ -33,6 +33,7 @@ struct argument_types {
     const struct type *type; /* what `native` names, if the script's own types cannot say; or NULL */
     unsigned slot;           /* it is in this one of arg0, arg1... */
     const char *problem;     /* why it cannot be read, or why there is none; or NULL */
+    const char *common;      /* its type where the probes of one description disagree; or NULL */
 };
 
 struct environment {

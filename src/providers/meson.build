@@ -21,6 +21,7 @@ sources += files(
   'kernel/sched.c',
   'kernel/sdt.c',
   'kernel/syscall.c',
+  'kernel/syscall_parameters.c',
   'kernel/solaris_calls.c',
   'kernel/sysinfo.c',
   'kernel/tcp.c',

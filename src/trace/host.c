@@ -2,6 +2,7 @@
 
 #include "image/kernel/kernel_image.h"
 #include "providers/catalog.h"
+#include "providers/kernel/syscall_parameters.h"
 #include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
 
@@ -65,17 +66,25 @@ static bool describe_argument(void *context, const struct probe *probe, size_t i
     if (index >= probe->argument_count)
         return false;
     *out = (struct argument_types){probe->arguments[index].type, probe->arguments[index].translated, .slot = index};
+    if (probe->flow == PROBE_FLOW_SYSCALL) {
+        const struct syscall_parameters parameters = syscall_parameters_of(probe->name.function);
+        out->common = out->native;
+        out->native = index < parameters.count ? parameters.items[index]->type : out->native;
+    }
     return true;
 }
 
 const struct probe *host_describe_probe(struct host *host, const struct probe *probe)
 {
-    if (!probe->module)
+    bool is_call = probe->flow == PROBE_FLOW_SYSCALL;
+    if (!probe->module && !is_call)
         return probe;
     struct probe *copy = arena_copy(host->arena, probe, sizeof *probe);
+    size_t most = is_call ? syscall_parameters_of(probe->name.function).count : PROBE_ARGUMENT_LIMIT;
+    copy->argument_count = 0;
     struct probe_argument *arguments = ARENA_ARRAY(host->arena, struct probe_argument, PROBE_ARGUMENT_LIMIT);
     struct argument_types types = {0};
-    while (copy->argument_count < PROBE_ARGUMENT_LIMIT && describe_argument(host, probe, copy->argument_count, &types))
+    while (copy->argument_count < most && describe_argument(host, probe, copy->argument_count, &types))
         arguments[copy->argument_count++].type = types.native;
     copy->arguments = arguments;
     return copy;

@@ -23,6 +23,31 @@ def test_entry_has_all_six_arguments(trace):
     assert result.lines == ["-1 2 -3 4 5 6"]
 
 
+def test_typed_arguments_lead_into_the_process(fathom, compile_program, tmp_path):
+    result = fathom.trace('syscall::openat2:entry /pid == $target/'
+                          '{ printf("%d %s %c %o\\n", args[0], stringof(args[1]), args[1][2], args[2]->mode); }'
+                          'syscall::ppoll:entry /pid == $target/ { printf("%d\\n", args[2]->tv_nsec); }'
+                          'syscall::lxstat:entry /pid == $target/ { printf("%s\\n", copyinstr(args[1])); }',
+                          "-c", f"{compile_program('modern_calls.c', '-pthread')} {tmp_path}")
+    assert result.lines == ["-100 second c 604", "second", "third", "2000000"]
+
+
+def test_arguments_on_which_the_calls_disagree_are_longs(trace):
+    result = trace('syscall:::entry /pid == $target && probefunc == "splice"/'
+                   '{ printf("%d %d %d", args[0], args[5], sizeof(args[0])); }')
+    assert result.lines == ["-1 6 8"]
+
+
+def test_every_listed_type_of_an_argument_is_whole(fathom):
+    listing = fathom.run("-lv", "-n", "syscall:::entry", check=True).stdout
+    uses = {}
+    for call, text in re.findall(r"vmlinux +(\w+) entry\n(.*?)(?=vmlinux|\Z)", listing, re.DOTALL):
+        for index, kind in re.findall(r"args\[(\d)\]: (.*(?:struct|int).*\*)", text):
+            uses[kind] = f"syscall::{call}:entry {{ trace(sizeof(*args[{index}])); }}"
+    assert len(uses) > 12
+    fathom.run("-e", "-n", " ".join(uses.values()), check=True)
+
+
 def test_return_has_the_result_and_errno(trace):
     result = trace('syscall::mkdirat:entry /pid == $target/ { self->path = arg1; }'
                    'syscall::mkdirat:return /self->path/'

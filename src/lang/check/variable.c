@@ -179,6 +179,8 @@ static struct node *check_typed_argument(struct checker *checker, uint64_t index
         if (types.problem)
             return check_fail(checker, place, "D_ARGS_IDX", "cannot read args[%lld]: %s", (long long)index,
                               types.problem);
+        if (first.common && types.common && !same_argument(&first, &types))
+            first.native = types.native = first.common;
         if (!same_argument(&first, &types))
             return check_fail(checker, place, "D_ARGS_MULTI",
                               "this argument differs between the probes that the description matches");

@@ -17,7 +17,7 @@ static const struct {
 } sides[] = {{"entry", SITE_SYSCALL_ENTRY, PROBE_FLOW_SYSCALL, 6},
              {"return", SITE_SYSCALL_RETURN, PROBE_FLOW_SYSRETURN, 2}};
 
-/* The kernel's types do not say what each call takes. */
+/* Those of an entry get their types only when a script asks: see syscall_parameters.h. */
 static const struct probe_argument words[] = {{"long"}, {"long"}, {"long"}, {"long"}, {"long"}, {"long"}};
 
 struct made_probes {

@@ -9,3 +9,6 @@ const char *syscall_name(unsigned number);
 
 /* UINT_MAX if no call has the name. */
 unsigned syscall_number(const char *name);
+
+/* A word for each parameter, with spaces between; NULL if they are not known. In providers/syscall_signatures.c. */
+const char *syscall_signature(const char *name);
