@@ -43,4 +43,7 @@ script_files = files(
   'scripts/profile-off-cpu.d',
   'scripts/profile-sampled.d',
   'scripts/profile-syscalls.d',
+  'scripts/truss-calls.d',
+  'scripts/truss-summary.d',
+  'scripts/truss.d',
 )

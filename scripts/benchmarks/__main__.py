@@ -9,7 +9,7 @@ from harness.process import Failure
 
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
               "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "pages", "leaks",
-              "guard", "soak"]
+              "guard", "truss", "soak"]
 
 
 def main() -> int:

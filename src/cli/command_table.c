@@ -17,6 +17,7 @@ static const struct command {
     {"flow", flow_command, "show the calls of a process, with their durations"},
     {"profile", profile_command, "show where its time goes"},
     {"dis", dis_command, "disassemble a function, with how often each instruction ran"},
+    {"truss", truss_command, "show the system calls of a process, with their arguments"},
     {"dump", dump_command, "write a core file now, or on a crash or a hang"},
     {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
     {"leaks", leaks_command, "show what grows in a heap, by the stack that allocated it"},

@@ -22,4 +22,5 @@ program_sources = files(
   'commands/kernel.c',
   'commands/leaks.c',
   'commands/profile.c',
+  'commands/truss.c',
 )

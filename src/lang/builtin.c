@@ -94,6 +94,10 @@ static const struct subroutine subroutines[] = {
     {"discard", "rt_discard", VALUE_NONE, {VALUE_INT}, .faults = true, .needs = NEED_SPECULATION},
 
     /* The library's own */
+    {"__try_copyin", "rt_try_copyin", VALUE_POINTER, {VALUE_ADDRESS, VALUE_UINT64, VALUE_UINT64}, COPIES_IN},
+    {"__try_integer", "rt_try_integer", VALUE_UINT64, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
+    {"__try_copyinstr", "rt_try_copyinstr", VALUE_STRING, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
+    {"__try_word", "rt_try_word", VALUE_STRING, {VALUE_ADDRESS}, .needs = NEED_USER_MEMORY, .string_size = 256},
     {"__machine_figure", "rt_machine_figure", VALUE_INT64, {VALUE_INT}, .needs = NEED_MACHINE_FIGURES},
     {"__socket_user", "rt_socket_user", VALUE_INT, {VALUE_POINTER}, .needs = NEED_SOCKET_USERS},
     {"__awaited_lock", "rt_awaited_lock", VALUE_INT, {VALUE_POINTER}, .needs = NEED_AWAITED_LOCKS},

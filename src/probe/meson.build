@@ -1,6 +1,7 @@
 runtime_sources = [
   'common/address.c',
   'common/aggregation.c',
+  'common/attempt.c',
   'common/goroutine.c',
   'common/json.c',
   'common/lock_call.c',

@@ -62,6 +62,7 @@ struct error *script_run_open(struct script_run *run, const char *name, const ch
     *request = (struct trace_request){
         .options = options_default(), .program_name = name, .warner = run->warner, .duration = run->duration};
     VECTOR_PUSH(&run->arena, &request->scripts, (struct script){name, script, strlen(script), FIELD_OF_NAME});
+    request->holds_at_exec = run->holds_at_exec;
     request->selector = run->targets.selector;
     if (run->targets.command)
         VECTOR_PUSH(&run->arena, &request->targets, (struct trace_target){run->targets.command});

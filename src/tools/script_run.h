@@ -18,7 +18,8 @@ struct overrides {
 struct script_run {
     /* The caller's to set */
     struct targets targets;
-    uint64_t duration; /* 0 for no limit */
+    uint64_t duration;  /* 0 for no limit */
+    bool holds_at_exec; /* see struct trace_request */
     struct overrides overrides;
     struct warner warner;
     void (*show_status)(const char *words); /* what is going on now; called often */

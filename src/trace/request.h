@@ -38,6 +38,7 @@ struct trace_request {
         VECTOR_OF(struct trace_target);
     } targets;                /* the first is $target */
     struct selector selector; /* in their place */
+    bool holds_at_exec;       /* a command is traced from before its libraries are loaded */
     bool times_calls;         /* uprobes would swamp its times, so more sites may be left out before they are chosen */
     const char *const *arrays_of_processes; /* NULL, or names and a NULL: see engine_setup.ends_with_process */
     bool explains_engines;                  /* says which are used, and why */

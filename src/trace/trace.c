@@ -58,7 +58,9 @@ static struct error *open_targets(struct trace *trace)
     TRY(selector_resolve(&sets->selector, &trace->arena));
     VECTOR_EACH(target, &trace->request->targets) {
         struct process *process = NULL;
-        if (target->command)
+        if (target->command && trace->request->holds_at_exec)
+            TRY(processes_launch_unloaded(trace->host.processes, target->command, &process));
+        else if (target->command)
             TRY(processes_launch(trace->host.processes, target->command, &process));
         else
             TRY(processes_open(trace->host.processes, target->process, &process));

@@ -5,6 +5,7 @@ int analyze_command(int count, char **words);
 int dis_command(int count, char **words);
 int doctor_command(int count, char **words);
 int dump_command(int count, char **words);
+int truss_command(int count, char **words);
 int flow_command(int count, char **words);
 int guard_command(int count, char **words);
 int kernel_command(int count, char **words);

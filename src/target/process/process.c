@@ -95,8 +95,8 @@ struct error *process_open(pid_t id, pid_t thread, struct lineage lineage, struc
     return hand_over(process, examine(process, thread, lineage, pool), out);
 }
 
-struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit, struct elf_pool *pool,
-                             struct process **out)
+struct error *process_launch(char *const *arguments, bool loads, const struct rlimit *descriptor_limit,
+                             struct elf_pool *pool, struct process **out)
 {
     if (!arguments[0])
         return error_new("the command to run is empty");
@@ -107,7 +107,7 @@ struct error *process_launch(char *const *arguments, const struct rlimit *descri
     if (!error)
         error = open_launched(process, pool);
     if (!error)
-        error = launch_advance(process->id, process->directory, process->space);
+        error = loads ? launch_advance(process->id, process->directory, process->space) : space_refresh(process->space);
     return hand_over(process, error_prefix(error, "cannot run %s", arguments[0]), out);
 }
 

@@ -26,7 +26,7 @@ struct lineage {
 /* For target/process/processes.h, which says what each does. Files that the process maps are opened through `pool`. */
 MUST_CHECK struct error *process_open(pid_t id, pid_t thread, struct lineage lineage, struct elf_pool *pool,
                                       struct process **out);
-MUST_CHECK struct error *process_launch(char *const *arguments, const struct rlimit *descriptor_limit,
+MUST_CHECK struct error *process_launch(char *const *arguments, bool loads, const struct rlimit *descriptor_limit,
                                         struct elf_pool *pool, struct process **out);
 /* Lets a command that is still held from its launch run until it execs, and holds the new program in the same way. */
 MUST_CHECK struct error *process_pass_wrapper(struct process *process);

@@ -87,7 +87,14 @@ struct error *processes_examine(struct processes *processes, pid_t id, pid_t thr
 
 struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out)
 {
-    TRY(process_launch(arguments, &processes->original_limit, &processes->pool, out));
+    TRY(process_launch(arguments, true, &processes->original_limit, &processes->pool, out));
+    VECTOR_PUSH(&processes->arena, processes, *out);
+    return NULL;
+}
+
+struct error *processes_launch_unloaded(struct processes *processes, char *const *arguments, struct process **out)
+{
+    TRY(process_launch(arguments, false, &processes->original_limit, &processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }

@@ -23,6 +23,9 @@ MUST_CHECK struct error *processes_examine(struct processes *processes, pid_t id
  * constructor has run. `arguments` ends with NULL. The command gets an empty signal mask and the default SIGPIPE and
  * SIGXFSZ. If the calling thread ends before process_release(), however it ends, the kernel kills the command. */
 MUST_CHECK struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out);
+/* The same, but it is held before its first instruction, while its exec has yet to return. */
+MUST_CHECK struct error *processes_launch_unloaded(struct processes *processes, char *const *arguments,
+                                                   struct process **out);
 
 /* The same as processes_open(), for a child that is being followed. Its id may be that of a member that has ended. */
 MUST_CHECK struct error *processes_adopt(struct processes *processes, pid_t id, struct process **out);

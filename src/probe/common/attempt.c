@@ -1,0 +1,48 @@
+/* Reads of a process's memory that say whether they succeeded, where the copyin() family would fault. */
+#include "probe/runtime.h"
+
+u64 rt_alloca(u64 scratch, u64 size);
+
+enum { LONGEST_WORD = 254 };
+
+/* Returns `room` bytes after a word that says how many of them were read, or is -1. */
+u64 rt_try_copyin(u64 scratch, u64 address, u64 size, u64 room)
+{
+    u64 block = rt_alloca(scratch, sizeof(u64) + room);
+    if (!block)
+        return 0;
+    u64 at = block - RT_POINTER_BASE;
+    size = rt_min(size, room);
+    bool was_read = address && (!size || rt_read_user(at + sizeof(u64), address, size));
+    *(u64 *)rt_at(at) = was_read ? size : (u64)-1;
+    return block;
+}
+
+/* An unsigned integer of `size` bytes; or -1. */
+u64 rt_try_integer(u64 scratch, u64 address, u64 size)
+{
+    rt_scratch(scratch)->word = 0;
+    u64 word = scratch + offsetof(struct rt_scratch, word);
+    return address && rt_read_user(word, address, rt_min(size, sizeof(u64))) ? rt_scratch(scratch)->word : (u64)-1;
+}
+
+/* "+" and at most `most` characters; "?" if they cannot be read; and "" for NULL. */
+__attribute__((noinline)) u64 rt_try_copyinstr(u64 scratch, u64 out, u64 address, u64 most)
+{
+    if (!address || rt_string_size() < 2) {
+        *(u8 *)rt_at(out) = 0;
+        return out;
+    }
+    bool was_read = rt_read_user_string(scratch, out + 1, address, rt_min(most, rt_string_size() - 2) + 1);
+    u8 *marks = rt_at(out);
+    marks[0] = was_read ? '+' : '?';
+    if (!was_read)
+        marks[1] = 0;
+    return out;
+}
+
+/* The same in less room, for one of a program's arguments. */
+u64 rt_try_word(u64 scratch, u64 out, u64 address)
+{
+    return rt_try_copyinstr(scratch, out, address, LONGEST_WORD);
+}
