@@ -6,6 +6,7 @@ library_files = files(
   'fsinfo.d',
   'io.d',
   'ip.d',
+  'names.d',
   'net.d',
   'process.d',
   'signal.d',
@@ -47,3 +48,5 @@ script_files = files(
   'scripts/truss-summary.d',
   'scripts/truss.d',
 )
+
+subdir('tools')

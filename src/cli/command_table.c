@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "lang/options.h"
+#include "tools/run/tool.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@ static const struct command {
     int (*run)(int count, char **words);
     const char *summary;
 } commands[] = {
+    {"run", run_tool_command, "run a ready-made tool, such as execsnoop; with --list, name them"},
     {"flow", flow_command, "show the calls of a process, with their durations"},
     {"profile", profile_command, "show where its time goes"},
     {"dis", dis_command, "disassemble a function, with how often each instruction ran"},
@@ -131,7 +133,11 @@ int run_command(int count, char **words)
         spelling_consider(&spelling, commands[index].name);
     }
     struct error *error = error_new("there is no command \"%s\"", words[0]);
-    if (spelling.best)
+    SCOPED(arena_free) struct arena arena = {0};
+    struct tools tools = tools_read(&arena);
+    if (tools_named(&tools, words[0]))
+        error = error_advise(error, "did you mean run %s?", words[0]);
+    else if (spelling.best)
         error = error_advise(error, "did you mean %s?", spelling.best);
     else if (access(words[0], R_OK) == 0)
         error = error_advise(error, "to run a script, put -s before it");

@@ -21,6 +21,7 @@ program_sources = files(
   'commands/guard.c',
   'commands/kernel.c',
   'commands/leaks.c',
+  'commands/run.c',
   'commands/profile.c',
   'commands/truss.c',
 )

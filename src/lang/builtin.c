@@ -63,6 +63,7 @@ static const struct subroutine subroutines[] = {
     {"alloca", "rt_alloca", VALUE_POINTER, {VALUE_UINT64}, .faults = true, .needs = NEED_ALLOCA},
     {"bcopy", "rt_bcopy", VALUE_NONE, {VALUE_SOURCE, VALUE_POINTER, VALUE_UINT64}, .faults = true},
     {"copyin", "rt_copyin", VALUE_POINTER, {VALUE_ADDRESS, VALUE_UINT64}, COPIES_IN},
+    {"cancopyin", "rt_cancopyin", VALUE_INT, {VALUE_ADDRESS}, COPIES_IN},
     {"copyinto", "rt_copyinto", VALUE_NONE, {VALUE_ADDRESS, VALUE_UINT64, VALUE_POINTER}, COPIES_IN},
     {"copyinstr",
      "rt_copyinstr",
@@ -76,6 +77,7 @@ static const struct subroutine subroutines[] = {
 
     {"progenyof", "rt_progenyof", VALUE_INT, {VALUE_INT}},
     {"task_pid", "rt_task_pid", VALUE_INT, {VALUE_POINTER}},
+    {"task_watched", "rt_task_watched", VALUE_INT, {VALUE_POINTER}, .needs = NEED_TARGETS},
     {"task_tid", "rt_task_tid", VALUE_INT, {VALUE_POINTER}},
     {"per_cpu", "rt_per_cpu", VALUE_SAME, {VALUE_POINTER}, .faults = true},
     {"raise", "rt_raise", VALUE_NONE, {VALUE_INT}, SIGNALS},

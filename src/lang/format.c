@@ -182,6 +182,7 @@ struct error *format_parse(struct arena *arena, const char *function, const char
 
     struct format *format = ARENA_NEW(arena, struct format);
     format->function = arena_string(arena, function);
+    format->text = arena_string(arena, text);
     while (*text) {
         struct conversion conversion = {0};
         read_text(arena, &text, &conversion);

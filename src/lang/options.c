@@ -245,6 +245,7 @@ static const struct option table[] = {
     {"maxframes", set_count, IN(maxframes), .least = 1, .most = 1024},
     {"nolibs", set_flag, IN(nolibs)},
     {"noresolve", set_flag, IN(noresolve)},
+    {"oneline", set_flag, IN(oneline)},
     {"nspec", set_count, IN(nspec), .most = 1024},
     {"oformat", set_either, IN(json), .words = "text|json"},
     {"printsize", set_size, IN(printsize), ANY_TIME, .least = 1, .most = MEGABYTE},

@@ -48,6 +48,7 @@ struct options {
     uint64_t aggsortkeypos, aggsortpos;
     uint64_t stackindent;
     bool lines;     /* user addresses are shown with their files, lines and inlined functions */
+    bool oneline;   /* traced strings are escaped wherever they go, newlines and tabs included */
     bool noresolve; /* user addresses are shown without their symbols */
     bool utf8;      /* from encoding: packed histograms may use block characters */
 

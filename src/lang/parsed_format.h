@@ -37,5 +37,6 @@ struct conversion {
 
 struct format {
     const char *function;
+    const char *text; /* the whole of it */
     VECTOR_OF(struct conversion);
 };

@@ -20,14 +20,14 @@ static bool is_harmless(uint32_t character)
     return !reorders;
 }
 
-void escape_for_terminal(struct text *out, const void *bytes, size_t length)
+static void escape_controls(struct text *out, const void *bytes, size_t length, bool passes_spacing)
 {
     const uint8_t *all = bytes;
     size_t copied = 0;
     for (size_t next = 0; next < length;) {
         uint32_t character = 0;
         size_t size = utf8_decode(all + next, length - next, &character);
-        if (size && is_harmless(character)) {
+        if (size && is_harmless(character) && (passes_spacing || character >= ' ')) {
             next += size;
             continue;
         }
@@ -36,6 +36,16 @@ void escape_for_terminal(struct text *out, const void *bytes, size_t length)
         copied = ++next;
     }
     text_append(out, all + copied, length - copied);
+}
+
+void escape_for_terminal(struct text *out, const void *bytes, size_t length)
+{
+    escape_controls(out, bytes, length, true);
+}
+
+void escape_for_line(struct text *out, const void *bytes, size_t length)
+{
+    escape_controls(out, bytes, length, false);
 }
 
 void escape_as_source(struct text *out, const void *bytes, size_t length, char quote)

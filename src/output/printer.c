@@ -50,7 +50,9 @@ void printer_add_decimal(struct printer *printer, uint64_t number, bool is_signe
 
 void printer_add_untrusted(struct printer *printer, const void *bytes, size_t length)
 {
-    if (printer->reaches_terminal)
+    if (printer->keeps_lines)
+        escape_for_line(&printer->text, bytes, length);
+    else if (printer->reaches_terminal)
         escape_for_terminal(&printer->text, bytes, length);
     else
         text_append(&printer->text, bytes, length);

@@ -11,6 +11,7 @@ struct printer {
     const struct options *options;
     struct namer namer;
     bool reaches_terminal; /* then traced text is made harmless */
+    bool keeps_lines;      /* then too, and its newlines and tabs are escaped as well */
 };
 
 /* Pads what was appended since `start` with spaces, to a width. A negative width pads on the right, as in printf(). */

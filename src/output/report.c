@@ -69,7 +69,7 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
 {
     struct destination destination = {0};
     struct stack_export export = {0};
-    if (!setup->options->json)
+    if (!setup->options->json && !setup->replaces_output)
         TRY(stack_export_open(setup->output_path, setup->aggregations, setup->actions, &export));
     TRY(destination_open(export.format ? NULL : setup->output_path, &destination));
     struct report *report = memory_allocate(1, sizeof *report);
@@ -82,7 +82,8 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
         .export = export,
         .printer = {.options = setup->options,
                     .namer = namer,
-                    .reaches_terminal = destination.current.reaches_terminal},
+                    .reaches_terminal = destination.current.reaches_terminal,
+                    .keeps_lines = setup->options->oneline},
     };
     if (setup->options->json)
         json_lines_header(&report->printer);
@@ -106,6 +107,9 @@ void report_destroy(struct report *report)
 struct error *report_flush(struct report *report)
 {
     lines_forget_positions(&report->lines);
+    if (report->setup.replaces_output && report->setup.output_path)
+        TRY(destination_truncate(&report->destination));
+    report->setup.replaces_output = false;
     return destination_write(&report->destination, &report->printer.text);
 }
 
@@ -208,12 +212,18 @@ static struct error *normalize(struct report *report, const struct aggregation *
     return NULL;
 }
 
+static struct aggregate_table join_for_printing(struct report *report, const struct action *action, struct arena *arena)
+{
+    VECTOR_EACH(aggregation, &action->aggregations)
+        report->was_printed[(*aggregation)->index] = true;
+    return aggregates_join(report->aggregates, &action->aggregations, report->setup.options, arena);
+}
+
 /* `line` is NULL for text. */
 static void print_aggregations(struct report *report, const struct action *action, struct json *line)
 {
     SCOPED(arena_free) struct arena arena = {0};
-    struct aggregate_table table =
-        aggregates_join(report->aggregates, &action->aggregations, report->setup.options, &arena);
+    struct aggregate_table table = join_for_printing(report, action, &arena);
     if (line) {
         json_lines_printa(line, &report->printer, action, &table);
     } else if (action->format) {
@@ -222,8 +232,6 @@ static void print_aggregations(struct report *report, const struct action *actio
         text_add(&report->printer.text, "\n");
         render_aggregation(&report->printer, &table);
     }
-    VECTOR_EACH(aggregation, &action->aggregations)
-        report->was_printed[(*aggregation)->index] = true;
 }
 
 /* Fails when the action cannot be done. What it prints is left in the printer's buffer. */
@@ -299,6 +307,25 @@ static struct error *report_firing_as_json(struct report *report, const struct f
     return NULL;
 }
 
+/* What has no names is a heading, or the like. */
+static struct error *report_named_records(struct report *report, const struct firing *firing)
+{
+    for (size_t index = 0; index < firing->action_count; index++) {
+        const struct performed_action *performed = &firing->actions[index];
+        const struct action *action = performed->action;
+        if (action->kind == ACTION_PRINTF) {
+            json_lines_named_printf(&report->printer, report->setup.records, firing->timestamp, performed);
+        } else if (action->kind == ACTION_PRINTA) {
+            SCOPED(arena_free) struct arena arena = {0};
+            struct aggregate_table table = join_for_printing(report, action, &arena);
+            json_lines_named_rows(&report->printer, report->setup.records, firing->timestamp, action, &table);
+        } else {
+            TRY(carry_on_after(report, firing, perform(report, performed)));
+        }
+    }
+    return NULL;
+}
+
 struct error *report_firing(struct report *report, const struct firing *firing)
 {
     /* The clauses of one firing stay in the buffer together, so that the flow's columns can still be corrected. */
@@ -306,6 +333,8 @@ struct error *report_firing(struct report *report, const struct firing *firing)
     if (report->printer.text.length >= limit)
         TRY(report_flush(report));
     report->last_timestamp = firing->timestamp;
+    if (report->setup.records)
+        return report_named_records(report, firing);
     if (report->setup.options->json)
         return report_firing_as_json(report, firing);
 

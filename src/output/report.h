@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 struct kernel_image;
+struct named_records;
 struct processes;
 struct report;
 
@@ -21,7 +22,9 @@ struct report_setup {
     struct processes *processes; /* these three name addresses */
     struct symbolizer *symbolizer;
     struct kernel_image *kernel;
-    const char *output_path; /* appended to; NULL for standard output */
+    const char *output_path;             /* appended to; NULL for standard output */
+    bool replaces_output;                /* that file is emptied, once there is something to write */
+    const struct named_records *records; /* NULL; or what JSON Lines has in the place of firings */
     struct warner warner;
     dump_function *dump; /* needed if the program calls dump() */
 };

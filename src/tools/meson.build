@@ -94,7 +94,18 @@ sources += files(
   'leaks/inlined_allocator.c',
   'leaks/leaks.c',
   'leaks/mapped_ranges.c',
+  'run/run.c',
+  'run/tool.c',
   'profile/stacks.c',
 )
 
 subdir('guard/preload')
+
+foreach table, members : {'tool_files': tool_files, 'tool_parts': tool_parts}
+  sources += custom_target(
+    input: members,
+    output: table + '.c',
+    command: [embed_files, table, '@INPUT@'],
+    capture: true,
+  )
+endforeach

@@ -43,6 +43,9 @@ struct trace_request {
     const char *const *arrays_of_processes; /* NULL, or names and a NULL: see engine_setup.ends_with_process */
     bool explains_engines;                  /* says which are used, and why */
     const char *output_path;
+    bool replaces_output; /* for these two, see struct report_setup */
+    const struct named_records *records;
+    const char *announcement; /* said once the probes are on; or NULL */
     struct warner warner;
     bool has_told_of_omissions; /* for the warner */
     dump_function *dump;

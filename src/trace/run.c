@@ -153,6 +153,8 @@ static void tell_matches(const struct trace *trace)
         warn_user(&request->warner, "%s '%.*s' matched %zu probe%s", script->path ? "script" : "description",
                   (int)strcspn(name, script->path ? "" : "{/\n"), name, count, count == 1 ? "" : "s");
     }
+    if (request->announcement)
+        warn_user(&request->warner, "%s", request->announcement);
 }
 
 static void tell_lowered(const struct run *run, const char *option, uint64_t size)
@@ -391,6 +393,8 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                                              .actions = &trace->program->actions,
                                              .kernel = trace->host.kernel,
                                              .output_path = request->output_path,
+                                             .replaces_output = request->replaces_output,
+                                             .records = request->records,
                                              .warner = request->warner,
                                              .dump = request->dump},
                       &trace->report));

@@ -6,6 +6,7 @@ int dis_command(int count, char **words);
 int doctor_command(int count, char **words);
 int dump_command(int count, char **words);
 int truss_command(int count, char **words);
+int run_tool_command(int count, char **words);
 int flow_command(int count, char **words);
 int guard_command(int count, char **words);
 int kernel_command(int count, char **words);

@@ -1,8 +1,11 @@
 #include "output/json/json_lines.h"
 
+#include "lang/parsed_format.h"
 #include "output/text/printf.h"
 #include "output/text/typed.h"
 #include "output/text/values.h"
+
+#include <stdlib.h>
 
 enum { FORMAT_VERSION = 1 };
 
@@ -134,9 +137,10 @@ void json_lines_action(struct json *line, const struct printer *printer, const s
     json_close_object(line);
 }
 
-static void add_buckets(struct json *json, const struct aggregate_column *column, const struct tally *tally)
+static void add_buckets(struct json *json, const char *key, const struct aggregate_column *column,
+                        const struct tally *tally)
 {
-    json_open_array(json, "buckets");
+    json_open_array(json, key);
     for (uint32_t index = 0; index < tally->bucket_count; index++) {
         if (!tally->buckets[index].count)
             continue;
@@ -150,6 +154,15 @@ static void add_buckets(struct json *json, const struct aggregate_column *column
         json_close_object(json);
     }
     json_close_array(json);
+}
+
+static void add_cell(struct json *json, const char *key, const struct aggregate_column *column,
+                     const struct tally *tally)
+{
+    if (aggregation_is_histogram(column->aggregation))
+        add_buckets(json, key, column, tally);
+    else
+        json_integer(json, key, tally_result(tally, column->aggregation->function) / column->divisor);
 }
 
 static void add_column(struct json *json, const struct printer *printer, const struct aggregate_table *table,
@@ -174,10 +187,7 @@ static void add_column(struct json *json, const struct printer *printer, const s
         const struct tally *tally = table->rows[row].cells[index].tally;
         json_open_object(json, NULL);
         add_values(json, "keys", printer, table->rows[row].keys, table->key_count);
-        if (aggregation_is_histogram(column->aggregation))
-            add_buckets(json, column, tally);
-        else
-            json_integer(json, "value", tally_result(tally, column->aggregation->function) / column->divisor);
+        add_cell(json, aggregation_is_histogram(column->aggregation) ? "buckets" : "value", column, tally);
         json_close_object(json);
     }
     json_close_array(json);
@@ -201,6 +211,62 @@ void json_lines_printa(struct json *line, const struct printer *printer, const s
     }
     json_close_array(line);
     json_close_object(line);
+}
+
+/* A record with the wrong number of names is a mistake in a tool of ours. */
+static const struct named_record *find_record(const struct named_records *records, const struct action *action,
+                                              size_t count)
+{
+    VECTOR_EACH(record, records) {
+        if (!action->format || !string_equals(record->format, action->format->text))
+            continue;
+        if (record->members.count != count)
+            abort();
+        return record;
+    }
+    return NULL;
+}
+
+static struct json begin_record(struct printer *printer, const struct named_record *record, uint64_t timestamp,
+                                const struct value *values, size_t count)
+{
+    struct json json = begin_line(&printer->text, record->type);
+    json_unsigned(&json, "timestamp", timestamp);
+    for (size_t index = 0; index < count; index++) {
+        const struct record_member *member = &record->members.items[index];
+        const struct value *value = &values[index];
+        bool is_blank = value->field->kind == FIELD_STRING ? value->length == 1 && value->bytes[0] == '-'
+                                                           : (int64_t)value->integer < 0;
+        if (member->is_optional && is_blank)
+            json_string(&json, member->name, NULL);
+        else
+            add_value(&json, member->name, printer, value);
+    }
+    return json;
+}
+
+void json_lines_named_printf(struct printer *printer, const struct named_records *records, uint64_t timestamp,
+                             const struct performed_action *performed)
+{
+    size_t count = performed->action->fields.count;
+    const struct named_record *record = find_record(records, performed->action, count);
+    if (!record)
+        return;
+    struct json json = begin_record(printer, record, timestamp, performed->values, count);
+    end_line(&json);
+}
+
+void json_lines_named_rows(struct printer *printer, const struct named_records *records, uint64_t timestamp,
+                           const struct action *action, const struct aggregate_table *table)
+{
+    const struct named_record *record = find_record(records, action, table->key_count + table->column_count);
+    for (size_t row = 0; record && row < table->row_count; row++) {
+        struct json json = begin_record(printer, record, timestamp, table->rows[row].keys, table->key_count);
+        for (size_t column = 0; column < table->column_count; column++)
+            add_cell(&json, record->members.items[table->key_count + column].name, &table->columns[column],
+                     table->rows[row].cells[column].tally);
+        end_line(&json);
+    }
 }
 
 void json_lines_aggregation(struct printer *printer, const struct aggregate_table *table)

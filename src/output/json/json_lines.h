@@ -3,6 +3,7 @@
 
 #include "consume/aggregates.h"
 #include "output/json/json.h"
+#include "output/json/named_records.h"
 #include "output/printer.h"
 
 void json_lines_header(struct printer *printer);
@@ -14,6 +15,12 @@ void json_lines_action(struct json *line, const struct printer *printer, const s
 void json_lines_printa(struct json *line, const struct printer *printer, const struct action *action,
                        const struct aggregate_table *table);
 void json_lines_end_firing(struct json *line, struct printer *printer);
+
+/* A line for a printf(), or for each row of a printa(), if `records` has its format. */
+void json_lines_named_printf(struct printer *printer, const struct named_records *records, uint64_t timestamp,
+                             const struct performed_action *performed);
+void json_lines_named_rows(struct printer *printer, const struct named_records *records, uint64_t timestamp,
+                           const struct action *action, const struct aggregate_table *table);
 
 /* For one that is left at the end. */
 void json_lines_aggregation(struct printer *printer, const struct aggregate_table *table);

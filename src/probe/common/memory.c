@@ -126,6 +126,11 @@ u64 rt_copyin(u64 scratch, u64 address, u64 size)
     return block;
 }
 
+u64 rt_cancopyin(u64 scratch, u64 address)
+{
+    return rt_has_memory(scratch) && rt_read_user(rt_work(scratch), address, 1);
+}
+
 u64 rt_copyinstr(u64 scratch, u64 out, u64 address, u64 most)
 {
     if (!rt_has_memory(scratch) || !rt_read_user_string(scratch, out, address, rt_min(most, rt_string_size() - 1) + 1))

@@ -48,9 +48,8 @@ RT_INLINE bool is_in_cgroup(u64 scratch, u64 task)
     return RT_READ(*state) && targets()->cgroup;
 }
 
-__attribute__((noinline)) u64 rt_is_selected(u64 scratch, u64 process)
+__attribute__((noinline)) u64 rt_is_selected(u64 scratch, u64 process, u64 task)
 {
-    u64 task = rt_scratch(scratch)->thread;
     if (!process || process == RT_CONSTANT(tracer))
         return false;
     if (RT_CONSTANT(has_trees) && *tree_of(process) == (RT_FILTER_SELECTED | RT_IS_INHERITED))
@@ -66,15 +65,25 @@ u64 rt_istarget(u64 scratch)
 {
     u64 process = rt_pid(scratch);
     if (RT_CONSTANT(has_selector))
-        return rt_is_selected(scratch, process);
+        return rt_is_selected(scratch, process, rt_scratch(scratch)->thread);
     return RT_CONSTANT(has_trees) && *tree_of(process);
+}
+
+u64 rt_task_watched(u64 scratch, u64 task)
+{
+    u64 process = task ? rt_task_pid(scratch, task) : 0;
+    if (RT_CONSTANT(has_narrow_selector))
+        return rt_is_selected(scratch, process, task);
+    if (RT_CONSTANT(has_selector) || !RT_CONSTANT(has_trees))
+        return process != RT_CONSTANT(tracer);
+    return *tree_of(process) != 0;
 }
 
 u64 rt_passes_filter(u64 scratch, u64 filter)
 {
     u64 process = rt_pid(scratch);
     if (filter == RT_FILTER_SELECTED)
-        return rt_is_selected(scratch, process);
+        return rt_is_selected(scratch, process, rt_scratch(scratch)->thread);
     if (filter & RT_FILTER_PROCESS)
         return process == filter - RT_FILTER_PROCESS;
     return RT_CONSTANT(has_trees) && *tree_of(process) == (filter | RT_IS_INHERITED);
@@ -110,7 +119,7 @@ int rt_on_birth(const u64 *arguments)
         return 0;
     u64 parent = rt_pid(scratch);
     u8 tree = RT_READ(targets()->is_marking) ? tree_of_ancestors(scratch) : *tree_of(parent);
-    if (RT_CONSTANT(selects_descendants) && rt_is_selected(scratch, parent))
+    if (RT_CONSTANT(selects_descendants) && rt_is_selected(scratch, parent, rt_scratch(scratch)->thread))
         tree = RT_FILTER_SELECTED | RT_IS_INHERITED;
     u64 id = rt_task_pid(scratch, child);
     if (id)
