@@ -1,9 +1,9 @@
 /*
  * biotop (Disks): Which processes keep the disks busy?
  *
- * Adds up requests as they are done, and the busiest come last. The bytes are those that were moved. What the kernel
- * writes back from the page cache goes to the process that last wrote to the file, if that was during the run, and
- * otherwise to the kernel's thread.
+ * Adds up the bytes that each has queued, and the busiest come last. What the kernel writes back from the page cache
+ * goes to the process that last wrote to the file, if that was during the run, and otherwise to the kernel's thread.
+ * Requests count as they are done. One that was merged from several processes' transfers counts for the first.
  */
 #include "parts/common.d"
 
@@ -14,11 +14,18 @@ inline string unfinished_things = "requests";
 #include "parts/owner.d"
 #include "parts/disk-requests.d"
 
+/* Operations 0 and 1 are reads and writes. */
+sdt:::block_getrq, sdt:::block_bio_frontmerge, sdt:::block_bio_backmerge
+/owner_is_watched && (this->bio->bi_opf & 0xff) <= 1 && this->bio->bi_iter.bi_size != 0/
+{
+    @bytes[owner_pid, owner_name, stringof(this->bio->bi_bdev->bd_disk->disk_name), this->is_write ? "write" : "read"] =
+        sum(this->bio->bi_iter.bi_size);
+}
+
 io:::done
 /this->request.start/
 {
     this->disk = args[1]->dev_name;
-    @bytes[owner_pid, owner_name, this->disk, this->direction] = sum(this->request.bytes - args[0]->b_resid);
     @requests[owner_pid, owner_name, this->disk, this->direction] = count();
     @errors[owner_pid, owner_name, this->disk, this->direction] = sum(args[0]->b_error != 0);
     @mean[owner_pid, owner_name, this->disk, this->direction] = avg((timestamp - this->request.start) / 1000);

@@ -217,12 +217,14 @@ def test_disks(observe, tmp_path):
     moved = requests("direction bytes")
     assert set(requests("pid process device error")) == {(facts["pid"], "tool_work", "vda", None)}
     assert ("read", 4096) in moved and moved.count(("write", 8192)) == 1
-    assert sum(requests("bytes", path=f"{tmp_path}/own/cached")) == 32768
-    assert sum(requests("bytes", direction="write")) == 32768 + 8192
+    # The stranger's file may lie next to it, and be written back in the same request.
+    assert requests("bytes", path=f"{tmp_path}/own/cached") in ([32768], [65536])
+    assert top("bytes", direction="write") == [32768 + 8192]
+    assert top("bytes", direction="read") == [sum(requests("bytes", direction="read"))]
     for direction in ("read", "write"):
         each = requests("bytes", direction=direction)
         assert total(latency("took_us", disk="vda", direction=direction, outcome="done")[0]) == len(each)
-        assert top("pid bytes requests errors", direction=direction) == [(facts["pid"], sum(each), len(each), 0)]
+        assert top("pid requests errors", direction=direction) == [(facts["pid"], len(each), 0)]
         assert {bucket["value"] for bucket in sizes("bytes", direction=direction)[0]} == {
             1 << size.bit_length() - 1 for size in each}
 

@@ -22,15 +22,22 @@ sdt:::writeback_dirty_folio
         last_writer[args[1]->host] = 0;
 }
 
-sdt:::block_getrq, sdt:::block_bio_frontmerge
+/* A transfer begins a request, or joins one. The clauses that follow have this->bio and this->owner. */
+sdt:::block_getrq, sdt:::block_bio_frontmerge, sdt:::block_bio_backmerge
 {
     this->bio = (struct bio *)arg0;
     this->is_write = (this->bio->bi_opf & 0xff) == 1 && this->bio->bi_iter.bi_size != 0;
     this->inode = __page_inode[(struct page *)(this->is_write ? (uintptr_t)this->bio->bi_io_vec->bv_page : 0)];
-    if (last_writer[this->inode].is_known && (is_kernel_thread || !is_watched))
-        queued_by[this->bio] = last_writer[this->inode];
-    else if (is_watched)
-        queued_by[this->bio] = xlate < struct owner > (curthread);
+    this->owner = last_writer[this->inode];
+    if (is_watched && !(is_kernel_thread && this->owner.is_known))
+        this->owner = xlate < struct owner > (curthread);
+}
+
+/* A request belongs to the owner of its first transfer. */
+sdt:::block_getrq, sdt:::block_bio_frontmerge
+{
+    if (this->owner.is_known && (this->bio->bi_opf & 0xff) <= 1 && this->bio->bi_iter.bi_size != 0)
+        queued_by[this->bio] = this->owner;
     else
         queued_by[this->bio] = 0;
 }
