@@ -22,11 +22,11 @@ struct report_setup {
     struct processes *processes; /* these three name addresses */
     struct symbolizer *symbolizer;
     struct kernel_image *kernel;
-    const char *output_path;             /* appended to; NULL for standard output */
+    const char *output_path; /* appended to; NULL for standard output */
+    struct warner warner;
+    dump_function *dump;                 /* needed if the program calls dump() */
     bool replaces_output;                /* that file is emptied, once there is something to write */
     const struct named_records *records; /* NULL; or what JSON Lines has in the place of firings */
-    struct warner warner;
-    dump_function *dump; /* needed if the program calls dump() */
 };
 
 MUST_CHECK struct error *report_create(const struct report_setup *setup, struct report **out);

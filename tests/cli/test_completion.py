@@ -73,6 +73,8 @@ def press(request, prefix, tmp_path_factory):
 
 
 @pytest.mark.parametrize("typed, added", [
+    ("fathom run opensn", "oop "),
+    ("fathom run opensnoop --fai", "led "),
     ("fathom prof", "ile "),
     ("fathom help doc", "tor "),
     ("fathom --he", "lp "),

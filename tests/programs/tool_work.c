@@ -95,7 +95,7 @@ static void files(void)
     struct stat status;
     must(fstat(file, &status));
     must(stat("notes", &status));
-    access("absent", R_OK);
+    (void)access("absent", R_OK);
     must(renameat(inner, "deep", AT_FDCWD, "shallow"));
     must(unlink("shallow"));
     unlink("shallow");
