@@ -8,10 +8,11 @@ proc:::signal-handle
     printf("%d %d", pid, args[0]);
 }
 
-proc:::exec
+/* The path of an exec. proc:::exec has it too, but costs a little at the end of every call. */
+sdt:::sched_process_exec
 /is_traced/
 {
-    printf("%d %s", pid, args[0]);
+    printf("%d %s", pid, stringof(args[2]->filename));
 }
 
 proc:::lwp-exit

@@ -38,6 +38,8 @@ def run(quick: bool) -> None:
         folder.mkdir()
         for index in range(files):
             (folder / f"file{index}").touch()
+        show("`true`, from start to exit", [cost_of([FATHOM, "truss", "-o", log, "--", "true"]).seconds * 1e3
+                                            for _ in range(rounds)], "ms")
         compare_on(f"dd copies {blocks:,} blocks of 512 bytes",
                    ["dd", "if=/dev/zero", "of=/dev/null", f"count={blocks}", "status=none"], r"write\(1,", blocks, log,
                    rounds)

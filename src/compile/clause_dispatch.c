@@ -112,8 +112,15 @@ static struct error *run_groups(struct generator *generator, struct ir *ir, uint
         const char *name = arena_format(generator->arena, "clauses_from_%u", uses->items[first].index + 1);
         search_clauses(generator, &group, &uses->items[first], end - first);
         TRY(add_function(generator, &group, SHAPE_CLAUSE_FUNCTION, name));
+        uint32_t past = ir_new_label(ir);
+        const uint32_t least = uses->items[first].index, most = uses->items[end - 1].index;
+        if (most < UINT16_MAX) {
+            ir_branch(ir, BPF_JGT, ir_load(ir, IR_SCRATCH_FIELD(clauses.first), 2), ir_constant(most), past);
+            ir_branch(ir, BPF_JLT, ir_load(ir, IR_SCRATCH_FIELD(clauses.last), 2), ir_constant(least), past);
+        }
         IR_CALL(ir, name, ir_scratch(0), IR_CONTEXT);
         return_if_done(ir);
+        ir_place_label(ir, past);
     }
     return NULL;
 }

@@ -34,6 +34,12 @@ def test_arguments_come_in_the_traditional_order(trace):
                              "rename for renameat and renameat2; poll for ppoll\n")
 
 
+def test_a_return_has_the_arguments_after_the_result(trace):
+    result = trace('syscall::mkdir:return /pid == $target/ { printf("%d %s %o\\n", arg0, copyinstr(arg2), arg3); }'
+                   'syscall::dup3:return /pid == $target/ { printf("%d %d %d\\n", arg0, arg2, arg3); }')
+    assert result.lines == ["0 folder 750", "40 3 40"]
+
+
 def test_flags_choose_the_name_at_entry_and_return(trace):
     names = ["stat", "lstat", "unlink", "rmdir"]
     result = trace(f'{entries(*names)} /pid == $target/ {{ printf("%s %s ", probefunc, copyinstr(arg0)); }}'

@@ -162,9 +162,8 @@ static struct error *set_up(struct kernel_engine *engine)
                          cpus - 1);
     engine->pid_namespace = procfs_pid_namespace();
 
-    uint32_t dispatch[2];
     struct probed_instructions instructions = {0};
-    syscalls_add_tables(engine, dispatch);
+    const uint32_t dispatch = syscalls_add_tables(engine);
     sources_add_tables(engine);
     shared_map_add_tables(engine);
     TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));

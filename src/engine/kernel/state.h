@@ -153,9 +153,10 @@ int load_trial(const struct program_request *request);
 /* As error_system(), with advice where the cause is a lack of privilege. */
 ERROR_MAKER struct error *kernel_refusal(int number, const char *what);
 
-/* syscalls.c. `dispatch` is the offsets of the two tables that syscalls_add_tables() made. */
-void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2]);
-MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2]);
+/* syscalls.c. `dispatch` is the offset of the two tables, for entries and then returns, that syscalls_add_tables()
+ * made. */
+uint32_t syscalls_add_tables(struct kernel_engine *engine);
+MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, uint32_t dispatch);
 
 /* tracepoints.c */
 MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);

@@ -17,12 +17,15 @@ static uint32_t add_routes(const struct plan *plan, const struct call_route *fir
     return storage_add(&plan->compilation->storage, rows, sizeof rows) + RT_CALL_IS_ROUTED;
 }
 
-void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2])
+uint32_t syscalls_add_tables(struct kernel_engine *engine)
 {
     const struct plan *plan = engine->setup.plan;
+    uint32_t tables[COUNT_OF(syscall_kinds)][RT_SYSCALLS] = {0};
+    bool has_probes = false;
     for (size_t index = 0; index < COUNT_OF(syscall_kinds); index++) {
         struct enabled_probes probes = probes_of_kind(engine, syscall_kinds[index]);
-        uint32_t table[RT_SYSCALLS] = {0};
+        uint32_t *table = tables[index];
+        has_probes |= probes.count > 0;
         VECTOR_EACH(enabled, &probes)
             VECTOR_EACH(site, &(*enabled)->probe->sites)
                 if (site->syscall_number < RT_SYSCALLS)
@@ -31,8 +34,8 @@ void syscalls_add_tables(struct kernel_engine *engine, uint32_t dispatch[2])
             if (route->side == syscall_kinds[index] && route->number < RT_SYSCALLS &&
                 !(table[route->number] & RT_CALL_IS_ROUTED))
                 table[route->number] = add_routes(plan, route, table[route->number]);
-        dispatch[index] = probes.count ? storage_add(&plan->compilation->storage, table, sizeof table) : 0;
     }
+    return has_probes ? storage_add(&plan->compilation->storage, tables, sizeof tables) : 0;
 }
 
 static bool tracepoint_can_sleep(const char *tracepoint)
@@ -58,17 +61,17 @@ static struct error *attach_syscalls(struct kernel_engine *engine, const struct 
     return tracepoint_attach(engine, request, tracepoint);
 }
 
-/* Programs on one tracepoint run in the order in which they were attached. */
-struct error *syscalls_attach(struct kernel_engine *engine, const uint32_t dispatch[2])
+struct error *syscalls_attach(struct kernel_engine *engine, uint32_t dispatch)
 {
     const struct enabled_probes entries = probes_of_kind(engine, SITE_SYSCALL_ENTRY);
-    const struct enabled_probes returns = probes_of_kind(engine, SITE_SYSCALL_RETURN);
-    if (entries.count && returns.count) {
-        TRY(maps_create_call_states(engine));
-        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_paired_entry", "sys_enter"));
-        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_denied_call", "sys_exit"));
-    } else {
-        TRY(attach_syscalls(engine, &entries, dispatch[0], "rt_on_syscall_entry", "sys_enter"));
+    struct enabled_probes at_exit = probes_of_kind(engine, SITE_SYSCALL_RETURN);
+    if (!entries.count || !at_exit.count) {
+        TRY(attach_syscalls(engine, &entries, dispatch, "rt_on_syscall_entry", "sys_enter"));
+        return attach_syscalls(engine, &at_exit, dispatch, "rt_on_syscall_return", "sys_exit");
     }
-    return attach_syscalls(engine, &returns, dispatch[1], "rt_on_syscall_return", "sys_exit");
+    VECTOR_EACH(entry, &entries)
+        VECTOR_PUSH(&engine->arena, &at_exit, *entry);
+    TRY(maps_create_call_states(engine));
+    TRY(attach_syscalls(engine, &entries, dispatch, "rt_on_paired_entry", "sys_enter"));
+    return attach_syscalls(engine, &at_exit, dispatch, "rt_on_paired_return", "sys_exit");
 }

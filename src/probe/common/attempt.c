@@ -13,7 +13,7 @@ u64 rt_try_copyin(u64 scratch, u64 address, u64 size, u64 room)
         return 0;
     u64 at = block - RT_POINTER_BASE;
     size = rt_min(size, room);
-    bool was_read = address && (!size || rt_read_user(at + sizeof(u64), address, size));
+    bool was_read = address && rt_has_memory(scratch) && (!size || rt_read_user(at + sizeof(u64), address, size));
     *(u64 *)rt_at(at) = was_read ? size : (u64)-1;
     return block;
 }
@@ -23,7 +23,8 @@ u64 rt_try_integer(u64 scratch, u64 address, u64 size)
 {
     rt_scratch(scratch)->word = 0;
     u64 word = scratch + offsetof(struct rt_scratch, word);
-    return address && rt_read_user(word, address, rt_min(size, sizeof(u64))) ? rt_scratch(scratch)->word : (u64)-1;
+    bool was_read = address && rt_has_memory(scratch) && rt_read_user(word, address, rt_min(size, sizeof(u64)));
+    return was_read ? rt_scratch(scratch)->word : (u64)-1;
 }
 
 /* "+" and at most `most` characters; "?" if they cannot be read; and "" for NULL. */
@@ -33,7 +34,8 @@ __attribute__((noinline)) u64 rt_try_copyinstr(u64 scratch, u64 out, u64 address
         *(u8 *)rt_at(out) = 0;
         return out;
     }
-    bool was_read = rt_read_user_string(scratch, out + 1, address, rt_min(most, rt_string_size() - 2) + 1);
+    bool was_read = rt_has_memory(scratch) &&
+                    rt_read_user_string(scratch, out + 1, address, rt_min(most, rt_string_size() - 2) + 1);
     u8 *marks = rt_at(out);
     marks[0] = was_read ? '+' : '?';
     if (!was_read)

@@ -47,12 +47,13 @@ u64 rt_choose_route(u64 registers, u64 routes, u64 returns_zero)
     return routes;
 }
 
-u64 rt_route_arguments(u64 scratch, u64 registers, u64 route)
+/* They go into the firing's arguments from the index `first` on. */
+u64 rt_route_arguments(u64 scratch, u64 registers, u64 route, u64 first)
 {
 #pragma unroll
     for (unsigned index = 0; index < RT_CALL_ARGUMENTS; index++) {
         u64 value = rt_route_operand(registers, ((const struct rt_call_route *)rt_at(route))->operands[index]);
-        rt_scratch(scratch)->arguments[index] = value;
+        *(u64 *)rt_at(scratch + offsetof(struct rt_scratch, arguments) + (first + index) * sizeof value) = value;
     }
     return 0;
 }

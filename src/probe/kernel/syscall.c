@@ -3,7 +3,7 @@
 #include "probe/kernel/calls.h"
 
 u64 rt_choose_route(u64 registers, u64 routes, u64 returns_zero);
-u64 rt_route_arguments(u64 scratch, u64 registers, u64 route);
+u64 rt_route_arguments(u64 scratch, u64 registers, u64 route, u64 first);
 
 static u64 *(*const helper_task_storage)(void *map, void *task, void *value, u64 flags) = (void *)156;
 
@@ -11,12 +11,14 @@ static u64 *(*const helper_task_storage)(void *map, void *task, void *value, u64
 extern u8 rt_call_states[];
 
 enum call_state { CALL_UNKNOWN, CALL_ENTERED, CALL_OVER };
+enum { RESULTS = 2 }; /* at a return, the call's own arguments follow these */
 enum { CREATES = 1, LARGEST_ERRNO = 4095, NOT_PERMITTED = -1, ACCESS_DENIED = -13, NO_SUCH_CALL = -38 };
 
 /* The kernel ignores the high half of a number. */
-RT_INLINE u64 probe_of_call(u32 number)
+RT_INLINE u64 probe_of_call(u32 number, bool is_return)
 {
-    return number < RT_SYSCALLS ? *(u32 *)rt_at(RT_CONSTANT(dispatch) + number * sizeof(u32)) : 0;
+    u64 table = RT_CONSTANT(dispatch) + (is_return ? RT_SYSCALLS * sizeof(u32) : 0);
+    return number < RT_SYSCALLS ? *(u32 *)rt_at(table + number * sizeof(u32)) : 0;
 }
 
 /* Turns what the table holds into a probe. Returns the route to it, or 0 if the call has none. */
@@ -29,23 +31,32 @@ RT_INLINE u64 follow_routes(u64 *probe, u64 registers, bool returns_zero)
     return route;
 }
 
+/* The verifier knows the type of this pointer, so loads through it need no helper. */
+RT_INLINE const struct kernel_registers *saved_registers(void)
+{
+    return (const struct kernel_registers *)helper_task_registers(helper_typed_task());
+}
+
+RT_INLINE void copy_call_arguments(u64 *to)
+{
+    const struct kernel_registers *registers = saved_registers();
+#pragma unroll
+    for (unsigned index = 0; index < RT_CALL_ARGUMENTS; index++)
+        to[index] = kernel_register(registers, register_of_system_call_argument(index));
+}
+
 RT_INLINE int fire_entry(const u64 *arguments, u32 number)
 {
-    u64 probe = probe_of_call(number);
+    u64 probe = probe_of_call(number, false);
     u64 route = follow_routes(&probe, arguments[0], false);
     u64 scratch = probe && !is_compatible_call() ? claim_for_call(arguments[0], probe) : 0;
     if (!scratch)
         return 0;
     if (RT_CONSTANT(argument_count)) {
-        struct rt_scratch *state = rt_scratch(scratch);
-        struct kernel_registers *registers = (struct kernel_registers *)state->registers;
-        helper_read_kernel(registers, KERNEL_REGISTERS_CALL_NUMBER, arguments[0]);
-#pragma unroll
-        for (unsigned index = 0; index < RT_ARGUMENTS; index++)
-            state->arguments[index] =
-                index < ARGUMENT_REGISTERS ? kernel_register(registers, register_of_system_call_argument(index)) : 0;
+        set_arguments(rt_scratch(scratch), 0, 0);
+        copy_call_arguments(rt_scratch(scratch)->arguments);
         if (route)
-            rt_route_arguments(scratch, arguments[0], route);
+            rt_route_arguments(scratch, arguments[0], route, 0);
     }
     return run(scratch, (void *)arguments);
 }
@@ -76,7 +87,7 @@ int rt_on_paired_entry(const u64 *arguments)
 
 /* Just before the return. The first call that a thread is seen to end may instead have begun before tracing did, but
  * such a call has waited, and does not end with the errors that filters give. */
-int rt_on_denied_call(const u64 *arguments)
+RT_INLINE int fire_denied_entry(const u64 *arguments)
 {
     u64 *state = call_state();
     if (!state)
@@ -92,16 +103,16 @@ int rt_on_denied_call(const u64 *arguments)
 RT_INLINE u64 probe_of_return(u32 number, u64 result)
 {
     if (!is_compatible_call())
-        return probe_of_call(number);
-    return number == COMPATIBLE_CALL_EXECVE && result == 0 ? probe_of_call(NATIVE_CALL_EXECVE) : 0;
+        return probe_of_call(number, true);
+    return number == COMPATIBLE_CALL_EXECVE && result == 0 ? probe_of_call(NATIVE_CALL_EXECVE, true) : 0;
 }
 
 /* As the caller of a C library sees it: -1 for a failure, with the reason in errno. */
-int rt_on_syscall_return(const u64 *arguments)
+RT_INLINE int fire_return(const u64 *arguments)
 {
     u64 result = arguments[1];
-    u64 probe = probe_of_return(kernel_word(arguments[0] + KERNEL_REGISTERS_CALL_NUMBER), result);
-    follow_routes(&probe, arguments[0], result == 0);
+    u64 probe = probe_of_return(*(const u64 *)((const u8 *)saved_registers() + KERNEL_REGISTERS_CALL_NUMBER), result);
+    u64 route = follow_routes(&probe, arguments[0], result == 0);
     u64 scratch = probe ? claim_for_call(arguments[0], probe) : 0;
     if (!scratch)
         return 0;
@@ -111,5 +122,22 @@ int rt_on_syscall_return(const u64 *arguments)
         result = -1;
     }
     set_arguments(state, result, result);
+    if (RT_CONSTANT(argument_count) > RESULTS) {
+        copy_call_arguments(state->arguments + RESULTS);
+        if (route)
+            rt_route_arguments(scratch, arguments[0], route, RESULTS);
+    }
     return run(scratch, (void *)arguments);
+}
+
+int rt_on_syscall_return(const u64 *arguments)
+{
+    return fire_return(arguments);
+}
+
+/* It has the clauses of the entries too: a second program on the tracepoint would slow every call. */
+int rt_on_paired_return(const u64 *arguments)
+{
+    fire_denied_entry(arguments);
+    return fire_return(arguments);
 }

@@ -427,18 +427,16 @@ static void show_events(struct text *out, const struct argument *argument)
     text_add(out, has_more ? ", ...]" : "]");
 }
 
-enum { INPUT, OUTPUT };
-
 static const struct decoder decoders[] = {
     {"path", SHAPE_STRING, INPUT, show_string},
     {"text", SHAPE_STRING, INPUT, show_string},
     {"path-out", SHAPE_STRING, OUTPUT, show_string},
     {"argv", SHAPE_WORDS, INPUT, show_words},
-    {"in", SHAPE_ARRAY, INPUT, show_input, 1},
+    {"in", SHAPE_ARRAY, DATA, show_input, 1},
     {"out", SHAPE_ARRAY, OUTPUT, show_output, 1},
-    {"iov-in", SHAPE_PIECES, INPUT, show_input_pieces},
+    {"iov-in", SHAPE_PIECES, DATA, show_input_pieces},
     {"iov-out", SHAPE_PIECES, OUTPUT, show_output_pieces},
-    {"message-in", SHAPE_MESSAGE, INPUT, show_input_message},
+    {"message-in", SHAPE_MESSAGE, DATA, show_input_message},
     {"message-out", SHAPE_MESSAGE, OUTPUT, show_output_message},
     {"address", SHAPE_ARRAY, INPUT, show_address, 1, ADDRESS_ROOM},
     {"address-out", SHAPE_ADDRESS, OUTPUT, show_address},
@@ -479,7 +477,7 @@ static struct argument argument_of(const struct call *call, size_t index)
     struct argument argument = {
         call,
         &call->arguments[index],
-        call->before && !parameter->decoder->is_output ? call->before + parameter->first_before : nothing,
+        call->before && parameter->decoder->direction == INPUT ? call->before + parameter->first_before : nothing,
         call->after ? call->after + parameter->first_after : nothing,
     };
     /* A call that was under way at the attach has no copy from before. */

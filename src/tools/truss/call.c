@@ -37,7 +37,7 @@ struct call_type call_type_of(const char *name)
         const struct decoder *decoder = decoder_of(meaning);
         type.parameters[index] =
             (struct parameter){parameters.items[index], decoder, number_style_of(meaning), before, after};
-        before += decoder && !decoder->is_output ? shape_part_count(decoder->shape) : 0;
+        before += decoder && decoder->direction == INPUT ? shape_part_count(decoder->shape) : 0;
         after += decoder ? shape_part_count(decoder->shape) : 0;
     }
     return type;

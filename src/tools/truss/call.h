@@ -35,13 +35,19 @@ enum shape {
     SHAPE_WORDS,   /* one for each of the first MOST_WORDS strings of an array */
 };
 
+enum direction {
+    INPUT,  /* read at the entry, and again at the return, by when the kernel has paged it in */
+    DATA,   /* input that is read only at the return, which halves the cost of the most common calls */
+    OUTPUT, /* read at the return, if the call succeeded */
+};
+
 struct text;
 struct argument;
 
 struct decoder {
     const char *meaning;
     enum shape shape;
-    bool is_output; /* it is read only at the return. Input is read then too, as the kernel has by then paged it in. */
+    enum direction direction;
     void (*show)(struct text *out, const struct argument *argument);
     size_t size;
     size_t most; /* elements of an array; 0 for as many as --bytes says */

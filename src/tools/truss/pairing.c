@@ -227,7 +227,7 @@ static void take_event(struct pairing *pairing, const char *name, struct moment 
     } else if (string_equals(name, "exit")) {
         truss_log_add_exit(pairing->log, (struct moment){moment.process, moment.process, moment.time},
                            (int)value->integer);
-    } else if (string_equals(name, "exec")) {
+    } else if (string_equals(name, "sched_process_exec")) {
         take_exec_path(pairing, moment, value);
     } else if (thread && string_equals(name, "lwp-exit")) {
         abandon(pairing, thread, END_KILLED);

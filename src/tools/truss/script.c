@@ -20,7 +20,7 @@ struct body {
 
 static const char *argument(const struct body *body, size_t index)
 {
-    return arena_format(body->arena, body->is_return ? "uregs[R_CALL_ARG%zu]" : "arg%zu", index);
+    return arena_format(body->arena, "arg%zu", body->is_return ? 2 + index : index);
 }
 
 static const char *typed_argument(const struct body *body, size_t index)
@@ -76,8 +76,8 @@ static const char *address_of(struct body *body, size_t index)
     if (body->is_return && body->type->starts_program)
         return arena_format(body->arena, "errno ? %s : %s", argument(body, index),
                             decoder->shape == SHAPE_WORDS ? "uregs[R_SP] + 8" : "0");
-    return decoder->is_output ? arena_format(body->arena, "errno ? 0 : %s", argument(body, index))
-                              : argument(body, index);
+    return decoder->direction == OUTPUT ? arena_format(body->arena, "errno ? 0 : %s", argument(body, index))
+                                        : argument(body, index);
 }
 
 static void add_array(struct body *body, size_t index)
@@ -86,7 +86,7 @@ static void add_array(struct body *body, size_t index)
     text_format(&body->text, "    this->count = %s;\n", typed_argument(body, index + 1));
     add_memory(body, address_of(body, index),
                arena_format(body->arena, "%s * %zu",
-                            decoder->is_output ? "(arg0 < this->count ? arg0 : this->count)" : "this->count",
+                            decoder->direction == OUTPUT ? "(arg0 < this->count ? arg0 : this->count)" : "this->count",
                             decoder->size),
                decoder->size * (decoder->most ?: body->bytes));
 }
@@ -100,7 +100,7 @@ static void add_parameter(struct body *body, size_t index)
     switch (decoder->shape) {
     case SHAPE_STRING:
         text_format(&body->text, "    trace(__try_copyinstr(%s, %s));\n", address,
-                    decoder->is_output ? "arg0" : arena_format(body->arena, "%d", LONGEST_PATH));
+                    decoder->direction == OUTPUT ? "arg0" : arena_format(body->arena, "%d", LONGEST_PATH));
         break;
     case SHAPE_STRUCT:
         add_memory(body, address, arena_format(body->arena, "%zu", decoder->size), decoder->size);
@@ -138,7 +138,7 @@ static void write_body(struct body *body, const char *process)
                     "    printf(\"%%d %%x %%x %%x %%x %%x %%x\", %s, arg0, arg1, arg2, arg3, arg4, arg5);\n", process);
     for (size_t index = 0; index < body->type->count; index++) {
         const struct decoder *decoder = body->type->parameters[index].decoder;
-        if (decoder && (body->is_return || !decoder->is_output))
+        if (decoder && (body->is_return || decoder->direction == INPUT))
             add_parameter(body, index);
     }
 }

@@ -47,12 +47,4 @@ inline int R_PS = R_RFL;
 inline int R_R0 = R_RAX;
 inline int R_R1 = R_RDX;
 
-/* Where a system call has its arguments, still at its return. */
-inline int R_CALL_ARG0 = R_RDI;
-inline int R_CALL_ARG1 = R_RSI;
-inline int R_CALL_ARG2 = R_RDX;
-inline int R_CALL_ARG3 = R_R10;
-inline int R_CALL_ARG4 = R_R8;
-inline int R_CALL_ARG5 = R_R9;
-
 inline int __is_32_bit_code = uregs[R_CS] == 0x23;
