@@ -150,6 +150,16 @@ def test_a_name_chooses_the_process_and_a_signal_is_shown(fathom, spawn, tmp_pat
         ("call", "ERESTARTSYS"), ("signal", "SIGTERM"), ("exit", "SIGTERM")]
 
 
+def test_an_exec_that_changes_the_name_is_not_taken_for_a_wait(fathom, spawn, tmp_path):
+    name = f"sh{os.getpid()}"
+    target = spawn(shutil.copy("/bin/sh", tmp_path / name), "-c", "read word; exec /bin/cat")
+    wait_for_read(target)
+    tracer = start_truss(spawn, fathom, "--calls", "execve", "--name", name)
+    target.send()
+    tracer.wait_for_output("<its process is no longer a target>")
+    assert tracer.stop().lines[-1].startswith(f'[{target.pid}] execve("/bin/cat", ["/bin/cat"]')
+
+
 def test_lost_calls_are_marked_and_none_gets_the_result_of_another(fathom, spawn, workload):
     target = spawn(*workload("many"))
     wait_for_read(target)

@@ -417,7 +417,10 @@ static size_t show_each_event(struct text *out, const struct part *part)
 
 static void show_event(struct text *out, const struct argument *argument)
 {
-    show_each_event(out, argument->first);
+    if ((int)argument->call->arguments[1] == EPOLL_CTL_DEL) /* the kernel ignores it */
+        show_pointer(out, *argument->value);
+    else
+        show_each_event(out, argument->first);
 }
 
 static void show_events(struct text *out, const struct argument *argument)

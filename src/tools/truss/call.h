@@ -77,6 +77,7 @@ enum call_outcome {
     END_WAITING,    /* not yet; it will be shown again */
     END_UNFINISHED, /* tracing ended first */
     END_KILLED,     /* its thread ended first */
+    END_LEFT,       /* its process changed its name or its cgroup, and so is traced no more */
     END_LOST,
 };
 

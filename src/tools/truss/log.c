@@ -20,6 +20,7 @@ static const struct ending {
             [END_WAITING] = {"waiting", " ... <waiting>"},
             [END_UNFINISHED] = {"unfinished", " = ? <had not returned when tracing ended>"},
             [END_KILLED] = {"killed", " = ? <its thread ended>"},
+            [END_LEFT] = {"left", " = ? <its process is no longer a target>"},
             [END_LOST] = {"lost", " = ? <its return was lost>"}};
 
 static struct json open_line(struct truss_log *log, const char *type, const struct moment *moment)

@@ -270,6 +270,22 @@ void pairing_take_sleeper(struct pairing *pairing, struct moment moment, unsigne
     memcpy(call->arguments, arguments, sizeof call->arguments);
 }
 
+void pairing_sweep(struct pairing *pairing, uint64_t time,
+                   bool (*has_left)(const void *context, const struct call *call), const void *context)
+{
+    for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+        for (struct thread *thread = LIST_FIRST(&pairing->buckets[bucket]), *next = NULL; thread; thread = next) {
+            next = LIST_NEXT(thread, link);
+            bool is_suspect = thread->call.type &&
+                              (!thread->is_shown_waiting || thread->call.type->starts_program || time == UINT64_MAX);
+            if (is_suspect && thread->call.start_time < time && has_left(context, &thread->call))
+                abandon(pairing, thread, END_LEFT);
+            if (!thread->call.type)
+                forget(thread);
+        }
+    }
+}
+
 void pairing_show_waiting(struct pairing *pairing, uint64_t time)
 {
     struct thread *thread = NULL;

@@ -15,6 +15,9 @@ void pairing_take_gap(struct pairing *pairing, const struct record_gap *gap);
 /* A thread was found in a call. That holds only if it has made no record before `moment.time`. */
 void pairing_take_sleeper(struct pairing *pairing, struct moment moment, unsigned number, const uint64_t *arguments);
 
+/* Ends the calls from before `time` for which `has_left` is true, and forgets the threads that are in no call. */
+void pairing_sweep(struct pairing *pairing, uint64_t time,
+                   bool (*has_left)(const void *context, const struct call *call), const void *context);
 /* Shows, once, each call that has been under way since before `time`. */
 void pairing_show_waiting(struct pairing *pairing, uint64_t time);
 /* Shows those that never returned. */

@@ -15,6 +15,7 @@ struct truss {
     const struct truss_plan *plan;
     struct truss_log log;
     struct pairing *pairing;
+    struct selector selector; /* resolved */
     struct destination destination;
     bool is_open, has_begun;
     struct error *error; /* of writing */
@@ -58,9 +59,21 @@ static void begin(struct truss *truss)
     truss->has_begun = true;
     error_free(call_selection_read(&truss->plan->calls, &selection));
     if (!truss->plan->is_summary)
-        under_way_find(&run->targets, &selection, truss->pairing);
+        under_way_find(&run->targets, &truss->selector, &selection, truss->pairing);
     if (!run->targets.command)
         warn_user(&run->warner, "tracing %s%s", run->subject, run->duration ? "" : " until Ctrl-C");
+}
+
+/* A descendant that is followed need not meet the selector, so then only a call that renames a process is in question.
+ */
+static bool has_left(const void *context, const struct call *call)
+{
+    const struct truss *truss = context;
+    const struct targets *targets = &truss->run->targets;
+    if (!selector_is_given(&truss->selector) ||
+        (targets->follows && !call->type->starts_program && !string_equals(call->type->name, "prctl")))
+        return false;
+    return !under_way_is_target(targets, &truss->selector, call->process);
 }
 
 /* The records up to the previous look have come by now, however long the output took. */
@@ -73,7 +86,9 @@ static bool on_progress(void *context, __attribute__((unused)) uint64_t elapsed)
         return true;
     uint64_t now = clock_now();
     if (now - truss->last_look >= WAITING_TIME / 2) {
-        pairing_show_waiting(truss->pairing, truss->last_look ? truss->last_look - WAITING_TIME : 0);
+        uint64_t long_ago = truss->last_look ? truss->last_look - WAITING_TIME : 0;
+        pairing_sweep(truss->pairing, long_ago, has_left, truss);
+        pairing_show_waiting(truss->pairing, long_ago);
         truss->last_look = now;
     }
     truss->error = flush(truss);
@@ -89,6 +104,7 @@ static struct error *follow(struct truss *truss)
     struct error *error = script_run_execute(
         run, &(struct trace_observer){on_firing, on_progress, truss, .gap = on_gap, .spools = !plan->is_summary});
     TRY(error_first(error, truss->error));
+    pairing_sweep(truss->pairing, UINT64_MAX, has_left, truss);
     pairing_finish(truss->pairing);
     uint64_t calls =
         plan->is_summary ? summary_write(run, plan, &truss->log.text) : pairing_count_calls(truss->pairing);
@@ -113,7 +129,8 @@ struct error *truss_run(struct script_run *run, const struct truss_plan *plan)
     if (!run->request.options.is_bufsize_chosen && !plan->is_summary)
         run->request.options.bufsize = BUFFER_SIZE;
     pid_t first = trace_process(run->trace) ? process_id(trace_process(run->trace)) : 0;
-    struct truss truss = {run, plan};
+    struct truss truss = {run, plan, .selector = run->targets.selector};
+    TRY(selector_resolve(&truss.selector, &run->arena));
     truss.log = (struct truss_log){.is_json = plan->is_json,
                                    .has_times = plan->has_times,
                                    .only_process = targets_are_many(&run->targets) ? 0 : first};

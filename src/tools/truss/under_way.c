@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_target(const struct targets *targets, const struct selector *selector, pid_t id)
+bool under_way_is_target(const struct targets *targets, const struct selector *selector, pid_t id)
 {
     while (id > 0 && id != getpid()) {
         VECTOR_EACH(given, &targets->ids)
@@ -42,19 +42,18 @@ static void look_at_process(pid_t id, const struct call_selection *selection, st
     }
 }
 
-void under_way_find(const struct targets *targets, const struct call_selection *selection, struct pairing *pairing)
+void under_way_find(const struct targets *targets, const struct selector *selector,
+                    const struct call_selection *selection, struct pairing *pairing)
 {
     if (targets->command)
         return;
     SCOPED(arena_free) struct arena arena = {0};
-    struct selector selector = targets->selector;
-    error_free(selector_resolve(&selector, &arena));
     struct ids ids = targets->ids;
-    if (targets->follows || selector_is_given(&selector)) {
+    if (targets->follows || selector_is_given(selector)) {
         ids = (struct ids){0};
         error_free(procfs_list(AT_FDCWD, "/proc", &arena, &ids));
     }
     VECTOR_EACH(id, &ids)
-        if (is_target(targets, &selector, *id))
+        if (under_way_is_target(targets, selector, *id))
             look_at_process(*id, selection, pairing);
 }

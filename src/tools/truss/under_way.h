@@ -5,5 +5,8 @@
 #include "tools/truss/pairing.h"
 #include "tools/truss/selection.h"
 
+/* As /proc has it now. `selector` is that of the targets, resolved. */
+bool under_way_is_target(const struct targets *targets, const struct selector *selector, pid_t id);
 /* Gives the pairing each thread of the targets that sleeps in one of the calls. It stops no thread. */
-void under_way_find(const struct targets *targets, const struct call_selection *selection, struct pairing *pairing);
+void under_way_find(const struct targets *targets, const struct selector *selector,
+                    const struct call_selection *selection, struct pairing *pairing);
