@@ -99,6 +99,7 @@ static const struct subroutine subroutines[] = {
     {"__try_copyin", "rt_try_copyin", VALUE_POINTER, {VALUE_ADDRESS, VALUE_UINT64, VALUE_UINT64}, COPIES_IN},
     {"__try_integer", "rt_try_integer", VALUE_UINT64, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
     {"__try_copyinstr", "rt_try_copyinstr", VALUE_STRING, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
+    {"__retry_copyinstr", "rt_retry_copyinstr", VALUE_STRING, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
     {"__try_word", "rt_try_word", VALUE_STRING, {VALUE_ADDRESS}, .needs = NEED_USER_MEMORY, .string_size = 256},
     {"__machine_figure", "rt_machine_figure", VALUE_INT64, {VALUE_INT}, .needs = NEED_MACHINE_FIGURES},
     {"__socket_user", "rt_socket_user", VALUE_INT, {VALUE_POINTER}, .needs = NEED_SOCKET_USERS},

@@ -55,7 +55,8 @@ struct rt_control {
     uint64_t filled;    /* a buffer is full, under the fill policy */
     uint32_t owner;     /* the process engine's: a thread of the tracer, which the kernel clears when that dies */
     uint32_t has_fired; /* some probe in a process has, other than by a counter */
-    uint32_t unused[2];
+    uint32_t has_missed_string; /* a __try_ subroutine has failed to read one */
+    uint32_t unused;
     uint64_t figures[RT_FIGURES];
 };
 

@@ -137,6 +137,19 @@ def test_calls_under_way_at_the_attach_and_at_the_end_are_shown_as_such(fathom, 
         "read(0, ADDRESS, SIZE) = ? <had not returned when tracing ended>"]
 
 
+def test_the_path_of_a_call_that_was_under_way_is_shown(fathom, spawn, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    target = spawn("cat", pipe)
+    place = Path(f"/proc/{target.pid}/wchan")
+    target.wait_until(lambda: place.read_text() in ("wait_for_partner", "fifo_open"), "opening")
+    tracer = start_truss(spawn, fathom, "--calls", "open", "-p", target.pid)
+    tracer.wait_for_output("<waiting>")
+    pipe.write_text("")
+    assert tracer.wait().lines[:2] == [f'openat(AT_FDCWD, "{pipe}", O_RDONLY) {end} <began before tracing>'
+                                       for end in ("... <waiting>", "= 3")]
+
+
 def test_a_name_chooses_the_process_and_a_signal_is_shown(fathom, spawn, tmp_path):
     name = f"cat{os.getpid()}"
     target = spawn(shutil.copy("/bin/cat", tmp_path / name))

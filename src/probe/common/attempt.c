@@ -38,8 +38,10 @@ __attribute__((noinline)) u64 rt_try_copyinstr(u64 scratch, u64 out, u64 address
                     rt_read_user_string(scratch, out + 1, address, rt_min(most, rt_string_size() - 2) + 1);
     u8 *marks = rt_at(out);
     marks[0] = was_read ? '+' : '?';
-    if (!was_read)
+    if (!was_read) {
         marks[1] = 0;
+        RT_READ(rt_control()->has_missed_string) = true;
+    }
     return out;
 }
 
@@ -47,4 +49,11 @@ __attribute__((noinline)) u64 rt_try_copyinstr(u64 scratch, u64 out, u64 address
 u64 rt_try_word(u64 scratch, u64 out, u64 address)
 {
     return rt_try_copyinstr(scratch, out, address, LONGEST_WORD);
+}
+
+/* For a second try at a string. It gives "" for as long as no first try has failed, which where probes can wait for a
+ * page is usually the whole run. */
+u64 rt_retry_copyinstr(u64 scratch, u64 out, u64 address, u64 most)
+{
+    return rt_try_copyinstr(scratch, out, RT_READ(rt_control()->has_missed_string) ? address : 0, most);
 }

@@ -484,7 +484,7 @@ static struct argument argument_of(const struct call *call, size_t index)
         call->after ? call->after + parameter->first_after : nothing,
     };
     /* A call that was under way at the attach has no copy from before. */
-    if (argument.before == nothing && parameter->decoder->shape == SHAPE_WORDS)
+    if (call->start != START_SEEN && parameter->decoder->shape == SHAPE_WORDS)
         argument.after = nothing;
     argument.first = part_of(&argument, 0);
     return argument;

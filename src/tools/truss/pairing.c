@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 enum { BUCKETS = 4096 };
 
@@ -131,9 +132,9 @@ static size_t read_parts(const struct firing *firing, struct part parts[MOST_PAR
     return count;
 }
 
-static void keep_parts(struct thread *thread, const struct firing *firing)
+/* Gives the first `count` of its parts bytes of their own. */
+static void keep_parts(struct thread *thread, size_t count)
 {
-    size_t count = read_parts(firing, thread->parts);
     text_truncate(&thread->bytes, 0);
     for (size_t index = 0; index < count; index++)
         text_append(&thread->bytes, thread->parts[index].bytes, thread->parts[index].length);
@@ -152,7 +153,7 @@ static void enter(struct pairing *pairing, const struct firing *firing, struct c
     call.has_arguments = true;
     for (size_t index = 0; index < SYSCALL_PARAMETERS; index++)
         call.arguments[index] = firing->actions[0].values[1 + index].integer;
-    keep_parts(thread, firing);
+    keep_parts(thread, read_parts(firing, thread->parts));
     call.before = thread->parts;
     thread->call = call;
     thread->is_shown_waiting = false;
@@ -260,14 +261,34 @@ void pairing_take_gap(struct pairing *pairing, const struct record_gap *gap)
     truss_log_add_gap(pairing->log, gap->first, gap->last);
 }
 
-void pairing_take_sleeper(struct pairing *pairing, struct moment moment, unsigned number, const uint64_t *arguments)
+/* The read is short where the memory ends. */
+static struct part read_string(int memory, uint64_t address, struct arena *arena)
+{
+    char *bytes = arena_allocate(arena, LONGEST_PATH, 1);
+    ssize_t size = address ? pread(memory, bytes, LONGEST_PATH, (off_t)address) : 0;
+    size_t length = strnlen(bytes, LONGEST_PATH);
+    bool is_whole = size == LONGEST_PATH || (ssize_t)length < size;
+    return is_whole ? (struct part){PART_READ, bytes, length} : (struct part){PART_UNREADABLE, ""};
+}
+
+void pairing_take_sleeper(struct pairing *pairing, struct moment moment, unsigned number, const uint64_t *arguments,
+                          int memory)
 {
     if (find_thread(pairing, moment.thread))
         return;
-    struct call *call = &thread_for(pairing, moment.thread)->call;
+    struct thread *thread = thread_for(pairing, moment.thread);
+    struct call *call = &thread->call;
     *call = (struct call){type_of(pairing, number), moment.process,        moment.thread,
                           START_BEFORE_TRACING,     .has_arguments = true, .start_time = moment.time};
     memcpy(call->arguments, arguments, sizeof call->arguments);
+    SCOPED(arena_free) struct arena arena = {0};
+    for (size_t index = 0; index < call->type->count; index++) {
+        const struct parameter *parameter = &call->type->parameters[index];
+        if (parameter->decoder && parameter->decoder->shape == SHAPE_STRING && parameter->decoder->direction == INPUT)
+            thread->parts[parameter->first_before] = read_string(memory, arguments[index], &arena);
+    }
+    keep_parts(thread, MOST_PARTS);
+    call->before = thread->parts;
 }
 
 void pairing_sweep(struct pairing *pairing, uint64_t time,

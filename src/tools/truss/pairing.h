@@ -12,8 +12,10 @@ void pairing_destroy(struct pairing *pairing);
 
 void pairing_take(struct pairing *pairing, const struct firing *firing);
 void pairing_take_gap(struct pairing *pairing, const struct record_gap *gap);
-/* A thread was found in a call. That holds only if it has made no record before `moment.time`. */
-void pairing_take_sleeper(struct pairing *pairing, struct moment moment, unsigned number, const uint64_t *arguments);
+/* A thread was found in a call. That holds only if it has made no record before `moment.time`. `memory` is its file
+ * `mem` in /proc, or -1. */
+void pairing_take_sleeper(struct pairing *pairing, struct moment moment, unsigned number, const uint64_t *arguments,
+                          int memory);
 
 /* Ends the calls from before `time` for which `has_left` is true, and forgets the threads that are in no call. */
 void pairing_sweep(struct pairing *pairing, uint64_t time,

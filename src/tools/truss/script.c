@@ -99,7 +99,8 @@ static void add_parameter(struct body *body, size_t index)
         text_format(&body->text, "    this->at = %s;\n", address);
     switch (decoder->shape) {
     case SHAPE_STRING:
-        text_format(&body->text, "    trace(__try_copyinstr(%s, %s));\n", address,
+        text_format(&body->text, "    trace(__%s_copyinstr(%s, %s));\n",
+                    body->is_return && decoder->direction == INPUT ? "retry" : "try", address,
                     decoder->direction == OUTPUT ? "arg0" : arena_format(body->arena, "%d", LONGEST_PATH));
         break;
     case SHAPE_STRUCT:

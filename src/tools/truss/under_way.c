@@ -26,6 +26,7 @@ static void look_at_process(pid_t id, const struct call_selection *selection, st
 {
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED(descriptor_close) int directory = procfs_open_thread(id);
+    SCOPED(descriptor_close) int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
     struct ids threads = {0};
     error_free(procfs_list(directory, "task", &arena, &threads));
     VECTOR_EACH(thread, &threads) {
@@ -38,7 +39,7 @@ static void look_at_process(pid_t id, const struct call_selection *selection, st
         uint64_t arguments[SYSCALL_PARAMETERS];
         for (size_t index = 0; index < SYSCALL_PARAMETERS; index++)
             arguments[index] = strtoull(next, &next, 16);
-        pairing_take_sleeper(pairing, (struct moment){id, *thread, clock_now()}, number, arguments);
+        pairing_take_sleeper(pairing, (struct moment){id, *thread, clock_now()}, number, arguments, memory);
     }
 }
 
