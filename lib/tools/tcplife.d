@@ -2,8 +2,7 @@
  * tcplife (Network): How long does each TCP connection last, and how much does it carry?
  *
  * Shows each connection as it closes, with the data of its whole life, each byte once. One that was opened before the
- * run has -1 for its time, and has a process, or is a target's, only if that has used it since. An attempt that never
- * connects is left out: tcpconnect shows those.
+ * run has -1 for its time. An attempt that never connects is left out: tcpconnect shows those.
  */
 #include "parts/common.d"
 #include "parts/clock.d"

@@ -2,8 +2,7 @@
  * tcpretrans (Network): Which TCP connections have to send again?
  *
  * Shows each segment that is sent again, with the process whose connection it is, though a timer does the sending. A
- * connection from before the run has a process, or is a target's, only once that has used it. A listener's repeats of
- * its SYN-ACK are not shown.
+ * listener's repeats of its SYN-ACK are not shown.
  */
 #include "parts/common.d"
 #include "parts/clock.d"

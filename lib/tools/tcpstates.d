@@ -2,8 +2,8 @@
  * tcpstates (Network): Through which states do TCP connections go, and how long do they stay in each?
  *
  * Shows each change, with the time spent in the old state, or -1 if that is not known. A connection has no local port
- * yet as it enters syn-sent, and one that enters TIME-WAIT is shown as closed. A socket from before the run has a
- * process, or is a target's, only once that has used it.
+ * yet as it enters syn-sent, and one that enters TIME-WAIT is shown as closed. A connection to a listener from before
+ * the run has a process only once that has called accept.
  */
 #include "parts/common.d"
 #include "parts/clock.d"

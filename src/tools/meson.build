@@ -94,6 +94,7 @@ sources += files(
   'leaks/inlined_allocator.c',
   'leaks/leaks.c',
   'leaks/mapped_ranges.c',
+  'run/open_sockets.c',
   'run/run.c',
   'run/tool.c',
   'profile/stacks.c',

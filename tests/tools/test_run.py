@@ -5,6 +5,9 @@ import json
 import os
 import re
 import signal
+import socket
+import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -163,6 +166,30 @@ def test_the_network(observe):
     assert datagrams("pid bytes datagrams", direction="sent", remote_port=facts["udp_port"]) == [(pid, 300, 3)]
     assert datagrams("pid bytes datagrams", direction="received", local_port=facts["udp_port"]) == [(pid, 300, 3)]
     assert len(datagrams) == 2
+
+
+@pytest.mark.usefixtures("on_each_kernel")
+def test_a_connection_from_before_the_run_has_its_owner_though_that_never_uses_it(fathom, spawn):
+    holder = spawn(sys.executable, "-c", r"""if True:
+        import resource, socket, sys
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4200, 4200))
+        open("/proc/self/comm", "w").write('a"; }\\')
+        listener = socket.create_server(("127.0.0.1", 0))
+        print(listener.getsockname()[1], flush=True)
+        held = [listener.accept()[0], *(socket.socket() for _ in range(4100))]
+        print("ready", flush=True)
+        sys.stdin.read()""")
+    holder.wait_for_output("\n")
+    with socket.create_connection((LOCAL, int(holder.stdout))) as caller:
+        holder.wait_for_output("ready")
+        tracer = spawn(fathom.path, "run", "tcplife", "--json", "-p", holder.pid)
+        tracer.wait_for_output("header")
+        caller.send(b"unread")
+        caller.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    tracer.wait_for_output("connection")
+    result = tracer.stop()
+    assert parse(result.stdout)("pid process received_bytes lasted_ms") == [(holder.pid, 'a"; }\\', 6, None)]
+    assert "102 of 4102 sockets" in result.stderr
 
 
 @pytest.mark.usefixtures("on_each_kernel")

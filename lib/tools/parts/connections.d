@@ -2,10 +2,13 @@
 
 /* A connection belongs to the watched process that used it last. Until it is accepted, it belongs to the listener's. */
 struct owner user_of[struct sock *], listener_of[uint64_t];
+struct owner held_at_start[uint64_t]; /* by the socket's inode; fathom run fills this in from /proc */
 this struct sock *socket;
 this int is_new;
 
 inline int state_of[struct sock *S] = S->__sk_common.skc_state;
+inline uint64_t inode_of[struct sock *S] =
+    S->sk_socket != NULL ? ((struct socket_alloc *)S->sk_socket)->vfs_inode.i_ino : 0;
 inline uint64_t port_of[struct sock *S] =
     (uint64_t)S->__sk_common.skc_net.net->ns.inum << 16 | ((struct inet_sock *)S)->inet_sport;
 
@@ -41,6 +44,14 @@ syscall::accept*:return
         user_of[this->socket] = xlate < struct owner > (curthread);
     else
         user_of[this->socket] = 0;
+}
+
+tcp:::state-change, tcp:::retransmit
+/!user_of[this->socket = (struct sock *)args[1]->cs_addr].is_known && held_at_start[inode_of[this->socket]].is_known &&
+ args[3]->tcps_state != TCP_STATE_SYN_RECEIVED/
+{
+    user_of[this->socket] = held_at_start[inode_of[this->socket]];
+    held_at_start[inode_of[this->socket]] = 0;
 }
 
 /* The clauses that follow have this->socket, this->is_new and this->owner. */

@@ -1,5 +1,9 @@
 #include "tools/run/run.h"
 
+#include "tools/run/open_sockets.h"
+
+#include <string.h>
+
 const char *tool_script(const struct tool *tool, const struct targets *targets, struct arena *arena)
 {
     return arena_format(arena, "%s%s", tool->head,
@@ -17,7 +21,10 @@ struct error *tool_run(const struct tool *tool, struct script_run *run, const ch
     run->show_status = show_nothing;
     run->targets.selector.is_all = !targets_are_given(&run->targets) || run->targets.selector.is_all;
     run->holds_at_exec = !tool->needs_target;
-    TRY(script_run_open(run, arena_format(arena, "%s.d", tool->name), tool_script(tool, &run->targets, arena)));
+    const char *script = tool_script(tool, &run->targets, arena);
+    if (strstr(script, "held_at_start["))
+        script = arena_format(arena, "%s%s", script, open_sockets_script(&run->targets, &run->warner, arena));
+    TRY(script_run_open(run, arena_format(arena, "%s.d", tool->name), script));
     struct trace_request *request = &run->request;
     request->output_path = output_path;
     request->replaces_output = true;
