@@ -51,7 +51,8 @@ def on_each_kernel():
 @pytest.fixture
 def observe(fathom, compile_program, tmp_path):
     """Gives the facts that the work printed, and what each tool saw. A stranger does the same work meanwhile."""
-    def observe(parts, *tools, target=None, folder=tmp_path, prefix=(), has_stranger=True, then=lambda: None):
+    def observe(parts, *tools, target=None, folder=tmp_path, prefix=(), has_stranger=True, then=lambda: None,
+                after_each=lambda: None):
         with contextlib.ExitStack() as stack:
             def start(place, *before):
                 place.mkdir()
@@ -67,6 +68,7 @@ def observe(fathom, compile_program, tmp_path):
             for work in works:
                 work.send()
                 work.wait_for_output("done")
+                after_each()
             then()
             results = [tracer.stop() for tracer in tracers]
             assert [(result.status, HARMLESS.sub("", result.stderr)) for result in results] == [(0, "")] * len(tools)
@@ -240,13 +242,14 @@ def test_disks(observe, tmp_path):
     with mounted_disk(tmp_path):
         facts, requests, latency, top, sizes = observe(
             "disk", "biosnoop --json", "biolatency --json", "biotop --interval 0 --json", "bitesize --json",
-            then=os.sync)
-    moved = requests("direction bytes")
+            after_each=os.sync)
+        # Now the two files are written back together, and can be merged into one request.
+        (tmp_path / "again").mkdir()
+        _, merged = observe("disk", "biotop --interval 0 --json", folder=tmp_path / "again", then=os.sync)
     assert set(requests("pid process device error")) == {(facts["pid"], "tool_work", "vda", None)}
-    assert ("read", 4096) in moved and moved.count(("write", 8192)) == 1
-    # The stranger's file may lie next to it, and be written back in the same request.
-    assert requests("bytes", path=f"{tmp_path}/own/cached") in ([32768], [65536])
-    assert top("bytes", direction="write") == [32768 + 8192]
+    assert 4096 in requests("bytes", direction="read") and sum(requests("bytes", direction="write", path=None)) == 8192
+    assert sum(requests("bytes", path=f"{tmp_path}/own/cached")) == 32768
+    assert top("bytes", direction="write") == merged("bytes", direction="write") == [32768 + 8192]
     assert top("bytes", direction="read") == [sum(requests("bytes", direction="read"))]
     for direction in ("read", "write"):
         each = requests("bytes", direction=direction)
