@@ -3,7 +3,7 @@
 #pragma once
 
 #include "image/go/pointer_maps.h"
-#include "managed/go/goroutines.h"
+#include "managed/go/process.h"
 #include "managed/go/spans.h"
 
 /* Only this pass wakes goroutines. A later one marks with its own number, and passes over what this one has marked. */

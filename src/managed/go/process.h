@@ -116,6 +116,15 @@ struct go_process {
     struct arena arena;
 };
 
+/* What a look is given. Each may be left zero. */
+struct go_request {
+    /* An earlier look at the same process. It tells who has not run since, and spares the reading of their stacks. */
+    const struct go_process *earlier;
+    const struct stack *thread_stacks; /* one for each thread; NULL if the process has not been stopped */
+    uint64_t search_limit;             /* how many bytes may be read to find who can never be woken */
+    struct regions *pages_read; /* gains the pages that the same findings would need, other than the snapshot's own */
+};
+
 static inline bool go_wait_is_for_goroutine(enum go_wait wait)
 {
     return wait >= GO_WAIT_FOREVER;

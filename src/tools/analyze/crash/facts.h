@@ -1,0 +1,22 @@
+/* What is known of a crash. */
+#pragma once
+
+#include "managed/go/death.h"
+#include "tools/analyze/crash/abort_cause.h"
+#include "tools/analyze/crash/panic.h"
+#include "tools/analyze/verdict.h"
+
+struct crash {
+    enum verdict verdict;
+    const char *action; /* what the thread did, as in "read address 0x8" */
+    siginfo_t signal;   /* if a handler caught a fault and then ended the process, the fault's signal */
+    bool was_handled;   /* by such a handler */
+    size_t frame;       /* the one that the signal interrupted */
+    bool has_address;
+    uint64_t address;    /* that could not be used */
+    const char *message; /* the C library's or a panic's; or NULL */
+    struct panic panic;
+    struct exception exception;
+    bool is_go; /* Go's runtime is ending the process */
+    struct go_death go;
+};
