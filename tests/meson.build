@@ -14,6 +14,7 @@ unit_tests = [
   'output/test_flowindent.c',
   'output/test_printf.c',
   'providers/test_catalog.c',
+  'providers/test_float_steps.c',
   'target/test_freeze.c',
   'target/test_locations.c',
   'target/test_process.c',

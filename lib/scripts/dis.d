@@ -1,4 +1,5 @@
 #pragma D option quiet
+#pragma D option inlined=none
 ${ZDEFS}
 self unsigned int last;
 

@@ -3,6 +3,7 @@
  * Allocators call one another. The outermost call is the one that counts: what it allocates meanwhile is its own.
  * A call is known by its frame, the stack pointer at its entry, which is the same at its tail calls and its result. */
 #pragma D option quiet
+#pragma D option inlined=none
 #pragma D option zdefs
 #pragma D option maxframes=${FRAMES}
 #pragma D option dynvarsize=${TABLE_SIZE}

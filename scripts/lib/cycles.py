@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 # The parts of each of these are one recursive descent.
-DESCENTS = ("src/lang/parse/", "src/lang/check/", "src/compile/lower")
+DESCENTS = ("src/lang/parse/", "src/lang/check/", "src/compile/lower", "src/providers/process/values/")
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 Graph = dict[str, dict[str, str]]  # for each module, those that it uses, each with the name that shows it

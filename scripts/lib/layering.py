@@ -17,7 +17,7 @@ USES: dict[str, list[str]] = {
     "target": ["image"],
     "managed": ["target"],
     "compile": ["lang", "probe"],
-    "providers": ["target"],
+    "providers": ["target", "probe"],
     "types": ["lang", "providers"],
     "engine": ["compile", "providers"],
     "engine/kernel": ["engine"],

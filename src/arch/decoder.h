@@ -75,6 +75,11 @@ size_t decoder_named_addresses(const struct machine_instruction *instruction, ui
 /* Where an indirect jump takes its target from. False if that is not a general register, or memory that they address.
  */
 bool decoder_jump_operand(const struct machine_instruction *jump, struct machine_operand *out);
+/* Whether it names the memory that lies `offset` bytes above the stack pointer. */
+bool decoder_uses_stack_at(const struct machine_instruction *instruction, int64_t offset);
+/* Whether it names memory of the thread's own. It sets `*offset` from the thread pointer, unless a register has that.
+ */
+bool decoder_thread_offset(const struct machine_instruction *instruction, int64_t *offset);
 /* Whether it adds another register to the whole of `sum`. */
 bool decoder_adds_register_to(const struct machine_instruction *instruction, enum machine_register sum);
 /* Whether a function's entry probe should go after this instruction: a kernel would refuse or mishandle a uprobe on it,

@@ -4,6 +4,7 @@ sources += files(
   'x86_64/code/decode.c',
   'x86_64/code/decoder.c',
   'x86_64/code/dwarf_registers.c',
+  'x86_64/code/go_convention.c',
   'x86_64/code/go_stack_switches.c',
   'x86_64/code/inferred_rows.c',
   'x86_64/code/liveness.c',

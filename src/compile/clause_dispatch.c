@@ -185,11 +185,44 @@ static struct error *generate_forgetting(struct generator *generator, struct are
     return add_function(generator, &ir, SHAPE_PLAIN_FUNCTION, "rt_forget_thread");
 }
 
+/* Gives whether the variable had a value. */
+static struct operand release_owned(struct ir *ir, uint32_t variable, uint32_t table)
+{
+    struct operand key = IR_SCRATCH_FIELD(bytes);
+    ir_store(ir, key, 8, ir_constant(variable));
+    ir_store(ir, ir_add(ir, key, offsetof(struct rt_variable_key, thread)), 8,
+             IR_CALL(ir, "rt_variable_owner", ir_scratch(0), ir_constant(variable)));
+    return IR_CALL_ON_TABLE(ir, "rt_variable_release", table, key);
+}
+
+/* The variables that stay with threads are left alone. */
+static struct error *generate_goroutine_end(struct generator *generator, struct arena *temporary)
+{
+    const struct storage *storage = &generator->compilation->storage;
+    const bool *is_owned = generator->request->goroutine_variables;
+    struct ir ir = {.arena = temporary};
+    uint32_t past = ir_new_label(&ir);
+    VECTOR_EACH(variable, &generator->compilation->program->variables)
+        if (is_owned && is_owned[(*variable)->index] && !(*variable)->keys.count)
+            release_owned(&ir, (*variable)->index, storage->variables[(*variable)->index].table);
+    if (is_owned && is_owned[storage->has_arrays_variable]) {
+        ir_branch(&ir, BPF_JEQ, release_owned(&ir, storage->has_arrays_variable, 0), ir_constant(0), past);
+        VECTOR_EACH(table, &storage->tables)
+            if (table->has_thread_arrays)
+                IR_CALL_ON_TABLE(
+                    &ir, "rt_variable_sweep", table - storage->tables.items,
+                    IR_CALL(&ir, "rt_variable_owner", ir_scratch(0), ir_constant(storage->has_arrays_variable)));
+    }
+    ir_place_label(&ir, past);
+    return add_function(generator, &ir, SHAPE_CLAUSE_FUNCTION, "rt_forget_goroutine");
+}
+
 struct error *dispatch_generate(const struct compilation *compilation, const struct dispatch_request *request,
                                 struct arena *arena, struct codes *out)
 {
     SCOPED(arena_free) struct arena temporary = {0};
     struct generator generator = {compilation, request, arena, out};
     TRY(generate_clauses(&generator, &temporary));
+    TRY(generate_goroutine_end(&generator, &temporary));
     return generate_forgetting(&generator, &temporary);
 }

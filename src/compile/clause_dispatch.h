@@ -1,4 +1,4 @@
-/* The functions that tie clauses to the runtime: rt_clauses() and rt_forget_thread().
+/* The functions that tie clauses to the runtime: rt_clauses(), rt_forget_thread() and rt_forget_goroutine().
  *
  *     rt_clauses      the prologue; clears this-> variables; then each group, until one is done
  *       group N       clauses in order. Before each, whether this probe runs it; after each, its fault
@@ -21,6 +21,7 @@ struct clause_uses {
 struct dispatch_request {
     const struct compiled_clause *prologue; /* or NULL */
     struct clause_uses clauses, error_clauses;
+    const bool *goroutine_variables; /* by index: whether a goroutine owns it; or NULL */
 };
 
 struct codes {

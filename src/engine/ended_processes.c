@@ -1,6 +1,7 @@
 #include "engine/ended_processes.h"
 
 #include "base/clock.h"
+#include "probe/goroutine.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,7 +12,8 @@ bool ended_search_resume(struct ended_search *search, const struct engine_setup 
 {
     search->deadline = clock_now() + LONGEST_PART;
     search->last_process = 0;
-    return setup->ends_with_process && setup->plan->compilation->storage.tables.count;
+    return (setup->ends_with_process || (setup->plan->goroutine_owners && process_sets_are_many(setup->sets))) &&
+           setup->plan->compilation->storage.tables.count;
 }
 
 bool ended_search_has_time(const struct ended_search *search)
@@ -32,10 +34,11 @@ bool ended_search_finds(struct ended_search *search, const struct engine_setup *
 {
     const struct compilation *compilation = setup->plan->compilation;
     uint64_t variable = __atomic_load_n(&key->variable, __ATOMIC_RELAXED);
-    if (compilation->storage.tables.items[search->table].key_size <= sizeof *key ||
-        variable >= compilation->program->variables.count || !setup->ends_with_process[variable])
-        return false;
-    uint64_t process = __atomic_load_n((const uint64_t *)(key + 1), __ATOMIC_RELAXED);
+    uint64_t process = rt_process_of_goroutine(__atomic_load_n(&key->thread, __ATOMIC_RELAXED));
+    if (!process && setup->ends_with_process &&
+        compilation->storage.tables.items[search->table].key_size > sizeof *key &&
+        variable < compilation->program->variables.count && setup->ends_with_process[variable])
+        process = __atomic_load_n((const uint64_t *)(key + 1), __ATOMIC_RELAXED);
     if (!process || process > INT32_MAX)
         return false;
     if (process != search->last_process)

@@ -1,11 +1,14 @@
 #include "engine/plan.h"
 
-#include "base/order.h"
+#include "engine/unpaired_copies.h"
 #include "probe/abi.h"
 #include "providers/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* The verifier goes through each link of the longest chain. */
+enum { USUAL_CHAIN = 16, CHAIN_WITH_COPIES = 192 };
 
 enum site_kind enabled_kind(const struct enabled_probe *enabled)
 {
@@ -82,8 +85,6 @@ static void collect(struct plan *plan, struct arena *temporary)
     struct table known = {0};
     VECTOR_EACH(clause, &plan->compilation->program->clauses) {
         VECTOR_EACH(probe, &(*clause)->probes) {
-            if ((*probe)->sites.count == 0)
-                continue;
             struct enabled_probe **enabled =
                 (struct enabled_probe **)table_slot(&known, temporary, probe, sizeof(void *));
             if (!*enabled) {
@@ -131,16 +132,20 @@ static void add_lock_calls(struct compilation *compilation, struct arena *tempor
                             RT_LOCK_CALLS * sizeof(struct rt_lock_call));
 }
 
-void plan_create(struct compilation *compilation, struct plan *out)
+void plan_create(struct compilation *compilation, const struct warner *warner, struct plan *out)
 {
     SCOPED(arena_free) struct arena temporary = {0};
     *out = (struct plan){.compilation = compilation};
     collect(out, &temporary);
+    unpaired_copies_drop(&out->probes, compilation->program, warner);
     add_lock_calls(compilation, &temporary);
     uint8_t *flags = ARENA_ARRAY(&temporary, uint8_t, compilation->program->clauses.count);
     VECTOR_EACH(each, &out->probes) {
         struct enabled_probe *enabled = *each;
         enabled->offset = add_row(compilation, enabled, each - out->probes.items, flags);
+        const struct site *site = enabled->probe->sites.items;
+        out->has_copies |= site->kind == SITE_INSTRUCTION && site->instruction.scope;
+        out->has_conventions |= site->kind == SITE_INSTRUCTION && site->instruction.convention != RT_CONVENTION_C;
         if (enabled_kind(enabled) == SITE_BEGIN)
             out->begin = enabled;
         else if (enabled_kind(enabled) == SITE_END)
@@ -171,14 +176,56 @@ void plan_await(struct plan *plan, struct probe_name description, const struct p
     struct arena *arena = plan->compilation->arena;
     struct probe *probe = ARENA_NEW(arena, struct probe);
     probe->name = description;
+    plan->awaits = true;
     VECTOR_PUSH(arena, &probe->sites, (struct site){SITE_AWAITED, .awaited_in = set});
     plan_enable(plan, probe, clause ? &clause->index : NULL, clause != NULL);
+}
+
+uint64_t plan_longest_chain(const struct plan *plan)
+{
+    return plan->has_copies ? CHAIN_WITH_COPIES : USUAL_CHAIN;
+}
+
+bool plan_constant(const struct plan *plan, const char *name, uint64_t *value)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } constants[] = {
+        {"goroutine_owners", plan->goroutine_owners},
+        {"has_source_sites", plan->goroutine_owners || plan->compilation->program->source_values.count},
+        {"has_conventions", plan->has_conventions || plan->awaits},
+        {"places_copies", plan->has_copies || plan->awaits},
+        {"longest_chain", plan_longest_chain(plan)},
+    };
+    for (size_t index = 0; index < COUNT_OF(constants); index++) {
+        if (string_equals(constants[index].name, name)) {
+            *value = constants[index].value;
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *plan_source_layer(const struct plan *plan)
+{
+    bool has_arguments = false;
+    VECTOR_EACH(clause, &plan->compilation->program->clauses)
+        has_arguments |= (*clause)->arguments_used;
+    return plan->compilation->program->source_values.count || (has_arguments && (plan->has_conventions || plan->awaits))
+               ? "source"
+               : "";
+}
+
+const char *plan_goroutine_layer(const struct plan *plan)
+{
+    return plan->goroutine_owners ? "goroutines" : "";
 }
 
 struct service plan_service(const struct plan *plan, const struct enabled_probes *probes, struct arena *arena)
 {
     const struct compilation *compilation = plan->compilation;
-    struct service service = {0};
+    struct service service = {.driver.goroutine_variables = plan->goroutine_variables};
     size_t *users = ARENA_ARRAY(arena, size_t, compilation->program->clauses.count);
     uint32_t arguments = 0;
     VECTOR_EACH(enabled, probes) {
@@ -200,107 +247,4 @@ struct service plan_service(const struct plan *plan, const struct enabled_probes
         }
     }
     return service;
-}
-
-struct probed_site {
-    const struct instruction_site *site;
-    struct enabled_probe *enabled;
-};
-
-static int compare_places(const struct instruction_site *first, const struct instruction_site *second)
-{
-    int order = compare_numbers((uintptr_t)first->file, (uintptr_t)second->file);
-    return order ? order : compare_numbers(first->file_offset, second->file_offset);
-}
-
-/* Where one instruction is both, a function is entered before it returns. */
-/* A wait ends before the lock is acquired, whichever the script names first. */
-static int lock_event_of(const struct instruction_site *site)
-{
-    return site->condition == SITE_IF_LOCK_EVENT ? site->condition_code : 0;
-}
-
-static int compare_sites(const void *first_pointer, const void *second_pointer)
-{
-    static const int ranks[] = {
-        [INSTRUCTION_ENTRY] = 0, [INSTRUCTION_PLAIN] = 1, [INSTRUCTION_MARKER] = 1, [INSTRUCTION_RETURN] = 2};
-    const struct probed_site *first = first_pointer;
-    const struct probed_site *second = second_pointer;
-    int order = compare_places(first->site, second->site);
-    if (!order)
-        order = ranks[first->site->role] - ranks[second->site->role];
-    if (!order)
-        order = lock_event_of(first->site) - lock_event_of(second->site);
-    return order ? order : compare_numbers(first->enabled->offset, second->enabled->offset);
-}
-
-/* A row says nothing of where its module is loaded, so all who load that share it. */
-static uint32_t add_site(struct compilation *compilation, const struct probed_site *probed, uint32_t next)
-{
-    static const uint8_t roles[] = {[INSTRUCTION_ENTRY] = RT_ROLE_ENTRY,
-                                    [INSTRUCTION_RETURN] = RT_ROLE_RETURN,
-                                    [INSTRUCTION_PLAIN] = RT_ROLE_PLAIN,
-                                    [INSTRUCTION_MARKER] = RT_ROLE_MARKER};
-    static const uint8_t conditions[] = {[SITE_ALWAYS] = RT_ALWAYS,
-                                         [SITE_IF_FLAGS] = RT_IF_FLAGS,
-                                         [SITE_IF_LEAVES] = RT_IF_LEAVES,
-                                         [SITE_IF_LOCK_EVENT] = RT_IF_LOCK_EVENT};
-    const struct instruction_site *site = probed->site;
-    const struct machine_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
-    struct rt_site row = {
-        .probe = probed->enabled->offset,
-        .next = next,
-        .role = roles[site->role],
-        .condition = conditions[site->condition],
-        .condition_code = site->condition_code,
-        .operand_count = site->condition == SITE_IF_LEAVES ? 1 : smaller(site->operand_count, RT_ARGUMENTS),
-        .function_size = site->condition == SITE_IF_LOCK_EVENT ? site->lock_traits : site->function_size,
-        .function_offset = (int32_t)site->function_offset,
-        .filter = plan_filter(site->file->set),
-    };
-    SCOPED(text_free) struct text bytes = {0};
-    text_append(&bytes, &row, sizeof row);
-    for (const struct machine_operand *each = operands; each && each < operands + row.operand_count; each++) {
-        struct rt_operand operand = {each->base, each->index,     each->scale ?: 1, each->shift,
-                                     each->size, each->is_signed, each->in_memory,  .displacement = each->displacement};
-        if (each->is_lost) /* it is 0, so reading memory there is a fault */
-            operand.in_memory = probed->enabled->arguments_used >> (each - operands) & 1;
-        text_append(&bytes, &operand, sizeof operand);
-    }
-    return storage_share(&compilation->storage, compilation->arena, bytes.bytes, bytes.length);
-}
-
-struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes, struct arena *arena,
-                                struct probed_instructions *out)
-{
-    SCOPED(arena_free) struct arena temporary = {0};
-    struct {
-        VECTOR_OF(struct probed_site);
-    } sites = {0};
-    VECTOR_EACH(enabled, probes)
-        VECTOR_EACH(site, &(*enabled)->probe->sites)
-            if (site->kind == SITE_INSTRUCTION)
-                VECTOR_PUSH(&temporary, &sites, (struct probed_site){&site->instruction, *enabled});
-    if (sites.items)
-        qsort(sites.items, sites.count, sizeof *sites.items, compare_sites);
-
-    for (size_t first = 0, end = 0; first < sites.count; first = end) {
-        struct probed_instruction instruction = {sites.items[first].site};
-        while (end < sites.count && compare_places(sites.items[end].site, instruction.site) == 0)
-            end++;
-        if (end - first > RT_SITE_CHAIN)
-            return error_new("more than the limit of %d probes are at one instruction of %s", RT_SITE_CHAIN,
-                             sites.items[first].enabled->probe->name.function);
-        instruction.probes =
-            (struct enabled_probes){ARENA_ARRAY(arena, struct enabled_probe *, end - first), end - first, end - first};
-        for (size_t index = end; index-- > first;) {
-            instruction.probes.items[index - first] = sites.items[index].enabled;
-            instruction.first = add_site(plan->compilation, &sites.items[index], instruction.first);
-            instruction.is_conditional |= sites.items[index].site->condition != SITE_ALWAYS;
-            if (sites.items[index].site->semaphore_offset)
-                instruction.site = sites.items[index].site;
-        }
-        VECTOR_PUSH(arena, out, instruction);
-    }
-    return NULL;
 }

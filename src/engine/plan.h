@@ -2,24 +2,9 @@
 #pragma once
 
 #include "compile/clause_dispatch.h"
+#include "engine/enabled_probe.h"
 #include "probe/call_routes.h"
-#include "providers/probe.h"
 #include "target/sets/process_sets.h"
-
-struct enabled_probe {
-    const struct probe *probe;
-    uint32_t offset; /* of its rt_probe in linear memory */
-    struct {
-        VECTOR_OF(uint32_t);
-    } clauses;
-    uint32_t arguments_used;                /* a bit for each */
-    const struct compiled_clause *prologue; /* of a probe on a tracepoint; or NULL */
-    bool is_incomplete;                     /* the engine has left out a site of it */
-};
-
-struct enabled_probes {
-    VECTOR_OF(struct enabled_probe *);
-};
 
 /* A system call that fires the probe of another name. */
 struct call_route {
@@ -35,10 +20,25 @@ struct plan {
     struct {
         VECTOR_OF(struct call_route);
     } call_routes;
+    bool has_copies;      /* some probe is of an inlined copy, or is a line's */
+    bool has_conventions; /* some site has another than C's */
+    bool awaits;
+    /* See engine/goroutine_owners.h. */
+    uint32_t goroutine_owners;       /* the offset of the rt_goroutine_owners; or 0 */
+    const bool *goroutine_variables; /* by index */
+    bool has_go;                     /* it has a use for goroutines, and has some from the start */
 };
 
 /* Adds the probes' rows to the compilation's data, and lives in its arena. */
-void plan_create(struct compilation *compilation, struct plan *out);
+void plan_create(struct compilation *compilation, const struct warner *warner, struct plan *out);
+
+/* The runtime's constants that are the same in both engines. False if it is none of those. */
+bool plan_constant(const struct plan *plan, const char *name, uint64_t *value);
+/* How many probes one instruction can fire. */
+uint64_t plan_longest_chain(const struct plan *plan);
+/* The names of the runtime's layers that only some programs need; or "". */
+const char *plan_source_layer(const struct plan *plan);
+const char *plan_goroutine_layer(const struct plan *plan);
 
 /* Adds a stand-in for the probes that a description may come to match in a set, so that the engine is made ready
  * for them. `clause` may be NULL. */
@@ -72,16 +72,11 @@ struct service plan_service(const struct plan *plan, const struct enabled_probes
 struct probed_instruction {
     const struct instruction_site *site; /* of one of them */
     struct enabled_probes probes;
-    uint32_t first;      /* the offset of the first rt_site in the chain */
-    uint32_t counter;    /* one more than the index of its site_counter; or 0 */
-    bool is_conditional; /* one of them fires only on some executions */
+    uint32_t first;       /* the offset of the first rt_site in the chain */
+    uint32_t counter;     /* one more than the index of its site_counter; or 0 */
+    bool needs_registers; /* all of them: to tell whether a probe fires, or to find its values */
 };
 
 struct probed_instructions {
     VECTOR_OF(struct probed_instruction);
 };
-
-/* Adds the sites of those probes that are in processes to the compilation's data. The result is sorted by file, and
- * within a file by offset. */
-MUST_CHECK struct error *plan_instructions(const struct plan *plan, const struct enabled_probes *probes,
-                                           struct arena *arena, struct probed_instructions *out);

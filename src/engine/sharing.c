@@ -54,6 +54,7 @@ bool slot_table_constant(const struct slot_table *table, const char *name, uint6
     } constants[] = {
         {"table_start", table->start},
         {"table_slot_size", table->slot_size},
+        {"table_slot_count", table->count},
         {"table_homes", table->homes},
         {"table_window", table->window},
         {"table_near_mask", table->near_mask},

@@ -39,7 +39,7 @@ static bool needs_only_counter(const struct probed_instruction *instruction, con
         VECTOR_EACH(clause, &(*enabled)->clauses)
             if (!clause_only_counts[*clause])
                 return false;
-    return !instruction->is_conditional;
+    return !instruction->needs_registers;
 }
 
 void site_counters_assign(struct site_counters *counters, const struct plan *plan, uint64_t cpus,

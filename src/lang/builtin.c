@@ -128,6 +128,7 @@ static const struct subroutine variables[] = {
     {"execname", "rt_execname", VALUE_STRING, .string_size = 16},
     {"execargs", "rt_execargs", VALUE_STRING, .faults = true},
     {"cgroup", "rt_cgroup", VALUE_STRING, .yields = true},
+    {"goid", "rt_goid", VALUE_INT64, .needs = NEED_GOROUTINE, .yields = true},
     {"istarget", "rt_istarget", VALUE_INT, .needs = NEED_TARGETS, .yields = true},
     {"curthread", "rt_curthread", VALUE_TASK},
     {"cpu", "rt_cpu", VALUE_INT},
@@ -154,6 +155,11 @@ const struct subroutine_table builtin_subroutines = {subroutines, COUNT_OF(subro
 const struct subroutine_table builtin_variables = {variables, COUNT_OF(variables)};
 const struct subroutine builtin_user_register = {
     "uregs", "rt_user_register", VALUE_UINT64, {VALUE_INT}, .faults = true};
+const struct subroutine builtin_program_address = {"``",           "rt_program_address",
+                                                   VALUE_UINT64,   {VALUE_UINT64, VALUE_UINT64, VALUE_UINT64},
+                                                   .faults = true, .needs = NEED_USER_MEMORY};
+const struct subroutine builtin_slice_index = {
+    "[]", "rt_slice_index", VALUE_UINT64, {VALUE_UINT64, VALUE_UINT64}, .faults = true};
 const struct subroutine builtin_caller_to_name = {"ucaller", "rt_ucaller_to_name", VALUE_UINT64, WALKS};
 
 const struct subroutine *subroutine_find(const struct subroutine_table *table, const char *name)

@@ -35,6 +35,7 @@ enum subroutine_need {
     NEED_USER_MAPPINGS = 1 << 10, /* it walks a user stack, or records a user address */
     NEED_WHOLE_TABLES = 1 << 11,  /* it computes with a user stack, and so cannot leave the walk to the tracer */
     NEED_TARGETS = 1 << 12,       /* it asks whether a process is one of the run's */
+    NEED_GOROUTINE = 1 << 13,
     NEED_MACHINE_FIGURES = 1 << 20,
     NEED_SOCKET_USERS = 1 << 21,
     NEED_AWAITED_LOCKS = 1 << 22,
@@ -69,6 +70,8 @@ struct subroutine_table {
 extern const struct subroutine_table builtin_subroutines, builtin_variables;
 /* What uregs[] calls. */
 extern const struct subroutine builtin_user_register;
+/* What checks the address of a program's variable, and an index into a slice. */
+extern const struct subroutine builtin_program_address, builtin_slice_index;
 /* What ucaller calls where it is only to be named, so that the tracer can find it if the probe cannot. */
 extern const struct subroutine builtin_caller_to_name;
 

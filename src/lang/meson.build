@@ -20,6 +20,7 @@ sources += files(
   'check/library.c',
   'check/operator.c',
   'check/scope.c',
+  'check/source_value.c',
   'check/stand_in.c',
   'check/type.c',
   'check/variable.c',

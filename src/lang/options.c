@@ -260,6 +260,7 @@ static const struct option table[] = {
     {"switchrate", set_rate, IN(switchrate), ANY_TIME},
     {"syslibdir", add_text, IN(libdir), BEFORE_SCRIPTS},
     {"undef", add_text, IN(cpp_arguments), BEFORE_SCRIPTS, .words = "-U"},
+    {"inlined", set_choice, IN(inlined), .words = "all|called|none"},
     {"noidle", set_flag, IN(noidle)},
     {"nativecalls", set_flag, IN(nativecalls)},
     {"unnamed", set_flag, IN(unnamed)},

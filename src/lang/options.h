@@ -12,6 +12,9 @@ enum engine_choice { ENGINE_AUTOMATIC, ENGINE_KERNEL, ENGINE_PROCESS };
 enum { LARGEST_BUFFER = 256 << 20 };
 
 /* Members bear the options' own names. Sizes are in bytes, rates are periods in nanoseconds. */
+/* Whose inlined copies a description matches: see enum copies_wanted in providers/pattern.h. */
+enum inlined_option { INLINED_ALL, INLINED_CALLED, INLINED_NONE };
+
 struct options {
     /* The compiler's */
     bool argref, cpp, defaultargs, destructive, empty, errtags, verbose, zdefs;
@@ -20,6 +23,7 @@ struct options {
     bool noidle;      /* timers on every CPU do not fire in the idle thread */
     bool nativecalls; /* no system call fires the probe of another name */
     bool unnamed;     /* wildcards also match the functions that have no symbol */
+    int inlined;      /* enum inlined_option */
     struct strings libdir;
     struct strings cpp_arguments; /* from define, undef, incdir and cpphdrs, as cpp takes them */
     const char *cpppath;

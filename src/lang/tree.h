@@ -29,30 +29,31 @@ static inline bool variable_is_dynamic(const struct variable *variable)
 }
 
 enum node_kind {
-    NODE_INTEGER,     /* `value` */
-    NODE_STRING,      /* `text` */
-    NODE_VARIABLE,    /* `variable`, with `list` as its keys */
-    NODE_ARGUMENT,    /* the probe's argument number `value` */
-    NODE_CALL,        /* `subroutine`, with `list`; built-in variables too */
-    NODE_BINARY,      /* `left` and `right` have one type, except in shifts and logical operations */
-    NODE_CONDITIONAL, /* `condition` ? `left` : `right`; as a statement it is void, and may lack `right` */
-    NODE_SEQUENCE,    /* `list`, with the value of the last */
-    NODE_CONVERT,     /* `left`, to this node's type */
-    NODE_ASSIGN,      /* `left` = `right`; a record may be given the integer 0 */
-    NODE_UPDATE,      /* `left` = `left` `operation` `right`, computed in `inner_type` */
-    NODE_DEREFERENCE, /* *`left` */
-    NODE_MEMBER,      /* `left`.`member` */
-    NODE_ELEMENT,     /* `left`[`right`], of an array or a string; the index must be below `value` */
-    NODE_ADDRESS,     /* &`left` */
-    NODE_LET,         /* evaluates `left` once, then yields `right`; `value` numbers it */
-    NODE_BOUND,       /* inside `right` of the NODE_LET numbered `value`: its `left` */
-    NODE_COMPOSE,     /* a zeroed record; each of `list` is a NODE_MEMBER whose `right` is that member's value */
-    NODE_STACK,       /* at most `value` frames; `field` says of which stack */
-    NODE_SYMBOL,      /* the address `left`; `field` says how to name it */
-    NODE_ACTION,      /* records `action`, with `list` as its fields */
-    NODE_AGGREGATE,   /* updates `aggregation` under the keys `list` with `left`, by the increment `right` */
-    NODE_SPECULATE,   /* sends the clause's record to the speculation `left` */
-    NODE_EXIT,        /* with the status `left` */
+    NODE_INTEGER,      /* `value` */
+    NODE_STRING,       /* `text` */
+    NODE_VARIABLE,     /* `variable`, with `list` as its keys */
+    NODE_ARGUMENT,     /* the probe's argument number `value` */
+    NODE_SOURCE_VALUE, /* the program's source value number `value`, wherever the site has it */
+    NODE_CALL,         /* `subroutine`, with `list`; built-in variables too */
+    NODE_BINARY,       /* `left` and `right` have one type, except in shifts and logical operations */
+    NODE_CONDITIONAL,  /* `condition` ? `left` : `right`; as a statement it is void, and may lack `right` */
+    NODE_SEQUENCE,     /* `list`, with the value of the last */
+    NODE_CONVERT,      /* `left`, to this node's type */
+    NODE_ASSIGN,       /* `left` = `right`; a record may be given the integer 0 */
+    NODE_UPDATE,       /* `left` = `left` `operation` `right`, computed in `inner_type` */
+    NODE_DEREFERENCE,  /* *`left` */
+    NODE_MEMBER,       /* `left`.`member` */
+    NODE_ELEMENT,      /* `left`[`right`], of an array or a string; the index must be below `value` */
+    NODE_ADDRESS,      /* &`left` */
+    NODE_LET,          /* evaluates `left` once, then yields `right`; `value` numbers it */
+    NODE_BOUND,        /* inside `right` of the NODE_LET numbered `value`: its `left` */
+    NODE_COMPOSE,      /* a zeroed record; each of `list` is a NODE_MEMBER whose `right` is that member's value */
+    NODE_STACK,        /* at most `value` frames; `field` says of which stack */
+    NODE_SYMBOL,       /* the address `left`; `field` says how to name it */
+    NODE_ACTION,       /* records `action`, with `list` as its fields */
+    NODE_AGGREGATE,    /* updates `aggregation` under the keys `list` with `left`, by the increment `right` */
+    NODE_SPECULATE,    /* sends the clause's record to the speculation `left` */
+    NODE_EXIT,         /* with the status `left` */
 
     /* These have no value of their own, and never leave the checker. */
     NODE_TRANSLATION, /* `left`, seen through `translator` as `inner_type` */
@@ -97,6 +98,9 @@ struct clause {
     struct node *body;
     bool records_always;     /* it has the default action */
     uint32_t arguments_used; /* a bit for each */
+    struct {
+        VECTOR_OF(uint32_t);
+    } source_values; /* that it reads, each once */
 };
 
 /* Makes a probe out of a tracepoint: see program_add_prologue(). Any node may be NULL. */
@@ -106,11 +110,17 @@ struct prologue {
     struct node *arguments[PROBE_ARGUMENT_LIMIT];
 };
 
+/* A parameter, a result or a variable of the traced program, which each site must be told how to find. */
+struct source_value {
+    const char *label; /* as D writes it: args[1], locals.count or ``total */
+    const struct type *type;
+};
+
 /* A description, kept so that it can be matched against what a process loads later. */
 struct probe_request {
     struct probe_query query;
-    const struct clause *clause; /* NULL if that has args[] and no probe to give them types */
-    bool is_typed;               /* the clause uses args[] */
+    const struct clause *clause; /* NULL if that is typed, and has no probe to give the types */
+    bool is_typed;               /* the clause uses args[] or the program's variables */
     bool is_matched;             /* by some probe at the start */
 };
 
@@ -123,6 +133,9 @@ struct program {
     struct {
         VECTOR_OF(struct probe_request);
     } requests;
+    struct {
+        VECTOR_OF(struct source_value);
+    } source_values;
     struct variables variables;
     struct aggregations aggregations;
     struct actions actions;

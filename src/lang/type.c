@@ -109,6 +109,11 @@ bool type_is_text(const struct type *type)
            (type_is_pointer(type) && type_kind(type->target) == TYPE_INTEGER && type_size(type->target) == 1);
 }
 
+bool type_is_byte_slice(const struct type *type)
+{
+    return type_resolve(type)->sequence && type_size(type_resolve(type_members(type)->items->type)->target) == 1;
+}
+
 bool type_is_complete(const struct type *type)
 {
     return !type_resolve(type)->is_incomplete;

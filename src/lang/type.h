@@ -42,6 +42,9 @@ struct enumerators {
     VECTOR_OF(struct enumerator);
 };
 
+/* Of a struct that starts with a pointer and a length, as Go's strings and slices do. */
+enum type_sequence { SEQUENCE_NONE, SEQUENCE_STRING, SEQUENCE_SLICE };
+
 struct type {
     enum type_kind kind;
     const char *name;   /* of a basic type or a typedef, or a tag; "" if it has none */
@@ -49,8 +52,9 @@ struct type {
     uint64_t alignment; /* of one that a script has laid out or given an alignment; otherwise 0 */
     bool is_signed;
     bool is_incomplete;
-    bool is_foreign;           /* the kernel's or a program's, not the script's */
-    bool is_userland;          /* a pointer into the traced process */
+    bool is_foreign;  /* the kernel's or a program's, not the script's */
+    bool is_userland; /* a pointer into the traced process */
+    enum type_sequence sequence;
     const struct type *target; /* of a pointer, an array, a typedef, or a function's result */
     uint64_t count;            /* of an array's elements; 0 if open */
     struct enumerators enumerators;
@@ -88,6 +92,7 @@ bool type_is_pointer(const struct type *type); /* arrays too */
 bool type_is_scalar(const struct type *type);  /* an integer or a true pointer */
 bool type_is_record(const struct type *type);  /* a struct or a union */
 bool type_is_text(const struct type *type);    /* a string, or a pointer to or an array of characters */
+bool type_is_byte_slice(const struct type *type);
 bool type_is_complete(const struct type *type);
 
 /* Whether the two are the same type under different names. */

@@ -17,6 +17,7 @@
 
 #include "machine/page.h"
 #include "machine/registers.h"
+#include "probe/site_values.h"
 
 #include <stdint.h>
 
@@ -26,7 +27,6 @@ enum {
     RT_PRIVATE_LEVELS = 4, /* those after these may share their entries in aggregation tables */
     RT_ARGUMENTS = 12,
     RT_SYSCALLS = 1024,
-    RT_SITE_CHAIN = 16,      /* how many probes one instruction can fire */
     RT_NULL_STRING = 0x7f00, /* the first two bytes of a string variable that was assigned NULL */
     RT_STRING_ROOM = 96,     /* the least room in which a function is asked to make a string */
 };
@@ -102,6 +102,13 @@ enum rt_fault {
     RT_FAULT_NO_ALLOCA_ROOM = 5,
     RT_FAULT_BAD_STACK = 9,
     RT_FAULT_BAD_INDEX = 11,
+    /* The rest are ours. With the first three, the value is 0 to 9 for arg0 to arg9, and from there on counts the
+     * program's source values. */
+    RT_FAULT_OPTIMISED_OUT = 20,
+    RT_FAULT_NO_ADDRESS = 21,
+    RT_FAULT_VECTOR_REGISTER = 22,
+    RT_FAULT_OTHER_PROGRAM = 23,
+    RT_FAULT_NO_INTEGER = 24,
 };
 
 enum rt_record_kind {
@@ -160,7 +167,8 @@ struct rt_probe {
     uint32_t names[4];
     struct rt_clause_set clauses;
     uint32_t instruction;    /* probeinsn */
-    uint32_t is_for_targets; /* a selector keeps it from firing in other processes */
+    uint16_t is_for_targets; /* a selector keeps it from firing in other processes */
+    uint16_t is_muted;       /* it is of an inlined copy whose other end could not be probed */
 };
 
 struct rt_operand {
@@ -168,7 +176,7 @@ struct rt_operand {
     int64_t displacement;
 };
 
-enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER, RT_ROLE_LOADER };
+enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER, RT_ROLE_LOADER, RT_ROLE_GOROUTINE_END };
 enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES, RT_IF_LOCK_EVENT };
 
 /* In which processes a site fires: the number of a tree, those that the selector chooses, or the one of an id. */
@@ -182,6 +190,14 @@ struct rt_site {
     uint32_t function_size; /* or for RT_IF_LOCK_EVENT, the traits of the lock function */
     int32_t function_offset;
     uint32_t filter;
+    uint32_t values;    /* the offset of a word for each of the program's source values: that of its steps, or 0 */
+    uint32_t arguments; /* the offset of an rt_located_argument for each */
+    uint32_t go_layout; /* the offset of its file's, or 0 */
+    /* An inlined copy has no frame, so it is given a stack pointer: this register plus this offset. */
+    int32_t position_offset;
+    uint8_t position_register;
+    uint8_t convention;
+    uint8_t unused[6];
 };
 
 enum rt_firing_flag {
@@ -208,8 +224,11 @@ struct rt_scratch {
     uint64_t generation, flags;
     uint64_t probe;
     struct rt_clause_set clauses;
-    uint64_t timestamp; /* 0 until it is asked for */
-    uint64_t thread;    /* what tells this thread from all others that exist */
+    uint64_t timestamp;      /* 0 until it is asked for */
+    uint64_t thread;         /* what tells this thread from all others that exist */
+    uint64_t goroutine;      /* one more than its id, or 0 until that is asked for */
+    uint64_t ends_goroutine; /* it is no firing of a probe, and so is not missed if its thread dies */
+    uint64_t site;           /* the last that fired with this scratch area, if the program has any use for it */
     uint64_t stack_pointer;
     uint64_t error_number;
     uint64_t pc_shift; /* from a uprobe in another run's trampoline to the instruction that it stands for */
@@ -281,7 +300,7 @@ enum { RT_LOCK_CALLS = 32768 };
 /* The key of a dynamic variable starts with this. */
 struct rt_variable_key {
     uint64_t variable;
-    uint64_t thread; /* 0 for a global */
+    uint64_t thread; /* 0 for a global; for a goroutine, see probe/goroutine.h */
 };
 
 /* The room for a number in a global array. The mask is random, and new each time that the key gets a value: so an
@@ -328,7 +347,9 @@ enum {
     RT_HELPER_SPIN,
     RT_HELPER_ABANDON,
     RT_HELPER_SYSCALL,
-    RT_HELPER_IN_PLACE
+    RT_HELPER_IN_PLACE,
+    RT_HELPER_VECTOR_WORD,
+    RT_HELPER_THREAD_POINTER,
 };
 
 /* Its records follow it, after room for the header of the record that commits them. */

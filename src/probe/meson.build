@@ -2,6 +2,7 @@ runtime_sources = [
   'common/address.c',
   'common/aggregation.c',
   'common/attempt.c',
+  'common/floating.c',
   'common/goroutine.c',
   'common/json.c',
   'common/lock_call.c',
@@ -14,6 +15,7 @@ runtime_sources = [
   'common/speculation.c',
   'common/stack.c',
   'common/string.c',
+  'goroutines/owner.c',
   'holding/hold.c',
   'kernel/entry.c',
   'kernel/function.c',
@@ -56,6 +58,7 @@ runtime_sources = [
   'slots/global_array_values.c',
   'slots/slots.c',
   'slots/variable.c',
+  'source/site_value.c',
   'targets/members.c',
   'task/identity.c',
 ]

@@ -4,8 +4,9 @@
  * the clock, threads and memory outside our own; `task` replaces those of `kernel` that can only
  * speak of the current thread, and `sleeping` those that cannot wait for a page. `slots` has the dynamic variables of
  * the process engine, and `sharing` lets the kernel engine use those too. `targets` lets the kernel tell a run's
- * processes from the rest, and `holding` make one wait for the tracer. The linker takes each function from the first
- * layer that has it, or from the one that a call names: slots__rt_variable_load().
+ * processes from the rest, and `holding` make one wait for the tracer. `source` finds the traced program's variables,
+ * and `goroutines` lets those own self-> variables. The linker takes each function from the first layer that has it, or
+ * from the one that a call names: slots__rt_variable_load().
  *
  * A function that is not static is verified once, knowing nothing of its arguments. It takes and returns integers. */
 #pragma once
@@ -216,9 +217,13 @@ u64 rt_read_user(u64 to, u64 address, u64 size);
 u64 rt_read_user_string(u64 scratch, u64 to, u64 address, u64 size);
 u64 rt_write_user(u64 address, u64 from, u64 size);
 u64 rt_user_register(u64 scratch, u64 index);
+u64 rt_vector_word(u64 scratch, u64 index, u64 label); /* as RT_STEP_VECTOR counts them */
+u64 rt_goroutine_register(u64 scratch);
+u64 rt_thread_pointer(u64 scratch); /* or 0 */
 
 /* What the compiler generates: the clauses of the probes that this program serves. */
 u64 rt_clauses(u64 scratch, void *context);
+u64 rt_forget_goroutine(u64 scratch, void *context);
 
 /* What `common` offers the other files. */
 u64 rt_timestamp(u64 scratch);
@@ -237,6 +242,10 @@ RT_COLD u64 rt_site_applies(u64 scratch, u64 offset);
 RT_COLD u64 rt_lock_site_applies(u64 scratch, u64 offset);
 u64 rt_user_word(u64 scratch, u64 address, u64 size);
 u64 rt_site_arguments(u64 scratch, u64 offset);
+u64 rt_locate_argument(u64 scratch, u64 table, u64 index);
+u64 rt_read_userland(u64 scratch, u64 to, u64 pointer, u64 offset, u64 size);
+u64 rt_user_word(u64 scratch, u64 address, u64 size);
+u64 rt_end_goroutine(u64 scratch, void *context);
 
 /* Cuts a string that was made in RT_STRING_ROOM down to strsize, and returns it. */
 RT_INLINE u64 rt_finish_string(u64 string, u64 end)
@@ -286,6 +295,8 @@ RT_INLINE void rt_start_scratch(struct rt_scratch *state)
 {
     state->generation = RT_READ(rt_control()->generation) & 1;
     state->timestamp = 0;
+    if (RT_CONSTANT(goroutine_owners))
+        state->goroutine = 0;
 }
 
 /* Takes a scratch area if it is free. The exchange is a full barrier, so a tracer that changes the generation and then

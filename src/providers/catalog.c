@@ -67,10 +67,10 @@ void catalog_destroy(struct catalog *catalog)
     free(catalog);
 }
 
-void catalog_include_unnamed(struct catalog *catalog, bool included)
+void catalog_set_options(struct catalog *catalog, struct match_options options)
 {
     for (size_t index = 0; index < COUNT_OF(providers); index++)
-        catalog->contexts[index].with_unnamed = included;
+        catalog->contexts[index].options = options;
 }
 
 const struct probe *catalog_keep_name(struct catalog *catalog, const struct probe *probe)
@@ -81,6 +81,7 @@ const struct probe *catalog_keep_name(struct catalog *catalog, const struct prob
         catalog->contexts, (struct probe_name){arena_string(arena, name->provider), arena_string(arena, name->module),
                                                arena_string(arena, name->function), arena_string(arena, name->name)});
     kept->flow = probe->flow;
+    kept->origin = probe->origin ? arena_string(arena, probe->origin) : NULL;
     kept->instruction = probe->instruction ? arena_string(arena, probe->instruction) : NULL;
     return kept;
 }

@@ -13,8 +13,8 @@ struct kernel_image;
 struct catalog *catalog_create(struct process_sets *sets, struct kernel_image *kernel, struct warner warner);
 void catalog_destroy(struct catalog *catalog);
 
-/* Whether wildcards, from now on, also match the functions that have no symbol. */
-void catalog_include_unnamed(struct catalog *catalog, bool included);
+/* For the descriptions that are matched from now on. */
+void catalog_set_options(struct catalog *catalog, struct match_options options);
 
 /* Which processes a description is about. */
 MUST_CHECK struct error *catalog_find_scope(const struct catalog *catalog, const char *provider, struct arena *arena,

@@ -31,6 +31,8 @@ sources += files(
   'process/allocator.c',
   'process/call_ends.c',
   'process/function_sites.c',
+  'process/inlined_probes.c',
+  'process/line_probes.c',
   'process/lock_functions.c',
   'process/module_search.c',
   'process/omissions.c',
@@ -38,4 +40,9 @@ sources += files(
   'process/plockstat.c',
   'process/pointer_targets.c',
   'process/usdt.c',
+  'process/values/expression_steps.c',
+  'process/values/frames.c',
+  'process/values/location_steps.c',
+  'process/values/site_value.c',
+  'process/values/steps.c',
 )

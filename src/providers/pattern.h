@@ -16,6 +16,19 @@ bool field_is_literal(const char *pattern);
  * An id of one of the run's processes is preferred, so that the name itself may end in a digit. */
 size_t split_provider_name(const struct processes *processes, const char *name, pid_t *id);
 
+/* Which functions' inlined copies a description matches. */
+enum copies_wanted {
+    COPIES_OF_ALL,
+    COPIES_OF_CALLED, /* if it matches every function, only those that also have code of their own */
+    COPIES_OF_NONE,
+};
+
+/* The options that bear on matching. */
+struct match_options {
+    bool with_unnamed; /* wildcards also match the functions that have no symbol */
+    enum copies_wanted copies;
+};
+
 /* Why a description matches no probe. */
 struct mismatch {
     int field;          /* the first field at fault, 0 for the provider to 3 for the name; or -1 */

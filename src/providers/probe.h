@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "machine/code.h"
 #include "machine/operand.h"
+#include "probe/site_values.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -23,6 +24,7 @@ enum site_kind {
 
 struct module;
 struct process_set;
+struct source_scope;
 
 /* A file of code, for one set of processes. All its sites for that set share one of these, so pointers compare. */
 struct site_file {
@@ -33,10 +35,11 @@ struct site_file {
 };
 
 enum instruction_role {
-    INSTRUCTION_ENTRY,  /* arg0... are the function's arguments */
-    INSTRUCTION_RETURN, /* arg0 is `function_offset`, arg1 and arg2 are the two result registers */
-    INSTRUCTION_PLAIN,  /* any instruction: arg0... are what the argument registers hold by then */
-    INSTRUCTION_MARKER, /* arg0... are at `operands` */
+    INSTRUCTION_ENTRY,         /* arg0... are the function's arguments */
+    INSTRUCTION_RETURN,        /* arg0 is `function_offset`, arg1 and arg2 are the two result registers */
+    INSTRUCTION_PLAIN,         /* any instruction: arg0... are what the argument registers hold by then */
+    INSTRUCTION_MARKER,        /* arg0... are at `operands` */
+    INSTRUCTION_GOROUTINE_END, /* it fires no probe, and frees the goroutine's self-> variables */
 };
 
 /* Some instructions leave their function only on some executions. */
@@ -65,7 +68,22 @@ struct instruction_site {
     uint64_t semaphore_offset;         /* in the file, of a marker's is-enabled counter; or 0 */
     uint8_t code[LONGEST_INSTRUCTION]; /* the instruction */
     uint8_t code_length;
+    enum rt_convention convention;
+
+    /* Of a line, or of either end of an inlined copy: see image/source/copy_points.h. Otherwise zeroes. */
+    const struct source_scope *scope;
+    uint64_t stands_for;
+    int64_t order;
+    /* A call is known by its stack pointer. An inlined one takes its function's, less one for each level of inlining,
+     * and so lies between its caller and its callees. That is this register plus this offset. */
+    uint8_t position_register;
+    int32_t position_offset;
 };
+
+static inline bool site_is_of_copy(const struct instruction_site *site)
+{
+    return site->scope && site->role != INSTRUCTION_PLAIN;
+}
 
 struct sample_site {
     uint32_t type; /* as in perf_event_attr */
@@ -165,7 +183,12 @@ struct probe {
     /* For a function in a process, whose typed arguments DWARF has: its module, and its address in that file. */
     const struct module *module;
     uint64_t function_address;
-    bool is_unasked; /* only wildcards have matched its function */
+    const char
+        *origin; /* for -l, of one that its name does not place, such as "inlined in main at shop.c:12"; or NULL */
+    const struct source_scope *copy; /* the inlined copy that it is the entry or the return of; or NULL */
+    const struct probe *entry;       /* of such a return */
+    bool lacks_end;                  /* such a return has no sites, since they cannot be told */
+    bool is_unasked;                 /* only wildcards have matched its function */
 };
 
 struct probes {

@@ -16,7 +16,7 @@ struct provider_context {
     void *state;              /* the provider's own, in `arena`; NULL at first */
     struct table *shared;     /* in `arena`, for what several providers must agree on */
     struct probes *on_demand; /* of all providers, by id */
-    bool with_unnamed;
+    struct match_options options;
 };
 
 /* Probes that exist without being asked for have ids that are the same in every run: each provider numbers its own

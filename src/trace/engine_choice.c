@@ -3,6 +3,7 @@
 #include "base/target_fs.h"
 #include "engine/kernel/engine.h"
 #include "engine/process/engine.h"
+#include "engine/site_rows.h"
 #include "image/elf/elf_image.h"
 #include "image/elf/imports.h"
 #include "target/process/processes.h"
@@ -20,7 +21,7 @@ enum { LONGEST_SHARED_KEY = 5120 }; /* the verifier goes through each word of on
 /* How free the tracer is to take the kernel engine. */
 enum freedom {
     FREEDOM_NONE,       /* it was told which engine to use, or may not use the kernel's */
-    FREEDOM_PRIVILEGED, /* it may, but uprobes would slow other processes, or cannot reach some of the code */
+    FREEDOM_PRIVILEGED, /* it may, but uprobes would slow other processes, or cannot reach some code or value */
     FREEDOM_FULL,
 };
 
@@ -353,6 +354,11 @@ static struct error *fall_back(const struct choice *choice, struct error *obstac
     const struct options *options = &choice->trace->request->options;
     if (options->engine == ENGINE_PROCESS)
         return error_prefix(obstacle, "the process engine cannot run this");
+    const char *vector = site_rows_find_vector(&choice->trace->plan, &choice->trace->plan.probes, true);
+    if (vector)
+        return error_prefix(
+            obstacle, "%s is in a vector register, which only the process engine can read, and that cannot run this",
+            vector);
     struct error *error = use_kernel_engine(choice);
     if (!error || error->number != EBUSY)
         explain(choice->trace, "the kernel engine", obstacle->message);
@@ -382,7 +388,9 @@ struct error *trace_create_engines(struct trace *trace, const struct late_matche
     struct choice choice = {trace, .split = engine_split_of(&trace->plan, &trace->arena), .matcher = matcher};
     trace->engines = (struct engines){ARENA_ARRAY(&trace->arena, struct engine *, MOST_ENGINES), 0, MOST_ENGINES};
     if (options->engine == ENGINE_AUTOMATIC && kernel_engine_is_allowed())
-        choice.freedom = would_slow_others(&choice) || !kernel_engine_can_reach(&trace->plan.probes, &choice.split.sets)
+        choice.freedom = would_slow_others(&choice) ||
+                                 !kernel_engine_can_reach(&trace->plan.probes, &choice.split.sets) ||
+                                 site_rows_find_vector(&trace->plan, &trace->plan.probes, false)
                              ? FREEDOM_PRIVILEGED
                              : FREEDOM_FULL;
     if (choice.split.has_process_probes)

@@ -5,6 +5,7 @@
 #include "providers/kernel/syscall_parameters.h"
 #include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
+#include "types/source_values.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -29,6 +30,13 @@ void host_close(struct host *host)
     kernel_image_destroy(host->kernel);
 }
 
+struct match_options host_match_options(const struct probe_query *query)
+{
+    static const enum copies_wanted copies[] = {
+        [INLINED_ALL] = COPIES_OF_ALL, [INLINED_CALLED] = COPIES_OF_CALLED, [INLINED_NONE] = COPIES_OF_NONE};
+    return (struct match_options){query->with_unnamed, copies[query->inlined]};
+}
+
 static struct error *match_probes(void *context, const struct probe_query *query, struct arena *arena,
                                   struct probe_answer *out)
 {
@@ -42,7 +50,7 @@ static struct error *match_probes(void *context, const struct probe_query *query
     }
     const struct probe_name pattern = {query->fields[0], query->fields[1], query->fields[2], query->fields[3]};
     struct probes probes = {0};
-    catalog_include_unnamed(host->catalog, query->with_unnamed);
+    catalog_set_options(host->catalog, host_match_options(query));
     TRY(catalog_match(host->catalog, &pattern, arena, &probes));
     if (probes.count == 0 && query->may_wait)
         TRY(catalog_anticipate(host->catalog, &pattern, arena, &probes));
@@ -62,7 +70,7 @@ static struct error *match_probes(void *context, const struct probe_query *query
 static bool describe_argument(void *context, const struct probe *probe, size_t index, struct argument_types *out)
 {
     if (probe->module)
-        return dwarf_types_describe(&((struct host *)context)->dwarf_types, probe, index, out);
+        return source_argument_describe(&((struct host *)context)->dwarf_types, probe, index, out);
     if (index >= probe->argument_count)
         return false;
     *out = (struct argument_types){probe->arguments[index].type, probe->arguments[index].translated, .slot = index};
@@ -72,6 +80,18 @@ static bool describe_argument(void *context, const struct probe *probe, size_t i
         out->native = index < parameters.count ? parameters.items[index]->type : out->native;
     }
     return true;
+}
+
+static bool describe_local(void *context, const struct probe *probe, const char *name, struct argument_types *out)
+{
+    return probe->module && source_local_describe(&((struct host *)context)->dwarf_types, probe, name, out);
+}
+
+static struct program_global find_global(void *context, const struct probe_handles *probes, const char *module,
+                                         const char *name)
+{
+    struct host *host = context;
+    return source_global_find(&host->dwarf_types, host->processes, probes, module, name);
 }
 
 const struct probe *host_describe_probe(struct host *host, const struct probe *probe)
@@ -124,8 +144,8 @@ static void announce_file(void *context, const char *path)
 
 struct environment host_environment(struct host *host)
 {
-    return (struct environment){host,        match_probes, describe_argument, find_type,
-                                find_symbol, has_module,   host->warner,      announce_file};
+    return (struct environment){host,       match_probes, describe_argument, find_type,      find_symbol,
+                                has_module, host->warner, announce_file,     describe_local, find_global};
 }
 
 static struct error *find_offset(void *context, const char *structure, const char *name, uint64_t *offset)

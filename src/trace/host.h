@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "lang/program.h"
+#include "providers/pattern.h"
 #include "types/btf_types.h"
 #include "types/dwarf_types.h"
 
@@ -27,3 +28,5 @@ const struct probe *host_describe_probe(struct host *host, const struct probe *p
 
 struct environment host_environment(struct host *host);
 struct kernel_offsets host_offsets(struct host *host);
+
+struct match_options host_match_options(const struct probe_query *query);

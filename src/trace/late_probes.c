@@ -2,6 +2,8 @@
  * run grows with the code that it meets and not with how often it meets it. */
 #include "trace/late_probes.h"
 
+#include "engine/site_chains.h"
+#include "engine/unpaired_copies.h"
 #include "providers/catalog.h"
 #include "target/process/processes.h"
 #include "target/space.h"
@@ -79,7 +81,8 @@ static void note_match(struct late_search *search, const struct probe_request *r
 {
     if (!suits(request, probe)) {
         warn_user(&search->late_probes->matcher.warner,
-                  "left out the probes in %s for a clause that uses args[], whose types are fixed when tracing starts; "
+                  "left out the probes in %s for a clause that uses args[] or the program's variables, whose types are "
+                  "fixed when tracing starts; "
                   "use arg0 and its kin",
                   probe->name.module);
         return;
@@ -112,7 +115,7 @@ static struct error *search_file(struct late_search *search, struct set_file fil
         struct probes probes = {0};
         if (!has_set(scope, file.set))
             continue;
-        catalog_include_unnamed(search->catalog, request->query.with_unnamed);
+        catalog_set_options(search->catalog, host_match_options(&request->query));
         TRY(catalog_match_in(search->catalog, &(struct probe_name){fields[0], fields[1], fields[2], fields[3]}, scope,
                              file, &search->arena, &probes));
         VECTOR_EACH(probe, &probes)
@@ -154,8 +157,10 @@ static struct error *find_instructions(struct late_search *search, const struct 
                                        struct probed_instructions *out)
 {
     struct table lasting = {0}; /* what the plan has for each that was found */
+    unpaired_copies_drop(&search->found, search->late_probes->trace->program, &search->late_probes->matcher.warner);
     VECTOR_EACH(found, &search->found) {
         struct enabled_probe *enabled = enable(search, *found);
+        (*found)->arguments_used = enabled->arguments_used;
         *table_slot(&lasting, &search->arena, found, sizeof(void *)) = enabled;
         struct probe *probe = arena_copy(arena, enabled->probe, sizeof *probe);
         probe->sites = (struct sites){0};
@@ -164,7 +169,7 @@ static struct error *find_instructions(struct late_search *search, const struct 
         (*found)->probe = probe;
         (*found)->offset = enabled->offset;
     }
-    TRY(plan_instructions(&search->late_probes->trace->plan, &search->found, arena, out));
+    TRY(site_chains_add(&search->late_probes->trace->plan, &search->found, arena, out));
     VECTOR_EACH(instruction, out) {
         ((struct instruction_site *)instruction->site)->file = file;
         VECTOR_EACH(found, &instruction->probes)

@@ -39,7 +39,16 @@ static const char *place_in_words(struct loss_report *loss_report, uint32_t inde
     return loss_report->places[index];
 }
 
-static void describe_fault(const struct fault *fault, struct text *out)
+/* A process may have written the number. */
+static void add_label(const struct program *program, uint64_t number, struct text *out)
+{
+    if (number < RT_FUNCTION_ARGUMENTS)
+        text_format(out, "arg%u", (unsigned)number);
+    else if (number - RT_FUNCTION_ARGUMENTS < program->source_values.count)
+        text_add(out, program->source_values.items[number - RT_FUNCTION_ARGUMENTS].label);
+}
+
+static void describe_fault(const struct program *program, const struct fault *fault, struct text *out)
 {
     switch (fault->kind) {
     case RT_FAULT_BAD_ADDRESS:
@@ -58,6 +67,24 @@ static void describe_fault(const struct fault *fault, struct text *out)
     case RT_FAULT_BAD_INDEX:
         text_format(out, "index out of bounds (%lld)", (long long)fault->value);
         break;
+    case RT_FAULT_OPTIMISED_OUT:
+        add_label(program, fault->value, out);
+        text_add(out, " is optimised out");
+        break;
+    case RT_FAULT_NO_ADDRESS:
+        add_label(program, fault->value, out);
+        text_add(out, " is not in memory, and has no address");
+        break;
+    case RT_FAULT_VECTOR_REGISTER:
+        add_label(program, fault->value, out);
+        text_add(out, " is in a vector register, which only the process engine can read");
+        break;
+    case RT_FAULT_OTHER_PROGRAM:
+        text_format(out, "the variable at 0x%llx is not in this process's memory", (unsigned long long)fault->value);
+        break;
+    case RT_FAULT_NO_INTEGER:
+        text_add(out, "floating-point number out of range");
+        break;
     default:
         text_format(out, "illegal operation (on %lld)", (long long)fault->value);
     }
@@ -68,7 +95,7 @@ void loss_report_tell_fault(struct loss_report *loss_report, const struct fault 
     SCOPED(text_free) struct text what = {0};
     const struct probe_name *name = &fault->probe->name;
     ++*loss_report->losses;
-    describe_fault(fault, &what);
+    describe_fault(loss_report->compilation->program, fault, &what);
     text_format(&what, " %s", place_in_words(loss_report, fault->place));
     report_error(loss_report->report, fault->probe, fault->timestamp, text_string(&what));
     warn_user(&loss_report->warner, "error on enabled probe (ID %u: %s:%s:%s:%s): %s", fault->probe->id, name->provider,

@@ -3,6 +3,7 @@
 
 #include "base/blocking.h"
 #include "base/clock.h"
+#include "engine/unpaired_copies.h"
 #include "output/report.h"
 #include "target/process/processes.h"
 #include "target/symbols/symbolizer.h"
@@ -172,6 +173,8 @@ static struct error *begin(struct run *run)
     tell_lowered(run, "dynvarsize", run->options->dynvarsize);
     set_wall_offset(run);
     set_machine_figures(run);
+    VECTOR_EACH(engine, &trace->engines)
+        unpaired_copies_mute(&trace->plan.probes, (*engine)->memory);
     symbolizer_begin(trace->host.symbolizer);
     if (trace->plan.begin)
         TRY(first->operations->fire(first, trace->plan.begin));

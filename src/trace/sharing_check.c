@@ -246,6 +246,8 @@ static unsigned taint_of(struct check *check, const struct node *node)
         return check->taints[node->variable->index] | taint_of_all(check, &node->list);
     case NODE_ARGUMENT:
         return check->has_own_arguments ? TAINT_OWN : TAINT_SECRET;
+    case NODE_SOURCE_VALUE:
+        return TAINT_OWN;
     case NODE_CALL:
         return taint_of_call(check, node);
     case NODE_BINARY:

@@ -2,6 +2,7 @@
 #include "trace/trace.h"
 
 #include "compile/listing.h"
+#include "engine/goroutine_owners.h"
 #include "lang/builtin.h"
 #include "output/report.h"
 #include "providers/catalog.h"
@@ -250,7 +251,7 @@ static bool has_probes(void *context, const struct set_file *file)
 struct error *trace_compile(struct trace *trace, struct text *listing)
 {
     TRY(compile_program(trace->program, &trace->arena, &trace->compilation));
-    plan_create(&trace->compilation, &trace->plan);
+    plan_create(&trace->compilation, &trace->request->warner, &trace->plan);
     const char *mapped_calls = call_mapping_decide(&trace->plan);
     if (mapped_calls)
         warn_user(&trace->request->warner, "%s", mapped_calls);
@@ -259,6 +260,7 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
             TRY(add_prologue(trace, *enabled));
     process_sets_trim(&trace->host.sets, has_probes, trace);
     late_probes_foresee(trace);
+    goroutine_owners_plan(&trace->plan, &trace->host.sets);
     tell_of_tail_calls(trace);
     if (listing)
         compilation_list(&trace->compilation, listing);

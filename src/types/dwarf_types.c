@@ -2,15 +2,15 @@
 
 #include "base/text.h"
 #include "image/dwarf/die.h"
-#include "image/dwarf/prototype.h"
 #include "image/dwarf/units.h"
-#include "providers/probe.h"
-#include "target/symbols/module_debug_info.h"
 
 #include <ctype.h>
 #include <dwarf.h>
 
-enum { DEEPEST_NESTING = 64, ENTRY_SLOTS = 10 };
+enum { DEEPEST_NESTING = 64 };
+
+/* The attribute that Go gives each type, and two of its values, which are those of reflect.Kind. */
+enum { ATTRIBUTE_GO_KIND = 0x2900, GO_KIND_SLICE = 23, GO_KIND_STRING = 24 };
 
 /* Of one struct or union. */
 struct loader {
@@ -135,6 +135,22 @@ static void load_members(struct type *record)
     loader->is_loading = false;
 }
 
+static bool starts_with_pointer_and_length(const struct type *record)
+{
+    const struct members *members = type_members(record);
+    return members->count >= 2 && type_kind(members->items[0].type) == TYPE_POINTER && !members->items[0].bit_offset &&
+           type_is_integer(members->items[1].type) && members->items[1].bit_offset == 8 * sizeof(uint64_t) &&
+           record->size >= 2 * sizeof(uint64_t);
+}
+
+static void note_sequence(Dwarf_Die *entry, struct type *type)
+{
+    uint64_t kind = die_number(entry, ATTRIBUTE_GO_KIND);
+    if (type->kind == TYPE_STRUCT && (kind == GO_KIND_SLICE || kind == GO_KIND_STRING) &&
+        starts_with_pointer_and_length(type))
+        type->sequence = kind == GO_KIND_SLICE ? SEQUENCE_SLICE : SEQUENCE_STRING;
+}
+
 static void fill_record(struct dwarf_types *types, Dwarf_Die *entry, struct type *type)
 {
     type->kind = dwarf_tag(entry) == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
@@ -213,6 +229,8 @@ static const struct type *make_type(struct dwarf_types *types, Dwarf_Die *entry,
         return type;
     case DW_TAG_typedef:
     case DW_TAG_subroutine_type:
+        if (tag == DW_TAG_subroutine_type && type->size == sizeof(uint64_t)) /* Go's func is a pointer */
+            return &type_unsigned_long;
         type->kind = tag == DW_TAG_typedef ? TYPE_TYPEDEF : TYPE_FUNCTION;
         type->size = 0;
         type->target = import_type_of(types, entry, depth);
@@ -237,54 +255,12 @@ static const struct type *import(struct dwarf_types *types, Dwarf_Die *entry, in
         return type ?: &type_void;
     type = make_type(types, entry, depth);
     *table_slot(&types->by_entry, types->arena, &entry->addr, sizeof entry->addr) = (void *)type;
+    note_sequence(entry, (struct type *)type);
     return type;
 }
 
-static bool refuse(struct argument_types *out, const char *problem)
+const struct type *dwarf_types_import(struct dwarf_types *types, struct debug_file *debug, Dwarf_Die *entry)
 {
-    out->problem = problem;
-    return false;
-}
-
-static bool describe(struct dwarf_types *types, struct parameter *parameter, struct argument_types *out)
-{
-    const struct type *type = import(types, &parameter->type, 0);
-    const char *problem = parameter->problem;
-    if (!problem && !type_is_scalar(type))
-        problem = "has a type that D lacks";
-    if (!problem && parameter->slot >= ENTRY_SLOTS)
-        problem = "lies beyond the first four words of the stack";
-    *out = (struct argument_types){type_name(types->arena, type), .type = type, .slot = parameter->slot};
-    out->problem = problem ? arena_format(types->arena, "it %s", problem) : NULL;
-    return true;
-}
-
-bool dwarf_types_describe(struct dwarf_types *types, const struct probe *probe, size_t index,
-                          struct argument_types *out)
-{
-    const struct module *module = probe->module;
-    bool is_return = probe->flow == PROBE_FLOW_RETURN;
-    if (is_return && index == 0) {
-        *out = (struct argument_types){"int", .type = &type_int};
-        return true;
-    }
-    const struct source_frames *frames = module_source(module, probe->function_address, types->warner);
-    struct source_frame *function = &frames->items[frames->count - 1];
-    if (frames->problem)
-        return refuse(out, arena_format(types->arena, "%s: %s", module->name, frames->problem));
-    if (function->has_scope && die_lacks_types(&function->scope))
-        return refuse(out,
-                      arena_format(types->arena, "the DWARF of %s has lines for %s, but no types: build it with -g",
-                                   module->name, probe->name.function));
-    if (!function->has_scope)
-        return refuse(out,
-                      arena_format(types->arena, "%s has no DWARF for %s: build it with -g, or install its debug file",
-                                   module->name, probe->name.function));
-    types->debug = module_debug_file(module, types->warner);
-    SCOPED(arena_free) struct arena temporary = {0};
-    struct prototype prototype = prototype_of(&function->scope, probe->function_address, &temporary);
-    prototype.result.slot = 1;
-    if (is_return)
-        return index == 1 && prototype.has_result && describe(types, &prototype.result, out);
-    return index < prototype.count && describe(types, &prototype.items[index], out);
+    types->debug = debug;
+    return import(types, entry, 0);
 }

@@ -5,6 +5,8 @@
 #include "base/table.h"
 #include "lang/environment.h"
 
+#include <elfutils/libdw.h>
+
 struct dwarf_types {
     struct arena *arena;
     const struct warner *warner;
@@ -14,6 +16,5 @@ struct dwarf_types {
     struct table definitions, qualified_names; /* by file and name; and of declarations, by entry */
 };
 
-/* For a probe of the pid provider. False when it has no such argument, and then `out->problem` may say why. */
-bool dwarf_types_describe(struct dwarf_types *types, const struct probe *probe, size_t index,
-                          struct argument_types *out);
+/* `entry` is of `debug`. Gives void for what D has no type for. */
+const struct type *dwarf_types_import(struct dwarf_types *types, struct debug_file *debug, Dwarf_Die *entry);

@@ -1,4 +1,5 @@
 sources += files(
   'btf_types.c',
   'dwarf_types.c',
+  'source_values.c',
 )

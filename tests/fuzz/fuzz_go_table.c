@@ -41,10 +41,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     VECTOR_EACH(function, go_functions_of(image))
         check_function(image, function, &arena);
     go_functions_with_file(image, (struct go_filter){accepts_all}, &arena);
-    struct go_inlined_copies copies = go_inlined_copies(image, (struct go_filter){accepts_all}, &arena);
-    VECTOR_EACH(copy, &copies)
-        VECTOR_EACH(range, &copy->ranges)
-            MUST_HOLD(is_within(copy->host, *range));
+    VECTOR_EACH(function, go_functions_of(image)) {
+        struct go_inlined_copies copies = go_copies_in(function, &arena);
+        VECTOR_EACH(copy, &copies)
+            VECTOR_EACH(range, &copy->ranges)
+                MUST_HOLD(is_within(function, *range));
+    }
 
     struct unwind_rows rows = unwind_table_make(image, (struct code_range){0, UINT64_MAX}, &arena);
     VECTOR_EACH(row, &rows)

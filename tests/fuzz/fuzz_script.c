@@ -85,7 +85,8 @@ static struct error *link_for_both_engines(const struct plan *plan, struct arena
 {
     struct layout layout;
     TRY(layout_plan(plan, &plan->probes, &(struct layout_request){.lane_count = 2}, &layout));
-    struct link_request request = {"rt_on_request", (const char *const[]){"kernel", "common", NULL},
+    struct link_request request = {"rt_on_request",
+                                   (const char *const[]){plan_source_layer(plan), "kernel", "common", NULL},
                                    plan_service(plan, &plan->probes, arena).driver, resolve, &layout};
     struct linked_program program;
     struct error *error = link_program(plan->compilation, &request, arena, &program);
@@ -93,7 +94,7 @@ static struct error *link_for_both_engines(const struct plan *plan, struct arena
     TRY(error);
     check_jumps(&program);
 
-    request.layers = (const char *const[]){"process", "common", "slots", NULL};
+    request.layers = (const char *const[]){plan_source_layer(plan), "process", "common", "slots", NULL};
     TRY(link_program(plan->compilation, &request, arena, &program));
     SCOPED(text_free) struct text code = {0};
     text_append(&code, support_start, support_end - support_start);
@@ -111,7 +112,7 @@ static struct error *compile(const struct program_input *input, struct arena *ar
     SCOPED(compilation_free) struct compilation compilation = {0};
     TRY(compile_program(program, arena, &compilation));
     struct plan plan;
-    plan_create(&compilation, &plan);
+    plan_create(&compilation, &input->environment.warner, &plan);
     return link_for_both_engines(&plan, arena);
 }
 

@@ -257,8 +257,10 @@ def test_lines_without_types(fathom, tmp_path, command):
 
 def test_only_the_units_that_are_needed_are_read(fathom, tmp_path):
     program = build(tmp_path, f"gcc {SPLIT}", "rm second.dwo")
-    result = fathom.trace("pid$target::middle:entry { @ = sum(args[0]->number); }", "-c", program)
+    result = fathom.trace("pid$target::middle:entry { @ = sum(args[0]->number); }", "-x", "inlined=none", "-c", program)
     assert (result.lines, result.stderr) == (["45"], "")
+    result = fathom.trace("pid$target::middle:entry { @ = sum(args[0]->number); }", "-c", program)
+    assert result.lines == ["45"] and "second.dwo is missing" in result.stderr  # it may have an inlined copy
 
 
 @pytest.mark.parametrize("after", ["true", DWP], ids=["dwo", "dwp"])

@@ -32,7 +32,7 @@ NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data s
 DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid
                probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash probeinsn
-               cwd cgroup istarget""".split()
+               cwd cgroup istarget goid""".split()
 STATEMENTS = ["@a[stack(), ustack(), s] = quantize(n)", "@b = stddev(n)", "@c[n] = llquantize(n, 10, 0, 6, 20)",
               "self->names[s] = s", "self->pair.second = n"]
 

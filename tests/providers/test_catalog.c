@@ -155,7 +155,7 @@ TEST(a_mismatch_names_its_field_and_a_remedy)
     assert_explained("pid%d:libapr-2::entry", apache, 1, "did you mean libapr-1?");
     assert_explained("pid%d::ap_run_create_conection:entry", apache, 2, "did you mean ap_run_create_connection?");
     assert_explained("pid%d:a.out:read_request_line:entry", apache, 2, "apache2 is stripped");
-    assert_explained("pid%d::malloc:enter", apache, 3, "entry, return, and offsets");
+    assert_explained("pid%d::malloc:enter", apache, 3, "entry, return, lines such as line-27, and offsets");
     assert_explained("pid%d::abort:return", apache, 3, "no instruction that returns");
     assert_explained("pyhton%d:::", python, 0, "did you mean python");
     assert_explained("python%d:::function__entry", python, 3, "did you mean function-entry?");

@@ -43,14 +43,12 @@ def test_classes_bases_and_references(fathom, compile_program):
 
 
 def test_the_listing_has_them(fathom, build):
-    lines = fathom.run("-lvn", "pid$target::typed_order:", "-c", build(), check=True).lines
+    lines = fathom.run("-lvn", "pid$target::typed_order:*[yn]", "-c", build(), check=True).lines
     assert [line for line in lines if line.startswith("args")] == [
         "args[0]: order_t *", "args[1]: short int", "args[0]: int", "args[1]: order_t *"]
 
 
 @pytest.mark.parametrize("flags, clause, message", [
-    ("-O2", "typed_mixed:entry { trace(args[0]); }", "cannot read args[0]: it is a floating-point number"),
-    ("-O2", "typed_mixed:entry { trace(args[2].count); }", "passed by value"),
     ("-O2", "typed_order:entry { trace(args[2]); }", "no typed argument 2"),
     ("-O2", "typed_order:entry { trace(args[0]->nubmer); }", "did you mean number?"),
     ("-O2", "typed_o*:entry { trace(args[0]); }", "differs between the probes"),

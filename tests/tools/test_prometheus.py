@@ -10,6 +10,10 @@ from harness.process import run
 
 QUERY = "/api/v1/query_range?query=sum(vector(time()))&start=0&end=1000&step=1"
 HANDLER = "github.com/prometheus/prometheus/web/api/v1.(*API).queryRange"
+LATENCY = f"""
+pid$target::{HANDLER}:entry {{ self->start = timestamp; }}
+pid$target::{HANDLER}:return /self->start/ {{ @latency = quantize(timestamp - self->start); self->start = 0; }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -37,3 +41,8 @@ def test_a_profile_has_names_and_whole_stacks(fathom, server):
     print(f"{named} of {frames} frames are named, and {whole} of {samples} stacks are whole")
     assert HANDLER in {each["name"] for each in report["functions"]}
     assert samples > 200 and named >= 0.99 * frames and whole >= 0.99 * samples
+
+
+def test_a_histogram_of_a_handler_counts_each_request(fathom, server):
+    result = fathom.watch(LATENCY, lambda: server.load(QUERY, clients=8, times=50), "-p", server.process.pid)
+    assert sum(int(row[-1]) for row in result.rows if "|" in "".join(row)) == 8 * 50

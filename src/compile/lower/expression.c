@@ -166,10 +166,11 @@ static struct operand convert_to_string(struct lowering *lowering, const struct 
         return room;
     }
     struct operand address = lower_value(lowering, node->left);
-    struct operand string = from->is_userland
+    struct operand string = from->sequence ? IR_CALL(ir, "rt_copyin_counted", SCRATCH, room, address)
+                            : from->is_userland
                                 ? IR_CALL(ir, "rt_copyinstr", SCRATCH, room, address, ir_constant(UINT64_MAX))
                                 : IR_CALL(ir, "rt_read_string", SCRATCH, room, address, ir_constant(node->string_size));
-    lowering->clause->needs |= from->is_userland ? NEED_USER_MEMORY : 0;
+    lowering->clause->needs |= from->is_userland || from->sequence ? NEED_USER_MEMORY : 0;
     lower_check_fault(lowering, node);
     return string;
 }
@@ -210,6 +211,12 @@ static struct operand lower_convert(struct lowering *lowering, const struct node
     if (type_kind(node->left->type) == TYPE_STRING)
         return convert_from_string(lowering, node);
     struct operand value = lower_value(lowering, node->left);
+    if (type_kind(node->left->type) == TYPE_FLOAT) {
+        value = IR_CALL(lowering->ir, "rt_truncate_float", SCRATCH, value, ir_constant(type_size(node->left->type)),
+                        ir_constant(type_is_signed(node->type)));
+        lower_check_fault(lowering, node);
+        return lower_wrap(lowering, value, node->type);
+    }
     return keeps_value(node->left->type, node->type) ? value : lower_wrap(lowering, value, node->type);
 }
 
@@ -281,6 +288,7 @@ struct operand lower_value(struct lowering *lowering, const struct node *node)
     case NODE_ARGUMENT:
         return ir_load(lowering->ir, ir_add(lowering->ir, IR_SCRATCH_FIELD(arguments), 8 * node->value), 8);
     case NODE_VARIABLE:
+    case NODE_SOURCE_VALUE:
     case NODE_DEREFERENCE:
     case NODE_MEMBER:
     case NODE_ELEMENT: {

@@ -27,6 +27,7 @@ struct object {
         OBJECT_POINTER,  /* at the address `base` + `offset` */
         OBJECT_USERLAND, /* the same, in the process */
         OBJECT_DYNAMIC,  /* `offset` bytes into the variable whose key is at `base` */
+        OBJECT_AT_SITE,  /* `offset` bytes into the source value whose index is `base` */
     } space;
     struct operand base, offset;
     const struct node *node;

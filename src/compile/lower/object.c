@@ -6,12 +6,14 @@ static const struct variable_storage *storage_of(const struct lowering *lowering
     return &lowering->storage->variables[variable->index];
 }
 
-static void start_key(struct lowering *lowering, struct operand key, uint32_t variable, bool is_of_thread)
+/* `owned` is the self-> variable whose owner the key is to have; or NULL for a global. */
+static void start_key(struct lowering *lowering, struct operand key, uint32_t variable, const struct variable *owned)
 {
     struct ir *ir = lowering->ir;
+    struct operand owner =
+        owned ? IR_CALL(ir, "rt_variable_owner", SCRATCH, ir_constant(owned->index)) : ir_constant(0);
     ir_store(ir, key, 8, ir_constant(variable));
-    ir_store(ir, ir_add(ir, key, offsetof(struct rt_variable_key, thread)), 8,
-             is_of_thread ? ir_load(ir, IR_SCRATCH_FIELD(thread), 8) : ir_constant(0));
+    ir_store(ir, ir_add(ir, key, offsetof(struct rt_variable_key, thread)), 8, owner);
 }
 
 static struct operand lower_key(struct lowering *lowering, const struct node *node)
@@ -21,7 +23,7 @@ static struct operand lower_key(struct lowering *lowering, const struct node *no
     uint32_t size = lowering->storage->tables.items[storage_of(lowering, variable)->table].key_size;
     struct operand key = lower_temporary(lowering, size);
     struct operand next = ir_add(ir, key, sizeof(struct rt_variable_key));
-    start_key(lowering, key, variable->index, variable->scope == SCOPE_THREAD);
+    start_key(lowering, key, variable->index, variable->scope == SCOPE_THREAD ? variable : NULL);
     lower_clear(lowering, next, size - sizeof(struct rt_variable_key));
     for (size_t index = 0; index < node->list.count; index++) {
         const struct node *value = node->list.items[index];
@@ -96,6 +98,12 @@ struct object lower_object(struct lowering *lowering, const struct node *node)
     switch (node->kind) {
     case NODE_VARIABLE:
         return variable_object(lowering, node);
+    case NODE_SOURCE_VALUE: {
+        struct object object = object_at(node, ir_constant(node->value));
+        object.space = OBJECT_AT_SITE;
+        lowering->clause->needs |= NEED_USER_MEMORY;
+        return object;
+    }
     case NODE_MEMBER:
         return object_member(lowering, lower_object(lowering, node->left), node);
     case NODE_ELEMENT:
@@ -163,8 +171,10 @@ void object_read(struct lowering *lowering, const struct object *object, struct 
     } else if (object->space == OBJECT_DYNAMIC) {
         read_dynamic(lowering, object, to);
     } else {
-        IR_CALL(lowering->ir, object->space == OBJECT_POINTER ? "rt_read" : "rt_read_userland", SCRATCH, to,
-                object->base, object->offset, size);
+        const char *function = object->space == OBJECT_POINTER    ? "rt_read"
+                               : object->space == OBJECT_USERLAND ? "rt_read_userland"
+                                                                  : "rt_site_read";
+        IR_CALL(lowering->ir, function, SCRATCH, to, object->base, object->offset, size);
         lower_check_fault(lowering, object->node);
     }
 }
@@ -221,6 +231,21 @@ struct operand object_load(struct lowering *lowering, const struct object *objec
     return type_is_signed(type) ? lower_wrap(lowering, unit, type) : unit;
 }
 
+/* Goroutines end often, and most have freed their keys by then. So the mark counts the keys, where that can be done. */
+static void count_keys(struct lowering *lowering, const struct object *object, struct operand value, struct operand key,
+                       uint32_t past)
+{
+    struct ir *ir = lowering->ir;
+    struct operand count = IR_CALL(ir, "rt_variable_load", SCRATCH, key);
+    if (is_whole_variable(object) && type_is_scalar(object->node->type)) {
+        struct operand had = lower_wrap(lowering, object_load(lowering, object), &type_bool);
+        count = ir_operate(ir, BPF_ADD, ir_operate(ir, BPF_SUB, count, had), lower_wrap(lowering, value, &type_bool));
+    } else {
+        count = ir_operate(ir, BPF_OR, count, ir_constant(UINT64_C(1) << 62));
+    }
+    ir_branch(ir, BPF_JEQ, IR_CALL(ir, "rt_variable_store", SCRATCH, key, count), ir_constant(0), past);
+}
+
 /* A thread that has arrays is marked, so that they are looked for when it ends. Without room for the mark, goes to
  * `past`. */
 static void mark_thread(struct lowering *lowering, const struct object *object, struct operand value, uint32_t past)
@@ -230,8 +255,13 @@ static void mark_thread(struct lowering *lowering, const struct object *object, 
         return;
     uint32_t marked = ir_new_label(ir);
     struct operand key = lower_temporary(lowering, sizeof(struct rt_variable_key));
+    uint32_t has_none = ir_new_label(ir);
+    start_key(lowering, key, lowering->storage->has_arrays_variable, object->variable);
+    ir_branch(ir, BPF_JEQ, IR_CALL(ir, "rt_has_goroutines", SCRATCH), ir_constant(0), has_none);
+    count_keys(lowering, object, value, key, past);
+    ir_jump(ir, marked);
+    ir_place_label(ir, has_none);
     ir_branch(ir, BPF_JEQ, value, ir_constant(0), marked);
-    start_key(lowering, key, lowering->storage->has_arrays_variable, true);
     ir_branch(ir, BPF_JEQ, IR_CALL(ir, "rt_variable_store", SCRATCH, key, ir_constant(1)), ir_constant(0), past);
     ir_place_label(ir, marked);
 }
@@ -304,6 +334,12 @@ struct operand lower_address(struct lowering *lowering, const struct node *node)
     struct object object = lower_object(lowering, node);
     if (object.space == OBJECT_POINTER || object.space == OBJECT_USERLAND)
         return start_of(lowering, &object);
+    if (object.space == OBJECT_AT_SITE) {
+        const struct operand zero = ir_constant(0);
+        object.base = IR_CALL(lowering->ir, "rt_site_read", SCRATCH, zero, object.base, zero, zero);
+        lower_check_fault(lowering, node);
+        return start_of(lowering, &object);
+    }
     return ir_operate(lowering->ir, BPF_OR, object_bytes(lowering, &object), ir_constant(RT_POINTER_BASE));
 }
 

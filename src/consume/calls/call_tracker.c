@@ -46,7 +46,7 @@ static bool is_of_function(const struct open_call *call, const struct probe *pro
     if (!call || call->probe->flow != PROBE_FLOW_CALL)
         return false;
     if (probe->module && probe->module == call->probe->module)
-        return probe->function_address == call->probe->function_address;
+        return probe->function_address == call->probe->function_address && probe->copy == call->probe->copy;
     return string_equals(probe->name.function, call->probe->name.function);
 }
 
@@ -428,7 +428,7 @@ static bool is_repeat(const struct tracked_thread *thread, const struct firing *
     if (firing->timestamp != thread->last_timestamp || !last)
         return false;
     return probe == last || (probe->module && probe->module == last->module && probe->flow == last->flow &&
-                             probe->function_address == last->function_address);
+                             probe->function_address == last->function_address && probe->copy == last->copy);
 }
 
 struct tracked_step call_tracker_follow(struct call_tracker *tracker, struct tracked_thread *thread,

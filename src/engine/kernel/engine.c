@@ -2,6 +2,7 @@
 
 #include "engine/kernel/uprobes/moved_code.h"
 #include "engine/kernel/uprobes/uprobe_links.h"
+#include "engine/site_chains.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
 
@@ -166,7 +167,7 @@ static struct error *set_up(struct kernel_engine *engine)
     const uint32_t dispatch = syscalls_add_tables(engine);
     sources_add_tables(engine);
     shared_map_add_tables(engine);
-    TRY(plan_instructions(setup->plan, &setup->probes, &engine->arena, &instructions));
+    TRY(site_chains_add(setup->plan, &setup->probes, &engine->arena, &instructions));
     VECTOR_EACH(enabled, &setup->probes)
         if (enabled_is_in_process(*enabled) && !engine->sets.count)
             engine->sets = plan_sets(setup->plan, &engine->arena);

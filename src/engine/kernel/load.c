@@ -144,6 +144,8 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         out->value = stat("/proc/self/ns/mnt", &status) == 0 ? status.st_ino : 0;
         return NULL;
     }
+    if (plan_constant(engine->setup.plan, name, &out->value))
+        return NULL;
     if (has_table && shared->row && slot_table_constant(&shared->area.tables[table], name, &out->value))
         return NULL;
     return layout_constant(layout, name, &out->value) ? NULL : resolve_in_kernel(&engine->setup, name, &out->value);
@@ -255,6 +257,8 @@ struct error *load_program(struct kernel_engine *engine, const struct program_re
                                   request->can_sleep ? "sleeping" : "",
                                   engine->targets.tells_apart ? "targets" : "",
                                   engine->targets.holds_loaders ? "holding" : "",
+                                  plan_source_layer(engine->setup.plan),
+                                  plan_goroutine_layer(engine->setup.plan),
                                   "kernel",
                                   "common",
                                   "slots",
@@ -280,6 +284,19 @@ struct error *load_program(struct kernel_engine *engine, const struct program_re
             program.functions.count, FUNCTION_LIMIT);
     TRY(load_linked(request, &program, out));
     VECTOR_PUSH(&engine->arena, &engine->programs, *out);
+    return NULL;
+}
+
+struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request, const char *tracepoint)
+{
+    int program = -1;
+    request.type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+    TRY(load_program(engine, &request, &program));
+    int link = bpf_raw_tracepoint_open(tracepoint, program);
+    if (link < 0)
+        return kernel_refusal(errno,
+                              arena_format(&engine->arena, "cannot attach to the kernel's tracepoint %s", tracepoint));
+    VECTOR_PUSH(&engine->arena, &engine->links, link);
     return NULL;
 }
 

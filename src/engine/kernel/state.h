@@ -148,6 +148,8 @@ void shared_map_review(struct kernel_engine *engine);
 
 /* load.c. The engine owns the program. */
 MUST_CHECK struct error *load_program(struct kernel_engine *engine, const struct program_request *request, int *out);
+MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request,
+                                           const char *tracepoint);
 /* Whether the kernel takes a program of this kind at all. Gives its descriptor, or -errno. */
 int load_trial(const struct program_request *request);
 /* As error_system(), with advice where the cause is a lack of privilege. */
@@ -160,8 +162,6 @@ MUST_CHECK struct error *syscalls_attach(struct kernel_engine *engine, uint32_t 
 
 /* tracepoints.c */
 MUST_CHECK struct error *tracepoints_attach(struct kernel_engine *engine);
-MUST_CHECK struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request,
-                                           const char *tracepoint);
 
 /* sources.c. The hidden programs run before a tracepoint's probes, or after them. */
 void sources_add_tables(struct kernel_engine *engine);

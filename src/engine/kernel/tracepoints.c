@@ -6,19 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct error *tracepoint_attach(struct kernel_engine *engine, struct program_request request, const char *tracepoint)
-{
-    int program = -1;
-    request.type = BPF_PROG_TYPE_RAW_TRACEPOINT;
-    TRY(load_program(engine, &request, &program));
-    int link = bpf_raw_tracepoint_open(tracepoint, program);
-    if (link < 0)
-        return kernel_refusal(errno,
-                              arena_format(&engine->arena, "cannot attach to the kernel's tracepoint %s", tracepoint));
-    VECTOR_PUSH(&engine->arena, &engine->links, link);
-    return NULL;
-}
-
 struct hook {
     struct enabled_probe *enabled;
     const struct tracepoint_site *site;

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static const char *const layers[] = {"process", "common", "slots", NULL};
+#define LAYERS "process", "common", "slots", NULL
 
 struct assembly {
     const struct process_engine *engine;
@@ -45,6 +45,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         {"has_thread_variables", storage->has_thread_variables},
         {"raises", (engine->setup.plan->compilation->program->needs & NEED_SIGNALS) != 0},
         {"has_markers", engine->has_markers},
+        {"reads_thread_pointer", !assembly->is_in_tracer && support_can_read_thread_pointer()},
         {"is_in_kernel", false},
         {"is_in_tracer", assembly->is_in_tracer},
         {"hides_memory", assembly->is_in_tracer && engine->has_processes},
@@ -69,7 +70,7 @@ static struct error *resolve(void *context, const char *name, uint32_t table, st
         }
     }
     return slot_table_constant(has_table ? &engine->slots.tables[table] : &no_slots, name, &out->value) ||
-                   layout_constant(layout, name, &out->value)
+                   layout_constant(layout, name, &out->value) || plan_constant(engine->setup.plan, name, &out->value)
                ? NULL
                : error_new("the process engine does not define %s", name);
 }
@@ -85,6 +86,8 @@ static struct error *link_for(const struct process_engine *engine, enum way_in w
         if (enabled_kind(*enabled) != SITE_ERROR && way == (enabled_is_in_process(*enabled) ? BY_SITE : BY_REQUEST))
             VECTOR_PUSH(arena, &probes, *enabled);
     struct assembly assembly = {engine, addresses, plan_service(engine->setup.plan, &probes, arena), way == BY_REQUEST};
+    const char *const layers[] = {plan_source_layer(engine->setup.plan), plan_goroutine_layer(engine->setup.plan),
+                                  LAYERS};
     const struct link_request request = {entries[way], layers, assembly.service.driver, resolve, &assembly};
     return link_program(engine->setup.plan->compilation, &request, arena, out);
 }
@@ -108,6 +111,9 @@ static bool may_read_memory(const struct compilation *compilation, const struct 
     VECTOR_EACH(clause, &enabled->clauses)
         if (compilation->clauses[*clause].needs & (NEED_USER_MEMORY | NEED_USER_STACK))
             return true;
+    const struct site *site = enabled->probe->sites.items;
+    if (site && site->kind == SITE_INSTRUCTION && site->instruction.convention > RT_CONVENTION_GO)
+        return enabled->arguments_used;
     return enabled->arguments_used >> (may_be_marker(enabled) ? 0 : ARGUMENT_REGISTERS);
 }
 
@@ -134,7 +140,7 @@ struct error *assemble_find_needs(struct process_engine *engine)
     struct linked_program program;
     TRY(link_for(engine, BY_SITE, &(struct addresses){0}, &arena, &program));
     engine->reads_registers = has_linked(&program, "rt_user_register") || engine->setup.follows_goroutines;
-    engine->reads_memory = engine->setup.follows_goroutines;
+    engine->reads_memory = engine->setup.follows_goroutines || engine->setup.plan->has_go;
     engine->reads_names = has_linked(&program, "rt_execname");
     engine->reads_ids = has_linked(&program, "rt_uid") || has_linked(&program, "rt_gid");
     uint32_t arguments = 0;
@@ -321,6 +327,7 @@ uint64_t assemble_find_clock(struct process *process)
 
 bool assemble_has_function(const char *name)
 {
+    static const char *const layers[] = {"source", LAYERS};
     for (const struct code *code = runtime_functions; code < runtime_functions + runtime_function_count; code++)
         for (const char *const *layer = layers; *layer; layer++)
             if (string_equals(code->name, name) && string_equals(code->layer, *layer))

@@ -4,6 +4,7 @@
 #include "engine/process/patch/uninstall.h"
 #include "engine/process/patch/watches.h"
 #include "engine/process/users.h"
+#include "engine/site_chains.h"
 #include "image/code/system_calls.h"
 #include "target/process/processes.h"
 #include "target/process/procfs.h"
@@ -225,9 +226,9 @@ struct error *preflight_processes(struct process_engine *engine, struct site_cov
     }
     engine->filters_sites = has_single && engine->follows;
     engine->has_processes = group->sets.count;
-    TRY(plan_instructions(engine->setup.plan, &engine->setup.probes, &engine->arena, &instructions));
+    TRY(site_chains_add(engine->setup.plan, &engine->setup.probes, &engine->arena, &instructions));
     VECTOR_EACH(instruction, &instructions)
-        instruction->is_conditional |= engine->filters_sites && process_set_is_single(instruction->site->file->set);
+        instruction->needs_registers |= engine->filters_sites && process_set_is_single(instruction->site->file->set);
     site_counters_assign(&engine->engine.counters, engine->setup.plan, layout_count_lanes(), &instructions,
                          &engine->arena);
     coverage->sites = instructions.count;

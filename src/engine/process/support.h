@@ -71,6 +71,7 @@ extern const char support_count_atomically[], support_count_atomically_start[], 
 extern const char support_sequence[], support_abort[];
 
 struct support_features support_find_features(void);
+bool support_can_read_thread_pointer(void);
 
 /* Sends a stopped thread from the watch of a system call back to the site, whose patch must be gone. False if the
  * thread is not in such a watch. `code` is where the support code starts in the process. */

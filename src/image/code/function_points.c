@@ -359,18 +359,34 @@ struct function function_examine(struct elf_image *image, uint64_t address, stru
     return function;
 }
 
-struct function_points function_instructions(struct elf_image *image, uint64_t address, struct arena *arena)
+static struct function_points list_instructions(struct elf_image *image, uint64_t address, size_t most_parts,
+                                                struct arena *arena)
 {
     const struct frame_range *frame = frame_range_at(image, address);
     struct function function = {.address = address, .size = find_size(image, address, frame)};
     struct walk walk = {.image = image, .function = &function, .arena = &walk.temporary};
     struct function_points points = {0};
     examine(&walk, frame);
-    for (uint64_t offset = 0; offset < function.size && !function.problem; offset++) {
-        struct machine_instruction instruction;
-        if (walk.parts[0].marks[offset] & BYTE_STARTS && decode_at(&walk.parts[0], address + offset, &instruction))
-            VECTOR_PUSH(arena, &points, point_at(&walk.parts[0], &instruction));
+    for (const struct part *part = walk.parts; part < walk.parts + smaller(walk.part_count, most_parts); part++) {
+        for (uint64_t at = part->range.start; at < part->range.end && !function.problem; at++) {
+            struct machine_instruction instruction;
+            if (part->marks[at - part->range.start] & BYTE_STARTS && decode_at(part, at, &instruction))
+                VECTOR_PUSH(arena, &points, point_at(part, &instruction));
+        }
     }
     arena_free(&walk.temporary);
+    return points;
+}
+
+struct function_points function_instructions(struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    return list_instructions(image, address, 1, arena);
+}
+
+struct function_points function_all_instructions(struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    struct function_points points = list_instructions(image, address, MOST_PARTS, arena);
+    if (points.count)
+        qsort(points.items, points.count, sizeof *points.items, compare_points);
     return points;
 }

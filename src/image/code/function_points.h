@@ -40,5 +40,8 @@ struct function_points {
 /* Every instruction that control can reach, without those of cold parts, by address. None if it has a problem. */
 struct function_points function_instructions(struct elf_image *image, uint64_t address, struct arena *arena);
 
+/* The same, with those of cold parts. */
+struct function_points function_all_instructions(struct elf_image *image, uint64_t address, struct arena *arena);
+
 /* Examines the function that starts at `address`. It need have no symbol, nor be in .eh_frame. */
 struct function function_examine(struct elf_image *image, uint64_t address, struct arena *arena);

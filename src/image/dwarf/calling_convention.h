@@ -1,32 +1,47 @@
-/* How the C calling convention passes a value of a DWARF type. Each processor implements it in
- * code/calling_convention.c.
- *
- * A slot is where an integer argument arrives: the ARGUMENT_REGISTERS come first, and then the words of the stack. */
+/* Where a function finds its parameters and leaves its results. Each processor implements it, in
+ * code/calling_convention.c and code/go_convention.c. */
 #pragma once
 
+#include "base/arena.h"
 #include "machine/registers.h"
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
-struct passing {
-    uint64_t size;
-    unsigned integer_words; /* a bit for each word that goes in a general register, and not in a vector one */
-    bool in_memory;
-    bool is_unsure;      /* DWARF does not say enough to tell */
-    const char *problem; /* why the value does not fit one slot, or NULL */
+enum part_kind {
+    PART_GENERAL,    /* `place` is of enum machine_register */
+    PART_VECTOR,     /* `place` is the number of a vector register, in whose first word it is */
+    PART_STACK,      /* `place` bytes above the return address */
+    PART_POINTED_AT, /* at the address in the register `place` */
 };
 
-/* The room that the parameters so far have taken. Start from a zeroed one. */
-struct assignment {
-    unsigned integers, vectors;
-    uint64_t stack_words;
-    bool is_unsure;
+/* Some bytes of a value. */
+struct value_part {
+    uint64_t start, size;
+    enum part_kind kind;
+    uint64_t place;
 };
 
-/* `follows_c` is false for a language that has its own rules for structures. */
-struct passing convention_classify(Dwarf_Die *declared, bool follows_c);
-/* Takes any room that a result needs among the parameters. Call it before convention_assign(). */
-void convention_assign_result(struct assignment *taken, const struct passing *passing);
-/* Takes the room for the next parameter, and gives the slot of its first word. */
-unsigned convention_assign(struct assignment *taken, const struct passing *passing);
+struct parameter {
+    Dwarf_Die entry; /* as it is declared; for a C function's result, the function */
+    Dwarf_Die type;
+    struct {
+        VECTOR_OF(struct value_part);
+    } parts;        /* in order */
+    bool is_unsure; /* DWARF does not say enough to tell that `parts` is right */
+    bool is_hidden; /* it is a pointer that the compiler has added, as Go's does to a generic function; with no DWARF */
+};
+
+struct parameters {
+    VECTOR_OF(struct parameter);
+};
+
+struct prototype {
+    struct parameters parameters, results;
+    bool is_go;
+    uint64_t go_argument_bytes; /* as Go's table of functions should have it */
+};
+
+/* These fill in the parts. `follows_c` is false for a language that has its own rules for structures. */
+void convention_place_c(struct prototype *prototype, bool follows_c, struct arena *arena);
+void convention_place_go(struct prototype *prototype, struct arena *arena);

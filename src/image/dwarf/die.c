@@ -94,6 +94,18 @@ uint64_t die_number(Dwarf_Die *entry, unsigned name)
     return is_sum ? operations->number : 0;
 }
 
+/* Go writes expressions in a form that DWARF 4 has dropped, and that libdw refuses. A short one has the same bytes in
+ * both. */
+Dwarf_Attribute *die_location(Dwarf_Die *entry, unsigned name, Dwarf_Attribute *out)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr_integrate(entry, name, out))
+        return NULL;
+    if (out->form == DW_FORM_block1 && dwarf_formblock(out, &block) == 0 && block.length <= INT8_MAX)
+        out->form = DW_FORM_exprloc;
+    return out;
+}
+
 bool die_is_field(Dwarf_Die *entry)
 {
     return dwarf_tag(entry) == DW_TAG_member && !dwarf_hasattr(entry, DW_AT_declaration);

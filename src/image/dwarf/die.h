@@ -15,6 +15,8 @@ uint64_t die_type_size(Dwarf_Die *type);
 bool die_lacks_types(Dwarf_Die *function);
 /* 0 if the entry lacks the attribute, or it is no constant. */
 uint64_t die_number(Dwarf_Die *entry, unsigned name);
+/* An attribute that is an expression or a list of locations, perhaps inherited; or NULL. */
+Dwarf_Attribute *die_location(Dwarf_Die *entry, unsigned name, Dwarf_Attribute *out);
 /* Whether it is a member that takes room in each object, as a static one does not. */
 bool die_is_field(Dwarf_Die *entry);
 

@@ -1,65 +1,91 @@
-/* An optimiser may drop or reorder a local function's parameters, and then DWARF says which register each is in.
- * In unoptimised code DWARF says only where the prologue will store them, so the calling convention must tell. */
 #include "image/dwarf/prototype.h"
 
-#include "arch/dwarf_registers.h"
-#include "image/dwarf/calling_convention.h"
+#include "base/text.h"
 #include "image/dwarf/die.h"
-#include "image/dwarf/expression.h"
+#include "machine/stack_frame.h"
 
 #include <dwarf.h>
+#include <string.h>
 
-static const char *place(Dwarf_Die *parameter, uint64_t address, bool is_unsure, unsigned *slot)
+enum { DEEPEST_NESTING = 8 };
+
+static bool is_set(Dwarf_Die *entry, unsigned name)
 {
-
     Dwarf_Attribute attribute;
-    Dwarf_Op *operations = NULL;
-    size_t count = 0;
-    if (!dwarf_attr(parameter, DW_AT_location, &attribute))
-        return "is optimised out";
-    if (dwarf_getlocation_addr(&attribute, address, &operations, &count, 1) == 1 && count) {
-        for (unsigned index = 0; index < ARGUMENT_REGISTERS; index++) {
-            if (expression_register(operations, count) == (int)dwarf_register_of(register_of_argument(index))) {
-                *slot = index;
-                return NULL;
-            }
-        }
-        if (operations[count - 1].atom == DW_OP_stack_value || operations->atom == DW_OP_GNU_parameter_ref)
-            return "is optimised out";
-    }
-    return is_unsure ? "is in a place that DWARF does not tell" : NULL;
+    bool flag = false;
+    return dwarf_formflag(dwarf_attr_integrate(entry, name, &attribute), &flag) == 0 && flag;
 }
 
-static bool follows_c(Dwarf_Die *function)
+/* Go may list a result twice. */
+static bool is_listed(const struct parameters *list, Dwarf_Die *entry)
+{
+    const char *name = dwarf_diename(entry);
+    VECTOR_EACH(known, list)
+        if (name && string_equals(name, dwarf_diename(&known->entry) ?: ""))
+            return true;
+    return false;
+}
+
+static void add_parameters(Dwarf_Die *parent, int depth, struct prototype *out, struct arena *arena)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
+        struct parameter parameter = {child};
+        if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack && depth < DEEPEST_NESTING)
+            add_parameters(&child, depth + 1, out, arena);
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter || !die_referent(&child, DW_AT_type, &parameter.type))
+            continue;
+        bool is_result = out->is_go && is_set(&child, DW_AT_variable_parameter);
+        if (out->is_go && string_equals(dwarf_diename(&child) ?: "", ".dict"))
+            continue;
+        if (!is_result || !is_listed(&out->results, &child))
+            VECTOR_PUSH(arena, is_result ? &out->results : &out->parameters, parameter);
+    }
+}
+
+/* Go passes a generic function a dictionary of its types first; from 1.20 on, a method's receiver comes before that. A
+ * function literal has it in its closure. */
+static void add_dictionary(Dwarf_Die *function, int go_version, struct parameters *list, struct arena *arena)
+{
+    const char *end = strrchr(dwarf_diename(function) ?: "", ']');
+    if (!end || strstr(end, ".func") || strchr(end, '-'))
+        return;
+    size_t place = end[1] && go_version >= 20 && list->count;
+    VECTOR_PUSH(arena, list, (struct parameter){0});
+    memmove(list->items + place + 1, list->items + place, (list->count - 1 - place) * sizeof *list->items);
+    list->items[place] = (struct parameter){.is_hidden = true};
+}
+
+/* Go's declaration of a function that it also inlines leaves out what has no name. */
+struct prototype prototype_of(Dwarf_Die *function, int go_version, struct arena *arena)
 {
     Dwarf_Die unit;
     int language = dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
-    return language != DW_LANG_Rust && language != DW_LANG_Go && language != DW_LANG_Swift;
+    struct prototype prototype = {.is_go = language == DW_LANG_Go};
+    bool has_own_list = prototype.is_go && dwarf_tag(function) == DW_TAG_subprogram;
+    Dwarf_Die declaration = has_own_list ? *function : die_declaration(function);
+    add_parameters(&declaration, 0, &prototype, arena);
+    if (has_own_list)
+        add_dictionary(function, go_version, &prototype.parameters, arena);
+    struct parameter result = {declaration};
+    if (die_referent(function, DW_AT_type, &result.type))
+        VECTOR_PUSH(arena, &prototype.results, result);
+    if (prototype.is_go)
+        convention_place_go(&prototype, arena);
+    else
+        convention_place_c(&prototype, language != DW_LANG_Rust && language != DW_LANG_Swift, arena);
+    VECTOR_EACH(parameter, &prototype.parameters)
+        parameter->is_unsure |= die_number(function, DW_AT_calling_convention) > DW_CC_program;
+    return prototype;
 }
 
-struct prototype prototype_of(Dwarf_Die *function, uint64_t address, struct arena *arena)
+int prototype_slot(const struct prototype *prototype, const struct value_part *part)
 {
-    struct prototype prototype = {0};
-    bool is_c = follows_c(function);
-    struct assignment taken = {.is_unsure = die_number(function, DW_AT_calling_convention) > DW_CC_program};
-    prototype.has_result = die_referent(function, DW_AT_type, &prototype.result.type);
-    if (prototype.has_result) {
-        struct passing passing = convention_classify(&prototype.result.type, is_c);
-        prototype.result.problem = passing.problem;
-        convention_assign_result(&taken, &passing);
-    }
-
-    Dwarf_Die declaration = die_declaration(function);
-    Dwarf_Die child;
-    for (int end = dwarf_child(&declaration, &child); !end; end = dwarf_siblingof(&child, &child)) {
-        struct parameter parameter = {0};
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter || !die_referent(&child, DW_AT_type, &parameter.type))
-            continue;
-        struct passing passing = convention_classify(&parameter.type, is_c);
-        Dwarf_Die concrete = die_concrete(function, &child);
-        parameter.slot = convention_assign(&taken, &passing);
-        parameter.problem = passing.problem ?: place(&concrete, address, taken.is_unsure, &parameter.slot);
-        VECTOR_PUSH(arena, &prototype, parameter);
-    }
-    return prototype;
+    unsigned count = prototype->is_go ? GO_ARGUMENT_REGISTERS : ARGUMENT_REGISTERS;
+    if (part->kind == PART_STACK)
+        return part->place % WORD_BYTES ? -1 : (int)smaller(count + part->place / WORD_BYTES, INT16_MAX);
+    for (unsigned slot = 0; part->kind == PART_GENERAL && slot < count; slot++)
+        if (part->place == (prototype->is_go ? register_of_go_argument(slot) : register_of_argument(slot)))
+            return (int)slot;
+    return -1;
 }

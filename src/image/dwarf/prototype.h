@@ -1,22 +1,10 @@
-/* What DWARF says of a function's parameters, and where they are when it is entered. */
+/* What DWARF says of a function's parameters and results, and where the calling convention puts them. */
 #pragma once
 
-#include "base/arena.h"
+#include "image/dwarf/calling_convention.h"
 
-#include <elfutils/libdw.h>
-#include <stdbool.h>
+/* `function` is a function or an inlined copy of one. `go_version` is that of its file. */
+struct prototype prototype_of(Dwarf_Die *function, int go_version, struct arena *arena);
 
-struct parameter {
-    Dwarf_Die type;
-    unsigned slot;       /* as calling_convention.h counts them */
-    const char *problem; /* why it is in no slot, such as "is a floating-point number"; or NULL */
-};
-
-struct prototype {
-    VECTOR_OF(struct parameter);
-    bool has_result;
-    struct parameter result; /* with no problem, it is in REGISTER_RESULT */
-};
-
-/* `function` is the entry that has the code, and `address` is that of its first instruction. */
-struct prototype prototype_of(Dwarf_Die *function, uint64_t address, struct arena *arena);
+/* Which of arg0, arg1... has the part at the function's entry; or -1. */
+int prototype_slot(const struct prototype *prototype, const struct value_part *part);

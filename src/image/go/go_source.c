@@ -177,42 +177,35 @@ static void add_range(struct code_ranges *ranges, const struct run *run, struct 
         VECTOR_PUSH(arena, ranges, (struct code_range){run->start, run->end});
 }
 
-static void add_copies(const struct go_function *host, struct answers *names, struct arena *arena,
-                       struct go_inlined_copies *out)
+struct go_inlined_copies go_copies_in(const struct go_function *host, struct arena *arena)
 {
     SCOPED(arena_free) struct arena temporary = {0};
     struct source source = start_source(host, &temporary);
-    size_t first = out->count;
-    size_t *places = ARENA_ARRAY(&temporary, size_t, source.calls.count); /* in `out`, from 1 */
+    struct go_inlined_copies copies = {0};
+    read_lines(&source, &temporary);
     for (int32_t index = 0; (size_t)index < source.calls.count; index++) {
         const struct call *call = &source.calls.items[index];
-        if (!is_accepted(names, name_of(&source, index)))
-            continue;
-        read_lines(&source, &temporary);
         struct go_frame caller = frame_at(&source, caller_of(&source, index), call->mark);
-        VECTOR_PUSH(arena, out,
-                    (struct go_inlined_copy){name_of(&source, index), host, index, .caller = caller.function,
-                                             caller.file, caller.line, call->mark, call->is_wrapper});
-        places[index] = out->count;
+        VECTOR_PUSH(arena, &copies,
+                    (struct go_inlined_copy){name_of(&source, index), .call_file = caller.file, caller.line,
+                                             caller_of(&source, index)});
     }
-    if (out->count == first)
-        return;
     VECTOR_EACH(run, &source.inlining) {
-        int32_t index = call_at(&source, run->start, source.calls.count);
+        int32_t index = call_at(&source, run->start, copies.count);
         for (int depth = 0; index >= 0 && depth < DEEPEST_INLINING; depth++, index = caller_of(&source, index))
-            if (places[index])
-                add_range(&out->items[places[index] - 1].ranges, run, arena);
+            add_range(&copies.items[index].ranges, run, arena);
     }
+    return copies;
 }
 
-struct go_inlined_copies go_inlined_copies(struct elf_image *image, struct go_filter names, struct arena *arena)
+struct strings go_names_inlined_in(const struct go_function *host, struct arena *arena)
 {
-    struct answers answers = {names};
-    struct go_inlined_copies copies = {0};
-    VECTOR_EACH(function, go_functions_of(image))
-        add_copies(function, &answers, arena, &copies);
-    arena_free(&answers.arena);
-    return copies;
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct source source = start_source(host, &temporary);
+    struct strings names = {0};
+    for (int32_t index = 0; (size_t)index < source.calls.count; index++)
+        VECTOR_PUSH(arena, &names, name_of(&source, index));
+    return names;
 }
 
 /* Where the run that holds `address` ends. */

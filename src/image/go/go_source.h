@@ -28,24 +28,19 @@ struct go_filter {
 /* A call that the compiler has replaced with the callee's code. One of which no instruction is left is not listed. */
 struct go_inlined_copy {
     const char *name;
-    const struct go_function *host; /* the real function that holds it */
-    int32_t index;                  /* among the copies in `host` */
-    struct code_ranges ranges;      /* in order; with the code of the copies that lie within it */
-    const char *caller;             /* `host`, or another inlined function */
-    const char *call_file;          /* or NULL */
+    struct code_ranges ranges; /* in order; with the code of the copies that lie within it */
+    const char *call_file;     /* or NULL */
     int call_line;
-    /* An instruction of the caller that has the call's line. It is a no-op where the call was, or any instruction of
-     * that line that the compiler could use in its place. So it need not run just before the copy, nor as often. */
-    uint64_t mark;
-    bool is_wrapper;
+    int32_t caller_index; /* -1 for the function that holds them */
 };
 
 struct go_inlined_copies {
-    VECTOR_OF(struct go_inlined_copy); /* by host, and in one host the callers first */
+    VECTOR_OF(struct go_inlined_copy); /* by index, and so the callers first */
 };
 
-/* Those in all of the file whose names the filter accepts. */
-struct go_inlined_copies go_inlined_copies(struct elf_image *image, struct go_filter names, struct arena *arena);
+struct go_inlined_copies go_copies_in(const struct go_function *host, struct arena *arena);
+/* Their names alone, which is quicker. */
+struct strings go_names_inlined_in(const struct go_function *host, struct arena *arena);
 
 /* Instructions that follow each other, and come from one line of one copy of a function. */
 struct go_line_run {

@@ -138,6 +138,13 @@ struct unwind_rows unwind_table_make(struct elf_image *image, struct code_range 
     return missing_rows_add(image, part, rows, arena);
 }
 
+struct unwind_rule unwind_rule_at(struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    struct unwind_rows rows = unwind_table_make(image, (struct code_range){address, address + 1}, arena);
+    size_t count = COUNT_UP_TO(rows.items, rows.count, address, address);
+    return count ? rows.items[count - 1].rule : (struct unwind_rule){0};
+}
+
 bool unwind_table_exists(struct elf_image *image)
 {
     return frame_rules_of(image) || debug_frame_digest(image) || missing_rows_exist(image);

@@ -33,6 +33,9 @@ static struct node *dereference(struct checker *checker, struct node *pointer)
 
 struct node *check_member(struct checker *checker, const struct syntax *syntax)
 {
+    struct node *named = check_dotted_name(checker, syntax);
+    if (named)
+        return named;
     struct node *left = check_lazily(checker, syntax->left);
     const struct node *translation = translation_of(left);
     const struct type *type = translation ? translation->inner_type : left->type;
@@ -96,7 +99,7 @@ static bool is_bit_field(const struct node *node)
 
 struct node *check_address(struct checker *checker, const struct syntax *syntax)
 {
-    struct node *object = check_expression(checker, syntax->left);
+    struct node *object = check_object(checker, syntax->left);
     const struct node *root = object;
     while (root->kind == NODE_MEMBER || root->kind == NODE_ELEMENT)
         root = root->left;
@@ -106,7 +109,7 @@ struct node *check_address(struct checker *checker, const struct syntax *syntax)
         (root->kind == NODE_VARIABLE && variable_is_dynamic(root->variable)))
         return check_fail(checker, syntax->place, "D_ADDROF_VAR",
                           "a D variable has no address; alloca() gives memory that has");
-    if (root->kind != NODE_VARIABLE && root->kind != NODE_DEREFERENCE)
+    if (root->kind != NODE_VARIABLE && root->kind != NODE_DEREFERENCE && root->kind != NODE_SOURCE_VALUE)
         return check_fail(checker, syntax->place, "D_ADDROF_LVAL", "this is a value, and has no address");
     return node_address(checker, object, object->type);
 }
@@ -118,14 +121,31 @@ static bool has_bounds(const struct type *type)
     return type->kind == TYPE_ARRAY && type->count > (type->is_foreign ? 1 : 0);
 }
 
+static struct node *nth_member(struct checker *checker, struct node *record, size_t index)
+{
+    const struct member *member = &type_members(record->type)->items[index];
+    struct node *node = node_over(checker, NODE_MEMBER, member->type, record);
+    node->member = member;
+    return node;
+}
+
+static struct node *address_in_slice(struct checker *checker, struct node *slice, void *index)
+{
+    struct node *checked = call_subroutine(checker, &builtin_slice_index, &(struct syntax_list){0}, slice->place);
+    checked->list.items[0] = convert_scalar(checker, index, checked->type);
+    checked->list.items[1] = convert_scalar(checker, nth_member(checker, slice, 1), checked->type);
+    return pointer_add(checker, OPERATION_ADD, nth_member(checker, slice, 0), checked);
+}
+
 struct node *check_element(struct checker *checker, const struct syntax *syntax)
 {
     if (aggregation_at_root(syntax))
         return check_fail(checker, syntax->place, "D_OP_INCOMPAT",
                           "an aggregation cannot be read while tracing; print it with printa()");
     bool is_assigned = checker->target == syntax;
-    struct node *array = check_expression(checker, syntax->left);
-    if (!type_is_pointer(array->type) && !node_is_string(array))
+    struct node *array = check_object(checker, syntax->left);
+    bool is_slice = type_resolve(array->type)->sequence;
+    if (!type_is_pointer(array->type) && !node_is_string(array) && !is_slice)
         return check_fail(checker, syntax->place, "D_IDENT_BADREF", "%s is not an array",
                           node_type_name(checker, array));
     if (syntax->list.count != 1)
@@ -134,6 +154,9 @@ struct node *check_element(struct checker *checker, const struct syntax *syntax)
     if (!type_is_integer(index->type))
         return check_fail(checker, index->place, "D_OP_INCOMPAT", "an index must be an integer, not %s",
                           node_type_name(checker, index));
+
+    if (is_slice)
+        return dereference(checker, with_value(checker, array, address_in_slice, index));
 
     /* A string is read through its value, which may be a copy, but is changed in its place. Its last NUL stays. */
     bool is_character = is_assigned && node_is_string(array);

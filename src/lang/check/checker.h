@@ -151,7 +151,9 @@ struct node *check_cast(struct checker *checker, const struct syntax *syntax);
 
 /* expression.c */
 struct node *check_expression(struct checker *checker, const struct syntax *syntax);
-/* As check_expression(), but leaves a translated record for a member to be picked from. */
+/* As check_expression(), but leaves a string of Go's as the struct that it is. */
+struct node *check_object(struct checker *checker, const struct syntax *syntax);
+/* As check_object(), but leaves a translated record for a member to be picked from. */
 struct node *check_lazily(struct checker *checker, const struct syntax *syntax);
 struct node *check_scalar(struct checker *checker, const struct syntax *syntax, const char *tag, const char *what);
 
@@ -181,6 +183,14 @@ void declare_if_new_array(struct checker *checker, const struct syntax *syntax);
 void check_keys(struct checker *checker, const struct syntax *use, struct fields *keys, bool first, bool declared,
                 struct nodes *out);
 bool is_builtin_name(const char *name);
+struct node *argument_node(struct checker *checker, unsigned index, struct place place);
+
+/* source_value.c */
+struct node *check_typed_argument(struct checker *checker, uint64_t index, struct place place);
+struct node *check_program_global(struct checker *checker, const struct syntax *syntax);
+/* For locals.count or ``main.count. NULL if the dot selects a member. */
+struct node *check_dotted_name(struct checker *checker, const struct syntax *syntax);
+bool is_locals(const struct syntax *syntax);
 
 /* assign.c */
 struct node *check_assign(struct checker *checker, const struct syntax *syntax);
@@ -208,6 +218,10 @@ struct node *translate(struct checker *checker, const struct type *output, struc
 struct node *translation_of(struct node *node);
 struct node *translate_member(struct checker *checker, struct node *node, const char *name, struct place place);
 struct node *translate_record(struct checker *checker, struct node *node);
+/* `body` of a value that it may use twice. */
+struct node *with_value(struct checker *checker, struct node *value,
+                        struct node *(*body)(struct checker *checker, struct node *value, void *context),
+                        void *context);
 struct node *find_binding(struct checker *checker, const struct syntax *name);
 
 /* call.c */

@@ -35,8 +35,10 @@ static const char *field_start(const char *text, size_t end, int field)
 static bool parse_query(struct checker *checker, const struct description *description, enum description_field last,
                         struct probe_query *query)
 {
-    *query = (struct probe_query){
-        .fields = {"", "", "", ""}, .with_unnamed = checker->options->unnamed, .may_wait = checker->options->zdefs};
+    *query = (struct probe_query){.fields = {"", "", "", ""},
+                                  .with_unnamed = checker->options->unnamed,
+                                  .inlined = checker->options->inlined,
+                                  .may_wait = checker->options->zdefs};
     uint64_t id = 0;
     if (last >= FIELD_OF_NAME && quantity_count(description->text, &id) && id <= UINT32_MAX) {
         query->by_id = true;
@@ -119,7 +121,9 @@ static bool mentions_typed_arguments(const struct syntax *syntax, unsigned depth
     if (!syntax || depth > NESTING_LIMIT)
         return false;
     if (syntax->kind == SYNTAX_NAME)
-        return syntax->scope == SCOPE_GLOBAL && string_equals(syntax->text, "args");
+        return syntax->scope == SCOPE_GLOBAL && (string_equals(syntax->text, "args") || strstr(syntax->text, "``"));
+    if (syntax->kind == SYNTAX_DOT && is_locals(syntax->left))
+        return true;
     VECTOR_EACH(child, &syntax->list)
         if (mentions_typed_arguments(*child, depth + 1))
             return true;
@@ -180,7 +184,7 @@ static bool overlaps(struct table *seen, struct arena *arena, const struct probe
     return any;
 }
 
-/* One clause serves all its descriptions, unless their args[] may differ or a probe is to run it twice. */
+/* One clause serves all its descriptions, unless their args[] or variables may differ or a probe is to run it twice. */
 void check_clause(struct checker *checker, const struct item *item, size_t script)
 {
     SCOPED(arena_free) struct arena temporary = {0};

@@ -14,7 +14,8 @@ static bool in_userland(const struct node *node)
 {
     while (node->kind == NODE_MEMBER || node->kind == NODE_ELEMENT)
         node = node->left;
-    return node->kind == NODE_DEREFERENCE && type_resolve(node->left->type)->is_userland;
+    return node->kind == NODE_SOURCE_VALUE ||
+           (node->kind == NODE_DEREFERENCE && type_resolve(node->left->type)->is_userland);
 }
 
 struct node *node_address(struct checker *checker, struct node *object, const struct type *target)
@@ -95,7 +96,10 @@ static struct node *cast(struct checker *checker, struct node *node, const struc
     if (type_kind(type) == TYPE_VOID && node->type != &type_dynamic)
         return node_over(checker, NODE_CONVERT, type, node);
     if (type_kind(type) == TYPE_STRING)
-        return is_number || node_is_string(node) ? convert_to_string(checker, node) : NULL;
+        return is_number || node_is_string(node) || type_is_byte_slice(node->type) ? convert_to_string(checker, node)
+                                                                                   : NULL;
+    if (type_is_integer(type) && type_resolve(type) != &type_bool && type_kind(node->type) == TYPE_FLOAT)
+        return node_over(checker, NODE_CONVERT, type, node);
     if (type_is_scalar(type) && node_is_string(node))
         return convert_scalar(checker, node_over(checker, NODE_CONVERT, &type_char_pointer, node), type);
     if (type_is_scalar(type) && is_number) {

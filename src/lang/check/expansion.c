@@ -66,6 +66,15 @@ static struct node *enclose(struct checker *checker, const struct node *let, str
     return node;
 }
 
+struct node *with_value(struct checker *checker, struct node *value,
+                        struct node *(*body)(struct checker *checker, struct node *value, void *context), void *context)
+{
+    const struct node *let = bind(checker, "", value, NULL)->value;
+    struct node *bound = node_new(checker, NODE_BOUND, value->type, value->place);
+    bound->value = let->value;
+    return enclose(checker, let, body(checker, let->kind == NODE_LET ? bound : value, context));
+}
+
 static struct node *enclose_all(struct checker *checker, const struct binding *bindings, struct node *body)
 {
     for (; bindings; bindings = bindings->outer)

@@ -15,7 +15,8 @@ static struct node *check_string(struct checker *checker, const struct syntax *s
 static struct node *check_stringof(struct checker *checker, const struct syntax *syntax)
 {
     struct node *operand = check_expression(checker, syntax->left);
-    if (!type_is_scalar(operand->type) && !type_is_pointer(operand->type) && !node_is_string(operand))
+    if (!type_is_scalar(operand->type) && !type_is_pointer(operand->type) && !node_is_string(operand) &&
+        !type_is_byte_slice(operand->type))
         return check_fail(checker, operand->place, "D_STRINGOF_TYPE", "stringof takes an address or an array, not %s",
                           node_type_name(checker, operand));
     return convert_to_string(checker, operand);
@@ -150,11 +151,17 @@ struct node *check_lazily(struct checker *checker, const struct syntax *syntax)
     return node;
 }
 
-struct node *check_expression(struct checker *checker, const struct syntax *syntax)
+struct node *check_object(struct checker *checker, const struct syntax *syntax)
 {
     struct node *node = check_lazily(checker, syntax);
     const struct node *translation = translation_of(node);
     return translation && type_is_record(translation->inner_type) ? translate_record(checker, node) : node;
+}
+
+struct node *check_expression(struct checker *checker, const struct syntax *syntax)
+{
+    struct node *node = check_object(checker, syntax);
+    return type_resolve(node->type)->sequence == SEQUENCE_STRING ? convert_to_string(checker, node) : node;
 }
 
 struct node *check_scalar(struct checker *checker, const struct syntax *syntax, const char *tag, const char *what)

@@ -24,7 +24,7 @@ bool is_builtin_name(const char *name)
            (variable && !variable->yields);
 }
 
-static struct node *argument_node(struct checker *checker, unsigned index, struct place place)
+struct node *argument_node(struct checker *checker, unsigned index, struct place place)
 {
     struct node *node = node_new(checker, NODE_ARGUMENT, builtin_typedef("int64_t"), place);
     node->value = index;
@@ -112,6 +112,8 @@ struct node *check_name(struct checker *checker, const struct syntax *syntax)
         if (string_equals(syntax->text, MANY_TARGETS))
             return check_fail(checker, syntax->place, "D_IDENT_BADREF",
                               "$target stands for many processes here, and can only be compared with pid");
+        if (strstr(syntax->text, "``"))
+            return check_program_global(checker, syntax);
         if (strchr(syntax->text, '`'))
             return check_kernel_symbol(checker, syntax);
     }
@@ -120,6 +122,9 @@ struct node *check_name(struct checker *checker, const struct syntax *syntax)
         checker->state.yielding_builtin = subroutine_find(&builtin_variables, syntax->text);
         return check_builtin(checker, syntax);
     }
+    if (!symbol && is_locals(syntax))
+        return check_fail(checker, syntax->place, "D_IDENT_UNDEF",
+                          "locals needs a variable's name, as in locals.count");
     if (!symbol)
         return undefined(checker, syntax);
     if (takes_keys(symbol))
@@ -130,76 +135,6 @@ struct node *check_name(struct checker *checker, const struct syntax *syntax)
     if (symbol->kind == SYMBOL_CONSTANT)
         return node_integer(checker, symbol->type, symbol->value, syntax->place);
     return variable_node(checker, symbol->variable, syntax->place);
-}
-
-static bool same_text(const char *first, const char *second)
-{
-    return first && second ? string_equals(first, second) : first == second;
-}
-
-/* Two programs, or two of one's source files, may mean different structs by one name. */
-static uint64_t size_behind(const struct type *type)
-{
-    return !type ? 0 : type_size(type_is_pointer(type) ? type_resolve(type)->target : type);
-}
-
-static bool same_argument(const struct argument_types *first, const struct argument_types *second)
-{
-    return same_text(first->native, second->native) && same_text(first->translated, second->translated) &&
-           first->slot == second->slot && size_behind(first->type) == size_behind(second->type);
-}
-
-static const struct type *parse_argument_type(struct checker *checker, const char *text, struct place place)
-{
-    struct type_syntax *syntax = NULL;
-    struct source *source = source_create(checker->arena, "the type of an argument", text, strlen(text));
-    if (check_keep(checker, parse_lone_type(&checker->parsing, source, &syntax), place, NULL))
-        return &type_int;
-    struct scope *scope = checker->scope;
-    struct place use = checker->use;
-    checker->scope = &checker->library.scope;
-    checker->use = use.source ? use : place;
-    const struct type *type = check_type(checker, syntax);
-    checker->scope = scope;
-    checker->use = use;
-    return type;
-}
-
-static struct node *check_typed_argument(struct checker *checker, uint64_t index, struct place place)
-{
-    const struct environment *environment = checker->environment;
-    const struct probe_handles *probes = &checker->state.clause->probes;
-    struct argument_types first = {0};
-    VECTOR_EACH(probe, probes) {
-        struct argument_types types = {0};
-        bool exists =
-            index < PROBE_ARGUMENT_LIMIT && environment->describe_argument(environment->context, *probe, index, &types);
-        if (probe == probes->items)
-            first = types;
-        if (types.problem)
-            return check_fail(checker, place, "D_ARGS_IDX", "cannot read args[%lld]: %s", (long long)index,
-                              types.problem);
-        if (first.common && types.common && !same_argument(&first, &types))
-            first.native = types.native = first.common;
-        if (!same_argument(&first, &types))
-            return check_fail(checker, place, "D_ARGS_MULTI",
-                              "this argument differs between the probes that the description matches");
-        if (!exists)
-            break;
-    }
-    if (!first.native)
-        return check_fail(checker, place, "D_ARGS_IDX",
-                          "the probe has no typed argument %lld; -lv lists those it has, and arg0 to arg9 are untyped",
-                          (long long)index);
-
-    const struct type *native = first.type ?: parse_argument_type(checker, first.native, place);
-    struct node *node = argument_node(checker, first.slot, place);
-    if (type_is_scalar(native))
-        node = convert_scalar(checker, node, native);
-    else if (type_kind(native) == TYPE_STRING)
-        node = convert_to_string(checker, node);
-    return first.translated ? translate(checker, parse_argument_type(checker, first.translated, place), node, place)
-                            : node;
 }
 
 static struct node *check_builtin_element(struct checker *checker, const struct syntax *syntax)

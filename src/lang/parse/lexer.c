@@ -55,9 +55,14 @@ static bool is_name_character(char character)
     return isalnum((unsigned char)character) || character == '_' || character == '`';
 }
 
+/* The name of a process's module may have dots, as in a.out``total. */
 static size_t name_length(const char *text)
 {
+    enum { LONGEST_MODULE = 255 };
     size_t length = 0;
+    while (length < LONGEST_MODULE && text[length] != '`' && (is_name_character(text[length]) || text[length] == '.'))
+        length++;
+    length = text[length] == '`' && text[length + 1] == '`' ? length : 0;
     while (is_name_character(text[length]))
         length++;
     return length;

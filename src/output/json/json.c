@@ -107,6 +107,12 @@ void json_unsigned(struct json *json, const char *key, uint64_t value)
     text_format(json->text, "%" PRIu64, value);
 }
 
+void json_number(struct json *json, const char *key, const char *number)
+{
+    begin_value(json, key);
+    text_add(json->text, number);
+}
+
 void json_boolean(struct json *json, const char *key, bool value)
 {
     begin_value(json, key);

@@ -20,6 +20,8 @@ void json_string(struct json *json, const char *key, const char *value);
 void json_bytes(struct json *json, const char *key, const char *bytes, size_t length);
 void json_integer(struct json *json, const char *key, int64_t value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
+/* One that is already written as JSON has it. */
+void json_number(struct json *json, const char *key, const char *number);
 void json_boolean(struct json *json, const char *key, bool value);
 /* A string such as "0x7f00", since many readers keep only 53 bits of a number. */
 void json_address(struct json *json, const char *key, uint64_t value);

@@ -5,6 +5,7 @@
 #include "output/text/typed.h"
 #include "output/text/values.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { FORMAT_VERSION = 1 };
@@ -56,6 +57,11 @@ static void add_value(struct json *json, const char *key, const struct printer *
         json_integer(json, key, (int64_t)value->integer);
     } else if (field->kind == FIELD_INTEGER) {
         json_unsigned(json, key, value->integer);
+    } else if (value_is_float(value)) {
+        SCOPED(text_free) struct text number = {0};
+        float_format(value, &number);
+        (isfinite(float_from_bytes(value->bytes, value->length)) ? json_number : json_string)(json, key,
+                                                                                              text_string(&number));
     } else if (field_is_stack(field)) {
         add_stack(json, key, printer, value);
     } else {

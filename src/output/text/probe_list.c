@@ -52,7 +52,7 @@ static void add_details(struct printer *printer, const struct probe *probe)
 
 enum { OFFSET_WIDTH = 6 };
 
-static void add_names(struct printer *printer, const struct probe_name *name, const char *instruction)
+static void add_names(struct printer *printer, const struct probe_name *name, const char *note)
 {
     const char *const fields[] = {name->provider, name->module, name->function, name->name};
     static const int widths[] = {10, 17, 33, 0};
@@ -60,9 +60,10 @@ static void add_names(struct printer *printer, const struct probe_name *name, co
         text_add(&printer->text, " ");
         printer_add_name(printer, fields[index], widths[index]);
     }
-    if (instruction)
-        text_format(&printer->text, "%*s%s", (int)(OFFSET_WIDTH - smaller(strlen(name->name), OFFSET_WIDTH - 1)), "",
-                    instruction);
+    if (note) {
+        text_repeat(&printer->text, ' ', OFFSET_WIDTH - smaller(strlen(name->name), OFFSET_WIDTH - 1));
+        printer_add_name(printer, note, 0);
+    }
     text_add(&printer->text, "\n");
 }
 
@@ -73,7 +74,7 @@ void render_listing(struct printer *printer, const struct probes *probes, bool i
     add_names(printer, &(struct probe_name){"PROVIDER", "MODULE", "FUNCTION", "NAME"}, NULL);
     VECTOR_EACH(probe, probes) {
         printer_add_decimal(printer, (*probe)->id, false, ID_WIDTH);
-        add_names(printer, &(*probe)->name, (*probe)->instruction);
+        add_names(printer, &(*probe)->name, (*probe)->instruction ?: (*probe)->origin);
         if (in_detail)
             add_details(printer, *probe);
     }

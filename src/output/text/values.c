@@ -1,5 +1,9 @@
 #include "output/text/values.h"
 
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 enum { TRACED_STRING_WIDTH = 33, NAME_WIDTH = 50, BYTES_PER_LINE = 16 };
 
 static bool is_printable(uint8_t byte)
@@ -79,6 +83,13 @@ static int width_by_size(const struct type *type, const int widths[4])
     return widths[(size > 1) + (size > 2) + (size > 4)];
 }
 
+static void render_float_column(struct printer *printer, const struct value *value, int width)
+{
+    SCOPED(text_free) struct text number = {0};
+    float_format(value, &number);
+    text_format(&printer->text, "%s%*s", width ? " " : "", width, text_string(&number));
+}
+
 void render_trace(struct printer *printer, const struct value *value)
 {
     static const int widths[] = {3, 5, 10, 19};
@@ -90,6 +101,8 @@ void render_trace(struct printer *printer, const struct value *value)
                             quiet ? 0 : width_by_size(field->type, widths));
     } else if (field_is_stack(value->field)) {
         render_stack(printer, value, printer->options->stackindent, 0);
+    } else if (value_is_float(value)) {
+        render_float_column(printer, value, quiet ? 0 : widths[3]);
     } else if (field->kind == FIELD_BYTES) {
         render_memory(printer, value->bytes, value->length);
     } else if (field_is_symbol(field)) {
@@ -125,6 +138,8 @@ void render_key(struct printer *printer, const struct value *value)
         render_integer_key(printer, value, width_by_size(field->type, widths));
     } else if (field_is_stack(value->field)) {
         render_stack(printer, value, printer->options->stackindent, 0);
+    } else if (value_is_float(value)) {
+        render_float_column(printer, value, widths[3]);
     } else if (is_binary(value) || (printer->options->rawbytes && type_is_text(field->type))) {
         render_memory(printer, value->bytes, value->length + (field->kind == FIELD_STRING));
     } else {
@@ -143,6 +158,8 @@ void render_bare_key(struct printer *printer, const struct value *value)
             text_add(&printer->text, frame > frames.items ? " < " : "");
             printer_add_untrusted(printer, *frame, strlen(*frame));
         }
+    } else if (value_is_float(value)) {
+        float_format(value, &printer->text);
     } else if (is_binary(value)) {
         for (size_t index = 0; index < value->length; index++)
             text_format(&printer->text, "%02x", value->bytes[index]);
@@ -162,4 +179,24 @@ long double float_from_bytes(const uint8_t *bytes, size_t size)
     if (size == sizeof(float))
         return number.narrow;
     return size == sizeof(double) ? number.plain : number.wide;
+}
+
+bool value_is_float(const struct value *value)
+{
+    return value->field->kind == FIELD_BYTES && type_kind(value->field->type) == TYPE_FLOAT;
+}
+
+void float_format(const struct value *value, struct text *out)
+{
+    long double number = float_from_bytes(value->bytes, value->length);
+    char text[64];
+    for (int digits = FLT_DIG; digits <= LDBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*Lg", digits, number);
+        long double again = value->length == sizeof(float)    ? strtof(text, NULL)
+                            : value->length == sizeof(double) ? strtod(text, NULL)
+                                                              : strtold(text, NULL);
+        if (again == number)
+            break;
+    }
+    text_add(out, text);
 }

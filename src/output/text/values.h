@@ -21,3 +21,6 @@ void render_stack(struct printer *printer, const struct value *stack, size_t ind
 
 /* The bytes of a float, a double or a long double. */
 long double float_from_bytes(const uint8_t *bytes, size_t size);
+bool value_is_float(const struct value *value);
+/* With as many digits as it takes to tell it from any other. */
+void float_format(const struct value *value, struct text *out);

@@ -1,4 +1,4 @@
-/* Works out the positions of probe/goroutine.h. */
+/* Works out the positions of probe/goroutine.h. The other functions are for a run that can meet no goroutine. */
 #include "probe/goroutine.h"
 
 #include "probe/runtime.h"
@@ -26,4 +26,24 @@ u64 rt_stack_position(u64 scratch, u64 stack_pointer, u64 goroutine)
         return stack_pointer;
     return RT_GOROUTINE_MARK | (goroutine >> SPACING_BITS) % RT_GOROUTINE_ROOM * RT_GOROUTINE_ROOM |
            (RT_GOROUTINE_ROOM - depth);
+}
+
+u64 rt_goid(__attribute__((unused)) u64 scratch)
+{
+    return 0;
+}
+
+u64 rt_variable_owner(u64 scratch, __attribute__((unused)) u64 variable)
+{
+    return rt_scratch(scratch)->thread;
+}
+
+u64 rt_has_goroutines(__attribute__((unused)) u64 scratch)
+{
+    return false;
+}
+
+u64 rt_end_goroutine(__attribute__((unused)) u64 scratch, __attribute__((unused)) void *context)
+{
+    return 0;
 }

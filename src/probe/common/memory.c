@@ -138,6 +138,21 @@ u64 rt_copyinstr(u64 scratch, u64 out, u64 address, u64 most)
     return out;
 }
 
+/* A string that has a length, and no NUL. `header` is the offset of its address, which its length follows. */
+u64 rt_copyin_counted(u64 scratch, u64 out, u64 header)
+{
+    const u64 *words = rt_at(header);
+    u64 length = rt_min(words[1], rt_string_size() - 1);
+    rt_put(out + length, 0);
+    return !length || rt_read_userland(scratch, out, words[0], 0, length) ? out : 0;
+}
+
+/* Gives the index, if it is below the length of a slice. */
+u64 rt_slice_index(u64 scratch, u64 index, u64 length)
+{
+    return index < length ? index : rt_fail(scratch, RT_FAULT_BAD_INDEX, index);
+}
+
 u64 rt_copyout(u64 scratch, u64 from, u64 address, u64 size)
 {
     u64 source = checked(scratch, from, size, false);
@@ -152,4 +167,15 @@ u64 rt_copyoutstr(u64 scratch, u64 string, u64 address, u64 most)
     return !size || (rt_has_memory(scratch) && rt_write_user(address, string, size))
                ? 0
                : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
+}
+
+/* For a variable whose address was worked out from one process. The word at `mark_address` shows that this one has the
+ * same file in the same place. */
+u64 rt_program_address(u64 scratch, u64 address, u64 mark_address, u64 mark)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    bool is_there = rt_has_memory(scratch) &&
+                    rt_read_user(scratch + offsetof(struct rt_scratch, word), mark_address, sizeof mark) &&
+                    state->word == mark;
+    return is_there ? address : rt_fail(scratch, RT_FAULT_OTHER_PROGRAM, address);
 }

@@ -130,3 +130,10 @@ u64 rt_leave_error(u64 scratch)
         state->arguments[index] = state->interrupted.arguments[index];
     return 0;
 }
+
+/* For a program that reads no argument at a site whose convention is RT_CONVENTION_LOCATED. */
+u64 rt_locate_argument(__attribute__((unused)) u64 scratch, __attribute__((unused)) u64 table,
+                       __attribute__((unused)) u64 index)
+{
+    return 0;
+}

@@ -3,8 +3,6 @@
 
 #include "machine/kernel_registers.h"
 
-enum { FUNCTION_ARGUMENTS = 10 };
-
 /* A word of the thread's memory. One that cannot be read is a fault of the firing. */
 u64 rt_user_word(u64 scratch, u64 address, u64 size)
 {
@@ -66,6 +64,38 @@ __attribute__((noinline)) u64 rt_marker_arguments(u64 scratch, u64 offset)
     return 0;
 }
 
+/* Go's results start with arg1, and may be in as many registers as its arguments. */
+RT_INLINE void go_arguments(u64 scratch, const struct rt_site *site)
+{
+    struct rt_scratch *state = rt_scratch(scratch);
+    u64 first = site->role == RT_ROLE_RETURN;
+    u64 in_registers = site->convention == RT_CONVENTION_GO ? first + GO_ARGUMENT_REGISTERS : first;
+    u64 count = rt_min(RT_CONSTANT(argument_count), RT_FUNCTION_ARGUMENTS);
+    u64 stack = state->registers[REGISTER_SP] + STACK_ARGUMENTS_OFFSET;
+#pragma unroll
+    for (unsigned index = 0; index < GO_ARGUMENT_REGISTERS; index++)
+        set_argument(scratch, first + index, state->registers[register_of_go_argument(index)]);
+    if (count > in_registers && !rt_read_user(scratch + offsetof(struct rt_scratch, arguments) + 8 * in_registers,
+                                              stack, 8 * (count - in_registers)))
+        rt_fail(scratch, RT_FAULT_BAD_ADDRESS, stack);
+}
+
+RT_COLD u64 rt_unusual_arguments(u64 scratch, u64 offset)
+{
+    const struct rt_site *site = rt_at(offset);
+    if (site->convention != RT_CONVENTION_LOCATED) {
+        go_arguments(scratch, site);
+    } else {
+#pragma unroll
+        for (unsigned index = 0; index < RT_FUNCTION_ARGUMENTS; index++)
+            if (index < RT_CONSTANT(argument_count))
+                rt_locate_argument(scratch, site->arguments, index);
+    }
+    if (site->role == RT_ROLE_RETURN)
+        rt_scratch(scratch)->arguments[0] = site->function_offset;
+    return 0;
+}
+
 /* The program uses the first `argument_count`. */
 u64 rt_site_arguments(u64 scratch, u64 offset)
 {
@@ -75,10 +105,12 @@ u64 rt_site_arguments(u64 scratch, u64 offset)
     u64 *arguments = state->arguments;
     if (RT_CONSTANT(has_markers) && site->role == RT_ROLE_MARKER) {
         rt_marker_arguments(scratch, offset);
+    } else if (RT_CONSTANT(has_conventions) && site->convention != RT_CONVENTION_C) {
+        rt_unusual_arguments(scratch, offset);
     } else if (site->role == RT_ROLE_RETURN) {
         arguments[0] = site->function_offset;
 #pragma unroll
-        for (unsigned index = 1; index < FUNCTION_ARGUMENTS; index++)
+        for (unsigned index = 1; index < RT_FUNCTION_ARGUMENTS; index++)
             if (index < RT_CONSTANT(argument_count))
                 arguments[index] =
                     index < 3 ? state->registers[index == 1 ? REGISTER_RESULT : REGISTER_SECOND_RESULT] : 0;

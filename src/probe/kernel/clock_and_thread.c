@@ -70,6 +70,24 @@ u64 rt_user_register(u64 scratch, u64 index)
            (8 * index == KERNEL_REGISTERS_PC ? state->pc_shift : 0);
 }
 
+/* They are still in the processor, where no program can read them. */
+u64 rt_vector_word(u64 scratch, __attribute__((unused)) u64 index, u64 label)
+{
+    return rt_fail(scratch, RT_FAULT_VECTOR_REGISTER, label);
+}
+
+u64 rt_goroutine_register(u64 scratch)
+{
+    return rt_scratch(scratch)->thread == helper_task()
+               ? rt_user_register(scratch, KERNEL_REGISTERS_GOROUTINE / sizeof(u64))
+               : 0;
+}
+
+u64 rt_thread_pointer(u64 scratch)
+{
+    return kernel_word(rt_scratch(scratch)->thread + RT_OFFSET(task_struct, thread) + THREAD_POINTER_OFFSET);
+}
+
 u64 rt_raise(u64 scratch, u64 signal)
 {
     return helper_signal(signal) == 0 ? 0 : rt_fail(scratch, RT_FAULT_ILLEGAL, signal);

@@ -171,7 +171,7 @@ int rt_on_instruction(const struct kernel_registers *registers)
         state->registers[each] = kernel_register(registers, each);
     state->registers[REGISTER_PC] += state->pc_shift;
 #pragma nounroll
-    for (unsigned count = 0; count < RT_SITE_CHAIN && site && !state->done; count++) {
+    for (unsigned count = 0; count < RT_CONSTANT(longest_chain) && site && !state->done; count++) {
         rt_fire_site(scratch, site, (void *)registers);
         site = ((struct rt_site *)rt_at(site))->next;
     }

@@ -131,6 +131,11 @@ u64 rt_variable_forget(u64 variable, u64 thread)
     return helper_delete(rt_table, &key) == 0;
 }
 
+u64 rt_variable_release(u64 key)
+{
+    return helper_delete(rt_table, rt_at(key)) == 0;
+}
+
 static long forget_if_owned(void *table, const struct rt_variable_key *key, __attribute__((unused)) void *value,
                             const u64 *thread)
 {

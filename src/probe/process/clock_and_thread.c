@@ -85,6 +85,22 @@ u64 rt_user_register(u64 scratch, u64 index)
     return state->flags & RT_FIRING_USER_REGISTERS ? state->registers[register_at_word(index)] : 0;
 }
 
+/* None of our code changes a vector register. */
+u64 rt_vector_word(__attribute__((unused)) u64 scratch, u64 index, __attribute__((unused)) u64 label)
+{
+    return helper_vector_word(index);
+}
+
+u64 rt_goroutine_register(u64 scratch)
+{
+    return rt_scratch(scratch)->registers[REGISTER_GOROUTINE];
+}
+
+u64 rt_thread_pointer(__attribute__((unused)) u64 scratch)
+{
+    return RT_CONSTANT(reads_thread_pointer) ? helper_thread_pointer() : 0;
+}
+
 u64 rt_read_kernel(__attribute__((unused)) u64 to, __attribute__((unused)) u64 address,
                    __attribute__((unused)) u64 size)
 {

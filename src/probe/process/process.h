@@ -23,6 +23,9 @@ static u64 (*const helper_in_place)(u64 reading, void *read, void *context) = (v
 static void (*const helper_spin)(void) = (void *)RT_HELPER_SPIN;
 /* Ends the firing at once, and counts it as dropped. Not for watches. */
 static u64 (*const helper_abandon)(void) = (void *)RT_HELPER_ABANDON;
+static u64 (*const helper_vector_word)(u64 index) = (void *)RT_HELPER_VECTOR_WORD;
+/* Only if support_can_read_thread_pointer(). */
+static u64 (*const helper_thread_pointer)(void) = (void *)RT_HELPER_THREAD_POINTER;
 
 enum { RT_FORBIDDEN = -4096, RT_SPIN_TIME = 500 };
 

@@ -2,6 +2,7 @@
  *
  * A shared global array lies in the slots. So do the values of a shared self-> variable that belong to the threads of
  * traced processes, under the thread's id. All else stays in the kernel's own map. */
+#include "probe/goroutine.h"
 #include "probe/kernel/firing.h"
 
 RT_INLINE bool is_traced(u64 process)
@@ -21,6 +22,8 @@ __attribute__((noinline)) u64 rt_share_key(u64 scratch, u64 offset)
     if (!key->thread)
         return true;
     u64 thread = is_traced(rt_pid(scratch)) ? rt_tid(scratch) : 0;
+    if (rt_process_of_goroutine(key->thread))
+        return thread;
     key->thread = thread ?: key->thread;
     return thread;
 }

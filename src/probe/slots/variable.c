@@ -72,3 +72,25 @@ u64 rt_variable_write(u64 scratch, u64 key, u64 from, u64 offset, u64 size)
     helper_copy(part_of(slot, offset), rt_bounded(size), rt_at(from));
     return true;
 }
+
+/* For a goroutine that ends, and so only in a process. */
+u64 rt_variable_sweep(u64 owner)
+{
+#pragma nounroll
+    for (u64 index = 0; index < RT_CONSTANT(table_slot_count); index++) {
+        struct rt_slot *head = head_of(slot_at(index));
+        if (RT_READ(head->tag) & RT_SLOT_IN_USE && ((const struct rt_variable_key *)(head + 1))->thread == owner)
+            RT_READ(head->tag) = 0;
+    }
+    return 0;
+}
+
+/* This frees a slot that a store of 0 would keep. Returns whether it had a value. */
+u64 rt_variable_release(u64 key)
+{
+    struct search search = search_for(key);
+    u64 slot = find(search);
+    u64 value = slot ? *value_of(slot) : 0;
+    delete_at(slot, search);
+    return value;
+}

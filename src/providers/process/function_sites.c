@@ -1,8 +1,19 @@
 #include "providers/process/function_sites.h"
 
+#include "image/go/conventions.h"
 #include "providers/process/module_search.h"
 
 #include <string.h>
+
+static enum rt_convention convention_of(struct elf_image *image, const struct function *function,
+                                        enum instruction_role role)
+{
+    const struct go_function *in_go = go_function_at(image, function->address);
+    if (!in_go || in_go->is_foreign)
+        return RT_CONVENTION_C;
+    return role != INSTRUCTION_PLAIN && go_takes_stack_arguments(image, in_go) ? RT_CONVENTION_GO_STACK
+                                                                               : RT_CONVENTION_GO;
+}
 
 struct site function_site_at(struct provider_context *context, const struct set_file *file,
                              const struct function *function, const struct function_point *point,
@@ -13,6 +24,7 @@ struct site function_site_at(struct provider_context *context, const struct set_
     struct site site = instruction_site_at(context, file, point->address);
     struct instruction_site *instruction = &site.instruction;
     instruction->role = role;
+    instruction->convention = convention_of(file->module->image, function, role);
     instruction->function_offset = (int64_t)(point->address - function->address);
     instruction->function_size = function->size;
     instruction->condition = conditions[point->condition];
@@ -48,6 +60,7 @@ void site_set_operands(struct provider_context *context, struct site *site, cons
                        size_t count)
 {
     site->instruction.role = INSTRUCTION_MARKER;
+    site->instruction.convention = RT_CONVENTION_C;
     site->instruction.operands = arena_copy(context->arena, operands, count * sizeof *operands);
     site->instruction.operand_count = count;
 }

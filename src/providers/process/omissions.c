@@ -25,14 +25,20 @@ void omissions_add_unasked(struct omissions *omissions, struct provider_context 
         omissions->has_unlisted = true;
 }
 
-void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider)
+void omissions_report_as(struct omissions *omissions, struct provider_context *context, const char *provider,
+                         const char *what)
 {
     if (omissions->count > EXAMPLES_SHOWN && !context->warner->wants_all)
         text_format(&omissions->examples, " and %zu more", omissions->count - EXAMPLES_SHOWN);
     if (omissions->count)
-        warn_user(context->warner, "%s: left out %s", provider, text_string(&omissions->examples));
+        warn_user(context->warner, "%s: %s %s", provider, what, text_string(&omissions->examples));
     if (omissions->has_unlisted)
         warn_of_omissions(context->warner);
     text_free(&omissions->examples);
     *omissions = (struct omissions){0};
+}
+
+void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider)
+{
+    omissions_report_as(omissions, context, provider, "left out");
 }

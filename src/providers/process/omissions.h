@@ -20,3 +20,6 @@ void omissions_add_unasked(struct omissions *omissions, struct provider_context 
                            const char *name, const char *reason);
 /* Tells the user, and leaves `omissions` empty. */
 void omissions_report(struct omissions *omissions, struct provider_context *context, const char *provider);
+/* The same, with other words than "left out" before the list. */
+void omissions_report_as(struct omissions *omissions, struct provider_context *context, const char *provider,
+                         const char *what);

@@ -3,11 +3,11 @@
  * A probe is a name for an address. One description yields one probe for each address, however many of its names match,
  * so that nothing fires twice. Two descriptions that name an address differently yield two probes. */
 #include "base/spelling.h"
+#include "image/elf/clone_names.h"
 #include "image/elf/unnamed_functions.h"
 #include "image/go/go_table.h"
 #include "providers/process/function_sites.h"
-#include "providers/process/module_search.h"
-#include "providers/process/omissions.h"
+#include "providers/process/pid_matching.h"
 #include "target/symbols/ifunc.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -15,27 +15,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct pid_state {
-    struct table functions; /* by image and address */
-    struct table probes;    /* by set, symbol, name and role */
-    struct table twins;     /* what tell_of_twin() has seen, by image and address */
-};
-
-/* One description in one module. */
-struct matching {
-    struct provider_context *context;
-    bool names_one_function; /* without a wildcard */
-    const struct set_file *file;
-    const char *provider;
-    const struct module *module;
-    struct omissions omissions;
-    struct arena temporary;
-};
-
 struct candidate {
     const struct elf_symbol *symbol;
     const char *name; /* as the description has it: demangled or not */
     uint64_t address; /* in the file */
+    bool is_reshaped; /* it is a clone under its function's name, and may have other parameters */
 };
 
 struct candidates {
@@ -77,6 +61,27 @@ static const char *matching_name(const struct module *module, const struct elf_s
         return demangled;
     bool may_be_mangled = demangled != symbol->name && string_starts_with(pattern, "_");
     return may_be_mangled && field_matches(pattern, symbol->name) ? symbol->name : NULL;
+}
+
+/* The name of the function that the symbol is a clone of, if the pattern matches that; or NULL. Without DWARF, a
+ * wildcard leaves a clone its own name, under which its arguments are as they come. */
+static const char *matching_original(struct matching *matching, const struct elf_symbol *symbol, const char *pattern)
+{
+    struct elf_image *image = matching->module->image;
+    const char *names[] = {elf_symbol_demangled(image, symbol), symbol->name};
+    if (matching->context->options.copies == COPIES_OF_NONE || !clone_name_read(symbol->name).length ||
+        go_function_at(image, symbol->address) ||
+        (!module_find_debug_file(matching->module)->image && matching_name(matching->module, symbol, pattern)))
+        return NULL;
+    for (size_t index = 0; index < COUNT_OF(names) - (*pattern != '_'); index++) {
+        size_t length = clone_name_read(names[index]).length ?: strlen(names[index]);
+        if (!field_matches(pattern, arena_copy(&matching->temporary, names[index], length)))
+            continue;
+        struct arena *arena = matching->context->arena;
+        void **kept = table_slot(&matching->state->originals, arena, names[index], length);
+        return *kept = *kept ?: arena_copy(arena, names[index], length);
+    }
+    return NULL;
 }
 
 static bool is_in_vdso(struct process *process, const char *name)
@@ -149,8 +154,12 @@ static void add_candidates(struct matching *matching, const struct elf_symbols *
                            struct candidates *out)
 {
     VECTOR_EACH(symbol, symbols) {
+        if (!is_function(symbol))
+            continue;
         struct candidate candidate = {symbol,
-                                      is_function(symbol) ? matching_name(matching->module, symbol, pattern) : NULL};
+                                      strchr(symbol->name, '.') ? matching_original(matching, symbol, pattern) : NULL};
+        candidate.is_reshaped = candidate.name && clone_name_read(symbol->name).is_reshaped;
+        candidate.name = candidate.name ?: matching_name(matching->module, symbol, pattern);
         if (!candidate.name)
             continue;
         const char *problem = locate(matching->file->process, matching->module, &candidate);
@@ -169,17 +178,22 @@ static struct candidates find_candidates(struct matching *matching, const char *
     struct candidates candidates = {0};
     struct elf_image *image = matching->module->image;
     add_candidates(matching, module_symbols(matching->module, matching->context->warner), pattern, &candidates);
-    if (string_starts_with(pattern, UNNAMED_PREFIX) || (matching->context->with_unnamed && !field_is_literal(pattern)))
+    if (string_starts_with(pattern, UNNAMED_PREFIX) ||
+        (matching->context->options.with_unnamed && !field_is_literal(pattern)))
         add_candidates(matching, unnamed_functions_of(image), pattern, &candidates);
     if (candidates.count)
         qsort(candidates.items, candidates.count, sizeof *candidates.items, compare_candidates);
     return candidates;
 }
 
-static struct site make_site(struct matching *matching, const struct function *function,
-                             const struct function_point *point, enum instruction_role role)
+static struct site make_site(struct matching *matching, const struct candidate *candidate,
+                             const struct function *function, const struct function_point *point,
+                             enum instruction_role role)
 {
-    return function_site_at(matching->context, matching->file, function, point, role);
+    struct site site = function_site_at(matching->context, matching->file, function, point, role);
+    if (candidate->is_reshaped && role == INSTRUCTION_ENTRY)
+        site.instruction.convention = RT_CONVENTION_LOCATED;
+    return site;
 }
 
 static const struct probe *probe_for(struct matching *matching, const struct candidate *candidate,
@@ -200,13 +214,15 @@ static const struct probe *probe_for(struct matching *matching, const struct can
     probe->is_unasked = !matching->names_one_function;
     probe->module = matching->module;
     probe->function_address = function->address;
+    if (clone_name_read(candidate->symbol->name).length && !clone_name_read(candidate->name).length)
+        probe->origin = arena_format(context->arena, "the clone %s", candidate->symbol->name);
     bool is_entry = role == INSTRUCTION_ENTRY;
     const struct function_point *points = is_entry ? &function->entry : function->exits.items;
     size_t count = is_entry ? 1 : function->exits.count;
     probe->flow = is_entry ? PROBE_FLOW_CALL : PROBE_FLOW_RETURN;
     probe->sites = (struct sites){ARENA_ARRAY(context->arena, struct site, count), count, count};
     for (size_t index = 0; index < count; index++)
-        probe->sites.items[index] = make_site(matching, function, &points[index], role);
+        probe->sites.items[index] = make_site(matching, candidate, function, &points[index], role);
     *slot = probe;
     return probe;
 }
@@ -259,7 +275,10 @@ static void match_offsets(struct matching *matching, const struct candidate *can
                 provider_new_probe(context, (struct probe_name){matching->provider, matching->module->name,
                                                                 candidate->name, arena_string(context->arena, name)});
             (*probe)->instruction = arena_string(context->arena, text);
-            VECTOR_PUSH(context->arena, &(*probe)->sites, make_site(matching, function, point, INSTRUCTION_PLAIN));
+            (*probe)->module = matching->module;
+            (*probe)->function_address = function->address;
+            VECTOR_PUSH(context->arena, &(*probe)->sites,
+                        make_site(matching, candidate, function, point, INSTRUCTION_PLAIN));
         }
         search_add(search, *probe);
     }
@@ -271,6 +290,8 @@ static void match_in_module(struct matching *matching, struct search *search)
     bool wants_return = field_matches(search->pattern.name, "return");
     bool wants_result = string_equals(search->pattern.name, result_name);
     struct candidates candidates = find_candidates(matching, search->pattern.function);
+    struct inlined_search inlined = {
+        wants_entry || wants_return || wants_result ? inlined_index_for(matching, candidates.count) : NULL};
     VECTOR_EACH(candidate, &candidates) {
         if (candidate > candidates.items && candidate->address == candidate[-1].address)
             continue;
@@ -286,13 +307,16 @@ static void match_in_module(struct matching *matching, struct search *search)
         const struct probe *result = wants_result && !function->problem ? result_probe_for(matching, candidate) : NULL;
         if (result)
             search_add(search, result);
+        if (!clone_name_read(candidate->symbol->name).is_part && !clone_name_read(candidate->name).length)
+            inlined_match_function(matching, &inlined, candidate->address, candidate->name);
     }
+    inlined_match_rest(matching, &inlined);
 }
 
 static bool names_a_role(const char *pattern)
 {
     return field_matches(pattern, "entry") || field_matches(pattern, "return") || string_equals(pattern, result_name) ||
-           may_name_offsets(pattern);
+           may_name_offsets(pattern) || names_lines(pattern);
 }
 
 /* Breakpoints in all the code of a machine would bring it to a halt. */
@@ -312,18 +336,22 @@ static struct error *match(struct provider_context *context, struct search *sear
     if (!scope_is_of(&search->scope, PID_PROVIDER) || !names_a_role(search->pattern.name))
         return NULL;
     TRY(check_is_bounded(search));
-    struct matching matching = {context, field_is_literal(search->pattern.function)};
+    struct matching matching = {context, state_of(context), search, field_is_literal(search->pattern.function)};
     struct set_files files = search_modules(search, &matching.temporary);
     VECTOR_EACH(file, &files) {
         matching.file = file;
         matching.module = file->module;
         matching.provider = scope_provider_name(file->set, PID_PROVIDER, context->arena);
-        if (matching.module->image)
+        if (names_lines(search->pattern.name))
+            lines_match(&matching);
+        else if (matching.module->image)
             match_in_module(&matching, search);
         else
             omissions_add(&matching.omissions, context, matching.module, NULL, matching.module->problem);
     }
     omissions_report(&matching.omissions, context, matching.provider);
+    omissions_report_as(&matching.doubts, context, matching.provider,
+                        "the compiler has merged or repeated code, so counts may differ from the source's for");
     arena_free(&matching.temporary);
     return NULL;
 }
@@ -354,7 +382,8 @@ static const char *advise_on_symbols(struct provider_context *context, const str
                                 "%s is stripped, so only the functions that it exports have names; "
                                 "-x unnamed lets wildcards match the rest",
                                 file->module->name);
-    return "there is no function of that name; it may have been inlined";
+    return "there is no function of that name; one that is only inlined needs DWARF, and in a library the module's "
+           "name";
 }
 
 static struct mismatch explain_in_files(struct provider_context *context, const struct search *search)
@@ -363,6 +392,8 @@ static struct mismatch explain_in_files(struct provider_context *context, const 
     struct set_files files = search_modules(search, context->arena);
     if (!files.count)
         return (struct mismatch){FIELD_MODULE, advise_on_module(context, search)};
+    if (names_lines(pattern->name))
+        return lines_explain(context, search, &files);
 
     struct spelling spelling = {.written = pattern->function};
     VECTOR_EACH(file, &files) {
@@ -381,8 +412,9 @@ static struct mismatch explain_in_files(struct provider_context *context, const 
             else if (string_starts_with(pattern->name, "0x") || string_starts_with(pattern->name, "0X"))
                 return (struct mismatch){FIELD_NAME, "write an offset in lower-case hexadecimal, without 0x"};
             else
-                return (struct mismatch){FIELD_NAME,
-                                         "a function's probes are entry, return, and offsets in hexadecimal"};
+                return (struct mismatch){
+                    FIELD_NAME,
+                    "a function's probes are entry, return, lines such as line-27, and offsets in hexadecimal"};
         }
     }
     return (struct mismatch){FIELD_FUNCTION, spelling.best ? provider_suggest(context, spelling.best)

@@ -2,6 +2,7 @@
 
 #include "image/elf/mini_debug.h"
 #include "image/go/go_table.h"
+#include "image/source/source_index.h"
 #include "image/unwind/debug_frame.h"
 
 #include <dwarf.h>
@@ -195,4 +196,12 @@ const struct source_frames *module_source(const struct module *module, uint64_t 
     if (innermost->has_scope && !innermost->file && has_damaged_lines(&innermost->scope))
         tell_damage(module, warner);
     return frames;
+}
+
+/* Go's own table is quicker to read than its DWARF. */
+struct source_index *module_source_index(const struct module *module, const struct warner *warner)
+{
+    if (!elf_image_is_go(module->image))
+        module_units(module, warner);
+    return source_index_of(module->image, module_find_debug_file(module));
 }

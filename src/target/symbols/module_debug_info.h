@@ -36,5 +36,8 @@ const struct dwarf_units *module_units(const struct module *module, const struct
 /* As source_frames_at(). The address is the file's own. */
 const struct source_frames *module_source(const struct module *module, uint64_t address, const struct warner *warner);
 
+/* As source_index_of(). */
+struct source_index *module_source_index(const struct module *module, const struct warner *warner);
+
 /* What has been found damaged so far, in sentences. */
 const struct strings *module_damage(const struct module *module);

@@ -178,7 +178,7 @@ static void hide_without_return(const struct trace *trace, const struct probes *
     const struct probes incomplete = trace_incomplete_probes(trace, &arena);
     VECTOR_EACH(lacking, &incomplete)
         VECTOR_EACH(probe, probes)
-            is_hidden[(*probe)->id] |= (*lacking)->flow == PROBE_FLOW_RETURN &&
+            is_hidden[(*probe)->id] |= (*lacking)->flow == PROBE_FLOW_RETURN && !(*lacking)->copy &&
                                        string_equals((*probe)->name.function, (*lacking)->name.function) &&
                                        string_equals((*probe)->name.module, (*lacking)->name.module);
 }
@@ -398,7 +398,11 @@ static void size_buffers(struct options *options)
 struct error *calls_run(struct script_run *run, const struct call_run *plan)
 {
     struct collector collector = {run, plan, .jumps = ARENA_NEW(&run->arena, struct jumps), .names = {&run->log}};
-    TRY(script_run_open(run, "flow.d", calls_script(plan, &run->targets, &run->arena)));
+    const char *script = calls_script(plan, &run->targets, &run->arena);
+    VECTOR_EACH(each, &run->overrides)
+        if (string_equals(each->name, "inlined")) /* the last pragma holds */
+            script = arena_format(&run->arena, "%s\n#pragma D option inlined=%s\n", script, each->value);
+    TRY(script_run_open(run, "flow.d", script));
     if (!plan->awaits)
         TRY(error_advise(check_plan(run, plan), "for a library that is loaded later, give -Z"));
     if (wants_system_calls(plan) && !kernel_engine_is_allowed())

@@ -211,6 +211,38 @@ static bool survives_calls(int number)
     return name == ZYDIS_REGISTER_RBX || name == ZYDIS_REGISTER_RBP || name >= ZYDIS_REGISTER_R12;
 }
 
+static bool find_memory_operand(const struct machine_instruction *instruction, ZydisDecodedOperandMem *out)
+{
+    struct x86_instruction full;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (!decode_with_operands(instruction, &full, operands))
+        return false;
+    for (size_t index = 0; index < full.decoded.operand_count_visible; index++) {
+        if (operands[index].type == ZYDIS_OPERAND_TYPE_MEMORY) {
+            *out = operands[index].mem;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool decoder_uses_stack_at(const struct machine_instruction *instruction, int64_t offset)
+{
+    ZydisDecodedOperandMem memory;
+    return find_memory_operand(instruction, &memory) && memory.base == ZYDIS_REGISTER_RSP &&
+           memory.disp.value == offset;
+}
+
+bool decoder_thread_offset(const struct machine_instruction *instruction, int64_t *offset)
+{
+    ZydisDecodedOperandMem memory;
+    if (!find_memory_operand(instruction, &memory) || memory.segment != ZYDIS_REGISTER_FS)
+        return false;
+    if (memory.base == ZYDIS_REGISTER_NONE)
+        *offset = memory.disp.value;
+    return true;
+}
+
 struct register_effect decoder_effect_on(const struct machine_instruction *instruction, enum machine_register wanted)
 {
     struct x86_instruction full;

@@ -11,6 +11,14 @@ enum dwarf_register dwarf_register_of(enum machine_register which)
     return which < X86_R8 ? oldest[which] : which == REGISTER_PC ? DWARF_PC : (enum dwarf_register)which;
 }
 
+enum machine_register register_of_dwarf(enum dwarf_register number)
+{
+    enum machine_register which = X86_RAX;
+    while (which < REGISTER_PC && dwarf_register_of(which) != number)
+        which++;
+    return which;
+}
+
 const char *dwarf_register_name(enum dwarf_register number)
 {
     static const char *const names[DWARF_REGISTERS] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",

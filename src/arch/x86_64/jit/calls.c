@@ -18,6 +18,8 @@ static const struct helper {
     {RT_HELPER_ABANDON, support_abandon},
     {RT_HELPER_SYSCALL, support_syscall, BIT(R8) | BIT(R9) | BIT(R10) | BIT(R11), true},
     {RT_HELPER_IN_PLACE, support_in_place, BIT(R8) | BIT(R9), true},
+    {RT_HELPER_VECTOR_WORD, support_vector_word},
+    {RT_HELPER_THREAD_POINTER, support_thread_pointer},
     {RT_HELPER_THREAD_WORD},
     {RT_HELPER_HIGHEST_BIT},
 };

@@ -113,7 +113,8 @@ extern const char support_fired[];
 
 /* The helpers */
 extern const char support_copy[], support_copy_string[], support_clock[], support_reader[], support_syscall[];
-extern const char support_in_place[], support_spin[], support_abandon[];
+extern const char support_in_place[], support_spin[], support_abandon[], support_vector_word[],
+    support_thread_pointer[];
 
 _Static_assert(offsetof(struct support_parameters, moves_sp) == PARAMETER_MOVES_RSP &&
                    sizeof(struct support_parameters) <= PARAMETERS_SIZE,

@@ -5,13 +5,20 @@
 #include "machine/thread_registers.h"
 #include "target/ptrace/inject.h"
 
+#include <asm/hwcap2.h>
 #include <cpuid.h>
+#include <sys/auxv.h>
 
 struct support_features support_find_features(void)
 {
     unsigned words[4] = {0};
     __get_cpuid_count(7, 0, &words[0], &words[1], &words[2], &words[3]);
     return (struct support_features){.has_rdpid = (words[2] & bit_RDPID) != 0, .has_keys = (words[2] & bit_OSPKE) != 0};
+}
+
+bool support_can_read_thread_pointer(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
 }
 
 /* What support_fire has on the thread's own stack */

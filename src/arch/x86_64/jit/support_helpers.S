@@ -16,6 +16,22 @@ ENTRY(support_spin)
         jnz 1b
         ret
 
+ENTRY(support_thread_pointer)
+        rdfsbase rax
+        ret
+
+/* (twice the register's number, plus one for its second word). No jump is indirect, so none needs a landing mark. */
+ENTRY(support_vector_word)
+        .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        movq rax, xmm\number
+        sub edi, 1
+        jb 1f
+        pextrq rax, xmm\number, 1
+        sub edi, 1
+        jb 1f
+        .endr
+1:      ret
+
 ENTRY(support_clock)
         TEST_RESTRICTIONS(rsi, eax, NO_COUNTER)
         jnz .Lgive_zero

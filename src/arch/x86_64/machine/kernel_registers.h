@@ -23,6 +23,8 @@ enum {
     KERNEL_REGISTERS_CALL_MARK = offsetof(struct kernel_registers, r15),
 };
 
+#define THREAD_POINTER_OFFSET RT_OFFSET(thread_struct, fsbase)
+
 /* TS_COMPAT in thread_info.status, SYSCALL_WORK_SECCOMP in thread_info.syscall_work, and the numbers of a few calls. */
 enum {
     THREAD_STATUS_COMPATIBLE_CALL = 2,

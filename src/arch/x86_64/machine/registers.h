@@ -57,6 +57,19 @@ static inline __attribute__((always_inline)) enum machine_register register_of_s
     return index == 3 ? X86_R10 : register_of_argument(index);
 }
 
+enum { GO_ARGUMENT_REGISTERS = 9, GO_VECTOR_ARGUMENTS = 15, VECTOR_REGISTERS = 16 };
+
+/* Go's results come back in the same. */
+static inline __attribute__((always_inline)) enum machine_register register_of_go_argument(unsigned index)
+{
+    return index == 0   ? X86_RAX
+           : index == 1 ? X86_RBX
+           : index == 2 ? X86_RCX
+           : index == 3 ? X86_RDI
+           : index == 4 ? X86_RSI
+                        : (enum machine_register)(X86_R8 + index - 5);
+}
+
 /* As DWARF numbers them. */
 enum dwarf_register {
     DWARF_RAX,
@@ -70,6 +83,8 @@ enum dwarf_register {
     DWARF_PC = 16,
     DWARF_REGISTERS,
 };
+
+enum { DWARF_FIRST_VECTOR = DWARF_REGISTERS };
 
 /* A register that callees save, and from which some code finds its frame when it has realigned the stack. */
 enum { DWARF_SECOND_FP = DWARF_RBX };

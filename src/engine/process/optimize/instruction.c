@@ -69,10 +69,14 @@ static void call_helper(struct folder *folder, struct machine_state *state, int3
         break;
     case BPF_FUNC_ktime_get_ns:
     case RT_HELPER_READER:
+    case RT_HELPER_THREAD_POINTER:
     case RT_HELPER_SPIN:
     case RT_HELPER_ABANDON:
         call = add_call(folder, state, 0);
         state->block->is_cold |= helper == RT_HELPER_ABANDON;
+        break;
+    case RT_HELPER_VECTOR_WORD:
+        call = add_call(folder, state, 1);
         break;
     case RT_HELPER_THREAD_WORD:
     case RT_HELPER_HIGHEST_BIT:

@@ -1,5 +1,7 @@
 #include "engine/process/patch/patch_plan.h"
 
+#include "image/code/control_graph.h"
+#include "image/go/go_table.h"
 #include "machine/support.h"
 #include "target/process/region.h"
 
@@ -101,7 +103,7 @@ static struct error *place_sites(struct patch_plan *patch_plan, const struct mod
         TRY(patch_plan_module(patch_plan, module, &plan));
         plan->uses_islands = uses_islands;
         const struct firing_site firing = {
-            site->address, instruction->first | (instruction->is_conditional ? SITE_READS_REGISTERS : 0),
+            site->address, instruction->first | (instruction->needs_registers ? SITE_READS_REGISTERS : 0),
             is_frameless(plan, site), instruction->counter};
         if (!module_plan_add(plan, &patch_plan->arena, firing))
             VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
@@ -127,17 +129,44 @@ static bool has_breakpoint(const struct patch_plan *patch_plan, const struct mod
     return now == BREAKPOINT_BYTE && site->code[0] != BREAKPOINT_BYTE;
 }
 
+/* Of the last function that was asked about. */
+struct loop_check {
+    struct control_graph graph;
+    struct arena arena;
+};
+
+/* Go preempts a loop that makes no call by a signal, which it ignores outside its own code. A loop that had moved into
+ * a trampoline would hold up the garbage collector, and so the whole program. */
+static bool is_in_tight_go_loop(struct loop_check *check, const struct module *module,
+                                const struct instruction_site *site)
+{
+    uint64_t function = site->address - site->function_offset;
+    if ((site->role != INSTRUCTION_PLAIN && !site->scope) || !go_function_at(module->image, site->address))
+        return false;
+    if (check->graph.function.address != function) {
+        arena_free(&check->arena);
+        check->graph = control_graph_make(module->image, function, &check->arena);
+    }
+    uint32_t node = graph_node_at(&check->graph, site->address);
+    return node != NO_NODE && graph_spins_through(&check->graph, node);
+}
+
 struct error *patch_plan_add_probes(struct patch_plan *patch_plan, const struct module *module,
                                     const struct probed_instructions *instructions)
 {
     struct probed_instructions left = {0};
+    struct loop_check check = {0};
     patch_plan->refusals.arena = &patch_plan->arena;
     VECTOR_EACH(instruction, instructions) {
         if (site_is_restartable(instruction->site))
             refusals_add_instruction(&patch_plan->refusals, instruction, REFUSAL_RESTARTABLE);
+        else if (is_in_tight_go_loop(&check, module, instruction->site))
+            refusals_add_instruction(&patch_plan->refusals, instruction,
+                                     "Go could not preempt a loop that the process engine had patched");
         else
             VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
     }
+    arena_free(&check.arena);
     TRY(place_sites(patch_plan, module, &left, false));
     TRY(place_sites(patch_plan, module, &left, true));
     VECTOR_EACH(instruction, &left)

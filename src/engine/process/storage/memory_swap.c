@@ -1,6 +1,7 @@
 #include "engine/process/storage/memory_swap.h"
 
 #include "engine/process/assemble.h"
+#include "probe/goroutine.h"
 #include "probe/slots/homes.h"
 
 #include <errno.h>
@@ -56,6 +57,8 @@ static bool is_of_process(const struct move *move, const struct rt_slot *slot)
 {
     const struct engine_setup *setup = &move->from->setup;
     const struct rt_variable_key *key = (const struct rt_variable_key *)(slot + 1);
+    if (rt_process_of_goroutine(key->thread))
+        return rt_process_of_goroutine(key->thread) == (uint64_t)move->process;
     return key->thread
                ? table_find(&move->threads, &key->thread, sizeof key->thread) != NULL
                : key->variable < setup->plan->compilation->program->variables.count &&

@@ -59,7 +59,9 @@ static uint64_t taken_by(const struct process_engine *engine, size_t index, cons
 static void take_back(const struct process_engine *engine, size_t index, uint64_t sequence)
 {
     struct rt_lane *lane = (struct rt_lane *)(engine->engine.memory + layout_lane(&engine->engine.layout, 0));
-    __atomic_fetch_add(&lane->drops[RT_DROP_ABANDONED], 1, __ATOMIC_RELAXED);
+    struct rt_scratch *scratch = (struct rt_scratch *)(engine->engine.memory + offset_at(engine, index));
+    if (!__atomic_exchange_n(&scratch->ends_goroutine, false, __ATOMIC_RELAXED))
+        __atomic_fetch_add(&lane->drops[RT_DROP_ABANDONED], 1, __ATOMIC_RELAXED);
     __atomic_store_n(sequence_at(engine, index), sequence + 1, __ATOMIC_RELEASE);
 }
 

@@ -1,0 +1,14 @@
+/* Prepares a run for goroutines to own self-> variables: see probe/goroutine.h. */
+#pragma once
+
+#include "engine/plan.h"
+
+/* Does nothing unless the program has a use for goroutines, and may meet some. Call it once the plan has all that it
+ * awaits. */
+void goroutine_owners_plan(struct plan *plan, const struct process_sets *sets);
+
+/* The offset of the file's rt_go_layout; or 0 if it is not Go's, or the plan has no use for it. */
+uint32_t goroutine_owners_layout(const struct plan *plan, const struct module *module);
+
+/* The site at which the goroutines of a file end. False if there is none, or no use for it. */
+bool goroutine_owners_end_site(const struct plan *plan, const struct site_file *file, struct instruction_site *out);
