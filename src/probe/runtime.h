@@ -244,7 +244,6 @@ u64 rt_user_word(u64 scratch, u64 address, u64 size);
 u64 rt_site_arguments(u64 scratch, u64 offset);
 u64 rt_locate_argument(u64 scratch, u64 table, u64 index);
 u64 rt_read_userland(u64 scratch, u64 to, u64 pointer, u64 offset, u64 size);
-u64 rt_user_word(u64 scratch, u64 address, u64 size);
 u64 rt_end_goroutine(u64 scratch, void *context);
 
 /* Cuts a string that was made in RT_STRING_ROOM down to strsize, and returns it. */

@@ -110,10 +110,11 @@ def test_apaches_threads_under_load(fathom):
 
 
 @pytest.mark.parametrize("module, command", [("a.out", "/usr/sbin/apache2 -v"), ("libc", "true"), ("libstdc++", None)])
-def test_nearly_every_function_is_patched_whole(fathom, compile_program, module, command):
+@pytest.mark.parametrize("inlined", ["none", "all"])
+def test_nearly_every_function_is_patched_whole(fathom, compile_program, module, command, inlined):
     description = f"pid$target:{module}::entry, pid$target:{module}::return"
-    target = ("-x", "unnamed", "-c", command or compile_program("unwinding.cc"))
-    functions = sum(row[-1] == "entry" for row in fathom.run("-ln", description, *target, check=True).rows)
+    target = ("-x", "unnamed", "-x", f"inlined={inlined}", "-c", command or compile_program("unwinding.cc"))
+    functions = sum("entry" in row for row in fathom.run("-ln", description, *target, check=True).rows)
     refused = refused_sites(fathom.trace(description + " { @ = count(); }", "-v", *PROCESS, *target).stderr)
     assert functions > 1000 and refused <= 0.005 * functions
 

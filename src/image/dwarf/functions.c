@@ -33,7 +33,7 @@ static uint64_t start_of(Dwarf_Die *entry)
     return dwarf_ranges(entry, 0, &base, &start, &end) > 0 && end > start ? start : 0;
 }
 
-static void walk_scope(struct walk *walk, Dwarf_Die *parent, const char *scope, int depth);
+static void walk_scope(struct walk *walk, Dwarf_Die *entry, const char *scope, int depth);
 
 static void walk_code(struct walk *walk, Dwarf_Die *parent, struct dwarf_function *host, int depth)
 {

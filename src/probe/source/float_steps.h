@@ -119,7 +119,7 @@ RT_INLINE bool to_integer(struct number number, u64 *out)
 RT_INLINE bool float_step(u64 operation, u64 size, u64 left, u64 right, u64 *out)
 {
     struct number first;
-    struct number second = {operation == RT_STEP_FROM_SIGNED ? right >> 63 : 0, right};
+    struct number second = {operation == RT_STEP_FROM_SIGNED ? right >> 63 : 0, right, 0};
     second.mantissa = second.sign ? -right : right;
     u64 own_size = operation == RT_STEP_FROM_OTHER_FLOAT ? sizeof(float) + sizeof(double) - size : size;
     if (operation >= RT_STEP_FROM_OTHER_FLOAT && !unpack(right, own_size, &second))
