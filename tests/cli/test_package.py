@@ -115,7 +115,7 @@ def test_every_command_has_help_that_ends_in_an_example(fathom, commands):
 
 
 def test_the_help_has_exactly_the_flags_that_a_command_takes(fathom, commands):
-    shared = {"--json", "--duration", "--name", "--cgroup", "--all"}
+    shared = {"--json", "--duration", "--name", "--cgroup", "--all", "--help"}
     for name in commands:
         taken = set(re.findall(r'\{"(--?[a-z][-a-z]*)"', (ROOT / f"src/cli/commands/{name}.c").read_text()))
         described = set(re.findall(r"(?<![\w-])--[a-z][-a-z]*", fathom.run(name, "--help", check=True).stdout))

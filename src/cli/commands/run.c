@@ -23,8 +23,8 @@ static const char help[] =
     "fathom run TOOL --help says what it shows, and has its own flags.\n"
     "\n"
     "  --list            say what each tool answers\n" HELP_FOR_FLAGS "\n"
-    "For example, to see which files a build fails to find:\n"
-    "  fathom run opensnoop --failed -- make\n";
+    "For example, to see which files a build opens:\n"
+    "  fathom run opensnoop -- make\n";
 
 static const char *tool_help(const struct tool *tool, struct arena *arena)
 {
