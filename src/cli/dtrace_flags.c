@@ -88,7 +88,8 @@ static struct error *add_command(struct trace_request *request, struct arena *ar
 static struct error *add_process(struct trace_request *request, struct arena *arena, const char *text)
 {
     pid_t id = 0;
-    if (!quantity_process(text, &id))
+    /* Wrappers pass "-p 123" as one word, so the value can start with a blank. */
+    if (!quantity_process(text + strspn(text, " \t"), &id))
         return error_new("-p takes one process id, not \"%s\"", text);
     VECTOR_PUSH(arena, &request->targets, (struct trace_target){.process = id});
     return NULL;

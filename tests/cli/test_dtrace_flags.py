@@ -92,10 +92,10 @@ def test_a_joined_program_is_not_taken_for_an_interpreter_line(fathom, script):
     assert fathom.run("-qnBEGIN { trace($$1); exit(0); }", path, check=True).lines == [str(path)]
 
 
-@pytest.mark.parametrize("joined", [True, False])
-def test_a_process_is_the_target_until_it_ends(fathom, spawn, joined):
+@pytest.mark.parametrize("words", [["-p{}"], ["-p {}"], ["-p", "{}"]])
+def test_a_process_is_the_target_until_it_ends(fathom, spawn, words):
     target = spawn("cat")
-    flags = [f"-p{target.pid}"] if joined else ["-p", target.pid]
+    flags = [word.format(target.pid) for word in words]
     tracer = fathom.start("-n", 'END { printf("%d", $target); }', *flags)
     target.wait()
     result = tracer.wait()
