@@ -68,7 +68,8 @@ def test_every_member_of_every_translator_compiles(fathom):
     uses = [f"BEGIN {{ trace(xlate <{output}> (({given})arg0).{member}); }}"
             for output, given, body in re.findall(r"^translator (\w+) < (.*?)\w+ > {(.*?)^};", text, re.M | re.S)
             for member in re.findall(r"^    (\w+) = ", body, re.M)
-            if IN_GUEST or member not in ("cpu_chip", "cpu_lgrp")]  # these need CONFIG_KALLSYMS_ALL
+            if member != "cpu_info"  # a translator of its own
+            if IN_GUEST or member not in ("cpu_chip", "cpu_lgrp", "pi_clock")]  # these need CONFIG_KALLSYMS_ALL
     assert len(uses) > 90
     fathom.run("-e", "-n", "\n".join(uses), check=True)
 
@@ -80,6 +81,14 @@ def test_curcpu(observe):
 @pytest.mark.guest
 def test_chip_and_lgrp(observe):
     assert observe(d=["chip", "lgrp"]) == ["0", "0"]
+
+
+@pytest.mark.guest
+def test_the_kind_and_rate_of_a_cpu(observe):
+    with open("/proc/cpuinfo") as details:
+        megahertz = re.search(r"^cpu MHz\s*: (\d+)", details.read(), re.M)[1]
+    assert observe(s=["curcpu->cpu_info.pi_processor_type"], d=["curcpu->cpu_info.pi_clock"]) == [
+        os.uname().machine, megahertz]
 
 
 def test_constants_are_those_of_c(fathom, compile_program, tmp_path):
