@@ -1,0 +1,1 @@
+"""Runs published D scripts, unchanged, under known workloads. scripts/published is the command."""
