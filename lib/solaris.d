@@ -109,3 +109,7 @@ translator struct __members_task_struct < struct task_struct *T > {
     t_cpu = xlate < struct __processor * > (T);
     t_procp = xlate < struct __process * > (T);
 };
+
+/* What a comparison of execname with "sched" or "dtrace" also tests. */
+inline int __is_idle = pid == 0 && index(execname, "swapper") == 0;
+inline int __is_tracer = pid == $pid;

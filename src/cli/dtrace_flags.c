@@ -206,10 +206,22 @@ static struct error *take_flag(struct dtrace_flags *flags, struct arena *arena, 
     }
 }
 
-static struct error *check_scripts(const struct dtrace_flags *flags)
+/* libtool gives every compiler -fPIC, which reads as a probe description. */
+static void drop_compiler_flags(struct scripts *scripts)
 {
-    const struct scripts *scripts = &flags->request.scripts;
+    size_t kept = 0;
+    VECTOR_EACH(script, scripts)
+        if (script->path || script->last_field != FIELD_OF_FUNCTION ||
+            (strcasecmp(script->text, "pic") != 0 && strcasecmp(script->text, "pie") != 0))
+            scripts->items[kept++] = *script;
+    scripts->count = kept;
+}
+
+static struct error *check_scripts(struct dtrace_flags *flags)
+{
+    struct scripts *scripts = &flags->request.scripts;
     if (flags->job == DTRACE_HEADER || flags->job == DTRACE_OBJECT) {
+        drop_compiler_flags(scripts);
         bool has_files = scripts->count > 0;
         VECTOR_EACH(script, scripts)
             has_files &= script->path != NULL;

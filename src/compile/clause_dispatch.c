@@ -139,6 +139,10 @@ static struct error *generate_clauses(struct generator *generator, struct arena 
         uses_locals |= clauses[use->index].uses_locals;
 
     struct ir ir = {.arena = temporary};
+    if (generator->compilation->program->needs & NEED_ALLOCA) {
+        ir_store(&ir, IR_SCRATCH_FIELD(alloca_used), 8, ir_constant(0));
+        ir_store(&ir, IR_SCRATCH_FIELD(alloca_end), 8, ir_constant(0));
+    }
     if (request->prologue) {
         run_clause(generator, &ir, request->prologue, false);
         return_if_done(&ir);

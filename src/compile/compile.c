@@ -43,7 +43,7 @@ static void start_clause(struct lowering *lowering, const struct clause *clause)
     unsigned needs = lowering->compilation->program->needs;
     ir_store(lowering->ir, IR_SCRATCH_FIELD(clause), 8, ir_constant(clause->ordinal));
     if (needs & NEED_ALLOCA)
-        ir_store(lowering->ir, IR_SCRATCH_FIELD(alloca_used), 8, ir_constant(0));
+        ir_store(lowering->ir, IR_SCRATCH_FIELD(alloca_end), 8, ir_constant(0));
     if (needs & NEED_TOKENIZER)
         ir_store(lowering->ir, IR_SCRATCH_FIELD(tokens), 8, ir_constant(0));
     if (needs & NEED_SPECULATION)

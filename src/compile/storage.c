@@ -46,7 +46,8 @@ static struct error *place_dynamic(struct storage *storage, struct arena *arena,
     if (keys + place->size > DYNAMIC_LIMIT)
         return error_new("one value of %s and its keys take more than the limit of %d bytes", variable->name,
                          DYNAMIC_LIMIT);
-    bool is_shared_word = variable->scope == SCOPE_GLOBAL && type_is_scalar(variable->type);
+    bool is_shared_word =
+        variable->scope == SCOPE_GLOBAL && type_is_scalar(variable->type) && !variable_saves_copy(variable);
     place->table = table_for(storage, arena,
                              (struct variable_table){
                                  .key_size = size_class(sizeof(struct rt_variable_key) + keys),
@@ -86,6 +87,8 @@ static struct error *plan_variables(struct storage *storage, const struct progra
         const struct variable *variable = *each;
         struct variable_storage *place = &storage->variables[variable->index];
         place->size = type_size(variable->type) + (type_kind(variable->type) == TYPE_STRING);
+        if (variable_saves_copy(variable))
+            place->size = sizeof(struct rt_saved_pointer) + type_size(program->string_type);
         if (variable_is_dynamic(variable)) {
             TRY(place_dynamic(storage, arena, variable));
             continue;

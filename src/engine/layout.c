@@ -53,7 +53,11 @@ static void plan_scratch(const struct compilation *compilation, struct layout *l
     layout->alloca_offset =
         layout->tokens_offset + (needs & NEED_TOKENIZER ? align_up(layout->string_size, CACHE_LINE) : 0);
     layout->alloca_size = needs & NEED_ALLOCA ? options->scratchsize : 0;
-    layout->slots_offset = layout->alloca_offset + align_up(layout->alloca_size, CACHE_LINE);
+    size_t allocating = 0;
+    for (size_t index = 0; index < compilation->program->clauses.count; index++)
+        allocating += (compilation->clauses[index].needs & NEED_ALLOCA) != 0;
+    layout->alloca_room = align_up(layout->alloca_size, CACHE_LINE) * (allocating > 1 ? 2 : 1);
+    layout->slots_offset = layout->alloca_offset + layout->alloca_room;
     layout->slots_size = align_up(compilation->storage.slots_size, CACHE_LINE);
     layout->scratch_size = layout->slots_offset + 2 * layout->slots_size;
 }
@@ -265,6 +269,7 @@ bool layout_constant(const struct layout *layout, const char *name, uint64_t *va
         CONSTANT(tokens_offset),
         CONSTANT(alloca_offset),
         CONSTANT(alloca_size),
+        CONSTANT(alloca_room),
         CONSTANT(slots_offset),
         CONSTANT(slots_size),
         CONSTANT(buffer_policy),

@@ -17,7 +17,7 @@ struct layout {
     /* A scratch area */
     uint64_t scratch_size, locals_end;
     uint64_t work_offset, stack_copy_offset, tokens_offset;
-    uint64_t alloca_offset, alloca_size;
+    uint64_t alloca_offset, alloca_size, alloca_room; /* the size is a clause's, and the room a firing's */
     uint64_t slots_offset, slots_size;
 
     /* Each lane's buffer, and each of its two aggregation tables. The strides add room for a record after the end. */

@@ -65,7 +65,8 @@ uint32_t site_row_add(const struct plan *plan, const struct instruction_site *si
     static const uint8_t conditions[] = {[SITE_ALWAYS] = RT_ALWAYS,
                                          [SITE_IF_FLAGS] = RT_IF_FLAGS,
                                          [SITE_IF_LEAVES] = RT_IF_LEAVES,
-                                         [SITE_IF_LOCK_EVENT] = RT_IF_LOCK_EVENT};
+                                         [SITE_IF_LOCK_EVENT] = RT_IF_LOCK_EVENT,
+                                         [SITE_NEVER] = RT_NEVER};
     const struct machine_operand *operands = site->condition == SITE_IF_LEAVES ? &site->jump_target : site->operands;
     struct rt_site row = {
         .probe = enabled->offset,

@@ -160,6 +160,7 @@ const struct subroutine builtin_program_address = {"``",           "rt_program_a
                                                    .faults = true, .needs = NEED_USER_MEMORY};
 const struct subroutine builtin_slice_index = {
     "[]", "rt_slice_index", VALUE_UINT64, {VALUE_UINT64, VALUE_UINT64}, .faults = true};
+const struct subroutine builtin_register_int = {"=", "rt_register_int", VALUE_INT64, {VALUE_INT64}};
 const struct subroutine builtin_caller_to_name = {"ucaller", "rt_ucaller_to_name", VALUE_UINT64, WALKS};
 
 const struct subroutine *subroutine_find(const struct subroutine_table *table, const char *name)

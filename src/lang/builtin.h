@@ -71,7 +71,7 @@ extern const struct subroutine_table builtin_subroutines, builtin_variables;
 /* What uregs[] calls. */
 extern const struct subroutine builtin_user_register;
 /* What checks the address of a program's variable, and an index into a slice. */
-extern const struct subroutine builtin_program_address, builtin_slice_index;
+extern const struct subroutine builtin_program_address, builtin_slice_index, builtin_register_int;
 /* What ucaller calls where it is only to be named, so that the tracer can find it if the probe cannot. */
 extern const struct subroutine builtin_caller_to_name;
 

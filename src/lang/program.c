@@ -60,9 +60,6 @@ static void check_script(struct checker *checker, const struct parsed_file *file
         if (missing)
             check_fail(checker, dependency->place, "D_PRAGMA_DEPEND", "the script needs %s, which is missing", missing);
     }
-    VECTOR_EACH(item, &file->items)
-        if ((*item)->kind == ITEM_CLAUSE)
-            note_given_times(checker, (*item)->body);
     VECTOR_EACH(item, &file->items) {
         if (checker->error)
             return;

@@ -14,7 +14,8 @@ struct variable {
     enum variable_scope scope;
     const struct type *type;
     struct fields keys; /* of an associative array; a string's size is that of the longest that any use can give */
-    bool keys_declared;
+    bool is_declared;
+    bool points_at_copy; /* it may be given a pointer to a temporary: see lang/check/saved_pointer.c */
     uint32_t index;
 };
 
@@ -26,6 +27,12 @@ struct variables {
 static inline bool variable_is_dynamic(const struct variable *variable)
 {
     return variable->scope == SCOPE_THREAD || variable->keys.count;
+}
+
+/* Whether its storage is an rt_saved_pointer. */
+static inline bool variable_saves_copy(const struct variable *variable)
+{
+    return variable->points_at_copy && variable->scope != SCOPE_CLAUSE;
 }
 
 enum node_kind {
@@ -53,7 +60,7 @@ enum node_kind {
     NODE_ACTION,       /* records `action`, with `list` as its fields */
     NODE_AGGREGATE,    /* updates `aggregation` under the keys `list` with `left`, by the increment `right` */
     NODE_SPECULATE,    /* sends the clause's record to the speculation `left` */
-    NODE_EXIT,         /* with the status `left` */
+    NODE_EXIT,         /* with the status `left`; `value` says whether it is under an `if` */
 
     /* These have no value of their own, and never leave the checker. */
     NODE_TRANSLATION, /* `left`, seen through `translator` as `inner_type` */
@@ -72,6 +79,7 @@ struct node {
     uint32_t string_size; /* of a string: the most bytes that it can take, with its NUL */
     bool is_postfix;
     bool is_read_only;
+    bool is_kept; /* of a conversion from a string, or an address: what it points at must outlast the statement */
     enum field_kind field;
     uint64_t value;
     const struct type *inner_type;

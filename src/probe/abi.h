@@ -33,6 +33,15 @@ enum {
 
 /* A D pointer into linear memory is its offset plus this, which is the address of nothing else. */
 #define RT_POINTER_BASE UINT64_C(0xfa00000000000000)
+/* As probe/pointers.h says: these two bits, 32 of a stamp, and the place in the blocks. A copy is only to be read. */
+#define RT_POINTER_TO_BLOCK (UINT64_C(1) << 55)
+#define RT_POINTER_TO_COPY (UINT64_C(1) << 54)
+enum { RT_BLOCK_BITS = 22 };
+
+/* How a variable that outlasts a firing holds a pointer to a temporary. The `size` bytes that were there follow. */
+struct rt_saved_pointer {
+    uint64_t pointer, size;
+};
 
 /* What the tracer tells probes of the machine, for lib/solaris.d, which asks by number. The loads are times 65,536. */
 enum rt_figure {
@@ -58,6 +67,7 @@ struct rt_control {
     uint32_t has_missed_string; /* a __try_ subroutine has failed to read one */
     uint32_t unused;
     uint64_t figures[RT_FIGURES];
+    uint64_t exiting_clause; /* one more than the clause whose exit() under an `if` gave the status; or 0 */
 };
 
 enum rt_drop {
@@ -177,7 +187,7 @@ struct rt_operand {
 };
 
 enum rt_role { RT_ROLE_ENTRY, RT_ROLE_RETURN, RT_ROLE_PLAIN, RT_ROLE_MARKER, RT_ROLE_LOADER, RT_ROLE_GOROUTINE_END };
-enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES, RT_IF_LOCK_EVENT };
+enum rt_condition { RT_ALWAYS, RT_IF_FLAGS, RT_IF_LEAVES, RT_IF_LOCK_EVENT, RT_NEVER };
 
 /* In which processes a site fires: the number of a tree, those that the selector chooses, or the one of an id. */
 enum { RT_FILTER_SELECTED = 127, RT_FILTER_PROCESS = 1 << 30 };
@@ -233,11 +243,13 @@ struct rt_scratch {
     uint64_t error_number;
     uint64_t pc_shift; /* from a uprobe in another run's trampoline to the instruction that it stands for */
     uint64_t done;     /* run no more clauses */
+    uint64_t alloca_used, alloca_stamp;
 
     /* Of the clause */
     uint64_t clause, place;
     uint64_t fault, fault_value;
-    uint64_t alloca_used, tokens, speculation;
+    uint64_t alloca_end; /* how far it may allocate; or 0, until it first does */
+    uint64_t tokens, speculation;
 
     uint64_t arguments[RT_ARGUMENTS];
     struct {

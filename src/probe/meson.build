@@ -11,6 +11,7 @@ runtime_sources = [
   'common/path.c',
   'common/probe.c',
   'common/record.c',
+  'common/scratch_memory.c',
   'common/site.c',
   'common/speculation.c',
   'common/stack.c',

@@ -49,6 +49,7 @@ enum site_condition {
     SITE_IF_LEAVES, /* when `jump_target` is outside the function: it may be a switch, or a tail call */
     /* As machine/lock_calls.h says. `condition_code` has the event in its high half and the step in its low. */
     SITE_IF_LOCK_EVENT,
+    SITE_NEVER, /* a marker that is there only to have its semaphore raised */
 };
 
 struct instruction_site {

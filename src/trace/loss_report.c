@@ -53,6 +53,8 @@ static void describe_fault(const struct program *program, const struct fault *fa
     switch (fault->kind) {
     case RT_FAULT_BAD_ADDRESS:
         text_format(out, "invalid address (0x%llx)", (unsigned long long)fault->value);
+        if (fault->value >> 55 == (RT_POINTER_BASE | RT_POINTER_TO_BLOCK) >> 55)
+            text_add(out, " outside this firing's scratch memory");
         break;
     case RT_FAULT_DIVISION:
         text_add(out, "divide-by-zero");

@@ -38,7 +38,9 @@ class Integers:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        names = [(kind, f"v{index}") for index, kind in enumerate(TYPES)] + [("struct record", "r")]
+        # A variable of type int holds 64 bits in D.
+        names = [("int32_t" if kind == "int" else kind, f"v{index}") for index, kind in enumerate(TYPES)]
+        names += [("struct record", "r")]
         self.declarations = form("{} {} struct record pointed[1], *p;", RECORD, declare(names))
         members = [f"m{index}" for index in range(len(TYPES))] + [f"b{index}" for index in range(len(BIT_FIELDS))]
         self.places = [f"{scope}v{index}" for scope in ("", "self->", "this->") for index in range(len(TYPES))]

@@ -27,7 +27,7 @@ CALLS += ["__machine_figure(0)", "__socket_user(curthread)", "__awaited_lock(cur
           "__futex_operation(curthread)", "__awaited_transfer(curthread, 0)", "__mount_of((void *)0)",
           "__mounted_path((void *)0, (void *)0)"]
 CALLS += ["__try_copyin(n, 8, 8)", "__try_integer(n, 8)", "__try_copyinstr(n, 8)", "__try_word(n)",
-          "__retry_copyinstr(n, 8)"]
+          "__retry_copyinstr(n, 8)", "cancopyin(n)", "task_watched(curthread)"]
 NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data symbols, and not all others do
 DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid

@@ -77,3 +77,23 @@ def test_the_kernel_answers_to_its_solaris_name(fathom):
 
 def test_a_provider_that_ends_in_a_kernel_threads_id_only_matches_nothing(fathom):
     assert fathom.trace('nfsv2:::op-start {} BEGIN { printf("on\\n"); exit(0); }', "-Z").lines == ["on"]
+
+
+@pytest.mark.parametrize("engine", ["kernel", "process"])
+def test_a_declared_int_keeps_a_pointer_and_the_sign_of_an_int(fathom, engine):
+    script = """self int path, result;
+        pid$target:libc:access:entry { self->path = arg0; }
+        pid$target:libc:access:return /copyinstr(self->path) == "/absent"/
+        { self->result = arg1; printf("%d\\n", self->result == -1); }"""
+    result = fathom.trace(script, "-x", f"engine={engine}",
+                          "-c", """/usr/bin/python3 -Sc 'import os; os.access("/absent", 0)'""")
+    assert result.lines == ["1"]
+
+
+@pytest.mark.guest
+def test_the_idle_threads_answer_to_sched(fathom):
+    script = """profile-997
+        { @[pid == 0, execname == "sched", execname != "sched", substr(execname, 0, 7) == "swapper"] = count(); }
+        tick-1s { exit(0); }"""
+    kinds = {tuple(row[:4]) for row in fathom.trace(script).rows}
+    assert kinds - {("0", "0", "1", "0")} == {("1", "1", "0", "1")}

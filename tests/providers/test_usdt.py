@@ -101,7 +101,7 @@ def test_the_object_serves_a_program_that_uses_sdt_h(fathom, workshop):
                 DTRACE_PROBE3(shop2, opened, stock[1], stock[count + 1], arguments[0][0]);
         }
     """)
-    fathom.run("-G", "-s", "shop.d", "-o", "probes.o", cwd=workshop, check=True)
+    fathom.run("-G", "-s", "shop.d", "-fPIC", "-DPIC", "-o", "probes.o", cwd=workshop, check=True)
     run(["gcc", "-O2", "other.c", "probes.o", "-o", "other"], cwd=workshop, check=True)
     result = fathom.trace('shop2$target:::opened { printf("%d %d %c", arg0, arg1, arg2); }', "-c", workshop / "other")
     assert result.lines == ["-6 7 /"]
@@ -121,13 +121,14 @@ def test_a_note_follows_code_that_was_moved_after_linking(fathom, build, worksho
     assert sorted(fathom.trace(SOLD, "-c", program).lines) == ["enabled 10", "main tea -1 65535 201"]
 
 
-def test_python_function_entries(fathom, tmp_path):
+@pytest.mark.parametrize("engine", ["process", "kernel"])
+@pytest.mark.parametrize("beside", ["", "python$target:::line {}"])
+def test_python_function_entries(fathom, tmp_path, engine, beside):
     script = tmp_path / "greet.py"
     script.write_text("def greet():\n    pass\n\n\nfor _ in range(7):\n    greet()\n")
-    # Python 3.11 passes function-entry for a plain call only when it sees that `line` is enabled.
-    result = fathom.trace('python$target:::line {} python$target:::function-* /copyinstr(arg1) == "greet"/'
+    result = fathom.trace(beside + ' python$target:::function-* /copyinstr(arg1) == "greet"/'
                           '{ @[probename, basename(copyinstr(arg0)), args[2]] = count(); }',
-                          "-c", f"/usr/bin/python3 -S {script}")
+                          "-x", f"engine={engine}", "-c", f"/usr/bin/python3 -S {script}")
     assert sorted(result.rows) == [["function-entry", "greet.py", "1", "7"], ["function-return", "greet.py", "2", "7"]]
 
 

@@ -191,6 +191,14 @@ static struct operand convert_from_string(struct lowering *lowering, const struc
     return ir_operate(ir, BPF_OR, string, ir_operate(ir, BPF_AND, mask, ir_constant(RT_POINTER_BASE)));
 }
 
+/* `pointer` is the value of `node`, and leads to `size` bytes, or with 0 to a string. */
+static struct operand kept(struct lowering *lowering, const struct node *node, struct operand pointer, uint64_t size)
+{
+    if (!node->is_kept)
+        return pointer;
+    return lower_allocated(lowering, node, IR_CALL(lowering->ir, "rt_keep", SCRATCH, pointer, ir_constant(size)));
+}
+
 static bool keeps_value(const struct type *from, const struct type *to)
 {
     if (type_resolve(to) == &type_bool)
@@ -209,7 +217,7 @@ static struct operand lower_convert(struct lowering *lowering, const struct node
     if (type_kind(node->type) == TYPE_STRING)
         return convert_to_string(lowering, node);
     if (type_kind(node->left->type) == TYPE_STRING)
-        return convert_from_string(lowering, node);
+        return kept(lowering, node, convert_from_string(lowering, node), 0);
     struct operand value = lower_value(lowering, node->left);
     if (type_kind(node->left->type) == TYPE_FLOAT) {
         value = IR_CALL(lowering->ir, "rt_truncate_float", SCRATCH, value, ir_constant(type_size(node->left->type)),
@@ -310,7 +318,7 @@ struct operand lower_value(struct lowering *lowering, const struct node *node)
     case NODE_UPDATE:
         return lower_update(lowering, node);
     case NODE_ADDRESS:
-        return lower_address(lowering, node->left);
+        return kept(lowering, node, lower_address(lowering, node->left), type_size(node->left->type));
     case NODE_LET:
         return lower_let(lowering, node);
     case NODE_BOUND:
@@ -327,7 +335,7 @@ struct operand lower_value(struct lowering *lowering, const struct node *node)
         lower_speculate(lowering, node);
         break;
     case NODE_EXIT:
-        IR_CALL(lowering->ir, "rt_exit", SCRATCH, lower_value(lowering, node->left));
+        IR_CALL(lowering->ir, "rt_exit", SCRATCH, lower_value(lowering, node->left), ir_constant(node->value));
         lowering->clause->may_exit = true;
         break;
     default: /* stacks and symbols are only ever fields, and the rest stay in the checker */

@@ -59,6 +59,8 @@ void lower_check_fault(struct lowering *lowering, const struct node *node);
 /* Faults, with `first` as the value at fault, unless `first` `opcode` `second`. */
 void lower_require(struct lowering *lowering, const struct node *node, uint8_t opcode, struct operand first,
                    struct operand second, enum rt_fault fault);
+/* After a call that may take memory as alloca() does. Gives its `result`. */
+struct operand lower_allocated(struct lowering *lowering, const struct node *node, struct operand result);
 /* A string that is not NULL. */
 struct operand lower_string(struct lowering *lowering, const struct node *node);
 

@@ -134,6 +134,11 @@ static bool is_whole_variable(const struct object *object)
     return object->space == OBJECT_DYNAMIC && object->node->kind == NODE_VARIABLE;
 }
 
+static bool saves_copy(const struct object *object)
+{
+    return object->node->kind == NODE_VARIABLE && variable_saves_copy(object->node->variable);
+}
+
 static struct variable_table *table_holding(const struct lowering *lowering, const struct object *object)
 {
     return &lowering->storage->tables.items[table_of(lowering, object)];
@@ -223,6 +228,9 @@ struct operand object_load(struct lowering *lowering, const struct object *objec
         return load_string(lowering, object);
     if (!type_is_scalar(type))
         return object_bytes(lowering, object);
+    if (saves_copy(object))
+        return lower_allocated(lowering, object->node,
+                               IR_CALL(lowering->ir, "rt_restore_pointer", SCRATCH, object_bytes(lowering, object)));
     if (is_whole_variable(object))
         return IR_CALL_ON_TABLE(lowering->ir, "rt_variable_load", table_of(lowering, object), SCRATCH, object->base);
     struct operand unit = load_unit(lowering, object);
@@ -272,7 +280,10 @@ static void store_at(struct lowering *lowering, const struct object *object, str
 {
     const struct type *type = object->node->type;
     bool may_keep_rest = object->node->kind == NODE_VARIABLE && object->space != OBJECT_DYNAMIC;
-    if (type_is_scalar(type))
+    if (saves_copy(object))
+        IR_CALL(lowering->ir, "rt_save_pointer", SCRATCH, to, value,
+                ir_constant(object->size - sizeof(struct rt_saved_pointer)));
+    else if (type_is_scalar(type))
         ir_store(lowering->ir, to, smaller(object->size, sizeof(uint64_t)), value);
     else if (type_kind(type) == TYPE_STRING)
         IR_CALL(lowering->ir, may_keep_rest ? "rt_string_store" : "rt_string_store_member", to, value,
@@ -289,7 +300,7 @@ static void store_dynamic(struct lowering *lowering, const struct object *object
     uint32_t table = table_of(lowering, object);
     uint32_t past = ir_new_label(ir);
     mark_thread(lowering, object, is_whole_variable(object) ? value : ir_constant(1), past);
-    if (is_whole_variable(object) && type_is_scalar(object->node->type)) {
+    if (is_whole_variable(object) && type_is_scalar(object->node->type) && !saves_copy(object)) {
         IR_CALL_ON_TABLE(ir, "rt_variable_store", table, SCRATCH, object->base, value);
     } else {
         if (is_whole_variable(object)) {

@@ -70,6 +70,13 @@ void lower_require(struct lowering *lowering, const struct node *node, uint8_t o
     ir_place_label(ir, fine);
 }
 
+struct operand lower_allocated(struct lowering *lowering, const struct node *node, struct operand result)
+{
+    lowering->clause->needs |= NEED_ALLOCA;
+    lower_check_fault(lowering, node);
+    return result;
+}
+
 struct operand lower_string(struct lowering *lowering, const struct node *node)
 {
     struct operand string = lower_value(lowering, node);

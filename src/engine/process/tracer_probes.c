@@ -22,7 +22,8 @@ struct error *tracer_probes_load(struct process_engine *engine)
     struct tracer_probes *probes = aligned_alloc(_Alignof(struct tracer_probes), sizeof *probes);
     if (!probes)
         return error_system(errno, "cannot allocate memory for the code");
-    *probes = (struct tracer_probes){{RT_GATE_OPEN, getpid()}};
+    /* In the epoch 0, a place where nothing is remembered would pass for an empty name. */
+    *probes = (struct tracer_probes){{RT_GATE_OPEN, getpid(), .identity_epoch = 1}};
     engine->tracer_probes = probes;
     struct addresses addresses = {
         .data = (uintptr_t)engine->engine.memory, .gate = (uintptr_t)&probes->gate, .clock = (uintptr_t)clock_gettime};

@@ -99,6 +99,7 @@ static bool is_bit_field(const struct node *node)
 
 struct node *check_address(struct checker *checker, const struct syntax *syntax)
 {
+    checker->addressed = syntax->left;
     struct node *object = check_object(checker, syntax->left);
     const struct node *root = object;
     while (root->kind == NODE_MEMBER || root->kind == NODE_ELEMENT)
@@ -143,6 +144,7 @@ struct node *check_element(struct checker *checker, const struct syntax *syntax)
         return check_fail(checker, syntax->place, "D_OP_INCOMPAT",
                           "an aggregation cannot be read while tracing; print it with printa()");
     bool is_assigned = checker->target == syntax;
+    bool may_pass_end = checker->addressed == syntax;
     struct node *array = check_object(checker, syntax->left);
     bool is_slice = type_resolve(array->type)->sequence;
     if (!type_is_pointer(array->type) && !node_is_string(array) && !is_slice)
@@ -163,7 +165,7 @@ struct node *check_element(struct checker *checker, const struct syntax *syntax)
     if (!is_character && !has_bounds(array->type))
         return dereference(checker, pointer_add(checker, OPERATION_ADD, array, index));
     const struct type *type = type_resolve(array->type);
-    uint64_t count = is_character ? type_size(type) - 1 : type->count;
+    uint64_t count = is_character ? type_size(type) - 1 : type->count + may_pass_end;
     if (index->kind == NODE_INTEGER && index->value >= count)
         return check_fail(checker, index->place, "D_ARR_BOUNDS", "index %lld is outside %s", (long long)index->value,
                           node_type_name(checker, array));

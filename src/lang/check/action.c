@@ -277,6 +277,7 @@ static struct node *check_exit(struct checker *checker, const struct syntax *cal
         checker->arena, &sequence->list,
         node_over(checker, NODE_EXIT, &type_void, check_argument(checker, rule->name, &call->list, 0, VALUE_INT)));
     VECTOR_PUSH(checker->arena, &sequence->list, new_action(checker, rule->kind, call->place));
+    sequence->list.items[0]->value = checker->state.is_under_if;
     checker->program->exits = true;
     return sequence;
 }
@@ -396,6 +397,8 @@ struct node *check_action(struct checker *checker, const struct syntax *call)
         if (string_equals(rule->name, call->left->text)) {
             if (!check_argument_count(checker, call, rule->least, rule->most))
                 return node_integer(checker, &type_int, 1, call->place);
+            if (acts_only_on_unmatched(checker, call))
+                return node_new(checker, NODE_SEQUENCE, &type_void, call->place);
             return rule->check(checker, call, rule);
         }
     }

@@ -200,6 +200,9 @@ struct node *check_aggregate(struct checker *checker, const struct syntax *assig
 
     node->aggregation = table_get(&checker->aggregations, now.name);
     bool is_first = !node->aggregation;
+    const struct syntax *early = table_get(&checker->passed_over, now.name);
+    if (early)
+        check_aggregation_name(checker, early);
     if (is_first)
         node->aggregation = arena_copy(checker->arena, &now, sizeof now);
     check_agreement(checker, node->aggregation, &now, call->place);

@@ -75,6 +75,17 @@ struct node *check_increment(struct checker *checker, const struct syntax *synta
     return check_update(checker, syntax, target, node_integer(checker, &type_int, 1, syntax->place));
 }
 
+/* A function that passes or returns a negative int leaves the upper half of the register zero. */
+static struct node *as_given(struct checker *checker, struct node *value, const struct node *target)
+{
+    if (value->kind != NODE_ARGUMENT || target->type != &type_wide_int || target->kind != NODE_VARIABLE ||
+        !target->variable->is_declared)
+        return value;
+    struct node *call = call_subroutine(checker, &builtin_register_int, &(struct syntax_list){0}, value->place);
+    call->list.items[0] = value;
+    return call;
+}
+
 struct node *check_assign(struct checker *checker, const struct syntax *syntax)
 {
     if (aggregation_at_root(syntax->left))
@@ -91,11 +102,13 @@ struct node *check_assign(struct checker *checker, const struct syntax *syntax)
     struct node *target = check_target(checker, syntax->left, is_new ? implied_type(checker, syntax, value) : NULL);
     if (!check_writable(checker, syntax, target))
         return target;
+    value = as_given(checker, value, target);
     bool clears = type_is_record(target->type) && node_is_zero(value) && target->kind == NODE_VARIABLE;
     struct node *node = node_over(checker, NODE_ASSIGN, clears ? &type_void : target->type, target);
     node->right = clears ? value : convert_implicitly(checker, value, target->type);
     if (!node->right)
         return check_fail(checker, syntax->place, "D_OP_INCOMPAT", "cannot assign %s to %s",
                           node_type_name(checker, value), node_type_name(checker, target));
+    note_saved_pointer(checker, node);
     return node;
 }

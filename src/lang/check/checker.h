@@ -30,8 +30,7 @@ struct translator {
 /* The script's names hide the library's, and the library never sees the script's. */
 struct scope {
     struct table symbols[SCOPE_COUNT];
-    struct table given_times[SCOPE_COUNT]; /* the names to which some statement assigns a time */
-    struct table types;                    /* by "name" or "struct name" */
+    struct table types; /* by "name" or "struct name" */
     struct {
         VECTOR_OF(struct translator *);
     } translators;
@@ -57,7 +56,7 @@ struct binding {
 struct clause_state {
     const struct subroutine *yielding_builtin; /* the last that it has used */
     struct clause *clause;
-    bool records, commits, speculates;
+    bool records, commits, speculates, is_under_if;
 };
 
 struct checker {
@@ -71,12 +70,15 @@ struct checker {
     struct scope script;
     struct library library;
     struct table aggregations;
+    struct table unmatched[SCOPE_COUNT]; /* by the name that each assigns: statements of clauses that are left out */
+    struct table passed_over;            /* where aggregations were used that only those had assigned */
     uint32_t clauses_written;
 
     struct scope *scope;
     const struct binding *bindings;
     struct place use;               /* the place in the script that a library's code is being checked for */
     const struct syntax *target;    /* what the latest assignment changes */
+    const struct syntax *addressed; /* what the latest & is applied to */
     const struct syntax *statement; /* the latest expression whose value is not used */
     struct clause_state state;
     unsigned depth;
@@ -134,8 +136,6 @@ struct type *check_typedef(struct checker *checker, const struct declarator *dec
 void check_object_type(struct checker *checker, const struct type *type, struct place place);
 
 /* declaration.c */
-/* For each clause's body, before the script's declarations are checked. */
-void note_given_times(struct checker *checker, const struct syntax *statement);
 void check_declaration(struct checker *checker, const struct item *item);
 
 /* convert.c */
@@ -196,6 +196,9 @@ bool is_locals(const struct syntax *syntax);
 struct node *check_assign(struct checker *checker, const struct syntax *syntax);
 struct node *check_increment(struct checker *checker, const struct syntax *syntax);
 
+/* saved_pointer.c */
+void note_saved_pointer(struct checker *checker, struct node *assignment);
+
 /* access.c */
 struct node *check_member(struct checker *checker, const struct syntax *syntax);
 struct node *check_dereference(struct checker *checker, const struct syntax *syntax);
@@ -254,6 +257,13 @@ const struct syntax *aggregation_at_root(const struct syntax *syntax);
 /* Tells the environment of the modules that a clause names by their paths. */
 void announce_files(struct checker *checker, const struct item *item, size_t script);
 void check_clause(struct checker *checker, const struct item *item, size_t script);
+
+/* unmatched.c */
+void note_unmatched(struct checker *checker, const struct syntax *statement);
+/* For a name, or an element, that is not known. NULL if no such clause assigns it. */
+struct node *declare_if_unmatched(struct checker *checker, const struct syntax *use);
+/* Whether an action has aggregations, and nothing can ever be in them. */
+bool acts_only_on_unmatched(struct checker *checker, const struct syntax *call);
 
 /* stand_in.c. Each gives NULL if there is nothing to stand in. */
 struct node *stand_in_for_symbol(struct checker *checker, const struct syntax *use);

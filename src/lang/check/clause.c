@@ -210,5 +210,7 @@ void check_clause(struct checker *checker, const struct item *item, size_t scrip
     }
     if (!checker->error && (together.count || !typed))
         add_clause(checker, item, script, together, first_request);
+    else
+        note_unmatched(checker, item->body);
     checker->clauses_written++;
 }

@@ -31,46 +31,6 @@ static struct fields check_key_types(struct checker *checker, const struct type_
     return keys;
 }
 
-static const struct syntax *variable_named_by(const struct syntax *syntax)
-{
-    const struct syntax *name = syntax->kind == SYNTAX_INDEX ? syntax->left : syntax;
-    return name->kind == SYNTAX_NAME ? name : NULL;
-}
-
-/* Whether the value is a timestamp, or is worked out from one with no cast. */
-static bool is_time(const struct checker *checker, const struct syntax *value, unsigned depth)
-{
-    const struct syntax *name = variable_named_by(value);
-    if (name)
-        return table_get(&checker->scope->given_times[name->scope], name->text) ||
-               (name->scope == SCOPE_GLOBAL && string_ends_with(name->text, "timestamp") &&
-                is_builtin_name(name->text));
-    bool passes_on = value->kind == SYNTAX_CONDITIONAL || value->kind == SYNTAX_ASSIGN ||
-                     (value->kind == SYNTAX_BINARY && value->operation <= OPERATION_DIVIDE);
-    return passes_on && depth < NESTING_LIMIT &&
-           (is_time(checker, value->left, depth + 1) || is_time(checker, value->right, depth + 1));
-}
-
-/* Scripts declare `self int start` and keep a time in it, since DTrace does not truncate what it stores. Any other int
- * is truncated as in C, because the upper half of an int argument's register may hold garbage. */
-void note_given_times(struct checker *checker, const struct syntax *statement)
-{
-    if (!statement)
-        return;
-    if (statement->kind == SYNTAX_ASSIGN) {
-        const struct syntax *name = variable_named_by(statement->left);
-        if (name && is_time(checker, statement->right, 0))
-            table_put(&checker->scope->given_times[name->scope], checker->arena, name->text, name);
-        note_given_times(checker, statement->right);
-    } else if (statement->kind == SYNTAX_BLOCK) {
-        VECTOR_EACH(each, &statement->list)
-            note_given_times(checker, *each);
-    } else if (statement->kind == SYNTAX_IF || statement->kind == SYNTAX_CONDITIONAL) {
-        note_given_times(checker, statement->left);
-        note_given_times(checker, statement->right);
-    }
-}
-
 static void declare_variable(struct checker *checker, enum variable_scope where, const struct declarator *declarator)
 {
     bool is_associative = declarator->type->kind == TYPE_SYNTAX_TUPLE;
@@ -90,11 +50,12 @@ static void declare_variable(struct checker *checker, enum variable_scope where,
         return;
     if (earlier || (where == SCOPE_GLOBAL && is_builtin_name(declarator->name)))
         redeclared(checker, declarator);
-    if (type == &type_int && table_get(&checker->scope->given_times[where], declarator->name))
+    /* Scripts keep times and pointers in an int, since DTrace does not truncate what it stores. */
+    if (type == &type_int)
         type = &type_wide_int;
     struct variable *variable = scope_add_variable(checker, where, declarator->name, type);
     variable->keys = keys;
-    variable->keys_declared = true;
+    variable->is_declared = true;
 }
 
 /* An extern declaration gives a type to a kernel symbol for which the kernel has none. */

@@ -89,6 +89,8 @@ static struct node *check_if(struct checker *checker, const struct syntax *synta
     node->condition = check_scalar(checker, syntax->condition, "D_PRED_SCALAR", "a condition");
 
     /* The rules on the order of actions hold within each branch, and after them for what either did. */
+    bool was_under_if = checker->state.is_under_if;
+    checker->state.is_under_if = true;
     struct clause_state before = checker->state;
     node->left = check_statement(checker, syntax->left);
     struct clause_state first = checker->state;
@@ -97,6 +99,7 @@ static struct node *check_if(struct checker *checker, const struct syntax *synta
     checker->state.records |= first.records;
     checker->state.commits |= first.commits;
     checker->state.speculates |= first.speculates;
+    checker->state.is_under_if = was_under_if;
     return node;
 }
 

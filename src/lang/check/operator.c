@@ -205,6 +205,28 @@ static struct node *check_target_test(struct checker *checker, const struct synt
     return integer_operation(checker, syntax->operation, is_target, node_integer(checker, &type_int, 1, syntax->place));
 }
 
+/* On Solaris the idle threads are called sched, and the tracer dtrace. A comparison with those names covers ours too.
+ */
+static struct node *with_solaris_name(struct checker *checker, const struct syntax *syntax, struct node *comparison)
+{
+    bool is_equality = syntax->operation == OPERATION_EQUAL;
+    if (comparison->kind != NODE_BINARY || (!is_equality && syntax->operation != OPERATION_NOT_EQUAL))
+        return comparison;
+    const struct node *name = is_named(syntax->left, "execname")    ? comparison->right
+                              : is_named(syntax->right, "execname") ? comparison->left
+                                                                    : NULL;
+    if (!name || name->kind != NODE_STRING ||
+        !(string_equals(name->text, "sched") || string_equals(name->text, "dtrace")))
+        return comparison;
+    const char *test = string_equals(name->text, "sched") ? "__is_idle" : "__is_tracer";
+    struct node *is_ours = check_name(checker, &(struct syntax){SYNTAX_NAME, .place = syntax->place, .text = test});
+    if (is_equality)
+        return node_binary(checker, OPERATION_OR, &type_int, comparison, is_ours);
+    return node_binary(
+        checker, OPERATION_AND, &type_int, comparison,
+        integer_operation(checker, OPERATION_EQUAL, is_ours, node_integer(checker, &type_int, 0, syntax->place)));
+}
+
 struct node *check_binary(struct checker *checker, const struct syntax *syntax)
 {
     enum operation operation = syntax->operation;
@@ -222,7 +244,7 @@ struct node *check_binary(struct checker *checker, const struct syntax *syntax)
     if (type_is_integer(left->type) && type_is_integer(right->type))
         return integer_operation(checker, operation, left, right);
     if (operation_compares(operation))
-        return check_comparison(checker, syntax, left, right);
+        return with_solaris_name(checker, syntax, check_comparison(checker, syntax, left, right));
     if (operation == OPERATION_ADD || operation == OPERATION_SUBTRACT)
         return check_additive(checker, syntax, left, right);
     bool arithmetic = operation == OPERATION_MULTIPLY || operation == OPERATION_DIVIDE;

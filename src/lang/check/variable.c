@@ -126,7 +126,7 @@ struct node *check_name(struct checker *checker, const struct syntax *syntax)
         return check_fail(checker, syntax->place, "D_IDENT_UNDEF",
                           "locals needs a variable's name, as in locals.count");
     if (!symbol)
-        return undefined(checker, syntax);
+        return declare_if_unmatched(checker, syntax) ?: undefined(checker, syntax);
     if (takes_keys(symbol))
         return check_fail(checker, syntax->place, "D_IDENT_BADREF", "%s is an associative array, and needs a key",
                           syntax->text);
@@ -214,11 +214,11 @@ struct node *check_index(struct checker *checker, const struct syntax *syntax)
     const struct symbol *symbol =
         is_plain_name(checker, left) ? scope_find_symbol(checker, left->scope, left->text) : NULL;
     if (!symbol || !takes_keys(symbol))
-        return stand_in_for_symbol(checker, syntax) ?: check_element(checker, syntax);
+        return stand_in_for_symbol(checker, syntax) ?: (symbol ? NULL : declare_if_unmatched(checker, syntax)) ?: check_element(checker, syntax);
     if (symbol->kind == SYMBOL_INLINE)
         return expand_inline(checker, symbol, syntax);
     struct node *node = variable_node(checker, symbol->variable, syntax->place);
-    check_keys(checker, syntax, &symbol->variable->keys, false, symbol->variable->keys_declared, &node->list);
+    check_keys(checker, syntax, &symbol->variable->keys, false, symbol->variable->is_declared, &node->list);
     return node;
 }
 

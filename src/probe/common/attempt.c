@@ -1,7 +1,5 @@
 /* Reads of a process's memory that say whether they succeeded, where the copyin() family would fault. */
-#include "probe/runtime.h"
-
-u64 rt_alloca(u64 scratch, u64 size);
+#include "probe/pointers.h"
 
 enum { LONGEST_WORD = 254 };
 
@@ -11,7 +9,7 @@ u64 rt_try_copyin(u64 scratch, u64 address, u64 size, u64 room)
     u64 block = rt_alloca(scratch, sizeof(u64) + room);
     if (!block)
         return 0;
-    u64 at = block - RT_POINTER_BASE;
+    u64 at = rt_offset_of(scratch, block);
     size = rt_min(size, room);
     bool was_read = address && rt_has_memory(scratch) && (!size || rt_read_user(at + sizeof(u64), address, size));
     *(u64 *)rt_at(at) = was_read ? size : (u64)-1;

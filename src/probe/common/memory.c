@@ -1,11 +1,5 @@
-/* D's pointers. One that lies above RT_POINTER_BASE is into our own memory, and is checked against what the clause
- * may touch. Any other is the kernel's, and is only ever read. A process's memory takes the copyin() family. */
-#include "probe/runtime.h"
-
-RT_INLINE bool is_ours(u64 address)
-{
-    return address - RT_POINTER_BASE <= RT_CONSTANT(memory_mask);
-}
+/* Reads and writes through D's pointers, and the copyin() family. */
+#include "probe/pointers.h"
 
 RT_INLINE u64 room_between(u64 offset, u64 start, u64 end)
 {
@@ -17,9 +11,11 @@ RT_INLINE u64 room_between(u64 offset, u64 start, u64 end)
 u64 rt_room_at(u64 scratch, u64 address, u64 to_write)
 {
     u64 offset = address - RT_POINTER_BASE;
-    u64 temporary = scratch + RT_CONSTANT(alloca_offset);
-    return room_between(offset, temporary, temporary + rt_scratch(scratch)->alloca_used) |
-           room_between(offset, scratch + sizeof(struct rt_scratch),
+    if (rt_is_in_blocks(scratch, address))
+        return to_write && (address & RT_POINTER_TO_COPY)
+                   ? 0
+                   : rt_scratch(scratch)->alloca_used - rt_place_in_blocks(scratch, address);
+    return room_between(offset, scratch + sizeof(struct rt_scratch),
                         to_write ? scratch + RT_CONSTANT(locals_end) : rt_work(scratch)) |
            room_between(offset, RT_CONTROL + sizeof(struct rt_control),
                         to_write ? RT_CONSTANT(globals_end) : RT_CONSTANT(tables_end));
@@ -28,9 +24,9 @@ u64 rt_room_at(u64 scratch, u64 address, u64 to_write)
 /* The offset that `address` stands for, or 0 after a fault. */
 RT_INLINE u64 checked(u64 scratch, u64 address, u64 size, bool to_write)
 {
-    if (!is_ours(address) || rt_room_at(scratch, address, to_write) < size)
+    if (!rt_is_ours(address) || rt_room_at(scratch, address, to_write) < size)
         return rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
-    return address - RT_POINTER_BASE;
+    return rt_offset_of(scratch, address);
 }
 
 u64 rt_copy(u64 to, u64 from, u64 size)
@@ -51,7 +47,7 @@ u64 rt_read(u64 scratch, u64 to, u64 pointer, u64 offset, u64 size)
     u64 address = pointer + offset;
     if (!pointer)
         return rt_fail(scratch, RT_FAULT_BAD_ADDRESS, 0);
-    if (!is_ours(address))
+    if (!rt_is_ours(address))
         return rt_read_kernel(to, address, size) ? true : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
     u64 from = checked(scratch, address, size, false);
     if (from)
@@ -85,25 +81,13 @@ u64 rt_read_string(u64 scratch, u64 out, u64 address, u64 size)
 {
     if (!address)
         return 0;
-    if (!is_ours(address))
+    if (!rt_is_ours(address))
         return rt_read_kernel_string(out, address, size) ? out : rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
     u64 room = rt_room_at(scratch, address, false);
     if (!room)
         return rt_fail(scratch, RT_FAULT_BAD_ADDRESS, address);
-    rt_copy_string(out, address - RT_POINTER_BASE, rt_min(size, room + 1));
+    rt_copy_string(out, rt_offset_of(scratch, address), rt_min(size, room + 1));
     return out;
-}
-
-u64 rt_alloca(u64 scratch, u64 size)
-{
-    struct rt_scratch *state = rt_scratch(scratch);
-    u64 start = (state->alloca_used + 7) & ~(u64)7;
-    if (size > RT_CONSTANT(alloca_size) || start + size > RT_CONSTANT(alloca_size))
-        return rt_fail(scratch, RT_FAULT_NO_ALLOCA_ROOM, size);
-    state->alloca_used = start + size;
-    u64 block = scratch + RT_CONSTANT(alloca_offset) + start;
-    rt_clear(block, size);
-    return RT_POINTER_BASE + block;
 }
 
 u64 rt_bcopy(u64 scratch, u64 from, u64 to, u64 size)

@@ -120,3 +120,9 @@ u64 rt_strtoll(u64 scratch, u64 string, u64 base)
     rt_repeat(rt_string_size(), read_digit, state);
     return sign == '-' ? -state->value : state->value;
 }
+
+/* A register, with its lower half sign-extended if that is all that it has. */
+u64 rt_register_int(__attribute__((unused)) u64 scratch, u64 value)
+{
+    return value >> 32 ? value : (u64)(s64)(int32_t)value;
+}

@@ -75,13 +75,17 @@ u64 rt_probeinsn(u64 scratch, __attribute__((unused)) u64 out)
     return current_probe(scratch)->instruction;
 }
 
-u64 rt_exit(u64 scratch, u64 status)
+/* In DTrace, what follows an `if` is another clause, and so its exit() is never reached. */
+u64 rt_exit(u64 scratch, u64 status, u64 is_under_if)
 {
     struct rt_control *control = rt_control();
+    struct rt_scratch *state = rt_scratch(scratch);
     RT_READ(control->running) = false;
+    if (RT_READ(control->exiting_clause) == state->clause + 1)
+        return 0;
+    RT_READ(control->exiting_clause) = is_under_if ? state->clause + 1 : 0;
     RT_READ(control->status) = status;
     RT_READ(control->exited) = true;
-    struct rt_scratch *state = rt_scratch(scratch);
     state->done = !(state->flags & RT_FIRING_ENDING);
     return 0;
 }

@@ -33,6 +33,8 @@ u64 rt_site_applies(u64 scratch, u64 offset)
     const struct rt_site *site = rt_at(offset);
     if (RT_CONSTANT(lock_calls) && site->condition == RT_IF_LOCK_EVENT)
         return rt_lock_site_applies(scratch, offset);
+    if (site->condition == RT_NEVER)
+        return false;
     if (site->condition == RT_IF_FLAGS)
         return flags_meet_condition(state->registers[REGISTER_FLAGS], site->condition_code);
     u64 function = state->registers[REGISTER_PC] - site->function_offset;

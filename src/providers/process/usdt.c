@@ -131,6 +131,29 @@ struct groups {
     VECTOR_OF(struct group *);
 };
 
+/* CPython 3.11 passes function__entry for a call from Python only on the slow path that `line` being enabled selects.
+ */
+static void add_python_switch(struct matching *matching, const struct marker *entry, struct sites *sites)
+{
+    struct elf_image *image = matching->module->image;
+    if (!string_equals(entry->provider, "python") || !string_equals(entry->name, "function__entry"))
+        return;
+    const struct elf_symbol *symbol = elf_symbol_named(image, "Py_Version");
+    uint32_t version = 0;
+    if (!symbol || !elf_image_read(image, symbol->address, &version, sizeof version) || version >> 16 != 0x030b)
+        return;
+    VECTOR_EACH(marker, markers_of(image)) {
+        struct site site;
+        if (string_equals(marker->provider, "python") && string_equals(marker->name, "line") &&
+            make_site(matching, marker, &site)) {
+            site.instruction.condition = SITE_NEVER;
+            site.instruction.operand_count = 0;
+            VECTOR_PUSH(matching->context->arena, sites, site);
+            return;
+        }
+    }
+}
+
 static const struct probe *probe_for(struct matching *matching, const struct group *group)
 {
     struct provider_context *context = matching->context;
@@ -150,6 +173,7 @@ static const struct probe *probe_for(struct matching *matching, const struct gro
     }
     if (!sites.count)
         return NULL;
+    add_python_switch(matching, group->markers.items[0], &sites);
     const struct probe_name *name = &group->name;
     struct probe *probe = provider_new_probe(
         context, (struct probe_name){arena_string(arena, name->provider), name->module,

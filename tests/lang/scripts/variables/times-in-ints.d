@@ -1,6 +1,7 @@
 self int start, micros;
 this int later;
-int total, by_name[string], cut, unrelated;
+int total, by_name[string];
+int32_t cut, unrelated;
 
 BEGIN
 {
