@@ -4,7 +4,7 @@ sources += files(
   'script_run.c',
   'targets.c',
   'truss/arguments.c',
-  'truss/call.c',
+  'truss/call_type.c',
   'truss/log.c',
   'truss/numbers.c',
   'truss/pairing.c',

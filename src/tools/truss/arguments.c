@@ -1,6 +1,6 @@
 /* Shows a call's arguments, with what the probes copied from the process. That is not trusted. */
+#include "tools/truss/arguments.h"
 #include "output/escape.h"
-#include "tools/truss/call.h"
 #include "tools/truss/numbers.h"
 
 #include <arpa/inet.h>

@@ -99,13 +99,3 @@ static inline int call_error(const struct call *call)
 {
     return call->end == END_RETURNED && call->result < 0 && call->result >= -LARGEST_ERROR ? (int)-call->result : 0;
 }
-
-size_t shape_part_count(enum shape shape);
-struct call_type call_type_of(const char *name);
-/* NULL if that meaning is shown as a number. */
-const struct decoder *decoder_of(const char *meaning);
-
-/* Returns false, having shown nothing, for a last argument that the kernel ignores. */
-bool call_show_argument(struct text *out, const struct call *call, size_t index);
-/* The bytes of an argument that is a path which the call was given; or NULL. */
-const struct part *call_path(const struct call *call, size_t index);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "output/json/json.h"
+#include "tools/truss/arguments.h"
 #include "tools/truss/numbers.h"
 
 #include <inttypes.h>

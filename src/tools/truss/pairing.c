@@ -1,6 +1,7 @@
 #include "tools/truss/pairing.h"
 
 #include "providers/kernel/syscall_names.h"
+#include "tools/truss/call_type.h"
 
 #include <stdlib.h>
 #include <string.h>

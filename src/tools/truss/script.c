@@ -1,8 +1,8 @@
-/* Writes the D program. Calls whose arguments are captured alike share their clauses. */
+#include "tools/truss/script.h"
+
 #include "base/table.h"
-#include "tools/truss/call.h"
+#include "tools/truss/call_type.h"
 #include "tools/truss/selection.h"
-#include "tools/truss/truss.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -1,6 +1,7 @@
-#include "tools/truss/call.h"
+#include "tools/truss/call_type.h"
 
 #include "base/text.h"
+#include "tools/truss/arguments.h"
 #include "tools/truss/numbers.h"
 
 #include <fnmatch.h>
