@@ -57,7 +57,7 @@ static void plan_scratch(const struct compilation *compilation, struct layout *l
     for (size_t index = 0; index < compilation->program->clauses.count; index++)
         allocating += (compilation->clauses[index].needs & NEED_ALLOCA) != 0;
     layout->alloca_room = align_up(layout->alloca_size, CACHE_LINE) * (allocating > 1 ? 2 : 1);
-    layout->slots_offset = layout->alloca_offset + layout->alloca_room;
+    layout->slots_offset = layout->alloca_offset + layout->alloca_room + (layout->alloca_room ? CACHE_LINE : 0);
     layout->slots_size = align_up(compilation->storage.slots_size, CACHE_LINE);
     layout->scratch_size = layout->slots_offset + 2 * layout->slots_size;
 }

@@ -244,6 +244,7 @@ struct rt_scratch {
     uint64_t pc_shift; /* from a uprobe in another run's trampoline to the instruction that it stands for */
     uint64_t done;     /* run no more clauses */
     uint64_t alloca_used, alloca_stamp;
+    uint64_t alloca_spare; /* of what is used, the byte after a copyin() that the next block may take */
 
     /* Of the clause */
     uint64_t clause, place;

@@ -97,3 +97,11 @@ def test_the_idle_threads_answer_to_sched(fathom):
         tick-1s { exit(0); }"""
     kinds = {tuple(row[:4]) for row in fathom.trace(script).rows}
     assert kinds - {("0", "0", "1", "0")} == {("1", "1", "0", "1")}
+
+
+@pytest.mark.parametrize("engine", ["kernel", "process"])
+def test_a_string_can_be_ended_just_after_a_copy(fathom, engine):
+    script = """pid$target:libc:write:entry
+        { this->s = (char *)copyin(arg1, 8); this->s[8] = 0; printf("<%s>\\n", stringof(this->s)); }"""
+    result = fathom.trace(script, "-x", f"engine={engine}", "-x", "scratchsize=8", "-c", "/bin/echo full fathom five")
+    assert (sorted(result.lines), result.stderr) == (["<full fat>", "full fathom five"], "")

@@ -102,11 +102,16 @@ u64 rt_copyinto(u64 scratch, u64 address, u64 size, u64 to)
     return target && size ? rt_read_userland(scratch, target, address, 0, size) : 0;
 }
 
+/* Scripts end a string by writing to the byte after the block, which DTrace lets them. */
 u64 rt_copyin(u64 scratch, u64 address, u64 size)
 {
+    struct rt_scratch *state = rt_scratch(scratch);
     u64 block = rt_alloca(scratch, size);
-    if (block)
-        rt_copyinto(scratch, address, size, block);
+    if (!block)
+        return 0;
+    rt_put(scratch + RT_CONSTANT(alloca_offset) + state->alloca_used++, 0);
+    state->alloca_spare = 1;
+    rt_copyinto(scratch, address, size, block);
     return block;
 }
 

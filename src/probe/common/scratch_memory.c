@@ -5,7 +5,7 @@
 u64 rt_alloca(u64 scratch, u64 size)
 {
     struct rt_scratch *state = rt_scratch(scratch);
-    u64 start = (state->alloca_used + 7) & ~(u64)7;
+    u64 start = state->alloca_used ? (state->alloca_used - state->alloca_spare + 7) & ~(u64)7 : 0;
     if (!state->alloca_end) {
         if (!start || start + RT_CONSTANT(alloca_size) > RT_CONSTANT(alloca_room)) {
             u64 stamp = state->alloca_stamp ? state->alloca_stamp + 1 : rt_timestamp(scratch) * RT_STAMP_SPREAD;
@@ -17,6 +17,7 @@ u64 rt_alloca(u64 scratch, u64 size)
     if (size > RT_CONSTANT(alloca_size) || start + size > state->alloca_end)
         return rt_fail(scratch, RT_FAULT_NO_ALLOCA_ROOM, size);
     state->alloca_used = start + size;
+    state->alloca_spare = 0;
     rt_clear(scratch + RT_CONSTANT(alloca_offset) + start, size);
     return rt_blocks(scratch) + start;
 }
