@@ -21,13 +21,13 @@ class Output:
     def matches(self, pattern: str) -> list[re.Match[str]]:
         return [found for found in map(re.compile(self.fill(pattern)).fullmatch, self.lines) if found]
 
-    def buckets(self, title: str) -> dict[int, int]:
-        """The buckets that are not empty, summed over the histograms that follow a line with this title."""
+    def buckets(self, title: str, above: int = -1) -> dict[int, int]:
+        """The buckets that are not empty and are above a value, summed over the histograms with this title."""
         counts: dict[int, int] = collections.defaultdict(int)
         inside = False
         for line in self.lines:
             row = re.fullmatch(r"(?:[<>]=? )?(-?\d+) \|@* (\d+)", line)
-            if row and inside and int(row[2]):
+            if row and inside and int(row[2]) and int(row[1]) > above:
                 counts[int(row[1])] += int(row[2])
             elif not row and not line.startswith("value -"):
                 inside = bool(re.fullmatch(self.fill(title), line.partition(" value -")[0]))
@@ -90,8 +90,8 @@ def between(pattern: str, bounds: Callable[[Facts], tuple[float, float]]) -> Che
     return check
 
 
-def histogram(title: str, wanted: dict[int, int]) -> Check:
-    return lambda output: compare(f"the histogram '{output.fill(title)}'", output.buckets(title), wanted)
+def histogram(title: str, wanted: dict[int, int], above: int = -1) -> Check:
+    return lambda output: compare(f"the histogram '{output.fill(title)}'", output.buckets(title, above), wanted)
 
 
 def events(title: str, wanted: int) -> Check:
@@ -102,7 +102,7 @@ def events(title: str, wanted: int) -> Check:
 def peak(title: str, wanted: int, above: int = -1) -> Check:
     """The fullest bucket of a histogram of samples, among those above a value."""
     def check(output: Output) -> str:
-        counts = {value: count for value, count in output.buckets(title).items() if value > above}
+        counts = output.buckets(title, above)
         fullest = sorted(counts, key=counts.__getitem__)[-1:]
         return compare(f"the peak of '{output.fill(title)}'", fullest, [wanted])
     return check
