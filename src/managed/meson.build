@@ -11,4 +11,11 @@ sources += files(
   'go/stacks.c',
   'go/timers.c',
   'go/waits.c',
+  'python/code_tables.c',
+  'python/layout.c',
+  'python/objects.c',
+  'python/python.c',
+  'python/threads.c',
+  'python/waits.c',
+  'runtimes.c',
 )

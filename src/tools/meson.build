@@ -32,7 +32,7 @@ sources += files(
   'analyze/hang/go_watch.c',
   'analyze/hang/judge.c',
   'analyze/hang/kernel_wait.c',
-  'analyze/hang/managed_runtime.c',
+  'analyze/hang/managed_wait.c',
   'analyze/hang/musl_wait.c',
   'analyze/hang/once_owner.c',
   'analyze/hang/wait.c',

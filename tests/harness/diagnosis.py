@@ -70,7 +70,7 @@ def assert_agrees_with_gdb(report, program, core):
         for thread in stack["threads"]:
             frames = theirs[str(thread)]
             assert len(frames) == min(2000, stack["frames"][-1]["number"] + 1)
-            for ours in (frame for frame in stack["frames"] if frame["number"] < len(frames)):
+            for ours in (frame for frame in stack["frames"] if frame["number"] < len(frames) and not frame["managed"]):
                 address, name, line = frames[ours["number"]]
                 assert (ours["address"], ours["line"]) == (address, line), ours
                 if ours["module"] == Path(program).name and name:

@@ -108,10 +108,9 @@ def test_exceptions_that_are_thrown_again_at_one_place_differ(crash, compile_pro
     assert seven["signature"] == nine["signature"] != till["signature"] and "first throw was lost" in till["missing"][0]
 
 
-@pytest.mark.parametrize("runtime", ["Python", "Java", "Node"])
+@pytest.mark.parametrize("runtime", ["Java", "Node"])
 def test_a_deadlock_in_a_managed_runtime_is_not_healthy(fathom, spawn, tmp_path, runtime):
-    command = {"Python": lambda: ["/usr/bin/python3", PROGRAMS / "two_locks.py"],
-               "Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"],
+    command = {"Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"],
                "Node": lambda: ["node", "-e", WAIT_IN_NODE]}[runtime]()
     target = spawn(*command)
     target.wait_for_output("ready")

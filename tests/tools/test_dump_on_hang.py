@@ -74,7 +74,7 @@ def test_other_languages(watch):
         [program, "serve"], ["/usr/bin/python3", "-uc", "print('ready'); input()"],
         ["node", "-e", "process.stdin.resume(); console.log('ready')"])]
     assert reason(watch(program, "deadlock")[1]) == "deadlock"
-    assert reason(watch("/usr/bin/python3", PROGRAMS / "two_locks.py")[1]) == "no-progress"
+    assert reason(watch("/usr/bin/python3", PROGRAMS / "two_locks.py")[1]) == "deadlock"
     assert reason(watch("node", "-e", WAIT_IN_NODE)[1]) == "no-progress"
     assert all("within the duration" in watcher.wait().stderr for watcher in idle)
 

@@ -1,9 +1,9 @@
 #include "tools/analyze/analyze.h"
 
+#include "managed/runtimes.h"
 #include "target/live_snapshot.h"
 #include "target/symbols/module_debug_info.h"
 #include "tools/analyze/hang/go_examine.h"
-#include "tools/analyze/hang/managed_runtime.h"
 #include "tools/analyze/report/wording.h"
 #include "tools/analyze/signature.h"
 
@@ -15,6 +15,9 @@ static struct group *group_for(struct analysis *analysis, struct table *by_stack
     text_format(&key, "%d %d ", waiter->snapshot->id, is_alone);
     for (size_t index = 0; !is_alone && index < waiter->stack.count; index++)
         text_append(&key, &(uint64_t){frame_pc(&waiter->stack.items[index])}, sizeof(uint64_t));
+    if (waiter->managed)
+        VECTOR_EACH(frame, &waiter->managed->frames)
+            text_append(&key, &frame->identity, sizeof frame->identity);
     void **slot = table_slot(by_stack, arena, key.bytes, key.length);
     if (!*slot) {
         *slot = ARENA_NEW(arena, struct group);
@@ -35,8 +38,10 @@ static void group_threads(struct analysis *analysis)
     VECTOR_EACH(each, &analysis->groups) {
         struct group *group = *each;
         const struct waiter *first = group->members.items[0];
-        group->backtrace = backtrace_describe(first->snapshot, &first->stack, group->members.count == 1);
-        const struct call *call = backtrace_blame(&group->backtrace, first->stack.items);
+        group->backtrace =
+            backtrace_of_thread(first->snapshot, &first->stack, first->managed, group->members.count == 1);
+        const struct call *call =
+            backtrace_managed_blame(&group->backtrace) ?: backtrace_blame(&group->backtrace, first->stack.items);
         group->place = call ? call_place(arena, call) : "an unknown place";
     }
 }
@@ -74,6 +79,10 @@ static void gather_problems(struct analysis *analysis)
     struct arena *arena = &snapshot->arena;
     VECTOR_EACH(problem, &snapshot->problems)
         VECTOR_PUSH(arena, &analysis->problems, *problem);
+    const struct managed_process *runtime = analysis->graph.waiters.items[0]->runtime;
+    if (runtime && runtime->problem)
+        VECTOR_PUSH(arena, &analysis->problems,
+                    arena_format(arena, "%s's frames: %s", runtime->language, runtime->problem));
     if (analysis->go)
         go_examine_add_problems(analysis);
     if (analysis->crash.panic.kind == PANIC_UNWOUND)

@@ -46,13 +46,46 @@ static void add_calls(struct snapshot *snapshot, const struct stack *stack, size
     }
 }
 
-/* How many frames from `next` on repeat, in whole turns, the `*period` frames before it; or 0. */
-static size_t count_repeats(const struct stack *stack, size_t next, size_t shown, size_t *period)
+/* A native frame, or a language's frame within that. Two that are alike have one key. */
+struct step {
+    size_t frame;
+    const struct managed_frame *managed;
+    uint64_t key;
+};
+
+struct steps {
+    VECTOR_OF(struct step);
+};
+
+/* A frame reaches up to its caller's stack pointer. What is left when the frames that are sure end goes with the last.
+ */
+static bool is_run_by(const struct managed_frame *managed, const struct stack *stack, size_t index)
+{
+    const struct frame *frame = &stack->items[index];
+    if (index + 1 == stack->count || frame[1].is_guess)
+        return true;
+    return !frame->is_signal_frame && managed->anchor >= frame_sp(frame) && managed->anchor < frame_sp(frame + 1);
+}
+
+static struct steps steps_of(struct arena *arena, const struct stack *stack, const struct managed_thread *thread)
+{
+    struct steps steps = {0};
+    for (size_t index = 0, next = 0; index < stack->count; index++) {
+        for (; thread && next < thread->frames.count && is_run_by(&thread->frames.items[next], stack, index); next++)
+            VECTOR_PUSH(arena, &steps,
+                        (struct step){index, &thread->frames.items[next], thread->frames.items[next].identity});
+        VECTOR_PUSH(arena, &steps, (struct step){index, NULL, frame_pc(&stack->items[index])});
+    }
+    return steps;
+}
+
+/* How many steps from `next` on repeat, in whole turns, the `*period` steps before it; or 0. */
+static size_t count_repeats(const struct steps *steps, size_t next, size_t shown, size_t *period)
 {
     size_t most = 0;
     for (size_t tried = 1; tried <= smaller(shown, LONGEST_PERIOD); tried++) {
         size_t end = next;
-        while (end < stack->count && frame_pc(&stack->items[end]) == frame_pc(&stack->items[end - tried]))
+        while (end < steps->count && steps->items[end].key == steps->items[end - tried].key)
             end++;
         size_t repeats = (end - next) / tried * tried;
         if (repeats > most && repeats >= FEWEST_FOLDED && repeats / tried >= FEWEST_TURNS) {
@@ -63,33 +96,51 @@ static size_t count_repeats(const struct stack *stack, size_t next, size_t shown
     return most;
 }
 
-static size_t count_calls(struct snapshot *snapshot, const struct stack *stack, size_t first, size_t count)
+/* Adds the native ones to `*number`. */
+static size_t count_calls(struct snapshot *snapshot, const struct stack *stack, const struct step *steps, size_t count,
+                          size_t *number)
 {
     size_t calls = 0;
-    for (size_t index = first; index < first + count; index++)
-        calls += activate(snapshot, &stack->items[index]).frames->count;
+    for (const struct step *step = steps; step < steps + count; step++) {
+        size_t native = step->managed ? 0 : activate(snapshot, &stack->items[step->frame]).frames->count;
+        calls += step->managed ? 1 : native;
+        *number += native;
+    }
     return calls;
 }
 
-struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stack *stack, bool with_arguments)
+struct backtrace backtrace_of_thread(struct snapshot *snapshot, const struct stack *stack,
+                                     const struct managed_thread *managed, bool with_arguments)
 {
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct steps steps = steps_of(&temporary, stack, managed);
     struct backtrace backtrace = {0};
-    for (size_t next = 0, number = 0, shown = 0; next < stack->count;) {
-        add_calls(snapshot, stack, next++, with_arguments, &number, &backtrace);
+    for (size_t next = 0, number = 0, shown = 0; next < steps.count;) {
+        const struct step *step = &steps.items[next++];
+        if (step->managed)
+            VECTOR_PUSH(&snapshot->arena, &backtrace,
+                        (struct call){number, &stack->items[step->frame], step->managed->function, step->managed->file,
+                                      step->managed->line, .managed = step->managed});
+        else
+            add_calls(snapshot, stack, step->frame, with_arguments, &number, &backtrace);
         size_t period = 0;
-        size_t skipped = count_repeats(stack, next, ++shown, &period);
-        if (!skipped && backtrace.count >= MOST_INNER && stack->count - next > 2 * MOST_OUTER)
-            skipped = stack->count - next - MOST_OUTER;
+        size_t skipped = count_repeats(&steps, next, ++shown, &period);
+        if (!skipped && backtrace.count >= MOST_INNER && steps.count - next > 2 * MOST_OUTER)
+            skipped = steps.count - next - MOST_OUTER;
         if (!skipped || !backtrace.count)
             continue;
         struct call *last = &backtrace.items[backtrace.count - 1];
-        last->period = count_calls(snapshot, stack, next - period, period);
-        last->folded = count_calls(snapshot, stack, next, skipped);
-        number += last->folded;
+        last->period = count_calls(snapshot, stack, &steps.items[next - period], period, &(size_t){0});
+        last->folded = count_calls(snapshot, stack, &steps.items[next], skipped, &number);
         next += skipped;
         shown = 0;
     }
     return backtrace;
+}
+
+struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stack *stack, bool with_arguments)
+{
+    return backtrace_of_thread(snapshot, stack, NULL, with_arguments);
 }
 
 static bool starts_with_any(const char *string, const char *const *prefixes)
@@ -180,7 +231,7 @@ const struct call *backtrace_blame(const struct backtrace *backtrace, const stru
 {
     const struct call *fallback = NULL;
     VECTOR_EACH(call, backtrace) {
-        if (call->frame < first)
+        if (call->frame < first || call->managed)
             continue;
         if (!fallback)
             fallback = call;
@@ -190,10 +241,22 @@ const struct call *backtrace_blame(const struct backtrace *backtrace, const stru
     return fallback;
 }
 
+const struct call *backtrace_managed_blame(const struct backtrace *backtrace)
+{
+    const struct call *fallback = NULL;
+    VECTOR_EACH(call, backtrace) {
+        if (call->managed && !call->managed->is_library)
+            return call;
+        if (call->managed && !fallback)
+            fallback = call;
+    }
+    return fallback;
+}
+
 const char *call_name(struct arena *arena, const struct call *call)
 {
     const struct module *module = call->frame->module;
-    if (call->frame->is_signal_frame)
+    if (call->frame->is_signal_frame && !call->managed)
         return "<signal handler called>";
     if (call->function)
         return call->function;

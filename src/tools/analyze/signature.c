@@ -143,6 +143,13 @@ static uint64_t hash_sleepers(const struct analysis *analysis)
     return sum;
 }
 
+/* An interpreter's own frames are much the same whatever the program does. */
+static uint64_t hash_managed(const struct analysis *analysis, const struct waiter *waiter)
+{
+    const struct call *call = backtrace_managed_blame(&analysis_group_of(analysis, waiter)->backtrace);
+    return call ? call->managed->identity : 0;
+}
+
 const char *signature_of(const struct analysis *analysis)
 {
     if (analysis->verdict == VERDICT_HEALTHY || analysis->verdict == VERDICT_UNKNOWN)
@@ -163,6 +170,6 @@ const char *signature_of(const struct analysis *analysis)
         hash = hash_stack(stack, first);
     else /* a sum, since a cycle can be entered anywhere */
         for (size_t index = analysis->verdict == VERDICT_DEADLOCK ? 0 : chain->count - 1; index < chain->count; index++)
-            hash += hash_stack(&chain->items[index]->stack, 0);
+            hash += hash_managed(analysis, chain->items[index]) ?: hash_stack(&chain->items[index]->stack, 0);
     return arena_format(&analysis->snapshot->arena, "%s-%016" PRIx64, verdict_key(analysis->verdict), hash);
 }

@@ -87,7 +87,8 @@ static bool has_stopped_working(const struct hang_watch *watch, const struct wai
     VECTOR_EACH(each, &own) {
         if ((*each)->wait.direction == DIRECTION_OUT || activity_of(watch, *each)->is_held_up)
             return true;
-        awaits_handler |= (*each)->wait.kind == WAIT_SEMAPHORE;
+        awaits_handler |=
+            (*each)->wait.kind == WAIT_SEMAPHORE || ((*each)->managed && (*each)->wait.kind == WAIT_CONDITION);
     }
     /* Python's locks are semaphores, and it always handles SIGINT. */
     int except = graph->judgement.runtime ? SIGINT : 0;

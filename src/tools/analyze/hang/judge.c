@@ -1,7 +1,5 @@
 #include "tools/analyze/hang/judge.h"
 
-#include "tools/analyze/hang/managed_runtime.h"
-
 enum { LONG_CHAIN = 2 };
 
 static bool is_among(const struct waiters *waiters, const struct waiter *waiter)
@@ -47,7 +45,7 @@ bool judge_understands(const struct waiter *waiter)
 {
     const struct wait *wait = &waiter->wait;
     bool is_core = !waiter->snapshot->process;
-    if (wait->kind == WAIT_FUTEX || waiter->has_unseen_owner)
+    if (wait->kind == WAIT_FUTEX || wait->may_be_lock || waiter->has_unseen_owner)
         return false;
     if (wait_is_for_lock(wait))
         return waiter->owners.count || waiter->owner_is_dead;
@@ -93,12 +91,15 @@ static size_t severity(const struct waiters *chain)
 {
     const struct waiter *head = NULL;
     size_t locks = 0;
+    size_t turns = 0;
     VECTOR_EACH(each, chain) {
         head = *each;
         locks += wait_is_for_lock(&head->wait);
+        turns += head->wait.is_turn;
     }
     if (!head)
         return 0;
+    locks -= head->wait.kind == WAIT_NONE ? turns : 0;
     if (head->thread->is_uninterruptible)
         return locks + 1;
     if (!judge_understands(head) || judge_is_turn(chain))
@@ -135,8 +136,11 @@ static bool is_all_at_hand(const struct snapshot *snapshot)
 struct judgement judge_waits(struct arena *arena, const struct waiters *own)
 {
     const struct snapshot *snapshot = own->items[0]->snapshot;
-    struct judgement result = {.is_standstill = !snapshot->problems.count, .runtime = managed_runtime_of(snapshot)};
-    bool is_understood = !result.runtime && is_all_at_hand(snapshot);
+    const struct managed_process *runtime = own->items[0]->runtime;
+    struct judgement result = {.is_standstill = !snapshot->problems.count,
+                               .runtime = runtime ? runtime->language : NULL};
+    bool is_understood =
+        (!runtime || (runtime->thread && !runtime->problem && !runtime->unread_tasks)) && is_all_at_hand(snapshot);
     VECTOR_EACH(each, own) {
         result.is_standstill &= (*each)->wait.needs_own_thread;
         is_understood &= judge_understands(*each);

@@ -34,6 +34,8 @@ struct wait {
     bool handler_may_end;  /* it reads a pipe to which a signal handler of its process may write */
     bool is_parked;        /* in the way in which Rust's pools wait for work, perhaps with a lock held */
     bool may_change_hands; /* it is one of glibc's locks, and names no owner now */
+    bool may_be_lock;      /* it is a runtime's lock with no known holder, and such also serve as signals */
+    bool is_turn;          /* for a lock that threads take in turns so as to run at all */
     bool is_shared;        /* the owner may be in another process */
     pid_t owner;           /* a thread, by its inner id; or 0 */
     unsigned readers;      /* of a read-write lock, which does not record who they are */

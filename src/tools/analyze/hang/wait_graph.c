@@ -1,8 +1,10 @@
 #include "tools/analyze/hang/wait_graph.h"
 
+#include "managed/runtimes.h"
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
 #include "tools/analyze/hang/examine_wait.h"
+#include "tools/analyze/hang/managed_wait.h"
 #include "tools/analyze/hang/once_owner.h"
 
 #include <fcntl.h>
@@ -14,10 +16,13 @@ static void add_threads(struct wait_graph *graph, struct snapshot *snapshot)
 {
     VECTOR_PUSH(&graph->arena, &graph->snapshots, snapshot);
     struct c_library library = c_library_of(snapshot);
+    const struct managed_process *runtime = managed_process_read(snapshot);
     VECTOR_EACH(thread, &snapshot->threads) {
         struct waiter *waiter = ARENA_NEW(&graph->arena, struct waiter);
-        *waiter = (struct waiter){snapshot, thread, unwind_thread(snapshot, thread)};
+        *waiter = (struct waiter){snapshot, thread, unwind_thread(snapshot, thread), runtime};
+        waiter->managed = runtime && runtime->thread ? runtime->thread(runtime, thread) : NULL;
         waiter->wait = examine_wait(snapshot, &library, thread, &waiter->stack);
+        managed_wait_examine(waiter);
         VECTOR_PUSH(&graph->arena, &graph->waiters, waiter);
     }
 }

@@ -1,6 +1,7 @@
 /* A thread in a wait graph. */
 #pragma once
 
+#include "managed/process.h"
 #include "tools/analyze/hang/wait.h"
 
 struct waiters {
@@ -11,6 +12,8 @@ struct waiter {
     struct snapshot *snapshot;
     const struct thread *thread;
     struct stack stack;
+    const struct managed_process *runtime; /* of its process; or NULL */
+    const struct managed_thread *managed;  /* or NULL */
     struct wait wait;
     struct waiters owners; /* any one of them can end the wait */
     bool owner_is_dead;

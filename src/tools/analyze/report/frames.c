@@ -20,13 +20,16 @@ static void add_arguments(const struct arguments *arguments, struct text *out)
 
 static void add_call(struct arena *arena, const struct call *call, struct text *out)
 {
-    text_format(out, "  #%-3zu %s", call->number, call_name(arena, call));
+    if (call->managed)
+        text_format(out, "    *  %s", call->function);
+    else
+        text_format(out, "  #%-3zu %s", call->number, call_name(arena, call));
     add_arguments(&call->arguments, out);
     if (call->file)
         text_format(out, " at %s:%d", basename(call->file), call->line);
-    if (call->function && call->frame->module && (!call->frame->module->is_program || !call->file))
+    if (!call->managed && call->function && call->frame->module && (!call->frame->module->is_program || !call->file))
         text_format(out, " in %s", call->frame->module->name);
-    text_format(out, "%s%s\n", call->is_inlined ? " [inlined]" : "", call->frame->is_guess ? " [guess]" : "");
+    text_format(out, "%s%s\n", call->is_inlined ? " [inlined]" : "", call_is_guess(call) ? " [guess]" : "");
     if (call->period == 1)
         text_format(out, "       ... the frame above repeats %zu more times\n", call->folded);
     else if (call->period)
@@ -46,7 +49,7 @@ void report_backtrace_text(struct arena *arena, const struct backtrace *backtrac
     };
     const char *reason = reasons[end];
     VECTOR_EACH(call, backtrace) {
-        if (reason && call->frame->is_guess) {
+        if (reason && call_is_guess(call)) {
             text_format(out, "       ... %s; the rest is a guess, from a scan of the stack\n", reason);
             reason = NULL;
         }
@@ -66,7 +69,8 @@ void report_call_json(struct json *json, const char *key, const struct call *cal
     json_string(json, "file", call->file);
     json_integer(json, "line", call->line);
     json_boolean(json, "inlined", call->is_inlined);
-    json_boolean(json, "guess", call->frame->is_guess);
+    json_boolean(json, "managed", call->managed != NULL);
+    json_boolean(json, "guess", call_is_guess(call));
     json_integer(json, "folded", (int64_t)call->folded);
     json_integer(json, "period", (int64_t)call->period);
     json_open_array(json, "arguments");

@@ -100,7 +100,8 @@ static void add_thread(struct json *json, const struct analysis *analysis, const
     json_open_object(json, NULL);
     json_integer(json, "id", waiter->thread->id);
     json_integer(json, "process", waiter->snapshot->id);
-    json_string(json, "name", waiter->thread->name[0] ? waiter->thread->name : NULL);
+    const char *name = waiter->managed && waiter->managed->name ? waiter->managed->name : waiter->thread->name;
+    json_string(json, "name", *name ? name : NULL);
     json_string(json, "place", analysis_group_of(analysis, waiter)->place);
     json_string(json, "wait", wait_key(waiter->wait.kind));
     json_string(json, "object", waiter->wait.object);

@@ -17,6 +17,8 @@ const char *wording_thread(const struct analysis *analysis, const struct waiter 
 {
     const struct thread *thread = waiter->thread;
     const struct snapshot *snapshot = waiter->snapshot;
+    if (snapshot == analysis->snapshot && waiter->managed && waiter->managed->name)
+        return arena_format(arena_of(analysis), "thread %d (%s)", thread->id, waiter->managed->name);
     if (snapshot != analysis->snapshot && snapshot->threads.count == 1)
         return arena_format(arena_of(analysis), "process %d (%s)", snapshot->id, thread->name);
     if (snapshot != analysis->snapshot)
@@ -63,7 +65,7 @@ const char *wording_owner(const struct analysis *analysis, const struct waiter *
                             wait->readers == 1 ? "" : "s");
     if (wait->kind == WAIT_FUTEX)
         return "whose use is not known";
-    if (wait_is_for_lock(wait) && wait->kind != WAIT_FILE_LOCK)
+    if (wait->may_be_lock || (wait_is_for_lock(wait) && wait->kind != WAIT_FILE_LOCK))
         return "whose owner is not recorded";
     return wait->kind >= WAIT_JOIN ? "whose owner is not known" : "which has no owner";
 }
@@ -108,6 +110,9 @@ static void add_crash(const struct analysis *analysis, struct text *out)
     if (blamed && blamed->frame->module && (blamed->function || !is_panic))
         text_format(out, ", %s %s", blamed->frame->is_guess ? "probably under" : "in",
                     call_place(arena_of(analysis), blamed));
+    const struct call *caller = backtrace_managed_blame(&analysis->groups.items[0]->backtrace);
+    if (caller && caller != blamed)
+        text_format(out, ", called from %s's %s", waiter->runtime->language, call_place(arena_of(analysis), caller));
 }
 
 static void add_wait(const struct analysis *analysis, const struct waiter *waiter, struct text *out)
@@ -142,6 +147,11 @@ static void add_block(const struct analysis *analysis, struct text *out)
         text_add(out, "; no thread is left that could end a wait");
 }
 
+static bool may_be_for_lock(const struct waiter *waiter)
+{
+    return wait_is_for_lock(&waiter->wait) || waiter->wait.may_be_lock;
+}
+
 static void add_doubts(const struct analysis *analysis, struct text *out)
 {
     const struct judgement *judgement = &analysis->graph.judgement;
@@ -152,14 +162,17 @@ static void add_doubts(const struct analysis *analysis, struct text *out)
     VECTOR_EACH(each, &own) {
         if (judge_understands(*each))
             continue;
-        if (!count++ || (wait_is_for_lock(&(*each)->wait) && !wait_is_for_lock(&first->wait)))
+        if (!count++ || (may_be_for_lock(*each) && !may_be_for_lock(first)))
             first = *each;
-        else if (!second && wait_is_for_lock(&(*each)->wait) && (*each)->wait.address != first->wait.address)
+        else if (!second && may_be_for_lock(*each) && (*each)->wait.address != first->wait.address)
             second = *each;
     }
     text_format(out, "no crash in process %d, but ", analysis->snapshot->id);
-    if (judgement->runtime) {
-        text_format(out, "it runs %s, whose own locks and tasks cannot be read", judgement->runtime);
+    const struct managed_process *runtime = own.items[0]->runtime;
+    if (runtime && (!runtime->thread || runtime->problem)) {
+        text_format(out, "it runs %s, whose own locks and tasks cannot be read", runtime->language);
+    } else if (runtime && runtime->unread_tasks && !first) {
+        text_format(out, "it runs %s, whose own locks and tasks cannot be read", runtime->unread_tasks);
     } else if (first) {
         text_format(out, "the wait%s of %zu of its %zu thread%s cannot be followed: ", count == 1 ? "" : "s", count,
                     own.count, own.count == 1 ? "" : "s");

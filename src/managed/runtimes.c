@@ -1,6 +1,7 @@
-#include "tools/analyze/hang/managed_runtime.h"
+#include "managed/runtimes.h"
 
 #include "base/text.h"
+#include "managed/python/python.h"
 #include "target/symbols/module_debug_info.h"
 
 /* The symbols are exported, and the sections are loaded, so stripping leaves both. A file's name serves if the file is
@@ -38,4 +39,21 @@ const char *managed_runtime_of(const struct snapshot *snapshot)
             if (has_runtime(*module, index))
                 return runtimes[index].name;
     return NULL;
+}
+
+const struct managed_process *managed_process_read(struct snapshot *snapshot)
+{
+    const char *language = managed_runtime_of(snapshot);
+    if (!language)
+        return NULL;
+    struct managed_process *process = ARENA_NEW(&snapshot->arena, struct managed_process);
+    process->language = language;
+    if (string_equals(language, "Python"))
+        python_read(snapshot, process);
+    /* Python may be embedded in another runtime, or the other way round. */
+    for (size_t index = 0; index < COUNT_OF(runtimes) && process->thread; index++)
+        VECTOR_EACH(module, space_modules(snapshot->space))
+            if (!string_equals(runtimes[index].name, language) && has_runtime(*module, index))
+                process->unread_tasks = runtimes[index].name;
+    return process;
 }

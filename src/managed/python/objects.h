@@ -1,0 +1,31 @@
+/* Python's objects in a snapshot. Any address may be wrong, and then gives 0, NULL or nothing. */
+#pragma once
+
+#include "base/cursor.h"
+#include "managed/python/layout.h"
+#include "target/snapshot.h"
+
+struct python_memory {
+    struct snapshot *snapshot;
+    const struct python_layout *layout;
+    uint64_t budget; /* bytes that may still be read or scanned, so that a corrupt process costs a bounded time */
+    struct table type_names; /* by the type's address */
+};
+
+/* Takes from the budget, or gives false. */
+bool python_spend(struct python_memory *memory, uint64_t bytes);
+uint64_t python_word(struct python_memory *memory, uint64_t address);
+uint32_t python_int(struct python_memory *memory, uint64_t address);
+/* A variable or a value of a frame, without its tag. */
+uint64_t python_reference(struct python_memory *memory, uint64_t address);
+
+/* By the name that the type has in C, such as "_thread.lock". */
+bool python_is_a(struct python_memory *memory, uint64_t object, const char *type);
+/* In UTF-8. */
+const char *python_string(struct python_memory *memory, uint64_t object);
+struct cursor python_bytes(struct python_memory *memory, uint64_t object);
+
+/* An attribute in an instance's own dictionary. */
+uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name);
+/* The first key of a dictionary whose value is that very object. */
+const char *python_key_of(struct python_memory *memory, uint64_t dictionary, uint64_t value);
