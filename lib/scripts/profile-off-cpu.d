@@ -10,7 +10,7 @@ sched:::preempt
 {
     self->is_off = 1;
     ${TRACE_PROCESS}trace(execname);
-    ustack(256);
+    jstack(256);
     stack(64);
 }
 

@@ -6,5 +6,5 @@
 ${PROBE}
 /${IS_PROFILED}/
 {
-    @stacks[${PROCESS}execname, ustack(256), stack(64)] = count();
+    @stacks[${PROCESS}execname, jstack(256), stack(64)] = count();
 }

@@ -8,8 +8,8 @@ import sys
 from harness.process import Failure
 
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
-              "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "pages", "leaks",
-              "guard", "truss", "soak"]
+              "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "python", "pages",
+              "leaks", "guard", "truss", "soak"]
 
 
 def main() -> int:

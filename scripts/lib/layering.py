@@ -15,7 +15,7 @@ USES: dict[str, list[str]] = {
     "lang": ["base"],
     "image": ["arch"],
     "target": ["image"],
-    "managed": ["target"],
+    "managed": ["target", "probe"],
     "compile": ["lang", "probe"],
     "providers": ["target", "probe"],
     "types": ["lang", "providers"],
@@ -24,8 +24,8 @@ USES: dict[str, list[str]] = {
     "engine/process": ["engine"],
     "consume": ["engine"],
     "output": ["consume"],
-    "trace": ["output", "types", "engine/kernel", "engine/process"],
-    "tools": ["trace", "managed"],
+    "trace": ["output", "types", "managed", "engine/kernel", "engine/process"],
+    "tools": ["trace"],
     "cli": ["tools"],
 }
 # Each part of a processor's folder implements headers of one layer, and may use what that may.

@@ -41,6 +41,7 @@ struct storage {
     uint32_t locals_end; /* in the scratch area */
     uint32_t globals_end;
     uint32_t lock_calls; /* the table of rt_lock_call, or 0 */
+    uint32_t managed;    /* the rt_managed of a program that records a language's frames */
     uint32_t stacks;     /* the rt_stacks of a program that takes any */
 
     struct text data; /* linear memory as it starts, up to the lanes */

@@ -26,7 +26,7 @@ struct layout {
     uint64_t table_size, table_stride, chain_mask, shares_entries;
     bool has_commands;
 
-    uint64_t string_size, most_frames, stacks;
+    uint64_t string_size, most_frames, stacks, managed;
     uint64_t probe_count, error_probe, virtual_time_variable;
 };
 

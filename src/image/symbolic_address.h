@@ -18,6 +18,7 @@ struct symbolic_address {
     const char *symbol;   /* NULL if none covers the address */
     uint64_t offset;      /* from the symbol; without one, from the module; without either, the address itself */
     bool is_signal_frame; /* in the code to which signal handlers return */
+    bool is_in_script;    /* a language's frame, outside that language's library */
     /* On request: the innermost first, and all but the last are inlined. */
     const struct source_place *places;
     size_t place_count;

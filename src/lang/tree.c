@@ -12,6 +12,8 @@ struct field node_field(const struct node *node)
         field.kind = node->field;
         /* The frames, their count, the mark of a stack that was cut short, and perhaps places and the process. */
         field.size = (node->value + 2 + (node->field == FIELD_USER_STACK ? node->value + 1 : 0)) * sizeof(uint64_t);
+        /* As many of a language's frames, one more that says why they end, and an anchor for each. */
+        field.size += node->has_managed_frames ? 2 * (node->value + 1) * sizeof(uint64_t) : 0;
     } else if (node->kind == NODE_SYMBOL) {
         field.kind = node->field;
         field.size = (node->field == FIELD_SYMBOL || node->field == FIELD_MODULE ? 1 : 3) * sizeof(uint64_t);

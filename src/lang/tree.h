@@ -79,6 +79,7 @@ struct node {
     uint32_t string_size; /* of a string: the most bytes that it can take, with its NUL */
     bool is_postfix;
     bool is_read_only;
+    bool has_managed_frames; /* of a stack */
     bool is_kept; /* of a conversion from a string, or an address: what it points at must outlast the statement */
     enum field_kind field;
     uint64_t value;

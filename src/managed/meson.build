@@ -12,6 +12,7 @@ sources += files(
   'go/timers.c',
   'go/waits.c',
   'python/code_tables.c',
+  'python/interpreter_file.c',
   'python/layout.c',
   'python/objects.c',
   'python/python.c',

@@ -10,6 +10,7 @@ runtime_sources = [
   'common/number.c',
   'common/path.c',
   'common/probe.c',
+  'common/python.c',
   'common/record.c',
   'common/scratch_memory.c',
   'common/site.c',

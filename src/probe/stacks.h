@@ -86,6 +86,7 @@ struct rt_mappings {
 };
 
 struct rt_unwind_table {
+    uint32_t interpreter; /* its number in probe/managed.h; or 0 */
     uint32_t count;
     uint32_t chunks[]; /* by offset in the file; 0 until the chunk has been made */
 };
@@ -157,4 +158,9 @@ static inline uint64_t rt_place_after(uint64_t place, uint64_t distance)
  * address of ucaller. */
 #define RT_CUT_MARK UINT64_C(0xfb00000000000000)
 #define RT_COPY_MARK UINT64_C(0xfc00000000000000)
+enum rt_walk_wish {
+    RT_WANTS_ALL = 1,     /* reaching the most frames is a cut */
+    RT_WANTS_MANAGED = 2, /* a language's frames are to follow, and need each frame's stack pointer in the work area */
+    RT_WANTS_PLACES = 4,
+};
 enum rt_cut { RT_CUT_NONE, RT_CUT_TOO_DEEP, RT_CUT_NO_RULE, RT_CUT_UNREADABLE, RT_CUT_KINDS };

@@ -24,9 +24,10 @@ struct rt_walker {
     u64 salt;    /* for ustackhash */
     u64 next;    /* where the next word goes */
     u64 count, most;
-    u64 with_places, last_start;
-    u64 current; /* the offset of the last frame's rt_code, or 0, where zeroes are */
-    u64 found;   /* how many times a mapping has been put in `codes` */
+    u64 wants, last_start;
+    u64 interpreter; /* that the walk has come through, as rt_managed.bases has it; or 0 */
+    u64 current;     /* the offset of the last frame's rt_code, or 0, where zeroes are */
+    u64 found;       /* how many times a mapping has been put in `codes` */
     struct rt_code codes[RT_KNOWN_CODES];
 };
 
@@ -63,7 +64,7 @@ u64 rt_quick_frames(u64 scratch, u64 to, u64 most);
 
 /* What `common` offers. */
 u64 rt_unwind_rule(u64 table, u64 offset);
-u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 with_places);
+u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 wants);
 
 RT_INLINE u64 scratch_of(const struct walk *state)
 {

@@ -28,7 +28,7 @@ ONE_PROCESS = {
     "Each file that it opens, as JSON Lines": '{"action":"trace","value":"/no/such/errand"}',
     "Allocated bytes by stack, for a flame graph; with .html, the graph itself": r"Py_BytesMain;.*`malloc 3000\d{3}\n",
     "Where its CPU time goes": r"% +\d+  python3[.\d]*`",
-    "What it waits for": "ms  vmlinux`do_nanosleep",
+    "What it waits for": r"ms  \S+\.py`",
     "Where it touches new memory": r"page_faults.*: \d+ samples\n.*\n.*libc.so.6`",
     "Exact calls and times of some functions": " 1  libc.so.6`getaddrinfo",
     "All that one function does in libc": "(?s)libc.so.6`getaddrinfo.*libc.so.6`malloc",

@@ -69,6 +69,7 @@ static inline struct symbolic_address hostile_name(void *context, pid_t process,
                                      names[address % COUNT_OF(names)],
                                      address >> 8,
                                      address >> 4 & 1,
+                                     address >> 3 & 1,
                                      places,
                                      (address >> 5) % (COUNT_OF(places) + 1)};
 }

@@ -12,6 +12,7 @@ import pytest
 
 from harness import ROOT
 from harness.driver import build_driver
+from harness.languages import compile_go
 from harness.process import IN_GUEST, run
 from harness.programs import compile_program
 
@@ -65,7 +66,7 @@ class Outside:
         # Compiling under emulation takes seconds a program.
         marks = [mark for item in items for mark in item.iter_markers("guest")]
         for program in {program for mark in marks for program in mark.kwargs.get("programs", ())}:
-            compile_program(program)
+            (compile_go if str(program).endswith(".go") else compile_program)(program)
         if any(mark.kwargs.get("driver") for mark in marks):
             build_driver(self.config.option.kernel)
 

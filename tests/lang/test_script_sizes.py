@@ -33,7 +33,8 @@ DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid
                probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash probeinsn
                cwd cgroup istarget goid""".split()
-STATEMENTS = ["@a[stack(), ustack(), s] = quantize(n)", "@b = stddev(n)", "@c[n] = llquantize(n, 10, 0, 6, 20)",
+STATEMENTS = ["@a[stack(), ustack(), s] = quantize(n)", "@j[jstack()] = count()", "@b = stddev(n)",
+              "@c[n] = llquantize(n, 10, 0, 6, 20)",
               "self->names[s] = s", "self->pair.second = n"]
 
 PROBES = {"BEGIN": "BEGIN", "syscall": "syscall::exit_group:entry", "pid": "pid$target:libc:exit:entry",

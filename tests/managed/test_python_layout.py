@@ -1,4 +1,4 @@
-"""Holds the offsets in managed/python/layout.h against the headers of each version of CPython."""
+"""Holds the offsets in probe/python_layout.h and managed/python/layout.c against the headers of each version of CPython."""
 
 import pytest
 

@@ -7,8 +7,11 @@ namespace shop
 {
 volatile long sink, rounds = 20;
 
-struct Till {
+class Till
+{
     long total = 0;
+
+  public:
     void add(long amount)
     {
         sink = total += amount;

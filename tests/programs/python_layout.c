@@ -29,6 +29,7 @@ static void hold_constants(void)
     HOLD(PYTHON_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
     HOLD(PYTHON_TYPE_FLAGS, PyTypeObject, tp_flags);
     HOLD(PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
+    HOLD(PYTHON_STRING_HASH, PyASCIIObject, hash);
     HOLD(PYTHON_STRING_STATE, PyASCIIObject, state);
     HOLD(PYTHON_DICT_KEYS, PyDictObject, ma_keys);
     HOLD(PYTHON_DICT_VALUES, PyDictObject, ma_values);

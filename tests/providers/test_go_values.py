@@ -109,7 +109,8 @@ def test_system_calls_alone_know_the_goroutine(fathom, flags):
     assert [line.split() for line in lines] == [["1", "1", "150"]]
 
 
-@pytest.mark.parametrize("engine", ["process", "kernel", pytest.param("kernel", marks=pytest.mark.guest)])
+@pytest.mark.parametrize("engine", ["process", "kernel",
+                                    pytest.param("kernel", marks=pytest.mark.guest(programs=["values.go"]))])
 def test_the_variables_end_with_their_goroutine(fathom, engine):
     """The table could not hold them all, and a drop would be reported."""
     script = """self int number, keyed[int]; pid$target::main.brief:entry

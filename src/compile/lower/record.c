@@ -1,5 +1,6 @@
 /* What goes to the tracer: the fields of actions, and the keys and values of aggregations. */
 #include "compile/lower/lower.h"
+#include "probe/stacks.h"
 
 static uint64_t size_of_fields(const struct nodes *nodes)
 {
@@ -42,6 +43,15 @@ static struct operand wants_all(const struct node *stack)
     return ir_constant(stack->value >= (stack->field == FIELD_STACK ? usual.stackframes : usual.ustackframes));
 }
 
+static struct operand put_user_stack(struct lowering *lowering, const struct node *node, struct operand to)
+{
+    struct operand most = ir_constant(node->value);
+    uint64_t wants = (wants_all(node).value ? RT_WANTS_ALL : 0) | (node->has_managed_frames ? RT_WANTS_MANAGED : 0);
+    struct operand end = IR_CALL(lowering->ir, "rt_append_user_stack", SCRATCH, to, most, ir_constant(wants));
+    lowering->clause->needs |= NEED_USER_STACK;
+    return node->has_managed_frames ? IR_CALL(lowering->ir, "rt_append_python_frames", SCRATCH, to, end, most) : end;
+}
+
 struct operand lower_field(struct lowering *lowering, const struct node *node, struct operand to)
 {
     struct ir *ir = lowering->ir;
@@ -56,8 +66,7 @@ struct operand lower_field(struct lowering *lowering, const struct node *node, s
         lowering->clause->needs |= NEED_KERNEL_STACK;
         return IR_CALL(ir, "rt_append_stack", SCRATCH, IR_CONTEXT, to, ir_constant(node->value), wants_all(node));
     case FIELD_USER_STACK:
-        lowering->clause->needs |= NEED_USER_STACK;
-        return IR_CALL(ir, "rt_append_user_stack", SCRATCH, to, ir_constant(node->value), wants_all(node));
+        return put_user_stack(lowering, node, to);
     case FIELD_SYMBOL:
     case FIELD_MODULE:
         return put_word(lowering, to, lower_value(lowering, node->left));

@@ -57,3 +57,8 @@ const char *routine_kind_name(enum routine_kind kind)
     static const char *const names[] = {"user", "kernel", "syscall", "label"};
     return names[kind];
 }
+
+void routines_mark_script(const struct routine *routine)
+{
+    ((struct routine *)routine)->is_in_script = true;
+}

@@ -21,6 +21,7 @@ struct routine {
     pid_t process;          /* of a label that stands for one; otherwise 0 */
     const char *command;    /* the name of that process, without its id */
     struct strings sources; /* "FILE:LINE", for each function of this name; not trusted */
+    bool is_in_script;      /* as a symbolic_address has it */
 };
 
 struct routines {
@@ -39,3 +40,4 @@ void routines_add_source(struct routines *routines, const struct routine *routin
 void routines_free(struct routines *routines);
 
 const char *routine_kind_name(enum routine_kind kind);
+void routines_mark_script(const struct routine *routine);

@@ -55,6 +55,8 @@ static struct path *walk_stack(struct profile *profile, struct path *path, const
     struct stack_reader reader = stack_reader_over(namer, stack);
     for (struct symbolic_address found; stack_reader_next(&reader, &found); count++) {
         routines[count] = routines_intern(&profile->routines, kind, found.module ?: "", found.symbol ?: "[unknown]");
+        if (found.is_in_script)
+            routines_mark_script(routines[count]);
         if (profile->wants_sources && kind == ROUTINE_USER)
             remember_frame(profile, (struct named_frame){reader.address, routines[count]});
     }

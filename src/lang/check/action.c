@@ -322,6 +322,8 @@ static struct node *check_stack(struct checker *checker, const struct syntax *ca
             node->value = number->value;
     }
     node->value = smaller(node->value, options->maxframes);
+    node->has_managed_frames = string_equals(rule->name, "jstack");
+    checker->program->needs |= node->has_managed_frames ? NEED_MANAGED_FRAMES : 0;
     checker->program->needs |=
         rule->field == FIELD_USER_STACK ? NEED_USER_STACK | NEED_USER_MAPPINGS : NEED_KERNEL_STACK;
     return node;

@@ -5,7 +5,6 @@
 #include "machine/stack_frame.h"
 
 enum { LONGEST_TYPE_NAME = 64, LONGEST_STRING = 4096, LARGEST_TABLE = 4 << 20, MOST_KEYS = 1 << 16 };
-enum { STRING_IS_COMPACT = 1 << 5, STRING_IS_ASCII = 1 << 6, TAG_BITS = 3 };
 enum { HAS_INLINE_VALUES = 1 << 2, HAS_MANAGED_DICTIONARY = 1 << 4 }; /* flags of a type */
 enum { DICTIONARY_BEFORE = 24, VALUES_BEFORE_IN_3_11 = 32 };
 enum { FIRST_BYTE_SURROGATE = 0xdc80, LAST_BYTE_SURROGATE = 0xdcff, LAST_CHARACTER = 0x10ffff };
@@ -29,7 +28,7 @@ uint32_t python_int(struct python_memory *memory, uint64_t address)
 uint64_t python_reference(struct python_memory *memory, uint64_t address)
 {
     uint64_t word = python_word(memory, address);
-    return (word & TAG_BITS) == TAG_BITS ? 0 : word & ~(uint64_t)TAG_BITS;
+    return (word & PYTHON_TAG_BITS) == PYTHON_TAG_BITS ? 0 : word & ~(uint64_t)PYTHON_TAG_BITS;
 }
 
 bool python_is_a(struct python_memory *memory, uint64_t object, const char *type)
@@ -45,28 +44,35 @@ bool python_is_a(struct python_memory *memory, uint64_t object, const char *type
     return string_equals(*name, type);
 }
 
-const char *python_string(struct python_memory *memory, uint64_t object)
+const char *python_decode(struct arena *arena, struct cursor characters, uint64_t width)
 {
-    if (!python_is_a(memory, object, "str"))
-        return NULL;
-    uint32_t state = python_int(memory, object + PYTHON_STRING_STATE);
-    uint64_t width = state >> 2 & 7;
-    uint64_t length = smaller(python_word(memory, object + PYTHON_OBJECT_SIZE), LONGEST_STRING);
-    uint64_t data = object + (state & STRING_IS_ASCII ? memory->layout->ascii_data : memory->layout->compact_data);
-    uint8_t bytes[LONGEST_STRING * sizeof(uint32_t)];
-    if (!(state & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4) ||
-        !python_spend(memory, length * width) || !snapshot_read(memory->snapshot, data, bytes, length * width))
+    if (width != 1 && width != 2 && width != 4)
         return NULL;
     SCOPED(text_free) struct text text = {0};
-    for (struct cursor cursor = cursor_over(bytes, length * width); cursor.left;) {
-        uint64_t character = cursor_integer(&cursor, width);
+    while (characters.left >= width) {
+        uint64_t character = cursor_integer(&characters, width);
         /* That is how Python keeps the bytes of a file's name that are no text. */
         if (character >= FIRST_BYTE_SURROGATE && character <= LAST_BYTE_SURROGATE)
             text_append(&text, &(uint8_t){(uint8_t)character}, 1);
         else
             utf8_encode(&text, smaller(character, LAST_CHARACTER));
     }
-    return arena_string(&memory->snapshot->arena, text_string(&text));
+    return arena_string(arena, text_string(&text));
+}
+
+const char *python_string(struct python_memory *memory, uint64_t object)
+{
+    if (!python_is_a(memory, object, "str"))
+        return NULL;
+    uint32_t state = python_int(memory, object + PYTHON_STRING_STATE);
+    uint64_t width = python_string_width(state);
+    uint8_t bytes[LONGEST_STRING * sizeof(uint32_t)];
+    uint64_t size =
+        smaller(smaller(python_word(memory, object + PYTHON_OBJECT_SIZE), LONGEST_STRING) * width, sizeof bytes);
+    if (!python_spend(memory, size) ||
+        !snapshot_read(memory->snapshot, object + python_string_data(memory->layout, state), bytes, size))
+        return NULL;
+    return python_decode(&memory->snapshot->arena, cursor_over(bytes, size), width);
 }
 
 struct cursor python_bytes(struct python_memory *memory, uint64_t object)
@@ -76,6 +82,12 @@ struct cursor python_bytes(struct python_memory *memory, uint64_t object)
         return (struct cursor){0};
     uint8_t *bytes = ARENA_ARRAY(&memory->snapshot->arena, uint8_t, size);
     return cursor_over(bytes, snapshot_read(memory->snapshot, object + PYTHON_BYTES_DATA, bytes, size) ? size : 0);
+}
+
+bool python_file_is_library(const char *file)
+{
+    return string_starts_with(file, "<frozen ") ||
+           ((strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.")) && !strstr(file, "-packages/"));
 }
 
 /* The nth key is at `keys` + n * `key_step`, and so are the values. */

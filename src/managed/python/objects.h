@@ -21,9 +21,13 @@ uint64_t python_reference(struct python_memory *memory, uint64_t address);
 
 /* By the name that the type has in C, such as "_thread.lock". */
 bool python_is_a(struct python_memory *memory, uint64_t object, const char *type);
-/* In UTF-8. */
+/* These two give UTF-8. */
+const char *python_decode(struct arena *arena, struct cursor characters, uint64_t width);
 const char *python_string(struct python_memory *memory, uint64_t object);
 struct cursor python_bytes(struct python_memory *memory, uint64_t object);
+
+/* Whether a file is of the standard library. Packages count as the program's. */
+bool python_file_is_library(const char *file);
 
 /* An attribute in an instance's own dictionary. */
 uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name);

@@ -4,8 +4,6 @@
 #include "machine/stack_frame.h"
 #include "managed/python/code_tables.h"
 
-#include <stdio.h>
-
 enum { MOST_FRAMES = 1 << 17, MOST_VALUES = 1 << 12, FRAME_COST = 64 };
 
 struct code {
@@ -23,15 +21,6 @@ struct code_place {
 bool python_frame_is(const struct managed_frame *frame, const char *file, const char *function)
 {
     return frame->is_library && string_equals(frame->function, function) && string_equals(basename(frame->file), file);
-}
-
-/* Packages count as the program's. */
-static bool is_library(const struct python *python, const char *file)
-{
-    char folder[sizeof "/python3.255/"];
-    snprintf(folder, sizeof folder, "/python3.%u/", python->memory.layout->minor);
-    return string_starts_with(file, "<frozen ") ||
-           (strstr(file, "/lib") && strstr(file, folder) && !strstr(file, "-packages/"));
 }
 
 static const struct code *code_at(struct python *python, uint64_t address)
@@ -70,7 +59,7 @@ static const struct code_place *place_of(struct python *python, uint64_t address
     uint64_t identity = 31 * (31 * hash_bytes(name, strlen(name)) + hash_bytes(code->name, strlen(code->name))) + line;
     place = ARENA_NEW(&memory->snapshot->arena, struct code_place);
     *place = (struct code_place){
-        {code->name, code->file, line, .is_library = is_library(python, code->file), .identity = identity},
+        {code->name, code->file, line, .is_library = python_file_is_library(code->file), .identity = identity},
         .local_count = python_int(memory, address + layout->code_local_count),
         .value_room = smaller(python_int(memory, address + layout->code_stack_size), MOST_VALUES),
         .has_begun = index >= python_int(memory, address + layout->code_first_traced)};

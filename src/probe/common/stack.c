@@ -1,5 +1,6 @@
 /* The stack of the thread in its process, by the tables of probe/stacks.h and the steps of probe/walk.h. */
 #include "probe/binary_search.h"
+#include "probe/managed.h"
 #include "probe/walker.h"
 
 /* The offset of the rule for an offset in a file, or why there is none. */
@@ -25,6 +26,16 @@ RT_INLINE void put_word(struct rt_walker *walker, u64 word)
     walker->next += sizeof word;
 }
 
+RT_INLINE void note_for_managed(struct rt_walker *walker, const struct rt_code *code, u64 address)
+{
+    *(u64 *)rt_at(rt_work(walker->scratch) + sizeof(u64) * walker->count) = walker->walk.sp;
+    u64 number = code->table > RT_NO_RULE ? ((const struct rt_unwind_table *)rt_at(code->table))->interpreter : 0;
+    const struct rt_interpreter *interpreter = rt_at(RT_CONSTANT(managed) + (number - 1) * sizeof *interpreter);
+    u64 base = code->start - code->offset;
+    if (number && address - base - interpreter->code_start < interpreter->code_end - interpreter->code_start)
+        walker->interpreter = base + number;
+}
+
 /* Another thread may be changing the mappings, so a search that fails is made again. */
 RT_INLINE void add_frame(struct rt_walker *walker)
 {
@@ -33,6 +44,8 @@ RT_INLINE void add_frame(struct rt_walker *walker)
     const struct rt_code *code = rt_aligned(found);
     if (code->is_unknown)
         rt_tell_code(walker->scratch, found, true);
+    if (RT_CONSTANT(managed) && walker->wants & RT_WANTS_MANAGED)
+        note_for_managed(walker, code, address);
     put_word(walker, walker->walk.pc);
     walker->count++;
     if (code->start == walker->last_start)
@@ -40,7 +53,7 @@ RT_INLINE void add_frame(struct rt_walker *walker)
     walker->last_start = code->start;
     if ((s64)code->place > 0)
         walker->salt = rt_stack_hash(walker->salt, code->place);
-    if (walker->with_places) {
+    if (walker->wants & RT_WANTS_PLACES) {
         *(u64 *)rt_at(walker->next - sizeof(u64)) |= RT_PLACE_FOLLOWS;
         put_word(walker, rt_place_after(code->place, walker->walk.pc - code->start));
     }
@@ -64,11 +77,11 @@ RT_INLINE void start_walker(struct rt_walker *walker, u64 scratch)
 }
 
 /* Writes at most `most` frames, and returns how many. Leaves in the walker where they end, and whether they are all. */
-u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 with_places)
+u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 wants)
 {
     struct rt_scratch *firing = rt_scratch(scratch);
     u64 process = rt_pid(scratch);
-    u64 count = rt_quick_frames(scratch, to, most);
+    u64 count = RT_CONSTANT(managed) && wants & RT_WANTS_MANAGED ? 0 : rt_quick_frames(scratch, to, most);
     struct rt_walker *walker = rt_walker(scratch);
     if (count) {
         walker->process |= process;
@@ -83,8 +96,8 @@ u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 with_places)
     walker->walk.is_frameless = firing->stack_pointer && !(firing->flags & RT_FIRING_KERNEL_STACK);
     walker->next = to;
     walker->most = most;
-    walker->with_places = with_places;
-    walker->count = walker->last_start = 0;
+    walker->wants = wants;
+    walker->count = walker->last_start = walker->interpreter = 0;
     start_walker(walker, scratch);
     walker->walk.pc = rt_user_register(scratch, KERNEL_WORD_OF_PC);
     walker->walk.sp = rt_user_register(scratch, KERNEL_WORD_OF_SP);
@@ -99,10 +112,11 @@ u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 with_places)
     return walker->count;
 }
 
-/* Writes a FIELD_USER_STACK, and returns its end. Unless `wants_all`, reaching `most` is no cut. */
-u64 rt_append_user_stack(u64 scratch, u64 to, u64 most, u64 wants_all)
+/* Writes a FIELD_USER_STACK, and returns its end. */
+u64 rt_append_user_stack(u64 scratch, u64 to, u64 most, u64 wants)
 {
-    u64 count = rt_user_frames(scratch, to + 16, most, true);
+    u64 wants_all = wants & RT_WANTS_ALL;
+    u64 count = rt_user_frames(scratch, to + 16, most, wants | RT_WANTS_PLACES);
     struct rt_walker *walker = rt_walker(scratch);
     if (walker->walk.cut && (wants_all || count < most)) {
         u64 mark = walker->walk.lacks_table ? rt_defer_walk(scratch, wants_all) : 0;
@@ -130,7 +144,7 @@ u64 rt_append_user_address(u64 scratch, u64 to, u64 address)
 /* A value cannot wait for the tracer, as a recorded stack can. The copy only has it make the tables. */
 RT_INLINE u64 count_frames(u64 scratch, u64 most)
 {
-    u64 count = rt_user_frames(scratch, rt_work(scratch), most, false);
+    u64 count = rt_user_frames(scratch, rt_work(scratch), most, 0);
     const struct rt_walker *walker = rt_walker(scratch);
     if (!walker->walk.lacks_table || count >= most)
         return count;
@@ -151,7 +165,7 @@ u64 rt_ucaller(u64 scratch)
 /* In code that has no table yet, gives the mark that a stack would end in. */
 u64 rt_ucaller_to_name(u64 scratch)
 {
-    if (rt_user_frames(scratch, rt_work(scratch), 2, false) > 1)
+    if (rt_user_frames(scratch, rt_work(scratch), 2, 0) > 1)
         return *(u64 *)rt_at(rt_work(scratch) + 8);
     return rt_walker(scratch)->walk.lacks_table ? rt_defer_walk(scratch, false) ?: RT_CUT_MARK + RT_CUT_NO_RULE : 0;
 }
@@ -169,7 +183,7 @@ RT_LOOP(digest_frame, struct digest)
 /* Never 0, so that a variable can hold it. A stack whose end is not known yet shares its hash with no other. */
 u64 rt_ustackhash(u64 scratch)
 {
-    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), false);
+    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), 0);
     const struct rt_walker *walker = rt_walker(scratch);
     u64 hash = walker->salt;
     if (walker->walk.lacks_table)

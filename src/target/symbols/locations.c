@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { FEWEST_TO_SWEEP = 1 << 16 };
+enum { IN_SOURCE = 2 }; /* as `is_return`: the rest of the key stands for a file, a function and a line */
 
 /* It has no padding, so its bytes compare. */
 struct location_key {
@@ -26,6 +27,7 @@ struct location {
     struct code_file *file;
     pid_t process; /* these two are for generated code */
     uint64_t time;
+    int first_line;                /* of a language's function */
     struct symbolic_address *name; /* once it is fixed: one block, with its places and strings */
 };
 
@@ -173,6 +175,21 @@ uint64_t locations_in_generated_code(struct locations *locations, struct user_ad
     return LOCATION_MARK + location->index;
 }
 
+uint64_t locations_in_source(struct locations *locations, const char *module, struct source_place place, int first_line,
+                             bool is_in_script)
+{
+    const char *file = place.file ?: "";
+    struct location *location =
+        intern(locations,
+               (struct location_key){hash_bytes(file, strlen(file)), hash_bytes(place.function, strlen(place.function)),
+                                     (uint64_t)first_line << 32 | (uint32_t)place.line, .is_return = IN_SOURCE});
+    if (!location->name)
+        fix_name(location, (struct symbolic_address){module, place.function, .is_in_script = is_in_script,
+                                                     .places = &place, .place_count = place.line != 0});
+    location->first_line = first_line;
+    return LOCATION_MARK + location->index;
+}
+
 uint64_t locations_nowhere(struct locations *locations, uint64_t address)
 {
     return address ? LOCATION_MARK + intern(locations, (struct location_key){.address = address})->index : 0;
@@ -204,13 +221,15 @@ struct symbolic_address locations_name(struct locations *locations, uint64_t wor
         name = *location->name;
     else if (location->file)
         name = name_in_file(locations, location, detail);
-    name.address = location->key.address;
+    name.address = location->key.is_return == IN_SOURCE ? 0 : location->key.address;
     return name;
 }
 
 struct source_place locations_definition(struct locations *locations, uint64_t word)
 {
     const struct location *location = location_of(locations, word);
+    if (location && location->first_line && location->name->place_count)
+        return (struct source_place){location->name->symbol, location->name->places->file, location->first_line};
     struct code_file *file = location ? location->file : NULL;
     if (!file || !location->key.own_address || !code_file_read(file) || code_file_has_changed(file))
         return (struct source_place){0};

@@ -26,6 +26,9 @@ uint64_t locations_in_file(struct locations *locations, struct user_address addr
                            uint64_t own_address, bool *interrupts);
 uint64_t locations_in_generated_code(struct locations *locations, struct user_address address, pid_t process,
                                      uint64_t time);
+/* A language's own frame, which has no address. */
+uint64_t locations_in_source(struct locations *locations, const char *module, struct source_place place, int first_line,
+                             bool is_in_script);
 uint64_t locations_nowhere(struct locations *locations, uint64_t address);
 
 /* The strings are valid until the next call of any function. */

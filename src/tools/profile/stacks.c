@@ -138,9 +138,13 @@ static bool is_runtime(const struct routine *routine)
     return is_found;
 }
 
-/* The innermost function of the program's own; failing that of the process; failing that the stack's end. */
+/* The innermost function of the program's own, which under an interpreter is a script's; failing that of the process;
+ * failing that the stack's end. */
 static struct path *own_frame(struct path *end)
 {
+    for (struct path *path = end; path->routine; path = path->parent)
+        if (path->routine->is_in_script)
+            return path;
     struct path *innermost = NULL;
     for (struct path *path = end; path->routine; path = path->parent) {
         if (path->routine->kind != ROUTINE_USER)

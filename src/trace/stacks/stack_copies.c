@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "image/unwind/unwind_table.h"
+#include "probe/managed.h"
 #include "probe/walk.h"
 
 #include <stdlib.h>
@@ -105,7 +106,8 @@ static void add_frame(const struct unwinding *unwinding, struct text *out)
 {
     uint64_t pc = unwinding->walk.pc;
     const struct rt_copied_mapping *mapping = mapping_at(unwinding, walk_address(&unwinding->walk));
-    const uint64_t words[] = {pc | RT_PLACE_FOLLOWS, mapping ? rt_place_after(mapping->place, pc - mapping->start) : 0};
+    const uint64_t words[] = {RT_HEIGHT_MARK + (uint32_t)(unwinding->walk.sp - unwinding->copy->walk.sp),
+                              pc | RT_PLACE_FOLLOWS, mapping ? rt_place_after(mapping->place, pc - mapping->start) : 0};
     text_append(out, words, sizeof words);
 }
 

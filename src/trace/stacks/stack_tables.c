@@ -71,11 +71,13 @@ static void offer_files(struct stack_tables *tables, const struct space *space, 
     }
 }
 
-/* Go's threads go from one stack to another, so a walk could not be finished from a copy of one. */
-static bool switches_stacks(const struct space *space)
+/* Go's threads go from one stack to another, so a walk could not be finished from a copy of one. And an interpreter is
+ * found only by a walk that comes to it. */
+static bool must_walk_at_once(const struct stack_tables *tables, const struct space *space)
 {
     VECTOR_EACH(module, space_modules(space))
-        if ((*module)->image && elf_image_is_go((*module)->image))
+        if ((*module)->image &&
+            (elf_image_is_go((*module)->image) || managed_codes_add_file(tables->addresses.managed, *module)))
             return true;
     return false;
 }
@@ -110,17 +112,21 @@ static void prepare_for_users(struct stack_tables *tables, const struct plan *pl
     struct symbolizer *symbolizer = tables->host->symbolizer;
     shared_tables_set(&tables->shared, offsetof(struct rt_stacks, start_time), clock_read(CLOCK_REALTIME), true);
     struct mapping_lists *lists = mapping_lists_create(&tables->shared, symbolizer);
-    tables->unwind_tables = unwind_tables_create(&tables->shared, tables->host->warner);
+    struct managed_codes *managed =
+        program->needs & NEED_MANAGED_FRAMES ? managed_codes_create(&tables->shared, tables->host->warner) : NULL;
+    tables->unwind_tables = unwind_tables_create(&tables->shared, managed, tables->host->warner);
     struct stack_copies *copies =
         stack_copies_create(symbolizer->files, tables->unwind_tables, program->needs & NEED_WHOLE_TABLES);
-    tables->addresses = (struct user_addresses){symbolizer, lists, copies, .options = program->options};
+    tables->addresses =
+        (struct user_addresses){symbolizer, lists, copies, .options = program->options, .managed = managed};
 
     bool walks = program->needs & NEED_USER_STACK;
     bool makes_tables = walks && (program->needs & NEED_WHOLE_TABLES || has_probe(plan, may_fire_in_bursts));
     struct process *member = NULL;
     for (size_t index = 0; (member = processes_at(tables->host->processes, index)); index++) {
         perf_maps_add_member(symbolizer->perf_maps, member, false);
-        offer_files(tables, process_space(member), makes_tables || (walks && switches_stacks(process_space(member))));
+        offer_files(tables, process_space(member),
+                    makes_tables || (walks && must_walk_at_once(tables, process_space(member))));
     }
     if (has_probe(plan, enabled_is_in_process))
         mapping_lists_refresh(lists, tables_for_lists(tables));
@@ -172,6 +178,7 @@ void stack_tables_destroy(struct stack_tables *tables)
         notices_destroy(tables->addresses.notices);
         stack_copies_destroy(tables->addresses.copies);
         mapping_lists_destroy(tables->addresses.lists);
+        managed_codes_destroy(tables->addresses.managed);
         user_addresses_free(&tables->addresses);
         unwind_tables_destroy(tables->unwind_tables);
     }
@@ -183,6 +190,7 @@ void stack_tables_serve(struct stack_tables *tables)
     if (!has_users(tables))
         return;
     notices_serve(tables->addresses.notices, clock_now() + LONGEST_SERVICE);
+    managed_codes_serve(tables->addresses.managed);
     mapping_lists_serve(tables->addresses.lists, tables_for_lists(tables));
     perf_maps_poll(tables->host->symbolizer->perf_maps);
 }
@@ -211,6 +219,7 @@ void stack_tables_review(struct stack_tables *tables, const struct aggregates *a
     for (size_t index = 0; (file = code_files_at(symbolizer->files, index)); index++)
         if (file->is_withdrawn)
             unwind_tables_withdraw(tables->unwind_tables, file);
+    managed_codes_review(tables->addresses.managed);
     notices_forget_told(tables->addresses.notices);
     if (locations_are_too_many(symbolizer->locations)) {
         aggregates_visit_user_stacks(aggregates, mark_stack, symbolizer->locations);

@@ -29,6 +29,7 @@ struct known_table {
 
 struct unwind_tables {
     const struct shared_tables *shared;
+    struct managed_codes *managed; /* or NULL */
     struct warner warner;
     struct room room;
     bool is_full, has_told;
@@ -39,10 +40,12 @@ struct unwind_tables {
     unsigned evictions;
 };
 
-struct unwind_tables *unwind_tables_create(const struct shared_tables *shared, struct warner warner)
+struct unwind_tables *unwind_tables_create(const struct shared_tables *shared, struct managed_codes *managed,
+                                           struct warner warner)
 {
     struct unwind_tables *tables = memory_allocate(1, sizeof *tables);
     tables->shared = shared;
+    tables->managed = managed;
     tables->warner = warner;
     tables->room.start = shared->storage->data.length;
     return tables;
@@ -137,7 +140,8 @@ static struct known_table *table_of(struct unwind_tables *tables, const struct c
 {
     struct elf_image *image = file->module.image;
     uint64_t key[] = {frames_digest(image), file->base,
-                      elf_image_is_go(image) ? file->identity : debug_frame_digest(image)};
+                      elf_image_is_go(image) ? file->identity : debug_frame_digest(image),
+                      managed_codes_add_file(tables->managed, &file->module)};
     uint64_t end = file->base;
     VECTOR_EACH(segment, elf_image_segments(file->module.image)) {
         end = segment->executable ? larger(end, segment->offset + segment->file_size) : end;
@@ -150,6 +154,7 @@ static struct known_table *table_of(struct unwind_tables *tables, const struct c
     size_t size = align_up(sizeof(struct rt_unwind_table) + count * sizeof(uint32_t), sizeof(uint64_t));
     struct known_table made = {.table = arena_allocate(&tables->arena, 1, size)};
     made.table->count = count;
+    made.table->interpreter = key[3];
     made.offset = put(tables, made.table, size);
     if (!made.offset)
         return NULL;

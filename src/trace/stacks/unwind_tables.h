@@ -3,12 +3,13 @@
 #pragma once
 
 #include "target/symbols/code_files.h"
-#include "trace/stacks/shared_tables.h"
+#include "trace/stacks/managed_codes.h"
 
 struct unwind_tables;
 
 /* Until unwind_tables_reserve(), tables take what room they need. */
-struct unwind_tables *unwind_tables_create(const struct shared_tables *shared, struct warner warner);
+struct unwind_tables *unwind_tables_create(const struct shared_tables *shared, struct managed_codes *managed,
+                                           struct warner warner);
 void unwind_tables_reserve(struct unwind_tables *tables, size_t size);
 void unwind_tables_destroy(struct unwind_tables *tables);
 

@@ -1,6 +1,7 @@
 #include "trace/stacks/user_addresses.h"
 
 #include "base/clock.h"
+#include "probe/managed.h"
 #include "target/symbols/locations.h"
 
 #include <unistd.h>
@@ -74,6 +75,10 @@ static uint64_t locate_frames(struct reading *reading, struct cursor words, stru
         uint64_t word = cursor_integer(&words, sizeof word);
         if (is_mark(word))
             return word;
+        if (rt_word_is(word, RT_HEIGHT_MARK)) {
+            add_word(&reading->addresses->heights, word - RT_HEIGHT_MARK);
+            continue;
+        }
         if (word / RT_PLACE_FOLLOWS == 1) {
             word -= RT_PLACE_FOLLOWS;
             set_place(reading, word, cursor_integer(&words, sizeof word));
@@ -99,10 +104,62 @@ static bool take_ending(const struct reading *reading, uint64_t number, struct t
     return false;
 }
 
+/* Cuts a language's frames off the end of the words, and returns them. A place can look like one of them. */
+static struct cursor split_managed(struct cursor *words)
+{
+    struct cursor rest = *words;
+    for (struct cursor next = rest; next.left; rest = next) {
+        uint64_t word = cursor_integer(&next, sizeof word);
+        if (rt_word_is(word, RT_MANAGED_FRAME))
+            break;
+        if (word / RT_PLACE_FOLLOWS == 1)
+            cursor_integer(&next, sizeof word);
+    }
+    words->left -= rest.left;
+    return rest;
+}
+
+/* How many native frames are inside the anchor's. */
+static size_t natives_before(const struct user_addresses *addresses, uint64_t anchor)
+{
+    size_t count = anchor % (1 << RT_MANAGED_INDEX_BITS);
+    uint64_t height = (anchor - RT_MANAGED_ANCHOR) >> RT_MANAGED_INDEX_BITS;
+    for (struct cursor heights = cursor_over(text_string(&addresses->heights), addresses->heights.length);
+         heights.left && cursor_integer(&heights, sizeof height) <= height;)
+        count++;
+    return count;
+}
+
+/* Puts a language's frames among the native ones, which `out` has from `start` on. */
+static void merge_managed(struct user_addresses *addresses, struct cursor words, struct text *out, size_t start)
+{
+    SCOPED(text_free) struct text natives = {0};
+    SCOPED(text_free) struct text run = {0};
+    text_append(&natives, text_string(out) + start, out->length - start);
+    text_truncate(out, start);
+    managed_codes_serve(addresses->managed);
+    size_t done = 0;
+    while (words.left) {
+        uint64_t word = cursor_integer(&words, sizeof word);
+        if (rt_word_is(word, RT_MANAGED_FRAME))
+            add_word(&run, managed_codes_locate(addresses->managed, addresses->symbolizer->locations, word));
+        if (!rt_word_is(word, RT_MANAGED_ANCHOR))
+            continue;
+        size_t end = larger(smaller(natives_before(addresses, word) * sizeof word, natives.length), done);
+        text_append(out, text_string(&natives) + done, end - done);
+        text_append(out, text_string(&run), run.length);
+        text_truncate(&run, 0);
+        done = end;
+    }
+    text_append(out, text_string(&natives) + done, natives.length - done);
+}
+
 /* Appends the frames, and returns how many. */
 static size_t locate_words(struct reading reading, struct cursor words, struct text *out)
 {
     size_t start = out->length;
+    struct cursor managed = split_managed(&words);
+    text_truncate(&reading.addresses->heights, 0);
     uint64_t mark = locate_frames(&reading, words, out);
     if (mark >= RT_COPY_MARK) {
         SCOPED(text_free) struct text ending = {0};
@@ -110,6 +167,8 @@ static size_t locate_words(struct reading reading, struct cursor words, struct t
                    ? locate_frames(&reading, cursor_over(text_string(&ending), ending.length), out)
                    : RT_CUT_MARK + RT_CUT_NO_RULE;
     }
+    if (managed.left)
+        merge_managed(reading.addresses, managed, out, start);
     if (mark)
         add_word(out, mark);
     return (out->length - start) / sizeof mark;
@@ -239,5 +298,6 @@ void user_addresses_free(struct user_addresses *addresses)
     text_free(&addresses->actions);
     text_free(&addresses->values);
     text_free(&addresses->frames);
+    text_free(&addresses->heights);
     text_free(&addresses->key);
 }

@@ -3,19 +3,22 @@
 #pragma once
 
 #include "consume/event.h"
+#include "trace/stacks/managed_codes.h"
 #include "trace/stacks/mapping_lists.h"
 #include "trace/stacks/notices.h"
 
-/* Set the first five, and zero the rest. */
+/* Set the first six, and zero the rest. */
 struct user_addresses {
     struct symbolizer *symbolizer;
     struct mapping_lists *lists;
     struct stack_copies *copies;
     struct notices *notices; /* or NULL */
     const struct options *options;
+    struct managed_codes *managed; /* or NULL */
 
     struct firing firing;
     struct text actions, values, frames;
+    struct text heights; /* of the frames that a copy has added to the last stack */
     struct aggregate_delta delta;
     struct text key;
 };

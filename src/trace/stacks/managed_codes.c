@@ -1,0 +1,178 @@
+#include "trace/stacks/managed_codes.h"
+
+#include "managed/python/code_tables.h"
+#include "managed/python/interpreter_file.h"
+#include "managed/python/objects.h"
+
+#include <stdlib.h>
+
+enum { USUAL_BYTES = 32 << 20, MOST_BYTES = 2 * USUAL_BYTES };
+
+struct told_code {
+    const char *name, *file;
+    int first_line;
+    struct cursor lines[RT_MOST_PARTS - RT_FIRST_PART_OF_LINES];
+};
+
+/* What is forgotten stays until the next time, since its stacks may be on their way. */
+struct generation {
+    struct table codes;
+    struct arena arena;
+    size_t bytes;
+};
+
+struct managed_codes {
+    const struct shared_tables *shared;
+    struct warner warner;
+    struct rt_interpreter interpreters[RT_INTERPRETERS];
+    uint32_t interpreter_count;
+    bool has_warned;
+    uint64_t sent; /* by all engines together, when they were last served */
+    struct generation young, old;
+};
+
+struct managed_codes *managed_codes_create(const struct shared_tables *shared, struct warner warner)
+{
+    struct managed_codes *codes = memory_allocate(1, sizeof *codes);
+    codes->shared = shared;
+    codes->warner = warner;
+    shared->storage->managed = shared_tables_reserve(shared, sizeof(struct rt_managed)).start;
+    return codes;
+}
+
+void managed_codes_destroy(struct managed_codes *codes)
+{
+    if (codes) {
+        arena_free(&codes->young.arena);
+        arena_free(&codes->old.arena);
+    }
+    free(codes);
+}
+
+uint32_t managed_codes_add_file(struct managed_codes *codes, const struct module *module)
+{
+    struct rt_interpreter found;
+    memset(&found, 0, sizeof found);
+    const char *problem = NULL;
+    if (codes && module->image && python_describe_file(module->image, &found, &problem)) {
+        for (uint32_t index = 0; index < codes->interpreter_count; index++)
+            if (memcmp(&codes->interpreters[index], &found, offsetof(struct rt_interpreter, layout.minor) + 1) == 0)
+                return index + 1;
+        if (codes->interpreter_count < RT_INTERPRETERS) {
+            codes->interpreters[codes->interpreter_count] = found;
+            shared_tables_write(codes->shared,
+                                codes->shared->storage->managed + codes->interpreter_count * sizeof found, &found,
+                                sizeof found);
+            return ++codes->interpreter_count;
+        }
+        problem = "the run has met too many builds of Python";
+    }
+    if (problem && !codes->has_warned) {
+        warn_user(&codes->warner, "stacks in %s have only native frames: %s", module->name, problem);
+        codes->has_warned = true;
+    }
+    return 0;
+}
+
+static struct rt_managed *shared_by(const struct managed_codes *codes, const struct engine *engine)
+{
+    return (struct rt_managed *)(engine->memory + codes->shared->storage->managed);
+}
+
+/* `part` is a copy, since a traced process may write to the original. */
+static void take_part(struct generation *young, const struct rt_part *part)
+{
+    if (part->number >= RT_MOST_PARTS || !part->length || part->length > RT_PART_ROOM || young->bytes > MOST_BYTES)
+        return;
+    void **slot = table_slot(&young->codes, &young->arena, &part->key, sizeof part->key);
+    if (!*slot) {
+        *slot = ARENA_NEW(&young->arena, struct told_code);
+        young->bytes += sizeof(struct told_code);
+    }
+    struct told_code *code = *slot;
+    code->first_line = part->first_line;
+    const char **string = part->number == RT_PART_OF_NAME ? &code->name : &code->file;
+    if (part->number < RT_FIRST_PART_OF_LINES && !*string)
+        *string = python_decode(&young->arena, cursor_over(part->bytes, part->length), part->width);
+    else if (part->number >= RT_FIRST_PART_OF_LINES && !code->lines[part->number - RT_FIRST_PART_OF_LINES].left)
+        code->lines[part->number - RT_FIRST_PART_OF_LINES] =
+            cursor_over(arena_copy(&young->arena, part->bytes, part->length), part->length);
+    else
+        return;
+    young->bytes += part->length;
+}
+
+void managed_codes_serve(struct managed_codes *codes)
+{
+    if (!codes)
+        return;
+    uint64_t sent = 0;
+    VECTOR_EACH(engine, codes->shared->engines)
+        sent += __atomic_load_n(&shared_by(codes, *engine)->sent, __ATOMIC_SEQ_CST);
+    if (sent == codes->sent)
+        return;
+    codes->sent = sent;
+    VECTOR_EACH(engine, codes->shared->engines) {
+        struct rt_part *parts = shared_by(codes, *engine)->parts;
+        for (struct rt_part *part = parts; part < parts + RT_PARTS; part++) {
+            if (__atomic_load_n(&part->state, __ATOMIC_ACQUIRE) != RT_PART_READY)
+                continue;
+            struct rt_part copy = *part;
+            __atomic_store_n(&part->state, RT_PART_FREE, __ATOMIC_RELEASE);
+            take_part(&codes->young, &copy);
+        }
+    }
+}
+
+void managed_codes_review(struct managed_codes *codes)
+{
+    if (!codes || codes->young.bytes < USUAL_BYTES)
+        return;
+    arena_free(&codes->old.arena);
+    codes->old = codes->young;
+    codes->young = (struct generation){0};
+    VECTOR_EACH(engine, codes->shared->engines)
+        memset(shared_by(codes, *engine)->told, 0, sizeof shared_by(codes, *engine)->told);
+}
+
+static int line_of(const struct told_code *code, uint64_t instruction)
+{
+    if (instruction == RT_NO_INSTRUCTION)
+        return 0;
+    if (!code->lines[1].left)
+        return python_line_at(code->lines[0], code->first_line, instruction);
+    SCOPED(text_free) struct text table = {0};
+    for (size_t index = 0; index < COUNT_OF(code->lines) && code->lines[index].left; index++)
+        text_append(&table, code->lines[index].next, code->lines[index].left);
+    return python_line_at(cursor_over(table.bytes, table.length), code->first_line, instruction);
+}
+
+/* As much of the path as an import would name. */
+static const char *module_of(const char *file)
+{
+    const char *folder = strstr(file, "-packages/") ?: strstr(file, "/python3.");
+    const char *slash = folder ? strchr(folder + 1, '/') : NULL;
+    if (slash)
+        return slash + 1;
+    const char *name = basename(file);
+    const char *package =
+        name - file > 1 && string_equals(name, "__init__.py") ? memrchr(file, '/', name - file - 1) : NULL;
+    return package ? package + 1 : name;
+}
+
+uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *locations, uint64_t word)
+{
+    uint64_t key = (word - RT_MANAGED_FRAME) >> RT_MANAGED_INDEX_BITS;
+    const struct told_code *code = codes ? table_find(&codes->young.codes, &key, sizeof key) : NULL;
+    if (codes && (!code || !code->name || !code->file))
+        code = table_find(&codes->old.codes, &key, sizeof key);
+    if (!code || !code->name || !code->file) {
+        const char *words = key == RT_KEY_TOO_DEEP     ? "[truncated]"
+                            : key == RT_KEY_UNREADABLE ? "[unreadable]"
+                                                       : "[unknown]";
+        return locations_in_source(locations, "Python", (struct source_place){words}, 0, false);
+    }
+    int line = line_of(code, word % (1 << RT_MANAGED_INDEX_BITS));
+    return locations_in_source(locations, module_of(code->file), (struct source_place){code->name, code->file, line},
+                               code->first_line, !python_file_is_library(code->file));
+}
