@@ -124,7 +124,7 @@ def test_every_subroutine_in_a_probe_and_in_error(fathom, tmp_path, on_both_kern
         {on(probe)} {{ trace(1 / n); }}
         {clauses}
         ERROR {{ seen = 1; }}
-        END {{ printf("%d\\n", done); trunc(@a); trunc(@b); trunc(@c); }}""")
+        END {{ printf("%d\\n", done); trunc(@a); trunc(@b); trunc(@c); trunc(@j); }}""")
     faults = result.stderr.splitlines()
     assert "divide-by-zero" in faults[0]
     # The three copyin calls find no process memory in a thread that has exited.

@@ -1,4 +1,4 @@
-"""Holds the offsets in probe/python_layout.h and managed/python/layout.c against the headers of each version of CPython."""
+"""Holds what Fathom knows of the layout of each version of CPython against its headers."""
 
 import pytest
 
