@@ -75,11 +75,15 @@ struct node *check_increment(struct checker *checker, const struct syntax *synta
     return check_update(checker, syntax, target, node_integer(checker, &type_int, 1, syntax->place));
 }
 
-/* A function that passes or returns a negative int leaves the upper half of the register zero. */
+/* A declared int takes 32 bits as signed. A function that passes a negative int leaves the register's upper half zero.
+ */
 static struct node *as_given(struct checker *checker, struct node *value, const struct node *target)
 {
-    if (value->kind != NODE_ARGUMENT || target->type != &type_wide_int || target->kind != NODE_VARIABLE ||
-        !target->variable->is_declared)
+    if (target->type != &type_wide_int || target->kind != NODE_VARIABLE || !target->variable->is_declared)
+        return value;
+    if (type_is_integer(value->type) && type_size(value->type) == sizeof(int32_t))
+        return convert_scalar(checker, value, &type_int);
+    if (value->kind != NODE_ARGUMENT)
         return value;
     struct node *call = call_subroutine(checker, &builtin_register_int, &(struct syntax_list){0}, value->place);
     call->list.items[0] = value;

@@ -14,5 +14,7 @@ BEGIN
     narrow = this->large + 1;
     printf("%d %d %d %d\n", *(int *)self->address, total / 1000000, sizes["disk"] >> 30, narrow);
     printf("%d %d %d\n", this->large, (int)this->large == 0, sizeof (total));
+    total = 0xfffffffe;
+    printf("%d\n", (int64_t)total);
     exit(0);
 }
