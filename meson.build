@@ -56,11 +56,14 @@ subdir('src/cli')
 fathom_library = static_library('fathom', sources, include_directories: headers, dependencies: libraries)
 fathom_dependency = declare_dependency(link_with: fathom_library, include_directories: headers, dependencies: libraries)
 
+# The probe runtime's tables are full of pointers, and packing takes a tenth off the program. That needs glibc 2.36, which
+# is the first with arc4random().
+packed_relocations = compiler.has_function('arc4random') ? ['-Wl,-z,pack-relative-relocs'] : []
 program = executable(
   'fathom',
   program_sources,
   dependencies: fathom_dependency,
-  link_args: ['-Wl,--as-needed', '-Wl,-z,relro', '-Wl,-z,now'],
+  link_args: ['-Wl,--as-needed', '-Wl,-z,relro', '-Wl,-z,now', packed_relocations],
   install: true,
 )
 
