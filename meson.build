@@ -15,6 +15,8 @@ add_project_arguments(
   '-Wmissing-prototypes',
   '-Wno-missing-field-initializers',
   '-fstack-protector-strong',
+  # For size: only loops are aligned, and the linker drops the functions that nothing calls.
+  compiler.get_supported_arguments('-falign-functions=1', '-falign-jumps=1', '-ffunction-sections'),
   language: 'c',
 )
 
@@ -63,7 +65,7 @@ program = executable(
   'fathom',
   program_sources,
   dependencies: fathom_dependency,
-  link_args: ['-Wl,--as-needed', '-Wl,-z,relro', '-Wl,-z,now', packed_relocations],
+  link_args: ['-Wl,--as-needed', '-Wl,--gc-sections', '-Wl,-z,relro', '-Wl,-z,now', packed_relocations],
   install: true,
 )
 

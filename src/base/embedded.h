@@ -19,3 +19,12 @@ static inline const char *embedded_text(const struct embedded_file *table, const
             return table->text;
     abort();
 }
+
+struct packed_file {
+    const char *name;  /* without its folder; NULL ends the table */
+    const char *bytes; /* in gzip's format */
+    size_t length;
+};
+
+/* Appends the file, which must be in the table, to `out`. */
+void embedded_unpack(const struct packed_file *table, const char *name, struct text *out);

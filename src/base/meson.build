@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'blocking.c',
   'child_program.c',
+  'embedded.c',
   'error.c',
   'executable.c',
   'file.c',

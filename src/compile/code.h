@@ -21,12 +21,31 @@ struct code {
     bool is_cold; /* it is seldom called */
     uint8_t parameter_count;
     int8_t context_parameter; /* which one is the probe's context, or -1 */
-    const struct bpf_insn *instructions;
     uint32_t instruction_count;
-    const struct relocation *relocations;
     uint32_t relocation_count;
+    /* Generated code has these. */
+    const struct bpf_insn *instructions;
+    const struct relocation *relocations;
+    /* The runtime repeats itself, so it has this instead, in a third of the room: each instruction's index in
+     * `runtime_instructions`, and then for each relocation its instruction and its index in `runtime_symbols`. */
+    const uint16_t *packed;
 };
 
 /* Made at build time, by extract_runtime.c. */
 extern const struct code runtime_functions[];
 extern const size_t runtime_function_count;
+extern const struct bpf_insn runtime_instructions[];
+extern const char *const runtime_symbols[];
+
+static inline struct bpf_insn code_instruction(const struct code *code, uint32_t index)
+{
+    return code->packed ? runtime_instructions[code->packed[index]] : code->instructions[index];
+}
+
+static inline struct relocation code_relocation(const struct code *code, uint32_t index)
+{
+    if (!code->packed)
+        return code->relocations[index];
+    const uint16_t *pair = &code->packed[code->instruction_count + 2 * index];
+    return (struct relocation){.instruction = pair[0], .symbol = runtime_symbols[pair[1]]};
+}

@@ -8,7 +8,9 @@
 #include <gelf.h>
 #include <libgen.h>
 #include <linux/bpf.h>
+#include <search.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +25,36 @@ struct object {
     size_t symbol_count, names;
     bool is_per_table;
 };
+
+/* The distinct initializers of one table. */
+struct pool {
+    char *items[UINT16_MAX + 1];
+    size_t count;
+};
+
+static struct pool instruction_pool, symbol_pool;
+
+/* The index of `item`, which is added if it is new. No item of one pool looks like one of the other. */
+static size_t pool_index(struct pool *pool, char *item)
+{
+    const ENTRY *known = hsearch((ENTRY){.key = item}, FIND);
+    if (known)
+        return (char **)known->data - pool->items;
+    if (pool->count == sizeof pool->items / sizeof *pool->items)
+        errx(1, "the runtime has too many distinct instructions or symbols for an index of 16 bits");
+    char **added = &pool->items[pool->count];
+    if (!(*added = strdup(item)) || !hsearch((ENTRY){*added, added}, ENTER))
+        err(1, "cannot keep %s", item);
+    return pool->count++;
+}
+
+static void print_pool(const char *declaration, const struct pool *pool)
+{
+    printf("%s[] = {\n", declaration);
+    for (size_t index = 0; index < pool->count; index++)
+        printf("    %s,\n", pool->items[index]);
+    printf("};\n");
+}
 
 static GElf_Sym symbol_at(const struct object *object, size_t index)
 {
@@ -46,9 +78,11 @@ static Elf_Scn *find_section(const struct object *object, unsigned type, size_t 
     return section;
 }
 
-/* Each function has a section of its own, and a static one is referred to by that. Its name is made unique. */
-static void print_name(const struct object *object, GElf_Sym symbol)
+/* Each function has a section of its own, and a static one is referred to by that. Its name is made unique.
+ * The result lasts until the next call. */
+static char *quoted_name(const struct object *object, GElf_Sym symbol)
 {
+    static char name[256];
     for (size_t index = 0; symbol.st_shndx && GELF_ST_TYPE(symbol.st_info) != STT_FUNC; index++) {
         if (index == object->symbol_count)
             errx(1, "%s: the runtime can have no data of its own", object->path);
@@ -57,37 +91,38 @@ static void print_name(const struct object *object, GElf_Sym symbol)
             symbol = other;
     }
     if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL)
-        printf("\"%s_%d\"", name_of(object, symbol), object->number);
+        snprintf(name, sizeof name, "\"%s_%d\"", name_of(object, symbol), object->number);
     else
-        printf("\"%s\"", name_of(object, symbol));
+        snprintf(name, sizeof name, "\"%s\"", name_of(object, symbol));
+    return name;
 }
 
-static void print_instructions(const struct object *object, GElf_Sym function)
+/* Returns how many there are. */
+static size_t print_instructions(const struct object *object, GElf_Sym function)
 {
     const Elf_Data *data = elf_getdata(elf_getscn(object->elf, function.st_shndx), NULL);
     const struct bpf_insn *instructions = data->d_buf;
-    printf("     .instruction_count = %zu,\n     .instructions = (const struct bpf_insn[]){",
-           data->d_size / sizeof *instructions);
-    for (const struct bpf_insn *each = instructions; each < instructions + data->d_size / sizeof *each; each++)
-        printf("{%u, %u, %u, %d, %d}, ", each->code, each->dst_reg, each->src_reg, each->off, each->imm);
-    printf("},\n");
+    size_t count = data->d_size / sizeof *instructions;
+    for (const struct bpf_insn *each = instructions; each < instructions + count; each++) {
+        char item[64];
+        snprintf(item, sizeof item, "{%u, %u, %u, %d, %d}", each->code, each->dst_reg, each->src_reg, each->off,
+                 each->imm);
+        printf("%zu, ", pool_index(&instruction_pool, item));
+    }
+    return count;
 }
 
-static void print_relocations(const struct object *object, GElf_Sym function)
+/* Returns how many there are. */
+static size_t print_relocations(const struct object *object, GElf_Sym function)
 {
     GElf_Shdr header;
     Elf_Scn *section = find_section(object, SHT_REL, function.st_shndx, &header);
-    if (!section)
-        return;
-    printf("     .relocation_count = %lu,\n     .relocations = (const struct relocation[]){",
-           header.sh_size / header.sh_entsize);
     GElf_Rel relocation;
-    for (int index = 0; gelf_getrel(elf_getdata(section, NULL), index, &relocation); index++) {
-        printf("{%lu, 0, ", relocation.r_offset / sizeof(struct bpf_insn));
-        print_name(object, symbol_at(object, GELF_R_SYM(relocation.r_info)));
-        printf("}, ");
-    }
-    printf("},\n");
+    int count = 0;
+    for (; section && gelf_getrel(elf_getdata(section, NULL), count, &relocation); count++)
+        printf("%lu, %zu, ", relocation.r_offset / sizeof(struct bpf_insn),
+               pool_index(&symbol_pool, quoted_name(object, symbol_at(object, GELF_R_SYM(relocation.r_info)))));
+    return count;
 }
 
 static void print_parameters(const struct object *object, const char *name)
@@ -115,14 +150,14 @@ static bool is_cold(const struct object *object, GElf_Sym function)
 
 static void print_function(const struct object *object, GElf_Sym function, const char *layer)
 {
-    printf("    {.name = ");
-    print_name(object, function);
+    printf("    {.name = %s", quoted_name(object, function));
     printf(", .layer = \"%.*s\", .is_static = %d, .is_per_table = %d, .is_cold = %d,\n", (int)strcspn(layer, "-"),
            layer, GELF_ST_BIND(function.st_info) == STB_LOCAL, object->is_per_table, is_cold(object, function));
     print_parameters(object, name_of(object, function));
-    print_instructions(object, function);
-    print_relocations(object, function);
-    printf("    },\n");
+    printf("     .packed = (const uint16_t[]){");
+    size_t instructions = print_instructions(object, function);
+    size_t relocations = print_relocations(object, function);
+    printf("},\n     .instruction_count = %zu, .relocation_count = %zu},\n", instructions, relocations);
 }
 
 static void print_object(char *path, int number)
@@ -156,9 +191,13 @@ static void print_object(char *path, int number)
 int main(int count, char **paths)
 {
     elf_version(EV_CURRENT);
+    if (!hcreate((size_t)4 * UINT16_MAX))
+        err(1, "cannot make a table");
     printf("#include \"compile/code.h\"\n\nconst struct code runtime_functions[] = {\n");
     for (int index = 1; index < count; index++)
         print_object(paths[index], index);
     printf("};\nconst size_t runtime_function_count = COUNT_OF(runtime_functions);\n");
+    print_pool("const struct bpf_insn runtime_instructions", &instruction_pool);
+    print_pool("const char *const runtime_symbols", &symbol_pool);
     return fflush(stdout) != 0;
 }

@@ -22,7 +22,7 @@ static uint32_t include(struct linker *linker, const struct code *code, uint32_t
         **start = program->instructions.count;
         VECTOR_PUSH(linker->arena, &program->functions, (struct linked_function){code, key[1], **start});
         for (uint32_t index = 0; index < code->instruction_count; index++)
-            VECTOR_PUSH(linker->arena, &program->instructions, code->instructions[index]);
+            VECTOR_PUSH(linker->arena, &program->instructions, code_instruction(code, index));
     }
     return **start;
 }
@@ -56,14 +56,13 @@ static const struct code *find_callee(const struct linker *linker, const struct 
     return (is_shared ? find_in_layer("sharing", strlen("sharing"), name) : NULL) ?: table_get(&linker->codes, name);
 }
 
-static struct error *relocate(struct linker *linker, struct linked_function function,
-                              const struct relocation *relocation)
+static struct error *relocate(struct linker *linker, struct linked_function function, struct relocation relocation)
 {
     struct linked_program *program = linker->program;
-    uint32_t position = function.start + relocation->instruction;
-    uint32_t table = function.code->layer ? function.table : relocation->table;
+    uint32_t position = function.start + relocation.instruction;
+    uint32_t table = function.code->layer ? function.table : relocation.table;
     bool is_call = program->instructions.items[position].code == (BPF_JMP | BPF_CALL);
-    const struct code *code = find_callee(linker, function.code, relocation->symbol, table, is_call);
+    const struct code *code = find_callee(linker, function.code, relocation.symbol, table, is_call);
     if (code) {
         uint32_t start = include(linker, code, table);
         struct bpf_insn *instruction = &program->instructions.items[position];
@@ -72,12 +71,12 @@ static struct error *relocate(struct linker *linker, struct linked_function func
         return NULL;
     }
     if (is_call) {
-        struct error *error = error_new("%s", relocation->symbol);
+        struct error *error = error_new("%s", relocation.symbol);
         error->number = ENOSYS;
         return error;
     }
     struct link_value value = {0};
-    TRY(linker->request->resolve(linker->request->context, relocation->symbol, table, &value));
+    TRY(linker->request->resolve(linker->request->context, relocation.symbol, table, &value));
     patch_value(&program->instructions.items[position], value);
     return NULL;
 }
@@ -100,7 +99,7 @@ struct error *link_program(const struct compilation *compilation, const struct l
     for (size_t index = 0; index < out->functions.count; index++) {
         struct linked_function function = out->functions.items[index];
         for (uint32_t each = 0; each < function.code->relocation_count; each++)
-            TRY(relocate(&linker, function, &function.code->relocations[each]));
+            TRY(relocate(&linker, function, code_relocation(function.code, each)));
     }
     return NULL;
 }

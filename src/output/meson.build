@@ -55,6 +55,6 @@ sources += custom_target(
     'pictures/web/page.html',
   ),
   output: 'web_files.c',
-  command: [embed_files, 'web_files', '@INPUT@'],
+  command: [embed_files, '--packed', 'web_files', '@INPUT@'],
   capture: true,
 )

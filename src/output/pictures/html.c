@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-extern const struct embedded_file web_files[];
+extern const struct packed_file web_files[];
 
 /* A page's scripts share one scope, and run in this order: the common ones, then its own. */
 static const char *const common_scripts[] = {
@@ -158,13 +158,15 @@ static void add_data(const struct picture *picture, struct text *out)
 static void add_scripts(const char *const *names, struct text *out)
 {
     for (; *names; names++)
-        text_add(out, embedded_text(web_files, *names));
+        embedded_unpack(web_files, *names, out);
 }
 
 void render_html(const struct picture *picture, struct text *out)
 {
-    text_format(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
-                embedded_text(web_files, "page.html"), embedded_text(web_files, "page.css"));
+    embedded_unpack(web_files, "page.html", out);
+    text_add(out, "<style>\n");
+    embedded_unpack(web_files, "page.css", out);
+    text_add(out, "</style>\n<script id=\"data\" type=\"application/json\">");
     add_data(picture, out);
     text_add(out, "</script>\n<script>\n");
     add_scripts(common_scripts, out);

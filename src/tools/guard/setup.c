@@ -18,7 +18,7 @@
 
 enum { FILE_LIMIT = 1 << 20, STRICT_OVERCOMMIT = 2, USUAL_MAPPING_LIMIT = 65530 };
 
-extern const struct embedded_file guard_library[]; /* built from preload/ */
+extern const struct packed_file guard_library[]; /* built from preload/ */
 
 static struct error *make_file(const char *path, mode_t mode, const void *bytes, size_t length, int *out)
 {
@@ -99,7 +99,9 @@ struct error *guard_setup_create(uint64_t sample, bool guards_underruns, struct 
     out->counters_path = arena_format(arena, "%s/counters", out->folder);
     SCOPED(descriptor_close) int library = -1;
     SCOPED(descriptor_close) int counters = -1;
-    TRY(make_file(out->library_path, 0444, guard_library->text, guard_library->length, &library));
+    SCOPED(text_free) struct text contents = {0};
+    embedded_unpack(guard_library, guard_library->name, &contents);
+    TRY(make_file(out->library_path, 0444, contents.bytes, contents.length, &library));
     TRY(make_file(out->counters_path, 0600, &(struct guard_counters){0}, sizeof *out->counters, &counters));
     void *shared = mmap(NULL, sizeof *out->counters, PROT_READ | PROT_WRITE, MAP_SHARED, counters, 0);
     if (shared == MAP_FAILED)

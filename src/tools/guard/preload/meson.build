@@ -17,6 +17,6 @@ guard_library = shared_module(
 sources += custom_target(
   input: guard_library,
   output: 'guard_library.c',
-  command: [embed_files, 'guard_library', '@INPUT@'],
+  command: [embed_files, '--packed', 'guard_library', '@INPUT@'],
   capture: true,
 )
