@@ -1,6 +1,7 @@
 sources += files(
   'go/collections.c',
   'go/death.c',
+  'go/go.c',
   'go/goroutines.c',
   'go/marking.c',
   'go/memory.c',
@@ -11,6 +12,7 @@ sources += files(
   'go/stacks.c',
   'go/timers.c',
   'go/waits.c',
+  'process.c',
   'python/code_tables.c',
   'python/interpreter_file.c',
   'python/layout.c',

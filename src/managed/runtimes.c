@@ -1,59 +1,115 @@
 #include "managed/runtimes.h"
 
 #include "base/text.h"
+#include "managed/go/go.h"
 #include "managed/python/python.h"
 #include "target/symbols/module_debug_info.h"
 
+/* These are only recognised. */
+static const struct managed_runtime java = {"Java"};
+
+static const struct managed_runtime dotnet = {".NET"};
+
+static const struct managed_runtime node = {"Node"};
+
+static const struct managed_runtime ruby = {"Ruby"};
+static const struct managed_runtime erlang = {"Erlang"};
+
 /* The symbols are exported, and the sections are loaded, so stripping leaves both. A file's name serves if the file is
  * missing. */
-static const struct {
-    const char *name, *file, *symbol, *section;
-} runtimes[] = {
-    {"Python", "libpython", "PyEval_EvalCode", ".PyRuntime"},
-    {"Python", "libpypy"},
-    {"Java", "libjvm.so", "JNI_CreateJavaVM", ".svm_heap"},
-    {".NET", "libcoreclr.so", "DotNetRuntimeInfo", "__managedcode"},
-    {".NET", "libmonosgen", "mono_jit_init"},
-    {"Node", "libnode.so", "node_module_register"},
-    {"Go", .section = ".go.buildinfo"},
-    {"Go", .section = ".gopclntab"},
-    {"Ruby", "libruby", "ruby_init"},
-    {"Erlang", "beam.smp"},
+static const struct sign {
+    const struct managed_runtime *runtime;
+    const char *file, *symbol, *section;
+} signs[] = {
+    {&python_runtime, "libpython", "PyEval_EvalCode", ".PyRuntime"},
+    {&python_runtime, "libpypy"},
+
+    {&java, "libjvm.so", "JNI_CreateJavaVM", ".svm_heap"},
+
+    {&dotnet, "libcoreclr.so", "DotNetRuntimeInfo", "__managedcode"},
+    {&dotnet, "libmonosgen", "mono_jit_init"},
+
+    {&node, "libnode.so", "node_module_register"},
+
+    {&go_language, .section = ".go.buildinfo"},
+    {&go_language, .section = ".gopclntab"},
+    {&ruby, "libruby", "ruby_init"},
+    {&erlang, "beam.smp"},
 };
 
-static bool has_runtime(const struct module *module, size_t index)
+static bool shows(const struct module *module, const struct sign *sign)
 {
-    const char *file = runtimes[index].file;
-    const char *symbol = runtimes[index].symbol;
-    const char *section = runtimes[index].section;
-    if (file && string_starts_with(module->name, file))
+    if (sign->file && string_starts_with(module->name, sign->file))
         return true;
-    return module->image && ((section && elf_image_named_section(module->image, section, &(GElf_Shdr){0})) ||
-                             (symbol && elf_symbol_named(module_bare_image(module), symbol)));
+    return module->image &&
+           ((sign->section && elf_image_named_section(module->image, sign->section, &(GElf_Shdr){0})) ||
+            (sign->symbol && elf_symbol_named(module_bare_image(module), sign->symbol)));
 }
 
-const char *managed_runtime_of(const struct snapshot *snapshot)
+const struct managed_runtime *managed_jit_in(const struct module *module)
 {
-    for (size_t index = 0; index < COUNT_OF(runtimes); index++)
-        VECTOR_EACH(module, space_modules(snapshot->space))
-            if (has_runtime(*module, index))
-                return runtimes[index].name;
+    for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
+        if (sign->runtime->jit && shows(module, sign))
+            return sign->runtime;
     return NULL;
 }
 
-const struct managed_process *managed_process_read(struct snapshot *snapshot)
+struct found {
+    const struct managed_runtime *items[COUNT_OF(signs)];
+    size_t count;
+};
+
+/* Python may be embedded in another runtime, or the other way round. */
+static struct found find_all(const struct space *space)
 {
-    const char *language = managed_runtime_of(snapshot);
-    if (!language)
+    struct found found = {0};
+    for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
+        VECTOR_EACH(module, space_modules(space))
+            if (!(found.count && found.items[found.count - 1] == sign->runtime) && shows(*module, sign))
+                found.items[found.count++] = sign->runtime;
+    return found;
+}
+
+const struct managed_runtime *managed_runtime_of(const struct space *space)
+{
+    return find_all(space).items[0];
+}
+
+struct managed_process *managed_process_read(struct snapshot *snapshot)
+{
+    struct found found = find_all(snapshot->space);
+    if (!found.count)
         return NULL;
     struct managed_process *process = ARENA_NEW(&snapshot->arena, struct managed_process);
-    process->language = language;
-    if (string_equals(language, "Python"))
-        python_read(snapshot, process);
-    /* Python may be embedded in another runtime, or the other way round. */
-    for (size_t index = 0; index < COUNT_OF(runtimes) && process->thread; index++)
-        VECTOR_EACH(module, space_modules(snapshot->space))
-            if (!string_equals(runtimes[index].name, language) && has_runtime(*module, index))
-                process->unread_tasks = runtimes[index].name;
+    process->language = found.items[0]->language;
+    if (found.items[0]->read)
+        found.items[0]->read(snapshot, process);
+    if (found.count > 1)
+        process->unread_tasks = found.items[1]->language;
     return process;
+}
+
+void managed_process_release(struct managed_process *process)
+{
+    if (process && process->release)
+        process->release(process);
+}
+
+bool managed_may_die_quietly(const struct space *space)
+{
+    struct found found = find_all(space);
+    VECTOR_EACH(runtime, &found)
+        if ((*runtime)->dying_thread)
+            return true;
+    return false;
+}
+
+const struct thread *managed_dying_thread(struct snapshot *snapshot)
+{
+    struct found found = find_all(snapshot->space);
+    const struct thread *thread = NULL;
+    VECTOR_EACH(runtime, &found)
+        if (!thread && (*runtime)->dying_thread)
+            thread = (*runtime)->dying_thread(snapshot);
+    return thread;
 }

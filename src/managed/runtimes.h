@@ -1,9 +1,19 @@
 /* Recognises runtimes that keep stacks, locks and tasks of their own, and has those read that can be. */
 #pragma once
 
-#include "managed/process.h"
+#include "managed/runtime.h"
 
-/* Such as "Python"; or NULL. */
-const char *managed_runtime_of(const struct snapshot *snapshot);
+/* The one in this file, if it has a managed_jit; or NULL. */
+const struct managed_runtime *managed_jit_in(const struct module *module);
+/* Of several in a process, the one that is read. NULL if there is none. */
+const struct managed_runtime *managed_runtime_of(const struct space *space);
+
 /* NULL if the process has no such runtime. */
-const struct managed_process *managed_process_read(struct snapshot *snapshot);
+struct managed_process *managed_process_read(struct snapshot *snapshot);
+/* Takes NULL too. */
+void managed_process_release(struct managed_process *process);
+
+/* Whether a runtime in the process may end it for a fault without raising a signal. */
+bool managed_may_die_quietly(const struct space *space);
+/* The thread on which one has begun to; or NULL. */
+const struct thread *managed_dying_thread(struct snapshot *snapshot);

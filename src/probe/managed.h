@@ -1,4 +1,4 @@
-/* How probes record a language's frames, and tell the tracer their names. This header is compiled both to BPF and
+/* How probes record an interpreter's frames, and tell the tracer their names. This header is compiled both to BPF and
  * natively.
  *
  * The frames follow a stack's native words and its mark, the innermost first. Each call of the interpreter from C ends
@@ -10,6 +10,7 @@
  * name, its file and its table of lines, in parts, before anything that has its key. */
 #pragma once
 
+#include "probe/jit.h"
 #include "probe/python_layout.h"
 
 #define RT_MANAGED_FRAME UINT64_C(0xf800000000000000)
@@ -19,10 +20,12 @@
 #define RT_HEIGHT_MARK UINT64_C(0xf700000000000000)
 
 enum { RT_MANAGED_INDEX_BITS = 16, RT_MANAGED_KEY_BITS = 40, RT_NO_INSTRUCTION = (1 << RT_MANAGED_INDEX_BITS) - 1 };
-enum { RT_KEY_UNREADABLE, RT_KEY_TOO_DEEP, RT_FIRST_KEY };
-enum { RT_INTERPRETERS = 15, RT_KNOWN_PROCESSES = 1024, RT_KNOWN_THREADS = 4096, RT_TOLD_CODES = 8192 };
+/* RT_KEY_MISSED is the only frame of a stack that the probe could not examine fully. The tracer drops it unless the
+ * stack turns out to pass through a runtime. */
+enum { RT_KEY_UNREADABLE, RT_KEY_TOO_DEEP, RT_KEY_MISSED, RT_FIRST_KEY = 4 };
+enum { RT_INTERPRETERS = 15, RT_KNOWN_PROCESSES = 1024, RT_KNOWN_THREADS = 4096, RT_TOLD_CODES = 32768 };
 enum { RT_PARTS = 2048, RT_PART_ROOM = 992, RT_MOST_PARTS = 64 };
-enum { RT_PART_OF_NAME, RT_PART_OF_FILE, RT_FIRST_PART_OF_LINES };
+enum { RT_PART_OF_NAME, RT_PART_OF_FILE, RT_FIRST_PART_OF_LINES, RT_PART_OF_JIT = RT_MOST_PARTS };
 enum rt_part_state { RT_PART_FREE, RT_PART_FILLING, RT_PART_READY };
 
 static inline int rt_word_is(uint64_t word, uint64_t mark)
@@ -42,7 +45,13 @@ struct rt_part {
     uint32_t number, length;
     uint32_t width; /* of a string's characters */
     int32_t first_line;
-    uint8_t bytes[RT_PART_ROOM];
+    union {
+        uint8_t bytes[RT_PART_ROOM];
+        struct {
+            uint64_t salt;
+            struct rt_jit_frame frame;
+        } jit;
+    };
 };
 
 struct rt_managed {

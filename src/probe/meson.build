@@ -4,6 +4,7 @@ runtime_sources = [
   'common/attempt.c',
   'common/floating.c',
   'common/goroutine.c',
+  'common/jit.c',
   'common/json.c',
   'common/lock_call.c',
   'common/memory.c',

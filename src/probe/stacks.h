@@ -17,6 +17,7 @@
 #pragma once
 
 #include "machine/page.h"
+#include "probe/jit.h"
 
 #include <stdint.h>
 
@@ -42,7 +43,8 @@ struct rt_stacks {
     /* The low halves of the kernel addresses at which the code that calls probes starts and ends, by turns. */
     uint32_t tracing_code, tracing_code_count;
     uint64_t start_time; /* of the run, by the wall clock */
-    uint32_t wanted[RT_WANTED];
+    uint32_t wanted[RT_WANTED], wanted_jits[RT_WANTED];
+    struct rt_jit jits[RT_JIT_SETS * RT_JIT_WAYS];
     union rt_process processes[RT_PROCESS_SETS * RT_PROCESS_WAYS];
     struct rt_file files[RT_FILE_SETS * RT_FILE_WAYS];
     uint64_t recent_steps[1 << RT_RECENT_STEP_BITS]; /* the cache of probe/quick_walk.h, for the process engine */
@@ -86,7 +88,8 @@ struct rt_mappings {
 };
 
 struct rt_unwind_table {
-    uint32_t interpreter; /* its number in probe/managed.h; or 0 */
+    uint16_t interpreter; /* its number in probe/managed.h; or 0 */
+    uint16_t has_jit;     /* the file is a runtime that probe/jit.h serves */
     uint32_t count;
     uint32_t chunks[]; /* by offset in the file; 0 until the chunk has been made */
 };

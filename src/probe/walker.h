@@ -4,7 +4,7 @@
 #include "probe/runtime.h"
 #include "probe/walk.h"
 
-enum { RT_KNOWN_CODES = 4 };
+enum { RT_KNOWN_CODES = 4, RT_JIT_STATE_WORDS = 16 };
 
 /* One mapping of the process. */
 struct rt_code {
@@ -25,9 +25,14 @@ struct rt_walker {
     u64 next;    /* where the next word goes */
     u64 count, most;
     u64 wants, last_start;
+    u64 frame_start; /* where the last frame's words are */
     u64 interpreter; /* that the walk has come through, as rt_managed.bases has it; or 0 */
     u64 current;     /* the offset of the last frame's rt_code, or 0, where zeroes are */
     u64 found;       /* how many times a mapping has been put in `codes` */
+    u64 jit;         /* the offset of the process's rt_jit, or 0 */
+    u64 lacks_jit;   /* it has asked for one */
+    u64 jit_state[RT_JIT_STATE_WORDS];
+    struct rt_jit_frame jit_frame;
     struct rt_code codes[RT_KNOWN_CODES];
 };
 
@@ -58,13 +63,13 @@ u64 rt_tell_code(u64 scratch, u64 offset, u64 is_in_use);
 u64 rt_place_of(u64 scratch, u64 address);
 /* Leaves the rest of a walk that `lacks_table` to the tracer. Returns the mark for that, or 0. */
 u64 rt_defer_walk(u64 scratch, u64 marks_depth);
-/* A short cut for rt_user_frames(), which also does what rt_open_space() does. Gives one more than `most` for a stack
+/* A short cut for the whole walk, which also does what rt_open_space() does. Gives one more than `most` for a stack
  * that goes on, and 0 to give up. */
 u64 rt_quick_frames(u64 scratch, u64 to, u64 most);
 
 /* What `common` offers. */
 u64 rt_unwind_rule(u64 table, u64 offset);
-u64 rt_user_frames(u64 scratch, u64 to, u64 most, u64 wants);
+u64 rt_count_user_frames(u64 scratch, u64 most); /* it leaves them in the work area */
 
 RT_INLINE u64 scratch_of(const struct walk *state)
 {

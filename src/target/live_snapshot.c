@@ -135,3 +135,14 @@ struct error *live_snapshot_take(struct process *process, const struct freeze *f
     *out = snapshot;
     return error;
 }
+
+/* Memory that may be a device's is read as shared memory is. */
+struct snapshot *live_snapshot_of_memory(struct process *process)
+{
+    struct snapshot *snapshot = memory_allocate(1, sizeof *snapshot);
+    *snapshot = (struct snapshot){process_id(process), "", process, process_space(process)};
+    VECTOR_PUSH(&snapshot->arena, &snapshot->threads, (struct thread){snapshot->id});
+    VECTOR_PUSH(&snapshot->arena, &snapshot->regions,
+                (struct region){.end = UINT64_MAX, .path = "", .readable = true, .is_shared = true});
+    return snapshot;
+}

@@ -13,3 +13,5 @@ enum snapshot_depth {
  * process is not disturbed at all, but registers are known only for its sleeping threads. */
 MUST_CHECK struct error *live_snapshot_take(struct process *process, const struct freeze *freeze,
                                             enum snapshot_depth depth, struct snapshot **out);
+/* One that only reads memory, and is quick to make: it knows no regions and no registers. */
+struct snapshot *live_snapshot_of_memory(struct process *process);

@@ -19,6 +19,7 @@ sources += files(
   'analyze/crash/abort_cause.c',
   'analyze/crash/crash.c',
   'analyze/crash/go_crash.c',
+  'analyze/crash/managed_crash.c',
   'analyze/crash/musl_check.c',
   'analyze/crash/panic.c',
   'analyze/crash/rust_panic.c',

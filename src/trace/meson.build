@@ -12,6 +12,7 @@ sources += files(
   'resume_watchdog.c',
   'run.c',
   'sharing_check.c',
+  'stacks/jit_processes.c',
   'stacks/managed_codes.c',
   'stacks/mapping_lists.c',
   'stacks/notices.c',

@@ -10,15 +10,18 @@ static const struct python_thread *find_thread(const struct managed_process *pro
     return table_find(&python->by_id, &thread->inner_id, sizeof thread->inner_id);
 }
 
-static const struct managed_thread *thread_of(const struct managed_process *process, const struct thread *thread)
+static const struct managed_thread *thread_of(struct managed_process *process, const struct thread *thread,
+                                              __attribute__((unused)) const struct stack *stack)
 {
     const struct python_thread *found = find_thread(process, thread);
     return found ? &found->managed : NULL;
 }
 
-static struct managed_wait wait_of(const struct managed_process *process, const struct thread *thread,
+static struct managed_wait wait_of(struct managed_process *process, const struct thread *thread,
                                    struct native_wait native)
 {
+    if (native.kind > NATIVE_CONDITION)
+        return (struct managed_wait){MANAGED_WAIT_NONE};
     return python_wait_of(process->state, find_thread(process, thread), native);
 }
 
@@ -38,7 +41,7 @@ static const char *find_scheduler(const struct python *python)
     return NULL;
 }
 
-void python_read(struct snapshot *snapshot, struct managed_process *out)
+static void read_process(struct snapshot *snapshot, struct managed_process *out)
 {
     uint64_t runtime = snapshot_find_symbol(snapshot, "_PyRuntime");
     uint64_t version = snapshot_integer(snapshot, snapshot_find_symbol(snapshot, "Py_Version"), sizeof(uint32_t));
@@ -66,3 +69,5 @@ void python_read(struct snapshot *snapshot, struct managed_process *out)
     out->thread = thread_of;
     out->wait = wait_of;
 }
+
+const struct managed_runtime python_runtime = {"Python", read_process};

@@ -1,6 +1,6 @@
-/* CPython, behind the interface of managed/process.h. */
+/* CPython, behind the interface of managed/runtime.h. */
 #pragma once
 
-#include "managed/process.h"
+#include "managed/runtime.h"
 
-void python_read(struct snapshot *snapshot, struct managed_process *out);
+extern const struct managed_runtime python_runtime;

@@ -1,6 +1,6 @@
 /* Adds CPython's frames to the stack that has just been walked, in the form of probe/managed.h.
  * managed/python/threads.c takes the same steps in a snapshot. */
-#include "probe/managed.h"
+#include "probe/parts.h"
 #include "probe/walker.h"
 
 enum { MOST_THREADS = 2048, PARTS_IN_FIRING = 256, FRAME_BYTES = 80, CODE_BYTES = 200, STRING_BYTES = 40 };
@@ -26,13 +26,6 @@ RT_INLINE u64 walk_offset(u64 scratch)
 }
 
 #define BYTES_OF(walk, member) (walk_offset((walk)->scratch) + offsetof(struct python_walk, member))
-#define IN_MANAGED(member, index)                                                                                      \
-    (RT_CONSTANT(managed) + offsetof(struct rt_managed, member) + sizeof(((struct rt_managed *)0)->member[0]) * (index))
-
-RT_INLINE u64 *word_at(u64 offset)
-{
-    return rt_aligned(offset);
-}
 
 RT_INLINE const struct rt_interpreter *interpreter_of(const struct python_walk *walk)
 {
@@ -118,18 +111,15 @@ RT_INLINE bool fill_part(const struct python_walk *walk, u64 offset)
 /* With no room for a part, a later firing sends them all again. */
 RT_INLINE void send_part(struct python_walk *walk)
 {
-    u64 turn = __sync_fetch_and_add(word_at(RT_CONSTANT(managed) + offsetof(struct rt_managed, claimed)), 1);
-    u64 offset = IN_MANAGED(parts, turn % RT_PARTS);
-    if (__sync_val_compare_and_swap(word_at(offset), RT_PART_FREE, RT_PART_FILLING) != RT_PART_FREE) {
+    u64 offset = claim_part();
+    if (!offset) {
         walk->key = walk->parts_left = 0;
         return;
     }
     bool goes_on = fill_part(walk, offset);
-    order_stores();
-    RT_READ(*word_at(offset)) = RT_PART_READY;
-    __sync_fetch_and_add(word_at(RT_CONSTANT(managed) + offsetof(struct rt_managed, sent)), 1);
+    publish_part(offset);
     if (!goes_on)
-        RT_READ(*word_at(IN_MANAGED(told, walk->key % RT_TOLD_CODES))) = walk->key;
+        *told_slot(walk->key) = walk->key;
     walk->part++;
     if (!--walk->parts_left || !goes_on)
         walk->key = 0;
@@ -153,11 +143,6 @@ RT_INLINE void put_anchor(struct python_walk *walk, u64 address)
     if (walk->has_loose_frames)
         put_word(walk, RT_MANAGED_ANCHOR | (address & (RT_PLACE_FOLLOWS - 1)));
     walk->has_loose_frames = false;
-}
-
-RT_INLINE u64 mix(u64 hash, u64 word)
-{
-    return rt_stack_hash(hash ^ hash >> 32, word);
 }
 
 RT_INLINE u64 mix_string(const struct python_walk *walk, u64 hash, u64 string)
@@ -206,7 +191,7 @@ RT_INLINE bool add_frame(struct python_walk *walk, u64 owner)
     u64 key = key_of(walk, code);
     put_frame(walk, key, instruction < 0 ? 0 : instruction);
     walk->frames_left--;
-    if (walk->parts_left && RT_READ(*word_at(IN_MANAGED(told, key % RT_TOLD_CODES))) != key) {
+    if (walk->parts_left && *told_slot(key) != key) {
         walk->key = key;
         walk->part = 0;
     }
@@ -272,13 +257,23 @@ RT_INLINE bool find_interpreter(struct python_walk *walk, const struct rt_walker
     return true;
 }
 
+RT_INLINE u64 mark_missed(const struct rt_walker *walker, u64 stack, u64 end)
+{
+    *(u64 *)rt_at(end) = RT_MANAGED_FRAME | RT_KEY_MISSED << RT_MANAGED_INDEX_BITS;
+    *(u64 *)rt_at(end + 8) = RT_MANAGED_ANCHOR | (walker->count - 1);
+    *(u64 *)rt_at(stack + 8) += 2;
+    return end + 16;
+}
+
 /* `stack` is what rt_append_user_stack() has just written, up to `end`. Returns its new end. */
 u64 rt_append_python_frames(u64 scratch, u64 stack, u64 end, u64 most)
 {
     const struct rt_walker *walker = rt_walker(scratch);
     struct python_walk *walk = rt_aligned(walk_offset(scratch));
-    if (!walker->count || !find_interpreter(walk, walker))
+    if (!walker->count)
         return end;
+    if (!find_interpreter(walk, walker))
+        return walker->walk.lacks_table || walker->lacks_jit ? mark_missed(walker, stack, end) : end;
     walk->scratch = scratch;
     walk->pointer = rt_thread_pointer(scratch);
     walk->state = walk->of_interpreter = walk->frame = walk->key = walk->has_loose_frames = walk->native = 0;

@@ -127,7 +127,7 @@ u64 rt_quick_frames(u64 scratch, u64 to, u64 most)
 /* The same as the common one, without a call for each frame. */
 u64 rt_ustackhash(u64 scratch)
 {
-    u64 count = rt_user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), 0);
+    u64 count = rt_count_user_frames(scratch, RT_CONSTANT(most_frames));
     const u64 *frames = rt_at(rt_work(scratch));
     u64 hash = rt_walker(scratch)->salt;
     for (u64 index = 0; index < count; index++)

@@ -10,6 +10,7 @@ struct frame {
     bool is_interrupted;         /* the pc is the next instruction to run, not a return address */
     bool is_signal_frame;        /* the kernel made it, to run a handler, and it starts with a ucontext_t */
     bool is_guess;
+    const char *generated; /* what a runtime calls the code, if it is its own, such as "interpreter"; or NULL */
 };
 
 /* Why unwinding by the rules stopped. */

@@ -56,7 +56,8 @@ static bool step(struct snapshot *snapshot, struct stack *stack, struct frame *f
              goroutine_step(snapshot, stack, frame, caller, end)));
 }
 
-struct stack unwind_from(struct snapshot *snapshot, struct frame frame)
+static struct stack unwind(struct snapshot *snapshot, struct frame frame, const struct thread *thread,
+                           struct generated_code code)
 {
     struct stack stack = {.end = STACK_UNREADABLE};
     for (bool goes_on = true; goes_on;) {
@@ -65,7 +66,9 @@ struct stack unwind_from(struct snapshot *snapshot, struct frame frame)
             return stack;
         }
         struct frame caller = {0};
-        goes_on = step(snapshot, &stack, &frame, &caller);
+        enum generated_step taken =
+            code.step ? code.step(code.state, thread, &frame, &caller, &stack.end) : STEP_DECLINED;
+        goes_on = taken == STEP_DECLINED ? step(snapshot, &stack, &frame, &caller) : taken == STEP_TAKEN;
         VECTOR_PUSH(&snapshot->arena, &stack, frame);
         frame = caller;
     }
@@ -74,10 +77,20 @@ struct stack unwind_from(struct snapshot *snapshot, struct frame frame)
     return stack;
 }
 
-struct stack unwind_thread(struct snapshot *snapshot, const struct thread *thread)
+struct stack unwind_from(struct snapshot *snapshot, struct frame frame)
+{
+    return unwind(snapshot, frame, NULL, (struct generated_code){0});
+}
+
+struct stack unwind_thread_through(struct snapshot *snapshot, const struct thread *thread, struct generated_code code)
 {
     if (thread->extent == REGISTERS_NONE)
         return (struct stack){.end = STACK_UNREADABLE};
     struct registers registers = thread_dwarf_registers(thread);
-    return unwind_from(snapshot, frame_make(snapshot, &registers, true));
+    return unwind(snapshot, frame_make(snapshot, &registers, true), thread, code);
+}
+
+struct stack unwind_thread(struct snapshot *snapshot, const struct thread *thread)
+{
+    return unwind_thread_through(snapshot, thread, (struct generated_code){0});
 }

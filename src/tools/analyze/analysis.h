@@ -14,6 +14,11 @@ struct group {
     const char *place;          /* the innermost call in the program's own code */
 };
 
+struct traced_exception {
+    const struct managed_exception *exception;
+    struct backtrace backtrace;
+};
+
 struct analysis {
     struct snapshot *snapshot;
     enum verdict verdict;
@@ -29,6 +34,9 @@ struct analysis {
     bool is_judged_by_goroutines; /* rather than by its threads */
     bool has_crashed;
     struct crash crash;
+    struct {
+        VECTOR_OF(struct traced_exception);
+    } exceptions; /* a language's, and then each cause */
     struct guard_finding finding;
     const struct call *blamed; /* whose source is shown; or NULL */
     struct excerpt source, instructions;

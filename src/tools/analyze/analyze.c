@@ -46,11 +46,30 @@ static void group_threads(struct analysis *analysis)
     }
 }
 
+/* By the time that nobody has caught an exception, the thread may have left the frames that threw it. */
+static void explain_managed_crash(struct analysis *analysis)
+{
+    struct snapshot *snapshot = analysis->snapshot;
+    analysis->verdict = analysis->crash.verdict;
+    for (const struct managed_exception *each = analysis->crash.managed.exception; each; each = each->cause)
+        VECTOR_PUSH(&snapshot->arena, &analysis->exceptions,
+                    (struct traced_exception){each, backtrace_of_exception(snapshot, each)});
+    if (analysis->exceptions.count)
+        analysis->blamed = backtrace_managed_blame(&analysis->exceptions.items->backtrace);
+    analysis->blamed = analysis->blamed ?: backtrace_managed_blame(&analysis->groups.items[0]->backtrace);
+    if (analysis->blamed)
+        analysis->source = excerpt_source(snapshot, analysis->blamed);
+}
+
 static void explain_crash(struct analysis *analysis)
 {
     struct snapshot *snapshot = analysis->snapshot;
     const struct stack *stack = &analysis->graph.waiters.items[0]->stack;
-    analysis->crash = crash_examine(snapshot, stack);
+    analysis->crash = crash_examine(snapshot, stack, analysis->graph.waiters.items[0]->runtime);
+    if (crash_is_managed(&analysis->crash)) {
+        explain_managed_crash(analysis);
+        return;
+    }
     /* Go's handler has returned since the fault, and the registers have been used again. */
     if (analysis->crash.go.fault_frame)
         stack->items[analysis->crash.go.fault_frame].registers.known &= 1 << DWARF_PC | 1 << DWARF_SP;
@@ -131,7 +150,7 @@ void analysis_run(struct snapshot *snapshot, struct processes *processes, const 
                   struct analysis *out)
 {
     *out = (struct analysis){snapshot};
-    const struct thread *dying = go_dying_thread(snapshot);
+    const struct thread *dying = managed_dying_thread(snapshot);
     if (dying)
         snapshot_put_first(snapshot, dying);
     wait_graph_build(snapshot, processes, &out->graph);
@@ -152,7 +171,7 @@ void analysis_prepare(struct process *process, struct go_watch *watch)
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
     if (snapshot)
-        managed_runtime_of(snapshot);
+        managed_runtime_of(snapshot->space);
     for (size_t index = 0; snapshot && index < snapshot->threads.count; index++) {
         struct stack stack = unwind_thread(snapshot, &snapshot->threads.items[index]);
         backtrace_describe(snapshot, &stack, false);

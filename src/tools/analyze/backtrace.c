@@ -38,7 +38,7 @@ static void add_calls(struct snapshot *snapshot, const struct stack *stack, size
     activation.machine.entered = &passed;
     for (size_t depth = 0; depth < activation.frames->count; depth++) {
         const struct source_frame *source = &activation.frames->items[depth];
-        struct call call = {(*number)++,  frame,        source->function,
+        struct call call = {(*number)++,  frame,        source->function ?: frame->generated,
                             source->file, source->line, depth + 1 < activation.frames->count};
         if (with_arguments)
             call.arguments = arguments_of(&activation, depth, &snapshot->arena);
@@ -71,10 +71,13 @@ static struct steps steps_of(struct arena *arena, const struct stack *stack, con
 {
     struct steps steps = {0};
     for (size_t index = 0, next = 0; index < stack->count; index++) {
+        size_t first = next;
         for (; thread && next < thread->frames.count && is_run_by(&thread->frames.items[next], stack, index); next++)
             VECTOR_PUSH(arena, &steps,
                         (struct step){index, &thread->frames.items[next], thread->frames.items[next].identity});
-        VECTOR_PUSH(arena, &steps, (struct step){index, NULL, frame_pc(&stack->items[index])});
+        /* A runtime's own code is nothing but the frames that it runs. */
+        if (next == first || !stack->items[index].generated)
+            VECTOR_PUSH(arena, &steps, (struct step){index, NULL, frame_pc(&stack->items[index])});
     }
     return steps;
 }
@@ -109,6 +112,12 @@ static size_t count_calls(struct snapshot *snapshot, const struct stack *stack, 
     return calls;
 }
 
+static struct call call_of_managed(const struct managed_frame *managed, const struct frame *frame, size_t number)
+{
+    return (struct call){
+        number, frame, managed->function, managed->file, managed->line, managed->is_inlined, .managed = managed};
+}
+
 struct backtrace backtrace_of_thread(struct snapshot *snapshot, const struct stack *stack,
                                      const struct managed_thread *managed, bool with_arguments)
 {
@@ -119,8 +128,7 @@ struct backtrace backtrace_of_thread(struct snapshot *snapshot, const struct sta
         const struct step *step = &steps.items[next++];
         if (step->managed)
             VECTOR_PUSH(&snapshot->arena, &backtrace,
-                        (struct call){number, &stack->items[step->frame], step->managed->function, step->managed->file,
-                                      step->managed->line, .managed = step->managed});
+                        call_of_managed(step->managed, &stack->items[step->frame], number));
         else
             add_calls(snapshot, stack, step->frame, with_arguments, &number, &backtrace);
         size_t period = 0;
@@ -141,6 +149,15 @@ struct backtrace backtrace_of_thread(struct snapshot *snapshot, const struct sta
 struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stack *stack, bool with_arguments)
 {
     return backtrace_of_thread(snapshot, stack, NULL, with_arguments);
+}
+
+struct backtrace backtrace_of_exception(struct snapshot *snapshot, const struct managed_exception *exception)
+{
+    struct stack stack = {0};
+    VECTOR_PUSH(&snapshot->arena, &stack, (struct frame){.generated = ""});
+    return exception->trace.count
+               ? backtrace_of_thread(snapshot, &stack, &(struct managed_thread){.frames = exception->trace}, false)
+               : (struct backtrace){0};
 }
 
 static bool starts_with_any(const char *string, const char *const *prefixes)
@@ -268,5 +285,8 @@ const char *call_name(struct arena *arena, const struct call *call)
 const char *call_place(struct arena *arena, const struct call *call)
 {
     const char *name = call_name(arena, call);
-    return call->file ? arena_format(arena, "%s (%s:%d)", name, basename(call->file), call->line) : name;
+    if (!call->file)
+        return name;
+    return arena_format(arena, call->line || !call->managed ? "%s (%s:%d)" : "%s (%s)", name, basename(call->file),
+                        call->line);
 }

@@ -33,6 +33,7 @@ struct backtrace backtrace_describe(struct snapshot *snapshot, const struct stac
 /* The same, with a language's frames among the native ones. `managed` may be NULL. */
 struct backtrace backtrace_of_thread(struct snapshot *snapshot, const struct stack *stack,
                                      const struct managed_thread *managed, bool with_arguments);
+struct backtrace backtrace_of_exception(struct snapshot *snapshot, const struct managed_exception *exception);
 
 /* The innermost call, from `first` outwards, that is the program's own and not its language's library's; failing that,
  * the call at `first`; or NULL. */

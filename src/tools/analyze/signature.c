@@ -150,6 +150,34 @@ static uint64_t hash_managed(const struct analysis *analysis, const struct waite
     return call ? call->managed->identity : 0;
 }
 
+/* A recursion runs out of stack, and a leak out of memory, at any of many lines. */
+static uint64_t hash_managed_crash(const struct analysis *analysis)
+{
+    const struct managed_crash *crash = &analysis->crash.managed;
+    const struct call *blamed = analysis->blamed;
+    uint64_t hash = crash->exception ? hash_bytes(crash->exception->type, strlen(crash->exception->type))
+                                     : hash_wording(crash->message ?: "");
+    if (!blamed || crash->kind == MANAGED_CRASH_HEAP_EXHAUSTED)
+        return hash;
+    if (crash->kind != MANAGED_CRASH_STACK_OVERFLOW)
+        return mix(hash, blamed->managed->identity);
+    const struct backtrace *backtrace = analysis->exceptions.count && analysis->exceptions.items->backtrace.count
+                                            ? &analysis->exceptions.items->backtrace
+                                            : &analysis->groups.items[0]->backtrace;
+    uint64_t lowest = hash_bytes(blamed->function, strlen(blamed->function));
+    VECTOR_EACH(call, backtrace) {
+        if (!call->period)
+            continue;
+        lowest = UINT64_MAX;
+        for (const struct call *each = call + 1 - smaller(call->period, (size_t)(call + 1 - backtrace->items));
+             each <= call; each++)
+            if (each->managed)
+                lowest = smaller(lowest, hash_bytes(each->function, strlen(each->function)));
+        break;
+    }
+    return mix(hash, lowest);
+}
+
 const char *signature_of(const struct analysis *analysis)
 {
     if (analysis->verdict == VERDICT_HEALTHY || analysis->verdict == VERDICT_UNKNOWN)
@@ -158,7 +186,9 @@ const char *signature_of(const struct analysis *analysis)
     const struct waiters *chain = &analysis->graph.judgement.chain;
     size_t first = larger(analysis->crash.frame, analysis->crash.panic.frame);
     uint64_t hash = 0;
-    if (analysis->verdict == VERDICT_STACK_EXHAUSTION && stack->count > first + 2 * RECURSION_END)
+    if (crash_is_managed(&analysis->crash))
+        hash = hash_managed_crash(analysis);
+    else if (analysis->verdict == VERDICT_STACK_EXHAUSTION && stack->count > first + 2 * RECURSION_END)
         hash = hash_recursion(stack, first);
     else if (analysis->crash.panic.kind == PANIC_DEADLOCK || analysis->is_judged_by_goroutines)
         hash = hash_sleepers(analysis);

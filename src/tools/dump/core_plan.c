@@ -2,6 +2,7 @@
 
 #include "machine/page.h"
 #include "machine/registers.h"
+#include "managed/runtimes.h"
 #include "target/c_library.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/hang/go_examine.h"
@@ -80,7 +81,7 @@ static void want_goroutines(struct snapshot *snapshot, const struct wait_graph *
 /* What locks and verdicts need is found by examining them now, and keeping every page that was read to do so. */
 static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
 {
-    const struct thread *dying = go_dying_thread(snapshot);
+    const struct thread *dying = managed_dying_thread(snapshot);
     SCOPED(wait_graph_free) struct wait_graph graph = {0};
     wait_graph_build(snapshot, NULL, &graph);
     struct c_library library = c_library_of(snapshot);
@@ -92,7 +93,7 @@ static void want_evidence(struct snapshot *snapshot, struct regions *wanted)
     }
     want_goroutines(snapshot, &graph, wanted);
     if ((snapshot->signal.si_signo || dying) && graph.waiters.items[0]->stack.count)
-        crash_examine(snapshot, &graph.waiters.items[0]->stack);
+        crash_examine(snapshot, &graph.waiters.items[0]->stack, graph.waiters.items[0]->runtime);
     read_library_list(snapshot);
     void *page = NULL;
     size_t position = 0;

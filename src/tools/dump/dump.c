@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/pending_file.h"
-#include "managed/go/death.h"
+#include "managed/runtimes.h"
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
 #include "target/ptrace/helper_process.h"
@@ -23,7 +23,7 @@ static struct error *capture(struct process *process, const struct dump_moment *
     TRY(live_snapshot_take(process, moment->freeze, SNAPSHOT_FOR_DUMP, &snapshot));
     snapshot->seen_wait = moment->seen_wait;
     snapshot->is_job_stopped &= !request->is_at_probe;
-    const struct thread *dying = go_dying_thread(snapshot);
+    const struct thread *dying = managed_dying_thread(snapshot);
     if (dying)
         snapshot_put_first(snapshot, dying);
     struct pieces pieces = core_plan(snapshot, request->is_small);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "image/elf/elf_symbols.h"
 #include "machine/page.h"
-#include "managed/go/death.h"
+#include "managed/runtimes.h"
 #include "target/live_snapshot.h"
 #include "target/process/exec.h"
 #include "target/process/processes.h"
@@ -48,24 +48,21 @@ bool trigger_is_met(const struct triggers *triggers, struct hang_watch *hang, en
     return found != HANG_NONE;
 }
 
-static bool has_go(struct process *process)
+static bool may_die_quietly(struct process *process)
 {
     error_free(space_refresh(process_space(process)));
-    VECTOR_EACH(module, space_modules(process_space(process)))
-        if ((*module)->image && elf_image_is_go((*module)->image))
-            return true;
-    return false;
+    return managed_may_die_quietly(process_space(process));
 }
 
-static bool is_death_of_go(struct process *process, int status)
+static bool is_quiet_death(struct process *process, int status)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     if (WIFEXITED(status))
         error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
-    return snapshot && go_dying_thread(snapshot);
+    return snapshot && managed_dying_thread(snapshot);
 }
 
-const struct exit_check trigger_exit_check = {has_go, is_death_of_go};
+const struct exit_check trigger_exit_check = {may_die_quietly, is_quiet_death};
 
 static struct error *explain_end(struct process *process, struct process_end end)
 {

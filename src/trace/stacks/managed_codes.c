@@ -17,24 +17,28 @@ struct told_code {
 /* What is forgotten stays until the next time, since its stacks may be on their way. */
 struct generation {
     struct table codes;
+    struct table generated, strings; /* jit_names, and what those point at */
     struct arena arena;
     size_t bytes;
 };
 
 struct managed_codes {
     const struct shared_tables *shared;
+    struct jit_processes *jits;
     struct warner warner;
     struct rt_interpreter interpreters[RT_INTERPRETERS];
     uint32_t interpreter_count;
-    bool has_warned;
+    bool has_warned, has_nameless;
     uint64_t sent; /* by all engines together, when they were last served */
     struct generation young, old;
 };
 
-struct managed_codes *managed_codes_create(const struct shared_tables *shared, struct warner warner)
+struct managed_codes *managed_codes_create(const struct shared_tables *shared, struct jit_processes *jits,
+                                           struct warner warner)
 {
     struct managed_codes *codes = memory_allocate(1, sizeof *codes);
     codes->shared = shared;
+    codes->jits = jits;
     codes->warner = warner;
     shared->storage->managed = shared_tables_reserve(shared, sizeof(struct rt_managed)).start;
     return codes;
@@ -102,6 +106,40 @@ static void take_part(struct generation *young, const struct rt_part *part)
     young->bytes += part->length;
 }
 
+static const char *keep_string(struct generation *young, const char *string)
+{
+    void **slot = string ? table_slot(&young->strings, &young->arena, string, strlen(string)) : NULL;
+    if (slot && !*slot) {
+        *slot = arena_string(&young->arena, string);
+        young->bytes += 2 * strlen(string);
+    }
+    return slot ? *slot : NULL;
+}
+
+/* One that cannot be named now is not tried again for a second: see managed_codes_review(). */
+static void take_generated(struct managed_codes *codes, const struct rt_part *part)
+{
+    struct generation *young = &codes->young;
+    struct jit_names *kept = table_find(&young->generated, &part->key, sizeof part->key);
+    if ((kept && kept->frames.count) || young->bytes > MOST_BYTES)
+        return;
+    struct jit_names names = jit_processes_name(codes->jits, part->jit.salt, &part->jit.frame);
+    if (!kept) {
+        kept = *table_slot(&young->generated, &young->arena, &part->key, sizeof part->key) =
+            ARENA_NEW(&young->arena, struct jit_names);
+        young->bytes += 2 * sizeof *kept;
+    }
+    VECTOR_EACH(frame, &names.frames) {
+        frame->function = keep_string(young, frame->function);
+        frame->file = keep_string(young, frame->file);
+    }
+    size_t size = names.frames.count * sizeof *names.frames.items;
+    names.frames.items = size ? arena_copy(&young->arena, names.frames.items, size) : NULL;
+    *kept = names;
+    young->bytes += size;
+    codes->has_nameless |= !size;
+}
+
 void managed_codes_serve(struct managed_codes *codes)
 {
     if (!codes)
@@ -119,18 +157,25 @@ void managed_codes_serve(struct managed_codes *codes)
                 continue;
             struct rt_part copy = *part;
             __atomic_store_n(&part->state, RT_PART_FREE, __ATOMIC_RELEASE);
-            take_part(&codes->young, &copy);
+            if (copy.number == RT_PART_OF_JIT)
+                take_generated(codes, &copy);
+            else
+                take_part(&codes->young, &copy);
         }
     }
+    jit_processes_forget_memory(codes->jits);
 }
 
 void managed_codes_review(struct managed_codes *codes)
 {
-    if (!codes || codes->young.bytes < USUAL_BYTES)
+    if (!codes || (codes->young.bytes < USUAL_BYTES && !codes->has_nameless))
         return;
-    arena_free(&codes->old.arena);
-    codes->old = codes->young;
-    codes->young = (struct generation){0};
+    if (codes->young.bytes >= USUAL_BYTES) {
+        arena_free(&codes->old.arena);
+        codes->old = codes->young;
+        codes->young = (struct generation){0};
+    }
+    codes->has_nameless = false;
     VECTOR_EACH(engine, codes->shared->engines)
         memset(shared_by(codes, *engine)->told, 0, sizeof shared_by(codes, *engine)->told);
 }
@@ -163,6 +208,8 @@ static const char *module_of(const char *file)
 uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *locations, uint64_t word)
 {
     uint64_t key = (word - RT_MANAGED_FRAME) >> RT_MANAGED_INDEX_BITS;
+    if (key == RT_KEY_MISSED)
+        return locations_in_source(locations, "runtime", (struct source_place){"[frames missed]"}, 0, false);
     const struct told_code *code = codes ? table_find(&codes->young.codes, &key, sizeof key) : NULL;
     if (codes && (!code || !code->name || !code->file))
         code = table_find(&codes->old.codes, &key, sizeof key);
@@ -175,4 +222,24 @@ uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *loc
     int line = line_of(code, word % (1 << RT_MANAGED_INDEX_BITS));
     return locations_in_source(locations, module_of(code->file), (struct source_place){code->name, code->file, line},
                                code->first_line, !python_file_is_library(code->file));
+}
+
+void managed_codes_locate_generated(struct managed_codes *codes, struct locations *locations, uint64_t word,
+                                    struct text *out)
+{
+    const struct jit_names *names = codes ? table_find(&codes->young.generated, &word, sizeof word) : NULL;
+    if (codes && (!names || !names->frames.count))
+        names = table_find(&codes->old.generated, &word, sizeof word) ?: names;
+    const char *language = names && names->language ? names->language : "runtime";
+    if (!names || !names->frames.count) {
+        uint64_t unknown = locations_in_source(locations, language, (struct source_place){"[unknown]"}, 0, false);
+        text_append(out, &unknown, sizeof unknown);
+        return;
+    }
+    VECTOR_EACH(frame, &names->frames) {
+        uint64_t location = locations_in_source(
+            locations, frame->file ? basename(frame->file) : language,
+            (struct source_place){frame->function, frame->file, frame->file ? frame->line : 0}, 0, !frame->is_library);
+        text_append(out, &location, sizeof location);
+    }
 }

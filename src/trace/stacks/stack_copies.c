@@ -19,6 +19,7 @@ struct stack_copies {
     struct code_files *files;
     struct unwind_tables *tables;
     bool makes_whole;
+    uint64_t unfinished; /* the key of a runtime's file whose table is being made; or 0 */
     struct ending *endings[REMEMBERED];
 };
 
@@ -74,6 +75,8 @@ static uint64_t find_rule_in_file(struct unwinding *unwinding, struct code_file 
     struct stack_copies *copies = unwinding->copies;
     if (unwind_tables_make_part(copies->tables, file, offset) && copies->makes_whole)
         unwind_tables_make_whole(copies->tables, file);
+    if (file->is_runtime && !copies->unfinished)
+        copies->unfinished = file->key;
     struct elf_image *image = code_file_read(file);
     uint64_t address = 0;
     if (!image || !unwind_table_exists(image) || !code_file_address(file, offset, &address))
@@ -143,4 +146,11 @@ bool stack_copies_take(struct stack_copies *copies, uint64_t number, struct text
     free(*ending);
     *ending = NULL;
     return true;
+}
+
+void stack_copies_serve(struct stack_copies *copies, uint64_t deadline)
+{
+    struct code_file *file = copies->unfinished ? code_files_find(copies->files, copies->unfinished) : NULL;
+    if (!file || !unwind_tables_make_more(copies->tables, file, deadline))
+        copies->unfinished = 0;
 }

@@ -16,3 +16,7 @@ void stack_copies_unwind(struct stack_copies *copies, const struct rt_copy *copy
 /* Appends the words that take the place of a copy's mark, in the form of probe/stacks.h, and forgets them. False if the
  * copy has not been unwound, or was long ago. */
 bool stack_copies_take(struct stack_copies *copies, uint64_t number, struct text *out);
+
+/* A copy lacks a language's frames. So once one has passed through a runtime, the rest of that file's table is made,
+ * some at each call. */
+void stack_copies_serve(struct stack_copies *copies, uint64_t deadline);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "image/kernel/kernel_image.h"
 #include "lang/builtin.h"
+#include "managed/runtimes.h"
 #include "target/process/live_space.h"
 #include "target/process/processes.h"
 #include "target/symbols/locations.h"
@@ -23,6 +24,7 @@ struct stack_tables {
     const struct program *program;
     /* The rest are there only if the program records user addresses. */
     struct unwind_tables *unwind_tables;
+    struct jit_processes *jits;
     struct user_addresses addresses;
 };
 
@@ -82,6 +84,14 @@ static bool must_walk_at_once(const struct stack_tables *tables, const struct sp
     return false;
 }
 
+static bool has_jit(const struct space *space)
+{
+    VECTOR_EACH(module, space_modules(space))
+        if (managed_jit_in(*module))
+            return true;
+    return false;
+}
+
 /* BEGIN and END fire in the tracer, and most other processes have the same C library. */
 static void offer_own_files(struct stack_tables *tables)
 {
@@ -112,8 +122,10 @@ static void prepare_for_users(struct stack_tables *tables, const struct plan *pl
     struct symbolizer *symbolizer = tables->host->symbolizer;
     shared_tables_set(&tables->shared, offsetof(struct rt_stacks, start_time), clock_read(CLOCK_REALTIME), true);
     struct mapping_lists *lists = mapping_lists_create(&tables->shared, symbolizer);
-    struct managed_codes *managed =
-        program->needs & NEED_MANAGED_FRAMES ? managed_codes_create(&tables->shared, tables->host->warner) : NULL;
+    tables->jits = jit_processes_create(&tables->shared, tables->host->processes, tables->host->warner);
+    struct managed_codes *managed = program->needs & NEED_MANAGED_FRAMES
+                                        ? managed_codes_create(&tables->shared, tables->jits, tables->host->warner)
+                                        : NULL;
     tables->unwind_tables = unwind_tables_create(&tables->shared, managed, tables->host->warner);
     struct stack_copies *copies =
         stack_copies_create(symbolizer->files, tables->unwind_tables, program->needs & NEED_WHOLE_TABLES);
@@ -125,8 +137,11 @@ static void prepare_for_users(struct stack_tables *tables, const struct plan *pl
     struct process *member = NULL;
     for (size_t index = 0; (member = processes_at(tables->host->processes, index)); index++) {
         perf_maps_add_member(symbolizer->perf_maps, member, false);
-        offer_files(tables, process_space(member),
-                    makes_tables || (walks && must_walk_at_once(tables, process_space(member))));
+        const struct space *space = process_space(member);
+        bool runs_jit = walks && has_jit(space);
+        offer_files(tables, space, makes_tables || runs_jit || (walks && must_walk_at_once(tables, space)));
+        if (runs_jit)
+            jit_processes_add(tables->jits, process_id(member));
     }
     if (has_probe(plan, enabled_is_in_process))
         mapping_lists_refresh(lists, tables_for_lists(tables));
@@ -179,6 +194,7 @@ void stack_tables_destroy(struct stack_tables *tables)
         stack_copies_destroy(tables->addresses.copies);
         mapping_lists_destroy(tables->addresses.lists);
         managed_codes_destroy(tables->addresses.managed);
+        jit_processes_destroy(tables->jits);
         user_addresses_free(&tables->addresses);
         unwind_tables_destroy(tables->unwind_tables);
     }
@@ -190,7 +206,9 @@ void stack_tables_serve(struct stack_tables *tables)
     if (!has_users(tables))
         return;
     notices_serve(tables->addresses.notices, clock_now() + LONGEST_SERVICE);
+    jit_processes_serve(tables->jits);
     managed_codes_serve(tables->addresses.managed);
+    stack_copies_serve(tables->addresses.copies, clock_now() + LONGEST_SERVICE);
     mapping_lists_serve(tables->addresses.lists, tables_for_lists(tables));
     perf_maps_poll(tables->host->symbolizer->perf_maps);
 }
@@ -219,6 +237,7 @@ void stack_tables_review(struct stack_tables *tables, const struct aggregates *a
     for (size_t index = 0; (file = code_files_at(symbolizer->files, index)); index++)
         if (file->is_withdrawn)
             unwind_tables_withdraw(tables->unwind_tables, file);
+    jit_processes_review(tables->jits);
     managed_codes_review(tables->addresses.managed);
     notices_forget_told(tables->addresses.notices);
     if (locations_are_too_many(symbolizer->locations)) {

@@ -5,6 +5,7 @@
 #include "image/unwind/debug_frame.h"
 #include "image/unwind/eh_frame.h"
 #include "image/unwind/unwind_table.h"
+#include "managed/runtimes.h"
 #include "probe/stacks.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -136,7 +137,7 @@ static bool has_rules(struct unwind_tables *tables, struct code_file *file)
 }
 
 /* Files that unwind alike share a table. The digest does not cover Go's rules. */
-static struct known_table *table_of(struct unwind_tables *tables, const struct code_file *file)
+static struct known_table *table_of(struct unwind_tables *tables, struct code_file *file)
 {
     struct elf_image *image = file->module.image;
     uint64_t key[] = {frames_digest(image), file->base,
@@ -148,6 +149,7 @@ static struct known_table *table_of(struct unwind_tables *tables, const struct c
         key[2] = rt_stack_hash(key[2], segment->executable ? segment->address - segment->offset : 0);
     }
     struct known_table *known = table_find(&tables->by_digest, key, sizeof key);
+    file->is_runtime = key[3] || (known ? known->table->has_jit : managed_jit_in(&file->module) != NULL);
     if (known || tables->is_full)
         return known;
     uint32_t count = (smaller(end - file->base, UINT32_MAX) + CHUNK_SIZE - 1) / CHUNK_SIZE;
@@ -155,6 +157,7 @@ static struct known_table *table_of(struct unwind_tables *tables, const struct c
     struct known_table made = {.table = arena_allocate(&tables->arena, 1, size)};
     made.table->count = count;
     made.table->interpreter = key[3];
+    made.table->has_jit = file->is_runtime && !key[3];
     made.offset = put(tables, made.table, size);
     if (!made.offset)
         return NULL;
@@ -238,6 +241,15 @@ bool unwind_tables_make_part(struct unwind_tables *tables, struct code_file *fil
     bool is_new = known && make_chunk(tables, file, known, offset / CHUNK_SIZE);
     unwind_tables_offer(tables, file);
     return is_new;
+}
+
+bool unwind_tables_make_more(struct unwind_tables *tables, struct code_file *file, uint64_t deadline)
+{
+    struct known_table *known = has_rules(tables, file) ? table_of(tables, file) : NULL;
+    for (uint32_t index = 0; known && index < known->table->count; index++)
+        if (make_chunk(tables, file, known, index) && clock_now() > deadline)
+            return true;
+    return false;
 }
 
 bool unwind_tables_are_full(const struct unwind_tables *tables)

@@ -17,6 +17,8 @@ void unwind_tables_destroy(struct unwind_tables *tables);
 uint32_t unwind_tables_make_whole(struct unwind_tables *tables, struct code_file *file);
 /* Makes the chunk that has an offset, and offers the file. Returns whether that is new. */
 bool unwind_tables_make_part(struct unwind_tables *tables, struct code_file *file, uint64_t offset);
+/* Makes chunks until the deadline. Returns whether some may be left. */
+bool unwind_tables_make_more(struct unwind_tables *tables, struct code_file *file, uint64_t deadline);
 
 /* Lets probes in the kernel find a file by its key, with as much of its table as there is. */
 void unwind_tables_offer(struct unwind_tables *tables, struct code_file *file);

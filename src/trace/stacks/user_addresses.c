@@ -15,6 +15,7 @@ struct reading {
     const struct value *value;
     uint64_t time; /* of the record; 0 for a key */
     bool next_is_return;
+    bool has_runtime; /* a frame has been in a runtime's file */
 
     /* From the last place */
     uint64_t place;
@@ -50,6 +51,7 @@ static uint64_t locate(struct reading *reading, uint64_t word)
     if (!file && reading->file && !reading->file->is_not_elf &&
         (!reading->file->module.image || code_file_address(reading->file, site - reading->shift, &own)))
         file = reading->file;
+    reading->has_runtime |= file && file->is_runtime;
     bool interrupts = false;
     uint64_t location =
         file ? locations_in_file(addresses->symbolizer->locations, address, file, own + address.is_return, &interrupts)
@@ -77,6 +79,13 @@ static uint64_t locate_frames(struct reading *reading, struct cursor words, stru
             return word;
         if (rt_word_is(word, RT_HEIGHT_MARK)) {
             add_word(&reading->addresses->heights, word - RT_HEIGHT_MARK);
+            continue;
+        }
+        struct user_addresses *addresses = reading->addresses;
+        add_word(&addresses->starts, out->length);
+        if (rt_word_is(word, RT_JIT_FRAME)) {
+            managed_codes_locate_generated(addresses->managed, addresses->symbolizer->locations, word, out);
+            reading->next_is_return = true;
             continue;
         }
         if (word / RT_PLACE_FOLLOWS == 1) {
@@ -119,15 +128,16 @@ static struct cursor split_managed(struct cursor *words)
     return rest;
 }
 
-/* How many native frames are inside the anchor's. */
-static size_t natives_before(const struct user_addresses *addresses, uint64_t anchor)
+/* Where the locations of the anchor's frame start. */
+static size_t start_of_frame(const struct user_addresses *addresses, uint64_t anchor)
 {
     size_t count = anchor % (1 << RT_MANAGED_INDEX_BITS);
     uint64_t height = (anchor - RT_MANAGED_ANCHOR) >> RT_MANAGED_INDEX_BITS;
     for (struct cursor heights = cursor_over(text_string(&addresses->heights), addresses->heights.length);
          heights.left && cursor_integer(&heights, sizeof height) <= height;)
         count++;
-    return count;
+    const struct text *starts = &addresses->starts;
+    return count < starts->length / sizeof(uint64_t) ? ((const uint64_t *)starts->bytes)[count] : SIZE_MAX;
 }
 
 /* Puts a language's frames among the native ones, which `out` has from `start` on. */
@@ -137,7 +147,6 @@ static void merge_managed(struct user_addresses *addresses, struct cursor words,
     SCOPED(text_free) struct text run = {0};
     text_append(&natives, text_string(out) + start, out->length - start);
     text_truncate(out, start);
-    managed_codes_serve(addresses->managed);
     size_t done = 0;
     while (words.left) {
         uint64_t word = cursor_integer(&words, sizeof word);
@@ -145,7 +154,7 @@ static void merge_managed(struct user_addresses *addresses, struct cursor words,
             add_word(&run, managed_codes_locate(addresses->managed, addresses->symbolizer->locations, word));
         if (!rt_word_is(word, RT_MANAGED_ANCHOR))
             continue;
-        size_t end = larger(smaller(natives_before(addresses, word) * sizeof word, natives.length), done);
+        size_t end = larger(smaller(start_of_frame(addresses, word) - start, natives.length), done);
         text_append(out, text_string(&natives) + done, end - done);
         text_append(out, text_string(&run), run.length);
         text_truncate(&run, 0);
@@ -160,6 +169,8 @@ static size_t locate_words(struct reading reading, struct cursor words, struct t
     size_t start = out->length;
     struct cursor managed = split_managed(&words);
     text_truncate(&reading.addresses->heights, 0);
+    text_truncate(&reading.addresses->starts, 0);
+    managed_codes_serve(reading.addresses->managed);
     uint64_t mark = locate_frames(&reading, words, out);
     if (mark >= RT_COPY_MARK) {
         SCOPED(text_free) struct text ending = {0};
@@ -167,7 +178,9 @@ static size_t locate_words(struct reading reading, struct cursor words, struct t
                    ? locate_frames(&reading, cursor_over(text_string(&ending), ending.length), out)
                    : RT_CUT_MARK + RT_CUT_NO_RULE;
     }
-    if (managed.left)
+    struct cursor first = managed;
+    bool is_missed = cursor_integer(&first, sizeof mark) == (RT_MANAGED_FRAME | RT_KEY_MISSED << RT_MANAGED_INDEX_BITS);
+    if (managed.left && (!is_missed || reading.has_runtime))
         merge_managed(reading.addresses, managed, out, start);
     if (mark)
         add_word(out, mark);
@@ -299,5 +312,6 @@ void user_addresses_free(struct user_addresses *addresses)
     text_free(&addresses->values);
     text_free(&addresses->frames);
     text_free(&addresses->heights);
+    text_free(&addresses->starts);
     text_free(&addresses->key);
 }

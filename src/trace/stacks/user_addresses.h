@@ -19,6 +19,7 @@ struct user_addresses {
     struct firing firing;
     struct text actions, values, frames;
     struct text heights; /* of the frames that a copy has added to the last stack */
+    struct text starts;  /* where the locations of each of its frames are */
     struct aggregate_delta delta;
     struct text key;
 };

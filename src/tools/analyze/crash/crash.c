@@ -7,6 +7,7 @@
 #include "tools/analyze/backtrace.h"
 #include "tools/analyze/crash/faulting_instruction.h"
 #include "tools/analyze/crash/go_crash.h"
+#include "tools/analyze/crash/managed_crash.h"
 #include "tools/analyze/crash/musl_check.h"
 #include "tools/analyze/crash/saved_trap.h"
 
@@ -312,7 +313,7 @@ static void examine_go_death(struct examination *work)
     go_crash_conclude(&work->snapshot->arena, crash);
 }
 
-struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
+struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack, struct managed_process *runtime)
 {
     struct examination work = {snapshot, stack, .crash.signal = snapshot->signal};
     work.crash.is_go = go_death_read(snapshot, stack, &work.crash.go);
@@ -320,6 +321,15 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack)
         examine_go_death(&work);
         return work.crash;
     }
+    struct managed_crash *managed = &work.crash.managed;
+    if (runtime && runtime->crash)
+        *managed = runtime->crash(runtime, snapshot->threads.items, stack);
+    if (crash_is_managed(&work.crash)) {
+        managed_crash_conclude(&snapshot->arena, &work.crash);
+        return work.crash;
+    }
+    if (managed->kind == MANAGED_CRASH_NATIVE_FAULT)
+        work.crash = (struct crash){.signal = managed->fault, .was_handled = true, .frame = managed->fault_frame};
     bool is_own = is_own_signal(&work);
     for (size_t index = 0; is_own && work.crash.signal.si_code <= 0 && index + 1 < stack->count; index++)
         if (stack->items[index].is_signal_frame)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "managed/go/death.h"
+#include "managed/process.h"
 #include "tools/analyze/crash/abort_cause.h"
 #include "tools/analyze/crash/panic.h"
 #include "tools/analyze/verdict.h"
@@ -19,4 +20,11 @@ struct crash {
     struct exception exception;
     bool is_go; /* Go's runtime is ending the process */
     struct go_death go;
+    struct managed_crash managed;
 };
+
+/* Whether the cause lies in the language's terms, so that the machine's instructions and registers tell nothing. */
+static inline bool crash_is_managed(const struct crash *crash)
+{
+    return crash->managed.kind != MANAGED_CRASH_NONE && crash->managed.kind != MANAGED_CRASH_NATIVE_FAULT;
+}

@@ -36,6 +36,7 @@ struct wait {
     bool may_change_hands; /* it is one of glibc's locks, and names no owner now */
     bool may_be_lock;      /* it is a runtime's lock with no known holder, and such also serve as signals */
     bool is_turn;          /* for a lock that threads take in turns so as to run at all */
+    bool is_idle;          /* a runtime's own thread has no work */
     bool is_shared;        /* the owner may be in another process */
     pid_t owner;           /* a thread, by its inner id; or 0 */
     unsigned readers;      /* of a read-write lock, which does not record who they are */

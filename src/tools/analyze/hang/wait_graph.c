@@ -16,15 +16,19 @@ static void add_threads(struct wait_graph *graph, struct snapshot *snapshot)
 {
     VECTOR_PUSH(&graph->arena, &graph->snapshots, snapshot);
     struct c_library library = c_library_of(snapshot);
-    const struct managed_process *runtime = managed_process_read(snapshot);
+    struct managed_process *runtime = managed_process_read(snapshot);
+    VECTOR_PUSH(&graph->arena, &graph->runtimes, runtime);
+    struct generated_code code = runtime ? runtime->code : (struct generated_code){0};
+    size_t first = graph->waiters.count;
     VECTOR_EACH(thread, &snapshot->threads) {
         struct waiter *waiter = ARENA_NEW(&graph->arena, struct waiter);
-        *waiter = (struct waiter){snapshot, thread, unwind_thread(snapshot, thread), runtime};
-        waiter->managed = runtime && runtime->thread ? runtime->thread(runtime, thread) : NULL;
+        *waiter = (struct waiter){snapshot, thread, unwind_thread_through(snapshot, thread, code), runtime};
+        waiter->managed = runtime && runtime->thread ? runtime->thread(runtime, thread, &waiter->stack) : NULL;
         waiter->wait = examine_wait(snapshot, &library, thread, &waiter->stack);
-        managed_wait_examine(waiter);
         VECTOR_PUSH(&graph->arena, &graph->waiters, waiter);
     }
+    for (size_t index = first; index < graph->waiters.count; index++)
+        managed_wait_examine(graph->waiters.items[index]);
 }
 
 /* NULL if the process cannot be examined. */
@@ -164,6 +168,8 @@ void wait_graph_build(struct snapshot *snapshot, struct processes *processes, st
 
 void wait_graph_free(struct wait_graph *graph)
 {
+    VECTOR_EACH(runtime, &graph->runtimes)
+        managed_process_release(*runtime);
     for (size_t index = 1; index < graph->snapshots.count; index++)
         snapshot_destroy(graph->snapshots.items[index]);
     arena_free(&graph->arena);

@@ -6,6 +6,9 @@
 struct processes;
 
 struct wait_graph {
+    struct {
+        VECTOR_OF(struct managed_process *);
+    } runtimes;             /* of each snapshot, or NULL */
     struct waiters waiters; /* the snapshot's own threads come first, in their order */
     struct {
         VECTOR_OF(struct snapshot *);

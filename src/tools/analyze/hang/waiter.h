@@ -12,8 +12,8 @@ struct waiter {
     struct snapshot *snapshot;
     const struct thread *thread;
     struct stack stack;
-    const struct managed_process *runtime; /* of its process; or NULL */
-    const struct managed_thread *managed;  /* or NULL */
+    struct managed_process *runtime;      /* of its process; or NULL */
+    const struct managed_thread *managed; /* or NULL */
     struct wait wait;
     struct waiters owners; /* any one of them can end the wait */
     bool owner_is_dead;

@@ -26,7 +26,7 @@ static void add_call(struct arena *arena, const struct call *call, struct text *
         text_format(out, "  #%-3zu %s", call->number, call_name(arena, call));
     add_arguments(&call->arguments, out);
     if (call->file)
-        text_format(out, " at %s:%d", basename(call->file), call->line);
+        text_format(out, call->line || !call->managed ? " at %s:%d" : " at %s", basename(call->file), call->line);
     if (!call->managed && call->function && call->frame->module && (!call->frame->module->is_program || !call->file))
         text_format(out, " in %s", call->frame->module->name);
     text_format(out, "%s%s\n", call->is_inlined ? " [inlined]" : "", call_is_guess(call) ? " [guess]" : "");

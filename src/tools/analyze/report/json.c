@@ -25,6 +25,19 @@ static void add_excerpt(struct json *json, const char *key, const struct excerpt
     json_close_array(json);
 }
 
+static void add_exceptions(struct json *json, const struct analysis *analysis)
+{
+    json_open_array(json, "exceptions");
+    VECTOR_EACH(each, &analysis->exceptions) {
+        json_open_object(json, NULL);
+        json_string(json, "type", each->exception->type);
+        json_string(json, "message", each->exception->message);
+        report_backtrace_json(json, &each->backtrace);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void add_crash(struct json *json, const struct analysis *analysis)
 {
     const struct crash *crash = &analysis->crash;
@@ -39,7 +52,9 @@ static void add_crash(struct json *json, const struct analysis *analysis)
         json_address(json, "address", crash->address);
     json_string(json, "message", crash->message ? crash->message : crash->exception.what);
     json_string(json, "location", crash->panic.location);
-    json_string(json, "exception", crash->exception.type);
+    json_string(json, "exception", crash->managed.exception ? crash->managed.exception->type : crash->exception.type);
+    if (analysis->exceptions.count)
+        add_exceptions(json, analysis);
     if (crash->is_go)
         report_go_death_json(&crash->go, json);
     if (analysis->blamed)

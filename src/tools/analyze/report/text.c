@@ -46,7 +46,7 @@ static void add_code(const struct analysis *analysis, struct text *out)
         text_format(out, "  %s 0x%" PRIx64 "  %s\n", line->is_current ? "=>" : "  ", line->position, line->text);
 
     const struct registers *registers = &analysis->graph.waiters.items[0]->stack.items[analysis->crash.frame].registers;
-    if (analysis->crash.is_go && !analysis->crash.go.signal_frame)
+    if ((analysis->crash.is_go && !analysis->crash.go.signal_frame) || crash_is_managed(&analysis->crash))
         return;
     text_add(out, "\nRegisters");
     for (size_t number = 0, shown = 0; number < DWARF_REGISTERS; number++)
@@ -54,6 +54,16 @@ static void add_code(const struct analysis *analysis, struct text *out)
             text_format(out, "%s  %-3s %016" PRIx64, shown++ % REGISTERS_IN_ROW ? "" : "\n",
                         dwarf_register_name(number), registers->values[number]);
     text_add(out, "\n");
+}
+
+static void add_exceptions(const struct analysis *analysis, struct text *out)
+{
+    VECTOR_EACH(each, &analysis->exceptions) {
+        const char *message = each->exception->message;
+        text_format(out, "\n%s %s%s%s\n", each == analysis->exceptions.items ? "Exception" : "Caused by",
+                    each->exception->type, message && *message ? ": " : "", message ?: "");
+        report_backtrace_text(&analysis->snapshot->arena, &each->backtrace, STACK_COMPLETE, out);
+    }
 }
 
 static void add_group(const struct analysis *analysis, const struct group *group, struct text *out)
@@ -120,7 +130,7 @@ static void add_waits(const struct analysis *analysis, struct text *out)
         bool is_shown = false;
         VECTOR_EACH(link, &graph->judgement.chain)
             is_shown |= *link == *waiter;
-        if (!is_shown && (*waiter)->wait.object && !go_thread_is_idle(*waiter))
+        if (!is_shown && (*waiter)->wait.object && !(*waiter)->wait.is_idle && !go_thread_is_idle(*waiter))
             add_wait(analysis, *waiter, false, &others);
     }
     if (others.length)
@@ -142,6 +152,7 @@ void analysis_report_text(const struct analysis *analysis, struct text *out)
     add_facts(analysis, &raw);
     if (analysis->has_crashed) {
         add_code(analysis, &raw);
+        add_exceptions(analysis, &raw);
         add_group(analysis, analysis->groups.items[0], &raw);
         add_event(&analysis->snapshot->arena, "Freed", &analysis->finding.release, &raw);
         add_event(&analysis->snapshot->arena, "Allocated", &analysis->finding.allocation, &raw);

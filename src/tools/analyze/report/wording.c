@@ -107,11 +107,11 @@ static void add_crash(const struct analysis *analysis, struct text *out)
     const struct call *blamed = analysis->blamed;
     bool is_panic = analysis->verdict == VERDICT_PANIC || analysis->crash.panic.message;
     /* Without names, the runtime's frames cannot be told from the program's. */
-    if (blamed && blamed->frame->module && (blamed->function || !is_panic))
+    if (blamed && (blamed->frame->module || blamed->managed) && (blamed->function || !is_panic))
         text_format(out, ", %s %s", blamed->frame->is_guess ? "probably under" : "in",
                     call_place(arena_of(analysis), blamed));
     const struct call *caller = backtrace_managed_blame(&analysis->groups.items[0]->backtrace);
-    if (caller && caller != blamed)
+    if (caller && !crash_is_managed(&analysis->crash))
         text_format(out, ", called from %s's %s", waiter->runtime->language, call_place(arena_of(analysis), caller));
 }
 
@@ -196,9 +196,10 @@ static void add_health(const struct analysis *analysis, struct text *out)
     size_t running = 0;
     size_t ownerless = 0;
     for (size_t index = 0; index < snapshot->threads.count; index++) {
-        enum wait_kind kind = analysis->graph.waiters.items[index]->wait.kind;
-        running += kind == WAIT_NONE;
-        ownerless += kind == WAIT_CONDITION || kind == WAIT_SEMAPHORE || kind == WAIT_BARRIER;
+        const struct wait *wait = &analysis->graph.waiters.items[index]->wait;
+        running += wait->kind == WAIT_NONE;
+        ownerless += !wait->is_idle &&
+                     (wait->kind == WAIT_CONDITION || wait->kind == WAIT_SEMAPHORE || wait->kind == WAIT_BARRIER);
     }
     text_format(out, "no crash and no deadlock in process %d; ", snapshot->id);
     if (snapshot->is_job_stopped)

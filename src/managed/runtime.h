@@ -1,0 +1,26 @@
+/* What each language's folder offers. managed/runtimes.c lists them. Any function may be NULL. */
+#pragma once
+
+#include "managed/process.h"
+#include "probe/jit.h"
+
+/* For a runtime that generates code: the tracer's side of probe/jit.h. The process runs on meanwhile, so each read must
+ * be checked. */
+struct managed_jit {
+    /* Fills `out` but for its process and its salt, and returns a state that does not refer to the snapshot. Without a
+     * state, `*problem` says why; if that is NULL too, the runtime is still starting and will be asked again. */
+    void *(*open)(struct snapshot *snapshot, struct rt_jit *out, const char **problem);
+    /* Adds the frames that one frame of the machine stands for, or none if they cannot be told. They live in the arena
+     * of `memory`, which is from live_snapshot_of_memory(). */
+    void (*name)(void *state, struct snapshot *memory, const struct rt_jit_frame *frame, struct managed_frames *out);
+    void (*close)(void *state);
+};
+
+struct managed_runtime {
+    const char *language;
+    /* `out` has its language. */
+    void (*read)(struct snapshot *snapshot, struct managed_process *out);
+    /* The thread on which the runtime has begun to end the process, though there is no signal; or NULL. */
+    const struct thread *(*dying_thread)(struct snapshot *snapshot);
+    const struct managed_jit *jit;
+};
