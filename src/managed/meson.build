@@ -4,7 +4,6 @@ sources += files(
   'go/go.c',
   'go/goroutines.c',
   'go/marking.c',
-  'go/memory.c',
   'go/reachability.c',
   'go/roots.c',
   'go/runtime.c',
@@ -20,5 +19,6 @@ sources += files(
   'python/python.c',
   'python/threads.c',
   'python/waits.c',
+  'heap.c',
   'runtimes.c',
 )

@@ -16,6 +16,8 @@ struct managed_jit {
     void (*close)(void *state);
 };
 
+struct heap_reader;
+
 struct managed_runtime {
     const char *language;
     /* `out` has its language. */
@@ -23,4 +25,5 @@ struct managed_runtime {
     /* The thread on which the runtime has begun to end the process, though there is no signal; or NULL. */
     const struct thread *(*dying_thread)(struct snapshot *snapshot);
     const struct managed_jit *jit;
+    const struct heap_reader *heap; /* see managed/heap.h */
 };

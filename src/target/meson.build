@@ -1,6 +1,7 @@
 sources += files(
   'c_library.c',
   'live_snapshot.c',
+  'page_cache.c',
   'snapshot.c',
   'space.c',
   'core/core_file.c',

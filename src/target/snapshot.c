@@ -2,6 +2,7 @@
 
 #include "arch/dwarf_registers.h"
 #include "machine/page.h"
+#include "target/pages.h"
 #include "target/process/thread_access.h"
 #include "target/ptrace/freeze.h"
 #include "target/symbols/module_debug_info.h"
@@ -38,8 +39,9 @@ static bool read_page(struct snapshot *snapshot, const struct region *region, ui
     return is_read;
 }
 
-static const uint8_t *page_at(struct snapshot *snapshot, uint64_t address)
+static const uint8_t *page_at(void *context, uint64_t address)
 {
+    struct snapshot *snapshot = context;
     const uint8_t *known = table_find(&snapshot->pages, &address, sizeof address);
     const struct region *region = known ? NULL : snapshot_region_at(snapshot, address);
     if (!region)
@@ -54,16 +56,7 @@ static const uint8_t *page_at(struct snapshot *snapshot, uint64_t address)
 
 bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *bytes, size_t length)
 {
-    for (size_t done = 0; done < length;) {
-        size_t offset = (address + done) % PAGE_BYTES;
-        size_t part = smaller(length - done, PAGE_BYTES - offset);
-        const uint8_t *page = page_at(snapshot, address + done - offset);
-        if (!page)
-            return false;
-        memcpy((uint8_t *)bytes + done, page + offset, part);
-        done += part;
-    }
-    return true;
+    return pages_read(page_at, snapshot, address, bytes, length);
 }
 
 uint64_t snapshot_integer(struct snapshot *snapshot, uint64_t address, size_t size)

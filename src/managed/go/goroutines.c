@@ -20,7 +20,7 @@ enum { FEWEST_TO_TRUST = 32 };
 struct listing {
     struct go_process *process;
     const struct go_request *request;
-    struct go_memory memory;
+    struct page_cache memory;
     struct go_grouping grouping;
     struct go_group **successors; /* of the earlier look's groups */
     size_t next_earlier;
@@ -106,10 +106,10 @@ static void read_list(struct listing *listing, struct go_slice list)
     uint32_t slot = 0;
     process->goroutines.items = ARENA_ARRAY(&process->arena, struct go_goroutine, list.count);
     for (; slot < list.count && unreadable < MOST_UNREADABLE; slot++) {
-        uint64_t address = go_memory_word(&listing->memory, list.items + (uint64_t)slot * WORD_BYTES);
+        uint64_t address = page_cache_word(&listing->memory, list.items + (uint64_t)slot * WORD_BYTES);
         if (!address && slot + 1 == list.count) /* it is being added */
             continue;
-        bool is_read = go_memory_read(&listing->memory, address, record, layout->g.size);
+        bool is_read = page_cache_read(&listing->memory, address, record, layout->g.size);
         struct go_goroutine goroutine = decode(layout, record);
         uint32_t status = goroutine.at.status;
         unreadable += !is_read || status == GO_IDLE;
@@ -150,7 +150,7 @@ static void measure_waits(struct go_process *process, const struct go_process *e
     process->watched = earlier ? began - earlier->first_look : 0;
 }
 
-static void find_stuck(struct go_process *process, const struct go_request *request, struct go_memory *memory)
+static void find_stuck(struct go_process *process, const struct go_request *request, struct page_cache *memory)
 {
     go_timers_examine(process, memory);
     if (process->is_standstill)
@@ -174,7 +174,7 @@ struct go_process *go_process_read(struct snapshot *snapshot, const struct go_re
         return process;
     struct listing listing = {process, request, {snapshot, CACHE_PAGES, request->pages_read}};
     uint64_t variable = go_runtime_slice(&runtime, "runtime.allgadd", is_list_of_goroutines);
-    struct go_slice list = go_memory_slice(&listing.memory, variable);
+    struct go_slice list = go_slice_at(&listing.memory, variable);
     if (list.count && list.count <= MOST_GOROUTINES) {
         listing.grouping = (struct go_grouping){process, &listing.memory, request->thread_stacks};
         listing.successors =
@@ -185,7 +185,7 @@ struct go_process *go_process_read(struct snapshot *snapshot, const struct go_re
     } else {
         process->problem = "its list of goroutines is not in the memory at hand";
     }
-    go_memory_free(&listing.memory);
+    page_cache_free(&listing.memory);
     return process;
 }
 

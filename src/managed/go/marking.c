@@ -46,7 +46,7 @@ static const struct go_goroutine *owner_of_record(struct go_marking *marking, co
     if (!span->has_pointers)
         return NULL;
     if (span->object_size - layout->sudog.size <= SIZE_CLASS_SLACK)
-        object = go_memory_word(&marking->memory, object + layout->sudog.g);
+        object = page_cache_word(&marking->memory, object + layout->sudog.g);
     else if (span->object_size < layout->g.size)
         return NULL;
     return table_find(&marking->by_address, &object, sizeof object);
@@ -90,7 +90,7 @@ void go_marking_scan(struct go_marking *marking, uint64_t start, uint64_t end)
     uint64_t words[PAGE_BYTES / WORD_BYTES];
     for (start = start / WORD_BYTES * WORD_BYTES; start < end && !go_marking_must_stop(marking);) {
         size_t length = smaller(end - start, PAGE_BYTES - start % PAGE_BYTES);
-        go_memory_read(&marking->memory, start, words, length);
+        page_cache_read(&marking->memory, start, words, length);
         for (size_t index = 0; index < length / WORD_BYTES; index++)
             go_marking_reach(marking, words[index]);
         marking->bytes_scanned += length;
@@ -108,12 +108,12 @@ void go_marking_scan_record(struct go_marking *marking, uint64_t address, const 
 void go_marking_scan_object(struct go_marking *marking, uint64_t object)
 {
     const struct go_layout *layout = marking->process->runtime.layout;
-    struct go_memory *memory = &marking->memory;
+    struct page_cache *memory = &marking->memory;
     uint64_t size = go_span_at(&marking->spans, object)->object_size;
     if (size >= layout->g.size && size - layout->g.size < layout->g.size / 4 &&
-        go_memory_word(memory, object + layout->g.saved_self) == object &&
-        go_memory_integer(memory, object + layout->g.status, sizeof(uint32_t)) == GO_DEAD &&
-        go_function_of(memory->snapshot, go_memory_word(memory, object + layout->g.start_pc)))
+        page_cache_word(memory, object + layout->g.saved_self) == object &&
+        page_cache_integer(memory, object + layout->g.status, sizeof(uint32_t)) == GO_DEAD &&
+        go_function_of(memory->snapshot, page_cache_word(memory, object + layout->g.start_pc)))
         go_marking_scan_record(marking, object, &marking->layout->g_pointers);
     else
         go_marking_scan(marking, object, object + size);

@@ -23,7 +23,7 @@ struct go_group_slots {
 struct go_marking {
     struct go_process *process;
     const struct go_request *request;
-    struct go_memory memory;
+    struct page_cache memory;
     struct go_spans spans;
     struct table waiters;    /* by the start of the object */
     struct table by_address; /* goroutines */

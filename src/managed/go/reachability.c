@@ -145,7 +145,7 @@ void go_reachability_search(struct go_process *process, const struct go_request 
     if (process->search == GO_SEARCH_DONE && marking.undecided)
         VECTOR_EACH(page, &pages)
             VECTOR_PUSH(&snapshot->arena, request->pages_read, *page);
-    go_memory_free(&marking.memory);
+    page_cache_free(&marking.memory);
     table_free(&marking.by_address);
     arena_free(&marking.arena);
 }

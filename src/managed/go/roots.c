@@ -27,9 +27,9 @@ static bool find_slots(struct go_marking *marking, const struct stack *stack, st
 static void scan_deferred(struct go_marking *marking, const struct go_goroutine *goroutine)
 {
     const struct go_layout *layout = marking->process->runtime.layout;
-    for (uint64_t record = go_memory_word(&marking->memory, goroutine->address + layout->g.deferred);
+    for (uint64_t record = page_cache_word(&marking->memory, goroutine->address + layout->g.deferred);
          record && !go_marking_must_stop(marking);
-         record = go_memory_word(&marking->memory, record + layout->deferred.link))
+         record = page_cache_word(&marking->memory, record + layout->deferred.link))
         go_marking_scan(marking, record, record + layout->deferred.size);
 }
 
@@ -52,7 +52,7 @@ void go_roots_scan_goroutine(struct go_marking *marking, const struct go_gorouti
     marking->is_in_running_code = goroutine->group->wait == GO_WAIT_NONE;
     if (known->is_exact) {
         VECTOR_EACH(slot, &known->slots)
-            go_marking_reach(marking, go_memory_word(&marking->memory, goroutine->at.sp + *slot));
+            go_marking_reach(marking, page_cache_word(&marking->memory, goroutine->at.sp + *slot));
         marking->bytes_scanned += known->slots.count * WORD_BYTES;
     } else {
         go_marking_scan(marking, lowest_used(goroutine), goroutine->at.stack_end);
@@ -88,9 +88,9 @@ static void scan_specials(struct go_marking *marking)
     const struct go_heap_layout *layout = marking->layout;
     VECTOR_EACH(span, &marking->spans) {
         for (uint64_t record = span->specials; record && !go_marking_must_stop(marking);
-             record = go_memory_word(&marking->memory, record + layout->special.next)) {
+             record = page_cache_word(&marking->memory, record + layout->special.next)) {
             go_marking_reach(marking,
-                             span->start + go_memory_integer(&marking->memory, record + layout->special.offset, 2));
+                             span->start + page_cache_integer(&marking->memory, record + layout->special.offset, 2));
             for (uint64_t word = 0; word < SPECIAL_WORDS; word++)
                 go_marking_reach(marking, go_runtime_word(&marking->process->runtime, record + word * WORD_BYTES));
             marking->bytes_scanned += (uint64_t)SPECIAL_WORDS * WORD_BYTES;
@@ -147,8 +147,8 @@ static void scan_section(struct go_marking *marking, uint64_t bias, struct code_
         go_marking_scan(marking, bias + section.start, bias + section.end);
     for (uint64_t word = 0; mask && word < (section.end - section.start) / WORD_BYTES && !go_marking_must_stop(marking);
          word++)
-        if (go_memory_integer(&marking->memory, mask + word / 8, 1) >> word % 8 & 1)
-            go_marking_reach(marking, go_memory_word(&marking->memory, bias + section.start + word * WORD_BYTES));
+        if (page_cache_integer(&marking->memory, mask + word / 8, 1) >> word % 8 & 1)
+            go_marking_reach(marking, page_cache_word(&marking->memory, bias + section.start + word * WORD_BYTES));
 }
 
 static void scan_variables(struct go_marking *marking)

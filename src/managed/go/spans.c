@@ -40,25 +40,25 @@ static int compare_spans(const void *first, const void *second)
     return compare_numbers(((const struct go_span *)first)->start, ((const struct go_span *)second)->start);
 }
 
-bool go_spans_read(const struct go_runtime *runtime, struct go_memory *memory, uint64_t limit, struct arena *arena,
+bool go_spans_read(const struct go_runtime *runtime, struct page_cache *memory, uint64_t limit, struct arena *arena,
                    struct go_spans *out)
 {
     const struct go_heap_layout *layout = go_heap_layout_of(runtime->module->image);
     uint64_t heap = layout->problem ? 0 : go_runtime_variable(runtime, "runtime.stackpoolalloc", is_heap);
-    struct go_slice list = heap ? go_memory_slice(memory, list_after(runtime, heap)) : (struct go_slice){0};
+    struct go_slice list = heap ? go_slice_at(memory, list_after(runtime, heap)) : (struct go_slice){0};
     for (uint64_t index = 0; index < list.count; index++) {
-        uint64_t record = go_memory_word(memory, list.items + index * WORD_BYTES);
-        bool is_in_use = go_memory_integer(memory, record + layout->span.state, 1) == SPAN_IN_USE;
+        uint64_t record = page_cache_word(memory, list.items + index * WORD_BYTES);
+        bool is_in_use = page_cache_integer(memory, record + layout->span.state, 1) == SPAN_IN_USE;
         if (memory->has_failed || memory->bytes_read > limit)
             return false;
         if (!is_in_use)
             continue;
-        struct go_span span = {
-            .start = go_memory_word(memory, record + layout->span.start),
-            .object_size = go_memory_word(memory, record + layout->span.object_size),
-            .specials = go_memory_word(memory, record + layout->span.specials),
-            .has_pointers = !(go_memory_integer(memory, record + layout->span.size_class, 1) & CLASS_WITHOUT_POINTERS)};
-        uint64_t size = go_memory_word(memory, record + layout->span.pages) * SPAN_PAGE;
+        struct go_span span = {.start = page_cache_word(memory, record + layout->span.start),
+                               .object_size = page_cache_word(memory, record + layout->span.object_size),
+                               .specials = page_cache_word(memory, record + layout->span.specials),
+                               .has_pointers = !(page_cache_integer(memory, record + layout->span.size_class, 1) &
+                                                 CLASS_WITHOUT_POINTERS)};
+        uint64_t size = page_cache_word(memory, record + layout->span.pages) * SPAN_PAGE;
         if (span.object_size < WORD_BYTES || span.object_size > size || size / span.object_size > MOST_OBJECTS)
             return false;
         span.end = span.start + size / span.object_size * span.object_size;

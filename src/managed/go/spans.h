@@ -1,8 +1,8 @@
 /* The objects of Go's heap. A span is a run of pages that holds objects of one size. */
 #pragma once
 
-#include "managed/go/memory.h"
 #include "managed/go/runtime.h"
+#include "managed/go/slice.h"
 
 struct go_span {
     uint64_t start, end, object_size;
@@ -16,7 +16,7 @@ struct go_spans {
 };
 
 /* False if they cannot all be read, or if `memory` has read more than `limit` bytes. */
-bool go_spans_read(const struct go_runtime *runtime, struct go_memory *memory, uint64_t limit, struct arena *arena,
+bool go_spans_read(const struct go_runtime *runtime, struct page_cache *memory, uint64_t limit, struct arena *arena,
                    struct go_spans *out);
 /* NULL for an address that is in no object. */
 struct go_span *go_span_at(const struct go_spans *spans, uint64_t address);

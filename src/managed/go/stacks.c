@@ -79,7 +79,7 @@ static void start_key(const struct go_goroutine *goroutine, uint64_t key[KEY_HEA
 
 /* A cheap name for the stack of a parked goroutine: the return addresses along its chain of frame pointers. Gives the
  * number of words, or 0 if the chain does not end as it should. */
-static size_t follow_frame_pointers(struct go_memory *memory, const struct go_goroutine *goroutine,
+static size_t follow_frame_pointers(struct page_cache *memory, const struct go_goroutine *goroutine,
                                     uint64_t key[MOST_LINKS])
 {
     start_key(goroutine, key);
@@ -89,7 +89,7 @@ static size_t follow_frame_pointers(struct go_memory *memory, const struct go_go
             uint64_t next, pc;
         } link;
         if (count == MOST_LINKS || pointer < floor || !holds(goroutine, pointer) ||
-            !go_memory_read(memory, pointer, &link, sizeof link))
+            !page_cache_read(memory, pointer, &link, sizeof link))
             return 0;
         key[count++] = link.pc;
         floor = pointer + sizeof link;

@@ -1,13 +1,13 @@
 /* Unwinds goroutines, and groups them by stack. Only one of each group is unwound in full. */
 #pragma once
 
-#include "managed/go/memory.h"
 #include "managed/go/process.h"
+#include "managed/go/slice.h"
 
 /* Set the first three members, and zero the rest. */
 struct go_grouping {
     struct go_process *process;
-    struct go_memory *memory;
+    struct page_cache *memory;
     const struct stack *thread_stacks; /* or NULL */
     struct table by_stack, by_frame_pointers;
     size_t frames;

@@ -13,33 +13,33 @@ struct timers {
     struct arena arena;
 };
 
-static void read_heap(const struct go_heap_layout *layout, struct go_memory *memory, uint64_t processor,
+static void read_heap(const struct go_heap_layout *layout, struct page_cache *memory, uint64_t processor,
                       struct timers *out)
 {
     bool has_entries = layout->p.timer_entries != GO_FIELD_ABSENT;
-    struct go_slice heap =
-        go_memory_slice(memory, processor + (has_entries ? layout->p.timer_entries : layout->p.timers));
+    struct go_slice heap = go_slice_at(memory, processor + (has_entries ? layout->p.timer_entries : layout->p.timers));
     for (uint64_t index = 0; index < heap.count && !memory->has_failed && out->seen++ < MOST_TIMERS; index++) {
         uint64_t timer =
-            go_memory_word(memory, heap.items + index * (has_entries ? layout->timer_entry.size : WORD_BYTES));
+            page_cache_word(memory, heap.items + index * (has_entries ? layout->timer_entry.size : WORD_BYTES));
         uint32_t status = layout->timer.status == GO_FIELD_ABSENT
                               ? 0
-                              : go_memory_integer(memory, timer + layout->timer.status, sizeof status);
-        if (!go_memory_word(memory, timer + layout->timer.when) || (status >= TIMER_DELETED && status <= TIMER_REMOVED))
+                              : page_cache_integer(memory, timer + layout->timer.status, sizeof status);
+        if (!page_cache_word(memory, timer + layout->timer.when) ||
+            (status >= TIMER_DELETED && status <= TIMER_REMOVED))
             continue;
-        uint64_t argument = go_memory_word(memory, timer + layout->timer.argument + WORD_BYTES);
+        uint64_t argument = page_cache_word(memory, timer + layout->timer.argument + WORD_BYTES);
         *table_slot(&out->arguments, &out->arena, &argument, sizeof argument) = out;
         out->pending++;
     }
 }
 
-static bool read_timers(const struct go_runtime *runtime, struct go_memory *memory, struct timers *out)
+static bool read_timers(const struct go_runtime *runtime, struct page_cache *memory, struct timers *out)
 {
     const struct go_heap_layout *layout = go_heap_layout_of(runtime->module->image);
     struct go_records list = go_runtime_processors(runtime);
     memory->has_failed = false;
     VECTOR_EACH(processor, &list) {
-        out->is_busy |= go_memory_integer(memory, *processor + layout->p.status, sizeof(uint32_t)) != PROCESSOR_IDLE;
+        out->is_busy |= page_cache_integer(memory, *processor + layout->p.status, sizeof(uint32_t)) != PROCESSOR_IDLE;
         read_heap(layout, memory, *processor, out);
     }
     return list.count && !memory->has_failed;
@@ -61,7 +61,7 @@ static bool may_be_standstill(const struct go_process *process)
     return waiting && !process->problem && !snapshot->problems.count;
 }
 
-void go_timers_examine(struct go_process *process, struct go_memory *memory)
+void go_timers_examine(struct go_process *process, struct page_cache *memory)
 {
     bool is_quiet = may_be_standstill(process);
     bool is_needed = is_quiet;

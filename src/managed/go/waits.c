@@ -156,20 +156,20 @@ void go_wait_examine(struct go_process *process, const struct go_goroutine *firs
         describe_channels(process, first);
 }
 
-void go_wait_read_objects(struct go_process *process, struct go_memory *memory, struct go_goroutine *goroutine)
+void go_wait_read_objects(struct go_process *process, struct page_cache *memory, struct go_goroutine *goroutine)
 {
     const struct go_layout *layout = process->runtime.layout;
     const struct go_group *group = goroutine->group;
     struct {
         VECTOR_OF(uint64_t);
     } objects = {0};
-    uint64_t address = group->object_slot ? go_memory_word(memory, goroutine->at.sp + group->object_slot) : 0;
+    uint64_t address = group->object_slot ? page_cache_word(memory, goroutine->at.sp + group->object_slot) : 0;
     if (address)
         VECTOR_PUSH(&process->arena, &objects, address - group->object_offset);
     for (uint64_t entry = go_wait_is_for_channel(group->wait) ? goroutine->at.waiting : 0;
          entry && objects.count < MOST_CASES && process->object_count++ < MOST_OBJECTS;
-         entry = go_memory_word(memory, entry + layout->sudog.wait_link))
-        VECTOR_PUSH(&process->arena, &objects, go_memory_word(memory, entry + layout->sudog.channel));
+         entry = page_cache_word(memory, entry + layout->sudog.wait_link))
+        VECTOR_PUSH(&process->arena, &objects, page_cache_word(memory, entry + layout->sudog.channel));
     goroutine->objects = objects.items;
     goroutine->object_count = objects.count;
 }
