@@ -12,7 +12,8 @@ struct enabled_probe {
     } clauses;
     uint32_t arguments_used;                /* a bit for each */
     const struct compiled_clause *prologue; /* of a probe on a tracepoint; or NULL */
-    bool is_incomplete;                     /* the engine has left out a site of it */
+    bool is_hidden;     /* no script has it: it only gives a name to the site at which goroutines end */
+    bool is_incomplete; /* the engine has left out a site of it */
 };
 
 struct enabled_probes {

@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+static const char ending_name[] = "runtime.goexit1";
+
 static bool is_go(const struct module *module)
 {
     return module->image && elf_image_is_go(module->image) && !go_layout_of(module->image)->problem;
@@ -110,15 +112,50 @@ void goroutine_owners_plan(struct plan *plan, const struct process_sets *sets)
     }
 }
 
+static bool has_variables(const struct plan *plan)
+{
+    VECTOR_EACH(variable, &plan->compilation->program->variables)
+        if (plan->goroutine_owners && plan->goroutine_variables[(*variable)->index])
+            return true;
+    return false;
+}
+
+static bool has_probe_in(const struct plan *plan, const struct module *module, pid_t process)
+{
+    VECTOR_EACH(enabled, &plan->probes) {
+        const struct site_file *file =
+            enabled_kind(*enabled) == SITE_INSTRUCTION ? (*enabled)->probe->sites.items->instruction.file : NULL;
+        if (file && file->module->image == module->image &&
+            (!process_set_is_single(file->set) || file->set->root == process))
+            return true;
+    }
+    return false;
+}
+
+struct error *goroutine_owners_watch_ends(struct plan *plan, const struct process_sets *sets, struct catalog *catalog)
+{
+    struct arena *arena = plan->compilation->arena;
+    struct process *process = NULL;
+    for (size_t index = 0; has_variables(plan) && (process = processes_at(sets->processes, index)); index++) {
+        const struct module *module = go_module_of_process(process);
+        if (!module || has_probe_in(plan, module, process_id(process)))
+            continue;
+        struct probe_name name = {arena_format(arena, "pid%d", process_id(process)),
+                                  module->is_program ? "a.out" : module->name, ending_name, "entry"};
+        struct probes found = {0};
+        TRY(catalog_match(catalog, &name, arena, &found));
+        if (found.count)
+            plan_enable(plan, found.items[0], NULL, 0)->is_hidden = true;
+    }
+    return NULL;
+}
+
 bool goroutine_owners_end_site(const struct plan *plan, const struct site_file *file, struct instruction_site *out)
 {
     SCOPED(arena_free) struct arena arena = {0};
     struct elf_image *image = file->module->image;
-    bool has_variables = false;
-    VECTOR_EACH(variable, &plan->compilation->program->variables)
-        has_variables |= plan->goroutine_owners && plan->goroutine_variables[(*variable)->index];
     const struct go_function *ending =
-        has_variables && is_go(file->module) ? go_function_named(image, "runtime.goexit1") : NULL;
+        has_variables(plan) && is_go(file->module) ? go_function_named(image, ending_name) : NULL;
     struct function function = ending ? function_examine(image, ending->entry, &arena) : (struct function){0};
     if (!ending || function.problem)
         return false;

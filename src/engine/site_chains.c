@@ -59,7 +59,7 @@ static struct probed_sites sort_sites(const struct plan *plan, const struct enab
     struct table files = {0};
     VECTOR_EACH(enabled, probes) {
         VECTOR_EACH(site, &(*enabled)->probe->sites)
-            if (site->kind == SITE_INSTRUCTION)
+            if (site->kind == SITE_INSTRUCTION && !(*enabled)->is_hidden)
                 VECTOR_PUSH(temporary, &sites, (struct probed_site){&site->instruction, *enabled});
         if (!plan->goroutine_owners || enabled_kind(*enabled) != SITE_INSTRUCTION)
             continue;

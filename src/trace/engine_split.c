@@ -78,7 +78,7 @@ struct engine_split engine_split_of(const struct plan *plan, struct arena *arena
     bool *is_cleared = ARENA_ARRAY(arena, bool, compilation->program->clauses.count);
     VECTOR_EACH(enabled, &plan->probes) {
         const struct probe_name *name = &(*enabled)->probe->name;
-        split.has_process_probes |= enabled_is_in_process(*enabled);
+        split.has_process_probes |= enabled_is_in_process(*enabled) && !(*enabled)->is_hidden;
         if (!enabled_is_in_process(*enabled) && !split.kernel_need)
             split.kernel_need = engine_split_can_run_in_tracer(*enabled)
                                     ? find_unserved_need(compilation, *enabled, is_cleared, arena)

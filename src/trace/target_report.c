@@ -86,6 +86,9 @@ static enum { UNPROBED, PROBED_ALONE, PROBED_WITH_DESCENDANTS } probing_of(const
     SCOPED(arena_free) struct arena arena = {0};
     struct process_set_list sets = plan_sets(&trace->plan, &arena);
     bool is_probed = false;
+    VECTOR_EACH(enabled, &trace->plan.probes)
+        if ((*enabled)->is_hidden && (*enabled)->probe->sites.items->instruction.file->set->root == id)
+            return UNPROBED;
     VECTOR_EACH(set, &sets) {
         if ((*set)->root == id && (*set)->has_descendants)
             return PROBED_WITH_DESCENDANTS;

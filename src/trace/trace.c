@@ -261,6 +261,7 @@ struct error *trace_compile(struct trace *trace, struct text *listing)
     process_sets_trim(&trace->host.sets, has_probes, trace);
     late_probes_foresee(trace);
     goroutine_owners_plan(&trace->plan, &trace->host.sets);
+    TRY(goroutine_owners_watch_ends(&trace->plan, &trace->host.sets, trace->host.catalog));
     tell_of_tail_calls(trace);
     if (listing)
         compilation_list(&trace->compilation, listing);

@@ -88,7 +88,7 @@ func task(number, id int) int {
 }
 
 //go:noinline
-func brief(number int) {}
+func brief(number int) { syscall.Getppid() }
 
 //go:noinline
 func spin(stop *bool) {

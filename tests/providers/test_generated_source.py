@@ -12,6 +12,7 @@ from source_generator import FLOATS, generate
 
 FIRST_SEED = int(os.environ.get("FATHOM_SEED", 1))
 SEEDS = range(FIRST_SEED, FIRST_SEED + (40 if os.environ.get("FATHOM_TEST_FULL") else 2))
+MERGED_REPEATS = 191  # both compilers unroll a loop of this program, and merge the ends of its turns
 BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
 
 
@@ -106,11 +107,11 @@ def test_values_at_lines_are_those_of_gdb(fathom, tmp_path, compiler, level):
     assert readable > 100 * len(SEEDS) and len(missed) <= readable * 0.05, missed[:20]
 
 
-@pytest.mark.parametrize("compiler, level", BUILDS)
+@pytest.mark.parametrize("compiler, level", [*BUILDS, ("gcc", "-O3")])
 def test_calls_are_counted_and_nest(fathom, tmp_path, compiler, level):
     """Every function has an effect, so no call can be dropped. Only a count that Fathom has doubted may be off."""
     exact = 0
-    for seed in SEEDS:
+    for seed in [*SEEDS, MERGED_REPEATS]:
         program = generate(seed)
         truth = {name: int(count) for name,
                  count in run([build(program, tmp_path, "gcc", "-DCOUNTING")], check=True).rows}
@@ -131,5 +132,5 @@ def test_calls_are_counted_and_nest(fathom, tmp_path, compiler, level):
             else:
                 assert open_calls and open_calls.pop() == name, f"seed {seed}"
         assert not open_calls, f"seed {seed}"
-    print(f"{compiler} {level}: sure of {exact} of {5 * len(SEEDS)}")
-    assert exact >= 4 * len(SEEDS)
+    print(f"{compiler} {level}: sure of {exact} of {5 * len(SEEDS) + 5}")
+    assert exact >= 4 * len(SEEDS) + 3

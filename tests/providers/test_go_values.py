@@ -118,6 +118,12 @@ def test_the_variables_end_with_their_goroutine(fathom, engine):
     assert trace(fathom, script, "brief", "-x", f"engine={engine}", "-x", "dynvarsize=16k") == ["3000"]
 
 
+def test_they_end_in_a_script_of_system_calls_too(fathom):
+    script = """self int number, keyed[int]; syscall::getppid:entry /pid == $target/
+                { @ = sum(self->number + self->keyed[1] + 1); self->number = self->keyed[1] = 7; }"""
+    assert trace(fathom, script, "brief", "-x", "dynvarsize=16k") == ["3000"]
+
+
 def test_other_programs_have_no_goroutine(fathom, compile_program):
     assert fathom.trace("pid$target::main:entry { trace(goid); }", "-c", compile_program("inlined")).lines == ["0"]
 

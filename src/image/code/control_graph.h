@@ -43,6 +43,14 @@ static inline bool graph_goes_back(const struct control_graph *graph, uint32_t f
            graph->items[to].last_visit >= graph->items[from].last_visit;
 }
 
+static inline bool node_list_has(const struct node_list *list, uint32_t node)
+{
+    VECTOR_EACH(each, list)
+        if (*each == node)
+            return true;
+    return false;
+}
+
 static inline bool graph_node_calls(const struct graph_node *node)
 {
     return node->instruction.operation == MACHINE_CALL || node->instruction.operation == MACHINE_SYSTEM_CALL;

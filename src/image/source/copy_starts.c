@@ -65,13 +65,10 @@ static void add_start(struct copy_starts *starts, const struct source_scope *sco
     uint32_t node = graph_node_at(&starts->function->graph, address);
     if (node == NO_NODE || !starts->function->graph.items[node].first_visit || scope->is_part)
         return;
-    VECTOR_EACH(known, &start->nodes) {
-        if (*known == node) {
-            start->is_doubtful = true; /* several calls have become one */
-            return;
-        }
-    }
-    VECTOR_PUSH(arena, &start->nodes, node);
+    if (node_list_has(&start->nodes, node))
+        start->is_doubtful = true; /* several calls have become one */
+    else
+        VECTOR_PUSH(arena, &start->nodes, node);
 }
 
 /* Gives the marks at `address` that no DW_AT_entry_pc accounts for to the nearest of `copies`. */
@@ -128,6 +125,18 @@ static void add_marked(struct copy_starts *starts, bool *is_marked, struct arena
     }
 }
 
+/* Where gcc has merged the ends of two repeats, a call that has begun runs into the other's mark. */
+static bool joins_a_start(const struct control_graph *graph, const struct node_set *own, const struct node_list *starts)
+{
+    VECTOR_EACH(start, starts) {
+        const struct node_list *ways = &graph->items[*start].predecessors;
+        VECTOR_EACH(before, ways)
+            if (ways->count > 1 && node_set_has(own, *before) && !graph_goes_back(graph, *before, *start))
+                return true;
+    }
+    return false;
+}
+
 struct copy_starts copy_starts_find(const struct source_function *function, struct arena *arena)
 {
     const struct control_graph *graph = &function->graph;
@@ -142,6 +151,9 @@ struct copy_starts copy_starts_find(const struct source_function *function, stru
             copy_own_nodes(function, scope, &own);
             struct first_instructions first = first_instructions_of(function, &own, &starts.spare, arena);
             starts.of_scope[index] = (struct copy_start){first.nodes, first.is_doubtful};
+        } else if (starts.of_scope[index].nodes.count > 1) {
+            copy_own_nodes(function, scope, &own);
+            starts.of_scope[index].is_doubtful |= joins_a_start(graph, &own, &starts.of_scope[index].nodes);
         }
         VECTOR_EACH(node, &starts.of_scope[index].nodes)
             VECTOR_PUSH(arena, &starts.at_node[*node], scope);

@@ -164,9 +164,7 @@ static void add_repeats(const struct finder *finder, struct first_instructions *
     size_t start = 0;
     for (size_t place = 1; place < sequence.count && out->nodes.count; place++) {
         uint32_t node = sequence.items[place].node;
-        bool is_start = false;
-        VECTOR_EACH(known, &out->nodes)
-            is_start |= *known == node;
+        bool is_start = node_list_has(&out->nodes, node);
         if (!is_start && follows_foreign(finder, node) && begins_again(&sequence, start, place) &&
             has_ended(&sequence, start, place)) {
             find_followers(finder, sequence.items[place - 1].node);
@@ -178,6 +176,48 @@ static void add_repeats(const struct finder *finder, struct first_instructions *
         start = is_start ? place : start;
     }
     out->is_doubtful |= is_periodic(&sequence);
+}
+
+/* Whether control can go from one instruction to the other by way of other source, and with no start or loop between.
+ */
+static bool comes_again(const struct finder *finder, const struct node_list *starts, uint32_t first, uint32_t second)
+{
+    enum { FARTHEST = 512 };
+    bool has_left = false;
+    node_set_clear(finder->seen);
+    node_set_add(finder->seen, first);
+    for (size_t next = 0; next < smaller(finder->seen->members.count, FARTHEST); next++) {
+        uint32_t node = finder->seen->members.items[next];
+        if (node == second)
+            return has_left;
+        has_left |= is_foreign(finder, node);
+        VECTOR_EACH(after, &finder->graph->items[node].successors)
+            if (!graph_goes_back(finder->graph, node, *after) && !node_list_has(starts, *after))
+                node_set_add(finder->seen, *after);
+    }
+    return false;
+}
+
+/* The very same instruction, from the same place in the source, that runs twice for one start. */
+static bool has_unexplained_repeat(const struct finder *finder, const struct node_list *starts)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct table latest = {0};
+    VECTOR_EACH(index, &finder->piece->members) {
+        const struct graph_node *node = &finder->graph->items[*index];
+        const struct source_row *row = source_row_at(finder->function, node->point.address);
+        if (!counts(finder, *index) || !does_work(node) || !row || !row->position.line)
+            continue;
+        char text[INSTRUCTION_TEXT_SIZE];
+        decoder_format(&node->instruction, text);
+        const char *key = arena_format(&arena, "%d:%d %s", row->position.line, row->position.column, text);
+        const uint32_t **earlier = (const uint32_t **)table_slot(&latest, &arena, key, strlen(key));
+        if (*earlier &&
+            (comes_again(finder, starts, **earlier, *index) || comes_again(finder, starts, *index, **earlier)))
+            return true;
+        *earlier = index;
+    }
+    return false;
 }
 
 /* One that other source closes runs the piece again at each turn. */
@@ -258,7 +298,9 @@ struct first_instructions first_instructions_of(const struct source_function *fu
         if (firsts.count == 1 || !leads_to_another(&finder, *node, &firsts))
             VECTOR_PUSH(arena, &found.nodes, *node);
     found.is_doubtful = found.nodes.count < firsts.count;
-    if (found.nodes.count && !function->is_go)
+    if (found.nodes.count && !function->is_go) {
         add_repeats(&finder, &found, arena);
+        found.is_doubtful = found.is_doubtful || has_unexplained_repeat(&finder, &found.nodes);
+    }
     return found;
 }
