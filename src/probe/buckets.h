@@ -8,10 +8,13 @@
 
 enum { QUANTIZE_ZERO_BUCKET = 63, QUANTIZE_BUCKETS = 2 * QUANTIZE_ZERO_BUCKET + 1 };
 
-/* `first < second`, as 1 or 0: the borrow of their subtraction. */
+/* `first < second`, as 1 or 0: the borrow of their subtraction. clang must not know that it is one of those, or it
+ * makes a branch of each use. */
 static inline uint64_t bucket_below(uint64_t first, uint64_t second)
 {
-    return ((~first & second) | (~(first ^ second) & (first - second))) >> 63;
+    uint64_t borrow = ((~first & second) | (~(first ^ second) & (first - second))) >> 63;
+    __asm__("" : "+r"(borrow));
+    return borrow;
 }
 
 static inline uint64_t bucket_magnitude(int64_t value)

@@ -160,6 +160,14 @@ RT_INLINE void rt_count_drops(u64 lane, u64 kind, u64 count)
 /* Returns 0. `kind` is of enum rt_drop. */
 RT_COLD u64 rt_drop(u64 scratch, u64 kind);
 
+/* The verifier must see that a body of helper_loop returns 0 or 1. It does not know what other functions return, and
+ * clang, which may, must not leave out the mask. */
+RT_INLINE long rt_loop_result(u64 is_over)
+{
+    RT_PIN(is_over);
+    return (long)(is_over & 1);
+}
+
 /* Defines the body of a loop, which returns whether to go on. Its state lies in the scratch area, where the verifier
  * does not track it: so the body is verified once, however often it runs. */
 #define RT_LOOP(name, state_type)                                                                                      \
@@ -168,6 +176,10 @@ RT_COLD u64 rt_drop(u64 scratch, u64 kind);
     RT_INLINE long name(u64 index, void **state)                                                                       \
     {                                                                                                                  \
         return name##_step(*state, (u32)index) ? 0 : 1;                                                                \
+    }                                                                                                                  \
+    RT_INLINE long name##_in_kernel(u64 index, void **state)                                                           \
+    {                                                                                                                  \
+        return rt_loop_result(name(index, state));                                                                     \
     }                                                                                                                  \
     RT_INLINE bool name##_step(__typeof__(state_type) *state, __attribute__((unused)) u64 index)
 
@@ -184,12 +196,17 @@ RT_INLINE void *rt_outer_loop_state(u64 scratch)
 
 enum { RT_LOOP_LIMIT = 1 << 23 };
 
-RT_INLINE void rt_repeat(u64 count, long (*body)(u64 index, void **state), void *state)
+typedef long rt_loop_body(u64 index, void **state);
+
+/* `name` is that of an RT_LOOP. */
+#define rt_repeat(count, name, state) rt_repeat_either(count, name, name##_in_kernel, state)
+
+RT_INLINE void rt_repeat_either(u64 count, rt_loop_body *body, rt_loop_body *body_in_kernel, void *state)
 {
     count = rt_min(count, RT_LOOP_LIMIT);
     if (RT_CONSTANT(is_in_kernel)) {
         void *context = state;
-        helper_loop(count, body, &context, 0);
+        helper_loop(count, body_in_kernel, &context, 0);
         return;
     }
 #pragma nounroll

@@ -224,7 +224,7 @@ static struct error *explain_rejection(const struct program_request *request, co
     }
     if (number == E2BIG)
         return error_new("the clauses of one kind of probe are too much for the kernel to verify; split the largest");
-    if (number != EACCES && number != EINVAL)
+    if (number != EACCES && number != EINVAL && number != EFAULT) /* the last is for too many branches */
         return kernel_refusal(number, "cannot load a BPF program");
     return error_new(
         "the kernel rejected the compiled script: it needs Linux 6.1 or later, with a BPF JIT and no lockdown. "

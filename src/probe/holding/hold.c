@@ -55,12 +55,12 @@ struct wait {
 
 static long await_place(__attribute__((unused)) u64 round, const struct wait *wait)
 {
-    return rt_await_tracer(wait->hold, wait->start, wait->address, false) != 0;
+    return rt_loop_result(rt_await_tracer(wait->hold, wait->start, wait->address, false));
 }
 
 static long await_answer(__attribute__((unused)) u64 round, const struct wait *wait)
 {
-    return rt_await_tracer(wait->hold, wait->start, wait->address, true) != 0;
+    return rt_loop_result(rt_await_tracer(wait->hold, wait->start, wait->address, true));
 }
 
 /* `address` is one that the thread can read. */
