@@ -97,10 +97,11 @@ static uint64_t clock_offset(int directory, const char *file)
 {
     SCOPED(text_free) struct text offsets = {0};
     error_free(procfs_read(directory, file, &offsets));
-    char *next = strstr(text_string(&offsets), "monotonic");
-    if (!next)
+    const char *line = strstr(text_string(&offsets), "monotonic");
+    if (!line)
         return 0;
-    uint64_t seconds = strtoll(next + strlen("monotonic"), &next, 10);
+    char *next = NULL;
+    uint64_t seconds = strtoll(line + strlen("monotonic"), &next, 10);
     return seconds * SECOND + strtoull(next, NULL, 10);
 }
 

@@ -96,8 +96,8 @@ TEST(a_terminal_gets_no_traced_control_character)
                         "\033[1m\\033]0;x\\a\\r\\177\\302\\233\\233\\300\\233\\355\\240\\200\\342\\200\\256"
                         "\\342\\200\\254\\342");
     struct value fair = string_value("caf\xc3\xa9\t\xf0\x9f\x90\x9f\n");
-    assert_string_equal(fill(true, "%s", &fair), fair.bytes);
-    assert_string_equal(fill(false, "%s", &hostile), hostile.bytes);
+    assert_string_equal(fill(true, "%s", &fair), (const char *)fair.bytes);
+    assert_string_equal(fill(false, "%s", &hostile), (const char *)hostile.bytes);
     struct value escape = integer_value(&int_field, 27);
     assert_string_equal(fill(true, "%c", &escape), "\\033");
 }

@@ -17,7 +17,7 @@ static bool read_user(int directory, pid_t thread, struct user_ids *out)
 {
     SCOPED(text_free) struct text status = {0};
     error_free(procfs_read_thread(directory, thread, "status", &status));
-    char *rest = strstr(text_string(&status), "\nUid:");
+    char *rest = (char *)strstr(text_string(&status), "\nUid:");
     if (!rest || procfs_shows_death(&status))
         return false;
     bool is_root = false;

@@ -183,7 +183,7 @@ pid_t procfs_parent_of_program(int directory)
 static size_t read_ids(const struct text *status, pid_t *innermost)
 {
     *innermost = (pid_t)procfs_number(status, "\nPid:");
-    char *next = strstr(text_string(status), "\nNSpid:");
+    char *next = (char *)strstr(text_string(status), "\nNSpid:");
     size_t count = 0;
     for (next = next ? next + strlen("\nNSpid:") : NULL; next && *next == '\t' && isdigit((unsigned char)next[1]);
          count++)
@@ -304,7 +304,7 @@ static bool is_our_root(int root)
 
 static void read_groups(const struct text *status, struct target_fs *out)
 {
-    char *next = strstr(text_string(status), "\nGroups:\t");
+    char *next = (char *)strstr(text_string(status), "\nGroups:\t");
     for (next = next ? next + strlen("\nGroups:\t") : NULL;
          next && isdigit((unsigned char)*next) && out->group_count < COUNT_OF(out->groups); next += *next == ' ')
         out->groups[out->group_count++] = strtoul(next, &next, 10);

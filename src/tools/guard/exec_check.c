@@ -127,7 +127,7 @@ struct error *guard_exec_check(pid_t id, const char *library_path, bool *should_
 /* The second of the ids on a line of a status file. */
 static unsigned long effective_id(const struct text *status, const char *label)
 {
-    char *rest = strstr(text_string(status), label);
+    char *rest = (char *)strstr(text_string(status), label);
     return rest && (strtoul(rest + strlen(label), &rest, 10), true) ? strtoul(rest, NULL, 10) : 0;
 }
 

@@ -72,7 +72,7 @@ bool code_is_optional_prefix(uint8_t byte)
 bool kernel_code_has_hook(const uint8_t code[KERNEL_HOOK_REACH])
 {
     /* endbr64 may come first, or one of the two things that the kernel turns an unneeded one into. */
-    static const char landings[][4] = {"\xf3\x0f\x1e\xfa", "\x66\x0f\x1f\x00", "\x0f\x1f\x40\xd6"};
+    static const uint8_t landings[][4] = {{0xf3, 0x0f, 0x1e, 0xfa}, {0x66, 0x0f, 0x1f, 0x00}, {0x0f, 0x1f, 0x40, 0xd6}};
     size_t start = 0;
     for (size_t index = 0; index < COUNT_OF(landings); index++)
         if (memcmp(code, landings[index], sizeof *landings) == 0)

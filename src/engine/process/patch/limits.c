@@ -30,7 +30,7 @@ static struct rlimit read_limit(const struct process *process, unsigned kind)
 {
     SCOPED(text_free) struct text text = {0};
     error_free(procfs_read_living(process_directory(process), "limits", &text));
-    char *rest = strstr(text_string(&text), kinds[kind].label);
+    char *rest = (char *)strstr(text_string(&text), kinds[kind].label);
     if (!rest)
         return (struct rlimit){RLIM_INFINITY, RLIM_INFINITY};
     rest += strlen(kinds[kind].label);
