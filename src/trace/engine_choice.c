@@ -14,7 +14,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { SITES_PER_REFUSAL = 100, SITES_PER_REFUSAL_WHEN_TIMED = 20 };
+/* With its inlined copies, about one site in 75 of glibc 2.41 takes no jump. */
+enum { SITES_PER_REFUSAL = 50, SITES_PER_REFUSAL_WHEN_TIMED = 20 };
+enum { MANY_SITES = 100 };
 enum { MOST_PATCHED = 64 };
 enum { LONGEST_SHARED_KEY = 5120 }; /* the verifier goes through each word of one */
 
@@ -102,8 +104,7 @@ static const char *has_few_sites_in_crowd(const struct choice *choice)
         members += (*set)->first_count;
     VECTOR_EACH(enabled, &choice->split.process)
         sites += (*enabled)->probe->sites.count;
-    return members > MOST_PATCHED && sites < SITES_PER_REFUSAL ? arena_format(&choice->trace->arena, "%zu", members)
-                                                               : NULL;
+    return members > MOST_PATCHED && sites < MANY_SITES ? arena_format(&choice->trace->arena, "%zu", members) : NULL;
 }
 
 /* A program of root's that has one of these functions from a library. */
@@ -198,7 +199,7 @@ static const char *leaves_chosen_site_out(const struct choice *choice)
     VECTOR_EACH(enabled, &choice->coverage.refused) {
         const struct probe_name *name = &(*enabled)->probe->name;
         VECTOR_EACH(clause, &(*enabled)->clauses)
-            if (sites[*clause] < SITES_PER_REFUSAL)
+            if (sites[*clause] < MANY_SITES)
                 return arena_format(&trace->arena, "%s:%s:%s", name->module, name->function, name->name);
     }
     return NULL;
