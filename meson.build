@@ -69,5 +69,6 @@ program = executable(
   install: true,
 )
 
+subdir('src/portable')
 subdir('share')
 subdir('tests')

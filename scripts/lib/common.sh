@@ -36,15 +36,30 @@ reclaim_build() {
     ((EUID == 0)) || as_root chown -R -h "$EUID:$(id -g)" "$root/build"
 }
 
+# The name of this machine's release, such as bookworm.
+own_release() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release 2>/dev/null || true
+}
+
 # Installs the packages that packages.txt lists for these jobs, unless they are there.
 need_packages() {
-    local job listed package wanted=() missing=() installed
+    local job listed names package release wanted=() missing=() installed
+    local -A renamed=()
+    release=$(own_release)
     while read -r job listed; do
         if [[ " $* " == *" $job "* ]]; then
-            read -r -a listed <<<"$listed"
-            wanted+=("${listed[@]}")
+            read -r -a names <<<"$listed"
+            wanted+=("${names[@]}")
+        elif [[ $job == "$release" ]]; then
+            read -r -a names <<<"$listed"
+            for package in "${names[@]}"; do
+                renamed[${package%=*}]=${package#*=}
+            done
         fi
     done <"$root/scripts/packages.txt"
+    for package in "${!wanted[@]}"; do
+        wanted[package]=${renamed[${wanted[package]}]:-${wanted[package]}}
+    done
 
     command -v dpkg-query >/dev/null || {
         say "this is not Debian; going on in the hope that these are installed: ${wanted[*]}"

@@ -27,6 +27,7 @@ USES: dict[str, list[str]] = {
     "trace": ["output", "types", "managed", "engine/kernel", "engine/process"],
     "tools": ["trace"],
     "cli": ["tools"],
+    "portable": ["base"],
 }
 # Each part of a processor's folder implements headers of one layer, and may use what that may.
 PROCESSOR_PARTS = {

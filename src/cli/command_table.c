@@ -1,5 +1,6 @@
 #include "cli/command_table.h"
 
+#include "base/embedded.h"
 #include "base/file.h"
 #include "base/spelling.h"
 #include "cli/commands/commands.h"
@@ -29,6 +30,10 @@ static const struct command {
     {"help", help_command, "print this text; with a command's name, its own; with \"options\", those of -x"},
     {"version", version_command, "print the version"},
 };
+
+/* Only the portable program has them, and with them one more command. */
+extern const struct packed_file portable_notices[] __attribute__((weak));
+#define LICENSES_COMMAND "licenses"
 
 static const char flags_help[] =
     "What to trace (all but the last three may be repeated):\n"
@@ -110,6 +115,8 @@ int help_command(int count, char **words)
     text_format(&help, "\n%s%s", flags_help, has_commands ? "\nCommands:\n" : "");
     for (size_t index = 0; has_commands && index < COUNT_OF(commands); index++)
         text_format(&help, "  %-16s %s\n", commands[index].name, commands[index].summary);
+    if (has_commands && portable_notices)
+        text_format(&help, "  %-16s print the licences of the libraries that are built in\n", LICENSES_COMMAND);
     text_format(&help, "\nFor example, to count the system calls of a command:\n");
     text_format(&help, "  %s -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' -c ls\n", program);
     return print(text_string(&help));
@@ -124,8 +131,21 @@ int version_command(int count, char **words)
     return print("fathom " FATHOM_VERSION "\n");
 }
 
+static int licenses_command(int count, char **words)
+{
+    if (count == 2 && asks_for_help(words[1]))
+        return help_command(1, words);
+    if (count > 1)
+        return messages_misuse(error_new("%s takes no arguments", words[0]));
+    SCOPED(text_free) struct text notices = {0};
+    embedded_unpack(portable_notices, "NOTICES", &notices);
+    return print(text_string(&notices));
+}
+
 int run_command(int count, char **words)
 {
+    if (portable_notices && string_equals(words[0], LICENSES_COMMAND))
+        return licenses_command(count, words);
     struct spelling spelling = {.written = words[0]};
     for (size_t index = 0; index < COUNT_OF(commands); index++) {
         if (string_equals(commands[index].name, words[0]))

@@ -12,7 +12,7 @@ BUILD_LIMIT = 600
 
 @pytest.fixture(scope="module")
 def package():
-    run([ROOT / "scripts/package"], check=True, timeout=BUILD_LIMIT)
+    run([ROOT / "scripts/package", "deb"], check=True, timeout=BUILD_LIMIT)
     (path,) = BUILD.glob("fathom_*.deb")
     return path
 

@@ -29,7 +29,9 @@ def test_a_request_is_followed_down_into_libc(fathom, apache):
             assert indent == top + 2 * len(stack), name
             stack.append(name)
         else:
-            assert stack.pop() == name
+            # glibc's memset and its kin jump into the middle of each other, and so return without an entry.
+            is_entered = name == stack[-1] or not re.match(r"__mem\w+_unaligned", name)
+            assert not is_entered or stack.pop() == name
             assert indent == top + 2 * len(stack), name
 
     [above_read] = callers["ap_read_request"]

@@ -8,6 +8,7 @@ import pytest
 from harness import ROOT
 from harness.process import FATHOM, run
 from harness.programs import PROGRAMS
+from harness.pythons import HAS_FUNCTION_PROBES, NO_FUNCTION_PROBES
 
 PATH = f"{FATHOM.parent}:{os.environ['PATH']}"
 IS_LIVE = re.compile("matched|following|profiling")
@@ -107,6 +108,8 @@ def watch_errands(spawn, folder, commands, *words):
 
 @pytest.mark.parametrize("title", ONE_PROCESS)
 def test_one_process(spawn, tmp_path, title):
+    if ":::function-" in one_liners("One process")[title] and not HAS_FUNCTION_PROBES:
+        pytest.skip(NO_FUNCTION_PROBES)
     (result,) = watch_errands(spawn, tmp_path, [one_liners("One process")[title]])
     assert result.status == 0 and "error on" not in result.stderr
     assert re.search(ONE_PROCESS[title], result.stdout + files_in(tmp_path))

@@ -67,8 +67,8 @@ def test_unloading_leaves_nothing_behind(fathom, spawn, offspring, plugin):
 
 
 def test_pythons_modules_are_probed(fathom):
-    script = "pid$target:_json*:PyInit__json:entry { @ = count(); }"
-    assert fathom.trace(script, "-Z", *command(sys.executable, "-c", "__import__(\"'_json'\")")).lines == ["1"]
+    script = "pid$target:_queue*:PyInit__queue:entry { @ = count(); }"
+    assert fathom.trace(script, "-Z", *command(sys.executable, "-c", "__import__(\"'_queue'\")")).lines == ["1"]
 
 
 def test_a_stopped_tracer_does_not_hold_the_process_and_owns_up(fathom, spawn, offspring, plugin):

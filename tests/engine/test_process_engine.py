@@ -186,7 +186,7 @@ def test_two_engines_share_globals_aggregations_and_time_order(fathom, compile_p
 def test_syscall_probes_see_only_the_processs_own_calls(fathom, tmp_path):
     script = """pid$target:libc:dlopen:entry { this->text = strjoin(copyinstr(arg0), execname); this->id = ppid; }
                 syscall:::entry, syscall:::return /pid == $target/ { @[probefunc, probename] = count(); }"""
-    command = "/usr/bin/python3 -I -S -c 'import _json'"
+    command = "/usr/bin/python3 -I -S -c 'import _queue'"
     calls = [fathom.trace(script, *engine, "-c", command).rows for engine in (PROCESS, KERNEL)]
     ours, theirs = ({(call, side): count for call, side, count in rows if call not in ("brk", "mmap", "munmap")}
                     for rows in calls)

@@ -13,7 +13,7 @@ import pytest
 from harness import ROOT
 from harness.driver import build_driver
 from harness.languages import compile_go
-from harness.process import IN_GUEST, run
+from harness.process import FATHOM, IN_GUEST, run
 from harness.programs import compile_program
 
 REPORT_MARK = "guest-report: "
@@ -72,7 +72,7 @@ class Outside:
 
         limit = 60 * max(mark.kwargs.get("minutes", USUAL_MINUTES) for mark in marks)
         command = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", f"PYTHONPYCACHEPREFIX={sys.pycache_prefix or ''}",
-                   "/usr/bin/python3", "-m", "pytest", "-q", *(item.nodeid for item in items)]
+                   f"FATHOM={FATHOM}", "/usr/bin/python3", "-m", "pytest", "-q", *(item.nodeid for item in items)]
         result = run([ROOT / "scripts/guest", "--kernel", self.config.option.kernel, "--timeout", limit,
                       shlex.join(command)], cwd=ROOT, timeout=limit + 600)
         self.reports = collections.defaultdict(list)

@@ -16,7 +16,7 @@ from harness import apache as apache_server
 from harness.apache import PAGE, free_port
 from harness.process import AS_NOBODY, NOBODY, TIME_LIMIT, Process, Result, Word, run
 
-POSTGRESQL = Path("/usr/lib/postgresql/15/bin")
+POSTGRESQL = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("/usr/bin"))
 
 NGINX_CONFIGURATION = """\
 daemon off;

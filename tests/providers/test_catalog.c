@@ -129,11 +129,11 @@ TEST(a_function_that_is_named_gets_the_reason_for_its_omission)
 
 TEST(static_probes_have_operands_types_and_semaphores)
 {
-    const struct probe *probe = only("python%d:::function-entry", python);
-    assert_ptr_equal(probe, only("py*n%d:::function-entry", python));
-    assert_int_equal(probe->argument_count, 3);
+    const struct probe *probe = only("python%d:::import-find-load-done", python);
+    assert_ptr_equal(probe, only("py*n%d:::import-find-load-done", python));
+    assert_int_equal(probe->argument_count, 2);
     assert_string_equal(probe->arguments[0].type, "uint64_t");
-    assert_string_equal(probe->arguments[2].type, "int32_t");
+    assert_string_equal(probe->arguments[1].type, "int32_t");
     assert_int_not_equal(probe->sites.items[0].instruction.semaphore_offset, 0);
     assert_ptr_equal(probe->sites.items[0].instruction.file,
                      only("pid%d:a.out:Py_Main:entry", python)->sites.items[0].instruction.file);
@@ -158,7 +158,7 @@ TEST(a_mismatch_names_its_field_and_a_remedy)
     assert_explained("pid%d::malloc:enter", apache, 3, "entry, return, lines such as line-27, and offsets");
     assert_explained("pid%d::abort:return", apache, 3, "no instruction that returns");
     assert_explained("pyhton%d:::", python, 0, "did you mean python");
-    assert_explained("python%d:::function__entry", python, 3, "did you mean function-entry?");
+    assert_explained("python%d:::gc__start", python, 3, "did you mean gc-start?");
     assert_explained("python:::line", 0, 0, "python$target");
     assert_explained("python%d:::", INT32_MAX, 0, "no program has the pid");
 }

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.process import run
+from harness.pythons import HAS_FUNCTION_PROBES, NO_FUNCTION_PROBES
 
 DEFINITION = """
 #include <stdint.h>
@@ -121,6 +122,7 @@ def test_a_note_follows_code_that_was_moved_after_linking(fathom, build, worksho
     assert sorted(fathom.trace(SOLD, "-c", program).lines) == ["enabled 10", "main tea -1 65535 201"]
 
 
+@pytest.mark.skipif(not HAS_FUNCTION_PROBES, reason=NO_FUNCTION_PROBES)
 @pytest.mark.parametrize("engine", ["process", "kernel"])
 @pytest.mark.parametrize("beside", ["", "python$target:::line {}"])
 def test_python_function_entries(fathom, tmp_path, engine, beside):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.portable import portable_fathom
 from harness.process import NOBODY, run
 from harness.programs import PROGRAMS
 
@@ -160,8 +161,10 @@ def test_mini_debug_info(fathom, shapes, tmp_path, is_whole):
     assert (functions(result) == PLAIN, ".gnu_debugdata is damaged" not in result.stderr) == (is_whole, is_whole)
 
 
-def test_debuginfod(fathom, spawn, shapes, tmp_path):
+@pytest.mark.parametrize("build", ["usual", "portable"])
+def test_debuginfod(fathom, spawn, shapes, tmp_path, build):
     """The server cannot be told to listen on loopback alone, so it gets a network that has nothing else."""
+    tracer = portable_fathom() if build == "portable" else fathom.path
     (tmp_path / "served").mkdir()
     program, debug = split(shapes, tmp_path, link=False)
     debug.rename(tmp_path / "served" / "shapes.debug")
@@ -171,7 +174,7 @@ def test_debuginfod(fathom, spawn, shapes, tmp_path):
         server.wait_until(lambda: re.search(pattern, server.stderr + server.stdout), what)
 
     def trace(port, cache):
-        return run(["nsenter", "--net", "--target", server.pid, fathom.path, "-x", "lines", "-qn", STACK,
+        return run(["nsenter", "--net", "--target", server.pid, tracer, "-x", "lines", "-qn", STACK,
                     "-c", f"{program} callback"], check=True,
                    env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(tmp_path / cache),
                         "no_proxy": "127.0.0.1"})

@@ -149,9 +149,9 @@ def test_a_commands_flow_starts_with_its_own_calls(flow):
 
 
 def test_a_library_that_is_loaded_later_can_be_named(fathom):
-    words = ["--from", "PyInit__json", "--only", "_json*", "--", "/usr/bin/python3", "-I", "-S", "-c", "import _json"]
+    words = ["--from", "PyInit__queue", "--only", "_queue*", "--", "/usr/bin/python3", "-ISc", "import _queue"]
     assert "give -Z" in fathom.run("flow", *words).stderr
-    assert "`PyInit__json" in fathom.run("flow", "-Z", *words, check=True).stdout
+    assert "`PyInit__queue" in fathom.run("flow", "-Z", *words, check=True).stdout
 
 
 def test_without_root_only_the_system_calls_are_missing(fathom, compile_program, public_folder):

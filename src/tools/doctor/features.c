@@ -47,14 +47,14 @@ static struct error *ask_for_multi_kprobes(void)
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): scripts are put together from pieces */
 const struct feature features[] = {
     {"launch", "pid and USDT probes in a command, without the kernel", PTRACE_OF_CHILD,
-     .command = {"-xengine=process", "-qn", "pid$target:libc:write:entry { " PROVE " }", "-c", "/proc/self/exe -V"}},
+     .command = {"-xengine=process", "-qn", "pid$target::write:entry { " PROVE " }", "-c", "/proc/self/exe -V"}},
     {"attach", "pid and USDT probes in a running process, without the kernel", PTRACE_OF_OTHER,
-     .command = TRACE("process", AT_ITS_CALL("pid$target:libc:uname:entry"))},
+     .command = TRACE("process", AT_ITS_CALL("pid$target::uname:entry"))},
     {"analyze", "fathom analyze -p", PTRACE_OF_OTHER, .command = {"analyze", "-p", FEATURE_WORKLOAD}},
     {"dump", "fathom dump", PTRACE_OF_OTHER,
      .command = {"dump", "--small", "-o", FEATURE_FILE, "-p", FEATURE_WORKLOAD}},
     {"guard", "fathom guard", PTRACE_OF_CHILD "; a temporary folder that is not mounted noexec",
-     .command = {"guard", "--", "/proc/self/exe", "-V"}},
+     .command = {"guard", "--", FEATURE_DYNAMIC_PROGRAM, "-V"}},
 
     {"bpf", "the kernel engine",
      "root, or CAP_BPF and CAP_PERFMON; Linux 6.1 or later with a BPF JIT; no lockdown of confidentiality",
@@ -83,7 +83,7 @@ const struct feature features[] = {
      .command = ATTACH("tcp:::", "args[3]->tcps_rport")},
     {"lockstat", "the lockstat provider", TRACEPOINTS, "bpf", .command = ATTACH("lockstat:::", "arg1")},
     {"uprobes", "pid and USDT probes in the kernel engine", "a kernel with CONFIG_UPROBE_EVENTS; CAP_SYS_ADMIN", "bpf",
-     .command = TRACE("kernel", AT_ITS_CALL("pid$target:libc:uname:entry"))},
+     .command = TRACE("kernel", AT_ITS_CALL("pid$target::uname:entry"))},
     {"multi-uprobes", "thousands of uprobes, quickly", "Linux 6.10 or later", "uprobes", .ask = ask_for_multi_uprobes},
     {"fbt", "the fbt provider",
      "a kernel with CONFIG_KPROBE_EVENTS, or one that allows fentry (CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS)", "bpf",

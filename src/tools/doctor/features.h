@@ -10,6 +10,8 @@
 /* Words of a command that stand for the workload's id, and for a file to write. */
 #define FEATURE_WORKLOAD "PID"
 #define FEATURE_FILE "FILE"
+/* And for a program that has a loader, and ends at once when it is given -V. */
+#define FEATURE_DYNAMIC_PROGRAM "PROGRAM"
 
 enum { FEATURE_WORDS = 8 };
 

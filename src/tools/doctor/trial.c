@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -65,15 +66,20 @@ static char *const *plain_environment(struct arena *arena)
     return (char *const *)kept.items;
 }
 
+static const char *actual_word(const struct trial *trial, const char *word)
+{
+    if (string_equals(word, FEATURE_WORKLOAD))
+        return arena_format(trial->arena, "%d", trial->workload);
+    if (string_equals(word, FEATURE_DYNAMIC_PROGRAM))
+        return getauxval(AT_BASE) ? PROGRAM : "/bin/true";
+    return string_equals(word, FEATURE_FILE) ? trial->file : word;
+}
+
 static _Noreturn void become_tracer(const struct trial *trial, const struct feature *feature)
 {
     const char *words[1 + FEATURE_WORDS] = {NAME};
-    for (size_t index = 0; feature->command[index]; index++) {
-        const char *word = feature->command[index];
-        words[1 + index] = string_equals(word, FEATURE_WORKLOAD) ? arena_format(trial->arena, "%d", trial->workload)
-                           : string_equals(word, FEATURE_FILE)   ? trial->file
-                                                                 : word;
-    }
+    for (size_t index = 0; feature->command[index]; index++)
+        words[1 + index] = actual_word(trial, feature->command[index]);
     for (int stream = 0; stream < STREAMS; stream++)
         dup2(trial->streams[stream], stream);
     execve(PROGRAM, (char *const *)words, plain_environment(trial->arena));

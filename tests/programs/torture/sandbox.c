@@ -23,7 +23,7 @@ static const int process_calls[] = {
     SYS_sched_getaffinity, SYS_getpid, SYS_gettid, SYS_getuid, SYS_tgkill, SYS_rt_tgsigqueueinfo, SYS_rt_sigaction,
     SYS_rt_sigreturn, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
     SYS_pipe2, SYS_socketpair, SYS_setsockopt, SYS_sendto, SYS_recvfrom, SYS_writev, SYS_poll, SYS_pselect6,
-    SYS_epoll_create1, SYS_epoll_wait, SYS_seccomp,
+    SYS_epoll_create1, SYS_epoll_wait, SYS_seccomp, SYS_readlinkat,
 };
 /* clang-format on */
 

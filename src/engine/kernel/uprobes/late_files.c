@@ -8,6 +8,7 @@
 #include "engine/kernel/uprobes/late_gaps.h"
 #include "engine/kernel/uprobes/mapping_events.h"
 #include "image/elf/elf_image.h"
+#include "machine/elf_abi.h"
 #include "target/process/live_space.h"
 
 #include <bpf/bpf.h>
@@ -318,12 +319,16 @@ struct error *late_files_create(struct kernel_engine *engine)
     return NULL;
 }
 
-/* Most programs that a selector will choose have the tracer's own loader. */
+/* Most programs that a selector will choose have the tracer's own loader, or if it is static, the usual one. */
 static void add_own_loader(struct kernel_engine *engine, const struct process_set *set)
 {
     Dl_info loader;
-    if (dladdr((void *)getauxval(AT_BASE), &loader))
+    if (dladdr((void *)getauxval(AT_BASE), &loader)) {
         add_file_at(engine, set, loader.dli_fname, 0);
+    } else {
+        add_file_at(engine, set, GLIBC_LOADER_PATH, 0);
+        add_file_at(engine, set, MUSL_LOADER_PATH, 0);
+    }
 }
 
 /* The processes have run since their files were listed. */
