@@ -20,6 +20,7 @@ unit_tests = [
   'target/test_process.c',
   'target/test_seccomp.c',
   'tools/test_call_pairing.c',
+  'tools/test_heap_graph.c',
 ]
 
 cmocka = dependency('cmocka', required: false)

@@ -20,6 +20,7 @@ program_sources = files(
   'commands/flow.c',
   'commands/guard.c',
   'commands/kernel.c',
+  'commands/heap.c',
   'commands/leaks.c',
   'commands/run.c',
   'commands/profile.c',

@@ -7,8 +7,10 @@
 #include "cli/input_files.h"
 #include "cli/messages.h"
 #include "cli/terminal.h"
+#include "target/core/core_file.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -260,6 +262,20 @@ struct error *invocation_open_target(const struct invocation *invocation, struct
 {
     return invocation->command ? processes_launch(processes, invocation->command, out)
                                : processes_examine(processes, invocation->process, 0, out);
+}
+
+static bool names_only_a_process(const char *operand)
+{
+    pid_t id = 0;
+    return access(operand, F_OK) < 0 && quantity_process(operand, &id) && (kill(id, 0) == 0 || errno == EPERM);
+}
+
+struct error *invocation_open_core(const struct invocation *invocation, const char *root, struct snapshot **out)
+{
+    if (names_only_a_process(invocation->operand))
+        return error_new("there is no core named %s; for the process with that id, give -p %s", invocation->operand,
+                         invocation->operand);
+    return core_file_open(invocation->operand, root, out);
 }
 
 struct error *subcommand_write(const char *path, const char *bytes, size_t length)

@@ -79,5 +79,10 @@ struct script_run invocation_script_run(const struct invocation *invocation);
 /* Opens the process of -p, or starts the command and holds it. */
 MUST_CHECK struct error *invocation_open_target(const struct invocation *invocation, struct processes *processes,
                                                 struct process **out);
+struct snapshot;
+
+/* Opens the core that the operand names, as core_file_open() does. */
+MUST_CHECK struct error *invocation_open_core(const struct invocation *invocation, const char *root,
+                                              struct snapshot **out);
 /* Replaces the file at `path`, or with NULL writes to standard output. */
 MUST_CHECK struct error *subcommand_write(const char *path, const char *bytes, size_t length);

@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 struct space {
     const struct space_source *source;
@@ -126,6 +128,27 @@ bool space_module_is_successor(const struct space *space, const struct module *m
 struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length)
 {
     return space->source->read(space->context, address, bytes, length);
+}
+
+size_t modules_read_constant(const struct modules *modules, uint64_t address, uint8_t *bytes, size_t length)
+{
+    VECTOR_EACH(each, modules) {
+        const struct module *module = *each;
+        if (!module->image || address < module->start || address >= module->end)
+            continue;
+        VECTOR_EACH(segment, elf_image_segments(module->image)) {
+            /* Whole pages are mapped, even where a segment starts or ends within one. */
+            uint64_t place = address - module->bias;
+            uint64_t end = align_up(segment->address + segment->file_size, PAGE_BYTES);
+            if (segment->writable || place < segment->address / PAGE_BYTES * PAGE_BYTES || place >= end)
+                continue;
+            length = smaller(length, end - place);
+            memset(bytes, 0, length);
+            off_t offset = (off_t)segment_file_offset(segment, place);
+            return pread(elf_image_descriptor(module->image), bytes, length, offset) > 0 ? length : 0;
+        }
+    }
+    return 0;
 }
 
 struct error *space_copy_image(struct space *space, uint64_t start, uint64_t end, struct elf_pool *pool,

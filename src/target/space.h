@@ -62,6 +62,8 @@ bool space_module_is_successor(const struct space *space, const struct module *m
 
 /* Reads all of the bytes, or fails. */
 MUST_CHECK struct error *space_read(struct space *space, uint64_t address, void *bytes, size_t length);
+/* Reads code or constants from the modules' files, since a core leaves those out. Returns how many bytes. */
+size_t modules_read_constant(const struct modules *modules, uint64_t address, uint8_t *bytes, size_t length);
 /* An image of an ELF file that exists only in memory, as the vDSO does. */
 MUST_CHECK struct error *space_copy_image(struct space *space, uint64_t start, uint64_t end, struct elf_pool *pool,
                                           struct elf_image **out);

@@ -1,10 +1,12 @@
 /* Prints each offset in which Fathom's layout of CPython differs from the headers that this is compiled with. */
 #define Py_BUILD_CORE
 #include <Python.h>
+#include <structmember.h>
 
 #include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
 #include <internal/pycore_interp.h>
+#include <internal/pycore_moduleobject.h>
 #include <internal/pycore_runtime.h>
 
 #include "managed/python/layout.h"
@@ -53,10 +55,101 @@ static void hold_constants(void)
     hold("FRAME_OWNED_BY_GENERATOR", PYTHON_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
 }
 
+#if PY_MINOR_VERSION < 14
+#define FRAME_TOP stacktop
+#else
+#define FRAME_TOP stackpointer
+#endif
+#if PY_MINOR_VERSION == 11
+#define FRAME_FUNCTION f_func
+#else
+#define FRAME_FUNCTION f_funcobj
+#endif
+
+static void hold_types(const struct python_layout *layout)
+{
+    HOLD(PYTHON_TYPE_ITEM_SIZE, PyTypeObject, tp_itemsize);
+    HOLD(PYTHON_TYPE_WEAK_LIST_OFFSET, PyTypeObject, tp_weaklistoffset);
+    HOLD(PYTHON_TYPE_MEMBERS, PyTypeObject, tp_members);
+    HOLD(PYTHON_TYPE_BASE, PyTypeObject, tp_base);
+    HOLD(PYTHON_TYPE_DICTIONARY, PyTypeObject, tp_dict);
+    HOLD(PYTHON_TYPE_DICTIONARY_OFFSET, PyTypeObject, tp_dictoffset);
+    HOLD(PYTHON_TYPE_BASES, PyTypeObject, tp_bases);
+    HOLD(PYTHON_TYPE_ORDER, PyTypeObject, tp_mro);
+    HOLD(PYTHON_TYPE_SUBCLASSES, PyTypeObject, tp_subclasses);
+    HOLD(layout->type_shared_keys - PYTHON_TYPE_NAME_BEFORE_KEYS, PyHeapTypeObject, ht_name);
+    HOLD(layout->type_shared_keys - 8, PyHeapTypeObject, ht_qualname);
+    HOLD(layout->type_shared_keys + 8, PyHeapTypeObject, ht_module);
+    HOLD(PYTHON_MEMBER_KIND, PyMemberDef, type);
+    HOLD(PYTHON_MEMBER_OFFSET, PyMemberDef, offset);
+    hold("PyMemberDef", PYTHON_MEMBER_BYTES, sizeof(PyMemberDef));
+    hold("MANAGED_DICT", PYTHON_HAS_MANAGED_DICTIONARY, Py_TPFLAGS_MANAGED_DICT);
+    hold("IMMUTABLETYPE", PYTHON_IS_IMMUTABLE, Py_TPFLAGS_IMMUTABLETYPE);
+    hold("HEAPTYPE", PYTHON_IS_ON_HEAP, Py_TPFLAGS_HEAPTYPE);
+    hold("READY", PYTHON_IS_READY, Py_TPFLAGS_READY);
+    hold("HAVE_GC", PYTHON_IS_COLLECTED, Py_TPFLAGS_HAVE_GC);
+    hold("TYPE_SUBCLASS", 1UL << PYTHON_IS_METATYPE_BIT, Py_TPFLAGS_TYPE_SUBCLASS);
+}
+
+static void hold_objects(const struct python_layout *layout)
+{
+    HOLD(PYTHON_KEYS_SIZE_BITS, PyDictKeysObject, dk_log2_size);
+    HOLD(PYTHON_KEYS_USABLE, PyDictKeysObject, dk_usable);
+    HOLD(PYTHON_LIST_ITEMS, PyListObject, ob_item);
+    HOLD(PYTHON_LIST_CAPACITY, PyListObject, allocated);
+    HOLD(PYTHON_SET_USED, PySetObject, used);
+    HOLD(PYTHON_SET_MASK, PySetObject, mask);
+    HOLD(PYTHON_SET_TABLE, PySetObject, table);
+    HOLD(PYTHON_SET_SMALL_TABLE, PySetObject, smalltable);
+    HOLD(PYTHON_BYTE_ARRAY_CAPACITY, PyByteArrayObject, ob_alloc);
+    HOLD(PYTHON_MODULE_DICTIONARY, PyModuleObject, md_dict);
+    HOLD(PYTHON_MODULE_NAME, PyModuleObject, md_name);
+    HOLD(PYTHON_WEAK_CALLBACK, PyWeakReference, wr_callback);
+    HOLD(PYTHON_FUNCTION_NAME, PyFunctionObject, func_qualname);
+    HOLD(PYTHON_CODE_LOCAL_NAMES, PyCodeObject, co_localsplusnames);
+    HOLD(layout->ascii_data, PyCompactUnicodeObject, utf8_length);
+    HOLD(layout->ascii_data + 8, PyCompactUnicodeObject, utf8);
+#if PY_MINOR_VERSION > 12
+    HOLD(PYTHON_VALUES_ARE_EMBEDDED, PyDictValues, embedded);
+    HOLD(PYTHON_VALUES_ARE_VALID, PyDictValues, valid);
+    hold("INLINE_VALUES", PYTHON_HAS_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
+#endif
+}
+
+static void hold_frames_and_collector(const struct python_heap_layout *offsets)
+{
+    HOLD(PYTHON_FRAME_OBJECT_FRAME, PyFrameObject, f_frame);
+    HOLD(PYTHON_FRAME_OBJECT_REFERENCES_END, PyFrameObject, f_lineno);
+    HOLD(PYTHON_FRAME_TOP, _PyInterpreterFrame, FRAME_TOP);
+    HOLD(offsets->frame_function, _PyInterpreterFrame, FRAME_FUNCTION);
+    HOLD(offsets->frame_locals, _PyInterpreterFrame, f_locals);
+    HOLD(offsets->frame_object, _PyInterpreterFrame, frame_obj);
+    HOLD(offsets->generator_frame, PyGenObject, gi_iframe);
+    HOLD(offsets->generator_frame - PYTHON_GENERATOR_STATE_BEFORE_FRAME, PyGenObject, gi_frame_state);
+    hold("FRAME_OWNED_BY_FRAME_OBJECT", PYTHON_OWNED_BY_FRAME_OBJECT, FRAME_OWNED_BY_FRAME_OBJECT);
+    hold("FRAME_CLEARED", PYTHON_FRAME_CLEARED, FRAME_CLEARED);
+    hold("PyGC_Head", PYTHON_LINKS_BEFORE, sizeof(PyGC_Head));
+    hold("gc_generation", PYTHON_GENERATION_BYTES, sizeof(struct gc_generation));
+    hold("NUM_GENERATIONS", PYTHON_GENERATION_COUNT, NUM_GENERATIONS);
+    HOLD(PYTHON_GENERATIONS, struct _gc_runtime_state, generations);
+    HOLD(offsetof(struct _gc_runtime_state, permanent_generation) + PYTHON_FROZEN_BEFORE_COLLECTING,
+         struct _gc_runtime_state, collecting);
+#if PY_MINOR_VERSION < 13
+    HOLD(offsets->collector, PyInterpreterState, gc);
+    HOLD(offsets->collecting, struct _gc_runtime_state, collecting);
+#else
+    HOLD(offsets->collector, _Py_DebugOffsets, interpreter_state.gc);
+    HOLD(offsets->collecting, _Py_DebugOffsets, gc.collecting);
+#endif
+}
+
 int main(void)
 {
     const struct python_layout *layout = python_layout_of(PY_MAJOR_VERSION, PY_MINOR_VERSION);
     hold_constants();
+    hold_types(layout);
+    hold_objects(layout);
+    hold_frames_and_collector(python_heap_layout_of(layout));
     HOLD(layout->thread_ident, PyThreadState, thread_id);
     HOLD(layout->thread_native_id, PyThreadState, native_thread_id);
     HOLD(layout->frame_previous, _PyInterpreterFrame, previous);

@@ -1,18 +1,14 @@
 /* fathom analyze: its flags, its help and its output. */
 #include "tools/analyze/analyze.h"
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand_flags.h"
-#include "target/core/core_file.h"
 #include "target/live_snapshot.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/report/report.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <unistd.h>
 
 static const char help[] =
     "Usage: fathom analyze [--json] [-o FILE] ([--sysroot DIRECTORY] CORE | -p PID)\n"
@@ -46,19 +42,10 @@ static struct error *report(const struct invocation *invocation, const struct an
     return subcommand_write(path, text.bytes, text.length);
 }
 
-static bool names_only_a_process(const char *operand)
-{
-    pid_t id = 0;
-    return access(operand, F_OK) < 0 && quantity_process(operand, &id) && (kill(id, 0) == 0 || errno == EPERM);
-}
-
 static struct error *analyze_core(const struct invocation *invocation, const char *root)
 {
-    if (names_only_a_process(invocation->operand))
-        return error_new("there is no core named %s; for the process with that id, give -p %s", invocation->operand,
-                         invocation->operand);
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
-    TRY(core_file_open(invocation->operand, root, &snapshot));
+    TRY(invocation_open_core(invocation, root, &snapshot));
     SCOPED(analysis_free) struct analysis analysis = {0};
     analysis_run(snapshot, NULL, NULL, &analysis);
     return report(invocation, &analysis);

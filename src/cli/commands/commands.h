@@ -9,6 +9,7 @@ int truss_command(int count, char **words);
 int run_tool_command(int count, char **words);
 int flow_command(int count, char **words);
 int guard_command(int count, char **words);
+int heap_command(int count, char **words);
 int kernel_command(int count, char **words);
 int leaks_command(int count, char **words);
 int profile_command(int count, char **words);

@@ -5,8 +5,6 @@
 #include "machine/stack_frame.h"
 
 enum { LONGEST_TYPE_NAME = 64, LONGEST_STRING = 4096, LARGEST_TABLE = 4 << 20, MOST_KEYS = 1 << 16 };
-enum { HAS_INLINE_VALUES = 1 << 2, HAS_MANAGED_DICTIONARY = 1 << 4 }; /* flags of a type */
-enum { DICTIONARY_BEFORE = 24, VALUES_BEFORE_IN_3_11 = 32 };
 enum { FIRST_BYTE_SURROGATE = 0xdc80, LAST_BYTE_SURROGATE = 0xdcff, LAST_CHARACTER = 0x10ffff };
 
 bool python_spend(struct python_memory *memory, uint64_t bytes)
@@ -15,14 +13,20 @@ bool python_spend(struct python_memory *memory, uint64_t bytes)
     return memory->budget > 0;
 }
 
+static uint64_t integer_at(struct python_memory *memory, uint64_t address, size_t size)
+{
+    return memory->cache ? page_cache_integer(memory->cache, address, size)
+                         : snapshot_integer(memory->snapshot, address, size);
+}
+
 uint64_t python_word(struct python_memory *memory, uint64_t address)
 {
-    return python_spend(memory, WORD_BYTES) ? snapshot_integer(memory->snapshot, address, WORD_BYTES) : 0;
+    return python_spend(memory, WORD_BYTES) ? integer_at(memory, address, WORD_BYTES) : 0;
 }
 
 uint32_t python_int(struct python_memory *memory, uint64_t address)
 {
-    return snapshot_integer(memory->snapshot, address, sizeof(uint32_t));
+    return integer_at(memory, address, sizeof(uint32_t));
 }
 
 uint64_t python_reference(struct python_memory *memory, uint64_t address)
@@ -69,8 +73,9 @@ const char *python_string(struct python_memory *memory, uint64_t object)
     uint8_t bytes[LONGEST_STRING * sizeof(uint32_t)];
     uint64_t size =
         smaller(smaller(python_word(memory, object + PYTHON_OBJECT_SIZE), LONGEST_STRING) * width, sizeof bytes);
-    if (!python_spend(memory, size) ||
-        !snapshot_read(memory->snapshot, object + python_string_data(memory->layout, state), bytes, size))
+    uint64_t data = object + python_string_data(memory->layout, state);
+    if (!python_spend(memory, size) || !(memory->cache ? page_cache_read(memory->cache, data, bytes, size)
+                                                       : snapshot_read(memory->snapshot, data, bytes, size)))
         return NULL;
     return python_decode(&memory->snapshot->arena, cursor_over(bytes, size), width);
 }
@@ -90,58 +95,47 @@ bool python_file_is_library(const char *file)
            ((strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.")) && !strstr(file, "-packages/"));
 }
 
-/* The nth key is at `keys` + n * `key_step`, and so are the values. */
-struct entries {
-    uint64_t count, keys, key_step, values, value_step;
-};
-
-/* With `values`, the keys are shared by the instances of a class. */
-static struct entries entries_of(struct python_memory *memory, uint64_t keys, uint64_t values)
+struct python_entries python_entries_of(struct python_memory *memory, uint64_t keys, uint64_t values)
 {
-    uint64_t index_bits = snapshot_integer(memory->snapshot, keys + PYTHON_KEYS_INDEX_BITS, 1);
-    uint64_t hash_size = snapshot_integer(memory->snapshot, keys + PYTHON_KEYS_KIND, 1) ? 0 : WORD_BYTES;
+    uint64_t index_bits = integer_at(memory, keys + PYTHON_KEYS_INDEX_BITS, 1);
+    uint64_t hash_size = integer_at(memory, keys + PYTHON_KEYS_KIND, 1) ? 0 : WORD_BYTES;
     uint64_t first = keys + PYTHON_KEYS_INDICES + (UINT64_C(1) << index_bits % 32) + hash_size;
     uint64_t step = hash_size + 2L * WORD_BYTES;
-    uint64_t count = smaller(python_word(memory, keys + PYTHON_KEYS_COUNT), MOST_KEYS);
+    uint64_t count = python_word(memory, keys + PYTHON_KEYS_COUNT);
     if (!values)
-        return (struct entries){count, first, step, first + WORD_BYTES, step};
+        return (struct python_entries){count, first, step, first + WORD_BYTES, step};
     /* From 3.13 the values start with their capacity, and another instance may have added keys beyond it. */
     if (memory->layout->values_items)
-        count = smaller(count, snapshot_integer(memory->snapshot, values, 1));
-    return (struct entries){count, first, step, values + memory->layout->values_items, WORD_BYTES};
+        count = smaller(count, integer_at(memory, values, 1));
+    return (struct python_entries){count, first, step, values + memory->layout->values_items, WORD_BYTES};
 }
 
-static struct entries entries_of_dictionary(struct python_memory *memory, uint64_t dictionary)
+struct python_entries python_entries_of_dictionary(struct python_memory *memory, uint64_t dictionary)
 {
     if (!python_is_a(memory, dictionary, "dict"))
-        return (struct entries){0};
-    return entries_of(memory, python_word(memory, dictionary + PYTHON_DICT_KEYS),
-                      python_word(memory, dictionary + PYTHON_DICT_VALUES));
+        return (struct python_entries){0};
+    return python_entries_of(memory, python_word(memory, dictionary + PYTHON_DICT_KEYS),
+                             python_word(memory, dictionary + PYTHON_DICT_VALUES));
 }
 
-/* An instance has only an array of values, until its dictionary is asked for. */
-static struct entries entries_of_instance(struct python_memory *memory, uint64_t object)
+struct python_attributes python_attributes_of(struct python_memory *memory, uint64_t object, uint64_t flags,
+                                              uint64_t basic_size)
 {
-    uint64_t type = python_word(memory, object + PYTHON_OBJECT_TYPE);
-    uint64_t flags = python_word(memory, type + PYTHON_TYPE_FLAGS);
-    if (!(flags & HAS_MANAGED_DICTIONARY))
-        return (struct entries){0};
-    uint64_t dictionary = python_word(memory, object - DICTIONARY_BEFORE);
-    uint64_t values = 0;
+    if (!(flags & PYTHON_HAS_MANAGED_DICTIONARY))
+        return (struct python_attributes){0};
+    uint64_t dictionary = python_word(memory, object - PYTHON_DICTIONARY_BEFORE);
     if (memory->layout->minor == 11)
-        values = python_word(memory, object - VALUES_BEFORE_IN_3_11);
-    else if (memory->layout->minor == 12)
-        values = dictionary & 1 ? dictionary + 1 : 0;
-    else if (!dictionary && flags & HAS_INLINE_VALUES)
-        values = object + python_word(memory, type + PYTHON_TYPE_BASIC_SIZE);
-    return values ? entries_of(memory, python_word(memory, type + memory->layout->type_shared_keys), values)
-                  : entries_of_dictionary(memory, dictionary);
+        return (struct python_attributes){python_word(memory, object - PYTHON_VALUES_BEFORE_IN_3_11), dictionary};
+    if (memory->layout->minor == 12 && dictionary & 1)
+        return (struct python_attributes){dictionary + 1};
+    bool is_inline = memory->layout->minor > 12 && !dictionary && flags & PYTHON_HAS_INLINE_VALUES &&
+                     integer_at(memory, object + basic_size + PYTHON_VALUES_ARE_VALID, 1);
+    return (struct python_attributes){is_inline ? object + basic_size : 0, dictionary};
 }
 
-uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name)
+uint64_t python_value_named(struct python_memory *memory, struct python_entries entries, const char *name)
 {
-    struct entries entries = entries_of_instance(memory, object);
-    for (uint64_t index = 0; index < entries.count && memory->budget; index++) {
+    for (uint64_t index = 0; index < smaller(entries.count, MOST_KEYS) && memory->budget; index++) {
         uint64_t key = python_word(memory, entries.keys + index * entries.key_step);
         if (python_word(memory, key + PYTHON_OBJECT_SIZE) == strlen(name) &&
             string_equals(python_string(memory, key) ?: "", name))
@@ -150,10 +144,23 @@ uint64_t python_attribute(struct python_memory *memory, uint64_t object, const c
     return 0;
 }
 
+uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name)
+{
+    uint64_t type = python_word(memory, object + PYTHON_OBJECT_TYPE);
+    struct python_attributes attributes =
+        python_attributes_of(memory, object, python_word(memory, type + PYTHON_TYPE_FLAGS),
+                             python_word(memory, type + PYTHON_TYPE_BASIC_SIZE));
+    struct python_entries entries =
+        attributes.values
+            ? python_entries_of(memory, python_word(memory, type + memory->layout->type_shared_keys), attributes.values)
+            : python_entries_of_dictionary(memory, attributes.dictionary);
+    return python_value_named(memory, entries, name);
+}
+
 const char *python_key_of(struct python_memory *memory, uint64_t dictionary, uint64_t value)
 {
-    struct entries entries = entries_of_dictionary(memory, dictionary);
-    for (uint64_t index = 0; index < entries.count && memory->budget; index++)
+    struct python_entries entries = python_entries_of_dictionary(memory, dictionary);
+    for (uint64_t index = 0; index < smaller(entries.count, MOST_KEYS) && memory->budget; index++)
         if (python_word(memory, entries.values + index * entries.value_step) == value)
             return python_string(memory, python_word(memory, entries.keys + index * entries.key_step));
     return NULL;

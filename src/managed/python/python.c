@@ -1,5 +1,7 @@
 #include "managed/python/python.h"
 
+#include "managed/python/heap.h"
+#include "managed/python/interpreters.h"
 #include "managed/python/waits.h"
 
 enum { READING_BUDGET = 256 << 20 };
@@ -43,18 +45,9 @@ static const char *find_scheduler(const struct python *python)
 
 static void read_process(struct snapshot *snapshot, struct managed_process *out)
 {
-    uint64_t runtime = snapshot_find_symbol(snapshot, "_PyRuntime");
-    uint64_t version = snapshot_integer(snapshot, snapshot_find_symbol(snapshot, "Py_Version"), sizeof(uint32_t));
-    unsigned major = version >> 24;
-    unsigned minor = version >> 16 & UINT8_MAX;
-    const struct python_layout *layout = python_layout_of(major, minor);
-    if (!runtime || !version)
-        out->problem = "this is not CPython 3.11 or later, or its symbols are missing";
-    else if (!layout)
-        out->problem = arena_format(&snapshot->arena, "the layout of CPython %u.%u is not known", major, minor);
-    else if (!layout->interpreters && snapshot_integer(snapshot, runtime + PYTHON_TOLD_FREE_THREADED, sizeof runtime))
-        out->problem =
-            arena_format(&snapshot->arena, "the layout of free-threaded CPython %u.%u is not known", major, minor);
+    uint64_t runtime = 0;
+    const struct python_layout *layout = NULL;
+    out->problem = python_find(snapshot, &runtime, &layout);
     if (out->problem)
         return;
 
@@ -70,4 +63,4 @@ static void read_process(struct snapshot *snapshot, struct managed_process *out)
     out->wait = wait_of;
 }
 
-const struct managed_runtime python_runtime = {"Python", read_process};
+const struct managed_runtime python_runtime = {"Python", read_process, .heap = &python_heap_reader};

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "machine/stack_frame.h"
 #include "managed/python/code_tables.h"
+#include "managed/python/interpreters.h"
 
 enum { MOST_FRAMES = 1 << 17, MOST_VALUES = 1 << 12, FRAME_COST = 64 };
 
@@ -174,26 +175,20 @@ bool python_read_threads(struct python *python, uint64_t runtime)
     struct python_memory *memory = &python->memory;
     struct snapshot *snapshot = memory->snapshot;
     const struct python_layout *layout = memory->layout;
-    bool is_told = !layout->interpreters;
-    uint64_t first = is_told ? python_word(memory, runtime + PYTHON_TOLD_INTERPRETERS) : layout->interpreters;
-    uint64_t next = is_told ? python_word(memory, runtime + PYTHON_TOLD_INTERPRETER_NEXT) : layout->interpreter_next;
-    uint64_t head =
-        is_told ? python_word(memory, runtime + PYTHON_TOLD_INTERPRETER_THREADS) : layout->interpreter_threads;
+    uint64_t head = layout->interpreters ? layout->interpreter_threads
+                                         : python_word(memory, runtime + PYTHON_TOLD_INTERPRETER_THREADS);
     struct table natives = index_threads(snapshot);
     struct table seen = {0};
-    uint64_t interpreter = 0;
-    for (uint64_t link = runtime + first; snapshot_read(snapshot, link, &interpreter, sizeof link);
-         link = interpreter + next) {
-        if (!interpreter)
-            return memory->budget > 0;
+    struct python_interpreters interpreters = python_interpreters_of(memory, runtime);
+    VECTOR_EACH(interpreter, &interpreters) {
         uint64_t state = 0;
-        if (!visit(python, &seen, interpreter) || !snapshot_read(snapshot, interpreter + head, &state, sizeof state))
+        if (!snapshot_read(snapshot, *interpreter + head, &state, sizeof state))
             return false;
         for (; state; state = python_word(memory, state + PYTHON_THREAD_NEXT)) {
-            if (!visit(python, &seen, state) || python_word(memory, state + PYTHON_THREAD_INTERPRETER) != interpreter)
+            if (!visit(python, &seen, state) || python_word(memory, state + PYTHON_THREAD_INTERPRETER) != *interpreter)
                 return false;
             add_thread(python, &natives, state);
         }
     }
-    return false;
+    return !interpreters.is_cut && memory->budget > 0;
 }

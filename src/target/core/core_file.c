@@ -32,35 +32,13 @@ static int compare_with_segment(const void *key, const void *item)
     return address < segment->address ? -1 : address - segment->address >= segment->memory_size;
 }
 
-/* A core leaves out code and constants, which the files have. */
-static size_t read_from_module(const struct core *core, uint64_t address, uint8_t *bytes, size_t length)
-{
-    VECTOR_EACH(each, &core->modules) {
-        const struct module *module = *each;
-        if (!module->image || address < module->start || address >= module->end)
-            continue;
-        VECTOR_EACH(segment, elf_image_segments(module->image)) {
-            /* Whole pages are mapped, even where a segment starts or ends within one. */
-            uint64_t place = address - module->bias;
-            uint64_t end = align_up(segment->address + segment->file_size, PAGE_BYTES);
-            if (segment->writable || place < segment->address / PAGE_BYTES * PAGE_BYTES || place >= end)
-                continue;
-            length = smaller(length, end - place);
-            memset(bytes, 0, length);
-            off_t offset = (off_t)segment_file_offset(segment, place);
-            return pread(elf_image_descriptor(module->image), bytes, length, offset) > 0 ? length : 0;
-        }
-    }
-    return 0;
-}
-
 static size_t read_some(const struct core *core, uint64_t address, uint8_t *bytes, size_t length)
 {
     const struct segment *segment = core->saved.count ? bsearch(&address, core->saved.items, core->saved.count,
                                                                 sizeof *segment, compare_with_segment)
                                                       : NULL;
     if (!segment || address - segment->address >= segment->file_size)
-        return read_from_module(core, address, bytes, length);
+        return modules_read_constant(&core->modules, address, bytes, length);
     length = smaller(length, segment->file_size - (address - segment->address));
     ssize_t done = pread(core->descriptor, bytes, length, (off_t)segment_file_offset(segment, address));
     return done < 0 ? 0 : done;
