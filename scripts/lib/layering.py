@@ -17,7 +17,7 @@ USES: dict[str, list[str]] = {
     "target": ["image"],
     "managed": ["target", "probe"],
     "compile": ["lang", "probe"],
-    "providers": ["target", "probe"],
+    "providers": ["managed"],
     "types": ["lang", "providers"],
     "engine": ["compile", "providers"],
     "engine/kernel": ["engine"],

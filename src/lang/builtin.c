@@ -82,6 +82,7 @@ static const struct subroutine subroutines[] = {
     {"per_cpu", "rt_per_cpu", VALUE_SAME, {VALUE_POINTER}, .faults = true},
     {"raise", "rt_raise", VALUE_NONE, {VALUE_INT}, SIGNALS},
     {"stop", "rt_stop", VALUE_NONE, SIGNALS},
+    {"__signal_thread", "rt_signal_thread", VALUE_NONE, {VALUE_INT}, SIGNALS},
 
     {"mutex_owned", "rt_mutex_owned", VALUE_INT, {VALUE_POINTER}, .faults = true},
     {"mutex_owner", "rt_mutex_owner", VALUE_TASK, {VALUE_POINTER}, .faults = true},

@@ -17,6 +17,7 @@ struct managed_jit {
 };
 
 struct heap_reader;
+struct managed_sites;
 
 struct managed_runtime {
     const char *language;
@@ -25,5 +26,6 @@ struct managed_runtime {
     /* The thread on which the runtime has begun to end the process, though there is no signal; or NULL. */
     const struct thread *(*dying_thread)(struct snapshot *snapshot);
     const struct managed_jit *jit;
-    const struct heap_reader *heap; /* see managed/heap.h */
+    const struct heap_reader *heap;                  /* see managed/heap.h */
+    void (*find_sites)(struct managed_sites *sites); /* see managed/sites.h */
 };

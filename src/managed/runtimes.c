@@ -54,6 +54,14 @@ const struct managed_runtime *managed_jit_in(const struct module *module)
     return NULL;
 }
 
+const struct managed_runtime *managed_runtime_in(const struct module *module)
+{
+    for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
+        if (shows(module, sign))
+            return sign->runtime;
+    return NULL;
+}
+
 struct found {
     const struct managed_runtime *items[COUNT_OF(signs)];
     size_t count;
@@ -106,6 +114,8 @@ bool managed_may_die_quietly(const struct space *space)
 
 const struct thread *managed_dying_thread(struct snapshot *snapshot)
 {
+    if (snapshot->raised.kind)
+        return snapshot->threads.items;
     struct found found = find_all(snapshot->space);
     const struct thread *thread = NULL;
     VECTOR_EACH(runtime, &found)

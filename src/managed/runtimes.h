@@ -5,6 +5,8 @@
 
 /* The one in this file, if it has a managed_jit; or NULL. */
 const struct managed_runtime *managed_jit_in(const struct module *module);
+/* The one in this file; or NULL. */
+const struct managed_runtime *managed_runtime_in(const struct module *module);
 /* Of several in a process, the one that is read. NULL if there is none. */
 const struct managed_runtime *managed_runtime_of(const struct space *space);
 
@@ -15,5 +17,5 @@ void managed_process_release(struct managed_process *process);
 
 /* Whether a runtime in the process may end it for a fault without raising a signal. */
 bool managed_may_die_quietly(const struct space *space);
-/* The thread on which one has begun to; or NULL. */
+/* The thread on which one has begun to, or that `dump` has stopped at an exception; or NULL. */
 const struct thread *managed_dying_thread(struct snapshot *snapshot);

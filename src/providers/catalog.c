@@ -10,7 +10,7 @@
 extern const struct provider dtrace_provider, syscall_provider, profile_provider, cpc_provider, sched_provider,
     proc_provider, io_provider, tcp_provider, lockstat_provider, ip_provider, udp_provider, sysinfo_provider,
     vminfo_provider, fsinfo_provider, sdt_provider, fbt_provider, usdt_provider, pid_provider, allocator_provider,
-    plockstat_provider;
+    plockstat_provider, runtime_provider;
 
 /* In the order of their ids, which is the order of a listing. */
 static const struct provider *const providers[] = {
@@ -34,6 +34,7 @@ static const struct provider *const providers[] = {
     &pid_provider,       /* functions in a process */
     &allocator_provider, /* calls to the allocators of a process */
     &plockstat_provider, /* the locks of a process */
+    &runtime_provider,   /* what happens in a language's runtime */
 };
 
 struct catalog {

@@ -39,6 +39,7 @@ sources += files(
   'process/pid.c',
   'process/plockstat.c',
   'process/pointer_targets.c',
+  'process/runtime.c',
   'process/usdt.c',
   'process/values/expression_steps.c',
   'process/values/frames.c',

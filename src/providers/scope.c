@@ -16,7 +16,7 @@ bool scope_is_of(const struct scope *scope, const char *provider)
 bool scope_is_ours(const struct scope *scope)
 {
     return scope_is_of(scope, PID_PROVIDER) || scope_is_of(scope, ALLOCATOR_PROVIDER) ||
-           scope_is_of(scope, PLOCKSTAT_PROVIDER);
+           scope_is_of(scope, PLOCKSTAT_PROVIDER) || scope_is_of(scope, RUNTIME_PROVIDER);
 }
 
 bool scope_matches_markers(const struct scope *scope, const struct process_set *set, const char *provider)

@@ -10,6 +10,7 @@
 #define PID_PROVIDER "pid"
 #define ALLOCATOR_PROVIDER "allocator"
 #define PLOCKSTAT_PROVIDER "plockstat"
+#define RUNTIME_PROVIDER "runtime"
 
 struct scope {
     const char *pattern; /* for a provider's name */

@@ -48,6 +48,12 @@ struct seen_wait {
     uint64_t goroutine, duration;
 };
 
+/* The exception at which `dump` has stopped the first thread; or zeros. */
+struct raised {
+    enum { RAISED_NONE, RAISED_THROWN, RAISED_UNHANDLED } kind;
+    uint64_t address; /* of its object; or 0 if the thread's state has it */
+};
+
 struct snapshot {
     pid_t id;
     const char *command;
@@ -62,6 +68,7 @@ struct snapshot {
         VECTOR_OF(struct module_identity);
     } identities;
     struct seen_wait seen_wait;
+    struct raised raised;
     struct strings problems; /* what is missing, in sentences for the user */
     struct table pages;      /* those read so far, by address */
     struct table code_rules; /* what target/unwind/code_step.h has found, by address */

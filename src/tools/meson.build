@@ -57,6 +57,8 @@ sources += files(
   'dump/core_plan.c',
   'dump/dump.c',
   'dump/dump_many.c',
+  'dump/exception_probes.c',
+  'dump/exception_watch.c',
   'dump/hang_watch.c',
   'dump/readable_spans.c',
   'dump/trigger.c',

@@ -1,8 +1,10 @@
-/* The memory of a CPython process, to its threads, frames and waits. An input is a header and then pages.
+/* The memory of a CPython process, to its threads, frames, waits and exceptions. An input is a header and then pages.
  * With --seed=CORE, this writes the input that has all the pages which that core's threads lead to. */
 #include "fuzz.h"
 
 #include "base/text.h"
+#include "managed/python/death.h"
+#include "managed/python/exceptions.h"
 #include "managed/python/waits.h"
 #include "target/core/core_file.h"
 
@@ -22,7 +24,17 @@ struct page {
     uint8_t bytes[PAGE_BYTES];
 };
 
-/* Returns how many threads wait for something of Python's. */
+static bool is_sound(const struct managed_exception *exception)
+{
+    for (const struct managed_exception *each = exception; each; each = each->cause) {
+        MUST_HOLD(each->type);
+        VECTOR_EACH(frame, &each->trace)
+            MUST_HOLD(frame->function && frame->file);
+    }
+    return exception != NULL;
+}
+
+/* Returns how many threads wait for something of Python's, or have an exception. */
 static size_t examine(struct snapshot *snapshot, const struct header *header)
 {
     struct python python = {{snapshot, python_layout_of(3, 11 + (header->minor - 11) % 4), BUDGET}};
@@ -32,6 +44,8 @@ static size_t examine(struct snapshot *snapshot, const struct header *header)
         MUST_HOLD((*each)->frames.count == (*each)->managed.frames.count);
         VECTOR_EACH(frame, &(*each)->managed.frames)
             MUST_HOLD(frame->function && frame->file && frame->anchor);
+        waits += is_sound(python_exception_in_flight(&python, *each)) + python_has_died(&python, *each, NULL);
+        is_sound(python_crash(&python, *each, &(struct stack){0}).exception);
         for (size_t index = 0; index < THREADS; index++) {
             if (header->threads[index].ident != (*each)->ident)
                 continue;

@@ -9,7 +9,10 @@
 #include <internal/pycore_moduleobject.h>
 #include <internal/pycore_runtime.h>
 
+#include <opcode.h>
+
 #include "managed/python/layout.h"
+#include "managed/python/state_layout.h"
 
 static int held;
 
@@ -143,6 +146,44 @@ static void hold_frames_and_collector(const struct python_heap_layout *offsets)
 #endif
 }
 
+static void hold_state(void)
+{
+    const struct python_state_layout *layout = python_state_layout_of(PY_MINOR_VERSION);
+    HOLD(PYTHON_EXCEPTION_ARGUMENTS, PyBaseExceptionObject, args);
+    HOLD(PYTHON_EXCEPTION_TRACEBACK, PyBaseExceptionObject, traceback);
+    HOLD(PYTHON_EXCEPTION_CONTEXT, PyBaseExceptionObject, context);
+    HOLD(PYTHON_EXCEPTION_CAUSE, PyBaseExceptionObject, cause);
+    HOLD(PYTHON_EXCEPTION_HIDES_CONTEXT, PyBaseExceptionObject, suppress_context);
+    HOLD(PYTHON_OS_ERROR_NUMBER, PyOSErrorObject, myerrno);
+    HOLD(PYTHON_TRACEBACK_NEXT, PyTracebackObject, tb_next);
+    HOLD(PYTHON_TRACEBACK_FRAME, PyTracebackObject, tb_frame);
+    HOLD(PYTHON_TRACEBACK_OFFSET, PyTracebackObject, tb_lasti);
+    HOLD(layout->thread_handled, PyThreadState, exc_info);
+    HOLD(layout->tuple_items, PyTupleObject, ob_item);
+    HOLD(layout->type_name, PyHeapTypeObject, ht_qualname);
+    hold("RAISE_VARARGS", layout->raise_opcode, RAISE_VARARGS);
+    hold("IMPORT_NAME", layout->import_opcode, IMPORT_NAME);
+#if PY_MINOR_VERSION == 11
+    HOLD(layout->thread_exception, PyThreadState, curexc_type);
+    HOLD(layout->gil_holder, _PyRuntimeState, ceval.gil.last_holder);
+#else
+    HOLD(layout->thread_exception, PyThreadState, current_exception);
+#endif
+#if PY_MINOR_VERSION == 12
+    HOLD(layout->gil_holder, PyInterpreterState, _gil.last_holder);
+#endif
+#if PY_MINOR_VERSION < 13
+    HOLD(layout->sys, PyInterpreterState, sysdict);
+#else
+    HOLD(layout->told_sys, _Py_DebugOffsets, interpreter_state.sysdict);
+    HOLD(layout->told_gil_holder, _Py_DebugOffsets, interpreter_state.gil_runtime_state_holder);
+    HOLD(layout->told_collector, _Py_DebugOffsets, interpreter_state.gc);
+    HOLD(layout->told_collecting, _Py_DebugOffsets, gc.collecting);
+    HOLD(offsetof(struct _gc_runtime_state, generation_stats) + PYTHON_COLLECTOR_FIGURES_BEFORE,
+         struct _gc_runtime_state, collecting);
+#endif
+}
+
 int main(void)
 {
     const struct python_layout *layout = python_layout_of(PY_MAJOR_VERSION, PY_MINOR_VERSION);
@@ -150,6 +191,7 @@ int main(void)
     hold_types(layout);
     hold_objects(layout);
     hold_frames_and_collector(python_heap_layout_of(layout));
+    hold_state();
     HOLD(layout->thread_ident, PyThreadState, thread_id);
     HOLD(layout->thread_native_id, PyThreadState, native_thread_id);
     HOLD(layout->frame_previous, _PyInterpreterFrame, previous);

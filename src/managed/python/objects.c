@@ -157,6 +157,11 @@ uint64_t python_attribute(struct python_memory *memory, uint64_t object, const c
     return python_value_named(memory, entries, name);
 }
 
+uint64_t python_item(struct python_memory *memory, uint64_t dictionary, const char *key)
+{
+    return python_value_named(memory, python_entries_of_dictionary(memory, dictionary), key);
+}
+
 const char *python_key_of(struct python_memory *memory, uint64_t dictionary, uint64_t value)
 {
     struct python_entries entries = python_entries_of_dictionary(memory, dictionary);

@@ -50,5 +50,6 @@ struct python_attributes python_attributes_of(struct python_memory *memory, uint
                                               uint64_t basic_size);
 /* An attribute in an instance's own dictionary. */
 uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name);
+uint64_t python_item(struct python_memory *memory, uint64_t dictionary, const char *key);
 /* The first key of a dictionary whose value is that very object. */
 const char *python_key_of(struct python_memory *memory, uint64_t dictionary, uint64_t value);

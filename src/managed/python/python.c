@@ -1,7 +1,10 @@
 #include "managed/python/python.h"
 
+#include "managed/python/death.h"
+#include "managed/python/exceptions.h"
 #include "managed/python/heap.h"
 #include "managed/python/interpreters.h"
+#include "managed/python/sites.h"
 #include "managed/python/waits.h"
 
 enum { READING_BUDGET = 256 << 20 };
@@ -25,6 +28,17 @@ static struct managed_wait wait_of(struct managed_process *process, const struct
     if (native.kind > NATIVE_CONDITION)
         return (struct managed_wait){MANAGED_WAIT_NONE};
     return python_wait_of(process->state, find_thread(process, thread), native);
+}
+
+static struct managed_crash crash_of(struct managed_process *process, const struct thread *thread,
+                                     const struct stack *stack)
+{
+    return python_crash(process->state, find_thread(process, thread), stack);
+}
+
+static const struct managed_exception *exception_at(struct managed_process *process, uint64_t address)
+{
+    return python_exception(process->state, address);
 }
 
 /* Tasks that wait are on no thread's stack, but the loop that would run them is. */
@@ -61,6 +75,26 @@ static void read_process(struct snapshot *snapshot, struct managed_process *out)
     out->unread_tasks = find_scheduler(python);
     out->thread = thread_of;
     out->wait = wait_of;
+    out->crash = crash_of;
+    out->exception = exception_at;
 }
 
-const struct managed_runtime python_runtime = {"Python", read_process, .heap = &python_heap_reader};
+/* The stack is unwound only if all else says so. */
+static const struct thread *dying_thread(struct snapshot *snapshot)
+{
+    struct managed_process process = {0};
+    if (!snapshot->signal.si_signo)
+        read_process(snapshot, &process);
+    VECTOR_EACH(thread, &snapshot->threads) {
+        const struct python_thread *found =
+            process.state && thread->id == snapshot->id ? find_thread(&process, thread) : NULL;
+        if (!found || !python_has_died(process.state, found, NULL))
+            continue;
+        struct stack stack = unwind_thread(snapshot, thread);
+        return python_has_died(process.state, found, &stack) ? thread : NULL;
+    }
+    return NULL;
+}
+
+const struct managed_runtime python_runtime = {"Python", read_process, dying_thread, .heap = &python_heap_reader,
+                                               .find_sites = python_find_sites};

@@ -69,6 +69,12 @@ static const struct code_place *place_of(struct python *python, uint64_t address
     return place;
 }
 
+const struct managed_frame *python_frame_at(struct python *python, uint64_t code, uint64_t instruction)
+{
+    const struct code_place *place = place_of(python, code, instruction);
+    return place ? &place->shown : NULL;
+}
+
 static bool add_frame(struct python *python, struct python_thread *thread, uint64_t frame, uint64_t owner)
 {
     struct python_memory *memory = &python->memory;
@@ -177,6 +183,7 @@ bool python_read_threads(struct python *python, uint64_t runtime)
     const struct python_layout *layout = memory->layout;
     uint64_t head = layout->interpreters ? layout->interpreter_threads
                                          : python_word(memory, runtime + PYTHON_TOLD_INTERPRETER_THREADS);
+    python->runtime = runtime;
     struct table natives = index_threads(snapshot);
     struct table seen = {0};
     struct python_interpreters interpreters = python_interpreters_of(memory, runtime);

@@ -32,9 +32,12 @@ struct python {
     struct table codes;   /* by address */
     struct table holders; /* of locks, by address, once any is asked for */
     bool has_holders;
+    uint64_t runtime;
 };
 
 /* `runtime` is the address of _PyRuntime. Returns false if a list is broken, and so some may be missing. */
 bool python_read_threads(struct python *python, uint64_t runtime);
+/* What a frame would show at an instruction of a code object; NULL if that is none. */
+const struct managed_frame *python_frame_at(struct python *python, uint64_t code, uint64_t instruction);
 /* Whether the frame is of that function in that file of the library. */
 bool python_frame_is(const struct managed_frame *frame, const char *file, const char *function);

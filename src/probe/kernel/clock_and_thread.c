@@ -93,6 +93,11 @@ u64 rt_raise(u64 scratch, u64 signal)
     return helper_signal(signal) == 0 ? 0 : rt_fail(scratch, RT_FAULT_ILLEGAL, signal);
 }
 
+u64 rt_signal_thread(u64 scratch, u64 signal)
+{
+    return helper_signal_thread(signal) == 0 ? 0 : rt_fail(scratch, RT_FAULT_ILLEGAL, signal);
+}
+
 u64 rt_stop(u64 scratch)
 {
     return rt_raise(scratch, SIGNAL_STOP);

@@ -16,6 +16,7 @@ static u64 (*const helper_task)(void) = (void *)35;
 static long (*const helper_write_user)(u64 address, const void *from, u64 size) = (void *)36;
 static long (*const helper_stack)(void *context, void *to, u64 size, u64 flags) = (void *)67;
 static long (*const helper_signal)(u32 signal) = (void *)109;
+static long (*const helper_signal_thread)(u32 signal) = (void *)117;
 static long (*const helper_read_user)(void *to, u64 size, u64 address) = (void *)112;
 static long (*const helper_read_kernel)(void *to, u64 size, u64 address) = (void *)113;
 static long (*const helper_read_user_string)(void *to, u64 size, u64 address) = (void *)114;

@@ -7,7 +7,6 @@
 enum { SIGNAL_STOP = 19, MAP_FIXED = 0x10, MREMAP_FIXED = 2, LATER_STOPS = 4 };
 enum { AREA_WRITES = 2, AREA_EXECUTES = 4, MOST_AREAS = 16 };
 
-static long (*const helper_signal_thread)(u32 signal) = (void *)117;
 static long (*const helper_find_area)(void *task, u64 address, void *callback, void *context, u64 flags) = (void *)180;
 
 /* What lies in the range that a call replaces. */

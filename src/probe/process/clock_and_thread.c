@@ -64,6 +64,11 @@ u64 rt_raise(u64 scratch, u64 signal)
     return 0;
 }
 
+u64 rt_signal_thread(u64 scratch, u64 signal)
+{
+    return rt_raise(scratch, signal);
+}
+
 u64 rt_stop(u64 scratch)
 {
     return rt_raise(scratch, SIGNAL_STOP);

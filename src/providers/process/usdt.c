@@ -227,7 +227,8 @@ static void match_in_module(struct matching *matching)
 static bool is_for_functions(const struct scope *scope)
 {
     return (scope_is_of(scope, PID_PROVIDER) && string_starts_with(scope->pattern, PID_PROVIDER)) ||
-           scope_is_of(scope, ALLOCATOR_PROVIDER) || scope_is_of(scope, PLOCKSTAT_PROVIDER);
+           scope_is_of(scope, ALLOCATOR_PROVIDER) || scope_is_of(scope, PLOCKSTAT_PROVIDER) ||
+           scope_is_of(scope, RUNTIME_PROVIDER);
 }
 
 static struct error *match(struct provider_context *context, struct search *search)

@@ -117,6 +117,15 @@ static void read_times(struct cursor *contents, struct snapshot *snapshot)
     copy_out(contents, &snapshot->seen_wait, sizeof snapshot->seen_wait);
 }
 
+static void read_exception(struct cursor *contents, struct snapshot *snapshot)
+{
+    if (cursor_integer(contents, 4) != FATHOM_NOTE_VERSION)
+        return;
+    uint64_t kind = cursor_integer(contents, 4);
+    if (kind <= RAISED_UNHANDLED)
+        snapshot->raised = (struct raised){kind, cursor_integer(contents, 8)};
+}
+
 bool core_notes_read(struct cursor notes, struct snapshot *snapshot, struct core_facts *facts)
 {
     bool is_whole = true;
@@ -125,6 +134,8 @@ bool core_notes_read(struct cursor notes, struct snapshot *snapshot, struct core
             read_ours(&note.contents, snapshot);
         else if (string_equals(note.owner, FATHOM_NOTE_OWNER) && note.type == FATHOM_NOTE_TIME_TYPE)
             read_times(&note.contents, snapshot);
+        else if (string_equals(note.owner, FATHOM_NOTE_OWNER) && note.type == FATHOM_NOTE_EXCEPTION_TYPE)
+            read_exception(&note.contents, snapshot);
         else if (!string_equals(note.owner, "CORE"))
             continue;
         else if (note.type == NT_PRSTATUS)

@@ -9,6 +9,9 @@
 enum { FATHOM_NOTE_TYPE = 0x4d485446, FATHOM_NOTE_VERSION = 1, FATHOM_NOTE_JOB_STOPPED = 1 };
 /* A second note has the same version, and then in 64 bits each the snapshot's time and the members of its seen wait. */
 enum { FATHOM_NOTE_TIME_TYPE = 0x4d495446 };
+/* A core of an exception has a third: the same version, 1 if it is thrown or 2 if unhandled in 32 bits, and its address
+ * in 64. */
+enum { FATHOM_NOTE_EXCEPTION_TYPE = 0x58455446 };
 
 struct fathom_note_thread {
     int32_t id, inner_id;

@@ -292,7 +292,7 @@ bool freeze_thaw(struct freeze *freeze)
     freeze->is_watching = false;
     poll_threads(freeze);
     /* A process that is about to crash should show the kernel's core its own registers. */
-    bool goes_on = !freeze_crashed_thread(freeze);
+    bool goes_on = !freeze_crashed_thread(freeze) || freeze_crashed_thread(freeze)->is_at_probe;
     VECTOR_EACH(thread, &freeze->threads)
         if (thread->is_stopped && goes_on)
             interruption_release(thread->id, &thread->interruption, thread->signal.si_signo,

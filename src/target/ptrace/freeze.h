@@ -57,6 +57,9 @@ void freeze_leave_at_exec(struct freeze *freeze, bool (*must_leave)(void *contex
 struct exit_check {
     bool (*applies)(struct process *process);
     bool (*is_crash)(struct process *process, int status);
+    /* Optional. It is asked at each signal, which it may take from the thread. */
+    bool (*is_at_probe)(void *context, struct process *process, struct frozen_thread *thread);
+    void *context;
 };
 
 /* Call it before the watch begins. */

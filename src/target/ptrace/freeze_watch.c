@@ -40,6 +40,9 @@ void freeze_check_exit(struct freeze *freeze, struct frozen_thread *thread)
 {
     if (thread->is_at_exec && freeze->exit_check)
         ptrace(PTRACE_SETOPTIONS, thread->id, NULL, current_options(freeze));
+    const struct exit_check *check = freeze->exit_check;
+    if (check && check->is_at_probe && thread->signal.si_signo && !freeze_crashed_thread(freeze))
+        thread->is_crashing = thread->is_at_probe = check->is_at_probe(check->context, freeze->process, thread);
     unsigned long status = 0;
     if (!thread->is_at_exit || !freeze->exit_check || freeze->has_checked_exit ||
         ptrace(PTRACE_GETEVENTMSG, thread->id, NULL, &status) < 0 || !status)

@@ -14,6 +14,7 @@ struct frozen_thread {
     bool is_crashing; /* `signal` is one that dumps core, and the program does not handle it; or its exit is a crash */
     bool is_at_exec;  /* of a watched process */
     bool is_at_exit;  /* of a process whose exits are checked */
+    bool is_at_probe; /* it counts as crashing, but will go on: see struct exit_check */
     siginfo_t signal; /* that it was about to take, and takes when it is let go; si_signo is 0 for none */
     struct interruption interruption;
 };

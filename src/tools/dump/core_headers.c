@@ -103,6 +103,11 @@ static void add_notes(const struct snapshot *snapshot, struct text *out)
     text_append(&ours, &snapshot->time, sizeof snapshot->time);
     text_append(&ours, &snapshot->seen_wait, sizeof snapshot->seen_wait);
     add_note(out, FATHOM_NOTE_OWNER, FATHOM_NOTE_TIME_TYPE, ours.bytes, ours.length);
+    text_truncate(&ours, sizeof *head);
+    text_append(&ours, &(uint32_t){snapshot->raised.kind}, sizeof(uint32_t));
+    text_append(&ours, &snapshot->raised.address, sizeof snapshot->raised.address);
+    if (snapshot->raised.kind)
+        add_note(out, FATHOM_NOTE_OWNER, FATHOM_NOTE_EXCEPTION_TYPE, ours.bytes, ours.length);
 }
 
 static Elf64_Phdr describe(const struct piece *piece)

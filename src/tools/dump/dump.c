@@ -22,6 +22,7 @@ static struct error *capture(struct process *process, const struct dump_moment *
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     TRY(live_snapshot_take(process, moment->freeze, SNAPSHOT_FOR_DUMP, &snapshot));
     snapshot->seen_wait = moment->seen_wait;
+    snapshot->raised = moment->raised;
     snapshot->is_job_stopped &= !request->is_at_probe;
     const struct thread *dying = managed_dying_thread(snapshot);
     if (dying)
@@ -31,6 +32,7 @@ static struct error *capture(struct process *process, const struct dump_moment *
     out->size = core_headers_make(snapshot, &pieces, &headers);
     out->threads = snapshot->threads.count;
     out->signal = snapshot->signal.si_signo;
+    out->language = (managed_runtime_of(snapshot->space) ?: &(struct managed_runtime){0})->language;
     if (ftruncate(descriptor, (off_t)out->size) < 0)
         return error_system(errno, "cannot write %s", request->path);
     TRY(file_write(descriptor, request->path, headers.bytes, headers.length));

@@ -15,7 +15,8 @@ struct dump_request {
 
 struct dump_result {
     enum dump_reason reason;
-    int signal; /* of a crash */
+    int signal;           /* of a crash */
+    const char *language; /* of the process's runtime; or NULL */
     size_t threads;
     uint64_t size, stored; /* the file's length, and what it takes on the disk */
     uint64_t pause;        /* nanoseconds */

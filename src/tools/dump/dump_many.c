@@ -50,14 +50,16 @@ static struct error *dump_member(struct dumper *dumper, struct watched_process *
     struct error *error = moment.freeze ? freeze_again(moment.freeze, TRIGGER_STOP_TIMEOUT)
                                         : freeze_process(member->process, TRIGGER_STOP_TIMEOUT, &moment.freeze);
     member->is_being_dumped = true;
-    if (error)
+    if (error) {
         freeze_destroy(moment.freeze);
-    else
+    } else {
+        trigger_note_exception(&request.triggers, member->process, &moment);
         error = dump_at_moment(member->process, &request, &moment, &result);
+    }
     member->freeze = NULL;
     member->is_being_dumped = false;
     bool is_gone = procfs_means_gone(error) && error->number != ENOENT;
-    watched_processes_go_on(&dumper->watched, member, is_gone || result.signal || reason == DUMP_ON_CRASH);
+    watched_processes_go_on(&dumper->watched, member, is_gone || result.signal || moment.reason == DUMP_ON_CRASH);
     if (is_gone) {
         warn_user(&request.warner, "process %d ended before it could be dumped", id);
         error_free(error);

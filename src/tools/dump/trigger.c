@@ -10,6 +10,7 @@
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/crash/crash.h"
+#include "tools/dump/exception_watch.h"
 #include "tools/dump/hang_watch.h"
 #include "tools/guard/exec_check.h"
 
@@ -48,6 +49,13 @@ bool trigger_is_met(const struct triggers *triggers, struct hang_watch *hang, en
     return found != HANG_NONE;
 }
 
+void trigger_note_exception(const struct triggers *triggers, struct process *process, struct dump_moment *moment)
+{
+    moment->raised = exception_watch_cause(triggers->exceptions, process, moment->freeze);
+    if (moment->raised.kind)
+        moment->reason = moment->raised.kind == RAISED_THROWN ? DUMP_ON_THROWN : DUMP_ON_UNHANDLED;
+}
+
 static bool may_die_quietly(struct process *process)
 {
     error_free(space_refresh(process_space(process)));
@@ -64,8 +72,19 @@ static bool is_quiet_death(struct process *process, int status)
 
 const struct exit_check trigger_exit_check = {may_die_quietly, is_quiet_death};
 
-static struct error *explain_end(struct process *process, struct process_end end)
+/* Java's launcher loads the runtime later, so that may not have been seen. */
+static bool has_exceptions(struct process *process)
 {
+    VECTOR_EACH(module, space_modules(process_space(process)))
+        if (string_equals((*module)->name, "libjli.so"))
+            return true;
+    const struct managed_runtime *runtime = managed_runtime_of(process_space(process));
+    return runtime && (string_equals(runtime->language, "Python") || string_equals(runtime->language, "Java"));
+}
+
+static struct error *explain_end(const struct watcher *watcher, struct process_end end)
+{
+    struct process *process = watcher->process;
     SCOPED(arena_free) struct arena arena = {0};
     const char *how = "ended";
     if (end.signal)
@@ -76,6 +95,9 @@ static struct error *explain_end(struct process *process, struct process_end end
     if (end.status == RUST_PANIC_STATUS)
         return error_advise(error, "if that was a panic of Rust's, build with -Cpanic=abort, or dump at the function "
                                    "rust_panic");
+    if (!watcher->triggers->exceptions && (end.status == EXIT_FAILURE || !process_was_launched(process)) &&
+        !end.signal && has_exceptions(process))
+        return error_advise(error, "if it died of an exception, give --on exception to get a core of that");
     return error;
 }
 
@@ -136,7 +158,7 @@ static struct error *wait_for_cause(struct watcher *watcher, const sigset_t *sig
             return error_new("process %d goes on unwatched: its new program %s", id, watcher->obstacle);
         struct process_end end;
         if (process_has_ended(watcher->process, &end))
-            return explain_end(watcher->process, end);
+            return explain_end(watcher, end);
         if (trigger_is_met(triggers, &watcher->hang, &moment->reason))
             return NULL;
         if (triggers->duration && clock_now() - started >= triggers->duration)
@@ -156,11 +178,13 @@ static struct error *start_and_wait(struct watcher *watcher, const sigset_t *sig
                                     struct dump_moment *moment)
 {
     TRY(trigger_check_watchable(watcher->process, watcher->triggers));
+    TRY(exception_watch_start(watcher->triggers->exceptions, watcher->process, warner));
     if (watcher->triggers->on_crash) {
         TRY(freeze_process(watcher->process, TRIGGER_STOP_TIMEOUT, &moment->freeze));
         TRY(freeze_check_complete(moment->freeze));
         freeze_leave_at_exec(moment->freeze, must_detach, watcher);
-        freeze_check_exits(moment->freeze, &trigger_exit_check);
+        freeze_check_exits(moment->freeze,
+                           exception_watch_check(watcher->triggers->exceptions, watcher->process, &trigger_exit_check));
         freeze_watch(moment->freeze);
     }
     TRY(process_release(watcher->process));
@@ -185,6 +209,8 @@ struct error *trigger_await(struct process *process, const struct triggers *trig
         TRY(error);
     }
     out->stopped_at = clock_now();
-    return out->freeze ? freeze_again(out->freeze, TRIGGER_STOP_TIMEOUT)
-                       : freeze_process(process, TRIGGER_STOP_TIMEOUT, &out->freeze);
+    TRY(out->freeze ? freeze_again(out->freeze, TRIGGER_STOP_TIMEOUT)
+                    : freeze_process(process, TRIGGER_STOP_TIMEOUT, &out->freeze));
+    trigger_note_exception(triggers, process, out);
+    return NULL;
 }

@@ -5,6 +5,7 @@
 #include "target/ptrace/family_watch.h"
 #include "target/ptrace/process_tree.h"
 #include "target/sets/members.h"
+#include "tools/dump/exception_watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -69,7 +70,8 @@ static struct error *begin_watch(struct watched_processes *watched, struct watch
     if (watched->triggers->on_crash) {
         TRY(freeze_process(member->process, TRIGGER_STOP_TIMEOUT, &member->freeze));
         TRY(freeze_check_complete(member->freeze));
-        freeze_check_exits(member->freeze, &trigger_exit_check);
+        freeze_check_exits(member->freeze,
+                           exception_watch_check(watched->triggers->exceptions, member->process, &trigger_exit_check));
         family_watch_begin(member->freeze, takes_children(watched));
         watched->has_crash |= freeze_crashed_thread(member->freeze) != NULL;
     }
@@ -141,8 +143,10 @@ struct error *watched_processes_start(struct watched_processes *watched)
     struct process *process = NULL;
     if (takes_children(watched))
         TRY(error_prefix(procfs_check_ids(), "cannot look for processes"));
-    if (targets->command) {
+    if (targets->command)
         TRY(processes_launch(watched->processes, targets->command, &process));
+    TRY(exception_watch_start(watched->triggers->exceptions, process, watched->warner));
+    if (targets->command) {
         VECTOR_PUSH(&watched->arena, &watched->roots, process_id(process));
         TRY(watch(watched, process));
         process_spare(process);
@@ -181,7 +185,7 @@ static struct watched_process *adopt(struct watched_processes *watched, pid_t id
         return NULL;
     struct watched_process *member = add(watched, process);
     member->freeze = family_watch_adopt(process);
-    freeze_check_exits(member->freeze, &trigger_exit_check);
+    freeze_check_exits(member->freeze, exception_watch_check(watched->triggers->exceptions, NULL, &trigger_exit_check));
     watched->seen_count++;
     return member;
 }

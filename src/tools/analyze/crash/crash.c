@@ -324,6 +324,7 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack,
     struct managed_crash *managed = &work.crash.managed;
     if (runtime && runtime->crash)
         *managed = runtime->crash(runtime, snapshot->threads.items, stack);
+    managed_crash_take_raised(snapshot->raised, runtime, managed);
     if (crash_is_managed(&work.crash)) {
         managed_crash_conclude(&snapshot->arena, &work.crash);
         return work.crash;

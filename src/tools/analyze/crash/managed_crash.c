@@ -2,6 +2,15 @@
 
 #include "base/text.h"
 
+void managed_crash_take_raised(struct raised raised, struct managed_process *runtime, struct managed_crash *crash)
+{
+    bool is_thrown = raised.kind == RAISED_THROWN;
+    if (!raised.kind || (crash->exception && is_thrown == (crash->kind == MANAGED_CRASH_THROWN)))
+        return;
+    *crash = (struct managed_crash){is_thrown ? MANAGED_CRASH_THROWN : MANAGED_CRASH_UNHANDLED,
+                                    runtime && runtime->exception ? runtime->exception(runtime, raised.address) : NULL};
+}
+
 void managed_crash_conclude(struct arena *arena, struct crash *crash)
 {
     static const struct {
