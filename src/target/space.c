@@ -14,7 +14,7 @@ struct space {
     const struct space_source *source;
     void *context;
     struct target_fs target_fs;
-    struct modules current;
+    struct modules current, with_views;
     struct arena current_arena;
     struct modules former; /* those that have been unmapped, the latest last */
     struct arena arena;
@@ -80,10 +80,19 @@ struct error *space_refresh(struct space *space)
     VECTOR_EACH(module, &space->current)
         if (!is_among(&listed, *module))
             retire(space, *module);
+    space->current = (struct modules){0};
+    VECTOR_EACH(module, &listed)
+        if (!(*module)->is_view)
+            VECTOR_PUSH(&arena, &space->current, *module);
     arena_free(&space->current_arena);
     space->current_arena = arena;
-    space->current = listed;
+    space->with_views = listed;
     return NULL;
+}
+
+const struct modules *space_modules_and_views(const struct space *space)
+{
+    return &space->with_views;
 }
 
 const struct modules *space_modules(const struct space *space)
@@ -101,7 +110,7 @@ static const struct module *last_holder(const struct modules *modules, uint64_t 
 
 const struct module *space_module_at(const struct space *space, uint64_t address)
 {
-    const struct module *module = last_holder(&space->current, address);
+    const struct module *module = last_holder(&space->with_views, address);
     return module ? module : last_holder(&space->former, address);
 }
 

@@ -22,6 +22,7 @@ struct module {
     uint64_t inode; /* of its file, as a live process's list of mappings has it */
     bool is_program;
     bool is_vdso;            /* the kernel's own code, which has no file to put probes in */
+    bool is_view;            /* a second mapping of a part of a module's code, as V8 makes of its builtins */
     struct elf_image *image; /* the very file that is mapped, even if deleted or replaced since; or NULL */
     const char *problem;     /* why `image` is NULL */
 };
@@ -50,6 +51,8 @@ struct target_fs *space_target_fs(struct space *space);
 MUST_CHECK struct error *space_refresh(struct space *space);
 /* The modules at the last refresh, by rising address. The list is valid until the next. */
 const struct modules *space_modules(const struct space *space);
+/* A view only names addresses: it has no data, and is no place for probes. */
+const struct modules *space_modules_and_views(const struct space *space);
 /* The module that holds the address; failing that, the last one that did; or NULL. */
 const struct module *space_module_at(const struct space *space, uint64_t address);
 

@@ -2,6 +2,7 @@
  * lies even if its file is gone, and nearly always the build id. */
 #include "target/core/core_modules.h"
 
+#include "base/order.h"
 #include "base/target_fs.h"
 #include "base/text.h"
 #include "image/elf/build_id.h"
@@ -245,15 +246,48 @@ static void add_moved_first(struct finder *finder, const struct region *file, st
                     (struct region){before->start, before->start + PAGE_BYTES, .path = file->path, .is_file = true});
 }
 
+static void add_view(struct finder *finder, const struct region *file)
+{
+    const char *path = region_plain_path(file, finder->arena);
+    VECTOR_EACH(module, finder->out) {
+        if (!(*module)->image || !string_equals((*module)->path, path))
+            continue;
+        VECTOR_EACH(segment, elf_image_segments((*module)->image)) {
+            if (!segment->executable || file->offset - segment->offset >= segment->file_size)
+                continue;
+            struct module *view = arena_copy(finder->arena, *module, sizeof *view);
+            view->start = file->start;
+            view->end = file->end;
+            view->bias = file->start - file->offset + segment->offset - segment->address;
+            view->is_program = false;
+            view->is_view = true;
+            view->image = elf_image_share(view->image);
+            VECTOR_PUSH(finder->arena, &finder->code, *file);
+            VECTOR_PUSH(finder->arena, finder->out, view);
+            return;
+        }
+    }
+}
+
+static int compare_starts(const void *first, const void *second)
+{
+    return compare_numbers((*(const struct module *const *)first)->start,
+                           (*(const struct module *const *)second)->start);
+}
+
 void core_modules_find(struct snapshot *snapshot, const struct core_facts *facts, struct elf_pool *pool,
                        struct arena *arena, struct modules *out)
 {
     struct finder finder = {snapshot, facts, pool, arena, out};
     regions_sort(&snapshot->regions);
     struct regions firsts = {0};
+    struct regions views = {0};
     VECTOR_EACH(file, &facts->files) {
+        const struct region *region = snapshot_region_at(snapshot, file->start);
         if (file->offset == 0)
             VECTOR_PUSH(arena, &firsts, *file);
+        else if ((!region || region->executable) && region_is_view(&facts->files, file))
+            VECTOR_PUSH(arena, &views, *file);
         else if (file == facts->files.items || !string_equals(file[-1].path, file->path))
             add_moved_first(&finder, file, &firsts);
     }
@@ -265,5 +299,9 @@ void core_modules_find(struct snapshot *snapshot, const struct core_facts *facts
     VECTOR_EACH(first, &firsts)
         if (!out->count || first->start >= out->items[out->count - 1]->end)
             add_module(&finder, first);
+    VECTOR_EACH(file, &views)
+        add_view(&finder, file);
+    if (out->count)
+        qsort(out->items, out->count, sizeof *out->items, compare_starts);
     merge_files(&finder);
 }

@@ -98,9 +98,10 @@ static bool place_module(struct module *module, const struct region *mapping)
 }
 
 /* False for a mapping that is no module, such as a JIT compiler's shared memory. */
-static bool load_module(struct live_space *live, const struct region *mapping, struct module *out)
+static bool load_module(struct live_space *live, const struct region *mapping, bool is_view, struct module *out)
 {
     *out = (struct module){.start = mapping->start, .end = mapping->end, .is_vdso = !mapping->inode};
+    out->is_view = is_view;
     out->bias = mapping->start - mapping->offset;
     int descriptor = -1;
     struct error *error = out->is_vdso
@@ -113,8 +114,11 @@ static bool load_module(struct live_space *live, const struct region *mapping, s
         error_free(error);
         return out->problem != NULL;
     }
-    if (place_module(out, mapping))
+    if (place_module(out, mapping)) {
+        out->start = is_view ? mapping->start : out->start;
+        out->end = is_view ? mapping->end : out->end;
         return true;
+    }
     elf_image_close(out->image);
     return false;
 }
@@ -122,7 +126,8 @@ static bool load_module(struct live_space *live, const struct region *mapping, s
 static const struct module *keep_module(struct live_space *live, const struct region *mapping, struct module *module)
 {
     VECTOR_EACH(known, &live->all) {
-        if (module->image && (*known)->image == module->image && (*known)->bias == module->bias) {
+        if (module->image && (*known)->image == module->image && (*known)->bias == module->bias &&
+            (*known)->is_view == module->is_view) {
             elf_image_close(module->image);
             return *known;
         }
@@ -136,7 +141,7 @@ static const struct module *keep_module(struct live_space *live, const struct re
         live->entry = procfs_auxiliary_value(live->directory, AT_ENTRY);
         live->loader = procfs_auxiliary_value(live->directory, AT_BASE);
     }
-    module->is_program = module_is_program(module, live->entry, live->loader);
+    module->is_program = !module->is_view && module_is_program(module, live->entry, live->loader);
     const struct module *kept = arena_copy(&live->arena, module, sizeof *module);
     VECTOR_PUSH(&live->arena, &live->all, kept);
     return kept;
@@ -177,9 +182,10 @@ static bool is_outdated(const struct live_space *live, const struct known_mappin
     return known->last_seen + 1 < live->refreshes || hash_head(image) != then->head;
 }
 
-static const struct module *module_for(struct live_space *live, const struct region *mapping)
+static const struct module *module_for(struct live_space *live, const struct region *mapping, bool is_view)
 {
-    const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset, mapping->executable};
+    const uint64_t key[] = {mapping->device, mapping->inode, mapping->start - mapping->offset,
+                            is_view ? mapping->end : mapping->executable};
     struct known_mapping *known = table_find(&live->by_mapping, key, sizeof key);
     if (!known || is_outdated(live, known)) {
         const struct known_mapping *inherited =
@@ -189,7 +195,7 @@ static const struct module *module_for(struct live_space *live, const struct reg
         struct module module = inherited ? *inherited->module : (struct module){0};
         if (inherited)
             elf_image_share(module.image);
-        else if (!load_module(live, mapping, &module))
+        else if (!load_module(live, mapping, is_view, &module))
             return NULL;
         if (!known)
             known = *table_slot(&live->by_mapping, &live->arena, key, sizeof key) =
@@ -229,11 +235,11 @@ static bool has_code_in(const struct module *module, const struct region *region
     return false;
 }
 
-static const struct module *module_of(struct live_space *live, struct region mapping)
+static const struct module *module_of(struct live_space *live, struct region mapping, bool is_view)
 {
     SCOPED(arena_free) struct arena arena = {0};
     mapping.path = region_plain_path(&mapping, &arena);
-    return module_for(live, &mapping);
+    return module_for(live, &mapping, is_view);
 }
 
 /* A program can copy its code to other memory, such as huge pages, and put that at the same addresses. What is left of
@@ -250,7 +256,7 @@ static const struct module *owner_of_copy(struct live_space *live, const struct 
             if ((direction < 0 ? last->start - next->end : next->start - last->end) > WIDEST_GAP)
                 break;
             bool is_clue = next->inode && next->inode != copy->inode && next->readable && !next->is_shared;
-            const struct module *module = is_clue ? module_of(live, *next) : NULL;
+            const struct module *module = is_clue ? module_of(live, *next, false) : NULL;
             if (has_code_in(module, copy))
                 return module;
             if (module)
@@ -265,9 +271,11 @@ static const struct module *owner_of_code(struct live_space *live, const struct 
                                           const struct region *code)
 {
     if (string_equals(code->path, vdso_name))
-        return module_of(live, *code);
+        return module_of(live, *code, false);
     const struct module *owner = !code->inode || region_is_deleted(code) ? owner_of_copy(live, regions, code) : NULL;
-    return owner || !code->inode || is_bare_code(live, regions, code) ? owner : module_of(live, *code);
+    if (owner || !code->inode || is_bare_code(live, regions, code))
+        return owner;
+    return module_of(live, *code, region_is_view(regions, code));
 }
 
 static void inherit_modules(struct live_space *live, struct arena *arena, struct modules *out)
@@ -277,7 +285,7 @@ static void inherit_modules(struct live_space *live, struct arena *arena, struct
     struct table copies = {0};
     live->refreshes++;
     procfs_follow_target_fs(live->directory, space_target_fs(live->space));
-    VECTOR_EACH(theirs, space_modules(parent->space)) {
+    VECTOR_EACH(theirs, space_modules_and_views(parent->space)) {
         struct module **copy = (struct module **)table_slot(&copies, &temporary, theirs, sizeof(void *));
         if (!*copy) {
             *copy = arena_copy(&live->arena, *theirs, sizeof **copy);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/order.h"
+#include "base/text.h"
 #include "target/process/procfs.h"
 
 #include <ctype.h>
@@ -102,4 +103,27 @@ const char *region_plain_path(const struct region *region, struct arena *arena)
 {
     return arena_copy(arena, region->path,
                       strlen(region->path) - (region_is_deleted(region) ? strlen(deleted_mark) : 0));
+}
+
+static bool is_of_same_file(const struct region *first, const struct region *second)
+{
+    return first->inode == second->inode && string_equals(first->path, second->path);
+}
+
+static bool is_joined(const struct region *lower, const struct region *upper)
+{
+    return lower->end == upper->start && is_of_same_file(lower, upper);
+}
+
+bool region_is_view(const struct regions *regions, const struct region *region)
+{
+    if (!region->offset || (region > regions->items && is_joined(region - 1, region)) ||
+        (region + 1 < regions->items + regions->count && is_joined(region, region + 1)))
+        return false;
+    VECTOR_EACH(other, regions)
+        if (other->offset <= region->offset && other->end - other->start > region->end - region->start &&
+            region->offset - other->offset < other->end - other->start && other->executable == region->executable &&
+            is_of_same_file(other, region))
+            return true;
+    return false;
 }

@@ -35,6 +35,10 @@ MUST_CHECK struct error *region_open(const struct region *region, int directory,
 /* Whether it is code that may be a module's. That of memory files is left out, since each process may have its own. */
 bool region_is_code_of_file(const struct region *region);
 
+/* Whether `region`, which is one of `regions`, stands apart from the rest of its file, and shows bytes that another
+ * mapping has too. */
+bool region_is_view(const struct regions *regions, const struct region *region);
+
 /* By rising address. */
 void regions_sort(struct regions *regions);
 

@@ -78,7 +78,10 @@ static void add_segments(const struct module *module, uint32_t table, struct tex
     }
     VECTOR_EACH(segment, elf_image_segments(module->image)) {
         struct rt_mapping mapping = {segment->address + module->bias, segment->memory_size, segment->offset, table};
-        if (segment->executable)
+        if (module->is_view && module->start - mapping.start < mapping.size)
+            mapping = (struct rt_mapping){module->start, module->end - module->start,
+                                          segment->offset + module->start - mapping.start, table};
+        if (segment->executable && (!module->is_view || mapping.start == module->start))
             text_append(out, &mapping, sizeof mapping);
     }
 }
@@ -106,7 +109,7 @@ static void change_rooms(struct mapping_lists *lists)
 static uint32_t put_list(struct mapping_lists *lists, struct unwind_tables *tables, const struct space *space,
                          const struct listed_module *listed)
 {
-    const struct modules *modules = space_modules(space);
+    const struct modules *modules = space_modules_and_views(space);
     struct rt_mappings head = {.number = remember(lists, listed, modules->count)};
     SCOPED(text_free) struct text list = {0};
     text_repeat(&list, 0, sizeof head);
@@ -126,7 +129,7 @@ static uint32_t put_list(struct mapping_lists *lists, struct unwind_tables *tabl
 /* Gives 0 when there is no room. */
 static uint32_t place_list(struct mapping_lists *lists, struct unwind_tables *tables, const struct space *space)
 {
-    const struct modules *modules = space_modules(space);
+    const struct modules *modules = space_modules_and_views(space);
     SCOPED(memory_release) struct listed_module *listed = memory_allocate(modules->count + 1, sizeof *listed);
     for (size_t index = 0; index < modules->count; index++) {
         const struct module *module = modules->items[index];
