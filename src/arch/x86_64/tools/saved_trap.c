@@ -1,6 +1,8 @@
 /* Reads the x86-64 exception vector and CR2 from a ucontext_t. */
 #include "tools/analyze/crash/saved_trap.h"
 
+#include "machine/signal_frame.h"
+
 #include <ucontext.h>
 
 enum { VECTOR_DIVIDE = 0, VECTOR_OPCODE = 6, VECTOR_PROTECTION = 13, VECTOR_PAGE = 14 };
@@ -34,4 +36,19 @@ siginfo_t saved_signal_read(struct snapshot *snapshot, const struct frame *signa
     uint64_t address = frame_sp(signal_frame) + offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
     bool is_read = snapshot_read(snapshot, address, &signal, sizeof signal);
     return is_read && signal.si_signo > 0 && signal.si_signo < NSIG ? signal : (siginfo_t){0};
+}
+
+siginfo_t saved_signal_below(struct snapshot *snapshot, const struct frame *interrupted)
+{
+    enum { LARGEST_SIGNAL_FRAME = 16 << 10, FRAME_ALIGNMENT = 16 };
+    uint64_t top = (frame_sp(interrupted) - RED_ZONE) / FRAME_ALIGNMENT * FRAME_ALIGNMENT;
+    for (uint64_t depth = 0; depth < LARGEST_SIGNAL_FRAME; depth += FRAME_ALIGNMENT) {
+        struct frame frame = {0};
+        frame.registers.values[DWARF_SP] = top - depth;
+        if (saved_register(snapshot, &frame, REG_CSGSFS) == SIGNAL_FRAME_MARK &&
+            saved_register(snapshot, &frame, REG_RSP) == frame_sp(interrupted) &&
+            saved_register(snapshot, &frame, REG_RIP) == frame_pc(interrupted))
+            return saved_signal_read(snapshot, &frame);
+    }
+    return (siginfo_t){0};
 }

@@ -66,6 +66,15 @@ static void look_through_handler(struct examination *work, size_t index)
     work->crash = (struct crash){.signal = fault, .was_handled = true, .frame = index + 1};
 }
 
+/* Others, such as Node's, raise it while it is blocked. It then comes as they return, at the instruction that faulted.
+ */
+static void look_under_fault(struct examination *work)
+{
+    siginfo_t fault = saved_signal_below(work->snapshot, work->stack->items);
+    if (fault.si_signo == work->crash.signal.si_signo && fault.si_code > 0)
+        work->crash = (struct crash){.signal = fault, .was_handled = true};
+}
+
 /* Whether the frame is the last that could be unwound, because of damage. */
 static bool is_at_damage(const struct examination *work)
 {
@@ -332,6 +341,8 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack,
     if (managed->kind == MANAGED_CRASH_NATIVE_FAULT)
         work.crash = (struct crash){.signal = managed->fault, .was_handled = true, .frame = managed->fault_frame};
     bool is_own = is_own_signal(&work);
+    if (work.crash.signal.si_code == SI_TKILL && thread_system_call(&snapshot->threads.items->registers) < 0)
+        look_under_fault(&work);
     for (size_t index = 0; is_own && work.crash.signal.si_code <= 0 && index + 1 < stack->count; index++)
         if (stack->items[index].is_signal_frame)
             look_through_handler(&work, index);

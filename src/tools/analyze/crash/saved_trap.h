@@ -11,3 +11,5 @@ struct saved_trap {
 struct saved_trap saved_trap_read(struct snapshot *snapshot, const struct frame *signal_frame);
 /* The signal itself, which the frame holds only if the handler was installed with SA_SIGINFO. */
 siginfo_t saved_signal_read(struct snapshot *snapshot, const struct frame *signal_frame);
+/* The same for a handler that has just returned to this frame, and whose own is still below it on the stack. */
+siginfo_t saved_signal_below(struct snapshot *snapshot, const struct frame *interrupted);
