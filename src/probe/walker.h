@@ -59,6 +59,8 @@ u64 rt_open_space(u64 scratch);
 u64 rt_find_code(u64 scratch, u64 address, u64 only_code);
 /* For an rt_code that `is_unknown`. */
 u64 rt_tell_code(u64 scratch, u64 offset, u64 is_in_use);
+/* Has the tracer look at once at what has been sent, if the layer can. It calls nothing either. */
+u64 rt_wake_tracer(void);
 /* The place of an address that may be one of data. */
 u64 rt_place_of(u64 scratch, u64 address);
 /* Leaves the rest of a walk that `lacks_table` to the tracer. Returns the mark for that, or 0. */

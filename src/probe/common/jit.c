@@ -28,8 +28,10 @@ u64 rt_want_jit(u64 scratch)
     u32 process = rt_walker(scratch)->process;
     u32 *wanted =
         rt_at(RT_CONSTANT(stacks) + offsetof(struct rt_stacks, wanted_jits) + sizeof process * (process % RT_WANTED));
-    if (RT_READ(*wanted) != process)
+    if (RT_READ(*wanted) != process) {
         RT_READ(*wanted) = process;
+        rt_wake_tracer();
+    }
     return 0;
 }
 
@@ -51,5 +53,8 @@ u64 rt_tell_jit_frame(u64 scratch)
     part->jit.frame = walker->jit_frame;
     publish_part(offset);
     *told_slot(key) = key;
+    /* The process may be about to end. But a profile finds new places in the innermost frame without end. */
+    if (walker->count > 1)
+        rt_wake_tracer();
     return key;
 }

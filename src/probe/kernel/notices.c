@@ -17,6 +17,12 @@ RT_INLINE void wake_tracer(void)
         helper_ring_output(rt_wakeups, &nothing, sizeof nothing, FORCE_WAKEUP);
 }
 
+u64 rt_wake_tracer(void)
+{
+    wake_tracer();
+    return 0;
+}
+
 /* A mapping in an overlay has the underlying file. Since Linux 6.7, the path that the process knows lies after it. */
 RT_INLINE u64 path_of(u64 file)
 {

@@ -31,6 +31,11 @@ u64 rt_tell_code(__attribute__((unused)) u64 scratch, __attribute__((unused)) u6
     return 0;
 }
 
+u64 rt_wake_tracer(void)
+{
+    return 0;
+}
+
 u64 rt_place_of(u64 scratch, u64 address)
 {
     u64 offset = rt_find_code(scratch, address, false);
