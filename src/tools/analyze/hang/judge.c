@@ -141,10 +141,11 @@ struct judgement judge_waits(struct arena *arena, const struct waiters *own)
                                .runtime = runtime ? runtime->language : NULL};
     bool is_understood =
         (!runtime || (runtime->thread && !runtime->problem && !runtime->unread_tasks)) && is_all_at_hand(snapshot);
-    VECTOR_EACH(each, own) {
+    VECTOR_EACH(each, own)
         result.is_standstill &= (*each)->wait.needs_own_thread;
-        is_understood &= judge_understands(*each);
-    }
+    /* If no thread can go on, it does not matter which would have to. */
+    VECTOR_EACH(each, own)
+        is_understood &= judge_understands(*each) || (result.is_standstill && (*each)->wait.may_be_lock);
     if (find_stuck(arena, own, &result) || find_standstill(arena, own, &result) || find_block(arena, own, &result))
         return result;
     result.verdict = !is_understood ? VERDICT_UNKNOWN : result.is_standstill ? VERDICT_BLOCKED : VERDICT_HEALTHY;

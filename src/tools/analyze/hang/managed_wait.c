@@ -21,6 +21,8 @@ void managed_wait_examine(struct waiter *waiter)
     /* The timeout of a turn only has it ask again. */
     bool is_turn = found.kind == MANAGED_WAIT_TURN;
     bool is_timed = !is_turn && (found.timing == TIMED_AS_NATIVE ? wait->is_timed : found.timing == TIMED);
+    /* Only another thread can give it work, however it waits for that. */
+    wait->needs_own_thread |= found.kind == MANAGED_WAIT_IDLE && found.timing == UNTIMED;
     *wait = (struct wait){.kind = WAIT_SEMAPHORE,
                           .object = found.object,
                           .address = found.address,
