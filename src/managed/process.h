@@ -11,6 +11,7 @@ struct managed_frame {
     bool is_library;             /* the language's own, and not the program's */
     bool is_inlined;             /* in the next frame */
     uint64_t identity;           /* the same for frames at one place in the source, in every run */
+    int first_line;              /* of its function, which tells apart those of one name; or 0 */
 };
 
 /* The innermost first. */

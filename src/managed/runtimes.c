@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "managed/go/go.h"
+#include "managed/node/node.h"
 #include "managed/python/python.h"
 #include "target/symbols/module_debug_info.h"
 
@@ -9,8 +10,6 @@
 static const struct managed_runtime java = {"Java"};
 
 static const struct managed_runtime dotnet = {".NET"};
-
-static const struct managed_runtime node = {"Node"};
 
 static const struct managed_runtime ruby = {"Ruby"};
 static const struct managed_runtime erlang = {"Erlang"};
@@ -29,7 +28,7 @@ static const struct sign {
     {&dotnet, "libcoreclr.so", "DotNetRuntimeInfo", "__managedcode"},
     {&dotnet, "libmonosgen", "mono_jit_init"},
 
-    {&node, "libnode.so", "node_module_register"},
+    {&node_runtime, "libnode.so", "node_module_register"},
 
     {&go_language, .section = ".go.buildinfo"},
     {&go_language, .section = ".gopclntab"},

@@ -24,9 +24,13 @@ RT_INLINE bool jit_wants_names(const struct rt_walker *walker)
     return RT_CONSTANT(managed) && walker->wants & RT_WANTS_MANAGED;
 }
 
+u64 rt_examine_v8_frame(u64 scratch);
+
 RT_INLINE u64 jit_examine_frame(const struct rt_walker *walker)
 {
     switch (jit_of(walker)->kind) {
+    case RT_JIT_V8:
+        return rt_examine_v8_frame(walker->scratch);
     default:
         return 0;
     }

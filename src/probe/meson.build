@@ -18,6 +18,7 @@ runtime_sources = [
   'common/speculation.c',
   'common/stack.c',
   'common/string.c',
+  'common/v8.c',
   'goroutines/owner.c',
   'holding/hold.c',
   'kernel/entry.c',

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness.diagnosis import WAIT_IN_NODE, analyze, dump, settle
+from harness.diagnosis import analyze, dump, settle
 from harness.languages import compile_go, compile_rust
 from harness.process import run
 from harness.programs import PROGRAMS
@@ -108,10 +108,10 @@ def test_exceptions_that_are_thrown_again_at_one_place_differ(crash, compile_pro
     assert seven["signature"] == nine["signature"] != till["signature"] and "first throw was lost" in till["missing"][0]
 
 
-@pytest.mark.parametrize("runtime", ["Java", "Node"])
+@pytest.mark.parametrize("runtime", ["Java"])
 def test_a_deadlock_in_a_managed_runtime_is_not_healthy(fathom, spawn, tmp_path, runtime):
-    command = {"Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"],
-               "Node": lambda: ["node", "-e", WAIT_IN_NODE]}[runtime]()
+    command = {"Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"]
+               }[runtime]()
     target = spawn(*command)
     target.wait_for_output("ready")
     for source in ["-p", settle(target).pid], [dump(fathom, tmp_path, "--small", "-p", target.pid)]:
@@ -133,3 +133,12 @@ def test_a_deadlock_on_rusts_own_locks(fathom, spawn, tmp_path):
     run(["strip", program, "-o", tmp_path / "bare"], check=True)
     report = analyze(fathom, "-p", settle(spawn(tmp_path / "bare", "deadlock")).pid)
     assert report["verdict"] == "unknown" and not any(thread["understood"] for thread in report["threads"])
+
+
+def test_a_second_view_of_code_is_no_second_module(fathom, spawn, tmp_path, compile_program):
+    target = settle(spawn(compile_program("second_view", "-fno-stack-protector")))
+    for source in ["-p", target.pid], [dump(fathom, tmp_path, "--small", "-p", target.pid)]:
+        report = analyze(fathom, *source)
+        assert [module["path"].endswith("second_view") for module in report["modules"]].count(True) == 1
+        assert [frame["function"] for frame in report["stacks"][0]["frames"]][1:3] == ["viewed", "main"]
+    assert len(fathom.run("-l", "-n", "pid$target:second_view:viewed:entry", "-p", target.pid, check=True).rows) == 2

@@ -237,9 +237,10 @@ void managed_codes_locate_generated(struct managed_codes *codes, struct location
         return;
     }
     VECTOR_EACH(frame, &names->frames) {
-        uint64_t location = locations_in_source(
-            locations, frame->file ? basename(frame->file) : language,
-            (struct source_place){frame->function, frame->file, frame->file ? frame->line : 0}, 0, !frame->is_library);
+        uint64_t location =
+            locations_in_source(locations, frame->file ? basename(frame->file) : language,
+                                (struct source_place){frame->function, frame->file, frame->file ? frame->line : 0},
+                                frame->first_line, !frame->is_library);
         text_append(out, &location, sizeof location);
     }
 }

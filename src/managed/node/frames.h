@@ -1,0 +1,10 @@
+/* From the words that probe/v8_walk.h gives for a frame, to the functions that run in it. */
+#pragma once
+
+#include "managed/node/functions.h"
+
+/* Adds them, the innermost first; or nothing, if the objects are not the ones that the walk saw. */
+void v8_name_frame(struct v8_memory *memory, struct v8_lines *lines, const struct rt_jit_frame *frame,
+                   struct managed_frames *out);
+/* What to call generated code that runs no function. */
+const char *v8_name_of_type(const struct v8_layout *layout, uint64_t type);

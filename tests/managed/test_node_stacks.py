@@ -1,0 +1,134 @@
+"""Node's frames in jstack() and in profiles."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from harness.nodes import SAMPLED, VERSIONS, account_in, node_of
+from harness.process import IN_GUEST
+
+BEGIN = 'BEGIN { printf("begun\\n"); }'
+PROBES = {"system call": ("syscall::umask:entry /pid == $target/",),
+          "process": ("pid$target:libc:umask:entry", "-x", "engine=process"),
+          "uprobe": ("pid$target:libc:umask:entry", "-x", "engine=kernel")}
+# The calls that sampled.js makes. Maglev's code does not say which inlined function it is in, so one may be left off.
+WORK = (r"work( cpuSeconds| compute( <anonymous>| middle( few( leaf)?| text|( recurse)+( leaf)?|"
+        r" steps( Point( leaf)?)?)?)?)?")
+CALLERS = {"Builtins_MapPrototypeSet": "middle", "[regular expression]": "text", "Builtins_ArrayMap": "middle",
+           "Builtins_RegExpPrototypeTestFast": "text", "Builtins_JSConstructStubGeneric": "middle"}
+
+
+@pytest.fixture(params=VERSIONS)
+def node(request):
+    return node_of(request.param)
+
+
+def finish(tracer, target):
+    """The process ends only once the tracer has, so that it can name the last frames whatever the load."""
+    target.send()
+    target.wait_for_output("done")
+    result = tracer.stop()
+    target.send()
+    return result
+
+
+def trace(fathom, target, probe, action):
+    """Gives the lines of each stack."""
+    description, *options = PROBES[probe]
+    target.wait_for_output("ready")
+    tracer = fathom.start("-q", "-n", f'{BEGIN} {description} {{ {action}; printf("end\\n"); }}', *options,
+                          "-p", target.pid, ready="begun")
+    result = finish(tracer, target)
+    assert result.stderr == ""
+    stacks = result.stdout.removeprefix("begun\n").split("end\n")[:-1]
+    return [[line.strip() for line in stack.splitlines() if line] for stack in stacks]
+
+
+def account_of(stack):
+    return [line.partition("`")[2] for line in stack if " at " in line]
+
+
+def hold_marks(fathom, target, probe):
+    stacks = trace(fathom, target, probe, "jstack(200)")
+    told = [account_in(line) for line in target.stdout.splitlines()[1:-1]]
+    # Node's own function for umask() is called after the account has been taken.
+    assert len(told) == 2 and [[each for each in account_of(stack) if "umask" not in each.lower()]
+                               for stack in stacks] == told
+    for stack in stacks:
+        assert re.search(r"`(_start|clone3|__clone3)", stack[-1]) and not any("[" in line for line in stack[:12]), stack
+        assert "`Builtins_ArrayMap" in stack[stack.index(next(line for line in stack if "`Größe" in line)) - 1]
+
+
+@pytest.mark.parametrize("probe", PROBES)
+def test_frames_are_those_that_v8_tells(fathom, spawn, node, probe):
+    hold_marks(fathom, spawn(node, SAMPLED, "marks"), probe)
+
+
+def test_a_worker_in_a_container(fathom, spawn, node):
+    starter = spawn("unshare", "--pid", "--mount", "--fork", "--kill-child", node, SAMPLED, "worker", "marks")
+    starter.wait_for_output("ready")
+    with open(f"/proc/{starter.pid}/task/{starter.pid}/children") as children:
+        inner = children.read().strip()
+    tracer = fathom.start("-q", "-n", f"{BEGIN} syscall::write:entry /pid == {inner} && arg0 == 1 && arg2 > 100/"
+                          "{ jstack(200); exit(0); }", "-p", inner, ready="begun")
+    starter.send()
+    frames = account_of(line.strip() for line in tracer.wait().lines)
+    assert frames[2:] == account_in(starter.stdout.splitlines()[1])
+
+
+@pytest.mark.guest
+def test_on_an_older_kernel(fathom, spawn):
+    assert IN_GUEST
+    hold_marks(fathom, spawn(node_of("24"), SAMPLED, "marks"), "system call")
+
+
+@pytest.mark.parametrize("probe", ["system call", "process"])
+def test_ustack_is_not_cut_short(fathom, spawn, node, probe):
+    for stack in trace(fathom, spawn(node, SAMPLED, "marks"), probe, "ustack(200)"):
+        assert not account_of(stack) and "`_start" in stack[-1] and any("`Builtins_ArrayMap" in each for each in stack)
+
+
+def test_a_name_is_never_that_of_another_function(fathom, spawn, node):
+    target = spawn(node, "--expose-gc", "--stress-compaction", SAMPLED, "churn")
+    stacks = trace(fathom, target, "system call", "jstack(200)")
+    named = 0
+    for turn, stack in enumerate(stacks):
+        found = [each for each in account_of(stack) if re.match(r"f\d", each)]
+        assert found in ([], [f"f{turn} at f{turn}.js:{turn + 1}"], [f"f{turn} at f{turn}.js"]), stack
+        assert any("`churn at" in line or "[unknown]" in line for line in stack)
+        named += len(found)
+    assert len(stacks) == 30 and named >= 15
+
+
+def tally(report):
+    counts = Counter()
+    for stack in report["stacks"]:
+        functions = [report["functions"][index] for index in stack["frames"]]
+        every = [each["name"] for each in functions]
+        own = " ".join(each["name"] for each in functions if each["module"] == "sampled.js")
+        is_whole = not any(re.match(r"0x|\[(unknown|truncated|frames|cut|JavaScript)", name) for name in every)
+        if is_whole and not re.search("work|compute|middle", own):  # before it, after it, or in another thread
+            continue
+        is_whole &= every[1] == "_start"
+        is_right = re.fullmatch(f"<anonymous> {WORK}", own) and all(
+            caller in every for name, caller in CALLERS.items() if name in every)
+        counts[bool(is_whole and is_right) or f"{own}: {every[1]} ... {every[-3:]}"] += stack["self"]
+    return counts
+
+
+@pytest.mark.parametrize("flags", [[], ["--max-opt=0"], ["--max-opt=1"], ["--max-opt=2"]])
+def test_samples_are_whole(fathom, spawn, node, flags):
+    """The flags keep the code from rising above a tier."""
+    target = spawn(node, *flags, SAMPLED, "work")
+    target.wait_for_output("ready")
+    tracer = fathom.start("profile", "--json", "--rate", 4000, "-p", target.pid, ready="")
+    tracer.wait_until(lambda: "profiling" in tracer.stderr, "starting")
+    counts = tally(json.loads(finish(tracer, target).stdout))
+    assert counts[True] >= 500 and counts[True] >= 0.99 * counts.total(), counts.most_common(10)
+
+
+def test_a_wait_is_charged_to_the_function_that_waited(fathom, node):
+    rows = fathom.run("profile", "--off-cpu", "--", node, SAMPLED, "nap", check=True).rows
+    assert any(row[-1] == "sampled.js`nap" and row[2] == "ms" and float(row[1]) >= 300 for row in rows), rows
