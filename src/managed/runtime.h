@@ -2,7 +2,14 @@
 #pragma once
 
 #include "managed/process.h"
-#include "probe/jit.h"
+#include "probe/stacks.h"
+
+/* What a probe would have made of a frame of generated code. */
+struct jit_step {
+    struct rt_unwind_rule rule;
+    struct rt_jit_frame frame;
+    bool hides_caller; /* which is a part of the same frame of the language */
+};
 
 /* For a runtime that generates code: the tracer's side of probe/jit.h. The process runs on meanwhile, so each read must
  * be checked. */
@@ -14,6 +21,12 @@ struct managed_jit {
      * of `memory`, which is from live_snapshot_of_memory(). */
     void (*name)(void *state, struct snapshot *memory, const struct rt_jit_frame *frame, struct managed_frames *out);
     void (*close)(void *state);
+    /* Optional. Lets the tracer finish a walk from a copy of the stack. False if the code is not the runtime's. */
+    bool (*find_step)(void *state, struct snapshot *memory, uint64_t site, bool is_interrupted, struct jit_step *out);
+    /* Optional. A probe has called rt_want_jit(), though the process has an rt_jit. */
+    void (*serve)(void *state, struct snapshot *memory);
+    /* Optional. Why `name` has just given no frames, if the user should know; or NULL. */
+    const char *(*problem)(void *state);
 };
 
 struct heap_reader;

@@ -74,6 +74,7 @@ struct rt_copy {
     struct walk walk;
     uint64_t registers[DWARF_PC];
     uint64_t frames_left, marks_depth;
+    uint32_t process, wants_names;
     uint64_t mapping_room, mapping_count;
     uint64_t mappings_end; /* nothing is known of the addresses from here on */
     uint64_t start, length;

@@ -12,6 +12,7 @@ struct rt_code {
     u64 offset, place; /* of its start */
     u64 table;         /* or RT_NO_MAPPING or one of its kin */
     u64 file, flags;   /* for the kernel's layer */
+    u64 is_shared;     /* as no loader maps code; only the kernel's layer tells */
     u64 is_unknown;    /* to the tracer, perhaps */
 };
 

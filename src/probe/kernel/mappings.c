@@ -144,6 +144,7 @@ RT_INLINE void describe(u64 scratch, u64 area, u64 rights, u64 wanted, struct rt
     code->file = word_at(area + AREA(vm_file));
     code->offset = word_at(area + AREA(vm_pgoff)) * PAGE_BYTES;
     code->flags = 0;
+    code->is_shared = rights & VM_MAYSHARE;
     code->table = RT_NO_MAPPING;
     code->is_unknown = true;
     if (!code->file || rights & (VM_HUGETLB | VM_MAYSHARE))

@@ -226,6 +226,8 @@ u64 rt_defer_walk(u64 scratch, u64 marks_depth)
     copy->walk = walker->walk;
     copy->frames_left = walker->most - walker->count;
     copy->marks_depth = marks_depth;
+    copy->process = walker->process;
+    copy->wants_names = walker->wants & RT_WANTS_MANAGED;
     copy->mapping_room = state->mapping_room;
     copy->start = state->address = state->start;
     copy->length = state->end - state->start;

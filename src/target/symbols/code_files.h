@@ -15,6 +15,7 @@ struct code_file {
     struct module module; /* with no bias; it has no image if the very file could not be opened, or is not ELF */
     bool is_not_elf;
     bool is_runtime; /* of a language whose frames probes can read; known once it has an unwind table */
+    bool has_steps;  /* and the tracer can, in a copy of a stack */
     uint64_t base;   /* the offset in the file from which the probes' offsets count */
 
     bool is_pinned;    /* it is never closed */

@@ -110,6 +110,15 @@ static const struct managed_runtime *jit_runtime_of(struct process *process)
     return NULL;
 }
 
+static void tell_problem(struct jit_processes *jits, const struct slot *slot, const char *problem)
+{
+    if (!problem || jits->warned_of == slot->runtime)
+        return;
+    warn_user(&jits->warner, "the frames of %s in process %d cannot be read: %s", slot->runtime->language,
+              process_id(slot->process), problem);
+    jits->warned_of = slot->runtime;
+}
+
 static void describe(struct jit_processes *jits, struct slot *slot)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
@@ -125,10 +134,8 @@ static void describe(struct jit_processes *jits, struct slot *slot)
         slot->check_address = jit.check_address;
         slot->check_word = jit.check_word;
         publish(jits, slot, &jit);
-    } else if (problem && jits->warned_of != slot->runtime) {
-        warn_user(&jits->warner, "the frames of %s in process %d cannot be read: %s", slot->runtime->language,
-                  process_id(slot->process), problem);
-        jits->warned_of = slot->runtime;
+    } else {
+        tell_problem(jits, slot, problem);
     }
     bool is_starting = snapshot && !slot->state && !problem && slot->wait < SECOND;
     slot->wait = is_starting ? slot->wait + SHORTEST_WAIT : smaller(2 * slot->wait + SHORTEST_WAIT, LONGEST_WAIT);
@@ -141,6 +148,18 @@ static bool is_current(const struct slot *slot)
     return slot->state && snapshot_integer(memory, slot->check_address, sizeof(uint64_t)) == slot->check_word;
 }
 
+static bool serve_again(struct slot *slot)
+{
+    if (!slot->runtime->jit->serve)
+        return true;
+    if (clock_now() - slot->looked < SHORTEST_WAIT)
+        return false;
+    SCOPED(snapshot_release) struct snapshot *memory = live_snapshot_of_memory(slot->process);
+    slot->runtime->jit->serve(slot->state, memory);
+    slot->looked = clock_now();
+    return true;
+}
+
 /* Returns false if it is too soon to look again. */
 static bool look_at(struct jit_processes *jits, pid_t id)
 {
@@ -148,7 +167,7 @@ static bool look_at(struct jit_processes *jits, pid_t id)
     if (slot->process && (process_id(slot->process) != id || process_has_ended(slot->process, NULL)))
         empty(jits, slot);
     if (slot->process && is_current(slot))
-        return true;
+        return serve_again(slot);
     if (slot->process && !slot->state && clock_now() - slot->looked < slot->wait)
         return false;
     withdraw(jits, slot);
@@ -195,7 +214,22 @@ struct jit_names jit_processes_name(struct jit_processes *jits, uint64_t salt, c
         return names;
     slot->memory = slot->memory ?: live_snapshot_of_memory(slot->process);
     slot->runtime->jit->name(slot->state, slot->memory, frame, &names.frames);
+    if (!names.frames.count && slot->runtime->jit->problem)
+        tell_problem(jits, slot, slot->runtime->jit->problem(slot->state));
     return names;
+}
+
+uint64_t jit_processes_find_step(struct jit_processes *jits, pid_t id, uint64_t site, bool is_interrupted,
+                                 struct jit_step *out)
+{
+    struct slot *slot = slot_for(jits, id);
+    if (!slot->state || process_id(slot->process) != id)
+        look_at(jits, id);
+    if (!slot->state || process_id(slot->process) != id || !slot->runtime->jit->find_step ||
+        (!slot->memory && !is_current(slot)))
+        return 0;
+    slot->memory = slot->memory ?: live_snapshot_of_memory(slot->process);
+    return slot->runtime->jit->find_step(slot->state, slot->memory, site, is_interrupted, out) ? slot->salt : 0;
 }
 
 void jit_processes_forget_memory(struct jit_processes *jits)

@@ -27,3 +27,9 @@ struct jit_names {
 /* The result lasts until jit_processes_forget_memory(). Until then, each page is read once. */
 struct jit_names jit_processes_name(struct jit_processes *jits, uint64_t salt, const struct rt_jit_frame *frame);
 void jit_processes_forget_memory(struct jit_processes *jits);
+
+struct jit_step;
+
+/* As managed_jit.find_step. Gives the salt by which the frame can be named, or 0. It reads memory as naming does. */
+uint64_t jit_processes_find_step(struct jit_processes *jits, pid_t id, uint64_t site, bool is_interrupted,
+                                 struct jit_step *out);

@@ -140,6 +140,16 @@ static void take_generated(struct managed_codes *codes, const struct rt_part *pa
     codes->has_nameless |= !size;
 }
 
+uint64_t managed_codes_add_generated(struct managed_codes *codes, uint64_t salt, const struct rt_jit_frame *frame)
+{
+    struct rt_part part = {.jit = {salt, *frame}};
+    part.key = RT_JIT_FRAME | hash_bytes(&part.jit, sizeof part.jit) >> 8;
+    take_generated(codes, &part);
+    return part.key;
+}
+
+/* Each page of a process is read once for all the parts, so one that comes meanwhile waits for the next time: its code
+ * may be newer than what has been read. */
 void managed_codes_serve(struct managed_codes *codes)
 {
     if (!codes)
@@ -152,8 +162,11 @@ void managed_codes_serve(struct managed_codes *codes)
     codes->sent = sent;
     VECTOR_EACH(engine, codes->shared->engines) {
         struct rt_part *parts = shared_by(codes, *engine)->parts;
+        bool is_ready[RT_PARTS];
+        for (size_t index = 0; index < RT_PARTS; index++)
+            is_ready[index] = __atomic_load_n(&parts[index].state, __ATOMIC_ACQUIRE) == RT_PART_READY;
         for (struct rt_part *part = parts; part < parts + RT_PARTS; part++) {
-            if (__atomic_load_n(&part->state, __ATOMIC_ACQUIRE) != RT_PART_READY)
+            if (!is_ready[part - parts])
                 continue;
             struct rt_part copy = *part;
             __atomic_store_n(&part->state, RT_PART_FREE, __ATOMIC_RELEASE);
@@ -162,8 +175,8 @@ void managed_codes_serve(struct managed_codes *codes)
             else
                 take_part(&codes->young, &copy);
         }
+        jit_processes_forget_memory(codes->jits);
     }
-    jit_processes_forget_memory(codes->jits);
 }
 
 void managed_codes_review(struct managed_codes *codes)

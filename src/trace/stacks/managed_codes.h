@@ -15,6 +15,8 @@ void managed_codes_destroy(struct managed_codes *codes);
 uint32_t managed_codes_add_file(struct managed_codes *codes, const struct module *module);
 /* Takes the parts that probes have sent. */
 void managed_codes_serve(struct managed_codes *codes);
+/* Names a frame that the tracer has found itself, and gives its word. This one does not take NULL. */
+uint64_t managed_codes_add_generated(struct managed_codes *codes, uint64_t salt, const struct rt_jit_frame *frame);
 /* Forgets all, if that is too much. Probes then tell of their code again. */
 void managed_codes_review(struct managed_codes *codes);
 /* The location for a word of RT_MANAGED_FRAME. */

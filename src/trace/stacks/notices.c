@@ -153,6 +153,7 @@ void notices_serve(struct notices *notices, uint64_t deadline)
         memset(copy, 0, size);
         __atomic_store_n(&shared->tail, shared->tail + size, __ATOMIC_RELEASE);
     }
+    stack_copies_forget_memory(notices->copies);
 }
 
 bool notices_have_copies(const struct notices *notices)

@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "image/unwind/unwind_table.h"
+#include "managed/runtime.h"
 #include "probe/managed.h"
 #include "probe/walk.h"
 
@@ -18,6 +19,8 @@ struct ending {
 struct stack_copies {
     struct code_files *files;
     struct unwind_tables *tables;
+    struct jit_processes *jits;
+    struct managed_codes *managed; /* or NULL */
     bool makes_whole;
     uint64_t unfinished; /* the key of a runtime's file whose table is being made; or 0 */
     struct ending *endings[REMEMBERED];
@@ -29,13 +32,18 @@ struct unwinding {
     const struct rt_copy *copy;
     const struct rt_copied_mapping *mappings;
     struct rt_unwind_rule rule;
+    uint64_t salt; /* if the frame is of generated code, and has a `step` */
+    struct jit_step step;
 };
 
-struct stack_copies *stack_copies_create(struct code_files *files, struct unwind_tables *tables, bool makes_whole)
+struct stack_copies *stack_copies_create(struct code_files *files, struct unwind_tables *tables,
+                                         struct jit_processes *jits, struct managed_codes *managed, bool makes_whole)
 {
     struct stack_copies *copies = memory_allocate(1, sizeof *copies);
     copies->files = files;
     copies->tables = tables;
+    copies->jits = jits;
+    copies->managed = managed;
     copies->makes_whole = makes_whole;
     return copies;
 }
@@ -92,6 +100,10 @@ static uint64_t find_rule_in_file(struct unwinding *unwinding, struct code_file 
 WALK_INLINE uint64_t walk_find_rule(struct walk *state, uint64_t address)
 {
     struct unwinding *unwinding = (struct unwinding *)state;
+    if (unwinding->salt) {
+        unwinding->rule = unwinding->step.rule;
+        return RT_NO_RULE + 1;
+    }
     const struct rt_copied_mapping *mapping = mapping_at(unwinding, address);
     if (!mapping || (int64_t)mapping->place <= 0)
         return walk_is_address(address) && address > unwinding->copy->mappings_end ? RT_NOT_YET : RT_NO_MAPPING;
@@ -105,13 +117,33 @@ WALK_INLINE const struct rt_unwind_rule *walk_rule(const struct walk *state, __a
     return &((const struct unwinding *)state)->rule;
 }
 
-static void add_frame(const struct unwinding *unwinding, struct text *out)
+static void enter_frame(struct unwinding *unwinding)
 {
+    uint64_t address = walk_address(&unwinding->walk);
+    const struct rt_copied_mapping *mapping = mapping_at(unwinding, address);
+    struct code_file *file = mapping && (int64_t)mapping->place > 0
+                                 ? code_files_find(unwinding->copies->files, mapping->place >> RT_PLACE_PAGE_BITS)
+                                 : NULL;
+    unwinding->salt = 0;
+    if (mapping && (!file || !code_file_read(file)))
+        unwinding->salt = jit_processes_find_step(unwinding->copies->jits, (pid_t)unwinding->copy->process, address,
+                                                  unwinding->walk.context != WALK_NOWHERE, &unwinding->step);
+}
+
+static void add_frame(struct unwinding *unwinding, struct text *out)
+{
+    bool is_hidden = unwinding->salt && unwinding->step.hides_caller;
+    enter_frame(unwinding);
+    if (is_hidden && unwinding->salt)
+        return;
     uint64_t pc = unwinding->walk.pc;
     const struct rt_copied_mapping *mapping = mapping_at(unwinding, walk_address(&unwinding->walk));
-    const uint64_t words[] = {RT_HEIGHT_MARK + (uint32_t)(unwinding->walk.sp - unwinding->copy->walk.sp),
-                              pc | RT_PLACE_FOLLOWS, mapping ? rt_place_after(mapping->place, pc - mapping->start) : 0};
-    text_append(out, words, sizeof words);
+    uint64_t words[] = {RT_HEIGHT_MARK + (uint32_t)(unwinding->walk.sp - unwinding->copy->walk.sp),
+                        pc | RT_PLACE_FOLLOWS, mapping ? rt_place_after(mapping->place, pc - mapping->start) : 0};
+    bool is_named = unwinding->salt && unwinding->copy->wants_names && unwinding->copies->managed;
+    if (is_named)
+        words[1] = managed_codes_add_generated(unwinding->copies->managed, unwinding->salt, &unwinding->step.frame);
+    text_append(out, words, sizeof words - is_named * sizeof *words);
 }
 
 static void remember(struct stack_copies *copies, uint64_t number, const struct text *words)
@@ -130,11 +162,17 @@ void stack_copies_unwind(struct stack_copies *copies, const struct rt_copy *copy
     walk->context = walk->context == WALK_NOWHERE ? WALK_NOWHERE : WALK_IN_THREAD;
     SCOPED(text_free) struct text words = {0};
     uint64_t left = copy->frames_left;
+    enter_frame(&unwinding);
     for (; walk_step(walk) && (left || walk_stop(walk, RT_CUT_TOO_DEEP)); left--)
         add_frame(&unwinding, &words);
     if (walk->cut && (left || copy->marks_depth))
         text_append(&words, &(uint64_t){RT_CUT_MARK + walk->cut}, sizeof(uint64_t));
     remember(copies, copy->number, &words);
+}
+
+void stack_copies_forget_memory(struct stack_copies *copies)
+{
+    jit_processes_forget_memory(copies->jits);
 }
 
 bool stack_copies_take(struct stack_copies *copies, uint64_t number, struct text *out)

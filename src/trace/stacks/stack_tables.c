@@ -127,8 +127,8 @@ static void prepare_for_users(struct stack_tables *tables, const struct plan *pl
                                         ? managed_codes_create(&tables->shared, tables->jits, tables->host->warner)
                                         : NULL;
     tables->unwind_tables = unwind_tables_create(&tables->shared, managed, tables->host->warner);
-    struct stack_copies *copies =
-        stack_copies_create(symbolizer->files, tables->unwind_tables, program->needs & NEED_WHOLE_TABLES);
+    struct stack_copies *copies = stack_copies_create(symbolizer->files, tables->unwind_tables, tables->jits, managed,
+                                                      program->needs & NEED_WHOLE_TABLES);
     tables->addresses =
         (struct user_addresses){symbolizer, lists, copies, .options = program->options, .managed = managed};
 

@@ -150,6 +150,8 @@ static struct known_table *table_of(struct unwind_tables *tables, struct code_fi
     }
     struct known_table *known = table_find(&tables->by_digest, key, sizeof key);
     file->is_runtime = key[3] || (known ? known->table->has_jit : managed_jit_in(&file->module) != NULL);
+    const struct managed_runtime *runtime = file->is_runtime && !key[3] ? managed_jit_in(&file->module) : NULL;
+    file->has_steps = runtime && runtime->jit->find_step;
     if (known || tables->is_full)
         return known;
     uint32_t count = (smaller(end - file->base, UINT32_MAX) + CHUNK_SIZE - 1) / CHUNK_SIZE;

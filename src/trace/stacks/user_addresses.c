@@ -15,7 +15,7 @@ struct reading {
     const struct value *value;
     uint64_t time; /* of the record; 0 for a key */
     bool next_is_return;
-    bool has_runtime; /* a frame has been in a runtime's file */
+    bool has_runtime; /* a frame has been in the file of a runtime whose frames a copy lacks */
 
     /* From the last place */
     uint64_t place;
@@ -51,7 +51,7 @@ static uint64_t locate(struct reading *reading, uint64_t word)
     if (!file && reading->file && !reading->file->is_not_elf &&
         (!reading->file->module.image || code_file_address(reading->file, site - reading->shift, &own)))
         file = reading->file;
-    reading->has_runtime |= file && file->is_runtime;
+    reading->has_runtime |= file && file->is_runtime && !file->has_steps;
     bool interrupts = false;
     uint64_t location =
         file ? locations_in_file(addresses->symbolizer->locations, address, file, own + address.is_return, &interrupts)
