@@ -248,6 +248,8 @@ const struct call *backtrace_blame(const struct backtrace *backtrace, const stru
 {
     const struct call *fallback = NULL;
     VECTOR_EACH(call, backtrace) {
+        if (call->frame >= first && call->frame->generated && fallback) /* what lies beyond is the runtime's */
+            break;
         if (call->frame < first || call->managed)
             continue;
         if (!fallback)
