@@ -42,3 +42,4 @@ sources += files(
   'runtimes.c',
   'sites.c',
 )
+subdir('dotnet')

@@ -1,6 +1,7 @@
 #include "managed/runtimes.h"
 
 #include "base/text.h"
+#include "managed/dotnet/dotnet.h"
 #include "managed/go/go.h"
 #include "managed/node/node.h"
 #include "managed/python/python.h"
@@ -9,7 +10,7 @@
 /* These are only recognised. */
 static const struct managed_runtime java = {"Java"};
 
-static const struct managed_runtime dotnet = {".NET"};
+static const struct managed_runtime other_dotnet = {".NET"}; /* Mono, and Native AOT */
 
 static const struct managed_runtime ruby = {"Ruby"};
 static const struct managed_runtime erlang = {"Erlang"};
@@ -25,8 +26,8 @@ static const struct sign {
 
     {&java, "libjvm.so", "JNI_CreateJavaVM", ".svm_heap"},
 
-    {&dotnet, "libcoreclr.so", "DotNetRuntimeInfo", "__managedcode"},
-    {&dotnet, "libmonosgen", "mono_jit_init"},
+    {&dotnet_runtime, "libcoreclr.so", "g_dacTable"},
+    {&other_dotnet, "libmonosgen", "mono_jit_init", "__managedcode"},
 
     {&node_runtime, "libnode.so", "node_module_register"},
 

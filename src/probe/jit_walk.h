@@ -1,6 +1,7 @@
 /* What a runtime that generates code supplies to a probe's walk. */
 #pragma once
 
+#include "probe/dotnet_walk.h"
 #include "probe/walker.h"
 
 /* Each runtime's function returns a sum of these. With none, the frame is a native one. */
@@ -31,6 +32,8 @@ RT_INLINE u64 jit_examine_frame(const struct rt_walker *walker)
     switch (jit_of(walker)->kind) {
     case RT_JIT_V8:
         return rt_examine_v8_frame(walker->scratch);
+    case RT_JIT_DOTNET:
+        return dotnet_examine_frame(walker);
     default:
         return 0;
     }

@@ -2,6 +2,7 @@ runtime_sources = [
   'common/address.c',
   'common/aggregation.c',
   'common/attempt.c',
+  'common/dotnet.c',
   'common/floating.c',
   'common/goroutine.c',
   'common/jit.c',

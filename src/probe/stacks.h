@@ -22,7 +22,7 @@
 #include <stdint.h>
 
 enum { RT_TRACING_FRAMES = 16 }; /* the most that are dropped from the top of a kernel stack */
-enum { RT_PROCESS_SETS = 512, RT_PROCESS_WAYS = 4, RT_WANTED = 256, RT_RECENT_STEP_BITS = 13 };
+enum { RT_PROCESS_SETS = 512, RT_PROCESS_WAYS = 4, RT_WANTED = 256, RT_RECENT_STEP_BITS = 13, RT_JIT_STEPS = 8192 };
 enum { RT_FILE_SETS = 512, RT_FILE_WAYS = 8, RT_CHUNK_BITS = 15 };
 
 union rt_process {
@@ -48,6 +48,7 @@ struct rt_stacks {
     union rt_process processes[RT_PROCESS_SETS * RT_PROCESS_WAYS];
     struct rt_file files[RT_FILE_SETS * RT_FILE_WAYS];
     uint64_t recent_steps[1 << RT_RECENT_STEP_BITS]; /* the cache of probe/quick_walk.h, for the process engine */
+    uint64_t jit_steps[RT_JIT_STEPS];                /* that of probe/common/dotnet.c */
 };
 
 /* The index in `processes` of the first of the RT_PROCESS_WAYS places that a process may have. */

@@ -4,6 +4,7 @@ sources += files(
   'page_cache.c',
   'snapshot.c',
   'space.c',
+  'core/core_assemblies.c',
   'core/core_file.c',
   'core/core_modules.c',
   'core/core_notes.c',

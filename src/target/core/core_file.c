@@ -7,6 +7,7 @@
 #include "machine/elf_abi.h"
 #include "machine/page.h"
 #include "target/c_library.h"
+#include "target/core/core_assemblies.h"
 #include "target/core/core_modules.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ struct core {
     struct segments saved; /* by address; `file_size` is what the file really holds */
     struct elf_pool pool;
     struct modules modules;
+    struct core_assemblies assemblies;
     struct arena arena;
 };
 
@@ -32,13 +34,25 @@ static int compare_with_segment(const void *key, const void *item)
     return address < segment->address ? -1 : address - segment->address >= segment->memory_size;
 }
 
-static size_t read_some(const struct core *core, uint64_t address, uint8_t *bytes, size_t length)
+static const struct segment *saved_segment_at(const struct core *core, uint64_t address)
 {
     const struct segment *segment = core->saved.count ? bsearch(&address, core->saved.items, core->saved.count,
                                                                 sizeof *segment, compare_with_segment)
                                                       : NULL;
-    if (!segment || address - segment->address >= segment->file_size)
-        return modules_read_constant(&core->modules, address, bytes, length);
+    return segment && address - segment->address < segment->file_size ? segment : NULL;
+}
+
+static bool is_saved(const struct space *space, uint64_t address)
+{
+    return saved_segment_at(space_context(space), address);
+}
+
+static size_t read_some(struct core *core, uint64_t address, uint8_t *bytes, size_t length)
+{
+    const struct segment *segment = saved_segment_at(core, address);
+    if (!segment)
+        return modules_read_constant(&core->modules, address, bytes, length)
+                   ?: core_assemblies_read(&core->assemblies, address, bytes, length);
     length = smaller(length, segment->file_size - (address - segment->address));
     ssize_t done = pread(core->descriptor, bytes, length, (off_t)segment_file_offset(segment, address));
     return done < 0 ? 0 : done;
@@ -66,6 +80,7 @@ static void destroy(void *context)
     struct core *core = context;
     VECTOR_EACH(module, &core->modules)
         elf_image_close((*module)->image);
+    core_assemblies_close(&core->assemblies);
     descriptor_close(&core->descriptor);
     arena_free(&core->arena);
     free(core);
@@ -233,6 +248,8 @@ static struct error *load(struct core *core, const char *path, const char *root,
     target_fs->user = status.st_uid ?: facts.user;
     target_fs->group = status.st_uid ? status.st_gid : facts.group;
     core_modules_find(snapshot, &facts, &core->pool, &core->arena, &core->modules);
+    regions_sort(&facts.files);
+    core->assemblies = (struct core_assemblies){snapshot, facts.files, status.st_mtim, is_saved};
     TRY(space_refresh(snapshot->space));
     inspect_threads(snapshot);
     return NULL;

@@ -4,6 +4,7 @@
 #include "machine/registers.h"
 #include "managed/runtimes.h"
 #include "target/c_library.h"
+#include "target/core/core_assemblies.h"
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/hang/go_examine.h"
 
@@ -112,6 +113,8 @@ static struct regions choose(struct snapshot *snapshot, bool is_small)
         bool is_data = is_in_module(snapshot, region);
         if (is_data ? is_irreplaceable(region) || region->writable : is_irreplaceable(region) && !is_small)
             want(snapshot, &wanted, region->start, region->end);
+        else if (!region->offset && region->readable && region_is_of_assembly(region))
+            want(snapshot, &wanted, region->start, region->start + PAGE_BYTES);
     }
     VECTOR_EACH(module, space_modules(snapshot->space))
         want(snapshot, &wanted, (*module)->start, (*module)->start + PAGE_BYTES);

@@ -8,3 +8,7 @@
 
 /* The numbers of two calls in the 32-bit interface. */
 enum { SYS_PRCTL_32_BIT = 172, SYS_SECCOMP_32_BIT = 354 };
+
+/* Calls that a loader makes, and that not every processor has. */
+#define SYS_SET_THREAD_POINTER SYS_arch_prctl
+#define SYS_OPEN_BY_PATH SYS_open

@@ -1,0 +1,9 @@
+/* Exceptions, and the ways in which the runtime ends a process. */
+#pragma once
+
+#include "managed/dotnet/threads.h"
+
+/* NULL if the object is no exception. */
+const struct managed_exception *dotnet_exception_at(struct dotnet *dotnet, uint64_t object);
+/* For the thread that has the fatal signal, which has been described. */
+struct managed_crash dotnet_crash_of(struct dotnet *dotnet, const struct dotnet_thread *thread);
