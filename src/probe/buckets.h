@@ -8,13 +8,17 @@
 
 enum { QUANTIZE_ZERO_BUCKET = 63, QUANTIZE_BUCKETS = 2 * QUANTIZE_ZERO_BUCKET + 1 };
 
-/* `first < second`, as 1 or 0: the borrow of their subtraction. clang must not know that it is one of those, or it
- * makes a branch of each use. */
+/* The compiler knows nothing of the result, but the verifier does. */
+static inline uint64_t bucket_opaque(uint64_t value)
+{
+    __asm__("" : "+r"(value));
+    return value;
+}
+
+/* `first < second`, as 1 or 0: the borrow of their subtraction. If clang knew that, it would branch at each use. */
 static inline uint64_t bucket_below(uint64_t first, uint64_t second)
 {
-    uint64_t borrow = ((~first & second) | (~(first ^ second) & (first - second))) >> 63;
-    __asm__("" : "+r"(borrow));
-    return borrow;
+    return bucket_opaque(((~first & second) | (~(first ^ second) & (first - second))) >> 63);
 }
 
 static inline uint64_t bucket_magnitude(int64_t value)
@@ -64,7 +68,9 @@ static inline uint32_t llquantize_bucket(int64_t value, int64_t factor, int64_t 
     uint64_t middle = 1;
     uint64_t distance = 0;
     uint64_t bottom = 1;
-    for (uint64_t magnitude = 0; magnitude < 64 && magnitude <= (uint64_t)high; magnitude++) {
+    /* clang would count down from `high`, and Linux 6.1 cannot tell that such a loop ends. */
+    for (uint64_t magnitude = 0; magnitude < 64 && magnitude <= (uint64_t)high;
+         magnitude = bucket_opaque(magnitude + 1)) {
         uint64_t last = bottom * (uint64_t)factor - 1;
         uint64_t width = llquantize_width(last + 1, (uint64_t)steps);
         uint64_t before = bottom / width - 1;

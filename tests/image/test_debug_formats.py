@@ -147,6 +147,8 @@ def values(frame):
 @pytest.mark.parametrize("shape, elfutils", CASES)
 def test_each_shape(fathom, tmp_path, monkeypatch, shape, elfutils):
     program = build(tmp_path, *SHAPES[shape])
+    if shape == "frame-64-clang" and "<main>" not in run(["eu-readelf", "--debug-dump=decodedline", program]).stdout:
+        pytest.skip("this machine's elfutils cannot read the line tables of clang's 64-bit DWARF 5")
     if elfutils == "newest":
         for library in ["libdw.so.1", "libelf.so.1"]:
             (tmp_path / library).symlink_to(conda_environment("elfutils") / "lib" / library)

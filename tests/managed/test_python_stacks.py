@@ -68,7 +68,7 @@ def test_a_python_that_starts_later(fathom, tmp_path, python):
 
 def test_ustack_has_only_native_frames(fathom, tmp_path):
     (stack,), _ = trace(fathom, tmp_path, f"/usr/bin/python3 {SAMPLED} deep", "system call", "ustack()")
-    assert account_of(stack) == "" and stack[-1].startswith("python3.11`_start")
+    assert account_of(stack) == "" and re.match(r"python3\.\d+`_start", stack[-1])
 
 
 def test_too_many_frames_are_marked(fathom, tmp_path, python):
