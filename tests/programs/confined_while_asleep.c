@@ -1,6 +1,8 @@
-/* A thread sleeps for 1.5 s. At a line of input, the main thread forbids restart_syscall() to both. */
+/* A thread sleeps for 1.5 s, in poll() if there is an argument. At a line of input, the main thread forbids
+ * restart_syscall() to both. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -8,14 +10,14 @@
 #include <time.h>
 #include <unistd.h>
 
-static void *sleep_long(void *unused)
+static void *sleep_long(void *polls)
 {
     struct timespec span = {1, 500000000};
-    puts(nanosleep(&span, &span) == 0 ? "slept" : "woken");
-    return unused;
+    puts((polls ? poll(&(struct pollfd){.fd = -1}, 1, 1500) : nanosleep(&span, &span)) == 0 ? "slept" : "woken");
+    return NULL;
 }
 
-int main(void)
+int main(int count, char **words)
 {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
@@ -25,7 +27,7 @@ int main(void)
     };
     pthread_t thread;
     setlinebuf(stdout);
-    pthread_create(&thread, NULL, sleep_long, NULL);
+    pthread_create(&thread, NULL, sleep_long, count > 1 ? words[1] : NULL);
     puts("ready");
     getchar();
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);

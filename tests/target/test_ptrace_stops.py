@@ -13,6 +13,7 @@ import pytest
 
 from harness.diagnosis import analyze, functions, settle
 from harness import endurance, procfs
+from harness.libraries import compile_for
 from harness.process import AS_NOBODY, run
 
 TOTAL = 1 << 20
@@ -147,9 +148,11 @@ def test_a_sandbox_need_not_allow_restart_syscall(start, call, how, user):
     assert subject.result() == [str(SLEEPS[call])]
 
 
-def test_a_sleep_that_was_restarted_may_come_under_a_filter(fathom, spawn, compile_program, tmp_path):
-    target = spawn(compile_program("confined_while_asleep.c"))
-    target.wait_until(lambda: procfs.waiting_in(target.pid, "clock_nanosleep"), "sleeping")
+@pytest.mark.parametrize("library, words, call", [("bookworm", [], "clock_nanosleep"),
+                                                  ("trixie", [], "clock_nanosleep"), ("trixie", ["poll"], "poll")])
+def test_a_sleep_that_was_restarted_may_come_under_a_filter(fathom, spawn, tmp_path, library, words, call):
+    target = spawn(compile_for(library, "confined_while_asleep.c"), *words)
+    target.wait_until(lambda: procfs.waiting_in(target.pid, call), "sleeping")
     fathom.run("dump", "--small", "-o", tmp_path / "before", "-p", target.pid, check=True)
     target.send()
     target.wait_for_output("confined")
@@ -272,10 +275,22 @@ def test_a_continued_call_shows_the_programs_own_stack(fathom, start):
     assert (first["stacks"][0], first["summary"]) == (second["stacks"][0], second["summary"])
 
 
-def test_a_thread_that_is_cancelled_in_a_continued_call_runs_its_destructors(fathom, compile_program, spawn):
-    target = settle(spawn(compile_program("cancelled_writer.cc")))
-    fathom.run("analyze", "-p", target.pid, check=True)
-    assert settle(target).wait().lines == ["ready", "destroyed", "cancelled"]
+@pytest.mark.parametrize("library", ["bookworm", "trixie"])
+def test_a_thread_that_is_cancelled_in_a_continued_call_runs_its_destructors(fathom, spawn, library):
+    """Since glibc 2.41 the call returns its count first."""
+    untraced, target = (settle(spawn(compile_for(library, "cancelled_writer.cc"))) for _ in range(2))
+    for _ in range(2):
+        fathom.run("analyze", "-p", target.pid, check=True)
+    lines = settle(target).wait().lines
+    assert "destroyed" in lines and lines == untraced.wait().lines
+
+
+@pytest.mark.parametrize("library", ["trixie", "musl"])
+def test_a_continued_call_that_can_be_cancelled_still_transfers_all(fathom, spawn, library):
+    target = settle(spawn(compile_for(library, "late_reader.c")))
+    for _ in range(2):
+        fathom.run("analyze", "-p", target.pid, check=True)
+    assert sorted(target.wait().lines) == ["ready", f"received {TOTAL}", f"wrote {TOTAL}"]
 
 
 def test_what_stays_in_the_process_is_told_exactly(fathom, start):

@@ -48,6 +48,7 @@ static void examine_socket(pid_t thread, int descriptor, ino_t inode, struct ope
     file->is_local = integer_option(socket, SO_DOMAIN) == AF_UNIX;
     file->receive_timeout = timeout_option(socket, SO_RCVTIMEO);
     file->send_timeout = timeout_option(socket, SO_SNDTIMEO);
+    file->waits_for_many = integer_option(socket, SO_RCVLOWAT) > 1;
     struct pollfd events = {socket, POLLIN | POLLOUT};
     poll(&events, 1, 0);
     file->ready = events.revents;

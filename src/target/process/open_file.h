@@ -19,6 +19,7 @@ struct open_file {
     /* Of a socket. */
     bool is_local;
     uint64_t receive_timeout, send_timeout; /* nanoseconds, or 0 */
+    bool waits_for_many;                    /* poll() wants more than one byte, by SO_RCVLOWAT */
     short ready;                            /* the events that poll() gives now */
 };
 

@@ -1,6 +1,7 @@
 #include "target/ptrace/interruption.h"
 
 #include "base/clock.h"
+#include "machine/page.h"
 #include "machine/ptrace.h"
 #include "target/process/seccomp.h"
 #include "target/process/thread_access.h"
@@ -12,6 +13,7 @@
 
 #include <errno.h>
 #include <linux/aio_abi.h>
+#include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -62,8 +64,22 @@ static bool may_restart_itself(pid_t thread, const struct user_regs_struct *regi
     return judge(thread, registers, SYS_restart_syscall) == SECCOMP_ALLOWS;
 }
 
+/* Only four calls go on as restart_syscall(). This tells clock_nanosleep() and poll() from the others by their
+ * arguments, or gives -1. */
+static int guess_sleep(pid_t thread, const struct call_step *call)
+{
+    const uint64_t *arguments = call->arguments;
+    struct timespec span;
+    if (arguments[0] <= CLOCK_TAI && !arguments[1] && thread_read(thread, arguments[2], &span, sizeof span))
+        return SYS_clock_nanosleep;
+    uint64_t operation = arguments[1] & FUTEX_CMD_MASK;
+    bool is_count = arguments[1] < PAGE_BYTES && operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET;
+    return is_count ? SYS_poll : -1;
+}
+
 /* A sleep may have gone on as restart_syscall() after an earlier stop, and then have come under a filter. Its own
- * number is lost by then, but for the code. Without that it can only end early, as after SIGSTOP. */
+ * number is lost by then, but for the code, or where one instruction makes every call, the arguments. Without those it
+ * can only end early, as after SIGSTOP. */
 static void undo_restart(pid_t thread, struct user_regs_struct *registers)
 {
     if (thread_system_call(registers) != SYS_restart_syscall || thread_result(registers) != -RESTART_BLOCK ||
@@ -72,6 +88,9 @@ static void undo_restart(pid_t thread, struct user_regs_struct *registers)
     uint8_t code[NUMBERED_CALL_LENGTH] = {0};
     thread_read(thread, thread_pc(registers) - sizeof code, code, sizeof code);
     int number = (int)number_of_system_call(code);
+    struct call_step call = continuation_step_of(registers);
+    if (number < 0)
+        number = guess_sleep(thread, &call);
     bool sleeps = number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_poll || number == SYS_futex;
     if (sleeps && judge(thread, registers, number) != SECCOMP_FORBIDS)
         thread_set_system_call(registers, number);

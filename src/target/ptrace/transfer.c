@@ -229,6 +229,26 @@ static int64_t add_wait(struct remainder *rest, uint64_t timeout)
     return 0;
 }
 
+/* musl, and glibc since 2.41, make each call that can be cancelled in a function that ends with it. They cancel a
+ * thread by a signal whose handler acts only there, and otherwise count on the call to end. A step that has moved
+ * nothing would start again instead, for good. So it waits in ppoll(), which any handler ends, until it can move
+ * something. */
+static void add_wait_for_cancellation(struct remainder *rest)
+{
+    struct continuation *plan = rest->plan;
+    const struct transfer *transfer = rest->transfer;
+    bool moves_bytes = transfer->shape == BUFFER || transfer->shape == VECTOR || transfer->shape == MESSAGE;
+    bool can_poll = rest->file.kind != OPEN_ENDLESS && (transfer->is_output || !rest->file.waits_for_many);
+    uint8_t next = 0;
+    struct system_call judged = {SYS_ppoll, .unknown = SYSTEM_CALL_ANY_ARGUMENTS | SYSTEM_CALL_ANY_PLACE};
+    if (!moves_bytes || !can_poll || !thread_read(plan->thread, thread_pc(&plan->registers), &next, sizeof next) ||
+        !is_return_after_system_call(next) || seccomp_judge(plan->thread, &judged) != SECCOMP_ALLOWS)
+        return;
+    struct pollfd events = {(int)rest->call.arguments[0], transfer->is_output ? POLLOUT : POLLIN};
+    plan->steps[plan->count++] = (struct call_step){
+        SYS_ppoll, {continuation_keep(plan, &events, sizeof events), 1}, .expected = 1, .done = rest->call.done};
+}
+
 /* TCP reports a reset once, and sends SIGPIPE after that. If a step swallowed the report, the program's next write
  * would kill it. */
 static bool must_hear_of_reset(const struct remainder *rest)
@@ -256,6 +276,8 @@ int64_t transfer_plan(struct continuation *plan, int64_t done)
     int64_t ending = timeout ? add_wait(&rest, timeout) : 0;
     if (ending)
         return ending;
+    if (!timeout && rest.call.done)
+        add_wait_for_cancellation(&rest);
     size_t waits = plan->count;
     add_rest(&rest);
     if (plan->count == waits)

@@ -62,6 +62,12 @@ static inline bool is_native_system_call(const uint8_t instruction[SYSTEM_CALL_L
     return instruction[0] == 0x0f && instruction[1] == 0x05;
 }
 
+/* Of the byte after a system call instruction. */
+static inline bool is_return_after_system_call(uint8_t next)
+{
+    return next == 0xc3;
+}
+
 enum { NUMBERED_CALL_LENGTH = 7 };
 
 /* From the bytes that end with a system call instruction: its number, if the instruction before loads that; or -1. */
