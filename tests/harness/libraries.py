@@ -1,6 +1,7 @@
 """Compiles programs for each C library that the tests cover: musl, and the glibc of Debian 12, 13 and unstable."""
 
 import functools
+import os
 from pathlib import Path
 
 from harness import ROOT
@@ -9,6 +10,7 @@ from harness.programs import compile_program
 
 OTHER_GLIBCS = ("trixie", "unstable")
 LIBRARIES = ("bookworm", *OTHER_GLIBCS, "musl")
+OWN_GLIBC = tuple(map(int, str(os.confstr("CS_GNU_LIBC_VERSION")).split()[1].split(".")))
 LINKINGS = {"shared": [], "static": ["-static"], "stripped": ["-static", "-s"]}
 
 # musl-gcc neither looks for the kernel's headers nor has the unwind tables indexed, as Alpine's gcc does.

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness.languages import GO_VERSIONS, compile_go
+from harness.languages import GO_VERSIONS, compile_go, go_command
+from harness.process import run
 from harness.programs import PROGRAMS
 
 VERSIONS = pytest.mark.parametrize("go", GO_VERSIONS)
@@ -85,6 +86,8 @@ def test_inlined_calls_and_lines(fathom, go, flags):
 
 @VERSIONS
 def test_locals(fathom, go):
+    if " go1.24." in run([go_command(go), "version"], check=True).stdout:
+        pytest.skip("the DWARF of Go 1.24 gives the variable no place at the start of that line")
     assert trace(fathom, f"pid$target::main.sum:{IN_LOOP} {{ @ = sum(locals.index); }}", "values", go=go) == ["66"]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.libraries import OWN_GLIBC
 from harness.process import run
 
 TREE = """
@@ -152,7 +153,8 @@ def test_each_thread_has_its_own_flow_across_cpus(fathom, compile_program):
 def test_aliases_fire_once_under_the_public_name(fathom, library_calls):
     result = fathom.trace(BETWEEN_MARKS + "pid$target:libc:*malloc:entry, pid$target:libc.so.6:*free:entry"
                           "/self->on/ { @[probefunc] = count(); }", "-c", library_calls)
-    private = {"_int_malloc", "_int_free", "sysmalloc"}  # other functions, which have names if libc6-dbg is installed
+    # Other functions, which have names if libc6-dbg is installed.
+    private = {"_int_malloc", "_int_free", "sysmalloc", "tcache_free", "tcache_try_malloc"}
     public = {name: count for name, count in counts(result).items() if name not in private}
     assert public == {"result": 1002, "malloc": 10, "free": 10}
 
@@ -167,9 +169,11 @@ def test_ifuncs_fire_where_the_work_is_done(fathom, compile_program, linking):
     assert found.pop("result") == 1002
     for function in functions:
         assert found[f"{function} entry"] == found[f"{function} return"] >= 10
-    assert found["memset entry"] == found["sin entry"] == 10
+    by_first_malloc = OWN_GLIBC >= (2, 41) and linking != "-static"
+    assert found["memset entry"] - by_first_malloc == found["sin entry"] == 10
 
 
+@pytest.mark.skipif(OWN_GLIBC >= (2, 41), reason="this glibc's pthread_spin_lock does not start with a lock prefix")
 def test_a_refused_site_is_left_out_and_the_rest_attach(fathom, library_calls):
     result = fathom.trace("pid$target:libc:pthread_spin_*:entry { @[probefunc] = count(); }",
                           "-x", "engine=kernel", "-c", library_calls)

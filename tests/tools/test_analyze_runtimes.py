@@ -95,7 +95,7 @@ def test_gos_fatal_errors_are_told_as_go_tells_them(crash, flags):
 
 @pytest.mark.parametrize("flags", [[], ["-static", "-s"]], ids=["shared", "stripped"])
 def test_assertions_and_exceptions_of_one_function_differ(crash, compile_program, flags):
-    program = compile_program("one_function.cc", *flags)
+    program = compile_program("one_function.cc", "-fno-crossjumping", *flags)  # or gcc 14 makes two throws one
     reports = [crash(program, str(number))[0] for number in range(5)]
     assert [report["verdict"] for report in reports] == ["failed-assertion"] * 2 + ["uncaught-exception"] * 3
     assert len({report["signature"] for report in reports}) == 5

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { LONGEST_MESSAGE = 1000, SEARCHED_DATA = 4 << 20, SEARCHED_STORAGE = 16 << 10, DEEPEST_BASE = 8 };
-enum { LIBRARY_FRAMES = 8, LARGEST_HANDLER = 4096 };
+enum { LIBRARY_FRAMES = 8, RETHROW_FRAMES = 12, LARGEST_HANDLER = 4096 };
 
 /* The Itanium C++ ABI puts this header just before a thrown object. */
 enum { HEADER_TYPE = 0, HEADER_TERMINATE = 24, HEADER_CLASS = 80, HEADER_SIZE = 112 };
@@ -112,6 +112,19 @@ static bool goes_on_unwinding(const char *symbol)
            string_equals(symbol, "_Unwind_Resume") || string_equals(symbol, "__clang_call_terminate");
 }
 
+/* gcc 14 has the functions that throw again terminate in their cold parts, which a stripped library does not name. */
+static bool is_throwing_again(struct snapshot *snapshot, const struct stack *stack)
+{
+    static const char *const names[] = {"__cxa_rethrow", "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE"};
+    for (size_t name = 0; name < COUNT_OF(names); name++) {
+        uint64_t function = snapshot_find_symbol(snapshot, names[name]);
+        for (size_t index = 0; function && index < smaller(stack->count, RETHROW_FRAMES); index++)
+            if (is_in_function(snapshot, &stack->items[index], function))
+                return true;
+    }
+    return false;
+}
+
 struct exception abort_exception(struct snapshot *snapshot, const struct thread *thread, const struct stack *stack)
 {
     struct exception exception = {0};
@@ -140,7 +153,7 @@ struct exception abort_exception(struct snapshot *snapshot, const struct thread 
     exception.type = demangle_type(&snapshot->arena, name);
     uint64_t handler = snapshot_integer(snapshot, header + HEADER_TERMINATE, WORD_BYTES);
     exception.is_uncaught = terminating != 0;
-    exception.has_unwound = has_unwound;
+    exception.has_unwound = has_unwound || is_throwing_again(snapshot, stack);
     for (size_t index = 0; index < smaller(stack->count, LIBRARY_FRAMES); index++)
         exception.is_uncaught |= is_in_function(snapshot, &stack->items[index], handler);
     if (keeps_message(snapshot, type))
