@@ -25,6 +25,7 @@ libraries = [
   dependency('json-c'),
   dependency('libelf'),
   dependency('libdw'),
+  dependency('libmicrohttpd').partial_dependency(compile_args: true), # loaded by tools/serve/http_library.c
   dependency('threads'),
   dependency('zlib'),
   dependency('liblzma'),

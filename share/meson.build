@@ -17,6 +17,8 @@ install_data('complete', install_dir: data / 'fathom', install_mode: 'rwxr-xr-x'
 install_data('completion.bash', rename: 'fathom', install_dir: data / 'bash-completion' / 'completions')
 install_data('completion.zsh', rename: '_fathom', install_dir: data / 'zsh' / 'site-functions')
 
+install_data('fathom.service', install_dir: 'lib' / 'systemd' / 'system')
+
 install_data('../README.md', install_dir: documents)
 install_data(library_files, install_dir: documents / 'lib')
 install_subdir('../docs', install_dir: documents)

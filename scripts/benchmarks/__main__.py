@@ -9,7 +9,8 @@ from harness.process import Failure
 
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
               "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "python", "pages",
-              "leaks", "guard", "truss", "soak"]
+              "leaks", "guard", "truss", "soak",
+              "scraping", "continuous", "unattended"]
 
 
 def main() -> int:
@@ -20,7 +21,11 @@ def main() -> int:
         epilog="benchmarks:\n" + "\n".join(f"  {name:12}{summary}" for name, summary in summaries.items()))
     parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run; all of them if none is named")
     parser.add_argument("--quick", action="store_true", help="a short form: it checks the benchmark, not the figure")
+    parser.add_argument("--seconds", type=int, help="how long to run, for the benchmarks that take it")
     options = parser.parse_args()
+    for module in modules.values():
+        if options.seconds and hasattr(module, "SECONDS"):
+            setattr(module, "SECONDS", options.seconds)
     for name in set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {name}; there are {', '.join(BENCHMARKS)}")
 

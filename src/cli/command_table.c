@@ -19,6 +19,7 @@ static const struct command {
     {"run", run_tool_command, "run a ready-made tool, such as execsnoop; with --list, name them"},
     {"flow", flow_command, "show the calls of a process, with their durations"},
     {"profile", profile_command, "show where its time goes"},
+    {"serve", serve_command, "keep a script running, for Prometheus and pprof stores to scrape"},
     {"dis", dis_command, "disassemble a function, with how often each instruction ran"},
     {"truss", truss_command, "show the system calls of a process, with their arguments"},
     {"dump", dump_command, "write a core file now, or on a crash or a hang"},

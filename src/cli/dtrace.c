@@ -228,24 +228,30 @@ static void warn_of_idle_preprocessor(const struct trace_request *request, struc
         warn_user(&request->warner, "%s has no effect without -C", arguments->items[0]);
 }
 
-static struct error *do_job(struct dtrace_flags *flags, struct arena *arena, int *status)
+struct error *dtrace_prepare(struct dtrace_flags *flags, struct arena *arena)
 {
     struct trace_request *request = &flags->request;
     if (flags->refusal)
         return error_new("%s", flags->refusal);
+    request->program_name = messages_program();
+    request->warner = messages_warner;
+    request->warner.wants_all = flags->in_detail;
+    request->dump = dump_at_probe;
+    request->explains_engines = flags->in_detail;
     TRY(set_options(flags, arena));
-    TRY(read_scripts(request, arena));
+    return read_scripts(request, arena);
+}
+
+static struct error *do_job(struct dtrace_flags *flags, struct arena *arena, int *status)
+{
+    struct trace_request *request = &flags->request;
+    TRY(dtrace_prepare(flags, arena));
     if (flags->job == DTRACE_HEADER || flags->job == DTRACE_OBJECT)
         return write_provider_file(flags, arena);
     if (flags->job == DTRACE_RUN && !request->scripts.count)
         return NULL;
     TRY(check_output(request, arena));
 
-    request->program_name = messages_program();
-    request->warner = messages_warner;
-    request->warner.wants_all = flags->in_detail;
-    request->dump = dump_at_probe;
-    request->explains_engines = flags->in_detail;
     struct trace *trace = NULL;
     warn_of_idle_preprocessor(request, arena);
     TRY(with_some_tag(advise_on_operands(trace_open(request, &trace), request, arena)));

@@ -234,7 +234,7 @@ static struct error *check_scripts(struct dtrace_flags *flags)
     return NULL;
 }
 
-struct error *dtrace_flags_read(int count, char **words, struct arena *arena, struct dtrace_flags *out)
+struct error *dtrace_flags_gather(int count, char **words, struct arena *arena, struct dtrace_flags *out)
 {
     struct strings all = {0};
     TRY(gather_words(count, words, arena, &all));
@@ -251,5 +251,11 @@ struct error *dtrace_flags_read(int count, char **words, struct arena *arena, st
     }
     for (size_t index = optind; index < all.count; index++)
         VECTOR_PUSH(arena, &out->request.arguments, all.items[index]);
+    return NULL;
+}
+
+struct error *dtrace_flags_read(int count, char **words, struct arena *arena, struct dtrace_flags *out)
+{
+    TRY(dtrace_flags_gather(count, words, arena, out));
     return check_scripts(out);
 }

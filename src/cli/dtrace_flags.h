@@ -31,3 +31,5 @@ struct dtrace_flags {
 
 /* An error here is wrong usage. All that `out` holds lives in `arena` or in `words`. */
 MUST_CHECK struct error *dtrace_flags_read(int count, char **words, struct arena *arena, struct dtrace_flags *out);
+/* The same, but there need be no script. */
+MUST_CHECK struct error *dtrace_flags_gather(int count, char **words, struct arena *arena, struct dtrace_flags *out);

@@ -24,5 +24,6 @@ program_sources = files(
   'commands/leaks.c',
   'commands/run.c',
   'commands/profile.c',
+  'commands/serve.c',
   'commands/truss.c',
 )

@@ -15,7 +15,11 @@ struct picture_job {
     struct stack_run *stacks;
     const char *heading;    /* the title, before the target's name */
     struct picture picture; /* with its choices for text */
+    bool by_lines;
+    size_t most_files; /* of a series, if the stacks are delivered as the run goes on */
 };
 
 /* Returns the status to exit with. */
 int picture_job_run(const struct picture_job *job);
+/* Compares two saved profiles, and runs nothing. Returns the same. */
+int picture_job_compare(const struct picture_job *job, const char *before_path, const char *after_path);

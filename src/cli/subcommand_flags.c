@@ -84,7 +84,8 @@ struct error *subcommand_read_time(const char *what, const char *text, uint64_t 
 /* Any other option could change what the program means. */
 static struct error *read_override(const struct subcommand *subcommand, const char *text, struct invocation *out)
 {
-    static const char *const allowed[] = {"engine", "bufsize", "aggsize", "dynvarsize", "unwindsize", "inlined"};
+    static const char *const allowed[] = {"engine",     "bufsize",    "aggsize", "aggkeys",
+                                          "dynvarsize", "unwindsize", "inlined"};
     const char *sign = strchr(text, '=');
     struct override override = {arena_copy(&out->arena, text, strcspn(text, "=")), sign ? sign + 1 : NULL};
     struct options trial = options_default();

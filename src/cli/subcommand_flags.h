@@ -26,7 +26,7 @@ struct subcommand {
 };
 
 /* The help for -x, in a subcommand that runs a D program. */
-#define HELP_FOR_OVERRIDES "set engine, bufsize, aggsize, dynvarsize or unwindsize, as for a script\n"
+#define HELP_FOR_OVERRIDES "set engine, bufsize, aggsize, aggkeys, dynvarsize or unwindsize, as for a script\n"
 
 /* The help for TARGET, in a subcommand that takes many processes. */
 #define HELP_FOR_TARGETS                                                                                               \

@@ -17,6 +17,8 @@ struct namer {
     void *context;
     /* Where the function of a word of a user stack is defined. This reads DWARF, which can take seconds. */
     struct source_place (*define)(void *context, uint64_t word);
+    /* As slow: the name of such a word with its places in the source, and where it is in its file. */
+    struct symbolic_address (*examine)(void *context, uint64_t word, struct code_site *site);
 };
 
 /* Whether the field is what func(), umod() or one of their kin yields. */

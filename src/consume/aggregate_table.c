@@ -4,6 +4,11 @@
 
 #define COMPARE(first, second) (((first) > (second)) - ((first) < (second)))
 
+static const struct type overflow_type = {.kind = TYPE_STRING, .name = "string", .size = sizeof OVERFLOW_LABEL};
+static const struct field overflow_field = {FIELD_STRING, &overflow_type, sizeof OVERFLOW_LABEL};
+const struct value overflow_key = {&overflow_field, .bytes = (const uint8_t *)OVERFLOW_LABEL,
+                                   .length = sizeof OVERFLOW_LABEL - 1};
+
 struct ordering {
     const struct aggregate_table *table;
     size_t first_key, first_column;

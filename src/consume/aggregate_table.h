@@ -24,7 +24,18 @@ struct aggregate_table {
     struct aggregate_column *columns;
     struct aggregate_row *rows;
     size_t column_count, row_count, key_count;
+    const struct aggregate_row *overflow; /* the last row, if that holds the values whose keys found no room; or NULL */
 };
+
+#define OVERFLOW_LABEL "[overflow]"
+
+/* Each key of that row, whatever the aggregation's keys are: OVERFLOW_LABEL, as a string. */
+extern const struct value overflow_key;
+
+static inline bool value_is_overflow(const struct value *value)
+{
+    return value->field == overflow_key.field;
+}
 
 struct aggregate_cell aggregate_cell_of(const struct aggregation *aggregation, const struct tally *tally);
 /* Obeys aggsortkey, aggsortkeypos, aggsortpos and aggsortrev. */

@@ -18,6 +18,9 @@ struct aggregate {
     uint32_t bucket_count;
     int64_t divisor;
     struct table entries; /* each holds its own key */
+    uint64_t room_used;
+    struct tally overflow;
+    uint64_t untold_overflow;
 };
 
 struct aggregates {
@@ -26,6 +29,7 @@ struct aggregates {
     struct text key; /* room in which to build one */
     struct aggregate *items;
     size_t count;
+    uint64_t most_keys;
 };
 
 /* Each entry in turn, and then NULL. Start with `*position` at 0. */
@@ -38,12 +42,14 @@ static struct entry *next_entry(const struct aggregate *aggregate, size_t *posit
 static void insert_entry(struct aggregate *aggregate, struct entry *entry)
 {
     table_insert(&aggregate->entries, entry->key, entry->key_size, entry);
+    aggregate->room_used += room_of_key(entry->key_size);
 }
 
-static struct entry *find_or_add_entry(struct aggregate *aggregate, const void *key, size_t size)
+/* NULL if there is no room. */
+static struct entry *find_or_add_entry(struct aggregate *aggregate, const void *key, size_t size, uint64_t most_keys)
 {
     struct entry *entry = table_find(&aggregate->entries, key, size);
-    if (entry)
+    if (entry || aggregate->room_used >= most_keys)
         return entry;
     entry = memory_allocate(1, sizeof *entry + size);
     entry->key_size = size;
@@ -64,6 +70,8 @@ static void free_entries(struct aggregate *aggregate)
     for (struct entry *entry; (entry = next_entry(aggregate, &position));)
         free_entry(entry);
     table_free(&aggregate->entries);
+    tally_free(&aggregate->overflow);
+    aggregate->room_used = 0;
 }
 
 static void start_aggregate(struct aggregate *aggregate, const struct aggregation *aggregation, struct arena *arena)
@@ -84,6 +92,7 @@ struct aggregates *aggregates_create(const struct aggregations *aggregations, st
 {
     struct aggregates *store = memory_allocate(1, sizeof *store);
     store->namer = namer;
+    store->most_keys = DEFAULT_KEYS;
     store->count = aggregations->count;
     store->items = ARENA_ARRAY(&store->arena, struct aggregate, store->count);
     VECTOR_EACH(aggregation, aggregations)
@@ -100,6 +109,18 @@ void aggregates_destroy(struct aggregates *store)
     text_free(&store->key);
     arena_free(&store->arena);
     free(store);
+}
+
+void aggregates_limit(struct aggregates *store, uint64_t most_keys)
+{
+    store->most_keys = most_keys;
+}
+
+uint64_t aggregates_take_overflow(struct aggregates *store, const struct aggregation *aggregation)
+{
+    uint64_t count = store->items[aggregation->index].untold_overflow;
+    store->items[aggregation->index].untold_overflow = 0;
+    return count;
 }
 
 /* Leaves the key in `store->key`, as it is stored. */
@@ -130,7 +151,9 @@ bool aggregates_merge(struct aggregates *store, const struct aggregate_delta *de
         return true;
     if ((aggregate->bucket_count && delta->bucket >= aggregate->bucket_count) || !build_key(store, delta))
         return false;
-    tally_add(&find_or_add_entry(aggregate, text_string(&store->key), store->key.length)->tally, delta);
+    struct entry *entry = find_or_add_entry(aggregate, text_string(&store->key), store->key.length, store->most_keys);
+    tally_add(entry ? &entry->tally : &aggregate->overflow, delta);
+    aggregate->untold_overflow += entry ? 0 : delta->words[0];
     return true;
 }
 
@@ -155,23 +178,23 @@ void aggregates_clear(struct aggregates *store, const struct aggregation *aggreg
     size_t position = 0;
     for (struct entry *entry; (entry = next_entry(&store->items[aggregation->index], &position));)
         tally_free(&entry->tally);
+    tally_free(&store->items[aggregation->index].overflow);
 }
 
 void aggregates_truncate(struct aggregates *store, const struct aggregation *aggregation, int64_t keep)
 {
     struct aggregate *aggregate = &store->items[aggregation->index];
     uint64_t kept = bucket_magnitude(keep);
+    if (kept == 0)
+        free_entries(aggregate);
     if (kept >= aggregate->entries.count)
         return;
-    if (kept == 0) {
-        free_entries(aggregate);
-        return;
-    }
     SCOPED(arena_free) struct arena arena = {0};
     struct aggregations alone = {.items = (struct aggregation **)&aggregation, .count = 1};
     struct aggregate_table table = aggregates_join(store, &alone, &(struct options){.aggsortrev = keep > 0}, &arena);
     table_free(&aggregate->entries);
-    for (size_t row = 0; row < table.row_count; row++) {
+    aggregate->room_used = 0;
+    for (size_t row = 0; row < table.row_count - (table.overflow != NULL); row++) {
         struct entry *entry = (struct entry *)table.rows[row].cells[0].tally;
         if (row < kept)
             insert_entry(aggregate, entry);
@@ -212,6 +235,22 @@ static void add_row(const struct aggregates *store, struct aggregate_table *tabl
         row->keys[key] = value_read(&fields[key], &cursor);
 }
 
+static void add_overflow_row(const struct aggregates *store, struct aggregate_table *table, struct arena *arena)
+{
+    struct aggregate_row row = {ARENA_ARRAY(arena, struct value, table->key_count),
+                                ARENA_ARRAY(arena, struct aggregate_cell, table->column_count)};
+    for (size_t key = 0; key < table->key_count; key++)
+        row.keys[key] = overflow_key;
+    for (size_t column = 0; column < table->column_count; column++) {
+        const struct aggregate *aggregate = &store->items[table->columns[column].aggregation->index];
+        row.cells[column] = aggregate_cell_of(aggregate->aggregation, &aggregate->overflow);
+        if (aggregate->overflow.count)
+            table->overflow = &table->rows[table->row_count];
+    }
+    if (table->overflow)
+        table->rows[table->row_count++] = row;
+}
+
 struct aggregate_table aggregates_join(const struct aggregates *store, const struct aggregations *joined,
                                        const struct options *options, struct arena *arena)
 {
@@ -220,7 +259,7 @@ struct aggregate_table aggregates_join(const struct aggregates *store, const str
         .column_count = joined->count,
         .key_count = joined->items[0]->keys.count,
     };
-    size_t most_rows = 0;
+    size_t most_rows = 1;
     for (size_t column = 0; column < joined->count; column++) {
         const struct aggregate *aggregate = &store->items[joined->items[column]->index];
         table.columns[column] = (struct aggregate_column){aggregate->aggregation, aggregate->divisor};
@@ -233,5 +272,6 @@ struct aggregate_table aggregates_join(const struct aggregates *store, const str
             add_row(store, &table, column, entry, arena);
     }
     aggregate_table_sort(&table, options);
+    add_overflow_row(store, &table, arena);
     return table;
 }

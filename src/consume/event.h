@@ -56,7 +56,8 @@ static inline bool gap_may_affect(const struct record_gap *gap, pid_t thread)
  *     sum, min, max         words[0] = how many, words[1] = the signed result
  *     avg                   words[0] = how many, words[1] = the sum
  *     stddev                as avg, and words[2], words[3] = the low and high half of the sum of squares
- *     the three histograms  words[0] = how many, words[1] = the signed sum of the increments to `bucket` */
+ *     the three histograms  words[0] = how many, words[1] = the signed sum of the increments to `bucket`;
+ *                           or if the aggregation `sums_values`, of the values in that bucket */
 struct aggregate_delta {
     const struct aggregation *aggregation;
     const uint8_t *key; /* the key fields, one after another */

@@ -8,6 +8,7 @@ sources += files(
   'calls/call_tracker.c',
   'calls/goroutines.c',
   'calls/profile.c',
+  'calls/profile_lines.c',
   'calls/routines.c',
   'calls/stack_keys.c',
   'consumer.c',

@@ -109,7 +109,8 @@ void tally_add(struct tally *tally, const struct aggregate_delta *delta)
     case AGGREGATE_QUANTIZE:
     case AGGREGATE_LQUANTIZE:
     case AGGREGATE_LLQUANTIZE:
-        add_to_bucket(tally, delta->bucket, delta->words[1]);
+        tally->result += delta->aggregation->sums_values ? value : 0;
+        add_to_bucket(tally, delta->bucket, delta->words[delta->aggregation->sums_values ? 0 : 1]);
         break;
     }
     tally->count += delta->words[0];

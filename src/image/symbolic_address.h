@@ -25,6 +25,19 @@ struct symbolic_address {
     uint64_t address; /* what a location stands for, if there is no symbol; otherwise 0 */
 };
 
+/* The part of a file that holds some code, by the file's own addresses. */
+struct code_mapping {
+    const char *path;     /* NULL if the code is in no file that is known */
+    const char *build_id; /* or NULL */
+    uint64_t start, end, offset;
+    bool is_program;
+};
+
+struct code_site {
+    struct code_mapping mapping;
+    uint64_t address; /* the file's own */
+};
+
 /* A user address that has been tied to the mapping of its moment is this plus a number. See
  * target/symbols/locations.h. */
 #define LOCATION_MARK UINT64_C(0xfd00000000000000)

@@ -51,7 +51,10 @@ struct aggregation {
     const char *name; /* with its @ */
     enum aggregating_function function;
     struct fields keys;
-    int64_t parameters[4]; /* lquantize: from, to, step; llquantize: factor, low and high magnitude, steps */
+    int64_t parameters[4];    /* lquantize: from, to, step; llquantize: factor, low and high magnitude, steps */
+    struct strings key_names; /* identifiers, from the keys' expressions or from a pragma; they may repeat */
+    bool sums_values;         /* a histogram that is never given an increment */
+    bool subtracts;           /* a sum that the script negates a value for */
 };
 
 struct aggregations {

@@ -17,6 +17,7 @@ sources += files(
   'check/declaration.c',
   'check/expansion.c',
   'check/expression.c',
+  'check/key_names.c',
   'check/library.c',
   'check/operator.c',
   'check/saved_pointer.c',

@@ -211,6 +211,7 @@ static struct error *refuse(const struct setting *setting)
 
 static const struct option table[] = {
     {"agghist", set_flag, IN(agghist), ANY_TIME},
+    {"aggkeys", set_count, IN(aggkeys), .least = 1, .most = UINT32_MAX},
     {"aggpack", set_flag, IN(aggpack), ANY_TIME},
     {"aggrate", set_rate, IN(aggrate), ANY_TIME},
     {"aggsize", set_size, IN(aggsize), .least = 1},

@@ -41,6 +41,7 @@ struct options {
     bool is_bufsize_chosen, is_aggsize_chosen; /* by the user; otherwise they are lowered on a machine with many CPUs */
     uint64_t process_bufsize;                  /* no option: a subcommand's own bufsize for the process engine; or 0 */
     uint64_t unwindsize;                       /* 0 chooses by whether the run has processes of its own */
+    uint64_t aggkeys;                          /* 0 leaves it to whoever keeps the keys */
     uint64_t nspec, specsize;                  /* 1 and 32k */
     int64_t cpu;                               /* -1 for all */
 

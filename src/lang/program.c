@@ -1,6 +1,7 @@
 #include "lang/program.h"
 
 #include "lang/check/checker.h"
+#include "lang/check/key_names.h"
 
 #include <string.h>
 
@@ -87,6 +88,8 @@ struct error *program_check(struct arena *arena, const struct program_input *inp
             announce_files(checker, *item, index);
     for (size_t index = 0; index < input->scripts->count; index++)
         check_script(checker, &files[index], index);
+    for (size_t index = 0; index < input->scripts->count; index++)
+        name_keys_by_pragmas(checker, &files[index]);
     TRY(take_error(checker));
     TRY(macros_check_used(&checker->macros));
     if (checker->macros.missed_target)

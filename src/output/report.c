@@ -65,6 +65,14 @@ static struct source_place find_definition(void *context, uint64_t word)
     return locations_definition(((struct report *)context)->setup.symbolizer->locations, word);
 }
 
+static struct symbolic_address examine_frame(void *context, uint64_t word, struct code_site *site)
+{
+    const struct report *report = context;
+    struct locations *locations = report->setup.symbolizer->locations;
+    *site = locations_site(locations, word);
+    return locations_name(locations, word, NAME_WITH_SOURCE);
+}
+
 struct error *report_create(const struct report_setup *setup, struct report **out)
 {
     struct destination destination = {0};
@@ -73,7 +81,7 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
         TRY(stack_export_open(setup->output_path, setup->aggregations, setup->actions, &export));
     TRY(destination_open(export.format ? NULL : setup->output_path, &destination));
     struct report *report = memory_allocate(1, sizeof *report);
-    struct namer namer = {find_name, report, find_definition};
+    struct namer namer = {find_name, report, find_definition, examine_frame};
     *report = (struct report){
         .setup = *setup,
         .aggregates = aggregates_create(setup->aggregations, namer),
@@ -85,6 +93,8 @@ struct error *report_create(const struct report_setup *setup, struct report **ou
                     .reaches_terminal = destination.current.reaches_terminal,
                     .keeps_lines = setup->options->oneline},
     };
+    if (setup->options->aggkeys)
+        aggregates_limit(report->aggregates, setup->options->aggkeys);
     if (setup->options->json)
         json_lines_header(&report->printer);
     *out = report;
@@ -123,7 +133,7 @@ struct namer report_namer(const struct report *report)
     return report->printer.namer;
 }
 
-const struct aggregates *report_aggregates(const struct report *report)
+struct aggregates *report_aggregates(const struct report *report)
 {
     return report->aggregates;
 }

@@ -47,4 +47,4 @@ void report_error(struct report *report, const struct probe *probe, uint64_t tim
 void report_gap(struct report *report, const struct record_gap *gap);
 
 struct namer report_namer(const struct report *report);
-const struct aggregates *report_aggregates(const struct report *report);
+struct aggregates *report_aggregates(const struct report *report);

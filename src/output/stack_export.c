@@ -67,7 +67,10 @@ struct error *stack_export_write(const struct stack_export *export, const struct
 {
     if (!export->format)
         return NULL;
-    SCOPED(profile_free) struct profile profile = {.unit = "units", .wants_sources = export->format == render_html};
+    SCOPED(profile_free)
+    struct profile profile = {.unit = "units",
+                              .wants_sources = export->format == render_html,
+                              .wants_addresses = export->format == render_pprof};
     SCOPED(text_free) struct text title = {0};
     SCOPED(text_free) struct text text = {0};
     gather(export, source, &profile, &title);

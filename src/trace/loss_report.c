@@ -92,11 +92,19 @@ static void describe_fault(const struct program *program, const struct fault *fa
     }
 }
 
+static void count_losses(const struct loss_report *loss_report, const char *tag, uint64_t count)
+{
+    const struct trace_observer *observer = loss_report->observer;
+    *loss_report->losses += count;
+    if (count && observer && observer->loss)
+        observer->loss(observer->context, tag, count);
+}
+
 void loss_report_tell_fault(struct loss_report *loss_report, const struct fault *fault)
 {
     SCOPED(text_free) struct text what = {0};
     const struct probe_name *name = &fault->probe->name;
-    ++*loss_report->losses;
+    count_losses(loss_report, NULL, 1);
     describe_fault(loss_report->compilation->program, fault, &what);
     text_format(&what, " %s", place_in_words(loss_report, fault->place));
     report_error(loss_report->report, fault->probe, fault->timestamp, text_string(&what));
@@ -135,7 +143,7 @@ static void tell(const struct loss_report *loss_report, const struct drop_kind *
     SCOPED(text_free) struct text message = {0};
     if (count == 0)
         return;
-    *loss_report->losses += count;
+    count_losses(loss_report, kind->tag, count);
     if (loss_report->compilation->program->options->droptags)
         text_format(&message, "[%s] ", kind->tag);
     text_format(&message, "%llu %s%s", (unsigned long long)count, kind->noun, count == 1 ? "" : "s");
@@ -154,6 +162,22 @@ static void tell_throttled(struct loss_report *loss_report)
                                           "sample less often, or raise kernel.perf_event_max_sample_rate"};
     VECTOR_EACH(engine, loss_report->engines)
         tell(loss_report, &kind, __atomic_exchange_n(&(*engine)->throttled, 0, __ATOMIC_RELAXED), 0);
+}
+
+static void tell_overflows(struct loss_report *loss_report)
+{
+    const struct program *program = loss_report->compilation->program;
+    VECTOR_EACH(aggregation, &program->aggregations) {
+        uint64_t count = aggregates_take_overflow(report_aggregates(loss_report->report), *aggregation);
+        if (!count)
+            continue;
+        SCOPED(text_free) struct text advice = {0};
+        text_format(&advice,
+                    "%s has room for %llu keys, and the values of others go to its " OVERFLOW_LABEL
+                    " row: raise aggkeys, or free keys with trunc()",
+                    (*aggregation)->name, (unsigned long long)(program->options->aggkeys ?: DEFAULT_KEYS));
+        tell(loss_report, &(struct drop_kind){"DTRACEDROP_KEY", "key drop", advice.bytes}, count, 0);
+    }
 }
 
 void loss_report_tell_drops(struct loss_report *loss_report)
@@ -175,8 +199,9 @@ void loss_report_tell_drops(struct loss_report *loss_report)
         tell(loss_report, &drop_kinds[kind], total, 0);
     }
     tell_throttled(loss_report);
+    tell_overflows(loss_report);
     uint64_t damage = consumer_take_damage(loss_report->consumer);
-    *loss_report->losses += damage;
+    count_losses(loss_report, "damage", damage);
     if (damage)
         report_drop(loss_report->report, "damage", damage, -1, "records were lost in damaged parts of a buffer");
     if (damage)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "consume/consumer.h"
-#include "output/report.h"
+#include "trace/request.h"
 
 struct loss_report {
     const struct compilation *compilation;
@@ -11,6 +11,7 @@ struct loss_report {
     struct warner warner;
     uint64_t *losses; /* counts each drop and fault that is told */
     struct report *report;
+    const struct trace_observer *observer; /* or NULL */
     struct arena arena;
     const char **places; /* each in words, once it has been needed */
     uint64_t missed;     /* as told so far */

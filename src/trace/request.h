@@ -27,6 +27,12 @@ struct trace_observer {
      */
     void (*late_probe)(void *context, const struct probe *probe, const struct module *module, uint64_t address);
     bool spools; /* it would rather be late than lose records, and needs them in order only within each thread */
+    uint64_t idle_pause; /* how long the buffers may be left while little comes, if that is longer than usual; or 0 */
+    bool keeps_report;   /* firings are printed and carried out all the same */
+    /* Sees each update of an aggregation, and says whether the run is to keep it too; or NULL. */
+    bool (*aggregate)(void *context, const struct aggregate_delta *delta);
+    /* Told of drops by their tag, such as DTRACEDROP_PRINCIPAL or "damage", and of faults with NULL; or NULL. */
+    void (*loss)(void *context, const char *tag, uint64_t count);
 };
 
 struct trace_request {

@@ -58,9 +58,9 @@ static struct error *on_firing(void *context, const struct firing *firing)
     struct run *run = context;
     const struct trace_observer *observer = run->trace->request->observer;
     firing = stack_tables_locate_firing(run->stack_tables, firing);
-    if (!observer)
-        return report_firing(run->report, firing);
-    return observer->firing ? observer->firing(observer->context, firing) : NULL;
+    if (!observer || observer->keeps_report)
+        TRY(report_firing(run->report, firing));
+    return observer && observer->firing ? observer->firing(observer->context, firing) : NULL;
 }
 
 static struct error *on_fault(void *context, const struct fault *fault)
@@ -75,7 +75,7 @@ static void on_gap(void *context, const struct record_gap *gap)
 {
     struct run *run = context;
     const struct trace_observer *observer = run->trace->request->observer;
-    if (!observer)
+    if (!observer || observer->keeps_report)
         report_gap(run->report, gap);
     else if (observer->gap)
         observer->gap(observer->context, gap);
@@ -84,7 +84,10 @@ static void on_gap(void *context, const struct record_gap *gap)
 static void on_aggregate(void *context, const struct aggregate_delta *delta)
 {
     struct run *run = context;
-    report_aggregate(run->report, stack_tables_locate_key(run->stack_tables, delta));
+    const struct trace_observer *observer = run->trace->request->observer;
+    delta = stack_tables_locate_key(run->stack_tables, delta);
+    if (!observer || !observer->aggregate || observer->aggregate(observer->context, delta))
+        report_aggregate(run->report, delta);
 }
 
 static struct error *drain(struct run *run, bool is_last)
@@ -319,8 +322,9 @@ static struct error *consume(struct run *run)
     uint64_t start = clock_now();
     run->last_drain = run->last_snapshot = run->last_status = run->last_checkpoint = start;
     uint64_t period = run->trace->request->observer ? run->trace->request->observer->checkpoint_period : 0;
+    uint64_t idle = larger(run->trace->request->observer ? run->trace->request->observer->idle_pause : 0, IDLE_PAUSE);
     while (!run->is_over && !script_has_ended(run)) {
-        uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : IDLE_PAUSE;
+        uint64_t pause = run->load >= URGENT_LOAD ? 0 : run->load >= BUSY_LOAD ? BUSY_PAUSE : idle;
         TRY(await_news(run, options->switchrate ? smaller(options->switchrate, IDLE_PAUSE) : pause));
         tend_engines(run);
         run->is_over |= has_lost_all_processes(run);
@@ -410,8 +414,8 @@ static struct error *run_with_signals(struct run *run, int signals, int *status)
                                     (struct consumer_sink){on_firing, on_fault, on_aggregate, run, on_gap});
     if (request->observer && request->observer->spools)
         TRY(consumer_start_spool(run->consumer));
-    run->loss_report = (struct loss_report){&trace->compilation, &trace->engines, run->consumer,
-                                            request->warner,     &trace->losses,  run->report};
+    run->loss_report = (struct loss_report){&trace->compilation, &trace->engines, run->consumer,    request->warner,
+                                            &trace->losses,      run->report,     request->observer};
 
     run->targets_left = trace->targets.count;
     run->watched = ARENA_ARRAY(&trace->arena, struct pollfd, WATCH_TARGETS + trace->targets.count);

@@ -298,14 +298,35 @@ const struct module *trace_pin_frame(const struct trace *trace, uint64_t word, u
     return locations_pin(trace->host.symbolizer->locations, word, address);
 }
 
-struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena)
+const struct program *trace_program(const struct trace *trace)
+{
+    return trace->program;
+}
+
+static struct aggregation **find_aggregation(const struct trace *trace, const char *name)
 {
     VECTOR_EACH(aggregation, &trace->program->aggregations)
         if (string_equals((*aggregation)->name, name))
-            return aggregates_join(report_aggregates(trace->report),
-                                   &(struct aggregations){.items = aggregation, .count = 1}, &trace->request->options,
-                                   arena);
-    return (struct aggregate_table){0};
+            return aggregation;
+    return NULL;
+}
+
+struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena)
+{
+    struct aggregations alone = {.items = find_aggregation(trace, name), .count = 1};
+    if (!alone.items)
+        return (struct aggregate_table){0};
+    struct aggregate_table table =
+        aggregates_join(report_aggregates(trace->report), &alone, &trace->request->options, arena);
+    table.row_count -= table.overflow != NULL;
+    return table;
+}
+
+void trace_empty_aggregation(struct trace *trace, const char *name)
+{
+    struct aggregation **aggregation = find_aggregation(trace, name);
+    if (aggregation)
+        aggregates_truncate(report_aggregates(trace->report), *aggregation, 0);
 }
 
 struct probes trace_incomplete_probes(const struct trace *trace, struct arena *arena)

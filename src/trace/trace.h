@@ -10,6 +10,7 @@
 struct module;
 struct modules;
 struct process;
+struct program;
 struct trace;
 
 /* Starts the commands, held; opens the processes; parses and checks the scripts. `request` must outlive the trace.
@@ -23,6 +24,9 @@ MUST_CHECK struct error *trace_list_probes(struct trace *trace, bool in_detail, 
 /* The probes that one script enables, once for each clause and description that matches. Those in modules that are
  * loaded during the run are added as they come. */
 const struct probes *trace_script_probes(const struct trace *trace, size_t script);
+
+/* The program, as it was checked. */
+const struct program *trace_program(const struct trace *trace);
 
 /* Whether some description matches nothing yet. */
 bool trace_awaits_probes(const struct trace *trace);
@@ -52,8 +56,11 @@ struct namer trace_namer(const struct trace *trace);
  * locations_pin(). */
 const struct module *trace_pin_frame(const struct trace *trace, uint64_t word, uint64_t *address);
 /* The aggregation with this name, @ included, in one column; no rows if there is none. It is as of the last snapshot,
- * complete once trace_run() has returned, and good until the run goes on. */
+ * complete once trace_run() has returned, and good until the run goes on. The overflow row is not among those counted.
+ */
 struct aggregate_table trace_aggregation(const struct trace *trace, const char *name, struct arena *arena);
+/* Frees its keys, as trunc() does. */
+void trace_empty_aggregation(struct trace *trace, const char *name);
 /* The probes of which a site had to be left out. */
 struct probes trace_incomplete_probes(const struct trace *trace, struct arena *arena);
 /* The drops and faults told so far. */

@@ -51,7 +51,7 @@ def test_it_depends_on_each_library_and_on_no_compiler(package, usr):
     owners = {line.split(":")[0] for line in found}
     assert len(found) == len(needed)
     assert "libbpf1" in owners
-    assert {item.split()[0] for item in field(package, "Depends").split(", ")} == owners
+    assert {item.split()[0] for item in field(package, "Depends").split(", ")} == {*owners, "libmicrohttpd12"}
     assert {"cpp", "libdebuginfod1"} <= set(field(package, "Suggests").split(", "))
 
 
@@ -74,6 +74,14 @@ def test_it_has_the_examples_the_pages_and_completion(usr):
     assert "R_PC" in (documents / "lib/registers.d").read_text()
     for path in "bash-completion/completions/fathom", "zsh/vendor-completions/_fathom", "fathom/complete":
         assert (usr / "share" / path).is_file()
+
+
+def test_its_unit_is_sound_and_nothing_enables_it(package, usr, tmp_path):
+    unit = tmp_path / "fathom.service"
+    unit.write_text((usr / "lib/systemd/system/fathom.service").read_text().replace("=fathom ", f"={usr}/bin/fathom "))
+    verdict = run(["systemd-analyze", "verify", "--man=no", unit], check=True)
+    assert "fathom" not in verdict.stdout + verdict.stderr
+    assert list(usr.rglob("*.wants")) == [] and "postinst" not in run(["dpkg-deb", "--info", package]).stdout
 
 
 def test_the_program_is_small_and_stripped(usr):

@@ -4,8 +4,9 @@ would start a service."""
 import contextlib
 import fcntl
 import http.client
+import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,12 @@ class Prometheus:
                 statuses.add(response.status)
         return statuses
 
+    def get(self, path: str) -> tuple[int, bytes]:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIME_LIMIT)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read()
+
     def load(self, path: str, clients: int, times: int) -> None:
         with ThreadPoolExecutor(clients) as pool:
             if any(statuses != {200} for statuses in pool.map(self.fetch, [path] * clients, [times] * clients)):
@@ -52,13 +59,15 @@ class Prometheus:
 
 
 @contextlib.contextmanager
-def serve() -> Iterator[Prometheus]:
-    """It listens on loopback, and scrapes nothing."""
+def serve(scraped_ports: Sequence[int] = ()) -> Iterator[Prometheus]:
+    """It listens on loopback, and scrapes only those ports there."""
     program = unpack()
     with tempfile.TemporaryDirectory(prefix="fathom-prometheus-") as name:
         port = free_port()
-        (Path(name) / "empty.yml").touch()
-        with Process([program, f"--config.file={name}/empty.yml", f"--storage.tsdb.path={name}/data",
+        job = {"job_name": "fathom", "scrape_interval": "1s",
+               "static_configs": [{"targets": [f"127.0.0.1:{each}" for each in scraped_ports]}]}
+        (Path(name) / "jobs.yml").write_text(json.dumps({"scrape_configs": [job] if scraped_ports else []}))
+        with Process([program, f"--config.file={name}/jobs.yml", f"--storage.tsdb.path={name}/data",
                       f"--web.listen-address=127.0.0.1:{port}"]) as process:
             process.wait_until(lambda: "ready to receive web requests" in process.stderr, "listening")
             yield Prometheus(process, port)

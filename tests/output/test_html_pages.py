@@ -512,3 +512,22 @@ def test_a_long_flow_keeps_few_rows_and_reaches_its_last(spending):
     page.tab_to("list")
     page.press(END + PAGE_UP + UP)
     assert page.selected().startswith("spend_")
+
+
+def test_a_comparison_colours_each_frame_by_its_change(viewer, fathom):
+    before, after, path = (viewer.folder / name for name in ("before.folded", "after.folded", "change.html"))
+    before.write_text("m`main;m`grew 10\nm`main;m`shrank 50\nm`main;m`shrank;m`grew 20\nm`main;m`<gone> 20\n")
+    after.write_text("m`main;m`grew 120\nm`main;m`shrank 30\nm`main;m`shrank;m`grew 10\nm`main;m`new;m`grew 40\n")
+    fathom.run("profile", "--diff", before, after, "-o", path, check=True)
+    page = viewer.load(path)
+    assert page.names()[0] == "grew" and page.names()[-2:] == ["<gone>", "shrank"]
+    assert "20.0% of the first" in page.text("#summary")
+    frames = page.evaluate("Array.from(page.tree.cost, (_, span) => "
+                           "[page.recording.label(span), page.recording.before(span), page.recording.colourOf(span)])")
+    assert [frame[:2] for frame in frames] == [
+        ["all", 100], ["main", 100], ["grew", 10], ["new", 0], ["grew", 0], ["shrank", 70], ["grew", 20]]
+    hues = ["grey" if " 0% " in colour else "red" if colour.startswith("hsl(4 ") else "blue" for *_, colour in frames]
+    assert hues == ["grey", "grey", "red", "red", "red", "blue", "blue"]
+    page.click(page.row_of("<gone>"))
+    page.click(page.row_of("shrank"))
+    assert page.selected() == "shrank" and "Before: 70 units (70.0%), change −50.0 points" in page.text("#facts")

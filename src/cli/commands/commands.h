@@ -13,3 +13,4 @@ int heap_command(int count, char **words);
 int kernel_command(int count, char **words);
 int leaks_command(int count, char **words);
 int profile_command(int count, char **words);
+int serve_command(int count, char **words);

@@ -1,4 +1,5 @@
 /* fathom profile: its flags, its help and its output. */
+#include "base/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "cli/picture_job.h"
@@ -9,10 +10,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DEFAULT_RATE = 997, HIGHEST_RATE = 5000, DEFAULT_ROWS = 25 };
+enum { DEFAULT_RATE = 997, HIGHEST_RATE = 5000, DEFAULT_ROWS = 25, DEFAULT_FILES = 100 };
 
 static const char help[] =
     "Usage: fathom profile [FLAG...] (TARGET | -- COMMAND [ARGUMENT...])\n"
+    "       fathom profile [FLAG...] --diff BEFORE AFTER\n"
     "\n"
     "Shows where the time of a process and its descendants goes, by sampling their stacks on the CPU.\n"
     "\n"
@@ -24,6 +26,10 @@ static const char help[] =
     "  --only PATTERN    with --calls, probe only these modules or functions; may be repeated\n"
     "  --hide PATTERN    with --calls, charge their time to their callers; may be repeated\n"
     "  -Z                with --calls, allow patterns that match nothing yet\n"
+    "  --lines           by lines of the source, with inlined functions\n"
+    "  --every TIME      write a series of files, named after -o and their times, each of this long\n"
+    "  --keep N          with --every, remove all but the newest so many files (100)\n"
+    "  --diff            compare two saved profiles: .pprof, .json or .folded\n"
     "  --top N           list this many functions (25), or with 0 all\n"
     "  --duration TIME   stop after this long, such as 10s\n"
     "  -o FILE           write .html (a flame graph), .folded, .pprof, .dot or .json; otherwise text\n"
@@ -35,8 +41,8 @@ static const char help[] =
     "  fathom profile --duration 10s -o flame.html -p PID\n";
 
 struct choices {
-    bool off_cpu, calls;
-    struct strings rate, event, top;
+    bool off_cpu, calls, compares;
+    struct strings rate, event, top, every, keep;
 };
 
 /* An event that comes without a count gets one that suits how often it happens. */
@@ -90,8 +96,42 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
     uint64_t rate = DEFAULT_RATE;
     TRY(subcommand_read_number("--rate", &given->rate, 1, HIGHEST_RATE, &rate));
     rate = stacks_allowed_rate(rate, &messages_warner);
-    plan->probe = arena_format(arena, "profile-%" PRIu64, rate);
+    *plan = stacks_timed_run(rate, arena);
     job->heading = arena_format(arena, "CPU profile at %" PRIu64 " Hz of", rate);
+    return NULL;
+}
+
+static struct error *choose_series(const struct choices *given, struct picture_job *job)
+{
+    if ((job->by_lines || given->every.count) && !job->stacks)
+        return error_new("--lines and --every are for profiles of stacks, and not for --calls");
+    if (!given->every.count)
+        return given->keep.count ? error_new("--keep needs --every") : NULL;
+    if (!job->invocation->output_path)
+        return error_new("--every needs -o, such as -o cpu.pprof, to name its files after");
+    TRY(subcommand_read_time("--every", subcommand_last_value(&given->every), &job->stacks->every));
+    if (job->stacks->every < SECOND / 10)
+        return error_new("--every must be at least 100ms");
+    uint64_t most = DEFAULT_FILES;
+    TRY(subcommand_read_number("--keep", &given->keep, 1, INT32_MAX, &most));
+    job->most_files = most;
+    return NULL;
+}
+
+static struct error *check_words(const struct choices *given, const struct picture_job *job)
+{
+    const struct invocation *invocation = job->invocation;
+    const struct strings *words = &invocation->words;
+    if (!given->compares && words->count)
+        return error_new("\"%s\" is not expected here; put -p before a process id, or -- before a command",
+                         words->items[0]);
+    if (!given->compares)
+        return NULL;
+    if (words->count != 2)
+        return error_new("--diff needs two saved profiles, the earlier one first");
+    if (targets_are_given(&invocation->targets) || invocation->duration || job->shows_script || job->by_lines ||
+        given->off_cpu || given->calls || given->rate.count || given->event.count || given->every.count)
+        return error_new("--diff runs nothing, and takes only --top, --json and -o");
     return NULL;
 }
 
@@ -110,14 +150,22 @@ int profile_command(int count, char **words)
         {"--only", .values = &calls.only},
         {"--hide", .values = &calls.hide},
         {"--top", .values = &given.top},
+        {"--lines", &job.by_lines},
+        {"--every", .values = &given.every},
+        {"--keep", .values = &given.keep},
+        {"--diff", &given.compares},
         {"--show-script", &job.shows_script},
         {"-Z", &calls.awaits},
         {0},
     };
     int status = 0;
-    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_many = true},
+    if (!subcommand_parse(&(struct subcommand){help, flags, .watches = true, .script_runs = true, .takes_many = true,
+                                               .takes_words = true},
                           count, words, &invocation, &status))
         return status;
-    struct error *error = choose_job(&given, &invocation.arena, &stacks, &job);
-    return error ? subcommand_misuse(job.command, error) : picture_job_run(&job);
+    struct error *error = check_words(&given, &job) ?: choose_job(&given, &invocation.arena, &stacks, &job) ?: choose_series(&given, &job);
+    if (error)
+        return subcommand_misuse(job.command, error);
+    return given.compares ? picture_job_compare(&job, invocation.words.items[0], invocation.words.items[1])
+                          : picture_job_run(&job);
 }

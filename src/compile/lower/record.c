@@ -136,7 +136,7 @@ void lower_aggregate(struct lowering *lowering, const struct node *node)
 
     struct operand value = node->left ? lower_value(lowering, node->left) : ir_constant(0);
     struct operand bucket = lower_bucket(lowering, aggregation, value);
-    if (aggregation->function >= AGGREGATE_QUANTIZE)
+    if (aggregation->function >= AGGREGATE_QUANTIZE && !aggregation->sums_values)
         value = node->right ? lower_value(lowering, node->right) : ir_constant(1);
     struct operand combiner = ir_constant(combiner_of(aggregation->function));
     if (slots->count) {

@@ -17,6 +17,13 @@ struct path *profile_step(struct profile *profile, struct path *parent, const st
     return parent->latest = *slot;
 }
 
+const struct path *profile_find_step(const struct profile *profile, const struct path *parent,
+                                     const struct routine *routine)
+{
+    const void *key[] = {parent, routine};
+    return table_find(&profile->by_parent, key, sizeof key);
+}
+
 struct path *profile_process(struct profile *profile, pid_t process, const char *command)
 {
     return profile_step(profile, &profile->root, routines_intern_process(&profile->routines, process, command));
@@ -25,6 +32,14 @@ struct path *profile_process(struct profile *profile, pid_t process, const char 
 struct path *profile_lost_records(struct profile *profile, struct path *root)
 {
     return profile_step(profile, root, routines_intern(&profile->routines, ROUTINE_LABEL, "", "[records lost]"));
+}
+
+struct path *profile_copy_path(struct profile *profile, const struct path *other)
+{
+    if (!other->routine)
+        return &profile->root;
+    struct path *parent = profile_copy_path(profile, other->parent);
+    return profile_step(profile, parent, routines_copy(&profile->routines, other->routine));
 }
 
 void profile_move(struct profile *profile, struct path *path, struct path *parent)

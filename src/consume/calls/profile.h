@@ -25,9 +25,12 @@ struct routine_cost {
 struct profile {
     const char *unit; /* of the weights, in the plural; NULL for nanoseconds */
     bool has_calls;
-    bool has_processes; /* each stack starts with the label of its process */
-    bool has_threads;   /* stacks have the name of their thread as a label */
-    bool wants_sources; /* set before the first stack, for a format that shows where functions are defined */
+    bool has_processes;       /* each stack starts with the label of its process */
+    bool has_threads;         /* stacks have the name of their thread as a label */
+    bool wants_sources;       /* set before the first stack, for a format that shows where functions are defined */
+    bool wants_addresses;     /* likewise: a user routine then stands for one address, and gets its site and places */
+    uint64_t period;          /* the CPU time that each sample stands for; or 0 */
+    uint64_t start, duration; /* in nanoseconds, the first since 1970; or 0 */
     struct routines routines;
     struct path root;
 
@@ -44,10 +47,15 @@ struct profile {
 
 /* Adds it if it is new. */
 struct path *profile_step(struct profile *profile, struct path *parent, const struct routine *routine);
+/* The same, but NULL if it is new. */
+const struct path *profile_find_step(const struct profile *profile, const struct path *parent,
+                                     const struct routine *routine);
 /* The outermost path, of a label, that stands for a process. */
 struct path *profile_process(struct profile *profile, pid_t process, const char *command);
 /* The path, of a label, that stands for records that were lost. `root` is the profile's or a process's. */
 struct path *profile_lost_records(struct profile *profile, struct path *root);
+/* Adds the way to a path of another profile, with no weight. */
+struct path *profile_copy_path(struct profile *profile, const struct path *other);
 /* Gives the weights of a path, and of all below it, to the like paths under another parent. */
 void profile_move(struct profile *profile, struct path *path, struct path *parent);
 /* Works out the totals, drops the paths that have nothing, and puts siblings in the order of their names. */

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define UNKNOWN "[unknown]"
+
 /* A word of a user stack, and what it was named. */
 struct named_frame {
     uint64_t word;
@@ -34,13 +36,25 @@ static void remember_frame(struct profile *profile, struct named_frame frame)
     *slot = *slot ?: arena_copy(&profile->arena, &frame, sizeof frame);
 }
 
+/* In a long run, a word that has fallen out of use is given to other code. So its name is checked, here and below. */
+static void find_places(struct profile *profile, const struct namer *namer, const struct named_frame *frame)
+{
+    struct code_site site = {0};
+    struct symbolic_address found = namer->examine(namer->context, frame->word, &site);
+    if (!string_equals(found.symbol ?: UNKNOWN, frame->routine->name))
+        return;
+    routines_set_site(&profile->routines, frame->routine, site);
+    routines_set_places(&profile->routines, frame->routine, found.places, found.place_count);
+}
+
 void stack_keys_find_sources(struct profile *profile, const struct namer *namer)
 {
     void *each = NULL;
     for (size_t position = 0; table_next(&profile->frames, &position, &each);) {
         const struct named_frame *frame = each;
+        if (profile->wants_addresses)
+            find_places(profile, namer, frame);
         struct source_place place = namer->define(namer->context, frame->word);
-        /* In a long run, a word that has fallen out of use is given to other code. */
         if (place.function && string_equals(place.function, frame->routine->name))
             routines_add_source(&profile->routines, frame->routine, place.file, place.line);
     }
@@ -54,10 +68,11 @@ static struct path *walk_stack(struct profile *profile, struct path *path, const
     size_t count = 0;
     struct stack_reader reader = stack_reader_over(namer, stack);
     for (struct symbolic_address found; stack_reader_next(&reader, &found); count++) {
-        routines[count] = routines_intern(&profile->routines, kind, found.module ?: "", found.symbol ?: "[unknown]");
+        routines[count] = routines_intern_at(&profile->routines, kind, found.module ?: "", found.symbol ?: UNKNOWN,
+                                             profile->wants_addresses && kind == ROUTINE_USER ? reader.address : 0);
         if (found.is_in_script)
             routines_mark_script(routines[count]);
-        if (profile->wants_sources && kind == ROUTINE_USER)
+        if ((profile->wants_sources || profile->wants_addresses) && kind == ROUTINE_USER)
             remember_frame(profile, (struct named_frame){reader.address, routines[count]});
     }
     while (count)
@@ -107,7 +122,8 @@ size_t stack_keys_add(struct profile *profile, struct path *from, const struct n
         int64_t weight = weight_of(&table->columns[0], row->cells[0].tally);
         negative += weight < 0;
         if (weight > 0)
-            stack_keys_walk(profile, from, namer, row->keys, table->key_count)->self += weight;
+            stack_keys_walk(profile, from, namer, row->keys, row == table->overflow ? 1 : table->key_count)->self +=
+                weight;
     }
     return negative;
 }

@@ -14,8 +14,8 @@ struct path *stack_keys_walk(struct profile *profile, struct path *from, const s
 size_t stack_keys_add(struct profile *profile, struct path *from, const struct namer *namer,
                       const struct aggregate_table *table);
 
-/* If the profile `wants_sources`, gives them to the user functions of the stacks so far. It is for the end of a run,
- * when reading DWARF holds nothing up. */
+/* If the profile `wants_sources` or `wants_addresses`, gives them to the user functions of the stacks so far. It is for
+ * the end of a run, when reading DWARF holds nothing up. */
 void stack_keys_find_sources(struct profile *profile, const struct namer *namer);
 
 bool aggregation_has_stack(const struct aggregation *aggregation);

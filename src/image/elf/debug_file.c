@@ -17,8 +17,9 @@
 struct search {
     struct debug_file found; /* first, so that a pointer to it is one to the search */
     bool has_looked, has_asked, is_read;
-    struct target_fs target_fs; /* a copy, since processes share images and may go first */
-    uid_t owner;                /* of the file whose DWARF is sought */
+    const char *awaited_supplement; /* the id of one that belongs to debuginfod's file, until debuginfod has answered */
+    struct target_fs target_fs;     /* a copy, since processes share images and may go first */
+    uid_t owner;                    /* of the file whose DWARF is sought */
     struct elf_pool pool;
     struct elf_image *separate, *supplement;
     struct dwarf_sections sections;
@@ -256,6 +257,24 @@ struct debug_file *debug_file_find(struct elf_image *image, const char *path, co
         take_separate(search, fetch_matching(search, build_id_of(image), &candidates), &candidates);
     }
     return &search->found;
+}
+
+bool debug_file_is_awaited(struct elf_image *image, const char *path, const struct target_fs *target_fs)
+{
+    if (!debuginfod_is_in_background())
+        return false;
+    struct search *search = (struct search *)debug_file_find_local(image, path, target_fs);
+    if (!search->found.image && !search->has_asked && build_id_of(image)) {
+        if (!debuginfod_has_answered(build_id_of(image)))
+            return true;
+        struct supplement_link link = {0};
+        if (debug_file_find(image, path, target_fs)->image)
+            error_free(read_supplement_link(search->found.image, search->arena, &link));
+        search->awaited_supplement = link.id;
+    }
+    if (search->awaited_supplement && debuginfod_has_answered(search->awaited_supplement))
+        search->awaited_supplement = NULL;
+    return search->awaited_supplement;
 }
 
 static struct error *read_supplement(struct search *search, const struct supplement_link *link)

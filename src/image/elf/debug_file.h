@@ -20,6 +20,8 @@ struct debug_file {
 struct debug_file *debug_file_find(struct elf_image *image, const char *path, const struct target_fs *target_fs);
 /* The same, but it leaves debuginfod to a later call. */
 struct debug_file *debug_file_find_local(struct elf_image *image, const char *path, const struct target_fs *target_fs);
+/* Whether debuginfod is still fetching it, or its supplement, in the background. This starts that if need be. */
+bool debug_file_is_awaited(struct elf_image *image, const char *path, const struct target_fs *target_fs);
 
 /* The first call reads the DWARF. NULL if there is none, or if it is damaged, which sets `problem`. Where the DWARF is
  * split, this has only skeletons: see image/dwarf/units.h. */

@@ -2,6 +2,7 @@
 #include "lang/check/checker.h"
 
 #include "base/text.h"
+#include "lang/check/key_names.h"
 
 #include <assert.h>
 
@@ -182,6 +183,15 @@ static const struct function_rule *check_form(struct checker *checker, const str
     return rule && check_argument_count(checker, call, rule->least, rule->most) ? rule : NULL;
 }
 
+static bool is_negated(const struct syntax *value)
+{
+    if (value->kind == SYNTAX_CONDITIONAL)
+        return is_negated(value->left) || is_negated(value->right);
+    if (value->kind == SYNTAX_CAST)
+        return is_negated(value->left);
+    return value->kind == SYNTAX_UNARY && string_equals(value->text, "-");
+}
+
 struct node *check_aggregate(struct checker *checker, const struct syntax *assignment)
 {
     const struct syntax *call = assignment->right;
@@ -191,7 +201,8 @@ struct node *check_aggregate(struct checker *checker, const struct syntax *assig
         return node;
     struct aggregation now = {.index = checker->program->aggregations.count,
                               .name = aggregation_at_root(assignment->left)->text,
-                              .function = rule - functions};
+                              .function = rule - functions,
+                              .sums_values = rule - functions >= AGGREGATE_QUANTIZE};
     if (call->list.count > 0)
         node->left = check_scalar(checker, call->list.items[0], "D_AGG_SCALAR", "the value to aggregate");
     check_parameters(checker, call, rule, now.parameters);
@@ -207,7 +218,10 @@ struct node *check_aggregate(struct checker *checker, const struct syntax *assig
         node->aggregation = arena_copy(checker->arena, &now, sizeof now);
     check_agreement(checker, node->aggregation, &now, call->place);
     check_keys(checker, assignment->left, &node->aggregation->keys, is_first, false, &node->list);
+    node->aggregation->sums_values &= !node->right;
+    node->aggregation->subtracts |= now.function == AGGREGATE_SUM && is_negated(call->list.items[0]);
     if (is_first) {
+        name_keys_by_expressions(checker, assignment->left, node->aggregation);
         table_put(&checker->aggregations, checker->arena, now.name, node->aggregation);
         VECTOR_PUSH(checker->arena, &checker->program->aggregations, node->aggregation);
     }

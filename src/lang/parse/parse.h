@@ -15,6 +15,13 @@ struct dependency {
     struct place place;
 };
 
+/* #pragma D labels */
+struct label_pragma {
+    const char *aggregation;
+    struct strings names;
+    struct place place;
+};
+
 /* Shared by all the texts of one program. */
 struct parse_context {
     struct arena *arena;
@@ -32,6 +39,9 @@ struct parsed_file {
     struct {
         VECTOR_OF(struct dependency);
     } dependencies;
+    struct {
+        VECTOR_OF(struct label_pragma);
+    } labels;
 };
 
 MUST_CHECK struct error *parse_file(struct parse_context *context, struct source *source, struct parsed_file *out);

@@ -3,9 +3,10 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
-enum { MOST_WORDS = 4 };
+enum { MOST_WORDS = 64 };
 
 struct pragma {
     struct parser *parser;
@@ -42,6 +43,35 @@ static struct error *depend(const struct pragma *pragma)
     return NULL;
 }
 
+static bool is_identifier(const char *word)
+{
+    for (const char *letter = word; *letter; letter++)
+        if (!isalnum((unsigned char)*letter) && *letter != '_')
+            return false;
+    return !isdigit((unsigned char)*word);
+}
+
+/* Commas may stand between the names, as they do between keys. */
+static struct error *name_keys(const struct pragma *pragma)
+{
+    static const char form[] = "labels @AGGREGATION NAME..., with names of letters, digits and _";
+    if (pragma->count < 2 || pragma->words[0][0] != '@')
+        return malformed(pragma, form);
+    struct arena *arena = pragma->parser->arena;
+    struct label_pragma labels = {pragma->words[0], .place = pragma->line};
+    for (size_t index = 1; index < pragma->count; index++) {
+        char *rest = arena_string(arena, pragma->words[index]);
+        for (const char *name; (name = strsep(&rest, ","));) {
+            if (!is_identifier(name))
+                return malformed(pragma, form);
+            if (*name)
+                VECTOR_PUSH(arena, &labels.names, name);
+        }
+    }
+    VECTOR_PUSH(arena, &pragma->parser->file->labels, labels);
+    return NULL;
+}
+
 /* Stability and version bindings constrain nothing here, so these two are only checked for form. */
 static struct error *note_attributes(const struct pragma *pragma)
 {
@@ -72,7 +102,7 @@ static const struct {
     struct error *(*obey)(const struct pragma *pragma);
 } pragmas[] = {
     {"option", set_option},    {"depends_on", depend}, {"attributes", note_attributes},
-    {"binding", note_binding}, {"ident", ignore},
+    {"binding", note_binding}, {"ident", ignore},      {"labels", name_keys},
 };
 
 /* The line without a comment at its end. */
@@ -101,5 +131,5 @@ struct error *parse_pragma(void *context, struct place line)
         if (string_equals(name, pragmas[index].name))
             return pragmas[index].obey(&pragma);
     return error_locate(error_new("unknown pragma '%s'", name ? name : ""), line, "D_PRAGMA_INVAL",
-                        "D has option, depends_on, attributes, binding and error");
+                        "D has option, depends_on, attributes, binding, labels and error");
 }

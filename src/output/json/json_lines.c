@@ -193,6 +193,8 @@ static void add_column(struct json *json, const struct printer *printer, const s
         const struct tally *tally = table->rows[row].cells[index].tally;
         json_open_object(json, NULL);
         add_values(json, "keys", printer, table->rows[row].keys, table->key_count);
+        if (&table->rows[row] == table->overflow)
+            json_boolean(json, "overflow", true);
         add_cell(json, aggregation_is_histogram(column->aggregation) ? "buckets" : "value", column, tally);
         json_close_object(json);
     }

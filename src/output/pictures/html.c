@@ -14,7 +14,7 @@ static const char *const common_scripts[] = {
     "chart.js", "chart_input.js", "pane.js",     "table.js",   "callers.js", "search.js",   "page.js",  NULL,
 };
 static const char *const flow_scripts[] = {"flow_recording.js", "threads.js", "call_tree.js", "flow.js", NULL};
-static const char *const flame_scripts[] = {"flame_recording.js", "flame.js", NULL};
+static const char *const flame_scripts[] = {"flame_recording.js", "comparison.js", "flame.js", NULL};
 
 static void add_functions(struct json *json, const struct profile *profile)
 {
@@ -125,6 +125,33 @@ static void add_paths(struct json *json, const struct profile *profile)
     json_close_array(json);
 }
 
+/* The earlier self and total of each function, and the earlier total of each path, in the order of those lists. */
+static void add_baseline(struct json *json, const struct picture *picture)
+{
+    const struct profile *baseline = picture->baseline;
+    json_open_object(json, "baseline");
+    json_unsigned(json, "total", baseline->root.total);
+    json_open_array(json, "functions");
+    VECTOR_EACH(routine, &picture->profile->routines) {
+        struct routine_cost cost = picture_earlier_cost(picture, *routine);
+        json_unsigned(json, NULL, cost.self);
+        json_unsigned(json, NULL, cost.total);
+    }
+    json_close_array(json);
+    json_open_array(json, "paths");
+    const struct path *earlier = &baseline->root; /* the longest start of the last path that it has */
+    for (const struct path *path = path_next(&picture->profile->root); path; path = path_next(path)) {
+        while (earlier->depth >= path->depth)
+            earlier = earlier->parent;
+        if (earlier->depth + 1 == path->depth)
+            earlier =
+                profile_find_step(baseline, earlier, routines_find(&baseline->routines, path->routine)) ?: earlier;
+        json_unsigned(json, NULL, earlier->depth == path->depth ? earlier->total : 0);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
 /* Inside a script element only "<" has a meaning, and in JSON it can stand only in a string. */
 static void add_data(const struct picture *picture, struct text *out)
 {
@@ -144,6 +171,8 @@ static void add_data(const struct picture *picture, struct text *out)
         add_threads(&json, picture->log);
     else
         add_paths(&json, picture->profile);
+    if (picture->baseline)
+        add_baseline(&json, picture);
     json_close_object(&json);
 
     for (const char *rest = text_string(&data); *rest;) {

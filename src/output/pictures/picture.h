@@ -12,6 +12,9 @@ struct picture {
     uint64_t losses;               /* drops and faults: if there were any, the picture is incomplete */
     const char *limits;            /* lines that say what else it lacks, or NULL; not trusted */
 
+    /* NULL; or the earlier profile of a comparison, finished, and with no routine that `profile` lacks. */
+    const struct profile *baseline;
+
     /* A flow can be too long to hold twice. This takes what has been drawn so far, and empties it; or is NULL. */
     void (*write)(void *context, struct text *out);
     void *context;
@@ -33,6 +36,12 @@ static inline const struct routine *picture_routine(const struct picture *pictur
     return picture->profile->routines.items[call->routine];
 }
 
+static inline struct routine_cost picture_earlier_cost(const struct picture *picture, const struct routine *routine)
+{
+    const struct routine *earlier = routines_find(&picture->baseline->routines, routine);
+    return earlier ? picture->baseline->costs[earlier->index] : (struct routine_cost){routine};
+}
+
 /* Of each format that has one. A picture of one process has nothing of version 2, and stays readable as version 1. */
 static inline int picture_version(const struct picture *picture)
 {
@@ -44,5 +53,7 @@ typedef void picture_format(const struct picture *picture, struct text *out);
 /* These need the log. */
 picture_format render_flow_text, render_flow_json, render_chrome_trace;
 picture_format render_top_list, render_profile_json, render_folded, render_pprof, render_graphviz;
-/* A call tree and a timeline; without a log, a flame graph. */
+/* These need the baseline. */
+picture_format render_change_list, render_change_json;
+/* A call tree and a timeline; without a log, a flame graph, which with a baseline is coloured by what has changed. */
 picture_format render_html;

@@ -21,6 +21,10 @@ static void begin(struct json *json, const struct picture *picture)
             json_integer(json, "pid", cost->routine->process);
             json_string(json, "command", cost->routine->command);
         }
+        if (cost->routine->place_count) {
+            json_string(json, "file", cost->routine->places->file);
+            json_integer(json, "line", cost->routine->places->line);
+        }
         json_integer(json, "self", (int64_t)cost->self);
         json_integer(json, "total", (int64_t)cost->total);
         if (profile->has_calls)

@@ -193,7 +193,10 @@ static void add_value(struct printer *printer, const struct conversion *conversi
         [CONVERSION_PORT] = add_port,
     };
     size_t start = printer->text.length;
-    adders[conversion->kind](printer, conversion, value);
+    if (value_is_overflow(value))
+        text_add(&printer->text, OVERFLOW_LABEL);
+    else
+        adders[conversion->kind](printer, conversion, value);
     if (conversion->width && conversion->kind != CONVERSION_STACK)
         printer_align(printer, start, conversion->left ? -conversion->width : conversion->width);
 }

@@ -238,6 +238,15 @@ struct source_place locations_definition(struct locations *locations, uint64_t w
                                 &locations->answer);
 }
 
+struct code_site locations_site(struct locations *locations, uint64_t word)
+{
+    const struct location *location = location_of(locations, word);
+    struct code_file *file = location ? location->file : NULL;
+    if (!file || !location->key.own_address || !code_file_read(file) || code_file_has_changed(file))
+        return (struct code_site){0};
+    return module_site_at(&file->module, location->key.own_address - location->key.is_return);
+}
+
 const struct module *locations_pin(struct locations *locations, uint64_t word, uint64_t *address)
 {
     const struct location *location = location_of(locations, word);

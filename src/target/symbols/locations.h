@@ -35,6 +35,8 @@ uint64_t locations_nowhere(struct locations *locations, uint64_t address);
 struct symbolic_address locations_name(struct locations *locations, uint64_t word, enum name_detail detail);
 /* Where its function is defined, if its file is still open. */
 struct source_place locations_definition(struct locations *locations, uint64_t word);
+/* Where it is in its file, if that is still open. For a return address, that is inside the call. */
+struct code_site locations_site(struct locations *locations, uint64_t word);
 /* The module, which has no bias and from now on lasts as long as the files do; or NULL. `*address` is the module's own,
  * or without one the process's. */
 const struct module *locations_pin(struct locations *locations, uint64_t word, uint64_t *address);

@@ -41,6 +41,11 @@ struct debug_file *module_find_debug_file(const struct module *module)
     return module->image ? debug_file_find(module->image, module->path, module->target_fs) : NULL;
 }
 
+bool module_awaits_debug_file(const struct module *module)
+{
+    return !module->is_vdso && debug_file_is_awaited(module->image, module->path, module->target_fs);
+}
+
 static void tell_problem(const struct module *module, const struct debug_file *debug, const struct warner *warner)
 {
     struct loaded *loaded = loaded_of(module);
@@ -81,7 +86,7 @@ const struct elf_symbols *module_symbols(const struct module *module, const stru
 {
     struct loaded *loaded = loaded_of(module);
     const struct elf_symbols *symbols = elf_symbols_of(module->image);
-    if (loaded->has_symbols)
+    if (loaded->has_symbols || (symbols->is_stripped && module_awaits_debug_file(module)))
         return symbols;
     loaded->has_symbols = true;
     size_t own = symbols->count;

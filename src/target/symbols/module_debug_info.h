@@ -41,3 +41,6 @@ struct source_index *module_source_index(const struct module *module, const stru
 
 /* What has been found damaged so far, in sentences. */
 const struct strings *module_damage(const struct module *module);
+
+/* See debug_file_is_awaited(). Until it has come, the module has only its own symbols. */
+bool module_awaits_debug_file(const struct module *module);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/code/symbol_extent.h"
+#include "image/elf/build_id.h"
 #include "image/elf/unnamed_functions.h"
 #include "image/go/go_unwind.h"
 #include "image/unwind/eh_frame.h"
@@ -27,6 +28,8 @@ struct symbolic_address module_name_at(const struct module *module, uint64_t add
                                        const struct warner *warner, struct arena *arena)
 {
     struct elf_image *image = module->image;
+    if (detail == NAME_WITH_SOURCE && module_awaits_debug_file(module))
+        detail = NAME_OF_FUNCTION;
     if (detail != NAME_FROM_MEMORY)
         module_symbols(module, warner);
     const struct frame_range *range = frame_range_at(image, address);
@@ -62,10 +65,20 @@ struct source_place module_definition_at(const struct module *module, uint64_t a
                                          struct arena *arena)
 {
     struct symbolic_address name = module_name_at(module, address, NAME_OF_FUNCTION, warner, arena);
-    if (!name.symbol)
+    if (!name.symbol || module_awaits_debug_file(module))
         return (struct source_place){0};
     const struct source_frames *frames = module_source(module, address - name.offset, warner);
     const struct source_frame *outermost = &frames->items[frames->count - 1];
     return (struct source_place){name.symbol, outermost->file,
                                  source_frame_declared_line(outermost) ?: outermost->line};
+}
+
+struct code_site module_site_at(const struct module *module, uint64_t address)
+{
+    VECTOR_EACH(segment, elf_image_segments(module->image))
+        if (address - segment->address < segment->memory_size)
+            return (struct code_site){{module->path, build_id_of(module->image), segment->address,
+                                       segment->address + segment->memory_size, segment->offset, module->is_program},
+                                      address};
+    return (struct code_site){0};
 }

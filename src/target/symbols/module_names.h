@@ -21,3 +21,5 @@ int source_frame_declared_line(const struct source_frame *frame);
 /* Where the function that covers an address is defined. The strings last as long as the image and the arena. */
 struct source_place module_definition_at(const struct module *module, uint64_t address, const struct warner *warner,
                                          struct arena *arena);
+/* The part of the module's file that holds an address. The strings last as long as the module. */
+struct code_site module_site_at(const struct module *module, uint64_t address);

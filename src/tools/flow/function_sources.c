@@ -39,6 +39,7 @@ void function_sources_find(struct function_sources *sources, struct routines *ro
         struct source_place place =
             module_definition_at(&function->file->module, function->address, warner, &sources->arena);
         routines_add_source(routines, routine, place.file, place.line);
+        routines_set_site(routines, routine, module_site_at(&function->file->module, function->address));
     }
 }
 

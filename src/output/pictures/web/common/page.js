@@ -12,6 +12,7 @@
 //   inSteppingOrder(spans)
 //   places                   the spans that [ and ] go to, in order
 // A timeline's also has heading(head), for a thread's row in the chart.
+// One whose spans do not have the colours of their functions has colourOf(span).
 
 class Page {
   // A selection is `times` siblings in a row, from `span` to `last`; or null.

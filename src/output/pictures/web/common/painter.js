@@ -38,6 +38,10 @@ class Painter {
     this.paintRuler();
   }
 
+  colourOf(span) {
+    return this.chart.recording.colourOf?.(span) ?? this.chart.tree.functionOf(span)?.colour ?? PLAIN_COLOUR;
+  }
+
   fill(colour, x, y, width, height = CHART_ROW - 1) {
     this.pen.fillStyle = colour;
     this.pen.fillRect(x, y, width, height);
@@ -67,7 +71,7 @@ class Painter {
   }
 
   paintRow(row) {
-    const {tree, lanes, recording} = this.chart;
+    const {lanes, recording} = this.chart;
     const lane = lanes.laneAt(row);
     const y = this.chart.yOf(row);
     if (row === lane.row && this.chart.isTimeline)
@@ -75,7 +79,7 @@ class Painter {
     const {isDimmed} = this;
     this.eachBox(lane.tracks[row - lane.row], (span, x, width) => {
       this.pen.globalAlpha = isDimmed ? DIMMED : 1;
-      this.fill(tree.functionOf(span)?.colour ?? PLAIN_COLOUR, x, y, width);
+      this.fill(this.colourOf(span), x, y, width);
       this.pen.globalAlpha = 1;
       if (width > 12)
         this.write(recording.label(span), isDimmed ? this.theme.ink : BOX_INK, x, y, width);
@@ -138,7 +142,7 @@ class Painter {
     const width = Math.max((isBand ? this.edge : this.xOf(tree.finish(last))) - left, 4);
     const text = recording.label(span) + (times > 1 ? ` ×${grouped(times)}` : "");
     if (!isBand && times === 1)
-      this.fill(chart.lanes.isMarked(span) ? MARK_COLOUR : tree.functionOf(span).colour, left, y, width);
+      this.fill(chart.lanes.isMarked(span) ? MARK_COLOUR : this.colourOf(span), left, y, width);
     pen.strokeStyle = theme.ink;
     pen.lineWidth = 2;
     pen.strokeRect(left, y, width, CHART_ROW - 1);

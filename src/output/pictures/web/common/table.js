@@ -8,6 +8,7 @@ const weightColumn = (title, key) => ({
   className: "number weight",
   show: value => [piece("", percent(value)), piece("faint", weight(value))],
 });
+const costColumns = () => [weightColumn("Self", "self"), weightColumn("Total", "total")];
 
 const figureCell = (column, item) => piece(column.className, ...column.show(item[column.key]));
 const compareNames = new Intl.Collator("en", {numeric: true}).compare;
@@ -65,7 +66,8 @@ class Table {
     const item = this.listed[row];
     const key = this.order === "name" ? this.columns[0].key : this.order;
     this.most = this.most?.key === key ? this.most : {key, amount: greatest(this.items, each => each[key])[key]};
-    return [...this.columns.map(column => figureCell(column, item)), shareBar(item[key] / this.most.amount),
+    const share = Math.max(item[key] / this.most.amount, 0);
+    return [...this.columns.map(column => figureCell(column, item)), shareBar(share),
       piece("title", swatch(item.colour ?? PLAIN_COLOUR), nameOf(item.name, item), this.noteOn?.(item) ?? "")];
   }
 
@@ -79,9 +81,8 @@ class Table {
 
 // Functions or labels. To choose one marks every span of that very one.
 class RoutineTable extends Table {
-  constructor(page, name, noun, items, order) {
+  constructor(page, name, noun, items, order, columns = costColumns()) {
     const hasCalls = data.hasCalls && items.some(one => one.calls);
-    const columns = [weightColumn("Self", "self"), weightColumn("Total", "total")];
     super(page, {name, noun, items, order, columns: [...columns, ...hasCalls ? [countColumn("Calls", "calls")] : []]});
   }
 

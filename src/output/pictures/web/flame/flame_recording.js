@@ -6,7 +6,7 @@ class FlameRecording {
     this.readPaths();
     const present = functions.filter(one => one.total || one.calls);
     const isThread = one => data.hasThreads && one.kind === "label" && !one.pid &&
-      !["[records lost]", "[no stack]"].includes(one.name);
+      !["[records lost]", "[no stack]", "[overflow]"].includes(one.name);
     this.processes = present.filter(one => one.pid);
     this.threads = present.filter(isThread);
     this.others = present.filter(one => !one.pid && !isThread(one));
