@@ -12,6 +12,7 @@ sources += files(
 program_sources = files(
   'command_table.c',
   'dtrace.c',
+  'dtrace_request.c',
   'main.c',
   'commands/analyze.c',
   'commands/dis.c',

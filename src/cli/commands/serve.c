@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/spelling.h"
 #include "cli/commands/commands.h"
-#include "cli/dtrace.h"
+#include "cli/dtrace_request.h"
 #include "cli/input_files.h"
 #include "cli/messages.h"
 #include "cli/subcommand_flags.h"
