@@ -40,6 +40,9 @@ struct native_wait {
     uint64_t address; /* of the object, or 0 */
 };
 
+/* As an owner: a thread that has ended, and whose id is not known. */
+enum { MANAGED_OWNER_ENDED = INT32_MAX };
+
 struct managed_wait {
     enum managed_wait_kind kind;
     const char *object; /* in words */

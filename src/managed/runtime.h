@@ -27,6 +27,8 @@ struct managed_jit {
     void (*serve)(void *state, struct snapshot *memory);
     /* Optional. Why `name` has just given no frames, if the user should know; or NULL. */
     const char *(*problem)(void *state);
+    /* Optional. Does the slow part of `open` beforehand, for a file that a launcher is about to load. */
+    void (*prepare)(struct elf_image *image);
 };
 
 struct heap_reader;

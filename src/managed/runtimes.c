@@ -3,15 +3,15 @@
 #include "base/text.h"
 #include "managed/dotnet/dotnet.h"
 #include "managed/go/go.h"
+#include "managed/jvm/jvm.h"
 #include "managed/node/node.h"
 #include "managed/python/python.h"
 #include "target/symbols/module_debug_info.h"
 
+#include <string.h>
+
 /* These are only recognised. */
-static const struct managed_runtime java = {"Java"};
-
 static const struct managed_runtime other_dotnet = {".NET"}; /* Mono, and Native AOT */
-
 static const struct managed_runtime ruby = {"Ruby"};
 static const struct managed_runtime erlang = {"Erlang"};
 
@@ -24,7 +24,7 @@ static const struct sign {
     {&python_runtime, "libpython", "PyEval_EvalCode", ".PyRuntime"},
     {&python_runtime, "libpypy"},
 
-    {&java, "libjvm.so", "JNI_CreateJavaVM", ".svm_heap"},
+    {&java_runtime, "libjvm.so", "JNI_CreateJavaVM", ".svm_heap"},
 
     {&dotnet_runtime, "libcoreclr.so", "g_dacTable"},
     {&other_dotnet, "libmonosgen", "mono_jit_init", "__managedcode"},
@@ -103,8 +103,20 @@ void managed_process_release(struct managed_process *process)
         process->release(process);
 }
 
+const char *managed_file_to_come(struct arena *arena, const struct module *module)
+{
+    if (!string_ends_with(module->path, "/bin/java") && !string_ends_with(module->path, "/bin/javac"))
+        return NULL;
+    int length = (int)(strrchr(module->path, '/') - strlen("/bin") - module->path);
+    return arena_format(arena, "%.*s/lib/server/libjvm.so", length, module->path);
+}
+
 bool managed_may_die_quietly(const struct space *space)
 {
+    SCOPED(arena_free) struct arena arena = {0};
+    VECTOR_EACH(module, space_modules(space))
+        if (managed_file_to_come(&arena, *module))
+            return true;
     struct found found = find_all(space);
     VECTOR_EACH(runtime, &found)
         if ((*runtime)->dying_thread)

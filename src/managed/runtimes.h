@@ -7,6 +7,8 @@
 const struct managed_runtime *managed_jit_in(const struct module *module);
 /* The one in this file; or NULL. */
 const struct managed_runtime *managed_runtime_in(const struct module *module);
+/* If the file is a launcher, the path of the runtime that it will load; or NULL. */
+const char *managed_file_to_come(struct arena *arena, const struct module *module);
 /* Of several in a process, the one that is read. NULL if there is none. */
 const struct managed_runtime *managed_runtime_of(const struct space *space);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/dotnet_walk.h"
+#include "probe/jvm_walk.h"
 #include "probe/walker.h"
 
 /* Each runtime's function returns a sum of these. With none, the frame is a native one. */
@@ -34,6 +35,8 @@ RT_INLINE u64 jit_examine_frame(const struct rt_walker *walker)
         return rt_examine_v8_frame(walker->scratch);
     case RT_JIT_DOTNET:
         return dotnet_examine_frame(walker);
+    case RT_JIT_JVM:
+        return jvm_examine_frame(walker->scratch);
     default:
         return 0;
     }

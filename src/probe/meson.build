@@ -7,6 +7,7 @@ runtime_sources = [
   'common/goroutine.c',
   'common/jit.c',
   'common/json.c',
+  'common/jvm.c',
   'common/lock_call.c',
   'common/memory.c',
   'common/number.c',

@@ -7,7 +7,6 @@ import pytest
 from harness.diagnosis import analyze, dump, settle
 from harness.languages import compile_go, compile_rust
 from harness.process import run
-from harness.programs import PROGRAMS
 
 RUST_BUILDS = {"debug": ["-g", "-O", "-Cpanic=abort"], "stripped": ["-O", "-Cpanic=abort", "-Cstrip=symbols"]}
 
@@ -106,17 +105,6 @@ def test_exceptions_that_are_thrown_again_at_one_place_differ(crash, compile_pro
     program = compile_program("rethrows.cc")
     seven, nine, till = (crash(program, *words)[0] for words in (["shelf", "7"], ["shelf", "9"], ["till"]))
     assert seven["signature"] == nine["signature"] != till["signature"] and "first throw was lost" in till["missing"][0]
-
-
-@pytest.mark.parametrize("runtime", ["Java"])
-def test_a_deadlock_in_a_managed_runtime_is_not_healthy(fathom, spawn, tmp_path, runtime):
-    command = {"Java": lambda: ["java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", PROGRAMS / "TwoLocks.java"]
-               }[runtime]()
-    target = spawn(*command)
-    target.wait_for_output("ready")
-    for source in ["-p", settle(target).pid], [dump(fathom, tmp_path, "--small", "-p", target.pid)]:
-        report = analyze(fathom, *source)
-        assert report["verdict"] == "unknown" and f"it runs {runtime}," in report["summary"], report["summary"]
 
 
 def test_a_go_program_that_locks_twice_while_a_timer_is_pending_is_not_healthy(fathom, spawn, tmp_path):

@@ -60,7 +60,7 @@ size_t core_assemblies_read(struct core_assemblies *assemblies, uint64_t address
 {
     size_t count = COUNT_UP_TO(assemblies->mappings.items, assemblies->mappings.count, start, address);
     const struct region *mapping = count ? &assemblies->mappings.items[count - 1] : NULL;
-    if (!mapping || address >= mapping->end || !region_is_of_assembly(mapping))
+    if (!mapping || address >= mapping->end || !(region_is_of_assembly(mapping) || region_is_class_archive(mapping)))
         return 0;
     const struct region *region = snapshot_region_at(assemblies->snapshot, address);
     if (region && region->writable)

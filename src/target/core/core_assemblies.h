@@ -1,5 +1,5 @@
-/* .NET maps its assemblies from files that are not ELF. A core leaves out their code and their metadata, as it does a
- * module's. */
+/* .NET maps its assemblies, and a JVM its archives of classes, from files that are not ELF. A core leaves out their
+ * code and their metadata, as it does a module's. */
 #pragma once
 
 #include "target/core/core_notes.h"

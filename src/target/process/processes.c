@@ -16,7 +16,7 @@ enum { MOST_RETIRED = 128 };
 struct processes {
     VECTOR_OF(struct process *);
     size_t retired_count, next_to_refresh;
-    struct elf_pool pool;
+    struct elf_pool own_pool, *pool;
     struct rlimit original_limit;
     struct arena arena;
 };
@@ -24,9 +24,17 @@ struct processes {
 struct processes *processes_create(void)
 {
     struct processes *processes = memory_allocate(1, sizeof *processes);
+    processes->pool = &processes->own_pool;
     getrlimit(RLIMIT_NOFILE, &processes->original_limit);
     rlim_t most = processes->original_limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    return processes;
+}
+
+struct processes *processes_create_beside(struct processes *first)
+{
+    struct processes *processes = processes_create();
+    processes->pool = first->pool;
     return processes;
 }
 
@@ -56,7 +64,7 @@ struct error *processes_adopt(struct processes *processes, pid_t id, struct proc
     SCOPED(descriptor_close) int directory = processes->count ? procfs_open_thread(id) : -1;
     const struct process *parent =
         directory < 0 ? NULL : processes_find(processes, procfs_parent_of_program(directory));
-    TRY(process_open(id, 0, (struct lineage){parent}, &processes->pool, out));
+    TRY(process_open(id, 0, (struct lineage){parent}, processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -64,7 +72,7 @@ struct error *processes_adopt(struct processes *processes, pid_t id, struct proc
 struct error *processes_adopt_newborn(struct processes *processes, pid_t id, const struct process *parent,
                                       struct process **out)
 {
-    TRY(process_open(id, 0, (struct lineage){parent, true}, &processes->pool, out));
+    TRY(process_open(id, 0, (struct lineage){parent, true}, processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -80,21 +88,21 @@ struct error *processes_examine(struct processes *processes, pid_t id, pid_t thr
     *out = processes_find(processes, id);
     if (*out)
         return NULL;
-    TRY(process_open(id, thread, (struct lineage){0}, &processes->pool, out));
+    TRY(process_open(id, thread, (struct lineage){0}, processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
 
 struct error *processes_launch(struct processes *processes, char *const *arguments, struct process **out)
 {
-    TRY(process_launch(arguments, true, &processes->original_limit, &processes->pool, out));
+    TRY(process_launch(arguments, true, &processes->original_limit, processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
 
 struct error *processes_launch_unloaded(struct processes *processes, char *const *arguments, struct process **out)
 {
-    TRY(process_launch(arguments, false, &processes->original_limit, &processes->pool, out));
+    TRY(process_launch(arguments, false, &processes->original_limit, processes->pool, out));
     VECTOR_PUSH(&processes->arena, processes, *out);
     return NULL;
 }
@@ -122,7 +130,7 @@ void processes_close(struct processes *processes, struct process *process)
 
 struct elf_pool *processes_pool(struct processes *processes)
 {
-    return &processes->pool;
+    return processes->pool;
 }
 
 struct process *processes_at(const struct processes *processes, size_t index)

@@ -8,6 +8,8 @@ struct processes;
 /* Raises the tracer's limit on descriptors as far as it may, since each mapped file and each probe can take one.
  * Launched commands get the limit that was in force before, so nothing else should raise it first. */
 struct processes *processes_create(void);
+/* Another set, which shares the files that the first has read, and must not outlive it. */
+struct processes *processes_create_beside(struct processes *first);
 /* Kills and reaps the launched processes that still run. Processes that were only opened are not touched. */
 void processes_destroy(struct processes *processes);
 

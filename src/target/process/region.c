@@ -94,6 +94,12 @@ void regions_sort(struct regions *regions)
         qsort(regions->items, regions->count, sizeof *regions->items, compare_regions);
 }
 
+bool region_is_class_archive(const struct region *region)
+{
+    return string_ends_with(region->path, ".jsa") || string_ends_with(region->path, ".aot") ||
+           string_ends_with(region->path, ".jsa (deleted)");
+}
+
 bool region_is_deleted(const struct region *region)
 {
     return string_ends_with(region->path, deleted_mark);

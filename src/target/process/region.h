@@ -45,3 +45,5 @@ void regions_sort(struct regions *regions);
 /* Without the mark that the kernel puts after the path of a file that has been deleted. */
 const char *region_plain_path(const struct region *region, struct arena *arena);
 bool region_is_deleted(const struct region *region);
+/* Whether it is of a file from which a JVM maps its classes. */
+bool region_is_class_archive(const struct region *region);

@@ -25,10 +25,10 @@ static void want(struct snapshot *snapshot, struct regions *wanted, uint64_t sta
                     (struct region){start / PAGE_BYTES * PAGE_BYTES, align_up(end, PAGE_BYTES)});
 }
 
-/* Shared memory that has no name shows as a deleted file. */
+/* Shared memory that has no name shows as a deleted file. A JVM's archive has no id by which to find it again. */
 static bool is_irreplaceable(const struct region *region)
 {
-    return region->has_own_pages || string_equals(region->path, "[vdso]") ||
+    return region->has_own_pages || string_equals(region->path, "[vdso]") || region_is_class_archive(region) ||
            (region->is_shared && region->readable && region_is_deleted(region));
 }
 

@@ -171,7 +171,7 @@ static bool look_at(struct jit_processes *jits, pid_t id)
     if (slot->process && !slot->state && clock_now() - slot->looked < slot->wait)
         return false;
     withdraw(jits, slot);
-    jits->opened = jits->opened ?: processes_create();
+    jits->opened = jits->opened ?: processes_create_beside(jits->members);
     if (!slot->process)
         error_free(processes_open(jits->opened, id, &slot->process));
     if (slot->process)
@@ -182,6 +182,18 @@ static bool look_at(struct jit_processes *jits, pid_t id)
 void jit_processes_add(struct jit_processes *jits, pid_t id)
 {
     look_at(jits, id);
+}
+
+const struct space *jit_processes_watch(struct jit_processes *jits, pid_t id)
+{
+    struct slot *slot = slot_for(jits, id);
+    if (!slot->runtime || jits->warned_of != slot->runtime)
+        slot->wait = 0;
+    look_at(jits, id);
+    if (!slot->state)
+        return NULL;
+    error_free(space_refresh(process_space(slot->process)));
+    return process_space(slot->process);
 }
 
 void jit_processes_serve(struct jit_processes *jits)

@@ -14,6 +14,9 @@ void jit_processes_destroy(struct jit_processes *jits);
 
 /* Looks at a process without having been asked to. */
 void jit_processes_add(struct jit_processes *jits, pid_t id);
+/* The same for one whose runtime is about to start, however lately it was looked at. Gives what it has mapped now, or
+ * NULL. */
+const struct space *jit_processes_watch(struct jit_processes *jits, pid_t id);
 /* Looks at those that probes have asked about. */
 void jit_processes_serve(struct jit_processes *jits);
 /* Forgets those that have ended. */

@@ -1,6 +1,7 @@
 #include "trace/stacks/stack_tables.h"
 
 #include "base/clock.h"
+#include "base/target_fs.h"
 #include "image/kernel/kernel_image.h"
 #include "lang/builtin.h"
 #include "managed/runtimes.h"
@@ -17,6 +18,7 @@ enum { SPARE_FOR_LIBRARIES = 4 << 20, SPARE_FOR_PROGRAMS = 12 << 20 };
 
 /* The buffers are not read meanwhile. */
 #define LONGEST_SERVICE (20 * MILLISECOND)
+#define LONGEST_LAUNCH (3 * SECOND)
 
 struct stack_tables {
     struct shared_tables shared;
@@ -26,6 +28,11 @@ struct stack_tables {
     struct unwind_tables *unwind_tables;
     struct jit_processes *jits;
     struct user_addresses addresses;
+    struct {
+        pid_t id; /* or 0 */
+        uint64_t deadline;
+        size_t module_count;
+    } launcher; /* a process that is about to load a runtime and its libraries */
 };
 
 static bool is_tracing_function(const char *name)
@@ -56,21 +63,59 @@ static struct unwind_tables *tables_for_lists(const struct stack_tables *tables)
 }
 
 /* Probes in the kernel find these files without having told of them, even if they are deleted by then. */
+static void offer_file(struct stack_tables *tables, const struct module *module, bool makes_tables)
+{
+    struct stat status;
+    if (!module->image || fstat(elf_image_descriptor(module->image), &status) < 0)
+        return;
+    const struct rt_file_status known = {status.st_ino, status.st_size, nanoseconds_of(status.st_mtim),
+                                         nanoseconds_of(status.st_ctim)};
+    struct code_file *file = code_files_add_module(tables->host->symbolizer->files,
+                                                   module->is_vdso ? RT_KEY_OF_VDSO : rt_file_key(&known, 0), module);
+    if (makes_tables)
+        unwind_tables_make_whole(tables->unwind_tables, file);
+    unwind_tables_offer(tables->unwind_tables, file);
+}
+
 static void offer_files(struct stack_tables *tables, const struct space *space, bool makes_tables)
 {
-    VECTOR_EACH(each, space_modules(space)) {
-        const struct module *module = *each;
-        struct stat status;
-        if (!module->image || fstat(elf_image_descriptor(module->image), &status) < 0)
+    VECTOR_EACH(module, space_modules(space))
+        offer_file(tables, *module, makes_tables);
+}
+
+/* The tracer cannot finish a walk that passes through generated code. So the table of a runtime that a launcher will
+ * load is made beforehand, and those of its libraries as soon as they are seen. Returns whether there is one. */
+static bool expect_runtime(struct stack_tables *tables, struct process *member)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    VECTOR_EACH(each, space_modules(process_space(member))) {
+        struct module module = {managed_file_to_come(&arena, *each), .target_fs = (*each)->target_fs};
+        int descriptor = module.path ? target_fs_open(module.target_fs, SIDE_TARGET, module.path, 0) : -1;
+        if (descriptor < 0)
             continue;
-        const struct rt_file_status known = {status.st_ino, status.st_size, nanoseconds_of(status.st_mtim),
-                                             nanoseconds_of(status.st_ctim)};
-        struct code_file *file = code_files_add_module(
-            tables->host->symbolizer->files, module->is_vdso ? RT_KEY_OF_VDSO : rt_file_key(&known, 0), module);
-        if (makes_tables)
-            unwind_tables_make_whole(tables->unwind_tables, file);
-        unwind_tables_offer(tables->unwind_tables, file);
+        error_free(elf_image_open(processes_pool(tables->host->processes), descriptor, module.path, &module.image));
+        module.name = basename(module.path);
+        const struct managed_runtime *runtime = module.image ? managed_jit_in(&module) : NULL;
+        if (runtime && runtime->jit->prepare)
+            runtime->jit->prepare(module.image);
+        offer_file(tables, &module, true);
+        elf_image_close(module.image);
+        tables->launcher.id = process_id(member);
+        return true;
     }
+    return false;
+}
+
+static void watch_launcher(struct stack_tables *tables)
+{
+    tables->launcher.deadline = tables->launcher.deadline ?: clock_now() + LONGEST_LAUNCH;
+    const struct space *space = jit_processes_watch(tables->jits, tables->launcher.id);
+    if (space && space_modules(space)->count != tables->launcher.module_count) {
+        tables->launcher.module_count = space_modules(space)->count;
+        offer_files(tables, space, true);
+    }
+    if (clock_now() > tables->launcher.deadline)
+        tables->launcher.id = 0;
 }
 
 /* Go's threads go from one stack to another, so a walk could not be finished from a copy of one. And an interpreter is
@@ -138,7 +183,7 @@ static void prepare_for_users(struct stack_tables *tables, const struct plan *pl
     for (size_t index = 0; (member = processes_at(tables->host->processes, index)); index++) {
         perf_maps_add_member(symbolizer->perf_maps, member, false);
         const struct space *space = process_space(member);
-        bool runs_jit = walks && has_jit(space);
+        bool runs_jit = walks && (has_jit(space) || expect_runtime(tables, member));
         offer_files(tables, space, makes_tables || runs_jit || (walks && must_walk_at_once(tables, space)));
         if (runs_jit)
             jit_processes_add(tables->jits, process_id(member));
@@ -206,6 +251,8 @@ void stack_tables_serve(struct stack_tables *tables)
     if (!has_users(tables))
         return;
     notices_serve(tables->addresses.notices, clock_now() + LONGEST_SERVICE);
+    if (tables->launcher.id)
+        watch_launcher(tables);
     jit_processes_serve(tables->jits);
     managed_codes_serve(tables->addresses.managed);
     stack_copies_serve(tables->addresses.copies, clock_now() + LONGEST_SERVICE);

@@ -33,8 +33,9 @@ static size_t add_object(struct arena *arena, struct table *objects, const struc
         text_format(out, "  object%zu -> thread%d [label=\"%s\", color=%s];\n", number, (*owner)->thread->id,
                     wait_is_for_lock(wait) ? "held by" : "up to", colour);
     if (waiter->owner_is_dead) {
-        text_format(out, "  thread%d [shape=box, style=dashed, label=\"thread %d\\nno longer exists\"];\n", wait->owner,
-                    wait->owner);
+        text_format(out, "  thread%d [shape=box, style=dashed, label=\"", wait->owner);
+        text_format(out, wait->owner == MANAGED_OWNER_ENDED ? "its thread" : "thread %d", wait->owner);
+        text_add(out, "\\nno longer exists\"];\n");
         text_format(out, "  object%zu -> thread%d [label=\"held by\", color=red];\n", number, wait->owner);
     }
     return number;

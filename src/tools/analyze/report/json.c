@@ -123,7 +123,7 @@ static void add_thread(struct json *json, const struct analysis *analysis, const
     json_boolean(json, "timed", waiter->wait.is_timed);
     add_ids(json, "owners", &waiter->owners);
     if (waiter->owner_is_dead)
-        json_integer(json, "dead_owner", waiter->wait.owner);
+        json_integer(json, "dead_owner", waiter->wait.owner == MANAGED_OWNER_ENDED ? 0 : waiter->wait.owner);
     json_boolean(json, "understood", judge_understands(waiter));
     json_boolean(json, "stuck", waiter->is_stuck);
     json_close_object(json);

@@ -50,6 +50,8 @@ const char *wording_owner(const struct analysis *analysis, const struct waiter *
                                                      : "namely";
     if (!wait->object)
         return "";
+    if (wait->owner == MANAGED_OWNER_ENDED)
+        return "held by a thread that no longer exists";
     if (waiter->owner_is_dead)
         return arena_format(arena, "held by thread %d, which no longer exists", wait->owner);
     if (waiter->owners.count == 1 && !waiter->has_unseen_owner)

@@ -1,0 +1,42 @@
+#include "managed/jvm/probes.h"
+
+#include "base/text.h"
+#include "image/elf/elf_symbols.h"
+#include "managed/jvm/methods.h"
+
+#include <stdlib.h>
+
+enum { FRAME_BUDGET = 4 << 20 };
+
+static void *open_vm(struct snapshot *snapshot, struct rt_jit *out, const char **problem)
+{
+    struct jvm_layout layout;
+    if (!jvm_layout_read(snapshot, &layout, problem))
+        return NULL;
+    *out = (struct rt_jit){.kind = RT_JIT_JVM, .check_address = layout.code_start, .check_word = layout.code.start};
+    memcpy(out->layout, &layout.code, sizeof layout.code);
+    return memcpy(memory_allocate(1, sizeof layout), &layout, sizeof layout);
+}
+
+static void name_frame(void *state, struct snapshot *memory, const struct rt_jit_frame *frame,
+                       struct managed_frames *out)
+{
+    struct jvm jvm = {memory, state, FRAME_BUDGET};
+    struct jvm_site site;
+    memcpy(&site, frame, sizeof site);
+    const struct jvm_frames *found = jvm_frames_at(&jvm, &site);
+    if (found && found->frames.count)
+        *out = found->frames;
+    else if (found)
+        managed_frames_add(&memory->arena, out, (struct managed_frame){jvm_site_name(&jvm, &site), .is_library = true});
+}
+
+/* An image remembers the symbols that it has been asked for, and the VM has some 60,000 to search. */
+static void find_tables(struct elf_image *image)
+{
+    VECTOR_EACH(symbol, elf_symbols_of(image))
+        if (string_starts_with(symbol->name, "gHotSpotVM"))
+            elf_symbol_named(image, symbol->name);
+}
+
+const struct managed_jit jvm_jit = {open_vm, name_frame, free, .prepare = find_tables};

@@ -1,0 +1,68 @@
+#include "managed/jvm/steps.h"
+
+#include "probe/jvm_step.h"
+
+enum { STEP_COST = 64 };
+
+struct snapshot_step {
+    struct jvm_step step;
+    struct jvm *jvm;
+};
+
+JVM_INLINE uint64_t jvm_step_read(struct jvm_step *step, uint64_t address)
+{
+    return jvm_word(((struct snapshot_step *)step)->jvm, address);
+}
+
+bool jvm_has_code_at(const struct jvm *jvm, uint64_t address)
+{
+    return jvm_is_generated(&jvm->layout->code, address);
+}
+
+static uint64_t value_of(const struct frame *frame, unsigned number)
+{
+    return frame->registers.known >> number & 1 ? frame->registers.values[number] : 0;
+}
+
+static void step_by_blob(struct jvm *jvm, struct jvm_step *step)
+{
+    const struct jvm_code *code = &jvm->layout->code;
+    for (size_t count = 0; count < JVM_MOST_HOPS && jvm_spend(jvm, 1) && !jvm_hop_to_blob(code, step);)
+        count++;
+    if (step->site.code)
+        jvm_step_in_blob(code, step, true);
+    for (size_t count = 0; count < JVM_MOST_PUSHED_WORDS && jvm_has_pushed_words(step) && jvm_spend(jvm, 1); count++)
+        jvm_pass_pushed_word(code, step);
+}
+
+bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *site, struct registers *caller)
+{
+    struct snapshot_step whole = {{frame_pc(frame), frame_sp(frame), value_of(frame, DWARF_FP), frame->is_interrupted},
+                                  jvm};
+    struct jvm_step *step = &whole.step;
+    if (frame->is_interrupted) {
+        step->bytecode = value_of(frame, JVM_BYTECODE_REGISTER);
+        step->calling = value_of(frame, JVM_CALLING_REGISTER);
+        step->returning = value_of(frame, JVM_RETURNING_REGISTER);
+    }
+    if (jvm_spend(jvm, STEP_COST) && !jvm_step_without_blob(&jvm->layout->code, step, true))
+        step_by_blob(jvm, step);
+    *site = step->site;
+    *caller = (struct registers){.known = 1 << DWARF_PC | 1 << DWARF_SP | 1 << DWARF_FP};
+    caller->values[DWARF_PC] = step->caller_pc;
+    caller->values[DWARF_SP] = step->caller_sp;
+    caller->values[DWARF_FP] = step->fp_place ? jvm_word(jvm, step->fp_place) : step->fp;
+    return jvm_has_stepped(step);
+}
+
+uint64_t jvm_blob_code(struct jvm *jvm, uint64_t blob)
+{
+    struct snapshot_step whole = {.jvm = jvm};
+    return jvm_blob_place(&jvm->layout->code, &whole.step, blob, jvm->layout->code.blob_code);
+}
+
+uint64_t jvm_method_version(struct jvm *jvm, uint64_t body)
+{
+    struct snapshot_step whole = {.jvm = jvm};
+    return jvm_version_of_method(&jvm->layout->code, &whole.step, body);
+}

@@ -1,0 +1,14 @@
+/* The steps of probe/jvm_step.h, in a snapshot. */
+#pragma once
+
+#include "managed/jvm/vm.h"
+#include "target/unwind/frame.h"
+
+bool jvm_has_code_at(const struct jvm *jvm, uint64_t address);
+/* For a frame of generated code. Gives its site, and returns whether it has found the caller's registers. */
+bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *site, struct registers *caller);
+
+/* Where a blob's instructions start. */
+uint64_t jvm_blob_code(struct jvm *jvm, uint64_t blob);
+/* What an interpreted site of the method with this body has as its version. */
+uint64_t jvm_method_version(struct jvm *jvm, uint64_t body);

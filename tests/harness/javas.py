@@ -1,0 +1,46 @@
+"""The versions of HotSpot that the tests use, and the programs that run on them."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness import BUILD
+from harness.conda import conda_environment
+from harness.process import Word, run
+from harness.programs import PROGRAMS, compile_program
+
+DEBIAN = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+SOURCES = PROGRAMS / "java"
+VERSIONS = [17, 21, 25] if os.environ.get("FATHOM_TEST_FULL") else [17]
+
+
+def java_tool(version: int, name: str) -> Path:
+    return (DEBIAN if version == 17 else conda_environment(f"openjdk={version}") / "lib/jvm") / "bin" / name
+
+
+def java_classes() -> Path:
+    """The folder with the classes of all the programs, which are compiled once."""
+    sources = sorted(SOURCES.glob("*.java"))
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+    folder = BUILD / "programs" / digest
+    if not folder.exists() and not os.access(BUILD, os.W_OK):  # as in the guest
+        folder = Path(tempfile.gettempdir(), "fathom-programs", digest)
+    if not folder.exists():
+        unfinished = folder.with_name(f"unfinished-{os.getpid()}")
+        run([java_tool(17, "javac"), "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-d", unfinished, *sources],
+            check=True, timeout=300)
+        try:
+            unfinished.rename(folder)
+        except OSError:  # another run has got there first
+            shutil.rmtree(unfinished)
+    return folder
+
+
+def java_command(version: int, *words: Word) -> list[Word]:
+    """`words` are options, a class and its arguments."""
+    library = compile_program(SOURCES / "native.c", "-shared", "-fPIC", name="libnative.so")
+    access = ["--enable-native-access=ALL-UNNAMED"] if version > 21 else []
+    return [java_tool(version, "java"), "-Xmx64m", "-XX:-UsePerfData", *access, f"-Dlibrary={library}",
+            "-cp", java_classes(), *words]
