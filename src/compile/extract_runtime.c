@@ -2,6 +2,8 @@
  * anything.
  *
  *     extract_runtime LAYER-FILE.o... > runtime_functions.c */
+#include "compile/back_edges.h"
+
 #include <bpf/btf.h>
 #include <err.h>
 #include <fcntl.h>
@@ -97,12 +99,16 @@ static char *quoted_name(const struct object *object, GElf_Sym symbol)
     return name;
 }
 
-/* Returns how many there are. */
-static size_t print_instructions(const struct object *object, GElf_Sym function)
+enum { MOST_INSTRUCTIONS = INT16_MAX };
+
+/* Returns how many there are. `places` gets the index that each of the object's has among them. */
+static size_t print_instructions(const struct object *object, GElf_Sym function, size_t *places)
 {
+    static struct bpf_insn instructions[2 * MOST_INSTRUCTIONS];
     const Elf_Data *data = elf_getdata(elf_getscn(object->elf, function.st_shndx), NULL);
-    const struct bpf_insn *instructions = data->d_buf;
-    size_t count = data->d_size / sizeof *instructions;
+    if (data->d_size / sizeof *instructions > MOST_INSTRUCTIONS)
+        errx(1, "%s: %s is too long", object->path, name_of(object, function));
+    size_t count = back_edges_make_jumps(data->d_buf, data->d_size / sizeof *instructions, instructions, places);
     for (const struct bpf_insn *each = instructions; each < instructions + count; each++) {
         char item[64];
         snprintf(item, sizeof item, "{%u, %u, %u, %d, %d}", each->code, each->dst_reg, each->src_reg, each->off,
@@ -113,14 +119,14 @@ static size_t print_instructions(const struct object *object, GElf_Sym function)
 }
 
 /* Returns how many there are. */
-static size_t print_relocations(const struct object *object, GElf_Sym function)
+static size_t print_relocations(const struct object *object, GElf_Sym function, const size_t *places)
 {
     GElf_Shdr header;
     Elf_Scn *section = find_section(object, SHT_REL, function.st_shndx, &header);
     GElf_Rel relocation;
     int count = 0;
     for (; section && gelf_getrel(elf_getdata(section, NULL), count, &relocation); count++)
-        printf("%lu, %zu, ", relocation.r_offset / sizeof(struct bpf_insn),
+        printf("%zu, %zu, ", places[relocation.r_offset / sizeof(struct bpf_insn)],
                pool_index(&symbol_pool, quoted_name(object, symbol_at(object, GELF_R_SYM(relocation.r_info)))));
     return count;
 }
@@ -155,8 +161,9 @@ static void print_function(const struct object *object, GElf_Sym function, const
            layer, GELF_ST_BIND(function.st_info) == STB_LOCAL, object->is_per_table, is_cold(object, function));
     print_parameters(object, name_of(object, function));
     printf("     .packed = (const uint16_t[]){");
-    size_t instructions = print_instructions(object, function);
-    size_t relocations = print_relocations(object, function);
+    static size_t places[MOST_INSTRUCTIONS];
+    size_t instructions = print_instructions(object, function, places);
+    size_t relocations = print_relocations(object, function, places);
     printf("},\n     .instruction_count = %zu, .relocation_count = %zu},\n", instructions, relocations);
 }
 

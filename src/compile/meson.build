@@ -13,7 +13,12 @@ sources += files(
   'lower/temporaries.c',
 )
 
-extract_runtime = executable('extract_runtime', 'extract_runtime.c', dependencies: libraries)
+extract_runtime = executable(
+  'extract_runtime',
+  ['back_edges.c', 'extract_runtime.c'],
+  include_directories: headers,
+  dependencies: libraries,
+)
 sources += custom_target(
   input: runtime_objects,
   output: 'runtime_functions.c',
