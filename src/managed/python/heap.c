@@ -79,6 +79,13 @@ static void list_generation(struct python_heap *python, uint64_t head)
     heap_add_gap(python->heap, "the collector's list of objects is broken, or is not all at hand");
 }
 
+/* Debian's 3.13 aligns the generations otherwise. Up to that version, a pointer to the first comes after them. */
+static uint64_t first_generation(struct python_heap *python, struct collector collector)
+{
+    uint64_t told = python_heap_word(python, collector.collecting - PYTHON_FROZEN_BEFORE_COLLECTING - WORD_BYTES);
+    return told - collector.state <= PYTHON_GENERATIONS ? told : collector.state + PYTHON_GENERATIONS;
+}
+
 static void list_objects(struct managed_heap *heap)
 {
     struct python_heap *python = heap->state;
@@ -89,8 +96,9 @@ static void list_objects(struct managed_heap *heap)
         heap->unsettled = "Python has not been started in it, or has been shut down";
     VECTOR_EACH(interpreter, &interpreters) {
         struct collector collector = collector_of(&python->memory, python->runtime, *interpreter);
+        uint64_t first = first_generation(python, collector);
         for (uint64_t generation = 0; generation < PYTHON_GENERATION_COUNT; generation++)
-            list_generation(python, collector.state + PYTHON_GENERATIONS + generation * PYTHON_GENERATION_BYTES);
+            list_generation(python, first + generation * PYTHON_GENERATION_BYTES);
         list_generation(python, collector.collecting - PYTHON_FROZEN_BEFORE_COLLECTING);
     }
 }
