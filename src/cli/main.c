@@ -8,13 +8,18 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+/* Several threads may run out together, and only the first says so. */
 static void leave_for_lack_of_memory(void)
 {
+    static atomic_flag is_leaving = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_leaving))
+        pause();
     fputs(messages_program(), stderr);
     fputs(": out of memory\n", stderr);
     _exit(STATUS_FAILURE);

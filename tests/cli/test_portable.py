@@ -10,6 +10,7 @@ import pytest
 from harness import ROOT
 from harness.portable import BUILD_LIMIT, PORTABLE, portable_fathom
 from harness.process import run
+from harness.serving import serving, working
 
 ENGINES = ["process", "kernel"]
 UNDER_LGPL = {"glibc", "elfutils", "libiberty", "libmicrohttpd"}
@@ -64,6 +65,14 @@ def test_it_loads_no_module_of_the_machines(portable, tmp_path):
     result = run(["unshare", "--mount", "--propagation", "private", "sh", "-c", bind, "-", portable, "-qwn", script],
                  check=True)
     assert result.lines[0] == "ssh" and str(portable) in result.stdout and ".so" not in result.stdout
+
+
+def test_it_serves_with_the_http_library_that_it_has(portable):
+    script = "pid$target:a.out:request:entry { @calls = count(); }"
+    with working() as work, serving("-n", script, "-p", work.pid, program=portable) as served:
+        work.call(b"x", times=3)
+        assert served.of_scripts() == {"fathom_calls_total": 3}
+        assert ".so" not in Path(f"/proc/{served.process.pid}/maps").read_text()
 
 
 def test_its_doctor_finds_what_the_usual_one_does(portable):

@@ -86,8 +86,9 @@ class Served:
 
 
 @contextlib.contextmanager
-def serving(*arguments: Word, env: Mapping[str, str] | None = None, prefix: Sequence[Word] = ()) -> Iterator[Served]:
+def serving(*arguments: Word, env: Mapping[str, str] | None = None, prefix: Sequence[Word] = (),
+            program: Path = FATHOM) -> Iterator[Served]:
     """On a free port of loopback. Returns once the probes are on."""
-    with Process([*prefix, FATHOM, "serve", "--listen", "127.0.0.1:0", *arguments], env=env) as process:
+    with Process([*prefix, program, "serve", "--listen", "127.0.0.1:0", *arguments], env=env) as process:
         process.wait_until(lambda: SERVING.search(process.stderr), "serving")
         yield Served(process, int(SERVING.findall(process.stderr)[0]))

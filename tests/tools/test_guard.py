@@ -167,7 +167,7 @@ def test_other_crashes_are_reported_and_take_their_course(fathom, misuse):
 @pytest.mark.parametrize("command, output", [
     ([sys.executable, "-S", "-c", "import json; print(len(json.dumps([str(n) for n in range(5000)])))"], "38890\n"),
     (["sqlite3", ":memory:", "create table t as select value v from generate_series(1, 5000);"
-      "create index i on t(v); select sum(length(printf('%d', v))) from t"], "18893\n"),
+      "create index i on t(v); create table u(w); select sum(length(printf('%d', v))) from t"], "18893\n"),
 ], ids=["python3", "sqlite3"])
 def test_real_programs_run_clean(fathom, command, output):
     result = fathom.run("guard", "--", *command, env={"PYTHONMALLOC": "malloc"}, check=True)

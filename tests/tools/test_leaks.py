@@ -34,7 +34,9 @@ def test_equal_to_valgrind(fathom, compile_program, tmp_path, source, leakers):
     assert len(expected) == leakers
     for flags in [], ["-ljemalloc"], ["-static"]:
         report = report_on(fathom, "--", compile_program(source, PLAIN, *flags))
-        assert by_function(stacks_of(report)) == expected, flags
+        # In a static program, a later libgcc keeps an index that it makes at the first throw.
+        stacks = [stack for stack in stacks_of(report) if flags != ["-static"] or "_Unwind_Find_FDE" not in stack[0]]
+        assert by_function(stacks) == expected, flags
         assert (report["missed_blocks"], report["losses"]) == (0, 0)
         sizes = [stack["bytes"] for stack in report["stacks"]]
         assert sizes == sorted(sizes, reverse=True)

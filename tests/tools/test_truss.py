@@ -128,7 +128,7 @@ def test_calls_under_way_at_the_attach_and_at_the_end_are_shown_as_such(fathom, 
     tracer.wait_for_output("<waiting> <began before tracing>")
     target.send("news\n")
     tracer.wait_for_output("<waiting>\n")
-    lines = [re.sub(r"0x\w+", "ADDRESS", line).replace("131072", "SIZE") for line in tracer.stop().lines]
+    lines = [re.sub("131072|262144", "SIZE", re.sub(r"0x\w+", "ADDRESS", line)) for line in tracer.stop().lines]
     assert [line for line in lines if not re.match("write.*waiting", line)] == [
         "read(0, ADDRESS, SIZE) ... <waiting> <began before tracing>",
         r'read(0, "news\n", SIZE) = 5 <began before tracing>',
