@@ -72,6 +72,8 @@ static int open_now(const struct request *request)
     struct open_how how = {.flags = O_PATH | O_CLOEXEC | request->flags,
                            .resolve = RESOLVE_NO_MAGICLINKS | (request->root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT)};
     SCOPED(descriptor_close) int place = (int)syscall(SYS_openat2, request->root, request->path, &how, sizeof how);
+    if (place >= 0 && request->flags & O_PATH)
+        return fcntl(place, F_DUPFD_CLOEXEC, 0);
     return place < 0 ? -1 : file_reopen_regular(place, request->inode);
 }
 
@@ -108,6 +110,11 @@ int target_fs_open(const struct target_fs *target_fs, enum target_fs_side side, 
 int target_fs_open_directly(const struct target_fs *target_fs, const char *path)
 {
     return open_from(target_fs, SIDE_TARGET, (struct request){.path = path, .flags = O_NOFOLLOW});
+}
+
+int target_fs_find_socket(const struct target_fs *target_fs, const char *path)
+{
+    return open_from(target_fs, SIDE_TARGET, (struct request){.path = path, .flags = O_PATH | O_NOFOLLOW});
 }
 
 const char *target_fs_path_inside(const struct target_fs *target_fs, const char *path)

@@ -33,6 +33,8 @@ int target_fs_open(const struct target_fs *target_fs, enum target_fs_side side, 
 /* The same from the target's root, but the last part of the path must be no link. */
 int target_fs_open_directly(const struct target_fs *target_fs, const char *path);
 
+/* Opens the place of a socket, with O_PATH, so that it can be connected to through /proc/self/fd. */
+int target_fs_find_socket(const struct target_fs *target_fs, const char *path);
 /* The kernel names the files of a process in a chroot from our root. This gives the end of `path` that starts at its.
  */
 const char *target_fs_path_inside(const struct target_fs *target_fs, const char *path);

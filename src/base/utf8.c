@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include "base/cursor.h"
+
 static bool is_character(uint32_t number)
 {
     return number <= 0x10ffff && (number < 0xd800 || number > 0xdfff);
@@ -38,4 +40,19 @@ void utf8_encode(struct text *out, uint32_t character)
         bytes[index] = 0x80 | (character & 0x3f);
     bytes[0] = leads[size] | character;
     text_append(out, bytes, size);
+}
+
+void utf8_from_units(struct text *out, const void *bytes, size_t length, size_t width)
+{
+    enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10, FIRST_PAIRED = 0x10000 };
+    for (struct cursor units = cursor_over(bytes, length); units.left >= width;) {
+        uint32_t character = cursor_integer(&units, width);
+        struct cursor rest = units;
+        uint32_t low = cursor_integer(&rest, width) - LOW_SURROGATE;
+        if (width == 2 && ((character - HIGH_SURROGATE) | low) >> SURROGATE_BITS == 0) {
+            character = FIRST_PAIRED + ((character - HIGH_SURROGATE) << SURROGATE_BITS | low);
+            units = rest;
+        }
+        utf8_encode(out, character);
+    }
 }

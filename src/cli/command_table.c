@@ -26,6 +26,7 @@ static const struct command {
     {"analyze", analyze_command, "say why a process crashed, or what its threads wait for"},
     {"leaks", leaks_command, "show what grows in a heap, by the stack that allocated it"},
     {"heap", heap_command, "show a managed heap by type, and what holds its objects"},
+    {"events", events_command, "show a runtime's collections, finalizers, exceptions and failed loads"},
     {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
     {"kernel", kernel_command, "look into the running kernel"},
     {"doctor", doctor_command, "say what this machine allows, and how to get the rest"},

@@ -18,6 +18,7 @@ program_sources = files(
   'commands/dis.c',
   'commands/doctor.c',
   'commands/dump.c',
+  'commands/events.c',
   'commands/flow.c',
   'commands/guard.c',
   'commands/kernel.c',

@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "consume/calls/profile_lines.h"
 #include "output/pictures/formats.h"
+#include "tools/profile/allocations.h"
 #include "tools/profile/file_series.h"
 #include "tools/profile/saved_profile.h"
 
@@ -94,6 +95,19 @@ static void add_to_series(void *context, struct script_run *script_run)
     series->lost += messages_fail(write_picture(series->job, script_run), false) != STATUS_SUCCESS;
 }
 
+static struct error *profile_allocations(const struct picture_job *job)
+{
+    SCOPED(script_run_free) struct script_run script_run = invocation_script_run(job->invocation);
+    if (job->shows_script) {
+        const char *script = allocations_script(&script_run.targets, &script_run.arena);
+        return subcommand_write(job->invocation->output_path, script, strlen(script));
+    }
+    picture_format *format = choose_format(job->invocation, false);
+    script_run.profile.wants_sources = format == render_html || format == render_pprof;
+    TRY(allocations_run(&script_run, format == render_top_list));
+    return write_picture(job, &script_run);
+}
+
 static struct error *do_job(const struct picture_job *job)
 {
     const struct invocation *invocation = job->invocation;
@@ -127,8 +141,11 @@ int picture_job_run(const struct picture_job *job)
 {
     const char *name = job->calls && !job->calls->most_calls ? "profile --calls" : job->command;
     const char *why_not_all = job->calls ? "since it would probe every function of every process" : NULL;
+    if (job->weighs_allocations)
+        why_not_all = "since it would probe the allocator of every process";
     struct error *error = job->shows_script ? NULL : invocation_check_targets(job->invocation, name, why_not_all);
-    return error ? subcommand_misuse(job->command, error) : messages_fail(do_job(job), false);
+    return error ? subcommand_misuse(job->command, error)
+                 : messages_fail((job->weighs_allocations ? profile_allocations : do_job)(job), false);
 }
 
 static struct error *compare(const struct picture_job *job, picture_format *format, const char *before_path,

@@ -13,8 +13,9 @@ struct picture_job {
     bool shows_script;
     const struct call_run *calls; /* one of these two */
     struct stack_run *stacks;
-    const char *heading;    /* the title, before the target's name */
-    struct picture picture; /* with its choices for text */
+    const char *heading;     /* the title, before the target's name */
+    struct picture picture;  /* with its choices for text */
+    bool weighs_allocations; /* in the place of calls and stacks */
     bool by_lines;
     size_t most_files; /* of a series, if the stacks are delivered as the run goes on */
 };

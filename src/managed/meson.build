@@ -59,3 +59,16 @@ sources += files(
   'sites.c',
 )
 subdir('dotnet')
+
+# What happens in the runtimes.
+sources += files(
+  'dotnet/diagnostics.c',
+  'dotnet/event_decoder.c',
+  'dotnet/events.c',
+  'dotnet/nettrace.c',
+  'go/events.c',
+  'jvm/events.c',
+  'native_loads.c',
+  'node/events.c',
+  'python/events.c',
+)

@@ -32,6 +32,7 @@ struct managed_jit {
 };
 
 struct heap_reader;
+struct managed_events;
 struct managed_sites;
 
 struct managed_runtime {
@@ -43,4 +44,5 @@ struct managed_runtime {
     const struct managed_jit *jit;
     const struct heap_reader *heap;                  /* see managed/heap.h */
     void (*find_sites)(struct managed_sites *sites); /* see managed/sites.h */
+    const struct managed_events *events;             /* see managed/events.h */
 };

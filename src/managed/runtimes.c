@@ -62,6 +62,22 @@ const struct managed_runtime *managed_runtime_in(const struct module *module)
     return NULL;
 }
 
+const struct managed_runtime *managed_runtime_at(size_t index)
+{
+    for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
+        if ((sign == signs || sign[-1].runtime != sign->runtime) && !index--)
+            return sign->runtime;
+    return NULL;
+}
+
+const struct managed_runtime *managed_runtime_named(const char *language)
+{
+    for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
+        if (string_equals(sign->runtime->language, language))
+            return sign->runtime;
+    return NULL;
+}
+
 struct found {
     const struct managed_runtime *items[COUNT_OF(signs)];
     size_t count;

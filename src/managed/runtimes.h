@@ -9,6 +9,10 @@ const struct managed_runtime *managed_jit_in(const struct module *module);
 const struct managed_runtime *managed_runtime_in(const struct module *module);
 /* If the file is a launcher, the path of the runtime that it will load; or NULL. */
 const char *managed_file_to_come(struct arena *arena, const struct module *module);
+/* All that are known, each once, and then NULL. */
+const struct managed_runtime *managed_runtime_at(size_t index);
+/* By its language; or NULL. */
+const struct managed_runtime *managed_runtime_named(const char *language);
 /* Of several in a process, the one that is read. NULL if there is none. */
 const struct managed_runtime *managed_runtime_of(const struct space *space);
 

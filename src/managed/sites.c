@@ -2,7 +2,8 @@
 
 #include "base/table.h"
 #include "base/text.h"
-#include "image/elf/elf_symbols.h"
+#include "image/code/named_addresses.h"
+#include "image/elf/unnamed_functions.h"
 #include "machine/elf_abi.h"
 
 #include <fnmatch.h>
@@ -112,6 +113,53 @@ uint64_t sites_listed_function(const struct managed_sites *sites, const char *na
                 return 0;
             found = code && code->executable ? function : found;
         }
+    }
+    return found;
+}
+
+const struct elf_symbol *sites_function_around(const struct managed_sites *sites, uint64_t address)
+{
+    const struct elf_symbol *named = elf_symbol_surely_at(sites->image, address);
+    if (named)
+        return named;
+    VECTOR_EACH(function, unnamed_functions_of(sites->image))
+        if (address - function->address < function->size)
+            return function;
+    return NULL;
+}
+
+static bool names_address(const struct managed_sites *sites, const struct elf_symbol *function, uint64_t address)
+{
+    struct named_addresses named = named_addresses_in(
+        sites->image, (struct code_range){function->address, function->address + function->size}, sites->arena);
+    VECTOR_EACH(each, &named)
+        if (each->address == address)
+            return true;
+    return false;
+}
+
+/* Only a function is decoded that has four bytes with the distance from their end to the text. */
+uint64_t sites_function_with_text(const struct managed_sites *sites, const char *text)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct table texts = find_text(sites->image, text, &arena);
+    GElf_Shdr header;
+    Elf_Data *code = elf_section_data(elf_image_named_section(sites->image, ".text", &header));
+    if (texts.count != 1 || !code || !code->d_buf)
+        return 0;
+    uint64_t address = 0;
+    uint64_t found = 0;
+    memcpy(&address, table_next(&texts, &(size_t){0}, &(void *){NULL}), sizeof address);
+    for (size_t end = sizeof(int32_t); end <= code->d_size; end++) {
+        int32_t distance = 0;
+        memcpy(&distance, (const char *)code->d_buf + end - sizeof distance, sizeof distance);
+        const struct elf_symbol *function =
+            header.sh_addr + end + distance == address ? sites_function_around(sites, header.sh_addr + end) : NULL;
+        if (!function || function->address == found || !names_address(sites, function, address))
+            continue;
+        if (found)
+            return 0;
+        found = function->address;
     }
     return found;
 }

@@ -3,7 +3,7 @@
  * version, and files that are loaded later. Addresses are the file's own. */
 #pragma once
 
-#include "image/elf/elf_image.h"
+#include "image/elf/elf_symbols.h"
 #include "machine/registers.h"
 
 enum { MOST_SITE_ARGUMENTS = 10 };
@@ -47,3 +47,7 @@ struct site_argument sites_variable(uint64_t address, uint8_t size);
 /* For a stripped file: the function that a table in the data has `distance` bytes after a pointer to the text `name`.
  * 0 unless all such tables agree. */
 uint64_t sites_listed_function(const struct managed_sites *sites, const char *name, uint64_t distance);
+/* For the same: the function that uses this text, which is a whole string. 0 unless there is just one. */
+uint64_t sites_function_with_text(const struct managed_sites *sites, const char *text);
+/* The function that has the address, whether or not it has a name; or NULL. */
+const struct elf_symbol *sites_function_around(const struct managed_sites *sites, uint64_t address);

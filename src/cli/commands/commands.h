@@ -7,6 +7,7 @@ int doctor_command(int count, char **words);
 int dump_command(int count, char **words);
 int truss_command(int count, char **words);
 int run_tool_command(int count, char **words);
+int events_command(int count, char **words);
 int flow_command(int count, char **words);
 int guard_command(int count, char **words);
 int heap_command(int count, char **words);

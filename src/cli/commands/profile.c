@@ -22,6 +22,7 @@ static const char help[] =
     "  --off-cpu         instead, measure the time that threads wait\n"
     "  --event EVENT     instead, sample on an event: page_faults, or cache_misses-user-10000;\n"
     "                    fathom -l -P cpc lists them\n"
+    "  --alloc           instead, sample the bytes that Python, Java, .NET, Node or Go allocates, with their types\n"
     "  --calls           instead, count and time every call of the process itself\n"
     "  --only PATTERN    with --calls, probe only these modules or functions; may be repeated\n"
     "  --hide PATTERN    with --calls, charge their time to their callers; may be repeated\n"
@@ -41,7 +42,7 @@ static const char help[] =
     "  fathom profile --duration 10s -o flame.html -p PID\n";
 
 struct choices {
-    bool off_cpu, calls, compares;
+    bool off_cpu, alloc, calls, compares;
     struct strings rate, event, top, every, keep;
 };
 
@@ -68,8 +69,8 @@ static struct error *choose_event(const char *event, struct arena *arena, const 
 static struct error *choose_job(const struct choices *given, struct arena *arena, struct stack_run *plan,
                                 struct picture_job *job)
 {
-    if (given->off_cpu + given->calls + (given->rate.count > 0) + given->event.count > 1)
-        return error_new("give at most one of --rate, --off-cpu, --event and --calls");
+    if (given->off_cpu + given->alloc + given->calls + (given->rate.count > 0) + given->event.count > 1)
+        return error_new("give at most one of --rate, --off-cpu, --event, --alloc and --calls");
     uint64_t rows = DEFAULT_ROWS;
     TRY(subcommand_read_number("--top", &given->top, 0, INT32_MAX, &rows));
     job->picture.most_rows = rows;
@@ -80,6 +81,11 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
     if (job->calls->only.count || job->calls->hide.count || job->calls->awaits)
         return error_new("--only, --hide and -Z need --calls");
     job->calls = NULL;
+    job->weighs_allocations = given->alloc;
+    if (given->alloc) {
+        job->heading = "Bytes allocated by";
+        return NULL;
+    }
     job->stacks = plan;
     if (given->off_cpu) {
         job->heading = "Off-CPU time of";
@@ -104,7 +110,7 @@ static struct error *choose_job(const struct choices *given, struct arena *arena
 static struct error *choose_series(const struct choices *given, struct picture_job *job)
 {
     if ((job->by_lines || given->every.count) && !job->stacks)
-        return error_new("--lines and --every are for profiles of stacks, and not for --calls");
+        return error_new("--lines and --every are for profiles of stacks, and not for --calls or --alloc");
     if (!given->every.count)
         return given->keep.count ? error_new("--keep needs --every") : NULL;
     if (!job->invocation->output_path)
@@ -130,7 +136,7 @@ static struct error *check_words(const struct choices *given, const struct pictu
     if (words->count != 2)
         return error_new("--diff needs two saved profiles, the earlier one first");
     if (targets_are_given(&invocation->targets) || invocation->duration || job->shows_script || job->by_lines ||
-        given->off_cpu || given->calls || given->rate.count || given->event.count || given->every.count)
+        given->off_cpu || given->alloc || given->calls || given->rate.count || given->event.count || given->every.count)
         return error_new("--diff runs nothing, and takes only --top, --json and -o");
     return NULL;
 }
@@ -146,6 +152,7 @@ int profile_command(int count, char **words)
         {"--rate", .values = &given.rate},
         {"--off-cpu", &given.off_cpu},
         {"--event", .values = &given.event},
+        {"--alloc", &given.alloc},
         {"--calls", &given.calls},
         {"--only", .values = &calls.only},
         {"--hide", .values = &calls.hide},

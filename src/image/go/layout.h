@@ -61,6 +61,7 @@ struct go_heap_layout {
     struct {
         uint32_t size;
         uint32_t start, pages, object_size, size_class, state, specials;
+        uint32_t slots, slots_in_use; /* the low 16 bits of each will do */
     } span;
     struct {
         uint32_t size;

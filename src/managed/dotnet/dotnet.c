@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "managed/dotnet/code_map.h"
+#include "managed/dotnet/events.h"
 #include "managed/dotnet/exceptions.h"
 #include "managed/dotnet/jit.h"
 #include "managed/dotnet/waits.h"
@@ -143,4 +144,5 @@ static void read_process(struct snapshot *snapshot, struct managed_process *out)
         note_problem(out, "the runtime has not started, or its map of code is not at hand");
 }
 
-const struct managed_runtime dotnet_runtime = {".NET", read_process, .jit = &dotnet_jit};
+const struct managed_runtime dotnet_runtime = {".NET", read_process, .jit = &dotnet_jit,
+                                               .find_sites = dotnet_find_sites, .events = &dotnet_events};

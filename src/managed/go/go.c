@@ -1,5 +1,7 @@
 #include "managed/go/go.h"
 
 #include "managed/go/death.h"
+#include "managed/go/events.h"
 
-const struct managed_runtime go_language = {"Go", .dying_thread = go_dying_thread};
+const struct managed_runtime go_language = {"Go", .dying_thread = go_dying_thread, .find_sites = go_find_sites,
+                                            .events = &go_events};

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "managed/jvm/crashes.h"
+#include "managed/jvm/events.h"
 #include "managed/jvm/exceptions.h"
 #include "managed/jvm/heap.h"
 #include "managed/jvm/probes.h"
@@ -107,4 +108,10 @@ static const struct thread *dying_thread(struct snapshot *snapshot)
     return jvm_dying_thread(&jvm, &threads);
 }
 
-const struct managed_runtime java_runtime = {"Java", read_process, dying_thread, &jvm_jit, .heap = &jvm_heap_reader};
+const struct managed_runtime java_runtime = {"Java",
+                                             read_process,
+                                             dying_thread,
+                                             &jvm_jit,
+                                             .heap = &jvm_heap_reader,
+                                             .find_sites = jvm_find_sites,
+                                             .events = &jvm_events};

@@ -3,6 +3,7 @@
 #include "machine/stack_frame.h"
 #include "managed/node/crash.h"
 #include "managed/node/errors.h"
+#include "managed/node/events.h"
 #include "managed/node/frames.h"
 #include "managed/node/waits.h"
 #include "target/live_snapshot.h"
@@ -148,4 +149,5 @@ static void close_jit(void *state)
 
 static const struct managed_jit jit = {open_jit, name_jit_frame, close_jit};
 
-const struct managed_runtime node_runtime = {"Node", read_process, find_dying, &jit};
+const struct managed_runtime node_runtime = {
+    "Node", read_process, find_dying, &jit, .find_sites = node_find_sites, .events = &node_events};

@@ -1,6 +1,7 @@
 #include "managed/python/python.h"
 
 #include "managed/python/death.h"
+#include "managed/python/events.h"
 #include "managed/python/exceptions.h"
 #include "managed/python/heap.h"
 #include "managed/python/interpreters.h"
@@ -96,5 +97,9 @@ static const struct thread *dying_thread(struct snapshot *snapshot)
     return NULL;
 }
 
-const struct managed_runtime python_runtime = {"Python", read_process, dying_thread, .heap = &python_heap_reader,
-                                               .find_sites = python_find_sites};
+const struct managed_runtime python_runtime = {"Python",
+                                               read_process,
+                                               dying_thread,
+                                               .heap = &python_heap_reader,
+                                               .find_sites = python_find_sites,
+                                               .events = &python_events};

@@ -1,4 +1,5 @@
 /* What happens in a language's runtime: runtime123:python3.11::python-raise. managed/sites.h finds the places. */
+#include "managed/native_loads.h"
 #include "managed/runtimes.h"
 #include "managed/sites.h"
 #include "providers/process/function_sites.h"
@@ -77,13 +78,16 @@ static void add_sites(struct listing *listing, const struct managed_site *wanted
 static void list_probes(struct provider_context *context, const struct set_file *file, struct probes *out)
 {
     const struct managed_runtime *runtime = file->module->image ? managed_runtime_in(file->module) : NULL;
-    if (!runtime || !runtime->find_sites)
+    void (*find_sites)(struct managed_sites *) = runtime ? runtime->find_sites : NULL;
+    if (file->module->image && module_is_loader(file->module))
+        find_sites = native_loads_find_sites;
+    if (!find_sites)
         return;
     SCOPED(arena_free) struct arena temporary = {0};
     struct listing listing = {context, file, scope_provider_name(file->set, RUNTIME_PROVIDER, context->arena), out};
     struct managed_sites sites = {file->module->image, &temporary};
     module_symbols(file->module, context->warner);
-    runtime->find_sites(&sites);
+    find_sites(&sites);
     if (sites.problem)
         warn_user(context->warner, "%s: %s", file->module->name, sites.problem);
     VECTOR_EACH(site, &sites)

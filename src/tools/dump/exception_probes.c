@@ -57,7 +57,8 @@ bool exception_type_matches(const char *wanted, const char *type)
 const char *exception_probes_script(const struct wanted_exceptions *wanted, const struct targets *targets,
                                     struct arena *arena)
 {
-    static const char *const files[] = {"memory.d", "dump-exceptions.d", "python-state.d", "dump-python.d"};
+    static const char *const files[] = {"memory.d",     "dump-exceptions.d", "python-state.d", "dump-python.d",
+                                        "java-state.d", "dump-java.d",       "dump-dotnet.d"};
     SCOPED(text_free) struct text test = {0};
     VECTOR_EACH(type, &wanted->types)
         for (const char *separator = "./$"; *separator; separator++)

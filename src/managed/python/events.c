@@ -1,0 +1,28 @@
+#include "managed/python/events.h"
+
+#include "base/text.h"
+
+static void complete(struct managed_event *event, __attribute__((unused)) const struct strings *looked,
+                     __attribute__((unused)) struct arena *arena)
+{
+    VECTOR_EACH(folder, &event->sought)
+        *folder = **folder ? *folder : ".";
+}
+
+static bool is_machinery(const struct managed_frame *frame)
+{
+    return frame->is_library && frame->file &&
+           (string_starts_with(frame->file, "<frozen importlib") || strstr(frame->file, "/importlib/") ||
+            strstr(frame->file, "/ctypes/"));
+}
+
+const struct managed_events python_events = {
+    "python-present",
+    {[FACT_COLLECTIONS] = "python-gc-done gc-done",
+     [FACT_FINALIZERS] = "python-finalize",
+     [FACT_EXCEPTIONS] = "python-unwind",
+     [FACT_FAILED_LOADS] = "python-unwind",
+     [FACT_ALLOCATIONS] = "python-present"},
+    complete,
+    is_machinery,
+};

@@ -1,0 +1,185 @@
+#include "tools/profile/allocations.h"
+
+#include "consume/calls/stack_keys.h"
+#include "managed/runtimes.h"
+#include "tools/events/run_runtimes.h"
+
+enum { KEY_PROCESS, KEY_NAME, KEY_RUNTIME, KEY_TYPE, KEY_STACK };
+
+struct collector {
+    struct script_run *run;
+    bool names_callers;
+    struct run_runtimes runtimes;
+};
+
+const char *allocations_script(const struct targets *targets, struct arena *arena)
+{
+    static const char *const files[] = {"memory.d", "go-types.d", "profile-alloc.d"};
+    static const char probes[] =
+        "runtime$target:::java-allocate, runtime$target:::go-span, runtime$target:::go-large, "
+        "runtime$target:::node-first-page,\n"
+        "runtime$target:::node-page, runtime$target:::node-large-done, runtime$target:::node-block-done,\n"
+        "pid$target:libc.so.6:malloc:entry, pid$target:libc.so.6:calloc:entry, pid$target:libc.so.6:realloc:entry,\n"
+        "pid$target:ld-musl*:malloc:entry, pid$target:ld-musl*:calloc:entry, pid$target:ld-musl*:realloc:entry,\n"
+        "pid$target:libc.so.6:mmap:entry, pid$target:ld-musl*:mmap:entry";
+    SCOPED(text_free) struct text script = {0};
+    for (size_t index = 0; index < COUNT_OF(files); index++)
+        script_run_add_script(&script, files[index], (const char *[]){"PROBES", probes, NULL});
+    return targets_adapt_script(targets, text_string(&script), arena);
+}
+
+static struct path *root_of(struct script_run *run, pid_t process, const char *name)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    return run->profile.has_processes ? profile_process(&run->profile, process, targets_name_of(process, name, &arena))
+                                      : &run->profile.root;
+}
+
+static void charge(const struct collector *collector, struct path *path, const char *type, uint64_t bytes)
+{
+    struct profile *profile = &collector->run->profile;
+    SCOPED(text_free) struct text label = {0};
+    if (type && collector->names_callers && path->routine)
+        text_format(&label, "%s in %s", type, path->routine->name);
+    if (type)
+        path = profile_step(profile, path, routines_intern(&profile->routines, ROUTINE_LABEL, "", label.bytes ?: type));
+    else if (!path->routine)
+        path = profile_step(profile, path, routines_intern(&profile->routines, ROUTINE_LABEL, "", "[no stack]"));
+    path->self += bytes;
+}
+
+static void take_event(void *context, const struct managed_event *event)
+{
+    const struct collector *collector = context;
+    struct profile *profile = &collector->run->profile;
+    struct path *path = root_of(collector->run, event->process, "dotnet");
+    for (size_t index = event->stack.count; index-- > 0;) {
+        const struct routine *routine =
+            routines_intern(&profile->routines, ROUTINE_USER, "", event->stack.items[index].function);
+        if (!event->stack.items[index].is_library)
+            routines_mark_script(routine);
+        path = profile_step(profile, path, routine);
+    }
+    charge(collector, path, event->type, event->bytes);
+}
+
+/* `presence` is the probe of one runtime's files, or NULL for those of any. */
+static bool is_runtime_file(const struct script_run *run, const char *module, const char *presence)
+{
+    VECTOR_EACH(probe, trace_script_probes(run->trace, 0))
+        if (string_equals((*probe)->name.module, module) &&
+            string_ends_with((*probe)->name.name, presence ?: "-present"))
+            return true;
+    return false;
+}
+
+/* The C library's allocator is probed in every process, and counts only under Python. */
+static bool is_under_python(const struct script_run *run, const struct value *stack)
+{
+    struct namer namer = trace_namer(run->trace);
+    struct stack_reader reader = stack_reader_over(&namer, stack);
+    for (struct symbolic_address frame; stack_reader_next(&reader, &frame);)
+        if (frame.module && is_runtime_file(run, frame.module, "python-present"))
+            return true;
+    return false;
+}
+
+/* Every stack ends in the allocator, which does not tell one from another. */
+static struct path *above_allocator(const struct script_run *run, struct path *end, bool is_go)
+{
+    for (struct path *path = end; path->routine && path->routine->kind == ROUTINE_USER; path = path->parent) {
+        const struct routine *routine = path->routine;
+        bool is_allocator = is_go ? string_starts_with(routine->name, "runtime.")
+                                  : is_runtime_file(run, routine->module, NULL) || !*routine->module ||
+                                        *routine->module == '[' || *routine->name == '[' ||
+                                        string_starts_with(routine->module, "libc.so") ||
+                                        string_starts_with(routine->module, "ld-musl");
+        if (routine->is_in_script || !is_allocator)
+            return path;
+    }
+    return end;
+}
+
+static void add_row(const struct collector *collector, const struct value *keys, uint64_t bytes)
+{
+    struct script_run *run = collector->run;
+    SCOPED(arena_free) struct arena arena = {0};
+    const struct managed_runtime *runtime = managed_runtime_named((const char *)keys[KEY_RUNTIME].bytes);
+    if (!runtime && !is_under_python(run, &keys[KEY_STACK]))
+        return;
+    struct managed_event event = {EVENT_ALLOCATION,
+                                  .type = keys[KEY_TYPE].length ? (const char *)keys[KEY_TYPE].bytes : NULL};
+    if (runtime && runtime->events && runtime->events->complete)
+        runtime->events->complete(&event, &(struct strings){0}, &arena);
+    struct namer namer = trace_namer(run->trace);
+    struct path *root = root_of(run, (pid_t)keys[KEY_PROCESS].integer, (const char *)keys[KEY_NAME].bytes);
+    struct path *end = stack_keys_walk(&run->profile, root, &namer, &keys[KEY_STACK], 1);
+    charge(collector, above_allocator(run, end, runtime && string_equals(runtime->language, "Go")), event.type, bytes);
+}
+
+static struct error *on_firing(void *context, const struct firing *firing)
+{
+    struct collector *collector = context;
+    if (firing->action_count)
+        run_runtimes_take_process(&collector->runtimes, (pid_t)firing->actions->values->integer);
+    return NULL;
+}
+
+static void on_late_probe(void *context, const struct probe *probe, __attribute__((unused)) const struct module *module,
+                          __attribute__((unused)) uint64_t address)
+{
+    struct collector *collector = context;
+    run_runtimes_take_probe(&collector->runtimes, probe);
+}
+
+static bool on_progress(void *context, uint64_t elapsed)
+{
+    struct collector *collector = context;
+    run_runtimes_poll(&collector->runtimes);
+    script_run_progress(collector->run, elapsed, "profiling", 0, "");
+    return true;
+}
+
+static const char *join_lacks(const struct run_runtimes *runtimes, struct arena *arena)
+{
+    SCOPED(text_free) struct text lines = {0};
+    VECTOR_EACH(lack, &runtimes->lacks)
+        text_format(&lines, "%s%s", lines.length ? "\n" : "", *lack);
+    return lines.length ? arena_string(arena, lines.bytes) : NULL;
+}
+
+struct error *allocations_run(struct script_run *run, bool names_callers)
+{
+    run->profile.has_processes = targets_are_many(&run->targets);
+    run->profile.unit = "bytes";
+    struct collector *collector = ARENA_NEW(&run->arena, struct collector);
+    *collector = (struct collector){run, names_callers};
+    collector->runtimes =
+        (struct run_runtimes){run,
+                              1 << EVENT_ALLOCATION,
+                              1 << FACT_ALLOCATIONS | 1 << FACT_SMALL_ALLOCATIONS | 1 << FACT_ALLOCATED_TYPES,
+                              {take_event, .context = collector}};
+    TRY(run_runtimes_open(&collector->runtimes, "profile.d", allocations_script(&run->targets, &run->arena)));
+    struct error *error = script_run_execute(
+        run, &(struct trace_observer){on_firing, on_progress, collector, .late_probe = on_late_probe});
+    run_runtimes_finish(&collector->runtimes);
+    TRY(error);
+    if (!collector->runtimes.seen.count)
+        return error_advise(error_new("no runtime of Python, Java, .NET, Node or Go was seen"),
+                            "if a child has one, give -x follow; for a native heap, use fathom leaks");
+
+    struct aggregate_table table = trace_aggregation(run->trace, "@stacks", &run->arena);
+    for (size_t index = 0; index < table.row_count; index++)
+        add_row(collector, table.rows[index].keys, tally_result(table.rows[index].cells->tally, AGGREGATE_SUM));
+    if (table.overflow)
+        charge(collector, root_of(run, 0, OVERFLOW_LABEL), OVERFLOW_LABEL,
+               tally_result(table.overflow->cells->tally, AGGREGATE_SUM));
+    struct namer namer = trace_namer(run->trace);
+    stack_keys_find_sources(&run->profile, &namer);
+    run->losses += collector->runtimes.losses;
+    run->limits = join_lacks(&collector->runtimes, &run->arena);
+    profile_finish(&run->profile);
+    if (!run->profile.root.total)
+        warn_user(&run->warner, "no samples were taken: the target allocated little, or ended too soon");
+    return NULL;
+}
