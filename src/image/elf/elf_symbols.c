@@ -300,12 +300,21 @@ const struct elf_symbol *elf_symbol_surely_at(struct elf_image *image, uint64_t 
 /* Each process that has the file asks for the same few names. */
 struct asked_names {
     struct table symbols; /* to the table itself, for a name that no symbol has */
+    uint64_t *starts;     /* of each symbol's name, which are quicker to search than the names */
+    size_t count;
     struct arena *arena;
 };
 
 static void *start_asked_names(__attribute__((unused)) struct elf_image *image, struct arena *arena)
 {
     return arena_copy(arena, &(struct asked_names){.arena = arena}, sizeof(struct asked_names));
+}
+
+static uint64_t start_of_name(const char *name)
+{
+    uint64_t start = 0;
+    memcpy(&start, name, strnlen(name, sizeof start));
+    return start;
 }
 
 const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *name)
@@ -315,10 +324,20 @@ const struct elf_symbol *elf_symbol_named(struct elf_image *image, const char *n
     void **slot = table_slot(&asked->symbols, asked->arena, name, strlen(name));
     if (*slot)
         return *slot == asked ? NULL : *slot;
+    const struct elf_symbols *symbols = elf_symbols_of(image);
+    if (asked->count != symbols->count) {
+        asked->starts = ARENA_ARRAY(asked->arena, uint64_t, symbols->count);
+        for (asked->count = 0; asked->count < symbols->count; asked->count++)
+            asked->starts[asked->count] = start_of_name(symbols->items[asked->count].name);
+    }
     const struct elf_symbol *best = NULL;
-    VECTOR_EACH(symbol, elf_symbols_of(image))
-        if (string_equals(symbol->name, name) && (!best || elf_symbol_compare_names(symbol, best) < 0))
+    uint64_t start = start_of_name(name);
+    for (size_t index = 0; index < symbols->count; index++) {
+        const struct elf_symbol *symbol = &symbols->items[index];
+        if (asked->starts[index] == start && string_equals(symbol->name, name) &&
+            (!best || elf_symbol_compare_names(symbol, best) < 0))
             best = symbol;
+    }
     *slot = best ? (void *)best : asked;
     return best;
 }
