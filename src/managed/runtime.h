@@ -4,11 +4,24 @@
 #include "managed/process.h"
 #include "probe/stacks.h"
 
+struct stack_copy {
+    uint64_t start, length;
+    const uint8_t *bytes;
+};
+
 /* What a probe would have made of a frame of generated code. */
 struct jit_step {
     struct rt_unwind_rule rule;
     struct rt_jit_frame frame;
     bool hides_caller; /* which is a part of the same frame of the language */
+    /* For a runtime that must read the frame. It is given these, and gives `caller` in the place of a rule. */
+    uint64_t sp, fp;
+    struct stack_copy stack;
+    struct {
+        bool is_told;
+        uint64_t pc, sp;   /* or 0 if it cannot be found */
+        uint64_t fp_place; /* or 0 if the frame pointer is unchanged */
+    } caller;
 };
 
 /* For a runtime that generates code: the tracer's side of probe/jit.h. The process runs on meanwhile, so each read must
@@ -29,6 +42,7 @@ struct managed_jit {
     const char *(*problem)(void *state);
     /* Optional. Does the slow part of `open` beforehand, for a file that a launcher is about to load. */
     void (*prepare)(struct elf_image *image);
+    bool generates_all; /* no frame in a file is the language's */
 };
 
 struct heap_reader;

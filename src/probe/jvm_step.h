@@ -237,7 +237,8 @@ JVM_INLINE void jvm_step_stub(const struct jvm_code *code, struct jvm_step *step
         step->site = (struct jvm_site){.kind = JVM_FROZEN_FRAMES};
     } else if (step->fp - step->sp < JVM_LARGEST_STUB_FRAME &&
                (!size || jvm_code_enters(jvm_step_read(step, jvm_blob_place(code, step, blob, code->blob_code))))) {
-        jvm_return_by_pointer(step);
+        if (jvm_return_by_pointer(step) && step->caller_pc == JVM_BARRIER_WORD)
+            jvm_go_to(step, jvm_step_read(step, step->caller_sp), step->caller_sp + WORD_BYTES, step->fp);
     } else if (size > 0) {
         jvm_step_by_size(code, step, size);
     } else {

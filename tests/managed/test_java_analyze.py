@@ -174,6 +174,7 @@ def test_an_uncaught_exception(reports):
         assert [place_of(frame) for frame in first["frames"]] == [at("parse", "throw"), at("main", "main")]
         assert (cause["type"], cause["message"]) == ("java.lang.NumberFormatException", 'For input string: "seven"')
         assert place_of(cause["frames"][-2]) == at("parse", "parse")
+        assert all(frame["line"] for frame in cause["frames"])
 
 
 def test_a_stack_overflow(reports):

@@ -7,8 +7,9 @@ from collections import Counter
 
 import pytest
 
-from harness.javas import VERSIONS, java_command
-from harness.process import IN_GUEST
+from harness.diagnosis import analyze
+from harness.javas import SOURCES, VERSIONS, java_classes, java_command, java_tool
+from harness.process import IN_GUEST, run
 
 PROBES = {"system call": ("syscall::umask:entry /progenyof($target)/",),
           "process": ("pid$target:libc:umask:entry", "-x", "engine=process"),
@@ -16,6 +17,8 @@ PROBES = {"system call": ("syscall::umask:entry /progenyof($target)/",),
 MARKS = 14
 CALLS = {"main": "work", "work": "batch", "batch": "round", "round": "copy allocate locked interpreted clock area",
          "area": "branch", "branch": "branch", "interpreted": "branch", "copy": "arraycopy", "clock": "nanoTime"}
+
+java_classes()  # before the guest boots, in which compiling them would take minutes
 
 
 @pytest.fixture(params=VERSIONS)
@@ -70,6 +73,16 @@ def test_on_an_older_kernel(fathom, tmp_path):
     hold_marks(fathom, tmp_path, command, "system call")
 
 
+def test_a_library_that_is_loaded_later(fathom, spawn, version):
+    """The tracer finishes that walk, from a copy of the stack."""
+    target = spawn(*java_command(version, "Sampled", "late"))
+    target.wait_for_output("ready")
+    tracer = fathom.start("-n", "syscall::umask:entry /pid == $target/ { jstack(100); exit(0); }", "-p", target.pid)
+    target.send("\n")
+    stack = [line.strip() for line in tracer.wait().lines if "`" in line or "[" in line]
+    assert account_of(stack) == target.stdout.splitlines()[1] and "clone" in stack[-1] and "missed" not in str(stack)
+
+
 def test_ustack_is_not_cut_short(fathom, tmp_path, version):
     stacks, _ = trace(fathom, tmp_path, java_command(version, "-Xbatch", "Sampled", "marks"), "system call", "ustack()")
     assert len(stacks) == MARKS
@@ -112,3 +125,30 @@ def test_a_wait_is_charged_to_the_method_that_waited(fathom, spawn, version):
                                    check=True).stdout)
     stacks = [" ".join(report["functions"][index]["name"] for index in stack["frames"]) for stack in report["stacks"]]
     assert any(re.search("JavaMain .* Sampled.main Sampled.rest java.lang.Thread.sleep", stack) for stack in stacks)
+
+
+def test_a_stripped_vm_in_a_container(fathom, spawn, tmp_path, version):
+    library = java_tool(version, "java").parent.parent / "lib/server/libjvm.so"
+    run(["strip", "-o", tmp_path / "libjvm.so", library], check=True)
+    script = f'mount --bind {tmp_path}/libjvm.so {library} && exec "$@"'
+    outside = spawn("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script, "-",
+                    *java_command(version, "Sampled", "rest"))
+    outside.wait_for_output("ready")
+    pid = run(["pgrep", "-P", outside.pid], check=True).lines[0]
+    assert "Sampled.rest" in fathom.run("profile", "--off-cpu", "--duration", "500ms", "-p", pid, check=True).stdout
+    report = analyze(fathom, "-p", pid)
+    assert report["verdict"] == "healthy" and any(thread["name"] == "main" and thread["place"].startswith("Sampled.")
+                                                  for thread in report["threads"]), report["summary"]
+
+
+if len(VERSIONS) > 1:
+    def test_samples_of_a_real_program_are_whole(fathom, tmp_path, version):
+        """It starts under the profile, and loads, compiles and throws away code all the time."""
+        report = json.loads(fathom.run("profile", "--json", "--", java_tool(version, "javac"), "-d", tmp_path,
+                                       *SOURCES.glob("*.java"), check=True, timeout=300).stdout)
+        counts = Counter()
+        for stack in report["stacks"]:
+            names = [report["functions"][index]["name"] for index in stack["frames"]]
+            counts[not any(re.match(r"\[(cut|unknown|frames)|0x", name) for name in names)] += stack["self"]
+        print(counts)
+        assert counts[False] <= counts.total() / 100

@@ -38,9 +38,16 @@ static uint64_t method_numbered(struct jvm *jvm, const struct jvm_class *class, 
     return 0;
 }
 
+/* It follows the length of the class's constant pool. */
+static uint16_t version_of(struct jvm *jvm, const struct jvm_class *class)
+{
+    uint64_t pool = jvm_word(jvm, class->address + jvm->layout->class_pool);
+    return jvm_short(jvm, pool + jvm->layout->pool_length + sizeof(int32_t));
+}
+
 /* The VM's own record is a list of chunks. Each is an array of arrays: the methods' numbers, the indexes of their
  * bytecodes above the versions of their classes, those classes, and more. The last item but one is the next chunk. A
- * class that has been redefined since, or before, has other lines, so none is given for it. */
+ * class that has been redefined since has other lines, so none is given for it. */
 static void add_backtrace(struct jvm *jvm, uint64_t chunk, struct managed_frames *out)
 {
     enum { NUMBERS, INDEXES, MIRRORS, VERSION_BITS = 16 };
@@ -52,7 +59,8 @@ static void add_backtrace(struct jvm *jvm, uint64_t chunk, struct managed_frames
                 class ? method_numbered(jvm, class, jvm_item(jvm, jvm_item(jvm, chunk, NUMBERS), index)) : 0;
             uint32_t place = jvm_item(jvm, jvm_item(jvm, chunk, INDEXES), index);
             if (out->count == MOST_FRAMES || !method ||
-                !jvm_add_method(jvm, method, (uint16_t)place ? -1 : (int64_t)(place >> VERSION_BITS), out))
+                !jvm_add_method(jvm, method,
+                                (uint16_t)place != version_of(jvm, class) ? -1 : (int64_t)(place >> VERSION_BITS), out))
                 return;
         }
         chunk = jvm_item(jvm, chunk, jvm_length(jvm, chunk) - 2);

@@ -8,7 +8,12 @@
 #include <inttypes.h>
 
 enum { LONGEST_SUMMARY = 60 };
-#define HEAP_BUDGET (UINT64_C(4) << 30)
+
+/* What is spent on classes, frames and handles is about their size, and so less than the process's. */
+static uint64_t budget_for(const struct managed_heap *heap)
+{
+    return larger(JVM_BUDGET / 8, heap->budget / 4);
+}
 
 static const char *why_unsettled(struct snapshot *snapshot)
 {
@@ -22,7 +27,7 @@ static const char *why_unsettled(struct snapshot *snapshot)
                : NULL;
 }
 
-struct error *jvm_heap_open(struct managed_heap *heap, const struct jvm_layout *layout, uint64_t budget)
+static struct error *open_with(struct managed_heap *heap, const struct jvm_layout *layout)
 {
     struct snapshot *snapshot = heap->snapshot;
     heap->runtime =
@@ -34,7 +39,7 @@ struct error *jvm_heap_open(struct managed_heap *heap, const struct jvm_layout *
     struct jvm_heap *state = heap->state = ARENA_NEW(&heap->arena, struct jvm_heap);
     state->heap = heap;
     state->layout = *layout;
-    state->jvm = (struct jvm){snapshot, &state->layout, budget};
+    state->jvm = (struct jvm){snapshot, &state->layout, budget_for(heap)};
     if (!jvm_has_classes(&state->jvm))
         return error_new("%s", jvm_lack_of_classes);
     if (!jvm_threads_read(&state->jvm, &state->threads))
@@ -55,7 +60,7 @@ static struct error *open_heap(struct managed_heap *heap)
     const char *problem = NULL;
     if (!jvm_layout_read(heap->snapshot, &layout, &problem))
         return error_new("%s", problem ?: "the VM is still starting, or its memory is not at hand");
-    return jvm_heap_open(heap, &layout, HEAP_BUDGET);
+    return open_with(heap, &layout);
 }
 
 static enum heap_value_kind kind_of(const struct jvm_layout *layout, const struct jvm_field *field)

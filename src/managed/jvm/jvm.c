@@ -63,11 +63,10 @@ static const struct managed_exception *exception_at(struct managed_process *proc
     return jvm_exception_at(&((struct java_process *)process->state)->jvm, address);
 }
 
-void jvm_read_process(struct snapshot *snapshot, const struct jvm_layout *layout, uint64_t budget,
-                      struct managed_process *out)
+static void read_vm(struct snapshot *snapshot, const struct jvm_layout *layout, struct managed_process *out)
 {
     struct java_process *java = out->state = ARENA_NEW(&snapshot->arena, struct java_process);
-    java->jvm = (struct jvm){snapshot, layout, budget};
+    java->jvm = (struct jvm){snapshot, layout, JVM_BUDGET};
     out->code = jvm_generated_code(&java->jvm);
     if (!jvm_has_classes(&java->jvm)) {
         out->problem = jvm_lack_of_classes;
@@ -92,7 +91,7 @@ static void read_process(struct snapshot *snapshot, struct managed_process *out)
 {
     struct jvm_layout *layout = ARENA_NEW(&snapshot->arena, struct jvm_layout);
     if (jvm_layout_read(snapshot, layout, &out->problem))
-        jvm_read_process(snapshot, layout, JVM_BUDGET, out);
+        read_vm(snapshot, layout, out);
     else
         out->problem = out->problem ?: "the VM is still starting, or its memory is not at hand";
 }

@@ -117,6 +117,7 @@ static const struct row rows[] = {
     {"ClassLoaderData::_klasses", IN(loader_classes)},
     {"ClassLoaderData::_has_class_mirror_holder", IN(loader_is_hidden)},
     {"ConstantPool::_source_file_name_index", IN(pool_file)},
+    {"ConstantPool::_length", IN(pool_length)},
     {"ConstantPool::_cache", IN(pool_cache)},
     {"ConstantPoolCache::_resolved_references", IN(cache_references)},
     {"Symbol::_length", IN(symbol_length)},

@@ -37,7 +37,7 @@ struct jvm_layout {
     uint64_t class_vtable_length, class_itable_length, class_oop_maps_size;
     uint64_t class_pool, class_methods, class_fields, class_field_count, class_state, class_initializer;
     uint64_t loader_object, loader_next, loader_classes, loader_is_hidden;
-    uint64_t pool_file, pool_cache, cache_references, symbol_length, symbol_bytes;
+    uint64_t pool_file, pool_length, pool_cache, cache_references, symbol_length, symbol_bytes;
     uint64_t body_flags, body_name, body_number;
 
     uint64_t blob_mutable, blob_relocation_size;

@@ -1,8 +1,8 @@
 #include "managed/jvm/probes.h"
 
-#include "base/text.h"
 #include "image/elf/elf_symbols.h"
 #include "managed/jvm/methods.h"
+#include "managed/jvm/steps.h"
 
 #include <stdlib.h>
 
@@ -31,12 +31,21 @@ static void name_frame(void *state, struct snapshot *memory, const struct rt_jit
         managed_frames_add(&memory->arena, out, (struct managed_frame){jvm_site_name(&jvm, &site), .is_library = true});
 }
 
-/* An image remembers the symbols that it has been asked for, and the VM has some 60,000 to search. */
-static void find_tables(struct elf_image *image)
+/* A probe leaves a walk to the tracer at a native frame, so those of Java that follow have made calls. */
+static bool find_step(void *state, struct snapshot *memory, uint64_t site, bool is_interrupted, struct jit_step *out)
 {
-    VECTOR_EACH(symbol, elf_symbols_of(image))
-        if (string_starts_with(symbol->name, "gHotSpotVM"))
-            elf_symbol_named(image, symbol->name);
+    struct jvm jvm = {memory, state, FRAME_BUDGET};
+    if (is_interrupted || !jvm_has_code_at(&jvm, site))
+        return false;
+    jvm_step_in_copy(&jvm, site + 1, out);
+    return true;
 }
 
-const struct managed_jit jvm_jit = {open_vm, name_frame, free, .prepare = find_tables};
+/* The VM has some 60,000 symbols, which are read at the first search. */
+static void find_tables(struct elf_image *image)
+{
+    elf_symbol_named(image, "gHotSpotVMStructs");
+}
+
+const struct managed_jit jvm_jit = {
+    open_vm, name_frame, free, find_step, .prepare = find_tables, .generates_all = true};

@@ -1,5 +1,6 @@
 #include "managed/jvm/steps.h"
 
+#include "base/cursor.h"
 #include "probe/jvm_step.h"
 
 enum { STEP_COST = 64 };
@@ -7,11 +8,17 @@ enum { STEP_COST = 64 };
 struct snapshot_step {
     struct jvm_step step;
     struct jvm *jvm;
+    struct stack_copy stack; /* if the thread has gone on since */
 };
 
 JVM_INLINE uint64_t jvm_step_read(struct jvm_step *step, uint64_t address)
 {
-    return jvm_word(((struct snapshot_step *)step)->jvm, address);
+    const struct snapshot_step *whole = (const struct snapshot_step *)step;
+    uint64_t offset = address - whole->stack.start;
+    if (offset >= whole->stack.length)
+        return jvm_word(whole->jvm, address);
+    struct cursor rest = cursor_over(whole->stack.bytes + offset, whole->stack.length - offset);
+    return cursor_integer(&rest, sizeof address);
 }
 
 bool jvm_has_code_at(const struct jvm *jvm, uint64_t address)
@@ -53,6 +60,24 @@ bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *
     caller->values[DWARF_SP] = step->caller_sp;
     caller->values[DWARF_FP] = step->fp_place ? jvm_word(jvm, step->fp_place) : step->fp;
     return jvm_has_stepped(step);
+}
+
+/* What lies beyond the copy may have changed, so a frame that reaches there has neither a name nor a caller. */
+void jvm_step_in_copy(struct jvm *jvm, uint64_t pc, struct jit_step *out)
+{
+    struct snapshot_step whole = {{pc, out->sp, out->fp}, jvm, out->stack};
+    struct jvm_step *step = &whole.step;
+    if (!jvm_step_without_blob(&jvm->layout->code, step, true))
+        step_by_blob(jvm, step);
+    uint64_t end = out->stack.start + out->stack.length;
+    bool is_copied = larger(step->caller_sp, step->fp_place + FRAME_POINTER_TO_CFA) <= end;
+    out->frame = (struct rt_jit_frame){0};
+    if (is_copied)
+        memcpy(&out->frame, &step->site, sizeof step->site);
+    out->caller.is_told = true;
+    out->caller.pc = is_copied && jvm_has_stepped(step) ? step->caller_pc : 0;
+    out->caller.sp = step->caller_sp;
+    out->caller.fp_place = step->fp_place;
 }
 
 uint64_t jvm_blob_code(struct jvm *jvm, uint64_t blob)

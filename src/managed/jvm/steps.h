@@ -2,11 +2,14 @@
 #pragma once
 
 #include "managed/jvm/vm.h"
-#include "target/unwind/frame.h"
+#include "managed/runtime.h"
 
 bool jvm_has_code_at(const struct jvm *jvm, uint64_t address);
 /* For a frame of generated code. Gives its site, and returns whether it has found the caller's registers. */
 bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *site, struct registers *caller);
+
+/* As managed_jit.find_step, for a frame that has made a call. */
+void jvm_step_in_copy(struct jvm *jvm, uint64_t pc, struct jit_step *out);
 
 /* Where a blob's instructions start. */
 uint64_t jvm_blob_code(struct jvm *jvm, uint64_t blob);

@@ -252,7 +252,7 @@ static struct managed_wait find_wait(const struct waiter *waiter)
     if (waiting)
         return wait_for_notice(waiter, waiting);
     if (waiter->status & STATUS_SLEEPS)
-        return (struct managed_wait){MANAGED_WAIT_CONDITION, "the end of a sleep"};
+        return (struct managed_wait){MANAGED_WAIT_CONDITION, "the end of Thread.sleep()"};
     if (thread->object && is_in(thread, 1, "jdk.internal.misc.Unsafe.park"))
         return wait_while_parked(waiter);
     return (struct managed_wait){MANAGED_WAIT_NONE};

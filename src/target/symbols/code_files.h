@@ -14,9 +14,10 @@ struct code_file {
     uint64_t identity;    /* the same for the same contents, under any key */
     struct module module; /* with no bias; it has no image if the very file could not be opened, or is not ELF */
     bool is_not_elf;
-    bool is_runtime; /* of a language whose frames probes can read; known once it has an unwind table */
-    bool has_steps;  /* and the tracer can, in a copy of a stack */
-    uint64_t base;   /* the offset in the file from which the probes' offsets count */
+    bool is_runtime;    /* of a language whose frames probes can read; known once it has an unwind table */
+    bool has_steps;     /* and the tracer can, in a copy of a stack */
+    bool generates_all; /* as in its managed_jit */
+    uint64_t base;      /* the offset in the file from which the probes' offsets count */
 
     bool is_pinned;    /* it is never closed */
     bool is_withdrawn; /* it is to be closed, so probes must tell of it again if they meet it */

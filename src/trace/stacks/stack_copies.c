@@ -124,10 +124,27 @@ static void enter_frame(struct unwinding *unwinding)
     struct code_file *file = mapping && (int64_t)mapping->place > 0
                                  ? code_files_find(unwinding->copies->files, mapping->place >> RT_PLACE_PAGE_BITS)
                                  : NULL;
+    const struct rt_copy *copy = unwinding->copy;
     unwinding->salt = 0;
+    unwinding->step =
+        (struct jit_step){.sp = unwinding->walk.sp,
+                          walk_register(&unwinding->walk, DWARF_FP),
+                          {copy->start, copy->length, (const uint8_t *)(unwinding->mappings + copy->mapping_room)}};
     if (mapping && (!file || !code_file_read(file)))
         unwinding->salt = jit_processes_find_step(unwinding->copies->jits, (pid_t)unwinding->copy->process, address,
                                                   unwinding->walk.context != WALK_NOWHERE, &unwinding->step);
+}
+
+static bool take_step(struct unwinding *unwinding)
+{
+    struct walk *walk = &unwinding->walk;
+    const struct jit_step *step = &unwinding->step;
+    if (!unwinding->salt || !step->caller.is_told)
+        return walk_step(walk);
+    walk->saved[RT_SAVED_FP] = step->caller.fp_place ?: walk->saved[RT_SAVED_FP];
+    walk->saved[RT_SAVED_SECOND_FP] = WALK_NOWHERE;
+    walk->is_in_chain = walk->is_frameless = false;
+    return step->caller.pc ? walk_move(walk, step->caller.pc, step->caller.sp) : walk_stop(walk, RT_CUT_UNREADABLE);
 }
 
 static void add_frame(struct unwinding *unwinding, struct text *out)
@@ -163,7 +180,7 @@ void stack_copies_unwind(struct stack_copies *copies, const struct rt_copy *copy
     SCOPED(text_free) struct text words = {0};
     uint64_t left = copy->frames_left;
     enter_frame(&unwinding);
-    for (; walk_step(walk) && (left || walk_stop(walk, RT_CUT_TOO_DEEP)); left--)
+    for (; take_step(&unwinding) && (left || walk_stop(walk, RT_CUT_TOO_DEEP)); left--)
         add_frame(&unwinding, &words);
     if (walk->cut && (left || copy->marks_depth))
         text_append(&words, &(uint64_t){RT_CUT_MARK + walk->cut}, sizeof(uint64_t));

@@ -83,8 +83,9 @@ static void offer_files(struct stack_tables *tables, const struct space *space, 
         offer_file(tables, *module, makes_tables);
 }
 
-/* The tracer cannot finish a walk that passes through generated code. So the table of a runtime that a launcher will
- * load is made beforehand, and those of its libraries as soon as they are seen. Returns whether there is one. */
+/* A copy of a stack is of limited size, and its code may be gone when it is read. So the table of a runtime that a
+ * launcher will load is made beforehand, and those of its libraries as soon as they are seen. Returns whether there is
+ * one. */
 static bool expect_runtime(struct stack_tables *tables, struct process *member)
 {
     SCOPED(arena_free) struct arena arena = {0};

@@ -152,6 +152,7 @@ static struct known_table *table_of(struct unwind_tables *tables, struct code_fi
     file->is_runtime = key[3] || (known ? known->table->has_jit : managed_jit_in(&file->module) != NULL);
     const struct managed_runtime *runtime = file->is_runtime && !key[3] ? managed_jit_in(&file->module) : NULL;
     file->has_steps = runtime && runtime->jit->find_step;
+    file->generates_all = runtime && runtime->jit->generates_all;
     if (known || tables->is_full)
         return known;
     uint32_t count = (smaller(end - file->base, UINT32_MAX) + CHUNK_SIZE - 1) / CHUNK_SIZE;

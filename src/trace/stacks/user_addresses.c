@@ -15,7 +15,8 @@ struct reading {
     const struct value *value;
     uint64_t time; /* of the record; 0 for a key */
     bool next_is_return;
-    bool has_runtime; /* a frame has been in the file of a runtime whose frames a copy lacks */
+    bool has_runtime;                   /* a frame has been in the file of a runtime whose frames a copy lacks */
+    bool has_generator, has_left_files; /* one has been in a file that `generates_all`, and one in none */
 
     /* From the last place */
     uint64_t place;
@@ -51,7 +52,9 @@ static uint64_t locate(struct reading *reading, uint64_t word)
     if (!file && reading->file && !reading->file->is_not_elf &&
         (!reading->file->module.image || code_file_address(reading->file, site - reading->shift, &own)))
         file = reading->file;
-    reading->has_runtime |= file && file->is_runtime && !file->has_steps;
+    reading->has_runtime |= file && file->is_runtime && !file->has_steps && !file->generates_all;
+    reading->has_generator |= file && file->generates_all;
+    reading->has_left_files |= !file;
     bool interrupts = false;
     uint64_t location =
         file ? locations_in_file(addresses->symbolizer->locations, address, file, own + address.is_return, &interrupts)
@@ -180,7 +183,8 @@ static size_t locate_words(struct reading reading, struct cursor words, struct t
     }
     struct cursor first = managed;
     bool is_missed = cursor_integer(&first, sizeof mark) == (RT_MANAGED_FRAME | RT_KEY_MISSED << RT_MANAGED_INDEX_BITS);
-    if (managed.left && (!is_missed || reading.has_runtime))
+    bool may_lack = reading.has_runtime || (reading.has_generator && (reading.has_left_files || mark));
+    if (managed.left && (!is_missed || may_lack))
         merge_managed(reading.addresses, managed, out, start);
     if (mark)
         add_word(out, mark);

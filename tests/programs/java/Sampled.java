@@ -68,7 +68,17 @@ public class Sampled {
         Thread.sleep(20);
     }
 
+    /** The library is new to the tracer when a probe first meets it. */
+    static void late() throws Exception {
+        System.out.println("ready");
+        System.in.read();
+        System.load(System.getProperty("library"));
+        callBack(() -> middle(0, true));
+        System.in.read();
+    }
+
     public static void main(String[] arguments) throws Exception {
+        if (arguments[0].equals("late")) late();
         if (System.getProperty("library") != null) System.load(System.getProperty("library"));
         if (arguments[0].equals("marks")) {
             marks();

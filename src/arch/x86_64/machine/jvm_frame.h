@@ -25,6 +25,9 @@ enum {
 enum { JVM_STACK_ALIGNMENT = 16 };
 enum { JVM_CALL_LENGTH = 5 };
 
+/* What the stub that guards the entry of a method pushes before it makes its frame. */
+#define JVM_BARRIER_WORD UINT64_MAX
+
 #define JVM_INLINE static inline __attribute__((always_inline))
 
 JVM_INLINE bool jvm_code_starts(uint64_t code, uint64_t bytes, unsigned count)
