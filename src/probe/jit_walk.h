@@ -44,7 +44,18 @@ RT_INLINE u64 jit_examine_frame(const struct rt_walker *walker)
 
 /* Sets walker->jit, at the start of a walk. */
 u64 rt_find_jit(u64 scratch);
-/* Asks for an rt_jit. */
-u64 rt_want_jit(u64 scratch);
+
+/* Asks for an rt_jit. As a call it would be one too deep for Linux 6.1, in a stack that ERROR takes. */
+RT_INLINE void rt_want_jit(u64 scratch)
+{
+    u32 process = rt_walker(scratch)->process;
+    u32 *wanted =
+        rt_at(RT_CONSTANT(stacks) + offsetof(struct rt_stacks, wanted_jits) + sizeof process * (process % RT_WANTED));
+    if (RT_READ(*wanted) != process) {
+        RT_READ(*wanted) = process;
+        rt_wake_tracer();
+    }
+}
+
 /* The word that stands for walker->jit_frame in a stack. */
 u64 rt_tell_jit_frame(u64 scratch);

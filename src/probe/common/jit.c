@@ -23,18 +23,6 @@ u64 rt_find_jit(u64 scratch)
     return 0;
 }
 
-u64 rt_want_jit(u64 scratch)
-{
-    u32 process = rt_walker(scratch)->process;
-    u32 *wanted =
-        rt_at(RT_CONSTANT(stacks) + offsetof(struct rt_stacks, wanted_jits) + sizeof process * (process % RT_WANTED));
-    if (RT_READ(*wanted) != process) {
-        RT_READ(*wanted) = process;
-        rt_wake_tracer();
-    }
-    return 0;
-}
-
 u64 rt_tell_jit_frame(u64 scratch)
 {
     const struct rt_walker *walker = rt_walker(scratch);
