@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
+from harness.dotnets import VERSIONS, csharp_program
 from harness.portable import BUILD_LIMIT, PORTABLE, portable_fathom
 from harness.process import run
 from harness.serving import serving, working
@@ -73,6 +74,13 @@ def test_it_serves_with_the_http_library_that_it_has(portable):
         work.call(b"x", times=3)
         assert served.of_scripts() == {"fathom_calls_total": 3}
         assert ".so" not in Path(f"/proc/{served.process.pid}/maps").read_text()
+
+
+def test_it_reads_dotnet_through_the_runtimes_own_library(portable, spawn):
+    target = spawn(*csharp_program("Busy.cs", VERSIONS[-1]), 0, "pausing", env={"DOTNET_EnableDiagnostics": "0"})
+    target.wait_for_output("ready")
+    result = run([portable, "-qn", "pid$target:libc:getppid:entry { jstack(100); exit(0); }", "-p", target.pid])
+    assert "Shop.Busy.Main at " in result.stdout and (result.status, result.stderr) == (0, "")
 
 
 def test_its_doctor_finds_what_the_usual_one_does(portable):
