@@ -4,6 +4,7 @@
 #include "managed/dotnet/code_map.h"
 #include "managed/dotnet/events.h"
 #include "managed/dotnet/exceptions.h"
+#include "managed/dotnet/heap.h"
 #include "managed/dotnet/jit.h"
 #include "managed/dotnet/waits.h"
 #include "target/c_library.h"
@@ -144,5 +145,9 @@ static void read_process(struct snapshot *snapshot, struct managed_process *out)
         note_problem(out, "the runtime has not started, or its map of code is not at hand");
 }
 
-const struct managed_runtime dotnet_runtime = {".NET", read_process, .jit = &dotnet_jit,
-                                               .find_sites = dotnet_find_sites, .events = &dotnet_events};
+const struct managed_runtime dotnet_runtime = {".NET",
+                                               read_process,
+                                               .jit = &dotnet_jit,
+                                               .heap = &dotnet_heap_reader,
+                                               .find_sites = dotnet_find_sites,
+                                               .events = &dotnet_events};

@@ -59,3 +59,8 @@ struct managed_frame method_frame_at(struct dotnet *dotnet, uint64_t site, uint6
     frame.line = offset == DAC_IL_UNMAPPED ? 0 : source.line;
     return frame;
 }
+
+const char *method_name_at(struct dotnet *dotnet, uint64_t site)
+{
+    return method_at(dotnet, site, 0).name;
+}

@@ -7,13 +7,10 @@
 /* As ECMA-335 numbers them. */
 enum field_kind {
     FIELD_BOOLEAN = 2,
-    FIELD_DOUBLE = 13,
-    FIELD_POINTER = 15,
     FIELD_STRUCT = 17,
     FIELD_REFERENCE,
     FIELD_NATIVE_INT = 24,
     FIELD_NATIVE_UNSIGNED,
-    FIELD_FUNCTION_POINTER = 27,
     FIELD_KINDS,
 };
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/path.h"
+#include "target/core/core_assemblies.h"
 #include "target/live_snapshot.h"
 #include "target/process/procfs.h"
 #include "target/ptrace/helper_process.h"
@@ -39,7 +40,7 @@ static size_t read_some(const struct copy *copy, uint64_t address, uint8_t *byte
     }
     const struct region *region = piece->region;
     size_t done = modules_read_constant(&copy->modules, address, bytes, length);
-    if (done || !region->readable || region->is_withheld || region->is_shared)
+    if (done || !region->readable || region->is_withheld || (region->is_shared && !region_is_of_assembly(region)))
         return done;
     memset(bytes, 0, length);
     struct error *error = region->is_file ? space_read(copy->live, address, bytes, length) : NULL;
