@@ -10,7 +10,7 @@ from harness.process import Failure
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
               "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "python", "pages",
               "leaks", "guard", "truss", "events", "java", "soak",
-              "scraping", "continuous", "unattended"]
+              "scraping", "continuous", "unattended", "dotnet"]
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 # Each name is a libFuzzer target, fuzz_NAME.c. scripts/fuzz builds and runs them.
 fuzz_targets = [
-  'buffers', 'core', 'dwarf', 'format', 'go_table', 'jvm', 'nettrace', 'patches', 'python', 'script', 'unwind',
+  'buffers', 'core', 'dotnet', 'dwarf', 'format', 'go_table', 'jvm', 'nettrace', 'patches', 'python', 'script',
+  'unwind',
 ]
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
@@ -11,12 +12,16 @@ if '-fsanitize=fuzzer-no-link' in get_option('c_args')
     capture: true,
   )
   unnamed = ['-Wl,--wrap=symbolizer_find', '-Wl,--wrap=symbolizer_find_source']
+  replayed = []
+  foreach function : ['coreclr_find', 'dac_call', 'page_cache_read', 'snapshot_integer', 'snapshot_read']
+    replayed += '-Wl,--wrap=' + function
+  endforeach
   foreach name : fuzz_targets
     executable(
       'fuzz_' + name,
       ['fuzz_' + name + '.c', name == 'buffers' ? fuzz_files : []],
       dependencies: fathom_dependency,
-      link_args: ['-fsanitize=fuzzer', name == 'buffers' ? unnamed : []],
+      link_args: ['-fsanitize=fuzzer', name == 'buffers' ? unnamed : [], name == 'dotnet' ? replayed : []],
     )
   endforeach
 elif cmocka.found()

@@ -56,9 +56,6 @@ static void *open_state(struct snapshot *snapshot, struct rt_jit *out, const cha
     out->check_word = dotnet_word(&state->dotnet, out->check_address);
     *(struct dotnet_layout *)out->layout = (struct dotnet_layout){state->dotnet.code_map};
     touch_images(state, snapshot);
-    /* This starts the helper, while no frame waits for it. */
-    struct dac_thread_store unused;
-    DAC_ASK(state->dotnet.dac, DAC_THREAD_STORE, DAC_OUT(&unused));
     return state;
 }
 

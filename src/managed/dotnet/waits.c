@@ -7,7 +7,7 @@
 
 #define THREADING "System.Threading."
 
-enum { MOST_SYNC_BLOCKS = 1 << 20, LARGEST_FRAME = 4096 };
+enum { MOST_SYNC_BLOCKS = 1 << 26, SYNC_BLOCK_BYTES = 96, LARGEST_FRAME = 4096 };
 
 /* A thread that waits at a monitor has this on its stack, and points at it. A monitor starts its sync block. */
 struct blocking_item {
@@ -51,20 +51,27 @@ static pid_t id_by_managed_id(const struct dotnet_threads *threads, uint64_t id)
     return 0;
 }
 
-/* A thin lock gets a sync block as soon as a thread has to sleep for it. */
+/* A thin lock gets a sync block as soon as a thread has to sleep for it. The DAC takes a block's number, which is one
+ * of its first few fields. */
+static bool find_sync_block(struct dotnet *dotnet, uint64_t address, struct dac_sync_block *out)
+{
+    for (size_t offset = 0; offset < SYNC_BLOCK_BYTES; offset += sizeof(uint32_t)) {
+        uint64_t number = snapshot_integer(dotnet->snapshot, address + offset, sizeof(uint32_t)) & INT32_MAX;
+        if (number && number < MOST_SYNC_BLOCKS && DAC_ASK(dotnet->dac, DAC_SYNC_BLOCK, {number}, DAC_OUT(out)) &&
+            !out->is_free && out->address == address)
+            return true;
+    }
+    return false;
+}
+
 static const struct dac_sync_block *find_monitor(struct dotnet *dotnet, struct dotnet_monitors *monitors,
                                                  uint64_t address)
 {
-    for (uint64_t number = 1, count = 1; !monitors->is_read && number <= count; number++) {
-        struct dac_sync_block block;
-        DAC_ASK(dotnet->dac, DAC_SYNC_BLOCK, {number}, DAC_OUT(&block));
-        count = smaller(larger(count, block.count), MOST_SYNC_BLOCKS);
-        if (!block.is_free && block.held)
-            *table_slot(&monitors->by_address, dotnet->arena, &block.address, sizeof block.address) =
-                arena_copy(dotnet->arena, &block, sizeof block);
-    }
-    monitors->is_read = true;
-    return table_find(&monitors->by_address, &address, sizeof address);
+    void **known = table_slot(&monitors->by_address, dotnet->arena, &address, sizeof address);
+    struct dac_sync_block block;
+    if (!*known && find_sync_block(dotnet, address, &block))
+        *known = arena_copy(dotnet->arena, &block, sizeof block);
+    return *known;
 }
 
 static bool find_blocking_item(const struct waiter *waiter, struct blocking_item *out)

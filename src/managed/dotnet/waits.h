@@ -4,8 +4,7 @@
 #include "managed/dotnet/threads.h"
 
 struct dotnet_monitors {
-    bool is_read;
-    struct table by_address; /* a dac_sync_block for each that is held */
+    struct table by_address; /* a dac_sync_block for each that has been asked about */
 };
 
 /* All threads have been described. */
