@@ -7,6 +7,7 @@ import pytest
 
 from harness.diagnosis import analyze, dump, kernel_core, settle
 from harness.dotnets import VERSIONS, csharp_program, line_of
+from harness.process import run
 
 ARIEL = "Ariel of the long name \N{SHARK}"
 
@@ -21,7 +22,8 @@ def version(request):
 
 
 @pytest.fixture
-def gallery(version):
+def gallery(version, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # where a process that is killed leaves its sockets
     return csharp_program("Gallery.cs", version)
 
 
@@ -47,11 +49,11 @@ def reports(fathom, spawn, tmp_path, gallery):
 
 @pytest.fixture
 def crashes(fathom, tmp_path, gallery, monkeypatch):
-    monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")  # or a crash leaves its sockets behind
     monkeypatch.setenv("DOTNET_GCHeapHardLimit", "0x1000000")
 
     def on(case):
-        cores = [kernel_core(tmp_path, *gallery, case), dump(fathom, tmp_path, "--small", "--", *gallery, case)]
+        (tmp_path / "empty").mkdir()
+        cores = [kernel_core(tmp_path / "empty", *gallery, case), dump(fathom, tmp_path, "--small", "--", *gallery, case)]
         found = [analyze(fathom, core) for core in cores if core]
         assert all(report["missing"] == [] for report in found) and len({each["signature"] for each in found}) == 1
         return found
@@ -193,3 +195,13 @@ def test_other_ends(crashes, case, verdict, words, method, comment):
     for report in crashes(case):
         assert report["verdict"] == verdict and words in report["summary"] and "libcoreclr" not in report["summary"]
         assert report["summary"].endswith(f"{place(method, comment)}.")
+
+
+@pytest.mark.parametrize("case, verdict, method, comment", [
+    ("refuse", "unhandled-exception", "Refuse", "refusing"), ("fault", "null-dereference", "Fault", "faulting")])
+def test_the_runtimes_own_dumps(fathom, tmp_path, gallery, case, verdict, method, comment):
+    """The crashed thread is waiting for createdump, and of an exception no signal tells."""
+    run([*gallery, case], env={"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": str(tmp_path / "core")})
+    report = analyze(fathom, tmp_path / "core")
+    assert (report["verdict"], report["missing"]) == (verdict, []) and "libcoreclr" not in report["summary"]
+    assert report["summary"].endswith(f"{place(method, comment)}.")

@@ -42,6 +42,7 @@ struct assembly *assembly_now_at(struct dotnet *dotnet, uint64_t module)
     assembly = ARENA_NEW(dotnet->arena, struct assembly);
     *table_slot(&dotnet->assemblies, dotnet->arena, &module, sizeof module) = assembly;
     assembly->module = data;
+    dac_discard(dotnet->dac, data.metadata, data.metadata_size);
     assembly->path = dotnet_ask_name(dotnet, DAC_FILE_NAME, data.file, dotnet->arena);
     const char *name = assembly->path ? basename(assembly->path) : "";
     assembly->is_library =

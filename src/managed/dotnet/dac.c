@@ -18,7 +18,8 @@
 #define USUAL_WAIT (20 * MILLISECOND)
 #define REST_AFTER_FAILURES (60 * SECOND)
 
-enum { MOST_FAILURES = 3, MOST_PAGES = 1 << 16, MOST_RENEWALS = 12, LOOK_MILLISECONDS = 100 };
+enum { MOST_FAILURES = 3, MOST_PAGES = 1 << 16, LOOK_MILLISECONDS = 100 };
+enum { MOST_RENEWALS = 12, AGELESS = UINT8_MAX, FEWEST_CONSTANT_PAGES = 32 };
 
 extern const struct packed_file dac_helper[];
 
@@ -101,11 +102,25 @@ static size_t read_registers(const struct snapshot *snapshot, uint64_t id, struc
     return 0;
 }
 
-static void fill_page(struct dac *dac, uint64_t address)
+static bool fill_page(struct dac *dac, uint64_t address)
 {
     size_t index = dac_cache_index(address);
     dac->cache->tags[index] =
         snapshot_read(dac->snapshot, address, dac->cache->pages[index], PAGE_BYTES) ? address + 1 : 0;
+    return dac->cache->tags[index];
+}
+
+/* The library reads much at once only of an assembly's metadata. It copies all of that again each time that it has been
+ * flushed, and that does not change. */
+static void fill_pages(struct dac *dac, uint64_t address, uint64_t count)
+{
+    uint8_t age = count >= FEWEST_CONSTANT_PAGES ? AGELESS : 0;
+    for (count = smaller(count, DAC_CACHED_PAGES / 2); count-- > 0 && dac->pages_left; address += PAGE_BYTES) {
+        dac->pages_left--;
+        dac->ages[dac_cache_index(address)] = age;
+        if (!fill_page(dac, address))
+            break;
+    }
 }
 
 static bool answer_question(struct dac *dac)
@@ -114,10 +129,8 @@ static bool answer_question(struct dac *dac)
     size_t length = 0;
     if (dac->reply.kind == DAC_WANTS_REGISTERS) {
         length = read_registers(dac->snapshot, dac->reply.value, &context);
-    } else if (dac->pages_left && dac->reply.value % PAGE_BYTES == 0) {
-        dac->pages_left--;
-        dac->ages[dac_cache_index(dac->reply.value)] = 0;
-        fill_page(dac, dac->reply.value);
+    } else {
+        fill_pages(dac, dac->reply.value / PAGE_BYTES * PAGE_BYTES, dac->reply.value % PAGE_BYTES + 1);
     }
     return confinement_send(&dac->helper, &context, length ?: DAC_REFUSAL_BYTES);
 }
@@ -261,12 +274,21 @@ void dac_forget(struct dac *dac)
         return;
     dac->is_stale = false;
     for (size_t index = 0; index < DAC_CACHED_PAGES; index++) {
-        if (dac->cache->tags[index] && dac->ages[index]++ < MOST_RENEWALS)
+        if (!dac->cache->tags[index] || dac->ages[index] == AGELESS)
+            continue;
+        if (dac->ages[index]++ < MOST_RENEWALS)
             fill_page(dac, dac->cache->tags[index] - 1);
         else
             dac->cache->tags[index] = 0;
     }
     dac_call(dac, 0, DAC_FLUSH, NULL, 0);
+}
+
+void dac_discard(struct dac *dac, uint64_t address, uint64_t size)
+{
+    for (size_t index = 0; dac->cache && index < DAC_CACHED_PAGES; index++)
+        if (dac->ages[index] == AGELESS && dac->cache->tags[index] + PAGE_BYTES - address < size + PAGE_BYTES)
+            dac->cache->tags[index] = 0;
 }
 
 bool dac_call(struct dac *dac, uint64_t object, enum dac_method method, const struct dac_argument *arguments,

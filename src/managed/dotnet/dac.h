@@ -14,6 +14,8 @@ void dac_destroy(struct dac *dac);
 /* Has memory read from this snapshot from now on. What was read of an earlier one still serves, until dac_forget(). */
 void dac_look_at(struct dac *dac, struct snapshot *snapshot);
 void dac_forget(struct dac *dac);
+/* Metadata is not forgotten that way. This is for that of a new assembly, which may lie where another's did. */
+void dac_discard(struct dac *dac, uint64_t address, uint64_t size);
 /* Why the helper has failed, if it ever has; or NULL. It lasts until the next question. */
 const char *dac_problem(const struct dac *dac);
 

@@ -147,6 +147,7 @@ static void read_process(struct snapshot *snapshot, struct managed_process *out)
 
 const struct managed_runtime dotnet_runtime = {".NET",
                                                read_process,
+                                               dotnet_dying_thread,
                                                .jit = &dotnet_jit,
                                                .heap = &dotnet_heap_reader,
                                                .find_sites = dotnet_find_sites,

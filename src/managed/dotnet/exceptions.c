@@ -5,6 +5,8 @@
 #include "managed/dotnet/types.h"
 #include "target/c_library.h"
 
+#include <sys/syscall.h>
+
 enum { LONGEST_MESSAGE = 4096, MOST_CAUSES = 16, MOST_FRAMES = 1 << 14, TRACE_HEADER_BYTES = 16 };
 
 /* A trace is an array of bytes, with a count at the start of its header. */
@@ -50,19 +52,36 @@ const struct managed_exception *dotnet_exception_at(struct dotnet *dotnet, uint6
     return first;
 }
 
-/* Native code that the program calls may abort too, even while an exception is being handled. */
-static bool has_runtime_aborted(const struct dotnet *dotnet, const struct stack *stack)
+/* The first frame that is of neither the C library nor the runtime, or that is a signal's; or the end. NULL unless the
+ * runtime has called the C library. */
+static const struct frame *pass_runtime(const struct module *runtime, const struct stack *stack)
 {
     const struct frame *frame = stack->items;
     const struct frame *end = frame + stack->count;
     while (frame < end && frame->module && c_library_is_module(frame->module))
         frame++;
-    if (dotnet->snapshot->signal.si_signo != SIGABRT || thread_unfinished_call(dotnet->snapshot->threads.items) >= 0 ||
-        frame == end || frame->module != dotnet->coreclr.module)
-        return false;
-    while (frame < end && !frame->generated && !frame->is_signal_frame)
+    if (frame == end || frame->module != runtime)
+        return NULL;
+    while (frame < end && frame->module && !frame->is_signal_frame)
         frame++;
-    return frame == end || frame->generated;
+    return frame;
+}
+
+/* The runtime waits for no child but createdump. It runs that for a client of its diagnostics too, from a thread that
+ * has no other frames. */
+const struct thread *dotnet_dying_thread(struct snapshot *snapshot)
+{
+    VECTOR_EACH(thread, &snapshot->threads) {
+        if (thread_unfinished_call(thread) != SYS_wait4)
+            continue;
+        struct coreclr coreclr = {0};
+        error_free(coreclr_find(snapshot->space, &coreclr));
+        struct stack stack = unwind_thread(snapshot, thread);
+        const struct frame *frame = coreclr.module ? pass_runtime(coreclr.module, &stack) : NULL;
+        if (frame && frame < stack.items + stack.count)
+            return thread;
+    }
+    return NULL;
 }
 
 /* The frame that has called Environment.FailFast(); or NULL. In .NET 8 that method is native, and only the runtime's
@@ -95,8 +114,18 @@ static const char *find_last_words(struct dotnet *dotnet, const struct dotnet_th
 /* The runtime forgets an exception once it has been handled. It has one ready for each of its own failures. */
 struct managed_crash dotnet_crash_of(struct dotnet *dotnet, const struct dotnet_thread *thread)
 {
-    if (!has_runtime_aborted(dotnet, thread->stack))
+    const struct stack *stack = thread->stack;
+    const siginfo_t *signal = &dotnet->snapshot->signal;
+    long call = thread_unfinished_call(dotnet->snapshot->threads.items);
+    /* Native code that the program calls may abort too, even while an exception is being handled. */
+    bool has_given_up = call == SYS_wait4 || (call < 0 && signal->si_signo == SIGABRT);
+    const struct frame *frame = has_given_up ? pass_runtime(dotnet->coreclr.module, stack) : NULL;
+    if (!frame)
         return (struct managed_crash){MANAGED_CRASH_NONE};
+    size_t next = frame - stack->items + 1;
+    if (next < stack->count && frame->is_signal_frame)
+        return (struct managed_crash){call == SYS_wait4 && signal->si_signo ? MANAGED_CRASH_NATIVE_FAULT : MANAGED_CRASH_NONE,
+                                      .fault = *signal, next};
     const struct managed_exception *exception =
         dotnet_exception_at(dotnet, dotnet_word(dotnet, thread->data.last_thrown_handle));
     bool is_fatal = exception && string_equals(exception->type, "System.ExecutionEngineException");
@@ -105,7 +134,7 @@ struct managed_crash dotnet_crash_of(struct dotnet *dotnet, const struct dotnet_
         return (struct managed_crash){MANAGED_CRASH_FATAL_ERROR, is_fatal ? NULL : exception,
                                       caller ? find_last_words(dotnet, thread, caller) : NULL};
     if (!exception)
-        return (struct managed_crash){MANAGED_CRASH_NONE};
+        return (struct managed_crash){signal->si_signo ? MANAGED_CRASH_NONE : MANAGED_CRASH_FATAL_ERROR};
     if (string_equals(exception->type, "System.StackOverflowException"))
         return (struct managed_crash){MANAGED_CRASH_STACK_OVERFLOW};
     bool is_exhausted = string_equals(exception->type, "System.OutOfMemoryException");

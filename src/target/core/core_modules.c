@@ -212,18 +212,34 @@ static void add_module(struct finder *finder, const struct region *first)
     VECTOR_PUSH(&finder->snapshot->arena, &finder->snapshot->identities, identity);
 }
 
-/* gcore writes no segment for a mapping that a file can supply. */
+/* Moves the start of `rest` up to `end`, and adds what that leaves behind to `out`, unless that is NULL. */
+static void take_unlisted(struct finder *finder, struct region *rest, uint64_t end, struct regions *out)
+{
+    if (end <= rest->start)
+        return;
+    struct region part = *rest;
+    part.end = end;
+    if (out)
+        VECTOR_PUSH(finder->arena, out, part);
+    rest->offset += end - rest->start;
+    rest->start = end;
+}
+
+/* gcore writes no segment for a mapping that a file can supply, and .NET's createdump only some pages of one. */
 static void merge_files(struct finder *finder)
 {
     struct snapshot *snapshot = finder->snapshot;
     struct regions unlisted = {0};
     VECTOR_EACH(file, &finder->facts->files) {
-        struct region *region = (struct region *)snapshot_region_at(snapshot, file->start);
-        if (!region)
-            VECTOR_PUSH(finder->arena, &unlisted, *file);
-        for (; region && region < snapshot->regions.items + snapshot->regions.count && region->start < file->end;
-             region++)
+        struct region rest = *file;
+        size_t index = COUNT_UP_TO(snapshot->regions.items, snapshot->regions.count, end, file->start);
+        for (; index < snapshot->regions.count && snapshot->regions.items[index].start < file->end; index++) {
+            struct region *region = &snapshot->regions.items[index];
             region->path = file->path;
+            take_unlisted(finder, &rest, region->start, &unlisted);
+            take_unlisted(finder, &rest, region->end, NULL);
+        }
+        take_unlisted(finder, &rest, file->end, &unlisted);
     }
     VECTOR_EACH(file, &unlisted) {
         file->readable = true;

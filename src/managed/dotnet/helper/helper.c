@@ -32,11 +32,11 @@ static bool ask(enum dac_reply_kind kind, uint64_t value, void *bytes, size_t le
     return write(STDIN_FILENO, question, sizeof question) > 0 && read(STDIN_FILENO, bytes, length) == (ssize_t)length;
 }
 
-static const uint8_t *page_at(uint64_t address)
+static const uint8_t *page_at(uint64_t address, uint64_t more)
 {
     size_t index = dac_cache_index(address);
     if (cache->tags[index] != address + 1)
-        ask(DAC_WANTS_PAGE, address, &(uint8_t){0}, DAC_REFUSAL_BYTES);
+        ask(DAC_WANTS_PAGES, address + (more < PAGE_BYTES ? more : PAGE_BYTES - 1), &(uint8_t){0}, DAC_REFUSAL_BYTES);
     return cache->tags[index] == address + 1 ? cache->pages[index] : NULL;
 }
 
@@ -79,7 +79,7 @@ static uint32_t read_memory(__attribute__((unused)) void *self, uint64_t address
     while (done < length) {
         uint32_t offset = (address + done) % PAGE_BYTES;
         uint32_t part = length - done < PAGE_BYTES - offset ? length - done : PAGE_BYTES - offset;
-        const uint8_t *page = page_at(address + done - offset);
+        const uint8_t *page = page_at(address + done - offset, (offset + length - done - 1) / PAGE_BYTES);
         if (!page)
             break;
         memcpy(bytes + done, page + offset, part);

@@ -11,7 +11,7 @@
 
 #define DAC_LIBRARY "libmscordaccore.so"
 
-enum { DAC_MOST_ARGUMENTS = 6, DAC_DATA_ROOM = 16 << 10, DAC_REFUSAL_BYTES = 1, DAC_CACHED_PAGES = 1021 };
+enum { DAC_MOST_ARGUMENTS = 6, DAC_DATA_ROOM = 16 << 10, DAC_REFUSAL_BYTES = 1, DAC_CACHED_PAGES = 4093 };
 
 /* It is the file behind the helper's standard output. */
 struct dac_cache {
@@ -38,10 +38,10 @@ struct dac_call {
     uint8_t data[DAC_DATA_ROOM];
 };
 
-enum dac_reply_kind { DAC_ANSWER, DAC_WANTS_PAGE, DAC_WANTS_REGISTERS };
+enum dac_reply_kind { DAC_ANSWER, DAC_WANTS_PAGES, DAC_WANTS_REGISTERS };
 
 struct dac_reply {
     uint64_t kind;
-    uint64_t value; /* the result, the page's address, or the thread's id */
+    uint64_t value; /* the result; or the first page's address, plus how many more are wanted; or the thread's id */
     uint8_t data[DAC_DATA_ROOM];
 };
