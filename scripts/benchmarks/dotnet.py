@@ -1,6 +1,7 @@
 """how much a profile at 997 Hz slows .NET, and what its heap costs to read"""
 
 import json
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -61,6 +62,7 @@ def measure_heap(count: int, rounds: int) -> tuple[float, float]:
 
 
 def run(quick: bool) -> None:
+    os.environ["DOTNET_EnableDiagnostics"] = "0"  # or a process that is killed leaves its sockets behind
     measure_profile(quick)
     count, rounds = (100_000, 1) if quick else (1_000_000, 3)
     (fewer, _), (seconds, size) = measure_heap(count, rounds), measure_heap(10 * count, rounds)
