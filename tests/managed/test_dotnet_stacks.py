@@ -47,18 +47,19 @@ def test_the_first_stack_is_whole(fathom, spawn, busy, probe):
     assert "Shop." not in str(bare) and bare[-1] == named[-1] and "__libc_start_main" in bare[-2]
 
 
-def tally(report, ways):
+def tally(report, ways, is_starting):
     """Counts the samples that agree with the program's own account of its work, and those that are wrong anywhere."""
     counts = collections.Counter()
     for stack in report["stacks"]:
         functions = [report["functions"][index] for index in stack["frames"]]
         names = [each["name"] for each in functions if each["module"] != "vmlinux"]
         ours = " ".join(name.split(".")[-1] for name in names if name.startswith("Shop."))
+        ours = ours.replace("Faulting Catching", "Faulting")  # a handler runs above the frames that have thrown
         is_whole = {"__libc_start_main", "start_thread"} & set(names) and not any(
             each["name"] == "[unknown]" and ".so" not in each["module"] for each in functions)
         if is_whole and "Round" in ours and any(f"{way} ".startswith(f"{ours} ") for way in ways):
             counts["right"] += stack["self"]
-        elif len(names) > 1 and not (is_whole and (ours in ("", "Main") or "Witness" in str(names))):
+        elif len(names) > 1 and not ((is_whole or is_starting) and (ours in ("", "Main") or "Witness" in str(names))):
             counts[" ".join(name for name in names if "unnamed" not in name)] += stack["self"]
     return counts.pop("right", 0), counts
 
@@ -83,9 +84,9 @@ def watch_work(tracer, target):
 def hold_samples(tracer, target, output):
     watch_work(tracer, target)
     ways = target.stdout.partition("\nready")[0].splitlines()
-    right, wrong = tally(json.loads(output.read_text()), ways)
+    right, wrong = tally(json.loads(output.read_text()), ways, is_starting=tracer is target)
     print(right, wrong.total(), *wrong.most_common(5), sep="\n")
-    assert len(ways) == 6 and right >= 500 and wrong.total() <= right / 100
+    assert len(ways) == 7 and right >= 500 and wrong.total() <= right / 100
 
 
 @pytest.mark.parametrize("counts_calls", ["1", "0"], ids=["optimised", "first code"])
@@ -98,6 +99,14 @@ def test_samples_are_whole(fathom, spawn, tmp_path, busy, monkeypatch, counts_ca
     tracer = fathom.start("profile", "--rate", 4000, "-o", output, "-p", target.pid, ready="")
     tracer.wait_until(lambda: "profiling" in tracer.stderr, "starting")
     hold_samples(tracer, target, output)
+
+
+def test_a_command(fathom, tmp_path, busy):
+    """How much of the runtime's start is whole depends on when the tracer gets to run, so that is not counted."""
+    output = tmp_path / "out.json"
+    tracer = fathom.start("profile", "--rate", 2000, "-o", output, "--", *busy, 500, ready="")
+    tracer.wait_for_output("ready")
+    hold_samples(tracer, tracer, output)
 
 
 def test_a_wait_is_charged_to_the_method_that_waited(fathom, spawn, tmp_path, busy):

@@ -1,6 +1,7 @@
 // Runs through every kind of frame: tiny leaves, methods without a frame pointer, a loop that is replaced on the stack,
-// stubs, ReadyToRun code, a handler, a dynamic method and a call back from C. First it prints the runtime's own account
-// of each way to a leaf, outermost frame first. It works for so many rounds after a line of input, or with 0 for a minute.
+// stubs, ReadyToRun code, a handler, a dynamic method, a call back from C and a fault. First it prints the runtime's
+// own account of each way to a leaf, outermost frame first. It works for so many rounds after a line of input, or with
+// 0 for a minute.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -109,6 +110,22 @@ static unsafe class Busy
     }
 
     [MethodImpl(Apart)]
+    static int Faulting(IStep step) => step.Leaf(0) + 1;
+
+    [MethodImpl(Apart)]
+    static int Catching(IStep step)
+    {
+        try
+        {
+            return Faulting(step) + 1;
+        }
+        catch (NullReferenceException)
+        {
+            return 0;
+        }
+    }
+
+    [MethodImpl(Apart)]
     static int Round(int count)
     {
         int sum = 0;
@@ -118,6 +135,8 @@ static unsafe class Busy
             sum += Allocating(step, index % 8 + 1) + Handling(step, sum) + generated(step, index); // working
             if (index % 16 == 0)
                 sum += Sorting() + Native();
+            if (index % 4096 == 0)
+                sum += Catching(index == 0 ? step : null);
         }
         return sum;
     }

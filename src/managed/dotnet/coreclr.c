@@ -32,10 +32,11 @@ static const char *build_of(struct elf_image *image)
     return elf_image_table(image, &table);
 }
 
-static struct error *examine(const struct module *module, const struct elf_symbol *globals, struct coreclr *out)
+static struct error *examine(const struct module *module, struct coreclr *out)
 {
     if (!module->image)
         return error_new("%s is not at hand", module->name);
+    const struct elf_symbol *globals = elf_symbol_named(module_bare_image(module), "g_dacTable");
     const char *build = build_of(module->image);
     *out = (struct coreclr){module, build, strtoul(build, NULL, 10), globals ? globals->address + module->bias : 0};
     if (!out->major)
@@ -45,19 +46,12 @@ static struct error *examine(const struct module *module, const struct elf_symbo
     return NULL;
 }
 
-/* A program that is published as a single file has the runtime linked in. */
 struct error *coreclr_find(struct space *space, struct coreclr *out)
 {
-    VECTOR_EACH(each, space_modules(space)) {
-        const struct module *module = *each;
-        bool is_named = string_equals(module->name, "libcoreclr.so");
-        const struct elf_symbol *globals = module->image && (is_named || module->is_program)
-                                               ? elf_symbol_named(module_bare_image(module), "g_dacTable")
-                                               : NULL;
-        if (is_named || globals)
-            return examine(module, globals, out);
-    }
-    return error_new("the process has no libcoreclr.so");
+    VECTOR_EACH(module, space_modules(space))
+        if (string_equals((*module)->name, "libcoreclr.so"))
+            return examine(*module, out);
+    return error_new("its runtime is published inside a single file, and comes without " DAC_LIBRARY);
 }
 
 struct error *coreclr_open_dac(const struct coreclr *coreclr, int *out)

@@ -28,7 +28,7 @@ DOTNET_INLINE u64 dotnet_read(dotnet_search_t *search, u64 address, u64 size)
 
 RT_INLINE bool is_interrupted(const struct rt_walker *walker)
 {
-    return walker->walk.context != WALK_NOWHERE;
+    return walker->walk.context != WALK_NOWHERE || walker->walk.is_preempted;
 }
 
 RT_INLINE u64 hash_place(const struct rt_walker *walker)
@@ -95,7 +95,7 @@ RT_INLINE u64 ascend(struct walk *walk, dotnet_search_t *search)
         walk->saved[RT_SAVED_FP] = base + search->rule.fp_offset - 1;
     if (search->rule.cfa_offset != ENTRY_SP_TO_CFA)
         walk->saved[RT_SAVED_SECOND_FP] = walk->goroutine = WALK_NOWHERE;
-    walk->is_frameless = walk->is_in_chain = false;
+    walk->is_frameless = walk->is_in_chain = walk->is_preempted = false;
     u64 cfa = base + search->rule.cfa_offset;
     if (!walk_ascend(walk, walk_read(walk, cfa - RETURN_ADDRESS_TO_CFA), cfa))
         return RT_JIT_NAMED | RT_JIT_ENDED;
@@ -131,4 +131,20 @@ u64 rt_dotnet_step(u64 scratch, u64 follows_handler)
     walker->jit_frame.words[DOTNET_WORD_SITE] = search->site;
     walk_await_table(&walker->walk);
     return RT_JIT_NAMED | RT_JIT_ENDED;
+}
+
+/* The frame that the runtime makes up for a fault has no rule that a probe can follow. */
+u64 rt_dotnet_step_to_fault(u64 scratch)
+{
+    struct walk *walk = &rt_walker(scratch)->walk;
+    if (walk->context != WALK_NOWHERE || walk_register(walk, DWARF_FP) != walk->sp)
+        return 0;
+    u64 sp = walk_register(walk, DOTNET_FAULT_SP);
+    if (!dotnet_is_frame_of_fault(sp - walk->sp))
+        return 0;
+    walk->saved[RT_SAVED_FP] = walk->sp;
+    walk->saved[RT_SAVED_SECOND_FP] = walk->goroutine = WALK_NOWHERE;
+    walk_move(walk, walk_read(walk, walk->sp + WORD_BYTES), sp);
+    walk->is_preempted = true;
+    return RT_JIT_STEPPED;
 }
