@@ -13,7 +13,14 @@
 
 #include <unistd.h>
 
-enum { THREADS = 2, MOST_FRAMES = 64, LINE_BYTES = 64, BUDGET = 1 << 17, MOST_OBJECTS = 4096, MOST_QUESTIONS = 1 << 14 };
+enum {
+    THREADS = 2,
+    MOST_FRAMES = 64,
+    LINE_BYTES = 64,
+    BUDGET = 1 << 17,
+    MOST_OBJECTS = 4096,
+    MOST_QUESTIONS = 1 << 14
+};
 
 struct header {
     uint64_t major, globals;
@@ -232,8 +239,9 @@ static void write_seed(const char *core)
         while (frame < stack.items + stack.count && !frame->generated)
             frame++;
         if (frame < stack.items + stack.count && count < THREADS)
-            header.threads[count++] = (__typeof__(*header.threads)){
-                thread->inner_id, frame_sp(stack.items), frame_pc(frame), frame_sp(frame), frame->registers.values[DWARF_FP]};
+            header.threads[count++] =
+                (__typeof__(*header.threads)){thread->inner_id, frame_sp(stack.items), frame_pc(frame), frame_sp(frame),
+                                              frame->registers.values[DWARF_FP]};
     }
     managed_process_release(process);
     MUST_SUCCEED(file_write(STDOUT_FILENO, "the seed", &header, sizeof header));
@@ -311,7 +319,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     VECTOR_PUSH(&snapshot.arena, &snapshot.regions,
                 (struct region){.end = UINT64_MAX, .path = "", .writable = true, .executable = true});
     for (size_t index = 0; index < THREADS; index++)
-        VECTOR_PUSH(&snapshot.arena, &snapshot.threads, (struct thread){.inner_id = (pid_t)run.header.threads[index].id});
+        VECTOR_PUSH(&snapshot.arena, &snapshot.threads,
+                    (struct thread){.inner_id = (pid_t)run.header.threads[index].id});
     while (input.left) {
         uint64_t key = cursor_integer(&input, sizeof key);
         uint64_t length = (uint16_t)cursor_integer(&input, sizeof length);

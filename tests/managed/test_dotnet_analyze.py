@@ -52,8 +52,9 @@ def crashes(fathom, tmp_path, gallery, monkeypatch):
     monkeypatch.setenv("DOTNET_GCHeapHardLimit", "0x1000000")
 
     def on(case):
-        (tmp_path / "empty").mkdir()
-        cores = [kernel_core(tmp_path / "empty", *gallery, case), dump(fathom, tmp_path, "--small", "--", *gallery, case)]
+        folder = tmp_path / "empty"
+        folder.mkdir()
+        cores = [kernel_core(folder, *gallery, case), dump(fathom, tmp_path, "--small", "--", *gallery, case)]
         found = [analyze(fathom, core) for core in cores if core]
         assert all(report["missing"] == [] for report in found) and len({each["signature"] for each in found}) == 1
         return found
@@ -95,11 +96,17 @@ def test_lock_objects_in_a_cycle(reports):
         assert main["place"] == place("Cross", "crossing with Lock")
 
 
-def test_a_join_in_a_cycle(reports):
+@pytest.fixture(params=["first code", "optimised"])
+def each_tier(request, monkeypatch):
+    """The library's methods are inlined in optimised code."""
+    monkeypatch.setenv("DOTNET_TieredCompilation", str(int(request.param != "optimised")))
+
+
+def test_a_join_in_a_cycle(reports, each_tier):
     for report in reports("join"):
         main = main_thread(report)
         assert (main["wait"], main["owners"]) == ("join", [thread_named(report, "Ariel")["id"]])
-        assert main["place"] == place("Join", "joining") and not thread_named(report, "Miranda")["stuck"]
+        assert main["place"] == place("Join", "joining") and thread_named(report, "Miranda")["wait"] == "condition"
 
 
 def test_a_cycle_through_a_native_lock(reports):
@@ -125,7 +132,7 @@ def test_a_holder_is_not_guessed(reports):
         assert report["verdict"] == "unknown" and not any(thread["owners"] for thread in report["threads"])
 
 
-def test_an_idle_server_is_healthy(reports):
+def test_an_idle_server_is_healthy(reports, each_tier):
     for report in reports("idle", lambda report: main_thread(report)["object"] == "a task"):
         assert report["verdict"] == "healthy", report["summary"]
         assert thread_named(report, "Miranda")["wait"] == "condition"

@@ -90,11 +90,7 @@ static const struct managed_frame *caller_of_fail_fast(struct dotnet *dotnet, co
 {
     static const char fail_fast[] = "System.Environment.FailFast";
     const struct managed_frames *frames = &thread->managed.frames;
-    bool has_called = false;
-    uint64_t method = 0;
-    if (DAC_ASK(dotnet->dac, DAC_METHOD_OF_TRANSITION, {thread->data.frame}, DAC_OUT(&method)))
-        has_called =
-            string_starts_with(dotnet_ask_name(dotnet, DAC_METHOD_NAME, method, dotnet->arena) ?: "", fail_fast);
+    bool has_called = string_starts_with(thread_transition(dotnet, thread), fail_fast);
     VECTOR_EACH(frame, frames) {
         if (string_starts_with(frame->function, fail_fast))
             has_called = true;
@@ -124,7 +120,8 @@ struct managed_crash dotnet_crash_of(struct dotnet *dotnet, const struct dotnet_
         return (struct managed_crash){MANAGED_CRASH_NONE};
     size_t next = frame - stack->items + 1;
     if (next < stack->count && frame->is_signal_frame)
-        return (struct managed_crash){call == SYS_wait4 && signal->si_signo ? MANAGED_CRASH_NATIVE_FAULT : MANAGED_CRASH_NONE,
+        return (struct managed_crash){call == SYS_wait4 && signal->si_signo ? MANAGED_CRASH_NATIVE_FAULT
+                                                                            : MANAGED_CRASH_NONE,
                                       .fault = *signal, next};
     const struct managed_exception *exception =
         dotnet_exception_at(dotnet, dotnet_word(dotnet, thread->data.last_thrown_handle));

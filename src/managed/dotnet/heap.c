@@ -93,7 +93,8 @@ static const char *summarize(struct managed_heap *heap, uint64_t object)
     if (!shape || !shape->item_size)
         return NULL;
     unsigned count = shape_item_count(state, shape, object);
-    const char *text = shape->address == state->known.string ? dotnet_string(&state->dotnet, object, LONGEST_SUMMARY) : NULL;
+    const char *text =
+        shape->address == state->known.string ? dotnet_string(&state->dotnet, object, LONGEST_SUMMARY) : NULL;
     return text ? arena_format(&heap->arena, "\"%s\"%s", text, count > LONGEST_SUMMARY ? "..." : "")
                 : arena_format(&heap->arena, "of length %u", count);
 }

@@ -85,7 +85,8 @@ static void list_segment(const struct listing *listing, const struct dac_segment
             return;
         }
         if (shape->address != state->known.free && heap_add_object(heap, object) && segment->flags & SEGMENT_IS_FROZEN)
-            heap_add_root(heap, (struct heap_root){object, HEAP_ROOT_OTHER, heap_label(heap, "the runtime's constants")});
+            heap_add_root(heap,
+                          (struct heap_root){object, HEAP_ROOT_OTHER, heap_label(heap, "the runtime's constants")});
         object += size;
     }
 }

@@ -137,7 +137,8 @@ static void add_thread_statics(struct dotnet_heap *state, const struct dotnet_th
         const struct region *region = snapshot_region_at(memory->snapshot, data);
         uint64_t array = region && region->writable ? dotnet_word(&state->dotnet, data + sizeof data) : 0;
         if (array && dotnet_word(&state->dotnet, array) == state->known.object_array &&
-            snapshot_integer(memory->snapshot, data, 4) == snapshot_integer(memory->snapshot, array + ARRAY_LENGTH, 4) + 2)
+            snapshot_integer(memory->snapshot, data, 4) ==
+                snapshot_integer(memory->snapshot, array + ARRAY_LENGTH, 4) + 2)
             add_root(state, array, HEAP_ROOT_OTHER, "a thread static");
     }
 }
@@ -162,13 +163,14 @@ static bool add_frames(struct dotnet_heap *state, const struct dotnet_thread *th
     struct stack_references references = {0};
     bool is_read = thread_references(&state->dotnet, thread, &references);
     VECTOR_EACH(reference, &references) {
-        const char *method =
-            reference->object && !reference->is_of_transition ? method_name_at(&state->dotnet, reference->source - 1) : NULL;
+        const char *method = reference->object && !reference->is_of_transition
+                                 ? method_name_at(&state->dotnet, reference->source - 1)
+                                 : NULL;
         SCOPED(text_free) struct text words = {0};
         text_format(&words, "a variable of %s", method ?: "the runtime");
-        heap_add_root(state->heap, (struct heap_root){reference->object, HEAP_ROOT_STACK,
-                                                      heap_label(state->heap, words.bytes),
-                                                      .is_interior = reference->flags & DAC_REFERENCE_IS_INTERIOR});
+        heap_add_root(state->heap,
+                      (struct heap_root){reference->object, HEAP_ROOT_STACK, heap_label(state->heap, words.bytes),
+                                         .is_interior = reference->flags & DAC_REFERENCE_IS_INTERIOR});
     }
     return is_read;
 }

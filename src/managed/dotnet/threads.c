@@ -115,3 +115,11 @@ uint64_t thread_find_object(struct dotnet *dotnet, const struct dotnet_thread *t
     }
     return 0;
 }
+
+const char *thread_transition(struct dotnet *dotnet, const struct dotnet_thread *thread)
+{
+    uint64_t method = 0;
+    DAC_ASK(dotnet->dac, DAC_METHOD_OF_TRANSITION, {thread->data.frame}, DAC_OUT(&method));
+    char *name = method ? dotnet_ask_name(dotnet, DAC_METHOD_NAME, method, dotnet->arena) : NULL;
+    return name ? dotnet_tidy_name(name) : "";
+}

@@ -38,3 +38,5 @@ bool thread_references(struct dotnet *dotnet, const struct dotnet_thread *thread
 /* The innermost object of a class that its frames refer to, of those whose stack pointers are up to `limit`; or 0. */
 uint64_t thread_find_object(struct dotnet *dotnet, const struct dotnet_thread *thread, uint64_t limit,
                             const char *class);
+/* The native method that its innermost managed frame has called, if the runtime has recorded that; or "". */
+const char *thread_transition(struct dotnet *dotnet, const struct dotnet_thread *thread);

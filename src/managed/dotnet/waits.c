@@ -7,7 +7,7 @@
 
 #define THREADING "System.Threading."
 
-enum { MOST_SYNC_BLOCKS = 1 << 26, SYNC_BLOCK_BYTES = 96, LARGEST_FRAME = 4096 };
+enum { MOST_SYNC_BLOCKS = 1 << 26, SYNC_BLOCK_BYTES = 96, LARGEST_FRAME = 4096, LARGEST_NATIVE_FRAMES = 1 << 16 };
 
 /* A thread that waits at a monitor has this on its stack, and points at it. A monitor starts its sync block. */
 struct blocking_item {
@@ -46,7 +46,7 @@ static pid_t id_by_record(const struct dotnet_threads *threads, uint64_t address
 static pid_t id_by_managed_id(const struct dotnet_threads *threads, uint64_t id)
 {
     VECTOR_EACH(each, threads)
-        if ((*each)->data.managed_id == id)
+        if (id && (*each)->data.managed_id == id)
             return (pid_t)(*each)->data.id;
     return 0;
 }
@@ -129,13 +129,38 @@ static uint64_t find_receiver(const struct waiter *waiter, const struct managed_
     return thread_find_object(waiter->dotnet, waiter->thread, frame->anchor, class);
 }
 
+static bool is_in_native_frames(const struct waiter *waiter, uint64_t word)
+{
+    uint64_t low = frame_sp(waiter->thread->stack->items);
+    uint64_t size = smaller(waiter->thread->managed.frames.items->anchor - low, LARGEST_NATIVE_FRAMES);
+    for (uint64_t offset = 0; offset < size; offset += sizeof word)
+        if (dotnet_word(waiter->dotnet, low + offset) == word)
+            return true;
+    return false;
+}
+
+/* Where Join() has been inlined, its frame may refer to several threads. The runtime's frames hold the record of the
+ * one that is meant, among words that are left from earlier calls. */
 static struct managed_wait wait_for_thread(const struct waiter *waiter, const struct managed_frame *frame)
 {
-    uint64_t object = find_receiver(waiter, frame, THREADING "Thread");
-    VECTOR_EACH(each, waiter->threads)
-        if (object && (*each)->object == object)
-            return (struct managed_wait){MANAGED_WAIT_JOIN, "the end of a thread", object, (pid_t)(*each)->data.id};
-    return (struct managed_wait){MANAGED_WAIT_LOCK, "the end of a thread"};
+    static const char words[] = "the end of a thread";
+    struct stack_references references = {0};
+    thread_references(waiter->dotnet, waiter->thread, &references);
+    const struct dotnet_thread *found = NULL;
+    VECTOR_EACH(reference, &references) {
+        if (reference->stack_pointer > frame->anchor)
+            break;
+        VECTOR_EACH(each, waiter->threads) {
+            if (!reference->object || (*each)->object != reference->object || *each == found ||
+                !is_in_native_frames(waiter, (*each)->address))
+                continue;
+            if (found)
+                return (struct managed_wait){MANAGED_WAIT_LOCK, words};
+            found = *each;
+        }
+    }
+    return found ? (struct managed_wait){MANAGED_WAIT_JOIN, words, found->object, (pid_t)found->data.id}
+                 : (struct managed_wait){MANAGED_WAIT_LOCK, words};
 }
 
 /* Readers are only counted. */
@@ -189,47 +214,73 @@ static bool is_idle_loop(const char *function)
     return false;
 }
 
-/* The library's methods call and inline each other, so the outermost that is known says most. `end` follows the
- * frames of System.Threading with which the stack starts. */
-static struct managed_wait wait_in_library(const struct waiter *waiter, const struct managed_frame *end)
+/* `frame` is that of the method, or of the one that it was inlined in. */
+static struct managed_wait wait_in_method(const struct waiter *waiter, const char *function,
+                                          const struct managed_frame *frame, bool is_called_by_program)
 {
-    const struct managed_frames *frames = &waiter->thread->managed.frames;
-    bool is_called_by_program = end < frames->items + frames->count && !end->is_library;
-    for (const struct managed_frame *frame = end; frame-- > frames->items;) {
-        const char *function = frame->function;
-        if (string_starts_with(function, THREADING "Thread.Join"))
-            return wait_for_thread(waiter, frame);
-        if (string_starts_with(function, THREADING "Lock.TryEnterSlow"))
-            return wait_for_lock(waiter, frame);
-        if (string_starts_with(function, THREADING "ReaderWriterLockSlim."))
-            return wait_for_writer(waiter, frame);
-        if (string_starts_with(function, THREADING "SpinLock."))
-            return (struct managed_wait){MANAGED_WAIT_LOCK, THREADING "SpinLock"};
-        if (string_starts_with(function, THREADING "SemaphoreSlim.Wait") && is_called_by_program)
-            return wait_for_semaphore(waiter, frame);
-        if (string_starts_with(function, THREADING "WaitHandle.Wait") && frame + 1 == end && is_called_by_program)
-            return wait_for_handle(waiter);
-        if (string_starts_with(function, THREADING "Tasks.Task."))
-            return (struct managed_wait){MANAGED_WAIT_CONDITION, "a task"};
-        if (string_starts_with(function, THREADING "Thread.Sleep") && frame + 1 == end)
-            return (struct managed_wait){MANAGED_WAIT_CONDITION, "the end of its sleep"};
-    }
+    if (!string_starts_with(function, THREADING))
+        return (struct managed_wait){MANAGED_WAIT_NONE};
+    function += strlen(THREADING);
+    if (string_starts_with(function, "Thread.") && strstr(function, "Join"))
+        return wait_for_thread(waiter, frame);
+    if (string_starts_with(function, "Lock.TryEnterSlow"))
+        return wait_for_lock(waiter, frame);
+    if (string_starts_with(function, "ReaderWriterLockSlim."))
+        return wait_for_writer(waiter, frame);
+    if (string_starts_with(function, "SpinLock."))
+        return (struct managed_wait){MANAGED_WAIT_LOCK, THREADING "SpinLock"};
+    if (string_starts_with(function, "Tasks.Task.") && strstr(function, "Wait"))
+        return (struct managed_wait){MANAGED_WAIT_CONDITION, "a task"};
+    if (!is_called_by_program)
+        return (struct managed_wait){MANAGED_WAIT_NONE};
+    if (string_starts_with(function, "SemaphoreSlim.Wait"))
+        return wait_for_semaphore(waiter, frame);
+    if (string_starts_with(function, "WaitHandle."))
+        return wait_for_handle(waiter);
+    if (string_starts_with(function, "Thread.") && strstr(function, "Sleep"))
+        return (struct managed_wait){MANAGED_WAIT_CONDITION, "the end of its sleep"};
     return (struct managed_wait){MANAGED_WAIT_NONE};
 }
 
-/* A thread that sleeps in the runtime without having asked to wait may be at a lock that has not been recognised. */
-static bool is_unexplained(const struct waiter *waiter, const struct managed_frame *end)
+static bool is_in_runtime(const struct waiter *waiter)
 {
-    const struct dotnet_thread *thread = waiter->thread;
-    const struct frame *frame = thread->stack->items;
-    while (frame + 1 < thread->stack->items + thread->stack->count && !frame[1].generated)
+    const struct stack *stack = waiter->thread->stack;
+    const struct frame *frame = stack->items;
+    while (frame + 1 < stack->items + stack->count && !frame[1].generated)
         frame++;
-    if (frame->module != waiter->dotnet->coreclr.module || waiter->threads->collecting)
-        return false;
-    for (const struct managed_frame *each = thread->managed.frames.items; each < end; each++)
-        if (string_starts_with(each->function, THREADING "Monitor.") && strstr(each->function, "Enter"))
-            return true;
-    return end == thread->managed.frames.items && !end->is_library;
+    return frame->module == waiter->dotnet->coreclr.module;
+}
+
+/* The library's methods call each other, so the outermost that is known says most. Where all have been inlined in the
+ * program's code, the runtime's record of the transition still names the last. A thread that sleeps in the runtime
+ * without having asked to may be at a lock that has not been recognised. */
+static struct managed_wait wait_in_library(const struct waiter *waiter)
+{
+    const struct managed_frames *frames = &waiter->thread->managed.frames;
+    const struct managed_frame *end = frames->items;
+    while (end < frames->items + frames->count && end->is_library &&
+           (string_starts_with(end->function, THREADING) || strstr(end->function, "IL_STUB_")))
+        end++;
+    bool is_program = end < frames->items + frames->count && !end->is_library;
+    const char *outermost = NULL;
+    for (const struct managed_frame *frame = end; frame > frames->items; frame--) {
+        struct managed_wait wait = wait_in_method(waiter, frame[-1].function, frame - 1, is_program && !outermost);
+        if (wait.kind != MANAGED_WAIT_NONE)
+            return wait;
+        if (!outermost && string_starts_with(frame[-1].function, THREADING))
+            outermost = frame[-1].function;
+    }
+    if (!is_program || !is_in_runtime(waiter) || waiter->threads->collecting)
+        return (struct managed_wait){MANAGED_WAIT_NONE};
+    struct managed_wait wait = {MANAGED_WAIT_NONE};
+    if (!outermost) {
+        outermost = thread_transition(waiter->dotnet, waiter->thread);
+        wait = wait_in_method(waiter, outermost, end, true);
+    }
+    bool has_asked = string_starts_with(outermost, THREADING) && !strstr(outermost, "Enter");
+    return wait.kind != MANAGED_WAIT_NONE || has_asked
+               ? wait
+               : (struct managed_wait){MANAGED_WAIT_LOCK, "something of the runtime's"};
 }
 
 struct managed_wait dotnet_wait_of(struct dotnet *dotnet, const struct dotnet_threads *threads,
@@ -237,20 +288,13 @@ struct managed_wait dotnet_wait_of(struct dotnet *dotnet, const struct dotnet_th
                                    struct native_wait native)
 {
     const struct waiter waiter = {dotnet, threads, thread};
-    const struct managed_frames *frames = &thread->managed.frames;
-    const struct managed_frame *end = frames->items;
-    while (end < frames->items + frames->count && end->is_library &&
-           (string_starts_with(end->function, THREADING) || strstr(end->function, "IL_STUB_")))
-        end++;
     struct managed_wait wait = {MANAGED_WAIT_NONE};
     if (native.kind == NATIVE_CONDITION)
         wait = wait_for_monitor(&waiter, monitors);
     if (native.kind == NATIVE_CONDITION && wait.kind == MANAGED_WAIT_NONE)
-        wait = wait_in_library(&waiter, end);
-    if (native.kind == NATIVE_CONDITION && wait.kind == MANAGED_WAIT_NONE && is_unexplained(&waiter, end))
-        return (struct managed_wait){MANAGED_WAIT_LOCK, "something of the runtime's"};
+        wait = wait_in_library(&waiter);
     bool is_idle = false;
-    VECTOR_EACH(frame, frames) {
+    VECTOR_EACH(frame, &thread->managed.frames) {
         if (!frame->is_library)
             return wait;
         is_idle |= is_idle_loop(frame->function);
