@@ -61,7 +61,9 @@ struct go_heap_layout {
     struct {
         uint32_t size;
         uint32_t start, pages, object_size, size_class, state, specials;
-        uint32_t slots, slots_in_use; /* the low 16 bits of each will do */
+        uint32_t slots, slots_in_use, first_free; /* the low 16 bits of each will do */
+        uint32_t kept_bits, mark_bits;
+        uint32_t large_type; /* optional: it came with the headers of objects */
     } span;
     struct {
         uint32_t size;

@@ -136,6 +136,19 @@ bool go_type_field(struct elf_image *image, const struct go_type *structure, con
     return false;
 }
 
+struct go_fields go_type_fields(struct elf_image *image, const struct go_type *structure, struct arena *arena)
+{
+    struct go_fields all = {0};
+    struct field fields[MOST_FIELDS];
+    size_t count = read_fields(image, structure, fields);
+    for (const struct field *field = fields; field < fields + count; field++) {
+        char name[LONGEST_NAME + 1] = "?";
+        read_name(image, field->name, name);
+        VECTOR_PUSH(arena, &all, (struct go_field){arena_string(arena, name), field->offset, field->type});
+    }
+    return all;
+}
+
 struct code_ranges go_type_pointer_ranges(struct elf_image *image, const struct go_type *structure, struct arena *arena)
 {
     struct code_ranges ranges = {0};

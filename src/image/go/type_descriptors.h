@@ -17,10 +17,15 @@ enum go_kind {
     GO_KIND_COMPLEX64 = 15,
     GO_KIND_COMPLEX128 = 16,
     GO_KIND_ARRAY = 17,
+    GO_KIND_CHANNEL = 18,
+    GO_KIND_FUNCTION = 19,
+    GO_KIND_INTERFACE = 20,
+    GO_KIND_MAP = 21,
     GO_KIND_POINTER = 22,
     GO_KIND_SLICE = 23,
     GO_KIND_STRING = 24,
     GO_KIND_STRUCT = 25,
+    GO_KIND_UNSAFE_POINTER = 26,
 };
 
 struct go_type {
@@ -36,6 +41,17 @@ bool go_type_at(struct elf_image *image, uint64_t address, struct go_type *out);
 bool go_type_element(struct elf_image *image, const struct go_type *type, struct go_type *out);
 bool go_type_field(struct elf_image *image, const struct go_type *structure, const char *name, uint64_t *offset,
                    struct go_type *out);
+
+struct go_field {
+    const char *name;
+    uint64_t offset, type; /* the second is the address of a descriptor */
+};
+
+struct go_fields {
+    VECTOR_OF(struct go_field);
+};
+
+struct go_fields go_type_fields(struct elf_image *image, const struct go_type *structure, struct arena *arena);
 /* The parts of a struct that can hold pointers, field by field, as offsets. */
 struct code_ranges go_type_pointer_ranges(struct elf_image *image, const struct go_type *structure,
                                           struct arena *arena);

@@ -2,6 +2,7 @@
 
 #include "managed/go/death.h"
 #include "managed/go/events.h"
+#include "managed/go/heap.h"
 
 const struct managed_runtime go_language = {"Go", .dying_thread = go_dying_thread, .find_sites = go_find_sites,
-                                            .events = &go_events};
+                                            .events = &go_events, .heap = &go_heap_reader};

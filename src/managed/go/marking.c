@@ -2,7 +2,7 @@
 
 #include "machine/stack_frame.h"
 
-enum { SIZE_CLASS_SLACK = 16, SHARED_BLOCK = 16, MUTEX_BYTES = 8, WORK_FOR_EACH_BYTE = 4 };
+enum { SIZE_CLASS_SLACK = 16, MUTEX_BYTES = 8, WORK_FOR_EACH_BYTE = 4 };
 
 bool go_marking_is_over_limit(const struct go_marking *marking)
 {
@@ -76,7 +76,7 @@ void go_marking_reach(struct go_marking *marking, uint64_t address)
     if (owner)
         return;
     const struct go_waiter *waiter = table_find(&marking->waiters, &object, sizeof object);
-    if (waiter && !span->has_pointers && span->object_size == SHARED_BLOCK && is_past_mutexes(marking, waiter, address))
+    if (waiter && go_span_is_packed(span) && is_past_mutexes(marking, waiter, address))
         return;
     *mark = marking->pass;
     if (span->has_pointers)

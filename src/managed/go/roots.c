@@ -125,19 +125,19 @@ static void scan_scheduler(struct go_marking *marking)
                 go_marking_scan_record(marking, *record, pointers[kind]);
 }
 
-/* As it starts, the runtime makes a mask with a bit for each word. runtime.moduledata has the number of bits and the
- * mask's address, first for the data and then for the bss. Gives the place of the first of those four words, or 0. */
-static uint64_t find_masks(struct go_marking *marking, const struct module *module, const struct go_module *tables)
+/* runtime.moduledata has the number of bits and the mask's address, first for the data and then for the bss. */
+struct go_masks go_roots_masks(const struct go_runtime *runtime, const struct module *module,
+                               const struct go_module *tables)
 {
-    const struct go_runtime *runtime = &marking->process->runtime;
     for (uint64_t word = 0; word < MODULE_WORDS; word++) {
         uint64_t place = module->bias + tables->address + word * WORD_BYTES;
         if ((uint32_t)go_runtime_word(runtime, place) == (tables->data.end - tables->data.start) / WORD_BYTES &&
             (uint32_t)go_runtime_word(runtime, place + 2 * sizeof place) ==
                 (tables->bss.end - tables->bss.start) / WORD_BYTES)
-            return place;
+            return (struct go_masks){go_runtime_word(runtime, place + sizeof place),
+                                     go_runtime_word(runtime, place + 3 * sizeof place)};
     }
-    return 0;
+    return (struct go_masks){0};
 }
 
 /* Without a mask, every word counts. */
@@ -160,10 +160,9 @@ static void scan_variables(struct go_marking *marking)
         const struct go_module *tables = go_module_of(module->image);
         marking->memory.has_failed |= !tables;
         if (tables) {
-            uint64_t masks[4] = {0};
-            snapshot_read(marking->memory.snapshot, find_masks(marking, module, tables), masks, sizeof masks);
-            scan_section(marking, module->bias, tables->data, masks[1]);
-            scan_section(marking, module->bias, tables->bss, masks[3]);
+            struct go_masks masks = go_roots_masks(&marking->process->runtime, module, tables);
+            scan_section(marking, module->bias, tables->data, masks.data);
+            scan_section(marking, module->bias, tables->bss, masks.bss);
         }
     }
 }

@@ -40,38 +40,57 @@ static int compare_spans(const void *first, const void *second)
     return compare_numbers(((const struct go_span *)first)->start, ((const struct go_span *)second)->start);
 }
 
+/* False if it is damaged. One that is not in use is left empty. */
+static bool read_span(const struct go_heap_layout *layout, struct page_cache *memory, uint64_t record,
+                      struct go_span *out)
+{
+    uint8_t state = 0;
+    *out = (struct go_span){0};
+    if (!page_cache_read(memory, record + layout->span.state, &state, sizeof state))
+        return false;
+    if (state != SPAN_IN_USE)
+        return true;
+    uint64_t size_class = page_cache_integer(memory, record + layout->span.size_class, 1);
+    struct go_span span = {.start = page_cache_word(memory, record + layout->span.start),
+                           .object_size = page_cache_word(memory, record + layout->span.object_size),
+                           .specials = page_cache_word(memory, record + layout->span.specials),
+                           .record = record,
+                           .has_pointers = !(size_class & CLASS_WITHOUT_POINTERS),
+                           .is_large = size_class <= CLASS_WITHOUT_POINTERS};
+    uint64_t size = page_cache_word(memory, record + layout->span.pages) * SPAN_PAGE;
+    if (span.object_size < WORD_BYTES || span.object_size > size || size / span.object_size > MOST_OBJECTS)
+        return false;
+    span.end = span.start + size / span.object_size * span.object_size;
+    *out = span;
+    return span.end > span.start;
+}
+
 bool go_spans_read(const struct go_runtime *runtime, struct page_cache *memory, uint64_t limit, struct arena *arena,
                    struct go_spans *out)
 {
     const struct go_heap_layout *layout = go_heap_layout_of(runtime->module->image);
     uint64_t heap = layout->problem ? 0 : go_runtime_variable(runtime, "runtime.stackpoolalloc", is_heap);
     struct go_slice list = heap ? go_slice_at(memory, list_after(runtime, heap)) : (struct go_slice){0};
-    for (uint64_t index = 0; index < list.count; index++) {
+    uint64_t sound = 0;
+    for (uint64_t index = 0; index < list.count && memory->bytes_read <= limit; index++) {
         uint64_t record = page_cache_word(memory, list.items + index * WORD_BYTES);
-        bool is_in_use = page_cache_integer(memory, record + layout->span.state, 1) == SPAN_IN_USE;
-        if (memory->has_failed || memory->bytes_read > limit)
-            return false;
-        if (!is_in_use)
-            continue;
-        struct go_span span = {.start = page_cache_word(memory, record + layout->span.start),
-                               .object_size = page_cache_word(memory, record + layout->span.object_size),
-                               .specials = page_cache_word(memory, record + layout->span.specials),
-                               .has_pointers = !(page_cache_integer(memory, record + layout->span.size_class, 1) &
-                                                 CLASS_WITHOUT_POINTERS)};
-        uint64_t size = page_cache_word(memory, record + layout->span.pages) * SPAN_PAGE;
-        if (span.object_size < WORD_BYTES || span.object_size > size || size / span.object_size > MOST_OBJECTS)
-            return false;
-        span.end = span.start + size / span.object_size * span.object_size;
-        VECTOR_PUSH(arena, out, span);
+        struct go_span span;
+        if (!record)
+            break;
+        sound += read_span(layout, memory, record, &span);
+        if (span.end > span.start)
+            VECTOR_PUSH(arena, out, span);
     }
     if (!out->count)
         return false;
     qsort(out->items, out->count, sizeof *out->items, compare_spans);
-    for (size_t index = 0; index < out->count; index++)
-        if (out->items[index].end < out->items[index].start ||
-            (index && out->items[index].start < out->items[index - 1].end))
-            return false;
-    return !memory->has_failed;
+    size_t kept = 1;
+    for (size_t index = 1; index < out->count; index++)
+        if (out->items[index].start >= out->items[kept - 1].end)
+            out->items[kept++] = out->items[index];
+    bool is_whole = sound == list.count && kept == out->count && !memory->has_failed;
+    out->count = kept;
+    return is_whole;
 }
 
 struct go_span *go_span_at(const struct go_spans *spans, uint64_t address)

@@ -1,0 +1,67 @@
+/* Gives the objects of Go's heap their shapes. Each pointer makes a claim on the object that it leads to, and the best
+ * claim stands. It goes a span at a time, so that memory is read in order. */
+#pragma once
+
+#include "managed/go/shape_pointers.h"
+#include "managed/go/spans.h"
+
+/* What a pointer says is at an address. */
+struct go_target {
+    uint64_t address;
+    struct go_shape *shape; /* or NULL */
+    uint64_t count;         /* of a repeated shape; 0 if it is not known */
+};
+
+struct go_typing {
+    struct managed_heap *heap;
+    struct go_runtime runtime;
+    const struct go_heap_layout *layout;
+    struct go_shapes shapes;
+    struct go_spans spans;
+    struct go_span_state {
+        uint32_t *objects; /* 0 for one that is free */
+        bool is_queued;
+        const struct heap_type *untyped;
+    } * states; /* by span */
+    const struct go_span *latest_span;
+    struct {
+        VECTOR_OF(uint32_t);
+    } queue;
+    struct {
+        VECTOR_OF(struct go_target);
+    } parts; /* claims on less than a whole object */
+    struct table parts_met;
+    struct arena brief; /* for those three */
+};
+
+struct go_object {
+    const struct go_span *span;
+    uint32_t *state;
+    uint64_t address, room; /* without the header */
+};
+
+/* Reads the spans, and adds their objects to the heap. */
+void go_typing_list_objects(struct go_typing *typing);
+/* The one that has the byte at the address, if there is one. */
+bool go_typing_find(struct go_typing *typing, uint64_t address, struct go_object *out);
+/* NULL if it is not known. */
+struct go_shape *go_typing_shape_of(struct go_typing *typing, const struct go_object *object);
+
+/* Of the pointer at `place`, whose companion is at `companion`, or is not at hand if that is 0. */
+struct go_target go_typing_target(struct go_typing *typing, const struct go_pointer *pointer, uint64_t place,
+                                  uint64_t companion);
+/* Gives the address of the object that is claimed, or 0 if there is none. */
+uint64_t go_typing_claim(struct go_typing *typing, struct go_target target);
+/* Follows all claims to their ends. */
+void go_typing_finish(struct go_typing *typing);
+
+/* Is given each pointer that is not nil, and where it is. */
+struct go_visitor {
+    void (*visit)(void *context, const struct go_pointer *pointer, uint64_t place);
+    void *context;
+};
+
+/* Any word that the shape does not account for, up to `end`, is given as untyped. The shape may be NULL. */
+void go_typing_walk(struct go_typing *typing, struct go_shape *shape, uint64_t start, uint64_t end,
+                    struct go_visitor visitor);
+void go_typing_walk_object(struct go_typing *typing, const struct go_object *object, struct go_visitor visitor);
