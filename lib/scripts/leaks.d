@@ -37,7 +37,7 @@ struct heap_call {
 /* A block is one word: the number of its stack times SIZES, plus its size. With the number 0 it is only a header that a
  * wrapper has put before a block, and the size is how far on that is. */
 uint64_t live[${HEAP_TYPES}uint64_t];
-uint64_t numbers[${HEAP_TYPES}uint64_t]; /* by ustackhash */
+uint64_t numbers[${HEAP_TYPES}uint64_t]; /* by ${STACK}hash */
 uint64_t first_block[${HEAP_TYPES}uint64_t]; /* by the number of a stack: its address while it lives, if it may be an arena */
 inline uint64_t stack_of[uint64_t block] = block >> 42;
 inline uint64_t size_of[uint64_t block] = block & SIZES - 1;
@@ -226,7 +226,7 @@ allocator$target:::result
             this->size = size_of[self->old_block];
             this->stack = stack_of[self->old_block];
         } else if (this->address && (!SAMPLE || rand() * SAMPLE < share[this->size] << 31)) {
-            this->hash = ustackhash;
+            this->hash = ${STACK}hash;
             this->stack = numbers[${HEAP}this->hash];
         }
     }
@@ -263,7 +263,7 @@ allocator$target:::result
             first_block[${HEAP}this->stack] = this->address;
         }
         printf("%d %d %d %d", owner + STACK, this->address, this->size, this->stack);
-        ustack(${FRAMES});
+        ${STACK}(${FRAMES});
     }
     if (!this->stack) {
         @missed = sum(bytes[this->size]);
@@ -306,8 +306,8 @@ pid$target::sbrk:result
 /self->length/
 {
     if (arg1 != -1 && self->is_counted) {
-        printf("%d %d %d %d", owner + MAP, arg1, self->length, ustackhash);
-        ustack(${FRAMES});
+        printf("%d %d %d %d", owner + MAP, arg1, self->length, ${STACK}hash);
+        ${STACK}(${FRAMES});
     } else if (arg1 != -1 && self->length > 0) {
         printf("%d %d %d\n", owner + UNMAP, arg1, self->length);
     } else if (arg1 != -1) {

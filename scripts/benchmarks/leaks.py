@@ -18,14 +18,18 @@ def with_fathom(workload: Workload, folder: Path, *flags: str) -> float:
 
 
 def measure(name: str, workload: Workload, folder: Path, rounds: int) -> None:
-    bare, ours, sampled, theirs = interleave(rounds, workload.milliseconds, lambda: with_fathom(workload, folder),
-                                             lambda: with_fathom(workload, folder, "--sample", "512k"),
+    """heaptrack takes native stacks, and so does --native."""
+    bare, ours, sampled, theirs = interleave(rounds, workload.milliseconds,
+                                             lambda: with_fathom(workload, folder, "--native"),
+                                             lambda: with_fathom(workload, folder, "--native", "--sample", "512k"),
                                              lambda: workload.milliseconds("heaptrack", "-o", folder / "heaptrack"))
     base = show(f"{name} alone", bare, "ms")
     added = show("added by leaks", [time - base for time in ours], "ms")
     judge("ratio to heaptrack", added / show("added by heaptrack", [time - base for time in theirs], "ms"), 0.5)
     added = show("added by --sample 512k", [time - base for time in sampled], "ms")
     judge("ratio to the time alone", added / base, 0.05)
+    if name == "python3":
+        show("added with Python's frames", [with_fathom(workload, folder) - base], "ms")
 
 
 def run(quick: bool) -> None:

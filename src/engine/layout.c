@@ -43,8 +43,9 @@ static void plan_scratch(const struct compilation *compilation, struct layout *l
 {
     const struct options *options = compilation->program->options;
     unsigned needs = compilation->program->needs;
-    uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM),
-                                sizeof(uint64_t) * (layout->most_frames + 1 + RT_TRACING_FRAMES));
+    /* jstackhash has a stack pointer for each frame there, and then the frames as jstack() would record them. */
+    uint64_t frames = (layout->most_frames + 1 + RT_TRACING_FRAMES) * (needs & NEED_MANAGED_HASH ? 5 : 1);
+    uint64_t work_size = larger(larger(layout->string_size, PATH_ROOM), sizeof(uint64_t) * frames);
     VECTOR_EACH(table, &compilation->storage.tables)
         work_size = larger(work_size, table->holds_objects ? layout_entry_size(table) : 0);
     layout->work_offset = align_up(compilation->scratch_size, CACHE_LINE);

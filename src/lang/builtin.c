@@ -149,6 +149,7 @@ static const struct subroutine variables[] = {
     {"ucaller", "rt_ucaller", VALUE_UINT64, .faults = true, WALKS},
     {"ustackdepth", "rt_ustackdepth", VALUE_UNSIGNED, .faults = true, WALKS},
     {"ustackhash", "rt_ustackhash", VALUE_UINT64, WALKS},
+    {"jstackhash", "rt_jstackhash", VALUE_UINT64, WALKS | NEED_MANAGED_FRAMES | NEED_MANAGED_HASH},
     {"ipl", .refusal = "Linux has no interrupt priority levels"},
 };
 

@@ -37,6 +37,7 @@ enum subroutine_need {
     NEED_TARGETS = 1 << 12,       /* it asks whether a process is one of the run's */
     NEED_GOROUTINE = 1 << 13,
     NEED_MANAGED_FRAMES = 1 << 14,
+    NEED_MANAGED_HASH = 1 << 19,
     NEED_MACHINE_FIGURES = 1 << 20,
     NEED_SOCKET_USERS = 1 << 21,
     NEED_AWAITED_LOCKS = 1 << 22,

@@ -48,6 +48,7 @@ sources += files(
   'python/heap.c',
   'python/heap_display.c',
   'python/heap_objects.c',
+  'python/heap_pools.c',
   'python/heap_roots.c',
   'python/heap_types.c',
   'python/death.c',

@@ -73,6 +73,7 @@ u64 rt_quick_frames(u64 scratch, u64 to, u64 most);
 /* What `common` offers. */
 u64 rt_unwind_rule(u64 table, u64 offset);
 u64 rt_count_user_frames(u64 scratch, u64 most); /* it leaves them in the work area */
+u64 rt_append_python_frames(u64 scratch, u64 stack, u64 end, u64 most);
 
 RT_INLINE u64 scratch_of(const struct walk *state)
 {

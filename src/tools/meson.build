@@ -116,6 +116,7 @@ sources += files(
   'leaks/hidden_allocators.c',
   'leaks/inlined_allocator.c',
   'leaks/leaks.c',
+  'leaks/managed_watch.c',
   'leaks/mapped_ranges.c',
   'profile/allocations.c',
   'run/open_sockets.c',

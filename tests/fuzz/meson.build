@@ -1,7 +1,7 @@
 # Each name is a libFuzzer target, fuzz_NAME.c. scripts/fuzz builds and runs them.
 fuzz_targets = [
-  'buffers', 'core', 'dotnet', 'dwarf', 'format', 'go_table', 'jvm', 'nettrace', 'patches', 'python', 'script',
-  'unwind',
+  'buffers', 'core', 'dotnet', 'dwarf', 'format', 'go_table', 'heap', 'jvm', 'nettrace', 'patches', 'python',
+  'script', 'unwind',
 ]
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -50,6 +50,7 @@ def test_counts_and_holders(fathom, target, tmp_path):
         "__main__.InCycle": 140, "__main__.Watched": 1}
     assert {name: holder_of(types[f"__main__.{name}"]) for name in HOLDERS} == HOLDERS
     assert holder_of(types["__main__.Link"]) == ("the global __main__.chain", "(.following)*")
+    assert (types["complex"]["count"], holder_of(types["complex"])) == (100, ("native code", ""))
     # An order has a number of 28 bytes, and 200 or 201 bytes with a head of 33.
     order = types["__main__.Order"]
     assert order["retained"] - order["bytes"] == 20000 * (28 + 33 + 200) + 10000

@@ -108,8 +108,12 @@ func makeClosure() func() int {
 
 //go:noinline
 func plant() {
-	addOrders(20000)
-	for index := 0; index < 5000; index++ {
+	scale := 5000
+	if len(os.Args) > 1 && os.Args[1] == "few" {
+		scale = 10
+	}
+	addOrders(4 * scale)
+	for index := 0; index < scale; index++ {
 		chain = &Link{next: chain}
 	}
 	slice, big, channel = many[InSlice](), new(Big), make(chan *InChannel, 128)

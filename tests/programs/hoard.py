@@ -102,8 +102,9 @@ class Stubborn:
 
 def plant():
     global chain, error
-    add_orders(20000)
-    for _ in range(5000):
+    scale = 10 if sys.argv[1:] == ["few"] else 5000
+    add_orders(4 * scale)
+    for _ in range(scale):
         chain = Link(chain)
     next(generator)
     try:
@@ -113,6 +114,7 @@ def plant():
     for number in range(100):
         cached(number)
         remember(InDefault())
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(complex(number, 1)))
     Settings.cache += many(InClass)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(many(InC)))
     started = threading.Event()

@@ -138,9 +138,11 @@ static void hold_frames_and_collector(const struct python_heap_layout *offsets)
     HOLD(offsetof(struct _gc_runtime_state, permanent_generation) + PYTHON_FROZEN_BEFORE_COLLECTING,
          struct _gc_runtime_state, collecting);
 #if PY_MINOR_VERSION < 13
+    HOLD(offsets->finalizing, _PyRuntimeState, _finalizing);
     HOLD(offsets->collector, PyInterpreterState, gc);
     HOLD(offsets->collecting, struct _gc_runtime_state, collecting);
 #else
+    HOLD(offsets->finalizing, _Py_DebugOffsets, runtime_state.finalizing);
     HOLD(offsets->collector, _Py_DebugOffsets, interpreter_state.gc);
     HOLD(offsets->collecting, _Py_DebugOffsets, gc.collecting);
 #endif

@@ -177,7 +177,7 @@ def test_a_difference_between_two_programs_is_told_of(fathom, leaker, tmp_path):
 
 @pytest.mark.parametrize("text, cause", [
     ("", "not JSON"), ('{"format": "fathom-heap-snapshot", "ver', "not JSON"), ("[1]", "not a heap snapshot"),
-    ('{"format": "fathom-heap-snapshot", "version": 3}', "version 3"),
+    ('{"format": "fathom-heap-snapshot", "version": 4}', "version 4"),
     ('{"format": "fathom-heap-snapshot", "version": 1, "subject": 3}', '"subject" is missing or wrong')])
 def test_bad_snapshots(fathom, tmp_path, text, cause):
     (tmp_path / "bad.json").write_text(text)

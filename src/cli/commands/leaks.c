@@ -23,15 +23,17 @@ static const char help[] =
     "       fathom leaks [--json] [-o FILE] --diff BEFORE AFTER\n"
     "\n"
     "Reports the memory that was allocated and not freed, by the stack that allocated it, largest first.\n"
+    "For a managed runtime it first reports the types that grew, and what holds them.\n"
     "\n"
     "  --every TIME     take a snapshot that often, and show what grew since the last; SIGUSR1 takes one too\n"
     "  --save PREFIX    keep the snapshots, the last included, as PREFIX.1.json, PREFIX.2.json...\n"
     "  --diff BEFORE AFTER\n"
     "                   show what grew from one saved snapshot to another\n"
-    "  --top N          show that many stacks: 10, or with 0 all\n"
+    "  --top N          show that many stacks and types: 10, or with 0 all\n"
     "  --frames N       tell stacks apart by that many frames: 24\n"
     "  --blocks N       make room for that many live blocks: 1048576\n"
     "  --sample SIZE    follow one block in about so many bytes, such as 512k, and estimate the totals\n"
+    "  --native         leave out a runtime's frames, and its heap, to read which the process is stopped\n"
     "  --duration TIME  stop after that long\n"
     "  -o FILE.html     also write a flame graph; or FILE.folded, FILE.pprof, FILE.dot\n"
     "  -o FILE          write the reports there; as JSON if the name ends in .json\n"
@@ -122,6 +124,7 @@ static struct error *compare(struct reporter *reporter, const char *first, const
                   "%s and %s seem to be of different programs, \"%s\" and \"%s\", whose stacks will not match", first,
                   second, before.subject, after.subject);
     heap_snapshot_subtract(&after, &before, &growth);
+    heap_snapshot_subtract_managed(&after, &before, &growth);
     return show(reporter, &growth, true);
 }
 
@@ -173,7 +176,7 @@ static struct error *watch(struct reporter *reporter, const struct leaks_request
 
 struct choices {
     struct strings every, save, diff, top, frames, blocks, sample;
-    bool shows_script;
+    bool shows_script, is_native_only;
 };
 
 static struct error *read_choices(const struct choices *choices, struct reporter *reporter, struct leaks_request *out)
@@ -195,6 +198,7 @@ static struct error *read_choices(const struct choices *choices, struct reporter
     VECTOR_EACH(text, &choices->sample)
         if (!quantity_with_fraction(quantity_size, *text, &out->sample) || !out->sample || out->sample > LARGEST_SAMPLE)
             return error_new("--sample needs a size from 1 to 1g, such as 512k, and not \"%s\"", *text);
+    out->is_native_only = choices->is_native_only;
     reporter->save_prefix = subcommand_last_value(&choices->save);
     if (reporter->save_prefix && is_saved_name(invocation->output_path ?: "", reporter->save_prefix))
         return error_new("--save may put a snapshot in %s; name another with -o", invocation->output_path);
@@ -214,6 +218,7 @@ int leaks_command(int count, char **words)
         {"--frames", .values = &choices.frames},
         {"--blocks", .values = &choices.blocks},
         {"--sample", .values = &choices.sample},
+        {"--native", &choices.is_native_only},
         {"--show-script", &choices.shows_script},
         {0},
     };

@@ -38,14 +38,6 @@ static void list_roots(struct managed_heap *heap)
     go_typing_finish(heap->state);
 }
 
-static void add_reference(void *context, const struct go_pointer *pointer, uint64_t place)
-{
-    struct go_typing *typing = context;
-    struct go_object target;
-    if (go_typing_find(typing, page_cache_word(&typing->heap->memory, place), &target))
-        heap_add_reference(typing->heap, target.address, pointer->label);
-}
-
 static bool examine(struct managed_heap *heap, uint64_t address, struct heap_object *out)
 {
     struct go_typing *typing = heap->state;
@@ -60,7 +52,7 @@ static bool examine(struct managed_heap *heap, uint64_t address, struct heap_obj
     out->type = shape ? go_shape_shown(&typing->shapes, shape,
                                        go_span_is_packed(object.span) && !shape->is_repeated && shape->size < out->size)
                       : *untyped;
-    go_typing_walk_object(typing, &object, (struct go_visitor){add_reference, typing});
+    go_typing_add_references(typing, &object);
     return true;
 }
 

@@ -3,7 +3,13 @@
 #include "base/text.h"
 #include "machine/stack_frame.h"
 
-enum { LARGEST_WITHOUT_HEADER = 512, LARGEST_SMALL = 32 << 10, SPAN_PAGE = 8192, MOST_PARTS = 1 << 20 };
+enum {
+    LARGEST_WITHOUT_HEADER = 512,
+    LARGEST_SMALL = 32 << 10,
+    SPAN_PAGE = 8192,
+    MOST_PAGES_OF_SMALL = 10,
+    MOST_PARTS = 1 << 20
+};
 
 /* An object's state is the number of its shape, above these bits. */
 enum rank { RANK_NONE, RANK_PART, RANK_ARRAY, RANK_WHOLE };
@@ -42,6 +48,11 @@ void go_typing_list_objects(struct go_typing *typing)
     if (!go_spans_read(&typing->runtime, &heap->memory, heap->budget, &heap->arena, &typing->spans))
         heap_add_gap(heap, "the runtime's list of spans is damaged, or is not all at hand");
     typing->states = ARENA_ARRAY(&heap->arena, struct go_span_state, typing->spans.count);
+    uint64_t pages = 0;
+    VECTOR_EACH(span, &typing->spans)
+        pages += smaller((span->end - span->start) / SPAN_PAGE + 1, MOST_PAGES_OF_SMALL);
+    typing->recent_mask = UINT64_MAX >> __builtin_clzll(pages | 1);
+    typing->recent_spans = ARENA_ARRAY(&heap->arena, struct go_recent_span, typing->recent_mask + 1);
     for (size_t index = 0; index < typing->spans.count; index++)
         list_span(typing, &typing->spans.items[index], &typing->states[index]);
 }
@@ -52,20 +63,37 @@ static bool says_its_type(const struct go_typing *typing, const struct go_span *
            span->object_size > LARGEST_WITHOUT_HEADER;
 }
 
+static struct go_recent_span *recent_span_for(const struct go_typing *typing, uint64_t address)
+{
+    return &typing->recent_spans[address / SPAN_PAGE & typing->recent_mask];
+}
+
+/* The object may be free. */
+static bool locate(struct go_typing *typing, uint64_t address, struct go_object *out)
+{
+    struct go_recent_span *recent = recent_span_for(typing, address);
+    if (address - recent->start >= recent->length) {
+        const struct go_span *span = typing->spans.count ? go_span_at(&typing->spans, address) : NULL;
+        uint32_t *objects = span ? typing->states[span - typing->spans.items].objects : NULL;
+        if (!objects)
+            return false;
+        *recent = (struct go_recent_span){span->start,
+                                          span->end - span->start,
+                                          span->object_size,
+                                          span - typing->spans.items,
+                                          says_its_type(typing, span) && !span->is_large ? WORD_BYTES : 0,
+                                          objects};
+    }
+    uint64_t index = (address - recent->start) / recent->object_size;
+    *out = (struct go_object){&typing->spans.items[recent->number], &recent->objects[index],
+                              recent->start + index * recent->object_size + recent->header,
+                              recent->object_size - recent->header};
+    return true;
+}
+
 bool go_typing_find(struct go_typing *typing, uint64_t address, struct go_object *out)
 {
-    const struct go_span *span = typing->latest_span;
-    if (!span || address < span->start || address >= span->end)
-        span = typing->spans.count ? go_span_at(&typing->spans, address) : NULL;
-    uint32_t *states = span ? typing->states[span - typing->spans.items].objects : NULL;
-    if (!states)
-        return false;
-    typing->latest_span = span;
-    uint64_t index = (address - span->start) / span->object_size;
-    uint64_t header = says_its_type(typing, span) && !span->is_large ? WORD_BYTES : 0;
-    *out = (struct go_object){span, &states[index], span->start + index * span->object_size + header,
-                              span->object_size - header};
-    return states[index];
+    return locate(typing, address, out) && *out->state;
 }
 
 /* Whether the allocator would give so many bytes that much room. */
@@ -254,16 +282,64 @@ void go_typing_walk(struct go_typing *typing, struct go_shape *shape, uint64_t s
                 visitor.visit(visitor.context, place == start ? &first : &later, place);
 }
 
-void go_typing_walk_object(struct go_typing *typing, const struct go_object *object, struct go_visitor visitor)
+static void walk_object(struct go_typing *typing, const struct go_object *object, struct go_visitor visitor)
 {
     if (object->span->has_pointers)
         go_typing_walk(typing, go_typing_shape_of(typing, object), object->address, object->address + object->room,
                        visitor);
 }
 
+/* The pointers of a map lead all over the heap. Taken a few dozen at a time, their waits for memory overlap. */
+static bool add_to_batch(struct go_typing *typing, struct go_target target, heap_label_t label)
+{
+    __builtin_prefetch(recent_span_for(typing, target.address));
+    typing->batch_labels[typing->batch_count] = label;
+    typing->batch[typing->batch_count++] = target;
+    return typing->batch_count == GO_BATCH;
+}
+
+static void claim_batch(struct go_typing *typing)
+{
+    struct go_object object;
+    for (size_t index = 0; index < typing->batch_count; index++) {
+        if (locate(typing, typing->batch[index].address, &object)) {
+            __builtin_prefetch(object.state);
+            __builtin_prefetch(object.span);
+            __builtin_prefetch(&typing->states[object.span - typing->spans.items]);
+        }
+    }
+    for (size_t index = 0; index < typing->batch_count; index++)
+        go_typing_claim(typing, typing->batch[index]);
+    typing->batch_count = 0;
+}
+
 static void claim_at(void *context, const struct go_pointer *pointer, uint64_t place)
 {
-    go_typing_claim(context, go_typing_target(context, pointer, place, place + pointer->companion));
+    if (add_to_batch(context, go_typing_target(context, pointer, place, place + pointer->companion), HEAP_NO_LABEL))
+        claim_batch(context);
+}
+
+static void refer_to_batch(struct go_typing *typing)
+{
+    struct go_object object;
+    for (size_t index = 0; index < typing->batch_count; index++)
+        typing->batch[index].address = locate(typing, typing->batch[index].address, &object) ? object.address : 0;
+    for (size_t index = 0; index < typing->batch_count; index++)
+        heap_add_reference(typing->heap, typing->batch[index].address, typing->batch_labels[index]);
+    typing->batch_count = 0;
+}
+
+static void refer_at(void *context, const struct go_pointer *pointer, uint64_t place)
+{
+    struct go_typing *typing = context;
+    if (add_to_batch(typing, (struct go_target){page_cache_word(&typing->heap->memory, place)}, pointer->label))
+        refer_to_batch(typing);
+}
+
+void go_typing_add_references(struct go_typing *typing, const struct go_object *object)
+{
+    walk_object(typing, object, (struct go_visitor){refer_at, typing});
+    refer_to_batch(typing);
 }
 
 static void follow_span(struct go_typing *typing, uint32_t number)
@@ -282,7 +358,7 @@ static void follow_span(struct go_typing *typing, uint32_t number)
         if (closure && closure->size <= object.room)
             *state |= closure->number << SHAPE_SHIFT | RANK_PART;
         *state &= ~IS_PENDING;
-        go_typing_walk_object(typing, &object, (struct go_visitor){claim_at, typing});
+        walk_object(typing, &object, (struct go_visitor){claim_at, typing});
     }
 }
 
@@ -306,6 +382,7 @@ void go_typing_finish(struct go_typing *typing)
             follow_span(typing, typing->queue.items[--typing->queue.count]);
         else
             follow_part(typing, typing->parts.items[--typing->parts.count]);
+        claim_batch(typing);
     }
     arena_free(&typing->brief);
 }

@@ -5,6 +5,8 @@
 #include "managed/go/shape_pointers.h"
 #include "managed/go/spans.h"
 
+enum { GO_BATCH = 64 };
+
 /* What a pointer says is at an address. */
 struct go_target {
     uint64_t address;
@@ -23,7 +25,13 @@ struct go_typing {
         bool is_queued;
         const struct heap_type *untyped;
     } * states; /* by span */
-    const struct go_span *latest_span;
+    /* What locating an object needs of a span, together, by the lowest bits of the number of a page. */
+    struct go_recent_span {
+        uint64_t start, length, object_size;
+        uint32_t number, header;
+        uint32_t *objects;
+    } * recent_spans;
+    size_t recent_mask;
     struct {
         VECTOR_OF(uint32_t);
     } queue;
@@ -31,7 +39,10 @@ struct go_typing {
         VECTOR_OF(struct go_target);
     } parts; /* claims on less than a whole object */
     struct table parts_met;
-    struct arena brief; /* for those three */
+    struct arena brief;               /* for those three */
+    struct go_target batch[GO_BATCH]; /* pointers that have been read, and wait for their turn */
+    heap_label_t batch_labels[GO_BATCH];
+    size_t batch_count;
 };
 
 struct go_object {
@@ -64,4 +75,5 @@ struct go_visitor {
 /* Any word that the shape does not account for, up to `end`, is given as untyped. The shape may be NULL. */
 void go_typing_walk(struct go_typing *typing, struct go_shape *shape, uint64_t start, uint64_t end,
                     struct go_visitor visitor);
-void go_typing_walk_object(struct go_typing *typing, const struct go_object *object, struct go_visitor visitor);
+/* Adds the references of an object to the heap. */
+void go_typing_add_references(struct go_typing *typing, const struct go_object *object);

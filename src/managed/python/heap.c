@@ -3,6 +3,7 @@
 #include "machine/stack_frame.h"
 #include "managed/python/heap_display.h"
 #include "managed/python/heap_objects.h"
+#include "managed/python/heap_pools.h"
 #include "managed/python/heap_roots.h"
 
 /* The addresses of an interpreter's collector, and of its flag. */
@@ -19,13 +20,17 @@ static struct collector collector_of(struct python_memory *memory, uint64_t runt
         state, state + (is_told ? python_word(memory, runtime + offsets->collecting) : offsets->collecting)};
 }
 
-/* A collection moves objects to lists of its own, which only its stack knows. */
+/* A collection moves objects to lists of its own, which only its stack knows. A shutdown empties the modules. */
 static const char *why_unsettled(struct snapshot *snapshot)
 {
     struct python_memory memory = {snapshot, .budget = UINT64_MAX};
     uint64_t runtime = 0;
     if (python_find(snapshot, &runtime, &memory.layout))
         return NULL;
+    uint64_t finalizing = python_heap_layout_of(memory.layout)->finalizing;
+    if (python_word(&memory,
+                    runtime + (memory.layout->interpreters ? finalizing : python_word(&memory, runtime + finalizing))))
+        return "Python is shutting down in it";
     struct python_interpreters interpreters = python_interpreters_of(&memory, runtime);
     VECTOR_EACH(interpreter, &interpreters)
         if (python_int(&memory, collector_of(&memory, runtime, *interpreter).collecting) == 1)
@@ -93,7 +98,7 @@ static void list_objects(struct managed_heap *heap)
     if (interpreters.is_cut)
         heap_add_gap(heap, "the list of interpreters is broken, or is not at hand");
     else if (!interpreters.count)
-        heap->unsettled = "Python has not been started in it, or has been shut down";
+        heap->unsettled = "Python has not been started in it";
     VECTOR_EACH(interpreter, &interpreters) {
         struct collector collector = collector_of(&python->memory, python->runtime, *interpreter);
         uint64_t first = first_generation(python, collector);
@@ -101,6 +106,7 @@ static void list_objects(struct managed_heap *heap)
             list_generation(python, first + generation * PYTHON_GENERATION_BYTES);
         list_generation(python, collector.collecting - PYTHON_FROZEN_BEFORE_COLLECTING);
     }
+    python_list_pools(python);
 }
 
 const struct heap_reader python_heap_reader = {why_unsettled,

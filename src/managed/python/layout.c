@@ -48,8 +48,10 @@ const struct python_layout *python_layout_of(unsigned major, unsigned minor)
 
 const struct python_heap_layout *python_heap_layout_of(const struct python_layout *layout)
 {
-    static const struct python_heap_layout of_heaps[] = {
-        {648, 200, 80, 0, 24, 40}, {112, 200, 72, 16, 40, 48}, {80, 576, 72, 16, 40, 48}, {88, 656, 72, 16, 40, 48}};
+    static const struct python_heap_layout of_heaps[] = {{648, 200, 24, 80, 0, 24, 40},
+                                                         {112, 200, 24, 72, 16, 40, 48},
+                                                         {80, 576, 32, 72, 16, 40, 48},
+                                                         {88, 656, 32, 72, 16, 40, 48}};
     _Static_assert(COUNT_OF(of_heaps) == COUNT_OF(layouts), "each version has both");
     return &of_heaps[layout - layouts];
 }

@@ -65,6 +65,7 @@ enum {
 
 struct python_heap_layout {
     uint16_t collector, collecting; /* in an interpreter, and in that. From 3.13: where the runtime tells those. */
+    uint16_t finalizing;            /* in the runtime; from 3.13, likewise */
     uint16_t generator_frame;
     uint16_t frame_function, frame_locals, frame_object;
 };

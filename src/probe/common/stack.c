@@ -225,15 +225,28 @@ RT_LOOP(digest_frame, struct digest)
 }
 
 /* Never 0, so that a variable can hold it. A stack whose end is not known yet shares its hash with no other. */
-u64 rt_ustackhash(u64 scratch)
+RT_INLINE u64 hash_frames(u64 scratch, u64 frames, u64 count)
 {
-    u64 count = user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), 0);
     const struct rt_walker *walker = rt_walker(scratch);
     u64 hash = walker->salt;
     if (walker->walk.lacks_table)
         hash += rt_defer_walk(scratch, false) ?: rt_timestamp(scratch);
     struct digest *state = rt_loop_state(scratch);
-    *state = (struct digest){rt_work(scratch), hash};
+    *state = (struct digest){frames, hash};
     rt_repeat(count, digest_frame, state);
     return state->hash | 1;
+}
+
+u64 rt_ustackhash(u64 scratch)
+{
+    return hash_frames(scratch, rt_work(scratch), user_frames(scratch, rt_work(scratch), RT_CONSTANT(most_frames), 0));
+}
+
+u64 rt_jstackhash(u64 scratch)
+{
+    u64 most = RT_CONSTANT(most_frames);
+    u64 stack = rt_work(scratch) + sizeof(u64) * (most + 1 + RT_TRACING_FRAMES);
+    user_frames(scratch, stack + 16, most, RT_WANTS_MANAGED);
+    u64 end = rt_append_python_frames(scratch, stack, rt_walker(scratch)->next, most);
+    return hash_frames(scratch, stack + 16, (end - stack - 16) / sizeof(u64));
 }

@@ -1,5 +1,6 @@
 #include "tools/heap/analysis.h"
 
+#include "base/blocking.h"
 #include "base/clock.h"
 #include "managed/runtimes.h"
 #include "tools/heap/memory_copy.h"
@@ -61,14 +62,29 @@ struct error *heap_analyze_snapshot(struct snapshot *snapshot, const struct heap
     return NULL;
 }
 
+struct job {
+    struct snapshot *snapshot;
+    const struct heap_reader *reader;
+    struct heap_analysis *out;
+    struct error *error;
+};
+
+static void do_job(void *context)
+{
+    struct job *job = context;
+    job->error = heap_analyze_snapshot(job->snapshot, job->reader, job->out);
+}
+
+/* A process that is being traced may call the tracer meanwhile, and must not wait for this. */
 struct error *heap_analyze_process(struct process *process, const struct heap_reader *reader, struct heap_analysis *out)
 {
     uint64_t deadline = clock_now() + PATIENCE;
     uint64_t pause = 0;
     for (int copies = 1;; copies++) {
-        struct snapshot *snapshot = NULL;
-        TRY(memory_copy_take(process, reader, deadline, &snapshot, &pause));
-        struct error *error = heap_analyze_snapshot(snapshot, reader, out);
+        struct job job = {NULL, reader, out};
+        TRY(memory_copy_take(process, reader, deadline, &job.snapshot, &pause));
+        blocking_run(do_job, &job);
+        struct error *error = job.error;
         out->pause = pause;
         if (!error || error->number != EAGAIN || copies == MOST_COPIES)
             return error;

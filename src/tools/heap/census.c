@@ -214,7 +214,7 @@ struct census *census_subtract(const struct census *after, const struct census *
         return growth;
     add_sentences(&growth->gaps, &after->gaps, arena);
     add_sentences(&growth->gaps, &before->gaps, arena);
-    growth->notes = after->notes;
+    add_sentences(&growth->notes, &after->notes, arena);
     growth->reachable = after->reachable;
     growth->garbage = after->garbage;
     add_amount(&growth->reachable, before->reachable, -1);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_CHAIN = 32, MOST_CHAINS = 1 << 17, FIRST_CAPACITY = 1 << 10 };
+enum { LONGEST_CHAIN = 32, MOST_CHAINS = 1 << 17, FIRST_CAPACITY = 1 << 10, AHEAD = 8 };
 
 /* A step that has been taken before. `to` is NO_CHAIN in a free slot. */
 struct chain_step {
@@ -154,10 +154,35 @@ static void reach(struct search *search, uint32_t from, heap_label_t label, uint
     search->queue[search->queued++] = object;
 }
 
+/* A compiler drops the call of a function that only prefetches. */
+#define INLINED static inline __attribute__((always_inline))
+
+INLINED void prefetch_object(const struct search *search, uint32_t object)
+{
+    __builtin_prefetch(&search->chain_of[object]);
+    __builtin_prefetch(&search->graph->types[object]);
+    __builtin_prefetch(&search->graph->sizes[object]);
+}
+
+/* The objects of a large table come in no order, so that most of the search would be spent waiting for memory. */
+INLINED void prefetch_queue(const struct search *search, uint32_t next)
+{
+    const struct graph *graph = search->graph;
+    const uint32_t *queue = search->queue + next;
+    if (search->queued - next <= 3 * AHEAD)
+        return;
+    __builtin_prefetch(&graph->first_reference[queue[3L * AHEAD]]);
+    __builtin_prefetch(&search->chain_of[queue[3L * AHEAD]]);
+    __builtin_prefetch(&graph->targets[graph->first_reference[queue[2L * AHEAD]]]);
+    __builtin_prefetch(&graph->labels[graph->first_reference[queue[2L * AHEAD]]]);
+    if (graph->first_reference[queue[AHEAD]] < graph->first_reference[queue[AHEAD] + 1])
+        prefetch_object(search, graph->targets[graph->first_reference[queue[AHEAD]]]);
+}
+
 uint32_t *chains_find_shortest(struct chains *chains, struct graph *graph)
 {
-    SCOPED(memory_release) uint32_t *queue = memory_allocate(graph->count + 1, sizeof *queue);
-    struct search search = {chains, graph, memory_allocate(graph->count + 1, sizeof(uint32_t)), queue};
+    SCOPED(memory_release) uint32_t *queue = graph_array(graph->count + 1, sizeof *queue);
+    struct search search = {chains, graph, graph_array(graph->count + 1, sizeof(uint32_t)), queue};
     uint32_t next = 0;
     for (enum heap_root_kind kind = HEAP_ROOT_STATIC; kind <= HEAP_ROOT_OTHER; kind++) {
         VECTOR_EACH(root, &graph->roots) {
@@ -168,8 +193,11 @@ uint32_t *chains_find_shortest(struct chains *chains, struct graph *graph)
         }
         for (; next < search.queued; next++) {
             uint32_t object = queue[next];
+            prefetch_queue(&search, next);
             for (uint32_t index = graph->first_reference[object]; index < graph->first_reference[object + 1]; index++) {
                 uint32_t target = graph->targets[index];
+                if (index + AHEAD < graph->first_reference[object + 1])
+                    prefetch_object(&search, graph->targets[index + AHEAD]);
                 if (search.chain_of[target] == NO_CHAIN && graph->types[target] != NO_TYPE)
                     reach(&search, search.chain_of[object], graph->labels[index], target);
             }

@@ -66,12 +66,12 @@ static void pass_references(struct search *search)
 
 static void list_sources(struct search *search)
 {
-    search->semis = memory_resize(NULL, search->count, sizeof(uint32_t));
+    search->semis = graph_array(search->count, sizeof(uint32_t));
     memcpy(search->semis, search->parents, search->count * sizeof(uint32_t));
     VECTOR_EACH(root, &search->graph->roots)
         if (root->counts)
             search->semis[search->numbers[root->object]] = 0;
-    search->first_source = memory_allocate(search->count + 1, sizeof(uint32_t));
+    search->first_source = graph_array(search->count + 1, sizeof(uint32_t));
     pass_references(search);
     for (uint32_t number = 1; number <= search->count; number++)
         search->first_source[number] += search->first_source[number - 1];
@@ -119,8 +119,8 @@ static void find_nearest(struct search *search, uint32_t *jumps, uint32_t *depth
 
 void dominators_find(struct graph *graph, struct dominators *out)
 {
-    struct search search = {graph, 1, memory_allocate(graph->count + 1, sizeof(uint32_t)),
-                            memory_allocate(graph->count + 1, sizeof(uint32_t))};
+    struct search search = {graph, 1, graph_array(graph->count + 1, sizeof(uint32_t)),
+                            graph_array(graph->count + 1, sizeof(uint32_t))};
     VECTOR_EACH(root, &graph->roots)
         if (root->counts && !search.numbers[root->object])
             number_from(&search, root->object);
@@ -128,10 +128,10 @@ void dominators_find(struct graph *graph, struct dominators *out)
     graph_drop(&graph->first_reference);
     graph_drop(&graph->targets);
 
-    *out = (struct dominators){search.count, memory_allocate(search.count, sizeof(uint32_t)), search.parents};
+    *out = (struct dominators){search.count, graph_array(search.count, sizeof(uint32_t)), search.parents};
     for (uint32_t object = 0; object < graph->count; object++)
         out->objects[search.numbers[object]] = object;
-    uint32_t *spare = memory_allocate(search.count, sizeof *spare);
+    uint32_t *spare = graph_array(search.count, sizeof *spare);
     find_semidominators(&search, search.numbers, spare);
     find_nearest(&search, search.numbers, spare);
     free(spare);
@@ -140,7 +140,7 @@ void dominators_find(struct graph *graph, struct dominators *out)
     free(search.first_source);
     free(search.sources);
 
-    out->retained = memory_allocate(out->count, sizeof *out->retained);
+    out->retained = graph_array(out->count, sizeof *out->retained);
     for (uint32_t number = out->count - 1; number; number--) {
         out->retained[number] += graph_size(graph, out->objects[number]);
         out->retained[out->parents[number]] += out->retained[number];
@@ -159,8 +159,8 @@ void dominators_free(struct dominators *dominators)
 void dominators_sum_by_type(const struct dominators *dominators, const struct graph *graph, size_t type_count,
                             uint64_t *out)
 {
-    SCOPED(memory_release) uint32_t *children = memory_allocate(dominators->count, sizeof *children);
-    SCOPED(memory_release) uint32_t *siblings = memory_allocate(dominators->count, sizeof *siblings);
+    SCOPED(memory_release) uint32_t *children = graph_array(dominators->count, sizeof *children);
+    SCOPED(memory_release) uint32_t *siblings = graph_array(dominators->count, sizeof *siblings);
     SCOPED(memory_release) uint32_t *above = memory_allocate(type_count + 1, sizeof *above);
     for (uint32_t number = dominators->count - 1; number; number--) {
         siblings[number] = children[dominators->parents[number]];

@@ -1,8 +1,9 @@
 #include "tools/heap/graph.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { MOST_OBJECTS = INT32_MAX, FIRST_CAPACITY = 1 << 16 };
+enum { MOST_OBJECTS = INT32_MAX, FIRST_CAPACITY = 1 << 16, HUGE_PAGE_BYTES = 2 << 20 };
 
 /* What a chunk needs while objects are being found by reference. */
 struct finding {
@@ -22,6 +23,15 @@ struct builder {
     uint64_t reference_count, capacity;
     uint64_t bytes_left; /* that objects can have, if the process is sound */
 };
+
+void *graph_array(size_t count, size_t size)
+{
+    char *array = memory_allocate(count, size);
+    size_t skipped = -(uintptr_t)array % HUGE_PAGE_BYTES;
+    if (count * size >= skipped + HUGE_PAGE_BYTES)
+        madvise(array + skipped, (count * size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return array;
+}
 
 void graph_drop(uint32_t **array)
 {
@@ -214,11 +224,11 @@ struct error *graph_build(const struct heap_reader *reader, struct managed_heap 
         return error_new("it has more than %d objects", MOST_OBJECTS);
 
     out->count = out->index.count;
-    out->types = memory_allocate(out->count + 1, sizeof *out->types);
-    out->sizes = memory_allocate(out->count + 1, sizeof *out->sizes);
-    out->first_reference = memory_allocate(out->count + 1, sizeof *out->first_reference);
+    out->types = graph_array(out->count + 1, sizeof *out->types);
+    out->sizes = graph_array(out->count + 1, sizeof *out->sizes);
+    out->first_reference = graph_array(out->count + 1, sizeof *out->first_reference);
     builder.is_static = memory_allocate(out->count / 64 + 1, sizeof *builder.is_static);
-    builder.unexplained = reader->counts_references ? memory_allocate(out->count + 1, sizeof(uint32_t)) : NULL;
+    builder.unexplained = reader->counts_references ? graph_array(out->count + 1, sizeof(uint32_t)) : NULL;
     heap->context = &builder;
     examine_all(&builder);
     heap->context = NULL;

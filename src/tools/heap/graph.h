@@ -46,5 +46,7 @@ static inline uint64_t graph_size(const struct graph *graph, uint32_t object)
     return size <= INT32_MAX ? size : graph->large_sizes.items[size & INT32_MAX];
 }
 
+/* Zeroed, for free(). It is for reading at random, and so has huge pages if it can. */
+void *graph_array(size_t count, size_t size);
 /* Frees an array, and leaves NULL. */
 void graph_drop(uint32_t **array);

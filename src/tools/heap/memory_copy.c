@@ -1,5 +1,6 @@
 #include "tools/heap/memory_copy.h"
 
+#include "base/blocking.h"
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/path.h"
@@ -171,7 +172,7 @@ static struct error *copy_when_settled(struct attempt *attempt, uint64_t deadlin
         if (clock_now() > deadline)
             return error_numbered(EAGAIN, error_new("%s, and was at each of several looks", attempt->unsettled));
         snapshot_release(&attempt->snapshot);
-        nanosleep((struct timespec[]){clock_span(delay)}, NULL);
+        blocking_sleep(delay);
     }
 }
 

@@ -8,7 +8,7 @@ static void fold_dominators(struct heap_analysis *analysis, struct chains *out)
     const struct dominators *dominators = &analysis->dominators;
     const struct chain *shortest = analysis->chains.items;
     SCOPED(memory_release) heap_label_t *shared = memory_allocate(analysis->chains.count, sizeof *shared);
-    SCOPED(memory_release) uint32_t *chain_of = memory_allocate(dominators->count, sizeof *chain_of);
+    SCOPED(memory_release) uint32_t *chain_of = graph_array(dominators->count, sizeof *chain_of);
     for (uint32_t number = 1; number < dominators->count; number++) {
         uint32_t object = dominators->objects[number];
         uint32_t above = chain_of[dominators->parents[number]];

@@ -16,8 +16,11 @@ void heap_snapshot_free(struct heap_snapshot *snapshot)
 static void make_key(const struct heap_site *site, struct text *key)
 {
     text_format(key, "%d", site->is_mapping);
-    VECTOR_EACH(frame, &site->frames)
+    VECTOR_EACH(frame, &site->frames) {
         text_format(key, "/%s/%" PRIx64, frame->module ?: "", frame->offset);
+        if (!frame->offset)
+            text_format(key, "/%s/%s/%d", frame->function ?: "", frame->file ?: "", frame->line);
+    }
 }
 
 struct heap_process *heap_snapshot_add_process(struct heap_snapshot *snapshot, const struct heap_process *process)
@@ -231,6 +234,28 @@ void heap_snapshot_subtract(const struct heap_snapshot *after, const struct heap
     heap_snapshot_finish(out);
 }
 
+/* Two runs of one process each are of the same heap, whatever its id. */
+static const struct census *find_heap(const struct censuses *heaps, const struct census *like, size_t peers)
+{
+    VECTOR_EACH(each, heaps)
+        if ((*each)->process == like->process || (heaps->count == 1 && peers == 1))
+            return *each;
+    return NULL;
+}
+
+void heap_snapshot_subtract_managed(const struct heap_snapshot *after, const struct heap_snapshot *before,
+                                    struct heap_snapshot *out)
+{
+    static const struct census absent = {.problem = "only one of the snapshots has it"};
+    VECTOR_EACH(each, &after->managed)
+        VECTOR_PUSH(
+            &out->arena, &out->managed_growth,
+            census_subtract(*each, find_heap(&before->managed, *each, after->managed.count) ?: &absent, &out->arena));
+    for (size_t index = 0; !after->managed.count && index < before->managed.count; index++)
+        VECTOR_PUSH(&out->arena, &out->managed_growth,
+                    census_subtract(before->managed.items[index], &absent, &out->arena));
+}
+
 struct heap_site heap_snapshot_total(const struct heap_snapshot *snapshot)
 {
     struct heap_site total = {0};
@@ -258,6 +283,30 @@ static void add_path(const struct heap_site *site, int64_t bytes, struct path *p
     path->self += bytes;
 }
 
+static struct path *step(struct profile *profile, struct path *path, enum routine_kind kind, const char *name)
+{
+    return profile_step(profile, path, routines_intern(&profile->routines, kind, "", name));
+}
+
+/* The growth of a type is shared out among its holders, the largest first. */
+static void add_managed(const struct census *growth, struct profile *out)
+{
+    struct path *top =
+        step(out, out->has_processes ? profile_process(out, growth->process, growth->runtime) : &out->root,
+             ROUTINE_LABEL, "managed heap");
+    VECTOR_EACH(type, &growth->types) {
+        uint64_t left = type->reachable.bytes > 0 ? type->reachable.bytes : 0;
+        VECTOR_EACH(holder, &type->holders) {
+            struct path *path = step(out, top, ROUTINE_LABEL, holder->root);
+            path = *holder->chain ? step(out, path, ROUTINE_LABEL, holder->chain) : path;
+            uint64_t bytes = smaller(holder->amount.bytes, left);
+            step(out, path, ROUTINE_USER, type->name)->self += bytes;
+            left -= bytes;
+        }
+        step(out, step(out, top, ROUTINE_LABEL, "other holders"), ROUTINE_USER, type->name)->self += left;
+    }
+}
+
 void heap_snapshot_profile(const struct heap_snapshot *snapshot, struct profile *out)
 {
     out->unit = "bytes";
@@ -270,5 +319,7 @@ void heap_snapshot_profile(const struct heap_snapshot *snapshot, struct profile 
                 add_path(*site, (*share)->bytes, profile_process(out, (*share)->process->id, (*share)->process->name),
                          out);
     }
+    VECTOR_EACH(growth, &snapshot->managed_growth)
+        add_managed(*growth, out);
     profile_finish(out);
 }

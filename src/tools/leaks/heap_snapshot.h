@@ -5,14 +5,13 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "consume/calls/profile.h"
-
-/* More than an address space holds, and little enough that sums cannot overflow. */
-#define HEAP_LARGEST_AMOUNT (INT64_C(1) << 57)
+#include "tools/heap/census.h"
 
 /* No string here is trusted. */
 struct heap_frame {
     const char *module, *function, *file; /* each may be NULL */
-    uint64_t offset;                      /* of the return address in the module's file; without one, the address */
+    uint64_t offset; /* of the return address in the module's file; without one, the address; 0 for a
+                        language's own frame */
     int line;
     /* For pictures. A snapshot that was read from a file has neither. */
     int declared_line;    /* of the function */
@@ -66,7 +65,9 @@ struct heap_snapshot {
     } sites;
     struct {
         VECTOR_OF(struct heap_process *);
-    } processes; /* once it is finished: the largest first */
+    } processes;                    /* once it is finished: the largest first */
+    struct censuses managed;        /* the heap of each process that has a managed runtime; none for growth */
+    struct censuses managed_growth; /* how those have grown; in a snapshot, since the start */
     struct table by_stack, by_process, by_share;
     struct arena arena;
 };
@@ -89,6 +90,9 @@ bool heap_snapshot_is_of_same_program(const struct heap_snapshot *first, const s
  * of two runs that have ended. */
 void heap_snapshot_subtract(const struct heap_snapshot *after, const struct heap_snapshot *before,
                             struct heap_snapshot *out);
+/* That leaves out the managed heaps. This adds how those of two saved snapshots differ. */
+void heap_snapshot_subtract_managed(const struct heap_snapshot *after, const struct heap_snapshot *before,
+                                    struct heap_snapshot *out);
 struct heap_site heap_snapshot_total(const struct heap_snapshot *snapshot);
 
 /* Safe to show on a terminal. `most_sites` is 0 for all. */

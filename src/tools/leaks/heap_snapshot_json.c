@@ -2,13 +2,13 @@
 #include "tools/leaks/heap_snapshot.h"
 
 #include "base/path.h"
-#include "output/json/json.h"
+#include "tools/heap/census_json.h"
 
 #include <inttypes.h>
 #include <json-c/json.h>
 #include <stdlib.h>
 
-enum { VERSION_OF_ONE = 1, VERSION_OF_MANY, LARGEST_FILE = 1 << 30 };
+enum { VERSION_OF_ONE = 1, VERSION_OF_MANY, VERSION_OF_MANAGED, MOST_HEAPS = 1 << 12, LARGEST_FILE = 1 << 30 };
 
 static const char snapshot_format[] = "fathom-heap-snapshot";
 
@@ -67,13 +67,30 @@ static void write_site(struct json *json, const struct heap_site *site)
     json_close_object(json);
 }
 
+static void write_censuses(struct json *json, const char *key, const struct censuses *censuses)
+{
+    if (!censuses->count)
+        return;
+    json_open_array(json, key);
+    VECTOR_EACH(census, censuses) {
+        json_open_object(json, NULL);
+        census_json_write(json, *census);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+/* It has the lowest version that can hold it. */
 void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
 {
     struct json *json = &(struct json){.text = out};
     struct heap_site total = heap_snapshot_total(snapshot);
     json_open_object(json, NULL);
     json_string(json, "format", snapshot->is_growth ? "fathom-heap-growth" : snapshot_format);
-    json_integer(json, "version", snapshot->has_processes ? VERSION_OF_MANY : VERSION_OF_ONE);
+    json_integer(json, "version",
+                 snapshot->managed_growth.count ? VERSION_OF_MANAGED
+                 : snapshot->has_processes      ? VERSION_OF_MANY
+                                                : VERSION_OF_ONE);
     json_string(json, "subject", snapshot->subject);
     if (snapshot->is_growth)
         json_integer(json, "since_ms", snapshot->since);
@@ -89,10 +106,9 @@ void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
     json_integer(json, "results", snapshot->results);
     json_integer(json, "unseen_bytes", snapshot->unseen_bytes);
     json_integer(json, "unseen_blocks", snapshot->unseen_blocks);
-    json_open_array(json, "gaps");
-    VECTOR_EACH(gap, &snapshot->gaps)
-        json_string(json, NULL, *gap);
-    json_close_array(json);
+    census_json_write_strings(json, "gaps", &snapshot->gaps);
+    write_censuses(json, "managed", &snapshot->managed);
+    write_censuses(json, "managed_growth", &snapshot->managed_growth);
     if (snapshot->has_processes)
         write_processes(json, snapshot);
     json_open_array(json, "stacks");
@@ -103,129 +119,100 @@ void heap_snapshot_json(const struct heap_snapshot *snapshot, struct text *out)
     text_add(out, "\n");
 }
 
-/* Reads on after a fault, like a cursor: check once, at the end. */
-struct reader {
-    struct arena *arena;
-    const char *bad_key; /* the first that was missing or wrong */
-};
-
-static struct json_object *read_member(struct reader *reader, struct json_object *object, const char *key,
-                                       enum json_type type)
+static struct heap_site read_site(struct stored_reader *reader, struct json_object *object)
 {
-    struct json_object *member = NULL;
-    bool exists = json_object_object_get_ex(object, key, &member);
-    if (exists && (json_object_is_type(member, type) || (!member && type == json_type_string)))
-        return member;
-    reader->bad_key = reader->bad_key ?: key;
-    return NULL;
-}
-
-static const char *read_string(struct reader *reader, struct json_object *object, const char *key)
-{
-    struct json_object *member = read_member(reader, object, key, json_type_string);
-    return member ? arena_string(reader->arena, json_object_get_string(member)) : NULL;
-}
-
-static int64_t read_amount(struct reader *reader, struct json_object *object, const char *key)
-{
-    int64_t amount = json_object_get_int64(read_member(reader, object, key, json_type_int));
-    if (amount >= 0 && amount <= HEAP_LARGEST_AMOUNT)
-        return amount;
-    reader->bad_key = reader->bad_key ?: key;
-    return 0;
-}
-
-static struct heap_site read_site(struct reader *reader, struct json_object *object)
-{
-    struct heap_site site = {.is_mapping = string_equals(read_string(reader, object, "kind") ?: "", "mmap"),
-                             .bytes = read_amount(reader, object, "bytes"),
-                             .blocks = read_amount(reader, object, "blocks"),
-                             .rises = read_amount(reader, object, "rises")};
+    struct heap_site site = {.is_mapping = string_equals(stored_string(reader, object, "kind") ?: "", "mmap"),
+                             .bytes = stored_amount(reader, object, "bytes"),
+                             .blocks = stored_amount(reader, object, "blocks"),
+                             .rises = stored_amount(reader, object, "rises")};
     site.frames.is_cut = json_object_get_boolean(json_object_object_get(object, "cut"));
-    struct json_object *frames = read_member(reader, object, "frames", json_type_array);
+    struct json_object *frames = stored_member(reader, object, "frames", json_type_array);
     for (size_t index = 0; frames && index < json_object_array_length(frames); index++) {
         struct json_object *frame = json_object_array_get_idx(frames, index);
         VECTOR_PUSH(reader->arena, &site.frames,
-                    (struct heap_frame){read_string(reader, frame, "module"), read_string(reader, frame, "function"),
-                                        read_string(reader, frame, "file"),
-                                        strtoull(read_string(reader, frame, "offset") ?: "", NULL, 16),
-                                        (int)read_amount(reader, frame, "line")});
+                    (struct heap_frame){stored_string(reader, frame, "module"),
+                                        stored_string(reader, frame, "function"), stored_string(reader, frame, "file"),
+                                        strtoull(stored_string(reader, frame, "offset") ?: "", NULL, 16),
+                                        (int)stored_amount(reader, frame, "line")});
     }
     return site;
 }
 
-static void read_processes(struct reader *reader, struct json_object *root, struct heap_snapshot *out)
+static void read_processes(struct stored_reader *reader, struct json_object *root, struct heap_snapshot *out)
 {
-    struct json_object *processes = read_member(reader, root, "processes", json_type_array);
+    struct json_object *processes = stored_member(reader, root, "processes", json_type_array);
     for (size_t index = 0; processes && index < json_object_array_length(processes); index++) {
         struct json_object *each = json_object_array_get_idx(processes, index);
         heap_snapshot_add_process(
             out,
-            &(struct heap_process){(pid_t)smaller(read_amount(reader, each, "pid"), INT32_MAX),
-                                   read_amount(reader, each, "heap"), read_string(reader, each, "command") ?: "",
-                                   json_object_get_boolean(read_member(reader, each, "ended", json_type_boolean))});
+            &(struct heap_process){(pid_t)smaller(stored_amount(reader, each, "pid"), INT32_MAX),
+                                   stored_amount(reader, each, "heap"), stored_string(reader, each, "command") ?: "",
+                                   json_object_get_boolean(stored_member(reader, each, "ended", json_type_boolean))});
         if (out->processes.count != index + 1)
-            reader->bad_key = reader->bad_key ?: "processes";
+            stored_fail(reader, "processes");
     }
 }
 
 /* They must add up to the site's own amounts. */
-static void read_shares(struct reader *reader, struct json_object *object, struct heap_site site,
+static void read_shares(struct stored_reader *reader, struct json_object *object, struct heap_site site,
                         struct heap_snapshot *out)
 {
-    struct json_object *shares = read_member(reader, object, "shares", json_type_array);
+    struct json_object *shares = stored_member(reader, object, "shares", json_type_array);
     struct heap_site part = site;
     for (size_t index = 0; shares && index < json_object_array_length(shares); index++) {
         struct json_object *each = json_object_array_get_idx(shares, index);
-        size_t position = read_amount(reader, each, "process");
-        site.bytes -= part.bytes = read_amount(reader, each, "bytes");
-        site.blocks -= part.blocks = read_amount(reader, each, "blocks");
+        size_t position = stored_amount(reader, each, "process");
+        site.bytes -= part.bytes = stored_amount(reader, each, "bytes");
+        site.blocks -= part.blocks = stored_amount(reader, each, "blocks");
         if (position >= out->processes.count || site.bytes < 0 || site.blocks < 0) {
-            reader->bad_key = reader->bad_key ?: "shares";
+            stored_fail(reader, "shares");
             return;
         }
         heap_snapshot_add(out, &part, out->processes.items[position]);
     }
     if (site.bytes || site.blocks)
-        reader->bad_key = reader->bad_key ?: "shares";
+        stored_fail(reader, "shares");
 }
 
 /* A snapshot has either all of these keys or none. */
-static void read_checks(struct reader *reader, struct json_object *root, struct heap_snapshot *out)
+static void read_checks(struct stored_reader *reader, struct json_object *root, struct heap_snapshot *out)
 {
     if (!json_object_object_get_ex(root, "calls", NULL))
         return;
-    out->sample = read_amount(reader, root, "sample");
-    out->calls = read_amount(reader, root, "calls");
-    out->results = read_amount(reader, root, "results");
-    out->unseen_bytes = read_amount(reader, root, "unseen_bytes");
-    out->unseen_blocks = read_amount(reader, root, "unseen_blocks");
-    struct json_object *gaps = read_member(reader, root, "gaps", json_type_array);
-    for (size_t index = 0; gaps && index < json_object_array_length(gaps); index++)
-        VECTOR_PUSH(reader->arena, &out->gaps,
-                    arena_string(reader->arena, json_object_get_string(json_object_array_get_idx(gaps, index)) ?: ""));
+    out->sample = stored_amount(reader, root, "sample");
+    out->calls = stored_amount(reader, root, "calls");
+    out->results = stored_amount(reader, root, "results");
+    out->unseen_bytes = stored_amount(reader, root, "unseen_bytes");
+    out->unseen_blocks = stored_amount(reader, root, "unseen_blocks");
+    out->gaps = stored_strings(reader, root, "gaps");
 }
 
 static struct error *read_snapshot(struct json_object *root, struct heap_snapshot *out)
 {
-    struct reader *reader = &(struct reader){&out->arena};
-    if (!string_equals(read_string(reader, root, "format") ?: "", snapshot_format))
+    struct stored_reader *reader = &(struct stored_reader){&out->arena};
+    if (!string_equals(stored_string(reader, root, "format") ?: "", snapshot_format))
         return error_new("it is not a heap snapshot; make one with fathom leaks --save");
-    int64_t version = read_amount(reader, root, "version");
-    if (version != VERSION_OF_ONE && version != VERSION_OF_MANY)
-        return error_new("it is of version %" PRId64 ", and this program reads versions %d and %d", version,
-                         VERSION_OF_ONE, VERSION_OF_MANY);
-    out->has_processes = version == VERSION_OF_MANY;
+    int64_t version = stored_amount(reader, root, "version");
+    if (version < VERSION_OF_ONE || version > VERSION_OF_MANAGED)
+        return error_new("it is of version %" PRId64 ", and this program reads versions %d to %d", version,
+                         VERSION_OF_ONE, VERSION_OF_MANAGED);
+    struct json_object *heaps =
+        version == VERSION_OF_MANAGED ? stored_member(reader, root, "managed", json_type_array) : NULL;
+    if (heaps && json_object_array_length(heaps) > MOST_HEAPS)
+        return error_new("it has more than %d managed heaps", MOST_HEAPS);
+    for (size_t index = 0; heaps && index < json_object_array_length(heaps); index++)
+        VECTOR_PUSH(&out->arena, &out->managed, census_json_read(reader, json_object_array_get_idx(heaps, index)));
+    out->has_processes = version == VERSION_OF_MANY || (heaps && json_object_object_get_ex(root, "processes", NULL));
     if (out->has_processes)
         read_processes(reader, root, out);
-    out->subject = read_string(reader, root, "subject") ?: "";
-    out->time = read_amount(reader, root, "time_ms");
-    out->intervals = read_amount(reader, root, "intervals");
-    out->missed_bytes = read_amount(reader, root, "missed_bytes");
-    out->missed_blocks = read_amount(reader, root, "missed_blocks");
-    out->losses = read_amount(reader, root, "losses");
+    out->subject = stored_string(reader, root, "subject") ?: "";
+    out->time = stored_amount(reader, root, "time_ms");
+    out->intervals = stored_amount(reader, root, "intervals");
+    out->missed_bytes = stored_amount(reader, root, "missed_bytes");
+    out->missed_blocks = stored_amount(reader, root, "missed_blocks");
+    out->losses = stored_amount(reader, root, "losses");
     read_checks(reader, root, out);
-    struct json_object *sites = read_member(reader, root, "stacks", json_type_array);
+    struct json_object *sites = stored_member(reader, root, "stacks", json_type_array);
     int64_t sum = 0;
     for (size_t index = 0; sites && index < json_object_array_length(sites); index++) {
         struct heap_site site = read_site(reader, json_object_array_get_idx(sites, index));

@@ -3,6 +3,8 @@
 
 #include "output/escape.h"
 #include "output/pictures/labels.h"
+#include "tools/heap/census_text.h"
+#include "tools/heap/wording.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,11 +14,7 @@ enum { LONGEST_SUBJECT = 48, MOST_SHARES = 4 };
 
 static void add_number(int64_t number, bool has_sign, struct text *out)
 {
-    SCOPED(text_free) struct text digits = {0};
-    text_format(&digits, "%lld", llabs(number));
-    text_add(out, number < 0 ? "-" : has_sign ? "+" : "");
-    for (size_t index = 0; index < digits.length; index++)
-        text_format(out, "%s%c", index && (digits.length - index) % 3 == 0 ? "," : "", digits.bytes[index]);
+    text_add(out, heap_number(number, has_sign).text);
 }
 
 static void add_amount(const struct heap_site *site, bool has_sign, struct text *out)
@@ -37,7 +35,7 @@ static void add_frame(const struct heap_frame *frame, struct text *out)
         text_format(out, "    0x%" PRIx64, frame->offset);
     if (frame->file)
         text_format(out, " at %s:%d", basename(frame->file), frame->line);
-    if (frame->function && frame->module)
+    if (frame->function && frame->module && (frame->offset || !frame->file))
         text_format(out, " in %s", frame->module);
     text_add(out, "\n");
 }
@@ -116,11 +114,17 @@ static void add_site(const struct heap_snapshot *snapshot, const struct heap_sit
     text_add(out, site->frames.is_cut ? "    ...\n" : "");
 }
 
-static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
+static const char *short_subject(const struct heap_snapshot *snapshot, struct arena *arena)
 {
     int shown = (int)smaller(strcspn(snapshot->subject, "\n"), LONGEST_SUBJECT);
-    text_format(out, "%s %.*s%s", snapshot->is_growth ? "Growth of" : "Outstanding in", shown, snapshot->subject,
-                snapshot->subject[shown] ? "..." : "");
+    return arena_format(arena, "%.*s%s", shown, snapshot->subject, snapshot->subject[shown] ? "..." : "");
+}
+
+static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    text_format(out, "%s %s%s", snapshot->is_growth ? "Growth of" : "Outstanding in",
+                snapshot->managed_growth.count ? "the native heap of " : "", short_subject(snapshot, &arena));
     if (snapshot->is_growth)
         text_format(out, " from %.1f s to", (double)snapshot->since / 1000);
     else
@@ -131,7 +135,7 @@ static void add_heading(const struct heap_snapshot *snapshot, struct text *out)
     text_format(out, ", from %zu stack%s\n", snapshot->sites.count, snapshot->sites.count == 1 ? "" : "s");
 }
 
-void heap_snapshot_limits(const struct heap_snapshot *snapshot, struct text *out)
+static void add_native_limits(const struct heap_snapshot *snapshot, struct text *out)
 {
     if (snapshot->sample) {
         text_add(out, "Estimated: one block was followed in about every ");
@@ -154,12 +158,30 @@ void heap_snapshot_limits(const struct heap_snapshot *snapshot, struct text *out
         text_format(out, "Incomplete: %.*s\n", (int)strcspn(*gap, "\n"), *gap);
 }
 
+void heap_snapshot_limits(const struct heap_snapshot *snapshot, struct text *out)
+{
+    VECTOR_EACH(growth, &snapshot->managed_growth) {
+        if ((*growth)->problem)
+            heap_add_line(out, "The %s heap was not read: %s", (*growth)->runtime, (*growth)->problem);
+        heap_add_gaps(out, &(*growth)->gaps);
+    }
+    add_native_limits(snapshot, out);
+}
+
 void heap_snapshot_text(const struct heap_snapshot *snapshot, size_t most_sites, struct text *out)
 {
+    VECTOR_EACH(growth, &snapshot->managed_growth) {
+        SCOPED(arena_free) struct arena arena = {0};
+        census_growth_text(*growth,
+                           snapshot->has_processes ? arena_format(&arena, "pid %d", (*growth)->process)
+                                                   : short_subject(snapshot, &arena),
+                           most_sites, out);
+        text_add(out, "\n");
+    }
     SCOPED(text_free) struct text raw = {0};
     add_heading(snapshot, &raw);
     add_processes(snapshot, most_sites, &raw);
-    heap_snapshot_limits(snapshot, &raw);
+    add_native_limits(snapshot, &raw);
     if (snapshot->losses > snapshot->missed_blocks - snapshot->unseen_blocks)
         text_format(&raw, "Incomplete: there were %" PRId64 " drops and faults\n", snapshot->losses);
     struct heap_site rest = {0};

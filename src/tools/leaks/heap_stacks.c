@@ -1,17 +1,45 @@
 #include "tools/leaks/heap_stacks.h"
 
+#include "consume/address_names.h"
 #include "probe/stacks.h"
 #include "target/space.h"
 #include "target/symbols/module_debug_info.h"
 #include "target/symbols/module_names.h"
 #include "trace/trace.h"
 
+struct known_frame {
+    struct return_address place;
+    const struct heap_frame *managed; /* a language's own frame has this instead */
+};
+
 struct known_stack {
-    VECTOR_OF(struct return_address);
+    VECTOR_OF(struct known_frame);
     bool is_cut;               /* the probe could go no further */
     bool goes_on;              /* past the frames that were asked for */
     struct heap_frames frames; /* once described */
 };
+
+static const struct heap_frame *managed_frame_of(struct heap_stacks *stacks, uint64_t word)
+{
+    struct namer namer = trace_namer(stacks->trace);
+    struct symbolic_address name =
+        address_is_location(word) ? namer.find(namer.context, 0, word) : (struct symbolic_address){0};
+    if (!name.symbol || name.address)
+        return NULL;
+    struct source_place place = name.place_count ? *name.places : (struct source_place){0};
+    SCOPED(text_free) struct text key = {0};
+    text_format(&key, "%s\n%s\n%d", name.symbol, place.file ?: "", place.line);
+    struct arena *arena = &stacks->arena;
+    void **known = table_slot(&stacks->by_source, arena, key.bytes, key.length);
+    if (!*known) {
+        struct heap_frame frame = {name.module ? arena_string(arena, name.module) : NULL,
+                                   arena_string(arena, name.symbol),
+                                   place.file ? arena_string(arena, place.file) : NULL, .line = place.line};
+        frame.declared_line = namer.define(namer.context, word).line;
+        *known = arena_copy(arena, &frame, sizeof frame);
+    }
+    return *known;
+}
 
 void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct value *stack)
 {
@@ -27,7 +55,9 @@ void heap_stacks_add(struct heap_stacks *stacks, uint64_t number, const struct v
         found.is_cut = word - RT_CUT_MARK < RT_CUT_KINDS;
         struct return_address place = {0};
         place.module = trace_pin_frame(stacks->trace, word, &place.address);
-        VECTOR_PUSH(&temporary, &found, found.is_cut ? (struct return_address){0} : place);
+        const struct heap_frame *managed = place.module ? NULL : managed_frame_of(stacks, word);
+        VECTOR_PUSH(&temporary, &found,
+                    (struct known_frame){found.is_cut || managed ? (struct return_address){0} : place, managed});
     }
     found.goes_on = words.left > 0;
     /* The workers of a server have the same stacks, each under numbers of its own. */
@@ -66,8 +96,12 @@ struct heap_frames heap_stacks_describe(struct heap_stacks *stacks, uint64_t num
         return (struct heap_frames){0};
     if (known->frames.count)
         return known->frames;
-    VECTOR_EACH(place, known)
-        describe(stacks, place, &known->frames);
+    VECTOR_EACH(frame, known) {
+        if (frame->managed)
+            VECTOR_PUSH(&stacks->arena, &known->frames, *frame->managed);
+        else
+            describe(stacks, &frame->place, &known->frames);
+    }
     if (known->is_cut)
         VECTOR_PUSH(&stacks->arena, &known->frames, (struct heap_frame){.function = "[truncated]"});
     known->frames.is_cut = known->goes_on;

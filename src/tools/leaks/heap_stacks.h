@@ -14,7 +14,7 @@ struct heap_stacks {
     const struct trace *trace;
     const struct warner *warner;
     uint64_t most_frames;
-    struct table by_number, by_frames;
+    struct table by_number, by_frames, by_source;
     struct arena arena;
 };
 

@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 #include "machine/page.h"
+#include "managed/runtimes.h"
+#include "target/process/processes.h"
 #include "tools/allocator_checks.h"
 #include "tools/leaks/allocator_code.h"
 #include "tools/leaks/heap_owners.h"
 #include "tools/leaks/heap_stacks.h"
+#include "tools/leaks/managed_watch.h"
 #include "tools/leaks/self_check.h"
 
 #include <inttypes.h>
@@ -24,11 +27,13 @@ struct watch {
     const struct leaks_request *request;
     struct heap_stacks stacks;
     struct heap_owners owners;
+    struct managed_watch managed;
     struct heap_snapshot previous;
     uint64_t elapsed;
 };
 
-const char *leaks_script(const struct leaks_request *request, const struct targets *targets, struct arena *arena)
+static const char *make_script(const struct leaks_request *request, const struct targets *targets,
+                               bool has_managed_frames, struct arena *arena)
 {
     SCOPED(text_free) struct text script = {0};
     SCOPED(text_free) struct text owners = {0};
@@ -44,7 +49,7 @@ const char *leaks_script(const struct leaks_request *request, const struct targe
     /* clang-format off */
     script_run_add_script(&script, "leaks.d", (const char *[]){
         "FRAMES", frames, "TABLE_SIZE", size, "PAGE_BYTES", page, "SAMPLE", sample, "WEIGHT_OF_BLOCK", weight,
-        "OWNERS", owners.bytes,
+        "OWNERS", owners.bytes, "STACK", has_managed_frames ? "jstack" : "ustack",
         "HEAP_TYPES", has_many ? "pid_t, uint64_t, " : "",
         "HEAP", has_many ? "pid, owner, " : "",
         "BEFORE_EXEC", has_many ? "    self->owner_at_exec = owner;\n    self->owner = 0;\n" : "",
@@ -52,6 +57,19 @@ const char *leaks_script(const struct leaks_request *request, const struct targe
     });
     /* clang-format on */
     return targets_adapt_script(targets, script.bytes, arena);
+}
+
+const char *leaks_script(const struct leaks_request *request, const struct targets *targets, struct arena *arena)
+{
+    struct processes *processes = processes_create();
+    bool has_managed_frames = false;
+    VECTOR_EACH(id, &targets->ids) {
+        struct process *process = NULL;
+        error_free(processes_examine(processes, *id, 0, &process));
+        has_managed_frames |= process && managed_frames_are_expected(space_modules(process_space(process)));
+    }
+    processes_destroy(processes);
+    return make_script(request, targets, has_managed_frames && !request->is_native_only, arena);
 }
 
 static bool is_allocators_own(struct watch *watch, const struct value *stack)
@@ -119,6 +137,8 @@ static bool on_progress(void *context, uint64_t elapsed)
 {
     struct watch *watch = context;
     watch->elapsed = elapsed;
+    if (!watch->request->is_native_only)
+        managed_watch_tend(&watch->managed, elapsed);
     script_run_progress(watch->run, elapsed, "following the heap of", watch->stacks.by_number.count, "stacks");
     return true;
 }
@@ -197,8 +217,11 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
                                      .time = (int64_t)(watch->elapsed / MILLISECOND),
                                      .sample = (int64_t)watch->request->sample,
                                      .losses = (int64_t)trace_losses(watch->run->trace)};
+    struct censuses recent = {0};
+    if (!watch->request->is_native_only)
+        recent = managed_watch_take(&watch->managed, watch->elapsed, is_last, &snapshot);
     self_check_find_gaps(watch->run->trace, &snapshot);
-    if (is_last && !snapshot.calls && !watch->stacks.by_number.count)
+    if (is_last && !snapshot.calls && !snapshot.managed.count && !watch->stacks.by_number.count)
         warn_user(&watch->run->warner,
                   "no allocation was seen: the process was idle, or it has an allocator of its own");
     heap_owners_review(&watch->owners);
@@ -209,6 +232,7 @@ static struct error *take_snapshot(struct watch *watch, bool is_last)
     heap_snapshot_count_rises(&snapshot, &watch->previous, !is_last);
     SCOPED(heap_snapshot_free) struct heap_snapshot growth = {0};
     heap_snapshot_subtract(&snapshot, &watch->previous, &growth);
+    growth.managed_growth = recent;
     struct error *error = watch->request->take(watch->request->context, &snapshot, is_last ? NULL : &growth);
     heap_snapshot_free(&watch->previous);
     watch->previous = snapshot;
@@ -221,22 +245,41 @@ static struct error *on_checkpoint(void *context)
 }
 
 /* Of many processes, one may have no allocator and the next may. The report says if none was called. */
-static struct error *check_allocator(const struct script_run *run)
+static struct error *check_allocator(const struct watch *watch)
 {
+    const struct script_run *run = watch->run;
     struct process *process = trace_process(run->trace);
     if (run->targets.command)
         TRY(allocator_check_privileges(process));
-    return targets_are_many(&run->targets) ? NULL : allocator_check_named(process);
+    if (targets_are_many(&run->targets) ||
+        (!watch->request->is_native_only && managed_runtime_of(process_space(process))))
+        return NULL;
+    return allocator_check_named(process);
+}
+
+/* A language's frames make every walk slower, so they are asked for only once the targets are known to have some. A
+ * command has then run none of its own code, and is started again. */
+static struct error *open_script(struct watch *watch)
+{
+    struct script_run *run = watch->run;
+    TRY(script_run_open(run, "leaks.d", make_script(watch->request, &run->targets, false, &run->arena)));
+    struct modules modules = {0};
+    trace_list_modules(run->trace, &run->arena, &modules);
+    if (watch->request->is_native_only || !managed_frames_are_expected(&modules))
+        return NULL;
+    trace_close(run->trace);
+    run->trace = NULL;
+    return script_run_open(run, "leaks.d", make_script(watch->request, &run->targets, true, &run->arena));
 }
 
 static struct error *run_script(struct watch *watch)
 {
     struct script_run *run = watch->run;
-    TRY(script_run_open(run, "leaks.d", leaks_script(watch->request, &run->targets, &run->arena)));
+    TRY(open_script(watch));
     static const char *const arrays[] = {"live", "numbers", "first_block", "taken", NULL};
     run->request.arrays_of_processes = targets_are_many(&run->targets) ? arrays : NULL;
     watch->stacks.trace = run->trace;
-    TRY(error_prefix(check_allocator(run), "cannot follow the heap of %s", run->subject));
+    TRY(error_prefix(check_allocator(watch), "cannot follow the heap of %s", run->subject));
     script_run_tell_of_workers(run);
     TRY(script_run_execute(run, &(struct trace_observer){.firing = on_firing,
                                                          .progress = on_progress,
@@ -248,9 +291,11 @@ static struct error *run_script(struct watch *watch)
 
 struct error *leaks_watch(struct script_run *run, const struct leaks_request *request)
 {
-    struct watch watch = {run, request, .stacks = {.warner = &run->warner, .most_frames = request->most_frames}};
+    struct watch watch = {run, request, .stacks = {.warner = &run->warner, .most_frames = request->most_frames},
+                          .managed = {run}};
     struct error *error = run_script(&watch);
     heap_snapshot_free(&watch.previous);
+    managed_watch_free(&watch.managed);
     heap_owners_free(&watch.owners);
     arena_free(&watch.stacks.arena);
     return error;

@@ -6,8 +6,9 @@
 
 struct leaks_request {
     uint64_t most_blocks, most_frames;
-    uint64_t sample; /* follows one block in about so many bytes; with 0, all */
-    uint64_t period; /* between snapshots, in nanoseconds; or 0. SIGUSR1 takes one too. */
+    uint64_t sample;     /* follows one block in about so many bytes; with 0, all */
+    uint64_t period;     /* between snapshots, in nanoseconds; or 0. SIGUSR1 takes one too. */
+    bool is_native_only; /* a managed runtime's heap and frames are left out */
     /* Gets each snapshot, and how it differs from the one before. The last is of the end, and has no `growth`. */
     struct error *(*take)(void *context, const struct heap_snapshot *snapshot, const struct heap_snapshot *growth);
     void *context;

@@ -5,6 +5,7 @@
 #include "target/process/process.h"
 #include "target/space.h"
 #include "target/symbols/module_debug_info.h"
+#include "tools/heap/stored_json.h"
 #include "tools/leaks/hidden_allocators.h"
 
 #include <inttypes.h>
@@ -92,7 +93,7 @@ static void check_module(const struct trace *trace, const struct module *module,
 {
     module_symbols(module, NULL);
     const char *hidden = hidden_allocator_in(module);
-    if (hidden)
+    if (hidden && !(out->managed.count && elf_image_is_go(module->image)))
         ADD_GAP(out, "%s %s", module->name, hidden);
     VECTOR_EACH(function, allocator_functions_of(module->image)) {
         if (function->role != ALLOCATOR_UNWIND && !has_probe(trace, module, function->name)) {
@@ -136,6 +137,6 @@ void self_check_find_gaps(const struct trace *trace, struct heap_snapshot *out)
     if (total_of(trace, "@too_long").count)
         ADD_GAP(out, "an allocator's own strdup() copied strings that are counted only up to 4,096 bytes");
     check_probes(trace, out);
-    if (!out->calls)
+    if (!out->calls && !out->managed.count)
         ADD_GAP(out, "no call to an allocator was seen: the process was idle, or it has an allocator of its own");
 }
