@@ -74,7 +74,7 @@ struct managed_crash {
     const struct managed_exception *exception; /* or NULL */
     const char *message;                       /* the runtime's own words; or NULL */
     siginfo_t fault;                           /* these two are for a native fault */
-    size_t fault_frame;
+    size_t fault_frame;                        /* with no `fault`, the frame before it is a signal's, and has that */
 };
 
 /* Each function is NULL if the runtime has no use for it, and all are if it cannot be read. */

@@ -44,3 +44,11 @@ def java_command(version: int, *words: Word) -> list[Word]:
     access = ["--enable-native-access=ALL-UNNAMED"] if version > 21 else []
     return [java_tool(version, "java"), "-Xmx64m", "-XX:-UsePerfData", *access, f"-Dlibrary={library}",
             "-cp", java_classes(), *words]
+
+
+def stripped_vm(version: int, folder: Path) -> list[Word]:
+    """The start of a command that sees the VM's file without its symbols."""
+    library = java_tool(version, "java").parent.parent / "lib/server/libjvm.so"
+    if not (folder / "libjvm.so").exists():
+        run(["strip", "-o", folder / "libjvm.so", library], check=True)
+    return ["unshare", "--mount", "sh", "-c", f'mount --bind {folder}/libjvm.so {library} && exec "$@"', "-"]

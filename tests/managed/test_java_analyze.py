@@ -1,14 +1,17 @@
 """fathom analyze on HotSpot, live and from cores."""
 
+import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from harness import procfs
 from harness.diagnosis import analyze, dump, functions, kernel_core, settle
-from harness.javas import SOURCES, VERSIONS, java_command
+from harness.javas import SOURCES, VERSIONS, java_command, java_tool, stripped_vm
+from harness.process import run
 
 ARIEL = "Ariel \N{SHARK} of the long name"
 
@@ -87,8 +90,15 @@ def test_inlined_methods_have_frames(reports):
         assert [frame["inlined"] for frame in frames[:3]] == [True, False, False]
 
 
+def test_a_frame_whose_code_has_been_thrown_away(fathom, start):
+    target = start("deoptimized", "-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=dontinline,*.rest")
+    report = analyze(fathom, "-p", target.pid)
+    stack = next(stack for stack in report["stacks"] if thread_named(report, "main")["id"] in stack["threads"])
+    assert stack["complete"] and place_of(java_frames(stack)[-3]) == at("assume", "assume")
+
+
 def test_concurrent_locks_in_a_cycle(reports):
-    for report in reports("concurrent"):
+    for report in reports("concurrent", "-XX:+UseShenandoahGC"):
         main, ariel = cycle_of(report)
         assert (main["object"], main["place"]) == ("ReentrantLock Gallery.outer", at("concurrent", "concurrent"))
         assert ariel["object"].startswith("ReentrantReadWriteLock 0x")
@@ -101,9 +111,11 @@ def test_a_join_in_a_cycle(reports):
         assert ariel["object"] == "the monitor of Gallery.class"
 
 
-def test_who_has_been_notified_waits_for_the_monitor(reports):
-    for report in reports("notified"):
-        assert cycle_of(report)[0]["object"] == "the monitor of Gallery.first"
+@pytest.mark.parametrize("case, lock", [("notified", "the monitor of Gallery.first"),
+                                        ("signalled", "ReentrantLock Gallery.outer")])
+def test_who_has_been_woken_waits_for_the_lock(reports, case, lock):
+    for report in reports(case):
+        assert cycle_of(report)[0]["object"] == lock
 
 
 def test_a_cycle_through_a_native_lock(reports):
@@ -116,6 +128,29 @@ def test_classes_that_need_each_other(reports):
     for report in reports("classes"):
         assert [each["object"] for each in cycle_of(report)] == ["the initialization of Gallery$Egg",
                                                                  "the initialization of Gallery$Hen"]
+
+
+def test_a_stripped_vm(fathom, spawn, tmp_path, version):
+    """It has no symbols to tell a wait for a class by, nor a fault."""
+    target = settle(spawn(*stripped_vm(version, tmp_path), *java_command(version, "Gallery", "classes")))
+    assert cycle_of(analyze(fathom, "-p", target.pid))[0]["object"] == "the initialization of Gallery$Egg"
+    command = java_command(version, "-XX:-CreateCoredumpOnCrash", f"-XX:ErrorFile={tmp_path}/log", "Gallery", "fault")
+    run([*stripped_vm(version, tmp_path), fathom.path, "dump", "--small", "-o", tmp_path / "core", "--", *command],
+        check=True)
+    hold_fault(json.loads(run([*stripped_vm(version, tmp_path), fathom.path, "analyze", "--json", tmp_path / "core"],
+                              check=True).stdout))
+
+
+def test_a_version_that_is_not_known_is_named(fathom, start, version):
+    target = start("monitors")
+    library = java_tool(version, "java").parent.parent / "lib/server/libjvm.so"
+    offset = re.search(r"(\w+) . _ZN19Abstract_VM_Version17_vm_major_versionE", run(["nm", library]).stdout)[1]
+    base = re.search(r"(\w+)-.*libjvm.so", Path(f"/proc/{target.pid}/maps").read_text())[1]
+    with open(f"/proc/{target.pid}/mem", "wb") as memory:
+        os.pwrite(memory.fileno(), bytes([99]), int(base, 16) + int(offset, 16))
+    report = analyze(fathom, "-p", target.pid)
+    assert report["verdict"] == "unknown" and "the layout of HotSpot 99 is not known" in report["missing"][0]
+    assert not any(frame["managed"] for stack in report["stacks"] for frame in stack["frames"])
 
 
 def test_a_lock_whose_holder_has_ended(reports):
@@ -143,6 +178,13 @@ if max(VERSIONS) >= 21:
     def test_virtual_threads_are_not_called_healthy(reports):
         for report in reports("virtual"):
             assert report["verdict"] == "unknown" and "virtual threads" in report["summary"]
+
+    def test_a_call_back_through_the_foreign_interface(fathom, spawn):
+        target = settle(spawn(*java_command(25, "-XX:TieredStopAtLevel=1", "--source", 25, SOURCES / "Upcall.java.25")))
+        report = analyze(fathom, "-p", target.pid)
+        names = functions(next(each for each in report["stacks"] if "Upcall.main" in functions(each)))
+        assert names.index("Upcall.compare") < names.index("qsort_r") < names.index("Upcall.main")
+        assert report["verdict"] == "healthy" and report["missing"] == []
 
 
 @pytest.mark.parametrize("case", ["compiled", "idle"])

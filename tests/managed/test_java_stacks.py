@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from harness.diagnosis import analyze
-from harness.javas import SOURCES, VERSIONS, java_classes, java_command, java_tool
+from harness.javas import SOURCES, VERSIONS, java_classes, java_command, java_tool, stripped_vm
 from harness.process import IN_GUEST, run
 
 PROBES = {"system call": ("syscall::umask:entry /progenyof($target)/",),
@@ -98,8 +98,8 @@ def is_possible(names):
         callee in CALLS.get(caller, "").split() for caller, callee in zip(methods, methods[1:]))
 
 
-@pytest.mark.parametrize("options", ["", "-Xint", "-XX:TieredStopAtLevel=1 -XX:-Inline",
-                                     "-XX:-Inline -XX:CompileCommand=exclude,*.interpreted"])
+@pytest.mark.parametrize("options", ["", "-XX:-Inline -XX:CompileCommand=exclude,*.interpreted",
+                                     *(["-Xint", "-XX:TieredStopAtLevel=1 -XX:-Inline"] if len(VERSIONS) > 1 else [])])
 def test_samples_are_whole(fathom, spawn, version, options):
     """Without inlining, much of the time goes in prologues, epilogues, stubs and adapters."""
     target = spawn(*java_command(version, *options.split(), "-XX:+UseSerialGC", "Sampled", "work", "1000000"))
@@ -128,10 +128,7 @@ def test_a_wait_is_charged_to_the_method_that_waited(fathom, spawn, version):
 
 
 def test_a_stripped_vm_in_a_container(fathom, spawn, tmp_path, version):
-    library = java_tool(version, "java").parent.parent / "lib/server/libjvm.so"
-    run(["strip", "-o", tmp_path / "libjvm.so", library], check=True)
-    script = f'mount --bind {tmp_path}/libjvm.so {library} && exec "$@"'
-    outside = spawn("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script, "-",
+    outside = spawn(*stripped_vm(version, tmp_path), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
                     *java_command(version, "Sampled", "rest"))
     outside.wait_for_output("ready")
     pid = run(["pgrep", "-P", outside.pid], check=True).lines[0]

@@ -86,11 +86,8 @@ struct managed_crash jvm_crash_of(struct jvm *jvm, const struct jvm_thread *thre
         return (struct managed_crash){MANAGED_CRASH_HEAP_EXHAUSTED, .message = fatal_message(jvm)};
     bool has_failed = jvm_word(jvm, jvm->layout->failed_thread);
     struct managed_crash fault = {MANAGED_CRASH_NATIVE_FAULT, .fault_frame = find_fault(stack)};
-    if (has_failed && fault.fault_frame) {
-        uint64_t signal = error_variable(jvm, "_ZN7VMError8_siginfoE");
-        return snapshot_read(jvm->snapshot, signal, &fault.fault, sizeof fault.fault) ? fault
-                                                                                      : (struct managed_crash){0};
-    }
+    if (has_failed && fault.fault_frame)
+        return fault;
     if (has_failed)
         return (struct managed_crash){MANAGED_CRASH_FATAL_ERROR, .message = fatal_message(jvm)};
     /* Another signal, during the handler of an exception, is a crash of its own. */

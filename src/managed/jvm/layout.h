@@ -4,7 +4,7 @@
 #include "probe/jvm_code.h"
 #include "target/snapshot.h"
 
-enum jvm_collector { JVM_G1, JVM_PARALLEL, JVM_SERIAL, JVM_EPSILON, JVM_Z, JVM_SHENANDOAH, JVM_COLLECTORS };
+enum jvm_collector { JVM_G1, JVM_PARALLEL, JVM_SERIAL, JVM_EPSILON, JVM_SHENANDOAH, JVM_Z, JVM_COLLECTORS };
 
 /* A member is an offset unless it says otherwise. One that the version lacks is 0. */
 struct jvm_layout {
@@ -54,7 +54,7 @@ bool jvm_layout_read(struct snapshot *snapshot, struct jvm_layout *out, const ch
 
 const char *jvm_collector_name(const struct jvm_layout *layout);
 
-/* The others move objects while the program runs, and references may lead to where they were. */
+/* Those of ZGC may lead to where an object was, and only its own tables tell where it is. */
 static inline bool jvm_has_plain_references(const struct jvm_layout *layout)
 {
     return layout->collector < JVM_Z;

@@ -3,20 +3,30 @@
 #include "base/cursor.h"
 #include "base/utf8.h"
 
+enum { FORWARDED = 3 };
+
+/* Shenandoah copies objects while the program runs, and leaves the copy's address as the first word of the old one. */
+static uint64_t follow(struct jvm *jvm, uint64_t object)
+{
+    const struct jvm_layout *layout = jvm->layout;
+    uint64_t mark = object && layout->collector == JVM_SHENANDOAH ? jvm_word(jvm, object) : 0;
+    return (mark & FORWARDED) == FORWARDED && mark > FORWARDED ? mark - FORWARDED : object;
+}
+
 uint64_t jvm_handle(struct jvm *jvm, uint64_t address)
 {
-    return jvm_has_plain_references(jvm->layout) ? jvm_word(jvm, jvm_word(jvm, address)) : 0;
+    return jvm_has_plain_references(jvm->layout) ? follow(jvm, jvm_word(jvm, jvm_word(jvm, address))) : 0;
 }
 
 uint64_t jvm_reference(struct jvm *jvm, uint64_t address)
 {
-    return jvm_widen(jvm->layout, snapshot_integer(jvm->snapshot, address, jvm_reference_size(jvm->layout)));
+    return follow(jvm,
+                  jvm_widen(jvm->layout, snapshot_integer(jvm->snapshot, address, jvm_reference_size(jvm->layout))));
 }
 
 /* While a collection is under way, an object that has been copied has the copy's address as its first word. */
 struct jvm_class *jvm_class_of(struct jvm *jvm, uint64_t object)
 {
-    enum { FORWARDED = 3 };
     const struct jvm_layout *layout = jvm->layout;
     if (!object || !jvm_has_plain_references(layout))
         return NULL;
@@ -47,7 +57,7 @@ uint64_t jvm_get(struct jvm *jvm, uint64_t object, const char *name)
     if (!field)
         return 0;
     uint64_t value = snapshot_integer(jvm->snapshot, object + field->offset, jvm_field_size(jvm->layout, field));
-    return jvm_field_is_reference(field) ? jvm_widen(jvm->layout, value) : value;
+    return jvm_field_is_reference(field) ? follow(jvm, jvm_widen(jvm->layout, value)) : value;
 }
 
 uint64_t jvm_length(struct jvm *jvm, uint64_t array)
@@ -64,7 +74,7 @@ uint64_t jvm_item(struct jvm *jvm, uint64_t array, uint64_t index)
         return 0;
     uint64_t size = jvm_item_size(class->shape);
     uint64_t value = snapshot_integer(jvm->snapshot, array + jvm_items_offset(class->shape) + size * index, size);
-    return jvm_has_reference_items(class->shape) ? jvm_widen(jvm->layout, value) : value;
+    return jvm_has_reference_items(class->shape) ? follow(jvm, jvm_widen(jvm->layout, value)) : value;
 }
 
 const char *jvm_string(struct jvm *jvm, uint64_t object, size_t limit)

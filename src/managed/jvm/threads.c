@@ -154,8 +154,10 @@ void jvm_thread_read_frames(struct jvm *jvm, struct jvm_thread *thread, const st
 void jvm_thread_read_java_frames(struct jvm *jvm, struct jvm_thread *thread, const struct thread *native)
 {
     struct stack *stack = ARENA_NEW(&jvm->snapshot->arena, struct stack);
-    if (native && !jvm_word(jvm, thread->address + jvm->layout->thread_anchor))
-        *stack = unwind_thread_through(jvm->snapshot, native, jvm_generated_code(jvm));
+    jvm_thread_read_frames(jvm, thread, stack);
+    if (!native || (jvm_word(jvm, thread->address + jvm->layout->thread_anchor) && !thread->managed.is_cut))
+        return;
+    *stack = unwind_thread_through(jvm->snapshot, native, jvm_generated_code(jvm));
     jvm_thread_read_frames(jvm, thread, stack);
 }
 

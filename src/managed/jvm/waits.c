@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 /* The bits of a Thread's status, as JVMTI defines them. */
-enum { STATUS_ENDED = 0x2, STATUS_SLEEPS = 0x40, STATUS_BLOCKED = 0x400 };
+enum { STATUS_ENDED = 0x2, STATUS_SLEEPS = 0x40, STATUS_WAITS = 0x80, STATUS_BLOCKED = 0x400 };
 enum { ANONYMOUS_OWNER = 1, MOST_LIGHT_LOCKS = 8, MOST_NAMING_FRAMES = 32, MOST_SCANNED_WORDS = 1 << 10 };
 
 struct waiter {
@@ -15,6 +15,7 @@ struct waiter {
     const struct jvm_threads *threads;
     const struct jvm_thread *thread;
     uint64_t status;
+    bool is_on_condition; /* as all the VM's own waits are */
 };
 
 static uint64_t status_of(struct jvm *jvm, uint64_t object)
@@ -156,14 +157,29 @@ static const char *kind_of_blocker(struct arena *arena, const char *name)
     return arena_copy(arena, name, strcspn(name, "$"));
 }
 
+/* A thread that has been signalled is moved to the queue of the condition's lock, but is not woken until its turn. */
+static uint64_t find_blocker(const struct waiter *waiter)
+{
+    struct jvm *jvm = waiter->jvm;
+    uint64_t mounted =
+        jvm->layout->thread_virtual ? jvm_handle(jvm, waiter->thread->address + jvm->layout->thread_virtual) : 0;
+    uint64_t thread = mounted ?: waiter->thread->object;
+    uint64_t blocker = jvm_get(jvm, thread, "parkBlocker");
+    const struct jvm_class *class = jvm_class_of(jvm, blocker);
+    uint64_t lock = class && string_ends_with(class->name, "$ConditionObject") ? jvm_get(jvm, blocker, "this$0") : 0;
+    uint64_t node = jvm_get(jvm, lock, "tail");
+    for (size_t count = 0; node && count < waiter->threads->count; count++, node = jvm_get(jvm, node, "prev"))
+        if (jvm_get(jvm, node, "waiter") == thread)
+            return lock;
+    return blocker;
+}
+
 /* A thread that has been woken is parked until it runs, so a lock may be free. Readers are counted, but not named. */
 static struct managed_wait wait_while_parked(const struct waiter *waiter)
 {
     struct jvm *jvm = waiter->jvm;
     struct arena *arena = &jvm->snapshot->arena;
-    uint64_t mounted =
-        jvm->layout->thread_virtual ? jvm_handle(jvm, waiter->thread->address + jvm->layout->thread_virtual) : 0;
-    uint64_t blocker = jvm_get(jvm, mounted ?: waiter->thread->object, "parkBlocker");
+    uint64_t blocker = find_blocker(waiter);
     const struct jvm_class *class = jvm_class_of(jvm, blocker);
     if (!class)
         return (struct managed_wait){blocker ? MANAGED_WAIT_LOCK : MANAGED_WAIT_CONDITION, "unpark()"};
@@ -249,6 +265,14 @@ static struct managed_wait find_wait(const struct waiter *waiter)
         return wait_for_class(waiter, initialization);
     if (entering || (waiting && waiter->status & STATUS_BLOCKED))
         return wait_to_enter(waiter, entering ?: waiting);
+    /* Without symbols, a wait for a class shows only as one that no method has asked for. */
+    const struct jvm_activation *innermost = thread->activations.count ? thread->activations.items : NULL;
+    if (!jvm->layout->stubs && waiter->is_on_condition && innermost && thread->stack->count &&
+        !is_in(thread, 2, "java.lang.Object.wait") && !(waiter->status & STATUS_WAITS)) {
+        struct managed_wait wait = wait_for_class(waiter, innermost->sp);
+        if (wait.owner || waiting)
+            return wait;
+    }
     if (waiting)
         return wait_for_notice(waiter, waiting);
     if (waiter->status & STATUS_SLEEPS)
@@ -263,7 +287,8 @@ struct managed_wait jvm_wait_of(struct jvm *jvm, const struct jvm_threads *threa
 {
     if (native.kind == NATIVE_NONE)
         return (struct managed_wait){MANAGED_WAIT_NONE};
-    struct managed_wait wait = find_wait(&(struct waiter){jvm, threads, thread, status_of(jvm, thread->object)});
+    struct managed_wait wait = find_wait(
+        &(struct waiter){jvm, threads, thread, status_of(jvm, thread->object), native.kind == NATIVE_CONDITION});
     if (wait.kind <= MANAGED_WAIT_CONDITION && native.kind != NATIVE_OTHER && is_of_vm(thread))
         return (struct managed_wait){MANAGED_WAIT_IDLE, "work", native.address};
     return wait;

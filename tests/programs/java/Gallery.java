@@ -68,6 +68,26 @@ public class Gallery {
         monitors();
     }
 
+    static class Base { int size() { return 1; } }
+    static class Derived extends Base { int size() { return 2; } }
+
+    static void assume(Base base, boolean waits) throws Exception {
+        total += base.size();
+        rest(waits); // assume
+    }
+
+    static void rest(boolean waits) throws Exception {
+        if (!waits) return;
+        Class.forName("Gallery$Derived");
+        System.out.println("ready");
+        Thread.sleep(600_000);
+    }
+
+    /** The compiled code of assume() counts on there being no subclass, and is thrown away while it has a frame. */
+    static void deoptimized() throws Exception {
+        for (int turn = 0; turn <= 20_000; turn++) assume(new Base(), turn == 20_000);
+    }
+
     static void concurrent() {
         Lock written = new ReentrantReadWriteLock().writeLock();
         announce(Thread.currentThread(), start("Ariel", () -> { outer.lock(); meet(); written.lock(); }));
@@ -88,6 +108,15 @@ public class Gallery {
                 announce(start("Ariel", () -> { synchronized (first) { first.notify(); meeting.countDown(); meet(); inner(second); } }));
                 first.wait();
             }
+        }
+    }
+
+    static void signalled() throws Exception {
+        Condition change = outer.newCondition();
+        synchronized (first) {
+            outer.lock();
+            announce(start("Ariel", () -> { outer.lock(); change.signal(); meeting.countDown(); meet(); inner(first); }));
+            change.await();
         }
     }
 
@@ -167,6 +196,8 @@ public class Gallery {
             case "concurrent" -> concurrent();
             case "join" -> join();
             case "notified" -> notified();
+            case "signalled" -> signalled();
+            case "deoptimized" -> deoptimized();
             case "mixed" -> mixed();
             case "classes" -> classes();
             case "abandoned" -> abandoned();

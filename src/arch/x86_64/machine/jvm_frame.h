@@ -69,10 +69,10 @@ JVM_INLINE bool jvm_code_has_called(uint64_t before)
     return jvm_code_starts(before >> 24, 0xe8, 1) || before >> 40 == 0xd2ff41;
 }
 
-/* That, or a call through any other register. */
+/* That, or a call through any other register, or through a word near where one points. */
 JVM_INLINE bool jvm_code_may_have_called(uint64_t before)
 {
-    return jvm_code_has_called(before) || (before >> 48 & 0xf8ff) == 0xd0ff;
+    return jvm_code_has_called(before) || (before >> 48 & 0xf8ff) == 0xd0ff || (before >> 40 & 0xf8ff) == 0x50ff;
 }
 
 /* A loop's check for a safepoint: test %eax,(%REGISTER) */

@@ -338,6 +338,8 @@ struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack,
         managed_crash_conclude(&snapshot->arena, &work.crash);
         return work.crash;
     }
+    if (managed->kind == MANAGED_CRASH_NATIVE_FAULT && !managed->fault.si_signo && managed->fault_frame)
+        managed->fault = saved_signal_read(snapshot, &stack->items[managed->fault_frame - 1]);
     if (managed->kind == MANAGED_CRASH_NATIVE_FAULT)
         work.crash = (struct crash){.signal = managed->fault, .was_handled = true, .frame = managed->fault_frame};
     bool is_own = is_own_signal(&work);
