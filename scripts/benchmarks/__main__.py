@@ -10,7 +10,8 @@ from harness.process import Failure
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
               "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "python", "pages",
               "leaks", "heap", "guard", "truss", "events", "java", "soak",
-              "scraping", "continuous", "unattended", "dotnet"]
+              "scraping", "continuous", "unattended", "dotnet",
+              "kernel_debug"]
 
 
 def main() -> int:

@@ -26,6 +26,8 @@ sources += files(
   'x86_64/providers/syscall_signatures.c',
   'x86_64/target/code_step.c',
   'x86_64/target/ifunc_resolver.c',
+  'x86_64/target/kernel_cpu.c',
+  'x86_64/target/orc.c',
   'x86_64/target/page_tables.c',
   'x86_64/target/return_address.c',
   'x86_64/tools/faulting_instruction.c',

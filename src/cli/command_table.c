@@ -28,7 +28,7 @@ static const struct command {
     {"heap", heap_command, "show a managed heap by type, and what holds its objects"},
     {"events", events_command, "show a runtime's collections, finalizers, exceptions and failed loads"},
     {"guard", guard_command, "stop a command at the instruction that corrupts its heap"},
-    {"kernel", kernel_command, "look into the running kernel"},
+    {"kernel", kernel_command, "look into the kernel; stop and step a virtual machine's"},
     {"doctor", doctor_command, "say what this machine allows, and how to get the rest"},
     {"help", help_command, "print this text; with a command's name, its own; with \"options\", those of -x"},
     {"version", version_command, "print the version"},

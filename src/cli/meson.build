@@ -11,6 +11,8 @@ sources += files(
 
 program_sources = files(
   'command_table.c',
+  'debug_prompt.c',
+  'line_editor.c',
   'dtrace.c',
   'dtrace_request.c',
   'main.c',

@@ -4,7 +4,6 @@
 #include "image/kernel/kernel_image.h"
 
 #include <bpf/btf.h>
-#include <dirent.h>
 
 /* One module's types, or the kernel's own. */
 struct loader {
@@ -147,16 +146,13 @@ static const struct type *find_kernel_struct(struct btf_types *types, const stru
 static const struct type *find_in_modules(struct btf_types *types, unsigned kind, const char *name)
 {
     const struct type *type = NULL;
-    DIR *folder = opendir("/sys/kernel/btf");
-    for (const struct dirent *entry; folder && !type && (entry = readdir(folder));) {
+    SCOPED(arena_free) struct arena arena = {0};
+    struct strings modules = kernel_image_typed_modules(types->kernel, &arena);
+    for (size_t index = 0; index < modules.count && !type; index++) {
         struct btf *btf = NULL;
-        if (entry->d_name[0] == '.' || string_equals(entry->d_name, "vmlinux"))
-            continue;
-        error_free(kernel_image_types(types->kernel, entry->d_name, &btf)); /* it may have been unloaded just now */
+        error_free(kernel_image_types(types->kernel, modules.items[index], &btf)); /* it may have gone just now */
         type = btf ? find_in(types, btf, kind, name) : NULL;
     }
-    if (folder)
-        closedir(folder);
     return type;
 }
 

@@ -51,7 +51,8 @@ def test_it_depends_on_each_library_and_on_no_compiler(package, usr):
     owners = {line.split(":")[0] for line in found}
     assert len(found) == len(needed)
     assert "libbpf1" in owners
-    assert {item.split()[0] for item in field(package, "Depends").split(", ")} == {*owners, "libmicrohttpd12"}
+    opened = {"libedit2", "libmicrohttpd12"}
+    assert {item.split()[0] for item in field(package, "Depends").split(", ")} == owners | opened
     assert {"cpp", "libdebuginfod1"} <= set(field(package, "Suggests").split(", "))
 
 

@@ -11,7 +11,8 @@ from harness import ROOT, procfs
 from harness.driver import driver_folder
 from harness.process import FATHOM, run
 
-PAGE = (ROOT / "docs/drivers.md").read_text()
+# tests/tools/test_kernel_debug.py follows the rest, from outside the guest.
+PAGE = (ROOT / "docs/drivers.md").read_text().split("\n## Stop and step it\n")[0]
 
 
 def shown_from(first_line):

@@ -2,6 +2,7 @@
 fuzz_targets = [
   'buffers', 'core', 'dotnet', 'dwarf', 'format', 'go_table', 'heap', 'jvm', 'nettrace', 'patches', 'python',
   'script', 'unwind',
+  'btf', 'gdb_remote', 'kallsyms', 'orc',
 ]
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -1,5 +1,6 @@
-"""Builds examples/driver for a kernel of scripts/guest, outside the guest, where it takes a fraction of the time."""
+"""Builds modules for a kernel of scripts/guest, outside the guest, where it takes a fraction of the time."""
 
+import fcntl
 import hashlib
 import lzma
 import shutil
@@ -29,9 +30,32 @@ def extract_kernel(image: Path, to: Path) -> None:
         run(["zstd", "--decompress", "--rm", "--force", to.with_suffix(".zst")], check=True)
 
 
+def kernel_headers(series: str) -> Path:
+    return Path(run([ROOT / "scripts/guest-headers", series], check=True, timeout=900).stdout.strip())
+
+
+def build_module(source: Path, series: str) -> Path:
+    """A folder with the module that is made from this one file. It has DWARF, but no BTF."""
+    headers = kernel_headers(series)
+    folder = BUILD / "driver" / f"{source.stem}-{series}"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "Kbuild").exists():
+        (folder / "Kbuild").write_text(f"obj-m := {source.stem}.o\nccflags-y := -g\n")
+    shutil.copy2(source, folder)
+    run(["make", "-C", headers, f"M={folder}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"], check=True, timeout=600)
+    return folder
+
+
 def build_driver(series: str) -> Path:
     """A copy of examples/driver in which `make` has been run, with a link to the kernel's `headers`."""
-    headers = Path(run([ROOT / "scripts/guest-headers", series], check=True, timeout=900).stdout.strip())
+    (BUILD / "driver").mkdir(exist_ok=True)
+    with open(BUILD / "driver/lock", "w") as lock:  # two jobs of scripts/test need it
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return build_driver_alone(series)
+
+
+def build_driver_alone(series: str) -> Path:
+    headers = kernel_headers(series)
     sources = sorted(SOURCE.iterdir())
     digest = hashlib.sha256(repr((headers, [file.read_bytes() for file in sources])).encode()).hexdigest()
     folder = driver_folder(series)

@@ -4,9 +4,11 @@
 #include "cli/commands/commands.h"
 #include "cli/messages.h"
 #include "cli/subcommand_flags.h"
+#include "target/kernel/stopped/kernel_dump.h"
 #include "target/live_snapshot.h"
 #include "target/ptrace/helper_process.h"
 #include "tools/analyze/report/report.h"
+#include "tools/kernel/panic_report.h"
 
 #include <signal.h>
 
@@ -14,6 +16,7 @@ static const char help[] =
     "Usage: fathom analyze [--json] [-o FILE] ([--sysroot DIRECTORY] CORE | -p PID)\n"
     "\n"
     "Says why a process crashed, or what its threads and goroutines wait for. A live process is stopped for a moment.\n"
+    "CORE may also be an ELF dump of a kernel, whose panic is then explained.\n"
     "\n"
     "  --sysroot DIRECTORY  look there for the programs, libraries and debug files that a core names\n"
     "  -o FILE.dot          also write the wait graph, for Graphviz; so does FILE.gv\n"
@@ -42,8 +45,21 @@ static struct error *report(const struct invocation *invocation, const struct an
     return subcommand_write(path, text.bytes, text.length);
 }
 
+static struct error *analyze_kernel(const struct invocation *invocation, const char *root)
+{
+    const char *path = invocation->output_path;
+    if (*root || (path && (string_ends_with(path, ".dot") || string_ends_with(path, ".gv"))))
+        return error_new("%s is a dump of a kernel; --sysroot and the wait graph are for processes",
+                         invocation->operand);
+    SCOPED(text_free) struct text text = {0};
+    TRY(panic_report(invocation->operand, invocation_reports_json(invocation), messages_warner, &text));
+    return subcommand_write(path, text.bytes, text.length);
+}
+
 static struct error *analyze_core(const struct invocation *invocation, const char *root)
 {
+    if (kernel_dump_is(invocation->operand))
+        return analyze_kernel(invocation, root);
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     TRY(invocation_open_core(invocation, root, &snapshot));
     SCOPED(analysis_free) struct analysis analysis = {0};

@@ -24,7 +24,8 @@ struct entry {
 struct kallsyms {
     struct entry *entries;
     size_t count, capacity;
-    struct text names;
+    struct text names; /* the first is "vmlinux" */
+    size_t own_names;  /* their length before those of modules */
     bool is_sorted;
 };
 
@@ -40,27 +41,56 @@ static const char *name_at(const struct kallsyms *symbols, uint32_t offset)
     return symbols->names.bytes + offset;
 }
 
-/* ADDRESS TYPE NAME, and perhaps [MODULE]. `module` is that of the line before, which is usually the same. */
-static void read_line(struct kallsyms *symbols, char *line, uint32_t *module)
+struct kallsyms *kallsyms_create(void)
 {
-    char *rest = NULL;
-    uint64_t address = strtoull(line, &rest, 16);
-    const char *type = strtok_r(NULL, " ", &rest);
-    const char *name = strtok_r(NULL, " \t\n", &rest);
-    if (!name || !address)
-        return;
-    const char *owner = strtok_r(NULL, " \t\n[]", &rest);
-    if (!owner)
-        *module = 0;
-    else if (!string_equals(owner, name_at(symbols, *module)))
-        *module = keep_name(symbols, owner);
+    struct kallsyms *symbols = memory_allocate(1, sizeof *symbols);
+    keep_name(symbols, "vmlinux");
+    symbols->own_names = symbols->names.length;
+    return symbols;
+}
 
+void kallsyms_add(struct kallsyms *symbols, const char *module, const char *name, char type, uint64_t address)
+{
+    uint32_t owner = module && symbols->count ? symbols->entries[symbols->count - 1].module : 0;
+    if (module && (!owner || !string_equals(module, name_at(symbols, owner))))
+        owner = keep_name(symbols, module);
     if (symbols->count == symbols->capacity) {
         symbols->capacity = larger(2 * symbols->capacity, 1024);
         symbols->entries = memory_resize(symbols->entries, symbols->capacity, sizeof *symbols->entries);
     }
     symbols->entries[symbols->count++] = (struct entry){
-        address, keep_name(symbols, name), *module, isupper((unsigned char)*type) != 0, strchr("tTwW", *type) != NULL};
+        address, keep_name(symbols, name), owner, isupper((unsigned char)type) != 0, type && strchr("tTwW", type)};
+    if (!module)
+        symbols->own_names = symbols->names.length;
+    symbols->is_sorted = false;
+}
+
+void kallsyms_drop_modules(struct kallsyms *symbols)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < symbols->count; index++)
+        if (!symbols->entries[index].module)
+            symbols->entries[kept++] = symbols->entries[index];
+    symbols->count = kept;
+    text_truncate(&symbols->names, symbols->own_names);
+}
+
+void kallsyms_clean_name(char *name)
+{
+    for (; *name; name++)
+        if (*name < ' ' || *name > '~')
+            *name = '?';
+}
+
+/* ADDRESS TYPE NAME, and perhaps [MODULE]. */
+static void read_line(struct kallsyms *symbols, char *line)
+{
+    char *rest = NULL;
+    uint64_t address = strtoull(line, &rest, 16);
+    const char *type = strtok_r(NULL, " ", &rest);
+    const char *name = strtok_r(NULL, " \t\n", &rest);
+    if (name && address)
+        kallsyms_add(symbols, strtok_r(NULL, " \t\n[]", &rest), name, *type, address);
 }
 
 struct error *kallsyms_read(const char *path, struct kallsyms **out)
@@ -68,11 +98,10 @@ struct error *kallsyms_read(const char *path, struct kallsyms **out)
     FILE *file = fopen(path, "re");
     if (!file)
         return error_system(errno, "cannot open the kernel's symbols in %s", path);
-    struct kallsyms *symbols = memory_allocate(1, sizeof *symbols);
-    uint32_t module = keep_name(symbols, "vmlinux");
+    struct kallsyms *symbols = kallsyms_create();
     SCOPED(memory_release) char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;)
-        read_line(symbols, line, &module);
+        read_line(symbols, line);
 
     struct error *error = ferror(file) ? error_system(errno, "cannot read %s", path) : NULL;
     (void)fclose(file);
@@ -138,7 +167,9 @@ static int compare_entries(const void *left, const void *right, void *symbols)
     const struct entry *second = right;
     if (first->address != second->address)
         return first->address < second->address ? -1 : 1;
-    int order = (int)strspn(name_at(symbols, second->name), "_") - (int)strspn(name_at(symbols, first->name), "_");
+    int order = !*name_at(symbols, second->name) - !*name_at(symbols, first->name);
+    if (!order)
+        order = (int)strspn(name_at(symbols, second->name), "_") - (int)strspn(name_at(symbols, first->name), "_");
     if (!order)
         order = first->is_global - second->is_global;
     return order ? order : (first->name < second->name) - (first->name > second->name);
@@ -172,7 +203,7 @@ struct symbolic_address kallsyms_symbolize(struct kallsyms *symbols, uint64_t ad
     size_t low = COUNT_UP_TO(symbols->entries, symbols->count, address, address);
     /* Per-CPU variables are listed by their small offsets, which are no addresses. */
     const struct entry *entry = low ? &symbols->entries[low - 1] : NULL;
-    if (!entry || entry->address <= INT64_MAX)
+    if (!entry || entry->address <= INT64_MAX || !*name_at(symbols, entry->name))
         return (struct symbolic_address){.offset = address};
     const char *module = name_at(symbols, entry->module);
     bool is_last = low == symbols->count || !string_equals(module, name_at(symbols, entry[1].module));

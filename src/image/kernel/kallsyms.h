@@ -1,4 +1,4 @@
-/* The kernel's symbols, from a list in the form of /proc/kallsyms. */
+/* The kernel's symbols: from a list in the form of /proc/kallsyms, or added one by one. */
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +11,14 @@ struct kallsyms;
 /* The error's number is EPERM when the list hides its addresses. */
 MUST_CHECK struct error *kallsyms_read(const char *path, struct kallsyms **out);
 void kallsyms_destroy(struct kallsyms *symbols);
+
+struct kallsyms *kallsyms_create(void);
+/* The kernel's own symbols come first, with a NULL `module`. `type` is a letter of nm(1). An empty name marks the end
+ * of the symbol before it. Names that were given out earlier do not last beyond this call, nor beyond the next. */
+void kallsyms_add(struct kallsyms *symbols, const char *module, const char *name, char type, uint64_t address);
+void kallsyms_drop_modules(struct kallsyms *symbols);
+/* Replaces each byte that a kernel's own names never have, and that a terminal might obey. */
+void kallsyms_clean_name(char *name);
 
 /* `module` may be NULL for any. A global symbol is preferred to a static one. */
 bool kallsyms_find(const struct kallsyms *symbols, const char *module, const char *name, uint64_t *address);

@@ -2,9 +2,11 @@
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "image/kernel/btf_check.h"
 #include "image/kernel/kallsyms.h"
 
 #include <bpf/btf.h>
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,13 +24,22 @@ struct kernel_image {
         VECTOR_OF(struct module_types);
     } modules;
     struct kallsyms *symbols;
-    struct error *symbols_error; /* kept, since each attempt costs a tenth of a second */
+    struct error *symbols_error;      /* kept, since each attempt costs a tenth of a second */
+    struct module_type_source source; /* zeroed for the running kernel */
     struct arena arena;
 };
 
 struct kernel_image *kernel_image_create(void)
 {
     return memory_allocate(1, sizeof(struct kernel_image));
+}
+
+struct kernel_image *kernel_image_create_from(struct kallsyms *symbols, struct btf *types,
+                                              struct module_type_source source)
+{
+    struct kernel_image *kernel = kernel_image_create();
+    *kernel = (struct kernel_image){.types = types, .symbols = symbols, .source = source};
+    return kernel;
 }
 
 void kernel_image_destroy(struct kernel_image *kernel)
@@ -44,6 +55,24 @@ void kernel_image_destroy(struct kernel_image *kernel)
     free(kernel);
 }
 
+/* libbpf reads the types of a module only from a file. */
+static struct error *parse_module_types(struct kernel_image *kernel, const char *module, const void *bytes, size_t size,
+                                        struct btf **out)
+{
+    SCOPED(descriptor_close) int file = memfd_create("types", MFD_CLOEXEC);
+    TRY(file_write(file, "a temporary file", bytes, size));
+    struct btf *types = btf__parse_raw_split(arena_format(&kernel->arena, "/proc/self/fd/%d", file), kernel->types);
+    struct error *error = types ? btf_check(types) : error_bare(errno);
+    if (error) {
+        btf__free(types);
+        return error_advise(error_prefix(error, "cannot read the types of the module %s", module),
+                            "was it built for this kernel?");
+    }
+    VECTOR_PUSH(&kernel->arena, &kernel->modules, (struct module_types){arena_string(&kernel->arena, module), types});
+    *out = types;
+    return NULL;
+}
+
 static struct error *module_types(struct kernel_image *kernel, const char *name, struct btf **out)
 {
     VECTOR_EACH(module, &kernel->modules) {
@@ -51,6 +80,11 @@ static struct error *module_types(struct kernel_image *kernel, const char *name,
             *out = module->types;
             return NULL;
         }
+    }
+    if (kernel->source.read) {
+        SCOPED(text_free) struct text bytes = {0};
+        TRY(kernel->source.read(kernel->source.context, name, &bytes));
+        return parse_module_types(kernel, name, text_string(&bytes), bytes.length, out);
     }
     SCOPED(text_free) struct text path = {0};
     text_format(&path, "/sys/kernel/btf/%s", name);
@@ -77,19 +111,34 @@ struct error *kernel_image_types(struct kernel_image *kernel, const char *module
     return NULL;
 }
 
-/* libbpf reads the types of a module only from a file. */
 struct error *kernel_image_add_types(struct kernel_image *kernel, const char *module, const void *bytes, size_t size)
 {
-    struct btf *base = NULL;
-    TRY(kernel_image_types(kernel, NULL, &base));
-    SCOPED(descriptor_close) int file = memfd_create("types", MFD_CLOEXEC);
-    TRY(file_write(file, "a temporary file", bytes, size));
-    struct btf *types = btf__parse_raw_split(arena_format(&kernel->arena, "/proc/self/fd/%d", file), base);
-    if (!types)
-        return error_advise(error_system(errno, "cannot read the types in the file of the module %s", module),
-                            "was it built for this kernel?");
-    VECTOR_PUSH(&kernel->arena, &kernel->modules, (struct module_types){arena_string(&kernel->arena, module), types});
-    return NULL;
+    struct btf *types = NULL;
+    TRY(kernel_image_types(kernel, NULL, &types));
+    return parse_module_types(kernel, module, bytes, size, &types);
+}
+
+void kernel_image_forget_module(struct kernel_image *kernel, const char *module)
+{
+    VECTOR_EACH(known, &kernel->modules)
+        if (string_equals(known->name, module))
+            known->name = "/";
+}
+
+struct strings kernel_image_typed_modules(struct kernel_image *kernel, struct arena *arena)
+{
+    struct strings names = {0};
+    if (kernel->source.list) {
+        kernel->source.list(kernel->source.context, arena, &names);
+        return names;
+    }
+    DIR *folder = opendir("/sys/kernel/btf");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.' && !string_equals(entry->d_name, KERNEL_ITSELF))
+            VECTOR_PUSH(arena, &names, arena_string(arena, entry->d_name));
+    if (folder)
+        closedir(folder);
+    return names;
 }
 
 static bool load_symbols(struct kernel_image *kernel)

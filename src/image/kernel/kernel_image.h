@@ -1,7 +1,9 @@
-/* The running kernel's types and symbols. Nothing is read until it is asked for, and then only once. */
+/* A kernel's types and symbols: the running one's, or a stopped one's. Nothing is read until it is asked for, and then
+ * only once. */
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 #include "image/symbolic_address.h"
 
 #include <stdbool.h>
@@ -16,6 +18,21 @@ struct kernel_image;
 
 struct kernel_image *kernel_image_create(void);
 void kernel_image_destroy(struct kernel_image *kernel);
+
+/* Stands in for /sys/kernel/btf. */
+struct module_type_source {
+    void *context;
+    void (*list)(void *context, struct arena *arena, struct strings *out);
+    struct error *(*read)(void *context, const char *module, struct text *out);
+};
+
+/* For a kernel that is not this machine's. The image takes over the symbols and the types. */
+struct kernel_image *kernel_image_create_from(struct kallsyms *symbols, struct btf *types,
+                                              struct module_type_source source);
+/* The module's types will be read again. Those that were given out remain valid. */
+void kernel_image_forget_module(struct kernel_image *kernel, const char *module);
+/* The loaded modules that may have types. */
+struct strings kernel_image_typed_modules(struct kernel_image *kernel, struct arena *arena);
 
 /* The types of a module, which include the kernel's own; or with NULL or "vmlinux", the kernel's alone. The image
  * owns them. The first call costs some milliseconds and megabytes. */

@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "base/path.h"
 
+#include <dirent.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -23,16 +23,15 @@ static bool is_file_of(const char *path, const char *name)
     return string_starts_with(file, ".ko");
 }
 
-static const char *find_here(const char *name, struct arena *arena)
+const char *module_file_find(const char *folder, const char *name, struct arena *arena)
 {
     const char *path = NULL;
-    glob_t files;
-    if (glob("*.ko", 0, NULL, &files) != 0)
-        return NULL;
-    for (size_t index = 0; index < files.gl_pathc; index++)
-        if (is_file_of(files.gl_pathv[index], name))
-            path = arena_string(arena, files.gl_pathv[index]);
-    globfree(&files);
+    DIR *listing = opendir(folder ?: ".");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (string_ends_with(entry->d_name, ".ko") && is_file_of(entry->d_name, name))
+            path = arena_format(arena, "%s%s%s", folder ?: "", folder ? "/" : "", entry->d_name);
+    if (listing)
+        closedir(listing);
     return path;
 }
 
@@ -90,7 +89,7 @@ static bool read_sections(Elf *elf, struct arena *arena, struct module_file *mod
 
 struct error *module_file_read(const char *name, struct arena *arena, const struct module_file **out)
 {
-    const char *nearby = find_here(name, arena);
+    const char *nearby = module_file_find(NULL, name, arena);
     const char *path = nearby ?: find_installed(name, arena);
     *out = NULL;
     if (!path)

@@ -22,3 +22,5 @@ struct module_file {
 /* Looks for NAME.ko in the working directory, and then among the modules that modprobe knows. Gives NULL if neither
  * has it. */
 MUST_CHECK struct error *module_file_read(const char *name, struct arena *arena, const struct module_file **out);
+/* The path of NAME.ko in the folder, or with NULL in the working directory. NULL if it is not there. */
+const char *module_file_find(const char *folder, const char *name, struct arena *arena);

@@ -196,8 +196,13 @@ void render_typed(struct printer *printer, uint64_t address, const struct value 
 
 void render_object(struct printer *printer, uint64_t address, const struct type *type, const uint8_t *bytes)
 {
-    struct walk walk = {.printer = printer, .bytes = bytes, .bit_count = 8 * type_size(type), .is_alone = true};
     text_format(&printer->text, "0x%" PRIx64 " = ", address);
+    render_value(printer, type, bytes);
+}
+
+void render_value(struct printer *printer, const struct type *type, const uint8_t *bytes)
+{
+    struct walk walk = {.printer = printer, .bytes = bytes, .bit_count = 8 * type_size(type), .is_alone = true};
     add_item(&walk, &(struct member){.name = "", .type = type}, 0);
     close_down_to(&walk, 0);
     arena_free(&walk.arena);

@@ -1,4 +1,4 @@
-/* Disassembles a function of the running kernel, for fathom kernel dis. */
+/* Disassembles a function of the kernel, for fathom kernel dis. */
 #include "tools/kernel/kernel_view.h"
 
 #include "arch/code_patterns.h"
@@ -7,6 +7,7 @@
 #include "image/kernel/kernel_image.h"
 #include "machine/page.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 enum { LARGEST_FUNCTION = 1 << 20 };
@@ -73,7 +74,18 @@ static struct error *measure(struct kernel_view *view, const char *function, uin
     return NULL;
 }
 
-struct error *kernel_report_code(struct kernel_view *view, const char *function)
+void kernel_report_instruction(struct kernel_view *view, uint64_t address)
+{
+    struct machine_instruction instruction;
+    if (!kernel_view_decode(view, address, &instruction))
+        return;
+    struct symbolic_address place = kernel_image_symbolize(view->image, address);
+    struct line line = {address, place.symbol ? place.offset : 0, instruction.code};
+    decode(view, instruction.length, &line);
+    add_line(view, &line);
+}
+
+struct error *kernel_report_code(struct kernel_view *view, const char *function, uint64_t current)
 {
     uint64_t address = 0;
     uint64_t size = 0;
@@ -82,7 +94,7 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
     for (uint64_t done = 0, part = 0; done < size; done += part) {
         part = smaller(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
         struct error *error = kernel_view_read(view, address + done, code + done, part);
-        if (error && done == 0)
+        if (error && (done == 0 || error->number != EFAULT))
             return error;
         if (error)
             size = done; /* a module's code ends before its data starts */
@@ -98,6 +110,8 @@ struct error *kernel_report_code(struct kernel_view *view, const char *function)
     for (uint64_t offset = 0; !code_is_padding(code + offset, size - offset);) {
         struct line line = {address + offset, offset, code + offset, 1, "(bad)"};
         decode(view, size - offset, &line);
+        if (current)
+            text_add(&view->printer.text, line.address == current ? "=> " : "   ");
         add_line(view, &line);
         offset += line.length;
     }

@@ -5,6 +5,7 @@
 #include "image/kernel/kallsyms.h"
 #include "image/kernel/kernel_image.h"
 #include "target/kernel/kernel_memory.h"
+#include "target/kernel/stopped/stopped_kernel.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -19,11 +20,14 @@ static struct symbolic_address find_name(void *image, pid_t process, uint64_t ad
     return kernel_image_symbolize(image, address);
 }
 
-void kernel_view_open(struct kernel_view *view, bool wants_json, struct warner warner)
+void kernel_view_open(struct kernel_view *view, struct stopped_kernel *stopped, bool wants_json, struct warner warner)
 {
     libbpf_set_print(NULL);
-    *view = (struct kernel_view){.image = kernel_image_create(), .wants_json = wants_json, .warner = warner};
-    view->types = (struct btf_types){.arena = &view->arena, .kernel = view->image};
+    *view = (struct kernel_view){.stopped = stopped,
+                                 .image = stopped ? stopped->reader.image : kernel_image_create(),
+                                 .wants_json = wants_json,
+                                 .warner = warner};
+    view->types = (struct btf_types){.arena = &view->type_arena, .kernel = view->image};
     view->printer = (struct printer){.namer = {find_name, view->image}, .reaches_terminal = true};
     view->json.text = &view->printer.text;
     if (wants_json) {
@@ -43,16 +47,33 @@ void kernel_view_finish(struct kernel_view *view)
 void kernel_view_close(struct kernel_view *view)
 {
     kernel_memory_close(&view->memory);
-    kernel_image_destroy(view->image);
+    if (!view->stopped)
+        kernel_image_destroy(view->image);
     text_free(&view->printer.text);
     arena_free(&view->arena);
+    arena_free(&view->type_arena);
 }
 
 struct error *kernel_view_read(struct kernel_view *view, uint64_t address, void *out, size_t size)
 {
+    if (view->stopped)
+        return kernel_space_read(&view->stopped->reader.space, address, out, size);
     if (!view->memory)
         TRY(kernel_memory_open(view->image, &view->memory));
     return kernel_memory_read(view->memory, address, out, size);
+}
+
+bool kernel_view_decode(struct kernel_view *view, uint64_t address, struct machine_instruction *out)
+{
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    const size_t sizes[] = {smaller(sizeof bytes, PAGE_BYTES - address % PAGE_BYTES), sizeof bytes};
+    for (size_t index = 0; index < COUNT_OF(sizes); index++) {
+        struct error *error = kernel_view_read(view, address, bytes, sizes[index]);
+        if (!error && decoder_decode(bytes, sizes[index], address, out))
+            return true;
+        error_free(error);
+    }
+    return false;
 }
 
 struct error *kernel_view_symbol(struct kernel_view *view, const char *name, uint64_t *address)
@@ -67,7 +88,7 @@ struct error *kernel_view_symbol(struct kernel_view *view, const char *name, uin
         return error_advise(error, "it names no variables, since it was built without CONFIG_KALLSYMS_ALL");
     struct kernel_symbol symbol;
     for (size_t index = 0; error && kallsyms_at(symbols, index, &symbol); index++)
-        if (!module || string_equals(module, symbol.module))
+        if (*symbol.name && (!module || string_equals(module, symbol.module)))
             spelling_consider(&spelling, symbol.name);
     return spelling.best ? error_advise(error, "did you mean %s?", spelling.best) : error;
 }

@@ -15,19 +15,14 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { RECORD_SIZE = 8192, JSON_VERSION = 1, LEVELS = 8 };
+enum { RECORD_SIZE = 8192, JSON_VERSION = 1 };
 
 static const char not_the_log[] = "/dev/kmsg is not the kernel's log here; run this on the host";
 
-struct message {
-    uint64_t priority, sequence, microseconds;
-    const char *text; /* in which the kernel has escaped all but printable ASCII */
-};
-
 /* PRIORITY,SEQUENCE,TIME,FLAGS;TEXT, and further lines about the device. */
-static struct message parse(char *record)
+static struct kernel_message parse(char *record)
 {
-    struct message message = {0};
+    struct kernel_message message = {0};
     uint64_t *const fields[] = {&message.priority, &message.sequence, &message.microseconds};
     *strchrnul(record, '\n') = '\0';
     for (size_t index = 0; index < COUNT_OF(fields); index++)
@@ -36,27 +31,36 @@ static struct message parse(char *record)
     return message;
 }
 
-static struct error *show(const struct log_request *request, int output, const struct message *message)
+void kernel_log_add_line(const struct kernel_message *message, bool wants_json, struct text *out)
 {
-    static const char *const levels[LEVELS] = {"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"};
-    const char *level = levels[message->priority % LEVELS];
-    SCOPED(text_free) struct text line = {0};
-    if (request->wants_json) {
-        struct json json = {.text = &line};
+    static const char *const levels[MESSAGE_LEVELS] = {"emerg",   "alert",  "crit", "err",
+                                                       "warning", "notice", "info", "debug"};
+    const char *level = levels[message->priority % MESSAGE_LEVELS];
+    if (wants_json) {
+        struct json json = {.text = out};
         json_open_object(&json, NULL);
         json_integer(&json, "version", JSON_VERSION);
         json_integer(&json, "sequence", (int64_t)message->sequence);
         json_integer(&json, "microseconds", (int64_t)message->microseconds);
-        json_integer(&json, "facility", (int64_t)(message->priority / LEVELS));
+        json_integer(&json, "facility", (int64_t)(message->priority / MESSAGE_LEVELS));
         json_string(&json, "level", level);
         json_string(&json, "message", message->text);
         json_close_object(&json);
     } else {
-        text_format(&line, "[%5" PRIu64 ".%06" PRIu64 "] %-7s %s", message->microseconds / 1000000,
+        text_format(out, "[%5" PRIu64 ".%06" PRIu64 "] %-7s %s", message->microseconds / 1000000,
                     message->microseconds % 1000000, level, message->text);
     }
-    text_add(&line, "\n");
-    return file_write(output, request->output_path ?: "standard output", line.bytes, line.length);
+    text_add(out, "\n");
+}
+
+struct error *kernel_log_read(struct kernel_reader *reader, bool wants_json, struct text *out)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    struct kernel_messages messages = {0};
+    TRY(message_ring_read(reader, &arena, &messages));
+    VECTOR_EACH(message, &messages)
+        kernel_log_add_line(message, wants_json, out);
+    return NULL;
 }
 
 struct reader {
@@ -77,7 +81,7 @@ static struct error *copy_one(const struct log_request *request, struct reader *
         return errno == EAGAIN || errno == EPIPE ? NULL : error_system(errno, "cannot read /dev/kmsg");
     }
     record[length] = '\0';
-    struct message message = parse(record);
+    struct kernel_message message = parse(record);
     if (reader->expected && message.sequence > reader->expected)
         warn_user(&request->warner, "%" PRIu64 " messages were overwritten unread; boot with a larger log_buf_len",
                   message.sequence - reader->expected);
@@ -85,7 +89,9 @@ static struct error *copy_one(const struct log_request *request, struct reader *
         warn_user(&request->warner, "messages were overwritten unread; boot with a larger log_buf_len");
     reader->was_overtaken = false;
     reader->expected = message.sequence + 1;
-    return show(request, reader->output, &message);
+    SCOPED(text_free) struct text line = {0};
+    kernel_log_add_line(&message, request->wants_json, &line);
+    return file_write(reader->output, request->output_path ?: "standard output", line.bytes, line.length);
 }
 
 static struct error *copy_messages(const struct log_request *request, int log, int output, int signals)

@@ -1,9 +1,21 @@
 /* Prints the kernel's memory as plain words, for fathom kernel memory. */
 #include "tools/kernel/kernel_view.h"
 
+#include "base/quantity.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+
+enum { USUAL_WORDS = 16, MOST_WORDS = 1 << 20 };
+
+struct error *kernel_word_count(const char *text, uint64_t *out)
+{
+    *out = USUAL_WORDS;
+    if (text && (!quantity_count(text, out) || *out - 1 >= MOST_WORDS))
+        return error_new("the count must be from 1 to %d, not \"%s\"", MOST_WORDS, text);
+    return NULL;
+}
 
 static void add_word(struct kernel_view *view, uint64_t address, uint64_t word)
 {

@@ -6,6 +6,7 @@
 #include "image/kernel/kernel_image.h"
 #include "machine/kernel_abi.h"
 #include "output/text/typed.h"
+#include "target/kernel/stopped/stopped_kernel.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -92,7 +93,7 @@ static struct error *find_type(struct kernel_view *view, const char *text, const
     if (*out && is_array && type_size(*out) > LARGEST_OBJECT)
         return error_new("%s is too large", text);
     if (*out)
-        *out = is_array ? type_array_of(&view->arena, *out, count) : type_pointer_to(&view->arena, *out);
+        *out = is_array ? type_array_of(&view->type_arena, *out, count) : type_pointer_to(&view->type_arena, *out);
     return NULL;
 }
 
@@ -119,8 +120,11 @@ static struct error *add_object(struct kernel_view *view, const struct type *typ
 static struct error *add_for_each_cpu(struct kernel_view *view, const struct type *type, uint64_t offset)
 {
     uint64_t bases = 0;
+    int count = view->stopped ? stopped_kernel_possible_cpus(view->stopped) : libbpf_num_possible_cpus();
+    if (view->stopped)
+        TRY(kernel_reader_outcome(&view->stopped->reader));
     TRY(kernel_view_symbol(view, "vmlinux`__per_cpu_offset", &bases));
-    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+    for (int cpu = 0; cpu < count; cpu++) {
         uint64_t base = 0;
         TRY(kernel_view_read(view, bases + cpu * sizeof base, &base, sizeof base));
         TRY(add_object(view, type, base + offset, cpu));
@@ -143,14 +147,19 @@ static struct error *report(struct kernel_view *view, const struct type *type, u
     return NULL;
 }
 
+struct error *kernel_symbol_type(struct kernel_view *view, const char *name, uint64_t address, const struct type **out)
+{
+    *out = btf_types_of_symbol(&view->types, kernel_image_symbolize(view->image, address).module, name);
+    for (size_t index = 0; index < COUNT_OF(known_variables) && !*out; index++)
+        if (string_equals(known_variables[index].symbol, name))
+            TRY(find_type(view, known_variables[index].type, out));
+    return NULL;
+}
+
 static struct error *report_symbol(struct kernel_view *view, const char *written, uint64_t address)
 {
-    const char *name = strchr(written, '`') ? strchr(written, '`') + 1 : written;
-    const struct type *type =
-        btf_types_of_symbol(&view->types, kernel_image_symbolize(view->image, address).module, name);
-    for (size_t index = 0; index < COUNT_OF(known_variables) && !type; index++)
-        if (string_equals(known_variables[index].symbol, name))
-            TRY(find_type(view, known_variables[index].type, &type));
+    const struct type *type = NULL;
+    TRY(kernel_symbol_type(view, strchr(written, '`') ? strchr(written, '`') + 1 : written, address, &type));
     if (type && type_kind(type) == TYPE_FUNCTION)
         return error_new("%s is a function; dis shows its code", written);
     if (!type) {

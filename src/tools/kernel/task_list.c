@@ -1,12 +1,14 @@
 /* Prints the kernel's own list of tasks, and compares it with /proc, for fathom kernel ps.
  *
  * The list is walked without its lock, so each link is checked against the one that points back, and a walk that meets
- * a change starts again. A task is called hidden only if it is on the list both before and after /proc is read. */
+ * a change starts again. A task is called hidden only if it is on the list both before and after /proc is read. A
+ * stopped kernel has neither changes nor /proc. */
 #include "tools/kernel/kernel_view.h"
 
 #include "base/file.h"
 #include "output/escape.h"
 #include "target/process/procfs.h"
+#include "tools/kernel/named_stack.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -34,10 +36,6 @@ struct tasks {
     VECTOR_OF(struct task);
 };
 
-struct addresses {
-    VECTOR_OF(uint64_t);
-};
-
 struct walk {
     struct kernel_view *view;
     struct offsets offsets;
@@ -62,8 +60,12 @@ static struct error *find_offsets(struct kernel_view *view, struct offsets *out)
 }
 
 /* The objects on a list_head, in each of which the link lies at `offset`. */
-static struct error *read_list(struct kernel_view *view, uint64_t head, uint64_t offset, struct addresses *out)
+static struct error *read_list(struct kernel_view *view, uint64_t head, uint64_t offset, struct kernel_addresses *out)
 {
+    if (view->stopped) {
+        kernel_list(&view->stopped->reader, head, offset, &view->arena, out);
+        return kernel_reader_outcome(&view->stopped->reader);
+    }
     struct {
         uint64_t next, previous;
     } link;
@@ -112,18 +114,20 @@ static struct error *read_task(const struct walk *walk, uint64_t address, struct
 
 static struct error *read_threads(const struct walk *walk, uint64_t leader, struct tasks *out)
 {
-    struct addresses threads = {0};
+    struct kernel_addresses threads = {0};
     uint64_t signal = 0;
     TRY(kernel_view_read(walk->view, leader + walk->offsets.signal, &signal, sizeof signal));
     TRY(read_list(walk->view, signal + walk->offsets.thread_head, walk->offsets.thread_node, &threads));
+    if (out->count + threads.count > MOST_TASKS)
+        return error_new("the list of tasks is damaged: it has more than a kernel can");
     VECTOR_EACH(thread, &threads)
         TRY(read_task(walk, *thread, out));
     return NULL;
 }
 
-static bool is_transient(const struct error *error)
+static bool is_transient(const struct walk *walk, const struct error *error)
 {
-    return error && (error->number == EAGAIN || error->number == EFAULT);
+    return error && !walk->view->stopped && (error->number == EAGAIN || error->number == EFAULT);
 }
 
 /* A task that has left the list still points at its old neighbours, but they no longer point at it. */
@@ -141,11 +145,11 @@ static struct error *read_process(const struct walk *walk, uint64_t leader, stru
 {
     size_t before = out->count;
     struct error *error = NULL;
-    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_transient(error)); attempt++) {
+    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_transient(walk, error)); attempt++) {
         error_free(error);
         out->count = before;
         error = read_threads(walk, leader, out);
-        if (has_left(walk, leader)) {
+        if (!walk->view->stopped && has_left(walk, leader)) {
             error_free(error);
             out->count = before;
             return NULL;
@@ -156,9 +160,9 @@ static struct error *read_process(const struct walk *walk, uint64_t leader, stru
 
 static struct error *read_tasks(const struct walk *walk, struct tasks *out)
 {
-    struct addresses leaders = {0};
+    struct kernel_addresses leaders = {0};
     struct error *error = NULL;
-    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_transient(error)); attempt++) {
+    for (unsigned attempt = 0; attempt == 0 || (attempt < ATTEMPTS && is_transient(walk, error)); attempt++) {
         error_free(error);
         leaders.count = 0;
         error = read_list(walk->view, walk->first_task + walk->offsets.tasks, walk->offsets.tasks, &leaders);
@@ -166,7 +170,9 @@ static struct error *read_tasks(const struct walk *walk, struct tasks *out)
     VECTOR_EACH(leader, &leaders)
         if (!error)
             error = read_process(walk, *leader, out);
-    return is_transient(error) ? error_prefix(error, "the list of tasks is damaged, or never held still") : error;
+    if (walk->view->stopped && error && error->number == EFAULT)
+        return error_prefix(error, "the list of tasks is damaged");
+    return is_transient(walk, error) ? error_prefix(error, "the list of tasks is damaged, or never held still") : error;
 }
 
 static void add_listed(struct table *listed, struct arena *arena, const char *folder)
@@ -225,6 +231,40 @@ static struct strings read_stack(struct kernel_view *view, const struct task *ta
     return frames;
 }
 
+/* `running` has the registers of the tasks that are on a CPU, by their addresses. */
+static struct error *unwind_stack(struct kernel_view *view, const struct table *running, const struct task *task,
+                                  struct strings *out)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    const struct stopped_cpu *cpu = table_find(running, &task->address, sizeof task->address);
+    struct kernel_stack stack = {0};
+    if (!cpu && (task->state == 'Z' || task->state == 'X')) /* its stack has been freed */
+        return NULL;
+    struct error *error = cpu ? stopped_kernel_cpu_stack(view->stopped, &cpu->state, MOST_KERNEL_FRAMES, &arena, &stack)
+                              : stopped_kernel_task_stack(view->stopped, task->address, &arena, &stack);
+    if (error && error->number != EFAULT)
+        return error;
+    if (error || stack.problem)
+        warn_user(&view->warner, "the stack of thread %d is not whole: %s", task->thread,
+                  error ? error->message : stack.problem);
+    error_free(error);
+    struct named_stack named = named_stack_of(view, NULL, &stack);
+    VECTOR_EACH(frame, &named)
+        if (!frame->is_in_user_mode)
+            VECTOR_PUSH(&view->arena, out, named_frame_place(frame, &view->arena));
+    return NULL;
+}
+
+static struct error *find_running(struct kernel_view *view, struct table *out)
+{
+    for (size_t index = 0; index < view->stopped->reader.space.machine->cpu_count; index++) {
+        struct stopped_cpu *cpu = ARENA_NEW(&view->arena, struct stopped_cpu);
+        TRY(stopped_kernel_cpu(view->stopped, index, cpu));
+        *table_slot(out, &view->arena, &cpu->task, sizeof cpu->task) = cpu;
+    }
+    return NULL;
+}
+
 static void add_text(struct printer *printer, const struct task *task, const struct strings *stack)
 {
     text_format(&printer->text, "%7d %7d %7d %c %016" PRIx64 " ", task->process, task->thread, task->parent,
@@ -235,7 +275,7 @@ static void add_text(struct printer *printer, const struct task *task, const str
         text_format(&printer->text, "%26s%s\n", "", *frame);
 }
 
-static void add_json(struct json *json, const struct task *task, const struct strings *stack)
+static void add_json(struct json *json, const struct task *task, bool knows_hidden, const struct strings *stack)
 {
     json_open_object(json, NULL);
     json_integer(json, "pid", task->process);
@@ -244,7 +284,10 @@ static void add_json(struct json *json, const struct task *task, const struct st
     json_string(json, "state", (char[]){task->state, '\0'});
     json_address(json, "address", task->address);
     json_string(json, "command", task->command);
-    json_boolean(json, "hidden", task->is_hidden);
+    if (knows_hidden)
+        json_boolean(json, "hidden", task->is_hidden);
+    else
+        json_string(json, "hidden", NULL);
     if (stack) {
         json_open_array(json, "stack");
         VECTOR_EACH(frame, stack)
@@ -261,7 +304,10 @@ struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool 
     TRY(kernel_view_symbol(view, "vmlinux`init_task", &walk.first_task));
     TRY(find_offsets(view, &walk.offsets));
     TRY(read_tasks(&walk, &tasks));
-    if (!procfs_pid_namespace())
+    struct table running = {0};
+    if (view->stopped)
+        TRY(find_running(view, &running));
+    else if (!procfs_pid_namespace())
         TRY(mark_hidden(&walk, &tasks));
     else if (with_stacks)
         return error_new("stacks come from /proc, which has other ids in this PID namespace; run this on the host");
@@ -276,9 +322,13 @@ struct error *kernel_report_tasks(struct kernel_view *view, pid_t process, bool 
     VECTOR_EACH(task, &tasks) {
         if (process && task->process != process)
             continue;
-        struct strings stack = with_stacks ? read_stack(view, task) : (struct strings){0};
+        struct strings stack = {0};
+        if (with_stacks && view->stopped)
+            TRY(unwind_stack(view, &running, task, &stack));
+        else if (with_stacks)
+            stack = read_stack(view, task);
         if (view->wants_json)
-            add_json(&view->json, task, with_stacks ? &stack : NULL);
+            add_json(&view->json, task, !view->stopped, with_stacks ? &stack : NULL);
         else
             add_text(&view->printer, task, &stack);
         shown++;

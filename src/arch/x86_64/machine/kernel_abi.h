@@ -3,6 +3,19 @@
 
 /* Of the functions in the table of system calls. */
 #define KERNEL_SYSCALL_PREFIX "__x64_sys_"
+/* Of the labels in the code by which system calls of the native ABI enter. */
+#define KERNEL_SYSCALL_ENTRY_PREFIX "entry_SYSCALL_64"
+/* Of the code that stands in for indirect branches and returns. */
+#define KERNEL_THUNK_PREFIXES "__x86_", "__SCT__", "srso_", "retbleed_", "its_return_thunk"
+/* The kernel's own image lies between these addresses, wherever it was placed, and starts at a multiple of the third.
+ */
+#define KERNEL_IMAGE_START UINT64_C(0xffffffff80000000)
+#define KERNEL_IMAGE_END UINT64_C(0xffffffffc0000000)
+#define KERNEL_IMAGE_ALIGNMENT UINT64_C(0x200000)
+/* How an oops names the instruction that faulted. */
+#define KERNEL_OOPS_PC_PREFIX "RIP: 0010:"
+/* As the gdb remote protocol names the processor. */
+#define KERNEL_GDB_ARCHITECTURE "i386:x86-64"
 /* Of the variable boot_cpu_data. */
 #define KERNEL_CPU_DATA_TYPE "struct cpuinfo_x86"
 /* Globs for the functions in which a CPU idles. */
