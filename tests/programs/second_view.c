@@ -20,6 +20,7 @@ int main(void)
     off_t offset = (off_t)((uintptr_t)viewed - (uintptr_t)__executable_start);
     int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     int (*view)(int (*)(void)) = mmap(room + PAGE, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, file, offset);
+    mprotect(room + 2L * PAGE, PAGE, PROT_READ | PROT_EXEC); /* as if it were generated code */
     puts("ready");
     return fflush(stdout) || view(pause);
 }

@@ -255,7 +255,8 @@ static const struct module *owner_of_copy(struct live_space *live, const struct 
             const struct region *next = &regions->items[index];
             if ((direction < 0 ? last->start - next->end : next->start - last->end) > WIDEST_GAP)
                 break;
-            bool is_clue = next->inode && next->inode != copy->inode && next->readable && !next->is_shared;
+            bool is_clue = next->inode && next->inode != copy->inode && next->readable && !next->is_shared &&
+                           !region_is_view(regions, next);
             const struct module *module = is_clue ? module_of(live, *next, false) : NULL;
             if (has_code_in(module, copy))
                 return module;
