@@ -81,11 +81,23 @@ static struct error *finish(struct process *process, const struct dump_request *
     return error;
 }
 
+/* A runtime's file can have a hundred thousand symbols and unwind rules, which need not be read during the stop. */
+static void read_files(struct process *process, bool is_small)
+{
+    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
+    error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
+    if (snapshot && managed_runtime_of(snapshot->space) && is_small)
+        VECTOR_EACH(thread, &snapshot->threads)
+            unwind_thread(snapshot, thread);
+}
+
 struct error *dump_process(struct process *process, const struct dump_request *request, struct dump_result *out)
 {
     SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
     SCOPED(pending_file_close) struct pending_file file = {0};
     TRY(pending_file_open(request->path, S_IRUSR | S_IWUSR, &file));
+    if (!process_is_held(process))
+        read_files(process, request->is_small);
     struct dump_moment moment;
     struct error *error = trigger_await(process, &request->triggers, &request->warner, &moment);
     return finish(process, request, &file, &moment, error, out);
