@@ -9,7 +9,7 @@ from harness.process import Failure
 
 BENCHMARKS = ["startup", "syscalls", "overhead", "attach", "large", "pausing", "probes", "growth", "serving",
               "backends", "endurance", "scaling", "throughput", "churn", "diagnose", "profiling", "python", "pages",
-              "leaks", "heap", "guard", "truss", "events", "java", "soak",
+              "leaks", "heap", "guard", "truss", "events", "java", "node", "soak",
               "scraping", "continuous", "unattended", "dotnet",
               "kernel_debug"]
 

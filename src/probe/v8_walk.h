@@ -6,9 +6,10 @@
  */
 #pragma once
 
+#include "machine/page.h"
 #include "probe/v8_layout.h"
 
-enum { V8_LOADED_WORDS = 9, V8_DEEPEST_RETURN = 4 };
+enum { V8_LOADED_WORDS = 8, V8_DEEPEST_RETURN = 4, V8_COPY_ALIGNMENT = 256 << 10, V8_COPY_STEPS = 10 };
 
 /* It lasts for a walk, and starts zeroed. */
 struct v8_walk {
@@ -17,6 +18,7 @@ struct v8_walk {
     uint64_t script, script_id;        /* the last */
     uint64_t interpreter_offset;       /* from the registers, for the frame of this bytecode */
     uint64_t interpreter_bytecode;
+    uint64_t copy, searched; /* of the builtins, or 0; and the last stretch of addresses that was looked at for that */
 };
 
 struct v8_step {
@@ -35,7 +37,29 @@ struct v8_step {
 V8_INLINE bool v8_load(void *reader, uint64_t address, uint64_t count);
 V8_INLINE uint64_t v8_read(void *reader, uint64_t address);
 V8_INLINE uint64_t v8_register(void *reader, uint64_t number);
-V8_INLINE enum v8_code v8_code_at(void *reader, uint64_t address);
+V8_INLINE bool v8_is_its_code(void *reader, uint64_t address);
+
+/* A copy is a mapping of its own, and a thread runs one at most. `size` is that of the address's mapping, or 0 if that
+ * is not known. */
+V8_INLINE enum v8_code v8_code_in_no_file(void *reader, struct v8_walk *walk, const struct v8_walk_layout *layout,
+                                          uint64_t address, uint64_t start, uint64_t size)
+{
+    if (!walk->copy && size - layout->builtins_size + PAGE_BYTES <= 2L * PAGE_BYTES &&
+        v8_read(reader, start) == layout->builtins_word)
+        walk->copy = start;
+    if (!walk->copy && !size && walk->searched != address / V8_COPY_ALIGNMENT) {
+        walk->searched = address / V8_COPY_ALIGNMENT;
+        for (uint64_t steps = 0; steps < V8_COPY_STEPS; steps++) {
+            start = (address / V8_COPY_ALIGNMENT - steps) * V8_COPY_ALIGNMENT;
+            uint64_t first = address - start < layout->builtins_size ? v8_read(reader, start) : 0;
+            if (first == layout->builtins_word)
+                walk->copy = start;
+            if (first == layout->builtins_word || !first)
+                break;
+        }
+    }
+    return address - walk->copy < layout->builtins_size ? V8_COPIED_BUILTIN : V8_GENERATED;
+}
 
 /* While the collector is moving an object, its first word says where to. */
 V8_INLINE uint64_t v8_type_by_map(void *reader, uint64_t map)
@@ -56,7 +80,7 @@ V8_INLINE uint64_t v8_find_return(void *reader, const struct v8_step *step, uint
         bool fits = may_own_frame ? v8_call_distance(before) && step->pc - word - v8_call_distance(before) < 2048
                                   : v8_ends_in_call(before);
         /* Code that is having its frame made is no caller yet. */
-        if (fits && !v8_starts_baseline(v8_read(reader, word - V8_BASELINE_PREAMBLE)) && v8_code_at(reader, word))
+        if (fits && !v8_starts_baseline(v8_read(reader, word - V8_BASELINE_PREAMBLE)) && v8_is_its_code(reader, word))
             return place;
     }
     return 0;
@@ -153,11 +177,16 @@ V8_INLINE void v8_return_without_frame(void *reader, struct v8_step *step, uint6
     step->pc = v8_read(reader, place);
 }
 
+/* An epilogue may have dropped the arguments too. */
+V8_INLINE uint64_t v8_caller_sp(const struct v8_step *step)
+{
+    return (step->return_place > step->sp ? step->return_place : step->sp) + RETURN_ADDRESS_TO_CFA;
+}
+
 enum { V8_NAMED = 1, V8_STEPPED = 2 };
 
-/* Returns a sum of those. `out` is zeroed. Without `wants_name`, no more is read than the step needs. */
-V8_INLINE uint64_t v8_step(void *reader, struct v8_walk *walk, const struct v8_walk_layout *layout,
-                           struct v8_step *step, bool wants_name, struct rt_jit_frame *out)
+V8_INLINE uint64_t v8_take_step(void *reader, struct v8_walk *walk, const struct v8_walk_layout *layout,
+                                struct v8_step *step, bool wants_name, struct rt_jit_frame *out)
 {
     step->frame = step->fp;
     uint64_t place = step->is_interrupted ? v8_examine_instructions(reader, step) : 0;
@@ -181,7 +210,7 @@ V8_INLINE uint64_t v8_step(void *reader, struct v8_walk *walk, const struct v8_w
     if (v8_slot_address(frame, V8_SLOT_FUNCTION) < step->floor)
         function = step->is_entering ? v8_register(reader, V8_REGISTER_FUNCTION) : 0;
 
-    bool is_builtin = step->code == V8_BUILTIN;
+    bool is_builtin = step->code != V8_GENERATED;
     bool is_script = type & 1 && (wants_name || (is_builtin && step->is_interrupted)) &&
                      v8_identify(reader, walk, layout, function, out);
     bool is_interpreted = is_script && !(uint32_t)offset && v8_slot_address(frame, V8_SLOT_OFFSET) >= step->floor &&
@@ -211,4 +240,17 @@ V8_INLINE uint64_t v8_step(void *reader, struct v8_walk *walk, const struct v8_w
     step->return_place = v8_slot_address(frame, V8_SLOT_PC);
     step->pc = caller;
     return V8_STEPPED + (is_script || (!is_builtin && !(type & 1)));
+}
+
+/* Returns a sum of those two. `out` is zeroed. Without `wants_name`, no more is read than the step needs. */
+V8_INLINE uint64_t v8_step(void *reader, struct v8_walk *walk, const struct v8_walk_layout *layout,
+                           struct v8_step *step, bool wants_name, struct rt_jit_frame *out)
+{
+    uint64_t site = step->pc - !step->is_interrupted;
+    uint64_t outcome = v8_take_step(reader, walk, layout, step, wants_name, out);
+    if (outcome != V8_STEPPED || step->code != V8_COPIED_BUILTIN)
+        return outcome;
+    *out = (struct rt_jit_frame){0};
+    out->words[V8_WORD_SITE] = site - walk->copy + layout->builtins;
+    return V8_STEPPED + V8_NAMED;
 }

@@ -1,6 +1,6 @@
 # Each name is a libFuzzer target, fuzz_NAME.c. scripts/fuzz builds and runs them.
 fuzz_targets = [
-  'buffers', 'core', 'dotnet', 'dwarf', 'format', 'go_table', 'heap', 'jvm', 'nettrace', 'patches', 'python',
+  'buffers', 'core', 'dotnet', 'dwarf', 'format', 'go_table', 'heap', 'jvm', 'nettrace', 'node', 'patches', 'python',
   'script', 'unwind',
   'btf', 'gdb_remote', 'kallsyms', 'orc',
 ]

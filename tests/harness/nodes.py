@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from harness.conda import conda_environment
+from harness.process import Process
 from harness.programs import PROGRAMS
 
 # Node 22 was built with Maglev until 22.8.
@@ -21,3 +22,19 @@ def node_of(version: str) -> Path:
 def account_in(line: str) -> list[str]:
     """The frames that a program has printed. A name that is computed as it runs is not in the function's source."""
     return [re.sub(r"^\[.*?]", "<anonymous>", frame) for frame in json.loads(line)]
+
+
+def in_container(folder: Path, node: Path, has_own_ids: bool = True) -> list[str | Path]:
+    """The start of a command that runs Node as the first process of a container, from an overlay. There is no /proc, so
+    Node 20 and 22 cannot map their builtins again, and copy them, as they do in any overlay on an older kernel."""
+    (folder / "empty").mkdir()
+    (folder / "root").mkdir()
+    script = ('cd "$1" && mount -t overlay overlay -o "lowerdir=$0:empty" root && mount -t tmpfs none /proc && shift &&'
+              'LD_LIBRARY_PATH=$PWD/root/lib exec root/bin/node "$@"')
+    return ["unshare", *["--pid"] * has_own_ids, "--mount", "--fork", "--kill-child", "sh", "-c", script,
+            node.parent.parent, folder]
+
+
+def inner_id(starter: Process) -> int:
+    starter.wait_for_output("ready")
+    return int(Path(f"/proc/{starter.pid}/task/{starter.pid}/children").read_text())

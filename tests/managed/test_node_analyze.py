@@ -8,7 +8,7 @@ import pytest
 
 from harness import ROOT
 from harness.diagnosis import analyze, dump, functions, kernel_core, settle
-from harness.nodes import GALLERY, VERSIONS, account_in, node_of
+from harness.nodes import GALLERY, VERSIONS, account_in, in_container, inner_id, node_of
 from harness.process import run
 
 
@@ -61,6 +61,13 @@ def test_frames_are_those_that_v8_tells(reports, spawn, node, case):
             "innermost", "inlined", "small"][:2 + has_maglev]
         names = functions(next(stack for stack in report["stacks"] if "Größe" in functions(stack)))
         assert names[names.index("Größe") - 1] == "Builtins_ArrayMap" and names[-1] in ("_start", "clone3")
+
+
+def test_in_a_container(fathom, spawn, tmp_path, node):
+    starter = settle(spawn(*in_container(tmp_path, node), GALLERY, "tiers"))
+    report = analyze(fathom, "-p", inner_id(starter))
+    hold_account(report, starter)
+    assert report["verdict"] == "blocked" and "Builtins_ArrayMap" in functions(report["stacks"][0])
 
 
 def test_a_hot_function(reports, spawn, node):
@@ -174,8 +181,8 @@ if os.environ.get("FATHOM_TEST_FULL"):
     def test_a_build_that_is_stripped(fathom, spawn, tmp_path, node):
         library = next(node.parent.parent.glob("lib/libnode.so.*"))
         run(["strip", "-o", tmp_path / library.name, library], check=True)
-        target = settle(spawn("env", f"LD_LIBRARY_PATH={node.parent.parent}/lib",
-                              f"LD_PRELOAD={tmp_path / library.name}", node, GALLERY, "tiers"))
+        loading = {"LD_LIBRARY_PATH": str(library.parent), "LD_PRELOAD": str(tmp_path / library.name)}
+        target = settle(spawn(node, GALLERY, "tiers", env=loading))
         report = analyze(fathom, "-p", target.pid)
         hold_account(report, target)
         assert report["verdict"] in ("blocked", "unknown") and "Atomics.notify()" in report["summary"]

@@ -1,12 +1,13 @@
 """Node's frames in jstack() and in profiles."""
 
 import json
+import os
 import re
 from collections import Counter
 
 import pytest
 
-from harness.nodes import SAMPLED, VERSIONS, account_in, node_of
+from harness.nodes import SAMPLED, VERSIONS, account_in, in_container, inner_id, node_of
 from harness.process import IN_GUEST
 
 BEGIN = 'BEGIN { printf("begun\\n"); }'
@@ -34,12 +35,12 @@ def finish(tracer, target):
     return result
 
 
-def trace(fathom, target, probe, action):
+def trace(fathom, target, probe, action, pid=None):
     """Gives the lines of each stack."""
     description, *options = PROBES[probe]
     target.wait_for_output("ready")
     tracer = fathom.start("-q", "-n", f'{BEGIN} {description} {{ {action}; printf("end\\n"); }}', *options,
-                          "-p", target.pid, ready="begun")
+                          "-p", pid or target.pid, ready="begun")
     result = finish(tracer, target)
     assert result.stderr == ""
     stacks = result.stdout.removeprefix("begun\n").split("end\n")[:-1]
@@ -50,8 +51,8 @@ def account_of(stack):
     return [line.partition("`")[2] for line in stack if " at " in line]
 
 
-def hold_marks(fathom, target, probe):
-    stacks = trace(fathom, target, probe, "jstack(200)")
+def hold_marks(fathom, target, probe, pid=None):
+    stacks = trace(fathom, target, probe, "jstack(200)", pid)
     told = [account_in(line) for line in target.stdout.splitlines()[1:-1]]
     # Node's own function for umask() is called after the account has been taken.
     assert len(told) == 2 and [[each for each in account_of(stack) if "umask" not in each.lower()]
@@ -66,22 +67,10 @@ def test_frames_are_those_that_v8_tells(fathom, spawn, node, probe):
     hold_marks(fathom, spawn(node, SAMPLED, "marks"), probe)
 
 
-def test_a_worker_in_a_container(fathom, spawn, node):
-    starter = spawn("unshare", "--pid", "--mount", "--fork", "--kill-child", node, SAMPLED, "worker", "marks")
-    starter.wait_for_output("ready")
-    with open(f"/proc/{starter.pid}/task/{starter.pid}/children") as children:
-        inner = children.read().strip()
-    tracer = fathom.start("-q", "-n", f"{BEGIN} syscall::write:entry /pid == {inner} && arg0 == 1 && arg2 > 100/"
-                          "{ jstack(200); exit(0); }", "-p", inner, ready="begun")
-    starter.send()
-    frames = account_of(line.strip() for line in tracer.wait().lines)
-    assert frames[2:] == account_in(starter.stdout.splitlines()[1])
-
-
-@pytest.mark.guest
-def test_on_an_older_kernel(fathom, spawn):
-    assert IN_GUEST
-    hold_marks(fathom, spawn(node_of("24"), SAMPLED, "marks"), "system call")
+@pytest.mark.parametrize("probe", ["system call", "process"])
+def test_in_a_container(fathom, spawn, tmp_path, node, probe):
+    starter = spawn(*in_container(tmp_path, node, has_own_ids=probe != "process"), SAMPLED, "marks")
+    hold_marks(fathom, starter, probe, inner_id(starter))
 
 
 @pytest.mark.parametrize("probe", ["system call", "process"])
@@ -111,19 +100,22 @@ def tally(report):
         is_whole = not any(re.match(r"0x|\[(unknown|truncated|frames|cut|JavaScript)", name) for name in every)
         if is_whole and not re.search("work|compute|middle", own):  # before it, after it, or in another thread
             continue
-        is_whole &= every[1] == "_start"
+        is_whole &= every[1] in ("_start", "clone3")
         is_right = re.fullmatch(f"<anonymous> {WORK}", own) and all(
             caller in every for name, caller in CALLERS.items() if name in every)
         counts[bool(is_whole and is_right) or f"{own}: {every[1]} ... {every[-3:]}"] += stack["self"]
     return counts
 
 
-@pytest.mark.parametrize("flags", [[], ["--max-opt=0"], ["--max-opt=1"], ["--max-opt=2"]])
-def test_samples_are_whole(fathom, spawn, node, flags):
-    """The flags keep the code from rising above a tier."""
-    target = spawn(node, *flags, SAMPLED, "work")
+@pytest.mark.parametrize("words", ["--max-opt=0 work", "--max-opt=1 work", "--max-opt=2 work", "--opt worker work"])
+def test_samples_are_whole(fathom, spawn, tmp_path, node, words):
+    """The flags keep the code from rising above a tier. Sparkplug's runs in a container."""
+    flag, *case = words.split()
+    is_contained = flag == "--max-opt=1"
+    target = spawn(*(in_container(tmp_path, node) if is_contained else [node]), flag, SAMPLED, *case)
     target.wait_for_output("ready")
-    tracer = fathom.start("profile", "--json", "--rate", 4000, "-p", target.pid, ready="")
+    pid = inner_id(target) if is_contained else target.pid
+    tracer = fathom.start("profile", "--json", "--rate", 4000, "-p", pid, ready="")
     tracer.wait_until(lambda: "profiling" in tracer.stderr, "starting")
     counts = tally(json.loads(finish(tracer, target).stdout))
     assert counts[True] >= 500 and counts[True] >= 0.99 * counts.total(), counts.most_common(10)
@@ -132,3 +124,11 @@ def test_samples_are_whole(fathom, spawn, node, flags):
 def test_a_wait_is_charged_to_the_function_that_waited(fathom, node):
     rows = fathom.run("profile", "--off-cpu", "--", node, SAMPLED, "nap", check=True).rows
     assert any(row[-1] == "sampled.js`nap" and row[2] == "ms" and float(row[1]) >= 300 for row in rows), rows
+
+
+# Any program with jstack() shows that the verifier takes the code for V8, and Python's tests have one.
+if IN_GUEST or os.environ.get("FATHOM_TEST_FULL"):
+    @pytest.mark.guest
+    def test_on_an_older_kernel(fathom, spawn):
+        assert IN_GUEST
+        hold_marks(fathom, spawn(node_of("24"), SAMPLED, "marks"), "system call")

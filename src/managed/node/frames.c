@@ -1,7 +1,9 @@
 #include "managed/node/frames.h"
 
+#include "image/code/symbol_extent.h"
 #include "machine/v8_frames.h"
 #include "managed/node/translation.h"
+#include "target/symbols/module_debug_info.h"
 
 enum { LARGEST_CODE = 8 << 20, KIND_MASK = 15, MOST_INLINED = 256, MAGLEV_SAFEPOINTS = 16, MOST_SAFEPOINTS = 1 << 18 };
 enum tier { SPARKPLUG, MAGLEV, TURBOFAN };
@@ -200,11 +202,21 @@ static bool name_function(struct naming *work, const uint64_t *words)
                   : add(work, work->shared, V8_NO_POSITION);
 }
 
-const char *v8_name_of_type(const struct v8_layout *layout, uint64_t type)
+const char *v8_name_of_code(struct v8_memory *memory, const struct rt_jit_frame *frame)
 {
-    return type == layout->told.wasm_frame     ? "[WebAssembly]"
-           : type == layout->told.regexp_frame ? "[regular expression]"
-                                               : "[stub]";
+    const struct v8_constants *told = &memory->layout->told;
+    uint64_t site = frame->words[V8_WORD_SITE];
+    uint64_t type = frame->words[V8_WORD_NUMBERS];
+    if (frame->words[V8_WORD_SHARED])
+        return "[JavaScript]";
+    if (!site)
+        return type == told->wasm_frame     ? "[WebAssembly]"
+               : type == told->regexp_frame ? "[regular expression]"
+                                            : "[stub]";
+    const struct module *module = space_module_at(memory->snapshot->space, site);
+    const struct elf_symbol *symbol =
+        module && module->image ? symbol_reaching(module_bare_image(module), site - module->bias) : NULL;
+    return symbol ? symbol->name : "[builtin]";
 }
 
 void v8_name_frame(struct v8_memory *memory, struct v8_lines *lines, const struct rt_jit_frame *frame,

@@ -6,5 +6,5 @@
 /* Adds them, the innermost first; or nothing, if the objects are not the ones that the walk saw. */
 void v8_name_frame(struct v8_memory *memory, struct v8_lines *lines, const struct rt_jit_frame *frame,
                    struct managed_frames *out);
-/* What to call generated code that runs no function. */
-const char *v8_name_of_type(const struct v8_layout *layout, uint64_t type);
+/* What to call the code itself, where it stands for no functions or those cannot be told. */
+const char *v8_name_of_code(struct v8_memory *memory, const struct rt_jit_frame *frame);

@@ -186,6 +186,8 @@ bool v8_add_frame(struct v8_memory *memory, struct v8_lines *lines, uint64_t sha
     uint64_t file = v8_field(memory, script, V8_SCRIPT_URL);
     file = v8_string_length(memory, file) ? file : v8_field(memory, script, V8_SCRIPT_NAME);
     v8_set_file(arena, v8_string(memory, file, LONGEST_FILE) ?: "<eval>", &frame);
+    if (frame.file && string_starts_with(frame.file, "wasm://")) /* an export's wrapper, which is named by a number */
+        frame = (struct managed_frame){"[stub]", .is_library = true};
     managed_frames_add(arena, out, frame);
     return true;
 }

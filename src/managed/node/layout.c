@@ -2,12 +2,13 @@
 
 #include "base/text.h"
 #include "image/unwind/eh_frame.h"
+#include "machine/page.h"
 #include "machine/stack_frame.h"
 #include "target/symbols/module_debug_info.h"
 
 #include <string.h>
 
-enum { LONGEST_VERSION = 40, FEWEST_BUILTIN_BYTES = 1 << 20 };
+enum { LONGEST_VERSION = 40, FEWEST_BUILTIN_BYTES = 1 << 20, MOST_PADDING = 4 };
 
 /* A release of Node keeps one version of V8 for all its life. A test holds the strings against each build's own. */
 static const struct v8_version versions[] = {
@@ -104,42 +105,59 @@ const struct v8_version *v8_version_at(size_t index)
     return index < COUNT_OF(versions) ? &versions[index] : NULL;
 }
 
-/* None that is asked for is 0. */
-static uint64_t read_constant(struct snapshot *snapshot, const struct module *module, const char *name)
+/* A search by name looks at all of a hundred thousand symbols, so these are found in one pass. */
+static struct table index_constants(struct arena *arena, struct elf_image *image)
 {
-    const struct elf_symbol *symbol =
-        name ? elf_symbol_named(module_bare_image(module), arena_format(&snapshot->arena, "v8dbg_%s", name)) : NULL;
+    static const char prefix[] = "v8dbg_";
+    struct table symbols = {0};
+    VECTOR_EACH(symbol, elf_symbols_of(image))
+        if (symbol->size == sizeof(uint32_t) && string_starts_with(symbol->name, prefix))
+            table_put(&symbols, arena, symbol->name + strlen(prefix), symbol);
+    return symbols;
+}
+
+/* None that is asked for is 0. */
+static uint64_t read_constant(const struct module *module, const struct table *symbols, const char *name)
+{
+    const struct elf_symbol *symbol = name ? table_get(symbols, name) : NULL;
     uint32_t value = 0;
     if (symbol)
         elf_image_read(module->image, symbol->address, &value, sizeof value);
     return value;
 }
 
-/* Stripping takes their symbols, but they are the one long stretch of code that has no unwind tables. */
-static bool find_builtins(struct elf_image *image, struct v8_layout *out)
+/* Stripping takes their symbols, but they are the one long stretch of code that has no unwind tables. They start a
+ * page, after some padding. */
+static bool find_builtins(const struct module *module, struct v8_walk_layout *out)
 {
-    const struct frame_ranges *ranges = frame_ranges_of(image);
+    const struct frame_ranges *ranges = frame_ranges_of(module->image);
     for (size_t index = 1; index < ranges->count; index++) {
-        uint64_t start = ranges->items[index - 1].end;
+        uint64_t start = align_up(ranges->items[index - 1].end, PAGE_BYTES);
         uint64_t end = ranges->items[index].start;
-        const struct segment *segment =
-            end > start && end - start > out->walk.builtins_size ? elf_image_segment_at(image, start) : NULL;
-        if (segment && segment == elf_image_segment_at(image, end)) {
-            out->builtins = start;
-            out->walk.builtins_start = segment_file_offset(segment, start);
-            out->walk.builtins_size = end - start;
+        for (unsigned pages = 0; pages < MOST_PADDING && start + FEWEST_BUILTIN_BYTES < end;
+             pages++, start += PAGE_BYTES) {
+            const struct segment *segment = elf_image_segment_at(module->image, start);
+            if (!segment || !elf_image_read(module->image, start, &out->builtins_word, sizeof out->builtins_word) ||
+                !v8_starts_builtins(out->builtins_word))
+                continue;
+            out->builtins = start + module->bias;
+            out->builtins_offset = segment_file_offset(segment, start);
+            out->builtins_size = end - start;
+            return true;
         }
     }
-    return out->walk.builtins_size >= FEWEST_BUILTIN_BYTES;
+    return false;
 }
 
 static const char *read_build(struct snapshot *snapshot, const struct module *module, struct v8_layout *out)
 {
-    if (read_constant(snapshot, module, "TaggedSize") != WORD_BYTES)
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct table symbols = index_constants(&temporary, module_bare_image(module));
+    if (read_constant(module, &symbols, "TaggedSize") != WORD_BYTES)
         return "this build of V8 compresses its pointers, or does not describe itself";
     for (size_t index = 0; index < COUNT_OF(constants); index++) {
         const char *const *names = constants[index].names;
-        uint64_t value = read_constant(snapshot, module, names[0]) ?: read_constant(snapshot, module, names[1]);
+        uint64_t value = read_constant(module, &symbols, names[0]) ?: read_constant(module, &symbols, names[1]);
         if (!value)
             return arena_format(&snapshot->arena, "this build of V8 lacks the symbol v8dbg_%s", names[0]);
         memcpy((char *)out + constants[index].offset, &value, sizeof value);
@@ -147,8 +165,11 @@ static const char *read_build(struct snapshot *snapshot, const struct module *mo
     out->walk.function_shared /= WORD_BYTES;
     out->walk.shared_script = out->version->shared_script / WORD_BYTES;
     out->walk.bytecode_start = out->version->bytecode_data - 1;
+    out->walk.module = module->start;
+    out->walk.module_size = module->end - module->start;
     out->image = module->image;
-    return find_builtins(module->image, out) ? NULL : "V8's builtins cannot be found in its file";
+    out->bias = module->bias;
+    return find_builtins(module, &out->walk) ? NULL : "V8's builtins cannot be found in its file";
 }
 
 static const char *explain_version(struct arena *arena, const char *number)

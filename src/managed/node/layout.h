@@ -45,7 +45,7 @@ struct v8_layout {
     struct v8_walk_layout walk;
     struct v8_constants told;
     struct elf_image *image; /* to compare with, and not to read: the layout may outlive it */
-    uint64_t builtins;       /* their address in that file */
+    uint64_t bias;           /* of that file's module */
 };
 
 /* NULL past the last. */

@@ -118,7 +118,7 @@ static void name_jit_frame(void *state, struct snapshot *memory, const struct rt
 {
     struct traced_node *traced = state;
     if (!frame->words[V8_WORD_SHARED]) {
-        const char *name = v8_name_of_type(&traced->layout, frame->words[V8_WORD_NUMBERS]);
+        const char *name = v8_name_of_code(&(struct v8_memory){memory, &traced->layout}, frame);
         managed_frames_add(&memory->arena, out, (struct managed_frame){name, .is_library = true});
         return;
     }

@@ -16,14 +16,9 @@ static enum v8_code code_in(const struct node *node, const struct module *module
     if (!module)
         return snapshot_is_code(node->memory.snapshot, address) ? V8_GENERATED : V8_NOT_ITS_CODE;
     const struct v8_layout *layout = &node->layout;
-    bool is_builtin =
-        module->image == layout->image && address - module->bias - layout->builtins < layout->walk.builtins_size;
+    bool is_builtin = module->image == layout->image &&
+                      address - module->bias + layout->bias - layout->walk.builtins < layout->walk.builtins_size;
     return is_builtin ? V8_BUILTIN : V8_NOT_ITS_CODE;
-}
-
-enum v8_code node_code_of(const struct node *node, const struct frame *frame)
-{
-    return code_in(node, frame->module, frame_site(frame));
 }
 
 V8_INLINE bool v8_load(void *reader, uint64_t address, uint64_t count)
@@ -44,7 +39,7 @@ V8_INLINE uint64_t v8_register(void *reader, uint64_t number)
     return registers->known >> number & 1 ? registers->values[number] : 0;
 }
 
-V8_INLINE enum v8_code v8_code_at(void *reader, uint64_t address)
+V8_INLINE bool v8_is_its_code(void *reader, uint64_t address)
 {
     const struct node *node = ((struct reader *)reader)->node;
     return code_in(node, space_module_at(node->memory.snapshot->space, address), address);
@@ -54,8 +49,11 @@ static uint64_t take_step(struct reader *reader, const struct frame *frame, stru
                           struct rt_jit_frame *words)
 {
     reader->frame = frame;
-    *step = (struct v8_step){frame_pc(frame), frame_sp(frame), v8_register(reader, DWARF_FP),
-                             node_code_of(reader->node, frame), frame->is_interrupted};
+    enum v8_code code = code_in(reader->node, frame->module, frame_site(frame));
+    if (code == V8_GENERATED)
+        code = v8_code_in_no_file(reader, &reader->walk, &reader->node->layout.walk, frame_site(frame), 0, 0);
+    *step =
+        (struct v8_step){frame_pc(frame), frame_sp(frame), v8_register(reader, DWARF_FP), code, frame->is_interrupted};
     *words = (struct rt_jit_frame){0};
     return step->code ? v8_step(reader, &reader->walk, &reader->node->layout.walk, step, true, words) : 0;
 }
@@ -68,13 +66,11 @@ enum generated_step node_step(void *state, __attribute__((unused)) const struct 
     struct v8_step step;
     struct rt_jit_frame words;
     uint64_t outcome = take_step(&reader, frame, &step, &words);
-    if (!outcome || !snapshot_is_code(snapshot, step.pc - 1) || step.return_place + WORD_BYTES < step.sp)
+    if (!outcome || !snapshot_is_code(snapshot, step.pc - 1))
         return STEP_DECLINED;
     if (outcome & V8_NAMED)
-        frame->generated = words.words[V8_WORD_SHARED]
-                               ? "[JavaScript]"
-                               : v8_name_of_type(&reader.node->layout, words.words[V8_WORD_NUMBERS]);
-    frame->frame_address = step.return_place + RETURN_ADDRESS_TO_CFA;
+        frame->generated = v8_name_of_code(&reader.node->memory, &words);
+    frame->frame_address = v8_caller_sp(&step);
     struct registers registers = {.known = 1 << DWARF_PC | 1 << DWARF_SP | 1 << DWARF_FP};
     registers.values[DWARF_PC] = step.pc;
     registers.values[DWARF_SP] = frame->frame_address;
@@ -98,7 +94,9 @@ struct managed_thread node_read_thread(struct node *node, const struct stack *st
 {
     struct managed_thread thread = {0};
     struct reader reader = {node};
-    for (const struct frame *frame = stack->items; frame < stack->items + stack->count && !frame->is_guess; frame++) {
+    VECTOR_EACH(frame, stack) {
+        if (frame->is_guess)
+            break;
         struct v8_step step;
         struct rt_jit_frame words;
         if (!(take_step(&reader, frame, &step, &words) & V8_NAMED) || !words.words[V8_WORD_SHARED])
@@ -116,7 +114,8 @@ struct managed_thread node_read_thread(struct node *node, const struct stack *st
 size_t node_count_native(const struct node *node, const struct stack *stack)
 {
     size_t count = 0;
-    while (count < stack->count && !stack->items[count].is_guess && !node_code_of(node, &stack->items[count]))
+    while (count < stack->count && !stack->items[count].is_guess &&
+           !code_in(node, stack->items[count].module, frame_site(&stack->items[count])))
         count++;
     return count;
 }

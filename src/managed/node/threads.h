@@ -11,7 +11,6 @@ struct node {
     struct table threads; /* their stacks, by their ids */
 };
 
-enum v8_code node_code_of(const struct node *node, const struct frame *frame);
 /* For a struct generated_code, whose state is the node. */
 enum generated_step node_step(void *state, const struct thread *thread, struct frame *frame, struct frame *caller,
                               enum stack_end *end);

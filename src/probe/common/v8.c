@@ -10,14 +10,18 @@ RT_INLINE const struct v8_walk_layout *layout_of(const struct rt_walker *walker)
     return (const struct v8_walk_layout *)jit_of(walker)->layout;
 }
 
-RT_INLINE enum v8_code kind_of(const struct rt_walker *walker, u64 found, u64 address)
+/* A program that has moved its code to huge pages is known only by its addresses. */
+RT_INLINE enum v8_code kind_of(struct rt_walker *walker, u64 found, u64 address)
 {
     const struct rt_code *code = rt_aligned(found);
-    if (code->table <= RT_NO_RULE)
-        return found && code->table == RT_NO_MAPPING ? V8_GENERATED : V8_NOT_ITS_CODE;
     const struct v8_walk_layout *layout = layout_of(walker);
-    bool is_builtin = ((const struct rt_unwind_table *)rt_at(code->table))->has_jit &&
-                      address - code->start + code->offset - layout->builtins_start < layout->builtins_size;
+    if (address - layout->module < layout->module_size)
+        return address - layout->builtins < layout->builtins_size ? V8_BUILTIN : V8_NOT_ITS_CODE;
+    if (found && code->table == RT_NO_MAPPING)
+        return v8_code_in_no_file(walker, (struct v8_walk *)walker->jit_state, layout, address, code->start,
+                                  code->size);
+    bool is_builtin = code->table > RT_NO_RULE && ((const struct rt_unwind_table *)rt_at(code->table))->has_jit &&
+                      address - code->start + code->offset - layout->builtins_offset < layout->builtins_size;
     return is_builtin ? V8_BUILTIN : V8_NOT_ITS_CODE;
 }
 
@@ -38,10 +42,16 @@ V8_INLINE uint64_t v8_register(void *reader, uint64_t number)
     return walk_register(reader, number);
 }
 
-V8_INLINE enum v8_code v8_code_at(void *reader, uint64_t address)
+V8_INLINE bool v8_is_its_code(void *reader, uint64_t address)
 {
     const struct rt_walker *walker = reader;
-    return kind_of(walker, rt_find_code(walker->scratch, address, true), address);
+    const struct v8_walk_layout *layout = layout_of(walker);
+    if (address - layout->module < layout->module_size)
+        return address - layout->builtins < layout->builtins_size;
+    u64 found = rt_find_code(walker->scratch, address, true);
+    const struct rt_code *code = rt_aligned(found);
+    return found && (code->table == RT_NO_MAPPING ||
+                     (code->table > RT_NO_RULE && ((const struct rt_unwind_table *)rt_at(code->table))->has_jit));
 }
 
 u64 rt_examine_v8_frame(u64 scratch)
@@ -65,6 +75,6 @@ u64 rt_examine_v8_frame(u64 scratch)
         walk->saved[RT_SAVED_SECOND_FP] = WALK_NOWHERE;
     }
     walk->is_in_chain = walk->is_preempted = false;
-    walk_move(walk, step.pc, step.return_place + RETURN_ADDRESS_TO_CFA);
+    walk_move(walk, step.pc, v8_caller_sp(&step));
     return RT_JIT_STEPPED + (outcome & V8_NAMED ? RT_JIT_NAMED : 0);
 }

@@ -75,6 +75,9 @@ const cases = {
     process.on("uncaughtException", () => setImmediate(() => process.exit(3)));
     setImmediate(() => refuse());
   },
+  uncaught_at_bottom() {
+    require("./tiers").descend(refuse, true);
+  },
   uncaught_in_worker() {
     inWorker("uncaught");
   },

@@ -60,7 +60,7 @@ const cases = {
     require("./tiers").descend(mark, false);
     require("./tiers").descend(mark, true);
   },
-  work(seconds = 0.6) {
+  work(seconds = 0.4) {
     for (const end = cpuSeconds() + Number(seconds); cpuSeconds() < end; )
       compute(100);
   },

@@ -34,6 +34,12 @@ V8_INLINE uint64_t v8_slot_address(uint64_t fp, enum v8_slot slot)
     return fp + WORD_BYTES * ((uint64_t)slot - V8_SLOT_FP);
 }
 
+/* The first builtin makes room to save the registers: sub $size,%rsp. */
+V8_INLINE bool v8_starts_builtins(uint64_t first)
+{
+    return (first & 0xffffff) == 0xec8148;
+}
+
 /* push %rbp; mov %rsp,%rbp */
 V8_INLINE bool v8_is_at_prologue(uint64_t after)
 {
