@@ -26,6 +26,7 @@ script_files = files(
   'scripts/dump-dotnet.d',
   'scripts/dump-exceptions.d',
   'scripts/dump-java.d',
+  'scripts/dump-node.d',
   'scripts/dump-python.d',
   'scripts/events/events.d',
   'scripts/events/finalizers.d',

@@ -114,6 +114,14 @@ def test_an_exception_of_a_worker(crash):
         f'with "order 7 was refused", in {place_of("refuse", "throwing")}.')
 
 
+def test_a_thrown_exception_is_chosen_by_its_type(fathom, tmp_path, node):
+    """It is never unhandled, and a SyntaxError comes first."""
+    core = dump(fathom, tmp_path, "--small", "--on", "exception=OrderError", "--", node, GALLERY, "caught")
+    report = analyze(fathom, core)
+    assert report["verdict"] == "thrown-exception" and script_frames(report)[0]["function"] == "refuse"
+    assert report["summary"].endswith(f'OrderError with "order 7 was refused", in {place_of("refuse", "throwing")}.')
+
+
 def test_any_value_can_be_thrown(crash):
     assert 'did not catch a string with "only words"' in crash(GALLERY, "text")["summary"]
 

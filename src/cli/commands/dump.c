@@ -24,7 +24,7 @@ static const char help[] =
     "\n"
     "  --on crash        wait for a fatal signal, or a fatal panic of Go's; the default for a command\n"
     "  --on exception    wait for that, or for an exception that a thread of Python's or Java's does not handle\n"
-    "  --on exception=TYPE  wait for a crash, or until Python, Java or .NET throws an exception of that type\n"
+    "  --on exception=TYPE  wait for a crash, or until Python, Java, .NET or Node throws one of that type\n"
     "  --on hang=TIME    wait until threads have been deadlocked or blocked for that long; being idle does not count\n"
     "  --on memory=SIZE  wait until that much memory is resident\n"
     "  --duration TIME   give up waiting after that long\n"

@@ -58,7 +58,7 @@ const char *exception_probes_script(const struct wanted_exceptions *wanted, cons
                                     struct arena *arena)
 {
     static const char *const files[] = {"memory.d",     "dump-exceptions.d", "python-state.d", "dump-python.d",
-                                        "java-state.d", "dump-java.d",       "dump-dotnet.d"};
+                                        "java-state.d", "dump-java.d",       "dump-dotnet.d",  "dump-node.d"};
     SCOPED(text_free) struct text test = {0};
     VECTOR_EACH(type, &wanted->types)
         for (const char *separator = "./$"; *separator; separator++)
@@ -123,7 +123,7 @@ static void tell_what_lacks(struct prober *prober)
     } runtimes[] = {{"python-present", "python-unwind", "python-unhandled"},
                     {"java-present", "java-exception", "java-thread-exit"},
                     {"dotnet-present", "dotnet-throw"},
-                    {"node-present", ""},
+                    {"node-present", "node-throw"},
                     {"go-present", ""}};
     const struct probes *probes = trace_script_probes(prober->run.trace, 0);
     for (; prober->probes_seen < probes->count; prober->probes_seen++) {

@@ -63,6 +63,15 @@ const cases = {
       setImmediate(() => refuse());
     }
   },
+  caught() {
+    for (const action of [() => JSON.parse("{"), refuse]) {
+      try {
+        action();
+      } catch {
+        continue;
+      }
+    }
+  },
   async rejected() {
     await null;
     refuse();
