@@ -34,6 +34,8 @@ def run(quick: bool) -> None:
             (first_cpu, first_time), (last_cpu, last_time) = at_file(1), at_file(4)
             peak = kilobytes(f"/proc/{profiler.pid}/status", "VmHWM")
             maps = sum(kilobytes(str(path), "memlock") for path in Path(f"/proc/{profiler.pid}/fdinfo").iterdir())
+            shared = re.findall(r"bpf-map\n(?:.*\n)*?Rss: +(\d+)", Path(f"/proc/{profiler.pid}/smaps").read_text())
+            maps -= 1024 * sum(map(int, shared))  # which the peak has already
             load.stop()
             profiler.stop()
         files = sorted(Path(name).iterdir())
@@ -44,5 +46,5 @@ def run(quick: bool) -> None:
     show("CPU to the end of the first file", [first_cpu * 1e3], "ms")
     judge("% of one CPU after that", 100 * (last_cpu - first_cpu) / (last_time - first_time), 1)
     show("peak resident memory", [peak / 1024], "MB")
-    show("the kernel's, for BPF", [maps / 2**20], "MB")
+    show("more of the kernel's, for BPF", [maps / 2**20], "MB")
     judge("both, in MB", peak / 1024 + maps / 2**20, 100)

@@ -218,6 +218,20 @@ TEST(agghist_draws_both_signs_from_one_axis)
                                                "        1                     |@@@@@@@@@@@@@@@      30       \n");
 }
 
+TEST(keys_are_bounded_by_default_and_the_total_is_kept)
+{
+    SCOPED(bench_end) struct bench bench;
+    bench_start(&bench, AGGREGATE_SUM, &int_field);
+    for (uint64_t key = 0; key < DEFAULT_KEYS + 10; key++)
+        add(&bench, &bench.first, key, 2);
+    add(&bench, &bench.first, 5, 1);
+    assert_int_equal(aggregates_take_overflow(bench.store, &bench.first), 10);
+    aggregates_truncate(bench.store, &bench.first, 1);
+    add(&bench, &bench.first, 7000000, 1);
+    assert_int_equal(aggregates_take_overflow(bench.store, &bench.first), 0);
+    assert_string_equal(show(&bench, 1, "%d=%@d "), "7000000=1 5=3 [overflow]=20 ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +241,7 @@ int main(void)
         cmocka_unit_test(joined_rows_sort_by_any_column_or_key),
         cmocka_unit_test(truncation_keeps_the_extremes_and_frees_the_rest),
         cmocka_unit_test(symbols_merge_by_name_across_processes),
+        cmocka_unit_test(keys_are_bounded_by_default_and_the_total_is_kept),
         cmocka_unit_test(damaged_deltas_are_refused),
         cmocka_unit_test(histograms_are_drawn_plain_zoomed_and_packed),
         cmocka_unit_test(agghist_draws_both_signs_from_one_axis),

@@ -132,6 +132,7 @@ def test_a_slow_debuginfod_holds_nothing_up_and_its_names_come_later(tmp_path):
                 for count in 1, 2:
                     work.do("nap", 1)
                     assert list(served.of_scripts().values()) == [count] and asked.wait(TIME_LIMIT)
+                assert f"{program}: until debuginfod has answered" in served.process.stderr
                 may_answer.set()
                 served.process.wait_until(lambda: work.do("nap", 1) or "served_work.c:" in served.text(), "naming")
         finally:

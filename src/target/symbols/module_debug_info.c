@@ -11,6 +11,7 @@
 /* What has been read for one image, and reported of it. */
 struct loaded {
     bool has_symbols, has_more_symbols, has_dwarf, is_dwarf_damaged, lacks_split_unit, lacks_debug_frame;
+    bool has_told_of_wait;
     const char *told; /* the debug file's problem */
     struct strings damage;
     struct elf_pool pool; /* of its own, or `bare` would be the same image */
@@ -86,8 +87,15 @@ const struct elf_symbols *module_symbols(const struct module *module, const stru
 {
     struct loaded *loaded = loaded_of(module);
     const struct elf_symbols *symbols = elf_symbols_of(module->image);
-    if (loaded->has_symbols || (symbols->is_stripped && module_awaits_debug_file(module)))
+    if (loaded->has_symbols)
         return symbols;
+    if (symbols->is_stripped && module_awaits_debug_file(module)) {
+        if (warner && !loaded->has_told_of_wait)
+            warn_user(warner, "%s: until debuginfod has answered, only its own symbols give names and probes",
+                      module->path);
+        loaded->has_told_of_wait |= warner != NULL;
+        return symbols;
+    }
     loaded->has_symbols = true;
     size_t own = symbols->count;
     if (symbols->is_stripped && !module->is_vdso)
@@ -128,6 +136,7 @@ void module_find_debug_frame(const struct module *module, bool may_fetch, const 
 {
     struct elf_image *image = module->image;
     if (debug_frame_is_wanted(image) && !module->is_vdso) {
+        may_fetch = may_fetch && !module_awaits_debug_file(module);
         const struct debug_file *debug =
             may_fetch ? module_find_debug_file(module) : debug_file_find_local(image, module->path, module->target_fs);
         if (debug->image)
