@@ -4,6 +4,7 @@ import shutil
 import signal
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import expect, judge, show
@@ -16,6 +17,7 @@ from harness.serving import Served, serving, working
 SECONDS = 50
 KEYS, CHILDREN = 500, 5  # in each second
 ALLOWED_GROWTH = 1024  # kB
+ALLOWED_DESCRIPTORS = 2 * 256 * 2  # each of two samplers remembers 256 processes, for their perf maps
 
 SCRIPT = """
 pid$target:a.out:request:entry
@@ -54,15 +56,17 @@ def run(quick: bool) -> None:
         target = ["--name", program.name]
         with (working(program) as work, serving("-n", SCRIPT, "--expire", "3s", *target) as served,
               Process([FATHOM, "profile", "--rate", 97, "--every", "1s", "--keep", 5, "-o", f"{name}/cpu.pprof",
-                       *target]) as profiler):
+                       *target]) as profiler, ThreadPoolExecutor() as pool):
             start, rounds = time.monotonic(), 0
             while time.monotonic() - start < seconds:
+                profile = pool.submit(served.fetch, "/debug/pprof/profile?seconds=1")  # which also paces the rounds
+                work.do("nap", 100)
                 work.do("keys", rounds * KEYS, KEYS)
                 work.do("children", CHILDREN)
-                work.do("spin", 3, 3)
+                work.do("spin", 5, 5)
                 rounds += 1
                 metrics = served.metrics()
-                if served.fetch("/debug/pprof/profile?seconds=1")[0] != 200:  # which also paces the rounds
+                if profile.result()[0] != 200:
                     raise served.process.failure("served no profile")
                 if rounds in (1, 2):  # early, since a new worker would hide what an old one had grown by
                     reload(served)
@@ -83,4 +87,4 @@ def run(quick: bool) -> None:
         show(f"{what}, at the end", samples[what][-1:], "kB")
         print(f"  {what}, by tenths of the run:", *samples[what][::max(rounds // 10, 1)])
         judge(f"{what}, growth in kB", growth(samples[what]), ALLOWED_GROWTH)
-    judge("growth in descriptors", growth(samples["descriptors"]), 2)
+    judge("growth in descriptors", growth(samples["descriptors"]), ALLOWED_DESCRIPTORS)

@@ -52,10 +52,10 @@ class Comparison extends FlameRecording {
 class ChangeTable extends RoutineTable {
   constructor(page) {
     const changeColumn = (title, key) => ({title, key, className: "number", show: change => [points(change)]});
-    const before = {...weightColumn("Self before", "selfBefore"),
+    const before = {...weightColumn("Before", "selfBefore"),
       show: value => [piece("", `${(100 * earlierShare(value)).toFixed(1)}%`), piece("faint", weight(value))]};
     const columns = [changeColumn("Self ±", "selfChange"), changeColumn("Total ±", "totalChange"), before,
-      weightColumn("Self after", "self")];
+      weightColumn("After", "self")];
     super(page, "Changes", "Function", functions.filter(one => one.total || one.totalBefore), "selfChange", columns);
   }
 
