@@ -55,6 +55,17 @@ def test_counts_and_holders(fathom, start, tmp_path, collector):
         assert ("server" in report["runtime"]) == (collector == "server" and len(os.sched_getaffinity(0)) > 1)
 
 
+def test_a_leak_heads_the_report_of_leaks(fathom, spawn, start):
+    target = start()
+    watcher = spawn(fathom.path, "leaks", "--json", "-p", target.pid)
+    watcher.wait_until(lambda: "following the heap" in watcher.stderr, "starting")
+    command(target, "leak 5000")
+    growth, = json.loads(watcher.stop().lines[-1])["managed_growth"]
+    orders = types_of(growth)["Shop.Order"]
+    assert (orders["count"], *holder_of(orders)) == (5000, *HOLDERS["Order"][1:])
+    assert holder_of(growth["types"][0])[0] == "the static Shop.Hoard.registry"
+
+
 def test_layout(fathom, start):
     layout = heap(fathom, "--layout", "Order", "-p", start().pid)
     assert (layout["size"], layout["header"], layout["padding"]) == (48, 16, 7)
