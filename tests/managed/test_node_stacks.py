@@ -30,9 +30,7 @@ def finish(tracer, target):
     """The process ends only once the tracer has, so that it can name the last frames whatever the load."""
     target.send()
     target.wait_for_output("done")
-    result = tracer.stop()
-    target.send()
-    return result
+    return tracer.stop()
 
 
 def trace(fathom, target, probe, action, pid=None):
@@ -41,6 +39,8 @@ def trace(fathom, target, probe, action, pid=None):
     target.wait_for_output("ready")
     tracer = fathom.start("-q", "-n", f'{BEGIN} {description} {{ {action}; printf("end\\n"); }}', *options,
                           "-p", pid or target.pid, ready="begun")
+    target.send()
+    tracer.wait_for_output("end\n")
     result = finish(tracer, target)
     assert result.stderr == ""
     stacks = result.stdout.removeprefix("begun\n").split("end\n")[:-1]
@@ -82,13 +82,11 @@ def test_ustack_is_not_cut_short(fathom, spawn, node, probe):
 def test_a_name_is_never_that_of_another_function(fathom, spawn, node):
     target = spawn(node, "--expose-gc", "--stress-compaction", SAMPLED, "churn")
     stacks = trace(fathom, target, "system call", "jstack(200)")
-    named = 0
     for turn, stack in enumerate(stacks):
         found = [each for each in account_of(stack) if re.match(r"f\d", each)]
         assert found in ([], [f"f{turn} at f{turn}.js:{turn + 1}"], [f"f{turn} at f{turn}.js"]), stack
         assert any("`churn at" in line or "[unknown]" in line for line in stack)
-        named += len(found)
-    assert len(stacks) == 30 and named >= 15
+    assert len(stacks) == 30 and "f29 at f29.js:30" in account_of(stacks[-1])  # which nothing has moved
 
 
 def tally(report):

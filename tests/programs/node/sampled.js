@@ -58,6 +58,7 @@ const cpuSeconds = () => process.cpuUsage().user / 1e6;
 const cases = {
   marks() {
     require("./tiers").descend(mark, false);
+    pause(); // for the tracer, since that code is about to be given up
     require("./tiers").descend(mark, true);
   },
   work(seconds = 0.4) {
@@ -69,9 +70,10 @@ const cases = {
     for (let turn = 0; turn < 30; turn++) {
       const name = `f${turn}`;
       const source = `(function ${name}(then) {${"\n".repeat(turn)}then(); })`;
-      require("vm").runInThisContext(source, { filename: `${name}.js` })(() => process.umask(turn));
       global.gc();
+      require("vm").runInThisContext(source, { filename: `${name}.js` })(() => process.umask(turn));
     }
+    pause();
   },
   nap() {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
