@@ -1,5 +1,6 @@
 """fathom heap on HotSpot, live and from a core, held against jmap."""
 
+import json
 import re
 from collections import Counter
 
@@ -7,7 +8,7 @@ import pytest
 
 from harness.diagnosis import dump, settle
 from harness.javas import VERSIONS, java_command, java_tool
-from harness.managed_heaps import command, heap, holder_of, types_of
+from harness.managed_heaps import command, heap, holder_of, take_snapshot, types_of, watch
 from harness.process import run
 
 HOLDERS = {
@@ -110,3 +111,14 @@ def test_a_collector_that_cannot_be_read_is_named(fathom, start):
 
 def test_a_small_core_is_partial(fathom, start, tmp_path):
     assert heap(fathom, dump(fathom, tmp_path, "--small", "-p", start(17).pid))["partial"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_growth_has_its_holder(fathom, spawn, start, version):
+    target = start(version)
+    watcher = watch(fathom, spawn, "--json", "-p", target.pid)
+    command(target, "grow")
+    growth, = json.loads(take_snapshot(watcher)[0])["managed_growth"]
+    grown = types_of(growth)["Hoard$Order"]
+    assert (grown["count"], holder_of(grown)) == (5000, HOLDERS["Order"])
+    assert holder_of(growth["types"][0])[0] == HOLDERS["Order"][0]

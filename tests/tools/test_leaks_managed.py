@@ -1,14 +1,13 @@
 """fathom leaks on managed runtimes, and the versions of its saved snapshots."""
 
 import json
-import signal
 from pathlib import Path
 
 import pytest
 
 from harness.diagnosis import WAIT_IN_NODE
 from harness.languages import compile_go
-from harness.managed_heaps import command, holder_of, own_account, types_of
+from harness.managed_heaps import command, holder_of, own_account, take_snapshot, types_of, watch
 from harness.programs import PROGRAMS
 
 STORED = Path(__file__).with_name("stored") / "heap-snapshot-version-1.json"  # written by the first release
@@ -33,20 +32,6 @@ def hoard_in(language):
     if language == "go":
         return [compile_go("hoard.go")], "main.Order", "the variable main.registry"
     return ["/usr/bin/python3", PROGRAMS / "hoard.py"], "__main__.Order", "the global __main__.registry"
-
-
-def take_snapshot(watcher):
-    before = watcher.stdout.count("\n")
-    watcher.signal(signal.SIGUSR1)
-    watcher.wait_until(lambda: watcher.stdout.count("\n") > before and watcher.stdout.endswith("\n"), "a report")
-    return watcher.stdout.splitlines()[before:]
-
-
-def watch(fathom, spawn, *arguments):
-    """Returns once the first look has been taken."""
-    watcher = spawn(fathom.path, "leaks", *arguments)
-    watcher.wait_until(lambda: "following the heap" in watcher.stderr, "starting")
-    return watcher
 
 
 @pytest.mark.parametrize("language", ["python", "go"])
