@@ -285,7 +285,8 @@ static struct managed_wait find_wait(const struct waiter *waiter)
 struct managed_wait jvm_wait_of(struct jvm *jvm, const struct jvm_threads *threads, const struct jvm_thread *thread,
                                 struct native_wait native)
 {
-    if (native.kind == NATIVE_NONE)
+    /* One of those that want a monitor wakes now and then to look at it, and may be caught at that. */
+    if (native.kind == NATIVE_NONE && !jvm_word(jvm, thread->address + jvm->layout->thread_entering))
         return (struct managed_wait){MANAGED_WAIT_NONE};
     struct managed_wait wait = find_wait(
         &(struct waiter){jvm, threads, thread, status_of(jvm, thread->object), native.kind == NATIVE_CONDITION});
