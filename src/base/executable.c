@@ -1,5 +1,8 @@
 #include "base/executable.h"
 
+#include "base/file.h"
+
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,4 +26,13 @@ const char *executable_find(const char *name, struct arena *arena)
             return path;
     }
     return NULL;
+}
+
+bool executable_is_script(const char *name)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    const char *path = executable_find(name, &arena);
+    SCOPED(descriptor_close) int file = path ? file_open_regular(AT_FDCWD, path, 0) : -1;
+    char start[2];
+    return file >= 0 && read(file, start, sizeof start) == sizeof start && !memcmp(start, "#!", sizeof start);
 }

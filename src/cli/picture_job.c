@@ -98,6 +98,7 @@ static void add_to_series(void *context, struct script_run *script_run)
 static struct error *profile_allocations(const struct picture_job *job)
 {
     SCOPED(script_run_free) struct script_run script_run = invocation_script_run(job->invocation);
+    targets_follow_script(&script_run.targets);
     if (job->shows_script) {
         const char *script = allocations_script(&script_run.targets, &script_run.arena);
         return subcommand_write(job->invocation->output_path, script, strlen(script));

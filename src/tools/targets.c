@@ -1,9 +1,15 @@
 #include "tools/targets.h"
 
+#include "base/executable.h"
 #include "target/process/procfs.h"
 
 #include <ctype.h>
 #include <string.h>
+
+void targets_follow_script(struct targets *targets)
+{
+    targets->follows |= targets->command && executable_is_script(targets->command[0]);
+}
 
 /* In a description, $target is only the first of several ids. */
 const char *targets_adapt_script(const struct targets *targets, const char *script, struct arena *arena)

@@ -23,6 +23,9 @@ static inline bool targets_are_many(const struct targets *targets)
     return targets->ids.count > 1 || targets->follows || selector_is_given(&targets->selector);
 }
 
+/* A script, such as the python3 of pyenv, only starts the runtime that is meant. */
+void targets_follow_script(struct targets *targets);
+
 /* Makes a D program about $target cover them all. */
 const char *targets_adapt_script(const struct targets *targets, const char *script, struct arena *arena);
 

@@ -215,10 +215,12 @@ def test_finalizers(events, runtime):
         assert row["most_waiting"] >= 999
 
 
-def test_many_processes_of_several_runtimes(events):
+def test_a_script_is_followed_into_several_runtimes(events, tmp_path):
     commands = [command_of(runtime, "exceptions") for runtime in (PYTHONS[0], GOS[0])]
-    script = "; ".join(" ".join(map(str, command)) for command in commands) + "; true"
-    log = events("exceptions", ["sh", "-c", script], "-x", "follow")
+    script = tmp_path / "launcher"
+    script.write_text("#!/bin/sh\n" + "".join(" ".join(map(str, command)) + "\n" for command in commands))
+    script.chmod(0o755)
+    log = events("exceptions", [script])
     assert_exceptions(log, PYTHONS[0])
     assert len(log.of("exception", runtime="Go", type="*errors.errorString")) == 100
     assert len({event["process"] for event in log.events}) == 2

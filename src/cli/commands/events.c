@@ -59,6 +59,7 @@ int events_command(int count, char **words)
                           count, words, &invocation, &status))
         return status;
 
+    targets_follow_script(&invocation.targets);
     plan.is_json = invocation_reports_json(&invocation);
     plan.output_path = invocation.output_path;
     struct error *error = read_kinds(&only, &invocation.arena, &plan.kinds);

@@ -9,6 +9,8 @@
 #include "tools/events/script.h"
 #include "tools/events/summary.h"
 
+#include <stdlib.h>
+
 #define PERIOD (250 * MILLISECOND)
 
 enum { BATCH_SIZE = 64 << 10 };
@@ -17,6 +19,7 @@ enum { BATCH_SIZE = 64 << 10 };
 struct finalizers {
     struct managed_event since_last; /* with the queue at its longest; its time is 0 if there is no news */
     int64_t waiting;
+    pid_t process;
 };
 
 struct watcher {
@@ -26,7 +29,7 @@ struct watcher {
     struct event_records records;
     struct event_log log;
     struct event_summary summary;
-    struct table finalizers; /* by process */
+    struct table finalizers; /* by process, on the heap */
     struct destination destination;
     bool is_open, has_begun;
     uint64_t last_period;
@@ -57,9 +60,12 @@ static void show(struct watcher *watcher, const struct managed_event *event)
 /* Those that were waiting before the run are not known, so the queue's length is the least that it can be. */
 static void count_finalizers(struct watcher *watcher, const struct managed_event *event)
 {
-    struct arena *arena = &watcher->run->arena;
-    void **slot = table_slot(&watcher->finalizers, arena, &event->process, sizeof event->process);
-    struct finalizers *counts = *slot = *slot ?: ARENA_NEW(arena, struct finalizers);
+    struct finalizers *counts = table_find(&watcher->finalizers, &event->process, sizeof event->process);
+    if (!counts) {
+        counts = memory_allocate(1, sizeof *counts);
+        counts->process = event->process;
+        table_insert(&watcher->finalizers, &counts->process, sizeof counts->process, counts);
+    }
     struct managed_event *sum = &counts->since_last;
     if (!sum->time) {
         *sum = managed_event_of(EVENT_FINALIZERS, event->language, event->time);
@@ -72,21 +78,34 @@ static void count_finalizers(struct watcher *watcher, const struct managed_event
     sum->waiting = sum->waiting > counts->waiting ? sum->waiting : counts->waiting;
 }
 
-static void show_finalizers(struct watcher *watcher)
+static void show_sum(struct watcher *watcher, struct managed_event *sum)
 {
+    const struct managed_runtime *runtime = managed_runtime_named(sum->language);
+    if (!run_runtimes_offer(&watcher->runtimes, runtime, FACT_FINALIZERS))
+        sum->finalized = sum->waiting = EVENT_UNKNOWN;
+    if (!run_runtimes_offer(&watcher->runtimes, runtime, FACT_FINALIZER_QUEUE))
+        sum->queued = sum->waiting = EVENT_UNKNOWN;
+    show(watcher, sum);
+    sum->time = 0;
+}
+
+/* Only a living process with a queue is remembered, and at the end none. */
+static void show_finalizers(struct watcher *watcher, bool is_last)
+{
+    struct table kept = {0};
     void *each = NULL;
     for (size_t position = 0; table_next(&watcher->finalizers, &position, &each);) {
-        struct managed_event *sum = &((struct finalizers *)each)->since_last;
-        if (!sum->time)
-            continue;
-        const struct managed_runtime *runtime = managed_runtime_named(sum->language);
-        if (!run_runtimes_offer(&watcher->runtimes, runtime, FACT_FINALIZERS))
-            sum->finalized = sum->waiting = EVENT_UNKNOWN;
-        if (!run_runtimes_offer(&watcher->runtimes, runtime, FACT_FINALIZER_QUEUE))
-            sum->queued = sum->waiting = EVENT_UNKNOWN;
-        show(watcher, sum);
-        sum->time = 0;
+        struct finalizers *counts = each;
+        if (counts->since_last.time)
+            show_sum(watcher, &counts->since_last);
+        SCOPED(descriptor_close) int directory = counts->waiting && !is_last ? procfs_open_thread(counts->process) : -1;
+        if (directory >= 0)
+            table_insert(&kept, &counts->process, sizeof counts->process, counts);
+        else
+            free(counts);
     }
+    table_free(&watcher->finalizers);
+    watcher->finalizers = kept;
 }
 
 static void take_event(void *context, const struct managed_event *event)
@@ -146,7 +165,7 @@ static bool on_progress(void *context, __attribute__((unused)) uint64_t elapsed)
     uint64_t now = clock_now();
     if (now - watcher->last_period >= PERIOD) {
         event_records_sweep(&watcher->records, watcher->last_period - PERIOD);
-        show_finalizers(watcher);
+        show_finalizers(watcher, false);
         watcher->last_period = now;
     }
     watcher->error = flush(watcher);
@@ -172,8 +191,8 @@ static struct error *watch(struct watcher *watcher)
                                                                   .late_probe = on_late_probe});
     run_runtimes_finish(&watcher->runtimes);
     event_records_finish(&watcher->records);
+    show_finalizers(watcher, true);
     TRY(error_first(error, watcher->error));
-    show_finalizers(watcher);
     if (!watcher->runtimes.seen.count)
         warn_user(&watcher->run->warner,
                   "no runtime of Python, Java, .NET, Node or Go was seen, so only dlopen() was watched%s",

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-#define LAST_PATIENCE (20 * SECOND)
+#define LAST_PATIENCE (10 * SECOND)
 
 enum { MOST_LACKS = 100 };
 
@@ -57,7 +57,8 @@ static void add_lack(struct run_runtimes *runtimes, const char *sentence)
     VECTOR_EACH(known, &runtimes->lacks)
         if (string_equals(*known, sentence))
             return;
-    VECTOR_PUSH(&runtimes->run->arena, &runtimes->lacks, arena_string(&runtimes->run->arena, sentence));
+    if (runtimes->lacks.count < MOST_LACKS)
+        VECTOR_PUSH(&runtimes->run->arena, &runtimes->lacks, arena_string(&runtimes->run->arena, sentence));
     warn_user(&runtimes->warner, "%s", sentence);
 }
 
@@ -66,7 +67,7 @@ static void overhear(void *context, const char *message)
     struct run_runtimes *runtimes = context;
     bool is_lack = string_starts_with(message, "cannot follow") || string_starts_with(message, "left out");
     runtimes->has_failed |= is_lack;
-    if (is_lack && runtimes->lacks.count < MOST_LACKS)
+    if (is_lack)
         add_lack(runtimes, message);
     else
         warn_user(&runtimes->warner, "%s", message);
@@ -175,6 +176,7 @@ static bool open_stream(struct run_runtimes *runtimes, pid_t id, unsigned flags)
     stream.operations = stream.process ? stream_of(stream.process) : NULL;
     if (stream.operations) {
         *table_slot(&runtimes->tried, arena, key, sizeof key) = runtimes;
+        *table_slot(&runtimes->tried, arena, &id, sizeof id) = runtimes;
         struct error *error =
             stream.operations->open(stream.process, runtimes->kinds | flags,
                                     &(struct event_sink){pass_event, count_losses, runtimes}, &stream.state);
@@ -188,8 +190,10 @@ static bool open_stream(struct run_runtimes *runtimes, pid_t id, unsigned flags)
     return stream.state != NULL;
 }
 
-static void open_streams(struct run_runtimes *runtimes, unsigned flags)
+/* For one of the run's processes, or with 0 for all. Says whether it has opened any. */
+static bool open_streams(struct run_runtimes *runtimes, pid_t wanted, unsigned flags)
 {
+    bool has_opened = false;
     SCOPED(arena_free) struct arena arena = {0};
     const struct targets *targets = &runtimes->run->targets;
     struct selector selector = targets->selector;
@@ -202,24 +206,28 @@ static void open_streams(struct run_runtimes *runtimes, unsigned flags)
         struct ids members =
             process_set_members(&(struct process_set){*root, targets->follows, &selector, &roots}, &arena);
         VECTOR_EACH(id, &members)
-            open_stream(runtimes, *id, flags);
+            if (!wanted || *id == wanted)
+                has_opened |= open_stream(runtimes, *id, flags);
     }
+    return has_opened;
 }
 
 void run_runtimes_take_probe(struct run_runtimes *runtimes, const struct probe *probe)
 {
     if (is_loaded_at_start(probe->name.module))
-        open_streams(runtimes, targets_are_many(&runtimes->run->targets) ? 0 : STREAM_IS_STARTING);
+        open_streams(runtimes, 0, targets_are_many(&runtimes->run->targets) ? 0 : STREAM_IS_STARTING);
 }
 
+/* A process can forge the id, so it must be among the run's. */
 void run_runtimes_take_process(struct run_runtimes *runtimes, pid_t id)
 {
-    SCOPED(descriptor_close) int directory = procfs_open_thread(id);
-    if (open_stream(runtimes, id, 0))
-        warn_user(&runtimes->run->warner, "process %d is followed from some milliseconds after its runtime started",
-                  id);
-    else if (directory < 0 && targets_are_many(&runtimes->run->targets))
-        warn_user(&runtimes->run->warner, "process %d may have ended before it could be asked for its events", id);
+    SCOPED(arena_free) struct arena arena = {0};
+    if (id <= 0)
+        return;
+    if (open_streams(runtimes, id, 0))
+        add_lack(runtimes, arena_format(&arena, "process %d was asked late, so its first events may be missing", id));
+    else if (!table_find(&runtimes->tried, &id, sizeof id))
+        fail(runtimes, id, error_new("it could not be asked for them in time"));
 }
 
 static void close_stream(struct run_runtimes *runtimes, size_t index)
@@ -249,7 +257,7 @@ void run_runtimes_poll(struct run_runtimes *runtimes)
     meet_new_runtimes(runtimes);
     for (size_t index = 0; !runtimes->has_begun && index < runtimes->seen.count; index++)
         if (runtimes->seen.items[index]->events->stream)
-            open_streams(runtimes, 0);
+            open_streams(runtimes, 0, 0);
     runtimes->has_begun = true;
     poll_streams(runtimes);
 }

@@ -24,7 +24,7 @@ struct run_runtimes {
     struct {
         VECTOR_OF(struct open_stream);
     } streams;
-    struct table tried; /* by process and start */
+    struct table tried; /* by process and start, and by process alone */
 };
 
 /* As script_run_open(). What the engines say that they have left out is noted among the lacks. */
