@@ -87,6 +87,13 @@ def test_a_class_that_is_not_found(events_of_running, runtime):
     assert load["sought"] == ["the JDK's modules", str(command[command.index("-cp") + 1])]
 
 
+@pytest.mark.parametrize("option", ["+UseZGC", "-UseCompressedClassPointers"] if IS_FULL else ["+UseZGC"])
+@pytest.mark.parametrize("runtime", JAVAS)
+def test_other_layouts_of_objects(events, runtime, option):
+    log = events("loads", command_of(runtime, "loads", options=(f"-XX:{option}",)))
+    assert [load["name"] for load in log.of("failed-load", runtime="Java")] == ["com.example.NoSuchDriver"]
+
+
 @pytest.mark.parametrize("runtime", DOTNETS)
 def test_an_assembly_that_is_not_found(events, runtime):
     load = events("loads", command_of(runtime, "loads")).load("NoSuchAssembly")
@@ -174,7 +181,8 @@ def test_collections_of_java(events, runtime, collector):
 
 
 @pytest.mark.parametrize("runtime", DOTNETS)
-def test_collections_of_dotnet(events, runtime):
+def test_collections_of_dotnet(events, runtime, monkeypatch):
+    monkeypatch.setenv("DOTNET_gcConcurrent", "0")  # or it may choose to do one in the background
     log = events("collections", command_of(runtime, "collections"))
     theirs = figures(log, "collected")
     ours = [event for event in log.of("collection") if (event["freed_bytes"] or 0) > 10 << 20]

@@ -1,4 +1,8 @@
-inline uint64_t java_reference[uint64_t at] = !arg5 ? word[at] : u32[at] ? arg3 + (u32[at] << arg4) : 0;
+/* With generations, ZGC keeps an address above its colours, just past the one bit from 12 to 15 that is set. */
+inline uint64_t java_plain[uint64_t bits] = bits < 1 << 16 ? 0 : !(bits >> 48) ? bits :
+    bits >> (bits & 1 << 12 ? 13 : bits & 1 << 13 ? 14 : bits & 1 << 14 ? 15 : 16);
+inline uint64_t java_reference[uint64_t at] = arg6 ? java_plain[word[at]] : !arg5 ? word[at] :
+    u32[at] ? arg3 + (u32[at] << arg4) : 0;
 
 runtime$target:::java-exception
 /wants_exceptions || this->java_type == "java/lang/ClassNotFoundException"/
@@ -15,7 +19,7 @@ runtime$target:::java-exception
 runtime$target:::java-throw
 /this->java_thrown/
 {
-    this->java_message = arg6 ? 0 : java_reference[this->java_thrown + arg7];
+    this->java_message = java_reference[this->java_thrown + arg7];
     this->java_array = this->java_message ? java_reference[this->java_message + arg8] + (arg2 ? 8 : arg1 ? 12 : 16) : 0;
     printf("%s %d\n", "message", !this->java_message ? 0 : u8[this->java_message + arg9] ? 2 : 1);
     tracemem(__try_copyin(this->java_array + (arg1 || u32[this->java_array + 4] ? 4 : 8), u32[this->java_array], 512), 520);

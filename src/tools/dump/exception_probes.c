@@ -1,5 +1,6 @@
 #include "tools/dump/exception_probes.h"
 
+#include "engine/kernel/engine.h"
 #include "target/process/process.h"
 #include "tools/script_run.h"
 
@@ -195,9 +196,8 @@ struct error *exception_probes_start(const struct wanted_exceptions *wanted, con
     char answer[LONGEST_FAILURE] = "the process that was to hold them has ended";
     if (TEMP_FAILURE_RETRY(recv(*channel, answer, sizeof answer, 0)) == sizeof(struct exception_report))
         return NULL;
-    struct error *error = error_new("cannot put probes at exceptions: %s", answer);
-    return geteuid()
-               ? error_advise(error, "--on exception needs root; the panics of Go and the unhandled exceptions of "
-                                     ".NET are crashes, and --on crash does not")
-               : error;
+    if (!kernel_engine_is_allowed())
+        return error_advise(error_new("--on exception needs root"),
+                            "without it, --on crash takes the unhandled exceptions of .NET, Node and Go");
+    return error_new("cannot put probes at exceptions: %s", answer);
 }
