@@ -37,7 +37,7 @@ runtime$target:::python-unhandled
 {
     this->py_object = arg0;
     this->py_is_fatal = !self->py_shown && (arg0 || this->py_type + 1 > 1);
-    self->py_shown = !arg0;
+    self->py_shown = !arg0 && (self->py_shown || this->py_is_fatal);
     if (arg0)
         this->py_type = word[arg0 + 8];
 }

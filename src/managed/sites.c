@@ -2,15 +2,17 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "image/code/cold_part.h"
 #include "image/code/named_addresses.h"
 #include "image/elf/unnamed_functions.h"
+#include "image/unwind/eh_frame.h"
 #include "machine/elf_abi.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 512 };
+enum { LONGEST_NAME = 512, MOST_CANDIDATES = 16 };
 
 void sites_add(struct managed_sites *sites, struct managed_site site)
 {
@@ -128,17 +130,28 @@ const struct elf_symbol *sites_function_around(const struct managed_sites *sites
     return NULL;
 }
 
-static bool names_address(const struct managed_sites *sites, const struct elf_symbol *function, uint64_t address)
+static bool names_address(const struct managed_sites *sites, const struct frame_range *code, uint64_t address)
 {
-    struct named_addresses named = named_addresses_in(
-        sites->image, (struct code_range){function->address, function->address + function->size}, sites->arena);
+    struct named_addresses named =
+        named_addresses_in(sites->image, (struct code_range){code->start, code->end}, sites->arena);
     VECTOR_EACH(each, &named)
         if (each->address == address)
             return true;
     return false;
 }
 
-/* Only a function is decoded that has four bytes with the distance from their end to the text. */
+/* The range is the function's own, or that of its cold part. */
+static uint64_t owner_of(const struct managed_sites *sites, const struct frame_range *code)
+{
+    VECTOR_EACH(other, frame_ranges_of(sites->image))
+        if (other->next_start == code->start &&
+            cold_part_follows(sites->image, (struct code_range){other->start, other->end},
+                              (struct code_range){code->start, code->end}))
+            return other->start;
+    return code->start;
+}
+
+/* Only code is decoded that has four bytes with the text's address, or with the distance from their end to it. */
 uint64_t sites_function_with_text(const struct managed_sites *sites, const char *text)
 {
     SCOPED(arena_free) struct arena arena = {0};
@@ -149,17 +162,18 @@ uint64_t sites_function_with_text(const struct managed_sites *sites, const char 
         return 0;
     uint64_t address = 0;
     uint64_t found = 0;
+    size_t candidates = 0;
     memcpy(&address, table_next(&texts, &(size_t){0}, &(void *){NULL}), sizeof address);
     for (size_t end = sizeof(int32_t); end <= code->d_size; end++) {
-        int32_t distance = 0;
-        memcpy(&distance, (const char *)code->d_buf + end - sizeof distance, sizeof distance);
-        const struct elf_symbol *function =
-            header.sh_addr + end + distance == address ? sites_function_around(sites, header.sh_addr + end) : NULL;
-        if (!function || function->address == found || !names_address(sites, function, address))
+        int32_t number = 0;
+        memcpy(&number, (const char *)code->d_buf + end - sizeof number, sizeof number);
+        if (header.sh_addr + end + number != address && (uint64_t)number != address)
             continue;
-        if (found)
+        const struct frame_range *range = frame_range_at(sites->image, header.sh_addr + end - 1);
+        uint64_t function = range && names_address(sites, range, address) ? owner_of(sites, range) : found;
+        if (++candidates > MOST_CANDIDATES || (found && function != found))
             return 0;
-        found = function->address;
+        found = function;
     }
     return found;
 }

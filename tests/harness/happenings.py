@@ -8,7 +8,7 @@ from harness.process import FATHOM, Process, Result, Word
 from harness.programs import PROGRAMS
 
 IS_FULL = bool(os.environ.get("FATHOM_TEST_FULL"))
-PYTHONS = [f"python-{version}" for version in pythons.VERSIONS]
+PYTHONS = [f"python-{version}" for version in (pythons.VERSIONS if IS_FULL else pythons.VERSIONS[:1])]
 JAVAS = [f"java-{version}" for version in javas.VERSIONS]
 DOTNETS = [f"dotnet-{version}" for version in dotnets.VERSIONS]
 NODES = [f"node-{version}" for version in nodes.VERSIONS]

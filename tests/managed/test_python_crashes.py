@@ -21,7 +21,7 @@ def line_of(comment):
                 if line.endswith(f"# {comment}"))
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=VERSIONS if os.environ.get("FATHOM_TEST_FULL") else VERSIONS[:1])
 def python(request):
     return python_of(request.param)
 

@@ -179,11 +179,9 @@ static void hold_state(void)
 #else
     HOLD(layout->told_sys, _Py_DebugOffsets, interpreter_state.sysdict);
     HOLD(layout->told_gil_holder, _Py_DebugOffsets, interpreter_state.gil_runtime_state_holder);
-    HOLD(layout->told_collector, _Py_DebugOffsets, interpreter_state.gc);
-    HOLD(layout->told_collecting, _Py_DebugOffsets, gc.collecting);
+#endif
     HOLD(offsetof(struct _gc_runtime_state, generation_stats) + PYTHON_COLLECTOR_FIGURES_BEFORE,
          struct _gc_runtime_state, collecting);
-#endif
 }
 
 int main(void)

@@ -10,6 +10,7 @@ import pytest
 
 from harness import procfs
 from harness.happenings import DOTNETS, GOS, IS_FULL, JAVAS, NODES, PYTHONS, command_of, place_of, watch_running
+from harness.process import run
 from harness.programs import PROGRAMS
 
 MILLISECOND = 1_000_000
@@ -157,9 +158,16 @@ def test_exceptions_of_a_running_process(events_of_running, runtime):
     assert_exceptions(events_of_running("exceptions", runtime, "exceptions"), runtime)
 
 
-@pytest.mark.parametrize("runtime", PYTHONS)
-def test_collections_of_python(events, runtime):
-    log = events("collections", command_of(runtime, "collections"))
+@pytest.mark.parametrize(("runtime", "is_stripped"), [(runtime, False) for runtime in PYTHONS] +
+                         [(runtime, True) for runtime in PYTHONS[1:] or ["python-3.14"]])
+def test_collections_of_python(events, tmp_path, monkeypatch, runtime, is_stripped):
+    """Only Debian's has static probes."""
+    command = command_of(runtime, "collections")
+    if is_stripped:
+        monkeypatch.setenv("PYTHONHOME", str(command[0].parents[1]))
+        run(["strip", "-o", tmp_path / "python3", command[0]], check=True)
+        command[0] = tmp_path / "python3"
+    log = events("collections", command)
     theirs = figures(log, "collected")
     ours = [event for event in log.of("collection") if event["freed_objects"] > 90_000]
     assert [(event["generation"], event["freed_objects"], event["freed_bytes"]) for event in ours] == [

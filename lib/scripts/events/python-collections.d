@@ -1,19 +1,19 @@
-/* A build with static probes has its own. From 3.13 the collector may find nothing to do, and arg2 says where its
- * figures are: for each generation, how many collections and how many objects. */
+/* A build with static probes has its own. In others, arg1 says where an interpreter has the collector's
+ * figures: for each generation, how many collections and how many objects. */
 self uint64_t py_gc_start, py_figures, py_young, py_middle, py_old, py_freed;
 self int py_generation;
 inline uint64_t py_all_freed = word[self->py_figures + 8] + word[self->py_figures + 32] + word[self->py_figures + 56];
 
-python$target:::gc-start, runtime$target:::python-gc-start
+python$target:::gc-start
 {
     self->py_generation = (int)arg0;
     self->py_gc_start = timestamp;
 }
 
 runtime$target:::python-gc-start
-/arg2/
 {
-    self->py_figures = word[arg1 + 16] + arg2;
+    self->py_gc_start = timestamp;
+    self->py_figures = word[arg0 + 16] + arg1;
     self->py_young = word[self->py_figures];
     self->py_middle = word[self->py_figures + 24];
     self->py_old = word[self->py_figures + 48];

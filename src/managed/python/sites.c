@@ -38,33 +38,42 @@ static struct managed_site with_state(const struct build *build, const char *nam
                   SITE_CONSTANT(layout->frame_slots), SITE_CONSTANT(state->raise_opcode | state->import_opcode << 8)}};
 }
 
-/* The first of the three is inlined in some builds, and the second is not exported. The last is the usual hook's. */
+/* PyErr_PrintEx() is inlined in some builds, and what it calls is not exported. PyErr_Display() is the usual hook's. */
 static void add_exceptions(const struct build *build)
 {
     struct managed_sites *sites = build->sites;
     sites_add_named(sites, "PyTraceBack_Here", with_state(build, "python-unwind", SITE_PARAMETER(0)));
     sites_add_named(sites, "PyErr_PrintEx", with_state(build, "python-unhandled", SITE_CONSTANT(0)));
-    sites_add_named(sites, "_PyErr_PrintEx", with_state(build, "python-unhandled", SITE_CONSTANT(0)));
+    struct managed_site printing = with_state(build, "python-unhandled", SITE_CONSTANT(0));
+    if (!sites_add_named(sites, "_PyErr_PrintEx", printing) && build->layout->minor > 11) {
+        printing.function = sites_function_with_text(sites, "Error in sys.excepthook:\n");
+        sites_add(sites, printing);
+    }
     sites_add_named(sites, "PyErr_Display", with_state(build, "python-unhandled", SITE_PARAMETER(1)));
 }
 
-/* From 3.13 the collector chooses the generation itself, or none, so its figures before and after must tell. */
+/* From 3.13 the collector chooses the generation itself, or none, so its figures before and after must tell. In a
+ * stripped file it is known by what it would log. */
 static void add_collections(const struct build *build)
 {
-    VECTOR_EACH(marker, markers_of(build->sites->image))
+    struct managed_sites *sites = build->sites;
+    VECTOR_EACH(marker, markers_of(sites->image))
         if (string_equals(marker->provider, "python") && string_equals(marker->name, "gc__start"))
             return;
-    const struct python_state_layout *state = build->state;
-    uint64_t figures = state->told_collector ? told(build, state->told_collector) +
-                                                   told(build, state->told_collecting) - PYTHON_COLLECTOR_FIGURES_BEFORE
-                                             : 0;
-    struct managed_site start = {"python-gc-start",
-                                 .arguments = {SITE_PARAMETER(1), SITE_PARAMETER(0), SITE_CONSTANT(figures)}};
+    const struct python_heap_layout *places = python_heap_layout_of(python_layout_of(3, build->layout->minor));
+    uint64_t flag = build->layout->minor < 13 ? places->collector + places->collecting
+                                              : told(build, places->collector) + told(build, places->collecting);
+    struct managed_site start = {
+        "python-gc-start", .arguments = {SITE_PARAMETER(0), SITE_CONSTANT(flag - PYTHON_COLLECTOR_FIGURES_BEFORE)}};
+    struct managed_site done = {"python-gc-done", 0, PLACE_EXITS};
     const char *name = "gc_collect_main";
-    if (sites_add_named(build->sites, name, start) ||
-        (figures && sites_add_named(build->sites, name = "_PyGC_Collect", start)))
-        sites_add_named(build->sites, name,
-                        (struct managed_site){"python-gc-done", 0, PLACE_EXITS, {SITE_REGISTER(REGISTER_RESULT)}});
+    if (sites_add_named(sites, name, start) || sites_add_named(sites, name = "_PyGC_Collect", start)) {
+        sites_add_named(sites, name, done);
+        return;
+    }
+    start.function = done.function = sites_function_with_text(sites, "gc: collecting generation %d...\n");
+    sites_add(sites, start);
+    sites_add(sites, done);
 }
 
 void python_find_sites(struct managed_sites *sites)

@@ -25,7 +25,7 @@ struct python_state_layout {
     uint16_t thread_handled;
     uint16_t tuple_items, type_name;
     uint16_t sys, gil_holder; /* in an interpreter; but 3.11 has its GIL in the runtime */
-    uint16_t told_sys, told_gil_holder, told_collector, told_collecting;
+    uint16_t told_sys, told_gil_holder;
     uint8_t raise_opcode, import_opcode;
 };
 
@@ -35,8 +35,8 @@ static inline const struct python_state_layout *python_state_layout_of(unsigned 
     static const struct python_state_layout layouts[] = {
         {96, 120, 24, 864, 904, 368, .raise_opcode = 130, 108},
         {96, 104, 24, 872, 352, 1048, .raise_opcode = 130, 108},
-        {112, 120, 24, 872, .told_sys = 96, 144, 80, 576, 101, 75},
-        {112, 120, 32, 872, .told_sys = 104, 152, 88, 656, 104, 73},
+        {112, 120, 24, 872, .told_sys = 96, 144, 101, 75},
+        {112, 120, 32, 872, .told_sys = 104, 152, 104, 73},
     };
     return &layouts[minor - 11];
 }
