@@ -36,6 +36,18 @@ def test_thrown_in_a_running_process(fathom, spawn, tmp_path, runtime):
     assert_is_refusal(analyze(fathom, core), runtime, "thrown-exception", 0)
 
 
+@pytest.mark.parametrize("runtime", JAVAS)
+def test_one_that_compiled_code_catches_itself(fathom, spawn, tmp_path, runtime):
+    target = spawn(*command_of(runtime, "compiled", "wait", options=("-Xbatch", "-XX:-TieredCompilation")))
+    target.wait_for_output("ready")
+    core = tmp_path / "core"
+    watcher = spawn(fathom.path, "dump", "--small", "--on", "exception=Closed", "-o", core, "-p", target.pid)
+    watcher.wait_until(lambda: "watching" in watcher.stderr, "watching")
+    target.send()
+    assert watcher.wait().status == 0 and target.wait().status == 0
+    assert "threw Happenings$Closed" in analyze(fathom, core)["summary"]
+
+
 def test_a_type_of_another_package_is_passed_over(fathom, tmp_path):
     result = fathom.run("dump", "--on", "exception=com.example.Closed", "--", *command_of(JAVAS[0], "exceptions"),
                         cwd=tmp_path)

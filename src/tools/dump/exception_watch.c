@@ -66,7 +66,8 @@ static bool is_wanted(const struct exception_watch *watch, struct process *proce
     return is_found;
 }
 
-/* The kernel sends that signal for a socket's urgent data too, but not to a thread in the runtime's own code. */
+/* The kernel sends that signal for a socket's urgent data too, but not to a thread in the runtime's own code. One
+ * probe of Java's is at a return to its library. */
 static bool is_in_runtime(struct process *process, pid_t thread)
 {
     struct user_regs_struct registers;
@@ -75,7 +76,7 @@ static bool is_in_runtime(struct process *process, pid_t thread)
                                       ? space_module_at(process_space(process), thread_pc(&registers))
                                       : NULL;
     const struct managed_runtime *runtime = module ? managed_runtime_in(module) : NULL;
-    return runtime && runtime->find_sites;
+    return (runtime && runtime->find_sites) || (module && string_equals(module->name, "libjava.so"));
 }
 
 static bool is_at_probe(void *context, struct process *process, struct frozen_thread *thread)

@@ -68,6 +68,18 @@ public class Happenings {
         }
     }
 
+    static int caught;
+
+    static void catchAtOnce(int count) {
+        for (int number = 0; number < count; number++) {
+            try {
+                throw new Closed("at once", null);
+            } catch (Closed error) {
+                caught++;
+            }
+        }
+    }
+
     static void finalizers() throws Exception {
         for (int number = 0; number < 1000; number++)
             sink = new Crate();
@@ -100,6 +112,8 @@ public class Happenings {
     }
 
     public static void main(String[] words) throws Exception {
+        for (int round = 0; words[0].equals("compiled") && round < 20_000; round++)
+            catchAtOnce(2);
         if (words.length > 1) {
             System.out.println("ready");
             System.in.read();
@@ -107,6 +121,7 @@ public class Happenings {
         switch (words[0]) {
         case "loads" -> loads();
         case "exceptions" -> exceptions();
+        case "compiled" -> catchAtOnce(100);
         case "finalizers" -> finalizers();
         case "collections" -> collections();
         case "unhandled" -> refuse(9);
