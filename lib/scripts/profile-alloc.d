@@ -73,15 +73,16 @@ runtime$target:::node-first-page
     this->bytes = 256 << 10;
 }
 
-/* Go's mallocgc() lies from arg4 to arg5, and keeps the type in its caller's frame. arg1 is the frame pointer, and the
- * last three are the places in a span of its slots, of those in use, and of their size. */
+/* Go's mallocgc() lies from arg4 to arg5, and keeps the type in its caller's frame. arg0 is a count of pages, or a
+ * full span, and arg1 the frame pointer. The last three are the places in a span of how many slots are used, how many
+ * were before, and their size. */
 inline int go_is_allocator[uint64_t at] = at >= arg4 && at < arg5;
 inline uint64_t go_type_1[uint64_t frame] = go_is_allocator[word[frame + 8]] ? word[word[frame] + 24] : 0;
 
 runtime$target:::go-span, runtime$target:::go-large
 {
     this->runtime = "Go";
-    this->bytes = probename == "go-large" ? arg0 : arg0 ? (u16[arg0 + arg6] - u16[arg0 + arg7]) * word[arg0 + arg8] : 0;
+    this->bytes = probename == "go-large" ? arg0 << 13 : (u16[arg0 + arg6] - u16[arg0 + arg7]) * word[arg0 + arg8];
 }
 
 /* CPython's own allocator is inlined wherever it is used. What can be seen is each object of more than 512 bytes, and
@@ -117,8 +118,7 @@ ${PROBES}
 runtime$target:::go-span, runtime$target:::go-large
 /this->bytes/
 {
-    this->go_type = go_is_allocator[word[uregs[R_SP]]] ? word[arg1 + 24] :
-        go_type_1[arg1] | go_type_1[word[arg1]] | go_type_1[word[word[arg1]]];
+    this->go_type = go_type_1[arg1] | go_type_1[word[arg1]] | go_type_1[word[word[arg1]]];
     this->type = this->go_type ? go_type_name[this->go_type] : "[bytes]";
 }
 

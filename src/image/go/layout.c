@@ -87,6 +87,7 @@ static const struct wanted from_p[] = {
     {AT(span.object_size), "mcache.alloc.elemsize", 8},
     {AT(span.slots), "mcache.alloc.nelems", 2},
     {AT(span.slots_in_use), "mcache.alloc.allocCount", 2},
+    {AT(span.slots_before), "mcache.alloc.allocCountBeforeCache", 2, .is_optional = true},
     {AT(span.size_class), "mcache.alloc.spanclass", 1},
     {AT(span.state), "mcache.alloc.state", 1},
     {AT(span.specials), "mcache.alloc.specials", 8},

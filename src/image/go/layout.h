@@ -62,6 +62,7 @@ struct go_heap_layout {
         uint32_t size;
         uint32_t start, pages, object_size, size_class, state, specials;
         uint32_t slots, slots_in_use, first_free; /* the low 16 bits of each will do */
+        uint32_t slots_before;                    /* optional: how many were in use when a thread's cache took it */
         uint32_t kept_bits, mark_bits;
         uint32_t large_type; /* optional: it came with the headers of objects */
     } span;

@@ -50,44 +50,51 @@ static void add_collections(struct managed_sites *sites)
     sites_add(sites, (struct managed_site){"go-marked-done", reset, PLACE_EXITS});
 }
 
-static void add_finalizers(struct managed_sites *sites)
+/* Adds the site at each call from its function to one whose name starts so. Returns whether there is one. */
+static bool add_at_calls(struct managed_sites *sites, const char *name, struct managed_site site)
 {
-    uint64_t loop = entry_of(sites, "runtime.runFinalizers") ?: entry_of(sites, "runtime.runfinq");
     struct function_points points =
-        loop ? function_instructions(sites->image, loop, sites->arena) : (struct function_points){0};
+        site.function ? function_instructions(sites->image, site.function, sites->arena) : (struct function_points){0};
+    site.place = PLACE_INSTRUCTION;
     VECTOR_EACH(point, &points) {
         struct machine_instruction call;
         if (!decoder_decode(point->code, point->code_length, point->address, &call) || call.operation != MACHINE_CALL)
             continue;
         const struct go_function *callee = go_function_at(sites->image, call.target);
-        if (!callee || !string_starts_with(callee->name, "runtime.reflectcall"))
-            continue;
-        sites_add(sites, (struct managed_site){"go-finalize", loop, PLACE_INSTRUCTION, .instruction = point->address});
-        sites_add(sites, (struct managed_site){"go-queue-finalizer", entry_of(sites, "runtime.queuefinalizer"),
-                                               .arguments = {GO_PARAMETER(3)}});
+        if (callee && string_starts_with(callee->name, name)) {
+            site.instruction = point->address;
+            sites_add(sites, site);
+        }
     }
+    return site.instruction != 0;
 }
 
-/* A thread's cache takes a span at a time, so those are the samples. */
+static void add_finalizers(struct managed_sites *sites)
+{
+    uint64_t loop = entry_of(sites, "runtime.runFinalizers") ?: entry_of(sites, "runtime.runfinq");
+    if (add_at_calls(sites, "runtime.reflectcall", (struct managed_site){"go-finalize", loop}))
+        sites_add(sites, (struct managed_site){"go-queue-finalizer", entry_of(sites, "runtime.queuefinalizer"),
+                                               .arguments = {GO_PARAMETER(3)}});
+}
+
+/* A thread's cache uses up a span at a time, so those are the samples. The sites are calls, since a uprobe on one costs
+ * a tenth of one on an instruction that the kernel has to step. */
 static void add_allocations(struct managed_sites *sites, struct code_range types)
 {
     const struct go_function *allocator = go_function_named(sites->image, "runtime.mallocgc");
     const struct go_heap_layout *layout = go_heap_layout_of(sites->image);
-    if (!allocator || layout->problem)
+    if (!allocator || layout->problem || layout->span.slots_before == GO_FIELD_ABSENT)
         return;
-    struct managed_site site = {"go-span",
-                                entry_of(sites, "runtime.(*mcentral).cacheSpan"),
-                                PLACE_EXITS,
-                                {GO_PARAMETER(0), SITE_REGISTER(REGISTER_FP), SITE_ADDRESS(types.start),
-                                 SITE_ADDRESS(types.end), SITE_ADDRESS(allocator->entry), SITE_ADDRESS(allocator->end),
-                                 SITE_CONSTANT(layout->span.slots), SITE_CONSTANT(layout->span.slots_in_use),
-                                 SITE_CONSTANT(layout->span.object_size)}};
-    sites_add(sites, site);
+    struct managed_site site = {"go-span", entry_of(sites, "runtime.(*mcache).refill"),
+                                .arguments = {GO_PARAMETER(1), SITE_REGISTER(REGISTER_FP), SITE_ADDRESS(types.start),
+                                              SITE_ADDRESS(types.end), SITE_ADDRESS(allocator->entry),
+                                              SITE_ADDRESS(allocator->end), SITE_CONSTANT(layout->span.slots_in_use),
+                                              SITE_CONSTANT(layout->span.slots_before),
+                                              SITE_CONSTANT(layout->span.object_size)}};
+    add_at_calls(sites, "runtime.(*mcentral).uncacheSpan", site);
     site.name = "go-large";
     site.function = entry_of(sites, "runtime.(*mcache).allocLarge");
-    site.place = PLACE_ENTRY;
-    site.arguments[0] = GO_PARAMETER(1);
-    sites_add(sites, site);
+    add_at_calls(sites, "runtime.(*mheap).alloc", site);
 }
 
 void go_find_sites(struct managed_sites *sites)
