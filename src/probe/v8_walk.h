@@ -158,7 +158,15 @@ V8_INLINE bool v8_identify(void *reader, struct v8_walk *walk, const struct v8_w
     out->words[V8_WORD_SHARED] = shared;
     out->words[V8_WORD_SCRIPT] = script;
     out->words[V8_WORD_NUMBERS] = walk->script_id << 32 | fields[2] >> 32;
-    out->words[V8_WORD_SHAPE] = fields[1] << 32;
+    /* A name's second word starts with its hash. */
+    uint64_t mark = fields[1];
+    uint64_t scope = walk->words[(layout->shared_script - 2) % 8] - 1;
+    if (v8_load(reader, scope, V8_SCOPE_LOCAL_COUNT + 1) && v8_has_name(walk->words[1])) {
+        uint64_t name =
+            v8_read(reader, scope + WORD_BYTES * v8_name_index(layout, walk->words[V8_SCOPE_LOCAL_COUNT] >> 32));
+        mark ^= v8_is_object(name) ? v8_read(reader, name - 1 + WORD_BYTES) : 0;
+    }
+    out->words[V8_WORD_SHAPE] = mark << 32;
     return true;
 }
 

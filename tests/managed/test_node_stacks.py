@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 from collections import Counter
 
 import pytest
@@ -33,13 +34,18 @@ def finish(tracer, target):
     return tracer.stop()
 
 
-def trace(fathom, target, probe, action, pid=None):
-    """Gives the lines of each stack."""
+def trace(fathom, target, probe, action, pid=None, is_late=False):
+    """Gives the lines of each stack. A tracer that is late does nothing until the program has said that it pauses."""
     description, *options = PROBES[probe]
     target.wait_for_output("ready")
     tracer = fathom.start("-q", "-n", f'{BEGIN} {description} {{ {action}; printf("end\\n"); }}', *options,
                           "-p", pid or target.pid, ready="begun")
+    if is_late:
+        tracer.suspend()
     target.send()
+    if is_late:
+        target.wait_for_output("pausing")
+        tracer.signal(signal.SIGCONT)
     tracer.wait_for_output("end\n")
     result = finish(tracer, target)
     assert result.stderr == ""
@@ -79,13 +85,19 @@ def test_ustack_is_not_cut_short(fathom, spawn, node, probe):
         assert not account_of(stack) and "`_start" in stack[-1] and any("`Builtins_ArrayMap" in each for each in stack)
 
 
-def test_a_name_is_never_that_of_another_function(fathom, spawn, node):
-    target = spawn(node, "--expose-gc", "--stress-compaction", SAMPLED, "churn")
-    stacks = trace(fathom, target, "system call", "jstack(200)")
+@pytest.mark.parametrize("flags", [[], ["--stress-compaction"]])
+def test_a_name_is_never_that_of_another_function(fathom, spawn, node, flags):
+    stacks = trace(fathom, spawn(node, "--expose-gc", *flags, SAMPLED, "churn"), "system call", "jstack(200)",
+                   is_late=True)
+
+    def names(stack):
+        return [line.partition(" at ")[0] for line in stack if not re.search(r"[+`]0x", line)]
+
     for turn, stack in enumerate(stacks):
-        found = [each for each in account_of(stack) if re.match(r"f\d", each)]
-        assert found in ([], [f"f{turn} at f{turn}.js:{turn + 1}"], [f"f{turn} at f{turn}.js"]), stack
-        assert any("`churn at" in line or "[unknown]" in line for line in stack)
+        right = [name.replace("f29", f"f{turn}") for name in names(stacks[-1])]
+        assert len(names(stack)) == len(right) and all(
+            ours in (theirs, "Node`[unknown]") for ours, theirs in zip(names(stack), right)), (names(stack), right)
+        assert all(line.endswith(f":{turn + 1}") for line in account_of(stack) if re.match(r"f\d", line))
     assert len(stacks) == 30 and "f29 at f29.js:30" in account_of(stacks[-1])  # which nothing has moved
 
 

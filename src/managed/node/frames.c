@@ -7,7 +7,7 @@
 
 enum { LARGEST_CODE = 8 << 20, KIND_MASK = 15, MOST_INLINED = 256, MAGLEV_SAFEPOINTS = 16, MOST_SAFEPOINTS = 1 << 18 };
 enum tier { SPARKPLUG, MAGLEV, TURBOFAN };
-enum { INLINING_SIZE = 16, DEOPTIMIZATION_WORDS = 3, WIDE = 0, EXTRA_WIDE = 1 };
+enum { INLINING_SIZE = 16, DEOPTIMIZATION_WORDS = 3, WIDE = 0, EXTRA_WIDE = 1, MOST_MOVES = 8 };
 
 struct naming {
     struct v8_memory *memory;
@@ -19,23 +19,42 @@ struct naming {
     struct managed_frames frames;
 };
 
+/* What the collector leaves behind says where the object went, and its other pointers are out of date. */
+static uint64_t follow_moves(struct v8_memory *memory, uint64_t object)
+{
+    for (unsigned moves = 0; moves < MOST_MOVES; moves++) {
+        uint64_t first = v8_field(memory, object, 0);
+        if (v8_is_object(first))
+            return object;
+        object = first + 1;
+    }
+    return 0;
+}
+
+/* A function that has died may be intact, while its name's place has gone to another's. */
 static bool is_function_seen(struct v8_memory *memory, uint64_t shared, const uint64_t *words)
 {
+    const struct v8_layout *layout = memory->layout;
     uint64_t script = v8_script_of(memory, shared);
-    uint64_t fields = WORD_BYTES * memory->layout->walk.shared_script;
+    uint64_t fields = WORD_BYTES * layout->walk.shared_script;
     uint64_t numbers = v8_field(memory, script, (uint64_t)WORD_BYTES * V8_SCRIPT_ID) |
                        v8_field(memory, shared, fields + 2L * WORD_BYTES) >> 32;
-    return script && numbers == words[V8_WORD_NUMBERS] &&
-           (uint32_t)v8_field(memory, shared, fields + WORD_BYTES) == words[V8_WORD_SHAPE] >> 32;
+    uint64_t scope = v8_field(memory, shared, layout->version->shared_name);
+    uint64_t locals = v8_field(memory, scope, (uint64_t)WORD_BYTES * V8_SCOPE_LOCAL_COUNT) >> 32;
+    uint64_t name = v8_field(memory, scope, WORD_BYTES * v8_name_index(&layout->walk, locals));
+    name = v8_has_name(v8_field(memory, scope, WORD_BYTES)) ? name : 0;
+    uint32_t mark = v8_field(memory, shared, fields + WORD_BYTES) ^ v8_field(memory, name, WORD_BYTES);
+    return script && numbers == words[V8_WORD_NUMBERS] && mark == words[V8_WORD_SHAPE] >> 32;
 }
 
 /* The script has a list of its functions, which the collector keeps up to date. */
 static uint64_t find_function(struct v8_memory *memory, const uint64_t *words)
 {
-    if (is_function_seen(memory, words[V8_WORD_SHARED], words))
-        return words[V8_WORD_SHARED];
-    uint64_t list = v8_field(memory, words[V8_WORD_SCRIPT], V8_SCRIPT_FUNCTIONS);
-    uint64_t shared = v8_item(memory, list, (uint32_t)words[V8_WORD_NUMBERS]);
+    uint64_t shared = follow_moves(memory, words[V8_WORD_SHARED]);
+    if (is_function_seen(memory, shared, words))
+        return shared;
+    uint64_t list = v8_field(memory, follow_moves(memory, words[V8_WORD_SCRIPT]), V8_SCRIPT_FUNCTIONS);
+    shared = follow_moves(memory, v8_item(memory, list, (uint32_t)words[V8_WORD_NUMBERS]));
     return is_function_seen(memory, shared, words) ? shared : 0;
 }
 

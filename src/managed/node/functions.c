@@ -9,8 +9,7 @@
 
 enum { LONGEST_NAME = 512, LONGEST_FILE = 4096, MOST_LINES = 1 << 20, SCRIPT_COST = 64, PIECE = 4096 };
 enum { LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
-enum { SCOPE_LOCAL_COUNT = 24, MOST_LISTED_LOCALS = 74 };
-enum { SAVES_CLASS = 1 << 10, HAS_NAME = 3 << 12, HAS_INFERRED_NAME = 1 << 14 }; /* flags of a scope */
+enum { SAVES_CLASS = 1 << 10, HAS_INFERRED_NAME = 1 << 14 }; /* flags of a scope */
 enum { POSITION_SHIFT = 1, POSITION_BITS = 30, INLINING_BITS = 16 };
 
 struct line_end {
@@ -84,8 +83,8 @@ int64_t v8_position_in_bytecode(struct v8_memory *memory, uint64_t bytecode, int
 }
 
 /* After the names of a scope's variables and a word about each come, if its flags say so, the function's name and a
- * word about that, and the name that was inferred. `*start` is where the function is in its script. */
-static const char *read_scope(struct v8_memory *memory, uint64_t shared, int64_t *start)
+ * word about that, and the name that was inferred. The last two say where the function is in its script. */
+static const char *read_scope(struct v8_memory *memory, uint64_t shared, int64_t *start, int64_t *end)
 {
     const struct v8_version *version = memory->layout->version;
     uint64_t scope = v8_field(memory, shared, version->shared_name);
@@ -93,23 +92,24 @@ static const char *read_scope(struct v8_memory *memory, uint64_t shared, int64_t
     if (v8_type(memory, scope) != memory->layout->told.scope_type)
         return scope ? v8_string(memory, scope, LONGEST_NAME) : "";
     uint64_t flags = v8_integer(memory, scope - 1 + version->scope_flags, sizeof(uint32_t));
-    uint64_t count = (uint32_t)v8_small(memory, scope, SCOPE_LOCAL_COUNT);
-    uint64_t next = version->scope_names +
-                    WORD_BYTES * (count + (count > MOST_LISTED_LOCALS ? 1 : count) + !!(flags & SAVES_CLASS));
-    uint64_t name = flags & HAS_NAME ? v8_field(memory, scope, next) : 0;
-    next += flags & HAS_NAME ? 2 * WORD_BYTES : 0;
+    uint64_t count = (uint32_t)v8_small(memory, scope, (uint64_t)WORD_BYTES * V8_SCOPE_LOCAL_COUNT);
+    uint64_t next = WORD_BYTES * (v8_name_index(&memory->layout->walk, count) + !!(flags & SAVES_CLASS));
+    uint64_t name = flags & V8_HAS_NAME ? v8_field(memory, scope, next) : 0;
+    next += flags & V8_HAS_NAME ? 2 * WORD_BYTES : 0;
     if (flags & HAS_INFERRED_NAME && !v8_string_length(memory, name))
         name = v8_field(memory, scope, next);
     next += flags & HAS_INFERRED_NAME ? WORD_BYTES : 0;
     *start = v8_small(memory, scope, version->scope_start ?: next);
+    *end = v8_small(memory, scope, (version->scope_start ?: next) + WORD_BYTES);
     return name && v8_type(memory, name) != memory->layout->told.oddball_type ? v8_string(memory, name, LONGEST_NAME)
                                                                               : "";
 }
 
 const char *v8_function_name(struct v8_memory *memory, uint64_t shared)
 {
-    return v8_type(memory, shared) == memory->layout->walk.shared_type ? read_scope(memory, shared, &(int64_t){0})
-                                                                       : NULL;
+    return v8_type(memory, shared) == memory->layout->walk.shared_type
+               ? read_scope(memory, shared, &(int64_t){0}, &(int64_t){0})
+               : NULL;
 }
 
 /* One character more is read, to see whether a line feed follows a carriage return. */
@@ -178,14 +178,19 @@ bool v8_add_frame(struct v8_memory *memory, struct v8_lines *lines, uint64_t sha
     struct arena *arena = &memory->snapshot->arena;
     uint64_t script = v8_script_of(memory, shared);
     int64_t start = V8_NO_POSITION;
-    const char *name = script ? read_scope(memory, shared, &start) : NULL;
+    int64_t end = V8_NO_POSITION;
+    const char *name = script ? read_scope(memory, shared, &start, &end) : NULL;
     if (!name)
         return false;
+    position = position < start || position > end ? V8_NO_POSITION : position; /* it is of other code, then */
     struct managed_frame frame = {*name ? name : "<anonymous>", .line = line_at(memory, lines, script, position),
                                   .first_line = line_at(memory, lines, script, start)};
     uint64_t file = v8_field(memory, script, V8_SCRIPT_URL);
     file = v8_string_length(memory, file) ? file : v8_field(memory, script, V8_SCRIPT_NAME);
-    v8_set_file(arena, v8_string(memory, file, LONGEST_FILE) ?: "<eval>", &frame);
+    const char *path = v8_string(memory, file, LONGEST_FILE);
+    if (!path && v8_type(memory, file) != memory->layout->told.oddball_type)
+        return false;
+    v8_set_file(arena, path ?: "<eval>", &frame);
     if (frame.file && string_starts_with(frame.file, "wasm://")) /* an export's wrapper, which is named by a number */
         frame = (struct managed_frame){"[stub]", .is_library = true};
     managed_frames_add(arena, out, frame);

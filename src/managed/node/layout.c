@@ -164,6 +164,7 @@ static const char *read_build(struct snapshot *snapshot, const struct module *mo
     }
     out->walk.function_shared /= WORD_BYTES;
     out->walk.shared_script = out->version->shared_script / WORD_BYTES;
+    out->walk.scope_names = out->version->scope_names / WORD_BYTES;
     out->walk.bytecode_start = out->version->bytecode_data - 1;
     out->walk.module = module->start;
     out->walk.module_size = module->end - module->start;

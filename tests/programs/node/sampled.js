@@ -73,6 +73,7 @@ const cases = {
       global.gc();
       require("vm").runInThisContext(source, { filename: `${name}.js` })(() => process.umask(turn));
     }
+    say("pausing");
     pause();
   },
   nap() {
