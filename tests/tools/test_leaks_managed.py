@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness.diagnosis import WAIT_IN_NODE
+from harness.dotnets import csharp_program
+from harness.javas import java_command
 from harness.languages import compile_go
 from harness.managed_heaps import command, holder_of, own_account, take_snapshot, types_of, watch
 from harness.programs import PROGRAMS
@@ -60,7 +62,31 @@ def test_growth_has_its_holder(fathom, spawn, tmp_path, language):
     assert "only one of the snapshots has it" in fathom.run("leaks", "--diff", STORED, saved[1], check=True).lines[0]
 
 
-@pytest.mark.parametrize("engine", ["process", "kernel"])
+def test_growth_in_java(fathom, spawn):
+    target = spawn(*java_command(17, "Hoard", 1000))
+    target.wait_for_output("ready")
+    watcher = watch(fathom, spawn, "--json", "-p", target.pid)
+    command(target, "grow")
+    growth, = json.loads(watcher.stop().lines[-1])["managed_growth"]
+    grown = types_of(growth)["Hoard$Order"]
+    assert (grown["count"], holder_of(grown)) == (5000, ("the static Hoard.registry", ".orders[]"))
+    assert holder_of(growth["types"][0])[0] == "the static Hoard.registry"
+
+
+def test_growth_in_dotnet(fathom, spawn, monkeypatch):
+    monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")
+    target = spawn(*csharp_program("Hoard.cs"))
+    own_account(target)
+    command(target, "leak 0")
+    watcher = watch(fathom, spawn, "--json", "-p", target.pid)
+    command(target, "leak 5000")
+    growth, = json.loads(watcher.stop().lines[-1])["managed_growth"]
+    grown = types_of(growth)["Shop.Order"]
+    assert (grown["count"], holder_of(grown)) == (5000, ("the static Shop.Hoard.registry", ".orders[]"))
+    assert holder_of(growth["types"][0])[0] == "the static Shop.Hoard.registry"
+
+
+@pytest.mark.parametrize("engine", ["process", "kernel", pytest.param("kernel", marks=pytest.mark.guest, id="guest")])
 def test_native_blocks_have_managed_frames(fathom, spawn, engine):
     target = spawn("/usr/bin/python3", "-c", KEEPER)
     own_account(target)

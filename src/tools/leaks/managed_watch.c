@@ -6,6 +6,8 @@
 #include "target/sets/members.h"
 #include "tools/heap/analysis.h"
 
+#include <errno.h>
+
 #define FIRST_UNASKED_LOOK (250 * MILLISECOND)
 
 /* So that those looks take little of the command's time, or of ours. */
@@ -103,7 +105,8 @@ static struct census *new_census(pid_t id, const char *runtime, const char *prob
     return arena_copy(arena, &census, sizeof census);
 }
 
-static struct census *take_census(struct managed_watch *watch, struct process *process,
+/* A process that is ending may refuse to be stopped before it has ended. */
+static struct census *take_census(struct managed_watch *watch, struct process *process, bool *is_running,
                                   const struct managed_runtime *runtime, struct arena *arena)
 {
     SCOPED(heap_analysis_free) struct heap_analysis analysis = {0};
@@ -112,6 +115,7 @@ static struct census *take_census(struct managed_watch *watch, struct process *p
         heap_reader_of(process_space(process), &reader) ?: heap_analyze_process(process, reader, &analysis);
     struct census *census = error ? new_census(process_id(process), runtime->language, error->message, arena)
                                   : census_take(&analysis, arena);
+    *is_running = !(error && error->number == ESRCH) && !process_has_ended(process, NULL);
     error_free(error);
     watch->pause = larger(watch->pause, analysis.pause);
     return census;
@@ -126,10 +130,9 @@ static void look_at(struct managed_watch *watch, struct process *process, uint64
         return;
     struct watched_heap *heap = heap_of(watch, process_id(process));
     struct kept_census taken = {0};
-    struct census *census = take_census(watch, process, runtime, &taken.arena);
+    struct census *census = take_census(watch, process, &heap->is_running, runtime, &taken.arena);
     census->time = (int64_t)(elapsed / MILLISECOND);
     taken.census = census;
-    heap->is_running = !process_has_ended(process, NULL);
     bool is_command = watch->run->targets.command && heap->id == process_id(trace_process(watch->run->trace));
     if (is_command && !heap->first.census)
         heap->first.census = new_census(heap->id, census->runtime, NULL, &heap->first.arena);
@@ -204,7 +207,7 @@ static const struct census *add_heap(struct watched_heap *heap, struct heap_snap
     const struct census *before =
         !heap->reported.census || heap->reported.census->problem ? first : heap->reported.census;
     if (now == first && !heap->is_running && !first->problem)
-        now = new_census(heap->id, first->runtime, "the process ended before it could be; give --every or --duration",
+        now = new_census(heap->id, first->runtime, "the process ended before a snapshot; give --every or --duration",
                          &out->arena);
     struct census *growth = census_subtract(now, first, &out->arena);
     if (!heap->is_running && !growth->problem)
