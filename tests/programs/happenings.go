@@ -40,6 +40,7 @@ func collections() {
 	for _, pause := range figures.PauseNs[:figures.NumGC] {
 		fmt.Println("paused", pause)
 	}
+	runtime.GC() // so that the one before has wholly ended when the program does
 }
 
 func finalizers() {

@@ -119,6 +119,13 @@ def test_dlopen_from_go(events, runtime):
     assert events("loads", command_of(runtime, "loads")).load("libnosuch.so")["place"] == "main.loads (happenings)"
 
 
+@pytest.mark.guest
+@pytest.mark.skipif(not IS_FULL, reason="slow in the guest: scripts/test full runs it")
+def test_the_whole_program_loads_in_the_oldest_kernel(events):
+    log = events("collections,finalizers,exceptions,loads", command_of(PYTHONS[0], "loads"), "-x", "engine=kernel")
+    assert log.load("no_such_module")["sought"][0] == "/no/such/größe" and log.of("collection")
+
+
 @pytest.mark.parametrize("engine", ["process", "kernel"])
 def test_dlopen_of_a_library_whose_own_need_is_missing(events, compile_program, tmp_path, engine):
     needed = tmp_path / "libneeded.so"
@@ -214,18 +221,20 @@ def test_collections_of_node(events, runtime):
 @pytest.mark.parametrize("runtime", GOS)
 def test_collections_of_go(events, runtime):
     log = events("collections", command_of(runtime, "collections"))
-    ours = log.of("collection")
-    assert [[event["pause_ns"]] for event in ours] == figures(log, "paused")
+    theirs = figures(log, "paused")
+    ours = log.of("collection")[:len(theirs)]
+    assert len(theirs) >= 3 and [[event["pause_ns"]] for event in ours] == theirs
     assert 6 << 20 <= sum(event["freed_bytes"] for event in ours) <= 7 << 20
 
 
 @pytest.mark.parametrize("runtime", [*PYTHONS, *JAVAS, *DOTNETS, *GOS])
 def test_finalizers(events, runtime):
+    """The libraries have a few of their own, and Java may exit as its last one returns."""
     log = events("finalizers", command_of(runtime, "finalizers"))
     (row,) = log.summary["finalizers"]
     tells_queued, tells_run = not runtime.startswith("python"), runtime != "java-17"
     for member, is_told in ("queued", tells_queued), ("run", tells_run):
-        assert 1000 <= row[member] <= 1030 if is_told else row[member] is None  # the libraries have a few
+        assert 999 <= row[member] <= 1030 if is_told else row[member] is None
     assert bool(log.summary["not_told"]) != (tells_queued and tells_run)
     if runtime.startswith(("go", "dotnet")):  # whose first finalizer waits until all are queued
         assert row["most_waiting"] >= 999

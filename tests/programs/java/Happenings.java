@@ -86,7 +86,6 @@ public class Happenings {
         sink = null;
         while (!finalized.await(10, java.util.concurrent.TimeUnit.MILLISECONDS))
             System.gc();
-        Thread.sleep(100);
     }
 
     static void collections() {
