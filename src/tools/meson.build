@@ -165,7 +165,7 @@ foreach table, members : {'tool_files': tool_files, 'tool_parts': tool_parts}
   sources += custom_target(
     input: members,
     output: table + '.c',
-    command: [embed_files, table, '@INPUT@'],
+    command: [embed_files, table == 'tool_files' ? ['--packed'] : [], table, '@INPUT@'],
     capture: true,
   )
 endforeach

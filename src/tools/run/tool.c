@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-extern const struct embedded_file tool_files[], tool_parts[];
+extern const struct packed_file tool_files[];
+extern const struct embedded_file tool_parts[];
 
 /* Copies the text before `end`, and steps over both. */
 static char *take_until(const char **text, const char *end, struct arena *arena)
@@ -97,9 +98,12 @@ static void read_records(struct tool *tool, struct arena *arena)
 struct tools tools_read(struct arena *arena)
 {
     struct tools tools = {0};
-    for (const struct embedded_file *file = tool_files; file->name; file++) {
-        const char *rest = strstr(file->text, " */\n") + strlen(" */\n");
-        struct tool tool = {.head = arena_copy(arena, file->text, rest - file->text), .body = with_parts(rest, arena)};
+    for (const struct packed_file *file = tool_files; file->name; file++) {
+        SCOPED(text_free) struct text source = {0};
+        embedded_unpack(file, file->name, &source);
+        const char *text = text_string(&source);
+        const char *rest = strstr(text, " */\n") + strlen(" */\n");
+        struct tool tool = {.head = arena_copy(arena, text, rest - text), .body = with_parts(rest, arena)};
         tool.needs_target = strstr(tool.body, "$target:") != NULL;
         read_head(&tool, arena);
         read_settings(&tool, arena);
