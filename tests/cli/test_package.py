@@ -128,7 +128,7 @@ def test_the_help_has_exactly_the_flags_that_a_command_takes(fathom, commands):
     for name in commands:
         taken = set(re.findall(r'\{"(--?[a-z][-a-z]*)"', (ROOT / f"src/cli/commands/{name}.c").read_text()))
         described = set(re.findall(r"(?<![\w-])--[a-z][-a-z]*", fathom.run(name, "--help", check=True).stdout))
-        assert {flag for flag in taken if flag.startswith("--")} == described - shared
+        assert {flag for flag in taken if flag.startswith("--")} == described - (shared - taken)
 
 
 def test_the_examples_are_good_usage(fathom, commands):
