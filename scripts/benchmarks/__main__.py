@@ -19,7 +19,7 @@ def main() -> int:
     summaries = {name: (module.__doc__ or "").partition("\n")[0] for name, module in modules.items()}
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="benchmarks:\n" + "\n".join(f"  {name:12}{summary}" for name, summary in summaries.items()))
+        epilog="benchmarks:\n" + "\n".join(f"  {name:14}{summary}" for name, summary in summaries.items()))
     parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run; all of them if none is named")
     parser.add_argument("--quick", action="store_true", help="a short form: it checks the benchmark, not the figure")
     parser.add_argument("--seconds", type=int, help="how long to run, for the benchmarks that take it")

@@ -1,4 +1,4 @@
-"""how much a profile at 997 Hz slows CPython, beside py-spy at that rate"""
+"""how much a profile at 997 Hz slows CPython, beside py-spy at that rate and the bare timer"""
 
 import tempfile
 import time
@@ -26,8 +26,8 @@ for line in sys.stdin:
 """
 
 
-def seconds_under(target: Process, command: Sequence[Word], output: Path) -> float:
-    """The fastest of three, since noise only adds."""
+def seconds_under(target: Process, command: Sequence[Word], output: Path | None) -> float:
+    """The fastest of three, since noise only adds. `output` is the command's profile, if that has stacks."""
     def work() -> float:
         times = []
         for _ in range(3):
@@ -43,9 +43,10 @@ def seconds_under(target: Process, command: Sequence[Word], output: Path) -> flo
         time.sleep(1)
         seconds = work()
         profiler.stop()
-    if "descend" not in output.read_text():
-        raise Failure(f"the profile of {command[0]} lacks the workload's function")
-    output.unlink()
+    if output:
+        if "descend" not in output.read_text():
+            raise Failure(f"the profile of {command[0]} lacks the workload's function")
+        output.unlink()
     return seconds
 
 
@@ -55,10 +56,12 @@ def run(quick: bool) -> None:
         output = Path(name, "stacks.folded")
         ours: list[Word] = [FATHOM, "profile", "--rate", RATE, "-o", output, "-p", target.pid]
         theirs: list[Word] = [peer, "record", "--rate", RATE, "--format", "raw", "-o", output, "--pid", target.pid]
-        alone, with_ours, with_theirs = interleave(
+        timer: list[Word] = ["perf", "record", "--event", "cpu-clock", "--freq", RATE, "--no-buildid", "--no-bpf-event",
+                             "--output", Path(name, "samples"), "--pid", target.pid]
+        alone, with_ours, with_theirs, with_timer = interleave(
             1 if quick else 9, lambda: seconds_under(target, [], output), lambda: seconds_under(target, ours, output),
-            lambda: seconds_under(target, theirs, output))
+            lambda: seconds_under(target, theirs, output), lambda: seconds_under(target, timer, None))
     added = [show(f"slowed by {label}", [100 * (each / base - 1) for each, base in zip(times, alone)], "%")
-             for label, times in (("Fathom", with_ours), ("py-spy", with_theirs))]
+             for label, times in (("Fathom", with_ours), ("py-spy", with_theirs), ("the bare timer", with_timer))]
     judge("slowed by Fathom, in per cent", added[0], 2)
     judge("ratio to py-spy", added[0] / added[1], 0.1)

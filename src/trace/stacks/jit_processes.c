@@ -226,7 +226,9 @@ struct jit_names jit_processes_name(struct jit_processes *jits, uint64_t salt, c
         return names;
     slot->memory = slot->memory ?: live_snapshot_of_memory(slot->process);
     slot->runtime->jit->name(slot->state, slot->memory, frame, &names.frames);
-    if (!names.frames.count && slot->runtime->jit->problem && !process_has_ended(slot->process, NULL))
+    if (!is_current(slot)) /* its memory went meanwhile, so a part of a name may have read as zeroes */
+        names.frames.count = 0;
+    else if (!names.frames.count && slot->runtime->jit->problem && !process_has_ended(slot->process, NULL))
         tell_problem(jits, slot, slot->runtime->jit->problem(slot->state));
     return names;
 }
