@@ -80,7 +80,7 @@ def press(request, prefix, tmp_path_factory):
     ("fathom --he", "lp "),
     ("fathom flow --no-", "fold "),
     ("fathom --cg", "roup "),
-    ("fathom leaks --na", "me "),
+    ("fathom leaks --nam", "e "),
     ("fathom kernel sysc", "alls "),
     ("fathom kernel ps --sta", "cks "),
     ("fathom doctor locks", "tat "),
