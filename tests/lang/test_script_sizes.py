@@ -29,9 +29,9 @@ CALLS += ["__machine_figure(0)", "__socket_user(curthread)", "__awaited_lock(cur
 CALLS += ["__try_copyin(n, 8, 8)", "__try_integer(n, 8)", "__try_copyinstr(n, 8)", "__try_word(n)",
           "__retry_copyinstr(n, 8)", "cancopyin(n)", "task_watched(curthread)"]
 NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data symbols, and not all others do
-DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop"}
+DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop", "__signal_thread"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid
-               probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash probeinsn
+               probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash jstackhash probeinsn
                cwd cgroup istarget goid""".split()
 STATEMENTS = ["@a[stack(), ustack(), s] = quantize(n)", "@j[jstack()] = count()", "@b = stddev(n)",
               "@c[n] = llquantize(n, 10, 0, 6, 20)",

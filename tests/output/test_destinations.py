@@ -140,8 +140,9 @@ def test_a_subcommand_checks_its_output_first_and_replaces_it_last(fathom, tmp_p
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("old.txt", "precious")]
 
     if "--show-script" in fathom.run(name.split()[0], "--help").stdout and "--diff" not in name:
-        assert fathom.run(*name.split(), "--show-script", "-o", old, check=True).stdout == ""
-        assert old.read_text() == fathom.run(*name.split(), "--show-script").stdout
+        showing = [*name.split(), *(["--on", "exception"] if name == "dump" else []), "--show-script"]
+        assert fathom.run(*showing, "-o", old, check=True).stdout == ""
+        assert old.read_text() == fathom.run(*showing).stdout
 
 
 def test_a_guard_that_finds_nothing_leaves_no_old_report(fathom, tmp_path):

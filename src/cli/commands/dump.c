@@ -199,7 +199,7 @@ int dump_command(int count, char **words)
         return subcommand_misuse(words[0], error);
     if (shows_script) {
         const char *script = exception_probes_script(&exceptions.wanted, &invocation.targets, &invocation.arena);
-        return messages_fail(subcommand_write(NULL, script, strlen(script)), false);
+        return messages_fail(subcommand_write(invocation.output_path, script, strlen(script)), false);
     }
     return helper_process_run_command(run_job, &job, invocation.command != NULL);
 }
