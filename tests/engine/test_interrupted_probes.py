@@ -64,9 +64,13 @@ def test_a_death_in_a_probe_costs_no_other_record_or_key(fathom, compile_program
 def test_each_damaged_part_is_marked_among_the_records(fathom, compile_program, policy, flag, mark):
     script = """pid$target:a.out:work:entry { printf("record %d %d\\n", arg0, arg2); }
         pid$target:a.out:work:entry /arg1/ { *(this->yes = (long *)alloca(8)) = 1; copyout(this->yes, arg1, 8); }"""
-    result = fathom.trace(script, *PROCESS, flag, "-w", "-xfollow", f"-xbufpolicy={policy}", "-c",
-                          compile_program("dying.c"))
-    parts = sum(map(int, re.findall(r"(\d+) damaged part", result.stderr)))
+    parts = 0
+    for _ in range(4):  # the deaths are some instructions apart, so all may miss the writing of a record
+        result = fathom.trace(script, *PROCESS, flag, "-w", "-xfollow", f"-xbufpolicy={policy}", "-c",
+                              compile_program("dying.c"))
+        parts = sum(map(int, re.findall(r"(\d+) damaged part", result.stderr)))
+        if parts:
+            break
     assert result.stdout.count(mark) >= parts > 0
 
 

@@ -26,7 +26,8 @@ HOLDERS = {
 
 @pytest.fixture(params=VERSIONS)
 def target(request, spawn):
-    process = spawn(python_of(request.param), PROGRAMS / "hoard.py")
+    """Compiling its modules anew leaves old addresses in the memory that objects are then made in."""
+    process = spawn(python_of(request.param), "-B", "-Xpycache_prefix=/nonexistent", PROGRAMS / "hoard.py")
     own_account(process)
     process.wait_until(lambda: set(procfs.states(process.pid)) == {"S"}, "going to sleep")
     return process

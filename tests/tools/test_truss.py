@@ -186,7 +186,8 @@ def test_lost_calls_are_marked_and_none_gets_the_result_of_another(fathom, spawn
     calls = calls_in(result.stdout)
     records = sum((call["start"] == "seen") + (call["end"] == "returned") for call in calls)
     drops = sum(map(int, re.findall(r"(\d+) drops? on", result.stderr)))
-    assert drops and records + drops == 2 * 20000
+    # The records of the thread's end and of the process's are dropped too, if they come before the buffer is read.
+    assert drops and records + drops - 2 * 20000 in (0, 1, 2)
     assert any(event["type"] == "gap" for event in events_in(result.stdout))
     whole = [call for call in calls[1:] if "duration" in call]
     assert whole and all((call["result"] + 1) % 0o777 == int(call["arguments"][0], 8) for call in whole)

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import signal
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -234,6 +235,7 @@ def test_generated_code_has_the_name_that_it_had_then(fathom, spawn, program, en
         for tag in range(len(maps)):
             target.send()
             tracer.wait_until(lambda count=tag + 1: tracer.stdout.count("[jit]") >= count, "a name")
+            time.sleep(0.002)  # the time in a key is rounded up, by as much as half a millisecond
         result = tracer.wait()
     finally:
         Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)

@@ -33,6 +33,7 @@ static const struct {
     {"async_generator", PYTHON_GENERATOR},
     {"frame", PYTHON_FRAME},
     {"module", PYTHON_MODULE},
+    {"code", PYTHON_CODE},
 };
 
 /* Fields that often lead to a leak, and that their types do not list. */
@@ -153,6 +154,8 @@ static bool is_scanned(const struct python_heap *python, const struct python_typ
         return true;
     case PYTHON_GENERATOR:
         return offset < python->offsets->generator_frame;
+    case PYTHON_CODE: /* a later word is never set in some versions, and may hold an old address */
+        return offset <= PYTHON_CODE_LINES;
     case PYTHON_FRAME:
         return offset < PYTHON_FRAME_OBJECT_REFERENCES_END;
     case PYTHON_TUPLE:

@@ -23,6 +23,7 @@ enum python_kind {
     PYTHON_GENERATOR,
     PYTHON_FRAME,
     PYTHON_MODULE,
+    PYTHON_CODE,
 };
 
 struct python_type {
