@@ -31,8 +31,8 @@ CALLS += ["__try_copyin(n, 8, 8)", "__try_integer(n, 8)", "__try_copyinstr(n, 8)
 NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data symbols, and not all others do
 DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop", "__signal_thread"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid
-               probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash jstackhash probeinsn
-               cwd cgroup istarget goid""".split()
+               probeprov probemod probefunc probename caller stackdepth ucaller ustackdepth ustackhash jstackhash
+               probeinsn cwd cgroup istarget goid""".split()
 STATEMENTS = ["@a[stack(), ustack(), s] = quantize(n)", "@j[jstack()] = count()", "@b = stddev(n)",
               "@c[n] = llquantize(n, 10, 0, 6, 20)",
               "self->names[s] = s", "self->pair.second = n"]

@@ -187,7 +187,7 @@ static bool add_returns(struct finder *finder)
 static int64_t order_at(const struct finder *finder, uint32_t node, bool is_end)
 {
     const struct source_scope *scope = finder->scope;
-    const struct source_scope *runner = runner_at(finder, node);
+    const struct source_scope *runner = runner_at(finder, node) ?: scope;
     const struct source_scope *open = scope;
     while (!source_scope_holds(open, runner))
         open = open->parent;
