@@ -51,6 +51,7 @@ def measure_heap(count: int, rounds: int) -> tuple[float, float]:
     with Process(csharp_program("Hoard.cs")) as target:
         own_account(target)
         command(target, f"fill {count}")
+        time.sleep(3)  # for the collector and the compiler to finish what they do in the background
         before = anonymous_kibibytes(target)
         costs = [cost_of([FATHOM, "heap", "--json", "-p", target.pid]) for _ in range(rounds)]
         show("added to the target", [anonymous_kibibytes(target) - before], "KiB")

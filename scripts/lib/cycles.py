@@ -27,10 +27,11 @@ def add_includes(graph: Graph) -> None:
 
 
 def add_calls(graph: Graph) -> None:
-    """Two programs may each define a name, so a use is of the definition in the same one, or in the library."""
+    """Two programs may each define a name, so a use is of the definition in the same one, or in the library. The
+    parts of the portable program are left out, since only scripts/package builds them."""
     sources = {entry["output"]: entry["file"].removeprefix("../")
                for entry in json.loads(Path("build/compile_commands.json").read_text())
-               if entry["file"].startswith("../src/")}
+               if entry["file"].startswith("../src/") and not entry["file"].startswith("../src/portable/")}
     listing = subprocess.run(["nm", "--print-file-name", "--extern-only", *sources], cwd="build", check=True,
                              capture_output=True, text=True).stdout
     symbols = [(line.split(":")[0], *line.split()[-2:]) for line in listing.splitlines()]

@@ -8,6 +8,7 @@ sources += files(
   'file.c',
   'go_name.c',
   'memory.c',
+  'order.c',
   'path.c',
   'pending_file.c',
   'quantity.c',

@@ -29,3 +29,9 @@ static inline size_t count_keys_up_to(const void *items, size_t count, size_t si
 /* Counts the items whose 64-bit `member` is at most `limit`. They must be sorted by that member. */
 #define COUNT_UP_TO(items, count, member, limit)                                                                       \
     count_keys_up_to(items, count, sizeof *(items), offsetof(__typeof__(*(items)), member), limit)
+
+void sort_by_key(void *items, size_t count, size_t size, size_t key_offset, int (*compare)(const void *, const void *));
+
+/* As qsort() with a `compare` that goes first by the 64-bit `member`, and several times as fast for many items. */
+#define SORT_BY(items, count, member, compare)                                                                         \
+    sort_by_key(items, count, sizeof *(items), offsetof(__typeof__(*(items)), member), compare)

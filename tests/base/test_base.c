@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/order.h"
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "base/table.h"
@@ -11,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdalign.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -229,6 +231,31 @@ TEST(spelling_suggests_only_a_near_miss)
     assert_null(far.best);
 }
 
+struct ranked {
+    uint64_t tie, key;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+    const struct ranked *first = left;
+    const struct ranked *second = right;
+    return compare_numbers(first->key, second->key) ?: compare_numbers(first->tie, second->tie);
+}
+
+static void sorting_by_a_key_agrees_with_qsort(__attribute__((unused)) void **state)
+{
+    static struct ranked ours[5000];
+    static struct ranked theirs[5000];
+    const uint64_t masks[] = {0, 0x7f0, 0xff00000000ff0000, UINT64_MAX};
+    for (size_t round = 0; round < COUNT_OF(masks); round++) {
+        for (size_t index = 0; index < COUNT_OF(ours); index++)
+            ours[index] = theirs[index] = (struct ranked){-index, index * 0x9e3779b97f4a7c15 & masks[round]};
+        SORT_BY(ours, COUNT_OF(ours), key, compare_ranked);
+        qsort(theirs, COUNT_OF(theirs), sizeof *theirs, compare_ranked);
+        assert_memory_equal(ours, theirs, sizeof ours);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -236,6 +263,7 @@ int main(void)
         cmocka_unit_test(vector_keeps_its_items_as_it_grows),
         cmocka_unit_test(table_finds_and_visits_every_key),
         cmocka_unit_test(table_keys_are_bytes),
+        cmocka_unit_test(sorting_by_a_key_agrees_with_qsort),
         cmocka_unit_test(table_on_the_heap_borrows_its_keys_and_can_be_emptied),
         cmocka_unit_test(text_formats_across_every_growth),
         cmocka_unit_test(cursor_fails_for_good_at_the_end),

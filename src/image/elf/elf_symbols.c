@@ -202,7 +202,7 @@ static void add_go_functions(struct elf_image *image, struct arena *arena, struc
 
 static void put_in_order(struct elf_symbols *symbols)
 {
-    qsort(symbols->items, symbols->count, sizeof *symbols->items, compare_symbols);
+    SORT_BY(symbols->items, symbols->count, address, compare_symbols);
     settle_sizes(symbols);
 }
 

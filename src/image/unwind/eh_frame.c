@@ -86,7 +86,7 @@ static void *read_frames(struct elf_image *image, struct arena *arena)
         frames->covered += range->end - range->start;
     if (frames->ranges.count) {
         if (!are_in_order(&frames->ranges))
-            qsort(frames->ranges.items, frames->ranges.count, sizeof *frames->ranges.items, compare_ranges);
+            SORT_BY(frames->ranges.items, frames->ranges.count, start, compare_ranges);
         frames->rules = is_bounded ? dwarf_getcfi_elf(elf_image_handle(image)) : NULL;
     }
     return frames;
