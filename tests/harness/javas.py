@@ -11,13 +11,15 @@ from harness.conda import conda_environment
 from harness.process import Word, run
 from harness.programs import PROGRAMS, compile_program
 
-DEBIAN = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+DEBIAN = 21 if Path("/usr/lib/jvm/java-21-openjdk-amd64/bin/javac").exists() else 17  # in releases 13 and 12
 SOURCES = PROGRAMS / "java"
-VERSIONS = [17, 21, 25] if os.environ.get("FATHOM_TEST_FULL") else [17]
+VERSIONS = [17, 21, 25] if os.environ.get("FATHOM_TEST_FULL") else [DEBIAN]
 
 
 def java_tool(version: int, name: str) -> Path:
-    return (DEBIAN if version == 17 else conda_environment(f"openjdk={version}") / "lib/jvm") / "bin" / name
+    if version == DEBIAN:
+        return Path(f"/usr/lib/jvm/java-{version}-openjdk-amd64/bin", name)
+    return conda_environment(f"openjdk={version}") / "lib/jvm/bin" / name
 
 
 def java_classes() -> Path:
@@ -29,8 +31,8 @@ def java_classes() -> Path:
         folder = Path(tempfile.gettempdir(), "fathom-programs", digest)
     if not folder.exists():
         unfinished = folder.with_name(f"unfinished-{os.getpid()}")
-        run([java_tool(17, "javac"), "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-d", unfinished, *sources],
-            check=True, timeout=300)
+        run([java_tool(DEBIAN, "javac"), "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "--release", 17,
+             "-d", unfinished, *sources], check=True, timeout=300)
         try:
             unfinished.rename(folder)
         except OSError:  # another run has got there first

@@ -23,9 +23,12 @@ def unpack() -> Path:
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=BUILD) as name:
                 work = Path(name)
-                run(["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", "prometheus"], cwd=work, check=True,
+                # From Debian 13, promtool is a package of its own.
+                packages = ["prometheus", *(["promtool"] if run(["apt-cache", "show", "promtool"]).stdout else [])]
+                run(["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", *packages], cwd=work, check=True,
                     timeout=600)
-                run(["dpkg-deb", "--extract", *work.glob("*.deb"), work / "tree"], check=True)
+                for package in work.glob("*.deb"):
+                    run(["dpkg-deb", "--extract", package, work / "tree"], check=True)
                 (work / "tree").rename(folder)
     return folder / "usr/bin/prometheus"
 

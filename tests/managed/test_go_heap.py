@@ -5,8 +5,9 @@ import os
 import pytest
 
 from harness.diagnosis import dump
-from harness.languages import GO_VERSIONS, compile_go
+from harness.languages import GO_VERSIONS, compile_go, go_command
 from harness.managed_heaps import heap, holder_of, own_account, types_of
+from harness.process import run
 
 HOLDERS = {
     "InSlice": ("the variable main.slice", "[]"),
@@ -86,7 +87,8 @@ def test_a_stripped_program_says_what_it_lacks(fathom, start, go):
     assert "no DWARF" in report["notes"][0] and report["roots"][0]["root"].startswith("the variable at hoard+0x")
     types = types_of(report)
     assert types["main.InError"]["count"] == 100
-    assert types["main.Order" if go == "newest" else "(untyped, 64 bytes)"]["count"] in range(20000, 20100)
+    is_old = " go1.19" in run([go_command(go), "version"], check=True).stdout
+    assert types["(untyped, 64 bytes)" if is_old else "main.Order"]["count"] in range(20000, 20100)
 
 
 def test_a_truncated_core_gives_partial_totals(fathom, start, tmp_path):

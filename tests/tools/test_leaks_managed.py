@@ -109,7 +109,8 @@ def test_a_command_is_reported_as_it_was_last_seen(fathom, spawn):
     before = len(watcher.stdout)
     lines = [line for line in watcher.wait().stdout[before:].splitlines() if line]
     start = max(index for index, line in enumerate(lines) if line.startswith("Growth of the CPython"))
-    assert "the process has ended" in lines[start + 1] and lines[start + 2].startswith("bytes: +4,8")
+    assert "the process has ended" in lines[start + 1]
+    assert lines[start + 2].startswith(("bytes: +4,8", "bytes: +4,9"))  # with the interpreter's own, by its version
     assert "held by the global __main__.kept" in lines[start + 3]
 
 

@@ -271,7 +271,7 @@ def test_the_rights_of_the_unit_are_enough(spawn, compile_program, public_folder
     work = Work(spawn(*AS_NOBODY, program))
     work.process.wait_for_output("done\n")
     program.unlink()
-    script = BY_NAME + "sched:::sleep /pid == $target/ { @sleeps[stack(2), ustack(4)] = count(); }"
+    script = BY_NAME + "sched:::sleep /pid == $target/ { @sleeps[stack(2), ustack(8)] = count(); }"
     script += "tick-10ms { @ticks = count(); }"
     with serving("-v", "-n", script, "-p", work.pid, prefix=prefix) as served:
         work.call(b"x", times=3)

@@ -122,7 +122,7 @@ def test_a_slow_debuginfod_holds_nothing_up_and_its_names_come_later(tmp_path):
             may_answer.wait(TIME_LIMIT)
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + whole.read_bytes())
 
-    script = "syscall::clock_nanosleep:entry /pid == $target/ { @naps[ustack(4)] = count(); }"
+    script = "syscall::clock_nanosleep:entry /pid == $target/ { @naps[ustack(8)] = count(); }"
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server, working(program) as work:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1",
