@@ -251,6 +251,7 @@ def test_a_file_is_no_mismatch_for_lack_of_a_build_id(fathom, build, tmp_path, f
     program, whole = tmp_path / "shop", build("", "-Wl,--build-id=none", *flags)
     run(["strip", whole, "-o", program], check=True)
     core = dump(fathom, tmp_path, "--", program, "null")
+    program.unlink()  # its process may not have gone yet
     shutil.copy(whole, program)
     report = analyze(fathom, core)
     assert module(report, "shop")["file"] == "unverified" and "price_of (crashes.c" in report["summary"]
