@@ -143,6 +143,8 @@ struct error *btf_check(const struct btf *btf)
     const struct btf *base = btf__base_btf(btf);
     if (btf__endianness(btf) != BTF_LITTLE_ENDIAN)
         return error_new("the BTF is of another byte order");
+    if ((uintptr_t)btf__type_by_id(btf, btf__type_cnt(btf) - 1) % sizeof(uint32_t))
+        return error_new("the types of the BTF are not aligned");
     SCOPED(memory_release) struct shape *shapes = memory_allocate(btf__type_cnt(btf), sizeof *shapes);
     struct check check = {btf, shapes};
     for (uint32_t id = base ? btf__type_cnt(base) : 1; id < btf__type_cnt(btf); id++)
