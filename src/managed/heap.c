@@ -10,7 +10,11 @@ void heap_begin(struct snapshot *snapshot, struct managed_heap *out)
     VECTOR_EACH(region, &snapshot->regions)
         if (region->writable)
             out->budget += (region->end - region->start) / PAGE_BYTES * STEPS_FOR_A_PAGE;
-    static const char *const first[] = {[HEAP_NO_LABEL] = "", [HEAP_ITEM] = "[]", [HEAP_KEY] = "[key]"};
+    static const char *const first[] = {[HEAP_NO_LABEL] = "",
+                                        [HEAP_ITEM] = "[]",
+                                        [HEAP_KEY] = "[key]",
+                                        [HEAP_UNNAMED_WORD] = "[unnamed word]",
+                                        [HEAP_UNCONFIRMED] = "[unconfirmed]"};
     for (size_t index = 0; index < COUNT_OF(first); index++)
         heap_label(out, first[index]);
 }

@@ -28,6 +28,10 @@ enum {
     HEAP_NO_LABEL, /* a link inside a container, which says nothing to the user */
     HEAP_ITEM,     /* [], for an item of an array or a value of a map */
     HEAP_KEY,      /* [key] */
+    /* For a reader that `counts_references`: a word that may be stale, or may not keep its object alive. In the graph
+     * it becomes one of HEAP_NO_LABEL and the next, or is dropped. */
+    HEAP_UNNAMED_WORD,
+    HEAP_UNCONFIRMED,
 };
 
 /* The types of one name count as one. */

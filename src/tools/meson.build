@@ -94,6 +94,7 @@ sources += files(
   'heap/memory_copy.c',
   'heap/object_index.c',
   'heap/paths.c',
+  'heap/reference_counts.c',
   'heap/retention.c',
   'heap/stored_json.c',
   'heap/wording.c',

@@ -21,6 +21,9 @@ HOLDERS = {
     "InDefault": ("the global __main__.remember", ".__defaults__[][]"),
     "InClass": ("the class attribute __main__.Settings.cache", "[]"),
     "InC": ("native code", "[]"),
+    "InView": ("the global __main__.view", ".obj"),
+    "Pointed": ("the global __main__.far", "[][]"),
+    "Repeated": ("the global __main__.rival", "[unconfirmed]"),
 }
 
 
@@ -45,7 +48,8 @@ def test_counts_and_holders(fathom, target, tmp_path):
     theirs = own_account(target)["counts"]
     ours = {name: types[name]["count"] + types[name]["garbage_count"] for name in theirs}
     assert len(theirs) > 50 and all(ours.pop(name) >= theirs.pop(name) for name in ("dict", "tuple", "frame"))
-    assert ours == theirs
+    # It has since begun to read its input, through a view.
+    assert ours == theirs | {name: theirs[name] + 1 for name in ("memoryview", "managedbuffer")}
 
     assert {name: each["garbage_count"] for name, each in types.items() if each["garbage_count"]} == {
         "__main__.InCycle": 140, "__main__.Watched": 1}

@@ -5,6 +5,7 @@ import collections
 import ctypes
 import functools
 import gc
+import itertools
 import json
 import os
 import sys
@@ -41,6 +42,8 @@ def kinds(names):
 
 
 InCycle, InDeque, InSet, InClosure, InGenerator, InFrame = kinds("InCycle InDeque InSet InClosure InGenerator InFrame")
+Pointed, Repeated = kinds("Pointed Repeated")
+InView = type("InView", (bytearray,), {})
 InTraceback, InCache, InDefault, InClass, InC, Watched = kinds("InTraceback InCache InDefault InClass InC Watched")
 
 
@@ -137,6 +140,11 @@ queue = collections.deque(many(InDeque))
 members = set(many(InSet))
 closure = make_closure()
 generator = suspended()
+view = memoryview(InView(100))
+# A c_void_p has an address among its words, and holds nothing. repeat() holds its object by a word with no name.
+far = [[Pointed()]]
+repeating = [itertools.repeat(Repeated())]
+pointer, rival = ctypes.c_void_p(id(far[0][0])), ctypes.c_void_p(id(next(repeating[0])))
 hostile = type("Red\x1b[31m\n<script>", (), {})()
 measured = [registry.orders, queue, members, "plain" * len(queue), "\u20ac" * len(queue), bytes(77), bytearray(500),
             7 ** len(queue), tuple(queue), list(queue), array.array("d", range(50)), Slotted(), {"a": 1}]

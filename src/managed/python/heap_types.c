@@ -41,17 +41,12 @@ static const struct {
     const char *type, *name;
     uint32_t offset;
 } unlisted_fields[] = {
-    {"function", "__code__", 48},
-    {"function", "__defaults__", 56},
-    {"function", "__kwdefaults__", 64},
-    {"cell", "cell_contents", 16},
-    {"BaseException", "args", 24},
-    {"BaseException", "__traceback__", 40},
-    {"BaseException", "__context__", 48},
-    {"BaseException", "__cause__", 56},
-    {"traceback", "tb_next", 16},
-    {"frame", "f_back", 16},
-    {"builtin_function_or_method", "__self__", PYTHON_BUILTIN_SELF},
+    {"function", "__code__", 48},         {"function", "__defaults__", 56},
+    {"function", "__kwdefaults__", 64},   {"cell", "cell_contents", 16},
+    {"BaseException", "args", 24},        {"BaseException", "__traceback__", 40},
+    {"BaseException", "__context__", 48}, {"BaseException", "__cause__", 56},
+    {"traceback", "tb_next", 16},         {"frame", "f_back", 16},
+    {"managedbuffer", "obj", 40},         {"builtin_function_or_method", "__self__", PYTHON_BUILTIN_SELF},
 };
 
 /* By the numbers of structmember.h. */
@@ -180,7 +175,8 @@ static void list_fields(const struct reading *reading)
             VECTOR_PUSH(&heap->arena, &type->layout.fields, *field);
         if (offset % WORD_BYTES == 0 && offset + WORD_BYTES <= type->basic_size && offset != weak_list &&
             (!field->name || field->kind == HEAP_POINTER) && is_scanned(reading->python, type, offset))
-            VECTOR_PUSH(&heap->arena, &type->slots, (struct python_slot){offset, heap_label(heap, field->name ?: "")});
+            VECTOR_PUSH(&heap->arena, &type->slots,
+                        (struct python_slot){offset, field->name ? heap_label(heap, field->name) : HEAP_UNNAMED_WORD});
     }
 }
 

@@ -1,5 +1,7 @@
 #include "tools/heap/graph.h"
 
+#include "tools/heap/reference_counts.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -194,8 +196,7 @@ static void add_roots(struct builder *builder)
 static void add_counted_roots(struct builder *builder)
 {
     struct graph *graph = builder->graph;
-    for (uint64_t index = 0; index < builder->reference_count; index++)
-        builder->unexplained[graph->targets[index]] -= builder->unexplained[graph->targets[index]] > 0;
+    reference_counts_explain(graph, builder->unexplained);
     heap_label_t words = heap_label(builder->heap, "native code");
     for (uint32_t object = 0; object < graph->count; object++)
         if (builder->unexplained[object] && !(builder->is_static[object / 64] >> object % 64 & 1))

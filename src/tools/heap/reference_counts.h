@@ -1,0 +1,8 @@
+/* For a runtime that counts references: holds those that were found against the counts. */
+#pragma once
+
+#include "tools/heap/graph.h"
+
+/* Takes from each object's entry in `counts` the references to it. A word that only may be a reference is dropped if
+ * the certain ones use up the count, and is marked as unconfirmed if the count has room for only some such words. */
+void reference_counts_explain(struct graph *graph, uint32_t *counts);
