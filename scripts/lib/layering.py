@@ -1,5 +1,5 @@
-"""Checks that the files named include only what their folder under src/ may use, and that only a processor's own folder
-names its registers, instructions or decoder."""
+"""Checks that the files named include only what their folder under src/ may use, that only a processor's own folder
+names its registers, instructions or decoder, and that a language's runtime is reached only through its interface."""
 
 import re
 import sys
@@ -43,6 +43,7 @@ PROCESSOR_PARTS = {
     "preload": "tools",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+OF_RUNTIME = re.compile(r"managed/\w+/")
 REGISTER = r"[re](?:[abcd]x|[sd]i|[sbi]p)|r(?:[89]|1[0-5])|[fg]s_base|eflags|orig_rax"
 OF_PROCESSOR = re.compile(rf"zydis|x86intrin|__builtin_ia32|cpuid(?!le)|\bx86_(?!64)\w+|%[fg]s\b|"
                           rf"(?<![a-z0-9])(?:{REGISTER})(?![a-z0-9])", re.IGNORECASE)
@@ -79,11 +80,13 @@ def faults(file: Path) -> Iterator[str]:
         include = INCLUDE.match(line)
         if not include:
             continue
-        used = layer_of(include[1])
+        used, runtime = layer_of(include[1]), OF_RUNTIME.match(include[1])
         if ".." in Path(include[1]).parts:
             yield f"{file}:{number}: name {include[1]} by its path under src/"
         elif is_of_processor(include[1]) and not is_of_processor(path):
             yield f"{file}:{number}: reach a processor's code through machine/, or a header of the layer that it serves"
+        elif runtime and not path.startswith((runtime[0], "managed/runtimes.c")):
+            yield f"{file}:{number}: reach a runtime's code through managed/runtime.h"
         elif used is not None and used not in reach(layer):
             yield f"{file}:{number}: {layer} may not use {used}"
 

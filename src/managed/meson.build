@@ -64,6 +64,7 @@ sources += files(
   'heap.c',
   'runtimes.c',
   'sites.c',
+  'tasks.c',
 )
 subdir('dotnet')
 

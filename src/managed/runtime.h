@@ -1,7 +1,10 @@
 /* What each language's folder offers. managed/runtimes.c lists them. Any function may be NULL. */
 #pragma once
 
+#include "base/cursor.h"
+#include "managed/death.h"
 #include "managed/process.h"
+#include "managed/tasks.h"
 #include "probe/stacks.h"
 
 struct stack_copy {
@@ -45,6 +48,31 @@ struct managed_jit {
     bool generates_all; /* no frame in a file is the language's */
 };
 
+struct rt_interpreter;
+
+/* For a runtime whose probes walk the frames of an interpreter, and send the parts of their code: see probe/managed.h.
+ */
+struct managed_interpreter {
+    /* False if the file has none. `*problem` is set if it has one that cannot be read. */
+    bool (*describe_file)(struct elf_image *image, struct rt_interpreter *out, const char **problem);
+    /* Gives UTF-8. */
+    const char *(*decode)(struct arena *arena, struct cursor characters, uint64_t width);
+    /* 0 if the instruction has no line. */
+    int (*line_at)(struct cursor lines, int first_line, uint64_t instruction);
+    /* The part of a file's path that stands before a function's name. */
+    const char *(*module_of)(const char *file);
+    bool (*is_library)(const char *file);
+};
+
+/* For a runtime that schedules tasks of its own. */
+struct managed_scheduler {
+    /* These two give NULL and false for a process without the runtime. */
+    struct managed_tasks *(*read_tasks)(struct snapshot *snapshot, const struct task_request *request);
+    /* False too unless the first thread, whose stack is given, is the `dying_thread`. */
+    bool (*read_death)(struct snapshot *snapshot, const struct stack *stack, struct managed_death *out);
+    enum task_frame_kind (*frame_kind)(const struct frame *frame);
+};
+
 struct heap_reader;
 struct managed_events;
 struct managed_sites;
@@ -59,4 +87,6 @@ struct managed_runtime {
     const struct heap_reader *heap;                  /* see managed/heap.h */
     void (*find_sites)(struct managed_sites *sites); /* see managed/sites.h */
     const struct managed_events *events;             /* see managed/events.h */
+    const struct managed_interpreter *interpreter;
+    const struct managed_scheduler *scheduler;
 };

@@ -70,6 +70,11 @@ const struct managed_runtime *managed_runtime_at(size_t index)
     return NULL;
 }
 
+const struct managed_runtime *managed_interpreted_runtime(void)
+{
+    return &python_runtime;
+}
+
 const struct managed_runtime *managed_runtime_named(const char *language)
 {
     for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
@@ -117,6 +122,33 @@ void managed_process_release(struct managed_process *process)
 {
     if (process && process->release)
         process->release(process);
+}
+
+struct managed_tasks *managed_tasks_read(struct snapshot *snapshot, const struct task_request *request)
+{
+    struct managed_tasks *tasks = NULL;
+    const struct managed_runtime *runtime = NULL;
+    for (size_t index = 0; !tasks && (runtime = managed_runtime_at(index)); index++)
+        tasks = runtime->scheduler ? runtime->scheduler->read_tasks(snapshot, request) : NULL;
+    return tasks;
+}
+
+bool managed_death_read(struct snapshot *snapshot, const struct stack *stack, struct managed_death *out)
+{
+    const struct managed_runtime *runtime = NULL;
+    for (size_t index = 0; (runtime = managed_runtime_at(index)); index++)
+        if (runtime->scheduler && runtime->scheduler->read_death(snapshot, stack, out))
+            return true;
+    return false;
+}
+
+enum task_frame_kind managed_frame_kind(const struct frame *frame)
+{
+    enum task_frame_kind kind = TASK_FRAME_FOREIGN;
+    const struct managed_runtime *runtime = NULL;
+    for (size_t index = 0; kind == TASK_FRAME_FOREIGN && (runtime = managed_runtime_at(index)); index++)
+        kind = runtime->scheduler ? runtime->scheduler->frame_kind(frame) : TASK_FRAME_FOREIGN;
+    return kind;
 }
 
 const char *managed_file_to_come(struct arena *arena, const struct module *module)

@@ -67,7 +67,7 @@ static struct error *analyze_core(const struct invocation *invocation, const cha
     return report(invocation, &analysis);
 }
 
-static struct error *examine(struct process *process, struct processes *processes, const struct go_watch *watch,
+static struct error *examine(struct process *process, struct processes *processes, const struct task_watch *watch,
                              struct snapshot **snapshot, struct analysis *out)
 {
     SCOPED(helper_process_allow_ending) __attribute__((unused)) sigset_t before = helper_process_defer_ending();
@@ -85,7 +85,7 @@ static struct error *analyze_live(const struct invocation *invocation, struct pr
 {
     struct process *process = NULL;
     TRY(invocation_open_target(invocation, processes, &process));
-    SCOPED(go_watch_free) struct go_watch watch = {0};
+    SCOPED(task_watch_free) struct task_watch watch = {0};
     analysis_prepare(process, &watch);
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     SCOPED(analysis_free) struct analysis analysis = {0};

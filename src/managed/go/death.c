@@ -64,16 +64,17 @@ static const char *read_number(const struct go_runtime *runtime, const struct go
     return arena_format(arena, "(%.15g%+.15gi)", value.doubles[0], value.doubles[1]);
 }
 
-static struct go_panic read_value(const struct go_runtime *runtime, uint64_t interface)
+static struct managed_panic read_value(const struct go_runtime *runtime, uint64_t interface)
 {
     uint64_t descriptor = go_runtime_word(runtime, interface);
     uint64_t data = go_runtime_word(runtime, interface + WORD_BYTES);
     struct go_type type;
     if (!go_runtime_type(runtime, descriptor, &type))
-        return (struct go_panic){.value = descriptor ? NULL : "nil"};
+        return (struct managed_panic){.value = descriptor ? NULL : "nil"};
     bool is_text = type.kind == GO_KIND_STRING;
-    return (struct go_panic){go_runtime_type_name(runtime, descriptor),
-                             is_text ? go_runtime_string(runtime, data) : read_number(runtime, &type, data), is_text};
+    return (struct managed_panic){go_runtime_type_name(runtime, descriptor),
+                                  is_text ? go_runtime_string(runtime, data) : read_number(runtime, &type, data),
+                                  is_text};
 }
 
 static bool has_flag(const struct go_runtime *runtime, uint64_t record, uint32_t offset)
@@ -82,7 +83,7 @@ static bool has_flag(const struct go_runtime *runtime, uint64_t record, uint32_t
 }
 
 /* From Go 1.25, of two panics with one value only the earlier is given its text. */
-static void read_panics(const struct go_runtime *runtime, uint64_t record, struct go_death *out)
+static void read_panics(const struct go_runtime *runtime, uint64_t record, struct managed_death *out)
 {
     const struct go_layout *layout = runtime->layout;
     for (int count = 0; count < MOST_PANICS && snapshot_read(runtime->snapshot, record, &(char){0}, 1); count++) {
@@ -92,7 +93,7 @@ static void read_panics(const struct go_runtime *runtime, uint64_t record, struc
             uint64_t next = go_runtime_word(runtime, source + layout->panic.link);
             source = next && has_flag(runtime, next, layout->panic.is_repeated) ? next : source;
         }
-        struct go_panic panic = read_value(runtime, source + layout->panic.value);
+        struct managed_panic panic = read_value(runtime, source + layout->panic.value);
         panic.was_recovered = has_flag(runtime, record, layout->panic.recovered);
         if (!has_flag(runtime, record, layout->panic.is_goexit))
             VECTOR_PUSH(&runtime->snapshot->arena, &out->panics, panic);
@@ -121,7 +122,8 @@ static const char *read_fatal_error(const struct go_runtime *runtime, const stru
 
 /* The handler of a fault leaves its details with the goroutine, or with the thread's own if it was in C. It then makes
  * the faulting instruction seem to have called sigpanic(). */
-static void read_fault(const struct go_runtime *runtime, uint64_t m, const struct stack *stack, struct go_death *out)
+static void read_fault(const struct go_runtime *runtime, uint64_t m, const struct stack *stack,
+                       struct managed_death *out)
 {
     const struct go_layout *layout = runtime->layout;
     size_t index = out->frame;
@@ -144,7 +146,7 @@ static bool is_either(const char *name, const char *first, const char *second)
 }
 
 /* With GOTRACEBACK=crash the runtime raises SIGABRT when it is done, and passes that through its own handler too. */
-static void find_cause(const struct go_runtime *runtime, const struct stack *stack, struct go_death *out)
+static void find_cause(const struct go_runtime *runtime, const struct stack *stack, struct managed_death *out)
 {
     bool is_in_handler = false;
     for (size_t index = 0; index + 1 < smaller(stack->count, SEARCHED_FRAMES) && !out->frame; index++) {
@@ -166,7 +168,7 @@ static void find_cause(const struct go_runtime *runtime, const struct stack *sta
     }
 }
 
-bool go_death_read(struct snapshot *snapshot, const struct stack *stack, struct go_death *out)
+bool go_death_read(struct snapshot *snapshot, const struct stack *stack, struct managed_death *out)
 {
     struct go_runtime runtime;
     uint64_t m = 0;
@@ -174,7 +176,7 @@ bool go_death_read(struct snapshot *snapshot, const struct stack *stack, struct 
         return false;
     const struct go_layout *layout = runtime.layout;
     uint64_t g = go_runtime_word(&runtime, m + layout->m.curg);
-    *out = (struct go_death){.goroutine = g ? go_runtime_word(&runtime, g + layout->g.goid) : 0};
+    *out = (struct managed_death){.task = g ? go_runtime_word(&runtime, g + layout->g.goid) : 0};
     find_cause(&runtime, stack, out);
     if (g && !out->signal_frame)
         read_panics(&runtime, go_runtime_word(&runtime, g + layout->g.panic), out);

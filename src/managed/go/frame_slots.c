@@ -123,9 +123,9 @@ static void add_frame(struct go_shapes *shapes, const struct frame *frame, bool 
     }
 }
 
-struct go_frame_slots go_frame_slots_of(struct go_shapes *shapes, const struct go_group *group, struct arena *arena)
+struct go_frame_slots go_frame_slots_of(struct go_shapes *shapes, const struct task_group *group, struct arena *arena)
 {
-    const struct go_goroutine *first = group->members.items[0];
+    const struct managed_task *first = group->members.items[0];
     const struct stack *stack = &group->stack;
     uint64_t end = first->at.stack_end;
     uint64_t lowest = first->at.status == GO_RUNNING ? first->stack_start : larger(first->stack_start, first->at.sp);

@@ -17,4 +17,4 @@ struct go_frame_slots {
     uint64_t unknown_depth; /* from there to the end of the stack there are no frames */
 };
 
-struct go_frame_slots go_frame_slots_of(struct go_shapes *shapes, const struct go_group *group, struct arena *arena);
+struct go_frame_slots go_frame_slots_of(struct go_shapes *shapes, const struct task_group *group, struct arena *arena);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/text.h"
 #include "machine/stack_frame.h"
 #include "managed/go/collections.h"
 #include "managed/go/reachability.h"
@@ -10,19 +11,19 @@
 #include "managed/go/waits.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { STATUS_BEING_SCANNED = 0x1000, CACHE_PAGES = 509, MOST_GOROUTINES = 1 << 24, MOST_UNREADABLE = 10000 };
 /* An earlier look did not stop the process, so it may have read a stack as that changed. So many are not wrong alike.
  */
 enum { FEWEST_TO_TRUST = 32 };
+enum { MAIN_GOROUTINE = 1 };
 
 struct listing {
-    struct go_process *process;
-    const struct go_request *request;
+    struct managed_tasks *process;
+    const struct task_request *request;
     struct page_cache memory;
     struct go_grouping grouping;
-    struct go_group **successors; /* of the earlier look's groups */
+    struct task_group **successors; /* of the earlier look's groups */
     size_t next_earlier;
 };
 
@@ -38,11 +39,11 @@ static uint64_t field(const uint8_t *record, uint32_t offset, size_t size)
     return offset == GO_FIELD_ABSENT ? 0 : cursor_integer(&(struct cursor){record + offset, size}, size);
 }
 
-static struct go_goroutine decode(const struct go_layout *layout, const uint8_t *record)
+static struct managed_task decode(const struct go_layout *layout, const uint8_t *record)
 {
     uint32_t status = field(record, layout->g.status, sizeof status) & ~STATUS_BEING_SCANNED;
     bool is_in_call = status == GO_IN_SYSTEM_CALL;
-    return (struct go_goroutine){
+    return (struct managed_task){
         .at = {.id = field(record, layout->g.goid, WORD_BYTES),
                .sp = field(record, is_in_call ? layout->g.syscall_sp : layout->g.saved_sp, WORD_BYTES),
                .pc = field(record, is_in_call ? layout->g.syscall_pc : layout->g.saved_pc, WORD_BYTES),
@@ -58,29 +59,31 @@ static struct go_goroutine decode(const struct go_layout *layout, const uint8_t 
         .start_pc = field(record, layout->g.start_pc, WORD_BYTES),
         .parent_id = field(record, layout->g.parent_goid, WORD_BYTES),
         .wait_since = field(record, layout->g.wait_since, WORD_BYTES),
+        .is_main = field(record, layout->g.goid, WORD_BYTES) == MAIN_GOROUTINE,
+        .is_running = status == GO_RUNNING,
         .is_locked = field(record, layout->g.locked_m, WORD_BYTES) != 0,
     };
 }
 
 /* The same goroutine in the earlier look, if it has not run since. The runtime only appends to its list. */
-static const struct go_goroutine *find_unmoved(struct listing *listing, const struct go_goroutine *goroutine)
+static const struct managed_task *find_unmoved(struct listing *listing, const struct managed_task *goroutine)
 {
-    const struct go_process *earlier = listing->request->earlier;
-    size_t count = earlier ? earlier->goroutines.count : 0;
-    while (listing->next_earlier < count && earlier->goroutines.items[listing->next_earlier].slot < goroutine->slot)
+    const struct managed_tasks *earlier = listing->request->earlier;
+    size_t count = earlier ? earlier->tasks.count : 0;
+    while (listing->next_earlier < count && earlier->tasks.items[listing->next_earlier].slot < goroutine->slot)
         listing->next_earlier++;
-    const struct go_goroutine *before =
-        listing->next_earlier < count ? &earlier->goroutines.items[listing->next_earlier] : NULL;
+    const struct managed_task *before =
+        listing->next_earlier < count ? &earlier->tasks.items[listing->next_earlier] : NULL;
     bool is_still = go_is_parked(goroutine) || goroutine->at.status == GO_IN_SYSTEM_CALL;
     return before && is_still && memcmp(&before->at, &goroutine->at, sizeof before->at) == 0 ? before : NULL;
 }
 
-static void place(struct listing *listing, struct go_goroutine *goroutine)
+static void place(struct listing *listing, struct managed_task *goroutine)
 {
-    struct go_process *process = listing->process;
-    const struct go_goroutine *before = find_unmoved(listing, goroutine);
+    struct managed_tasks *process = listing->process;
+    const struct managed_task *before = find_unmoved(listing, goroutine);
     bool is_trusted = before && go_is_parked(goroutine) && before->group->members.count >= FEWEST_TO_TRUST;
-    struct go_group **successor = is_trusted ? &listing->successors[before->group->index] : NULL;
+    struct task_group **successor = is_trusted ? &listing->successors[before->group->index] : NULL;
     goroutine->seen_since = before ? before->seen_since : 0;
     if (successor && *successor) {
         goroutine->group = *successor;
@@ -99,26 +102,26 @@ static void place(struct listing *listing, struct go_goroutine *goroutine)
 
 static void read_list(struct listing *listing, struct go_slice list)
 {
-    struct go_process *process = listing->process;
-    const struct go_layout *layout = process->runtime.layout;
+    struct managed_tasks *process = listing->process;
+    const struct go_layout *layout = go_runtime_of(process)->layout;
     SCOPED(memory_release) uint8_t *record = memory_allocate(1, layout->g.size);
     size_t unreadable = 0;
     uint32_t slot = 0;
-    process->goroutines.items = ARENA_ARRAY(&process->arena, struct go_goroutine, list.count);
+    process->tasks.items = ARENA_ARRAY(&process->arena, struct managed_task, list.count);
     for (; slot < list.count && unreadable < MOST_UNREADABLE; slot++) {
         uint64_t address = page_cache_word(&listing->memory, list.items + (uint64_t)slot * WORD_BYTES);
         if (!address && slot + 1 == list.count) /* it is being added */
             continue;
         bool is_read = page_cache_read(&listing->memory, address, record, layout->g.size);
-        struct go_goroutine goroutine = decode(layout, record);
+        struct managed_task goroutine = decode(layout, record);
         uint32_t status = goroutine.at.status;
         unreadable += !is_read || status == GO_IDLE;
         if (status == GO_IDLE || status == GO_DEAD || status == GO_DEAD_EXTRA)
             continue;
         goroutine.address = address;
         goroutine.slot = slot;
-        process->goroutines.items[process->goroutines.count++] = goroutine;
-        place(listing, &process->goroutines.items[process->goroutines.count - 1]);
+        process->tasks.items[process->tasks.count++] = goroutine;
+        place(listing, &process->tasks.items[process->tasks.count - 1]);
     }
     if (unreadable)
         process->problem = arena_format(&process->arena, "%" PRIu64 " of its %" PRIu64 " goroutines cannot be read",
@@ -126,23 +129,23 @@ static void read_list(struct listing *listing, struct go_slice list)
 }
 
 /* A core that does not say when it was taken was taken after the last collection. */
-static void measure_waits(struct go_process *process, const struct go_process *earlier, uint64_t began)
+static void measure_waits(struct managed_tasks *process, const struct managed_tasks *earlier, uint64_t began)
 {
-    uint64_t now = process->runtime.snapshot->time;
-    const struct seen_wait *seen = &process->runtime.snapshot->seen_wait;
+    uint64_t now = go_runtime_of(process)->snapshot->time;
+    const struct seen_wait *seen = &go_runtime_of(process)->snapshot->seen_wait;
     struct go_collections collections;
-    go_collections_read(&process->runtime, &collections);
+    go_collections_read(go_runtime_of(process), &collections);
     if (!now && collections.count)
         now = collections.items[collections.count - 1].end;
     uint64_t ended = clock_now();
-    VECTOR_EACH(goroutine, &process->goroutines) {
-        if (goroutine->group->wait == GO_WAIT_NONE)
+    VECTOR_EACH(goroutine, &process->tasks) {
+        if (goroutine->group->wait == TASK_WAIT_NONE)
             continue;
         uint64_t since = go_collections_date(&collections, goroutine->wait_since);
         goroutine->estimate = goroutine->wait_since ? now - smaller(now, goroutine->wait_since) : 0;
         goroutine->waited =
             larger(since ? now - smaller(now, since) : 0, goroutine->seen_since ? began - goroutine->seen_since : 0);
-        if (goroutine->at.id == seen->goroutine && go_wait_is_for_lock(goroutine->group->wait))
+        if (goroutine->at.id == seen->goroutine && task_wait_is_for_lock(goroutine->group->wait))
             goroutine->waited = larger(goroutine->waited, seen->duration);
         goroutine->seen_since = goroutine->seen_since ?: ended;
     }
@@ -150,26 +153,27 @@ static void measure_waits(struct go_process *process, const struct go_process *e
     process->watched = earlier ? began - earlier->first_look : 0;
 }
 
-static void find_stuck(struct go_process *process, const struct go_request *request, struct page_cache *memory)
+static void find_stuck(struct managed_tasks *process, const struct task_request *request, struct page_cache *memory)
 {
     go_timers_examine(process, memory);
     if (process->is_standstill)
-        VECTOR_EACH(goroutine, &process->goroutines)
+        VECTOR_EACH(goroutine, &process->tasks)
             goroutine->is_stuck = !goroutine->group->is_system;
-    VECTOR_EACH(goroutine, &process->goroutines)
-        goroutine->is_stuck |= goroutine->group->wait == GO_WAIT_FOREVER || goroutine->at.status == GO_LEAKED;
+    VECTOR_EACH(goroutine, &process->tasks)
+        goroutine->is_stuck |= goroutine->group->wait == TASK_WAIT_FOREVER || goroutine->at.status == GO_LEAKED;
     if (request->search_limit && !process->problem)
         go_reachability_search(process, request);
 }
 
-struct go_process *go_process_read(struct snapshot *snapshot, const struct go_request *request)
+struct managed_tasks *go_process_read(struct snapshot *snapshot, const struct task_request *request)
 {
     struct go_runtime runtime;
     if (!go_runtime_find(snapshot, &runtime))
         return NULL;
     uint64_t began = clock_now();
-    struct go_process *process = memory_allocate(1, sizeof *process);
-    *process = (struct go_process){runtime, runtime.problem, .first_look = began};
+    struct managed_tasks *process = memory_allocate(1, sizeof *process);
+    *process = (struct managed_tasks){runtime.module, .problem = runtime.problem, .first_look = began};
+    process->state = arena_copy(&process->arena, &runtime, sizeof runtime);
     if (process->problem)
         return process;
     struct listing listing = {process, request, {snapshot, CACHE_PAGES, request->pages_read}};
@@ -178,7 +182,7 @@ struct go_process *go_process_read(struct snapshot *snapshot, const struct go_re
     if (list.count && list.count <= MOST_GOROUTINES) {
         listing.grouping = (struct go_grouping){process, &listing.memory, request->thread_stacks};
         listing.successors =
-            ARENA_ARRAY(&process->arena, struct go_group *, request->earlier ? request->earlier->groups.count : 0);
+            ARENA_ARRAY(&process->arena, struct task_group *, request->earlier ? request->earlier->groups.count : 0);
         read_list(&listing, list);
         measure_waits(process, request->earlier, began);
         find_stuck(process, request, &listing.memory);
@@ -189,10 +193,8 @@ struct go_process *go_process_read(struct snapshot *snapshot, const struct go_re
     return process;
 }
 
-void go_process_release(struct go_process **process)
+enum task_frame_kind go_frame_kind(const struct frame *frame)
 {
-    if (*process)
-        arena_free(&(*process)->arena);
-    free(*process);
-    *process = NULL;
+    const char *name = go_frame_name(frame);
+    return string_equals(name, "runtime.futex") ? TASK_FRAME_IDLE : *name ? TASK_FRAME_OWN : TASK_FRAME_FOREIGN;
 }

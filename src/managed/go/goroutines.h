@@ -4,6 +4,5 @@
 #include "managed/go/process.h"
 
 /* NULL if the process has no Go in it. */
-struct go_process *go_process_read(struct snapshot *snapshot, const struct go_request *request);
-/* For SCOPED. */
-void go_process_release(struct go_process **process);
+struct managed_tasks *go_process_read(struct snapshot *snapshot, const struct task_request *request);
+enum task_frame_kind go_frame_kind(const struct frame *frame);

@@ -151,7 +151,7 @@ static void add_data(struct go_typing *typing)
     finish_listing(&listing);
 }
 
-static void add_goroutine(struct go_typing *typing, const struct go_goroutine *goroutine,
+static void add_goroutine(struct go_typing *typing, const struct managed_task *goroutine,
                           const struct go_frame_slots *slots)
 {
     uint64_t end = goroutine->at.stack_end;
@@ -196,8 +196,8 @@ static void add_goroutines(struct go_typing *typing)
                                         go_typing_claim(typing, (struct go_target){frame->registers.values[number]}),
                                         HEAP_ROOT_OTHER, in_register});
     }
-    SCOPED(go_process_release)
-    struct go_process *process = go_process_read(snapshot, &(struct go_request){.thread_stacks = stacks});
+    SCOPED(managed_tasks_release)
+    struct managed_tasks *process = go_process_read(snapshot, &(struct task_request){.thread_stacks = stacks});
     if (process->problem)
         heap_add_gap(heap, arena_string(&heap->arena, process->problem));
     VECTOR_EACH(group, &process->groups) {

@@ -15,15 +15,15 @@ bool go_marking_must_stop(const struct go_marking *marking)
     return marking->memory.has_failed || go_marking_is_over_limit(marking) || !marking->undecided;
 }
 
-bool go_marking_is_in_doubt(const struct go_goroutine *goroutine)
+bool go_marking_is_in_doubt(const struct managed_task *goroutine)
 {
-    return !goroutine->group->is_system && go_wait_is_for_goroutine(goroutine->group->wait) && !goroutine->is_timed &&
-           (goroutine->object_count || goroutine->group->wait == GO_WAIT_FOREVER);
+    return !goroutine->group->is_system && task_wait_is_for_task(goroutine->group->wait) && !goroutine->is_timed &&
+           (goroutine->object_count || goroutine->group->wait == TASK_WAIT_FOREVER);
 }
 
 void go_marking_wake(struct go_marking *marking, size_t index)
 {
-    const struct go_goroutine *goroutine = &marking->process->goroutines.items[index];
+    const struct managed_task *goroutine = &marking->process->tasks.items[index];
     if (marking->pass != GO_FIRST_PASS || marking->is_awake[index] || goroutine->is_stuck)
         return;
     marking->is_awake[index] = true;
@@ -39,10 +39,10 @@ uint8_t *go_marking_mark_of(struct go_marking *marking, struct go_span *span, ui
 }
 
 /* The goroutine whose record the object is, or whose place in a queue; or NULL. */
-static const struct go_goroutine *owner_of_record(struct go_marking *marking, const struct go_span *span,
+static const struct managed_task *owner_of_record(struct go_marking *marking, const struct go_span *span,
                                                   uint64_t object)
 {
-    const struct go_layout *layout = marking->process->runtime.layout;
+    const struct go_layout *layout = go_runtime_of(marking->process)->layout;
     if (!span->has_pointers)
         return NULL;
     if (span->object_size - layout->sudog.size <= SIZE_CLASS_SLACK)
@@ -56,8 +56,8 @@ static const struct go_goroutine *owner_of_record(struct go_marking *marking, co
 static bool is_past_mutexes(const struct go_marking *marking, const struct go_waiter *waiter, uint64_t address)
 {
     for (; waiter; waiter = waiter->next) {
-        const struct go_goroutine *goroutine = &marking->process->goroutines.items[waiter->goroutine];
-        if (goroutine->group->wait != GO_WAIT_MUTEX || address < goroutine->objects[0] + MUTEX_BYTES)
+        const struct managed_task *goroutine = &marking->process->tasks.items[waiter->goroutine];
+        if (goroutine->group->wait != TASK_WAIT_MUTEX || address < goroutine->objects[0] + MUTEX_BYTES)
             return false;
     }
     return true;
@@ -70,9 +70,9 @@ void go_marking_reach(struct go_marking *marking, uint64_t address)
     if (!mark || *mark == GO_FIRST_PASS || *mark == marking->pass)
         return;
     uint64_t object = go_span_object_at(span, address);
-    const struct go_goroutine *owner = owner_of_record(marking, span, object);
+    const struct managed_task *owner = owner_of_record(marking, span, object);
     if (owner && marking->is_in_running_code)
-        go_marking_wake(marking, owner - marking->process->goroutines.items);
+        go_marking_wake(marking, owner - marking->process->tasks.items);
     if (owner)
         return;
     const struct go_waiter *waiter = table_find(&marking->waiters, &object, sizeof object);
@@ -107,7 +107,7 @@ void go_marking_scan_record(struct go_marking *marking, uint64_t address, const 
 /* The runtime keeps the records of goroutines that have ended. */
 void go_marking_scan_object(struct go_marking *marking, uint64_t object)
 {
-    const struct go_layout *layout = marking->process->runtime.layout;
+    const struct go_layout *layout = go_runtime_of(marking->process)->layout;
     struct page_cache *memory = &marking->memory;
     uint64_t size = go_span_at(&marking->spans, object)->object_size;
     if (size >= layout->g.size && size - layout->g.size < layout->g.size / 4 &&

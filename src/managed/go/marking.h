@@ -21,8 +21,8 @@ struct go_group_slots {
 };
 
 struct go_marking {
-    struct go_process *process;
-    const struct go_request *request;
+    struct managed_tasks *process;
+    const struct task_request *request;
     struct page_cache memory;
     struct go_spans spans;
     struct table waiters;    /* by the start of the object */
@@ -44,7 +44,7 @@ bool go_marking_is_over_limit(const struct go_marking *marking);
 /* Also if a read has failed, or nobody is left in doubt. */
 bool go_marking_must_stop(const struct go_marking *marking);
 /* Whether it is woken only when one of its objects is reached. */
-bool go_marking_is_in_doubt(const struct go_goroutine *goroutine);
+bool go_marking_is_in_doubt(const struct managed_task *goroutine);
 uint8_t *go_marking_mark_of(struct go_marking *marking, struct go_span *span, uint64_t address);
 
 /* These two only add to what has yet to be scanned. */

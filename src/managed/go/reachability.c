@@ -22,7 +22,7 @@ static void drain(struct go_marking *marking)
             go_marking_scan_object(marking, marking->objects.items[--marking->objects.count]);
         } else {
             go_roots_scan_goroutine(
-                marking, &marking->process->goroutines.items[marking->goroutines.items[--marking->goroutines.count]]);
+                marking, &marking->process->tasks.items[marking->goroutines.items[--marking->goroutines.count]]);
         }
     }
 }
@@ -30,7 +30,7 @@ static void drain(struct go_marking *marking)
 /* Says whether all of the goroutine's objects are in the heap. */
 static bool enlist(struct go_marking *marking, size_t index)
 {
-    const struct go_goroutine *goroutine = &marking->process->goroutines.items[index];
+    const struct managed_task *goroutine = &marking->process->tasks.items[index];
     for (size_t each = 0; each < goroutine->object_count; each++) {
         const struct go_span *span = go_span_at(&marking->spans, goroutine->objects[each]);
         if (!span)
@@ -46,21 +46,21 @@ static bool enlist(struct go_marking *marking, size_t index)
 
 static void mark_from_roots(struct go_marking *marking)
 {
-    struct go_process *process = marking->process;
+    struct managed_tasks *process = marking->process;
     marking->pass = GO_FIRST_PASS;
-    VECTOR_EACH(goroutine, &process->goroutines) {
+    VECTOR_EACH(goroutine, &process->tasks) {
         table_insert(&marking->by_address, &goroutine->address, sizeof goroutine->address, goroutine);
-        marking->undecided += go_marking_is_in_doubt(goroutine) && goroutine->group->wait != GO_WAIT_FOREVER;
+        marking->undecided += go_marking_is_in_doubt(goroutine) && goroutine->group->wait != TASK_WAIT_FOREVER;
         marking->memory.has_failed |= !go_span_at(&marking->spans, goroutine->address);
     }
-    for (size_t index = 0; index < process->goroutines.count; index++)
-        if (!go_marking_is_in_doubt(&process->goroutines.items[index]) || !enlist(marking, index))
+    for (size_t index = 0; index < process->tasks.count; index++)
+        if (!go_marking_is_in_doubt(&process->tasks.items[index]) || !enlist(marking, index))
             go_marking_wake(marking, index);
     go_roots_scan_rest(marking);
     drain(marking);
 }
 
-static bool share_object(const struct go_goroutine *first, const struct go_goroutine *second)
+static bool share_object(const struct managed_task *first, const struct managed_task *second)
 {
     for (size_t mine = 0; mine < smaller(first->object_count, MOST_TRACED); mine++)
         for (size_t theirs = 0; theirs < smaller(second->object_count, MOST_TRACED); theirs++)
@@ -69,7 +69,7 @@ static bool share_object(const struct go_goroutine *first, const struct go_gorou
     return false;
 }
 
-static bool has_reached(struct go_marking *marking, const struct go_goroutine *goroutine)
+static bool has_reached(struct go_marking *marking, const struct managed_task *goroutine)
 {
     for (size_t index = 0; index < goroutine->object_count; index++) {
         struct go_span *span = go_span_at(&marking->spans, goroutine->objects[index]);
@@ -82,7 +82,7 @@ static bool has_reached(struct go_marking *marking, const struct go_goroutine *g
 /* Marks from each of a few stuck goroutines in turn, to find whose objects it has. */
 static void trace_waits(struct go_marking *marking)
 {
-    struct go_goroutine *traced[MOST_TRACED];
+    struct managed_task *traced[MOST_TRACED];
     uint64_t waits_on[MOST_TRACED] = {0};
     size_t count = 0;
     VECTOR_EACH(group, &marking->process->groups) {
@@ -109,40 +109,40 @@ static void trace_waits(struct go_marking *marking)
         traced[waiter]->is_in_cycle = waits_on[waiter] >> waiter & 1;
 }
 
-static enum go_search run(struct go_marking *marking)
+static enum task_search run(struct go_marking *marking)
 {
-    struct go_process *process = marking->process;
-    if (go_spans_read(&process->runtime, &marking->memory, marking->request->search_limit, &marking->arena,
+    struct managed_tasks *process = marking->process;
+    if (go_spans_read(go_runtime_of(process), &marking->memory, marking->request->search_limit, &marking->arena,
                       &marking->spans))
         mark_from_roots(marking);
     else
         marking->memory.has_failed = true;
     if (go_marking_is_over_limit(marking))
-        return GO_SEARCH_TOO_LARGE;
+        return TASK_SEARCH_TOO_LARGE;
     if (marking->memory.has_failed)
-        return GO_SEARCH_UNREADABLE;
-    for (size_t index = 0; marking->undecided && index < process->goroutines.count; index++)
-        process->goroutines.items[index].is_stuck |= !marking->is_awake[index];
+        return TASK_SEARCH_UNREADABLE;
+    for (size_t index = 0; marking->undecided && index < process->tasks.count; index++)
+        process->tasks.items[index].is_stuck |= !marking->is_awake[index];
     trace_waits(marking);
-    return GO_SEARCH_DONE;
+    return TASK_SEARCH_DONE;
 }
 
-void go_reachability_search(struct go_process *process, const struct go_request *request)
+void go_reachability_search(struct managed_tasks *process, const struct task_request *request)
 {
     bool is_needed = false;
-    VECTOR_EACH(goroutine, &process->goroutines)
+    VECTOR_EACH(goroutine, &process->tasks)
         is_needed |= go_marking_is_in_doubt(goroutine) && !goroutine->is_stuck;
     if (!is_needed)
         return;
-    struct snapshot *snapshot = process->runtime.snapshot;
+    struct snapshot *snapshot = go_runtime_of(process)->snapshot;
     struct regions pages = {0};
     struct go_marking marking = {process, request, {snapshot, CACHE_PAGES, request->pages_read ? &pages : NULL}};
-    marking.layout = go_heap_layout_of(process->runtime.module->image);
+    marking.layout = go_heap_layout_of(go_runtime_of(process)->module->image);
     marking.slots = ARENA_ARRAY(&marking.arena, struct go_group_slots, process->groups.count);
-    marking.is_awake = ARENA_ARRAY(&marking.arena, bool, process->goroutines.count);
+    marking.is_awake = ARENA_ARRAY(&marking.arena, bool, process->tasks.count);
     process->search = run(&marking);
     process->bytes_searched = marking.memory.bytes_read;
-    if (process->search == GO_SEARCH_DONE && marking.undecided)
+    if (process->search == TASK_SEARCH_DONE && marking.undecided)
         VECTOR_EACH(page, &pages)
             VECTOR_PUSH(&snapshot->arena, request->pages_read, *page);
     page_cache_free(&marking.memory);

@@ -4,4 +4,4 @@
 #include "managed/go/process.h"
 
 /* Marks those as stuck, notes who waits on whom, and sets the outcome of the search. */
-void go_reachability_search(struct go_process *process, const struct go_request *request);
+void go_reachability_search(struct managed_tasks *process, const struct task_request *request);

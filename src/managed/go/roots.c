@@ -8,7 +8,8 @@ enum { SPECIAL_WORDS = 6, MOST_SLOTS = 1 << 20, LARGEST_FRAME = 1 << 20, MODULE_
 static bool find_slots(struct go_marking *marking, const struct stack *stack, struct go_slots *out)
 {
     VECTOR_EACH(frame, stack) {
-        const struct go_function *function = go_function_of(marking->process->runtime.snapshot, frame_site(frame));
+        const struct go_function *function =
+            go_function_of(go_runtime_of(marking->process)->snapshot, frame_site(frame));
         size_t first = out->count;
         if (function && function->flags & GO_TOP_FRAME && frame == &stack->items[stack->count - 1])
             return true;
@@ -24,16 +25,16 @@ static bool find_slots(struct go_marking *marking, const struct stack *stack, st
 }
 
 /* Records of deferred calls can be on the stack, and the maps leave those out. */
-static void scan_deferred(struct go_marking *marking, const struct go_goroutine *goroutine)
+static void scan_deferred(struct go_marking *marking, const struct managed_task *goroutine)
 {
-    const struct go_layout *layout = marking->process->runtime.layout;
+    const struct go_layout *layout = go_runtime_of(marking->process)->layout;
     for (uint64_t record = page_cache_word(&marking->memory, goroutine->address + layout->g.deferred);
          record && !go_marking_must_stop(marking);
          record = page_cache_word(&marking->memory, record + layout->deferred.link))
         go_marking_scan(marking, record, record + layout->deferred.size);
 }
 
-static uint64_t lowest_used(const struct go_goroutine *goroutine)
+static uint64_t lowest_used(const struct managed_task *goroutine)
 {
     const struct stack *stack = &goroutine->group->stack;
     if (goroutine->at.status != GO_RUNNING)
@@ -42,14 +43,14 @@ static uint64_t lowest_used(const struct go_goroutine *goroutine)
     return larger(goroutine->stack_start, is_known ? frame_sp(stack->items) : 0);
 }
 
-void go_roots_scan_goroutine(struct go_marking *marking, const struct go_goroutine *goroutine)
+void go_roots_scan_goroutine(struct go_marking *marking, const struct managed_task *goroutine)
 {
     struct go_group_slots *known = &marking->slots[goroutine->group->index];
     if (!known->is_known)
         known->is_exact =
             goroutine->at.status != GO_RUNNING && find_slots(marking, &goroutine->group->stack, &known->slots);
     known->is_known = true;
-    marking->is_in_running_code = goroutine->group->wait == GO_WAIT_NONE;
+    marking->is_in_running_code = goroutine->group->wait == TASK_WAIT_NONE;
     if (known->is_exact) {
         VECTOR_EACH(slot, &known->slots)
             go_marking_reach(marking, page_cache_word(&marking->memory, goroutine->at.sp + *slot));
@@ -67,7 +68,7 @@ void go_roots_scan_goroutine(struct go_marking *marking, const struct go_gorouti
 /* A thread that runs the scheduler can have a timer's argument in hand. */
 static void scan_threads(struct go_marking *marking)
 {
-    const struct threads *threads = &marking->process->runtime.snapshot->threads;
+    const struct threads *threads = &go_runtime_of(marking->process)->snapshot->threads;
     marking->is_in_running_code = true;
     for (size_t index = 0; marking->request->thread_stacks && index < threads->count; index++) {
         if (thread_unfinished_call(&threads->items[index]) >= 0)
@@ -92,7 +93,7 @@ static void scan_specials(struct go_marking *marking)
             go_marking_reach(marking,
                              span->start + page_cache_integer(&marking->memory, record + layout->special.offset, 2));
             for (uint64_t word = 0; word < SPECIAL_WORDS; word++)
-                go_marking_reach(marking, go_runtime_word(&marking->process->runtime, record + word * WORD_BYTES));
+                go_marking_reach(marking, go_runtime_word(go_runtime_of(marking->process), record + word * WORD_BYTES));
             marking->bytes_scanned += (uint64_t)SPECIAL_WORDS * WORD_BYTES;
         }
     }
@@ -101,7 +102,7 @@ static void scan_specials(struct go_marking *marking)
 /* First they are all marked, so that none is taken for a plain object. */
 static void scan_scheduler(struct go_marking *marking)
 {
-    const struct go_runtime *runtime = &marking->process->runtime;
+    const struct go_runtime *runtime = go_runtime_of(marking->process);
     struct go_records threads = go_runtime_threads(runtime);
     struct go_records processors = go_runtime_processors(runtime);
     struct go_records stacks = {0};
@@ -153,14 +154,14 @@ static void scan_section(struct go_marking *marking, uint64_t bias, struct code_
 
 static void scan_variables(struct go_marking *marking)
 {
-    VECTOR_EACH(each, space_modules(marking->process->runtime.snapshot->space)) {
+    VECTOR_EACH(each, space_modules(go_runtime_of(marking->process)->snapshot->space)) {
         const struct module *module = *each;
         if (!module->image || !elf_image_is_go(module->image))
             continue;
         const struct go_module *tables = go_module_of(module->image);
         marking->memory.has_failed |= !tables;
         if (tables) {
-            struct go_masks masks = go_roots_masks(&marking->process->runtime, module, tables);
+            struct go_masks masks = go_roots_masks(go_runtime_of(marking->process), module, tables);
             scan_section(marking, module->bias, tables->data, masks.data);
             scan_section(marking, module->bias, tables->bss, masks.bss);
         }

@@ -3,7 +3,7 @@
 
 #include "managed/go/marking.h"
 
-void go_roots_scan_goroutine(struct go_marking *marking, const struct go_goroutine *goroutine);
+void go_roots_scan_goroutine(struct go_marking *marking, const struct managed_task *goroutine);
 /* All the others: the scheduler, the threads, the program's variables, and finalizers. */
 void go_roots_scan_rest(struct go_marking *marking);
 

@@ -11,6 +11,7 @@ struct go_runtime {
     const struct module *module;
     const struct go_layout *layout;
     const char *problem; /* why nothing can be read of it, in words that start with "it"; or NULL */
+    uint64_t reasons;    /* the address of its words for waits, once found */
 };
 
 /* False if the process has no Go in it. */

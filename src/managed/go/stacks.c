@@ -6,13 +6,13 @@
 
 enum { MOST_FRAMES = 2 << 20, MOST_LINKS = 512, KEY_HEAD = 4 };
 
-static bool holds(const struct go_goroutine *goroutine, uint64_t address)
+static bool holds(const struct managed_task *goroutine, uint64_t address)
 {
     return goroutine->stack_start <= address && address <= goroutine->at.stack_end;
 }
 
 /* The frames of a thread's stack that are the goroutine's, with any of C that lie between them. */
-static struct stack part_on(const struct stack *stack, const struct go_goroutine *goroutine)
+static struct stack part_on(const struct stack *stack, const struct managed_task *goroutine)
 {
     size_t first = 0;
     size_t end = stack->count;
@@ -24,10 +24,10 @@ static struct stack part_on(const struct stack *stack, const struct go_goroutine
                        : (struct stack){.end = STACK_UNREADABLE};
 }
 
-static struct stack unwind_saved(struct go_grouping *grouping, const struct go_goroutine *goroutine, uint64_t pc,
+static struct stack unwind_saved(struct go_grouping *grouping, const struct managed_task *goroutine, uint64_t pc,
                                  uint64_t sp)
 {
-    struct snapshot *snapshot = grouping->process->runtime.snapshot;
+    struct snapshot *snapshot = go_runtime_of(grouping->process)->snapshot;
     if (grouping->frames > MOST_FRAMES)
         return (struct stack){.end = STACK_TOO_DEEP};
     if (!holds(goroutine, sp))
@@ -42,10 +42,10 @@ static struct stack unwind_saved(struct go_grouping *grouping, const struct go_g
 }
 
 /* `thread` is that of a goroutine that runs. It may be on a stack of its own, or in the kernel's vDSO. */
-static struct stack unwind_running(struct go_grouping *grouping, const struct go_goroutine *goroutine,
+static struct stack unwind_running(struct go_grouping *grouping, const struct managed_task *goroutine,
                                    const struct thread *thread)
 {
-    const struct go_runtime *runtime = &grouping->process->runtime;
+    const struct go_runtime *runtime = go_runtime_of(grouping->process);
     if (!grouping->thread_stacks)
         return (struct stack){.end = STACK_UNREADABLE};
     const struct stack *whole = thread ? &grouping->thread_stacks[thread - runtime->snapshot->threads.items] : NULL;
@@ -59,7 +59,7 @@ static struct stack unwind_running(struct go_grouping *grouping, const struct go
               : unwind_saved(grouping, goroutine, goroutine->at.pc, goroutine->at.sp);
 }
 
-static const struct thread *thread_of(const struct go_runtime *runtime, const struct go_goroutine *goroutine)
+static const struct thread *thread_of(const struct go_runtime *runtime, const struct managed_task *goroutine)
 {
     uint64_t id = goroutine->m ? go_runtime_word(runtime, goroutine->m + runtime->layout->m.thread_id) : 0;
     if (id)
@@ -69,7 +69,7 @@ static const struct thread *thread_of(const struct go_runtime *runtime, const st
     return NULL;
 }
 
-static void start_key(const struct go_goroutine *goroutine, uint64_t key[KEY_HEAD])
+static void start_key(const struct managed_task *goroutine, uint64_t key[KEY_HEAD])
 {
     key[0] = (uint64_t)goroutine->at.status << 32 | goroutine->at.reason;
     key[1] = goroutine->creator_pc;
@@ -79,7 +79,7 @@ static void start_key(const struct go_goroutine *goroutine, uint64_t key[KEY_HEA
 
 /* A cheap name for the stack of a parked goroutine: the return addresses along its chain of frame pointers. Gives the
  * number of words, or 0 if the chain does not end as it should. */
-static size_t follow_frame_pointers(struct page_cache *memory, const struct go_goroutine *goroutine,
+static size_t follow_frame_pointers(struct page_cache *memory, const struct managed_task *goroutine,
                                     uint64_t key[MOST_LINKS])
 {
     start_key(goroutine, key);
@@ -98,10 +98,10 @@ static size_t follow_frame_pointers(struct page_cache *memory, const struct go_g
     return count > KEY_HEAD ? count : 0;
 }
 
-static struct go_group *group_with(struct go_grouping *grouping, const struct go_goroutine *goroutine,
-                                   struct stack stack)
+static struct task_group *group_with(struct go_grouping *grouping, const struct managed_task *goroutine,
+                                     struct stack stack)
 {
-    struct go_process *process = grouping->process;
+    struct managed_tasks *process = grouping->process;
     SCOPED(text_free) struct text key = {0};
     uint64_t head[KEY_HEAD];
     start_key(goroutine, head);
@@ -111,8 +111,8 @@ static struct go_group *group_with(struct go_grouping *grouping, const struct go
         text_append(&key, &(uint64_t){frame_pc(frame)}, sizeof(uint64_t));
     void **slot = table_slot(&grouping->by_stack, &process->arena, key.bytes, key.length);
     if (!*slot) {
-        struct go_group *group = *slot = ARENA_NEW(&process->arena, struct go_group);
-        *group = (struct go_group){process->groups.count, hash_bytes(key.bytes, key.length), stack};
+        struct task_group *group = *slot = ARENA_NEW(&process->arena, struct task_group);
+        *group = (struct task_group){process->groups.count, hash_bytes(key.bytes, key.length), stack};
         VECTOR_PUSH(&process->arena, &process->groups, group);
     }
     return *slot;
@@ -127,10 +127,10 @@ static bool chain_tells_all(const struct stack *stack)
     return stack->end == STACK_COMPLETE;
 }
 
-struct go_group *go_grouping_find(struct go_grouping *grouping, struct go_goroutine *goroutine)
+struct task_group *go_grouping_find(struct go_grouping *grouping, struct managed_task *goroutine)
 {
-    const struct go_position *at = &goroutine->at;
-    const struct thread *thread = thread_of(&grouping->process->runtime, goroutine);
+    const struct task_position *at = &goroutine->at;
+    const struct thread *thread = thread_of(go_runtime_of(grouping->process), goroutine);
     goroutine->thread = thread ? thread->id : 0;
     if (at->status == GO_RUNNING)
         return group_with(grouping, goroutine, unwind_running(grouping, goroutine, thread));
@@ -141,7 +141,7 @@ struct go_group *go_grouping_find(struct go_grouping *grouping, struct go_gorout
         start_key(goroutine, key);
         length = KEY_HEAD * sizeof *key;
     }
-    struct go_group *group = length ? table_find(&grouping->by_frame_pointers, key, length) : NULL;
+    struct task_group *group = length ? table_find(&grouping->by_frame_pointers, key, length) : NULL;
     if (group)
         return group;
     group = group_with(grouping, goroutine, unwind_saved(grouping, goroutine, at->pc, at->sp));

@@ -6,7 +6,7 @@
 
 /* Set the first three members, and zero the rest. */
 struct go_grouping {
-    struct go_process *process;
+    struct managed_tasks *process;
     struct page_cache *memory;
     const struct stack *thread_stacks; /* or NULL */
     struct table by_stack, by_frame_pointers;
@@ -14,4 +14,4 @@ struct go_grouping {
 };
 
 /* The goroutine's group, which has no members if it is new. Also notes the goroutine's thread. */
-struct go_group *go_grouping_find(struct go_grouping *grouping, struct go_goroutine *goroutine);
+struct task_group *go_grouping_find(struct go_grouping *grouping, struct managed_task *goroutine);

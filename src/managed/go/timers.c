@@ -46,12 +46,12 @@ static bool read_timers(const struct go_runtime *runtime, struct page_cache *mem
 }
 
 /* A thread that is in C could call Go at any time. */
-static bool may_be_standstill(const struct go_process *process)
+static bool may_be_standstill(const struct managed_tasks *process)
 {
-    const struct snapshot *snapshot = process->runtime.snapshot;
+    const struct snapshot *snapshot = go_runtime_of(process)->snapshot;
     size_t waiting = 0;
     VECTOR_EACH(each, &process->groups) {
-        if (!(*each)->is_system && !go_wait_is_for_goroutine((*each)->wait))
+        if (!(*each)->is_system && !task_wait_is_for_task((*each)->wait))
             return false;
         waiting += !(*each)->is_system;
     }
@@ -61,16 +61,16 @@ static bool may_be_standstill(const struct go_process *process)
     return waiting && !process->problem && !snapshot->problems.count;
 }
 
-void go_timers_examine(struct go_process *process, struct page_cache *memory)
+void go_timers_examine(struct managed_tasks *process, struct page_cache *memory)
 {
     bool is_quiet = may_be_standstill(process);
     bool is_needed = is_quiet;
     VECTOR_EACH(group, &process->groups)
         is_needed |= (*group)->may_have_timer;
     struct timers timers = {0};
-    if (is_needed && read_timers(&process->runtime, memory, &timers))
+    if (is_needed && read_timers(go_runtime_of(process), memory, &timers))
         process->is_standstill = is_quiet && !timers.pending && !timers.is_busy;
-    VECTOR_EACH(goroutine, &process->goroutines)
+    VECTOR_EACH(goroutine, &process->tasks)
         for (size_t index = 0; goroutine->group->may_have_timer && index < goroutine->object_count; index++)
             goroutine->is_timed |= table_find(&timers.arguments, &goroutine->objects[index], WORD_BYTES) != NULL;
     arena_free(&timers.arena);

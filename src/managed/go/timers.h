@@ -5,4 +5,4 @@
 #include "managed/go/slice.h"
 
 /* Marks the goroutines that a timer will wake, and notes a standstill. Reads nothing if neither can be. */
-void go_timers_examine(struct go_process *process, struct page_cache *memory);
+void go_timers_examine(struct managed_tasks *process, struct page_cache *memory);

@@ -1,9 +1,12 @@
 #include "managed/python/python.h"
 
+#include "base/text.h"
+#include "managed/python/code_tables.h"
 #include "managed/python/death.h"
 #include "managed/python/events.h"
 #include "managed/python/exceptions.h"
 #include "managed/python/heap.h"
+#include "managed/python/interpreter_file.h"
 #include "managed/python/interpreters.h"
 #include "managed/python/sites.h"
 #include "managed/python/waits.h"
@@ -97,9 +100,26 @@ static const struct thread *dying_thread(struct snapshot *snapshot)
     return NULL;
 }
 
+/* As much of the path as an import would name. */
+static const char *module_of(const char *file)
+{
+    const char *folder = strstr(file, "-packages/") ?: strstr(file, "/python3.");
+    const char *slash = folder ? strchr(folder + 1, '/') : NULL;
+    if (slash)
+        return slash + 1;
+    const char *name = basename(file);
+    const char *package =
+        name - file > 1 && string_equals(name, "__init__.py") ? memrchr(file, '/', name - file - 1) : NULL;
+    return package ? package + 1 : name;
+}
+
+static const struct managed_interpreter interpreter = {python_describe_file, python_decode, python_line_at, module_of,
+                                                       python_file_is_library};
+
 const struct managed_runtime python_runtime = {"Python",
                                                read_process,
                                                dying_thread,
                                                .heap = &python_heap_reader,
                                                .find_sites = python_find_sites,
-                                               .events = &python_events};
+                                               .events = &python_events,
+                                               .interpreter = &interpreter};

@@ -1,7 +1,5 @@
 #include "tools/analyze/analysis.h"
 
-#include "managed/go/goroutines.h"
-
 const struct group *analysis_group_of(const struct analysis *analysis, const struct waiter *waiter)
 {
     return table_find(&analysis->group_by_waiter, &waiter, sizeof waiter);
@@ -10,5 +8,5 @@ const struct group *analysis_group_of(const struct analysis *analysis, const str
 void analysis_free(struct analysis *analysis)
 {
     wait_graph_free(&analysis->graph);
-    go_process_release(&analysis->go);
+    managed_tasks_release(&analysis->tasks);
 }

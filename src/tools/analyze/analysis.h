@@ -3,7 +3,7 @@
 
 #include "tools/analyze/crash/crash.h"
 #include "tools/analyze/excerpt.h"
-#include "tools/analyze/hang/go_judge.h"
+#include "tools/analyze/hang/task_judge.h"
 #include "tools/analyze/hang/wait_graph.h"
 #include "tools/guard/finding.h"
 
@@ -29,9 +29,9 @@ struct analysis {
         VECTOR_OF(struct group *);
     } groups; /* after a crash, the first is the crashed thread alone */
     struct table group_by_waiter;
-    struct go_process *go; /* NULL if the process has no Go in it */
-    struct go_judgement go_judgement;
-    bool is_judged_by_goroutines; /* rather than by its threads */
+    struct managed_tasks *tasks; /* NULL if no runtime in the process schedules any */
+    struct task_judgement task_judgement;
+    bool is_judged_by_tasks; /* rather than by its threads */
     bool has_crashed;
     struct crash crash;
     struct {

@@ -3,7 +3,7 @@
 #include "managed/runtimes.h"
 #include "target/live_snapshot.h"
 #include "target/symbols/module_debug_info.h"
-#include "tools/analyze/hang/go_examine.h"
+#include "tools/analyze/hang/task_examine.h"
 #include "tools/analyze/report/wording.h"
 #include "tools/analyze/signature.h"
 
@@ -71,8 +71,8 @@ static void explain_crash(struct analysis *analysis)
         return;
     }
     /* Go's handler has returned since the fault, and the registers have been used again. */
-    if (analysis->crash.go.fault_frame)
-        stack->items[analysis->crash.go.fault_frame].registers.known &= 1 << DWARF_PC | 1 << DWARF_SP;
+    if (analysis->crash.death.fault_frame)
+        stack->items[analysis->crash.death.fault_frame].registers.known &= 1 << DWARF_PC | 1 << DWARF_SP;
     analysis->finding = guard_finding_examine(snapshot, stack, &analysis->crash);
     analysis->verdict = analysis->crash.verdict;
     const struct frame *frame = &stack->items[analysis->crash.frame];
@@ -88,7 +88,7 @@ static void explain_crash(struct analysis *analysis)
     /* After a call to nowhere, the call is the instruction at fault. */
     if (!snapshot_is_code(snapshot, frame_pc(frame)) && analysis->crash.frame + 1 < stack->count && !frame[1].is_guess)
         frame++;
-    if (snapshot_is_code(snapshot, frame_site(frame)) && (!analysis->crash.is_go || analysis->crash.frame))
+    if (snapshot_is_code(snapshot, frame_site(frame)) && (!analysis->crash.has_death || analysis->crash.frame))
         analysis->instructions = excerpt_disassemble(snapshot, frame);
 }
 
@@ -102,8 +102,8 @@ static void gather_problems(struct analysis *analysis)
     if (runtime && runtime->problem)
         VECTOR_PUSH(arena, &analysis->problems,
                     arena_format(arena, "%s's frames: %s", runtime->language, runtime->problem));
-    if (analysis->go)
-        go_examine_add_problems(analysis);
+    if (analysis->tasks)
+        task_examine_add_problems(analysis);
     if (analysis->crash.panic.kind == PANIC_UNWOUND)
         VECTOR_PUSH(arena, &analysis->problems,
                     "the panic's place was lost as it unwound, so panics with one message that stop here have one "
@@ -146,7 +146,7 @@ static bool put_panic_first(struct analysis *analysis, struct processes *process
     return false;
 }
 
-void analysis_run(struct snapshot *snapshot, struct processes *processes, const struct go_watch *watch,
+void analysis_run(struct snapshot *snapshot, struct processes *processes, const struct task_watch *watch,
                   struct analysis *out)
 {
     *out = (struct analysis){snapshot};
@@ -160,13 +160,13 @@ void analysis_run(struct snapshot *snapshot, struct processes *processes, const 
     group_threads(out);
     if (out->has_crashed)
         explain_crash(out);
-    go_examine(out, watch);
+    task_examine(out, watch);
     out->sentence = wording_verdict(out);
     out->signature = signature_of(out);
     gather_problems(out);
 }
 
-void analysis_prepare(struct process *process, struct go_watch *watch)
+void analysis_prepare(struct process *process, struct task_watch *watch)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
     error_free(live_snapshot_take(process, NULL, SNAPSHOT_PLAIN, &snapshot));
@@ -176,5 +176,5 @@ void analysis_prepare(struct process *process, struct go_watch *watch)
         struct stack stack = unwind_thread(snapshot, &snapshot->threads.items[index]);
         backtrace_describe(snapshot, &stack, false);
     }
-    go_watch_run(process, watch);
+    task_watch_run(process, watch);
 }

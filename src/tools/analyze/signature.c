@@ -134,7 +134,7 @@ static uint64_t hash_sleepers(const struct analysis *analysis)
     SCOPED(arena_free) struct arena arena = {0};
     struct table seen = {0};
     uint64_t sum = 0;
-    VECTOR_EACH(goroutine, &analysis->go_judgement.examples) {
+    VECTOR_EACH(goroutine, &analysis->task_judgement.examples) {
         uint64_t hash = hash_places(analysis, &(*goroutine)->group->stack, 0);
         void **mark = table_slot(&seen, &arena, &hash, sizeof hash);
         sum += *mark ? 0 : hash;
@@ -190,7 +190,7 @@ const char *signature_of(const struct analysis *analysis)
         hash = hash_managed_crash(analysis);
     else if (analysis->verdict == VERDICT_STACK_EXHAUSTION && stack->count > first + 2 * RECURSION_END)
         hash = hash_recursion(stack, first);
-    else if (analysis->crash.panic.kind == PANIC_DEADLOCK || analysis->is_judged_by_goroutines)
+    else if (analysis->crash.panic.kind == PANIC_DEADLOCK || analysis->is_judged_by_tasks)
         hash = hash_sleepers(analysis);
     else if (analysis->has_crashed && is_deliberate(analysis))
         hash = mix(hash_places(analysis, stack, first), hash_cause(analysis));

@@ -6,7 +6,7 @@
 #include "target/c_library.h"
 #include "target/core/core_assemblies.h"
 #include "tools/analyze/crash/crash.h"
-#include "tools/analyze/hang/go_examine.h"
+#include "tools/analyze/hang/task_examine.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -57,7 +57,7 @@ static void want_stacks(struct snapshot *snapshot, const struct stack *stack, st
     VECTOR_EACH(frame, stack) {
         uint64_t sp = frame_sp(frame);
         const struct region *region = snapshot_region_at(snapshot, sp);
-        if (*go_frame_name(frame)) {
+        if (managed_frame_kind(frame) != TASK_FRAME_FOREIGN) {
             uint64_t top = frame->frame_address - sp < LARGEST_STACK ? frame->frame_address : sp;
             want(snapshot, wanted, sp, top + GO_ARGUMENT_BYTES);
             continue;
@@ -70,12 +70,12 @@ static void want_stacks(struct snapshot *snapshot, const struct stack *stack, st
 
 static void want_goroutines(struct snapshot *snapshot, const struct wait_graph *graph, struct regions *wanted)
 {
-    SCOPED(go_process_release)
-    struct go_process *process = go_examine_read(
-        snapshot, graph, (struct go_request){.search_limit = GO_LIVE_SEARCH_LIMIT, .pages_read = wanted});
+    SCOPED(managed_tasks_release)
+    struct managed_tasks *process = task_examine_read(
+        snapshot, graph, (struct task_request){.search_limit = TASK_LIVE_SEARCH_LIMIT, .pages_read = wanted});
     if (process)
-        VECTOR_EACH(goroutine, &process->goroutines)
-            if (goroutine->at.status != GO_RUNNING && goroutine->at.stack_end - goroutine->at.sp < LARGEST_STACK)
+        VECTOR_EACH(goroutine, &process->tasks)
+            if (!goroutine->is_running && goroutine->at.stack_end - goroutine->at.sp < LARGEST_STACK)
                 want(snapshot, wanted, goroutine->at.sp, goroutine->at.stack_end);
 }
 

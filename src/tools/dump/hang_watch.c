@@ -3,11 +3,11 @@
 #include "tools/dump/hang_watch.h"
 
 #include "base/clock.h"
-#include "managed/go/goroutines.h"
+#include "managed/runtimes.h"
 #include "target/live_snapshot.h"
 #include "target/process/processes.h"
-#include "tools/analyze/hang/go_judge.h"
 #include "tools/analyze/hang/kernel_wait.h"
+#include "tools/analyze/hang/task_judge.h"
 #include "tools/analyze/hang/wait_graph.h"
 
 #include <signal.h>
@@ -150,21 +150,21 @@ static enum hang search(const struct hang_watch *watch)
 static enum hang look_at_goroutines(struct hang_watch *watch, uint64_t now)
 {
     SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
-    SCOPED(go_process_release) struct go_process *earlier = watch->goroutines;
+    SCOPED(managed_tasks_release) struct managed_tasks *earlier = watch->tasks;
     error_free(live_snapshot_take(watch->process, NULL, SNAPSHOT_PLAIN, &snapshot));
-    struct go_request request = {earlier, .search_limit = GO_LIVE_SEARCH_LIMIT};
-    watch->goroutines = snapshot ? go_process_read(snapshot, &request) : NULL;
-    struct go_judgement judgement = {.finding = GO_FOUND_NOTHING};
-    if (watch->goroutines)
-        judgement = go_judge(watch->goroutines, watch->limit, &snapshot->arena);
-    enum go_finding finding = judgement.finding;
-    watch->go_suspicion = finding <= GO_FOUND_HELD_LOCK ? watch->go_suspicion + 1 : 0;
-    uint64_t rest = (clock_now() - now) * (watch->go_suspicion ? 1 : REST_FOR_LOOK);
+    struct task_request request = {earlier, .search_limit = TASK_LIVE_SEARCH_LIMIT};
+    watch->tasks = snapshot ? managed_tasks_read(snapshot, &request) : NULL;
+    struct task_judgement judgement = {.finding = FOUND_NOTHING};
+    if (watch->tasks)
+        judgement = task_judge(watch->tasks, watch->limit, &snapshot->arena);
+    enum task_finding finding = judgement.finding;
+    watch->task_suspicion = finding <= FOUND_HELD_LOCK ? watch->task_suspicion + 1 : 0;
+    uint64_t rest = (clock_now() - now) * (watch->task_suspicion ? 1 : REST_FOR_LOOK);
     watch->next_look =
-        clock_now() + larger(watch->go_suspicion ? 0 : smaller(watch->limit / LOOKS_IN_LIMIT, SECOND), rest);
-    if (watch->go_suspicion < SEARCHES_FOR_STALL)
+        clock_now() + larger(watch->task_suspicion ? 0 : smaller(watch->limit / LOOKS_IN_LIMIT, SECOND), rest);
+    if (watch->task_suspicion < SEARCHES_FOR_STALL)
         return HANG_NONE;
-    if (finding != GO_FOUND_HELD_LOCK)
+    if (finding != FOUND_HELD_LOCK)
         return HANG_DEADLOCK;
     watch->seen_wait = (struct seen_wait){judgement.examples.items[0]->at.id, judgement.examples.items[0]->waited};
     return HANG_STALL;
@@ -196,5 +196,5 @@ enum hang hang_watch_check(struct hang_watch *watch)
 void hang_watch_free(struct hang_watch *watch)
 {
     arena_free(&watch->arena);
-    go_process_release(&watch->goroutines);
+    managed_tasks_release(&watch->tasks);
 }

@@ -3,7 +3,7 @@
 
 #include "target/snapshot.h"
 
-struct go_process;
+struct managed_tasks;
 
 enum hang { HANG_NONE, HANG_DEADLOCK, HANG_STALL };
 
@@ -14,11 +14,11 @@ struct hang_watch {
     struct table activities; /* by thread id */
     struct arena arena;
     uint64_t next_sample, next_search;
-    bool was_still;                /* no thread had run for the limit, at the last sample */
-    unsigned suspicion;            /* how many searches in a row have found a stall */
-    struct go_process *goroutines; /* at the last look; or NULL */
+    bool was_still;              /* no thread had run for the limit, at the last sample */
+    unsigned suspicion;          /* how many searches in a row have found a stall */
+    struct managed_tasks *tasks; /* at the last look; or NULL */
     uint64_t next_look;
-    unsigned go_suspicion;      /* how many looks in a row have found them hung */
+    unsigned task_suspicion;    /* how many looks in a row have found them hung */
     struct seen_wait seen_wait; /* that was the cause, if a lock has held one up */
 };
 

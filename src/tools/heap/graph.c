@@ -196,7 +196,9 @@ static void add_roots(struct builder *builder)
 static void add_counted_roots(struct builder *builder)
 {
     struct graph *graph = builder->graph;
-    reference_counts_explain(graph, builder->unexplained);
+    reference_counts_explain(
+        &(struct counted_references){graph->count, graph->first_reference, graph->targets, graph->labels},
+        builder->unexplained);
     heap_label_t words = heap_label(builder->heap, "native code");
     for (uint32_t object = 0; object < graph->count; object++)
         if (builder->unexplained[object] && !(builder->is_static[object / 64] >> object % 64 & 1))

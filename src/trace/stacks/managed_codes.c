@@ -1,8 +1,7 @@
 #include "trace/stacks/managed_codes.h"
 
-#include "managed/python/code_tables.h"
-#include "managed/python/interpreter_file.h"
-#include "managed/python/objects.h"
+#include "managed/runtimes.h"
+#include "probe/managed.h"
 
 #include <stdlib.h>
 
@@ -33,6 +32,11 @@ struct managed_codes {
     struct generation young, old;
 };
 
+static const struct managed_interpreter *interpreter(void)
+{
+    return managed_interpreted_runtime()->interpreter;
+}
+
 struct managed_codes *managed_codes_create(const struct shared_tables *shared, struct jit_processes *jits,
                                            struct warner warner)
 {
@@ -58,7 +62,7 @@ uint32_t managed_codes_add_file(struct managed_codes *codes, const struct module
     struct rt_interpreter found;
     memset(&found, 0, sizeof found);
     const char *problem = NULL;
-    if (codes && module->image && python_describe_file(module->image, &found, &problem)) {
+    if (codes && module->image && interpreter()->describe_file(module->image, &found, &problem)) {
         for (uint32_t index = 0; index < codes->interpreter_count; index++)
             if (memcmp(&codes->interpreters[index], &found, offsetof(struct rt_interpreter, layout.minor) + 1) == 0)
                 return index + 1;
@@ -97,7 +101,7 @@ static void take_part(struct generation *young, const struct rt_part *part)
     code->first_line = part->first_line;
     const char **string = part->number == RT_PART_OF_NAME ? &code->name : &code->file;
     if (part->number < RT_FIRST_PART_OF_LINES && !*string)
-        *string = python_decode(&young->arena, cursor_over(part->bytes, part->length), part->width);
+        *string = interpreter()->decode(&young->arena, cursor_over(part->bytes, part->length), part->width);
     else if (part->number >= RT_FIRST_PART_OF_LINES && !code->lines[part->number - RT_FIRST_PART_OF_LINES].left)
         code->lines[part->number - RT_FIRST_PART_OF_LINES] =
             cursor_over(arena_copy(&young->arena, part->bytes, part->length), part->length);
@@ -198,24 +202,11 @@ static int line_of(const struct told_code *code, uint64_t instruction)
     if (instruction == RT_NO_INSTRUCTION)
         return 0;
     if (!code->lines[1].left)
-        return python_line_at(code->lines[0], code->first_line, instruction);
+        return interpreter()->line_at(code->lines[0], code->first_line, instruction);
     SCOPED(text_free) struct text table = {0};
     for (size_t index = 0; index < COUNT_OF(code->lines) && code->lines[index].left; index++)
         text_append(&table, code->lines[index].next, code->lines[index].left);
-    return python_line_at(cursor_over(table.bytes, table.length), code->first_line, instruction);
-}
-
-/* As much of the path as an import would name. */
-static const char *module_of(const char *file)
-{
-    const char *folder = strstr(file, "-packages/") ?: strstr(file, "/python3.");
-    const char *slash = folder ? strchr(folder + 1, '/') : NULL;
-    if (slash)
-        return slash + 1;
-    const char *name = basename(file);
-    const char *package =
-        name - file > 1 && string_equals(name, "__init__.py") ? memrchr(file, '/', name - file - 1) : NULL;
-    return package ? package + 1 : name;
+    return interpreter()->line_at(cursor_over(table.bytes, table.length), code->first_line, instruction);
 }
 
 uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *locations, uint64_t word)
@@ -230,11 +221,13 @@ uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *loc
         const char *words = key == RT_KEY_TOO_DEEP     ? "[truncated]"
                             : key == RT_KEY_UNREADABLE ? "[unreadable]"
                                                        : "[unknown]";
-        return locations_in_source(locations, "Python", (struct source_place){words}, 0, false);
+        return locations_in_source(locations, managed_interpreted_runtime()->language, (struct source_place){words}, 0,
+                                   false);
     }
     int line = line_of(code, word % (1 << RT_MANAGED_INDEX_BITS));
-    return locations_in_source(locations, module_of(code->file), (struct source_place){code->name, code->file, line},
-                               code->first_line, !python_file_is_library(code->file));
+    return locations_in_source(locations, interpreter()->module_of(code->file),
+                               (struct source_place){code->name, code->file, line}, code->first_line,
+                               !interpreter()->is_library(code->file));
 }
 
 void managed_codes_locate_generated(struct managed_codes *codes, struct locations *locations, uint64_t word,

@@ -1,4 +1,5 @@
 #include "tools/analyze/crash/crash.h"
+#include "managed/runtimes.h"
 
 #include "base/text.h"
 #include "machine/registers.h"
@@ -286,7 +287,7 @@ static void examine_signal(struct examination *work)
     else if (!is_own_signal(work))
         conclude(work, VERDICT_SIGNAL, "was sent %s by process %d", name, signal->si_pid);
     else if (number == SIGABRT &&
-             (work->crash.is_go || thread_unfinished_call(snapshot->threads.items) < 0)) /* not as it slept */
+             (work->crash.has_death || thread_unfinished_call(snapshot->threads.items) < 0)) /* not as it slept */
         examine_abort(work);
     else if (signal->si_code <= 0)
         conclude(work, VERDICT_SIGNAL, "was sent %s by its own process", name);
@@ -304,7 +305,7 @@ static void examine_signal(struct examination *work)
 static void examine_go_death(struct examination *work)
 {
     struct crash *crash = &work->crash;
-    const struct go_death *death = &crash->go;
+    const struct managed_death *death = &crash->death;
     siginfo_t signal = death->signal_frame ? saved_signal_read(work->snapshot, &work->stack->items[death->signal_frame])
                                            : death->fault;
     if (signal.si_signo) {
@@ -325,8 +326,8 @@ static void examine_go_death(struct examination *work)
 struct crash crash_examine(struct snapshot *snapshot, const struct stack *stack, struct managed_process *runtime)
 {
     struct examination work = {snapshot, stack, .crash.signal = snapshot->signal};
-    work.crash.is_go = go_death_read(snapshot, stack, &work.crash.go);
-    if (work.crash.is_go) {
+    work.crash.has_death = managed_death_read(snapshot, stack, &work.crash.death);
+    if (work.crash.has_death) {
         examine_go_death(&work);
         return work.crash;
     }

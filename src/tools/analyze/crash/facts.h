@@ -1,7 +1,7 @@
 /* What is known of a crash. */
 #pragma once
 
-#include "managed/go/death.h"
+#include "managed/death.h"
 #include "managed/process.h"
 #include "tools/analyze/crash/abort_cause.h"
 #include "tools/analyze/crash/panic.h"
@@ -18,8 +18,8 @@ struct crash {
     const char *message; /* the C library's or a panic's; or NULL */
     struct panic panic;
     struct exception exception;
-    bool is_go; /* Go's runtime is ending the process */
-    struct go_death go;
+    bool has_death; /* a runtime that schedules tasks is ending the process */
+    struct managed_death death;
     struct managed_crash managed;
 };
 

@@ -1,5 +1,6 @@
 #include "tools/analyze/report/go_wording.h"
 
+#include "managed/runtimes.h"
 #include "target/symbols/module_debug_info.h"
 
 #include <inttypes.h>
@@ -37,22 +38,22 @@ const char *go_wording_place(const struct analysis *analysis, const struct backt
     return call ? call_place(arena_of(analysis), call) : "an unknown place";
 }
 
-bool go_wording_creator(const struct analysis *analysis, const struct go_group *group, struct call *out)
+bool go_wording_creator(const struct analysis *analysis, const struct task_group *group, struct call *out)
 {
-    const struct go_goroutine *first = group->members.items[0];
-    if (first->at.id == 1 || !go_function_of(analysis->snapshot, first->creator_pc))
-        return false;
+    const struct managed_task *first = group->members.items[0];
     struct registers registers = {0};
     registers_set(&registers, DWARF_PC, first->creator_pc);
     struct stack stack = {0};
     VECTOR_PUSH(arena_of(analysis), &stack, frame_make(analysis->snapshot, &registers, false));
+    if (first->is_main || managed_frame_kind(stack.items) == TASK_FRAME_FOREIGN)
+        return false;
     *out = backtrace_describe(analysis->snapshot, &stack, false).items[0];
     return true;
 }
 
 static const char *name_address(const struct analysis *analysis, uint64_t address)
 {
-    const struct module *module = analysis->go->runtime.module;
+    const struct module *module = analysis->tasks->module;
     const struct elf_symbol *symbol = module_symbol_at(module, address - module->bias, NULL);
     if (!symbol || symbol->kind != ELF_SYMBOL_VARIABLE)
         return arena_format(arena_of(analysis), "at 0x%" PRIx64, address);
@@ -60,14 +61,14 @@ static const char *name_address(const struct analysis *analysis, uint64_t addres
     return offset ? arena_format(arena_of(analysis), "%s+%" PRIu64, symbol->name, offset) : symbol->name;
 }
 
-const char *go_wording_object(const struct analysis *analysis, const struct go_goroutine *goroutine, size_t index)
+const char *go_wording_object(const struct analysis *analysis, const struct managed_task *goroutine, size_t index)
 {
-    static const char *const kinds[] = {[GO_WAIT_CONDITION] = "condition variable",
-                                        [GO_WAIT_GROUP] = "wait group",
-                                        [GO_WAIT_MUTEX] = "mutex",
-                                        [GO_WAIT_READ_LOCK] = "read-write lock",
-                                        [GO_WAIT_WRITE_LOCK] = "read-write lock"};
-    const struct go_group *group = goroutine->group;
+    static const char *const kinds[] = {[TASK_WAIT_CONDITION] = "condition variable",
+                                        [TASK_WAIT_GROUP] = "wait group",
+                                        [TASK_WAIT_MUTEX] = "mutex",
+                                        [TASK_WAIT_READ_LOCK] = "read-write lock",
+                                        [TASK_WAIT_WRITE_LOCK] = "read-write lock"};
+    const struct task_group *group = goroutine->group;
     const char *name =
         index < goroutine->object_count ? name_address(analysis, goroutine->objects[index]) : "at an unknown address";
     if (kinds[group->wait])
@@ -79,10 +80,10 @@ const char *go_wording_object(const struct analysis *analysis, const struct go_g
     return arena_format(arena_of(analysis), "%s%s %s", type ? "chan " : "a channel", type ?: "", name);
 }
 
-static const char *name_channels(const struct analysis *analysis, const struct go_goroutine *goroutine)
+static const char *name_channels(const struct analysis *analysis, const struct managed_task *goroutine)
 {
     SCOPED(text_free) struct text text = {0};
-    const struct go_group *group = goroutine->group;
+    const struct task_group *group = goroutine->group;
     for (size_t index = 0; index < smaller(goroutine->object_count, MOST_CHANNELS); index++) {
         text_format(&text, "%s%s", index ? " and " : "", go_wording_object(analysis, goroutine, index));
         if (goroutine == group->members.items[0] && index < group->channels.count &&
@@ -95,36 +96,36 @@ static const char *name_channels(const struct analysis *analysis, const struct g
     return text.length ? arena_string(arena_of(analysis), text.bytes) : "no channel";
 }
 
-const char *go_wording_activity(const struct analysis *analysis, const struct go_goroutine *goroutine)
+const char *go_wording_activity(const struct analysis *analysis, const struct managed_task *goroutine)
 {
-    static const char *const phrases[] = {[GO_WAIT_SYSTEM_CALL] = "is in a system call",
-                                          [GO_WAIT_C_CALL] = "is in a call to C",
-                                          [GO_WAIT_SLEEP] = "sleeps",
-                                          [GO_WAIT_NETWORK] = "waits for a socket or a pipe",
-                                          [GO_WAIT_RECEIVE] = "waits to receive from",
-                                          [GO_WAIT_SEND] = "waits to send on",
-                                          [GO_WAIT_SELECT] = "waits in a select on",
-                                          [GO_WAIT_CONDITION] = "waits for",
-                                          [GO_WAIT_GROUP] = "waits for",
-                                          [GO_WAIT_MUTEX] = "waits for",
-                                          [GO_WAIT_READ_LOCK] = "waits as a reader for",
-                                          [GO_WAIT_WRITE_LOCK] = "waits as a writer for"};
-    const struct go_group *group = goroutine->group;
-    if (group->wait == GO_WAIT_NONE)
-        return goroutine->at.status == GO_RUNNING ? "is running" : "is ready to run";
-    if (group->wait == GO_WAIT_OTHER)
+    static const char *const phrases[] = {[TASK_WAIT_SYSTEM_CALL] = "is in a system call",
+                                          [TASK_WAIT_C_CALL] = "is in a call to C",
+                                          [TASK_WAIT_SLEEP] = "sleeps",
+                                          [TASK_WAIT_NETWORK] = "waits for a socket or a pipe",
+                                          [TASK_WAIT_RECEIVE] = "waits to receive from",
+                                          [TASK_WAIT_SEND] = "waits to send on",
+                                          [TASK_WAIT_SELECT] = "waits in a select on",
+                                          [TASK_WAIT_CONDITION] = "waits for",
+                                          [TASK_WAIT_GROUP] = "waits for",
+                                          [TASK_WAIT_MUTEX] = "waits for",
+                                          [TASK_WAIT_READ_LOCK] = "waits as a reader for",
+                                          [TASK_WAIT_WRITE_LOCK] = "waits as a writer for"};
+    const struct task_group *group = goroutine->group;
+    if (group->wait == TASK_WAIT_NONE)
+        return goroutine->is_running ? "is running" : "is ready to run";
+    if (group->wait == TASK_WAIT_OTHER)
         return arena_format(arena_of(analysis), "waits in the runtime (%s)", group->state);
-    if (group->wait == GO_WAIT_FOREVER)
+    if (group->wait == TASK_WAIT_FOREVER)
         return string_starts_with(group->state, "select") ? "waits in a select with no cases"
                                                           : "waits on a nil channel";
-    if (!go_wait_is_for_goroutine(group->wait))
+    if (!task_wait_is_for_task(group->wait))
         return phrases[group->wait];
     return arena_format(arena_of(analysis), "%s %s", phrases[group->wait],
-                        go_wait_is_for_channel(group->wait) ? name_channels(analysis, goroutine)
-                                                            : go_wording_object(analysis, goroutine, 0));
+                        task_wait_is_for_channel(group->wait) ? name_channels(analysis, goroutine)
+                                                              : go_wording_object(analysis, goroutine, 0));
 }
 
-static const char *place_of(const struct analysis *analysis, const struct go_goroutine *goroutine)
+static const char *place_of(const struct analysis *analysis, const struct managed_task *goroutine)
 {
     struct backtrace backtrace = backtrace_describe(analysis->snapshot, &goroutine->group->stack, false);
     return go_wording_place(analysis, &backtrace);
@@ -132,7 +133,7 @@ static const char *place_of(const struct analysis *analysis, const struct go_gor
 
 void go_wording_sleepers(const struct analysis *analysis, struct text *out)
 {
-    const struct go_judgement *judgement = &analysis->go_judgement;
+    const struct task_judgement *judgement = &analysis->task_judgement;
     for (size_t index = 0; index < smaller(judgement->examples.count, MOST_IN_SENTENCE); index++)
         text_format(out, "%s in %s", index ? "," : "; they wait", place_of(analysis, judgement->examples.items[index]));
     text_add(out, judgement->examples.count > MOST_IN_SENTENCE ? ", and elsewhere" : "");
@@ -140,15 +141,15 @@ void go_wording_sleepers(const struct analysis *analysis, struct text *out)
 
 static void add_examples(const struct analysis *analysis, struct text *out)
 {
-    const struct go_judgement *judgement = &analysis->go_judgement;
+    const struct task_judgement *judgement = &analysis->task_judgement;
     size_t shown = smaller(judgement->examples.count, MOST_IN_SENTENCE);
     for (size_t index = 0; index < shown; index++) {
-        const struct go_goroutine *goroutine = judgement->examples.items[index];
+        const struct managed_task *goroutine = judgement->examples.items[index];
         text_format(out, "%s goroutine %" PRIu64 ", in %s, %s", index ? ";" : ":", goroutine->at.id,
                     place_of(analysis, goroutine), go_wording_activity(analysis, goroutine));
         if (goroutine->waits_on)
             text_format(out, ", which goroutine %" PRIu64 " can reach", goroutine->waits_on->at.id);
-        if (goroutine->waited >= GO_LONG_WAIT)
+        if (goroutine->waited >= TASK_LONG_WAIT)
             text_format(out, ", for at least %s", go_wording_time(analysis, goroutine->waited));
     }
     if (judgement->count > shown)
@@ -159,9 +160,9 @@ static void add_health(const struct analysis *analysis, struct text *out)
 {
     size_t running = 0;
     size_t waiting = 0;
-    VECTOR_EACH(each, &analysis->go->groups)
+    VECTOR_EACH(each, &analysis->tasks->groups)
         if (!(*each)->is_system)
-            *((*each)->wait == GO_WAIT_NONE ? &running : &waiting) += (*each)->members.count;
+            *((*each)->wait == TASK_WAIT_NONE ? &running : &waiting) += (*each)->members.count;
     text_format(
         out,
         "no crash and no deadlock in process %d; of its %zu goroutine%s, %zu running and %zu waiting for input, "
@@ -172,46 +173,46 @@ static void add_health(const struct analysis *analysis, struct text *out)
 
 void go_wording_verdict(const struct analysis *analysis, struct text *out)
 {
-    const struct go_judgement *judgement = &analysis->go_judgement;
+    const struct task_judgement *judgement = &analysis->task_judgement;
     bool is_one = judgement->count == 1;
     const char *some = arena_format(arena_of(analysis), "%zu goroutine%s", judgement->count, is_one ? "" : "s");
     if (judgement->verdict == VERDICT_UNKNOWN)
         text_format(out, "no crash and no certain deadlock in process %d, but ", analysis->snapshot->id);
     switch (judgement->finding) {
-    case GO_FOUND_STANDSTILL:
+    case FOUND_STANDSTILL:
         text_add(out, "no goroutine, timer or thread is left that could end a wait");
         break;
-    case GO_FOUND_CYCLE:
+    case FOUND_CYCLE:
         text_add(out, "goroutines wait for each other, and nothing else can wake them");
         break;
-    case GO_FOUND_LOST_LOCK:
+    case FOUND_LOST_LOCK:
         text_format(out, "%s wait%s for a lock that nothing can release", some, is_one ? "s" : "");
         break;
-    case GO_FOUND_STUCK_MAIN:
+    case FOUND_STUCK_MAIN:
         text_add(out, "nothing can wake the main goroutine");
         break;
-    case GO_FOUND_HELD_LOCK:
+    case FOUND_HELD_LOCK:
         text_format(out, "%s %s held up by a lock, and may be deadlocked, though Go records no lock's holder", some,
                     is_one ? "is" : "are");
         break;
-    case GO_FOUND_LEAK:
+    case FOUND_LEAK:
         text_format(out, "%s %s leaked, since nothing can wake %s", some, is_one ? "has" : "have",
                     is_one ? "it" : "them");
         break;
-    case GO_FOUND_CONTENTION:
+    case FOUND_CONTENTION:
         text_format(out, "%s wait%s for a lock, which may be mere contention", some, is_one ? "s" : "");
         break;
-    case GO_FOUND_PARKED_MAIN:
+    case FOUND_PARKED_MAIN:
         text_add(out, "nothing can wake the main goroutine, which may be meant");
         break;
-    case GO_FOUND_UNTOLD_WAIT:
+    case FOUND_UNTOLD_WAIT:
         text_format(out, "whether %s %s idle or stuck cannot be told", some, is_one ? "is" : "are");
         break;
-    case GO_FOUND_NOTHING:
+    case FOUND_NOTHING:
         if (judgement->verdict == VERDICT_HEALTHY)
             add_health(analysis, out);
         else
-            text_format(out, "it runs Go, and %s", analysis->go->problem);
+            text_format(out, "it runs Go, and %s", analysis->tasks->problem);
         return;
     }
     add_examples(analysis, out);

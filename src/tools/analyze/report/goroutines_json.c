@@ -5,11 +5,11 @@
 
 /* These must never change. */
 static const char *const wait_keys[] = {
-    [GO_WAIT_NONE] = "none",       [GO_WAIT_SYSTEM_CALL] = "system-call", [GO_WAIT_C_CALL] = "c-call",
-    [GO_WAIT_SLEEP] = "sleep",     [GO_WAIT_NETWORK] = "network",         [GO_WAIT_OTHER] = "other",
-    [GO_WAIT_FOREVER] = "forever", [GO_WAIT_RECEIVE] = "receive",         [GO_WAIT_SEND] = "send",
-    [GO_WAIT_SELECT] = "select",   [GO_WAIT_CONDITION] = "condition",     [GO_WAIT_GROUP] = "wait-group",
-    [GO_WAIT_MUTEX] = "mutex",     [GO_WAIT_READ_LOCK] = "read-lock",     [GO_WAIT_WRITE_LOCK] = "write-lock",
+    [TASK_WAIT_NONE] = "none",       [TASK_WAIT_SYSTEM_CALL] = "system-call", [TASK_WAIT_C_CALL] = "c-call",
+    [TASK_WAIT_SLEEP] = "sleep",     [TASK_WAIT_NETWORK] = "network",         [TASK_WAIT_OTHER] = "other",
+    [TASK_WAIT_FOREVER] = "forever", [TASK_WAIT_RECEIVE] = "receive",         [TASK_WAIT_SEND] = "send",
+    [TASK_WAIT_SELECT] = "select",   [TASK_WAIT_CONDITION] = "condition",     [TASK_WAIT_GROUP] = "wait-group",
+    [TASK_WAIT_MUTEX] = "mutex",     [TASK_WAIT_READ_LOCK] = "read-lock",     [TASK_WAIT_WRITE_LOCK] = "write-lock",
 };
 
 static void add_unless_zero(struct json *json, const char *key, uint64_t value)
@@ -20,7 +20,7 @@ static void add_unless_zero(struct json *json, const char *key, uint64_t value)
         json_string(json, key, NULL);
 }
 
-static void add_goroutine(struct json *json, const struct go_goroutine *goroutine)
+static void add_goroutine(struct json *json, const struct managed_task *goroutine)
 {
     json_open_object(json, NULL);
     json_unsigned(json, "id", goroutine->at.id);
@@ -43,7 +43,7 @@ static void add_goroutine(struct json *json, const struct go_goroutine *goroutin
     json_close_object(json);
 }
 
-static void add_group(struct json *json, const struct analysis *analysis, const struct go_group *group)
+static void add_group(struct json *json, const struct analysis *analysis, const struct task_group *group)
 {
     struct backtrace backtrace = backtrace_describe(analysis->snapshot, &group->stack, false);
     json_open_object(json, NULL);
@@ -63,18 +63,18 @@ static void add_group(struct json *json, const struct analysis *analysis, const 
 void report_goroutines_json(const struct analysis *analysis, struct json *json)
 {
     json_open_array(json, "goroutines");
-    VECTOR_EACH(goroutine, &analysis->go->goroutines)
+    VECTOR_EACH(goroutine, &analysis->tasks->tasks)
         add_goroutine(json, goroutine);
     json_close_array(json);
     json_open_array(json, "goroutine_stacks");
-    VECTOR_EACH(group, &analysis->go->groups)
+    VECTOR_EACH(group, &analysis->tasks->groups)
         add_group(json, analysis, *group);
     json_close_array(json);
 }
 
-void report_go_death_json(const struct go_death *death, struct json *json)
+void report_go_death_json(const struct managed_death *death, struct json *json)
 {
-    add_unless_zero(json, "goroutine", death->goroutine);
+    add_unless_zero(json, "goroutine", death->task);
     json_open_array(json, "panics");
     VECTOR_EACH(panic, &death->panics) {
         json_open_object(json, NULL);

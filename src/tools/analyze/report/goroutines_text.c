@@ -11,24 +11,24 @@
 enum { MOST_IDS = 8 };
 
 struct summary {
-    const struct go_group *group;
+    const struct task_group *group;
     size_t stuck, timed, alike, measured;
     uint64_t shortest, longest, estimate;
 };
 
-static struct summary summarize(const struct go_group *group)
+static struct summary summarize(const struct task_group *group)
 {
     struct summary summary = {group, .shortest = UINT64_MAX};
-    const struct go_goroutine *first = group->members.items[0];
+    const struct managed_task *first = group->members.items[0];
     VECTOR_EACH(each, &group->members) {
-        const struct go_goroutine *member = *each;
+        const struct managed_task *member = *each;
         summary.stuck += member->is_stuck;
         summary.timed += member->is_timed;
         summary.alike += member->object_count == first->object_count &&
                          (!first->object_count ||
                           memcmp(member->objects, first->objects, first->object_count * sizeof *first->objects) == 0);
         summary.estimate = larger(summary.estimate, member->estimate);
-        if (member->waited < GO_LONG_WAIT)
+        if (member->waited < TASK_LONG_WAIT)
             continue;
         summary.measured++;
         summary.shortest = smaller(summary.shortest, member->waited);
@@ -43,7 +43,7 @@ static int compare_summaries(const void *left, const void *right)
     const struct summary *first = left;
     const struct summary *second = right;
     return compare_numbers(!first->stuck, !second->stuck)
-               ?: compare_numbers(go_wait_is_for_lock(second->group->wait), go_wait_is_for_lock(first->group->wait))
+               ?: compare_numbers(task_wait_is_for_lock(second->group->wait), task_wait_is_for_lock(first->group->wait))
                ?: compare_numbers(second->group->members.count, first->group->members.count)
                ?: compare_numbers(first->group->index, second->group->index);
 }
@@ -57,7 +57,7 @@ static const char *who(const struct analysis *analysis, const struct summary *su
 
 static void add_waits(const struct analysis *analysis, const struct summary *summary, struct text *out)
 {
-    const struct go_goroutine *first = summary->group->members.items[0];
+    const struct managed_task *first = summary->group->members.items[0];
     size_t count = summary->group->members.count;
     text_format(out, "      %s %s",
                 summary->alike == 1 && count > 1 ? "the first" : who(analysis, summary, summary->alike),
@@ -85,7 +85,7 @@ static void add_waits(const struct analysis *analysis, const struct summary *sum
 
 static void add_group(const struct analysis *analysis, const struct summary *summary, struct text *out)
 {
-    const struct go_group *group = summary->group;
+    const struct task_group *group = summary->group;
     struct arena *arena = &analysis->snapshot->arena;
     if (group->members.count == 1)
         text_add(out, "\nStack of goroutine");
@@ -108,22 +108,22 @@ void report_goroutines_text(const struct analysis *analysis, struct text *out)
         VECTOR_OF(struct summary);
     } summaries = {0};
     size_t systems = 0;
-    VECTOR_EACH(each, &analysis->go->groups) {
-        const struct go_group *group = *each;
+    VECTOR_EACH(each, &analysis->tasks->groups) {
+        const struct task_group *group = *each;
         bool has_crashed = group->members.count == 1 && analysis->has_crashed &&
-                           group->members.items[0]->at.id == analysis->crash.go.goroutine;
+                           group->members.items[0]->at.id == analysis->crash.death.task;
         systems += group->is_system ? group->members.count : 0;
         if (!group->is_system && !has_crashed)
             VECTOR_PUSH(&analysis->snapshot->arena, &summaries, summarize(group));
     }
-    if (!analysis->go->goroutines.count)
+    if (!analysis->tasks->tasks.count)
         return;
     text_format(
         out,
         "\nGoroutines\n  %zu of the program's, and %zu of the runtime's, which only the JSON report lists.\n"
         "  Go dates a wait only when it collects garbage. So each time is a lower bound, and a wait without one may "
         "be long too.\n",
-        analysis->go->goroutines.count - systems, systems);
+        analysis->tasks->tasks.count - systems, systems);
     if (summaries.count)
         qsort(summaries.items, summaries.count, sizeof *summaries.items, compare_summaries);
     VECTOR_EACH(summary, &summaries)

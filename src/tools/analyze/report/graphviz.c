@@ -42,9 +42,9 @@ static size_t add_object(struct arena *arena, struct table *objects, const struc
 }
 
 /* A group is drawn as its first member. */
-static void add_goroutines(const struct analysis *analysis, const struct go_group *group, struct text *out)
+static void add_goroutines(const struct analysis *analysis, const struct task_group *group, struct text *out)
 {
-    const struct go_goroutine *first = group->members.items[0];
+    const struct managed_task *first = group->members.items[0];
     struct backtrace backtrace = backtrace_describe(analysis->snapshot, &group->stack, false);
     const char *colour = first->is_stuck ? "red" : "black";
     SCOPED(text_free) struct text label = {0};
@@ -73,7 +73,7 @@ void analysis_report_graph(const struct analysis *analysis, struct text *out)
     text_add(out, "digraph waits {\n  rankdir=LR;\n  node [fontname=sans];\n  edge [fontname=sans, fontsize=10];\n");
     VECTOR_EACH(each, &analysis->graph.waiters) {
         const struct waiter *waiter = *each;
-        if (go_thread_is_idle(waiter))
+        if (task_thread_is_idle(waiter))
             continue;
         const char *colour = waiter->is_stuck ? "red" : "black";
         text_format(out, "  thread%d [shape=box, color=%s, ", waiter->thread->id, colour);
@@ -87,8 +87,8 @@ void analysis_report_graph(const struct analysis *analysis, struct text *out)
                         colour);
         }
     }
-    if (analysis->go)
-        VECTOR_EACH(group, &analysis->go->groups)
+    if (analysis->tasks)
+        VECTOR_EACH(group, &analysis->tasks->groups)
             if (!(*group)->is_system)
                 add_goroutines(analysis, *group, out);
     text_add(out, "}\n");

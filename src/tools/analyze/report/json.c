@@ -55,8 +55,8 @@ static void add_crash(struct json *json, const struct analysis *analysis)
     json_string(json, "exception", crash->managed.exception ? crash->managed.exception->type : crash->exception.type);
     if (analysis->exceptions.count)
         add_exceptions(json, analysis);
-    if (crash->is_go)
-        report_go_death_json(&crash->go, json);
+    if (crash->has_death)
+        report_go_death_json(&crash->death, json);
     if (analysis->blamed)
         json_integer(json, "frame", (int64_t)analysis->blamed->number);
     add_excerpt(json, "source", &analysis->source, false);
@@ -165,7 +165,7 @@ void analysis_report_json(const struct analysis *analysis, struct text *out)
     VECTOR_EACH(group, &analysis->groups)
         add_group(json, *group);
     json_close_array(json);
-    if (analysis->go)
+    if (analysis->tasks)
         report_goroutines_json(analysis, json);
     json_open_array(json, "modules");
     VECTOR_EACH(identity, &analysis->snapshot->identities)

@@ -46,7 +46,7 @@ static void add_code(const struct analysis *analysis, struct text *out)
         text_format(out, "  %s 0x%" PRIx64 "  %s\n", line->is_current ? "=>" : "  ", line->position, line->text);
 
     const struct registers *registers = &analysis->graph.waiters.items[0]->stack.items[analysis->crash.frame].registers;
-    if ((analysis->crash.is_go && !analysis->crash.go.signal_frame) || crash_is_managed(&analysis->crash))
+    if ((analysis->crash.has_death && !analysis->crash.death.signal_frame) || crash_is_managed(&analysis->crash))
         return;
     text_add(out, "\nRegisters");
     for (size_t number = 0, shown = 0; number < DWARF_REGISTERS; number++)
@@ -130,7 +130,7 @@ static void add_waits(const struct analysis *analysis, struct text *out)
         bool is_shown = false;
         VECTOR_EACH(link, &graph->judgement.chain)
             is_shown |= *link == *waiter;
-        if (!is_shown && (*waiter)->wait.object && !(*waiter)->wait.is_idle && !go_thread_is_idle(*waiter))
+        if (!is_shown && (*waiter)->wait.object && !(*waiter)->wait.is_idle && !task_thread_is_idle(*waiter))
             add_wait(analysis, *waiter, false, &others);
     }
     if (others.length)
@@ -158,7 +158,7 @@ void analysis_report_text(const struct analysis *analysis, struct text *out)
         add_event(&analysis->snapshot->arena, "Allocated", &analysis->finding.allocation, &raw);
     }
     add_waits(analysis, &raw);
-    if (analysis->go)
+    if (analysis->tasks)
         report_goroutines_text(analysis, &raw);
     for (size_t index = analysis->has_crashed; index < analysis->groups.count; index++)
         add_group(analysis, analysis->groups.items[index], &raw);

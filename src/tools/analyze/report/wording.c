@@ -92,8 +92,8 @@ const char *wording_activity(const struct analysis *analysis, const struct waite
 static void add_crash(const struct analysis *analysis, struct text *out)
 {
     const struct waiter *waiter = analysis->graph.waiters.items[0];
-    if (analysis->crash.go.goroutine)
-        text_format(out, "goroutine %" PRIu64 ", on %s, %s", analysis->crash.go.goroutine,
+    if (analysis->crash.death.task)
+        text_format(out, "goroutine %" PRIu64 ", on %s, %s", analysis->crash.death.task,
                     wording_thread(analysis, waiter), analysis->crash.action);
     else
         text_format(out, "%s %s", wording_thread(analysis, waiter), analysis->crash.action);
@@ -222,7 +222,7 @@ const char *wording_verdict(const struct analysis *analysis)
     text_format(&text, "%s: ", verdict_title(analysis->verdict));
     if (analysis->has_crashed)
         add_crash(analysis, &text);
-    else if (analysis->is_judged_by_goroutines)
+    else if (analysis->is_judged_by_tasks)
         go_wording_verdict(analysis, &text);
     else if (analysis->verdict == VERDICT_DEADLOCK)
         add_cycle(analysis, &text);
