@@ -7,6 +7,7 @@ sources += files(
   'go/heap.c',
   'go/heap_roots.c',
   'go/marking.c',
+  'go/pointer_bits.c',
   'go/reachability.c',
   'go/roots.c',
   'go/runtime.c',

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 type Order struct {
@@ -74,7 +75,15 @@ var (
 	table    [100]*InTable
 	closure  func() int
 	sink     *[40]int
+	ledger   *Ledger
 )
+
+// Its numbers are addresses, and hold nothing.
+type Ledger struct {
+	before [20]uintptr
+	next   *Ledger
+	after  [20]uintptr
+}
 
 func addOrders(count int) {
 	for index := 0; index < count; index++ {
@@ -140,8 +149,14 @@ func main() {
 	runtime.GC()
 	runtime.GC()
 	debug.SetGCPercent(-1)
+	ledger = new(Ledger)
 	for index := 0; index < 501; index++ {
 		sink = new([40]int)
+		if index < 20 {
+			ledger.before[index] = uintptr(unsafe.Pointer(sink))
+		} else if index < 40 {
+			ledger.after[index-20] = uintptr(unsafe.Pointer(sink))
+		}
 	}
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { SPAN_PAGE = 8192, SPAN_IN_USE = 1, LAST_SPAN_STATE = 2, CLASS_WITHOUT_POINTERS = 1, MOST_OBJECTS = 1 << 16 };
+enum { SPAN_IN_USE = 1, LAST_SPAN_STATE = 2, CLASS_WITHOUT_POINTERS = 1, MOST_OBJECTS = 1 << 16 };
 /* The list of spans is outside the heap, and has room for at least so many. It lies early in runtime.mheap_. */
 enum { SMALLEST_LIST = 8192, SEARCHED_BYTES = 128 << 10 };
 
@@ -18,7 +18,7 @@ static bool is_list_of_spans(const struct go_runtime *runtime, uint64_t address)
         return false;
     uint64_t span = go_runtime_word(runtime, list.items);
     uint64_t start = go_runtime_word(runtime, span + layout->span.start);
-    return start && start % SPAN_PAGE == 0 && go_runtime_word(runtime, span + layout->span.pages) &&
+    return start && start % GO_SPAN_PAGE == 0 && go_runtime_word(runtime, span + layout->span.pages) &&
            snapshot_integer(runtime->snapshot, span + layout->span.state, 1) <= LAST_SPAN_STATE;
 }
 
@@ -57,7 +57,7 @@ static bool read_span(const struct go_heap_layout *layout, struct page_cache *me
                            .record = record,
                            .has_pointers = !(size_class & CLASS_WITHOUT_POINTERS),
                            .is_large = size_class <= CLASS_WITHOUT_POINTERS};
-    uint64_t size = page_cache_word(memory, record + layout->span.pages) * SPAN_PAGE;
+    uint64_t size = page_cache_word(memory, record + layout->span.pages) * GO_SPAN_PAGE;
     if (span.object_size < WORD_BYTES || span.object_size > size || size / span.object_size > MOST_OBJECTS)
         return false;
     span.end = span.start + size / span.object_size * span.object_size;

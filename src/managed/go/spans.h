@@ -4,6 +4,8 @@
 #include "managed/go/runtime.h"
 #include "managed/go/slice.h"
 
+enum { GO_SPAN_PAGE = 8192, GO_LARGEST_WITHOUT_HEADER = 512 };
+
 struct go_span {
     uint64_t start, end, object_size;
     uint64_t specials; /* the first of its objects' finalizers and the like; or 0 */

@@ -3,13 +3,7 @@
 #include "base/text.h"
 #include "machine/stack_frame.h"
 
-enum {
-    LARGEST_WITHOUT_HEADER = 512,
-    LARGEST_SMALL = 32 << 10,
-    SPAN_PAGE = 8192,
-    MOST_PAGES_OF_SMALL = 10,
-    MOST_PARTS = 1 << 20
-};
+enum { LARGEST_SMALL = 32 << 10, MOST_PAGES_OF_SMALL = 10, MOST_PARTS = 1 << 20 };
 
 /* An object's state is the number of its shape, above these bits. */
 enum rank { RANK_NONE, RANK_PART, RANK_ARRAY, RANK_WHOLE };
@@ -47,10 +41,11 @@ void go_typing_list_objects(struct go_typing *typing)
     struct managed_heap *heap = typing->heap;
     if (!go_spans_read(&typing->runtime, &heap->memory, heap->budget, &heap->arena, &typing->spans))
         heap_add_gap(heap, "the runtime's list of spans is damaged, or is not all at hand");
+    typing->pointer_bits = go_pointer_bits_find(&typing->runtime);
     typing->states = ARENA_ARRAY(&heap->arena, struct go_span_state, typing->spans.count);
     uint64_t pages = 0;
     VECTOR_EACH(span, &typing->spans)
-        pages += smaller((span->end - span->start) / SPAN_PAGE + 1, MOST_PAGES_OF_SMALL);
+        pages += smaller((span->end - span->start) / GO_SPAN_PAGE + 1, MOST_PAGES_OF_SMALL);
     typing->recent_mask = UINT64_MAX >> __builtin_clzll(pages | 1);
     typing->recent_spans = ARENA_ARRAY(&heap->arena, struct go_recent_span, typing->recent_mask + 1);
     for (size_t index = 0; index < typing->spans.count; index++)
@@ -60,12 +55,12 @@ void go_typing_list_objects(struct go_typing *typing)
 static bool says_its_type(const struct go_typing *typing, const struct go_span *span)
 {
     return typing->layout->span.large_type != GO_FIELD_ABSENT && span->has_pointers &&
-           span->object_size > LARGEST_WITHOUT_HEADER;
+           span->object_size > GO_LARGEST_WITHOUT_HEADER;
 }
 
 static struct go_recent_span *recent_span_for(const struct go_typing *typing, uint64_t address)
 {
-    return &typing->recent_spans[address / SPAN_PAGE & typing->recent_mask];
+    return &typing->recent_spans[address / GO_SPAN_PAGE & typing->recent_mask];
 }
 
 /* The object may be free. */
@@ -99,7 +94,11 @@ bool go_typing_find(struct go_typing *typing, uint64_t address, struct go_object
 /* Whether the allocator would give so many bytes that much room. */
 static bool fits(uint64_t bytes, uint64_t room)
 {
-    uint64_t step = room <= 32 ? 8 : room <= 256 ? 16 : room <= 512 ? 32 : room <= LARGEST_SMALL ? room / 5 : SPAN_PAGE;
+    uint64_t step = room <= 32              ? 8
+                    : room <= 256           ? 16
+                    : room <= 512           ? 32
+                    : room <= LARGEST_SMALL ? room / 5
+                                            : GO_SPAN_PAGE;
     return bytes <= room && room - bytes < step;
 }
 
@@ -276,10 +275,19 @@ void go_typing_walk(struct go_typing *typing, struct go_shape *shape, uint64_t s
         go_shape_complete(&typing->shapes, shape);
         start = walk_shape(typing, shape, start, end, visitor);
     }
-    if (heap_spend(typing->heap, (end - start) / WORD_BYTES))
-        for (uint64_t place = start; end - place >= WORD_BYTES; place += WORD_BYTES)
-            if (page_cache_word(&typing->heap->memory, place) >= PAGE_BYTES)
-                visitor.visit(visitor.context, place == start ? &first : &later, place);
+    struct page_cache *memory = &typing->heap->memory;
+    struct go_object object = {0};
+    if (start == end || !heap_spend(typing->heap, (end - start) / WORD_BYTES))
+        return;
+    bool is_in_heap = locate(typing, start, &object);
+    for (uint64_t place = start; end - place >= WORD_BYTES; place += WORD_BYTES) {
+        enum go_word word =
+            is_in_heap ? go_pointer_bits_at(&typing->pointer_bits, memory, object.span, place) : GO_WORD_POINTER;
+        if (word == GO_WORD_PAST_POINTERS)
+            break;
+        if (word == GO_WORD_POINTER && page_cache_word(memory, place) >= PAGE_BYTES)
+            visitor.visit(visitor.context, place == start ? &first : &later, place);
+    }
 }
 
 static void walk_object(struct go_typing *typing, const struct go_object *object, struct go_visitor visitor)

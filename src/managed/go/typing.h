@@ -2,8 +2,8 @@
  * claim stands. It goes a span at a time, so that memory is read in order. */
 #pragma once
 
+#include "managed/go/pointer_bits.h"
 #include "managed/go/shape_pointers.h"
-#include "managed/go/spans.h"
 
 enum { GO_BATCH = 64 };
 
@@ -20,6 +20,7 @@ struct go_typing {
     const struct go_heap_layout *layout;
     struct go_shapes shapes;
     struct go_spans spans;
+    struct go_pointer_bits pointer_bits;
     struct go_span_state {
         uint32_t *objects; /* 0 for one that is free */
         bool is_queued;
@@ -72,7 +73,8 @@ struct go_visitor {
     void *context;
 };
 
-/* Any word that the shape does not account for, up to `end`, is given as untyped. The shape may be NULL. */
+/* Any word that the shape does not account for, up to `end`, is given as untyped, unless the collector
+ * knows that it is no pointer. The shape may be NULL. */
 void go_typing_walk(struct go_typing *typing, struct go_shape *shape, uint64_t start, uint64_t end,
                     struct go_visitor visitor);
 /* Adds the references of an object to the heap. */
