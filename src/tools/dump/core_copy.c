@@ -22,6 +22,7 @@ enum { SHARE_PAGES = 2048, BLOCK_PAGES = 128, MOST_THREADS = 4 };
 struct copy {
     pid_t thread;
     int memory, page_map, core;
+    bool is_rehearsal;
     struct spans spans;
     pthread_mutex_t lock; /* over the next two */
     size_t span;
@@ -104,7 +105,10 @@ static void copy_share(struct copy *copy, const struct span *share, uint8_t *blo
         size_t count = 0;
         while (count < BLOCK_PAGES && first + count < pages && holds_data(entries[first + count]))
             count++;
-        if (count) {
+        if (count && copy->is_rehearsal) {
+            if (pread(copy->core, block, count * PAGE_BYTES, (off_t)(share->offset + first * PAGE_BYTES)) < 0)
+                copy->failure = errno;
+        } else if (count) {
             read_block(copy, share->start + first * PAGE_BYTES, block, count * PAGE_BYTES);
             write_block(copy, block, count * PAGE_BYTES, share->offset + first * PAGE_BYTES);
         } else if (share->kind == SPAN_UNKNOWN) {
@@ -122,8 +126,8 @@ static void *work(void *context)
     return NULL;
 }
 
-struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
-                        struct meanwhile meanwhile, struct core_gaps *gaps)
+static struct error *run(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
+                         bool is_rehearsal, struct meanwhile meanwhile, struct core_gaps *gaps)
 {
     SCOPED(procfs_release_living) struct living living = procfs_find_living(process_directory(snapshot->process));
     SCOPED(descriptor_close) int memory = openat(living.directory, "mem", O_RDONLY | O_CLOEXEC);
@@ -132,7 +136,8 @@ struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pi
     SCOPED(descriptor_close) int page_map = openat(living.directory, "pagemap", O_RDONLY | O_CLOEXEC);
     SCOPED(arena_free) struct arena arena = {0};
     struct spans spans = readable_spans(snapshot, living.directory, pieces, &arena);
-    struct copy copy = {snapshot->threads.items->id, memory, page_map, descriptor, spans, PTHREAD_MUTEX_INITIALIZER};
+    struct copy copy = {snapshot->threads.items->id, memory, page_map, descriptor, is_rehearsal, spans,
+                        PTHREAD_MUTEX_INITIALIZER};
 
     cpu_set_t processors;
     size_t wanted = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : MOST_THREADS;
@@ -154,4 +159,16 @@ struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pi
     if (copy.failure == ESRCH)
         return error_numbered(ESRCH, error_new("process %d was killed while it was being dumped", snapshot->id));
     return copy.failure ? error_bare(copy.failure) : NULL;
+}
+
+struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
+                        struct meanwhile meanwhile, struct core_gaps *gaps)
+{
+    return run(snapshot, pieces, descriptor, false, meanwhile, gaps);
+}
+
+void core_copy_rehearse(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor)
+{
+    if (snapshot->threads.count)
+        error_free(run(snapshot, pieces, descriptor, true, (struct meanwhile){0}, &(struct core_gaps){0}));
 }

@@ -19,3 +19,6 @@ struct meanwhile {
 /* Pages of zeroes become holes, and so do the gaps. */
 MUST_CHECK struct error *core_copy(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor,
                                    struct meanwhile meanwhile, struct core_gaps *gaps);
+/* Most of a copy's time can go to finding memory for the file's cache, where that must first be reclaimed, or be got
+ * from a hypervisor. This has it found while the process runs, by reading the holes that a copy would fill. */
+void core_copy_rehearse(const struct snapshot *snapshot, const struct pieces *pieces, int descriptor);

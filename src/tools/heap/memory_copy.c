@@ -94,12 +94,36 @@ struct attempt {
     const struct heap_reader *reader;
     const char *folder;
     int descriptor;
-    struct snapshot *snapshot;
+    struct snapshot *running, *snapshot;
     const char *unsettled; /* in the snapshot's arena */
-    struct pieces pieces;
+    struct pieces rehearsed, pieces;
     struct core_gaps gaps;
     uint64_t pause;
 };
+
+/* Memory keeps the place in the file that it had in `earlier`, and the rest follows that. Gives the file's size. */
+static uint64_t place_pieces(struct snapshot *snapshot, const struct pieces *earlier, struct pieces *out)
+{
+    struct pieces planned = core_plan(snapshot, false);
+    uint64_t size = 0;
+    VECTOR_EACH(old, earlier)
+        size += old->is_kept ? old->end - old->start : 0;
+    size_t next = 0;
+    *out = (struct pieces){0};
+    VECTOR_EACH(whole, &planned) {
+        for (struct piece piece = *whole; piece.start < whole->end; piece.start = piece.end) {
+            while (next < earlier->count && (earlier->items[next].end <= piece.start || !earlier->items[next].is_kept))
+                next++;
+            const struct piece *old = piece.is_kept && next < earlier->count ? &earlier->items[next] : NULL;
+            bool has_place = old && old->start <= piece.start;
+            piece.end = old ? smaller(has_place ? old->end : old->start, whole->end) : whole->end;
+            piece.offset = has_place ? old->offset + piece.start - old->start : size;
+            size += piece.is_kept && !has_place ? piece.end - piece.start : 0;
+            VECTOR_PUSH(&snapshot->arena, out, piece);
+        }
+    }
+    return size;
+}
 
 static struct error *copy_frozen(struct attempt *attempt, const struct freeze *freeze)
 {
@@ -108,12 +132,7 @@ static struct error *copy_frozen(struct attempt *attempt, const struct freeze *f
     attempt->unsettled = reader->why_unsettled ? reader->why_unsettled(attempt->snapshot) : NULL;
     if (attempt->unsettled)
         return NULL;
-    attempt->pieces = core_plan(attempt->snapshot, false);
-    uint64_t size = 0;
-    VECTOR_EACH(piece, &attempt->pieces) {
-        piece->offset = size;
-        size += piece->is_kept ? piece->end - piece->start : 0;
-    }
+    uint64_t size = place_pieces(attempt->snapshot, &attempt->rehearsed, &attempt->pieces);
     struct error *error = ftruncate(attempt->descriptor, (off_t)size) < 0
                               ? error_bare(errno)
                               : core_copy(attempt->snapshot, &attempt->pieces, attempt->descriptor,
@@ -152,13 +171,23 @@ static struct error *open_file(struct attempt *attempt)
     return attempt->descriptor < 0 ? error_system(errno, "cannot make a nameless file in %s", attempt->folder) : NULL;
 }
 
-/* The first look opens files and reads their symbols, which need not happen during the stop. */
-static void prepare(const struct attempt *attempt)
+static void rehearse(void *context)
 {
-    SCOPED(snapshot_release) struct snapshot *snapshot = NULL;
-    error_free(live_snapshot_take(attempt->process, NULL, SNAPSHOT_PLAIN, &snapshot));
-    if (snapshot && attempt->reader->why_unsettled)
-        attempt->reader->why_unsettled(snapshot);
+    struct attempt *attempt = context;
+    uint64_t size = place_pieces(attempt->running, &(struct pieces){0}, &attempt->rehearsed);
+    if (ftruncate(attempt->descriptor, (off_t)size) == 0)
+        core_copy_rehearse(attempt->running, &attempt->rehearsed, attempt->descriptor);
+}
+
+/* The first look opens files and reads their symbols, which need not happen during the stop. */
+static void prepare(struct attempt *attempt)
+{
+    error_free(live_snapshot_take(attempt->process, NULL, SNAPSHOT_FOR_DUMP, &attempt->running));
+    if (!attempt->running)
+        return;
+    if (attempt->reader->why_unsettled)
+        attempt->reader->why_unsettled(attempt->running);
+    blocking_run(rehearse, attempt);
 }
 
 static struct error *copy_when_settled(struct attempt *attempt, uint64_t deadline)
@@ -183,6 +212,7 @@ struct error *memory_copy_take(struct process *process, const struct heap_reader
     struct attempt attempt = {process, reader, folder && *folder ? folder : "/var/tmp", -1};
     struct error *error = copy_when_settled(&attempt, deadline);
     *pause += attempt.pause;
+    snapshot_release(&attempt.running);
     if (error)
         descriptor_close(&attempt.descriptor);
     else
