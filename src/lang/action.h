@@ -46,6 +46,8 @@ enum aggregating_function {
     AGGREGATE_LLQUANTIZE,
 };
 
+const char *aggregating_function_name(enum aggregating_function function);
+
 struct aggregation {
     uint32_t index;   /* in order of first appearance, which is the order of printing */
     const char *name; /* with its @ */

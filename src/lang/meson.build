@@ -1,4 +1,5 @@
 sources += files(
+  'arithmetic.c',
   'builtin.c',
   'format.c',
   'options.c',

@@ -46,6 +46,11 @@ static const struct function_rule {
     [AGGREGATE_LLQUANTIZE] = {"llquantize", 5, 6, log_linear, COUNT_OF(log_linear)},
 };
 
+const char *aggregating_function_name(enum aggregating_function function)
+{
+    return functions[function].name;
+}
+
 static const struct function_rule *find_function(const char *name)
 {
     for (size_t index = 0; index < COUNT_OF(functions); index++)

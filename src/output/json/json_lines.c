@@ -174,20 +174,9 @@ static void add_cell(struct json *json, const char *key, const struct aggregate_
 static void add_column(struct json *json, const struct printer *printer, const struct aggregate_table *table,
                        size_t index)
 {
-    static const char *const functions[] = {
-        [AGGREGATE_COUNT] = "count",
-        [AGGREGATE_SUM] = "sum",
-        [AGGREGATE_AVG] = "avg",
-        [AGGREGATE_MIN] = "min",
-        [AGGREGATE_MAX] = "max",
-        [AGGREGATE_STDDEV] = "stddev",
-        [AGGREGATE_QUANTIZE] = "quantize",
-        [AGGREGATE_LQUANTIZE] = "lquantize",
-        [AGGREGATE_LLQUANTIZE] = "llquantize",
-    };
     const struct aggregate_column *column = &table->columns[index];
     json_string(json, "name", column->aggregation->name);
-    json_string(json, "function", functions[column->aggregation->function]);
+    json_string(json, "function", aggregating_function_name(column->aggregation->function));
     json_open_array(json, "rows");
     for (size_t row = 0; row < table->row_count; row++) {
         const struct tally *tally = table->rows[row].cells[index].tally;

@@ -1,17 +1,5 @@
 #include "tools/serve/exposition.h"
 
-static const char *const function_names[] = {
-    [AGGREGATE_COUNT] = "count",
-    [AGGREGATE_SUM] = "sum",
-    [AGGREGATE_AVG] = "avg",
-    [AGGREGATE_MIN] = "min",
-    [AGGREGATE_MAX] = "max",
-    [AGGREGATE_STDDEV] = "stddev",
-    [AGGREGATE_QUANTIZE] = "quantize",
-    [AGGREGATE_LQUANTIZE] = "lquantize",
-    [AGGREGATE_LLQUANTIZE] = "llquantize",
-};
-
 void exposition_add_heading(struct text *out, const char *name, enum metric_type type, const char *help)
 {
     static const char *const types[] = {"counter", "gauge", "histogram"};
@@ -117,9 +105,9 @@ static void add_metric(struct text *out, const struct metric *metric)
     const struct metric_description *description = &metric->description;
     enum metric_type type = description->shape.type;
     const char *name = arena_format(&arena, "%s%s", description->stem, type == METRIC_COUNTER ? "_total" : "");
-    exposition_add_heading(
-        out, name, type,
-        arena_format(&arena, "%s = %s()", description->aggregation, function_names[description->shape.function]));
+    exposition_add_heading(out, name, type,
+                           arena_format(&arena, "%s = %s()", description->aggregation,
+                                        aggregating_function_name(description->shape.function)));
     if (type == METRIC_COUNTER)
         add_counter(out, metric, name, &arena);
     if (type == METRIC_HISTOGRAM)

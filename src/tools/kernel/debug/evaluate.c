@@ -3,6 +3,7 @@
 #include "tools/kernel/debug/evaluate.h"
 
 #include "base/cursor.h"
+#include "lang/arithmetic.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -207,62 +208,18 @@ static uint64_t load(struct evaluation *evaluation, const struct node *node, uin
     return bits_read(bytes, offset, bits, type_is_signed(is_bit_field ? node->member->type : node->type));
 }
 
-static bool compare(struct evaluation *evaluation, const struct node *node, uint64_t left, uint64_t right)
-{
-    int order = (left > right) - (left < right);
-    if (type_kind(node->left->type) == TYPE_STRING)
-        order = strcmp(left ? string_at(evaluation, left, STRING_SIZE) : "",
-                       right ? string_at(evaluation, right, STRING_SIZE) : "");
-    else if (type_is_signed(node->left->type))
-        order = ((int64_t)left > (int64_t)right) - ((int64_t)left < (int64_t)right);
-    const bool holds[] = {order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0};
-    return holds[node->operation - OPERATION_EQUAL];
-}
-
-static uint64_t divide(struct evaluation *evaluation, const struct node *node, uint64_t left, uint64_t right)
-{
-    if (!right)
-        return fail(evaluation, error_new("division by zero"));
-    uint64_t quotient = !type_is_signed(node->type) ? left / right
-                        : right == UINT64_MAX       ? -left
-                                                    : (uint64_t)((int64_t)left / (int64_t)right);
-    return node->operation == OPERATION_DIVIDE ? quotient : left - quotient * right;
-}
-
 static uint64_t operate(struct evaluation *evaluation, const struct node *node)
 {
     uint64_t left = value_of(evaluation, node->left);
     if (node->operation == (left ? OPERATION_OR : OPERATION_AND))
         return left != 0;
     uint64_t right = value_of(evaluation, node->right);
-    switch (node->operation) {
-    case OPERATION_ADD:
-        return left + right;
-    case OPERATION_SUBTRACT:
-        return left - right;
-    case OPERATION_MULTIPLY:
-        return left * right;
-    case OPERATION_DIVIDE:
-    case OPERATION_REMAINDER:
-        return divide(evaluation, node, left, right);
-    case OPERATION_SHIFT_LEFT:
-        return left << right % 64;
-    case OPERATION_SHIFT_RIGHT:
-        return type_is_signed(node->type) ? (uint64_t)((int64_t)left >> right % 64) : left >> right % 64;
-    case OPERATION_BIT_AND:
-        return left & right;
-    case OPERATION_BIT_OR:
-        return left | right;
-    case OPERATION_BIT_XOR:
-        return left ^ right;
-    case OPERATION_AND:
-    case OPERATION_OR:
-        return right != 0;
-    case OPERATION_XOR:
-        return !left != !right;
-    default:
-        return compare(evaluation, node, left, right);
-    }
+    if (type_kind(node->left->type) == TYPE_STRING)
+        return operation_holds(node->operation, strcmp(left ? string_at(evaluation, left, STRING_SIZE) : "",
+                                                       right ? string_at(evaluation, right, STRING_SIZE) : ""));
+    if (!right && (node->operation == OPERATION_DIVIDE || node->operation == OPERATION_REMAINDER))
+        return fail(evaluation, error_new("division by zero"));
+    return operation_apply(node->operation, type_is_signed(node->left->type), left, right);
 }
 
 static uint64_t convert(struct evaluation *evaluation, const struct node *node)
