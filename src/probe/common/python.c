@@ -4,6 +4,8 @@
 #include "probe/walker.h"
 
 enum { MOST_THREADS = 2048, PARTS_IN_FIRING = 256, FRAME_BYTES = 80, CODE_BYTES = 200, STRING_BYTES = 40 };
+/* A thread's frames lie one after another, so one read has several callers too. */
+enum { WINDOW_BYTES = 1024 };
 
 /* It lies after the walker, whose layer has no more use for that page. */
 struct python_walk {
@@ -14,7 +16,10 @@ struct python_walk {
     u64 has_loose_frames;      /* there are frames after the last anchor */
     u64 key, part, parts_left; /* the code that is being told of; `key` is 0 if there is none */
     u64 native;
-    u8 frame_bytes[FRAME_BYTES], code_bytes[CODE_BYTES], string_bytes[STRING_BYTES];
+    u64 window_start, window_length;
+    /* A frame keeps its code alive, so during one walk the same address means the same object. */
+    u64 code, code_key, file, file_hash;
+    u8 window[WINDOW_BYTES], code_bytes[CODE_BYTES], string_bytes[STRING_BYTES];
 };
 
 _Static_assert(sizeof(struct rt_walker) <= PAGE_BYTES / 2 && sizeof(struct python_walk) <= PAGE_BYTES / 2,
@@ -75,9 +80,26 @@ RT_INLINE u64 of_code(const struct python_walk *walk, u64 offset)
     return *(u64 *)rt_at(BYTES_OF(walk, code_bytes) + offset);
 }
 
+RT_INLINE u64 frame_offset(const struct python_walk *walk)
+{
+    return BYTES_OF(walk, window) + walk->frame - walk->window_start;
+}
+
 RT_INLINE u64 of_frame(const struct python_walk *walk, u64 offset)
 {
-    return *(u64 *)rt_at(BYTES_OF(walk, frame_bytes) + offset);
+    return *(u64 *)rt_at(frame_offset(walk) + offset);
+}
+
+/* The page before the frame's may not be mapped. */
+RT_INLINE bool read_frame(struct python_walk *walk)
+{
+    u64 size = rt_min(interpreter_of(walk)->layout.frame_slots, FRAME_BYTES);
+    if (walk->frame >= walk->window_start && walk->frame - walk->window_start + size <= walk->window_length)
+        return true;
+    u64 before = rt_min(walk->frame % PAGE_BYTES, WINDOW_BYTES - FRAME_BYTES);
+    walk->window_start = walk->frame - before;
+    walk->window_length = before + size;
+    return rt_read_user(BYTES_OF(walk, window), walk->window_start, walk->window_length);
 }
 
 /* Returns whether more parts follow. One that cannot be read is sent empty. */
@@ -167,12 +189,16 @@ RT_INLINE u64 mix_table(const struct python_walk *walk, u64 hash, u64 table)
 }
 
 /* Code that is made and freed again and again comes to lie at one address, and so do its parts. */
-RT_INLINE u64 key_of(const struct python_walk *walk, u64 code)
+RT_INLINE u64 key_of(struct python_walk *walk, u64 code)
 {
+    if (walk->file != of_code(walk, PYTHON_CODE_FILE)) {
+        walk->file = of_code(walk, PYTHON_CODE_FILE);
+        walk->file_hash = mix_string(walk, 0, walk->file);
+    }
     u64 hash = mix(code, of_code(walk, PYTHON_OBJECT_SIZE) << 32 ^
                              (u32)of_code(walk, interpreter_of(walk)->layout.code_first_line));
     hash = mix_string(walk, hash, of_code(walk, PYTHON_CODE_NAME));
-    hash = mix_string(walk, hash, of_code(walk, PYTHON_CODE_FILE));
+    hash = mix(hash, walk->file_hash);
     hash = mix_table(walk, mix(hash, of_code(walk, PYTHON_CODE_LINES)), of_code(walk, PYTHON_CODE_LINES));
     return hash >> (64 - RT_MANAGED_KEY_BITS) | RT_FIRST_KEY;
 }
@@ -182,13 +208,17 @@ RT_INLINE bool add_frame(struct python_walk *walk, u64 owner)
     const struct rt_interpreter *interpreter = interpreter_of(walk);
     const struct python_layout *layout = &interpreter->layout;
     u64 code = of_frame(walk, layout->frame_code) & ~(u64)PYTHON_TAG_BITS;
-    if (!rt_read_user(BYTES_OF(walk, code_bytes), code, rt_min(layout->code_instructions, CODE_BYTES)) ||
-        of_code(walk, PYTHON_OBJECT_TYPE) != walk->base + interpreter->code_type)
-        return false;
+    if (!code || code != walk->code) {
+        if (!rt_read_user(BYTES_OF(walk, code_bytes), code, rt_min(layout->code_instructions, CODE_BYTES)) ||
+            of_code(walk, PYTHON_OBJECT_TYPE) != walk->base + interpreter->code_type)
+            return false;
+        walk->code = code;
+        walk->code_key = key_of(walk, code);
+    }
     s64 instruction = (s64)(of_frame(walk, PYTHON_FRAME_INSTRUCTION) - code - layout->code_instructions) >> 1;
     if (instruction < (int32_t)of_code(walk, layout->code_first_traced) && owner != PYTHON_OWNED_BY_GENERATOR)
         return true;
-    u64 key = key_of(walk, code);
+    u64 key = walk->code_key;
     put_frame(walk, key, instruction < 0 ? 0 : instruction);
     walk->frames_left--;
     if (walk->parts_left && *told_slot(key) != key) {
@@ -206,15 +236,14 @@ RT_LOOP(take_step, u64)
         send_part(walk);
         return true;
     }
-    if (!walk->frame ||
-        !rt_read_user(BYTES_OF(walk, frame_bytes), walk->frame, rt_min(layout->frame_slots, FRAME_BYTES)))
+    if (!walk->frame || !read_frame(walk))
         return false;
-    u64 owner = rt_get(BYTES_OF(walk, frame_bytes) + layout->frame_owner);
+    u64 owner = rt_get(frame_offset(walk) + layout->frame_owner);
     if (owner >= PYTHON_OWNED_BY_INTERPRETER)
         put_anchor(walk, walk->frame);
     else if (!walk->frames_left || !add_frame(walk, owner))
         return false;
-    if (layout->frame_is_entry && rt_get(BYTES_OF(walk, frame_bytes) + layout->frame_is_entry)) {
+    if (layout->frame_is_entry && rt_get(frame_offset(walk) + layout->frame_is_entry)) {
         put_anchor(walk, walk->activation);
         walk->activation = read_word(walk, walk->activation + layout->activation_previous);
     }
@@ -277,6 +306,7 @@ u64 rt_append_python_frames(u64 scratch, u64 stack, u64 end, u64 most)
     walk->scratch = scratch;
     walk->pointer = rt_thread_pointer(scratch);
     walk->state = walk->of_interpreter = walk->frame = walk->key = walk->has_loose_frames = walk->native = 0;
+    walk->window_length = walk->code = walk->file = 0;
     walk->first = walk->next = end;
     walk->frames_left = most;
     walk->parts_left = PARTS_IN_FIRING;
