@@ -1,4 +1,4 @@
-// For each line of input it does the same work, thirty calls deep, and says how long that took.
+// The work of slowdown.py, thirty calls deep.
 using System;
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
@@ -11,7 +11,7 @@ static class Descent
         if (depth > 0)
             return Descend(depth - 1) ^ depth;
         long total = 1;
-        for (int number = 0; number < 200_000_000; number++)
+        for (int number = 0; number < 10_000_000; number++)
             total = total * 3 + number;
         return total;
     }
@@ -20,9 +20,14 @@ static class Descent
     {
         while (Console.ReadLine() != null)
         {
-            var clock = Stopwatch.StartNew();
-            long total = Descend(30);
-            Console.WriteLine($"{clock.Elapsed.TotalSeconds} {total} done");
+            var times = new double[100];
+            for (int piece = 0; piece < times.Length; piece++)
+            {
+                var clock = Stopwatch.StartNew();
+                Descend(30);
+                times[piece] = clock.Elapsed.TotalSeconds;
+            }
+            Console.WriteLine($"{string.Join(' ', times)} done");
         }
     }
 }

@@ -2,44 +2,14 @@
 
 import json
 import os
-import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measure import cost_of, interleave, judge, show
+from benchmarks.measure import cost_of, judge, show
+from benchmarks.slowdown import measure_slowdown
 from harness.dotnets import csharp_program
 from harness.managed_heaps import command, own_account
 from harness.process import FATHOM, Failure, Process
-
-RATE = 997
-
-
-def seconds_of_work(target: Process) -> float:
-    """The fastest of three, since noise only adds."""
-    for _ in range(3):
-        command(target, "work")
-    return min(float(line.split()[0]) for line in target.stdout.splitlines()[-3:])
-
-
-def seconds_profiled(target: Process, output: Path) -> float:
-    with Process([FATHOM, "profile", "--rate", RATE, "-o", output, "-p", target.pid]) as profiler:
-        profiler.wait_until(lambda: "profiling" in profiler.stderr, "starting")
-        time.sleep(0.2)
-        seconds = seconds_of_work(target)
-        profiler.stop()
-    if "Descend" not in output.read_text():
-        raise Failure("the profile lacks the workload's method")
-    return seconds
-
-
-def measure_profile(quick: bool) -> None:
-    with Process(csharp_program(Path(__file__).with_name("Descent.cs"))) as target, \
-            tempfile.TemporaryDirectory() as name:
-        seconds_of_work(target)
-        alone, profiled = interleave(1 if quick else 9, lambda: seconds_of_work(target),
-                                     lambda: seconds_profiled(target, Path(name, "stacks.folded")))
-    judge("slowed by Fathom, in per cent",
-          show("slowed by a profile", [100 * (each / base - 1) for each, base in zip(profiled, alone)], "%"), 2)
 
 
 def anonymous_kibibytes(target: Process) -> int:
@@ -64,7 +34,7 @@ def measure_heap(count: int, rounds: int) -> tuple[float, float]:
 
 def run(quick: bool) -> None:
     os.environ["DOTNET_EnableDiagnostics"] = "0"  # or a process that is killed leaves its sockets behind
-    measure_profile(quick)
+    measure_slowdown(csharp_program(Path(__file__).with_name("Descent.cs")), quick)
     count, rounds = (100_000, 1) if quick else (1_000_000, 3)
     (fewer, _), (seconds, size) = measure_heap(count, rounds), measure_heap(10 * count, rounds)
     judge("seconds for the larger heap", seconds, 10)

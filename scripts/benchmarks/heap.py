@@ -13,8 +13,8 @@ from harness.languages import compile_go
 from harness.process import FATHOM, Process, Word, run as run_command
 
 HERE = Path(__file__).parent
-# Seconds before each run. A virtual machine may give idle memory back to its host, and is slow to touch that again. A run
-# that took over the memory of the one before would be faster than any that a user makes.
+# Seconds before each run. A virtual machine may give idle memory back to its host, and is slow to touch that again.
+# A run that took over the memory of the one before would be faster than any that a user makes.
 REST = 4
 # Each program keeps half as many orders as it is given, in a table, and each order has one object of its own.
 PYTHON = """

@@ -4,21 +4,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import cost_of, interleave, judge, show
-from benchmarks.python import RATE, seconds_under
+from benchmarks.slowdown import measure_slowdown
 from harness.javas import java_command, java_tool
 from harness.process import FATHOM, Failure, Process, Word, run as run_command
 
 
-def measure_profile(rounds: int, folder: Path) -> None:
+def measure_profile(quick: bool, folder: Path) -> None:
     run_command([java_tool(17, "javac"), "-d", folder, Path(__file__).with_name("Descent.java")], check=True)
-    with Process([java_tool(17, "java"), "-cp", folder, "Descent"]) as target:
-        output = folder / "stacks.folded"
-        ours: list[Word] = [FATHOM, "profile", "--rate", RATE, "-o", output, "-p", target.pid]
-        seconds_under(target, [], output)  # for the compilers to finish
-        alone, profiled = interleave(rounds, lambda: seconds_under(target, [], output),
-                                     lambda: seconds_under(target, ours, output))
-    added = show("slowed by Fathom", [100 * (each / base - 1) for each, base in zip(profiled, alone)], "%")
-    judge("slowed by Fathom, in per cent", added, 2)
+    measure_slowdown([java_tool(17, "java"), "-cp", folder, "Descent"], quick)
 
 
 def milliseconds_to_find_deadlock(*command: Word) -> float:
@@ -40,5 +33,5 @@ def measure_analysis(rounds: int, core: Path) -> None:
 
 def run(quick: bool) -> None:
     with tempfile.TemporaryDirectory() as name:
-        measure_profile(1 if quick else 9, Path(name))
+        measure_profile(quick, Path(name))
         measure_analysis(1 if quick else 5, Path(name, "core"))
