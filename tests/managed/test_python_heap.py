@@ -21,6 +21,8 @@ HOLDERS = {
     "InDefault": ("the global __main__.remember", ".__defaults__[][]"),
     "InClass": ("the class attribute __main__.Settings.cache", "[]"),
     "InC": ("native code", "[]"),
+    "InJobs": ("the global __main__.jobs", "[]"),
+    "InTree": ("the global __main__.tree", "[].attrib['kept']"),
     "InView": ("the global __main__.view", ".obj"),
     "Pointed": ("the global __main__.far", "[][]"),
     "Repeated": ("the global __main__.rival", "[unconfirmed]"),

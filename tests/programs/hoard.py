@@ -11,6 +11,8 @@ import os
 import sys
 import threading
 import weakref
+from queue import SimpleQueue
+from xml.etree.ElementTree import Element, SubElement
 
 
 class Order:
@@ -42,7 +44,7 @@ def kinds(names):
 
 
 InCycle, InDeque, InSet, InClosure, InGenerator, InFrame = kinds("InCycle InDeque InSet InClosure InGenerator InFrame")
-Pointed, Repeated = kinds("Pointed Repeated")
+Pointed, Repeated, InJobs, InTree = kinds("Pointed Repeated InJobs InTree")
 InView = type("InView", (bytearray,), {})
 InTraceback, InCache, InDefault, InClass, InC, Watched = kinds("InTraceback InCache InDefault InClass InC Watched")
 
@@ -117,6 +119,8 @@ def plant():
     for number in range(100):
         cached(number)
         remember(InDefault())
+        jobs.put(InJobs())
+        SubElement(tree, "leaf", kept=InTree())
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(complex(number, 1)))
     Settings.cache += many(InClass)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(many(InC)))
@@ -145,9 +149,11 @@ view = memoryview(InView(100))
 far = [[Pointed()]]
 repeating = [itertools.repeat(Repeated())]
 pointer, rival = ctypes.c_void_p(id(far[0][0])), ctypes.c_void_p(id(next(repeating[0])))
+jobs: SimpleQueue = SimpleQueue()
+tree = Element("tree")
 hostile = type("Red\x1b[31m\n<script>", (), {})()
 measured = [registry.orders, queue, members, "plain" * len(queue), "\u20ac" * len(queue), bytes(77), bytearray(500),
-            7 ** len(queue), tuple(queue), list(queue), array.array("d", range(50)), Slotted(), {"a": 1}]
+            7 ** len(queue), tuple(queue), list(queue), array.array("d", range(50)), Slotted(), {"a": 1}, tree]
 plant()
 gc.collect()
 gc.disable()

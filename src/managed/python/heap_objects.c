@@ -7,6 +7,9 @@ enum { MOST_NAMED_KEYS = 256, LONGEST_NAMED_KEY = 60, MOST_SLOTS = 1 << 16, INTE
 enum { LOWEST_ADDRESS = 1 << 16, MOST_UNKNOWN_ITEMS = 1 << 24 };
 /* No header has these. */
 enum { DEQUE_FIRST_BLOCK = 24, DEQUE_FIRST_INDEX = 40, DEQUE_BLOCK_ITEMS = 64 };
+enum { QUEUE_ITEMS = 40, QUEUE_CAPACITY = 48 };
+enum { ELEMENT_TAG = 16, ELEMENT_TEXT = 24, ELEMENT_TAIL = 32, ELEMENT_EXTRA = 40 };
+enum { EXTRA_LENGTH = 8, EXTRA_CAPACITY = 16, EXTRA_CHILDREN = 24, EXTRA_FIRST_CHILDREN = 32, EXTRA_BYTES = 64 };
 enum { ARRAY_CAPACITY = 32, ARRAY_FORMAT = 40, ARRAY_FORMAT_ITEM_SIZE = 4 };
 
 static void add_at(struct python_heap *python, uint64_t place, heap_label_t label)
@@ -104,6 +107,34 @@ static uint64_t examine_deque(struct python_heap *python, uint64_t object)
         block = left ? python_heap_word(python, block + (DEQUE_BLOCK_ITEMS + 1L) * WORD_BYTES) : 0;
     }
     return size;
+}
+
+/* From 3.13 it has a ring, whose free places are 0. Before that, one of its words is a list. */
+static uint64_t examine_queue(struct python_heap *python, uint64_t object)
+{
+    if (python->memory.layout->minor < 13)
+        return 0;
+    uint64_t capacity = python_heap_word(python, object + QUEUE_CAPACITY);
+    add_items(python, python_heap_word(python, object + QUEUE_ITEMS), capacity, WORD_BYTES, HEAP_ITEM);
+    return capacity * WORD_BYTES;
+}
+
+/* The lowest bit of a text says that it is a list of strings, yet to be joined. */
+static uint64_t examine_xml_element(struct python_heap *python, uint64_t object)
+{
+    struct managed_heap *heap = python->heap;
+    add_at(python, object + ELEMENT_TAG, heap_label(heap, "tag"));
+    heap_add_reference(heap, python_heap_word(python, object + ELEMENT_TEXT) / 2 * 2, heap_label(heap, "text"));
+    heap_add_reference(heap, python_heap_word(python, object + ELEMENT_TAIL) / 2 * 2, heap_label(heap, "tail"));
+    uint64_t extra = python_heap_word(python, object + ELEMENT_EXTRA);
+    if (!extra)
+        return 0;
+    uint64_t children = python_heap_word(python, extra + EXTRA_CHILDREN);
+    add_at(python, extra, heap_label(heap, "attrib"));
+    add_items(python, children, python_heap_word(python, extra + EXTRA_LENGTH), WORD_BYTES, HEAP_ITEM);
+    return EXTRA_BYTES + (children == extra + EXTRA_FIRST_CHILDREN
+                              ? 0
+                              : python_heap_word(python, extra + EXTRA_CAPACITY) * WORD_BYTES);
 }
 
 static void examine_type(struct python_heap *python, uint64_t object)
@@ -225,6 +256,10 @@ static uint64_t examine_kind(struct python_heap *python, const struct python_typ
         return examine_set(python, object);
     case PYTHON_DEQUE:
         return examine_deque(python, object);
+    case PYTHON_QUEUE:
+        return examine_queue(python, object);
+    case PYTHON_XML_ELEMENT:
+        return examine_xml_element(python, object);
     case PYTHON_BYTE_ARRAY:
         return python_heap_word(python, object + PYTHON_BYTE_ARRAY_CAPACITY);
     case PYTHON_ARRAY:

@@ -18,6 +18,8 @@ static const struct {
     {"set", PYTHON_SET},
     {"frozenset", PYTHON_SET},
     {"collections.deque", PYTHON_DEQUE},
+    {"_queue.SimpleQueue", PYTHON_QUEUE},
+    {"xml.etree.ElementTree.Element", PYTHON_XML_ELEMENT},
     {"str", PYTHON_STR},
     {"bytes", PYTHON_BYTES},
     {"bytearray", PYTHON_BYTE_ARRAY},
@@ -146,6 +148,7 @@ static bool is_scanned(const struct python_heap *python, const struct python_typ
     switch (type->kind) {
     case PYTHON_PLAIN:
     case PYTHON_MODULE:
+    case PYTHON_QUEUE:
         return true;
     case PYTHON_GENERATOR:
         return offset < python->offsets->generator_frame;
