@@ -62,6 +62,24 @@ def test_growth_has_its_holder(fathom, spawn, tmp_path, language):
     assert "only one of the snapshots has it" in fathom.run("leaks", "--diff", STORED, saved[1], check=True).lines[0]
 
 
+def test_chains_that_read_alike_are_one_holder(fathom, spawn):
+    target = spawn("/usr/bin/python3", "-c", """
+import sys
+class Item: pass
+kept = [[Item() for _ in range(100)], {Item() for _ in range(50)}]
+print("ready", flush=True)
+for line in sys.stdin:
+    kept[1].update(Item() for _ in range(250))
+    print("done", flush=True)
+""")
+    target.wait_for_output("ready")
+    watcher = watch(fathom, spawn, "--json", "-p", target.pid)
+    command(target, "grow")
+    growth, = json.loads(watcher.stop().lines[-1])["managed_growth"]
+    assert [(each["root"], each["chain"], each["count"]) for each in types_of(growth)["__main__.Item"]["holders"]] == [
+        ("the global __main__.kept", "[][]", 250)]
+
+
 def test_growth_in_java(fathom, spawn):
     target = spawn(*java_command(17, "Hoard", 1000))
     target.wait_for_output("ready")

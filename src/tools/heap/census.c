@@ -77,24 +77,73 @@ static void add_root(const struct chains *chains, const struct chain *root, stru
                                      holder_of(chains, bulk, arena)});
 }
 
-static void add_holders(const struct chains *chains, struct census_type *types, struct arena *arena, struct census *out)
-{
-    SCOPED(memory_release) const struct chain **ranked = memory_allocate(chains->count, sizeof(void *));
-    for (size_t index = 1; index < chains->count; index++)
-        ranked[index - 1] = &chains->items[index];
-    qsort(ranked, chains->count - 1, sizeof(void *), compare_chains);
-    for (const struct chain **chain = ranked; *chain; chain++) {
-        if ((*chain)->type == NO_TYPE)
-            add_root(chains, *chain, arena, out);
-        else if (types[(*chain)->type].holders.count < MOST_HOLDERS)
-            VECTOR_PUSH(arena, &types[(*chain)->type].holders, holder_of(chains, *chain, arena));
-    }
-}
-
 static void add_amount(struct census_amount *sum, struct census_amount amount, int64_t sign)
 {
     sum->count += sign * amount.count;
     sum->bytes += sign * amount.bytes;
+}
+
+/* A chain gains a part such as (.next)* as what it leads through grows, and is still the same one. */
+static const char *identity_of(const struct census_holder *holder, struct arena *arena)
+{
+    SCOPED(text_free) struct text text = {0};
+    text_format(&text, "%s\n", holder->root);
+    for (const char *next = holder->chain; *next; next++) {
+        const char *end = *next == '(' ? strstr(next, ")*") : NULL;
+        if (end)
+            next = end + 1;
+        else
+            text_append(&text, next, 1);
+    }
+    return arena_string(arena, text.bytes);
+}
+
+static int compare_holders(const void *first, const void *second)
+{
+    return compare_signed(((const struct census_holder *)second)->amount.bytes,
+                          ((const struct census_holder *)first)->amount.bytes);
+}
+
+static void keep_largest_holders(struct census_type *type, struct arena *arena)
+{
+    if (!type->holders.count)
+        return;
+    qsort(type->holders.items, type->holders.count, sizeof *type->holders.items, compare_holders);
+    typeof(type->holders) all = type->holders;
+    type->holders = (typeof(all)){0};
+    for (const struct census_holder *each = all.items; each < all.items + smaller(all.count, MOST_HOLDERS); each++)
+        VECTOR_PUSH(
+            arena, &type->holders,
+            (struct census_holder){arena_string(arena, each->root), arena_string(arena, each->chain), each->amount});
+}
+
+/* Chains that differ only in links that are not shown, as through the nodes of a map, make one holder. */
+static void add_holders(const struct chains *chains, struct census_type *types, struct arena *arena, struct census *out)
+{
+    SCOPED(memory_release) const struct chain **ranked = memory_allocate(chains->count, sizeof(void *));
+    SCOPED(arena_free) struct arena brief = {0};
+    struct table places = {0};
+    for (size_t index = 1; index < chains->count; index++)
+        ranked[index - 1] = &chains->items[index];
+    qsort(ranked, chains->count - 1, sizeof(void *), compare_chains);
+    for (const struct chain **chain = ranked; *chain; chain++) {
+        if ((*chain)->type == NO_TYPE) {
+            add_root(chains, *chain, arena, out);
+            continue;
+        }
+        struct census_type *type = &types[(*chain)->type];
+        struct census_holder holder = holder_of(chains, *chain, &brief);
+        const char *key = arena_format(&brief, "%u %s", (*chain)->type, identity_of(&holder, &brief));
+        const size_t *place = table_get(&places, key);
+        if (place) {
+            add_amount(&type->holders.items[*place].amount, holder.amount, 1);
+            continue;
+        }
+        table_put(&places, &brief, key, arena_copy(&brief, &type->holders.count, sizeof type->holders.count));
+        VECTOR_PUSH(&brief, &type->holders, holder);
+    }
+    for (size_t number = 0; number < chains->heap->types.count; number++)
+        keep_largest_holders(&types[number], arena);
 }
 
 static void add_sentences(struct strings *out, const struct strings *sentences, struct arena *arena)
@@ -142,31 +191,15 @@ struct census *census_take(const struct heap_analysis *analysis, struct arena *a
     return census;
 }
 
-/* A chain gains a part such as (.next)* as what it leads through grows, and is still the same one. */
-static const char *past_repeats(const char *chain)
-{
-    const char *end = *chain == '(' ? strstr(chain, ")*") : NULL;
-    return end ? end + 2 : chain;
-}
-
-static bool is_same_holder(const struct census_holder *first, const struct census_holder *second)
-{
-    const char *mine = past_repeats(first->chain);
-    const char *theirs = past_repeats(second->chain);
-    while (*mine && *mine == *theirs) {
-        mine = past_repeats(mine + 1);
-        theirs = past_repeats(theirs + 1);
-    }
-    return *mine == *theirs && string_equals(first->root, second->root);
-}
-
 /* A holder that is not listed had no more than the unlisted had together, and no more bytes than any that is listed. */
 static struct census_holder subtract_holder(struct census_holder holder, const struct census_type *before)
 {
     struct census_amount most = before->reachable;
     int64_t least_listed = INT64_MAX;
+    SCOPED(arena_free) struct arena brief = {0};
+    const char *identity = identity_of(&holder, &brief);
     VECTOR_EACH(earlier, &before->holders) {
-        if (is_same_holder(&holder, earlier)) {
+        if (string_equals(identity, identity_of(earlier, &brief))) {
             add_amount(&holder.amount, earlier->amount, -1);
             return holder;
         }
@@ -178,12 +211,6 @@ static struct census_holder subtract_holder(struct census_holder holder, const s
     add_amount(&holder.amount, most, -1);
     holder.amount.count = holder.amount.count < 0 ? 0 : holder.amount.count;
     return holder;
-}
-
-static int compare_holders(const void *first, const void *second)
-{
-    return compare_signed(((const struct census_holder *)second)->amount.bytes,
-                          ((const struct census_holder *)first)->amount.bytes);
 }
 
 static void add_change(const struct census_type *after, const struct census_type *before, struct arena *arena,
