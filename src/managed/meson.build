@@ -18,6 +18,7 @@ sources += files(
   'go/timers.c',
   'go/typing.c',
   'go/waits.c',
+  'jvm/chunks.c',
   'jvm/classes.c',
   'jvm/crashes.c',
   'jvm/exceptions.c',

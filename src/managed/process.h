@@ -17,6 +17,9 @@ struct managed_frame {
 /* The innermost first. */
 struct managed_frames {
     VECTOR_OF(struct managed_frame);
+    /* If inlined functions may be missing or wrong: a constant that says why, to follow "N samples were in"; or NULL.
+     */
+    const char *imprecision;
 };
 
 struct managed_thread {

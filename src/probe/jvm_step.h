@@ -134,7 +134,7 @@ JVM_INLINE void jvm_step_interpreted(const struct jvm_code *code, struct jvm_ste
     if (step->is_interrupted && jvm_step_between_methods(code, step))
         return;
     step->site.kind = JVM_UNREADABLE;
-    if (!jvm_return_by_pointer(step) || !jvm_is_generated(code, step->caller_pc)) {
+    if (!jvm_return_by_pointer(step) || !(step->is_frozen || jvm_is_generated(code, step->caller_pc))) {
         step->caller_pc = 0;
         return;
     }
@@ -174,7 +174,7 @@ JVM_INLINE bool jvm_pass_pushed_word(const struct jvm_code *code, struct jvm_ste
     step->fp_place += step->fp_place ? WORD_BYTES : 0;
     if (!jvm_is_generated(code, pc) || (step->site.kind == JVM_COMPILED && step->caller_sp % JVM_STACK_ALIGNMENT))
         return false;
-    if (pc == code->call_return || jvm_is_interpreter(code, pc) ||
+    if (pc == code->call_return || pc == code->chunks.barrier || jvm_is_interpreter(code, pc) ||
         jvm_code_has_called(jvm_step_read(step, pc - WORD_BYTES)))
         step->caller_pc = pc;
     return step->caller_pc;
@@ -182,7 +182,7 @@ JVM_INLINE bool jvm_pass_pushed_word(const struct jvm_code *code, struct jvm_ste
 
 JVM_INLINE bool jvm_has_pushed_words(const struct jvm_step *step)
 {
-    return !step->caller_pc && step->caller_sp;
+    return !step->caller_pc && step->caller_sp && !step->is_frozen;
 }
 
 /* A frame whose code has been thrown away returns to a handler, and keeps its real pc. */

@@ -12,6 +12,9 @@ u64 rt_jvm_begin(u64 scratch);
 u64 rt_jvm_hop(u64 scratch);
 u64 rt_jvm_step_in_blob(u64 scratch);
 u64 rt_jvm_pass_word(u64 scratch);
+/* These return whether the second is to be called, on the way to a virtual thread's next frame in the heap. */
+u64 rt_jvm_end_step(u64 scratch);
+u64 rt_jvm_approach_chunk(u64 scratch);
 /* Returns what jit_examine_frame() does. */
 u64 rt_jvm_finish(u64 scratch);
 
@@ -29,5 +32,9 @@ RT_INLINE u64 jvm_examine_frame(u64 scratch)
             for (unsigned count = 1; rt_jvm_pass_word(scratch) && count < JVM_MOST_PUSHED_WORDS;)
                 count++;
     }
+    if (rt_jvm_end_step(scratch))
+#pragma nounroll
+        for (unsigned count = 1; rt_jvm_approach_chunk(scratch) && count < JVM_MOST_ENTRY_PLACES;)
+            count++;
     return rt_jvm_finish(scratch);
 }

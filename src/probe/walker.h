@@ -4,7 +4,7 @@
 #include "probe/runtime.h"
 #include "probe/walk.h"
 
-enum { RT_KNOWN_CODES = 4, RT_JIT_STATE_WORDS = 16 };
+enum { RT_KNOWN_CODES = 4, RT_JIT_STATE_WORDS = 24 };
 
 /* One mapping of the process. */
 struct rt_code {

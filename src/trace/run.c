@@ -464,6 +464,7 @@ struct error *trace_run(struct trace *trace, int *status)
     VECTOR_EACH(engine, &trace->engines) /* which use the matcher */
         (*engine)->operations->detach(*engine);
     late_probes_destroy(run.late_probes);
+    trace->imprecision = stack_tables_imprecision(run.stack_tables);
     stack_tables_destroy(run.stack_tables);
     return error;
 }

@@ -4,6 +4,7 @@
 #include "providers/scope.h"
 #include "trace/host.h"
 #include "trace/request.h"
+#include "trace/stacks/imprecision.h"
 
 struct trace {
     struct arena arena;
@@ -26,6 +27,7 @@ struct trace {
 
     struct report *report;
     uint64_t losses;
+    struct imprecision imprecision;
 };
 
 /* A target that ends while it is being looked into causes all manner of errors. This says that it has. */

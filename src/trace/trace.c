@@ -16,6 +16,7 @@
 #include "trace/late_probes.h"
 #include "trace/libraries.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -341,4 +342,12 @@ struct probes trace_incomplete_probes(const struct trace *trace, struct arena *a
 uint64_t trace_losses(const struct trace *trace)
 {
     return trace->losses;
+}
+
+void trace_tell_imprecision(const struct trace *trace)
+{
+    const struct imprecision *found = &trace->imprecision;
+    if (found->count)
+        warn_user(&trace->request->warner, "%" PRIu64 " of %" PRIu64 " samples (%.0f%%) were in %s", found->count,
+                  found->all, 100.0 * (double)found->count / (double)found->all, found->reason);
 }

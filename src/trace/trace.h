@@ -65,3 +65,5 @@ void trace_empty_aggregation(struct trace *trace, const char *name);
 struct probes trace_incomplete_probes(const struct trace *trace, struct arena *arena);
 /* The drops and faults told so far. */
 uint64_t trace_losses(const struct trace *trace);
+/* After a run that has counted samples by their stacks, warns if a runtime could not place some of them exactly. */
+void trace_tell_imprecision(const struct trace *trace);

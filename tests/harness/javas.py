@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from harness import BUILD
 from harness.conda import conda_environment
@@ -54,3 +55,12 @@ def stripped_vm(version: int, folder: Path) -> list[Word]:
     if not (folder / "libjvm.so").exists():
         run(["strip", "-o", folder / "libjvm.so", library], check=True)
     return ["unshare", "--mount", "sh", "-c", f'mount --bind {folder}/libjvm.so {library} && exec "$@"', "-"]
+
+
+def java_frames(stack: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those of a stack in a report of analyze, with each recursion unfolded."""
+    frames: list[dict[str, Any]] = []
+    for frame in stack["frames"]:
+        frames.append(frame)
+        frames += frames[-frame["period"]:] * (frame["folded"] // frame["period"]) if frame["folded"] else []
+    return [frame for frame in frames if frame["managed"]]

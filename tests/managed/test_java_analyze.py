@@ -10,7 +10,7 @@ import pytest
 
 from harness import procfs
 from harness.diagnosis import analyze, dump, functions, kernel_core, settle
-from harness.javas import SOURCES, VERSIONS, java_command, java_tool, stripped_vm
+from harness.javas import SOURCES, VERSIONS, java_command, java_frames, java_tool, stripped_vm
 from harness.process import run
 
 ARIEL = "Ariel \N{SHARK} of the long name"
@@ -51,14 +51,6 @@ def cycle_of(report, other="Ariel"):
     assert report["verdict"] == "deadlock", report["summary"]
     assert (main["owners"], ariel["owners"]) == ([ariel["id"]], [main["id"]])
     return main, ariel
-
-
-def java_frames(stack):
-    frames = []
-    for frame in stack["frames"]:
-        frames.append(frame)
-        frames += frames[-frame["period"]:] * (frame["folded"] // frame["period"]) if frame["folded"] else []
-    return [frame for frame in frames if frame["managed"]]
 
 
 def place_of(frame):

@@ -7,14 +7,15 @@ from collections import Counter
 
 import pytest
 
-from harness.diagnosis import analyze
-from harness.javas import SOURCES, VERSIONS, java_classes, java_command, java_tool, stripped_vm
+from harness.diagnosis import analyze, dump, settle
+from harness.javas import SOURCES, VERSIONS, java_classes, java_command, java_frames, java_tool, stripped_vm
 from harness.process import IN_GUEST, run
 
 PROBES = {"system call": ("syscall::umask:entry /progenyof($target)/",),
           "process": ("pid$target:libc:umask:entry", "-x", "engine=process"),
           "uprobe": ("pid$target:libc:umask:entry", "-x", "engine=kernel")}
 MARKS = 14
+EXACT = "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
 CALLS = {"main": "work", "work": "batch", "batch": "round", "round": "copy allocate locked interpreted clock area",
          "area": "branch", "branch": "branch", "interpreted": "branch", "copy": "arraycopy", "clock": "nanoTime"}
 
@@ -90,6 +91,29 @@ def test_ustack_is_not_cut_short(fathom, tmp_path, version):
         assert account_of(stack) == "" and "`JavaMain" in str(stack) and "clone" in stack[-1], stack
 
 
+def tries():
+    """For a loop that ends once it has enough, which on a loaded machine takes longer."""
+    yield from range(1, 41)
+    pytest.fail("the program was not seen often enough")
+
+
+def sample(fathom, target, duration="500ms"):
+    """Counts the stacks, each as its names from the outermost on. Gives what was warned of too."""
+    result = fathom.run("profile", "--json", "--rate", 4000, "--duration", duration, "-p", target.pid, check=True)
+    report = json.loads(result.stdout)
+    counts = Counter()
+    for stack in report["stacks"]:
+        counts[tuple(report["functions"][index]["name"] for index in stack["frames"])] += stack["self"]
+    return counts, result.stderr
+
+
+def hold_share(counts, is_right):
+    wrong = Counter({names: count for names, count in counts.items() if not is_right(names)})
+    print(wrong.total(), "wrong of", counts.total(), *(([name[:40] for name in names[-6:]], count) for names, count in wrong.most_common(8)))
+    share = wrong.total() / counts.total()
+    assert share <= 0.01
+
+
 def is_possible(names):
     methods = [name.rpartition(".")[2] for name in names if re.match(r"Sampled|java\.", name)]
     if "os::javaTimeNanos" in names and methods[-1:] not in (["batch"], ["round"], ["clock"], ["nanoTime"]):
@@ -106,25 +130,83 @@ def test_samples_are_whole(fathom, spawn, version, options):
     target.wait_for_output("ready")
     counts = Counter()
     while counts.total() < 1000:
-        report = json.loads(fathom.run("profile", "--json", "--rate", 4000, "--duration", "500ms", "-p", target.pid,
+        counts.update({names: count for names, count in sample(fathom, target)[0].items()
+                       if "thread_native_entry" not in str(names)})  # of the VM's own threads
+    hold_share(counts, is_possible)
+
+
+def shares_of(paths):
+    """The part of the samples that is in each method itself, and the part that is in it or below it. mix() is three
+    instructions, and each sampler has its own way to tell which of two had the time, so it counts as its caller."""
+    shares = Counter()
+    for path, count in paths.items():
+        methods = [name for name in path if name != "Recorded.mix"]
+        for key in {("own", *methods[-1:]), *methods}:
+            shares[key] += count / paths.total()
+    return shares
+
+
+@pytest.mark.parametrize("options", ["", *([EXACT] if len(VERSIONS) > 1 else [])])
+def test_samples_agree_with_flight_recorder(fathom, spawn, tmp_path, version, options):
+    """With 2,000 samples on each side, chance moves the difference of two shares by 0.016 at the most."""
+    def path_of(names):
+        return tuple(name for name in names if name.startswith("Recorded"))
+
+    target = spawn(*java_command(version, *options.split(), "-XX:CompileCommand=quiet", f"-Djava.io.tmpdir={tmp_path}",
+                                 "-XX:CompileCommand=exclude,Recorded.interpreted", "Recorded", tmp_path / "jfr"))
+    ours, theirs = Counter(), Counter()
+    for turn in tries():
+        target.send()
+        target.wait_for_output(f"began {turn}\n")
+        for names, count in sample(fathom, target, "2500ms")[0].items():
+            if path_of(names) or names[0] == "java" and "thread_native_entry" not in str(names):
+                ours[path_of(names)] += count
+        target.send()
+        target.wait_for_output(f"ended {turn}\n")
+        theirs = Counter(path_of(line.split()[::-1]) for line in target.stdout.splitlines() if "Recorded.work" in line)
+        if min(ours.total(), theirs.total()) >= 2000:
+            break
+    seen = {path[:length] for path in theirs for length in range(2, len(path) + 1)}
+    hold_share(ours, seen.__contains__)
+    our_shares, their_shares = shares_of(ours), shares_of(theirs)
+    gaps = {key: abs(our_shares[key] - their_shares[key]) for key in {*our_shares, *their_shares}}
+    print(theirs.total(), "recorded; the widest gap is", max(gaps.values()))
+    assert max(gaps.values()) <= 0.08, gaps
+    assert min(our_shares[f"Recorded.{name}"] for name in ("light", "heavy", "nest", "interpreted")) >= 0.01
+    for paths in (ours, theirs) if options else ():
+        assert sum(count for path, count in paths.items() if "Recorded.mix" in path) >= paths.total() / 5
+
+
+@pytest.mark.parametrize("options", ["", EXACT, "-Xint"])
+def test_a_profile_says_when_inlined_methods_cannot_be_told(fathom, spawn, version, options):
+    target = spawn(*java_command(version, *options.split(), "-Xbatch", "-XX:TieredStopAtLevel=1", "Sampled", "work",
+                                 "1000000"))
+    target.wait_for_output("ready")
+    for _ in tries():
+        counts, warnings = sample(fathom, target, "200ms")
+        if sum(count for names, count in counts.items() if "Sampled.batch" in names) >= 50:
+            break
+    note = re.search(r"(\d+) of (\d+) samples \(\d+%\) were in compiled Java .*" + re.escape(EXACT), warnings)
+    assert bool(note) == (options == ""), warnings
+    assert not note or 0 < int(note[1]) <= int(note[2]) == counts.total()
+
+
+def waits_of(fathom, pid):
+    """A line for each stack, of a profile in which the main thread has got to run and wait again."""
+    for _ in tries():
+        report = json.loads(fathom.run("profile", "--off-cpu", "--json", "--duration", "300ms", "-p", pid,
                                        check=True).stdout)
-        for stack in report["stacks"]:
-            names = tuple(report["functions"][index]["name"] for index in stack["frames"])
-            if "thread_native_entry" not in str(names):  # of the VM's own threads
-                counts[names] += stack["self"]
-    wrong = Counter({names: count for names, count in counts.items() if not is_possible(names)})
-    print(wrong.total(), "wrong of", counts.total(), *((names[-6:], count) for names, count in wrong.most_common(5)))
-    share = wrong.total() / counts.total()
-    assert share <= 0.01
+        text = "\n".join(" ".join(report["functions"][index]["name"] for index in stack["frames"])
+                         for stack in report["stacks"])
+        if "JVM_Sleep" in text:
+            break
+    return text
 
 
 def test_a_wait_is_charged_to_the_method_that_waited(fathom, spawn, version):
     target = spawn(*java_command(version, "Sampled", "rest"))
     target.wait_for_output("ready")
-    report = json.loads(fathom.run("profile", "--off-cpu", "--json", "--duration", "500ms", "-p", target.pid,
-                                   check=True).stdout)
-    stacks = [" ".join(report["functions"][index]["name"] for index in stack["frames"]) for stack in report["stacks"]]
-    assert any(re.search("JavaMain .* Sampled.main Sampled.rest java.lang.Thread.sleep", stack) for stack in stacks)
+    assert re.search("JavaMain .* Sampled.main Sampled.rest java.lang.Thread.sleep", waits_of(fathom, target.pid))
 
 
 def test_a_stripped_vm_in_a_container(fathom, spawn, tmp_path, version):
@@ -132,7 +214,7 @@ def test_a_stripped_vm_in_a_container(fathom, spawn, tmp_path, version):
                     *java_command(version, "Sampled", "rest"))
     outside.wait_for_output("ready")
     pid = run(["pgrep", "-P", outside.pid], check=True).lines[0]
-    assert "Sampled.rest" in fathom.run("profile", "--off-cpu", "--duration", "500ms", "-p", pid, check=True).stdout
+    assert "Sampled.rest" in waits_of(fathom, pid)
     report = analyze(fathom, "-p", pid)
     assert report["verdict"] == "healthy" and any(thread["name"] == "main" and thread["place"].startswith("Sampled.")
                                                   for thread in report["threads"]), report["summary"]
@@ -149,3 +231,57 @@ if len(VERSIONS) > 1:
             counts[not any(re.match(r"\[(cut|unknown|frames)|0x", name) for name in names)] += stack["self"]
         print(counts)
         assert counts[False] <= counts.total() / 100
+
+
+if max(VERSIONS) >= 21:
+    LATER = [each for each in VERSIONS if each >= 21]
+    COLLECTORS = {21: ["-XX:+UseG1GC", "-XX:+UseZGC", "-XX:+UseZGC -XX:+ZGenerational",
+                       "-XX:+UseParallelGC -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"],
+                  25: ["-XX:+UseSerialGC -XX:+UseCompactObjectHeaders", "-XX:+UseZGC", "-XX:+UseShenandoahGC"]}
+    DESCENT = ["Virtual.even", "Virtual.odd"] * 40 + ["Virtual.even"]
+    CARRIER = r"ForkJoinWorkerThread.run .*Continuation.run jdk.internal.vm.Continuation.enterSpecial"
+
+    @pytest.mark.parametrize("version, options, probe", [
+        *((each, options, "system call") for each in LATER for options in COLLECTORS[each]),
+        (max(VERSIONS), "", "process")])
+    def test_a_virtual_thread_has_the_frames_that_are_in_the_heap(fathom, tmp_path, version, options, probe):
+        command = java_command(version, *options.split(), "-Xbatch", "-Xlog:disable", "Virtual", "marks")
+        stacks, told = trace(fathom, tmp_path, command, probe, "jstack(200)")
+        assert len(told) == MARKS
+        for stack, line in zip(stacks, told):
+            own = [each for each in account_of(stack).split() if each.startswith(("Virtual.", "Sampled."))]
+            assert own == [each for each in line.split() if each.startswith(("Virtual.", "Sampled."))], stack
+            names = " ".join(each.partition(":")[0] for each in account_of(stack).split()[::-1])
+            assert re.search(CARRIER + " jdk.internal.vm.Continuation.enter ", names) and "clone" in stack[-1], stack
+
+    def is_whole_descent(names):
+        descent = [name for name in names if name in DESCENT]
+        is_virtual = any(name.startswith("Virtual.") for name in names)
+        return ("thread_native_entry" in str(names) and not any(re.match(r"\[(cut|unknown|fr)", each) for each in names)
+                and descent == DESCENT[:None if "Virtual.spin" in names else len(descent)]
+                and (not is_virtual or re.search(CARRIER + " .*Virtual.run Virtual.descend", " ".join(names))))
+
+    @pytest.mark.parametrize("version", LATER)
+    @pytest.mark.parametrize("options", ["", "-XX:-Inline -XX:CompileCommand=exclude,Virtual.odd"])
+    def test_samples_of_a_virtual_thread_are_whole(fathom, spawn, version, options):
+        """It parks tens of thousands of times a second, so some are taken while its frames are in two places."""
+        target = spawn(*java_command(version, *options.split(), "Virtual", "work"))
+        target.wait_for_output("ready")
+        counts = Counter()
+        for _ in tries():
+            counts.update(sample(fathom, target)[0])
+            if sum(count for names, count in counts.items() if "Virtual.spin" in names) >= 3000:
+                break
+        hold_share(counts, is_whole_descent)
+        assert not any(names.count("jdk.internal.vm.Continuation.yield0") > 1 for names in counts)
+
+    @pytest.mark.parametrize("version", LATER)
+    def test_analyze_gives_the_frames_that_are_in_the_heap(fathom, spawn, tmp_path, version):
+        target = settle(spawn(*stripped_vm(version, tmp_path), *java_command(version, "-Xbatch", "Virtual", "hold")))
+        core = dump(fathom, tmp_path, "--small", "-p", target.pid)
+        for source in ["-p", target.pid], [core]:
+            report = json.loads(run([*stripped_vm(version, tmp_path), fathom.path, "analyze", "--json", *source]).stdout)
+            stack = next(each for each in report["stacks"] if "Virtual.hold" in str(each))
+            names = [frame["function"] for frame in java_frames(stack)][::-1]
+            assert stack["complete"] and is_whole_descent(["thread_native_entry", *names])
+            assert [name for name in names if name in DESCENT] == DESCENT

@@ -1,6 +1,7 @@
 #include "managed/jvm/jvm.h"
 
 #include "base/text.h"
+#include "managed/jvm/chunks.h"
 #include "managed/jvm/crashes.h"
 #include "managed/jvm/events.h"
 #include "managed/jvm/exceptions.h"
@@ -90,10 +91,12 @@ static void read_vm(struct snapshot *snapshot, const struct jvm_layout *layout, 
 static void read_process(struct snapshot *snapshot, struct managed_process *out)
 {
     struct jvm_layout *layout = ARENA_NEW(&snapshot->arena, struct jvm_layout);
-    if (jvm_layout_read(snapshot, layout, &out->problem))
-        read_vm(snapshot, layout, out);
-    else
+    if (!jvm_layout_read(snapshot, layout, &out->problem)) {
         out->problem = out->problem ?: "the VM is still starting, or its memory is not at hand";
+        return;
+    }
+    jvm_chunks_describe(snapshot, layout);
+    read_vm(snapshot, layout, out);
 }
 
 static const struct thread *dying_thread(struct snapshot *snapshot)
@@ -103,6 +106,7 @@ static const struct thread *dying_thread(struct snapshot *snapshot)
     struct jvm_threads threads = {0};
     if (!jvm_layout_read(snapshot, &layout, &(const char *){NULL}))
         return NULL;
+    jvm_chunks_describe(snapshot, &layout);
     jvm_threads_read(&jvm, &threads);
     return jvm_dying_thread(&jvm, &threads);
 }

@@ -43,6 +43,7 @@ static const struct row rows[] = {
     {"ClassLoaderDataGraph::_head", IN(first_loader)},
     {"Universe::_collectedHeap", IN(heap)},
     {"JNIHandles::_global_handles", IN(global_handles)},
+    {"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]", IN(first_class)},
     {"vmClasses::_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]", IN(thread_class)},
 
     {"UseCompressedOops", IN(has_narrow_references), 1},
@@ -259,6 +260,19 @@ static bool has_flag(struct reader *reader, const char *name)
     return vm_tables_find(&reader->tables, name, &address) && snapshot_integer(reader->snapshot, address, 1);
 }
 
+/* 21 has two collectors of that name, and the older keeps its colours above the address. */
+static void find_colors(struct reader *reader, unsigned version, struct jvm_chunks *out)
+{
+    if (version == V21 && !has_flag(reader, "ZGenerational")) {
+        uint64_t globals = member(reader, 0, "XGlobalsForVMStructs::_instance_p", 8);
+        out->bad_colors = member(reader, globals, "XGlobalsForVMStructs::_XAddressBadMask", 8);
+        return;
+    }
+    uint64_t globals = member(reader, 0, "ZGlobalsForVMStructs::_instance_p", 8);
+    out->bad_colors = member(reader, globals, "ZGlobalsForVMStructs::_ZPointerLoadBadMask", 8);
+    out->highest_null = UINT16_MAX;
+}
+
 bool jvm_layout_read(struct snapshot *snapshot, struct jvm_layout *out, const char **problem)
 {
     SCOPED(close_reader) struct reader reader = {snapshot};
@@ -286,6 +300,8 @@ bool jvm_layout_read(struct snapshot *snapshot, struct jvm_layout *out, const ch
     out->storages = snapshot_find_symbol(snapshot, "_ZN13OopStorageSet9_storagesE");
     out->lacked_memory = snapshot_find_symbol(snapshot, "_ZZ25report_java_out_of_memoryPKcE22out_of_memory_reported");
     bool has_started = find_code(&reader, &out->code);
+    if (version != V17 && out->collector == JVM_Z)
+        find_colors(&reader, version, &out->code.chunks);
     if (reader.missing)
         *problem = arena_format(&snapshot->arena, "this build of HotSpot %" PRIu64 " does not describe %.*s",
                                 out->version, (int)strcspn(reader.missing, "|"), reader.missing);

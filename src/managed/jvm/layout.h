@@ -14,7 +14,7 @@ struct jvm_layout {
 
     /* The addresses of variables. */
     uint64_t code_start, thread_list, failed_thread, first_loader, heap, global_handles;
-    uint64_t thread_class, young_generation, old_generation;
+    uint64_t first_class, thread_class, young_generation, old_generation;
     uint64_t stubs, storages, lacked_memory; /* these are not exported, and are 0 if the file is stripped */
 
     /* Values. */

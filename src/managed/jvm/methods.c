@@ -170,6 +170,21 @@ static size_t keep_common(struct jvm *jvm, struct scopes *scopes, const struct s
     return inner;
 }
 
+/* The VM keeps no trace of a method that it has inlined whole, so any call may have become one. An operand can pass for
+ * a call too. The last two are the VM's own bytecodes. */
+static bool may_have_inlined(struct jvm *jvm, uint64_t method)
+{
+    enum { INVOKE_VIRTUAL = 0xb6, INVOKE_DYNAMIC = 0xba, INVOKE_FINAL = 0xe3, INVOKE_HANDLE = 0xe9 };
+    uint64_t body = body_of(jvm, method);
+    uint64_t size = jvm_short(jvm, body + jvm->layout->code.body_code_size);
+    for (uint64_t index = 0; index < size && jvm_spend(jvm, 1); index++) {
+        uint8_t code = jvm_byte(jvm, body + jvm->layout->code.body_size + index);
+        if ((code >= INVOKE_VIRTUAL && code <= INVOKE_DYNAMIC) || code == INVOKE_FINAL || code == INVOKE_HANDLE)
+            return true;
+    }
+    return false;
+}
+
 /* Between its records, the VM does not say which inlined method an instruction is of. One that comes before a loop's
  * safepoint is taken to be in that loop. Of any other, only what the records on both sides agree on is given. */
 static bool add_compiled(struct jvm *jvm, const struct jvm_site *site, struct jvm_frames *out)
@@ -187,15 +202,20 @@ static bool add_compiled(struct jvm *jvm, const struct jvm_site *site, struct jv
     if (site->kind == JVM_COMPILED)
         find_records(jvm, nmethod, data, (int64_t)(site->place - code), records);
     uint64_t next = code + records[1].offset;
-    bool is_sure =
-        next - site->place <= JVM_CALL_LENGTH || layout->records_all_places || jvm_code_polls(jvm_word(jvm, next));
+    uint64_t method = jvm_word(jvm, nmethod + layout->nmethod_method);
+    bool is_recorded = next - site->place <= JVM_CALL_LENGTH || layout->records_all_places;
+    bool is_sure = is_recorded || jvm_code_polls(jvm_word(jvm, next));
+    if (site->kind == JVM_COMPILED && !is_recorded && may_have_inlined(jvm, method))
+        out->frames.imprecision = "compiled Java where the VM has not recorded which inlined method runs, so such a "
+                                  "method's time may count as another's; a VM that is started with "
+                                  "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints records it";
     struct scopes after, before;
     if (!read_scopes(jvm, nmethod, data, records[1].scope, &after) ||
         !read_scopes(jvm, nmethod, data, is_sure ? 0 : records[0].scope, &before))
         return false;
     size_t first = is_sure ? 0 : keep_common(jvm, &after, &before);
     if (first == after.count)
-        return add_frame(jvm, jvm_word(jvm, nmethod + layout->nmethod_method), -1, out);
+        return add_frame(jvm, method, -1, out);
     for (size_t index = first; index < after.count; index++) {
         if (!add_frame(jvm, after.items[index].method, after.items[index].index, out))
             return false;
@@ -204,16 +224,27 @@ static bool add_compiled(struct jvm *jvm, const struct jvm_site *site, struct jv
     return true;
 }
 
+/* An entry is always a frame of one method, though nothing on the stack then leads to its code. */
+static void add_of_continuation(struct jvm *jvm, const struct jvm_site *site, struct jvm_frames *out)
+{
+    struct managed_frame frame = {jvm_site_name(jvm, site), .is_library = true};
+    if (site->kind == JVM_CONTINUATION_ENTRY)
+        frame.file = "jdk/internal/vm/Continuation.java";
+    managed_frames_add(&jvm->snapshot->arena, &out->frames, frame);
+}
+
 const struct jvm_frames *jvm_frames_at(struct jvm *jvm, const struct jvm_site *site)
 {
     static const struct jvm_frames none;
-    if (site->kind >= JVM_STUB || site->kind == JVM_UNREADABLE)
+    if ((site->kind >= JVM_STUB && site->kind < JVM_FROZEN_FRAMES) || site->kind == JVM_UNREADABLE)
         return site->kind == JVM_UNREADABLE ? NULL : &none;
     struct jvm_frames *frames = table_find(&jvm->sites, site, sizeof *site);
     if (frames)
         return frames;
     frames = ARENA_NEW(&jvm->snapshot->arena, struct jvm_frames);
-    if (!(site->kind == JVM_INTERPRETED ? add_interpreted(jvm, site, frames) : add_compiled(jvm, site, frames)))
+    if (site->kind >= JVM_FROZEN_FRAMES)
+        add_of_continuation(jvm, site, frames);
+    else if (!(site->kind == JVM_INTERPRETED ? add_interpreted(jvm, site, frames) : add_compiled(jvm, site, frames)))
         return NULL;
     return *table_slot(&jvm->sites, &jvm->snapshot->arena, site, sizeof *site) = frames;
 }
@@ -235,11 +266,14 @@ static uint64_t find_stub_name(struct jvm *jvm, uint64_t address)
 
 const char *jvm_site_name(struct jvm *jvm, const struct jvm_site *site)
 {
-    static const char *const names[] = {
-        [JVM_UNREADABLE] = "[generated code]",       [JVM_INTERPRETED] = "[interpreter]",
-        [JVM_COMPILED] = "[compiled code]",          [JVM_COMPILED_EDGE] = "[call or return]",
-        [JVM_BETWEEN_METHODS] = "[call or return]",  [JVM_CALL_FROM_VM] = "[call from the VM]",
-        [JVM_FROZEN_FRAMES] = "[frames in the heap]"};
+    static const char *const names[] = {[JVM_UNREADABLE] = "[generated code]",
+                                        [JVM_INTERPRETED] = "[interpreter]",
+                                        [JVM_COMPILED] = "[compiled code]",
+                                        [JVM_COMPILED_EDGE] = "[call or return]",
+                                        [JVM_BETWEEN_METHODS] = "[call or return]",
+                                        [JVM_CALL_FROM_VM] = "[call from the VM]",
+                                        [JVM_FROZEN_FRAMES] = "[frames in the heap]",
+                                        [JVM_CONTINUATION_ENTRY] = "jdk.internal.vm.Continuation.enterSpecial"};
     if (site->kind != JVM_STUB)
         return names[site->kind < COUNT_OF(names) ? site->kind : JVM_UNREADABLE];
     bool has_many = !jvm_int(jvm, site->code + jvm->layout->code.blob_frame_size);

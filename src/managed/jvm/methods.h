@@ -8,7 +8,7 @@ struct jvm_frames {
     struct managed_frames frames;
     struct {
         VECTOR_OF(struct jvm_class *);
-    } classes; /* that of each frame's method */
+    } classes; /* that of each frame's method; none for the frames that stand for a continuation */
 };
 
 /* A source file lies in the folder of its class's package. Takes NULL too. */

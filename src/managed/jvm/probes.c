@@ -1,6 +1,7 @@
 #include "managed/jvm/probes.h"
 
 #include "image/elf/elf_symbols.h"
+#include "managed/jvm/chunks.h"
 #include "managed/jvm/methods.h"
 #include "managed/jvm/steps.h"
 
@@ -13,6 +14,7 @@ static void *open_vm(struct snapshot *snapshot, struct rt_jit *out, const char *
     struct jvm_layout layout;
     if (!jvm_layout_read(snapshot, &layout, problem))
         return NULL;
+    jvm_chunks_describe(snapshot, &layout);
     *out = (struct rt_jit){.kind = RT_JIT_JVM, .check_address = layout.code_start, .check_word = layout.code.start};
     memcpy(out->layout, &layout.code, sizeof layout.code);
     return memcpy(memory_allocate(1, sizeof layout), &layout, sizeof layout);

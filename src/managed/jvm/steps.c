@@ -1,7 +1,7 @@
 #include "managed/jvm/steps.h"
 
 #include "base/cursor.h"
-#include "probe/jvm_step.h"
+#include "probe/jvm_frozen.h"
 
 enum { STEP_COST = 64 };
 
@@ -42,7 +42,33 @@ static void step_by_blob(struct jvm *jvm, struct jvm_step *step)
         jvm_pass_pushed_word(code, step);
 }
 
-bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *site, struct registers *caller)
+static void step_from(struct jvm *jvm, struct jvm_step *step)
+{
+    if (jvm_spend(jvm, STEP_COST) && !jvm_step_without_blob(&jvm->layout->code, step, true))
+        step_by_blob(jvm, step);
+}
+
+/* From the barrier, and from the stubs that go with it, the step is to the caller of the entry. */
+static void step_on_stack(struct jvm *jvm, struct jvm_step *step, struct jvm_frozen *frozen)
+{
+    const struct jvm_code *code = &jvm->layout->code;
+    step_from(jvm, step);
+    jvm_note_innermost(step, frozen);
+    if (step->pc - code->chunks.stubs >= code->chunks.stubs_size)
+        return;
+    bool is_thawing = jvm_is_thawing(&code->chunks, step);
+    if (!is_thawing)
+        step->site = (struct jvm_site){JVM_FROZEN_FRAMES};
+    step->caller_pc = 0;
+    jvm_look_for_entry(frozen, is_thawing ? JVM_ABOVE_STUB : JVM_ABOVE_BARRIER, step->sp);
+    for (size_t count = 0; count < JVM_MOST_ENTRY_PLACES && !step->caller_pc; count++)
+        if (jvm_try_entry(code, step, frozen))
+            jvm_leave_entry(step, frozen);
+    frozen->state = step->caller_pc && !is_thawing ? JVM_ABOVE_BARRIER : JVM_ON_STACK;
+}
+
+bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_frozen *frozen, struct jvm_site *site,
+                   struct registers *caller)
 {
     struct snapshot_step whole = {{frame_pc(frame), frame_sp(frame), value_of(frame, DWARF_FP), frame->is_interrupted},
                                   jvm};
@@ -50,10 +76,9 @@ bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *
     if (frame->is_interrupted) {
         step->bytecode = value_of(frame, JVM_BYTECODE_REGISTER);
         step->calling = value_of(frame, JVM_CALLING_REGISTER);
-        step->returning = value_of(frame, JVM_RETURNING_REGISTER);
     }
-    if (jvm_spend(jvm, STEP_COST) && !jvm_step_without_blob(&jvm->layout->code, step, true))
-        step_by_blob(jvm, step);
+    step->returning = value_of(frame, JVM_RETURNING_REGISTER);
+    step_on_stack(jvm, step, frozen);
     *site = step->site;
     *caller = (struct registers){.known = 1 << DWARF_PC | 1 << DWARF_SP | 1 << DWARF_FP};
     caller->values[DWARF_PC] = step->caller_pc;
@@ -62,13 +87,35 @@ bool jvm_take_step(struct jvm *jvm, const struct frame *frame, struct jvm_site *
     return jvm_has_stepped(step);
 }
 
-/* What lies beyond the copy may have changed, so a frame that reaches there has neither a name nor a caller. */
+bool jvm_next_frozen(struct jvm *jvm, struct jvm_frozen *frozen, struct jvm_site *out)
+{
+    const struct jvm_code *code = &jvm->layout->code;
+    struct snapshot_step whole = {.jvm = jvm};
+    if (frozen->state == JVM_ON_STACK)
+        return false;
+    if (frozen->state == JVM_ABOVE_BARRIER)
+        jvm_find_chunks(&code->chunks, &whole.step, frozen);
+    for (size_t count = 0; count < JVM_MOST_ENTRY_PLACES && frozen->state == JVM_BETWEEN_CHUNKS; count++)
+        jvm_open_chunk(code, &whole.step, frozen);
+    if (frozen->state == JVM_IN_CHUNK) {
+        whole.step = (struct jvm_step){frozen->pc, frozen->sp, frozen->fp, .is_frozen = true};
+        step_from(jvm, &whole.step);
+        jvm_leave_frozen(code, &whole.step, frozen);
+        *out = whole.step.site;
+        return true;
+    }
+    *out = (struct jvm_site){frozen->state == JVM_AT_ENTRY ? JVM_CONTINUATION_ENTRY : JVM_FROZEN_FRAMES};
+    frozen->state = frozen->state == JVM_AT_ENTRY ? JVM_ON_STACK : JVM_AT_ENTRY;
+    return true;
+}
+
+/* What lies beyond the copy may have changed, so a frame that reaches there has neither a name nor a caller, and no
+ * chunk is read. */
 void jvm_step_in_copy(struct jvm *jvm, uint64_t pc, struct jit_step *out)
 {
     struct snapshot_step whole = {{pc, out->sp, out->fp}, jvm, out->stack};
     struct jvm_step *step = &whole.step;
-    if (!jvm_step_without_blob(&jvm->layout->code, step, true))
-        step_by_blob(jvm, step);
+    step_on_stack(jvm, step, &(struct jvm_frozen){0});
     uint64_t end = out->stack.start + out->stack.length;
     bool is_copied = larger(step->caller_sp, step->fp_place + FRAME_POINTER_TO_CFA) <= end;
     out->frame = (struct rt_jit_frame){0};

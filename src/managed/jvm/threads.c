@@ -50,7 +50,7 @@ static enum generated_step step(void *state, __attribute__((unused)) const struc
         return STEP_DECLINED;
     struct jvm_site site;
     struct registers registers;
-    bool has_stepped = jvm_take_step(jvm, frame, &site, &registers);
+    bool has_stepped = jvm_take_step(jvm, frame, &(struct jvm_frozen){0}, &site, &registers);
     frame->generated = jvm_site_name(jvm, &site);
     *end = STACK_NO_RULES;
     if (!has_stepped || !snapshot_is_code(jvm->snapshot, registers.values[DWARF_PC] - 1))
@@ -65,25 +65,37 @@ struct generated_code jvm_generated_code(struct jvm *jvm)
     return (struct generated_code){step, jvm};
 }
 
-/* Adds the Java frames of `*frame`, and moves that to its caller. False if there is none. */
-static bool add_activation(struct jvm *jvm, struct jvm_thread *thread, struct frame *frame)
+static bool add_frames(struct jvm *jvm, struct jvm_thread *thread, const struct jvm_site *site, uint64_t anchor)
 {
-    struct arena *arena = &jvm->snapshot->arena;
-    struct jvm_activation activation = {
-        .sp = frame_sp(frame), .fp = frame->registers.values[DWARF_FP], .is_interrupted = frame->is_interrupted};
-    struct registers caller;
-    bool has_stepped = jvm_take_step(jvm, frame, &activation.site, &caller);
-    activation.caller_sp = has_stepped ? caller.values[DWARF_SP] : activation.sp;
-    const struct jvm_frames *found = jvm_frames_at(jvm, &activation.site);
+    const struct jvm_frames *found = jvm_frames_at(jvm, site);
     if (!found || thread->managed.frames.count >= MOST_FRAMES ||
         !jvm_spend(jvm, FRAME_COST * (found->frames.count + 1)))
         return false;
-    VECTOR_PUSH(arena, &thread->activations, activation);
     VECTOR_EACH(each, &found->frames) {
         struct managed_frame managed = *each;
-        managed.anchor = activation.sp;
-        VECTOR_PUSH(arena, &thread->managed.frames, managed);
+        managed.anchor = anchor;
+        VECTOR_PUSH(&jvm->snapshot->arena, &thread->managed.frames, managed);
     }
+    return true;
+}
+
+/* Adds the Java frames of `*frame`, and moves that to its caller. False if there is none. */
+static bool add_activation(struct jvm *jvm, struct jvm_thread *thread, struct frame *frame)
+{
+    struct jvm_activation activation = {
+        .sp = frame_sp(frame), .fp = frame->registers.values[DWARF_FP], .is_interrupted = frame->is_interrupted};
+    if (!thread->activations.count)
+        thread->frozen = (struct jvm_frozen){0};
+    struct registers caller;
+    bool has_stepped = jvm_take_step(jvm, frame, &thread->frozen, &activation.site, &caller);
+    activation.caller_sp = has_stepped ? caller.values[DWARF_SP] : activation.sp;
+    struct jvm_site site = activation.site;
+    jvm_next_frozen(jvm, &thread->frozen, &site);
+    do {
+        if (!add_frames(jvm, thread, &site, activation.sp))
+            return false;
+    } while (jvm_next_frozen(jvm, &thread->frozen, &site));
+    VECTOR_PUSH(&jvm->snapshot->arena, &thread->activations, activation);
     *frame = (struct frame){caller};
     return has_stepped;
 }

@@ -20,6 +20,7 @@ struct jvm_thread {
         VECTOR_OF(struct jvm_activation);
     } activations;
     const struct stack *stack;
+    struct jvm_frozen frozen;
 };
 
 struct jvm_threads {

@@ -336,6 +336,8 @@ struct error *stacks_run(struct script_run *run, const struct stack_run *plan)
     if (!error)
         close_profile(&collector, plan->probe ? collector.latest : run->end_time);
     arena_free(&collector.arena);
+    if (!error)
+        trace_tell_imprecision(run->trace);
     if (!error && !run->profile.root.total && !plan->every)
         warn_user(&run->warner, plan->probe ? "no samples were taken: the target was idle, or ended too soon"
                                             : "no thread left its CPU: a wait that began earlier is not seen");

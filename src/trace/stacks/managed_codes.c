@@ -230,8 +230,8 @@ uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *loc
                                !interpreter()->is_library(code->file));
 }
 
-void managed_codes_locate_generated(struct managed_codes *codes, struct locations *locations, uint64_t word,
-                                    struct text *out)
+const char *managed_codes_locate_generated(struct managed_codes *codes, struct locations *locations, uint64_t word,
+                                           struct text *out)
 {
     const struct jit_names *names = codes ? table_find(&codes->young.generated, &word, sizeof word) : NULL;
     if (codes && (!names || !names->frames.count))
@@ -240,7 +240,7 @@ void managed_codes_locate_generated(struct managed_codes *codes, struct location
     if (!names || !names->frames.count) {
         uint64_t unknown = locations_in_source(locations, language, (struct source_place){"[unknown]"}, 0, false);
         text_append(out, &unknown, sizeof unknown);
-        return;
+        return NULL;
     }
     VECTOR_EACH(frame, &names->frames) {
         uint64_t location =
@@ -249,4 +249,5 @@ void managed_codes_locate_generated(struct managed_codes *codes, struct location
                                 frame->first_line, !frame->is_library);
         text_append(out, &location, sizeof location);
     }
+    return names->frames.imprecision;
 }

@@ -21,6 +21,7 @@ uint64_t managed_codes_add_generated(struct managed_codes *codes, uint64_t salt,
 void managed_codes_review(struct managed_codes *codes);
 /* The location for a word of RT_MANAGED_FRAME. */
 uint64_t managed_codes_locate(struct managed_codes *codes, struct locations *locations, uint64_t word);
-/* Appends the locations for a word of RT_JIT_FRAME: at least one, and more where calls were inlined. */
-void managed_codes_locate_generated(struct managed_codes *codes, struct locations *locations, uint64_t word,
-                                    struct text *out);
+/* Appends the locations for a word of RT_JIT_FRAME: at least one, and more where calls were inlined. Gives their
+ * `imprecision`. */
+const char *managed_codes_locate_generated(struct managed_codes *codes, struct locations *locations, uint64_t word,
+                                           struct text *out);

@@ -310,3 +310,8 @@ const struct aggregate_delta *stack_tables_locate_key(struct stack_tables *table
 {
     return has_users(tables) ? user_addresses_in_key(&tables->addresses, delta) : delta;
 }
+
+struct imprecision stack_tables_imprecision(const struct stack_tables *tables)
+{
+    return tables ? tables->addresses.imprecision : (struct imprecision){0};
+}

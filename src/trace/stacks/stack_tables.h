@@ -5,6 +5,7 @@
 #include "consume/aggregates.h"
 #include "engine/engine.h"
 #include "trace/host.h"
+#include "trace/stacks/imprecision.h"
 
 struct stack_tables;
 
@@ -26,3 +27,4 @@ void stack_tables_review(struct stack_tables *tables, const struct aggregates *a
 /* The same event, with locations for its user addresses. Each result is valid until the next call of its function. */
 const struct firing *stack_tables_locate_firing(struct stack_tables *tables, const struct firing *firing);
 const struct aggregate_delta *stack_tables_locate_key(struct stack_tables *tables, const struct aggregate_delta *delta);
+struct imprecision stack_tables_imprecision(const struct stack_tables *tables);

@@ -87,7 +87,9 @@ static uint64_t locate_frames(struct reading *reading, struct cursor words, stru
         struct user_addresses *addresses = reading->addresses;
         add_word(&addresses->starts, out->length);
         if (rt_word_is(word, RT_JIT_FRAME)) {
-            managed_codes_locate_generated(addresses->managed, addresses->symbolizer->locations, word, out);
+            addresses->key_imprecision =
+                managed_codes_locate_generated(addresses->managed, addresses->symbolizer->locations, word, out)
+                    ?: addresses->key_imprecision;
             reading->next_is_return = true;
             continue;
         }
@@ -293,6 +295,7 @@ const struct aggregate_delta *user_addresses_in_key(struct user_addresses *addre
         return delta;
     notices_take_files(addresses->notices);
     text_truncate(&addresses->key, 0);
+    addresses->key_imprecision = NULL;
     struct cursor cursor = cursor_over(delta->key, delta->key_size);
     VECTOR_EACH(field, &delta->aggregation->keys) {
         const uint8_t *start = cursor.next;
@@ -303,6 +306,11 @@ const struct aggregate_delta *user_addresses_in_key(struct user_addresses *addre
             add_to_key(addresses, &value);
         else
             text_append(&addresses->key, start, cursor.next - start);
+    }
+    addresses->imprecision.all += delta->words[0];
+    if (addresses->key_imprecision) {
+        addresses->imprecision.count += delta->words[0];
+        addresses->imprecision.reason = addresses->key_imprecision;
     }
     addresses->delta = *delta;
     addresses->delta.key = (const uint8_t *)addresses->key.bytes;

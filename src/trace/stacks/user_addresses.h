@@ -3,6 +3,7 @@
 #pragma once
 
 #include "consume/event.h"
+#include "trace/stacks/imprecision.h"
 #include "trace/stacks/managed_codes.h"
 #include "trace/stacks/mapping_lists.h"
 #include "trace/stacks/notices.h"
@@ -22,6 +23,8 @@ struct user_addresses {
     struct text starts;  /* where the locations of each of its frames are */
     struct aggregate_delta delta;
     struct text key;
+    const char *key_imprecision; /* of a frame in the last key; or NULL */
+    struct imprecision imprecision;
 };
 
 /* Each result is valid until the next call of its function. */

@@ -21,6 +21,12 @@ enum {
     JVM_FRAME_CALL_WRAPPER = -48, /* in the frame of the stub through which the VM calls Java */
 };
 
+/* The frame by which a carrier thread enters a continuation, from its stack pointer. Its size leaves out the saved
+ * frame pointer and the return address. */
+enum { JVM_ENTRY_OUTER = 8, JVM_ENTRY_CONTINUATION = 16, JVM_ENTRY_IS_VIRTUAL = 32, JVM_ENTRY_SIZE = 64 };
+/* The most that a stub pushes as it fetches a continuation's frames. */
+enum { JVM_THAW_PUSHED = 32 };
+
 /* Compiled code is called with a stack pointer that is a multiple of this, and its frames are multiples too. */
 enum { JVM_STACK_ALIGNMENT = 16 };
 enum { JVM_CALL_LENGTH = 5 };
@@ -94,4 +100,10 @@ JVM_INLINE bool jvm_code_begins_adapter(uint64_t code)
 JVM_INLINE bool jvm_code_notes_caller(uint64_t code)
 {
     return jvm_code_starts(code, 0xec8b4c, 3);
+}
+
+/* The barrier that fetches a continuation's frames starts by going to the entry: mov N(%r15),%rsp */
+JVM_INLINE bool jvm_code_goes_to_entry(uint64_t code)
+{
+    return jvm_code_starts(code, 0xa78b49, 3);
 }
