@@ -209,15 +209,19 @@ JVM_INLINE void jvm_step_compiled(const struct jvm_code *code, struct jvm_step *
     jvm_step_by_size(code, step, size);
 }
 
+/* Until an adapter notes its caller's stack pointer, the register may have an outer frame's. */
 JVM_INLINE void jvm_step_adapter(const struct jvm_code *code, struct jvm_step *step)
 {
     uint64_t instruction = jvm_step_read(step, step->pc);
     step->site = (struct jvm_site){.kind = JVM_BETWEEN_METHODS};
     if (jvm_code_notes_caller(instruction))
         step->bytecode = step->sp;
-    if (jvm_code_begins_adapter(instruction) || !jvm_knows_caller_sp(step))
+    bool holds_return = jvm_code_holds_return(instruction);
+    if (!(holds_return || jvm_code_passes_arguments(instruction)) || !jvm_knows_caller_sp(step))
         step->bytecode = step->sp + ENTRY_SP_TO_CFA;
-    if (step->is_interrupted)
+    if (holds_return && jvm_is_generated(code, step->calling))
+        jvm_go_to(step, step->calling, step->bytecode, 0);
+    else if (step->is_interrupted)
         jvm_return_from_call(code, step);
 }
 

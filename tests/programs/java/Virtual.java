@@ -2,11 +2,11 @@
 public class Virtual {
     static final int DEPTH = 80;
     static Runnable bottom;
-    static boolean collects;
+    static boolean parks = true, collects;
     static volatile long total;
 
     static long even(int depth) {
-        if (depth % 30 == 0) pause();
+        if (parks && depth % 30 == 0) pause();
         if (depth > 0) return odd(depth - 1, 1, 2, 3, 4, 5, 6, 7) + 1;
         bottom.run();
         return 0;
@@ -14,7 +14,7 @@ public class Virtual {
 
     /** Some of its arguments are passed on the stack. */
     static long odd(int depth, long a, long b, long c, long d, long e, long f, long g) {
-        if (depth == 45) pause();
+        if (parks && depth == 45) pause();
         return even(depth - 1) + a + b + c + d + e + f + g;
     }
 
@@ -72,6 +72,12 @@ public class Virtual {
 
     public static void main(String[] arguments) throws Exception {
         System.load(System.getProperty("library"));
+        if (arguments[0].equals("calls")) { // on the main thread, with nothing else to do
+            parks = false;
+            descend(2000, false, () -> total++);
+            System.out.println("ready");
+            descend(100_000_000, false, () -> total++);
+        }
         Runnable task = () -> {
             try { run(arguments[0]); } catch (Exception error) { throw new Error(error); }
         };

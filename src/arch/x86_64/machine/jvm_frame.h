@@ -88,18 +88,27 @@ JVM_INLINE bool jvm_code_polls(uint64_t code)
     return (code & 0xb8ff) == 0x0085;
 }
 
-/* An adapter to the interpreter has yet to note its caller's stack pointer: it is at a comparison with a member of the
- * method, at the branch after that, at pop %rax, or at lea 8(%rsp),%r13. */
-JVM_INLINE bool jvm_code_begins_adapter(uint64_t code)
+/* An adapter to the interpreter has made room for the arguments: it is at a move of one to or from the stack, or at
+ * mov N(%rbx),%rcx; jmp *%rcx. Before that it has checks, which differ by version and by collector. */
+JVM_INLINE bool jvm_code_passes_arguments(uint64_t code)
 {
-    return jvm_code_starts(code | 0x200, 0x7b8348, 3) || jvm_code_starts(code, 0x840f, 2) ||
-           jvm_code_starts(code, 0x58, 1) || jvm_code_starts(code, 0x246c8d4c, 4);
+    uint64_t plain = (code & 0xf0) == 0x40 ? code >> 8 : code;
+    return (plain & 0xff07fd) == 0x240489 || (code >> 16 & 0xff07ff) == 0x240411 ||
+           jvm_code_starts(code, 0x4b8b48, 3) || jvm_code_starts(code, 0xe1ff, 2);
 }
 
 /* It has popped the return address, and is at mov %rsp,%r13. */
 JVM_INLINE bool jvm_code_notes_caller(uint64_t code)
 {
     return jvm_code_starts(code, 0xec8b4c, 3);
+}
+
+/* An adapter has the return address in a register, and the top of the stack may be an old one. It is at that move, at
+ * sub or and $N,%rsp, at push %rax, or at mov %rax,(%rsp). */
+JVM_INLINE bool jvm_code_holds_return(uint64_t code)
+{
+    return jvm_code_notes_caller(code) || jvm_code_starts(code | 0x80200, 0xec8348, 3) ||
+           jvm_code_starts(code, 0x50, 1) || jvm_code_starts(code, 0x24048948, 4);
 }
 
 /* The barrier that fetches a continuation's frames starts by going to the entry: mov N(%r15),%rsp */
