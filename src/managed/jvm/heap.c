@@ -1,6 +1,7 @@
 #include "managed/jvm/heap.h"
 
 #include "base/text.h"
+#include "managed/jvm/chunks.h"
 #include "managed/jvm/heap_objects.h"
 #include "managed/jvm/heap_roots.h"
 #include "managed/jvm/objects.h"
@@ -60,6 +61,7 @@ static struct error *open_heap(struct managed_heap *heap)
     const char *problem = NULL;
     if (!jvm_layout_read(heap->snapshot, &layout, &problem))
         return error_new("%s", problem ?: "the VM is still starting, or its memory is not at hand");
+    jvm_chunks_describe(heap->snapshot, &layout);
     return open_with(heap, &layout);
 }
 
