@@ -11,11 +11,13 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const struct embedded_file script_files[];
+extern const struct packed_file script_files[];
 
 void script_run_add_script(struct text *out, const char *file, const char *const *values)
 {
-    const char *rest = embedded_text(script_files, file);
+    SCOPED(text_free) struct text whole = {0};
+    embedded_unpack(script_files, file, &whole);
+    const char *rest = text_string(&whole);
     for (const char *mark; (mark = strstr(rest, "${")); rest = strchr(mark, '}') + 1) {
         text_append(out, rest, mark - rest);
         for (const char *const *name = values; *name; name += 2)

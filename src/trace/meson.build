@@ -36,6 +36,6 @@ sources += custom_target(
 sources += custom_target(
   input: script_files,
   output: 'script_files.c',
-  command: [embed_files, 'script_files', '@INPUT@'],
+  command: [embed_files, '--packed', 'script_files', '@INPUT@'],
   capture: true,
 )
