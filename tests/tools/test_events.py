@@ -1,7 +1,6 @@
 """fathom events, held against what each runtime says itself."""
 
 import json
-import os
 import re
 import signal
 from dataclasses import dataclass
@@ -92,6 +91,11 @@ def test_a_class_that_is_not_found(events_of_running, runtime):
 @pytest.mark.parametrize("runtime", JAVAS)
 def test_other_layouts_of_objects(events, runtime, option):
     log = events("loads", command_of(runtime, "loads", options=(f"-XX:{option}",)))
+    assert [load["name"] for load in log.of("failed-load", runtime="Java")] == ["com.example.NoSuchDriver"]
+
+
+def test_a_slow_loader_has_not_failed(events):
+    log = events("loads", command_of(JAVAS[0], "loads", options=("-Dloading.milliseconds=1200",)))
     assert [load["name"] for load in log.of("failed-load", runtime="Java")] == ["com.example.NoSuchDriver"]
 
 
@@ -269,8 +273,7 @@ def test_a_dotnet_without_diagnostics_is_not_shown_as_quiet(fathom):
 
 def test_a_killed_run_leaves_no_session_in_dotnet(fathom, spawn):
     def sessions():
-        folder = f"/proc/{target.pid}/task"
-        return sum(open(f"{folder}/{task}/comm").read() == ".NET EventPipe\n" for task in os.listdir(folder)) - 1
+        return [*procfs.read_all(f"/proc/{target.pid}/task/*/comm").values()].count(".NET EventPipe\n") - 1
 
     target = spawn(*command_of(DOTNETS[-1], "exceptions", "wait"))
     target.wait_for_output("ready")

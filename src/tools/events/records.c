@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 #define MEMORY (10 * SECOND)
+/* For a thread that is in the middle of something, and may be short of a CPU or be reading a file. At most MEMORY. */
+#define PATIENCE (10 * SECOND)
 
 enum { MOST_LOOKED = 512, TEXT_ROOM = 512, MOST_SOUGHT = 256, LONGEST_MESSAGE = 4096 };
 
@@ -264,17 +266,28 @@ void event_records_take_gap(struct event_records *records, const struct record_g
     }
 }
 
+/* Whether a loader that is not the JDK's has a part in the load, and so may yet find the class. The JDK's own come
+ * under a single ClassLoader.loadClass(). */
+static bool may_be_made_good(const struct managed_event *failure)
+{
+    size_t count = 0;
+    VECTOR_EACH(frame, &failure->stack)
+        count += !string_starts_with(frame->function, "jdk.internal.loader.") &&
+                 (string_ends_with(frame->function, ".loadClass") || string_ends_with(frame->function, ".findClass"));
+    return count > 1;
+}
+
 void event_records_sweep(struct event_records *records, uint64_t time)
 {
     struct table kept = {0};
     void *each = NULL;
     for (size_t position = 0; table_next(&records->threads, &position, &each);) {
         struct thread_records *thread = each;
-        if (thread->draft.event.time < time)
+        if (thread->draft.event.time + PATIENCE < time)
             finish_draft(records, thread);
-        if (thread->doubtful.event.time < time)
+        if (thread->doubtful.event.time + (may_be_made_good(&thread->doubtful.event) ? PATIENCE : 0) < time)
             give(records, &thread->doubtful);
-        if (time < MEMORY || thread->time > time - MEMORY) {
+        if (time < MEMORY || thread->time >= time - MEMORY) {
             table_insert(&kept, &thread->id, sizeof thread->id, thread);
             continue;
         }

@@ -15,7 +15,8 @@ struct event_records {
 void event_records_take(struct event_records *records, const struct firing *firing);
 /* What was being put together may have lost a part. */
 void event_records_take_gap(struct event_records *records, const struct record_gap *gap);
-/* Gives the events that have waited in vain for more since before `time`, and forgets the threads that are quiet. */
+/* Gives the events that have waited in vain for more, if all records up to `time` have come, and forgets the threads
+ * that are quiet. */
 void event_records_sweep(struct event_records *records, uint64_t time);
 /* Gives all that is left. */
 void event_records_finish(struct event_records *records);

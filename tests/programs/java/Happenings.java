@@ -35,8 +35,9 @@ public class Happenings {
         protected Class<?> findClass(String name) throws ClassNotFoundException {
             try (InputStream input = Happenings.class.getResourceAsStream(name + ".class")) {
                 byte[] bytes = input.readAllBytes();
+                Thread.sleep(Integer.getInteger("loading.milliseconds", 0));
                 return defineClass(name, bytes, 0, bytes.length);
-            } catch (java.io.IOException error) {
+            } catch (java.io.IOException | InterruptedException error) {
                 throw new ClassNotFoundException(name);
             }
         }
