@@ -6,7 +6,7 @@
 /* A runtime hands each thread room for many objects at a time. The allocation that needs more is a sample, and stands
  * for all that room. .NET takes such samples itself, once it has been asked to: before it runs any of the program it
  * loads libSystem.Native.so, and then its compiler. */
-this uint64_t bytes;
+this uint64_t bytes, hash;
 this string runtime, type;
 
 runtime$target:::*-present, pid$target:libSystem.Native.so:SystemNative_Abort:entry
@@ -37,6 +37,7 @@ runtime$target:::node-pause, runtime$target:::node-pause-done
     self->node_runs_code = 1;
     self->node_is_collecting = probename == "node-pause";
     node_collections[pid, 0] = self->node_is_collecting;
+    node_collections[pid, 1] += 1;
 }
 
 runtime$target:::node-large
@@ -85,26 +86,42 @@ runtime$target:::go-span, runtime$target:::go-large
     this->bytes = probename == "go-large" ? arg0 << 13 : (u16[arg0 + arg6] - u16[arg0 + arg7]) * word[arg0 + arg8];
 }
 
-/* CPython's own allocator is inlined wherever it is used. What can be seen is each object of more than 512 bytes, and
- * each megabyte that it takes for smaller ones. */
+/* CPython has no such room, so each of its blocks may be drawn. One of up to 512 bytes comes from a pool of 16 KB, whose
+ * head tells their size twice. The process engine passes over all but one in 256 of those by itself. Larger ones come
+ * from the C library. */
+inline uint64_t py_pool = arg0 & ~0x3fff;
+inline uint64_t py_size = 16 * (u32[py_pool + 36] + 1);
+
+runtime$target:::python-block
+{
+    this->bytes = rand() % (__skip_firings(rand() % 511) ? 512 : 128 << 10);
+    this->bytes = this->bytes < 512 && this->bytes < py_size && py_pool == (arg1 & ~0x3fff) &&
+        u32[py_pool + 44] == 0x4000 - py_size ? 128 << 10 : 0;
+    @pooled = count();
+}
+
 pid$target:libc.so.6:malloc:entry, pid$target:ld-musl*:malloc:entry
 {
     this->bytes = arg0;
 }
 
-pid$target:libc.so.6:calloc:entry, pid$target:ld-musl*:calloc:entry
+/* musl's calloc() calls malloc(), and so does a realloc() of nothing in glibc. */
+pid$target:libc.so.6:calloc:entry
 {
     this->bytes = arg0 * arg1;
 }
 
-pid$target:libc.so.6:realloc:entry, pid$target:ld-musl*:realloc:entry
+${REALLOCS}
+/arg0 || probemod != "libc.so.6"/
 {
     this->bytes = arg1;
 }
 
+/* A megabyte of pools, which counts only if their blocks cannot. */
 pid$target:libc.so.6:mmap:entry, pid$target:ld-musl*:mmap:entry
 /arg1 == 1 << 20 && (int)arg3 == 0x22/
 {
+    this->runtime = "pools";
     this->bytes = arg1;
 }
 
@@ -122,8 +139,10 @@ runtime$target:::go-span, runtime$target:::go-large
     this->type = this->go_type ? go_type_name[this->go_type] : "[bytes]";
 }
 
-${PROBES}
+/* In CPython and Node an object has no type yet. That is added to @types later, under the hash of this stack. */
+${PROBES}, runtime$target:::python-block
 /this->bytes/
 {
-    @stacks[pid, execname, this->runtime, this->type, jstack(256)] = sum(this->bytes);
+    this->hash = this->runtime == "" || this->runtime == "Node" ? jstackhash : 0;
+    @stacks[pid, this->hash, this->type, execname, this->runtime, jstack(256)] = sum(this->bytes);
 }

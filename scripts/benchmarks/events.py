@@ -12,9 +12,9 @@ def run_time(pid: int) -> int:
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
-def milliseconds_under(runtime: str, tool: list[Word]) -> float:
-    """Of the target's own threads, from when the probes are on. Each program allocates 256 MB to 1 GB."""
-    with Process(command_of(runtime, "allocations", "wait")) as target:
+def milliseconds_under(runtime: str, case: str, tool: list[Word]) -> float:
+    """Of the target's own threads, from when the probes are on. Each program allocates 256 MB to 2 GB."""
+    with Process(command_of(runtime, case, "wait")) as target:
         target.wait_for_output("ready")
         with Process([FATHOM, *tool, "-o", "/dev/null", "-p", target.pid] if tool else ["cat"]) as watcher:
             watcher.wait_until(lambda: not tool or "until Ctrl-C" in watcher.stderr, "watching")
@@ -27,10 +27,12 @@ def milliseconds_under(runtime: str, tool: list[Word]) -> float:
 
 
 def run(quick: bool) -> None:
-    for runtime in [GOS[0]] if quick else [PYTHONS[0], JAVAS[0], DOTNETS[-1], NODES[-1], GOS[0]]:
-        print(f"  {runtime}")
+    cases = [(runtime, "allocations") for runtime in (PYTHONS[0], JAVAS[0], DOTNETS[-1], NODES[-1], GOS[0])]
+    cases.append((PYTHONS[0], "churn"))
+    for runtime, case in cases[-2:] if quick else cases:
+        print(f"  {runtime}, {case}")
         tools: dict[str, list[Word]] = {"untraced": [], "events": ["events"], "profile --alloc": ["profile", "--alloc"]}
-        trials = [partial(milliseconds_under, runtime, tool) for tool in tools.values()]
+        trials = [partial(milliseconds_under, runtime, case, tool) for tool in tools.values()]
         columns = interleave(1 if quick else 3, *trials)
         for label, column in zip(tools, columns):
             show(label, column, "ms")

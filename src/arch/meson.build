@@ -10,6 +10,7 @@ sources += files(
   'x86_64/code/liveness.c',
   'x86_64/code/marker_operand.c',
   'x86_64/code/plt_frame.c',
+  'x86_64/code/pool_code.c',
   'x86_64/code/uprobe.c',
   'x86_64/jit/calls.c',
   'x86_64/jit/computation.c',

@@ -8,6 +8,7 @@
 #include "consume/calls/profile_lines.h"
 #include "output/pictures/formats.h"
 #include "tools/profile/allocations.h"
+#include "tools/profile/allocations_script.h"
 #include "tools/profile/file_series.h"
 #include "tools/profile/saved_profile.h"
 

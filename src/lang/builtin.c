@@ -102,6 +102,8 @@ static const struct subroutine subroutines[] = {
     {"__try_copyinstr", "rt_try_copyinstr", VALUE_STRING, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
     {"__retry_copyinstr", "rt_retry_copyinstr", VALUE_STRING, {VALUE_ADDRESS, VALUE_UINT64}, .needs = NEED_USER_MEMORY},
     {"__try_word", "rt_try_word", VALUE_STRING, {VALUE_ADDRESS}, .needs = NEED_USER_MEMORY, .string_size = 256},
+    {"__skip_firings", "rt_skip_firings", VALUE_INT, {VALUE_UINT64}},
+    {"__await_argument", "rt_await_argument", VALUE_NONE, {VALUE_UINT64}},
     {"__machine_figure", "rt_machine_figure", VALUE_INT64, {VALUE_INT}, .needs = NEED_MACHINE_FIGURES},
     {"__socket_user", "rt_socket_user", VALUE_INT, {VALUE_POINTER}, .needs = NEED_SOCKET_USERS},
     {"__awaited_lock", "rt_awaited_lock", VALUE_INT, {VALUE_POINTER}, .needs = NEED_AWAITED_LOCKS},

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+struct managed_sites;
 struct process;
 
 enum event_kind {
@@ -92,4 +93,6 @@ struct managed_events {
     /* Optional. Whether the frame only passes on a request for a load. */
     bool (*is_machinery)(const struct managed_frame *frame);
     const struct managed_stream *stream;
+    /* Optional. Adds the sites in its allocator, which are slow to find and so are sought only by name. */
+    void (*find_block_sites)(struct managed_sites *sites);
 };

@@ -46,6 +46,7 @@ sources += files(
   'node/translation.c',
   'node/waits.c',
   'process.c',
+  'python/block_sites.c',
   'python/code_tables.c',
   'python/heap.c',
   'python/heap_display.c',

@@ -140,9 +140,11 @@ static bool names_address(const struct managed_sites *sites, const struct frame_
     return false;
 }
 
-/* The range is the function's own, or that of its cold part. */
-static uint64_t owner_of(const struct managed_sites *sites, const struct frame_range *code)
+uint64_t sites_owner_of(const struct managed_sites *sites, uint64_t address)
 {
+    const struct frame_range *code = frame_range_at(sites->image, address);
+    if (!code)
+        return 0;
     VECTOR_EACH(other, frame_ranges_of(sites->image))
         if (other->next_start == code->start &&
             cold_part_follows(sites->image, (struct code_range){other->start, other->end},
@@ -170,7 +172,7 @@ uint64_t sites_function_with_text(const struct managed_sites *sites, const char 
         if (header.sh_addr + end + number != address && (uint64_t)number != address)
             continue;
         const struct frame_range *range = frame_range_at(sites->image, header.sh_addr + end - 1);
-        uint64_t function = range && names_address(sites, range, address) ? owner_of(sites, range) : found;
+        uint64_t function = range && names_address(sites, range, address) ? sites_owner_of(sites, range->start) : found;
         if (++candidates > MOST_CANDIDATES || (found && function != found))
             return 0;
         found = function;

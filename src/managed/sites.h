@@ -25,6 +25,7 @@ struct managed_site {
     enum { PLACE_ENTRY, PLACE_EXITS, PLACE_INSTRUCTION } place;
     struct site_argument arguments[MOST_SITE_ARGUMENTS];
     uint64_t instruction;
+    enum { FIRES_ALWAYS, FIRES_AFTER_SKIPS, FIRES_IF_AWAITED } fires; /* see enum site_filter */
 };
 
 struct managed_sites {
@@ -49,5 +50,7 @@ struct site_argument sites_variable(uint64_t address, uint8_t size);
 uint64_t sites_listed_function(const struct managed_sites *sites, const char *name, uint64_t distance);
 /* For the same: the function that uses this text, which is a whole string. 0 unless there is just one. */
 uint64_t sites_function_with_text(const struct managed_sites *sites, const char *text);
+/* Where the function starts that has the address in itself or in its cold part, by .eh_frame; or 0. */
+uint64_t sites_owner_of(const struct managed_sites *sites, uint64_t address);
 /* The function that has the address, whether or not it has a name; or NULL. */
 const struct elf_symbol *sites_function_around(const struct managed_sites *sites, uint64_t address);

@@ -100,7 +100,8 @@ struct rt_gate {
     uint64_t lenders;          /* how many changes have RT_MAY_LEND */
     uint64_t plain_offset;     /* the same as sequence_offset, or 0 once a thread may have no struct rseq of its own */
     uint64_t identity_changes; /* how many changes have RT_CHANGES_IDENTITY */
-    uint64_t unused[23];
+    uint64_t unused[21];
+    uint64_t firings_to_skip, awaited_argument; /* see enum site_filter */
     struct rt_change changes[RT_CHANGES];
 
     struct rt_restrictions lasting;

@@ -52,6 +52,15 @@ enum site_condition {
     SITE_NEVER, /* a marker that is there only to have its semaphore raised */
 };
 
+/* What the process engine asks at a site of Fathom's own scripts, in a few instructions, before it starts a firing.
+ * Each has one word in a process, which threads change without a lock. A clause must allow for firings that no filter
+ * stops. */
+enum site_filter {
+    FILTER_NONE,
+    FILTER_SKIPS,   /* it does not fire the next N times after __skip_firings(N) */
+    FILTER_AWAITED, /* it fires if arg0, which is a register, is what __await_argument() was last given */
+};
+
 struct instruction_site {
     const struct site_file *file;
     uint64_t file_offset;
@@ -63,6 +72,8 @@ struct instruction_site {
     enum site_condition condition;
     uint8_t condition_code;
     uint8_t lock_traits;
+    enum site_filter filter;
+    uint8_t awaited_register; /* arg0's, since a late site is patched when its operands are gone */
     struct machine_operand jump_target;
     const struct machine_operand *operands;
     size_t operand_count;

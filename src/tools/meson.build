@@ -136,6 +136,7 @@ sources += files(
   'leaks/managed_watch.c',
   'leaks/mapped_ranges.c',
   'profile/allocations.c',
+  'profile/allocations_script.c',
   'run/open_sockets.c',
   'run/run.c',
   'run/tool.c',

@@ -312,13 +312,34 @@ static struct error *add_kernel_engine(const struct choice *choice, struct enabl
     return NULL;
 }
 
+/* Also takes the others from the scripts' lists, which say what a run has. */
+static struct enabled_probes probes_for_uprobes(struct trace *trace)
+{
+    struct trace_request *request = trace->request;
+    if (!request->is_frequent)
+        return trace->plan.probes;
+    request->lacks_frequent_probes = true;
+    for (struct probes *list = trace->script_probes; list < trace->script_probes + request->scripts.count; list++) {
+        size_t count = 0;
+        VECTOR_EACH(probe, list)
+            if (!request->is_frequent(&(*probe)->name))
+                list->items[count++] = *probe;
+        list->count = count;
+    }
+    struct enabled_probes kept = {0};
+    VECTOR_EACH(enabled, &trace->plan.probes)
+        if (!request->is_frequent(&(*enabled)->probe->name))
+            VECTOR_PUSH(&trace->arena, &kept, *enabled);
+    return kept;
+}
+
 /* A patch that a killed run has left would be in a uprobe's way, and then could not be taken out. */
 static struct error *use_kernel_engine(const struct choice *choice)
 {
     VECTOR_EACH(set, &choice->split.sets)
         if ((*set)->root)
             TRY(process_engine_vacate(processes_find(choice->trace->host.processes, (*set)->root)));
-    return add_kernel_engine(choice, choice->trace->plan.probes, false);
+    return add_kernel_engine(choice, probes_for_uprobes(choice->trace), false);
 }
 
 /* After an error there is no engine, and the processes are as they were. */

@@ -119,7 +119,8 @@ static struct error *search_file(struct late_search *search, struct set_file fil
         TRY(catalog_match_in(search->catalog, &(struct probe_name){fields[0], fields[1], fields[2], fields[3]}, scope,
                              file, &search->arena, &probes));
         VECTOR_EACH(probe, &probes)
-            note_match(search, request, *probe);
+            if (!trace->request->lacks_frequent_probes || !trace->request->is_frequent(&(*probe)->name))
+                note_match(search, request, *probe);
     }
     return NULL;
 }

@@ -7,6 +7,8 @@
 #include "output/report.h"
 #include "target/sets/selector.h"
 
+struct probe_name;
+
 struct trace_target {
     char *const *command; /* -c: NULL-terminated words; or NULL */
     pid_t process;        /* -p */
@@ -48,6 +50,10 @@ struct trace_request {
     bool times_calls;         /* uprobes would swamp its times, so more sites may be left out before they are chosen */
     const char *const *arrays_of_processes; /* NULL, or names and a NULL: see engine_setup.ends_with_process */
     bool explains_engines;                  /* says which are used, and why */
+    /* Picks probes that fire too often for uprobes; or NULL. The kernel engine leaves them out, and
+     * `lacks_frequent_probes` is then set. */
+    bool (*is_frequent)(const struct probe_name *probe);
+    bool lacks_frequent_probes;
     const char *output_path;
     bool replaces_output; /* for these two, see struct report_setup */
     const struct named_records *records;

@@ -3,8 +3,11 @@
 import ctypes
 import gc
 import importlib
+import queue
 import sys
+import threading
 import time
+from itertools import repeat
 
 
 class Closed(Exception):
@@ -14,6 +17,16 @@ class Closed(Exception):
 class Crate:
     def __del__(self):
         pass
+
+
+class Ticket:
+    """128 bytes, with the collector's links."""
+    __slots__ = tuple("abcdefghijkl")
+
+
+class Parcel:
+    """256 bytes, with those and the list of its weak references."""
+    __slots__ = (*"abcdefghijklmnopqrstuvwxyz", "__weakref__")
 
 
 def loads():
@@ -83,6 +96,61 @@ def allocations():
     buffers()
 
 
+def tickets():
+    for _ in repeat(None, 3 << 19):
+        Ticket()
+
+
+def parcels():
+    kept = [None] * 1024
+    for _ in repeat(None, 768):
+        for place in PLACES:
+            kept[place] = Parcel()
+
+
+def numbers_and_items():
+    """Each takes 32 bytes, and finds the other's words in them. The list itself is used again."""
+    for _ in range(1 << 40, (1 << 40) + (6 << 20)):
+        items = []
+        items.append(None)
+
+
+def texts():
+    """Few other objects have this size, so each may need a new pool."""
+    letters = "x" * (496 - sys.getsizeof("") - 1)
+    for _ in repeat(None, 3 << 17):
+        letters + "y"
+
+
+def hand_over():
+    """Another thread frees them, and at once puts an object of another type in each block."""
+    def replace():
+        while batch := batches.get():
+            for place in PLACES:
+                batch[place] = None
+                batch[place] = bytes(95)
+            answers.put(None)
+
+    batches, answers = queue.SimpleQueue(), queue.SimpleQueue()
+    threading.Thread(target=replace).start()
+    batch = [None] * 1024
+    for _ in repeat(None, 1536):
+        for place in PLACES:
+            batch[place] = Ticket()
+        batches.put(batch)
+        answers.get()
+    batches.put(None)
+
+
+def churn():
+    tickets()
+    parcels()
+    numbers_and_items()
+    texts()
+    hand_over()
+
+
+PLACES = list(range(1024))
 if len(sys.argv) > 2:
     print("ready", flush=True)
     sys.stdin.readline()

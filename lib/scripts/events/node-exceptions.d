@@ -1,24 +1,15 @@
-/* A pointer to an object has its lowest bit set. An object starts with its map, which has its kind at 12, its
- * prototype at 24, and at 40 a key and details for each of its properties. */
-inline uint64_t js[uint64_t object, uint64_t offset] = word[object - 1 + offset];
-inline uint64_t js_kind[uint64_t object] = object & 1 ? u16[js[object, 0] + 11] : -1;
-inline uint64_t js_length[uint64_t text] = u32[text + 11];
-inline string js_name[uint64_t text] = (js_kind[text] & ~0x60) == 8 ? substr(__try_copyinstr(text + 15, js_length[text]), 1) : "";
-
 self uint64_t js_prototype, js_last, js_before;
 self int js_is_fresh;
 self string js_class;
 this uint64_t js_map, js_keys, js_details, js_text, js_todo[16];
 this int js_left, js_is_new;
 
-/* An error does not lead to its class's name in a few steps, so that is noted as it is made. A function that has run
- * has its name after the variables of its scope. */
+/* An error does not lead to its class's name in a few steps, so that is noted as it is made. */
 runtime$target:::node-error
 {
     this->js_function = js_kind[word[arg1]] > 1024 ? word[arg1] : word[arg0];
-    this->js_scope = js[js[this->js_function, arg2], arg3];
-    if (js_kind[this->js_scope] >= 128)
-        this->js_scope = js[this->js_scope, 8 + 8 * arg4 + 16 * (js[this->js_scope, 24] >> 32)];
+    this->js_scope = js_name_or_scope[this->js_function];
+    this->js_scope = js_name_in[this->js_scope];
     self->js_is_fresh = 1;
     self->js_class = js_name[this->js_scope];
     this->js_first = js[this->js_function, 56]; /* the prototype, or once there is an instance, a map */

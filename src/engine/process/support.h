@@ -65,6 +65,8 @@ extern const char support_fire[], support_request[];
  * bounds of its sequence. */
 extern const char support_fire_plainly[], support_lock_start[], support_lock_end[], support_lock_abort[];
 /* The ways in from the trampoline of a site that only counts, each with the bounds of its restartable sequence. */
+/* For sites that have a filter. The second is a row of entries, one for each register that an argument can be in. */
+extern const char support_fire_after_skips[], support_fire_if_awaited[], support_fire_if_awaited_end[];
 extern const char support_count[], support_count_start[], support_count_end[], support_count_abort[];
 extern const char support_count_atomically[], support_count_atomically_start[], support_count_atomically_end[];
 /* The restartable sequence of reads reaches from the first of these to the end of the translated code. */

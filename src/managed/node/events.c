@@ -16,9 +16,29 @@ static int32_t constant(const struct managed_sites *sites, const char *name)
     return value;
 }
 
-static void add_collections(struct managed_sites *sites)
+/* The arguments from the third on say how to tell an object's type, and how to find a function's name. */
+static struct managed_site with_types(const struct managed_sites *sites, int32_t version, struct managed_site site)
 {
-    sites_add_named(sites, V8 "8GCTracer20StartObservablePauseE*", (struct managed_site){"node-pause"});
+    const int32_t constants[] = {
+        constant(sites, "v8dbg_class_JSFunction__shared__SharedFunctionInfo"),
+        version < 13 ? 16 : 24, /* its name or its scope */
+        constant(sites, "v8dbg_scopeinfo_idx_first_vars"),
+        constant(sites, "v8dbg_type_FixedArray__FIXED_ARRAY_TYPE") |
+            constant(sites, "v8dbg_type_FixedDoubleArray__FIXED_DOUBLE_ARRAY_TYPE") << 16,
+        constant(sites, "v8dbg_type_HeapNumber__HEAP_NUMBER_TYPE") |
+            constant(sites, "v8dbg_type_PropertyArray__PROPERTY_ARRAY_TYPE") << 16,
+        constant(sites, "v8dbg_FirstContextType") | constant(sites, "v8dbg_LastContextType") << 16,
+        constant(sites, "v8dbg_type_JSFunction__JS_FUNCTION_TYPE"),
+    };
+    for (size_t index = 0; index < COUNT_OF(constants); index++)
+        site.arguments[2 + index] = SITE_CONSTANT(constants[index]);
+    return site;
+}
+
+static void add_collections(struct managed_sites *sites, int32_t version)
+{
+    sites_add_named(sites, V8 "8GCTracer20StartObservablePauseE*",
+                    with_types(sites, version, (struct managed_site){"node-pause"}));
     sites_add_named(sites, V8 "8GCTracer19StopObservablePauseE*", (struct managed_site){"node-pause-done"});
     sites_add_named(sites, V8 "4Heap24PerformGarbageCollectionE*",
                     (struct managed_site){"node-collect", .arguments = {SITE_PARAMETER(1)}});
@@ -32,12 +52,8 @@ static void add_collections(struct managed_sites *sites)
 
 static void add_exceptions(struct managed_sites *sites, int32_t version)
 {
-    struct managed_site made = {
-        "node-error",
-        .arguments = {SITE_PARAMETER(1), SITE_PARAMETER(2),
-                      SITE_CONSTANT(constant(sites, "v8dbg_class_JSFunction__shared__SharedFunctionInfo")),
-                      SITE_CONSTANT(version < 13 ? 16 : 24) /* its name or its scope */,
-                      SITE_CONSTANT(constant(sites, "v8dbg_scopeinfo_idx_first_vars"))}};
+    struct managed_site made = with_types(
+        sites, version, (struct managed_site){"node-error", .arguments = {SITE_PARAMETER(1), SITE_PARAMETER(2)}});
     struct managed_site thrown = {"node-throw", .arguments = {SITE_PARAMETER(1)}};
     sites_add_named(sites, V8 "10ErrorUtils9ConstructE*", made);
     if (!sites_add_named(sites, V8 "7Isolate13ThrowInternalE*", thrown))
@@ -46,21 +62,31 @@ static void add_exceptions(struct managed_sites *sites, int32_t version)
 }
 
 /* Generated code allocates by itself, and asks only for room: a page of the young generation, a large object, or a
- * free block of the old generation. */
-static void add_allocations(struct managed_sites *sites)
+ * free block of the old generation. node-placed then has the object that needed it, with its size; or without, if
+ * node-retry has told that. */
+static void add_allocations(struct managed_sites *sites, int32_t version)
 {
     struct managed_site large = {"node-large", .arguments = {SITE_PARAMETER(1)}};
     struct managed_site result = {"node-large-done", 0, PLACE_EXITS, {SITE_REGISTER(REGISTER_RESULT)}};
     struct managed_site page = {"node-page", 0, PLACE_EXITS, {SITE_REGISTER(REGISTER_RESULT), SITE_CONSTANT(1)}};
+    struct managed_site placed = with_types(
+        sites, version, (struct managed_site){"node-placed", .arguments = {SITE_PARAMETER(1), SITE_PARAMETER(2)}});
+    sites_add_named(sites, V8 "*25InvokeAllocationObserversEmmmm", placed);
+    placed.place = PLACE_EXITS;
+    placed.arguments[0] = SITE_REGISTER(REGISTER_RESULT);
+    placed.arguments[1] = SITE_CONSTANT(0);
     if (!sites_add_named(sites, V8 "17SemiSpaceNewSpace8AllocateEi*", page)) {
         page.arguments[1] = SITE_CONSTANT(0);
         sites_add_named(sites, V8 "17SemiSpaceNewSpace12AddFreshPageEv", page);
         sites_add_named(sites, V8 "4Heap8ScavengeEv", (struct managed_site){"node-first-page"});
+        const char *retry = V8 "13HeapAllocator33AllocateRawWithLightRetrySlowPathE*";
+        sites_add_named(sites, retry, (struct managed_site){"node-retry", .arguments = {SITE_PARAMETER(1)}});
+        sites_add_named(sites, retry, placed);
     }
     sites_add_named(sites, V8 "19NewLargeObjectSpace11AllocateRawEi", large);
     large.arguments[0] = SITE_PARAMETER(2);
     sites_add_named(sites, V8 "19NewLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEi", large);
-    sites_add_named(sites, V8 "19NewLargeObjectSpace11AllocateRawE*i", result);
+    sites_add_named(sites, V8 "19NewLargeObjectSpace11AllocateRawE*i", with_types(sites, version, result));
     sites_add_named(sites, V8 "24FreeListManyCachedOrigin8AllocateE*",
                     (struct managed_site){"node-block", .arguments = {SITE_PARAMETER(2), SITE_PARAMETER(3)}});
     result.name = "node-block-done";
@@ -76,9 +102,9 @@ void node_find_sites(struct managed_sites *sites)
         sites->problem = "it is not Node 20 to 24";
         return;
     }
-    add_collections(sites);
+    add_collections(sites, version);
     add_exceptions(sites, version);
-    add_allocations(sites);
+    add_allocations(sites, version);
 }
 
 static const char *after(const char *text, const char *words)
@@ -143,7 +169,8 @@ const struct managed_events node_events = {
      [FACT_EXCEPTIONS] = "node-throw",
      [FACT_FAILED_LOADS] = "node-throw",
      [FACT_ALLOCATIONS] = "node-page",
-     [FACT_SMALL_ALLOCATIONS] = "node-page"},
+     [FACT_SMALL_ALLOCATIONS] = "node-page",
+     [FACT_ALLOCATED_TYPES] = "node-placed"},
     complete,
     is_machinery,
 };

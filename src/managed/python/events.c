@@ -1,6 +1,7 @@
 #include "managed/python/events.h"
 
 #include "base/text.h"
+#include "managed/python/block_sites.h"
 
 static void complete(struct managed_event *event, __attribute__((unused)) const struct strings *looked,
                      __attribute__((unused)) struct arena *arena)
@@ -22,7 +23,10 @@ const struct managed_events python_events = {
      [FACT_FINALIZERS] = "python-finalize",
      [FACT_EXCEPTIONS] = "python-unwind",
      [FACT_FAILED_LOADS] = "python-unwind",
-     [FACT_ALLOCATIONS] = "python-present"},
+     [FACT_ALLOCATIONS] = "python-present",
+     [FACT_SMALL_ALLOCATIONS] = "python-block",
+     [FACT_ALLOCATED_TYPES] = "python-block"},
     complete,
     is_machinery,
+    .find_block_sites = python_find_block_sites,
 };

@@ -14,6 +14,17 @@ u64 rt_rand(__attribute__((unused)) u64 scratch)
     return helper_random() >> 1;
 }
 
+/* A uprobe has trapped by the time that a filter could be asked, so this engine has none. */
+u64 rt_skip_firings(__attribute__((unused)) u64 scratch, __attribute__((unused)) u64 count)
+{
+    return false;
+}
+
+u64 rt_await_argument(__attribute__((unused)) u64 scratch, __attribute__((unused)) u64 value)
+{
+    return 0;
+}
+
 u64 rt_curthread(u64 scratch)
 {
     return rt_scratch(scratch)->thread;

@@ -55,6 +55,19 @@ u64 rt_rand(u64 scratch)
     return state->random >> 33;
 }
 
+/* These two set the filters of enum site_filter. The first says that this engine has them. */
+u64 rt_skip_firings(__attribute__((unused)) u64 scratch, u64 count)
+{
+    RT_READ(rt_gate()->firings_to_skip) = count;
+    return true;
+}
+
+u64 rt_await_argument(__attribute__((unused)) u64 scratch, u64 value)
+{
+    RT_READ(rt_gate()->awaited_argument) = value;
+    return 0;
+}
+
 /* The signal waits until the scratch area is free, since its handler may never return and a stop may last. */
 u64 rt_raise(u64 scratch, u64 signal)
 {

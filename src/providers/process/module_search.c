@@ -54,6 +54,33 @@ struct set_files search_modules(const struct search *search, struct arena *arena
     return found;
 }
 
+const struct probes *module_probes_of(struct provider_context *context, const struct set_file *file,
+                                      module_probe_lister *list)
+{
+    const void *const key[] = {file->set, file->module, (const void *)list};
+    context->state = context->state ?: ARENA_NEW(context->arena, struct table);
+    struct probes **probes = (struct probes **)table_slot(context->state, context->arena, key, sizeof key);
+    if (!*probes) {
+        *probes = ARENA_NEW(context->arena, struct probes);
+        if (file->module->image)
+            list(context, file, *probes);
+    }
+    return *probes;
+}
+
+void module_probes_match(struct provider_context *context, struct search *search, const char *provider,
+                         module_probe_lister *list)
+{
+    if (!scope_is_of(&search->scope, provider) || !field_matches(search->pattern.function, ""))
+        return;
+    SCOPED(arena_free) struct arena temporary = {0};
+    struct set_files files = search_modules(search, &temporary);
+    VECTOR_EACH(file, &files)
+        VECTOR_EACH(probe, module_probes_of(context, file, list))
+            if (field_matches(search->pattern.name, (*probe)->name.name))
+                search_add(search, *probe);
+}
+
 const char *advise_on_module(struct provider_context *context, const struct search *search)
 {
     struct spelling spelling = {.written = search->pattern.module};

@@ -12,6 +12,15 @@ bool module_matches(const struct module *module, const char *pattern, struct are
 /* Those of the search's files that its pattern names. */
 struct set_files search_modules(const struct search *search, struct arena *arena);
 
+/* For a provider whose probes belong to a module and to no function. `list` is called once for each file, and the
+ * provider's state is the cache. */
+typedef void module_probe_lister(struct provider_context *context, const struct set_file *file, struct probes *out);
+const struct probes *module_probes_of(struct provider_context *context, const struct set_file *file,
+                                      module_probe_lister *list);
+/* No wildcard matches such a provider: its probes are at the same instructions as those of pid. */
+void module_probes_match(struct provider_context *context, struct search *search, const char *provider,
+                         module_probe_lister *list);
+
 /* Says why the pattern names no module. */
 const char *advise_on_module(struct provider_context *context, const struct search *search);
 

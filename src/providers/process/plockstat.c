@@ -107,6 +107,8 @@ static void list_probes(struct provider_context *context, const struct set_file 
     static const struct probe_argument arguments[] = {{"uintptr_t"}, {"int"}, {"int"}};
     SCOPED(arena_free) struct arena temporary = {0};
     const struct module *module = file->module;
+    if (!module->is_program && !c_library_is_module(module))
+        return;
     const char *provider = scope_provider_name(file->set, PLOCKSTAT_PROVIDER, context->arena);
     struct omissions omissions = {0};
     struct lock_functions locks = lock_functions_find(module->image, &temporary);
@@ -126,30 +128,9 @@ static void list_probes(struct provider_context *context, const struct set_file 
     }
 }
 
-static const struct probes *probes_of(struct provider_context *context, const struct set_file *file)
-{
-    const void *const key[] = {file->set, file->module};
-    context->state = context->state ?: ARENA_NEW(context->arena, struct table);
-    struct probes **probes = (struct probes **)table_slot(context->state, context->arena, key, sizeof key);
-    if (!*probes) {
-        *probes = ARENA_NEW(context->arena, struct probes);
-        if (file->module->image && (file->module->is_program || c_library_is_module(file->module)))
-            list_probes(context, file, *probes);
-    }
-    return *probes;
-}
-
-/* No wildcard matches this provider: its probes are at the same instructions as those of pid. */
 static struct error *match(struct provider_context *context, struct search *search)
 {
-    if (!scope_is_of(&search->scope, PLOCKSTAT_PROVIDER) || !field_matches(search->pattern.function, ""))
-        return NULL;
-    SCOPED(arena_free) struct arena temporary = {0};
-    struct set_files files = search_modules(search, &temporary);
-    VECTOR_EACH(file, &files)
-        VECTOR_EACH(probe, probes_of(context, file))
-            if (field_matches(search->pattern.name, (*probe)->name.name))
-                search_add(search, *probe);
+    module_probes_match(context, search, PLOCKSTAT_PROVIDER, list_probes);
     return NULL;
 }
 
@@ -162,7 +143,7 @@ static bool explain(struct provider_context *context, const struct search *searc
     if (!scope_is_of(&search->scope, PLOCKSTAT_PROVIDER))
         return false;
     VECTOR_EACH(file, &search->files)
-        if (probes_of(context, file)->count)
+        if (module_probes_of(context, file, list_probes)->count)
             return false;
     *out =
         (struct mismatch){FIELD_PROVIDER, "the process has no lock functions of glibc or musl, or is a static program "

@@ -1,4 +1,5 @@
 /* What happens in a language's runtime: runtime123:python3.11::python-raise. managed/sites.h finds the places. */
+#include "managed/events.h"
 #include "managed/native_loads.h"
 #include "managed/runtimes.h"
 #include "managed/sites.h"
@@ -14,6 +15,8 @@ struct listing {
     struct probes *probes;
     struct table by_name;
     struct omissions omissions;
+    struct function function; /* the last that had a site, since a large one may have many */
+    struct function_points points;
 };
 
 static struct machine_operand operand_of(const struct site_argument *argument, const struct function_point *point)
@@ -53,34 +56,39 @@ static void add_site(struct listing *listing, const struct managed_site *wanted,
     enum rt_convention convention = site.instruction.convention;
     site_set_operands(context, &site, operands, count);
     site.instruction.convention = convention;
+    static const enum site_filter filters[] = {[FIRES_AFTER_SKIPS] = FILTER_SKIPS, [FIRES_IF_AWAITED] = FILTER_AWAITED};
+    site.instruction.filter = filters[wanted->fires];
+    site.instruction.awaited_register = operands[0].base;
     VECTOR_PUSH(context->arena, &probe->sites, site);
 }
 
 static void add_sites(struct listing *listing, const struct managed_site *wanted, struct arena *temporary)
 {
     const struct module *module = listing->file->module;
-    struct function function = function_examine(module->image, wanted->function, temporary);
-    if (function.problem) {
-        omissions_add(&listing->omissions, listing->context, module, wanted->name, function.problem);
+    const struct function *function = &listing->function;
+    if (function->address != wanted->function) {
+        listing->function = function_examine(module->image, wanted->function, temporary);
+        listing->points = (struct function_points){0};
+    }
+    if (function->problem) {
+        omissions_add(&listing->omissions, listing->context, module, wanted->name, function->problem);
     } else if (wanted->place == PLACE_ENTRY) {
-        add_site(listing, wanted, &function, &function.entry);
+        add_site(listing, wanted, function, &function->entry);
     } else if (wanted->place == PLACE_EXITS) {
-        VECTOR_EACH(exit, &function.exits)
-            add_site(listing, wanted, &function, exit);
+        VECTOR_EACH(exit, &function->exits)
+            add_site(listing, wanted, function, exit);
     } else {
-        struct function_points points = function_instructions(module->image, wanted->function, temporary);
-        VECTOR_EACH(point, &points)
+        if (!listing->points.count)
+            listing->points = function_all_instructions(module->image, wanted->function, temporary);
+        VECTOR_EACH(point, &listing->points)
             if (point->address == wanted->instruction)
-                add_site(listing, wanted, &function, point);
+                add_site(listing, wanted, function, point);
     }
 }
 
-static void list_probes(struct provider_context *context, const struct set_file *file, struct probes *out)
+static void list_found(struct provider_context *context, const struct set_file *file,
+                       void (*find_sites)(struct managed_sites *), struct probes *out)
 {
-    const struct managed_runtime *runtime = file->module->image ? managed_runtime_in(file->module) : NULL;
-    void (*find_sites)(struct managed_sites *) = runtime ? runtime->find_sites : NULL;
-    if (file->module->image && module_is_loader(file->module))
-        find_sites = native_loads_find_sites;
     if (!find_sites)
         return;
     SCOPED(arena_free) struct arena temporary = {0};
@@ -95,29 +103,27 @@ static void list_probes(struct provider_context *context, const struct set_file 
     omissions_report(&listing.omissions, context, listing.provider);
 }
 
-static const struct probes *probes_of(struct provider_context *context, const struct set_file *file)
+static void list_probes(struct provider_context *context, const struct set_file *file, struct probes *out)
 {
-    const void *const key[] = {file->set, file->module};
-    context->state = context->state ?: ARENA_NEW(context->arena, struct table);
-    struct probes **probes = (struct probes **)table_slot(context->state, context->arena, key, sizeof key);
-    if (!*probes) {
-        *probes = ARENA_NEW(context->arena, struct probes);
-        list_probes(context, file, *probes);
-    }
-    return *probes;
+    const struct managed_runtime *runtime = managed_runtime_in(file->module);
+    if (module_is_loader(file->module))
+        list_found(context, file, native_loads_find_sites, out);
+    else if (runtime)
+        list_found(context, file, runtime->find_sites, out);
 }
 
-/* No wildcard matches this provider: its probes are at the same instructions as those of pid. */
+static void list_block_probes(struct provider_context *context, const struct set_file *file, struct probes *out)
+{
+    const struct managed_runtime *runtime = managed_runtime_in(file->module);
+    if (runtime && runtime->events)
+        list_found(context, file, runtime->events->find_block_sites, out);
+}
+
 static struct error *match(struct provider_context *context, struct search *search)
 {
-    if (!scope_is_of(&search->scope, RUNTIME_PROVIDER) || !field_matches(search->pattern.function, ""))
-        return NULL;
-    SCOPED(arena_free) struct arena temporary = {0};
-    struct set_files files = search_modules(search, &temporary);
-    VECTOR_EACH(file, &files)
-        VECTOR_EACH(probe, probes_of(context, file))
-            if (field_matches(search->pattern.name, (*probe)->name.name))
-                search_add(search, *probe);
+    module_probes_match(context, search, RUNTIME_PROVIDER, list_probes);
+    if (strstr(search->pattern.name, "-block"))
+        module_probes_match(context, search, RUNTIME_PROVIDER, list_block_probes);
     return NULL;
 }
 

@@ -33,6 +33,7 @@ static const struct part {
     {"java-exceptions.d", THROWS, 1},
     {"java-loads.d", LOADS, 1},
     {"node-collections.d", COLLECTIONS, 1},
+    {"node-objects.d", THROWS, 1},
     {"node-exceptions.d", THROWS, 1},
     {"node-text.d", THROWS, 24},
     {"node-end.d", THROWS, 1},

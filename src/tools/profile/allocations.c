@@ -3,30 +3,24 @@
 #include "consume/calls/stack_keys.h"
 #include "managed/runtimes.h"
 #include "tools/events/run_runtimes.h"
+#include "tools/profile/allocations_script.h"
 
-enum { KEY_PROCESS, KEY_NAME, KEY_RUNTIME, KEY_TYPE, KEY_STACK };
+/* @types has the first three. */
+enum { KEY_PROCESS, KEY_HASH, KEY_TYPE, KEY_NAME, KEY_RUNTIME, KEY_STACK };
+
+/* Bytes of one stack whose type was read after the sample. */
+struct late_type {
+    const char *name;
+    uint64_t bytes;
+    struct late_type *next;
+};
 
 struct collector {
     struct script_run *run;
-    bool names_callers;
+    bool names_callers, has_told_of_engine;
     struct run_runtimes runtimes;
+    struct table late_types; /* by process and hash */
 };
-
-const char *allocations_script(const struct targets *targets, struct arena *arena)
-{
-    static const char *const files[] = {"memory.d", "go-types.d", "profile-alloc.d"};
-    static const char probes[] =
-        "runtime$target:::java-allocate, runtime$target:::go-span, runtime$target:::go-large, "
-        "runtime$target:::node-first-page,\n"
-        "runtime$target:::node-page, runtime$target:::node-large-done, runtime$target:::node-block-done,\n"
-        "pid$target:libc.so.6:malloc:entry, pid$target:libc.so.6:calloc:entry, pid$target:libc.so.6:realloc:entry,\n"
-        "pid$target:ld-musl*:malloc:entry, pid$target:ld-musl*:calloc:entry, pid$target:ld-musl*:realloc:entry,\n"
-        "pid$target:libc.so.6:mmap:entry, pid$target:ld-musl*:mmap:entry";
-    SCOPED(text_free) struct text script = {0};
-    for (size_t index = 0; index < COUNT_OF(files); index++)
-        script_run_add_script(&script, files[index], (const char *[]){"PROBES", probes, NULL});
-    return targets_adapt_script(targets, text_string(&script), arena);
-}
 
 static struct path *root_of(struct script_run *run, pid_t process, const char *name)
 {
@@ -74,13 +68,14 @@ static bool is_runtime_file(const struct script_run *run, const char *module, co
 }
 
 /* The C library's allocator is probed in every process, and counts only under Python. */
-static bool is_under_python(const struct script_run *run, const struct value *stack)
+static bool counts_for_python(const struct script_run *run, const struct value *keys)
 {
     struct namer namer = trace_namer(run->trace);
-    struct stack_reader reader = stack_reader_over(&namer, stack);
+    struct stack_reader reader = stack_reader_over(&namer, &keys[KEY_STACK]);
+    bool is_pools = keys[KEY_RUNTIME].length != 0;
     for (struct symbolic_address frame; stack_reader_next(&reader, &frame);)
         if (frame.module && is_runtime_file(run, frame.module, "python-present"))
-            return true;
+            return !is_pools || !is_runtime_file(run, frame.module, "python-block");
     return false;
 }
 
@@ -100,12 +95,30 @@ static struct path *above_allocator(const struct script_run *run, struct path *e
     return end;
 }
 
-static void add_row(const struct collector *collector, const struct value *keys, uint64_t bytes)
+static struct late_type **late_types_of(struct collector *collector, const struct value *keys)
+{
+    const uint64_t key[] = {keys[KEY_PROCESS].integer, keys[KEY_HASH].integer};
+    return (struct late_type **)table_slot(&collector->late_types, &collector->run->arena, key, sizeof key);
+}
+
+static void gather_late_types(struct collector *collector)
+{
+    struct arena *arena = &collector->run->arena;
+    struct aggregate_table table = trace_aggregation(collector->run->trace, "@types", arena);
+    for (const struct aggregate_row *row = table.rows; row < table.rows + table.row_count; row++) {
+        struct late_type **first = late_types_of(collector, row->keys);
+        struct late_type type = {(const char *)row->keys[KEY_TYPE].bytes,
+                                 tally_result(row->cells->tally, AGGREGATE_SUM), *first};
+        *first = arena_copy(arena, &type, sizeof type);
+    }
+}
+
+static void add_row(struct collector *collector, const struct value *keys, uint64_t bytes)
 {
     struct script_run *run = collector->run;
     SCOPED(arena_free) struct arena arena = {0};
     const struct managed_runtime *runtime = managed_runtime_named((const char *)keys[KEY_RUNTIME].bytes);
-    if (!runtime && !is_under_python(run, &keys[KEY_STACK]))
+    if (!runtime && !counts_for_python(run, keys))
         return;
     struct managed_event event = {EVENT_ALLOCATION,
                                   .type = keys[KEY_TYPE].length ? (const char *)keys[KEY_TYPE].bytes : NULL};
@@ -114,7 +127,16 @@ static void add_row(const struct collector *collector, const struct value *keys,
     struct namer namer = trace_namer(run->trace);
     struct path *root = root_of(run, (pid_t)keys[KEY_PROCESS].integer, (const char *)keys[KEY_NAME].bytes);
     struct path *end = stack_keys_walk(&run->profile, root, &namer, &keys[KEY_STACK], 1);
-    charge(collector, above_allocator(run, end, runtime && string_equals(runtime->language, "Go")), event.type, bytes);
+    end = above_allocator(run, end, runtime && string_equals(runtime->language, "Go"));
+    for (struct late_type *type = *late_types_of(collector, keys); type; type = type->next) {
+        uint64_t share = smaller(type->bytes, bytes);
+        if (share)
+            charge(collector, end, type->name, share);
+        type->bytes -= share;
+        bytes -= share;
+    }
+    if (bytes)
+        charge(collector, end, event.type, bytes);
 }
 
 static struct error *on_firing(void *context, const struct firing *firing)
@@ -132,10 +154,43 @@ static void on_late_probe(void *context, const struct probe *probe, __attribute_
     run_runtimes_take_probe(&collector->runtimes, probe);
 }
 
+static const struct managed_runtime *python_among(const struct run_runtimes *runtimes)
+{
+    VECTOR_EACH(runtime, &runtimes->seen)
+        if (string_equals((*runtime)->language, "Python"))
+            return *runtime;
+    return NULL;
+}
+
+static void tell_of_engine(struct collector *collector)
+{
+    if (collector->has_told_of_engine || !collector->run->request.lacks_frequent_probes ||
+        !python_among(&collector->runtimes))
+        return;
+    collector->has_told_of_engine = true;
+    warn_user(&collector->run->warner,
+              "uprobes are too slow for Python's small objects and types; give -x engine=process, "
+              "and for a container run Fathom inside it");
+}
+
+static void tell_of_unused_pools(struct collector *collector)
+{
+    static const char sentence[] =
+        "Python took nothing from its pools; if it has PYTHONMALLOC=mimalloc, its objects cannot be seen";
+    struct script_run *run = collector->run;
+    const struct managed_runtime *python = python_among(&collector->runtimes);
+    if (!python || !run_runtimes_offer(&collector->runtimes, python, FACT_SMALL_ALLOCATIONS) ||
+        trace_aggregation(run->trace, "@pooled", &run->arena).row_count)
+        return;
+    VECTOR_PUSH(&run->arena, &collector->runtimes.lacks, sentence);
+    warn_user(&run->warner, "%s", sentence);
+}
+
 static bool on_progress(void *context, uint64_t elapsed)
 {
     struct collector *collector = context;
     run_runtimes_poll(&collector->runtimes);
+    tell_of_engine(collector);
     script_run_progress(collector->run, elapsed, "profiling", 0, "");
     return true;
 }
@@ -160,6 +215,9 @@ struct error *allocations_run(struct script_run *run, bool names_callers)
                               1 << FACT_ALLOCATIONS | 1 << FACT_SMALL_ALLOCATIONS | 1 << FACT_ALLOCATED_TYPES,
                               {take_event, .context = collector}};
     TRY(run_runtimes_open(&collector->runtimes, "profile.d", allocations_script(&run->targets, &run->arena)));
+    static const char *const arrays[] = {"py_pooled", "node_collections", NULL};
+    run->request.arrays_of_processes = run->profile.has_processes ? arrays : NULL;
+    run->request.is_frequent = allocations_probe_is_frequent;
     struct error *error = script_run_execute(
         run, &(struct trace_observer){on_firing, on_progress, collector, .late_probe = on_late_probe});
     run_runtimes_finish(&collector->runtimes);
@@ -168,6 +226,8 @@ struct error *allocations_run(struct script_run *run, bool names_callers)
         return error_advise(error_new("no runtime of Python, Java, .NET, Node or Go was seen"),
                             "if a child has one, give -x follow; for a native heap, use fathom leaks");
 
+    tell_of_unused_pools(collector);
+    gather_late_types(collector);
     struct aggregate_table table = trace_aggregation(run->trace, "@stacks", &run->arena);
     for (size_t index = 0; index < table.row_count; index++)
         add_row(collector, table.rows[index].keys, tally_result(table.rows[index].cells->tally, AGGREGATE_SUM));

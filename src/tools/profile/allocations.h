@@ -3,6 +3,5 @@
 
 #include "tools/script_run.h"
 
-const char *allocations_script(const struct targets *targets, struct arena *arena);
 /* Each stack ends in a label, the type. With `names_callers` that has the function that allocated it too. */
 MUST_CHECK struct error *allocations_run(struct script_run *run, bool names_callers);

@@ -48,6 +48,45 @@ function allocations() {
   buffers();
 }
 
+class Ticket {
+  constructor() {
+    this.a = this.b = this.c = this.d = this.e = 0;
+  }
+}
+
+class Pass extends Ticket {}
+
+function Stamp() {}
+Stamp.prototype = { kind: "old" };
+
+const letters = ["x".repeat(20), "y".repeat(20)];
+
+const makers = {
+  tickets(count = 2 << 20) {
+    while (count--) globalThis.sink = new Ticket(); // 64 bytes
+  },
+  passes(count = 2 << 20) {
+    while (count--) globalThis.sink = new Pass();
+  },
+  stamps(count = 4 << 20) {
+    while (count--) globalThis.sink = new Stamp(); // 24 bytes
+  },
+  texts(count = 4 << 20) {
+    while (count--) globalThis.sink = letters[count & 1] + letters[0]; // a pair, of 32 bytes
+  },
+  closures(count = 2 << 20) {
+    while (count--) globalThis.sink = function () {}; // 64 bytes
+  },
+  // Each page ends at the same one of these: 32 bytes, 32 bytes, and 64 bytes of elements.
+  nests(count = 12 << 20) {
+    while (count--) globalThis.sink = { items: [count, count, count, count, count, count] };
+  },
+};
+
+function churn() {
+  for (const make of Object.values(makers)) make();
+}
+
 function pause(words) {
   if (process.argv.length < 4) return;
   fs.writeSync(1, words + "\n");
@@ -56,7 +95,7 @@ function pause(words) {
 
 async function main() {
   pause("ready");
-  for (const name of process.argv[2].split(",")) await { loads, exceptions, collections, allocations }[name]();
+  for (const name of process.argv[2].split(",")) await { loads, exceptions, collections, allocations, churn }[name]();
   pause("went on");
 }
 

@@ -65,6 +65,8 @@
 #define GATE_SEQUENCE_OFFSET 8
 #define GATE_LENDERS 48
 #define GATE_PLAIN_OFFSET 56
+#define GATE_FIRINGS_TO_SKIP 240
+#define GATE_AWAITED_ARGUMENT 248
 #define GATE_LASTING 4096
 #define GATE_PASSING 4104
 #define GATE_LOCK_BITS 4120
@@ -132,6 +134,8 @@ _Static_assert(offsetof(struct rt_gate, sequence_offset) == GATE_SEQUENCE_OFFSET
                    offsetof(struct rt_gate, lenders) == GATE_LENDERS &&
                    offsetof(struct rt_gate, lasting) == GATE_LASTING &&
                    offsetof(struct rt_gate, passing) == GATE_PASSING &&
+                   offsetof(struct rt_gate, firings_to_skip) == GATE_FIRINGS_TO_SKIP &&
+                   offsetof(struct rt_gate, awaited_argument) == GATE_AWAITED_ARGUMENT &&
                    offsetof(struct rt_gate, plain_offset) == GATE_PLAIN_OFFSET && RT_GATE_OPEN == GATE_OPEN &&
                    RT_GATE_CLOSED == GATE_CLOSED && RT_NO_COUNTER == NO_COUNTER &&
                    RT_NO_READS_IN_PLACE == NO_READS_IN_PLACE && RT_NOTHING_ALLOWED == NOTHING_ALLOWED &&

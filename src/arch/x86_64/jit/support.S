@@ -393,6 +393,29 @@ ENTRY(support_fire)
         .endr
         ret
 
+/* These stand in for support_fire at a site that has a filter: see enum site_filter. The second has an entry for each
+ * register, all of one length. */
+ENTRY(support_fire_after_skips)
+        PUSH_FIRST
+        mov rax, PARAMETER(GATE)
+        dec qword ptr [rax + GATE_FIRINGS_TO_SKIP]
+        js .Lpushed
+        POP_AND_RETURN
+
+ENTRY(support_fire_if_awaited)
+        .irp name, [rsp+PUSHED_RAX], rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+1:      PUSH_FIRST
+        mov rcx, \name
+        jmp .Lcompare_awaited
+        .org 1b + 20, 0xcc
+        .endr
+LABEL(support_fire_if_awaited_end)
+.Lcompare_awaited:
+        mov rax, PARAMETER(GATE)
+        cmp rcx, [rax + GATE_AWAITED_ARGUMENT]
+        je .Lpushed
+        POP_AND_RETURN
+
 /* Stands in for support_fire at a site that only counts: see engine/site_counters.h. The addition is a restartable
  * sequence, so it needs no lock, and a child that a signal handler forks does not finish it. Whatever is unusual goes the
  * long way, which gives the same result. */

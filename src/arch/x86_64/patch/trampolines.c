@@ -1,4 +1,4 @@
-/*     area:  dq support_fire, support_count, support_fire_plainly
+/*     area:  dq support_fire, support_count, support_fire_plainly, and those for filters
  *            ...
  *     copy:  lea  rsp, [rsp - 128]     step over the red zone, if that may be in use      \
  *            call [area]               or one of the others                                | before an
@@ -22,7 +22,9 @@
 #include <sys/syscall.h>
 
 enum { FIRING_SIZE = 41, LONGEST_GROWTH = 20 };
-enum { WAY_OF_WATCH, WAY_OF_COUNTER, WAY_OF_PROBE, WAYS_IN };
+enum { AWAITED_REGISTERS = X86_R15 + 1 };
+enum { WAY_OF_WATCH, WAY_OF_COUNTER, WAY_OF_PROBE, WAY_OF_SKIPS, WAY_OF_AWAITED };
+enum { WAYS_IN = WAY_OF_AWAITED + AWAITED_REGISTERS };
 
 /* A distance of four bytes that ends at `end`, to be filled in once every copy has its place. */
 struct link {
@@ -116,14 +118,22 @@ static bool may_use_red_zone(const struct module_plan *plan, struct firing_site 
            (!plan->map.is_go || frame_range_at(plan->module->image, firing.address));
 }
 
+static unsigned way_of(struct firing_site firing)
+{
+    if (firing.counter)
+        return WAY_OF_COUNTER;
+    if (firing.filter != FILTER_NONE)
+        return firing.filter == FILTER_SKIPS ? WAY_OF_SKIPS : WAY_OF_AWAITED + firing.awaited_register;
+    return firing.site < RT_CONTROL ? WAY_OF_WATCH : WAY_OF_PROBE;
+}
+
 static void put_firing(struct emitter *emitter, struct firing_site firing)
 {
     const struct module_plan *plan = emitter->plan;
     uint8_t skipped = may_use_red_zone(plan, firing) ? RED_ZONE : 0;
     if (skipped)
         text_add(emitter->code, "\x48\x8d\x64\x24\x80");
-    unsigned way = firing.counter ? WAY_OF_COUNTER : firing.site < RT_CONTROL ? WAY_OF_WATCH : WAY_OF_PROBE;
-    put(emitter, "\xff\x15", way * sizeof(uint64_t) - (uint32_t)(emitter->code->length + 6));
+    put(emitter, "\xff\x15", way_of(firing) * sizeof(uint64_t) - (uint32_t)(emitter->code->length + 6));
     uint64_t back = plan->area + emitter->code->length;
     text_append(emitter->code, (const uint8_t[]){0x0f, 0x1f, 0x84, skipped}, 4);
     put(emitter, "", firing.site);
@@ -267,11 +277,16 @@ struct trampolines trampolines_emit(const struct module_plan *plan, uint64_t sup
 {
     struct emitter emitter = {.plan = plan, .arena = arena, .code = code};
     bool is_early = registers_sequences(plan->module);
-    const uint64_t ways_in[WAYS_IN] = {
+    uint64_t ways_in[WAYS_IN] = {
         [WAY_OF_WATCH] = support + (support_fire - support_start),
         [WAY_OF_COUNTER] = support + ((is_early ? support_count_atomically : support_count) - support_start),
         [WAY_OF_PROBE] = support + ((is_early ? support_fire : support_fire_plainly) - support_start),
+        [WAY_OF_SKIPS] = support + (support_fire_after_skips - support_start),
     };
+    for (size_t index = 0; index < AWAITED_REGISTERS; index++)
+        ways_in[WAY_OF_AWAITED + index] =
+            support + (support_fire_if_awaited - support_start) +
+            index * (support_fire_if_awaited_end - support_fire_if_awaited) / AWAITED_REGISTERS;
     text_append(code, ways_in, sizeof ways_in);
     VECTOR_EACH(window, &plan->windows)
         put_window(&emitter, window, counterparts);

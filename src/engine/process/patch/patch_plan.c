@@ -102,9 +102,13 @@ static struct error *place_sites(struct patch_plan *patch_plan, const struct mod
         struct module_plan *plan = NULL;
         TRY(patch_plan_module(patch_plan, module, &plan));
         plan->uses_islands = uses_islands;
-        const struct firing_site firing = {
-            site->address, instruction->first | (instruction->needs_registers ? SITE_READS_REGISTERS : 0),
-            is_frameless(plan, site), instruction->counter};
+        const struct firing_site firing = {site->address,
+                                           instruction->first |
+                                               (instruction->needs_registers ? SITE_READS_REGISTERS : 0),
+                                           is_frameless(plan, site),
+                                           instruction->counter,
+                                           instruction->probes.count == 1 ? site->filter : FILTER_NONE,
+                                           site->awaited_register};
         if (!module_plan_add(plan, &patch_plan->arena, firing))
             VECTOR_PUSH(&patch_plan->arena, &left, *instruction);
         else if (site->semaphore_offset)

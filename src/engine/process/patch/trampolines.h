@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "engine/process/patch/windows.h"
+#include "providers/probe.h"
 #include "target/space.h"
 
 /* An instruction that must no longer be run where it is, and its copy. Both are addresses in the process. */
@@ -22,6 +23,8 @@ struct firing_site {
     uint32_t site;
     bool is_frameless; /* its function has nothing on the stack there */
     uint32_t counter;  /* as in struct probed_instruction */
+    enum site_filter filter;
+    uint8_t awaited_register;
 };
 
 struct firings {
