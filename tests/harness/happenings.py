@@ -8,6 +8,8 @@ from harness.process import FATHOM, Process, Result, Word
 from harness.programs import PROGRAMS
 
 IS_FULL = bool(os.environ.get("FATHOM_TEST_FULL"))
+# The guest has no such variable, and is given only the tests that are to run.
+TRIES_GUEST = IS_FULL or "FATHOM_GUEST" in os.environ
 PYTHONS = [f"python-{version}" for version in (pythons.VERSIONS if IS_FULL else pythons.VERSIONS[:1])]
 JAVAS = [f"java-{version}" for version in javas.VERSIONS]
 DOTNETS = [f"dotnet-{version}" for version in dotnets.VERSIONS]

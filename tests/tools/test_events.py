@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import pytest
 
 from harness import procfs
-from harness.happenings import DOTNETS, GOS, IS_FULL, JAVAS, NODES, PYTHONS, command_of, place_of, watch_running
+from harness.happenings import (DOTNETS, GOS, IS_FULL, JAVAS, NODES, PYTHONS, TRIES_GUEST, command_of, place_of,
+                                watch_running)
 from harness.process import run
 from harness.programs import PROGRAMS
 
@@ -124,7 +125,7 @@ def test_dlopen_from_go(events, runtime):
 
 
 @pytest.mark.guest
-@pytest.mark.skipif(not IS_FULL, reason="slow in the guest: scripts/test full runs it")
+@pytest.mark.skipif(not TRIES_GUEST, reason="slow in the guest: scripts/test full runs it")
 def test_the_whole_program_loads_in_the_oldest_kernel(events):
     log = events("collections,finalizers,exceptions,loads", command_of(PYTHONS[0], "loads"), "-x", "engine=kernel")
     assert log.load("no_such_module")["sought"][0] == "/no/such/größe" and log.of("collection")

@@ -5,7 +5,7 @@ import sysconfig
 import pytest
 
 from harness import pythons
-from harness.happenings import DOTNETS, GOS, IS_FULL, JAVAS, NODES, PYTHONS, command_of, watch_running
+from harness.happenings import DOTNETS, GOS, JAVAS, NODES, PYTHONS, TRIES_GUEST, command_of, watch_running
 
 MB = 1 << 20
 # The function, its type, and its bytes.
@@ -108,7 +108,7 @@ def test_small_objects_are_spared_uprobes(fathom, tmp_path):
 
 
 @pytest.mark.guest
-@pytest.mark.skipif(not IS_FULL, reason="slow in the guest: scripts/test full runs it")
+@pytest.mark.skipif(not TRIES_GUEST, reason="slow in the guest: scripts/test full runs it")
 def test_the_whole_program_loads_in_the_oldest_kernel(fathom, tmp_path):
     assert_only_growth_is_seen(fathom, tmp_path)
 
