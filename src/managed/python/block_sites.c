@@ -1,4 +1,4 @@
-/* An optimised build has a hundred or more copies of the allocator's fast path, and no symbol for any. Each either
+/* An optimised build has about a hundred copies of the allocator's fast path, and no symbol for any. Each either
  * takes a block from a pool, or calls the one function that starts a new pool. So the calls tell how many there must
  * be. */
 #include "managed/python/block_sites.h"
