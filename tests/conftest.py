@@ -58,6 +58,13 @@ def public_folder():
         yield Path(name)
 
 
+@pytest.fixture(autouse=True)
+def folder_for_dotnet(request):
+    """A .NET process that is killed leaves its socket and its pipes in TMPDIR. A socket's path must be short."""
+    if "dotnet" in request.node.nodeid:
+        request.getfixturevalue("monkeypatch").setenv("TMPDIR", str(request.getfixturevalue("public_folder")))
+
+
 @pytest.fixture
 def apache():
     with apache_server.serve() as server:

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import os
+import shutil
 from pathlib import Path
 
 from harness import BUILD
@@ -52,6 +53,17 @@ def compile_csharp(source: Path, output: Path, runtime: Path, *flags: str) -> No
          "-debug:portable", "-warnaserror", f"-lib:{runtime}", *references, *flags, f"-out:{output}", source],
         env={"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "DOTNET_gcServer": "0", "DOTNET_TieredPGO": "0"},
         check=True, timeout=300)
+
+
+def single_file(source: str, folder: Path) -> Path:
+    """Makes a program in `folder` that has a file of tests/programs and the newest runtime inside it."""
+    sdk = dotnet_root("10")
+    library = next(sdk.glob("sdk/*/Microsoft.NET.HostModel.dll"))
+    dotnet, bundler = csharp_program("Bundle.cs", "10", f"-lib:{library.parent}", f"-reference:{library.name}")
+    shutil.copy(library, bundler.parent)
+    run([dotnet, bundler, next(sdk.glob("packs/*/*/runtimes/*/native/singlefilehost")), csharp_program(source)[1],
+         runtime_folder("10"), folder], check=True)
+    return folder / Path(source).stem
 
 
 def line_of(source: str, comment: str) -> int:

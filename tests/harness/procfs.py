@@ -5,7 +5,8 @@ import glob
 from pathlib import Path
 
 # x86-64's numbers
-SYSTEM_CALLS = {"poll": 7, "vfork": 58, "clock_nanosleep": 230, "epoll_wait": 232, "ppoll": 271, "accept4": 288}
+SYSTEM_CALLS = {"read": 0, "poll": 7, "vfork": 58, "clock_nanosleep": 230, "epoll_wait": 232, "ppoll": 271,
+                "accept4": 288}
 
 
 def read_all(pattern: str) -> dict[Path, str]:

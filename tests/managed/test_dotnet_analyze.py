@@ -1,12 +1,14 @@
 """fathom analyze on .NET: live, from small cores, and from the kernel's."""
 
+import os
 import re
 import shutil
 
 import pytest
 
+from harness import procfs
 from harness.diagnosis import analyze, dump, kernel_core, settle
-from harness.dotnets import VERSIONS, csharp_program, line_of
+from harness.dotnets import VERSIONS, csharp_program, line_of, single_file
 from harness.process import run
 
 ARIEL = "Ariel of the long name \N{SHARK}"
@@ -22,8 +24,7 @@ def version(request):
 
 
 @pytest.fixture
-def gallery(version, monkeypatch, tmp_path):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))  # where a process that is killed leaves its sockets
+def gallery(version):
     return csharp_program("Gallery.cs", version)
 
 
@@ -212,3 +213,39 @@ def test_the_runtimes_own_dumps(fathom, tmp_path, gallery, case, verdict, method
     report = analyze(fathom, tmp_path / "core")
     assert (report["verdict"], report["missing"]) == (verdict, []) and "libcoreclr" not in report["summary"]
     assert report["summary"].endswith(f"{place(method, comment)}.")
+
+
+def test_a_thread_that_has_yet_to_wait_for_createdump(fathom, spawn, tmp_path, gallery):
+    """On a busy machine, createdump finds it so. That either waits for the thread, or dumps it and ends."""
+    target = spawn("sh", "-c", 'read -r _; exec "$@"', "sh", *gallery, "refuse",
+                   env={"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": str(tmp_path / "core")})
+    lets_trace = 0x59616d61  # PR_SET_PTRACER
+    tracer = fathom.start("-w", "-n", f"syscall::prctl:entry /pid == $target && arg0 == {lets_trace}/ "
+                          "{ raise(SIGSTOP); exit(0); }", "-p", target.pid)
+    target.send()
+    assert tracer.wait().status == 0
+    (child,) = run(["pgrep", "-P", target.pid]).lines
+    target.wait_until(lambda: set(procfs.states(target.pid)) == {"T"} and (
+        procfs.states(child) == ["Z"] or (procfs.states(child) == ["S"] and procfs.waiting_in(child, "read"))),
+        "stopping")
+    report = analyze(fathom, "-p", target.pid)
+    assert report["verdict"] == "unhandled-exception" and report["summary"].endswith(f"{place('Refuse', 'refusing')}.")
+
+
+if os.environ.get("FATHOM_TEST_FULL"):
+    def test_a_runtime_in_a_single_file_is_refused(fathom, spawn, tmp_path):
+        program = single_file("Busy.cs", tmp_path)
+        target = spawn(program, 20, "pausing", env={"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"})
+        target.wait_for_output("ready")
+        for report in analyze(fathom, "-p", target.pid), analyze(fathom, dump(fathom, tmp_path, "--small", "-p",
+                                                                              target.pid)):
+            assert report["verdict"] == "unknown" and "published inside a single file" in report["missing"][0]
+            assert not managed_frames(report, main_thread(report)) and "Shop." not in str(report["stacks"])
+        heap = fathom.run("heap", "-p", target.pid)
+        assert heap.status == 1 and "published inside a single file" in heap.stderr
+        tracer = fathom.start("-q", "-n", 'BEGIN { printf("begun\\n"); } syscall::getppid:entry /pid == $target/ '
+                              "{ jstack(100); exit(0); }", "-p", target.pid, ready="begun")
+        target.send()
+        result = tracer.wait()
+        assert "published inside a single file" in result.stderr
+        assert "`getppid" in result.lines[1] and "Shop." not in result.stdout

@@ -1,10 +1,13 @@
 #include "managed/dotnet/exceptions.h"
 
 #include "base/text.h"
+#include "image/unwind/eh_frame.h"
 #include "managed/dotnet/methods.h"
 #include "managed/dotnet/types.h"
 #include "target/c_library.h"
 
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 enum { LONGEST_MESSAGE = 4096, MOST_CAUSES = 16, MOST_FRAMES = 1 << 14, TRACE_HEADER_BYTES = 16 };
@@ -67,18 +70,41 @@ static const struct frame *pass_runtime(const struct module *runtime, const stru
     return frame;
 }
 
-/* The runtime waits for no child but createdump. It runs that for a client of its diagnostics too, from a thread that
- * has no other frames. */
+/* The function that runs createdump has no symbol, but no other lets a child trace the process. */
+static bool runs_createdump(const struct module *runtime, const struct frame *frame)
+{
+    enum { LONGEST_FUNCTION = 4096 };
+    uint8_t code[LONGEST_FUNCTION];
+    struct frame_range range;
+    if (frame->module != runtime || !runtime->image ||
+        !frame_range_look_up(runtime->image, frame_site(frame) - runtime->bias, &range))
+        return false;
+    size_t size = elf_image_read(runtime->image, range.start, code, smaller(range.end - range.start, sizeof code));
+    return memmem(code, size, &(uint32_t){PR_SET_PTRACER}, sizeof(uint32_t));
+}
+
+/* The thread comes to wait for createdump, and for no other child. But that may stop it at any point after the fork. */
+static bool is_being_dumped(const struct module *runtime, const struct thread *thread, const struct stack *stack)
+{
+    const struct frame *end = pass_runtime(runtime, stack);
+    for (const struct frame *frame = stack->items; end && frame < end; frame++)
+        if (thread_unfinished_call(thread) == SYS_wait4 || runs_createdump(runtime, frame))
+            return true;
+    return false;
+}
+
+/* The runtime runs createdump for a client of its diagnostics too, from a thread that has no other frames. */
 const struct thread *dotnet_dying_thread(struct snapshot *snapshot)
 {
+    struct coreclr coreclr = {0};
+    error_free(coreclr_find(snapshot->space, &coreclr));
     VECTOR_EACH(thread, &snapshot->threads) {
-        if (thread_unfinished_call(thread) != SYS_wait4)
+        long call = thread_unfinished_call(thread);
+        if (!coreclr.module || (call != SYS_wait4 && (call >= 0 || thread->extent != REGISTERS_ALL)))
             continue;
-        struct coreclr coreclr = {0};
-        error_free(coreclr_find(snapshot->space, &coreclr));
         struct stack stack = unwind_thread(snapshot, thread);
-        const struct frame *frame = coreclr.module ? pass_runtime(coreclr.module, &stack) : NULL;
-        if (frame && frame < stack.items + stack.count)
+        if (is_being_dumped(coreclr.module, thread, &stack) &&
+            pass_runtime(coreclr.module, &stack) < stack.items + stack.count)
             return thread;
     }
     return NULL;
@@ -112,16 +138,16 @@ struct managed_crash dotnet_crash_of(struct dotnet *dotnet, const struct dotnet_
 {
     const struct stack *stack = thread->stack;
     const siginfo_t *signal = &dotnet->snapshot->signal;
-    long call = thread_unfinished_call(dotnet->snapshot->threads.items);
+    const struct thread *first = dotnet->snapshot->threads.items;
+    bool is_dumped = is_being_dumped(dotnet->coreclr.module, first, stack);
     /* Native code that the program calls may abort too, even while an exception is being handled. */
-    bool has_given_up = call == SYS_wait4 || (call < 0 && signal->si_signo == SIGABRT);
+    bool has_given_up = is_dumped || (thread_unfinished_call(first) < 0 && signal->si_signo == SIGABRT);
     const struct frame *frame = has_given_up ? pass_runtime(dotnet->coreclr.module, stack) : NULL;
     if (!frame)
         return (struct managed_crash){MANAGED_CRASH_NONE};
     size_t next = frame - stack->items + 1;
     if (next < stack->count && frame->is_signal_frame)
-        return (struct managed_crash){call == SYS_wait4 && signal->si_signo ? MANAGED_CRASH_NATIVE_FAULT
-                                                                            : MANAGED_CRASH_NONE,
+        return (struct managed_crash){is_dumped && signal->si_signo ? MANAGED_CRASH_NATIVE_FAULT : MANAGED_CRASH_NONE,
                                       .fault = *signal, next};
     const struct managed_exception *exception =
         dotnet_exception_at(dotnet, dotnet_word(dotnet, thread->data.last_thrown_handle));
