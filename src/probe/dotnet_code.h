@@ -175,18 +175,29 @@ DOTNET_INLINE void dotnet_find_rule(dotnet_search_t *search, bool is_interrupted
     search->rule.cfa_offset += RETURN_ADDRESS_TO_CFA;
 }
 
-/* Sets `rule` for a stub that has been interrupted, if a return address is near the top of the stack. Code that is not
- * in the map may be the runtime's copy of its write barrier, which pushes nothing. */
-DOTNET_INLINE bool dotnet_find_rule_of_stub(dotnet_search_t *search, uint64_t sp)
+/* Sets `rule` for a stub that has been interrupted. What lies before a stub need not be readable. */
+DOTNET_INLINE void dotnet_find_rule_of_stub(dotnet_search_t *search)
 {
-    search->rule.is_from_fp = search->rule.fp_offset = search->rule.cfa_offset = 0;
-    for (unsigned index = 0; index < DOTNET_STUB_WORDS; index++) {
-        uint64_t top = dotnet_read(search, sp + search->rule.cfa_offset, WORD_BYTES);
-        search->rule.cfa_offset += WORD_BYTES;
-        bool is_found = dotnet_ends_in_call(dotnet_read(search, top - WORD_BYTES, WORD_BYTES));
-        search->has_failed = false;
-        if (is_found || search->kind == DOTNET_NO_CODE)
-            return is_found;
+    search->rule.is_from_fp = search->rule.fp_offset = 0;
+    search->count = dotnet_arguments_pushed(dotnet_read(search, search->site - 2L * WORD_BYTES, WORD_BYTES),
+                                            dotnet_read(search, search->site - WORD_BYTES, WORD_BYTES),
+                                            dotnet_read(search, search->site, sizeof(uint16_t)));
+    search->next = search->site % DOTNET_STUB_ALIGNMENT;
+    for (unsigned step = 0; step < DOTNET_RESOLVER_BYTES / DOTNET_STUB_ALIGNMENT; step++) {
+        uint64_t first = dotnet_read(search, search->site - search->next, WORD_BYTES);
+        search->count += dotnet_resolver_has_pushed(first, search->next);
+        search->next += DOTNET_STUB_ALIGNMENT;
     }
-    return false;
+    search->rule.cfa_offset = ENTRY_SP_TO_CFA + WORD_BYTES * search->count;
+    search->has_failed = false;
+}
+
+/* Whether that rule leads to a return address. Code that is not in the map may be the runtime's copy of its write
+ * barrier, and then it does. */
+DOTNET_INLINE bool dotnet_stub_has_caller(dotnet_search_t *search, uint64_t sp)
+{
+    uint64_t caller = dotnet_read(search, sp + search->rule.cfa_offset - RETURN_ADDRESS_TO_CFA, WORD_BYTES);
+    bool is_found = dotnet_ends_in_call(dotnet_read(search, caller - WORD_BYTES, WORD_BYTES));
+    search->has_failed = false;
+    return is_found;
 }

@@ -24,8 +24,7 @@ def version(request):
 
 
 @pytest.fixture
-def busy(version, monkeypatch):
-    monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")  # or a process that is killed leaves its sockets behind
+def busy(version):
     return csharp_program("Busy.cs", version)
 
 
@@ -81,32 +80,42 @@ def watch_work(tracer, target):
     tracer.stop()
 
 
-def take_samples(tracer, target, output):
+def hold_samples(tracer, target, output):
     watch_work(tracer, target)
     ways = target.stdout.partition("\nready")[0].splitlines()
     right, wrong = tally(json.loads(output.read_text()), ways, is_starting=tracer is target)
     print(right, wrong.total(), *wrong.most_common(5), sep="\n")
-    assert len(ways) == 7 and right >= 500
-    return right, wrong.total()
-
-
-def hold_samples(*runs):
-    assert sum(wrong for _, wrong in runs) <= sum(right for right, _ in runs) / 100
+    assert len(ways) == 7 and right >= 500 and wrong.total() <= right / 100
 
 
 @pytest.mark.parametrize("counts_calls", ["1", "0"], ids=["optimised", "first code"])
 def test_samples_are_whole(fathom, spawn, tmp_path, busy, monkeypatch, counts_calls):
     """Without counting of calls, methods keep their unoptimised or ReadyToRun code, and a loop is replaced."""
     monkeypatch.setenv("DOTNET_TC_CallCounting", counts_calls)
-    runs = []
-    for _ in range(4):  # the code that is generated differs from one process to the next
-        target = spawn(*busy, 200)
-        target.wait_for_output("ready")
-        output = tmp_path / "out.json"
-        tracer = fathom.start("profile", "--rate", 4000, "-o", output, "-p", target.pid, ready="")
-        tracer.wait_until(lambda started=tracer: "profiling" in started.stderr, "starting")
-        runs.append(take_samples(tracer, target, output))
-    hold_samples(*runs)
+    target = spawn(*busy, 200)
+    target.wait_for_output("ready")
+    output = tmp_path / "out.json"
+    tracer = fathom.start("profile", "--rate", 4000, "-o", output, "-p", target.pid, ready="")
+    tracer.wait_until(lambda: "profiling" in tracer.stderr, "starting")
+    hold_samples(tracer, target, output)
+
+
+def test_what_a_stub_has_pushed_is_no_caller(fathom, spawn, busy, monkeypatch):
+    """The stub for a call through an interface keeps an argument on the stack, which here is a return address."""
+    monkeypatch.setenv("DOTNET_TieredCompilation", "0")  # or the call would come to need no stub
+    target = spawn(*busy, 1, "decoy")
+    target.wait_for_output("ready")
+    tracer = fathom.start("profile", "--json", "--rate", 4000, "-p", target.pid, ready="")
+    tracer.wait_until(lambda: "profiling" in tracer.stderr, "starting")
+    watch_work(tracer, target)
+    report = json.loads(tracer.stdout)
+    callers = collections.Counter()
+    for stack in report["stacks"]:
+        names = [report["functions"][index]["name"] for index in stack["frames"]]
+        if names[-1] == "[stub]" and not any(name.startswith(("System.", "Shop.Busy.Round")) for name in names):
+            callers[" ".join(names[-3:-1])] += stack["self"]
+    right = callers.pop("Shop.Busy.Main Shop.Busy.Mislead", 0)
+    assert right >= 100 and callers.total() <= right / 100, callers
 
 
 def test_a_command(fathom, tmp_path, busy):
@@ -114,7 +123,7 @@ def test_a_command(fathom, tmp_path, busy):
     output = tmp_path / "out.json"
     tracer = fathom.start("profile", "--rate", 2000, "-o", output, "--", *busy, 500, ready="")
     tracer.wait_for_output("ready")
-    hold_samples(take_samples(tracer, tracer, output))
+    hold_samples(tracer, tracer, output)
 
 
 def test_a_wait_is_charged_to_the_method_that_waited(fathom, spawn, tmp_path, busy):

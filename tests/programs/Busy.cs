@@ -1,7 +1,7 @@
 // Runs through every kind of frame: tiny leaves, methods without a frame pointer, a loop that is replaced on the stack,
 // stubs, ReadyToRun code, a handler, a dynamic method, a call back from C and a fault. First it prints the runtime's
 // own account of each way to a leaf, outermost frame first. It works for so many rounds after a line of input, or with
-// 0 for a minute.
+// 0 for a minute. A second argument has it pause after each, or with "decoy" do other work.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -18,15 +18,24 @@ interface IStep
     int Leaf(int value);
 }
 
-class Adder : IStep
+interface IDecoyed
 {
+    nint Pass(int value, nint decoy);
+}
+
+class Adder : IStep, IDecoyed
+{
+    public nint Pass(int value, nint decoy) => value;
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     public int Leaf(int value) => value + 1;
 }
 
-class Keeper : IStep
+class Keeper : IStep, IDecoyed
 {
     object kept;
+
+    public nint Pass(int value, nint decoy) => decoy;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public int Leaf(int value)
@@ -142,6 +151,16 @@ static unsafe class Busy
     }
 
     [MethodImpl(Apart)]
+    static void Mislead(IDecoyed[] targets)
+    {
+        byte* call = (byte*)NativeLibrary.GetExport(NativeLibrary.Load("libc.so.6"), "puts");
+        while (*call != 0xe8)
+            call++;
+        for (int index = 0; index < 100_000_000; index++)
+            targets[index & 1].Pass(index, (nint)(call + 5));
+    }
+
+    [MethodImpl(Apart)]
     static void Pause()
     {
         getppid(); // calling
@@ -165,7 +184,9 @@ static unsafe class Busy
         for (int round = 0; rounds > 0 ? round < rounds : clock.Elapsed.TotalSeconds < 60; round++)
         {
             Round(20000);
-            if (arguments.Length > 1)
+            if (arguments[^1] == "decoy")
+                Mislead([new Adder(), new Keeper()]);
+            else if (arguments.Length > 1)
                 Pause();
         }
         Console.WriteLine("done");

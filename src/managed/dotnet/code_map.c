@@ -77,6 +77,8 @@ struct dotnet_search code_map_find_rule(struct snapshot *snapshot, uint64_t code
     struct snapshot_search work = {code_map_search(snapshot, code_map, site), snapshot};
     if (work.search.kind >= DOTNET_JITTED)
         dotnet_find_rule(&work.search, is_interrupted);
+    else if (is_interrupted && !work.search.has_failed)
+        dotnet_find_rule_of_stub(&work.search);
     return work.search;
 }
 
@@ -115,7 +117,7 @@ enum generated_step code_map_step(struct snapshot *snapshot, uint64_t code_map, 
     if (search->kind >= DOTNET_JITTED) {
         frame->generated = dotnet_method_code;
     } else if (!search->has_failed) {
-        if (!frame->is_interrupted || !dotnet_find_rule_of_stub(search, frame_sp(frame)))
+        if (!frame->is_interrupted || !dotnet_stub_has_caller(search, frame_sp(frame)))
             return STEP_DECLINED;
         frame->generated = dotnet_stub_code;
     }

@@ -85,7 +85,7 @@ static bool find_step(void *context, struct snapshot *memory, uint64_t site, boo
     look_at(state, memory);
     struct dotnet_search found = code_map_find_rule(memory, state->dotnet.code_map, site, is_interrupted);
     bool is_stub = found.kind == DOTNET_STUB && is_interrupted;
-    const struct dotnet_rule *rule = is_stub ? &(struct dotnet_rule){.cfa_offset = ENTRY_SP_TO_CFA} : &found.rule;
+    const struct dotnet_rule *rule = &found.rule;
     int64_t fp_offset = rule->fp_offset ? (int64_t)(rule->fp_offset - 1 - rule->cfa_offset) : 0;
     *out = (struct jit_step){.rule = {.offset = (int32_t)rule->cfa_offset,
                                       .kind = RT_UNWIND_DIRECT,

@@ -75,8 +75,13 @@ u64 rt_dotnet_find_rule(u64 scratch)
 {
     struct rt_walker *walker = rt_walker(scratch);
     dotnet_search_t *search = search_of(walker);
-    if (search->kind < DOTNET_JITTED || search->has_failed)
+    if (search->has_failed)
         return 0;
+    if (search->kind < DOTNET_JITTED) {
+        if (is_interrupted(walker))
+            dotnet_find_rule_of_stub(search);
+        return 0;
+    }
     dotnet_find_rule(search, is_interrupted(walker));
     u64 size = search->rule.cfa_offset / WORD_BYTES;
     u64 depth = search->rule.fp_offset ? (search->rule.cfa_offset - search->rule.fp_offset + 1) / WORD_BYTES : 0;
@@ -109,7 +114,7 @@ RT_INLINE bool find_stub(const struct rt_walker *walker)
     const struct rt_code *code = rt_aligned(walker->current);
     if (search->kind == DOTNET_NO_CODE && code->table != RT_NO_MAPPING && !code->is_shared)
         return false;
-    return search->has_failed || (is_interrupted(walker) && dotnet_find_rule_of_stub(search, walker->walk.sp));
+    return search->has_failed || (is_interrupted(walker) && dotnet_stub_has_caller(search, walker->walk.sp));
 }
 
 u64 rt_dotnet_step(u64 scratch, u64 follows_handler)

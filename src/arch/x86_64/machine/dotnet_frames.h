@@ -89,15 +89,37 @@ DOTNET_INLINE bool dotnet_leaves_function(uint64_t code, uint64_t progress, uint
     return (code & 0xff) == 0xc3 || (code & 0xffff) == 0x25ff || (code & 0x38fff8) == 0x20ff48;
 }
 
-/* Whether the eight bytes end in a call. */
+/* Whether the eight bytes end in a call. One through %r12 or %rsp has a byte more. */
 DOTNET_INLINE bool dotnet_ends_in_call(uint64_t code)
 {
     return (code >> 24 & 0xff) == 0xe8 || (code >> 16 & 0xffff) == 0x15ff || (code >> 16 & 0xf8ff) == 0x90ff ||
-           (code >> 40 & 0xf8ff) == 0x50ff || (code >> 48 & 0x38ff) == 0x10ff;
+           (code >> 40 & 0xf8ff) == 0x50ff || (code >> 48 & 0x38ff) == 0x10ff || code >> 40 == 0x2414ff ||
+           (code >> 32 & 0xffffff) == 0x2454ff || (code >> 8 & 0xffffff) == 0x2494ff;
 }
 
-/* A stub builds no frame, but may push a word or two for what it jumps to. */
-enum { DOTNET_STUB_WORDS = 3 };
+/* A stub builds no frame, but three kinds push words. Those can be anything, even old return addresses, so only the
+ * instructions tell how many there are. The kind that resolves a call through an interface keeps %rdx there:
+ *
+ *     0: mov (%rdi),%rax    3: push %rdx    ...    66: pop %rdx    ...    88: push %rdx    ...    110: jmp *%rax */
+enum { DOTNET_RESOLVER_BYTES = 112, DOTNET_STUB_ALIGNMENT = 16 };
+
+/* `first` is the first eight bytes of what may be one. */
+DOTNET_INLINE bool dotnet_resolver_has_pushed(uint64_t first, uint64_t progress)
+{
+    return first << 16 == 0xba4952078b480000 && progress > 3 && (progress <= 66 || progress > 88);
+}
+
+/* That kind and the one that looks up a first call end in push %rax; movabs $worker,%rax; jmp *%rax. An image's import
+ * ends in push $section; push module(%rip); jmp *helper(%rip). These are the 16 bytes before the pc, and two from it
+ * on.
+ */
+DOTNET_INLINE uint64_t dotnet_arguments_pushed(uint64_t earlier, uint64_t before, uint64_t code)
+{
+    if (code == 0x25ff)
+        return (before & 0xffff00ff) == 0x35ff006a ? 2 : 0;
+    return (code == 0x35ff && (before >> 48 & 0xff) == 0x6a) || (code == 0xb848 && before >> 56 == 0x50) ||
+           (code == 0xe0ff && earlier >> 40 == 0xb84850);
+}
 
 /* The runtime leaves its handler of a fault by making up a frame, below the red zone or on another stack. The frame
  * pointer and the stack pointer both point at the old frame pointer and the pc, and this has the old stack pointer. */
