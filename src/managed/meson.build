@@ -40,6 +40,7 @@ sources += files(
   'node/frames.c',
   'node/functions.c',
   'node/layout.c',
+  'node/moves.c',
   'node/node.c',
   'node/objects.c',
   'node/threads.c',

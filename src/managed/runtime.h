@@ -12,6 +12,9 @@ struct stack_copy {
     const uint8_t *bytes;
 };
 
+/* The name of a frame that stands for functions that cannot be told. */
+#define MANAGED_UNKNOWN "[unknown]"
+
 /* What a probe would have made of a frame of generated code. */
 struct jit_step {
     struct rt_unwind_rule rule;
@@ -33,8 +36,9 @@ struct managed_jit {
     /* Fills `out` but for its process and its salt, and returns a state that does not refer to the snapshot. Without a
      * state, `*problem` says why; if that is NULL too, the runtime is still starting and will be asked again. */
     void *(*open)(struct snapshot *snapshot, struct rt_jit *out, const char **problem);
-    /* Adds the frames that one frame of the machine stands for, or none if they cannot be told. They live in the arena
-     * of `memory`, which is from live_snapshot_of_memory(). */
+    /* Adds the frames that one frame of the machine stands for, or none if they cannot be told. If only the inlined
+     * ones cannot, the first is MANAGED_UNKNOWN. They live in the arena of `memory`, which is from
+     * live_snapshot_of_memory(). */
     void (*name)(void *state, struct snapshot *memory, const struct rt_jit_frame *frame, struct managed_frames *out);
     void (*close)(void *state);
     /* Optional. Lets the tracer finish a walk from a copy of the stack. False if the code is not the runtime's. */

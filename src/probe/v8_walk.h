@@ -15,7 +15,7 @@ enum { V8_LOADED_WORDS = 8, V8_DEEPEST_RETURN = 4, V8_COPY_ALIGNMENT = 256 << 10
 struct v8_walk {
     uint64_t words[V8_LOADED_WORDS];
     uint64_t shared_map, bytecode_map; /* known to be of those types */
-    uint64_t script, script_id;        /* the last */
+    uint64_t script, script_id, heap;  /* the last */
     uint64_t interpreter_offset;       /* from the registers, for the frame of this bytecode */
     uint64_t interpreter_bytecode;
     uint64_t copy, searched; /* of the builtins, or 0; and the last stretch of addresses that was looked at for that */
@@ -29,6 +29,7 @@ struct v8_step {
     uint64_t return_place, fp_place; /* where the caller's were saved; the second is 0 if it is in its register */
     uint64_t frame;                  /* the frame pointer of this code's frame; or 0 */
     uint64_t floor;                  /* slots below this are not filled in yet */
+    uint64_t coming_type;            /* which the code is about to give its frame; or 0 */
     bool is_entering;                /* the function is still in its register */
 };
 
@@ -67,6 +68,15 @@ V8_INLINE uint64_t v8_type_by_map(void *reader, uint64_t map)
     return (uint16_t)v8_read(reader, (map & 1 ? map : v8_read(reader, map)) - 1 + V8_MAP_TYPE);
 }
 
+/* Code that is having its frame made is no caller yet. */
+V8_INLINE bool v8_follows_preamble(void *reader, uint64_t address)
+{
+    uint64_t first = v8_read(reader, address - V8_BASELINE_PREAMBLE);
+    return v8_baseline_preamble(first) == V8_BASELINE_PREAMBLE ||
+           v8_baseline_preamble(first >> 8 * (V8_BASELINE_PREAMBLE - V8_SHORT_BASELINE_PREAMBLE)) ==
+               V8_SHORT_BASELINE_PREAMBLE;
+}
+
 /* Finds a return address among the top words, where a builtin without a frame has it. But a frame's unused slots can
  * hold old ones. So if the frame may be the builtin's own, the call must plainly have been to it. */
 V8_INLINE uint64_t v8_find_return(void *reader, const struct v8_step *step, uint64_t end, bool may_own_frame)
@@ -79,8 +89,7 @@ V8_INLINE uint64_t v8_find_return(void *reader, const struct v8_step *step, uint
         uint64_t before = v8_read(reader, word - WORD_BYTES);
         bool fits = may_own_frame ? v8_call_distance(before) && step->pc - word - v8_call_distance(before) < 2048
                                   : v8_ends_in_call(before);
-        /* Code that is having its frame made is no caller yet. */
-        if (fits && !v8_starts_baseline(v8_read(reader, word - V8_BASELINE_PREAMBLE)) && v8_is_its_code(reader, word))
+        if (fits && !v8_follows_preamble(reader, word) && v8_is_its_code(reader, word))
             return place;
     }
     return 0;
@@ -93,6 +102,7 @@ V8_INLINE uint64_t v8_examine_instructions(void *reader, struct v8_step *step)
     uint64_t after = v8_read(reader, step->pc);
     step->floor = v8_is_about_to_pop_fp(before, after) ? 0 : step->sp;
     step->is_entering = step->code == V8_GENERATED;
+    step->coming_type = v8_type_to_push(before, after);
     if (v8_is_at_prologue(after))
         return step->sp;
     if (v8_has_only_saved_fp(before, after))
@@ -138,6 +148,11 @@ V8_INLINE uint64_t v8_enter_script(void *reader, struct v8_walk *walk, const str
     else if (type != layout->script_type)
         return 0;
     walk->script_id = v8_read(reader, script - 1 + (uint64_t)WORD_BYTES * V8_SCRIPT_ID) >> 32;
+    if (!walk->heap) {
+        uint64_t page = script / V8_PAGE_BYTES * V8_PAGE_BYTES;
+        uint64_t record = layout->page_record ? v8_read(reader, page + WORD_BYTES * layout->page_record) : page;
+        walk->heap = v8_read(reader, record + WORD_BYTES * layout->page_heap);
+    }
     return walk->script = script;
 }
 
@@ -152,11 +167,10 @@ V8_INLINE bool v8_identify(void *reader, struct v8_walk *walk, const struct v8_w
         return false;
     walk->shared_map = walk->words[0];
     const uint64_t *fields = &walk->words[layout->shared_script % 8];
-    uint64_t script = v8_enter_script(reader, walk, layout, fields[0]);
-    if (!script)
+    if (!v8_enter_script(reader, walk, layout, fields[0]))
         return false;
     out->words[V8_WORD_SHARED] = shared;
-    out->words[V8_WORD_SCRIPT] = script;
+    out->words[V8_WORD_HEAP] = walk->heap;
     out->words[V8_WORD_NUMBERS] = walk->script_id << 32 | fields[2] >> 32;
     /* A name's second word starts with its hash. */
     uint64_t mark = fields[1];
@@ -170,11 +184,19 @@ V8_INLINE bool v8_identify(void *reader, struct v8_walk *walk, const struct v8_w
     return true;
 }
 
-V8_INLINE void v8_note_site(void *reader, const struct v8_step *step, struct rt_jit_frame *out)
+V8_INLINE void v8_note_site(void *reader, const struct v8_walk_layout *layout, const struct v8_step *step,
+                            struct rt_jit_frame *out)
 {
     if (step->code != V8_GENERATED)
         return;
-    out->words[V8_WORD_SITE] = step->pc - !step->is_interrupted;
+    uint64_t site = step->pc - !step->is_interrupted;
+    uint64_t code = v8_read(reader, out->words[V8_WORD_SHARED] - 1 + V8_SHARED_DATA) - 1;
+    uint64_t offset = site - v8_read(reader, code + V8_CODE_START);
+    if (offset < V8_LARGEST_CODE && offset < (uint32_t)v8_read(reader, code + layout->code_size)) {
+        out->words[V8_WORD_SITE] = V8_IN_SPARKPLUG + offset;
+        return;
+    }
+    out->words[V8_WORD_SITE] = site;
     out->words[V8_WORD_CODE] = v8_read(reader, step->pc - WORD_BYTES / 2);
 }
 
@@ -201,7 +223,8 @@ V8_INLINE uint64_t v8_take_step(void *reader, struct v8_walk *walk, const struct
     if (place) {
         bool is_named =
             step->is_entering && v8_identify(reader, walk, layout, v8_register(reader, V8_REGISTER_FUNCTION), out);
-        v8_note_site(reader, step, out);
+        if (is_named)
+            v8_note_site(reader, layout, step, out);
         v8_return_without_frame(reader, step, place);
         return V8_STEPPED + is_named;
     }
@@ -241,7 +264,7 @@ V8_INLINE uint64_t v8_take_step(void *reader, struct v8_walk *walk, const struct
     }
     walk->interpreter_bytecode = 0;
     if (is_script)
-        v8_note_site(reader, step, out);
+        v8_note_site(reader, layout, step, out);
     else if (!(type & 1))
         out->words[V8_WORD_NUMBERS] = (uint8_t)(type >> 1);
     step->fp_place = frame;
@@ -256,9 +279,13 @@ V8_INLINE uint64_t v8_step(void *reader, struct v8_walk *walk, const struct v8_w
 {
     uint64_t site = step->pc - !step->is_interrupted;
     uint64_t outcome = v8_take_step(reader, walk, layout, step, wants_name, out);
-    if (outcome != V8_STEPPED || step->code != V8_COPIED_BUILTIN)
+    bool is_copied = step->code == V8_COPIED_BUILTIN;
+    if (outcome != V8_STEPPED || !(is_copied || (step->code == V8_GENERATED && step->coming_type)))
         return outcome;
     *out = (struct rt_jit_frame){0};
-    out->words[V8_WORD_SITE] = site - walk->copy + layout->builtins;
+    if (is_copied)
+        out->words[V8_WORD_SITE] = site - walk->copy + layout->builtins;
+    else
+        out->words[V8_WORD_NUMBERS] = step->coming_type >> 1;
     return V8_STEPPED + V8_NAMED;
 }

@@ -1,6 +1,7 @@
 """Node's frames in jstack() and in profiles."""
 
 import json
+import math
 import os
 import re
 import signal
@@ -18,6 +19,8 @@ PROBES = {"system call": ("syscall::umask:entry /pid == $target/",),
 # The calls that sampled.js makes. Maglev's code does not say which inlined function it is in, so one may be left off.
 WORK = (r"work( cpuSeconds| compute( <anonymous>| middle( few( leaf)?| text|( recurse)+( leaf)?|"
         r" steps( Point( leaf)?)?)?)?)?")
+MISSING = r"0x|\[(unknown|truncated|frames|cut|JavaScript)"
+NATIVE = r"\.so|^(node|Node|vmlinux|\[.*)$"
 CALLERS = {"Builtins_MapPrototypeSet": "middle", "[regular expression]": "text", "Builtins_ArrayMap": "middle",
            "Builtins_RegExpPrototypeTestFast": "text", "Builtins_JSConstructStubGeneric": "middle"}
 
@@ -101,13 +104,33 @@ def test_a_name_is_never_that_of_another_function(fathom, spawn, node, flags):
     assert len(stacks) == 30 and "f29 at f29.js:30" in account_of(stacks[-1])  # which nothing has moved
 
 
+def trace_late(fathom, spawn, node, case):
+    """Gives the frames of JavaScript of a stack that is read after collections, and V8's account of them."""
+    target = spawn(node, "--expose-gc", "--compact-on-every-full-gc", "--no-compact-code-space", SAMPLED, case)
+    (stack,) = trace(fathom, target, "system call", "jstack(200)", is_late=True)
+    ours = [line.partition("`")[2] for line in stack if not re.search(r"[+`]0x|`Builtins_|(?i:umask)", line)]
+    return ours, account_in(target.stdout.splitlines()[1])
+
+
+def test_functions_are_found_after_they_have_moved(fathom, spawn, node):
+    ours, told = trace_late(fathom, spawn, node, "moved")
+    assert ours == told
+
+
+def test_inlined_functions_are_never_lost_in_silence(fathom, spawn, node):
+    """Before Node 24, V8 keeps the code."""
+    ours, told = trace_late(fathom, spawn, node, "freed")
+    start = next(index for index, frame in enumerate(told) if frame.startswith("innermost"))
+    assert ours == told or ours[:start + 2] == [*told[:start], "[unknown]", "turbofan"], ours
+
+
 def tally(report):
     counts = Counter()
     for stack in report["stacks"]:
         functions = [report["functions"][index] for index in stack["frames"]]
         every = [each["name"] for each in functions]
         own = " ".join(each["name"] for each in functions if each["module"] == "sampled.js")
-        is_whole = not any(re.match(r"0x|\[(unknown|truncated|frames|cut|JavaScript)", name) for name in every)
+        is_whole = not any(re.match(MISSING, name) for name in every)
         if is_whole and not re.search("work|compute|middle", own):  # before it, after it, or in another thread
             continue
         is_whole &= every[1] in ("_start", "clone3")
@@ -129,6 +152,63 @@ def test_samples_are_whole(fathom, spawn, tmp_path, node, words):
     tracer.wait_until(lambda: "profiling" in tracer.stderr, "starting")
     counts = tally(json.loads(finish(tracer, target).stdout))
     assert counts[True] >= 500 and counts[True] >= 0.99 * counts.total(), counts.most_common(10)
+
+
+def paths_in_report(report):
+    """Counts samples by their frames of JavaScript, and by whatever stands in the place of some."""
+    counts = Counter()
+    for stack in report["stacks"]:
+        functions = [report["functions"][index] for index in stack["frames"][1:]]  # after the thread's name
+        counts[tuple(each["name"] for each in functions if not re.search(NATIVE, each["module"])
+                     or re.match(MISSING, each["name"]))] += stack["self"]
+    return counts
+
+
+def paths_in_profile(profile):
+    """Gives all that V8 has, and the counts of its samples. It lists a caller before its callees."""
+    paths = {}
+    callers = {child: node["id"] for node in profile["nodes"] for child in node.get("children", [])}
+    for node in profile["nodes"]:
+        frame = node["callFrame"]
+        own = (frame["functionName"] or "<anonymous>",) if frame["url"] else ()
+        paths[node["id"]] = paths.get(callers.get(node["id"]), ()) + own
+    return set(paths.values()), Counter(paths[each] for each in profile["samples"])
+
+
+def in_tree(counts):
+    return Counter({path: count for path, count in counts.items() if "branch" in path})
+
+
+@pytest.mark.parametrize("version", VERSIONS if os.environ.get("FATHOM_TEST_FULL") else ["20"])
+def test_samples_agree_with_v8s_profile(fathom, spawn, tmp_path, version):
+    """V8 samples from a thread, which a busy machine holds up. The program is run until that has taken enough.
+    Its profile lacks the functions that Maglev has inlined, which its stack traces have."""
+    ours, theirs, known = Counter(), Counter(), set()
+    for _ in range(20):
+        target = spawn(node_of(version), "--cpu-prof", "--cpu-prof-interval=250", "--cpu-prof-name=own.json",
+                       "--no-maglev-inlining", SAMPLED, "tree", cwd=tmp_path)
+        target.wait_for_output("ready")
+        tracer = fathom.start("profile", "--json", "--rate", 4000, "-p", target.pid, ready="")
+        tracer.wait_until(lambda started=tracer: "profiling" in started.stderr, "starting")
+        ours += paths_in_report(json.loads(finish(tracer, target).stdout))
+        assert target.wait().status == 0
+        paths, counts = paths_in_profile(json.loads((tmp_path / "own.json").read_text()))
+        known |= paths
+        theirs += in_tree(counts)
+        if theirs.total() >= 800:
+            break
+    del ours[()]
+    strange = Counter({path: count for path, count in ours.items() if path not in known})
+    print(ours.total(), theirs.total(), strange.total(), *strange.most_common(5), sep="\n")
+    assert min(ours.total(), theirs.total()) >= 800 and strange.total() <= ours.total() / 100
+    ours = in_tree(ours)
+    assert len(ours) >= 6
+    for path in ours + theirs:
+        share, own = ours[path] / ours.total(), theirs[path] / theirs.total()
+        both = (ours[path] + theirs[path]) / (ours.total() + theirs.total())
+        deviation = math.sqrt(both * (1 - both) * (1 / ours.total() + 1 / theirs.total()))
+        print(f"{share:.3f} {own:.3f}", *path[path.index("branch"):])
+        assert abs(share - own) <= 0.01 + 5 * deviation, path
 
 
 def test_a_wait_is_charged_to_the_function_that_waited(fathom, node):

@@ -2,12 +2,14 @@
 
 #include "image/code/symbol_extent.h"
 #include "machine/v8_frames.h"
+#include "managed/node/moves.h"
 #include "managed/node/translation.h"
+#include "managed/runtime.h"
 #include "target/symbols/module_debug_info.h"
 
-enum { LARGEST_CODE = 8 << 20, KIND_MASK = 15, MOST_INLINED = 256, MAGLEV_SAFEPOINTS = 16, MOST_SAFEPOINTS = 1 << 18 };
+enum { KIND_MASK = 15, MOST_INLINED = 256, MAGLEV_SAFEPOINTS = 16, MOST_SAFEPOINTS = 1 << 18 };
 enum tier { SPARKPLUG, MAGLEV, TURBOFAN };
-enum { INLINING_SIZE = 16, DEOPTIMIZATION_WORDS = 3, WIDE = 0, EXTRA_WIDE = 1, MOST_MOVES = 8 };
+enum { INLINING_SIZE = 16, DEOPTIMIZATION_WORDS = 3, WIDE = 0, EXTRA_WIDE = 1 };
 
 struct naming {
     struct v8_memory *memory;
@@ -19,45 +21,6 @@ struct naming {
     struct managed_frames frames;
 };
 
-/* What the collector leaves behind says where the object went, and its other pointers are out of date. */
-static uint64_t follow_moves(struct v8_memory *memory, uint64_t object)
-{
-    for (unsigned moves = 0; moves < MOST_MOVES; moves++) {
-        uint64_t first = v8_field(memory, object, 0);
-        if (v8_is_object(first))
-            return object;
-        object = first + 1;
-    }
-    return 0;
-}
-
-/* A function that has died may be intact, while its name's place has gone to another's. */
-static bool is_function_seen(struct v8_memory *memory, uint64_t shared, const uint64_t *words)
-{
-    const struct v8_layout *layout = memory->layout;
-    uint64_t script = v8_script_of(memory, shared);
-    uint64_t fields = WORD_BYTES * layout->walk.shared_script;
-    uint64_t numbers = v8_field(memory, script, (uint64_t)WORD_BYTES * V8_SCRIPT_ID) |
-                       v8_field(memory, shared, fields + 2L * WORD_BYTES) >> 32;
-    uint64_t scope = v8_field(memory, shared, layout->version->shared_name);
-    uint64_t locals = v8_field(memory, scope, (uint64_t)WORD_BYTES * V8_SCOPE_LOCAL_COUNT) >> 32;
-    uint64_t name = v8_field(memory, scope, WORD_BYTES * v8_name_index(&layout->walk, locals));
-    name = v8_has_name(v8_field(memory, scope, WORD_BYTES)) ? name : 0;
-    uint32_t mark = v8_field(memory, shared, fields + WORD_BYTES) ^ v8_field(memory, name, WORD_BYTES);
-    return script && numbers == words[V8_WORD_NUMBERS] && mark == words[V8_WORD_SHAPE] >> 32;
-}
-
-/* The script has a list of its functions, which the collector keeps up to date. */
-static uint64_t find_function(struct v8_memory *memory, const uint64_t *words)
-{
-    uint64_t shared = follow_moves(memory, words[V8_WORD_SHARED]);
-    if (is_function_seen(memory, shared, words))
-        return shared;
-    uint64_t list = v8_field(memory, follow_moves(memory, words[V8_WORD_SCRIPT]), V8_SCRIPT_FUNCTIONS);
-    shared = follow_moves(memory, v8_item(memory, list, (uint32_t)words[V8_WORD_NUMBERS]));
-    return is_function_seen(memory, shared, words) ? shared : 0;
-}
-
 /* Just before the instructions is a header that points at their Code, which points back. */
 static bool find_code(struct naming *work, uint64_t site)
 {
@@ -65,7 +28,7 @@ static bool find_code(struct naming *work, uint64_t site)
     const struct v8_version *version = memory->layout->version;
     uint64_t code = 0;
     for (uint64_t start = site / V8_CODE_ALIGNMENT * V8_CODE_ALIGNMENT;
-         site - start < LARGEST_CODE && v8_spend(memory, WORD_BYTES) &&
+         site - start < V8_LARGEST_CODE && v8_spend(memory, WORD_BYTES) &&
          snapshot_read(memory->snapshot, start - version->stream_header + WORD_BYTES, &code, sizeof code);
          start -= V8_CODE_ALIGNMENT) {
         if (v8_field(memory, code, V8_CODE_START) != start || v8_type(memory, code) != memory->layout->told.code_type)
@@ -103,17 +66,19 @@ static uint64_t bytecode_size(struct v8_memory *memory, uint64_t address)
     return prefix == WIDE ? 1 + size + scaled : prefix == EXTRA_WIDE ? 1 + size + 3 * scaled : size;
 }
 
-/* The table has the length of the prologue's instructions, and then of each bytecode's. */
-static bool name_sparkplug(struct naming *work)
+/* The table has the length of the prologue's instructions, and then of each bytecode's. If the function has
+ * been compiled again, its code is the same. */
+static bool name_sparkplug(struct naming *work, uint64_t site)
 {
     struct v8_memory *memory = work->memory;
     const struct v8_version *version = memory->layout->version;
     uint64_t bytecode = v8_bytecode_of(memory, work->shared);
-    if (v8_field(memory, work->shared, V8_SHARED_DATA) != work->code)
+    uint64_t code = v8_field(memory, work->shared, V8_SHARED_DATA);
+    if (v8_type(memory, code) != memory->layout->told.code_type)
         return add(work, work->shared, V8_NO_POSITION);
-    struct cursor lengths = v8_bytes(memory, v8_field(memory, work->code, version->code_positions));
+    struct cursor lengths = v8_bytes(memory, v8_field(memory, code, version->code_positions));
     uint64_t offset = -1;
-    for (uint64_t next = 0, end = cursor_leb128(&lengths); end <= (uint64_t)work->offset && lengths.left;) {
+    for (uint64_t next = 0, end = cursor_leb128(&lengths); end <= site && lengths.left;) {
         end += cursor_leb128(&lengths);
         offset = next;
         next += bytecode_size(memory, bytecode - 1 + version->bytecode_data + next);
@@ -199,22 +164,26 @@ static bool name_turbofan(struct naming *work)
     return add(work, work->shared, v8_entry_position(entry));
 }
 
-/* Code that has gone, or whose place other code has taken, leaves the function without a line. */
+/* Fails for code that has gone, or whose place other code has taken. */
 static bool name_function(struct naming *work, const uint64_t *words)
 {
     struct v8_memory *memory = work->memory;
     const struct v8_layout *layout = memory->layout;
     uint64_t tier = UINT64_MAX;
-    if (words[V8_WORD_SITE] && find_code(work, words[V8_WORD_SITE]))
+    if (words[V8_WORD_SITE] >= V8_IN_SPARKPLUG)
+        return name_sparkplug(work, words[V8_WORD_SITE] - V8_IN_SPARKPLUG);
+    if (words[V8_WORD_SITE] && !find_code(work, words[V8_WORD_SITE]))
+        return false;
+    if (words[V8_WORD_SITE])
         tier = (v8_integer(memory, work->code - 1 + layout->version->code_flags, 1) & KIND_MASK) -
                layout->told.baseline_kind;
-    if (tier == SPARKPLUG)
-        return name_sparkplug(work);
+    if (tier == SPARKPLUG) /* which the function no longer led to */
+        return work->data == v8_bytecode_of(memory, work->shared) && add(work, work->shared, V8_NO_POSITION);
     if (tier == MAGLEV || tier == TURBOFAN) {
         uint64_t owner = v8_item(memory, work->data, layout->told.function_index);
         if (owner == work->shared || v8_field(memory, owner, WORD_BYTES) == work->shared)
             return tier == MAGLEV ? name_maglev(work) : name_turbofan(work);
-        return add(work, work->shared, V8_NO_POSITION);
+        return false;
     }
     uint32_t offset = words[V8_WORD_SHAPE];
     return offset ? add_at_bytecode(work, work->shared, (int64_t)offset - (int64_t)layout->walk.bytecode_start)
@@ -241,9 +210,17 @@ const char *v8_name_of_code(struct v8_memory *memory, const struct rt_jit_frame 
 void v8_name_frame(struct v8_memory *memory, struct v8_lines *lines, const struct rt_jit_frame *frame,
                    struct managed_frames *out)
 {
-    struct naming work = {memory, lines, find_function(memory, frame->words)};
-    if (!work.shared || !name_function(&work, frame->words))
+    struct naming work = {memory, lines, v8_find_function(memory, frame->words, &lines->scripts_distance)};
+    if (!work.shared)
         return;
+    if (!name_function(&work, frame->words)) {
+        work.frames.count = 0;
+        if (frame->words[V8_WORD_SITE]) /* nothing else says what was inlined there */
+            managed_frames_add(&memory->snapshot->arena, &work.frames,
+                               (struct managed_frame){MANAGED_UNKNOWN, .is_library = true});
+        if (!add(&work, work.shared, V8_NO_POSITION))
+            return;
+    }
     VECTOR_EACH(each, &work.frames) {
         each->is_inlined = each + 1 < work.frames.items + work.frames.count;
         VECTOR_PUSH(&memory->snapshot->arena, out, *each);

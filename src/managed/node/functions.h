@@ -10,6 +10,7 @@ struct v8_lines {
     struct table scripts;
     struct arena arena;
     size_t count;
+    uint64_t scripts_distance; /* for v8_find_function() */
 };
 
 /* A position counts characters from the start of the script. */

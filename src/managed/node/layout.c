@@ -15,15 +15,31 @@ static const struct v8_version versions[] = {
     {"11.3.", 20, .shared_name = 16, .shared_script = 32, .scope_flags = 12, .scope_names = 32,
      .bytecode_positions = 32, .bytecode_data = 54, .code_data = 16, .code_positions = 24, .code_flags = 48,
      .code_size = 56, .stream_header = 16, .first_deoptimization = 11, .site_function = 16, .site_code = 24,
+     .page_heap = 16,
      .bytecode_sizes = "1111123455621211111244222322211123334224424434433344454533333333333"
                        "3333333333333222211122245545653455564455333333332222154124143423333"
                        "1114222222222222222222222242335211112112454412211111111111111111",
      .scaled_operands = "0000012342310100000133111211100002223113313313322233333322222222222"
                         "2222222222222111100011134434542344232244222222221111022012022212222"
                         "0003111111111111111111111131224100001001343301100000000000000000"},
-    {"12.4.", 22, .shared_name = 16, .shared_script = 32, .scope_flags = 12, .scope_names = 32,
-     .bytecode_positions = 24, .bytecode_data = 64, .code_data = 8, .code_positions = 16, .code_flags = 48,
-     .code_size = 52, .stream_header = 32, .first_deoptimization = 11, .site_function = 24, .site_code = 8,
+    {"12.4.",
+     22,
+     .shared_name = 16,
+     .shared_script = 32,
+     .scope_flags = 12,
+     .scope_names = 32,
+     .bytecode_positions = 24,
+     .bytecode_data = 64,
+     .code_data = 8,
+     .code_positions = 16,
+     .code_flags = 48,
+     .code_size = 52,
+     .stream_header = 32,
+     .first_deoptimization = 11,
+     .site_function = 24,
+     .site_code = 8,
+     .page_record = 8,
+     .page_heap = 24,
      .bytecode_sizes = "11111234556212111112442223222111233342422442443443533444545333333333"
                        "33333333333333322221112224554565345556445533333333312221154124143423"
                        "3331114222222222222222222222242335211112112454412211111111111111111",
@@ -49,6 +65,8 @@ static const struct v8_version versions[] = {
      .first_deoptimization = 12,
      .site_function = 24,
      .site_code = 8,
+     .page_record = 8,
+     .page_heap = 64,
      .bytecode_sizes = "1111123455621211111244422223222111233342422444244434435334445453333333"
                        "3333333333333333322221122224554565345556445533333333312221154124143423"
                        "33311142222222222422222222222244235211112112454412211111111111111111",
@@ -80,6 +98,7 @@ static const struct {
     TOLD(told.scope_type, "type_ScopeInfo__SCOPE_INFO_TYPE"),
     TOLD(told.interpreter_data_type, "type_InterpreterData__INTERPRETER_DATA_TYPE"),
     TOLD(told.fixed_array_type, "type_FixedArray__FIXED_ARRAY_TYPE"),
+    TOLD(told.weak_list_type, "type_WeakArrayList__WEAK_ARRAY_LIST_TYPE"),
     TOLD(told.symbol_type, "type_Symbol__SYMBOL_TYPE"),
     TOLD(told.number_type, "type_HeapNumber__HEAP_NUMBER_TYPE"),
     TOLD(told.oddball_type, "type_Oddball__ODDBALL_TYPE"),
@@ -165,6 +184,9 @@ static const char *read_build(struct snapshot *snapshot, const struct module *mo
     out->walk.function_shared /= WORD_BYTES;
     out->walk.shared_script = out->version->shared_script / WORD_BYTES;
     out->walk.scope_names = out->version->scope_names / WORD_BYTES;
+    out->walk.page_record = out->version->page_record / WORD_BYTES;
+    out->walk.page_heap = out->version->page_heap / WORD_BYTES;
+    out->walk.code_size = out->version->code_size;
     out->walk.bytecode_start = out->version->bytecode_data - 1;
     out->walk.module = module->start;
     out->walk.module_size = module->end - module->start;

@@ -6,10 +6,9 @@
 
 /* What is the same in every version that is known. */
 enum {
+    V8_WEAK = 2,         /* the bit of a pointer that does not keep its object alive */
     V8_ARRAY_LENGTH = 8, /* of every kind of array, bytecode too */
     V8_ARRAY_DATA = 16,
-    V8_SHARED_DATA = 8,
-    V8_CODE_START = 40,
     V8_SCRIPT_SOURCE = 8,
     V8_SCRIPT_NAME = 16,
     V8_SCRIPT_FIRST_LINE = 24,
@@ -28,6 +27,7 @@ struct v8_version {
     unsigned stream_header; /* the size of what lies before a function's instructions */
     unsigned safepoint_count, first_deoptimization;
     unsigned site_function, site_code; /* of a CallSiteInfo */
+    unsigned page_record, page_heap;   /* as in v8_walk_layout */
     /* These have a digit for each opcode. */
     const char *bytecode_sizes, *scaled_operands, *translation_operands;
 };
@@ -36,7 +36,7 @@ struct v8_version {
 struct v8_constants {
     uint64_t code_type, scope_type, interpreter_data_type, fixed_array_type, symbol_type, number_type, oddball_type;
     uint64_t object_type, error_type, stack_data_type, site_type, message_type, typed_array_type;
-    uint64_t baseline_kind, literals_index, inlinings_index, function_index;
+    uint64_t weak_list_type, baseline_kind, literals_index, inlinings_index, function_index;
     uint64_t wasm_frame, regexp_frame, builtin_exit_frame, typed_array_data;
 };
 

@@ -44,10 +44,9 @@ uint64_t v8_type(struct v8_memory *memory, uint64_t object)
 
 uint64_t v8_item(struct v8_memory *memory, uint64_t array, uint64_t index)
 {
-    enum { WEAK = 2 };
     if (index >= (uint32_t)v8_small(memory, array, V8_ARRAY_LENGTH))
         return 0;
-    return v8_field(memory, array, V8_ARRAY_DATA + WORD_BYTES * index) & ~(uint64_t)WEAK;
+    return v8_field(memory, array, V8_ARRAY_DATA + WORD_BYTES * index) & ~(uint64_t)V8_WEAK;
 }
 
 struct cursor v8_bytes(struct v8_memory *memory, uint64_t array)

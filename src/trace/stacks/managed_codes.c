@@ -120,14 +120,22 @@ static const char *keep_string(struct generation *young, const char *string)
     return slot ? *slot : NULL;
 }
 
+static bool is_whole(const struct jit_names *names)
+{
+    return names->frames.count && !string_equals(names->frames.items->function, MANAGED_UNKNOWN);
+}
+
 /* One that cannot be named now is not tried again for a second: see managed_codes_review(). */
 static void take_generated(struct managed_codes *codes, const struct rt_part *part)
 {
     struct generation *young = &codes->young;
     struct jit_names *kept = table_find(&young->generated, &part->key, sizeof part->key);
-    if ((kept && kept->frames.count) || young->bytes > MOST_BYTES)
+    if ((kept && is_whole(kept)) || young->bytes > MOST_BYTES)
         return;
     struct jit_names names = jit_processes_name(codes->jits, part->jit.salt, &part->jit.frame);
+    codes->has_nameless |= !is_whole(&names);
+    if (kept && !names.frames.count)
+        return;
     if (!kept) {
         kept = *table_slot(&young->generated, &young->arena, &part->key, sizeof part->key) =
             ARENA_NEW(&young->arena, struct jit_names);
@@ -141,7 +149,6 @@ static void take_generated(struct managed_codes *codes, const struct rt_part *pa
     names.frames.items = size ? arena_copy(&young->arena, names.frames.items, size) : NULL;
     *kept = names;
     young->bytes += size;
-    codes->has_nameless |= !size;
 }
 
 uint64_t managed_codes_add_generated(struct managed_codes *codes, uint64_t salt, const struct rt_jit_frame *frame)
@@ -238,7 +245,7 @@ const char *managed_codes_locate_generated(struct managed_codes *codes, struct l
         names = table_find(&codes->old.generated, &word, sizeof word) ?: names;
     const char *language = names && names->language ? names->language : "runtime";
     if (!names || !names->frames.count) {
-        uint64_t unknown = locations_in_source(locations, language, (struct source_place){"[unknown]"}, 0, false);
+        uint64_t unknown = locations_in_source(locations, language, (struct source_place){MANAGED_UNKNOWN}, 0, false);
         text_append(out, &unknown, sizeof unknown);
         return NULL;
     }

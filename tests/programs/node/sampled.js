@@ -10,6 +10,13 @@ function mark(account) {
   say(JSON.stringify(account())), process.umask(0o22);
 }
 
+function collect() {
+  for (let turn = 0; turn < 4; turn++)
+    global.gc();
+  say("pausing");
+  pause();
+}
+
 function leaf(x) {
   return (x * 31 + 7) % 1009;
 }
@@ -53,7 +60,54 @@ function compute(turns) {
   return sum;
 }
 
-const cpuSeconds = () => process.cpuUsage().user / 1e6;
+// V8's profiler loses frames around short calls, and does not say which inlined function is innermost. So these spend
+// their time in long loops, which a call of many targets keeps from being inlined. Their lengths follow no rhythm.
+function multiply(turns) {
+  let value = 1;
+  while (turns--)
+    value = Math.imul(value, 31) & 0xffff | 1;
+  return value;
+}
+
+function divide(turns) {
+  let value = 1;
+  while (turns--)
+    value = (value + turns) % 1009;
+  return value;
+}
+
+const loops = [multiply, divide];
+const spend = (which, weight) => loops[which](Math.floor(weight * 10000 * (1 + Math.random())));
+
+class Ledger {
+  constructor() {
+    this.sum = spend(0, 3);
+  }
+
+  get balance() {
+    return this.sum + spend(1, 2);
+  }
+}
+
+function* entries() {
+  yield spend(0, 6);
+}
+
+function nest(depth) {
+  return (depth ? nest(depth - 1) : 0) + spend(1, 1);
+}
+
+function branch() {
+  return new Ledger().balance + [...entries()].length + nest(1) + [1, 2].map((weight) => spend(1, weight)).length;
+}
+
+// Gives the CPU time since its last call. A virtual machine's stall can count as that, so no turn counts for much.
+let spent = 0;
+function cpuSeconds() {
+  const before = spent;
+  spent = process.cpuUsage().user / 1e6;
+  return Math.min(spent - before, 0.02);
+}
 
 const cases = {
   marks() {
@@ -62,8 +116,23 @@ const cases = {
     require("./tiers").descend(mark, true);
   },
   work(seconds = 0.4) {
-    for (const end = cpuSeconds() + Number(seconds); cpuSeconds() < end; )
+    for (let left = Number(seconds); left > 0; left -= cpuSeconds())
       compute(100);
+  },
+  tree() {
+    for (let left = 0.6; left > 0; left -= cpuSeconds())
+      for (let turn = 0; turn < 20; turn++)
+        branch();
+  },
+  // By the time of the pause, the collector has moved every function and freed its old page.
+  moved() {
+    require("./tiers").descend(mark, false);
+    collect();
+  },
+  // The same, and the code that inlined some of them has been freed too.
+  freed() {
+    require("./tiers").descend(mark, true);
+    collect();
   },
   // Functions of other names come and go, and the collector keeps moving those that stay.
   churn() {

@@ -27,7 +27,8 @@ enum {
     V8_REGISTER_BYTECODE = 12,
 };
 
-enum { V8_CODE_ALIGNMENT = 64, V8_CHECK_SIZE = 14, V8_LONGEST_PREAMBLE = 35, V8_BASELINE_PREAMBLE = 20 };
+enum { V8_CODE_ALIGNMENT = 64, V8_CHECK_SIZE = 14, V8_LONGEST_PREAMBLE = 35 };
+enum { V8_BASELINE_PREAMBLE = 20, V8_SHORT_BASELINE_PREAMBLE = 17 };
 
 V8_INLINE uint64_t v8_slot_address(uint64_t fp, enum v8_slot slot)
 {
@@ -51,6 +52,16 @@ V8_INLINE bool v8_has_only_saved_fp(uint64_t before, uint64_t after)
     return before >> 56 == 0x55 && (after & 0xffffff) == 0xe58948;
 }
 
+/* Code that is no function goes on from there with push $type. Gives that operand until it has been pushed, or 0. */
+V8_INLINE uint64_t v8_type_to_push(uint64_t before, uint64_t after)
+{
+    uint64_t rest = v8_is_at_prologue(after)              ? after >> 32
+                    : v8_has_only_saved_fp(before, after) ? after >> 24
+                    : v8_is_at_prologue(before >> 32)     ? after
+                                                          : 0;
+    return (uint8_t)rest == 0x6a ? (uint8_t)(rest >> 8) : 0;
+}
+
 /* mov %rbp,%rsp has been run, and pop %rbp is next. */
 V8_INLINE bool v8_is_about_to_pop_fp(uint64_t before, uint64_t after)
 {
@@ -62,10 +73,13 @@ V8_INLINE bool v8_is_at_return(uint64_t after)
     return (after & 0xfe) == 0xc2;
 }
 
-/* Sparkplug's code starts by calling a builtin to make its frame: mov $size,%ebx; movabs $bytecode,%r12; call. */
-V8_INLINE bool v8_starts_baseline(uint64_t first)
+/* Sparkplug's code starts by calling a builtin to make its frame: mov $size,%ebx; movabs $bytecode,%r12; call. A
+ * size of 0 is xor %ebx,%ebx. Gives how many bytes those take, or 0 for other code. */
+V8_INLINE uint64_t v8_baseline_preamble(uint64_t first)
 {
-    return (first & 0xffff00000000ff) == 0xbc4900000000bb;
+    if ((uint32_t)first == 0xbc49db33)
+        return V8_SHORT_BASELINE_PREAMBLE;
+    return (first & 0xffff00000000ff) == 0xbc4900000000bb ? V8_BASELINE_PREAMBLE : 0;
 }
 
 /* How many bytes come before the prologue of code that starts like this. Before V8 13, optimized code first looks
@@ -75,7 +89,7 @@ V8_INLINE uint64_t v8_preamble_size(uint64_t first, uint64_t next)
 {
     if ((first & 0xffff00ffffff) == 0x43f600598b48)
         return (uint16_t)next == 0xb949 ? V8_LONGEST_PREAMBLE : V8_CHECK_SIZE;
-    return v8_starts_baseline(first) ? V8_BASELINE_PREAMBLE : 0;
+    return v8_baseline_preamble(first);
 }
 
 /* How far the stack pointer is above the frame that optimized code has just left: so many words, or 0 if it is not in
