@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 from harness.conda import conda_environment
-from harness.process import Process
+from harness.process import Process, run
 from harness.programs import PROGRAMS
 
 # Node 22 was built with Maglev until 22.8.
@@ -17,6 +18,12 @@ SAMPLED = PROGRAMS / "node" / "sampled.js"
 
 def node_of(version: str) -> Path:
     return conda_environment(f"nodejs={version}") / "bin/node"
+
+
+def nearest_node(version: str) -> Path:
+    """The machine's own if it is of this version, which saves a download."""
+    own = shutil.which("node")
+    return Path(own) if own and run([own, "--version"]).stdout.startswith(f"v{version}.") else node_of(version)
 
 
 def account_in(line: str) -> list[str]:

@@ -92,7 +92,7 @@ def hold_samples(tracer, target, output):
 def test_samples_are_whole(fathom, spawn, tmp_path, busy, monkeypatch, counts_calls):
     """Without counting of calls, methods keep their unoptimised or ReadyToRun code, and a loop is replaced."""
     monkeypatch.setenv("DOTNET_TC_CallCounting", counts_calls)
-    target = spawn(*busy, 200)
+    target = spawn(*busy, 300)
     target.wait_for_output("ready")
     output = tmp_path / "out.json"
     tracer = fathom.start("profile", "--rate", 4000, "-o", output, "-p", target.pid, ready="")

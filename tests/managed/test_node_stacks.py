@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from harness.nodes import SAMPLED, VERSIONS, account_in, in_container, inner_id, node_of
+from harness.nodes import SAMPLED, VERSIONS, account_in, in_container, inner_id, nearest_node, node_of
 from harness.process import IN_GUEST
 
 BEGIN = 'BEGIN { printf("begun\\n"); }'
@@ -185,7 +185,7 @@ def test_samples_agree_with_v8s_profile(fathom, spawn, tmp_path, version):
     Its profile lacks the functions that Maglev has inlined, which its stack traces have."""
     ours, theirs, known = Counter(), Counter(), set()
     for _ in range(20):
-        target = spawn(node_of(version), "--cpu-prof", "--cpu-prof-interval=250", "--cpu-prof-name=own.json",
+        target = spawn(nearest_node(version), "--cpu-prof", "--cpu-prof-interval=250", "--cpu-prof-name=own.json",
                        "--no-maglev-inlining", SAMPLED, "tree", cwd=tmp_path)
         target.wait_for_output("ready")
         tracer = fathom.start("profile", "--json", "--rate", 4000, "-p", target.pid, ready="")
@@ -212,7 +212,8 @@ def test_samples_agree_with_v8s_profile(fathom, spawn, tmp_path, version):
 
 
 def test_a_wait_is_charged_to_the_function_that_waited(fathom, node):
-    rows = fathom.run("profile", "--off-cpu", "--", node, SAMPLED, "nap", check=True).rows
+    tracer = fathom.start("profile", "--off-cpu", "--", node, SAMPLED, "nap", ready="ready")
+    rows = finish(tracer, tracer).rows
     assert any(row[-1] == "sampled.js`nap" and row[2] == "ms" and float(row[1]) >= 300 for row in rows), rows
 
 
