@@ -110,9 +110,8 @@ DOTNET_INLINE bool dotnet_resolver_has_pushed(uint64_t first, uint64_t progress)
 }
 
 /* That kind and the one that looks up a first call end in push %rax; movabs $worker,%rax; jmp *%rax. An image's import
- * ends in push $section; push module(%rip); jmp *helper(%rip). These are the 16 bytes before the pc, and two from it
- * on.
- */
+ * ends in push $section; push module(%rip); jmp *helper(%rip). The first two words are the bytes before the pc,
+ * and `code` is two from it on. */
 DOTNET_INLINE uint64_t dotnet_arguments_pushed(uint64_t earlier, uint64_t before, uint64_t code)
 {
     if (code == 0x25ff)
