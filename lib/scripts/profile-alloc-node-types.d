@@ -34,5 +34,5 @@ runtime$target:::node-pause, runtime$target:::node-placed, runtime$target:::node
         this->js_name = js_name[this->js_class];
         this->type = this->js_name != "" ? this->js_name : this->type;
     }
-    @types[pid, this->js_hash, this->type] = sum(this->js_bytes);
+    @types[pid, this->js_hash, this->type, this->js_is_other] = sum(this->js_bytes);
 }

@@ -4,7 +4,8 @@
 self uint64_t js_next_hash, js_next_bytes, js_retried, js_hash, js_bytes, js_start, js_asked;
 self int js_collections;
 this uint64_t js_start, js_asked, js_hash, js_bytes, js_passed, js_map, js_kind, js_size, js_drawn, js_chosen;
-this uint64_t js_prototype, js_root, js_class;
+this uint64_t js_prototype, js_root, js_class, js_drawn_at;
+this int js_is_other; /* the object is of a later allocation than the sample, and so perhaps of another function */
 
 runtime$target:::node-retry
 {

@@ -16,7 +16,7 @@ runtime$target:::python-block, ${LOOKS}
     if (!this->py_object && (py_is_freed || ${IS_SAMPLE}) && !py_is_debugged)
         this->type = "[buffer]";
     if (this->type != "")
-        @types[pid, ${HASH}, this->type] = sum(${BYTES});
+        @types[pid, ${HASH}, this->type, 0] = sum(${BYTES});
     if (this->type != "" || py_is_freed || ${IS_SAMPLE})
         this->py_block = ${HASH} = 0;
     ${BLOCK} = this->py_block;

@@ -52,11 +52,28 @@ def test_weights_are_the_bytes_allocated(tmp_path, runtime):
     assert_weights(read_stacks(path), KNOWN[runtime.split("-")[0]])
 
 
+@pytest.mark.parametrize("runtime", NODES)
+def test_a_function_is_not_charged_for_another_in_its_loop(fathom, tmp_path, runtime):
+    path = tmp_path / "stacks.folded"
+    fathom.run("profile", "--alloc", "-o", path, "--", command_of(runtime, "churn")[0], "--max-inlined-bytecode-size=0",
+               "--no-maglev" if runtime != "node-20" else "--opt", "-e", """
+        function small() { globalThis.first = [1]; }
+        function large() { globalThis.second = { a: 1, b: 2, c: 3, d: 4, e: 5, f: 6, g: 7, h: 8, i: 9 }; }
+        for (let turn = 0; turn < 5 << 20; turn++) { small(); large(); }""", check=True)
+    stacks = read_stacks(path)
+    assert bytes_of(stacks, "small", "Object") == bytes_of(stacks, "large", "Array") == 0
+    for maker, other, name, size in ("small", "large", "Array", 32), ("large", "small", "Object", 96):
+        assert bytes_of(stacks, maker, name) + bytes_of(stacks, f"[a loop with {other}]", name) == pytest.approx(
+            size * (5 << 20), rel=0.2)
+
+
 @pytest.mark.parametrize("runtime", [*PYTHONS, *NODES])
 def test_small_objects_that_are_soon_dropped(tmp_path, runtime):
     path = tmp_path / "stacks.folded"
     watch_running(runtime, "churn", "profile", "--alloc", "-o", path)
-    stacks, known = read_stacks(path), CHURNED[runtime.split("-")[0]]
+    stacks = [([frame.replace("[a loop with nests]", "nests") for frame in frames], weight)
+              for frames, weight in read_stacks(path)]
+    known = CHURNED[runtime.split("-")[0]]
     assert_weights(stacks, known)
     for function in {function for function, *_ in known}:
         right = sum(bytes_of(stacks, function, name) for maker, name, _ in known if maker == function)

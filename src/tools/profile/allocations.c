@@ -5,13 +5,15 @@
 #include "tools/events/run_runtimes.h"
 #include "tools/profile/allocations_script.h"
 
-/* @types has the first three. */
 enum { KEY_PROCESS, KEY_HASH, KEY_TYPE, KEY_NAME, KEY_RUNTIME, KEY_STACK };
+/* @types has the first three, and then this. */
+enum { KEY_IS_ELSEWHERE = KEY_TYPE + 1 };
 
 /* Bytes of one stack whose type was read after the sample. */
 struct late_type {
     const char *name;
     uint64_t bytes;
+    bool is_elsewhere; /* in the same loop as that stack's function, which need not have made them */
     struct late_type *next;
 };
 
@@ -108,9 +110,18 @@ static void gather_late_types(struct collector *collector)
     for (const struct aggregate_row *row = table.rows; row < table.rows + table.row_count; row++) {
         struct late_type **first = late_types_of(collector, row->keys);
         struct late_type type = {(const char *)row->keys[KEY_TYPE].bytes,
-                                 tally_result(row->cells->tally, AGGREGATE_SUM), *first};
+                                 tally_result(row->cells->tally, AGGREGATE_SUM),
+                                 row->keys[KEY_IS_ELSEWHERE].integer != 0, *first};
         *first = arena_copy(arena, &type, sizeof type);
     }
+}
+
+static struct path *loop_beside(struct profile *profile, struct path *path, struct arena *arena)
+{
+    if (!path->routine)
+        return path;
+    const char *label = arena_format(arena, "[a loop with %s]", path->routine->name);
+    return profile_step(profile, path->parent, routines_intern(&profile->routines, ROUTINE_LABEL, "", label));
 }
 
 static void add_row(struct collector *collector, const struct value *keys, uint64_t bytes)
@@ -131,7 +142,7 @@ static void add_row(struct collector *collector, const struct value *keys, uint6
     for (struct late_type *type = *late_types_of(collector, keys); type; type = type->next) {
         uint64_t share = smaller(type->bytes, bytes);
         if (share)
-            charge(collector, end, type->name, share);
+            charge(collector, type->is_elsewhere ? loop_beside(&run->profile, end, &arena) : end, type->name, share);
         type->bytes -= share;
         bytes -= share;
     }
