@@ -50,7 +50,7 @@ static void plan_scratch(const struct compilation *compilation, struct layout *l
         work_size = larger(work_size, table->holds_objects ? layout_entry_size(table) : 0);
     layout->work_offset = align_up(compilation->scratch_size, CACHE_LINE);
     layout->stack_copy_offset = layout->work_offset + align_up(work_size, CACHE_LINE);
-    layout->tokens_offset = layout->stack_copy_offset + (needs & NEED_USER_MAPPINGS ? PAGE_BYTES : 0);
+    layout->tokens_offset = layout->stack_copy_offset + (needs & NEED_USER_MAPPINGS ? RT_WALK_ROOM : 0);
     layout->alloca_offset =
         layout->tokens_offset + (needs & NEED_TOKENIZER ? align_up(layout->string_size, CACHE_LINE) : 0);
     layout->alloca_size = needs & NEED_ALLOCA ? options->scratchsize : 0;

@@ -68,7 +68,6 @@ struct jvm_step {
     struct jvm_site site;
     uint64_t caller_pc, caller_sp;
     uint64_t fp_place; /* where the caller's frame pointer is saved; or 0 if it is still in its register */
-    uint64_t word;     /* for whoever reads memory */
 };
 
 enum jvm_frozen_state {

@@ -22,6 +22,7 @@
 #include <stdint.h>
 
 enum { RT_TRACING_FRAMES = 16 }; /* the most that are dropped from the top of a kernel stack */
+enum { RT_WALK_ROOM = 8448 };    /* of a scratch area, for a walk of a process's stack */
 enum { RT_PROCESS_SETS = 512, RT_PROCESS_WAYS = 4, RT_WANTED = 256, RT_RECENT_STEP_BITS = 13, RT_JIT_STEPS = 8192 };
 enum { RT_FILE_SETS = 512, RT_FILE_WAYS = 8, RT_CHUNK_BITS = 15 };
 

@@ -55,6 +55,8 @@ RT_INLINE u64 rt_code_offset(u64 scratch, u64 index)
 
 /* Sets `space`, `salt`, `first_sp` and the high half of `process`. Returns whether the thread has a program. */
 u64 rt_open_space(u64 scratch);
+/* Gives 0 for one that cannot be read. It may be as old as the last rt_open_space(). */
+u64 rt_walk_word(u64 scratch, u64 address);
 /* The offset of the rt_code for an address, or 0. With `only_code`, other mappings give 0 too. It calls nothing, and
  * nor does the next, since they are called from as deep as the verifier allows. */
 u64 rt_find_code(u64 scratch, u64 address, u64 only_code);
@@ -89,8 +91,7 @@ RT_INLINE u64 code_at(const struct rt_walker *walker, u64 address)
 
 WALK_INLINE u64 walk_read(const struct walk *state, u64 address)
 {
-    u64 word = scratch_of(state) + offsetof(struct rt_scratch, word);
-    return rt_read_user(word, address, sizeof(u64)) ? *(u64 *)rt_at(word) : 0;
+    return rt_walk_word(scratch_of(state), address);
 }
 
 WALK_INLINE u64 walk_thread_register(const struct walk *state, u64 number)

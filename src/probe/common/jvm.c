@@ -22,14 +22,10 @@ RT_INLINE const struct jvm_code *code_of(const struct rt_walker *walker)
     return (const struct jvm_code *)jit_of(walker)->layout;
 }
 
-/* It has no branch, which would double the verifier's paths. */
 JVM_INLINE uint64_t jvm_step_read(struct jvm_step *step, uint64_t address)
 {
     const struct rt_walker *walker = (const void *)((const char *)step - offsetof(struct rt_walker, jit_state));
-    u64 word =
-        rt_walker_offset(walker->scratch) + offsetof(struct rt_walker, jit_state) + offsetof(struct jvm_step, word);
-    u64 mask = -rt_read_user(word, address, sizeof(u64));
-    return RT_READ(step->word) & mask;
+    return rt_walk_word(walker->scratch, address);
 }
 
 u64 rt_jvm_begin(u64 scratch)

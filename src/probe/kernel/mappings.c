@@ -4,6 +4,8 @@
  * maple tree is read without a lock, and a mapping is believed only if it says itself that it holds the address. */
 #include "probe/kernel/mappings.h"
 
+#include "probe/kernel/line_cache.h"
+
 /* From the kernel's maple_tree.h and mm.h. Where the members of a node lie comes from BTF. */
 enum { NODE_MASK = 255, TYPE_SHIFT = 3, TYPE_MASK = 15, TYPE_LEAF = 1, TYPE_WITH_GAPS = 3, MOST_PIVOTS = 15 };
 enum { VM_WRITE = 0x2, VM_EXEC = 0x4, VM_MAYSHARE = 0x80, VM_HUGETLB = 0x400000 };
@@ -22,7 +24,13 @@ u64 rt_open_space(u64 scratch)
     walker->walk.first_sp = kernel_word(walker->space + RT_OFFSET(mm_struct, start_stack));
     search->first = 1;
     search->last = 0;
+    line_cache_clear(scratch);
     return kernel_word(walker->space + RT_OFFSET(mm_struct, end_code)) != 0;
+}
+
+u64 rt_walk_word(u64 scratch, u64 address)
+{
+    return line_cache_word(scratch, address, false);
 }
 
 /* Slot N holds the addresses above pivot N - 1 and up to pivot N. Pivots are odd, so halves compare as the whole

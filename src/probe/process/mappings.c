@@ -7,6 +7,12 @@ u64 rt_open_space(u64 scratch)
     return true;
 }
 
+u64 rt_walk_word(u64 scratch, u64 address)
+{
+    u64 word = scratch + offsetof(struct rt_scratch, word);
+    return rt_read_user(word, address, sizeof(u64)) ? *(u64 *)rt_at(word) : 0;
+}
+
 u64 rt_find_code(u64 scratch, u64 address, __attribute__((unused)) u64 only_code)
 {
     const struct rt_mapping *mapping = mapping_at(rt_walker(scratch)->space, address);

@@ -1,10 +1,15 @@
 /* Reading a process's memory in a program that may sleep, and so can wait for a page that is not present. */
-#include "probe/kernel/kernel.h"
+#include "probe/kernel/line_cache.h"
 
 u64 rt_read_user(u64 to, u64 address, u64 size)
 {
     return helper_read_user(rt_at(to), rt_bounded(size), address) == 0 ||
            helper_read_user_sleeping(rt_at(to), rt_bounded(size), address) == 0;
+}
+
+u64 rt_walk_word(u64 scratch, u64 address)
+{
+    return line_cache_word(scratch, address, true);
 }
 
 struct paging {
