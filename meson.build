@@ -28,6 +28,7 @@ libraries = [
   dependency('libmicrohttpd').partial_dependency(compile_args: true), # loaded by tools/serve/http_library.c
   dependency('threads'),
   dependency('zlib'),
+  dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libzstd'),
   compiler.find_library('Zydis'),

@@ -4,9 +4,9 @@
 #include "base/text.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 /* zlib cannot do better than 1,032 to 1. zstd can, but not on a large amount of real DWARF. */
@@ -120,8 +120,14 @@ static bool unpack(const struct elf_image *image, const struct stored *stored, u
         return false;
     if (stored->compression == COMPRESSED_ZSTD)
         return ZSTD_decompress(out, stored->full_size, packed, stored->size) == stored->full_size;
-    uLongf size = stored->full_size;
-    return uncompress(out, &size, packed, stored->size) == Z_OK && size == stored->full_size;
+    /* With zlib itself, this would be half of the time that a core takes to analyse. */
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    if (!decompressor)
+        memory_exhausted();
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress(decompressor, packed, stored->size, out, stored->full_size, NULL);
+    libdeflate_free_decompressor(decompressor);
+    return result == LIBDEFLATE_SUCCESS;
 }
 
 static struct error *unpack_all(const struct elf_image *image, const struct stored_list *list, uint8_t *out)
