@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { AHEAD = 8 };
+
 struct search {
     struct graph *graph;
     uint32_t count;
@@ -12,6 +14,23 @@ struct search {
     uint32_t *parents, *semis;
     uint32_t *first_source, *sources; /* of the references that come from a higher number */
 };
+
+/* The objects of a large table come in no order. Each stage fetches what the next needs so as to know what to fetch. */
+static inline __attribute__((always_inline)) void prefetch_targets(const struct search *search, uint32_t next)
+{
+    const struct graph *graph = search->graph;
+    const uint32_t *targets = graph->targets + next;
+    __builtin_prefetch(&search->numbers[targets[3L * AHEAD]]);
+    __builtin_prefetch(&graph->types[targets[3L * AHEAD]]);
+    __builtin_prefetch(&graph->first_reference[targets[3L * AHEAD]]);
+    __builtin_prefetch(&graph->targets[graph->first_reference[targets[2L * AHEAD]]]);
+    uint32_t first = graph->first_reference[targets[AHEAD]];
+    if (first == graph->first_reference[targets[AHEAD] + 1])
+        return;
+    __builtin_prefetch(&search->numbers[graph->targets[first]]);
+    __builtin_prefetch(&graph->types[graph->targets[first]]);
+    __builtin_prefetch(&graph->first_reference[graph->targets[first]]);
+}
 
 static void number_from(struct search *search, uint32_t root)
 {
@@ -30,6 +49,8 @@ static void number_from(struct search *search, uint32_t root)
             place = stack[--depth];
             continue;
         }
+        if (graph->first_reference[place.object + 1] - place.next > 3 * AHEAD)
+            prefetch_targets(search, place.next);
         uint32_t target = graph->targets[place.next++];
         if (search->numbers[target] || graph->types[target] == NO_TYPE)
             continue;
@@ -53,6 +74,10 @@ static void pass_references(struct search *search)
         uint32_t from = search->numbers[object];
         for (uint32_t index = graph->first_reference[object]; from && index < graph->first_reference[object + 1];
              index++) {
+            if (graph->first_reference[graph->count] - index > 2 * AHEAD) {
+                __builtin_prefetch(&search->numbers[graph->targets[index + 2 * AHEAD]]);
+                __builtin_prefetch(&search->semis[search->numbers[graph->targets[index + AHEAD]]]);
+            }
             uint32_t to = search->numbers[graph->targets[index]];
             if (from < search->semis[to])
                 search->semis[to] = from;
@@ -142,6 +167,8 @@ void dominators_find(struct graph *graph, struct dominators *out)
 
     out->retained = graph_array(out->count, sizeof *out->retained);
     for (uint32_t number = out->count - 1; number; number--) {
+        if (number > 4 * AHEAD)
+            __builtin_prefetch(&graph->sizes[out->objects[number - 4 * AHEAD]]);
         out->retained[number] += graph_size(graph, out->objects[number]);
         out->retained[out->parents[number]] += out->retained[number];
     }
@@ -167,6 +194,8 @@ void dominators_sum_by_type(const struct dominators *dominators, const struct gr
         children[dominators->parents[number]] = number;
     }
     for (uint32_t number = children[0]; number;) {
+        if (dominators->count - number > 4 * AHEAD)
+            __builtin_prefetch(&graph->types[dominators->objects[number + 4 * AHEAD]]);
         uint32_t type = graph->types[dominators->objects[number]];
         if (!above[type]++)
             out[type] += dominators->retained[number];
