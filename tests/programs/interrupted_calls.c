@@ -1,9 +1,10 @@
 /* Blocks in one system call, and tells how that ended.
  *
- * usage: interrupted_calls CALL [timeout=MILLISECONDS] [sandbox] [strict] [handler] [libc]
+ * usage: interrupted_calls CALL [timeout=MILLISECONDS] [sandbox] [strict] [handler] [libc] [again]
  *
  * A child is at the other end of a transfer. It moves a portion for each line of input, and the rest when that ends.
- * "sandbox" is a filter that kills for any call but the one in question, write() and exit(). */
+ * "sandbox" is a filter that kills for any call but the one in question, write() and exit(). "again" repeats a
+ * transfer that has come out short. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -354,6 +355,8 @@ int main(int count, char **words)
     if (has_option(words, "libc"))
         result = epoll_wait((int)call.arguments[0], &(struct epoll_event){0}, 1, (int)milliseconds);
     else
+        result = make_call(&call, &is_kept);
+    if (has_option(words, "again") && result > 0 && result < TOTAL)
         result = make_call(&call, &is_kept);
     /* A socket counts in ticks of up to 10 ms. */
     bool is_early = milliseconds && !slash && now() - began < milliseconds - 10;

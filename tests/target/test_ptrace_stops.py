@@ -231,8 +231,9 @@ def test_a_busy_program_sees_no_short_result(fathom, compile_program, spawn, tmp
 
 
 def test_a_reset_that_ends_a_continued_write_is_not_swallowed(start):
-    """Otherwise the program's next write would raise SIGPIPE."""
-    subject = start("analyze", "write/tcp")
+    """Otherwise the program's next write would raise SIGPIPE. If a late acknowledgement has made room meanwhile, the
+    kernel itself gives a count, and keeps the reset for that next write."""
+    subject = start("analyze", "write/tcp", "again")
     subject.stop()
     subject.process.send("x")
     assert subject.result() == [str(-errno.ECONNRESET)]
