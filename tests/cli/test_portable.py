@@ -93,8 +93,8 @@ def test_it_carries_its_notices(portable):
     assert notices == (PORTABLE / "NOTICES").read_text()
     assert re.search(r"^  licenses ", run([portable, "--help"], check=True).stdout, re.MULTILINE)
     named = set(re.findall(r"^======== (\S+) \S+$", notices, re.MULTILINE))
-    assert named >= UNDER_LGPL | {"Fathom", "libbpf", "json-c", "zlib", "xz-utils", "libzstd", "zydis", "libedit",
-                                 "libdeflate"}
+    assert named >= UNDER_LGPL | {
+        "Fathom", "libbpf", "json-c", "zlib", "libdeflate", "xz-utils", "libzstd", "zydis", "libedit"}
     for name in "LGPL-2.1", "LGPL-3", "GPL-3":
         assert Path("/usr/share/common-licenses", name).read_text() in notices
 

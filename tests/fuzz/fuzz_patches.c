@@ -82,13 +82,12 @@ static void check_trampolines(const struct module_plan *plan, struct arena *aren
 {
     SCOPED(text_free) struct text code = {0};
     struct counterparts counterparts = {0};
-    struct patches patches = {0};
-    patches = trampolines_emit(plan, 0, arena, &code, &counterparts).patches;
+    struct trampolines trampolines = trampolines_emit(plan, 0, arena, &code, &counterparts);
     MUST_HOLD(code.length <= trampolines_size(plan));
     struct x86_instruction instruction;
-    for (size_t offset = 3 * sizeof(uint64_t); offset < code.length; offset += instruction.decoded.length)
+    for (size_t offset = trampolines.code_start; offset < code.length; offset += instruction.decoded.length)
         MUST_HOLD(x86_decode(code.bytes + offset, code.length - offset, plan->area + offset, &instruction));
-    VECTOR_EACH(patch, &patches)
+    VECTOR_EACH(patch, &trampolines.patches)
         MUST_HOLD(patch->address % PAGE_BYTES + patch->length <= PAGE_BYTES);
 }
 

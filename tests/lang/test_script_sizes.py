@@ -27,7 +27,8 @@ CALLS += ["__machine_figure(0)", "__socket_user(curthread)", "__awaited_lock(cur
           "__futex_operation(curthread)", "__awaited_transfer(curthread, 0)", "__mount_of((void *)0)",
           "__mounted_path((void *)0, (void *)0)"]
 CALLS += ["__try_copyin(n, 8, 8)", "__try_integer(n, 8)", "__try_copyinstr(n, 8)", "__try_word(n)",
-          "__retry_copyinstr(n, 8)", "cancopyin(n)", "task_watched(curthread)"]
+          "__retry_copyinstr(n, 8)", "cancopyin(n)", "task_watched(curthread)", "__skip_firings(n)",
+          "__await_argument(n)"]
 NEEDS_ALL_SYMBOLS = ["per_cpu(curthread)"]  # Debian's kernels list their data symbols, and not all others do
 DESTRUCTIVE = {"copyout", "copyoutstr", "raise", "stop", "__signal_thread"}
 VARIABLES = """pid tid ppid uid gid execname execargs curthread cpu errno timestamp walltimestamp vtimestamp id epid

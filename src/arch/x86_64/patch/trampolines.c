@@ -288,6 +288,7 @@ struct trampolines trampolines_emit(const struct module_plan *plan, uint64_t sup
             support + (support_fire_if_awaited - support_start) +
             index * (support_fire_if_awaited_end - support_fire_if_awaited) / AWAITED_REGISTERS;
     text_append(code, ways_in, sizeof ways_in);
+    emitter.made.code_start = code->length;
     VECTOR_EACH(window, &plan->windows)
         put_window(&emitter, window, counterparts);
     fill_links(&emitter);

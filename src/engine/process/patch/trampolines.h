@@ -59,6 +59,7 @@ struct trampolines {
     struct patches patches;
     struct journal_hooks hooks; /* counted from `area` */
     bool rest_on_others;
+    size_t code_start; /* addresses come before it */
 };
 
 /* `support` is the address of the support code in the process. */
